@@ -1,0 +1,39 @@
+// A bump allocator: everything it hands out lives until the arena is destroyed.
+//
+// Memory is zeroed and 64-byte aligned from 64 bytes up, else 16-byte aligned. An arena belongs to
+// one thread. Running out of memory aborts, so a size that input controls is either limited first
+// or goes through tes_arena_try_alloc.
+
+#ifndef TESSERA_BASE_ARENA_H_
+#define TESSERA_BASE_ARENA_H_
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#include "src/base/status.h"
+
+typedef struct tes_arena_t tes_arena_t;
+
+tes_arena_t* tes_arena_create(void);
+void tes_arena_destroy(tes_arena_t* arena);  // accepts NULL
+
+__attribute__((returns_nonnull)) void* tes_arena_alloc(tes_arena_t* arena, size_t size);
+
+// Returns NULL if there is not that much memory.
+void* tes_arena_try_alloc(tes_arena_t* arena, size_t size);
+
+// Moves an allocation of `old_size` bytes, or NULL, into a larger one. New bytes are not zeroed.
+__attribute__((returns_nonnull)) void* tes_arena_grow(tes_arena_t* arena, void* memory,
+                                                      size_t old_size, size_t new_size);
+
+#define TES_NEW(arena, type) ((type*)tes_arena_alloc((arena), sizeof(type)))
+#define TES_NEW_ARRAY(arena, type, count) \
+  ((type*)tes_arena_alloc((arena), sizeof(type) * (size_t)(count)))
+
+// The copy is followed by a NUL, so this also makes a string of a span of text.
+void* tes_arena_copy(tes_arena_t* arena, const void* bytes, size_t size);
+char* tes_arena_strdup(tes_arena_t* arena, const char* text);
+char* tes_format(tes_arena_t* arena, const char* format, ...) TES_PRINTF(2);
+char* tes_vformat(tes_arena_t* arena, const char* format, va_list arguments);
+
+#endif  // TESSERA_BASE_ARENA_H_

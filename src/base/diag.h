@@ -1,0 +1,68 @@
+// Source locations, and the messages that a compilation collects for its caller to print.
+
+#ifndef TESSERA_BASE_DIAG_H_
+#define TESSERA_BASE_DIAG_H_
+
+#include <stdbool.h>
+
+#include "src/base/arena.h"
+#include "src/base/map.h"
+#include "src/base/status.h"
+#include "src/base/text.h"
+#include "src/base/vec.h"
+
+// A place in a source, and the calls that led there. Its strings and callers live in an arena.
+typedef struct tes_loc_t {
+  const char* file;      // NULL if unknown
+  int line;              // from 1; 0 for the file as a whole
+  int column;            // in bytes, from 1; 0 if unknown
+  const char* function;  // the function that holds this place, or NULL
+  const struct tes_loc_t* caller;
+} tes_loc_t;
+
+#define TES_NOWHERE ((tes_loc_t){0})
+#define TES_IN_FILE(path) ((tes_loc_t){.file = (path)})
+
+typedef enum { TES_SEVERITY_ERROR, TES_SEVERITY_WARNING, TES_SEVERITY_NOTE } tes_severity_t;
+
+typedef struct {
+  tes_severity_t severity;
+  tes_loc_t loc;
+  const char* text;
+  const char* label;  // printed beside the caret, or NULL
+} tes_message_t;
+
+// Start one as `{.arena = arena}`.
+typedef struct {
+  tes_arena_t* arena;
+  TES_VEC(tes_message_t) messages;
+  int error_count;
+  tes_map_t sources;
+} tes_diag_t;
+
+void tes_diag_add(tes_diag_t* diag, tes_message_t message);
+void tes_diag_printf(tes_diag_t* diag, tes_severity_t severity, tes_loc_t loc, const char* format,
+                     ...) TES_PRINTF(4);
+
+static inline tes_status_t tes_diag_status(tes_status_t status) { return status; }
+
+// Each adds a message and gives a status: `return tes_error(diag, loc, "...", ...);`. They are
+// macros so that static analysis sees which status comes back.
+#define tes_fail(diag, status, loc, ...) \
+  (tes_diag_printf((diag), TES_SEVERITY_ERROR, (loc), __VA_ARGS__), tes_diag_status(status))
+#define tes_error(diag, loc, ...) tes_fail(diag, TES_INVALID, (loc), __VA_ARGS__)
+#define tes_note(diag, loc, ...) tes_diag_printf((diag), TES_SEVERITY_NOTE, (loc), __VA_ARGS__)
+
+// Front ends register the text of every file that locations name; messages quote from it.
+void tes_diag_add_source(tes_diag_t* diag, const char* file, const char* text);
+
+// One line of a registered file without its line end, or NULL.
+const char* tes_diag_source_line(const tes_diag_t* diag, const char* file, int line);
+
+// Appends "file:line:column: error: text", the source line with a caret, and the call stack.
+void tes_diag_render_message(const tes_diag_t* diag, const tes_message_t* message, tes_text_t* out);
+
+// Every message so far.
+const char* tes_diag_render(const tes_diag_t* diag);
+
+#endif  // TESSERA_BASE_DIAG_H_

@@ -1,0 +1,48 @@
+// Files and paths. Results live in the diagnostics' arena.
+
+#ifndef TESSERA_BASE_FILE_H_
+#define TESSERA_BASE_FILE_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "src/base/diag.h"
+
+// Followed by a NUL that `size` does not count, when it comes from tes_file_read.
+typedef struct {
+  const char* data;
+  size_t size;
+} tes_bytes_t;
+
+// An output that is held in memory until all of its siblings are ready.
+typedef struct {
+  const char* name;
+  tes_bytes_t contents;
+} tes_file_t;
+
+typedef TES_VEC(tes_file_t) tes_files_t;
+
+// Refuses anything but a regular file of at most `max_size` bytes.
+tes_status_t tes_file_read(tes_diag_t* diag, const char* path, size_t max_size,
+                           tes_bytes_t* out_contents);
+
+// The file appears whole or not at all.
+tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data, size_t size);
+
+// Creates `directory` if need be. No file is put in place until all have been written.
+tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const tes_files_t* files);
+
+bool tes_file_exists(const char* path);
+tes_status_t tes_directory_create(tes_diag_t* diag, const char* path);  // with its parents
+
+// A new private directory under $TMPDIR, by its absolute path. The caller removes it.
+tes_status_t tes_directory_create_temporary(tes_diag_t* diag, const char** out_path);
+void tes_directory_remove(const char* path);  // with its contents; accepts NULL
+
+const char* tes_path_join(tes_arena_t* arena, const char* directory, const char* name);
+const char* tes_path_directory(tes_arena_t* arena, const char* path);  // "." if it has none
+const char* tes_path_base(const char* path);
+const char* tes_path_stem(tes_arena_t* arena, const char* path);  // the base up to its last dot
+const char* tes_path_absolute(tes_arena_t* arena, const char* path);
+
+#endif  // TESSERA_BASE_FILE_H_

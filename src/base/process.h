@@ -1,0 +1,33 @@
+// Running a child process to its end. No shell is involved, and a child dies with its parent.
+
+#ifndef TESSERA_BASE_PROCESS_H_
+#define TESSERA_BASE_PROCESS_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/base/diag.h"
+
+typedef struct {
+  const char* const* argv;         // ends with NULL; argv[0] is a path, or a name to find on PATH
+  const char* const* environment;  // "NAME=value" additions, ending with NULL; or NULL
+  const char* directory;           // where it runs, or NULL for here
+  int64_t memory_limit;            // bytes of address space, or 0
+  // Sees each line of output as it arrives, without its line end; may be NULL.
+  void (*on_line)(void* context, const char* line);
+  void* context;
+} tes_command_t;
+
+typedef struct {
+  int exit_status;     // 128 + N if signal N ended it
+  const char* output;  // stdout and stderr together, in the diagnostics' arena
+} tes_process_result_t;
+
+// Fails only if the child could not be started; its exit status is the caller's to judge.
+tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
+                             tes_process_result_t* out_result);
+
+// The first executable called `name` on PATH, or NULL.
+const char* tes_process_find(tes_arena_t* arena, const char* name);
+
+#endif  // TESSERA_BASE_PROCESS_H_

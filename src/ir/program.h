@@ -1,0 +1,101 @@
+// A program: what both front ends produce. It is a list of steps over values, and every device of a
+// mesh runs all of it. Everything lives in the arena of the tes_ir_t that holds its kernels.
+
+#ifndef TESSERA_IR_PROGRAM_H_
+#define TESSERA_IR_PROGRAM_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/base/array.h"
+#include "src/base/vec.h"
+#include "src/ir/kernel.h"
+
+#define TES_MAX_MESH_RANK 6
+#define TES_MAX_DEVICES 4096
+
+// A device's id is its row-major position. Rank 0 is one device.
+typedef struct {
+  int rank;
+  int dims[TES_MAX_MESH_RANK];
+} tes_mesh_t;
+
+// An array that each device has one of. It is an input, or the result of one step.
+typedef struct {
+  const char* name;
+  tes_shape_t shape;
+  tes_space_t space;
+} tes_value_t;
+
+// Dimension `dim` of a global array is cut evenly over mesh axis `axis`.
+typedef struct {
+  int dim;
+  int axis;
+} tes_split_t;
+
+// Ties a value to the global array that callers see. It is replicated over the axes that no split
+// names; several splits of one dimension go from major to minor.
+typedef struct {
+  int value;
+  tes_shape_t global;
+  int split_count;
+  tes_split_t splits[TES_MAX_MESH_RANK];
+  tes_array_t example;  // a Pallas input's example argument; `data` is NULL if there is none
+} tes_port_t;
+
+typedef TES_VEC(int) tes_value_ids_t;
+typedef TES_VEC(tes_port_t) tes_ports_t;
+
+typedef enum {
+  TES_STEP_LAUNCH,    // operands and results are the kernel's inputs and outputs
+  TES_STEP_ALLOCATE,  // one result, unwritten or, for semaphores, zero
+  TES_STEP_VIEW,      // the one result is the one operand's memory, reshaped
+  TES_STEP_CONSTANT,  // one result, the same on every device
+  TES_STEP_HOST,      // JAX computes the results from the operands
+} tes_step_kind_t;
+
+typedef struct {
+  tes_step_kind_t kind;
+  tes_loc_t loc;
+  tes_value_ids_t operands;
+  tes_value_ids_t results;
+  tes_kernel_t* kernel;  // launch
+  tes_array_t constant;  // constant
+  // Host: the segment's name in the exported program, and a port for each operand and result.
+  const char* segment;
+  tes_ports_t segment_inputs;
+  tes_ports_t segment_outputs;
+} tes_step_t;
+
+// A parameter and its final value, as the manifest records them.
+typedef struct {
+  const char* name;
+  const char* value;
+} tes_define_t;
+
+typedef TES_VEC(tes_define_t) tes_defines_t;
+
+typedef struct {
+  const char* name;
+  tes_mesh_t mesh;
+  tes_defines_t params;
+  TES_VEC(tes_value_t) values;
+  tes_ports_t inputs;
+  tes_ports_t outputs;
+  TES_VEC(tes_step_t) steps;
+  TES_VEC(tes_kernel_t*) kernels;  // each once, however often it is launched
+} tes_program_t;
+
+int tes_mesh_devices(const tes_mesh_t* mesh);
+
+int tes_program_add_value(tes_arena_t* arena, tes_program_t* program, tes_value_t value);
+
+// A port whose global array is the devices' arrays joined along dimension 0, in device order; or,
+// if `replicated` or of rank 0, the value itself.
+tes_port_t tes_program_port(const tes_program_t* program, int value, bool replicated);
+
+// Where a device's part starts in the global array.
+void tes_port_offsets(const tes_port_t* port, const tes_mesh_t* mesh, int device,
+                      int64_t out_offsets[TES_MAX_RANK]);
+
+#endif  // TESSERA_IR_PROGRAM_H_
