@@ -1,0 +1,160 @@
+#include "src/verify/events.h"
+
+#include <string.h>
+
+tes_events_t* tes_events_create(tes_arena_t* arena) {
+  tes_events_t* events = TES_NEW(arena, tes_events_t);
+  events->arena = arena;
+  TES_PUSH(arena, &events->scopes, (tes_scope_t){0});
+  TES_PUSH(arena, &events->buffers, (tes_event_buffer_t){.name = ""});
+  TES_PUSH(arena, &events->semaphores, (tes_semaphore_t){.name = ""});
+  TES_PUSH(arena, &events->sites, TES_NOWHERE);
+  TES_PUSH(arena, &events->steps, (tes_step_t){0});
+  TES_PUSH(arena, &events->regions, (tes_placed_region_t){0});
+  TES_PUSH(arena, &events->patterns, (tes_region_t){0});
+  return events;
+}
+
+tes_id_t tes_events_lane(tes_events_t* events, const char* name, int device) {
+  TES_PUSH(events->arena, &events->lanes, (tes_lane_t){.name = name, .device = device});
+  return (tes_id_t)events->lanes.count - 1;
+}
+
+tes_id_t tes_events_scope(tes_events_t* events, tes_scope_t scope) {
+  scope.lane_count = TES_MAX(scope.lane_count, 1);
+  TES_PUSH(events->arena, &events->scopes, scope);
+  return (tes_id_t)events->scopes.count - 1;
+}
+
+tes_id_t tes_events_buffer(tes_events_t* events, tes_event_buffer_t buffer) {
+  TES_PUSH(events->arena, &events->buffers, buffer);
+  return (tes_id_t)events->buffers.count - 1;
+}
+
+tes_id_t tes_events_semaphore(tes_events_t* events, tes_semaphore_t semaphore) {
+  TES_PUSH(events->arena, &events->semaphores, semaphore);
+  return (tes_id_t)events->semaphores.count - 1;
+}
+
+tes_id_t tes_events_site(tes_events_t* events, tes_loc_t loc) {
+  TES_PUSH(events->arena, &events->sites, loc);
+  return (tes_id_t)events->sites.count - 1;
+}
+
+tes_id_t tes_events_step(tes_events_t* events, tes_id_t outer, const char* name, int64_t index) {
+  int64_t key[] = {outer, (int64_t)(intptr_t)name, index};
+  tes_map_value_t* id = tes_map_insert(events->arena, &events->step_ids, key, sizeof key);
+  if (!id->integer) {
+    id->integer = (int64_t)events->steps.count;
+    TES_PUSH(events->arena, &events->steps, (tes_step_t){name, index, outer});
+  }
+  return (tes_id_t)id->integer;
+}
+
+// The dimensions that repeat something, by rising stride.
+static int sort_dimensions(const tes_region_t* region, int* out_order) {
+  int count = 0;
+  for (int d = 0; d < region->rank; d++) {
+    if (region->counts[d] == 1 || region->strides[d] == 0) continue;
+    int at = count++;
+    for (; at > 0 && region->strides[out_order[at - 1]] > region->strides[d]; at--) {
+      out_order[at] = out_order[at - 1];
+    }
+    out_order[at] = d;
+  }
+  return count;
+}
+
+// Writes the run, then a count and a stride for each dimension that cannot be merged into the one
+// inside it, innermost first. Returns how many numbers that is.
+static int pattern_key(const tes_region_t* region, int64_t* out_key) {
+  int order[TES_REGION_MAX_RANK];
+  int rank = sort_dimensions(region, order);
+  int size = 1;
+  out_key[0] = region->run;
+  for (int i = 0; i < rank; i++) {
+    int64_t count = region->counts[order[i]];
+    int64_t stride = region->strides[order[i]];
+    if (size == 1 && stride <= out_key[0]) {
+      out_key[0] += (count - 1) * stride;
+    } else if (size > 1 && stride == out_key[size - 2] * out_key[size - 1]) {
+      out_key[size - 2] *= count;
+    } else {
+      out_key[size++] = count;
+      out_key[size++] = stride;
+    }
+  }
+  return size;
+}
+
+static tes_id_t intern_pattern(tes_events_t* events, const tes_region_t* region) {
+  int64_t key[1 + 2 * TES_REGION_MAX_RANK];
+  int size = pattern_key(region, key);
+  tes_map_value_t* id =
+      tes_map_insert(events->arena, &events->pattern_ids, key, sizeof key[0] * (size_t)size);
+  if (!id->integer) {
+    tes_region_t pattern = {.run = key[0]};
+    for (int i = size; i > 2; i -= 2) {
+      pattern.counts[pattern.rank] = key[i - 2];
+      pattern.strides[pattern.rank++] = key[i - 1];
+    }
+    id->integer = (int64_t)events->patterns.count;
+    TES_PUSH(events->arena, &events->patterns, pattern);
+  }
+  return (tes_id_t)id->integer;
+}
+
+tes_id_t tes_events_region(tes_events_t* events, const tes_region_t* region) {
+  if (region->run <= 0) return 0;
+  for (int d = 0; d < region->rank; d++) {
+    if (region->counts[d] <= 0) return 0;
+  }
+  tes_placed_region_t placed = {region->buffer, intern_pattern(events, region), region->offset};
+  tes_map_value_t* id = tes_map_insert(events->arena, &events->region_ids, &placed, sizeof placed);
+  if (!id->integer) {
+    id->integer = (int64_t)events->regions.count;
+    TES_PUSH(events->arena, &events->regions, placed);
+  }
+  return (tes_id_t)id->integer;
+}
+
+tes_region_t tes_events_get_region(const tes_events_t* events, tes_id_t id) {
+  tes_placed_region_t placed = events->regions.items[id];
+  tes_region_t region = events->patterns.items[placed.pattern];
+  region.buffer = placed.buffer;
+  region.offset = placed.offset;
+  return region;
+}
+
+static bool does_nothing(const tes_event_t* event) {
+  switch (event->kind) {
+    case TES_EVENT_LOAD:
+    case TES_EVENT_STORE:
+    case TES_EVENT_DISCARD:
+      return !event->source && !event->target;
+    case TES_EVENT_DMA:
+    case TES_EVENT_SIGNAL:
+    case TES_EVENT_WAIT:
+      return event->amount == 0;
+    default:
+      return false;
+  }
+}
+
+void tes_events_add(tes_events_t* events, tes_event_t event) {
+  if (!does_nothing(&event)) TES_PUSH(events->arena, &events->events, event);
+}
+
+void tes_events_fault(tes_events_t* events, tes_fault_t fault) {
+  const char* buffer = events->buffers.items[fault.buffer].name;
+  tes_id_t head[] = {fault.kind, fault.site};
+  char key[256];
+  size_t name_size = TES_MIN(strlen(buffer), sizeof key - sizeof head);
+  memcpy(key, head, sizeof head);
+  memcpy(key + sizeof head, buffer, name_size);
+  tes_map_value_t* seen =
+      tes_map_insert(events->arena, &events->fault_keys, key, sizeof head + name_size);
+  if (seen->integer) return;
+  seen->integer = 1;
+  TES_PUSH(events->arena, &events->faults, fault);
+}

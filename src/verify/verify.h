@@ -1,0 +1,87 @@
+// Proves event tables free of races, deadlocks, leftovers and unwritten reads, and reports on them.
+//
+//   tes_verify_begin;  tes_verify_check for each input set;  tes_verify_finish;  then any report.
+//
+// A verification lives in the diagnostics' arena and quotes the sources registered there. Findings
+// go into the reports only; the diagnostics get just what makes a call return TES_INVALID.
+
+#ifndef TESSERA_VERIFY_VERIFY_H_
+#define TESSERA_VERIFY_VERIFY_H_
+
+#include "src/base/diag.h"
+#include "src/verify/events.h"
+
+typedef enum { TES_ENGINE_AUTO, TES_ENGINE_REDUCED, TES_ENGINE_FULL } tes_engine_t;
+typedef enum { TES_DMA_ORDER_ANY, TES_DMA_ORDER_ROUTE } tes_dma_order_t;
+
+#define TES_DEFAULT_MAX_STEPS INT64_C(20000000000)
+#define TES_DEFAULT_MAX_MEMORY (INT64_C(2) << 30)
+
+typedef struct {
+  const char* name;    // of the program, for reports
+  const char* target;  // "tpu_v5e"
+  int launches;        // how often the driver ran the program into each table; 0 is 1
+  tes_engine_t engine;
+  tes_dma_order_t dma_order;
+  const char* waivers_path;  // or NULL
+  const char* html_path;     // where the caller will put the timeline, for a note; or NULL
+  int64_t max_steps;         // of one search; 0 for the default
+  int64_t max_memory;        // bytes, of one search; 0 for the default
+
+  const char* pan;   // //src/verify:pan, the reduced engine
+  const char* spin;  // only the full engine needs these two; either may be NULL
+  const char* cc;
+
+  // Hears of a long search about once a second; may be NULL.
+  void (*on_progress)(void* context, const char* text);
+  void* progress_context;
+} tes_verify_options_t;
+
+typedef struct {
+  const char* name;  // of the input set: "seed 3"; NULL if it is the only one
+  const tes_events_t* events;
+
+  // Called at most once, if the events show a read of unwritten memory. It runs the program again
+  // into `out_events` with poison tracked for each element, and leaves an UNINIT fault, at the
+  // read, for each such read that reaches an output, an address or a branch. If it is NULL or
+  // returns false, every unwritten read is a finding.
+  bool (*trace_poison)(void* context, tes_events_t* out_events);
+  void* context;
+} tes_verify_input_t;
+
+typedef struct tes_verification_t tes_verification_t;
+
+// Copies the options and reads the waivers.
+tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* options,
+                              tes_verification_t** out_verification);
+
+// Returns TES_OK whatever it finds, or TES_INVALID. The table may be freed afterwards.
+tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
+
+// Adds a sentence to what the verdict covers: "the launch under the host's loop is verified alone".
+void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text);
+
+// Makes the verdict inconclusive, unless there is a finding, for a reason from outside the tables.
+void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason);
+
+// The exit status. A waiver that nothing needed is an error in the diagnostics, and TES_INVALID.
+tes_status_t tes_verify_finish(tes_verification_t* verification);
+
+tes_verdict_t tes_verify_verdict(const tes_verification_t* verification);
+const char* tes_verdict_name(tes_verdict_t verdict);
+
+// Each ends with a newline. docs/verification.md lists the fields of the JSON.
+const char* tes_verify_text(const tes_verification_t* verification);
+const char* tes_verify_json(const tes_verification_t* verification);
+const char* tes_verify_html(const tes_verification_t* verification);
+
+// The full model of one table, for use with SPIN by hand. It needs no tool. A table that the
+// machine could not finish gives TES_INCONCLUSIVE, with the reason in the diagnostics.
+tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
+                                const tes_events_t* events, const char** out_model);
+
+// From "auto", "reduced" or "full", and from "any" or "route".
+bool tes_engine_from_name(const char* name, tes_engine_t* out_engine);
+bool tes_dma_order_from_name(const char* name, tes_dma_order_t* out_order);
+
+#endif  // TESSERA_VERIFY_VERIFY_H_
