@@ -1,0 +1,7 @@
+exports_files(["MODULE.bazel"])
+
+alias(
+    name = "tessera",
+    actual = "//src/cli:tessera",
+    visibility = ["//visibility:public"],
+)

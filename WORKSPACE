@@ -1,0 +1,6 @@
+# Only read with --config=workspace; MODULE.bazel is the default.
+workspace(name = "rules_tessera")
+
+load("//toolchain:repositories.bzl", "tessera_repositories")
+
+tessera_repositories()

@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# offline.sh INSTALL_BASE CACHE: prints a folder whose bazelrc lets Bazel run with no registry.
+#
+# Bazel's own module depends on others (rules_java, protobuf, ...) that Tessera never uses. The
+# folder holds an empty stand-in for each, the copy of `platforms` that ships inside Bazel, and a
+# `rules_cc` that forwards today's load paths to the rules built into Bazel 7 and 8.
+set -euo pipefail
+
+base=${1%/}
+cache=$2
+final=$cache/offline-$(cat "${BASH_SOURCE[0]}" - <<<"$base" | sha256sum | cut -c1-16)
+echo "$final"
+[ ! -d "$final" ] || exit 0
+
+major=$(cut -d. -f1 "$base/build-label.txt")
+work=$(mktemp -d "$final.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+chmod 755 "$work"
+cd "$work"
+
+# append FILE LINE...: also makes the file's folder a package.
+append() {
+  mkdir -p "${1%/*}"
+  touch "${1%/*}/BUILD"
+  printf '%s\n' "${@:2}" >>"$1"
+}
+define() { append "$1" "def $2(**kwargs):" "    $3"; }
+option() { echo "$*" >>bazelrc; }
+
+stand_in_for_modules() {
+  local name
+  mkdir -p registry/modules
+  cp -r "$base/platforms" platforms
+  while read -r name; do
+    append "$name/WORKSPACE" ""
+    echo "module(name = \"$name\")" >"$name/MODULE.bazel"
+    option common "'--override_module=$name=$final/$name'"
+  done < <(grep -v 'repo_name = None' "$base/embedded_tools/MODULE.bazel" |
+    sed -n 's/^bazel_dep(name = "\([^"]*\)".*/\1/p')
+  append platforms/MODULE.bazel \
+    'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")'
+  printf '%s\n' 'package(default_visibility = ["//visibility:public"])' \
+    'constraint_setting(name = "incompatible_setting")' \
+    'constraint_value(name = "incompatible", constraint_setting = ":incompatible_setting")' \
+    >platforms/BUILD
+}
+
+# Bazel 9 has no C rules of its own: there the names load, but nothing can be compiled.
+stand_in_for_rules_cc() {
+  local path name body
+  for path in cc_binary cc_import cc_library cc_test toolchains/cc_toolchain{,_suite}; do
+    name=${path##*/}
+    body="native.$name(**kwargs)"
+    [ "$major" -lt 9 ] || body=pass
+    define "rules_cc/cc/$path.bzl" "$name" "$body"
+    define rules_cc/cc/defs.bzl "$name" "$body"
+  done
+  if [ "$major" -lt 9 ]; then
+    append rules_cc/cc/common/builtin.bzl 'common = cc_common' 'Info = CcInfo'
+  else
+    append rules_cc/cc/common/builtin.bzl 'common = None' 'Info = provider()'
+  fi
+  append rules_cc/cc/common/cc_common.bzl 'load(":builtin.bzl", "common")' 'cc_common = common'
+  append rules_cc/cc/common/cc_info.bzl 'load(":builtin.bzl", "Info")' 'CcInfo = Info'
+  [ "$major" != 7 ] || cp "$base/embedded_tools/tools/cpp/cc_toolchain_config_lib.bzl" rules_cc/cc/
+}
+
+# --config=workspace: without bzlmod, Bazel 7 registers Java toolchains, which load these names.
+stand_in_for_workspace_mode() {
+  local name
+  for name in binary library test; do define rules_python/python/defs.bzl "py_$name" pass; done
+  for name in binary import library test; do define rules_java/java/defs.bzl "java_$name" pass; done
+  append bazel_skylib/WORKSPACE ""
+  option common:workspace --noenable_bzlmod
+  for name in bazel_skylib platforms rules_cc rules_java rules_python; do
+    option common:workspace "'--override_repository=$name=$final/$name'"
+  done
+}
+
+stand_in_for_modules
+stand_in_for_rules_cc
+[ "$major" != 7 ] || stand_in_for_workspace_mode
+option common "'--registry=file://${final// /%20}/registry'" --lockfile_mode=off
+option common --experimental_repository_disable_download
+# The sandbox hides the temporary folder, and the cache may lie there.
+option common "'--sandbox_add_mount_pair=$cache'"
+mv -T "$work" "$final" 2>/dev/null || [ -d "$final" ]
