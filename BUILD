@@ -1,4 +1,7 @@
-exports_files(["MODULE.bazel"])
+exports_files([
+    ".clang-tidy",
+    "MODULE.bazel",
+])
 
 alias(
     name = "tessera",

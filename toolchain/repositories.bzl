@@ -9,19 +9,23 @@ def _watched(repository_ctx, path):
     return file
 
 def _install(repository_ctx, group):
+    cache = repository_ctx.getenv("TESSERA_CACHE")
     trim = _watched(repository_ctx, "third_party/repos/%s.sh" % group)
     result = repository_ctx.execute(
         [
             "bash",
             _watched(repository_ctx, "toolchain/fetch.sh"),
             _watched(repository_ctx, "third_party/locks/%s.lock" % group),
-            repository_ctx.getenv("TESSERA_CACHE") or repository_ctx.path(".packages"),
+            cache or repository_ctx.path(".packages"),
         ] + ([trim] if trim.exists else []),
         timeout = 3600,
     )
     if result.return_code != 0:
         fail("\n" + result.stderr)
-    for entry in repository_ctx.path(result.stdout.strip()).readdir():
+    installed = repository_ctx.path(result.stdout.strip())
+    if cache:
+        repository_ctx.watch(installed)  # Fetch again if the cache is emptied.
+    for entry in installed.readdir():
         repository_ctx.symlink(entry, entry.basename)
 
 def _pinned_packages_impl(repository_ctx):

@@ -49,11 +49,11 @@ static inline bool tes_test_holds(tes_test_site_t site, bool holds) {
   return holds;
 }
 
-#define TEST(suite, name)                                                            \
-  static void test_##suite##_##name(void);                                           \
-  __attribute__((constructor)) static void register_##suite##_##name(void) {         \
-    tes_test_register(#suite, #name, __FILE__, __LINE__, test_##suite##_##name);     \
-  }                                                                                  \
+#define TEST(suite, name)                                                        \
+  static void test_##suite##_##name(void);                                       \
+  __attribute__((constructor)) static void register_##suite##_##name(void) {     \
+    tes_test_register(#suite, #name, __FILE__, __LINE__, test_##suite##_##name); \
+  }                                                                              \
   static void test_##suite##_##name(void)
 
 // TEST_CASES(name) { for (...) ADD_CASE("suite", rows[i].name, check_row, &rows[i]); }
@@ -75,7 +75,8 @@ static inline bool tes_test_holds(tes_test_site_t site, bool holds) {
 #define EXPECT_EQ(a, b) tes_test_equal(TES_SITE(#a " == " #b), (int64_t)(a), (int64_t)(b))
 #define EXPECT_NEAR(a, b, tolerance) tes_test_near(TES_SITE(#a " near " #b), a, b, tolerance)
 #define EXPECT_STREQ(a, b) tes_test_same_text(TES_SITE(#a " equals " #b), a, b)
-#define EXPECT_CONTAINS(text, part) tes_test_contains(TES_SITE(#text " contains " #part), text, part)
+#define EXPECT_CONTAINS(text, part) \
+  tes_test_contains(TES_SITE(#text " contains " #part), text, part)
 
 #define TES_RETURN_UNLESS(held) \
   do {                          \
