@@ -1,0 +1,119 @@
+// The one interpreter of explicit IR. It gives the simulator its outputs and the verifier its
+// events, so the two cannot disagree about an op.
+//
+// A program is run by decoding its kernels, making its buffers, launching, and finishing. A launch
+// runs every core of every device as a lane, on the calling thread, until all have ended or none
+// can go on. DMAs complete the moment they start: other orders are the verifier's business.
+
+#ifndef TESSERA_MACHINE_MACHINE_H_
+#define TESSERA_MACHINE_MACHINE_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/base/array.h"
+#include "src/base/diag.h"
+#include "src/ir/context.h"
+#include "src/ir/kernel.h"
+#include "src/target/chip.h"
+#include "src/verify/events.h"
+
+typedef struct tes_machine_t tes_machine_t;
+typedef struct tes_code_t tes_code_t;                      // a decoded kernel
+typedef struct tes_machine_buffer_t tes_machine_buffer_t;  // an array on every device
+
+typedef enum {
+  // Computes every value. Unwritten floats are NaN.
+  TES_MACHINE_SIMULATE,
+  // Records events, and computes only what branches, addresses and sizes depend on.
+  TES_MACHINE_TRACE,
+  // Traces, and also follows poison (what is read from unwritten memory or out of range) element
+  // by element. The read is a fault if it reaches an output, an address or a branch.
+  TES_MACHINE_FOLLOW_POISON,
+} tes_machine_mode_t;
+
+// --- Decoding ------------------------------------------------------------------------------------
+
+// The code lives in the IR's arena and serves any number of machines; `kernel` must be expanded and
+// outlive it. An op or attribute that the machine does not model gives TES_INCONCLUSIVE.
+tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code);
+
+// `needs` has an entry for each input and output: NULL, or the place that makes its values needed.
+// Given the entries that the rest of the program needs, this adds those that the kernel's control
+// and the given ones depend on, and tells whether it added any. With one entry for each buffer of
+// a program, repeat over its launches until nothing changes.
+//
+// TES_MACHINE_FOLLOW_POISON also asks for the integers that masks are made of. It can do without
+// them, and then takes it that the mask hides nothing.
+bool tes_code_needs(tes_code_t* code, tes_machine_mode_t mode, const tes_loc_t** needs);
+
+// --- Machines ------------------------------------------------------------------------------------
+
+#define TES_MACHINE_DEFAULT_STEPS INT64_C(1000000000)
+#define TES_MACHINE_DEFAULT_MEMORY (INT64_C(8) << 30)
+
+typedef struct {
+  const tes_chip_t* chip;
+  int devices;
+  tes_machine_mode_t mode;
+  tes_events_t* events;  // a new table; NULL to simulate
+  // Passing either gives TES_INCONCLUSIVE; 0 means the default. A step is one op on one lane, and
+  // one more for every 64 elements that it computes.
+  int64_t max_steps;
+  int64_t max_memory_bytes;
+} tes_machine_options_t;
+
+tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t* options);
+void tes_machine_destroy(tes_machine_t* machine);  // frees its buffers; accepts NULL
+
+// --- Buffers -------------------------------------------------------------------------------------
+
+typedef struct {
+  const char* name;
+  tes_loc_t loc;
+  tes_shape_t shape;  // on one device; semaphores start at zero
+  tes_space_t space;
+  bool written;     // holds something from the start: an input, a constant, a host's result
+  bool has_values;  // else it is only a shape and takes no memory; see tes_code_needs
+  bool is_result;   // its contents leave the kernels, so poison must not reach it
+} tes_buffer_options_t;
+
+// A buffer outlives launches. A launch reads it in the shape that the kernel's argument has, so an
+// alias or a reshaped view is the same buffer, passed again.
+tes_status_t tes_machine_buffer_create(tes_machine_t* machine, const tes_buffer_options_t* options,
+                                       tes_machine_buffer_t** out_buffer);
+
+// One device's elements, row-major, to fill before a launch or to read after one. NULL if the
+// buffer has no values.
+void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device);
+
+// The host reads the whole buffer, or writes it, between two launches. Both are events, since a
+// DMA may still be in flight. Reading reports poison; writing makes the buffer written.
+tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                     tes_loc_t loc);
+tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                      tes_loc_t loc);
+
+// Ends a buffer's life. It becomes unwritten again, so the next run of the program can use it anew.
+tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer);
+
+// --- Running -------------------------------------------------------------------------------------
+
+// `buffers` has the kernel's inputs and outputs. Scratch belongs to the code, and is at the same
+// addresses in each launch; barrier semaphores last as long as the machine, by collective id.
+//
+// A simulation that deadlocks or overruns gives TES_FINDING and a located error. The other modes
+// put their findings in the event table. When they cannot complete a launch they also give
+// TES_FINDING, with no message: stop launching, and hand the table to the verifier.
+tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
+                                tes_machine_buffer_t* const* buffers);
+
+// After the last launch: checks the results for poison and, in a simulation, that all semaphores
+// are zero.
+tes_status_t tes_machine_finish(tes_machine_t* machine);
+
+// Whether a trace met a scalar load out of range and could not tell if its value matters. If so, or
+// if the events show a read of unwritten memory, run the program again to follow the poison.
+bool tes_machine_saw_poison(const tes_machine_t* machine);
+
+#endif  // TESSERA_MACHINE_MACHINE_H_
