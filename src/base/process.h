@@ -3,6 +3,7 @@
 #ifndef TESSERA_BASE_PROCESS_H_
 #define TESSERA_BASE_PROCESS_H_
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -26,6 +27,11 @@ typedef struct {
 // Fails only if the child could not be started; its exit status is the caller's to judge.
 tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
                              tes_process_result_t* out_result);
+
+// Between these two, an interrupt only makes tes_process_run fail; it takes effect at the release.
+// Put them around the life of a temporary directory, so that it is always removed.
+sigset_t tes_process_hold_interrupts(void);
+void tes_process_release_interrupts(const sigset_t* before);
 
 // The first executable called `name` on PATH, or NULL.
 const char* tes_process_find(tes_arena_t* arena, const char* name);

@@ -41,6 +41,7 @@ const char* tes_ir_print_type(tes_ir_t* ir, MlirType type);
 const char* tes_ir_print_attribute(tes_ir_t* ir, MlirAttribute attribute);
 
 MlirLocation tes_ir_location(tes_ir_t* ir, tes_loc_t loc);
+const tes_loc_t* tes_ir_loc(tes_ir_t* ir, MlirLocation location);  // never NULL
 
 // The user's call stack at `op`, innermost first, without the frames of JAX's internals. An op
 // that has none takes its enclosing op's. Equal MLIR locations give the same pointer.

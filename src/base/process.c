@@ -1,0 +1,170 @@
+// A child leads its own process group, so that it can be ended together with its descendants.
+//
+// While it runs, the signals that end a program are held back and watched. If one comes, the group
+// is killed and the run fails, which lets the caller clean up; see tes_process_hold_interrupts.
+
+#include "src/base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/base/file.h"
+
+static sigset_t interrupts(void) {
+  static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < TES_COUNT(numbers); i++) {
+    struct sigaction action;
+    sigaction(numbers[i], NULL, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&set, numbers[i]);
+  }
+  return set;
+}
+
+sigset_t tes_process_hold_interrupts(void) {
+  sigset_t set = interrupts();
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &set, &before);
+  return before;
+}
+
+void tes_process_release_interrupts(const sigset_t* before) {
+  pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+static bool is_executable(const char* path) {
+  struct stat info;
+  return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+const char* tes_process_find(tes_arena_t* arena, const char* name) {
+  const char* list = getenv("PATH");
+  while (list && *list) {
+    size_t length = strcspn(list, ":");
+    const char* path = tes_path_join(arena, tes_arena_copy(arena, list, length), name);
+    if (is_executable(path)) return path;
+    list += length + (list[length] == ':');
+  }
+  return NULL;
+}
+
+static bool is_overridden(const char* variable, const char* const* additions) {
+  for (; additions && *additions; additions++) {
+    if (strncmp(variable, *additions, strcspn(*additions, "=") + 1) == 0) return true;
+  }
+  return false;
+}
+
+static char* const* child_environment(tes_arena_t* arena, const char* const* additions) {
+  TES_VEC(const char*) variables = {0};
+  for (char** variable = environ; *variable; variable++) {
+    if (!is_overridden(*variable, additions)) TES_PUSH(arena, &variables, *variable);
+  }
+  for (; additions && *additions; additions++) TES_PUSH(arena, &variables, *additions);
+  TES_PUSH(arena, &variables, NULL);
+  return (char* const*)variables.items;
+}
+
+// Runs after fork, so it only makes system calls. It writes errno to `failure` if it gets no further.
+static _Noreturn void become(const tes_command_t* command, const char* path,
+                             char* const* environment, int output, int failure) {
+  sigset_t none;
+  sigemptyset(&none);
+  struct rlimit limit = {(rlim_t)command->memory_limit, (rlim_t)command->memory_limit};
+  int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+      sigprocmask(SIG_SETMASK, &none, NULL) == 0 && nothing >= 0 &&
+      dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+      dup2(output, STDERR_FILENO) >= 0 && (!command->directory || chdir(command->directory) == 0)) {
+    if (command->memory_limit) setrlimit(RLIMIT_AS, &limit);  // a lower hard limit also serves
+    execve(path, (char* const*)command->argv, environment);
+  }
+  int cause = errno;
+  _exit(write(failure, &cause, sizeof cause) < 0 ? 126 : 127);
+}
+
+static void report_lines(const tes_command_t* command, tes_text_t* output, size_t* reported) {
+  char* end = NULL;
+  while ((end = memchr(output->data + *reported, '\n', output->size - *reported))) {
+    *end = '\0';
+    command->on_line(command->context, output->data + *reported);
+    *end = '\n';
+    *reported = (size_t)(end + 1 - output->data);
+  }
+}
+
+// Reads until the pipe closes. False if an interrupt comes first; it is left pending.
+static bool collect_output(const tes_command_t* command, int pipe_end, tes_text_t* output) {
+  sigset_t set = interrupts();
+  struct pollfd watched[] = {{.fd = pipe_end, .events = POLLIN},
+                             {.fd = signalfd(-1, &set, SFD_CLOEXEC), .events = POLLIN}};
+  size_t reported = 0;
+  for (;;) {
+    if (poll(watched, TES_COUNT(watched), -1) < 0 && errno == EINTR) continue;
+    if (watched[1].revents) break;
+    char chunk[16384];
+    ssize_t count = read(pipe_end, chunk, sizeof chunk);
+    if (count <= 0) break;
+    tes_text_append(output, chunk, (size_t)count);
+    if (command->on_line) report_lines(command, output, &reported);
+  }
+  if (watched[1].fd >= 0) close(watched[1].fd);
+  return !watched[1].revents;
+}
+
+static int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// Returns errno if the child did not start, and EINTR if it was interrupted.
+static int run_child(tes_arena_t* arena, const tes_command_t* command, const char* path,
+                     tes_process_result_t* out_result) {
+  char* const* environment = child_environment(arena, command->environment);
+  int output[2];
+  int failure[2];
+  if (pipe2(output, O_CLOEXEC) != 0) return errno;
+  if (pipe2(failure, O_CLOEXEC) != 0) {
+    close(output[0]), close(output[1]);
+    return EMFILE;
+  }
+  pid_t child = fork();
+  if (child == 0) become(command, path, environment, output[1], failure[1]);
+  int cause = child < 0 ? errno : 0;
+  close(output[1]), close(failure[1]);
+  if (child > 0) {
+    tes_text_t text = {.arena = arena};
+    bool started = read(failure[0], &cause, sizeof cause) <= 0;
+    if (started && !collect_output(command, output[0], &text)) {
+      kill(-child, SIGKILL);
+      cause = EINTR;
+    }
+    *out_result = (tes_process_result_t){wait_for(child), tes_text_string(&text)};
+  }
+  close(output[0]), close(failure[0]);
+  return cause;
+}
+
+tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
+                             tes_process_result_t* out_result) {
+  const char* name = command->argv[0];
+  const char* path = strchr(name, '/') ? name : tes_process_find(diag->arena, name);
+  if (!path) return tes_error(diag, TES_NOWHERE, "cannot run %s: it is not on PATH", name);
+  sigset_t before = tes_process_hold_interrupts();
+  int cause = run_child(diag->arena, command, tes_path_absolute(diag->arena, path), out_result);
+  tes_process_release_interrupts(&before);
+  if (cause == 0) return TES_OK;
+  return tes_error(diag, TES_NOWHERE, "cannot run %s: %s", name, strerror(cause));
+}

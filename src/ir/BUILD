@@ -1,0 +1,51 @@
+load("//toolchain:c.bzl", "c_library")
+
+c_library(
+    name = "dialects",
+    srcs = [
+        "dialects.cc",
+        "pure_ops.c",
+    ],
+    hdrs = ["dialects.h"],
+    deps = [
+        "//src/base",
+        "//third_party:mlir",
+    ],
+)
+
+c_library(
+    name = "ir",
+    srcs = [
+        "builder.c",
+        "context.c",
+        "locations.c",
+        "ops.c",
+        "program.c",
+        "types.c",
+    ],
+    hdrs = [
+        "builder.h",
+        "context.h",
+        "kernel.h",
+        "ops.h",
+        "program.h",
+        "types.h",
+    ],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//src/driver:__pkg__",
+        "//src/expand:__pkg__",
+        "//src/hopper:__subpackages__",
+        "//src/lang:__subpackages__",
+        "//src/machine:__subpackages__",
+        "//src/pallas:__subpackages__",
+        "//src/tpu:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":dialects",
+        "//src/base",
+        "//src/target",
+        "//third_party:mlir",
+    ],
+)

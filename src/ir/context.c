@@ -1,0 +1,121 @@
+#include "src/ir/context.h"
+
+#include "mlir-c/Diagnostics.h"
+#include "mlir-c/Dialect/Arith.h"
+#include "mlir-c/Dialect/Func.h"
+#include "mlir-c/Dialect/Math.h"
+#include "mlir-c/Dialect/MemRef.h"
+#include "mlir-c/Dialect/SCF.h"
+#include "mlir-c/Dialect/Vector.h"
+#include "mlir-c/Pass.h"
+#include "mlir-c/Transforms.h"
+#include "src/ir/dialects.h"
+
+static void append_to_text(MlirStringRef part, void* text) {
+  tes_text_append(text, part.data, part.length);
+}
+
+static MlirLogicalResult record_diagnostic(MlirDiagnostic diagnostic, void* context) {
+  tes_ir_t* ir = context;
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError) {
+    tes_text_t text = {.arena = ir->arena};
+    mlirDiagnosticPrint(diagnostic, append_to_text, &text);
+    const tes_loc_t* loc = tes_ir_loc(ir, mlirDiagnosticGetLocation(diagnostic));
+    tes_diag_printf(ir->diag, TES_SEVERITY_ERROR, *loc, "%s", tes_text_string(&text));
+  }
+  return mlirLogicalResultSuccess();
+}
+
+tes_ir_t* tes_ir_create(tes_diag_t* diag) {
+  tes_ir_t* ir = TES_NEW(diag->arena, tes_ir_t);
+  ir->arena = diag->arena;
+  ir->diag = diag;
+  ir->context = mlirContextCreateWithThreading(false);
+  mlirContextSetAllowUnregisteredDialects(ir->context, true);
+  mlirContextAttachDiagnosticHandler(ir->context, record_diagnostic, ir, NULL);
+  const MlirDialectHandle dialects[] = {
+      mlirGetDialectHandle__func__(),   mlirGetDialectHandle__arith__(),
+      mlirGetDialectHandle__math__(),   mlirGetDialectHandle__scf__(),
+      mlirGetDialectHandle__vector__(), mlirGetDialectHandle__memref__(),
+  };
+  for (size_t i = 0; i < TES_COUNT(dialects); i++) {
+    mlirDialectHandleLoadDialect(dialects[i], ir->context);
+  }
+  tes_dialects_load(ir->context);
+  return ir;
+}
+
+void tes_ir_destroy(tes_ir_t* ir) {
+  if (!ir) return;
+  for (size_t i = 0; i < ir->modules.count; i++) mlirModuleDestroy(ir->modules.items[i]);
+  mlirContextDestroy(ir->context);
+}
+
+static MlirModule adopt(tes_ir_t* ir, MlirModule module) {
+  TES_PUSH(ir->arena, &ir->modules, module);
+  return module;
+}
+
+MlirModule tes_ir_module_create(tes_ir_t* ir, MlirLocation loc) {
+  return adopt(ir, mlirModuleCreateEmpty(loc));
+}
+
+MlirModule tes_ir_module_clone(tes_ir_t* ir, MlirModule module) {
+  return adopt(ir, mlirModuleFromOperation(mlirOperationClone(mlirModuleGetOperation(module))));
+}
+
+tes_status_t tes_ir_parse(tes_ir_t* ir, const char* name, tes_bytes_t source,
+                          MlirModule* out_module) {
+  // MLIR's lexer needs a NUL after the text, and its bytecode reader an aligned start.
+  const char* copy = tes_arena_copy(ir->arena, source.data, source.size);
+  int errors = ir->diag->error_count;
+  MlirModule module =
+      tes_dialects_parse(ir->context, tes_ref(name), mlirStringRefCreate(copy, source.size));
+  if (mlirModuleIsNull(module)) {
+    if (ir->diag->error_count > errors) return TES_INVALID;
+    return tes_error(ir->diag, TES_IN_FILE(name), "not an MLIR module");
+  }
+  *out_module = adopt(ir, module);
+  return TES_OK;
+}
+
+tes_status_t tes_ir_verify(tes_ir_t* ir, MlirOperation op) {
+  int errors = ir->diag->error_count;
+  if (mlirOperationVerify(op)) return TES_OK;
+  return ir->diag->error_count > errors ? TES_INVALID : tes_op_error(ir, op, "invalid IR");
+}
+
+tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
+  MlirPassManager passes = mlirPassManagerCreate(ir->context);
+  mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCanonicalizer());
+  mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCSE());
+  MlirLogicalResult result = mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module));
+  mlirPassManagerDestroy(passes);
+  return mlirLogicalResultIsSuccess(result) ? TES_OK : TES_INVALID;
+}
+
+const char* tes_ir_print(tes_ir_t* ir, MlirOperation op, int flags) {
+  MlirOpPrintingFlags printing = mlirOpPrintingFlagsCreate();
+  if (flags & TES_PRINT_GENERIC) mlirOpPrintingFlagsPrintGenericOpForm(printing);
+  if (flags & TES_PRINT_LOCATIONS) mlirOpPrintingFlagsEnableDebugInfo(printing, true, false);
+  tes_text_t text = {.arena = ir->arena};
+  mlirOperationPrintWithFlags(op, printing, append_to_text, &text);
+  mlirOpPrintingFlagsDestroy(printing);
+  return tes_text_string(&text);
+}
+
+const char* tes_ir_print_type(tes_ir_t* ir, MlirType type) {
+  tes_text_t text = {.arena = ir->arena};
+  mlirTypePrint(type, append_to_text, &text);
+  return tes_text_string(&text);
+}
+
+const char* tes_ir_print_attribute(tes_ir_t* ir, MlirAttribute attribute) {
+  tes_text_t text = {.arena = ir->arena};
+  mlirAttributePrint(attribute, append_to_text, &text);
+  return tes_text_string(&text);
+}
+
+const char* tes_ir_string(tes_ir_t* ir, MlirStringRef ref) {
+  return tes_arena_copy(ir->arena, ref.data, ref.length);
+}

@@ -1,0 +1,130 @@
+#include "src/ir/dialects.h"
+
+#include <array>
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Parser/Parser.h"
+
+namespace tessera {
+
+template <typename Storage>
+struct SpellingStorage : Storage {
+  using KeyTy = llvm::StringRef;
+
+  static SpellingStorage* construct(mlir::StorageUniquer::StorageAllocator& allocator, KeyTy key) {
+    auto* storage = new (allocator.allocate<SpellingStorage>()) SpellingStorage;
+    storage->spelling = allocator.copyInto(key);
+    return storage;
+  }
+  bool operator==(KeyTy key) const { return key == spelling; }
+
+  llvm::StringRef spelling;
+};
+
+// A type belongs to one dialect, so these are templates over the dialect's names.
+template <typename Names>
+struct SpelledType
+    : mlir::Type::TypeBase<SpelledType<Names>, mlir::Type, SpellingStorage<mlir::TypeStorage>,
+                           mlir::MemRefElementTypeInterface::Trait> {
+  using SpelledType::StorageUserBase::StorageUserBase;
+  static constexpr llvm::StringLiteral name = Names::kSpelled;
+  llvm::StringRef spelling() const { return this->getImpl()->spelling; }
+};
+
+template <typename Names>
+struct SpelledAttribute : mlir::Attribute::AttrBase<SpelledAttribute<Names>, mlir::Attribute,
+                                                    SpellingStorage<mlir::AttributeStorage>> {
+  using SpelledAttribute::StorageUserBase::StorageUserBase;
+  static constexpr llvm::StringLiteral name = Names::kSpelled;
+  llvm::StringRef spelling() const { return this->getImpl()->spelling; }
+};
+
+struct NoEffects : mlir::MemoryEffectOpInterface::FallbackModel<NoEffects> {
+  static bool classof(mlir::Operation*) { return true; }
+  void getEffects(mlir::Operation*,
+                  llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>&) const {}
+};
+
+template <typename Names>
+class SpelledDialect : public mlir::Dialect {
+ public:
+  static llvm::StringRef getDialectNamespace() { return Names::kDialect; }
+
+  explicit SpelledDialect(mlir::MLIRContext* context)
+      : Dialect(Names::kDialect, context, mlir::TypeID::get<SpelledDialect>()) {
+    addTypes<SpelledType<Names>>();
+    addAttributes<SpelledAttribute<Names>>();
+    allowUnknownOperations();
+  }
+
+  mlir::Type parseType(mlir::DialectAsmParser& parser) const override {
+    return SpelledType<Names>::get(getContext(), parser.getFullSymbolSpec());
+  }
+  mlir::Attribute parseAttribute(mlir::DialectAsmParser& parser, mlir::Type) const override {
+    return SpelledAttribute<Names>::get(getContext(), parser.getFullSymbolSpec());
+  }
+  void printType(mlir::Type type, mlir::DialectAsmPrinter& printer) const override {
+    printer << llvm::cast<SpelledType<Names>>(type).spelling();
+  }
+  void printAttribute(mlir::Attribute attribute, mlir::DialectAsmPrinter& printer) const override {
+    printer << llvm::cast<SpelledAttribute<Names>>(attribute).spelling();
+  }
+
+  void* getRegisteredInterfaceForOp(mlir::TypeID interface, mlir::OperationName op) override {
+    bool asks_for_effects = interface == mlir::TypeID::get<mlir::MemoryEffectOpInterface>();
+    return asks_for_effects && tes_op_name_is_pure(wrap(op.getStringRef())) ? &no_effects_
+                                                                            : nullptr;
+  }
+
+ private:
+  NoEffects no_effects_;
+};
+
+struct Tpu {
+  static constexpr llvm::StringLiteral kDialect = "tpu", kSpelled = "tpu.spelled";
+};
+struct Tes {
+  static constexpr llvm::StringLiteral kDialect = "tes", kSpelled = "tes.spelled";
+};
+struct Hopper {
+  static constexpr llvm::StringLiteral kDialect = "hopper", kSpelled = "hopper.spelled";
+};
+
+// From MLIR 23 on, bytecode gives these types builtin codes, in this order, instead of spelling them.
+constexpr uint64_t kFirstSmallFloatCode = 21;
+constexpr std::array kSmallFloats = {
+    "tf32",          "f8E5M2", "f8E4M3",   "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ",
+    "f8E4M3B11FNUZ", "f8E3M4", "f4E2M1FN", "f6E2M3FN", "f6E3M2FN",   "f8E8M0FNU"};
+
+// Leaving `type` null hands it back to the ordinary reader.
+mlir::LogicalResult ReadSmallFloat(mlir::DialectBytecodeReader& reader, llvm::StringRef dialect,
+                                   mlir::Type& type) {
+  uint64_t code = 0;
+  if (dialect == "builtin" && mlir::succeeded(reader.readVarInt(code)) &&
+      code - kFirstSmallFloatCode < kSmallFloats.size()) {
+    type = mlir::parseType(kSmallFloats[code - kFirstSmallFloatCode], reader.getContext());
+  }
+  return mlir::success();
+}
+
+}  // namespace tessera
+
+void tes_dialects_load(MlirContext context) {
+  using tessera::SpelledDialect;
+  unwrap(context)
+      ->loadDialect<SpelledDialect<tessera::Tpu>, SpelledDialect<tessera::Tes>,
+                    SpelledDialect<tessera::Hopper>>();
+}
+
+MlirModule tes_dialects_parse(MlirContext context, MlirStringRef name, MlirStringRef source) {
+  mlir::ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
+  config.getBytecodeReaderConfig().attachTypeCallback(&tessera::ReadSmallFloat);
+  return wrap(
+      mlir::parseSourceString<mlir::ModuleOp>(unwrap(source), config, unwrap(name)).release());
+}

@@ -1,0 +1,17 @@
+load("//toolchain:c.bzl", "c_library")
+load(":chips.bzl", "chip_rows")
+
+chip_rows(
+    name = "chip_rows",
+    out = "chips.inc",
+)
+
+c_library(
+    name = "target",
+    srcs = [
+        "chip.c",
+        "chips.inc",
+    ],
+    hdrs = ["chip.h"],
+    visibility = ["//:__subpackages__"],
+)
