@@ -2,15 +2,10 @@ load("//toolchain:c.bzl", "c_library")
 
 c_library(
     name = "dialects",
-    srcs = [
-        "dialects.cc",
-        "pure_ops.c",
-    ],
+    srcs = ["dialects.cc"],
     hdrs = ["dialects.h"],
-    deps = [
-        "//src/base",
-        "//third_party:mlir",
-    ],
+    implementation_deps = ["//third_party:mlir_cc_headers"],
+    deps = ["//third_party:mlir"],
 )
 
 c_library(

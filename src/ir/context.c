@@ -11,6 +11,21 @@
 #include "mlir-c/Transforms.h"
 #include "src/ir/dialects.h"
 
+// The unregistered ops that only compute a value.
+static const char* const pure_ops[] = {
+    "hopper.block_id", "hopper.warpgroup_id", "tes.core_id",      "tes.dot",          "tes.iota",           "tes.slice",
+    "tes.squeeze",      "tpu.bitcast",      "tpu.concatenate",    "tpu.device_id",
+    "tpu.iota",         "tpu.matmul",       "tpu.memref_bitcast", "tpu.memref_reshape",
+    "tpu.memref_slice", "tpu.memref_squeeze", "tpu.sem_barrier",  "tpu.transpose",
+};
+
+static bool is_pure(MlirStringRef name) {
+  for (size_t i = 0; i < TES_COUNT(pure_ops); i++) {
+    if (mlirStringRefEqual(name, tes_ref(pure_ops[i]))) return true;
+  }
+  return false;
+}
+
 static void append_to_text(MlirStringRef part, void* text) {
   tes_text_append(text, part.data, part.length);
 }
@@ -41,7 +56,7 @@ tes_ir_t* tes_ir_create(tes_diag_t* diag) {
   for (size_t i = 0; i < TES_COUNT(dialects); i++) {
     mlirDialectHandleLoadDialect(dialects[i], ir->context);
   }
-  tes_dialects_load(ir->context);
+  tes_dialects_load(ir->context, is_pure);
   return ir;
 }
 

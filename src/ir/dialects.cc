@@ -1,6 +1,7 @@
 #include "src/ir/dialects.h"
 
 #include <array>
+#include <memory>
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -51,13 +52,19 @@ struct NoEffects : mlir::MemoryEffectOpInterface::FallbackModel<NoEffects> {
                   llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>&) const {}
 };
 
+// Inside a class template, its own name is ambiguous between TypeID's two `get`s.
+template <typename Class>
+mlir::TypeID Id() {
+  return mlir::TypeID::get<Class>();
+}
+
 template <typename Names>
 class SpelledDialect : public mlir::Dialect {
  public:
   static llvm::StringRef getDialectNamespace() { return Names::kDialect; }
 
-  explicit SpelledDialect(mlir::MLIRContext* context)
-      : Dialect(Names::kDialect, context, mlir::TypeID::get<SpelledDialect>()) {
+  SpelledDialect(mlir::MLIRContext* context, tes_op_predicate_t is_pure)
+      : Dialect(Names::kDialect, context, Id<SpelledDialect>()), is_pure_(is_pure) {
     addTypes<SpelledType<Names>>();
     addAttributes<SpelledAttribute<Names>>();
     allowUnknownOperations();
@@ -78,13 +85,21 @@ class SpelledDialect : public mlir::Dialect {
 
   void* getRegisteredInterfaceForOp(mlir::TypeID interface, mlir::OperationName op) override {
     bool asks_for_effects = interface == mlir::TypeID::get<mlir::MemoryEffectOpInterface>();
-    return asks_for_effects && tes_op_name_is_pure(wrap(op.getStringRef())) ? &no_effects_
+    return asks_for_effects && is_pure_(wrap(op.getStringRef())) ? &no_effects_
                                                                             : nullptr;
   }
 
  private:
+  tes_op_predicate_t is_pure_;
   NoEffects no_effects_;
 };
+
+template <typename Names>
+void Load(mlir::MLIRContext* context, tes_op_predicate_t is_pure) {
+  context->getOrLoadDialect(Names::kDialect, Id<SpelledDialect<Names>>(), [&] {
+    return std::make_unique<SpelledDialect<Names>>(context, is_pure);
+  });
+}
 
 struct Tpu {
   static constexpr llvm::StringLiteral kDialect = "tpu", kSpelled = "tpu.spelled";
@@ -115,11 +130,10 @@ mlir::LogicalResult ReadSmallFloat(mlir::DialectBytecodeReader& reader, llvm::St
 
 }  // namespace tessera
 
-void tes_dialects_load(MlirContext context) {
-  using tessera::SpelledDialect;
-  unwrap(context)
-      ->loadDialect<SpelledDialect<tessera::Tpu>, SpelledDialect<tessera::Tes>,
-                    SpelledDialect<tessera::Hopper>>();
+void tes_dialects_load(MlirContext context, tes_op_predicate_t is_pure) {
+  tessera::Load<tessera::Tpu>(unwrap(context), is_pure);
+  tessera::Load<tessera::Tes>(unwrap(context), is_pure);
+  tessera::Load<tessera::Hopper>(unwrap(context), is_pure);
 }
 
 MlirModule tes_dialects_parse(MlirContext context, MlirStringRef name, MlirStringRef source) {

@@ -11,15 +11,14 @@
 extern "C" {
 #endif
 
+typedef bool (*tes_op_predicate_t)(MlirStringRef name);
+
 // Loads `tpu`, `tes` and `hopper` as dialects whose ops are unregistered and whose types and
-// attributes are kept as text, yet are valid in a memref.
-void tes_dialects_load(MlirContext context);
+// attributes are kept as text, yet are valid in a memref. Pure ops may be merged and removed.
+void tes_dialects_load(MlirContext context, tes_op_predicate_t is_pure);
 
 // Like mlirModuleCreateParse, but it does not verify, and it reads the bytecode of newer MLIRs.
 MlirModule tes_dialects_parse(MlirContext context, MlirStringRef name, MlirStringRef source);
-
-// Whether an unregistered op only computes a value.
-bool tes_op_name_is_pure(MlirStringRef name);
 
 #ifdef __cplusplus
 }
