@@ -82,7 +82,7 @@ MlirValue tes_scalar_compare(tes_builder_t* b, tes_compare_t predicate, MlirValu
   return tes_build_compare(b, predicate, left, tes_build_i32(b, right));
 }
 
-static int64_t gcd(int64_t a, int64_t b) {
+int64_t tes_gcd(int64_t a, int64_t b) {
   while (b != 0) {
     int64_t rest = a % b;
     a = b;
@@ -105,7 +105,7 @@ static int64_t argument_factor(MlirValue value, int* budget) {
   MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
   if (!tes_op_is(loop, "scf.for") || mlirBlockArgumentGetArgNumber(value) != 0) return 1;
   int64_t start = operand_factor(loop, 0, budget);
-  return gcd(start, operand_factor(loop, 2, budget));
+  return tes_gcd(start, operand_factor(loop, 2, budget));
 }
 
 // The operand from which on the op's result has every factor that those operands share, or -1.
@@ -139,13 +139,13 @@ static int64_t factor(MlirValue value, int* budget) {
     int64_t promised = tes_attribute_int(tes_op_attribute(op, "multiple"), 1);
     int64_t known = operand_factor(op, 0, budget);
     if (promised < 1 || promised > INT32_MAX) return known;
-    return product(promised, known / gcd(promised, known));
+    return product(promised, known / tes_gcd(promised, known));
   }
   int first = first_shared_operand(op);
   if (first < 0) return 1;
   int64_t shared = 0;
   for (int i = first; i < mlirOperationGetNumOperands(op); i++) {
-    shared = gcd(shared, operand_factor(op, i, budget));
+    shared = tes_gcd(shared, operand_factor(op, i, budget));
   }
   return shared;
 }

@@ -25,5 +25,6 @@ MlirValue tes_scalar_compare(tes_builder_t* b, tes_compare_t predicate, MlirValu
 
 // A number that always divides `value`: 1 if nothing is known, and 0 if the value is zero.
 int64_t tes_scalar_factor(MlirValue value);
+int64_t tes_gcd(int64_t a, int64_t b);
 
 #endif  // TESSERA_EXPAND_SCALAR_H_

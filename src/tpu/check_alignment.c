@@ -1,0 +1,158 @@
+// Memory is stored in tiles, so DMAs and vector accesses cannot start and end just anywhere. The
+// rules are the TPU compiler's, against which tests/tpu checks them.
+
+#include "src/expand/pipeline.h"
+#include "src/tpu/view.h"
+
+static bool is_lanes(const tes_tpu_view_t* view, int dimension) {
+  return dimension == view->type.shape.rank - 1;
+}
+
+static bool is_whole(const tes_tpu_view_t* view, int dimension) {
+  const tes_tpu_range_t* range = &view->ranges[dimension];
+  return range->offset == 0 && range->size == view->type.shape.dims[dimension];
+}
+
+// The rows of an array one tile wide follow each other in memory, so its tiles do not matter.
+static bool is_one_tile_wide(const tes_tpu_view_t* view) {
+  return view->type.shape.dims[view->type.shape.rank - 1] == TES_TPU_LANES;
+}
+
+// What the offset of a DMA must be a multiple of.
+static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
+  int64_t tile = tes_tpu_tile(&view->type, dimension);
+  if (tile == 1 || is_lanes(view, dimension)) return tile;
+  int64_t unit = tes_tpu_packing(view->type.shape.dtype);
+  if (is_one_tile_wide(view)) return unit;
+  int64_t size = view->ranges[dimension].size;
+  while (unit < tile && (unit < size || size == TES_DYNAMIC)) unit *= 2;
+  return unit;
+}
+
+// What its size must be a multiple of, unless it runs to the array's end.
+static int64_t copy_size_unit(const tes_tpu_view_t* view, int dimension) {
+  int64_t unit = copy_unit(view, dimension);
+  int64_t size = view->ranges[dimension].size;
+  bool is_short = !is_lanes(view, dimension) && size != TES_DYNAMIC && size < unit;
+  return is_short ? tes_tpu_packing(view->type.shape.dtype) : unit;
+}
+
+static const char* describe(const tes_tpu_unit_t* unit, const tes_tpu_view_t* view) {
+  tes_arena_t* arena = unit->ir->arena;
+  return tes_format(arena, "%s, %s", tes_tpu_name(unit, view->root),
+                    tes_shape_format(arena, &view->type.shape));
+}
+
+// `quantity` is "offset" or "size".
+static tes_status_t misaligned(const tes_tpu_unit_t* unit, MlirOperation op, const char* what,
+                               const tes_tpu_view_t* view, int dimension, const char* quantity,
+                               int64_t value, int64_t multiple) {
+  const char* array = describe(unit, view);
+  if (value != TES_DYNAMIC) {
+    return tes_op_error(unit->ir, op,
+                        "misaligned %s of %s: its %s in dimension %d is %lld, and must be a "
+                        "multiple of %lld",
+                        what, array, quantity, dimension, (long long)value, (long long)multiple);
+  }
+  return tes_op_error(unit->ir, op,
+                      "misaligned %s of %s: its %s in dimension %d must be a multiple of %lld; if "
+                      "it always is, say so with multiple_of(..., %lld)",
+                      what, array, quantity, dimension, (long long)multiple, (long long)multiple);
+}
+
+static tes_status_t check_range(const tes_tpu_unit_t* unit, MlirOperation op, const char* what,
+                                const tes_tpu_view_t* view, int dimension) {
+  const tes_tpu_range_t* range = &view->ranges[dimension];
+  if (is_whole(view, dimension) || range->size == 0) return TES_OK;
+  // The compiler may know more about an imported kernel's run-time values, and other layouts.
+  bool imported = unit->kernel->imported;
+  if (imported && (view->type.shape.rank < 2 || range->size == TES_DYNAMIC)) return TES_OK;
+  int64_t multiple = copy_unit(view, dimension);
+  int64_t factor = range->offset == TES_DYNAMIC ? range->offset_factor : range->offset;
+  if (factor % multiple != 0 && !(imported && range->offset == TES_DYNAMIC)) {
+    return misaligned(unit, op, what, view, dimension, "offset", range->offset, multiple);
+  }
+  bool reaches_end = range->offset != TES_DYNAMIC && range->size != TES_DYNAMIC &&
+                     range->offset + range->size == view->type.shape.dims[dimension];
+  multiple = copy_size_unit(view, dimension);
+  if (reaches_end || range->size_factor % multiple == 0) return TES_OK;
+  if (imported && !is_lanes(view, dimension)) return TES_OK;
+  return misaligned(unit, op, what, view, dimension, "size", range->size, multiple);
+}
+
+static tes_status_t check_view(const tes_tpu_unit_t* unit, MlirOperation op, const char* what,
+                               const tes_tpu_view_t* view) {
+  for (int i = view->type.shape.rank; i-- > 0;) TES_TRY(check_range(unit, op, what, view, i));
+  return TES_OK;
+}
+
+// Each slice on the way to `ref` has to be aligned.
+static tes_status_t check_slices(const tes_tpu_unit_t* unit, MlirOperation op, MlirValue ref) {
+  for (; !mlirValueIsNull(tes_tpu_view_parent(ref)); ref = tes_tpu_view_parent(ref)) {
+    tes_tpu_view_t view = tes_tpu_view_of(unit->ir, ref);
+    // A reshaped or bitcast buffer has the tiles of the original.
+    MlirOperation root = tes_value_definition(view.root);
+    if (!mlirOperationIsNull(root) && tes_starts_with(tes_op_name(root), "tpu.memref_")) break;
+    TES_TRY(check_view(unit, op, "slice", &view));
+  }
+  return TES_OK;
+}
+
+static tes_status_t check_windows(const tes_tpu_unit_t* unit, MlirOperation op) {
+  tes_pipeline_t pipeline;
+  TES_TRY(tes_pipeline_read(unit->ir, op, &pipeline));
+  for (int i = 0; i < pipeline.window_count; i++) {
+    const tes_window_t* window = &pipeline.windows[i];
+    TES_TRY(check_slices(unit, op, window->reference));
+    tes_tpu_view_t view = tes_tpu_view_of(unit->ir, window->reference);
+    for (int j = 0; j < view.rank; j++) {
+      tes_tpu_view_narrow(unit->ir, &view, j, tes_pipeline_offset(&pipeline, window, j),
+                          window->type.shape.dims[j]);
+    }
+    TES_TRY(check_view(unit, op, "block", &view));
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_tpu_check_copies(const tes_tpu_unit_t* unit) {
+  if (unit->kernel->imported && unit->kernel->core_kind != TES_CORE_TENSOR) return TES_OK;
+  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    // Pallas has checked the blocks of an imported grid.
+    if (tes_op_is(op, "tes.pipeline") && !unit->kernel->imported) TES_TRY(check_windows(unit, op));
+    if (!tes_op_is(op, "tpu.enqueue_dma") && !tes_op_is(op, "tpu.wait_dma2")) continue;
+    for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
+      TES_TRY(check_slices(unit, op, mlirOperationGetOperand(op, j)));
+    }
+  }
+  return TES_OK;
+}
+
+// Constant offsets are free: the compiler shifts the data. It also loads any one 32-bit row.
+static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, const char* what,
+                                 MlirValue ref) {
+  tes_tpu_view_t view = tes_tpu_view_of(unit->ir, ref);
+  bool is_packed = tes_tpu_packing(view.type.shape.dtype) > 1;
+  for (int i = 0; i < view.type.shape.rank; i++) {
+    const tes_tpu_range_t* range = &view.ranges[i];
+    int64_t tile = tes_tpu_tile(&view.type, i);
+    if (range->offset != TES_DYNAMIC || range->offset_factor % tile == 0) continue;
+    if (!is_lanes(&view, i) && !is_packed && (range->size == 1 || is_one_tile_wide(&view))) continue;
+    return misaligned(unit, op, what, &view, i, "offset", TES_DYNAMIC, tile);
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_tpu_check_accesses(const tes_tpu_unit_t* unit) {
+  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count && !unit->kernel->imported; i++) {
+    MlirOperation op = ops.items[i];
+    if (tes_op_is(op, "tes.load")) {
+      TES_TRY(check_access(unit, op, "load", mlirOperationGetOperand(op, 0)));
+    } else if (tes_op_is(op, "tes.store")) {
+      TES_TRY(check_access(unit, op, "store", mlirOperationGetOperand(op, 1)));
+    }
+  }
+  return TES_OK;
+}

@@ -1,0 +1,173 @@
+// The portable ops that become one or two of Mosaic's.
+
+#include "src/expand/scalar.h"
+#include "src/tpu/ops.h"
+#include "src/tpu/view.h"
+
+typedef struct {
+  const char* name;
+  MlirValue (*lower)(tes_builder_t* b, MlirOperation op);  // null if the op has no result
+} lowering_t;
+
+static MlirType result_type(MlirOperation op) {
+  return mlirValueGetType(mlirOperationGetResult(op, 0));
+}
+
+// The same operands and result under another name.
+static MlirValue rename_op(tes_builder_t* b, MlirOperation op, const char* name,
+                           tes_attributes_t attributes) {
+  MlirOperation renamed = tes_build(b, (tes_op_t){.name = name,
+                                                  .operands = tes_op_operands(b->ir, op),
+                                                  .results = TES_TYPES(result_type(op)),
+                                                  .attributes = attributes});
+  return mlirOperationGetResult(renamed, 0);
+}
+
+static MlirValue lower_slice(tes_builder_t* b, MlirOperation op) {
+  MlirValue ref = mlirOperationGetOperand(op, 0);
+  int32_t rank = tes_type_of(ref).shape.rank;
+  if (rank == 0) return ref;
+  int32_t sizes = (int32_t)mlirOperationGetNumOperands(op) - 1 - rank;
+  return rename_op(b, op, "tpu.memref_slice",
+                   TES_ATTRIBUTES(TES_TPU_SEGMENTS(b->ir, 1, rank, sizes)));
+}
+
+static MlirValue lower_squeeze(tes_builder_t* b, MlirOperation op) {
+  return rename_op(b, op, "tpu.memref_squeeze", (tes_attributes_t){0});
+}
+
+static MlirValue lower_iota(tes_builder_t* b, MlirOperation op) {
+  int32_t dimension = (int32_t)tes_attribute_int(tes_op_attribute(op, "dimension"), 0);
+  tes_shape_t shape = tes_type_of(mlirOperationGetResult(op, 0)).shape;
+  // Mosaic's has at least two dimensions.
+  bool is_row = shape.rank == 1;
+  if (is_row) shape = (tes_shape_t){.dtype = shape.dtype, .rank = 2, .dims = {1, shape.dims[0]}};
+  if (is_row) dimension = 1;
+  MlirAttribute dimensions = tes_i32_array_attribute(b->ir, &dimension, 1);
+  MlirOperation iota =
+      tes_build(b, (tes_op_t){.name = "tpu.iota",
+                              .results = TES_TYPES(tes_vector_type(b->ir, &shape)),
+                              .attributes = TES_ATTRIBUTES({"dimensions", dimensions})});
+  MlirValue value = mlirOperationGetResult(iota, 0);
+  return is_row ? tes_build_value(b, "vector.shape_cast", result_type(op), TES_VALUES(value)) : value;
+}
+
+static bool flag(MlirOperation op, const char* name) {
+  MlirAttribute attribute = tes_op_attribute(op, name);
+  return !mlirAttributeIsNull(attribute) && tes_attribute_int(attribute, 1) != 0;
+}
+
+static MlirValue lower_dot(tes_builder_t* b, MlirOperation op) {
+  tes_ir_t* ir = b->ir;
+  int row = flag(op, "transpose_a") ? 1 : 0;
+  int column = flag(op, "transpose_b") ? 0 : 1;
+  const char* numbers = tes_format(
+      ir->arena, "#tpu.dot_dimension_numbers<[%d], [%d], [%d], [%d], [0, %d, 1, %d], [], []>",
+      1 - row, 1 - column, row, column, row, column);
+  // By default the MXU would round f32 operands to bf16, and disagree with the simulator.
+  bool is_f32 = tes_type_of(mlirOperationGetOperand(op, 0)).shape.dtype == TES_F32 &&
+                tes_type_of(mlirOperationGetOperand(op, 1)).shape.dtype == TES_F32;
+  MlirAttribute precision =
+      is_f32 ? tes_attribute_parse(ir, "#tpu.contract_precision<fp32>") : mlirAttributeGetNull();
+  return rename_op(b, op, "tpu.matmul",
+                   TES_ATTRIBUTES({"dimension_numbers", tes_attribute_parse(ir, numbers)},
+                                  {"precision", precision},
+                                  {"transpose_lhs", tes_bool_attribute(ir, false)},
+                                  {"transpose_rhs", tes_bool_attribute(ir, false)}));
+}
+
+// Mosaic accesses a buffer at indices, not through slices, which would have to be aligned.
+typedef struct {
+  MlirValue operands[2 + TES_MAX_RANK];  // room for a stored value, the buffer, the indices
+  size_t rank;
+  bool is_smem;
+  MlirType tile;  // of the buffer's rank
+} access_t;
+
+static access_t fold_access(tes_builder_t* b, MlirValue ref) {
+  tes_tpu_view_t view = tes_tpu_view_of(b->ir, ref);
+  tes_shape_t shape = view.type.shape;
+  access_t access = {.rank = (size_t)shape.rank, .is_smem = view.type.space == TES_SPACE_SMEM};
+  access.operands[1] = view.root;
+  for (int i = 0; i < shape.rank; i++) {
+    const tes_tpu_range_t* range = &view.ranges[i];
+    MlirValue offset = tes_build_i32(b, 0);
+    for (size_t j = 0; j < range->terms.count; j++) {
+      offset = tes_scalar_add(b, offset, range->terms.items[j]);
+    }
+    access.operands[2 + i] = tes_build_value(b, "arith.index_cast",
+                                             tes_scalar_type(b->ir, TES_INDEX), TES_VALUES(offset));
+    shape.dims[i] = range->size;
+  }
+  if (!access.is_smem) access.tile = tes_vector_type(b->ir, &shape);
+  return access;
+}
+
+static MlirValue reshape(tes_builder_t* b, MlirValue value, MlirType type) {
+  if (mlirTypeEqual(mlirValueGetType(value), type)) return value;
+  return tes_build_value(b, "vector.shape_cast", type, TES_VALUES(value));
+}
+
+static MlirValue lower_load(tes_builder_t* b, MlirOperation op) {
+  access_t access = fold_access(b, mlirOperationGetOperand(op, 0));
+  tes_values_t operands = {access.operands + 1, 1 + access.rank};
+  if (access.is_smem) return tes_build_value(b, "memref.load", result_type(op), operands);
+  MlirValue tile = tes_build_value(b, "vector.load", access.tile, operands);
+  if (tes_type_of(mlirOperationGetResult(op, 0)).kind == TES_TYPE_VECTOR) {
+    return reshape(b, tile, result_type(op));
+  }
+  static const int64_t origin[TES_MAX_RANK] = {0};
+  MlirAttribute position = tes_i64_array_attribute(b->ir, origin, access.rank);
+  MlirOperation extract =
+      tes_build(b, (tes_op_t){.name = "vector.extract",
+                              .operands = TES_VALUES(tile),
+                              .results = TES_TYPES(result_type(op)),
+                              .attributes = TES_ATTRIBUTES({"static_position", position})});
+  return mlirOperationGetResult(extract, 0);
+}
+
+static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
+  access_t access = fold_access(b, mlirOperationGetOperand(op, 1));
+  tes_values_t operands = {access.operands, 2 + access.rank};
+  MlirValue value = mlirOperationGetOperand(op, 0);
+  if (access.is_smem) {
+    access.operands[0] = value;
+    tes_build_effect(b, "memref.store", operands);
+    return (MlirValue){NULL};
+  }
+  access.operands[0] = tes_type_of(value).kind == TES_TYPE_VECTOR
+                           ? reshape(b, value, access.tile)
+                           : tes_build_value(b, "vector.broadcast", access.tile, TES_VALUES(value));
+  tes_build(b, (tes_op_t){.name = "tpu.vector_store",
+                          .operands = operands,
+                          .attributes = TES_ATTRIBUTES(
+                              TES_TPU_SEGMENTS(b->ir, 1, 1, (int32_t)access.rank, 0),
+                              {"add", tes_bool_attribute(b->ir, false)},
+                              {"strides", tes_i32_array_attribute(b->ir, NULL, 0)})});
+  return (MlirValue){NULL};
+}
+
+static void lower_all(const tes_tpu_unit_t* unit, const lowering_t* table, size_t count) {
+  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    size_t row = 0;
+    while (row < count && !tes_op_is(ops.items[i], table[row].name)) row++;
+    if (row == count) continue;
+    tes_builder_t b = tes_builder_before(unit->ir, ops.items[i]);
+    MlirValue result = table[row].lower(&b, ops.items[i]);
+    tes_op_replace(ops.items[i], (tes_values_t){&result, mlirValueIsNull(result) ? 0 : 1});
+  }
+}
+
+void tes_tpu_lower_views(const tes_tpu_unit_t* unit) {
+  static const lowering_t table[] = {{"tes.slice", lower_slice}, {"tes.squeeze", lower_squeeze}};
+  lower_all(unit, table, TES_COUNT(table));
+}
+
+void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit) {
+  static const lowering_t table[] = {{"tes.load", lower_load},
+                                     {"tes.store", lower_store},
+                                     {"tes.iota", lower_iota},
+                                     {"tes.dot", lower_dot}};
+  lower_all(unit, table, TES_COUNT(table));
+}

@@ -1,0 +1,94 @@
+#include "src/tpu/ops.h"
+
+#include "src/ir/ops.h"
+
+static MlirValue build_result(tes_builder_t* b, tes_op_t op) {
+  return mlirOperationGetResult(tes_build(b, op), 0);
+}
+
+MlirValue tes_tpu_slice(tes_builder_t* b, MlirValue ref, const MlirValue* offsets,
+                        const MlirValue* sizes, const int64_t* edge_tiles) {
+  tes_type_t type = tes_type_of(ref);
+  int rank = type.shape.rank;
+  if (rank == 0) return ref;
+  MlirValue operands[1 + 2 * TES_MAX_RANK] = {ref};
+  int dynamic = 0;
+  for (int i = 0; i < rank; i++) {
+    operands[1 + i] = offsets[i];
+    bool at_edge = edge_tiles && edge_tiles[i] > 0;
+    if (!at_edge && tes_value_as_int(sizes[i], &type.shape.dims[i])) continue;
+    type.shape.dims[i] = TES_DYNAMIC;
+    operands[1 + rank + dynamic++] = sizes[i];
+  }
+  MlirAttribute tiles = edge_tiles && dynamic > 0
+                            ? tes_i64_array_attribute(b->ir, edge_tiles, (size_t)rank)
+                            : mlirAttributeGetNull();
+  return build_result(
+      b, (tes_op_t){.name = "tpu.memref_slice",
+                    .operands = {operands, (size_t)(1 + rank + dynamic)},
+                    .results = TES_TYPES(tes_memref_type(b->ir, &type.shape, type.space)),
+                    .attributes = TES_ATTRIBUTES(TES_TPU_SEGMENTS(b->ir, 1, rank, dynamic),
+                                                 {TES_TPU_EDGE_TILES, tiles})});
+}
+
+MlirValue tes_tpu_index(tes_builder_t* b, MlirValue ref, MlirValue index) {
+  tes_type_t type = tes_type_of(ref);
+  tes_shape_t inner = {.dtype = type.shape.dtype, .rank = type.shape.rank - 1};
+  MlirValue offsets[TES_MAX_RANK] = {index};
+  MlirValue sizes[TES_MAX_RANK] = {tes_build_i32(b, 1)};
+  for (int i = 0; i < inner.rank; i++) {
+    inner.dims[i] = type.shape.dims[i + 1];
+    offsets[i + 1] = tes_build_i32(b, 0);
+    sizes[i + 1] = tes_build_i32(b, inner.dims[i]);
+  }
+  MlirValue slice = tes_tpu_slice(b, ref, offsets, sizes, NULL);
+  return tes_build_value(b, "tpu.memref_squeeze", tes_memref_type(b->ir, &inner, type.space),
+                         TES_VALUES(slice));
+}
+
+void tes_tpu_start(tes_builder_t* b, tes_tpu_copy_t copy) {
+  tes_build(b, (tes_op_t){.name = "tpu.enqueue_dma",
+                          .operands = TES_VALUES(copy.source, copy.target, copy.semaphore),
+                          .attributes = TES_ATTRIBUTES(
+                              TES_TPU_SEGMENTS(b->ir, 1, 0, 1, 1, 0, 0),
+                              {"priority", tes_i32_attribute(b->ir, 0)},
+                              {"strict_ordering", tes_bool_attribute(b->ir, false)})});
+}
+
+void tes_tpu_wait(tes_builder_t* b, tes_tpu_copy_t copy) {
+  tes_build(b, (tes_op_t){.name = "tpu.wait_dma2",
+                          .operands = TES_VALUES(copy.semaphore, copy.source, copy.target),
+                          .attributes = TES_ATTRIBUTES(
+                              TES_TPU_SEGMENTS(b->ir, 1, 1, 1, 0, 0),
+                              {"strict_ordering", tes_bool_attribute(b->ir, false)})});
+}
+
+MlirValue tes_tpu_allocate(tes_builder_t* b, const tes_shape_t* shape, tes_space_t space,
+                           const char* name) {
+  bool is_semaphore = space == TES_SPACE_SEMAPHORE;
+  tes_attribute_t attributes[] = {{"tes.name", tes_string_attribute(b->ir, name)},
+                                  TES_TPU_SEGMENTS(b->ir, 0, 0)};
+  return build_result(b, (tes_op_t){.name = is_semaphore ? "tpu.sem_alloc" : "memref.alloca",
+                                    .results = TES_TYPES(tes_memref_type(b->ir, shape, space)),
+                                    .attributes = {attributes, is_semaphore ? 1 : 2}});
+}
+
+MlirOperation tes_tpu_region(tes_builder_t* b, tes_types_t results, tes_builder_t* out_body) {
+  MlirOperation op =
+      tes_build(b, (tes_op_t){.name = "tpu.region", .results = results, .regions = 1});
+  *out_body = tes_builder_enter(b, op, 0, TES_NO_TYPES);
+  return op;
+}
+
+MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t multiple) {
+  return build_result(
+      b, (tes_op_t){.name = "tpu.assume_multiple",
+                    .operands = TES_VALUES(value),
+                    .results = TES_TYPES(mlirValueGetType(value)),
+                    .attributes =
+                        TES_ATTRIBUTES({"multiple", tes_i32_attribute(b->ir, (int32_t)multiple)})});
+}
+
+MlirValue tes_tpu_core_id(tes_builder_t* b) {
+  return tes_build_value(b, "tes.core_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+}

@@ -1,0 +1,95 @@
+// tes.parallel becomes one loop over a core's run of the iterations, in row-major order.
+
+#include "src/expand/scalar.h"
+#include "src/tpu/overlap.h"
+#include "src/tpu/stream.h"
+
+// Later pipelines of a body that has this many drain in every iteration, which bounds both the
+// analysis and the slots that live through the whole loop.
+enum { MAX_OVERLAP_CANDIDATES = 32 };
+
+typedef TES_VEC(tes_tpu_stream_t) streams_t;
+
+static tes_status_t take_share(const tes_tpu_unit_t* unit, tes_builder_t* b, MlirOperation op,
+                               tes_tpu_share_t* out_share) {
+  out_share->body = tes_op_block(op, 0);
+  TES_TRY(tes_grid_create(b, op, tes_op_operands(unit->ir, op), &out_share->grid));
+  out_share->first = tes_build_i32(b, 0);
+  out_share->count = tes_grid_size(b, &out_share->grid);
+  if (unit->kernel->cores > 1 && mlirAttributeIsNull(tes_op_attribute(op, TES_TPU_UNSHARED))) {
+    tes_grid_t flat = {.rank = 1, .starts = &out_share->first, .extents = &out_share->count};
+    tes_grid_share(b, &flat, 0, tes_tpu_core_id(b), unit->kernel->cores);
+  }
+  return TES_OK;
+}
+
+static tes_builder_t at_stream(const tes_builder_t* b, const tes_pipeline_t* pipeline) {
+  tes_builder_t located = *b;
+  located.loc = mlirOperationGetLocation(pipeline->op);
+  return located;
+}
+
+static tes_status_t open_streams(const tes_tpu_unit_t* unit, tes_builder_t* b,
+                                 const tes_tpu_share_t* share, streams_t* out_streams) {
+  int candidates = 0;
+  TES_FOR_EACH_OP(op, share->body) {
+    if (!tes_op_is(op, "tes.pipeline") || candidates++ >= MAX_OVERLAP_CANDIDATES) continue;
+    tes_pipeline_t pipeline;
+    TES_TRY(tes_pipeline_read(unit->ir, op, &pipeline));
+    if (!tes_tpu_can_overlap(unit, share->body, &pipeline)) continue;
+    tes_builder_t located = at_stream(b, &pipeline);
+    tes_tpu_stream_t stream;
+    TES_TRY(tes_tpu_stream_open(unit, &located, &pipeline, share, &stream));
+    tes_tpu_stream_begin(&located, &stream);
+    TES_PUSH(unit->ir->arena, out_streams, stream);
+  }
+  return TES_OK;
+}
+
+static tes_values_t gather_state(tes_ir_t* ir, const streams_t* streams) {
+  TES_VEC(MlirValue) state = {0};
+  for (size_t i = 0; i < streams->count; i++) {
+    const tes_tpu_stream_t* stream = &streams->items[i];
+    for (size_t j = 0; j < stream->state_size; j++) TES_PUSH(ir->arena, &state, stream->state[j]);
+  }
+  return (tes_values_t){state.items, state.count};
+}
+
+static void scatter_state(const streams_t* streams, const MlirValue* state) {
+  for (size_t i = 0; i < streams->count; i++) {
+    for (size_t j = 0; j < streams->items[i].state_size; j++) streams->items[i].state[j] = *state++;
+  }
+}
+
+static void build_loop(tes_builder_t* b, const tes_tpu_share_t* share, const streams_t* streams) {
+  tes_ir_t* ir = b->ir;
+  tes_builder_t body;
+  MlirOperation loop =
+      tes_build_for(b, tes_build_i32(b, 0), share->count, gather_state(ir, streams), &body);
+  tes_values_t arguments = tes_block_arguments(ir, body.block);
+  scatter_state(streams, arguments.items + 1);
+  MlirValue iteration = tes_scalar_add(&body, share->first, arguments.items[0]);
+  tes_block_move(&body, share->body, tes_grid_indices(&body, &share->grid, iteration));
+  for (size_t i = 0; i < streams->count; i++) {
+    MlirOperation op = streams->items[i].pipeline.op;
+    tes_builder_t here = tes_builder_before(ir, op);
+    tes_op_replace(op, tes_tpu_stream_run(&here, &streams->items[i], arguments.items[0]));
+  }
+  tes_build_effect(&body, "scf.yield", gather_state(ir, streams));
+  scatter_state(streams, tes_op_results(ir, loop).items);
+}
+
+tes_status_t tes_tpu_expand_parallel(const tes_tpu_unit_t* unit, MlirOperation op) {
+  tes_builder_t outside = tes_builder_before(unit->ir, op);
+  tes_builder_t b;
+  tes_tpu_region(&outside, TES_NO_TYPES, &b);
+  tes_tpu_share_t share;
+  streams_t streams = {0};
+  TES_TRY(take_share(unit, &b, op, &share));
+  TES_TRY(open_streams(unit, &b, &share, &streams));
+  build_loop(&b, &share, &streams);
+  for (size_t i = 0; i < streams.count; i++) tes_tpu_stream_end(&b, &streams.items[i]);
+  tes_build_effect(&b, "tpu.yield", TES_NO_VALUES);
+  tes_op_replace(op, TES_NO_VALUES);
+  return TES_OK;
+}

@@ -1,0 +1,137 @@
+#include "src/tpu/view.h"
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/expand/scalar.h"
+
+static bool is_defined_by(MlirValue value, const char* name) {
+  MlirOperation op = tes_value_definition(value);
+  return !mlirOperationIsNull(op) && tes_op_is(op, name);
+}
+
+MlirValue tes_tpu_view_parent(MlirValue ref) {
+  bool is_view = is_defined_by(ref, "tpu.memref_slice") || is_defined_by(ref, "tpu.memref_squeeze");
+  return is_view ? mlirOperationGetOperand(tes_value_definition(ref), 0) : (MlirValue){NULL};
+}
+
+void tes_tpu_view_narrow(tes_ir_t* ir, tes_tpu_view_t* view, int dimension, MlirValue offset,
+                         int64_t size) {
+  tes_tpu_range_t* range = &view->ranges[view->root_dimensions[dimension]];
+  int64_t constant;
+  bool is_constant = range->offset != TES_DYNAMIC && tes_value_as_int(offset, &constant);
+  range->offset = is_constant ? range->offset + constant : TES_DYNAMIC;
+  range->offset_factor = tes_gcd(range->offset_factor, tes_scalar_factor(offset));
+  range->size = size;
+  range->size_factor = size;
+  TES_PUSH(ir->arena, &range->terms, offset);
+}
+
+static void apply_slice(tes_ir_t* ir, tes_tpu_view_t* view, MlirValue slice) {
+  MlirOperation op = tes_value_definition(slice);
+  tes_shape_t shape = tes_type_of(slice).shape;
+  int next_size = 1 + view->rank;
+  for (int i = 0; i < view->rank; i++) {
+    tes_tpu_view_narrow(ir, view, i, mlirOperationGetOperand(op, 1 + i), shape.dims[i]);
+    if (shape.dims[i] != TES_DYNAMIC) continue;
+    view->ranges[view->root_dimensions[i]].size_factor =
+        tes_scalar_factor(mlirOperationGetOperand(op, next_size++));
+  }
+}
+
+// Of several dimensions of size 1, the last ones stay.
+static void apply_squeeze(tes_tpu_view_t* view, MlirValue squeeze) {
+  tes_shape_t shape = tes_type_of(squeeze).shape;
+  int kept[TES_MAX_RANK] = {0};
+  int to = shape.rank - 1;
+  for (int from = view->rank - 1; from >= 0 && to >= 0; from--) {
+    int dimension = view->root_dimensions[from];
+    if (view->ranges[dimension].size == shape.dims[to]) kept[to--] = dimension;
+  }
+  view->rank = shape.rank;
+  memcpy(view->root_dimensions, kept, sizeof kept);
+}
+
+tes_tpu_view_t tes_tpu_view_of(tes_ir_t* ir, MlirValue ref) {
+  TES_VEC(MlirValue) chain = {0};
+  for (; !mlirValueIsNull(tes_tpu_view_parent(ref)); ref = tes_tpu_view_parent(ref)) {
+    TES_PUSH(ir->arena, &chain, ref);
+  }
+  tes_tpu_view_t view = {.root = ref, .type = tes_type_of(ref)};
+  view.rank = view.type.shape.rank;
+  for (int i = 0; i < view.rank; i++) {
+    int64_t size = view.type.shape.dims[i];
+    view.ranges[i] = (tes_tpu_range_t){.size = size, .size_factor = size == TES_DYNAMIC ? 1 : size};
+    view.root_dimensions[i] = i;
+  }
+  for (size_t i = chain.count; i-- > 0;) {
+    if (is_defined_by(chain.items[i], "tpu.memref_slice")) {
+      apply_slice(ir, &view, chain.items[i]);
+    } else {
+      apply_squeeze(&view, chain.items[i]);
+    }
+  }
+  return view;
+}
+
+static MlirValue strip_views(MlirValue ref) {
+  for (;;) {
+    MlirOperation op = tes_value_definition(ref);
+    if (mlirOperationIsNull(op)) return ref;
+    if (!tes_starts_with(tes_op_name(op), "tpu.memref_") && !tes_op_is(op, "tpu.annotate")) {
+      return ref;
+    }
+    ref = mlirOperationGetOperand(op, 0);
+  }
+}
+
+static MlirOperation owner_of_argument(MlirValue argument) {
+  return mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(argument));
+}
+
+MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
+  ref = strip_views(ref);
+  if (!mlirValueIsABlockArgument(ref)) {
+    bool allocates = is_defined_by(ref, "memref.alloca") || is_defined_by(ref, "tpu.sem_alloc");
+    return allocates ? ref : (MlirValue){NULL};
+  }
+  if (tes_op_is(owner_of_argument(ref), "tes.pipeline")) return ref;
+  if (!tes_op_is(owner_of_argument(ref), "func.func")) return (MlirValue){NULL};
+  const tes_kernel_t* kernel = unit->kernel;
+  int index = (int)mlirBlockArgumentGetArgNumber(ref);
+  bool is_output = index >= kernel->input_count && index < kernel->input_count + kernel->output_count;
+  int alias = is_output ? kernel->arguments[index].alias : -1;
+  return alias < 0 ? ref : tes_tpu_argument(kernel, alias);
+}
+
+const char* tes_tpu_name(const tes_tpu_unit_t* unit, MlirValue ref) {
+  static const char fallback[] = "a buffer";
+  ref = strip_views(ref);
+  if (!mlirValueIsABlockArgument(ref)) {
+    MlirAttribute name = tes_op_attribute(tes_value_definition(ref), "tes.name");
+    return tes_attribute_string(unit->ir, name, fallback);
+  }
+  MlirOperation owner = owner_of_argument(ref);
+  intptr_t index = mlirBlockArgumentGetArgNumber(ref);
+  if (tes_op_is(owner, "func.func")) return unit->kernel->arguments[index].name;
+  if (!tes_op_is(owner, "tes.pipeline")) return fallback;
+  index -= mlirArrayAttrGetNumElements(tes_op_attribute(owner, "names"));
+  MlirAttribute keys = mlirArrayAttrGetElement(tes_op_attribute(owner, "windows"), index);
+  return tes_attribute_string(unit->ir, tes_dictionary_get(keys, "name"), fallback);
+}
+
+int tes_tpu_packing(tes_dtype_t dtype) {
+  int bits = tes_dtype_bits(dtype);
+  return bits > 1 && bits < 32 ? 32 / bits : 1;
+}
+
+int64_t tes_tpu_tile(const tes_type_t* type, int dimension) {
+  int rank = type->shape.rank;
+  if (type->space == TES_SPACE_SEMAPHORE || type->space == TES_SPACE_SMEM) return 1;
+  int64_t packing = tes_tpu_packing(type->shape.dtype);
+  if (dimension == rank - 1) return rank == 1 ? TES_TPU_LANES * packing : TES_TPU_LANES;
+  if (dimension < rank - 2) return 1;
+  // An array with few rows has shorter tiles.
+  int64_t rows = type->shape.dims[dimension];
+  int64_t tile = packing;
+  while (tile < TES_TPU_SUBLANES && (tile < rows || rows == TES_DYNAMIC)) tile *= 2;
+  return tile;
+}

@@ -1,0 +1,55 @@
+// Where a reference lies in the buffer that it is a view of, and how that buffer is tiled.
+
+#ifndef TESSERA_TPU_VIEW_H_
+#define TESSERA_TPU_VIEW_H_
+
+#include "src/tpu/unit.h"
+
+#define TES_TPU_LANES 128
+#define TES_TPU_SUBLANES 8
+
+// The part of one of the buffer's dimensions that a view covers.
+typedef struct {
+  int64_t offset;  // or TES_DYNAMIC
+  int64_t offset_factor;
+  int64_t size;  // or TES_DYNAMIC
+  int64_t size_factor;
+  TES_VEC(MlirValue) terms;  // their sum is the offset
+} tes_tpu_range_t;
+
+typedef struct {
+  MlirValue root;  // the nearest value that is neither a slice nor a squeeze
+  tes_type_t type;  // the root's
+  tes_tpu_range_t ranges[TES_MAX_RANK];
+  int rank;
+  int root_dimensions[TES_MAX_RANK];  // for each of the view's own
+} tes_tpu_view_t;
+
+tes_tpu_view_t tes_tpu_view_of(tes_ir_t* ir, MlirValue ref);
+
+// Narrows one of the view's own dimensions to `size` elements from `offset`.
+void tes_tpu_view_narrow(tes_ir_t* ir, tes_tpu_view_t* view, int dimension, MlirValue offset,
+                         int64_t size);
+
+// The operand that `ref` is a slice or a squeeze of, or null.
+MlirValue tes_tpu_view_parent(MlirValue ref);
+
+// The argument or allocation under `ref`; an output that aliases an input gives the input. Null if
+// it is chosen at run time.
+MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref);
+
+// The name of the argument, window or allocation under `ref`, for messages.
+const char* tes_tpu_name(const tes_tpu_unit_t* unit, MlirValue ref);
+
+// How many elements share 32 bits.
+int tes_tpu_packing(tes_dtype_t dtype);
+
+// The extent of a buffer's tiles in one dimension: 1 but for the last two.
+int64_t tes_tpu_tile(const tes_type_t* type, int dimension);
+
+// Whether only DMAs reach this space.
+static inline bool tes_tpu_is_far(tes_space_t space) {
+  return space == TES_SPACE_ANY || space == TES_SPACE_HBM || space == TES_SPACE_HOST;
+}
+
+#endif  // TESSERA_TPU_VIEW_H_
