@@ -39,6 +39,12 @@ tes_values_t tes_grid_indices(tes_builder_t* b, const tes_grid_t* grid, MlirValu
   return (tes_values_t){indices, (size_t)grid->rank};
 }
 
+void tes_grid_label(tes_builder_t* b, MlirOperation op, tes_values_t indices) {
+  tes_build(b, (tes_op_t){.name = "tes.step",
+                          .operands = indices,
+                          .attributes = TES_ATTRIBUTES({"names", tes_op_attribute(op, "names")})});
+}
+
 void tes_grid_share(tes_builder_t* b, tes_grid_t* grid, int dimension, MlirValue worker,
                     int workers) {
   MlirValue count = tes_build_i32(b, workers);

@@ -22,6 +22,9 @@ MlirValue tes_grid_size(tes_builder_t* b, const tes_grid_t* grid);
 // The indices of a step below the grid's size, in row-major order.
 tes_values_t tes_grid_indices(tes_builder_t* b, const tes_grid_t* grid, MlirValue step);
 
+// Tells reports the indices of the step that starts at `b`, under the `names` of `op`.
+void tes_grid_label(tes_builder_t* b, MlirOperation op, tes_values_t indices);
+
 // Narrows one dimension to worker `worker`'s run of it. The first workers take what is left over.
 void tes_grid_share(tes_builder_t* b, tes_grid_t* grid, int dimension, MlirValue worker,
                     int workers);

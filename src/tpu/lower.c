@@ -68,7 +68,7 @@ static MlirValue lower_dot(tes_builder_t* b, MlirOperation op) {
   bool is_f32 = tes_type_of(mlirOperationGetOperand(op, 0)).shape.dtype == TES_F32 &&
                 tes_type_of(mlirOperationGetOperand(op, 1)).shape.dtype == TES_F32;
   MlirAttribute precision =
-      is_f32 ? tes_attribute_parse(ir, "#tpu.contract_precision<fp32>") : mlirAttributeGetNull();
+      is_f32 ? tes_attribute_parse(ir, "#tpu.contract_precision<fp32>") : (MlirAttribute){NULL};
   return rename_op(b, op, "tpu.matmul",
                    TES_ATTRIBUTES({"dimension_numbers", tes_attribute_parse(ir, numbers)},
                                   {"precision", precision},

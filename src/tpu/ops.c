@@ -22,7 +22,7 @@ MlirValue tes_tpu_slice(tes_builder_t* b, MlirValue ref, const MlirValue* offset
   }
   MlirAttribute tiles = edge_tiles && dynamic > 0
                             ? tes_i64_array_attribute(b->ir, edge_tiles, (size_t)rank)
-                            : mlirAttributeGetNull();
+                            : (MlirAttribute){NULL};
   return build_result(
       b, (tes_op_t){.name = "tpu.memref_slice",
                     .operands = {operands, (size_t)(1 + rank + dynamic)},

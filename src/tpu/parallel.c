@@ -69,7 +69,9 @@ static void build_loop(tes_builder_t* b, const tes_tpu_share_t* share, const str
   tes_values_t arguments = tes_block_arguments(ir, body.block);
   scatter_state(streams, arguments.items + 1);
   MlirValue iteration = tes_scalar_add(&body, share->first, arguments.items[0]);
-  tes_block_move(&body, share->body, tes_grid_indices(&body, &share->grid, iteration));
+  tes_values_t indices = tes_grid_indices(&body, &share->grid, iteration);
+  tes_grid_label(&body, mlirBlockGetParentOperation(share->body), indices);
+  tes_block_move(&body, share->body, indices);
   for (size_t i = 0; i < streams->count; i++) {
     MlirOperation op = streams->items[i].pipeline.op;
     tes_builder_t here = tes_builder_before(ir, op);

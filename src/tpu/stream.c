@@ -178,8 +178,9 @@ tes_values_t tes_tpu_stream_run(tes_builder_t* b, tes_tpu_stream_t* stream, Mlir
   tes_values_t carried = take_state(stream, arguments.items + 1, arguments.count - 1);
 
   horizon_t horizon = {.b = &body, .stream = stream, .position = tes_scalar_add(&body, first, step)};
-  tes_values_t buffers = acquire_buffers(&horizon);
   tes_values_t indices = tes_grid_indices(&body, &stream->grid, step);
+  if (indices.count > 0) tes_grid_label(&body, pipeline->op, indices);
+  tes_values_t buffers = acquire_buffers(&horizon);
   tes_tpu_trace_start(&body, pipeline->trace, "body");
   carried = tes_block_move(&body, pipeline->body, join(ir, join(ir, indices, buffers), carried));
   tes_tpu_trace_stop(&body, pipeline->trace);

@@ -1,0 +1,42 @@
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/expand/scalar.h"
+#include "src/tpu/mosaic.h"
+#include "src/tpu/ops.h"
+
+enum { LARGEST_TILE = 1024 };
+
+// Mosaic proves less about an offset than check_alignment.c does, so it is told.
+static void promise(tes_builder_t* b, MlirOperation op, intptr_t operand) {
+  MlirValue value = mlirOperationGetOperand(op, operand);
+  int64_t constant;
+  if (tes_value_as_int(value, &constant)) return;
+  int64_t multiple = tes_gcd(tes_scalar_factor(value), LARGEST_TILE);
+  if (multiple > 1) mlirOperationSetOperand(op, operand, tes_tpu_assume_multiple(b, value, multiple));
+}
+
+static void round_edges(tes_builder_t* b, MlirOperation slice, MlirAttribute tiles) {
+  tes_shape_t shape = tes_type_of(mlirOperationGetResult(slice, 0)).shape;
+  intptr_t operand = shape.rank;
+  for (int i = 0; i < shape.rank; i++) {
+    if (shape.dims[i] != TES_DYNAMIC) continue;
+    int64_t tile = mlirDenseI64ArrayGetElement(tiles, i);
+    MlirValue size = mlirOperationGetOperand(slice, ++operand);
+    if (tile <= 1) continue;
+    MlirValue rounded = tes_scalar_offset(b, size, tile - 1);
+    rounded = tes_build_binary(b, "arith.andi", rounded, tes_build_i32(b, -tile));
+    mlirOperationSetOperand(slice, operand, tes_tpu_assume_multiple(b, rounded, tile));
+  }
+}
+
+void tes_tpu_align_for_shipping(tes_ir_t* ir, MlirOperation function) {
+  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    tes_builder_t b = tes_builder_before(ir, op);
+    if (tes_op_is(op, "arith.index_cast")) promise(&b, op, 0);
+    if (!tes_op_is(op, "tpu.memref_slice")) continue;
+    for (intptr_t j = 1; j < mlirOperationGetNumOperands(op); j++) promise(&b, op, j);
+    MlirAttribute tiles = tes_op_attribute(op, TES_TPU_EDGE_TILES);
+    if (!mlirAttributeIsNull(tiles)) round_edges(&b, op, tiles);
+  }
+}

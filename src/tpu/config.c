@@ -1,0 +1,126 @@
+// The keys, and their order, are those that Pallas writes for the same kernel.
+
+#include "src/tpu/mosaic.h"
+
+enum {
+  NO_COLOR = -1,
+  SPARSE_SEMAPHORE_COLOR = 8,
+  // The compiler's own VMEM limit is 16 MiB on some chips, and spills count towards it.
+  VMEM_WITHOUT_LIMIT = 12 << 20,
+  VMEM_FOR_SPILLS = 16 << 20,
+};
+
+static const struct {
+  int input;
+  int output;
+} colors[TES_SPACE_COUNT] = {
+    [TES_SPACE_ANY] = {NO_COLOR, NO_COLOR}, [TES_SPACE_HBM] = {0, 0},
+    [TES_SPACE_VMEM] = {1, 1},              [TES_SPACE_SMEM] = {NO_COLOR, 4},
+    [TES_SPACE_HOST] = {NO_COLOR, 5},       [TES_SPACE_SEMAPHORE] = {NO_COLOR, 2},
+};
+
+static void append_bytes(MlirStringRef bytes, void* text) {
+  tes_text_append(text, bytes.data, bytes.length);
+}
+
+static void append_base64(tes_text_t* out, const unsigned char* bytes, size_t size) {
+  static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  for (size_t i = 0; i < size; i += 3) {
+    size_t count = TES_MIN(size - i, 3);
+    uint32_t bits = 0;
+    for (size_t j = 0; j < count; j++) bits |= (uint32_t)bytes[i + j] << (16 - 8 * j);
+    char group[4] = {'=', '=', '=', '='};
+    for (size_t j = 0; j <= count; j++) group[j] = digits[(bits >> (18 - 6 * j)) & 63];
+    tes_text_append(out, group, sizeof group);
+  }
+}
+
+static void append_body(tes_text_t* out, MlirModule module) {
+  tes_text_t bytecode = {.arena = out->arena};
+  MlirBytecodeWriterConfig config = mlirBytecodeWriterConfigCreate();
+  mlirBytecodeWriterConfigDesiredEmitVersion(config, 0);  // every reader has it; it cannot fail
+  mlirOperationWriteBytecodeWithConfig(mlirModuleGetOperation(module), config, append_bytes,
+                                       &bytecode);
+  mlirBytecodeWriterConfigDestroy(config);
+  append_base64(out, (const unsigned char*)bytecode.data, bytecode.size);
+}
+
+static bool has_communication(const tes_tpu_unit_t* unit) {
+  enum { DMA_DEVICE = 4, SIGNAL_DEVICE = 2 };  // operand segments
+  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    int segment = tes_op_is(op, "tpu.enqueue_dma") ? DMA_DEVICE : SIGNAL_DEVICE;
+    bool may_send = tes_op_is(op, "tpu.enqueue_dma") || tes_op_is(op, "tpu.sem_signal");
+    if (may_send && tes_op_segment(unit->ir, op, segment).count > 0) return true;
+  }
+  return false;
+}
+
+static void append_list(tes_text_t* out, const char* key, const tes_text_t* entries) {
+  if (entries->size > 0) tes_text_printf(out, ", \"%s\": [%s]", key, entries->data);
+}
+
+static void append_output_colors(tes_text_t* out, const tes_kernel_t* kernel) {
+  tes_text_t entries = {.arena = out->arena};
+  for (int i = 0; i < kernel->output_count; i++) {
+    tes_space_t space = kernel->arguments[kernel->input_count + i].space;
+    bool is_sparse = space == TES_SPACE_SEMAPHORE && kernel->core_kind != TES_CORE_TENSOR;
+    int color = is_sparse ? SPARSE_SEMAPHORE_COLOR : colors[space].output;
+    if (color == NO_COLOR) continue;
+    tes_text_printf(&entries, "%s{\"color\":%d", entries.size ? "," : "", color);
+    if (kernel->output_count > 1) tes_text_printf(&entries, ",\"shape_index\":[%d]", i);
+    tes_text_puts(&entries, "}");
+  }
+  append_list(out, "output_memory_space_colors", &entries);
+}
+
+static void append_input_colors(tes_text_t* out, const tes_kernel_t* kernel) {
+  tes_text_t entries = {.arena = out->arena};
+  for (int i = 0; i < kernel->input_count; i++) {
+    int color = colors[kernel->arguments[i].space].input;
+    if (color == NO_COLOR) continue;
+    tes_text_printf(&entries, "%s{\"operand_index\":%d,\"color\":%d}", entries.size ? "," : "", i,
+                    color);
+  }
+  append_list(out, "input_memory_space_colors", &entries);
+}
+
+static int64_t vmem_limit(const tes_tpu_unit_t* unit) {
+  if (unit->kernel->vmem_limit_bytes > 0) return unit->kernel->vmem_limit_bytes;
+  int64_t used = tes_tpu_bytes_used(unit, TES_SPACE_VMEM);
+  return used <= VMEM_WITHOUT_LIMIT ? 0 : TES_MIN(used + VMEM_FOR_SPILLS, unit->chip->vmem_bytes);
+}
+
+const char* tes_tpu_config(const tes_tpu_unit_t* unit, MlirModule serialised) {
+  const tes_kernel_t* kernel = unit->kernel;
+  tes_text_t out = {.arena = unit->ir->arena};
+  tes_text_puts(&out, "{\"custom_call_config\": {\"body\": \"");
+  append_body(&out, serialised);
+  tes_text_puts(&out, "\"");
+  if (has_communication(unit)) tes_text_puts(&out, ", \"has_communication\": true");
+  if (kernel->collective_id >= 0) {
+    tes_text_printf(&out, ", \"collective_id\": %d", kernel->collective_id);
+  }
+  tes_text_puts(&out, ", \"serialization_format\": 1, \"needs_layout_passes\": true");
+  append_output_colors(&out, kernel);
+  append_input_colors(&out, kernel);
+  if (kernel->skip_device_barrier) tes_text_puts(&out, ", \"skip_device_barrier\": true");
+  tes_text_puts(&out, "}");
+  bool is_sparse = kernel->core_kind != TES_CORE_TENSOR;
+  if (is_sparse) {
+    tes_text_puts(&out, ", \"sparse_core_config\": {\"tiling\":\"TILING_COMPACT\"}");
+    tes_text_puts(&out, ", \"device_type\": \"DEVICE_TYPE_SPARSECORE\"");
+  }
+  int64_t limit = vmem_limit(unit);
+  if (limit > 0) {
+    tes_text_printf(
+        &out, ", \"scoped_memory_configs\": [{\"memory_space\":1, \"offset\": 0, \"size\": %lld}]",
+        (long long)limit);
+  }
+  if (is_sparse && kernel->cores == 1) {
+    tes_text_puts(&out, ", \"megachip_parallelism_config\": {\"cores\": [\"0\"]}");
+  }
+  tes_text_puts(&out, "}");
+  return out.data;
+}

@@ -1,0 +1,162 @@
+// Mosaic's stable form is the same IR with a prefix on every op, which keeps a reader from checking
+// the ops before it has upgraded them from the stated version.
+
+#include "mlir-c/AffineExpr.h"
+#include "mlir-c/AffineMap.h"
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
+#include "src/expand/recipe.h"
+#include "src/tpu/mosaic.h"
+#include "src/tpu/view.h"
+
+// The oldest that JAX itself writes. Later ones only add operands that no op here needs.
+enum { MOSAIC_VERSION = 11 };
+
+typedef struct {
+  tes_ir_t* ir;
+  const tes_kernel_t* kernel;
+  tes_map_t values;
+  MlirValue core;
+} writer_t;
+
+// Without the directory, so that the bytes do not depend on where the source was.
+static MlirLocation shipped_location(tes_ir_t* ir, tes_loc_t loc) {
+  if (!loc.file) return mlirLocationUnknownGet(ir->context);
+  return mlirLocationFileLineColGet(ir->context, tes_ref(tes_path_base(loc.file)),
+                                    (unsigned)loc.line, (unsigned)loc.column);
+}
+
+// A SparseCore has no ANY.
+static MlirType shipped_type(const writer_t* writer, MlirValue value) {
+  MlirType type = mlirValueGetType(value);
+  if (writer->kernel->core_kind == TES_CORE_TENSOR || !mlirTypeIsAMemRef(type)) return type;
+  tes_type_t ref = tes_type_of(value);
+  return ref.space == TES_SPACE_ANY ? tes_memref_type(writer->ir, &ref.shape, TES_SPACE_HBM) : type;
+}
+
+// The types of `values`, after `skip` that the caller fills in.
+static MlirType* shipped_types(const writer_t* writer, tes_values_t values, size_t skip) {
+  MlirType* types = TES_NEW_ARRAY(writer->ir->arena, MlirType, skip + values.count);
+  for (size_t i = 0; i < values.count; i++) types[skip + i] = shipped_type(writer, values.items[i]);
+  return types;
+}
+
+static void map_values(writer_t* writer, tes_values_t from, const MlirValue* to) {
+  for (size_t i = 0; i < from.count; i++) {
+    tes_mapping_put(writer->ir, &writer->values, from.items[i], to[i]);
+  }
+}
+
+static tes_attributes_t shipped_attributes(tes_ir_t* ir, MlirOperation op) {
+  TES_VEC(tes_attribute_t) kept = {0};
+  intptr_t count = mlirOperationGetNumAttributes(op);
+  for (intptr_t i = 0; i < count; i++) {
+    MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
+    const char* name = tes_ir_string(ir, mlirIdentifierStr(attribute.name));
+    if (tes_starts_with(name, "tes.")) continue;
+    TES_PUSH(ir->arena, &kept, (tes_attribute_t){name, attribute.attribute});
+  }
+  return (tes_attributes_t){kept.items, kept.count};
+}
+
+static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block);
+
+static void write_op(writer_t* writer, tes_builder_t* b, MlirOperation op) {
+  tes_ir_t* ir = writer->ir;
+  tes_values_t results = tes_op_results(ir, op);
+  if (tes_op_is(op, "tes.core_id")) map_values(writer, results, &writer->core);
+  if (tes_starts_with(tes_op_name(op), "tes.")) return;
+  size_t count = (size_t)mlirOperationGetNumOperands(op);
+  MlirValue* operands = TES_NEW_ARRAY(ir->arena, MlirValue, count);
+  for (size_t i = 0; i < count; i++) {
+    operands[i] = tes_mapping_get(&writer->values, mlirOperationGetOperand(op, (intptr_t)i));
+  }
+  b->loc = shipped_location(ir, *tes_op_loc(ir, op));
+  int regions = (int)mlirOperationGetNumRegions(op);
+  MlirOperation written =
+      tes_build(b, (tes_op_t){.name = tes_format(ir->arena, "stable_mosaic.%s", tes_op_name(op)),
+                              .operands = {operands, count},
+                              .results = {shipped_types(writer, results, 0), results.count},
+                              .attributes = shipped_attributes(ir, op),
+                              .regions = regions});
+  map_values(writer, results, tes_op_results(ir, written).items);
+  for (int i = 0; i < regions; i++) {
+    MlirBlock block = tes_op_block(op, i);
+    if (mlirBlockIsNull(block)) continue;
+    tes_values_t arguments = tes_block_arguments(ir, block);
+    tes_builder_t inside = tes_builder_enter(
+        b, written, i, (tes_types_t){shipped_types(writer, arguments, 0), arguments.count});
+    map_values(writer, arguments, tes_block_arguments(ir, inside.block).items);
+    write_block(writer, &inside, block);
+  }
+}
+
+static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block) {
+  TES_FOR_EACH_OP(op, block) write_op(writer, b, op);
+}
+
+// No argument is windowed: those that the core addresses have the whole array at every step.
+static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
+  int count = kernel->input_count + kernel->output_count;
+  MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, count);
+  for (int i = 0; i < count; i++) {
+    const tes_argument_t* argument = &kernel->arguments[i];
+    MlirAffineExpr origin[TES_MAX_RANK];
+    for (int j = 0; j < argument->shape.rank; j++) origin[j] = mlirAffineConstantExprGet(ir->context, 0);
+    MlirAttribute map =
+        mlirAffineMapAttrGet(mlirAffineMapGet(ir->context, 1, 0, argument->shape.rank, origin));
+    bool is_far = kernel->core_kind == TES_CORE_TENSOR && tes_tpu_is_far(argument->space);
+    windows[i] = is_far || argument->space == TES_SPACE_SEMAPHORE
+                     ? mlirDictionaryAttrGet(ir->context, 0, NULL)
+                     : tes_dictionary_attribute(ir, TES_ATTRIBUTES({"transform_indices", map}));
+  }
+  return mlirArrayAttrGet(ir->context, count, windows);
+}
+
+// The kernel's cores are a grid of one dimension, whose index is the first argument.
+static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_types_t arguments) {
+  tes_ir_t* ir = writer->ir;
+  const tes_kernel_t* kernel = writer->kernel;
+  bool is_tensor = kernel->core_kind == TES_CORE_TENSOR;
+  const char* semantics = is_tensor ? "[#tpu.dimension_semantics<parallel>]"
+                                    : "[#tpu.dimension_semantics<core_parallel>]";
+  const char* core = is_tensor ? "#tpu.core_type<tc>" : "#tpu.core_type<sc_scalar_subcore>";
+  MlirType type = mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
+  int64_t cores = kernel->cores;
+  return tes_build(
+      b, (tes_op_t){.name = "stable_mosaic.func.func",
+                    .attributes = TES_ATTRIBUTES(
+                        {"sym_name", tes_string_attribute(ir, kernel->name)},
+                        {"function_type", mlirTypeAttrGet(type)},
+                        {"dimension_semantics", tes_attribute_parse(ir, semantics)},
+                        {"iteration_bounds", tes_i64_array_attribute(ir, &cores, 1)},
+                        {"scalar_prefetch", tes_i64_attribute(ir, 0)},
+                        {"scratch_operands", tes_i64_attribute(ir, kernel->scratch_count)},
+                        {"tpu.core_type", tes_attribute_parse(ir, core)},
+                        {"window_params", window_params(ir, kernel)}),
+                    .regions = 1});
+}
+
+MlirModule tes_tpu_serialise(const tes_tpu_unit_t* unit) {
+  tes_ir_t* ir = unit->ir;
+  MlirModule source = tes_ir_module_clone(ir, unit->kernel->module);
+  MlirOperation function = mlirBlockGetFirstOperation(mlirModuleGetBody(source));
+  tes_tpu_align_for_shipping(ir, function);
+
+  MlirLocation loc = shipped_location(ir, unit->kernel->loc);
+  MlirModule module = tes_ir_module_create(ir, loc);
+  mlirOperationSetAttributeByName(mlirModuleGetOperation(module), tes_ref("stable_mosaic.version"),
+                                  tes_i64_attribute(ir, MOSAIC_VERSION));
+  writer_t writer = {.ir = ir, .kernel = unit->kernel};
+  tes_values_t arguments = tes_block_arguments(ir, tes_op_block(function, 0));
+  MlirType* types = shipped_types(&writer, arguments, 1);
+  types[0] = tes_scalar_type(ir, TES_I32);
+  tes_types_t signature = {types, 1 + arguments.count};
+  tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(module), loc);
+  tes_builder_t body = tes_builder_enter(&b, write_function(&writer, &b, signature), 0, signature);
+  const MlirValue* shipped = tes_block_arguments(ir, body.block).items;
+  writer.core = shipped[0];
+  map_values(&writer, arguments, shipped + 1);
+  write_block(&writer, &body, tes_op_block(function, 0));
+  return module;
+}
