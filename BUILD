@@ -1,10 +1,87 @@
+load("//rules:defs.bzl", "tessera_toolchain")
+load("//rules/private:release.bzl", "archive", "command_line")
+
+package(default_visibility = ["//visibility:public"])
+
 exports_files([
     ".clang-tidy",
     "MODULE.bazel",
 ])
 
-alias(
+PINNED_TOOLS = {
+    "//rules:cc": "cc",
+    "//rules:ptxas": "ptxas",
+    "//rules:spin": "spin",
+    "//src/verify:pan": "pan",
+}
+
+# The command line. It exports Pallas kernels with the caller's own Python.
+command_line(
     name = "tessera",
-    actual = "//src/cli:tessera",
-    visibility = ["//visibility:public"],
+    program = "//src/cli:tessera",
+    tools = PINNED_TOOLS,
+)
+
+command_line(
+    name = "tessera_with_jax",
+    program = "//src/cli:tessera",
+    tools = PINNED_TOOLS | {"//rules:python": "python"},
+)
+
+# toolchain/dist.BUILD has the next four targets too.
+tessera_toolchain(
+    name = "programs",
+    pan = "//src/verify:pan",
+    tessera = "//src/cli:tessera",
+)
+
+toolchain(
+    name = "toolchain",
+    exec_compatible_with = [
+        "@platforms//cpu:x86_64",
+        "@platforms//os:linux",
+    ],
+    toolchain = ":programs",
+    toolchain_type = "//rules:toolchain_type",
+)
+
+# The launcher of GPU kernels.
+alias(
+    name = "runtime",
+    actual = "//src/runtime",
+)
+
+# "tessera_reference.h", for a test's reference in C.
+alias(
+    name = "reference",
+    actual = "//src/testing:reference",
+)
+
+# The command line for use without Bazel, which is also this Bazel module with nothing to compile.
+archive(
+    name = "dist",
+    srcs = [
+        "MODULE.bazel",
+        "WORKSPACE",
+        "WORKSPACE.bzlmod",
+        "bazelw",
+        "//rules:files",
+        "//src/target:chips.bzl",
+        "//third_party:files",
+        "//toolchain:files",
+    ],
+    out = "dist.tar.gz",
+    placed = {
+        "//toolchain:empty.BUILD": "src/target/BUILD",
+        "//src/cli:tessera.stripped": "bin/tessera",
+        "//src/runtime:tessera_cuda.h": "runtime/",
+        "//src/runtime:tessera_jax.py": "runtime/",
+        "//src/runtime:tessera_runtime.c": "runtime/",
+        "//src/runtime:tessera_runtime.h": "runtime/",
+        "//src/testing:reference_files": "reference/",
+        "//src/verify:pan": "libexec/tessera/pan",
+        "//third_party:spin": "libexec/tessera/spin",
+        "//toolchain:dist.BUILD": "BUILD",
+        "@tessera_libs//:lib/libjansson.so.4": "lib/",
+    },
 )

@@ -4,3 +4,5 @@ workspace(name = "rules_tessera")
 load("//toolchain:repositories.bzl", "tessera_repositories")
 
 tessera_repositories()
+
+register_toolchains("//:toolchain")

@@ -1,7 +1,9 @@
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
+    "dist.BUILD",
     "embed.sh",
+    "empty.BUILD",
     "fetch.sh",
     "packages.sh",
 ])
@@ -18,4 +20,11 @@ toolchain(
     target_compatible_with = LINUX_X86_64,
     toolchain = "@tessera_cc//:toolchain",
     toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+)
+
+# What //:dist holds of this folder.
+filegroup(
+    name = "files",
+    srcs = glob(["**"]),
+    visibility = ["//:__pkg__"],
 )

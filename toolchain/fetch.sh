@@ -53,7 +53,19 @@ install_conda() {
   conda_create "$client" "$work/env" "${options[@]}" "${specs[@]}" >"$work/log" 2>&1 ||
     download_failed conda-forge
   check_conda_hashes "$work"/env/conda-meta/*.json
-  rm -r "$work/env/conda-meta"
+}
+
+# The solver would refuse these, so they are installed from the address in the channel's record.
+install_unsolved() {
+  local client name version build sha256 url
+  while read -r name version build sha256; do
+    client=$(conda_client)
+    [ "$(conda_field "$client" "$name=$version=$build" sha256)" = "$sha256" ] ||
+      wrong_hash "$name $version" "$sha256"
+    url=$(conda_field "$client" "$name=$version=$build" url)
+    "$client" install --yes --quiet --prefix "$work/env" "$url#sha256:$sha256" \
+      >"$work/log" 2>&1 </dev/null || download_failed conda-forge
+  done < <(rows unsolved)
 }
 
 install_debs() {
@@ -93,6 +105,8 @@ if [ ! -d "$final" ]; then
   mkdir "$work"
   echo "Fetching the pinned '$group' packages" >&2
   install_conda
+  install_unsolved
+  rm -rf "$work/env/conda-meta"
   mkdir -p "$work/env"
   install_debs
   install_wheels

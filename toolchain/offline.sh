@@ -77,9 +77,38 @@ stand_in_for_workspace_mode() {
   done
 }
 
+# config_record NAME DEFAULTS: as much of rules_cc's constructor as cc_config.bzl needs.
+config_record() {
+  define rules_cc/cc/cc_toolchain_config_lib.bzl "$1" \
+    "return struct(type_name = '$1', **(dict($2) | kwargs))"
+}
+
+# From Bazel 8 on, @bazel_tools itself loads rules and names targets that live in other modules.
+stand_in_for_bazel_tools() {
+  local public='package(default_visibility = ["//visibility:public"])' name
+  option common --incompatible_autoload_externally=
+  define rules_shell/shell/sh_binary.bzl sh_binary \
+    'native.filegroup(name = kwargs["name"], srcs = kwargs["srcs"])'
+  config_record feature "env_sets = [], implies = [], provides = [], requires = []"
+  config_record flag_group "flag_groups = []"
+  config_record flag_set "with_features = []"
+  config_record tool_path ""
+  [ "$major" = 8 ] || return 0
+  append rules_cc/cc/BUILD "$public" \
+    'cc_libc_top_alias(name = "current_libc_top")' \
+    'cc_toolchain_alias(name = "current_cc_toolchain")' \
+    'cc_toolchain_alias(name = "optional_current_cc_toolchain", mandatory = False)'
+  append rules_cc/cc/private/toolchain/fail.sh '#!/bin/sh' 'exit 1'
+  chmod +x rules_cc/cc/private/toolchain/fail.sh
+  append rules_cc/cc/private/toolchain/BUILD "$public"
+  for name in grep-includes interface_library_builder link_dynamic_library; do
+    append rules_cc/cc/private/toolchain/BUILD "filegroup(name = '$name', srcs = ['fail.sh'])"
+  done
+}
+
 stand_in_for_modules
 stand_in_for_rules_cc
-[ "$major" != 7 ] || stand_in_for_workspace_mode
+if [ "$major" = 7 ]; then stand_in_for_workspace_mode; else stand_in_for_bazel_tools; fi
 option common "'--registry=file://${final// /%20}/registry'" --lockfile_mode=off
 option common --experimental_repository_disable_download
 # The sandbox hides the temporary folder, and the cache may lie there.

@@ -24,6 +24,12 @@ conda_create() {
   "$1" create --yes --quiet --prefix "$2" --override-channels --channel conda-forge "${@:3}"
 }
 
+# conda_field CLIENT SPEC KEY: a field of the channel's record of one package.
+conda_field() {
+  "$1" search --json --override-channels --channel conda-forge "$2" |
+    awk -F'"' -v key="$3" '$2 == key && !seen++ { print $4 }'
+}
+
 # deb_download DIR NAME=VERSION: leaves the .deb in DIR. Needs no root: when the system's package
 # lists do not know the version, it reads fresh ones into DIR.
 deb_download() (

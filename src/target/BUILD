@@ -1,6 +1,8 @@
 load("//toolchain:c.bzl", "c_library")
 load(":chips.bzl", "chip_rows")
 
+exports_files(["chips.bzl"])
+
 chip_rows(
     name = "chip_rows",
     out = "chips.inc",

@@ -53,7 +53,7 @@ def jax_test(name, cli = True, tools = {}, **kwargs):
       **kwargs: Passed to pytest_test.
     """
     cli_tools = {
-        Label("//:tessera"): "TESSERA",
+        Label("//src/cli:tessera"): "TESSERA",
         Label("//third_party:cc"): "TESSERA_CC",
         Label("//third_party:ptxas"): "TESSERA_PTXAS",
         Label("//third_party:spin"): "TESSERA_SPIN",

@@ -1,0 +1,32 @@
+"""The arguments that `tessera package` and `tessera matrix` share."""
+
+load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
+
+def evidence(kernels, plans, record_of, path):
+    """Describes each kernel and target, with its proof and its tests' records.
+
+    Args:
+      kernels: tessera_kernel targets.
+      plans: Plans of tests of those kernels.
+      record_of: From a test, returns the path of its record, or None to leave it out.
+      path: From a File, returns its path.
+
+    Returns:
+      The arguments, and the kernels' files that they name.
+    """
+    tests = {}
+    for plan in plans:
+        info = plan[TesseraTestInfo]
+        for test in info.tests.values():
+            tests.setdefault((info.kernel.label, test.target), []).append(test)
+
+    arguments = []
+    files = []
+    for kernel in kernels:
+        for target, build in kernel[TesseraKernelInfo].builds.items():
+            arguments += ["--kernel", path(build.description)]
+            arguments += ["--proof", path(build.proof)] if build.proof else ["--unproved"]
+            files += build.files + ([build.proof] if build.proof else [])
+            for record in [record_of(test) for test in tests.get((kernel.label, target), [])]:
+                arguments += ["--test", record] if record else []
+    return arguments, files

@@ -1,0 +1,71 @@
+"""tessera_matrix."""
+
+load(":evidence.bzl", "evidence")
+load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
+load(":test_plan.bzl", "plan_label")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE", "runfiles_path", "shell_command", "shell_quote", "tool_files")
+
+# The records of hardware tests are made at run time, in a folder that descriptor 3 holds open.
+_SCRIPT = """#!/bin/sh
+[ -d "$0.runfiles" ] && cd "$0.runfiles"/{workspace}
+records=$(mktemp -d) || exit 2
+trap 'rm -r "$records"' EXIT
+exec 3<"$records"
+{commands}
+"""
+
+def _tessera_matrix_impl(ctx):
+    plans = [plan[TesseraTestInfo] for plan in ctx.attr.plans]
+    kernels = {kernel.label: kernel for kernel in ctx.attr.kernels + [plan.kernel for plan in plans]}
+    commands = []
+    runfiles = []
+
+    def record_of(test):
+        if test.record:
+            runfiles.append(ctx.runfiles([test.record]))
+            return test.record.short_path
+        record = "/dev/fd/3/%d.json" % len(commands)
+        commands.append("TESSERA_TEST_RECORD=%s %s >&2" % (record, test.command))
+        runfiles.append(test.runfiles)
+        return record
+
+    arguments, files = evidence(kernels.values(), ctx.attr.plans, record_of, runfiles_path)
+    commands.append(shell_command(ctx, ["matrix"] + arguments))
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    text = _SCRIPT.format(workspace = shell_quote(ctx.workspace_name), commands = "\n".join(commands))
+    ctx.actions.write(script, text, is_executable = True)
+    own = ctx.runfiles(files, transitive_files = tool_files(ctx, {}))
+    return [DefaultInfo(executable = script, runfiles = own.merge_all(runfiles))]
+
+_tessera_matrix = rule(
+    implementation = _tessera_matrix_impl,
+    attrs = {
+        "kernels": attr.label_list(doc = "Rows besides the tests' kernels.", providers = [TesseraKernelInfo]),
+        "plans": attr.label_list(doc = "The plans of the tests.", providers = [TesseraTestInfo]),
+    },
+    executable = True,
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def _declared(kind, suffix = ""):
+    """Returns this package's targets of a kind so far, less those tagged `manual`."""
+    rules = native.existing_rules()
+    names = [name.removesuffix(suffix) for name, rule in rules.items() if rule["kind"] == kind]
+    return [name for name in names if "manual" not in rules[name]["tags"]]
+
+def tessera_matrix(name, tests = None, kernels = None, **kwargs):
+    """`bazel run` prints kernels against targets: proved, simulated, run, skipped and why.
+
+    It runs the tests of the selected hardware itself. With neither list, it shows the kernels and
+    tests declared earlier in this package, except the `manual` ones.
+
+    Args:
+      name: The program.
+      tests: tessera_test targets.
+      kernels: More tessera_kernel targets.
+      **kwargs: Attributes common to all rules.
+    """
+    if tests == None and kernels == None:
+        tests = _declared("test_plan", ".plan")
+        kernels = _declared("tessera_kernel")
+    _tessera_matrix(name = name, plans = [plan_label(test) for test in tests or []], kernels = kernels or [], **kwargs)

@@ -1,0 +1,85 @@
+"""Exporting and compiling a kernel's source for one target."""
+
+load(":hardware.bzl", "is_gpu")
+load(":toolchain.bzl", "exec_path", "run_tessera")
+
+_TPU_FILES = [".json", ".mlir", ".mosaic.mlir"]
+_GPU_FILES = [".json", ".ptx", ".cubin", ".h", ".launch.json"]
+
+def parse_params(settings):
+    """Returns a dict from a list of NAME=VALUE."""
+    for setting in settings:
+        if setting.find("=") < 1:
+            fail("the parameter '%s' must have the form NAME=VALUE" % setting)
+    return dict([setting.split("=", 1) for setting in settings])
+
+def params_for(target, attrs):
+    """Returns the `params` of `attrs`, overridden by its `target_params`."""
+    return attrs.params | parse_params(attrs.target_params.get(target, []))
+
+def source_files(file, deps):
+    """Returns `file` with the files and runfiles of `deps`, so that a py_library brings its own."""
+    infos = [dep[DefaultInfo] for dep in deps]
+    return depset(
+        [file],
+        transitive = [info.files for info in infos] + [info.default_runfiles.files for info in infos],
+    )
+
+def import_flags(files, path):
+    """Returns -I for the root of each repository and output tree that holds one of `files`."""
+    roots = {}
+    for file in files.to_list():
+        is_external = file.short_path.startswith("../")
+        relative = file.short_path.split("/", 2)[2] if is_external else file.short_path
+        roots[path(file).removesuffix(relative).rstrip("/") or "."] = None
+    return [word for root in roots for word in ["-I", root]]
+
+def program_arguments(program, path):
+    """Returns the FILE of a command, and the options that go with it."""
+    arguments = [path(program.file), "--target", program.target, "--name", program.name]
+    if program.file.extension == "tsx":
+        return arguments
+    for name, value in program.params.items():
+        arguments += ["-D", "%s=%s" % (name, value)]
+    if program.devices:
+        arguments += ["--devices", str(program.devices)]
+    return arguments + import_flags(program.files, path)
+
+def make_program(ctx, source, target, params, devices, folder):
+    """Returns what later commands take as FILE. Pallas is exported once, for all of them.
+
+    Its `python` is the tool that evaluates host segments, if there can be any.
+    """
+    fields = dict(name = source.name, target = target, params = params, devices = devices, python = {})
+    program = struct(file = source.file, files = source.files, **fields)
+    if source.file.extension != "py":
+        return program
+    exported = ctx.actions.declare_file("%s/%s.tsx" % (folder, source.name))
+    run_tessera(
+        ctx,
+        ["export"] + program_arguments(program, exec_path) + ["-o", exported.path],
+        tools = source.python,
+        inputs = source.files,
+        outputs = [exported],
+        mnemonic = "TesseraExport",
+        progress_message = "Exporting %{label} for " + target,
+    )
+    return struct(file = exported, files = depset([exported]), **(fields | {"python": source.python}))
+
+def compile_program(ctx, source, program, folder):
+    """Returns the compiled files. The first is NAME.json, which describes the others."""
+    gpu = is_gpu(program.target)
+    files = [
+        ctx.actions.declare_file("%s/%s%s" % (folder, program.name, suffix))
+        for suffix in (_GPU_FILES if gpu else _TPU_FILES)
+    ]
+    run_tessera(
+        ctx,
+        ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname],
+        tools = source.ptxas if gpu else {},
+        inputs = program.files,
+        outputs = files,
+        mnemonic = "TesseraCompile",
+        progress_message = "Compiling %{label} for " + program.target,
+    )
+    return files

@@ -1,0 +1,89 @@
+"""A kernel's proof, in two actions.
+
+The first runs SPIN and keeps whatever it finds; the second fails the build on anything but `ok`.
+Bazel discards a failed action's outputs, so one action would lose the timeline just when it is
+wanted, and would search again on every build.
+"""
+
+load(":program.bzl", "import_flags", "program_arguments", "source_files")
+load(":toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
+
+# Statuses 1 and 3 are verdicts. Any other failure may be the machine's, and must not be cached.
+_SEARCH = """
+if [ -n "$SETS" ]; then while read -r line; do set -- "$@" --in-set "$line"; done <"$SETS"; fi
+: >"$TIMELINE"
+report=$("$@" 2>&1)
+status=$?
+case $status in
+  0 | 1 | 3) printf '%s\\n%s\\n' "$status" "$report" >"$RESULT" ;;
+  *) echo "$report" >&2; exit "$status" ;;
+esac
+"""
+
+_VERDICT = """
+{ read -r status; IFS= read -r -d '' report; } <"$1"
+[ "$status" = 0 ] || { printf %s "$report" >&2; exit "$status"; }
+printf %s "$report" >"$2"
+"""
+
+def _generate_inputs(ctx, description, folder):
+    generated = ctx.actions.declare_directory(folder + "/inputs")
+    sources = source_files(ctx.file.input_generator, ctx.attr.deps)
+    run_tessera(
+        ctx,
+        ["inputs", description.path, "--generator", ctx.file.input_generator.path] +
+        ["--seeds", str(ctx.attr.input_seeds), "-o", generated.path] + import_flags(sources, exec_path),
+        tools = outside_tools(python = ctx.attr._python),
+        inputs = depset([description], transitive = [sources]),
+        outputs = [generated],
+        mnemonic = "TesseraInputs",
+        progress_message = "Generating inputs for %{label}",
+    )
+    return generated
+
+def _options(ctx):
+    options = ["--launches", str(ctx.attr.launches), "--dma-order", ctx.attr.dma_order]
+    options += ["--engine", ctx.attr.engine]
+    if ctx.file.waivers:
+        options += ["--waivers", ctx.file.waivers.path]
+    sets = [ctx.files.inputs] + [files.files.to_list() for files in ctx.attr.input_sets]
+    for files in [files for files in sets if files]:
+        options += ["--in-set", ",".join([file.path for file in files])]
+    return options + ctx.attr.verify_args
+
+def verify_program(ctx, program, description, folder):
+    """Returns a struct of `proof` (JSON), `timeline` (HTML) and `report`, which exists only if it is proved."""
+    proof, timeline, result, report = [
+        ctx.actions.declare_file("%s/%s%s" % (folder, program.name, suffix))
+        for suffix in [".proof.json", ".verify.html", ".verify.result", ".verify.txt"]
+    ]
+    generated = [_generate_inputs(ctx, description, folder)] if ctx.file.input_generator else []
+    engines = outside_tools(spin = ctx.attr._spin, cc = ctx.attr._cc)
+    run_tessera(
+        ctx,
+        ["verify"] + program_arguments(program, exec_path) + _options(ctx) +
+        ["--proof", proof.path, "--html", timeline.path],
+        tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
+        script = _SEARCH,
+        script_env = {
+            "RESULT": result.path,
+            "SETS": generated[0].path + "/sets.txt" if generated else "",
+            "TIMELINE": timeline.path,
+        },
+        inputs = depset(
+            ctx.files.inputs + ctx.files.input_sets + ctx.files.waivers + generated,
+            transitive = [program.files],
+        ),
+        outputs = [proof, timeline, result],
+        mnemonic = "TesseraSpin",
+        progress_message = "Proving %{label} for " + program.target,
+    )
+    ctx.actions.run_shell(
+        command = _VERDICT,
+        arguments = [result.path, report.path],
+        inputs = [result],
+        outputs = [report],
+        mnemonic = "TesseraSpinVerdict",
+        progress_message = "The proof of %{label} for " + program.target,
+    )
+    return struct(proof = proof, timeline = timeline, report = report)

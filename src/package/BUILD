@@ -1,0 +1,76 @@
+load("//tests/harness:c_test.bzl", "c_test")
+load("//toolchain:c.bzl", "c_binary", "c_embed", "c_library")
+
+c_library(
+    name = "json",
+    srcs = ["json.c"],
+    hdrs = ["json.h"],
+    visibility = ["//src:__subpackages__"],
+    deps = [
+        "//src/base",
+        "//third_party:jansson",
+    ],
+)
+
+c_library(
+    name = "archive",
+    srcs = ["archive.c"],
+    hdrs = ["archive.h"],
+    implementation_deps = [
+        "//third_party:libarchive",
+        "//third_party:zlib",
+    ],
+    visibility = ["//src/cli:__pkg__"],
+    deps = ["//src/base"],
+)
+
+c_embed(
+    name = "runtime_files",
+    srcs = [
+        "//src/runtime:tessera_cuda.h",
+        "//src/runtime:tessera_jax.py",
+        "//src/runtime:tessera_runtime.c",
+        "//src/runtime:tessera_runtime.h",
+    ],
+)
+
+c_library(
+    name = "package",
+    srcs = [
+        "build.c",
+        "inspect.c",
+        "sha256.c",
+    ],
+    hdrs = [
+        "package.h",
+        "sha256.h",
+    ],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//src/testing:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":archive",
+        ":json",
+        ":runtime_files",
+        "//src/base",
+        "//src/target",
+    ],
+)
+
+c_binary(
+    name = "pack",
+    srcs = ["pack.c"],
+    visibility = ["//:__pkg__"],
+    deps = [":archive"],
+)
+
+c_test(
+    name = "archive_test",
+    srcs = [
+        "archive_test.c",
+        "sha256_test.c",
+    ],
+    deps = [":package"],
+)

@@ -1,0 +1,21 @@
+load("//toolchain:c.bzl", "c_library")
+
+package(default_visibility = ["//:__subpackages__"])
+
+exports_files([
+    "tessera_cuda.h",
+    "tessera_jax.py",
+    "tessera_runtime.c",
+    "tessera_runtime.h",
+])
+
+c_library(
+    name = "runtime",
+    srcs = ["tessera_runtime.c"],
+    hdrs = [
+        "tessera_cuda.h",
+        "tessera_runtime.h",
+    ],
+    includes = ["."],
+    linkopts = ["-ldl"],
+)

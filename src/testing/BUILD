@@ -1,0 +1,55 @@
+load("//tests/harness:c_test.bzl", "c_test")
+load("//toolchain:c.bzl", "c_embed", "c_library")
+
+c_embed(
+    name = "host_scripts",
+    srcs = [
+        "host.py",
+        "//src/runtime:tessera_jax.py",
+    ],
+)
+
+c_library(
+    name = "testing",
+    srcs = [
+        "arrays.c",
+        "case.c",
+        "host.c",
+        "matrix.c",
+        "results.c",
+        "signature.c",
+    ],
+    hdrs = glob(["*.h"]),
+    visibility = ["//src/cli:__pkg__"],
+    deps = [
+        ":host_scripts",
+        "//src/base",
+        "//src/package",
+        "//src/package:json",
+        "//src/target",
+    ],
+)
+
+filegroup(
+    name = "reference_files",
+    srcs = [
+        "reference_main.c",
+        "tessera_reference.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
+# Compiled by the C toolchain of whoever writes a reference.
+c_library(
+    name = "reference",
+    srcs = ["reference_main.c"],
+    hdrs = ["tessera_reference.h"],
+    includes = ["."],
+    visibility = ["//:__pkg__"],
+)
+
+c_test(
+    name = "testing_test",
+    srcs = glob(["*_test.c"]),
+    deps = [":testing"],
+)

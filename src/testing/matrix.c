@@ -1,0 +1,107 @@
+#include "src/testing/matrix.h"
+
+#include <string.h>
+
+#include "src/package/json.h"
+
+enum { KERNEL, TARGET, PROVED, SIMULATED, RUN, WHY, COLUMNS };
+
+typedef struct {
+  const char* cells[COLUMNS];
+} row_t;
+
+typedef struct {
+  int passed;
+  int failed;
+  int skipped;
+} tally_t;
+
+static const char* format_tally(tes_arena_t* arena, tally_t tally) {
+  int total = tally.passed + tally.failed + tally.skipped;
+  if (total == 0) return "no test";
+  if (tally.skipped == total) return "skipped";
+  if (tally.failed) return tes_format(arena, "FAILED %d/%d", tally.failed, total);
+  return tes_format(arena, "passed %d/%d", tally.passed, total);
+}
+
+// Adds the first line of a reason, unless it is already there.
+static void add_reason(tes_text_t* why, const char* reason) {
+  const char* line = tes_arena_copy(why->arena, reason, strcspn(reason, "\n"));
+  if (!strstr(tes_text_string(why), line))
+    tes_text_printf(why, "%s%s", why->size ? "; " : "", line);
+}
+
+static tes_status_t fill_proof(tes_diag_t* diag, const char* path, row_t* row, tes_text_t* why,
+                               bool* failed) {
+  if (!path) {
+    row->cells[PROVED] = "no";
+    add_reason(why, "the kernel opts out of its proof");
+    return TES_OK;
+  }
+  json_auto_t* proof = NULL;
+  TES_TRY(tes_json_read(diag, path, &proof));
+  const char* verdict = tes_json_string(proof, "verdict");
+  bool proved = tes_streq(verdict, "ok");
+  row->cells[PROVED] = proved ? "yes" : tes_format(diag->arena, "NO: %s", verdict);
+  *failed |= !proved;
+  return TES_OK;
+}
+
+static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, row_t* row,
+                             bool* failed) {
+  tes_arena_t* arena = diag->arena;
+  json_auto_t* kernel = NULL;
+  TES_TRY(tes_json_read(diag, built->description, &kernel));
+  row->cells[KERNEL] = tes_arena_strdup(arena, tes_json_string(kernel, "name"));
+  row->cells[TARGET] = tes_arena_strdup(arena, tes_json_string(kernel, "target"));
+  tes_text_t why = {.arena = arena};
+  TES_TRY(fill_proof(diag, built->proof, row, &why, failed));
+
+  tally_t simulated = {0}, run = {0};
+  for (size_t i = 0; i < built->tests.count; ++i) {
+    json_auto_t* test = NULL;
+    TES_TRY(tes_json_read(diag, built->tests.items[i], &test));
+    tally_t* tally = tes_streq(tes_json_string(test, "on"), "hardware") ? &run : &simulated;
+    const char* result = tes_json_string(test, "result");
+    if (tes_streq(result, "passed")) {
+      ++tally->passed;
+    } else if (tes_streq(result, "skipped")) {
+      ++tally->skipped;
+      add_reason(&why, tes_json_string(test, "reason"));
+    } else {
+      ++tally->failed;
+      add_reason(&why, tes_format(arena, "%s failed", tes_json_string(test, "test")));
+    }
+  }
+  *failed |= simulated.failed || run.failed;
+  row->cells[SIMULATED] = format_tally(arena, simulated);
+  row->cells[RUN] = format_tally(arena, run);
+  row->cells[WHY] = tes_text_string(&why);
+  return TES_OK;
+}
+
+static const char* format_table(tes_arena_t* arena, const row_t* rows, size_t count) {
+  int widths[COLUMNS] = {0};
+  for (size_t r = 0; r < count; ++r) {
+    for (int c = 0; c < COLUMNS; ++c) widths[c] = TES_MAX(widths[c], (int)strlen(rows[r].cells[c]));
+  }
+  tes_text_t table = {.arena = arena};
+  for (size_t r = 0; r < count; ++r) {
+    int last = *rows[r].cells[WHY] ? WHY : RUN;
+    for (int c = 0; c < last; ++c) tes_text_printf(&table, "%-*s  ", widths[c], rows[r].cells[c]);
+    tes_text_printf(&table, "%s\n", rows[r].cells[last]);
+  }
+  return table.data;
+}
+
+tes_status_t tes_matrix_format(tes_diag_t* diag, const tes_built_kernels_t* kernels,
+                               const char** out_table) {
+  row_t* rows = TES_NEW_ARRAY(diag->arena, row_t, kernels->count + 1);
+  rows[0] = (row_t){{"KERNEL", "TARGET", "PROVED", "SIMULATED", "RUN", "WHY"}};
+  bool failed = false;
+  for (size_t i = 0; i < kernels->count; ++i) {
+    TES_TRY(fill_row(diag, &kernels->items[i], &rows[i + 1], &failed));
+  }
+  *out_table = format_table(diag->arena, rows, kernels->count + 1);
+  return failed ? TES_FINDING : TES_OK;
+}

@@ -1,0 +1,26 @@
+// What a compiled kernel takes and gives, from the NAME.json that `tessera compile` writes.
+
+#ifndef TESSERA_TESTING_SIGNATURE_H_
+#define TESSERA_TESTING_SIGNATURE_H_
+
+#include "src/base/array.h"
+#include "src/target/chip.h"
+
+typedef struct {
+  const char* name;
+  tes_shape_t shape;  // global
+} tes_argument_t;
+
+typedef TES_VEC(tes_argument_t) tes_arguments_t;
+
+typedef struct {
+  const char* path;
+  const char* name;
+  const tes_chip_t* chip;
+  tes_arguments_t inputs;
+  tes_arguments_t outputs;
+} tes_signature_t;
+
+tes_status_t tes_signature_read(tes_diag_t* diag, const char* path, tes_signature_t* out_signature);
+
+#endif  // TESSERA_TESTING_SIGNATURE_H_
