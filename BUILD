@@ -1,5 +1,5 @@
 load("//rules:defs.bzl", "tessera_toolchain")
-load("//rules/private:release.bzl", "archive", "command_line")
+load("//toolchain:release.bzl", "archive", "command_line")
 
 package(default_visibility = ["//visibility:public"])
 

@@ -9,7 +9,7 @@ load(
     _TesseraPackageInfo = "TesseraPackageInfo",
 )
 load("//rules/private:test_suite.bzl", _tessera_test = "tessera_test")
-load("//rules/private:toolchain.bzl", _tessera_toolchain = "tessera_toolchain")
+load("//toolchain:toolchain.bzl", _tessera_toolchain = "tessera_toolchain")
 
 tessera_kernel = _tessera_kernel
 tessera_matrix = _tessera_matrix

@@ -2,10 +2,10 @@
 
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":hardware.bzl", "check_targets", "is_gpu")
 load(":program.bzl", "compile_program", "make_program", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":verify.bzl", "verify_program")
 
 def _check_attributes(attrs):

@@ -1,9 +1,9 @@
 """tessera_matrix."""
 
+load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "runfiles_path", "shell_command", "shell_quote", "tool_files")
 load(":evidence.bzl", "evidence")
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
 load(":test_plan.bzl", "plan_label")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE", "runfiles_path", "shell_command", "shell_quote", "tool_files")
 
 # The records of hardware tests are made at run time, in a folder that descriptor 3 holds open.
 _SCRIPT = """#!/bin/sh

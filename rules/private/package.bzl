@@ -1,9 +1,9 @@
 """tessera_package."""
 
+load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "run_tessera")
 load(":evidence.bzl", "evidence")
 load(":providers.bzl", "TesseraKernelInfo", "TesseraPackageInfo", "TesseraTestInfo")
 load(":test_plan.bzl", "plan_label")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "run_tessera")
 
 def _tessera_package_impl(ctx):
     labels = {kernel.label: None for kernel in ctx.attr.kernels}

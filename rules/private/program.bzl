@@ -1,7 +1,7 @@
 """Exporting and compiling a kernel's source for one target."""
 
+load("//toolchain:toolchain.bzl", "exec_path", "run_tessera")
 load(":hardware.bzl", "is_gpu")
-load(":toolchain.bzl", "exec_path", "run_tessera")
 
 _TPU_FILES = [".json", ".mlir", ".mosaic.mlir"]
 _GPU_FILES = [".json", ".ptx", ".cubin", ".h", ".launch.json"]

@@ -4,6 +4,16 @@ They sit in a target of their own, NAME.plan, because a package or a matrix need
 Bazel skips whatever depends on a skipped test.
 """
 
+load(
+    "//toolchain:toolchain.bzl",
+    "TOOLCHAIN_TYPE",
+    "exec_path",
+    "outside_tools",
+    "run_tessera",
+    "runfiles_path",
+    "shell_command",
+    "tool_files",
+)
 load(":hardware.bzl", "HardwareInfo", "is_gpu", "missing_hardware")
 load(
     ":program.bzl",
@@ -16,16 +26,6 @@ load(
     "source_files",
 )
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
-load(
-    ":toolchain.bzl",
-    "TOOLCHAIN_TYPE",
-    "exec_path",
-    "outside_tools",
-    "run_tessera",
-    "runfiles_path",
-    "shell_command",
-    "tool_files",
-)
 
 # A failed test is a result, which the record holds. Any other failure is the action's.
 _RECORD = 'log=$("$@" 2>&1) || [ $? = 1 ] || { echo "$log" >&2; exit 1; }'

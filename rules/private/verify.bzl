@@ -5,8 +5,8 @@ Bazel discards a failed action's outputs, so one action would lose the timeline 
 wanted, and would search again on every build.
 """
 
+load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
 load(":program.bzl", "import_flags", "program_arguments", "source_files")
-load(":toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
 
 # Statuses 1 and 3 are verdicts. Any other failure may be the machine's, and must not be cached.
 _SEARCH = """
