@@ -17,8 +17,10 @@ def _check_attributes(attrs):
             if target not in attrs.targets:
                 fail("%s names '%s', which is not in targets (%s)" %
                      (attribute, target, ", ".join(attrs.targets)))
-    if attrs.launches < 1 or attrs.input_seeds < 1 or attrs.devices < 0:
+    if attrs.launches < 1 or attrs.input_seeds < 0 or attrs.devices < 0:
         fail("launches, input_seeds and devices must be positive")
+    if bool(attrs.input_generator) != bool(attrs.input_seeds):
+        fail("input_generator and input_seeds go together")
 
 def _cc_info(ctx, files):
     headers = [file for file in files if file.extension == "h"]
@@ -67,8 +69,8 @@ def _tessera_kernel_impl(ctx):
     ] + ([_cc_info(ctx, compiled)] if ctx.attr._runtime else [])
 
 # These defaults are computed, so that Bazel fetches a tool only for a kernel that calls it.
-def _python_default(src, input_generator = None):
-    return None if src.name.endswith((".tes", ".mlir")) and not input_generator else Label("//rules:python")
+def _python_default(src, input_seeds):
+    return None if src.name.endswith((".tes", ".mlir")) and not input_seeds else Label("//rules:python")
 
 def _ptxas_default(targets):
     return Label("//rules:ptxas") if any([is_gpu(target) for target in targets]) else None
@@ -102,7 +104,7 @@ library, with the header "NAME.h".""",
             doc = "A Python file whose `generate(rng, shapes)` returns one valid input set.",
             allow_single_file = [".py"],
         ),
-        "input_seeds": attr.int(doc = "How many sets the generator makes.", default = 8),
+        "input_seeds": attr.int(doc = "How many sets the generator makes; required with it."),
         "input_sets": attr.label_list(
             doc = "More sets like `inputs`: each is a filegroup that lists its files in order.",
             allow_files = [".npy"],
