@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "src/base/array.h"
+#include "src/base/file.h"
 #include "src/base/vec.h"
 #include "src/ir/kernel.h"
 
@@ -51,8 +52,16 @@ typedef enum {
   TES_STEP_ALLOCATE,  // one result, unwritten or, for semaphores, zero
   TES_STEP_VIEW,      // the one result is the one operand's memory, reshaped
   TES_STEP_CONSTANT,  // one result, the same on every device
-  TES_STEP_HOST,      // JAX computes the results from the operands
+  TES_STEP_HOST,      // the results are computed from the operands, outside any kernel
 } tes_step_kind_t;
+
+typedef enum {
+  TES_HOST_SEGMENT,         // JAX evaluates the segment once, on the global arrays
+  TES_HOST_DEVICE_SEGMENT,  // JAX evaluates it on each device's own arrays
+  TES_HOST_RESHARD,         // the one global operand, reshaped and cut anew
+  TES_HOST_COPY,            // each device's one operand, in new memory
+  TES_HOST_UNKNOWN,         // made by host control flow around kernels, which nothing evaluates
+} tes_host_kind_t;
 
 typedef struct {
   tes_step_kind_t kind;
@@ -60,9 +69,11 @@ typedef struct {
   tes_value_ids_t operands;
   tes_value_ids_t results;
   tes_kernel_t* kernel;  // launch
+  bool alone;            // launch: it stands under host control flow
   tes_array_t constant;  // constant
-  // Host: the segment's name in the exported program, and a port for each operand and result.
-  const char* segment;
+  // Host: its StableHLO if it is a segment, and a port for each operand and result.
+  tes_host_kind_t host;
+  tes_bytes_t segment;
   tes_ports_t segment_inputs;
   tes_ports_t segment_outputs;
 } tes_step_t;

@@ -1,0 +1,51 @@
+#include "src/pallas/mosaic.h"
+
+// These tune the TPU compiler or switch its run-time checks off, and change nothing that is proved.
+static const char* const harmless_keys[] = {
+    "allow_input_fusion",
+    "cost_estimate",
+    "device_type",
+    "disable_bounds_checks",
+    "disable_semaphore_checks",
+    "flag_configs",
+    "has_communication",
+    "input_memory_space_colors",
+    "internal_scratch_in_bytes",
+    "kernel_metadata",
+    "megachip_parallelism_config",
+    "needs_hlo_passes",
+    "needs_layout_passes",
+    "output_memory_space_colors",
+    "serialization_format",
+    "shape_invariant_numerics",
+    "sparse_core_config",
+};
+
+static bool is_harmless(const char* key) {
+  for (size_t i = 0; i < TES_COUNT(harmless_keys); i++) {
+    if (tes_streq(key, harmless_keys[i])) return true;
+  }
+  return false;
+}
+
+tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t* kernel) {
+  const char* key = NULL;
+  json_t* value = NULL;
+  json_object_foreach(config, key, value) {
+    if (tes_streq(key, "custom_call_config")) {
+      TES_TRY(tes_mosaic_configure(diag, value, kernel));
+    } else if (tes_streq(key, "collective_id") && json_is_integer(value) &&
+               json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX) {
+      kernel->collective_id = (int)json_integer_value(value);
+    } else if (tes_streq(key, "skip_device_barrier") && json_is_boolean(value)) {
+      kernel->skip_device_barrier = json_is_true(value);
+    } else if (tes_streq(key, "scoped_memory_configs")) {
+      kernel->vmem_limit_bytes =
+          json_integer_value(json_object_get(json_array_get(value, 0), "size"));
+    } else if (!is_harmless(key)) {
+      return tes_fail(diag, TES_INCONCLUSIVE, kernel->loc,
+                      "the config key '%s' of %s is not modelled", key, kernel->name);
+    }
+  }
+  return TES_OK;
+}

@@ -1,0 +1,121 @@
+// Runs the exporter, whose sources are embedded, from a temporary directory.
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/base/process.h"
+#include "src/pallas/pallas.h"
+#include "src/pallas/python_sources.h"
+
+#define MAX_EXPORTED_BYTES ((size_t)16 << 30)
+
+const char* tes_pallas_worker_script(void) {
+  size_t i = 0;
+  while (!tes_streq(tes_python_sources[i].name, "tessera/_worker.py")) i++;
+  return (const char*)tes_python_sources[i].data;
+}
+
+const char* const* tes_pallas_environment(tes_arena_t* arena, int devices) {
+  const char* flags = getenv("XLA_FLAGS");
+  const char* variables[] = {
+      "JAX_PLATFORMS=cpu",
+      "TPU_SKIP_MDS_QUERY=1",  // an installed libtpu would ask a cloud's metadata server
+      "PYTHONHASHSEED=0",
+      "PYTHONUTF8=1",
+      tes_format(arena, "JAX_NUM_CPU_DEVICES=%d", devices),
+      tes_format(arena, "XLA_FLAGS=%s --xla_force_host_platform_device_count=%d",
+                 flags ? flags : "", devices),
+      NULL,
+  };
+  return tes_arena_copy(arena, (const void*)variables, sizeof variables);
+}
+
+// NULL if a string is not UTF-8.
+static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t* options,
+                                  const char* output) {
+  json_t* params = json_object();
+  json_t* roots = json_array();
+  int failures = 0;
+  for (size_t i = 0; i < options->defines.count; i++) {
+    const tes_define_t* define = &options->defines.items[i];
+    failures += json_object_set_new(params, define->name, json_string(define->value)) != 0;
+  }
+  for (size_t i = 0; i < options->import_root_count; i++) {
+    failures += json_array_append_new(roots, json_string(options->import_roots[i])) != 0;
+  }
+  const tes_chip_t* chip = options->chip;
+  json_t* request = json_pack("{s:s, s:s, s:o, s:o, s:{s:s, s:s, s:i}}", "path", options->path,
+                              "output", output, "params", params, "roots", roots, "chip", "name",
+                              chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
+  char* text = request && !failures ? json_dumps(request, JSON_ENSURE_ASCII) : NULL;
+  const char* copy = text ? tes_arena_strdup(arena, text) : NULL;
+  free(text);
+  json_decref(request);
+  return copy;
+}
+
+static tes_status_t unpack_exporter(tes_diag_t* diag, const char* directory) {
+  tes_files_t files = {0};
+  for (size_t i = 0; i < tes_python_sources_count; i++) {
+    const tes_embedded_file_t* file = &tes_python_sources[i];
+    TES_PUSH(diag->arena, &files, (tes_file_t){file->name, {(const char*)file->data, file->size}});
+  }
+  return tes_file_write_all(diag, directory, &files);
+}
+
+static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t* options,
+                                    const tes_process_result_t* result) {
+  tes_loc_t loc = TES_IN_FILE(options->path);
+  const char* output = result->output;
+  int length = (int)strlen(output) - tes_ends_with(output, "\n");
+  if (result->exit_status == TES_INCONCLUSIVE) {
+    return tes_fail(diag, TES_INCONCLUSIVE, loc, "%.*s", length, output);
+  }
+  if (strstr(output, "No module named 'jax'")) {
+    return tes_error(diag, loc, "%s has no JAX; set $TESSERA_PYTHON to a Python that has it",
+                     options->python);
+  }
+  if (result->exit_status == TES_INVALID && !memchr(output, '\n', (size_t)length)) {
+    return tes_error(diag, loc, "%.*s", length, output);
+  }
+  tes_diag_printf(diag, TES_SEVERITY_ERROR, loc, "the export failed (Python's status: %d)\n%.*s",
+                  result->exit_status, length, output);
+  if (options->devices == 1 && strstr(output, "devices")) {
+    tes_note(diag, TES_NOWHERE, "JAX saw one device; --devices N gives it more");
+  }
+  return TES_INVALID;
+}
+
+static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* options,
+                              const char* directory, tes_bytes_t* out_exported) {
+  // The directory goes first on the path, and the working directory not at all.
+  static const char start[] =
+      "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
+      "runpy.run_module('tessera', run_name='__main__')";
+  const char* output = tes_path_join(diag->arena, directory, "exported");
+  const char* request = format_request(diag->arena, options, output);
+  if (!request) return tes_error(diag, TES_IN_FILE(options->path), "a path or -D is not UTF-8");
+  TES_TRY(unpack_exporter(diag, directory));
+  tes_command_t command = {
+      .argv = (const char*[]){options->python, "-c", start, directory, request, NULL},
+      .environment = tes_pallas_environment(diag->arena, options->devices),
+  };
+  tes_process_result_t result;
+  TES_TRY(tes_process_run(diag, &command, &result));
+  if (result.exit_status != 0 || !tes_file_exists(output)) {
+    return explain_failure(diag, options, &result);
+  }
+  return tes_file_read(diag, output, MAX_EXPORTED_BYTES, out_exported);
+}
+
+tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
+                               tes_bytes_t* out_exported) {
+  sigset_t before = tes_process_hold_interrupts();
+  const char* directory = NULL;
+  tes_status_t status = tes_directory_create_temporary(diag, &directory);
+  if (status == TES_OK) status = export_in(diag, options, directory, out_exported);
+  tes_directory_remove(directory);
+  tes_process_release_interrupts(&before);
+  return status;
+}

@@ -1,0 +1,290 @@
+// Mosaic leaves a grid and its windows to the TPU compiler. Here they become a tes.pipeline, so that
+// the copies which that compiler would add are checked with the rest.
+
+#include <string.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
+#include "src/ir/ops.h"
+#include "src/pallas/mosaic.h"
+
+typedef TES_VEC(MlirValue) value_list_t;
+
+typedef struct {
+  tes_ir_t* ir;
+  const tes_mosaic_t* mosaic;
+  tes_kernel_t* kernel;
+  TES_VEC(int) windowed;  // operands
+  tes_values_t arguments;  // of the new function, after those for dynamic extents
+} import_t;
+
+static tes_status_t unmodelled(const import_t* import, const char* what, const char* name) {
+  return tes_fail(import->ir->diag, TES_INCONCLUSIVE, import->kernel->loc, "%s %s is not modelled",
+                  what, name);
+}
+
+static const char* spelling(tes_ir_t* ir, MlirAttribute attribute) {
+  return mlirAttributeIsNull(attribute) ? "" : tes_ir_print_attribute(ir, attribute);
+}
+
+static bool is_among(const char* name, const char* const* names) {
+  while (*names && !tes_streq(name, *names)) names++;
+  return *names != NULL;
+}
+
+static tes_status_t check_function_attributes(const import_t* import) {
+  static const char* const known[] = {
+      "dimension_semantics", "function_type", "iteration_bounds", "scalar_prefetch",
+      "scratch_operands",    "sym_name",      "tpu.core_type",    "window_params",    NULL};
+  MlirOperation function = import->mosaic->function;
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(function); i++) {
+    const char* name = mlirIdentifierStr(mlirOperationGetAttribute(function, i).name).data;
+    if (!is_among(name, known)) return unmodelled(import, "the kernel attribute", name);
+  }
+  return TES_OK;
+}
+
+static tes_status_t check_window(const import_t* import, MlirAttribute window) {
+  static const char* const known[] = {"pipeline_mode", "revisit_mode", "transform_indices",
+                                      "window_bounds", "window_kind",  NULL};
+  if (mlirAttributeIsNull(window)) return TES_OK;
+  if (!mlirAttributeIsADictionary(window)) {
+    return unmodelled(import, "the window", spelling(import->ir, window));
+  }
+  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(window); i++) {
+    const char* name = mlirIdentifierStr(mlirDictionaryAttrGetElement(window, i).name).data;
+    if (!is_among(name, known)) return unmodelled(import, "the window attribute", name);
+  }
+  // #tpu.element_window<[padding before], [padding after]>; padding after is like an edge block.
+  const char* kind = spelling(import->ir, tes_dictionary_get(window, "window_kind"));
+  const char* before = strchr(kind, '[');
+  if (*kind && (!before || before[1 + strspn(before + 1, "0, ")] != ']')) {
+    return unmodelled(import, "the window", kind);
+  }
+  return TES_OK;
+}
+
+static tes_status_t check_index_map(const import_t* import, MlirOperation map, int rank) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  MlirBlock block = tes_op_block(map, 0);
+  tes_values_t parameters = tes_block_arguments(import->ir, block);
+  tes_values_t indices = tes_op_operands(import->ir, tes_block_last_op(block));
+  bool fits = (int)parameters.count == mosaic->grid_rank + mosaic->prefetch_count &&
+              (int)indices.count == rank;
+  for (size_t i = 0; i < parameters.count && fits; i++) {
+    MlirValue own = mlirBlockGetArgument(tes_op_block(mosaic->function, 0), (intptr_t)i);
+    fits = mlirTypeEqual(mlirValueGetType(parameters.items[i]), mlirValueGetType(own));
+  }
+  for (size_t i = 0; i < indices.count && fits; i++) {
+    fits = mlirTypeEqual(mlirValueGetType(indices.items[i]), tes_scalar_type(import->ir, TES_I32));
+  }
+  if (fits) return TES_OK;
+  return tes_op_error(import->ir, map, "an index map does not fit the grid and its window");
+}
+
+static tes_argument_t* argument_of(const import_t* import, int operand) {
+  return &import->kernel->arguments[import->mosaic->dynamic_extents + operand];
+}
+
+// A windowed operand is its whole array, in HBM. Any other is what the body takes it for.
+static tes_status_t place_operand(import_t* import, int operand) {
+  tes_ir_t* ir = import->ir;
+  tes_argument_t* argument = argument_of(import, operand);
+  tes_type_t seen = tes_type_of(tes_mosaic_operand(import->mosaic, operand));
+  MlirOperation map = tes_mosaic_index_map(import->mosaic, operand);
+  TES_TRY(check_window(import, tes_mosaic_window(import->mosaic, operand)));
+  bool has_window = !mlirOperationIsNull(map) && seen.space != TES_SPACE_HOST;
+  bool fits = tes_dtype_bits(seen.shape.dtype) == tes_dtype_bits(argument->shape.dtype) &&
+              (has_window ? seen.shape.rank == argument->shape.rank
+                          : tes_shape_elements(&seen.shape) == tes_shape_elements(&argument->shape));
+  if (!fits) {
+    return tes_error(ir->diag, import->kernel->loc, "the kernel takes %s for %s, but is given %s",
+                     tes_shape_format(ir->arena, &seen.shape), argument->name,
+                     tes_shape_format(ir->arena, &argument->shape));
+  }
+  if (!mlirTypeEqual(tes_scalar_type(ir, seen.shape.dtype),
+                     tes_scalar_type(ir, argument->shape.dtype))) {
+    argument->shape.dtype = seen.shape.dtype;  // semaphores travel as i32
+  }
+  argument->space = has_window ? TES_SPACE_ANY : seen.space;
+  if (!has_window) {
+    seen.shape.dtype = argument->shape.dtype;
+    argument->shape = seen.shape;
+    return TES_OK;
+  }
+  TES_PUSH(ir->arena, &import->windowed, operand);
+  return check_index_map(import, map, seen.shape.rank);
+}
+
+static tes_status_t place_arguments(import_t* import) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  for (int i = 0; i < mosaic->dynamic_extents; i++) {
+    tes_argument_t* extent = &import->kernel->arguments[i];
+    if (extent->shape.dtype != TES_I32 || tes_shape_elements(&extent->shape) != 1) {
+      return tes_error(import->ir->diag, import->kernel->loc, "a grid's extent is not one i32");
+    }
+    extent->shape = (tes_shape_t){TES_I32, 1, {1}};
+    extent->space = TES_SPACE_SMEM;
+  }
+  for (int i = 0; i < mosaic->operand_count; i++) TES_TRY(place_operand(import, i));
+  for (int i = mosaic->operand_count; i < mosaic->operand_count + mosaic->scratch_count; i++) {
+    tes_type_t type = tes_type_of(tes_mosaic_operand(mosaic, i));
+    argument_of(import, i)->shape = type.shape;
+    argument_of(import, i)->space = type.space;
+  }
+  return TES_OK;
+}
+
+// Sets the kernel's cores, and gives the dimensions that may be split over them.
+static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
+                                 MlirAttribute* out_parallel) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  const char* core = spelling(import->ir, tes_op_attribute(mosaic->function, "tpu.core_type"));
+  bool is_sparse = tes_streq(core, "#tpu.core_type<sc_scalar_subcore>");
+  if (*core && !is_sparse && !tes_streq(core, "#tpu.core_type<tc>")) {
+    return unmodelled(import, "a kernel on", strstr(core, "vector") ? "SparseCore's vector subcores" : core);
+  }
+  tes_kernel_t* kernel = import->kernel;
+  kernel->core_kind = is_sparse ? TES_CORE_SPARSE_SCALAR : TES_CORE_TENSOR;
+  kernel->cores = 1;
+  MlirAttribute semantics = tes_op_attribute(mosaic->function, "dimension_semantics");
+  bool is_list = !mlirAttributeIsNull(semantics) && mlirAttributeIsAArray(semantics);
+  int32_t parallel[TES_MAX_RANK];
+  size_t count = 0;
+  for (int i = 0; is_list && i < mosaic->grid_rank && i < mlirArrayAttrGetNumElements(semantics); i++) {
+    const char* kind = spelling(import->ir, mlirArrayAttrGetElement(semantics, i));
+    if (tes_ends_with(kind, "<arbitrary>")) continue;
+    bool names_cores = tes_ends_with(kind, "<core_parallel>") && mosaic->extents[i] > 0;
+    if (!names_cores && !tes_ends_with(kind, "<parallel>")) return unmodelled(import, "the grid's", kind);
+    if (mosaic->extents[i] == 1) continue;
+    parallel[count++] = i;
+    kernel->cores = names_cores && is_sparse ? (int)mosaic->extents[i] : chip->cores;
+  }
+  *out_parallel = tes_i32_array_attribute(import->ir, parallel, count);
+  return TES_OK;
+}
+
+static MlirAttribute describe_window(const import_t* import, int operand) {
+  tes_ir_t* ir = import->ir;
+  MlirAttribute window = tes_mosaic_window(import->mosaic, operand);
+  bool is_output = import->mosaic->dynamic_extents + operand >= import->kernel->input_count;
+  bool is_revisited = tes_ends_with(spelling(ir, tes_dictionary_get(window, "revisit_mode")), "<any>");
+  bool is_single =
+      tes_ends_with(spelling(ir, tes_dictionary_get(window, "pipeline_mode")), "<synchronous>");
+  const char* direction = !is_output ? "in" : is_revisited ? "inout" : "out";
+  return tes_dictionary_attribute(
+      ir, TES_ATTRIBUTES({"name", tes_string_attribute(ir, argument_of(import, operand)->name)},
+                         {"direction", tes_string_attribute(ir, direction)},
+                         {"buffers", tes_i32_attribute(ir, is_single ? 1 : 2)},
+                         {"clip", tes_bool_attribute(ir, true)}));
+}
+
+static void build_offsets(const import_t* import, tes_builder_t* b) {
+  tes_arena_t* arena = import->ir->arena;
+  const tes_mosaic_t* mosaic = import->mosaic;
+  value_list_t parameters = {0};
+  for (int i = 0; i < mosaic->grid_rank; i++) {
+    TES_PUSH(arena, &parameters, mlirBlockGetArgument(b->block, i));
+  }
+  for (int i = 0; i < mosaic->prefetch_count; i++) {
+    TES_PUSH(arena, &parameters, import->arguments.items[i]);
+  }
+  value_list_t offsets = {0};
+  for (size_t i = 0; i < import->windowed.count; i++) {
+    int operand = import->windowed.items[i];
+    tes_values_t indices = tes_block_copy(b, tes_op_block(tes_mosaic_index_map(mosaic, operand), 0),
+                                          (tes_values_t){parameters.items, parameters.count});
+    bool counts_elements =
+        !mlirAttributeIsNull(tes_dictionary_get(tes_mosaic_window(mosaic, operand), "window_kind"));
+    tes_shape_t block = tes_type_of(tes_mosaic_operand(mosaic, operand)).shape;
+    for (size_t dim = 0; dim < indices.count; dim++) {
+      MlirValue size = tes_build_i32(b, counts_elements ? 1 : block.dims[dim]);
+      TES_PUSH(arena, &offsets, tes_build_binary(b, "arith.muli", indices.items[dim], size));
+    }
+  }
+  tes_build_effect(b, "tes.yield", (tes_values_t){offsets.items, offsets.count});
+}
+
+static void build_body(const import_t* import, tes_builder_t* b) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  size_t rank = (size_t)mosaic->grid_rank;
+  MlirValue* parameters = TES_NEW_ARRAY(import->ir->arena, MlirValue, rank + import->arguments.count);
+  for (size_t i = 0; i < rank; i++) parameters[i] = mlirBlockGetArgument(b->block, (intptr_t)i);
+  for (size_t i = 0; i < import->arguments.count; i++) parameters[rank + i] = import->arguments.items[i];
+  for (size_t i = 0; i < import->windowed.count; i++) {
+    int operand = import->windowed.items[i];
+    MlirType type = mlirValueGetType(tes_mosaic_operand(mosaic, operand));
+    parameters[rank + (size_t)operand] = mlirBlockAddArgument(b->block, type, b->loc);
+  }
+  tes_block_move(b, tes_op_block(mosaic->function, 0),
+                 (tes_values_t){parameters, rank + import->arguments.count});
+  tes_build_effect(b, "tes.yield", TES_NO_VALUES);
+}
+
+static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribute parallel) {
+  tes_ir_t* ir = import->ir;
+  const tes_mosaic_t* mosaic = import->mosaic;
+  MlirType i32 = tes_scalar_type(ir, TES_I32);
+  value_list_t operands = {0};
+  MlirAttribute names[TES_MAX_RANK];
+  for (int i = 0, dynamic = 0; i < mosaic->grid_rank; i++) {
+    names[i] = tes_string_attribute(ir, tes_format(ir->arena, "program_id(%d)", i));
+    if (mosaic->extents[i] != TES_DYNAMIC) {
+      TES_PUSH(ir->arena, &operands, tes_build_i32(b, mosaic->extents[i]));
+      continue;
+    }
+    MlirValue extent = mlirBlockGetArgument(b->block, dynamic++);
+    MlirValue zero = tes_build_int(b, tes_scalar_type(ir, TES_INDEX), 0);
+    TES_PUSH(ir->arena, &operands, tes_build_value(b, "memref.load", i32, TES_VALUES(extent, zero)));
+  }
+  tes_types_t indices = tes_values_types(ir, (tes_values_t){operands.items, operands.count});
+  MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, import->windowed.count);
+  for (size_t i = 0; i < import->windowed.count; i++) {
+    TES_PUSH(ir->arena, &operands, import->arguments.items[import->windowed.items[i]]);
+    windows[i] = describe_window(import, import->windowed.items[i]);
+  }
+  tes_attributes_t attributes = TES_ATTRIBUTES(
+      {"names", mlirArrayAttrGet(ir->context, mosaic->grid_rank, names)},
+      {"windows", mlirArrayAttrGet(ir->context, (intptr_t)import->windowed.count, windows)},
+      {"parallel", parallel});
+  MlirOperation pipeline = tes_build(b, (tes_op_t){.name = "tes.pipeline",
+                                                   .operands = {operands.items, operands.count},
+                                                   .attributes = attributes,
+                                                   .regions = 2});
+  tes_builder_t offsets = tes_builder_enter(b, pipeline, 0, indices);
+  build_offsets(import, &offsets);
+  tes_builder_t body = tes_builder_enter(b, pipeline, 1, indices);
+  build_body(import, &body);
+}
+
+tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
+                                     const tes_mosaic_t* mosaic, tes_kernel_t* kernel) {
+  import_t import = {.ir = ir, .mosaic = mosaic, .kernel = kernel};
+  MlirAttribute parallel = {0};
+  TES_TRY(check_function_attributes(&import));
+  TES_TRY(choose_cores(&import, chip, &parallel));
+  TES_TRY(place_arguments(&import));
+  if (import.windowed.count > 0 && mosaic->grid_rank == 0) {
+    return tes_error(ir->diag, kernel->loc, "the kernel has windows but no grid");
+  }
+  size_t count = (size_t)tes_kernel_argument_count(kernel);
+  MlirType* types = TES_NEW_ARRAY(ir->arena, MlirType, count);
+  for (size_t i = 0; i < count; i++) {
+    types[i] = tes_memref_type(ir, &kernel->arguments[i].shape, kernel->arguments[i].space);
+  }
+  MlirLocation loc = tes_ir_location(ir, kernel->loc);
+  kernel->module = tes_ir_module_create(ir, loc);
+  tes_builder_t outer = tes_builder_at_end(ir, mlirModuleGetBody(kernel->module), loc);
+  tes_builder_t b;
+  kernel->function =
+      tes_build_function(&outer, kernel->name, (tes_types_t){types, count}, TES_NO_TYPES, &b);
+  import.arguments = (tes_values_t){tes_block_arguments(ir, b.block).items + mosaic->dynamic_extents,
+                                    count - (size_t)mosaic->dynamic_extents};
+  if (mosaic->grid_rank == 0) {
+    tes_block_move(&b, tes_op_block(mosaic->function, 0), import.arguments);
+  } else {
+    build_pipeline(&import, &b, parallel);
+  }
+  tes_build_effect(&b, "func.return", TES_NO_VALUES);
+  return tes_ir_verify(ir, mlirModuleGetOperation(kernel->module));
+}

@@ -1,0 +1,219 @@
+// Mosaic is serialised with `stable_mosaic.` before every op's name, so that no version of MLIR
+// takes the ops for its own. A name cannot change, so the module is built again.
+
+#include "src/pallas/mosaic.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
+#include "src/ir/ops.h"
+
+#define PREFIX "stable_mosaic."
+
+// The exporter has jaxlib convert other versions to this one.
+enum { VERSION = 11, MAX_NESTING = 200 };
+
+typedef struct {
+  tes_ir_t* ir;
+  tes_map_t values;
+  int nesting;
+} rebuild_t;
+
+static void map_values(rebuild_t* rebuild, tes_values_t from, tes_values_t to) {
+  for (size_t i = 0; i < from.count; i++) {
+    tes_map_put_by_address(rebuild->ir->arena, &rebuild->values, from.items[i].ptr,
+                           (void*)to.items[i].ptr);
+  }
+}
+
+static tes_attributes_t attributes_of(tes_ir_t* ir, MlirOperation op) {
+  intptr_t count = mlirOperationGetNumAttributes(op);
+  tes_attribute_t* attributes = TES_NEW_ARRAY(ir->arena, tes_attribute_t, count);
+  for (intptr_t i = 0; i < count; i++) {
+    MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
+    attributes[i] = (tes_attribute_t){mlirIdentifierStr(attribute.name).data, attribute.attribute};
+  }
+  return (tes_attributes_t){attributes, (size_t)count};
+}
+
+static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperation op);
+
+static tes_status_t rebuild_region(rebuild_t* rebuild, const tes_builder_t* b, MlirOperation op,
+                                   MlirOperation copy, int region) {
+  tes_ir_t* ir = rebuild->ir;
+  MlirBlock block = tes_op_block(op, region);
+  if (mlirBlockIsNull(block)) return TES_OK;
+  if (!mlirBlockIsNull(mlirBlockGetNextInRegion(block)) ||
+      mlirOperationIsNull(mlirBlockGetFirstOperation(block))) {
+    return tes_op_error(ir, op, "a region of %s is not one block of ops", tes_op_name(op));
+  }
+  if (++rebuild->nesting > MAX_NESTING) {
+    return tes_op_error(ir, op, "regions are nested beyond the nesting limit of %d", MAX_NESTING);
+  }
+  tes_values_t arguments = tes_block_arguments(ir, block);
+  tes_builder_t inner = tes_builder_enter(b, copy, region, tes_values_types(ir, arguments));
+  map_values(rebuild, arguments, tes_block_arguments(ir, inner.block));
+  TES_FOR_EACH_OP(nested, block) TES_TRY(rebuild_op(rebuild, &inner, nested));
+  rebuild->nesting--;
+  return TES_OK;
+}
+
+static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperation op) {
+  tes_ir_t* ir = rebuild->ir;
+  const char* name = tes_op_name(op);
+  if (tes_starts_with(name, PREFIX)) name += strlen(PREFIX);
+  if (!strchr(name, '.') || tes_starts_with(name, "tes.") || tes_starts_with(name, "hopper.")) {
+    return tes_op_error(ir, op, "'%s' is no op of Mosaic's", name);
+  }
+  tes_values_t operands = tes_op_operands(ir, op);
+  MlirValue* copies = TES_NEW_ARRAY(ir->arena, MlirValue, operands.count);
+  for (size_t i = 0; i < operands.count; i++) {
+    copies[i].ptr = tes_map_get_by_address(&rebuild->values, operands.items[i].ptr);
+    if (!copies[i].ptr) return tes_op_error(ir, op, "%s uses a value before it is defined", name);
+  }
+  tes_values_t results = tes_op_results(ir, op);
+  int regions = (int)mlirOperationGetNumRegions(op);
+  b->loc = mlirOperationGetLocation(op);
+  MlirOperation copy = tes_build(b, (tes_op_t){name, {copies, operands.count},
+                                               tes_values_types(ir, results),
+                                               attributes_of(ir, op), regions});
+  for (int i = 0; i < regions; i++) TES_TRY(rebuild_region(rebuild, b, op, copy, i));
+  map_values(rebuild, results, tes_op_results(ir, copy));
+  return TES_OK;
+}
+
+static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_values_t values) {
+  for (size_t i = 0; i < values.count; i++) {
+    tes_type_t type;
+    if (tes_type_decode(mlirValueGetType(values.items[i]), &type)) continue;
+    return tes_fail(ir->diag, TES_INCONCLUSIVE, *tes_op_loc(ir, op), "the type %s is not modelled",
+                    tes_ir_print_type(ir, mlirValueGetType(values.items[i])));
+  }
+  return TES_OK;
+}
+
+// From here on, tes_type_of serves for every value.
+static tes_status_t check_all_types(tes_ir_t* ir, MlirModule module) {
+  tes_ops_t ops = tes_op_collect(ir, mlirModuleGetOperation(module), NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    TES_TRY(check_types(ir, op, tes_op_results(ir, op)));
+    for (int region = 0; region < mlirOperationGetNumRegions(op); region++) {
+      MlirBlock block = tes_op_block(op, region);
+      if (!mlirBlockIsNull(block)) TES_TRY(check_types(ir, op, tes_block_arguments(ir, block)));
+    }
+  }
+  return TES_OK;
+}
+
+static tes_status_t read_grid(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
+  MlirAttribute bounds = tes_op_attribute(mosaic->function, "iteration_bounds");
+  if (mlirAttributeIsNull(bounds)) return TES_OK;
+  if (!mlirAttributeIsADenseI64Array(bounds)) {
+    return tes_error(ir->diag, loc, "iteration_bounds is not an array<i64>");
+  }
+  if (mlirDenseArrayGetNumElements(bounds) > TES_MAX_RANK) {
+    return tes_fail(ir->diag, TES_INCONCLUSIVE, loc, "grids of a rank over %d are not modelled",
+                    TES_MAX_RANK);
+  }
+  mosaic->grid_rank = (int)mlirDenseArrayGetNumElements(bounds);
+  for (int i = 0; i < mosaic->grid_rank; i++) {
+    int64_t extent = mosaic->extents[i] = mlirDenseI64ArrayGetElement(bounds, i);
+    mosaic->dynamic_extents += extent == TES_DYNAMIC;
+    if (extent != TES_DYNAMIC && (extent < 0 || extent > INT32_MAX)) {
+      return tes_error(ir->diag, loc, "dimension %d of the grid is %" PRId64, i, extent);
+    }
+  }
+  return TES_OK;
+}
+
+static tes_status_t read_layout(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
+  MlirOperation function = mosaic->function;
+  TES_TRY(read_grid(ir, loc, mosaic));
+  tes_values_t parameters = tes_block_arguments(ir, tes_op_block(function, 0));
+  int64_t references = (int64_t)parameters.count - mosaic->grid_rank;
+  int64_t prefetch = tes_attribute_int(tes_op_attribute(function, "scalar_prefetch"), 0);
+  int64_t scratch = tes_attribute_int(tes_op_attribute(function, "scratch_operands"), 0);
+  bool fits = prefetch >= 0 && scratch >= 0 && scratch <= references &&
+              prefetch <= references - scratch &&
+              mlirOperationGetNumOperands(tes_block_last_op(tes_op_block(function, 0))) == 0;
+  for (size_t i = 0; i < parameters.count && fits; i++) {
+    tes_type_t type = tes_type_of(parameters.items[i]);
+    fits = (int)i < mosaic->grid_rank
+               ? type.kind == TES_TYPE_SCALAR && type.shape.dtype == TES_I32
+               : type.kind == TES_TYPE_MEMREF && tes_shape_is_valid(&type.shape);
+  }
+  if (!fits) {
+    return tes_error(ir->diag, loc,
+                     "the kernel's parameters do not fit its grid, scalar_prefetch and "
+                     "scratch_operands");
+  }
+  mosaic->prefetch_count = (int)prefetch;
+  mosaic->scratch_count = (int)scratch;
+  mosaic->operand_count = (int)(references - scratch);
+  return TES_OK;
+}
+
+// The kernel is the one function that returns nothing; the others are index maps.
+static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
+  int count = 0;
+  TES_FOR_EACH_OP(op, mlirModuleGetBody(mosaic->module)) {
+    if (!tes_op_is(op, "func.func") || mlirBlockIsNull(tes_op_block(op, 0))) {
+      return tes_op_error(ir, op, "a Mosaic module holds only functions with bodies");
+    }
+    MlirType type = mlirTypeAttrGetValue(tes_op_attribute(op, "function_type"));
+    if (mlirFunctionTypeGetNumResults(type) == 0) mosaic->function = op, count++;
+  }
+  if (count == 1) return TES_OK;
+  return tes_fail(ir->diag, count ? TES_INCONCLUSIVE : TES_INVALID, loc,
+                  "the module holds %d kernels; only modules of one are modelled", count);
+}
+
+tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
+                              tes_mosaic_t* out_mosaic) {
+  MlirModule parsed;
+  TES_TRY(tes_ir_parse(ir, loc.file, source, &parsed));
+  MlirOperation root = mlirModuleGetOperation(parsed);
+  int64_t version = tes_attribute_int(tes_op_attribute(root, PREFIX "version"), VERSION);
+  if (version != VERSION) {
+    return tes_fail(ir->diag, TES_INCONCLUSIVE, loc,
+                    "the module has Mosaic version %" PRId64 ", and only version %d is modelled",
+                    version, VERSION);
+  }
+  if (mlirBlockIsNull(tes_op_block(root, 0))) return tes_error(ir->diag, loc, "an empty module");
+  MlirLocation location = tes_ir_location(ir, loc);
+  *out_mosaic = (tes_mosaic_t){.module = tes_ir_module_create(ir, location)};
+  rebuild_t rebuild = {.ir = ir};
+  tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(out_mosaic->module), location);
+  TES_FOR_EACH_OP(op, tes_op_block(root, 0)) TES_TRY(rebuild_op(&rebuild, &b, op));
+  TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_mosaic->module)));
+  TES_TRY(check_all_types(ir, out_mosaic->module));
+  TES_TRY(find_kernel(ir, loc, out_mosaic));
+  return read_layout(ir, loc, out_mosaic);
+}
+
+MlirValue tes_mosaic_operand(const tes_mosaic_t* mosaic, int operand) {
+  return mlirBlockGetArgument(tes_op_block(mosaic->function, 0), mosaic->grid_rank + operand);
+}
+
+MlirAttribute tes_mosaic_window(const tes_mosaic_t* mosaic, int operand) {
+  MlirAttribute windows = tes_op_attribute(mosaic->function, "window_params");
+  int index = operand - mosaic->prefetch_count;
+  if (mlirAttributeIsNull(windows) || !mlirAttributeIsAArray(windows) || index < 0 ||
+      index >= mlirArrayAttrGetNumElements(windows)) {
+    return mlirAttributeGetNull();
+  }
+  return mlirArrayAttrGetElement(windows, index);
+}
+
+MlirOperation tes_mosaic_index_map(const tes_mosaic_t* mosaic, int operand) {
+  MlirAttribute map = tes_dictionary_get(tes_mosaic_window(mosaic, operand), "transform_indices");
+  if (mlirAttributeIsNull(map) || !mlirAttributeIsAFlatSymbolRef(map)) return (MlirOperation){0};
+  TES_FOR_EACH_OP(op, mlirModuleGetBody(mosaic->module)) {
+    MlirStringRef name = mlirStringAttrGetValue(tes_op_attribute(op, "sym_name"));
+    if (mlirStringRefEqual(name, mlirFlatSymbolRefAttrGetValue(map))) return op;
+  }
+  return (MlirOperation){0};
+}

@@ -1,0 +1,50 @@
+// The steps from a Mosaic module to a tes_kernel_t, in their order.
+
+#ifndef TESSERA_PALLAS_MOSAIC_H_
+#define TESSERA_PALLAS_MOSAIC_H_
+
+#include <jansson.h>
+
+#include "src/ir/builder.h"
+#include "src/ir/kernel.h"
+#include "src/target/chip.h"
+
+// How the parameters of a module's kernel function are laid out: an index for each dimension of
+// the grid, scalar prefetch, the windowed operands, scratch.
+typedef struct {
+  MlirModule module;
+  MlirOperation function;
+  int grid_rank;
+  int64_t extents[TES_MAX_RANK];  // may be TES_DYNAMIC
+  int dynamic_extents;            // each is one more operand of the launch, before all others
+  int prefetch_count;
+  int operand_count;  // with the prefetched ones
+  int scratch_count;
+} tes_mosaic_t;
+
+// Parses a module, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its launch.
+tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
+                              tes_mosaic_t* out_mosaic);
+
+MlirValue tes_mosaic_operand(const tes_mosaic_t* mosaic, int operand);  // then scratch
+
+// The function from grid indices to an operand's block indices; null if it has no window.
+MlirOperation tes_mosaic_index_map(const tes_mosaic_t* mosaic, int operand);
+MlirAttribute tes_mosaic_window(const tes_mosaic_t* mosaic, int operand);
+
+// Replaces the markers that the Python controls leave with tes.control and tes.pretend.
+tes_status_t tes_mosaic_resolve_controls(tes_ir_t* ir, const tes_mosaic_t* mosaic);
+
+// Names the kernel's arguments and scoped allocations after the signatures that fit them.
+void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* signatures,
+                     tes_kernel_t* kernel);
+
+// Sets what a custom call's backend_config decides. An unknown key is inconclusive.
+tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t* kernel);
+
+// Moves the body into a function of the kernel's own, inside a tes.pipeline if there is a grid.
+// The kernel comes with its arguments named, and with the shapes of the launch's arrays.
+tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
+                                     const tes_mosaic_t* mosaic, tes_kernel_t* kernel);
+
+#endif  // TESSERA_PALLAS_MOSAIC_H_

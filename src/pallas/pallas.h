@@ -1,0 +1,50 @@
+// The Pallas front end. JAX turns a Python file into an exported program, and C reads that into a
+// tes_program_t. docs/pallas.md is its manual.
+
+#ifndef TESSERA_PALLAS_PALLAS_H_
+#define TESSERA_PALLAS_PALLAS_H_
+
+#include "src/base/file.h"
+#include "src/ir/context.h"
+#include "src/ir/program.h"
+#include "src/target/chip.h"
+
+typedef struct {
+  const char* path;  // a Python file that defines build(), or StableHLO text
+  const tes_chip_t* chip;
+  int devices;
+  tes_defines_t defines;
+  const char* const* import_roots;
+  size_t import_root_count;
+  const char* python;
+} tes_pallas_options_t;
+
+// Runs Python. Its traceback, if it fails, is in the error.
+tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
+                               tes_bytes_t* out_exported);
+
+// What an exported program holds besides its steps.
+typedef struct {
+  const char* jax_version;
+  tes_bytes_t stablehlo;  // Pallas's own text, which is what ships
+  tes_text_t mosaic;      // its kernels, readable
+} tes_pallas_extras_t;
+
+// The program points into `exported`. With TES_INCONCLUSIVE a kernel could not be imported; the
+// program's inputs and outputs and the extras are then still good.
+tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
+                             const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
+                             tes_pallas_extras_t* out_extras);
+
+// A program of one launch of a Mosaic module, in bytecode or in generic form.
+tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,
+                                    const tes_chip_t* chip, int devices,
+                                    tes_program_t* out_program);
+
+// The source of a script that evaluates host segments; it describes its own protocol.
+const char* tes_pallas_worker_script(void);
+
+// What Python needs in its environment to see `devices` CPU devices and nothing else.
+const char* const* tes_pallas_environment(tes_arena_t* arena, int devices);
+
+#endif  // TESSERA_PALLAS_PALLAS_H_

@@ -1,0 +1,346 @@
+// Reads an exported program. Nothing in the file is trusted: the steps that come out use only
+// values that are defined, in the shapes that they have.
+
+#include <string.h>
+
+#include "src/ir/ops.h"
+#include "src/pallas/container.h"
+#include "src/pallas/mosaic.h"
+#include "src/pallas/pallas.h"
+
+typedef struct {
+  tes_ir_t* ir;
+  const tes_chip_t* chip;
+  tes_container_t* file;
+  const json_t* json;  // the program's
+  tes_program_t* program;
+  tes_pallas_extras_t* extras;
+  bool* defined;  // by value
+} reader_t;
+
+static void read_mesh(reader_t* reader) {
+  const json_t* dims = tes_container_list(reader->file, reader->json, "mesh");
+  tes_mesh_t* mesh = &reader->program->mesh;
+  if (!tes_container_expect(reader->file, json_array_size(dims) <= TES_MAX_MESH_RANK, "mesh")) {
+    return;
+  }
+  for (size_t i = 0; i < json_array_size(dims); i++) {
+    int room = TES_MAX_DEVICES / tes_mesh_devices(mesh);
+    mesh->dims[mesh->rank++] =
+        (int)tes_container_int(reader->file, json_array_get(dims, i), "mesh", 1, room);
+  }
+}
+
+static void read_values(reader_t* reader) {
+  tes_container_t* file = reader->file;
+  const json_t* values = tes_container_list(file, reader->json, "values");
+  for (size_t i = 0; i < json_array_size(values); i++) {
+    const json_t* value = json_array_get(values, i);
+    tes_dtype_t dtype = TES_F32;
+    bool is_known = tes_dtype_from_name(tes_container_string(file, value, "dtype"), &dtype);
+    tes_container_expect(file, is_known && tes_dtype_info(dtype)->numpy, "dtype");
+    tes_program_add_value(reader->ir->arena, reader->program,
+                          (tes_value_t){.name = tes_container_string(file, value, "name"),
+                                        .shape = tes_container_shape(file, value, dtype)});
+  }
+  reader->defined = TES_NEW_ARRAY(reader->ir->arena, bool, json_array_size(values));
+}
+
+static void read_splits(reader_t* reader, const json_t* splits, tes_port_t* port) {
+  tes_container_t* file = reader->file;
+  const tes_mesh_t* mesh = &reader->program->mesh;
+  tes_shape_t part = port->global;
+  tes_container_expect(file, json_array_size(splits) <= (size_t)mesh->rank, "splits");
+  for (size_t i = 0; i < json_array_size(splits) && !file->damage; i++) {
+    const json_t* pair = json_array_get(splits, i);
+    tes_split_t split = {
+        (int)tes_container_int(file, json_array_get(pair, 0), "splits", 0, part.rank - 1),
+        (int)tes_container_int(file, json_array_get(pair, 1), "splits", 0, mesh->rank - 1)};
+    port->splits[port->split_count++] = split;
+    part.dims[split.dim] /= mesh->dims[split.axis];
+  }
+  const tes_shape_t* own = &reader->program->values.items[port->value].shape;
+  part.dtype = own->dtype;
+  tes_container_expect(file, tes_shape_equal(&part, own), "splits");
+}
+
+static tes_ports_t read_ports(reader_t* reader, const json_t* object, const char* key,
+                              bool defines) {
+  tes_container_t* file = reader->file;
+  const json_t* list = tes_container_list(file, object, key);
+  tes_ports_t ports = {0};
+  for (size_t i = 0; i < json_array_size(list); i++) {
+    const json_t* json = json_array_get(list, i);
+    int64_t last = (int64_t)reader->program->values.count - 1;
+    tes_port_t port = {
+        .value = (int)tes_container_int(file, json_object_get(json, "value"), key, 0, last)};
+    if (file->damage) break;
+    tes_container_expect(file, reader->defined[port.value] != defines, key);
+    reader->defined[port.value] = true;
+    port.global =
+        tes_container_shape(file, json, reader->program->values.items[port.value].shape.dtype);
+    read_splits(reader, tes_container_list(file, json, "splits"), &port);
+    TES_PUSH(reader->ir->arena, &ports, port);
+  }
+  return ports;
+}
+
+static tes_array_t read_array(tes_container_t* file, const json_t* blob, const char* field,
+                              const tes_shape_t* shape) {
+  tes_bytes_t bytes = tes_container_blob(file, blob, field);
+  tes_container_expect(file, bytes.size == (size_t)tes_shape_bytes(shape), field);
+  return (tes_array_t){*shape, (void*)bytes.data};
+}
+
+static tes_value_t* value_of(const reader_t* reader, const tes_step_t* step, size_t argument) {
+  size_t inputs = step->operands.count;
+  int id = argument < inputs ? step->operands.items[argument] : step->results.items[argument - inputs];
+  return &reader->program->values.items[id];
+}
+
+static bool same_size(const tes_value_t* a, const tes_value_t* b) {
+  return tes_shape_elements(&a->shape) == tes_shape_elements(&b->shape) &&
+         tes_dtype_bits(a->shape.dtype) == tes_dtype_bits(b->shape.dtype);
+}
+
+static void read_aliases(reader_t* reader, const json_t* json, const tes_step_t* step) {
+  tes_container_t* file = reader->file;
+  tes_kernel_t* kernel = step->kernel;
+  const json_t* aliases = tes_container_list(file, json, "aliases");
+  for (size_t i = 0; i < json_array_size(aliases); i++) {
+    const json_t* pair = json_array_get(aliases, i);
+    int64_t input =
+        tes_container_int(file, json_array_get(pair, 0), "aliases", 0, kernel->input_count - 1);
+    int64_t output = kernel->input_count + tes_container_int(file, json_array_get(pair, 1),
+                                                             "aliases", 0, kernel->output_count - 1);
+    if (file->damage) return;
+    kernel->arguments[output].alias = (int)input;
+    tes_container_expect(
+        file, same_size(value_of(reader, step, (size_t)input), value_of(reader, step, (size_t)output)),
+        "aliases");
+  }
+}
+
+// A kernel that a program launches by itself has no frame of the user's; its first line stands in.
+static tes_loc_t kernel_loc(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_loc_t launch) {
+  if (launch.line > 0) return launch;
+  tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
+    if (loc->line > 0) return (tes_loc_t){.file = loc->file, .line = loc->line};
+  }
+  return launch;
+}
+
+// A value is called what the first kernel that sees it calls it, and semaphores become semaphores.
+static void describe_values(const reader_t* reader, const tes_step_t* step) {
+  for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
+    const tes_argument_t* argument = &step->kernel->arguments[i];
+    tes_value_t* value = value_of(reader, step, i);
+    if (!*value->name) value->name = argument->name;
+    if (argument->space == TES_SPACE_SEMAPHORE) value->shape.dtype = argument->shape.dtype;
+    if (argument->space == TES_SPACE_SEMAPHORE || argument->space == TES_SPACE_HOST) {
+      value->space = argument->space;
+    }
+  }
+}
+
+static tes_status_t read_launch(reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_ir_t* ir = reader->ir;
+  tes_container_t* file = reader->file;
+  tes_bytes_t body = tes_container_blob(file, json_object_get(json, "body"), "body");
+  tes_kernel_t* kernel = step->kernel = TES_NEW(ir->arena, tes_kernel_t);
+  *kernel = (tes_kernel_t){.name = tes_container_string(file, json, "name"),
+                           .input_count = (int)step->operands.count,
+                           .output_count = (int)step->results.count,
+                           .collective_id = -1,
+                           .imported = true};
+  step->alone = json_is_true(json_object_get(json, "alone"));
+  TES_TRY(tes_container_status(file));
+  tes_mosaic_t mosaic;
+  TES_TRY(tes_mosaic_parse(ir, step->loc, body, &mosaic));
+  tes_text_puts(&reader->extras->mosaic,
+                tes_ir_print(ir, mlirModuleGetOperation(mosaic.module), TES_PRINT_GENERIC));
+  step->loc = kernel->loc = kernel_loc(ir, &mosaic, step->loc);
+  int operands = kernel->input_count + kernel->output_count;
+  tes_container_expect(file, operands == mosaic.dynamic_extents + mosaic.operand_count, "operands");
+  kernel->scratch_count = mosaic.scratch_count;
+  kernel->arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, tes_kernel_argument_count(kernel));
+  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
+    kernel->arguments[i].alias = -1;
+    if (i < operands) kernel->arguments[i].shape = value_of(reader, step, (size_t)i)->shape;
+  }
+  read_aliases(reader, json, step);
+  TES_TRY(tes_container_status(file));
+  tes_mosaic_name(ir, &mosaic, json_object_get(reader->json, "signatures"), kernel);
+  TES_TRY(tes_mosaic_configure(ir->diag, json_object_get(json, "config"), kernel));
+  TES_TRY(tes_mosaic_resolve_controls(ir, &mosaic));
+  TES_TRY(tes_mosaic_build_kernel(ir, reader->chip, &mosaic, kernel));
+  describe_values(reader, step);
+  TES_PUSH(ir->arena, &reader->program->kernels, kernel);
+  return TES_OK;
+}
+
+enum { ANY_NUMBER = -1 };
+
+static const struct step_form_t {
+  const char* name;
+  tes_step_kind_t kind;
+  tes_host_kind_t host;
+  int operands;
+  int results;
+} step_forms[] = {
+    {"launch", TES_STEP_LAUNCH, 0, ANY_NUMBER, ANY_NUMBER},
+    {"allocate", TES_STEP_ALLOCATE, 0, 0, 1},
+    {"view", TES_STEP_VIEW, 0, 1, 1},
+    {"constant", TES_STEP_CONSTANT, 0, 0, 1},
+    {"segment", TES_STEP_HOST, TES_HOST_SEGMENT, ANY_NUMBER, ANY_NUMBER},
+    {"device_segment", TES_STEP_HOST, TES_HOST_DEVICE_SEGMENT, ANY_NUMBER, ANY_NUMBER},
+    {"reshard", TES_STEP_HOST, TES_HOST_RESHARD, 1, 1},
+    {"copy", TES_STEP_HOST, TES_HOST_COPY, 1, 1},
+    {"unknown", TES_STEP_HOST, TES_HOST_UNKNOWN, 0, ANY_NUMBER},
+};
+
+static bool take_form(const char* name, tes_step_t* step) {
+  for (size_t i = 0; i < TES_COUNT(step_forms); i++) {
+    const struct step_form_t* form = &step_forms[i];
+    if (!tes_streq(name, form->name)) continue;
+    step->kind = form->kind;
+    step->host = form->host;
+    return (form->operands == ANY_NUMBER || form->operands == (int)step->operands.count) &&
+           (form->results == ANY_NUMBER || form->results == (int)step->results.count);
+  }
+  return false;
+}
+
+static tes_value_ids_t ids_of(tes_arena_t* arena, tes_ports_t ports) {
+  tes_value_ids_t ids = {0};
+  for (size_t i = 0; i < ports.count; i++) TES_PUSH(arena, &ids, ports.items[i].value);
+  return ids;
+}
+
+static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
+  if (json_object_size(place) == 0) return TES_IN_FILE(file->path);
+  return (tes_loc_t){
+      .file = tes_container_string(file, place, "file"),
+      .line = (int)tes_container_int(file, json_object_get(place, "line"), "line", 0, INT32_MAX),
+      .column = (int)tes_container_int(file, json_object_get(place, "column"), "column", 0, INT32_MAX),
+  };
+}
+
+static void read_details(reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_container_t* file = reader->file;
+  bool is_host = step->kind == TES_STEP_HOST;
+  if (step->kind == TES_STEP_CONSTANT) {
+    step->constant =
+        read_array(file, json_object_get(json, "data"), "data", &value_of(reader, step, 0)->shape);
+  } else if (step->kind == TES_STEP_VIEW || (is_host && step->host == TES_HOST_COPY)) {
+    tes_container_expect(file, same_size(value_of(reader, step, 0), value_of(reader, step, 1)), "shape");
+  } else if (is_host && step->host == TES_HOST_RESHARD) {
+    tes_container_expect(file,
+                         tes_shape_bytes(&step->segment_inputs.items[0].global) ==
+                             tes_shape_bytes(&step->segment_outputs.items[0].global),
+                         "shape");
+  } else if (is_host && step->host != TES_HOST_UNKNOWN) {
+    step->segment = tes_container_blob(file, json_object_get(json, "segment"), "segment");
+  }
+}
+
+static tes_status_t read_step(reader_t* reader, const json_t* json) {
+  tes_arena_t* arena = reader->ir->arena;
+  tes_container_t* file = reader->file;
+  tes_step_t step = {.loc = read_place(file, json_object_get(json, "place"))};
+  step.segment_inputs = read_ports(reader, json, "operands", false);
+  step.segment_outputs = read_ports(reader, json, "results", true);
+  step.operands = ids_of(arena, step.segment_inputs);
+  step.results = ids_of(arena, step.segment_outputs);
+  tes_container_expect(file, take_form(tes_container_string(file, json, "kind"), &step), "kind");
+  if (!file->damage) read_details(reader, json, &step);
+  TES_TRY(tes_container_status(file));
+  if (step.kind == TES_STEP_LAUNCH) TES_TRY(read_launch(reader, json, &step));
+  TES_PUSH(arena, &reader->program->steps, step);
+  return TES_OK;
+}
+
+static void read_extras(reader_t* reader) {
+  tes_container_t* file = reader->file;
+  tes_arena_t* arena = reader->ir->arena;
+  *reader->extras = (tes_pallas_extras_t){
+      .jax_version = tes_container_string(file, file->header, "jax"),
+      .stablehlo = tes_container_blob(file, json_object_get(file->header, "stablehlo"), "stablehlo"),
+      .mosaic = {.arena = arena},
+  };
+  const char* key = NULL;
+  json_t* value = NULL;
+  json_t* sources = json_object_get(file->header, "sources");
+  json_object_foreach(sources, key, value) {
+    tes_bytes_t text = tes_container_blob(file, value, "sources");
+    tes_diag_add_source(file->diag, key, tes_arena_copy(arena, text.data, text.size));
+  }
+  json_t* params = json_object_get(file->header, "params");
+  json_object_foreach(params, key, value) {
+    tes_define_t define = {tes_arena_strdup(arena, key), tes_container_string(file, params, key)};
+    TES_PUSH(arena, &reader->program->params, define);
+  }
+}
+
+static void read_inputs(reader_t* reader) {
+  tes_ports_t inputs = reader->program->inputs = read_ports(reader, reader->json, "inputs", true);
+  for (size_t i = 0; i < inputs.count; i++) {
+    const json_t* example = json_array_get(json_object_get(reader->file->header, "examples"), i);
+    if (json_is_array(example)) {
+      inputs.items[i].example = read_array(reader->file, example, "examples", &inputs.items[i].global);
+    }
+  }
+}
+
+static void name_the_rest(tes_arena_t* arena, tes_program_t* program) {
+  for (size_t i = 0; i < program->values.count; i++) {
+    tes_value_t* value = &program->values.items[i];
+    if (!*value->name) value->name = tes_format(arena, "array%zu", i);
+  }
+}
+
+static tes_status_t read_program(reader_t* reader) {
+  tes_container_t* file = reader->file;
+  const char* target = tes_container_string(file, file->header, "target");
+  read_extras(reader);
+  read_mesh(reader);
+  read_values(reader);
+  read_inputs(reader);
+  const json_t* steps = tes_container_list(file, reader->json, "steps");
+  TES_TRY(tes_container_status(file));
+  if (!tes_streq(target, reader->chip->name)) {
+    return tes_error(file->diag, TES_IN_FILE(file->path),
+                     "the program was exported for %s; export it again for %s", target,
+                     reader->chip->name);
+  }
+  tes_status_t status = TES_OK;
+  for (size_t i = 0; i < json_array_size(steps); i++) {
+    tes_status_t step_status = read_step(reader, json_array_get(steps, i));
+    if (step_status == TES_INVALID) return TES_INVALID;
+    if (step_status != TES_OK) status = step_status;
+  }
+  reader->program->outputs = read_ports(reader, reader->json, "outputs", false);
+  name_the_rest(reader->ir->arena, reader->program);
+  TES_TRY(tes_container_status(file));
+  if (status == TES_OK && reader->program->kernels.count == 0) {
+    return tes_error(file->diag, TES_IN_FILE(file->path),
+                     "the program launches no TPU kernel; is `interpret` set, or the result unused?");
+  }
+  return status;
+}
+
+tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
+                             const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
+                             tes_pallas_extras_t* out_extras) {
+  tes_container_t file;
+  TES_TRY(tes_container_open(ir->diag, path, exported, &file));
+  const json_t* json = for_verifier ? json_object_get(file.header, "verifier_program") : NULL;
+  *out_program = (tes_program_t){.name = tes_path_stem(ir->arena, path)};
+  reader_t reader = {ir,          chip,       &file, json ? json : json_object_get(file.header, "program"),
+                     out_program, out_extras, NULL};
+  tes_status_t status = read_program(&reader);
+  tes_container_close(&file);
+  return status;
+}

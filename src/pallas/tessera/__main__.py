@@ -1,0 +1,96 @@
+"""What the command line runs to export a file: `python -m tessera REQUEST`, REQUEST being JSON.
+
+The exit status is the command line's own: 2 for an error, 3 for what Tessera does not model.
+"""
+
+import ast
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+from typing import Any
+
+from tessera import _chip, _export
+from tessera._container import Container
+from tessera._stablehlo import UnsupportedError
+
+
+class _UsageError(Exception):
+    """A mistake that needs no traceback."""
+
+
+def _load(path: str) -> Any:
+    stem = os.path.splitext(os.path.basename(path))[0]
+    name = f"_kernel_{stem}" if stem in sys.modules else stem
+    spec = importlib.util.spec_from_file_location(name, os.path.abspath(path))
+    if spec is None or spec.loader is None:
+        raise _UsageError("not a Python file")
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    if not callable(getattr(sys.modules[name], "build", None)):
+        raise _UsageError("the file must define build(), which returns (fn, example_args)")
+    return sys.modules[name].build
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _call(build: Any, params: dict[str, Any]) -> _export.Built:
+    try:
+        inspect.signature(build).bind(**params)
+    except TypeError as error:
+        raise _UsageError(f"-D does not fit build{inspect.signature(build)}: {error}") from None
+    built = build(**params)
+    match built:
+        case (function, list() | tuple() as arguments) if callable(function):
+            return function, arguments
+    raise _UsageError("build() must return (fn, example_args), the second a tuple or a list")
+
+
+def _export_file(request: dict[str, Any]) -> None:
+    chip = _chip.Chip(**request["chip"])
+    path = request["path"]
+    if path.endswith(".mlir"):
+        with open(path, encoding="utf-8") as file:
+            stablehlo = file.read()
+        container = Container()
+        program = _export.describe(stablehlo, os.path.basename(path), container)
+        _export.save(request["output"], chip, stablehlo, {"program": program}, container)
+        return
+    sys.path[1:1] = [os.path.abspath(root) for root in [os.path.dirname(path), *request["roots"]]]
+    params = {name: _literal(text) for name, text in request["params"].items()}
+    with _chip.impersonating(chip):
+        build = _load(path)
+    _export.export(lambda: _call(build, params), chip, request["output"], request["params"])
+
+
+def _print_without_our_frames(error: BaseException) -> None:
+    report = traceback.TracebackException.from_exception(error)
+    hidden = (os.path.dirname(__file__), "<frozen ")
+    cause: traceback.TracebackException | None = report
+    while cause is not None:
+        cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith(hidden)]
+        cause = cause.__cause__
+    sys.stderr.writelines(report.format())
+
+
+def _main() -> int:
+    try:
+        _export_file(json.loads(sys.argv[1]))
+    except (UnsupportedError, _UsageError) as error:
+        sys.stderr.write(f"{error}\n")
+        return 3 if isinstance(error, UnsupportedError) else 2
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the user's code raises
+        _print_without_our_frames(error)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

@@ -1,0 +1,89 @@
+"""Makes JAX, on a CPU, answer every question about its devices as the target would.
+
+Kernels choose block sizes and types by the chip. Without this, the kernel that is proved would not
+be the one that runs.
+"""
+
+import contextlib
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+
+_JAX_INTERNALS = os.path.join(os.path.dirname(jax.__file__), "_src")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chip:
+    """A row of the table of chips."""
+
+    name: str
+    device_kind: str
+    cores: int
+
+
+@contextlib.contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    original = vars(owner).get(name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if original is None:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, original)
+
+
+def _platform(real: Any) -> property:
+    """JAX's own code still computes on the CPU, so it alone is told the truth."""
+
+    def platform(device: Any) -> Any:
+        asker = sys._getframe(1).f_code.co_filename
+        return real.__get__(device) if asker.startswith(_JAX_INTERNALS) else "tpu"
+
+    return property(platform)
+
+
+def _accepting_tpu(query: Callable[..., Any]) -> Callable[..., Any]:
+    def ask(*args: Any, **kwargs: Any) -> Any:
+        return query(
+            *(None if arg == "tpu" else arg for arg in args),
+            **{key: None if arg == "tpu" else arg for key, arg in kwargs.items()},
+        )
+
+    return ask
+
+
+@contextlib.contextmanager
+def impersonating(chip: Chip) -> Iterator[None]:
+    device = type(jax.devices()[0])
+    with contextlib.ExitStack() as stack:
+        for owner, name, value in (
+            (device, "device_kind", chip.device_kind),
+            (device, "num_cores", chip.cores),
+            (device, "platform", _platform(vars(device)["platform"])),
+            (jax, "default_backend", lambda: "tpu"),
+            *(
+                (jax, query, _accepting_tpu(getattr(jax, query)))
+                for query in ("devices", "local_devices", "device_count", "local_device_count")
+            ),
+        ):
+            stack.enter_context(_replaced(owner, name, value))
+        yield
+
+
+def abstract_mesh(chip: Chip) -> Any:
+    """The context to lower in. Under a mesh that the user has set, that mesh is kept."""
+    current = jax.sharding.get_abstract_mesh()
+    return jax.sharding.use_abstract_mesh(
+        jax.sharding.AbstractMesh(
+            current.axis_sizes,
+            current.axis_names,
+            current.axis_types,
+            abstract_device=jax.sharding.AbstractDevice(chip.device_kind, chip.cores, "tpu"),
+        )
+    )

@@ -1,0 +1,96 @@
+"""The verifier's controls.
+
+They are resolved while JAX traces. A kernel that uses one is traced twice: as it ships, where they
+vanish, and for the verifier, where each leaves a `debug_print` that src/pallas/controls.c reads.
+"""
+
+import contextlib
+import contextvars
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+@dataclasses.dataclass
+class Trace:
+    """One trace of a program."""
+
+    for_verifier: bool
+    met_control: bool = False
+
+
+_trace: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
+
+
+@contextlib.contextmanager
+def tracing(trace: Trace) -> Iterator[None]:
+    token = _trace.set(trace)
+    try:
+        yield
+    finally:
+        _trace.reset(token)
+
+
+def _takes_effect(control: str) -> bool:
+    trace = _trace.get()
+    if trace is None:
+        return False
+    trace.met_control = True
+    if trace.for_verifier:
+        pl.debug_print(f"tessera.control {control}")
+    return trace.for_verifier
+
+
+def assume(normally: _T, *, when_verifying: _T) -> _T:
+    """Returns `normally`, except to the verifier, which gets `when_verifying`."""
+    return when_verifying if _takes_effect("assume") else normally
+
+
+def _mention(ref: Any, access: str) -> None:
+    """Puts a view into the module. A wait is the one public op that takes any view as it is."""
+    pl.debug_print(f"tessera.pretend {access}")
+    pl.run_scoped(
+        lambda semaphore: pltpu.make_async_copy(ref, ref, semaphore).wait(),
+        pltpu.SemaphoreType.DMA(()),
+    )
+
+
+def pretend(read_refs: Any = (), write_refs: Any = ()) -> None:
+    """Has the verifier check reads and writes of these references or views, which ships nothing."""
+    if not _takes_effect("pretend"):
+        return
+    for access, refs in (("read", read_refs), ("write", write_refs)):
+        for ref in jax.tree.leaves(refs, is_leaf=lambda node: hasattr(node, "at")):
+            _mention(ref, access)
+
+
+def skip(function: Callable[_P, None]) -> Callable[_P, None]:
+    """Hides a function, which must return nothing, from the verifier."""
+
+    @functools.wraps(function)
+    def skipped(*args: _P.args, **kwargs: _P.kwargs) -> None:
+        if not _takes_effect("skip") and function(*args, **kwargs) is not None:
+            raise TypeError("a skipped function must return nothing; give it a define_model")
+
+    return skipped
+
+
+def define_model(model: Callable[_P, _T]) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+    """A decorator: the verifier sees a call of `model` wherever the function is called."""
+
+    def decorate(function: Callable[_P, _T]) -> Callable[_P, _T]:
+        @functools.wraps(function)
+        def modelled(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+            return (model if _takes_effect("define_model") else function)(*args, **kwargs)
+
+        return modelled
+
+    return decorate

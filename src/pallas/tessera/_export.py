@@ -1,0 +1,121 @@
+"""Lowers a JAX function for a TPU, on a CPU, and saves it as an exported program."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import source_info_util
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+
+from tessera import _chip, _controls, _graph, _names
+from tessera._container import Container, Json
+
+Built = tuple[Callable[..., Any], Sequence[Any]]
+
+_PATH_OPTION = "jax_hlo_source_file_canonicalization_regex"
+
+# Our frames stay out of locations: they would change the kernel's bytes, and mislead in reports.
+for _hidden in (os.path.dirname(__file__), "<frozen "):
+    source_info_util.register_exclusion(_hidden)
+
+
+def _path_prefixes() -> str:
+    """What is cut from a file's path, so that an export is the same from any folder."""
+    here = re.escape(os.path.join(os.getcwd(), ""))
+    return rf"^.*/(?:site|dist)-packages/|^{here}|^/.*/"
+
+
+@contextlib.contextmanager
+def _portable_paths() -> Iterator[None]:
+    before = getattr(jax.config, _PATH_OPTION)
+    jax.config.update(_PATH_OPTION, _path_prefixes())
+    try:
+        yield
+    finally:
+        jax.config.update(_PATH_OPTION, before)
+
+
+def _sources(container: Container) -> Json:
+    """The text of each loaded file that the program names, for quoting in reports."""
+    prefixes = re.compile(_path_prefixes())
+    paths = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    named = set(re.split(rb'[\0"]', b"\0".join(container.code)))
+    sources = {}
+    for path in paths:
+        if not isinstance(path, str) or not path.endswith(".py") or "jax/_src/" in path:
+            continue
+        name = prefixes.sub("", path)
+        if os.fsencode(name) in named and os.path.isfile(path):
+            with open(path, "rb") as file:
+                sources[name] = container.add(file.read())
+    return sources
+
+
+def _abstract(argument: Any) -> Any:
+    if isinstance(argument, jax.ShapeDtypeStruct):
+        return argument
+    aval = jax.typeof(argument)
+    sharding = aval.sharding if any(aval.sharding.spec) else None
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
+
+
+def _example(argument: Any) -> Any:
+    if jax.dtypes.issubdtype(jax.typeof(argument).dtype, jax.dtypes.prng_key):
+        argument = jax.random.key_data(argument)
+    return np.asarray(argument, jax.typeof(argument).dtype)
+
+
+def describe(stablehlo: str, name: str, container: Container) -> Json:
+    """The program in a StableHLO module."""
+    with mlir.make_ir_context() as context, ir.Location.name(name):
+        context.allow_unregistered_dialects = True
+        return _graph.build(ir.Module.parse(stablehlo), container)
+
+
+def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, Json, Any]:
+    function, arguments = built
+    shapes = jax.tree.map(_abstract, tuple(arguments))
+    with _chip.abstract_mesh(chip):
+        traced = jax.jit(function, keep_unused=True).trace(*shapes)
+        stablehlo = traced.lower(lowering_platforms=("tpu",)).as_text(debug_info=True)
+    program = describe(stablehlo, "program", container)
+    program["signatures"] = _names.signatures(traced.jaxpr.jaxpr)
+    return stablehlo, program, traced.out_info
+
+
+def save(path: str, chip: _chip.Chip, stablehlo: str, programs: Json, container: Container) -> None:
+    header = {
+        "target": chip.name,
+        "jax": jax.__version__,
+        "stablehlo": container.add_code(stablehlo.encode()),
+        "sources": _sources(container),
+        **programs,
+    }
+    container.write(path, header)
+
+
+def export(build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json) -> Any:
+    """Writes the program that `build` returns to `path`, and gives the shapes of its results."""
+    container = Container()
+    shipping = _controls.Trace(for_verifier=False)
+    with _portable_paths(), _chip.impersonating(chip):
+        with _controls.tracing(shipping):
+            built = build()
+            stablehlo, program, results = _lower(built, chip, container)
+        header = {"program": program, "params": params}
+        if shipping.met_control:
+            jax.clear_caches()
+            with _controls.tracing(_controls.Trace(for_verifier=True)):
+                header["verifier_program"] = _lower(build(), chip, container)[1]
+    header["examples"] = [
+        None if isinstance(leaf, jax.ShapeDtypeStruct) else container.add_array(_example(leaf))
+        for leaf in jax.tree.leaves(tuple(built[1]))
+    ]
+    save(path, chip, stablehlo, header, container)
+    return results

@@ -1,0 +1,175 @@
+"""Reading and cutting up StableHLO modules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jaxlib.mlir import ir
+
+from tessera._container import Json
+
+# The MLIR bindings' types differ between JAX versions.
+Op = Any
+Value = Any
+
+_DTYPES = {
+    "i1": "bool",
+    "bf16": "bfloat16",
+    "f4E2M1FN": "float4_e2m1fn",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E5M2": "float8_e5m2",
+    "f8E8M0FNU": "float8_e8m0fnu",
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (4, 8, 16, 32, 64)},
+    **{f"ui{bits}": f"uint{bits}" for bits in (4, 8, 16, 32, 64)},
+}
+
+# These only tell the compiler where to keep an array.
+_PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard", "stablehlo.optimization_barrier")
+_PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint")
+
+
+class UnsupportedError(Exception):
+    """The program is valid, but Tessera does not model it."""
+
+
+def type_of(value: Value) -> Json:
+    match = re.fullmatch(r"tensor<((?:\d+x)*)(\w+)>", str(value.type))
+    if not match or match[2] not in _DTYPES:
+        raise UnsupportedError(f"arrays of type {value.type} are not modelled")
+    return {"dtype": _DTYPES[match[2]], "shape": [int(dim) for dim in match[1].split("x")[:-1]]}
+
+
+def string_attribute(op: Op, name: str) -> str:
+    return str(op.attributes[name].value) if name in op.attributes else ""
+
+
+def call_target(op: Op) -> str:
+    return string_attribute(op, "call_target_name")
+
+
+def children(op: Op) -> list[Op]:
+    return [child.operation for region in op.regions for block in region for child in block]
+
+
+def descendants(op: Op) -> Iterator[Op]:
+    for child in children(op):
+        yield child
+        yield from descendants(child)
+
+
+def body(op: Op) -> Any:
+    return op.regions[0].blocks[0]
+
+
+def values_used(op: Op) -> list[Value]:
+    """The operands, and what the op's regions take from outside."""
+    ops = [op, *descendants(op)]
+    inner = {result for nested in ops for result in nested.results}
+    inner.update(
+        argument
+        for nested in ops
+        for region in nested.regions
+        for block in region
+        for argument in block.arguments
+    )
+    return [value for nested in ops for value in nested.operands if value not in inner]
+
+
+def _replace(op: Op, values: Sequence[Value]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
+
+
+def _inline(call: Op, callee: Op, functions: dict[str, Op]) -> None:
+    copy = callee.clone(ip=ir.InsertionPoint(call)).operation
+    _flatten(copy, functions)
+    for argument, operand in zip(body(copy).arguments, call.operands, strict=True):
+        argument.replace_all_uses_with(operand)
+    *ops, terminator = children(copy)
+    for op in ops:
+        op.move_before(call)
+    _replace(call, list(terminator.operands))
+    copy.erase()
+
+
+def _flatten(parent: Op, functions: dict[str, Op]) -> None:
+    for op in children(parent):
+        if op.name in ("func.call", "stablehlo.composite"):
+            name = string_attribute(op, "callee") or string_attribute(op, "decomposition")
+            _inline(op, functions[name], functions)
+        elif op.name in _PLACEMENT_OPS or call_target(op) in _PLACEMENT_CALLS:
+            _replace(op, list(op.operands))
+        else:
+            _flatten(op, functions)
+
+
+def flat_main(module: Any) -> Op:
+    """The main function, with every call inlined and no hints about placement."""
+    functions = {
+        string_attribute(op, "sym_name"): op
+        for op in children(module.operation)
+        if op.name == "func.func"
+    }
+    if "main" not in functions:
+        raise ValueError("the StableHLO module has no function called main")
+    _flatten(functions["main"], functions)
+    return functions["main"]
+
+
+def _make_replicated(op: Op) -> None:
+    """The worker runs a device's code as replicas, where JAX wrote it for partitions."""
+    if op.name == "stablehlo.partition_id":
+        replica = ir.Operation.create(
+            "stablehlo.replica_id", results=[op.result.type], ip=ir.InsertionPoint(op)
+        )
+        _replace(op, [replica.result])
+    elif op.name in ("stablehlo.collective_permute", "stablehlo.all_to_all"):
+        if "channel_handle" in op.attributes:
+            del op.attributes["channel_handle"]
+
+
+def segment(inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value]) -> str:
+    """A module whose main function computes `outputs` from `inputs` with copies of `ops`."""
+    parameters = ", ".join(f"%arg{i}: {value.type}" for i, value in enumerate(inputs))
+    results = ", ".join(str(value.type) for value in outputs)
+    module = ir.Module.parse(f'func.func @main({parameters}) -> ({results}) {{ "end.end"() : () -> () }}')
+    (main,) = children(module.operation)
+    (end,) = children(main)
+    copies = dict(zip(inputs, body(main).arguments, strict=True))
+    for op in ops:
+        copy = op.clone(ip=ir.InsertionPoint(end)).operation
+        for nested in (copy, *descendants(copy)):
+            for i, operand in enumerate(nested.operands):
+                nested.operands[i] = copies.get(operand, operand)
+            for name in ("sdy.sharding", "mhlo.sharding"):
+                if name in nested.attributes:
+                    del nested.attributes[name]
+        copies.update(zip(op.results, copy.results, strict=True))
+    ir.Operation.create(
+        "func.return", operands=[copies[value] for value in outputs], ip=ir.InsertionPoint(end)
+    )
+    end.erase()
+    for op in list(descendants(main)):
+        _make_replicated(op)
+    return str(module.operation.get_asm(enable_debug_info=False))
+
+
+def _frames(location: Any) -> Iterator[Any]:
+    if hasattr(location, "callee") and str(location).startswith("loc(callsite"):
+        yield from _frames(location.callee)
+        yield from _frames(location.caller)
+    elif re.match(r'loc\("(?:[^"\\]|\\.)*"\(', str(location)):
+        yield from _frames(location.child_loc)
+    elif re.match(r'loc\("(?:[^"\\]|\\.)*":\d', str(location)):
+        yield location
+
+
+def place_of(op: Op) -> Json:
+    """The innermost frame that is not in JAX's internals."""
+    for frame in _frames(op.location):
+        if "jax/_src/" not in frame.filename:
+            return {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
+    return {}
