@@ -9,7 +9,7 @@ tes_events_t* tes_events_create(tes_arena_t* arena) {
   TES_PUSH(arena, &events->buffers, (tes_event_buffer_t){.name = ""});
   TES_PUSH(arena, &events->semaphores, (tes_semaphore_t){.name = ""});
   TES_PUSH(arena, &events->sites, TES_NOWHERE);
-  TES_PUSH(arena, &events->steps, (tes_step_t){0});
+  TES_PUSH(arena, &events->steps, (tes_loop_step_t){0});
   TES_PUSH(arena, &events->regions, (tes_placed_region_t){0});
   TES_PUSH(arena, &events->patterns, (tes_region_t){0});
   return events;
@@ -46,7 +46,7 @@ tes_id_t tes_events_step(tes_events_t* events, tes_id_t outer, const char* name,
   tes_map_value_t* id = tes_map_insert(events->arena, &events->step_ids, key, sizeof key);
   if (!id->integer) {
     id->integer = (int64_t)events->steps.count;
-    TES_PUSH(events->arena, &events->steps, (tes_step_t){name, index, outer});
+    TES_PUSH(events->arena, &events->steps, (tes_loop_step_t){name, index, outer});
   }
   return (tes_id_t)id->integer;
 }

@@ -56,8 +56,6 @@ typedef struct {
   tes_shape_t shape;
   tes_id_t scope;  // none if it outlives kernels
   bool starts_written;
-  // Registers that a wgmma owns while it flies: any load or store conflicts with an ASYNC_READ.
-  bool is_registers;
 } tes_event_buffer_t;
 
 typedef enum {
@@ -94,7 +92,7 @@ typedef struct {
   const char* name;  // of the counter or the grid axis, or NULL
   int64_t index;
   tes_id_t outer;
-} tes_step_t;
+} tes_loop_step_t;
 
 // Hopper's queues of asynchronous work. Each lane has its own.
 typedef enum { TES_QUEUE_WGMMA, TES_QUEUE_BULK, TES_QUEUE_COUNT } tes_queue_t;
@@ -182,7 +180,7 @@ typedef struct {
   TES_VEC(tes_event_buffer_t) buffers;
   TES_VEC(tes_semaphore_t) semaphores;
   TES_VEC(tes_loc_t) sites;
-  TES_VEC(tes_step_t) steps;
+  TES_VEC(tes_loop_step_t) steps;
   TES_VEC(tes_placed_region_t) regions;
   TES_VEC(tes_region_t) patterns;
   TES_VEC(tes_event_t) events;
