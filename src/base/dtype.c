@@ -52,7 +52,7 @@ typedef struct {
   uint64_t largest;
   uint64_t overflow;  // what a larger value becomes
   uint64_t nan;
-  bool has_infinity;     // as the code after `largest`
+  bool has_infinity;  // as the code after `largest`
   bool nan_is_negative_zero;
 } format_t;
 

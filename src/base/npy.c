@@ -18,8 +18,8 @@ static const struct {
   const char* code;
   tes_dtype_t dtype;
 } codes[] = {
-    {"b1", TES_BOOL}, {"i1", TES_I8},  {"i2", TES_I16}, {"i4", TES_I32}, {"i8", TES_I64},
-    {"u1", TES_U8},   {"u2", TES_U16}, {"u4", TES_U32}, {"u8", TES_U64}, {"f2", TES_F16},
+    {"b1", TES_BOOL}, {"i1", TES_I8},  {"i2", TES_I16},  {"i4", TES_I32}, {"i8", TES_I64},
+    {"u1", TES_U8},   {"u2", TES_U16}, {"u4", TES_U32},  {"u8", TES_U64}, {"f2", TES_F16},
     {"f4", TES_F32},  {"f8", TES_F64}, {"f4", TES_TF32},
 };
 
@@ -143,8 +143,8 @@ static tes_status_t read_header(tes_diag_t* diag, const char* path, tes_bytes_t 
   size_t present = file.size - start - length;
   if (present != (size_t)tes_shape_bytes(&header->shape)) {
     return tes_error(diag, loc, "%s takes %" PRId64 " bytes, but the file holds %zu",
-                     tes_shape_format(diag->arena, &header->shape),
-                     tes_shape_bytes(&header->shape), present);
+                     tes_shape_format(diag->arena, &header->shape), tes_shape_bytes(&header->shape),
+                     present);
   }
   *out_elements = file.data + start + length;
   return TES_OK;

@@ -11,9 +11,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -76,22 +78,60 @@ static char* const* child_environment(tes_arena_t* arena, const char* const* add
   return (char* const*)variables.items;
 }
 
-// Runs after fork, so it only makes system calls. It writes errno to `failure` if it gets no further.
-static _Noreturn void become(const tes_command_t* command, const char* path,
-                             char* const* environment, int output, int failure) {
+typedef struct {
+  const tes_command_t* command;
+  const char* path;
+  char* const* environment;
+  int output;
+  int socket;  // or -1
+} start_t;
+
+// Runs after fork, so it only makes system calls. If it gets no further, `failure` receives errno.
+static _Noreturn void become(const start_t* start, int failure) {
+  const tes_command_t* command = start->command;
   sigset_t none;
   sigemptyset(&none);
   struct rlimit limit = {(rlim_t)command->memory_limit, (rlim_t)command->memory_limit};
   int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
       sigprocmask(SIG_SETMASK, &none, NULL) == 0 && nothing >= 0 &&
-      dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-      dup2(output, STDERR_FILENO) >= 0 && (!command->directory || chdir(command->directory) == 0)) {
+      dup2(nothing, STDIN_FILENO) >= 0 && dup2(start->output, STDOUT_FILENO) >= 0 &&
+      dup2(start->output, STDERR_FILENO) >= 0 &&
+      (start->socket < 0 || (dup2(start->socket, 3) >= 0 && fcntl(3, F_SETFD, 0) == 0)) &&
+      (!command->directory || chdir(command->directory) == 0)) {
     if (command->memory_limit) setrlimit(RLIMIT_AS, &limit);  // a lower hard limit also serves
-    execve(path, (char* const*)command->argv, environment);
+    execve(start->path, (char* const*)command->argv, start->environment);
   }
   int cause = errno;
   _exit(write(failure, &cause, sizeof cause) < 0 ? 126 : 127);
+}
+
+static int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static tes_status_t cannot_run(tes_diag_t* diag, const tes_command_t* command, int cause) {
+  return tes_error(diag, TES_NOWHERE, "cannot run %s: %s", command->argv[0], strerror(cause));
+}
+
+static tes_status_t start_child(tes_diag_t* diag, const tes_command_t* command, int output,
+                                int socket, pid_t* out_child) {
+  const char* name = command->argv[0];
+  const char* path = strchr(name, '/') ? name : tes_process_find(diag->arena, name);
+  if (!path) return tes_error(diag, TES_NOWHERE, "cannot run %s: it is not on PATH", name);
+  start_t start = {command, tes_path_absolute(diag->arena, path),
+                   child_environment(diag->arena, command->environment), output, socket};
+  int failure[2];
+  if (pipe2(failure, O_CLOEXEC) != 0) return cannot_run(diag, command, errno);
+  pid_t child = *out_child = fork();
+  if (child == 0) become(&start, failure[1]);
+  int cause = child < 0 ? errno : 0;
+  close(failure[1]);
+  if (child > 0 && read(failure[0], &cause, sizeof cause) > 0) wait_for(child);
+  close(failure[0]);
+  return cause ? cannot_run(diag, command, cause) : TES_OK;
 }
 
 static void report_lines(const tes_command_t* command, tes_text_t* output, size_t* reported) {
@@ -123,48 +163,63 @@ static bool collect_output(const tes_command_t* command, int pipe_end, tes_text_
   return !watched[1].revents;
 }
 
-static int wait_for(pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-// Returns errno if the child did not start, and EINTR if it was interrupted.
-static int run_child(tes_arena_t* arena, const tes_command_t* command, const char* path,
-                     tes_process_result_t* out_result) {
-  char* const* environment = child_environment(arena, command->environment);
+tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
+                             tes_process_result_t* out_result) {
   int output[2];
-  int failure[2];
-  if (pipe2(output, O_CLOEXEC) != 0) return errno;
-  if (pipe2(failure, O_CLOEXEC) != 0) {
-    close(output[0]), close(output[1]);
-    return EMFILE;
-  }
-  pid_t child = fork();
-  if (child == 0) become(command, path, environment, output[1], failure[1]);
-  int cause = child < 0 ? errno : 0;
-  close(output[1]), close(failure[1]);
-  if (child > 0) {
-    tes_text_t text = {.arena = arena};
-    bool started = read(failure[0], &cause, sizeof cause) <= 0;
-    if (started && !collect_output(command, output[0], &text)) {
+  if (pipe2(output, O_CLOEXEC) != 0) return cannot_run(diag, command, errno);
+  sigset_t before = tes_process_hold_interrupts();
+  pid_t child = 0;
+  tes_status_t status = start_child(diag, command, output[1], -1, &child);
+  close(output[1]);
+  if (status == TES_OK) {
+    tes_text_t text = {.arena = diag->arena};
+    if (!collect_output(command, output[0], &text)) {
       kill(-child, SIGKILL);
-      cause = EINTR;
+      status = cannot_run(diag, command, EINTR);
     }
     *out_result = (tes_process_result_t){wait_for(child), tes_text_string(&text)};
   }
-  close(output[0]), close(failure[0]);
-  return cause;
+  close(output[0]);
+  tes_process_release_interrupts(&before);
+  return status;
 }
 
-tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
-                             tes_process_result_t* out_result) {
-  const char* name = command->argv[0];
-  const char* path = strchr(name, '/') ? name : tes_process_find(diag->arena, name);
-  if (!path) return tes_error(diag, TES_NOWHERE, "cannot run %s: it is not on PATH", name);
-  sigset_t before = tes_process_hold_interrupts();
-  int cause = run_child(diag->arena, command, tes_path_absolute(diag->arena, path), out_result);
-  tes_process_release_interrupts(&before);
-  if (cause == 0) return TES_OK;
-  return tes_error(diag, TES_NOWHERE, "cannot run %s: %s", name, strerror(cause));
+tes_status_t tes_server_start(tes_diag_t* diag, const tes_command_t* command,
+                              tes_server_t* out_server) {
+  int sockets[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+    return cannot_run(diag, command, errno);
+  }
+  *out_server = (tes_server_t){.socket = sockets[0], .log = memfd_create("log", MFD_CLOEXEC)};
+  tes_status_t status = start_child(diag, command, out_server->log, sockets[1], &out_server->id);
+  close(sockets[1]);
+  if (status != TES_OK) close(out_server->socket), close(out_server->log);
+  return status;
+}
+
+bool tes_server_send(const tes_server_t* server, const void* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = send(server->socket, (const char*)data + done, size - done, MSG_NOSIGNAL);
+    if (count <= 0) return false;
+    done += (size_t)count;
+  }
+  return true;
+}
+
+bool tes_server_receive(const tes_server_t* server, void* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = recv(server->socket, (char*)data + done, size - done, 0);
+    if (count <= 0) return false;
+    done += (size_t)count;
+  }
+  return true;
+}
+
+const char* tes_server_stop(tes_arena_t* arena, const tes_server_t* server) {
+  kill(-server->id, SIGKILL);
+  wait_for(server->id);
+  char printed[16384];
+  ssize_t size = pread(server->log, printed, sizeof printed, 0);
+  close(server->socket), close(server->log);
+  return tes_arena_copy(arena, printed, (size_t)TES_MAX(size, 0));
 }

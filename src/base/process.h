@@ -1,4 +1,4 @@
-// Running a child process to its end. No shell is involved, and a child dies with its parent.
+// Child processes. No shell is involved, and a child dies with its parent.
 
 #ifndef TESSERA_BASE_PROCESS_H_
 #define TESSERA_BASE_PROCESS_H_
@@ -27,6 +27,23 @@ typedef struct {
 // Fails only if the child could not be started; its exit status is the caller's to judge.
 tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
                              tes_process_result_t* out_result);
+
+// A child that stays, and is spoken to over a socket, which is its file descriptor 3.
+typedef struct {
+  int id;
+  int socket;
+  int log;  // collects its stdout and stderr
+} tes_server_t;
+
+tes_status_t tes_server_start(tes_diag_t* diag, const tes_command_t* command,
+                              tes_server_t* out_server);
+
+// Both move exactly `size` bytes, and are false if the child has gone.
+bool tes_server_send(const tes_server_t* server, const void* data, size_t size);
+bool tes_server_receive(const tes_server_t* server, void* data, size_t size);
+
+// Ends the child, and returns what it printed.
+const char* tes_server_stop(tes_arena_t* arena, const tes_server_t* server);
 
 // Between these two, an interrupt only makes tes_process_run fail; it takes effect at the release.
 // Put them around the life of a temporary directory, so that it is always removed.

@@ -11,10 +11,10 @@ typedef enum {
   TES_INCONCLUSIVE = 3,  // something was not modelled, or a budget ran out
 } tes_status_t;
 
-#define TES_TRY(expression)                                \
-  do {                                                     \
-    tes_status_t tes_try_status = (expression);            \
-    if (tes_try_status != TES_OK) return tes_try_status;   \
+#define TES_TRY(expression)                              \
+  do {                                                   \
+    tes_status_t tes_try_status = (expression);          \
+    if (tes_try_status != TES_OK) return tes_try_status; \
   } while (0)
 
 #define TES_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -18,14 +18,14 @@
   }
 
 // Evaluates `vec` several times. The item must not itself push to `vec`.
-#define TES_PUSH(arena, vec, ...)                                                        \
-  do {                                                                                   \
-    __typeof__(*(vec)->items) tes_pushed = __VA_ARGS__;                                  \
-    if ((vec)->count == (vec)->capacity) {                                               \
-      (vec)->items = (__typeof__((vec)->items))tes_vec_grow(                             \
+#define TES_PUSH(arena, vec, ...)                                                          \
+  do {                                                                                     \
+    __typeof__(*(vec)->items) tes_pushed = __VA_ARGS__;                                    \
+    if ((vec)->count == (vec)->capacity) {                                                 \
+      (vec)->items = (__typeof__((vec)->items))tes_vec_grow(                               \
           (arena), (void*)(vec)->items, &(vec)->capacity, sizeof(__typeof__(tes_pushed))); \
-    }                                                                                    \
-    (vec)->items[(vec)->count++] = tes_pushed;                                           \
+    }                                                                                      \
+    (vec)->items[(vec)->count++] = tes_pushed;                                             \
   } while (0)
 
 __attribute__((returns_nonnull)) static inline void* tes_vec_grow(tes_arena_t* arena, void* items,

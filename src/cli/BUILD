@@ -11,8 +11,10 @@ c_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         "//src/base",
+        "//src/driver",
         "//src/package",
         "//src/package:archive",
+        "//src/target",
         "//src/testing",
     ],
 )

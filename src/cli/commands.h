@@ -5,6 +5,12 @@
 
 #include "src/base/diag.h"
 
+tes_status_t tes_cli_compile(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_promela(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_export(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_targets(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_inputs(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_matrix(tes_diag_t* diag, int argc, char** argv);

@@ -90,8 +90,9 @@ MlirOperation tes_build_for(tes_builder_t* b, MlirValue begin, MlirValue end, te
 MlirOperation tes_build_if(tes_builder_t* b, MlirValue condition, tes_types_t results,
                            tes_builder_t* out_then, tes_builder_t* out_else) {
   MlirOperation branch = tes_build(
-      b, (tes_op_t){
-             .name = "scf.if", .operands = TES_VALUES(condition), .results = results, .regions = 2});
+      b,
+      (tes_op_t){
+          .name = "scf.if", .operands = TES_VALUES(condition), .results = results, .regions = 2});
   *out_then = tes_builder_enter(b, branch, 0, TES_NO_TYPES);
   *out_else = tes_builder_enter(b, branch, 1, TES_NO_TYPES);
   return branch;
@@ -180,7 +181,8 @@ MlirAttribute tes_dictionary_attribute(tes_ir_t* ir, tes_attributes_t entries) {
   MlirNamedAttribute* present = TES_NEW_ARRAY(ir->arena, MlirNamedAttribute, entries.count);
   intptr_t count = 0;
   for (size_t i = 0; i < entries.count; i++) {
-    if (!mlirAttributeIsNull(entries.items[i].value)) present[count++] = named(ir, entries.items[i]);
+    if (!mlirAttributeIsNull(entries.items[i].value))
+      present[count++] = named(ir, entries.items[i]);
   }
   return mlirDictionaryAttrGet(ir->context, count, present);
 }

@@ -13,10 +13,11 @@
 
 // The unregistered ops that only compute a value.
 static const char* const pure_ops[] = {
-    "hopper.block_id", "hopper.warpgroup_id", "tes.core_id",      "tes.dot",          "tes.iota",           "tes.slice",
-    "tes.squeeze",      "tpu.bitcast",      "tpu.concatenate",    "tpu.device_id",
-    "tpu.iota",         "tpu.matmul",       "tpu.memref_bitcast", "tpu.memref_reshape",
-    "tpu.memref_slice", "tpu.memref_squeeze", "tpu.sem_barrier",  "tpu.transpose",
+    "hopper.block_id",    "hopper.warpgroup_id", "tes.core_id",      "tes.dot",
+    "tes.iota",           "tes.slice",           "tes.squeeze",      "tpu.bitcast",
+    "tpu.concatenate",    "tpu.device_id",       "tpu.iota",         "tpu.matmul",
+    "tpu.memref_bitcast", "tpu.memref_reshape",  "tpu.memref_slice", "tpu.memref_squeeze",
+    "tpu.sem_barrier",    "tpu.transpose",
 };
 
 static bool is_pure(MlirStringRef name) {

@@ -85,8 +85,7 @@ class SpelledDialect : public mlir::Dialect {
 
   void* getRegisteredInterfaceForOp(mlir::TypeID interface, mlir::OperationName op) override {
     bool asks_for_effects = interface == mlir::TypeID::get<mlir::MemoryEffectOpInterface>();
-    return asks_for_effects && is_pure_(wrap(op.getStringRef())) ? &no_effects_
-                                                                            : nullptr;
+    return asks_for_effects && is_pure_(wrap(op.getStringRef())) ? &no_effects_ : nullptr;
   }
 
  private:
@@ -111,11 +110,12 @@ struct Hopper {
   static constexpr llvm::StringLiteral kDialect = "hopper", kSpelled = "hopper.spelled";
 };
 
-// From MLIR 23 on, bytecode gives these types builtin codes, in this order, instead of spelling them.
+// From MLIR 23 on, bytecode gives these types builtin codes, in this order, instead of spelling
+// them.
 constexpr uint64_t kFirstSmallFloatCode = 21;
-constexpr std::array kSmallFloats = {
-    "tf32",          "f8E5M2", "f8E4M3",   "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ",
-    "f8E4M3B11FNUZ", "f8E3M4", "f4E2M1FN", "f6E2M3FN", "f6E3M2FN",   "f8E8M0FNU"};
+constexpr std::array kSmallFloats = {"tf32",       "f8E5M2",     "f8E4M3",        "f8E4M3FN",
+                                     "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ", "f8E3M4",
+                                     "f4E2M1FN",   "f6E2M3FN",   "f6E3M2FN",      "f8E8M0FNU"};
 
 // Leaving `type` null hands it back to the ordinary reader.
 mlir::LogicalResult ReadSmallFloat(mlir::DialectBytecodeReader& reader, llvm::StringRef dialect,

@@ -12,8 +12,8 @@
 #include "src/ir/context.h"
 
 // Visits a block's ops. The body may erase or move `op`, but not the one after it.
-#define TES_FOR_EACH_OP(op, block)                                                         \
-  for (MlirOperation op = mlirBlockGetFirstOperation(block), op##_next = tes_op_next(op);  \
+#define TES_FOR_EACH_OP(op, block)                                                        \
+  for (MlirOperation op = mlirBlockGetFirstOperation(block), op##_next = tes_op_next(op); \
        !mlirOperationIsNull(op); (op) = op##_next, op##_next = tes_op_next(op))
 
 MlirOperation tes_op_next(MlirOperation op);  // null after the last, and after null

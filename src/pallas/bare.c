@@ -1,12 +1,23 @@
 // A Mosaic module by itself does not say which operands are outputs, nor how large a windowed array
-// is. The outputs are taken to be the last operands, as far back as each is written, and an array to
-// be just as large as its windows reach.
+// is. The outputs are taken to be the last operands, as far back as each is written, and an array
+// to be just as large as its windows reach.
+
+#include <string.h>
 
 #include "src/ir/ops.h"
 #include "src/pallas/mosaic.h"
 #include "src/pallas/pallas.h"
 
 enum { MAX_MEASURED_STEPS = 1 << 14 };
+
+bool tes_pallas_needs_jaxlib(tes_bytes_t text) {
+  if (tes_starts_with(text.data, "ML\xefR")) return false;
+  for (const char* at = text.data; (at = strstr(at, " tpu.")); at++) {
+    const char* after = at + 5 + strspn(at + 5, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (!tes_starts_with(after, " =")) return true;  // else it is an attribute's name
+  }
+  return false;
+}
 
 // The operand through which an op writes. A DMA's follows its optional source semaphore.
 static MlirValue written_by(tes_ir_t* ir, MlirOperation op) {
@@ -17,7 +28,8 @@ static MlirValue written_by(tes_ir_t* ir, MlirOperation op) {
       return mlirOperationGetOperand(op, 1);
     }
   }
-  tes_values_t target = tes_op_is(op, "tpu.enqueue_dma") ? tes_op_segment(ir, op, 2) : TES_NO_VALUES;
+  tes_values_t target =
+      tes_op_is(op, "tpu.enqueue_dma") ? tes_op_segment(ir, op, 2) : TES_NO_VALUES;
   return target.count ? target.items[0] : (MlirValue){0};
 }
 
@@ -51,7 +63,8 @@ static MlirOperation fold_index_map(tes_ir_t* ir, const tes_mosaic_t* mosaic, Ml
     steps *= mosaic->extents[i];
   }
   tes_values_t own = tes_block_arguments(ir, tes_op_block(map, 0));
-  if (steps > MAX_MEASURED_STEPS || own.count < (size_t)mosaic->grid_rank) return (MlirOperation){0};
+  if (steps > MAX_MEASURED_STEPS || own.count < (size_t)mosaic->grid_rank)
+    return (MlirOperation){0};
   MlirLocation loc = mlirOperationGetLocation(map);
   MlirModule module = tes_ir_module_create(ir, loc);
   tes_builder_t outer = tes_builder_at_end(ir, mlirModuleGetBody(module), loc);
@@ -64,7 +77,8 @@ static MlirOperation fold_index_map(tes_ir_t* ir, const tes_mosaic_t* mosaic, Ml
     for (int i = 0; i < mosaic->grid_rank; rest /= mosaic->extents[i++]) {
       arguments[i] = tes_build_i32(&b, rest % mosaic->extents[i]);
     }
-    tes_values_t indices = tes_block_copy(&b, tes_op_block(map, 0), (tes_values_t){arguments, own.count});
+    tes_values_t indices =
+        tes_block_copy(&b, tes_op_block(map, 0), (tes_values_t){arguments, own.count});
     for (size_t i = 0; i < indices.count; i++) TES_PUSH(ir->arena, &all, indices.items[i]);
   }
   MlirOperation use =
@@ -87,7 +101,8 @@ static bool measure_array(tes_ir_t* ir, const tes_mosaic_t* mosaic, int operand,
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(indices); i++) {
     int64_t index = 0;
     int64_t size = block.dims[i % block.rank];
-    if (!tes_value_as_int(mlirOperationGetOperand(indices, i), &index) || size > INT32_MAX) return false;
+    if (!tes_value_as_int(mlirOperationGetOperand(indices, i), &index) || size > INT32_MAX)
+      return false;
     int64_t* dim = &out_shape->dims[i % block.rank];
     *dim = TES_MAX(*dim, (int32_t)index * (counts_elements ? 1 : size) + size);
   }
@@ -113,7 +128,6 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
                                     const tes_chip_t* chip, int devices,
                                     tes_program_t* out_program) {
   tes_loc_t loc = TES_IN_FILE(path);
-  tes_diag_add_source(ir->diag, path, source.data);
   tes_mosaic_t mosaic;
   TES_TRY(tes_mosaic_parse(ir, loc, source, &mosaic));
   int outputs = count_outputs(ir, &mosaic);

@@ -20,9 +20,9 @@ tes_status_t tes_container_open(tes_diag_t* diag, const char* path, tes_bytes_t 
     return tes_error(diag, loc, "not an exported program; `tessera export` writes one");
   }
   if (preamble.format != FORMAT) {
-    return tes_error(diag, loc,
-                     "the exported program has format %" PRIu64 ", and this Tessera reads format %d",
-                     preamble.format, FORMAT);
+    return tes_error(
+        diag, loc, "the exported program has format %" PRIu64 ", and this Tessera reads format %d",
+        preamble.format, FORMAT);
   }
   size_t rest = file.size - sizeof preamble;
   const char* header = file.data + sizeof preamble;

@@ -1,5 +1,5 @@
-// Mosaic leaves a grid and its windows to the TPU compiler. Here they become a tes.pipeline, so that
-// the copies which that compiler would add are checked with the rest.
+// Mosaic leaves a grid and its windows to the TPU compiler. Here they become a tes.pipeline, so
+// that the copies which that compiler would add are checked with the rest.
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ typedef struct {
   tes_ir_t* ir;
   const tes_mosaic_t* mosaic;
   tes_kernel_t* kernel;
-  TES_VEC(int) windowed;  // operands
+  TES_VEC(int) windowed;   // operands
   tes_values_t arguments;  // of the new function, after those for dynamic extents
 } import_t;
 
@@ -33,9 +33,9 @@ static bool is_among(const char* name, const char* const* names) {
 }
 
 static tes_status_t check_function_attributes(const import_t* import) {
-  static const char* const known[] = {
-      "dimension_semantics", "function_type", "iteration_bounds", "scalar_prefetch",
-      "scratch_operands",    "sym_name",      "tpu.core_type",    "window_params",    NULL};
+  static const char* const known[] = {"dimension_semantics", "function_type",    "iteration_bounds",
+                                      "scalar_prefetch",     "scratch_operands", "sym_name",
+                                      "tpu.core_type",       "window_params",    NULL};
   MlirOperation function = import->mosaic->function;
   for (intptr_t i = 0; i < mlirOperationGetNumAttributes(function); i++) {
     const char* name = mlirIdentifierStr(mlirOperationGetAttribute(function, i).name).data;
@@ -94,9 +94,10 @@ static tes_status_t place_operand(import_t* import, int operand) {
   MlirOperation map = tes_mosaic_index_map(import->mosaic, operand);
   TES_TRY(check_window(import, tes_mosaic_window(import->mosaic, operand)));
   bool has_window = !mlirOperationIsNull(map) && seen.space != TES_SPACE_HOST;
-  bool fits = tes_dtype_bits(seen.shape.dtype) == tes_dtype_bits(argument->shape.dtype) &&
-              (has_window ? seen.shape.rank == argument->shape.rank
-                          : tes_shape_elements(&seen.shape) == tes_shape_elements(&argument->shape));
+  bool fits =
+      tes_dtype_bits(seen.shape.dtype) == tes_dtype_bits(argument->shape.dtype) &&
+      (has_window ? seen.shape.rank == argument->shape.rank
+                  : tes_shape_elements(&seen.shape) == tes_shape_elements(&argument->shape));
   if (!fits) {
     return tes_error(ir->diag, import->kernel->loc, "the kernel takes %s for %s, but is given %s",
                      tes_shape_format(ir->arena, &seen.shape), argument->name,
@@ -142,7 +143,8 @@ static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
   const char* core = spelling(import->ir, tes_op_attribute(mosaic->function, "tpu.core_type"));
   bool is_sparse = tes_streq(core, "#tpu.core_type<sc_scalar_subcore>");
   if (*core && !is_sparse && !tes_streq(core, "#tpu.core_type<tc>")) {
-    return unmodelled(import, "a kernel on", strstr(core, "vector") ? "SparseCore's vector subcores" : core);
+    return unmodelled(import, "a kernel on",
+                      strstr(core, "vector") ? "SparseCore's vector subcores" : core);
   }
   tes_kernel_t* kernel = import->kernel;
   kernel->core_kind = is_sparse ? TES_CORE_SPARSE_SCALAR : TES_CORE_TENSOR;
@@ -151,11 +153,13 @@ static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
   bool is_list = !mlirAttributeIsNull(semantics) && mlirAttributeIsAArray(semantics);
   int32_t parallel[TES_MAX_RANK];
   size_t count = 0;
-  for (int i = 0; is_list && i < mosaic->grid_rank && i < mlirArrayAttrGetNumElements(semantics); i++) {
+  for (int i = 0; is_list && i < mosaic->grid_rank && i < mlirArrayAttrGetNumElements(semantics);
+       i++) {
     const char* kind = spelling(import->ir, mlirArrayAttrGetElement(semantics, i));
     if (tes_ends_with(kind, "<arbitrary>")) continue;
     bool names_cores = tes_ends_with(kind, "<core_parallel>") && mosaic->extents[i] > 0;
-    if (!names_cores && !tes_ends_with(kind, "<parallel>")) return unmodelled(import, "the grid's", kind);
+    if (!names_cores && !tes_ends_with(kind, "<parallel>"))
+      return unmodelled(import, "the grid's", kind);
     if (mosaic->extents[i] == 1) continue;
     parallel[count++] = i;
     kernel->cores = names_cores && is_sparse ? (int)mosaic->extents[i] : chip->cores;
@@ -168,7 +172,8 @@ static MlirAttribute describe_window(const import_t* import, int operand) {
   tes_ir_t* ir = import->ir;
   MlirAttribute window = tes_mosaic_window(import->mosaic, operand);
   bool is_output = import->mosaic->dynamic_extents + operand >= import->kernel->input_count;
-  bool is_revisited = tes_ends_with(spelling(ir, tes_dictionary_get(window, "revisit_mode")), "<any>");
+  bool is_revisited =
+      tes_ends_with(spelling(ir, tes_dictionary_get(window, "revisit_mode")), "<any>");
   bool is_single =
       tes_ends_with(spelling(ir, tes_dictionary_get(window, "pipeline_mode")), "<synchronous>");
   const char* direction = !is_output ? "in" : is_revisited ? "inout" : "out";
@@ -208,9 +213,11 @@ static void build_offsets(const import_t* import, tes_builder_t* b) {
 static void build_body(const import_t* import, tes_builder_t* b) {
   const tes_mosaic_t* mosaic = import->mosaic;
   size_t rank = (size_t)mosaic->grid_rank;
-  MlirValue* parameters = TES_NEW_ARRAY(import->ir->arena, MlirValue, rank + import->arguments.count);
+  MlirValue* parameters =
+      TES_NEW_ARRAY(import->ir->arena, MlirValue, rank + import->arguments.count);
   for (size_t i = 0; i < rank; i++) parameters[i] = mlirBlockGetArgument(b->block, (intptr_t)i);
-  for (size_t i = 0; i < import->arguments.count; i++) parameters[rank + i] = import->arguments.items[i];
+  for (size_t i = 0; i < import->arguments.count; i++)
+    parameters[rank + i] = import->arguments.items[i];
   for (size_t i = 0; i < import->windowed.count; i++) {
     int operand = import->windowed.items[i];
     MlirType type = mlirValueGetType(tes_mosaic_operand(mosaic, operand));
@@ -235,7 +242,8 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
     }
     MlirValue extent = mlirBlockGetArgument(b->block, dynamic++);
     MlirValue zero = tes_build_int(b, tes_scalar_type(ir, TES_INDEX), 0);
-    TES_PUSH(ir->arena, &operands, tes_build_value(b, "memref.load", i32, TES_VALUES(extent, zero)));
+    TES_PUSH(ir->arena, &operands,
+             tes_build_value(b, "memref.load", i32, TES_VALUES(extent, zero)));
   }
   tes_types_t indices = tes_values_types(ir, (tes_values_t){operands.items, operands.count});
   MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, import->windowed.count);
@@ -278,8 +286,9 @@ tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
   tes_builder_t b;
   kernel->function =
       tes_build_function(&outer, kernel->name, (tes_types_t){types, count}, TES_NO_TYPES, &b);
-  import.arguments = (tes_values_t){tes_block_arguments(ir, b.block).items + mosaic->dynamic_extents,
-                                    count - (size_t)mosaic->dynamic_extents};
+  import.arguments =
+      (tes_values_t){tes_block_arguments(ir, b.block).items + mosaic->dynamic_extents,
+                     count - (size_t)mosaic->dynamic_extents};
   if (mosaic->grid_rank == 0) {
     tes_block_move(&b, tes_op_block(mosaic->function, 0), import.arguments);
   } else {

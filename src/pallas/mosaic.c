@@ -76,9 +76,11 @@ static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperati
   tes_values_t results = tes_op_results(ir, op);
   int regions = (int)mlirOperationGetNumRegions(op);
   b->loc = mlirOperationGetLocation(op);
-  MlirOperation copy = tes_build(b, (tes_op_t){name, {copies, operands.count},
+  MlirOperation copy = tes_build(b, (tes_op_t){name,
+                                               {copies, operands.count},
                                                tes_values_types(ir, results),
-                                               attributes_of(ir, op), regions});
+                                               attributes_of(ir, op),
+                                               regions});
   for (int i = 0; i < regions; i++) TES_TRY(rebuild_region(rebuild, b, op, copy, i));
   map_values(rebuild, results, tes_op_results(ir, copy));
   return TES_OK;

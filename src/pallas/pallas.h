@@ -10,7 +10,7 @@
 #include "src/target/chip.h"
 
 typedef struct {
-  const char* path;  // a Python file that defines build(), or StableHLO text
+  const char* path;  // a Python file that defines build(), or an .mlir file
   const tes_chip_t* chip;
   int devices;
   tes_defines_t defines;
@@ -35,6 +35,10 @@ typedef struct {
 tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
                              const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
                              tes_pallas_extras_t* out_extras);
+
+// Whether a Mosaic module is written in the TPU dialect's own syntax, which only jaxlib parses.
+// Exporting such a file gives the module as bytecode.
+bool tes_pallas_needs_jaxlib(tes_bytes_t text);
 
 // A program of one launch of a Mosaic module, in bytecode or in generic form.
 tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,

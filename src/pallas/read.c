@@ -94,7 +94,8 @@ static tes_array_t read_array(tes_container_t* file, const json_t* blob, const c
 
 static tes_value_t* value_of(const reader_t* reader, const tes_step_t* step, size_t argument) {
   size_t inputs = step->operands.count;
-  int id = argument < inputs ? step->operands.items[argument] : step->results.items[argument - inputs];
+  int id =
+      argument < inputs ? step->operands.items[argument] : step->results.items[argument - inputs];
   return &reader->program->values.items[id];
 }
 
@@ -111,12 +112,14 @@ static void read_aliases(reader_t* reader, const json_t* json, const tes_step_t*
     const json_t* pair = json_array_get(aliases, i);
     int64_t input =
         tes_container_int(file, json_array_get(pair, 0), "aliases", 0, kernel->input_count - 1);
-    int64_t output = kernel->input_count + tes_container_int(file, json_array_get(pair, 1),
-                                                             "aliases", 0, kernel->output_count - 1);
+    int64_t output =
+        kernel->input_count +
+        tes_container_int(file, json_array_get(pair, 1), "aliases", 0, kernel->output_count - 1);
     if (file->damage) return;
     kernel->arguments[output].alias = (int)input;
     tes_container_expect(
-        file, same_size(value_of(reader, step, (size_t)input), value_of(reader, step, (size_t)output)),
+        file,
+        same_size(value_of(reader, step, (size_t)input), value_of(reader, step, (size_t)output)),
         "aliases");
   }
 }
@@ -224,7 +227,8 @@ static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
   return (tes_loc_t){
       .file = tes_container_string(file, place, "file"),
       .line = (int)tes_container_int(file, json_object_get(place, "line"), "line", 0, INT32_MAX),
-      .column = (int)tes_container_int(file, json_object_get(place, "column"), "column", 0, INT32_MAX),
+      .column =
+          (int)tes_container_int(file, json_object_get(place, "column"), "column", 0, INT32_MAX),
   };
 }
 
@@ -235,7 +239,8 @@ static void read_details(reader_t* reader, const json_t* json, tes_step_t* step)
     step->constant =
         read_array(file, json_object_get(json, "data"), "data", &value_of(reader, step, 0)->shape);
   } else if (step->kind == TES_STEP_VIEW || (is_host && step->host == TES_HOST_COPY)) {
-    tes_container_expect(file, same_size(value_of(reader, step, 0), value_of(reader, step, 1)), "shape");
+    tes_container_expect(file, same_size(value_of(reader, step, 0), value_of(reader, step, 1)),
+                         "shape");
   } else if (is_host && step->host == TES_HOST_RESHARD) {
     tes_container_expect(file,
                          tes_shape_bytes(&step->segment_inputs.items[0].global) ==
@@ -267,7 +272,8 @@ static void read_extras(reader_t* reader) {
   tes_arena_t* arena = reader->ir->arena;
   *reader->extras = (tes_pallas_extras_t){
       .jax_version = tes_container_string(file, file->header, "jax"),
-      .stablehlo = tes_container_blob(file, json_object_get(file->header, "stablehlo"), "stablehlo"),
+      .stablehlo =
+          tes_container_blob(file, json_object_get(file->header, "stablehlo"), "stablehlo"),
       .mosaic = {.arena = arena},
   };
   const char* key = NULL;
@@ -289,7 +295,8 @@ static void read_inputs(reader_t* reader) {
   for (size_t i = 0; i < inputs.count; i++) {
     const json_t* example = json_array_get(json_object_get(reader->file->header, "examples"), i);
     if (json_is_array(example)) {
-      inputs.items[i].example = read_array(reader->file, example, "examples", &inputs.items[i].global);
+      inputs.items[i].example =
+          read_array(reader->file, example, "examples", &inputs.items[i].global);
     }
   }
 }
@@ -325,8 +332,9 @@ static tes_status_t read_program(reader_t* reader) {
   name_the_rest(reader->ir->arena, reader->program);
   TES_TRY(tes_container_status(file));
   if (status == TES_OK && reader->program->kernels.count == 0) {
-    return tes_error(file->diag, TES_IN_FILE(file->path),
-                     "the program launches no TPU kernel; is `interpret` set, or the result unused?");
+    return tes_error(
+        file->diag, TES_IN_FILE(file->path),
+        "the program launches no TPU kernel; is `interpret` set, or the result unused?");
   }
   return status;
 }
@@ -338,8 +346,9 @@ tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exporte
   TES_TRY(tes_container_open(ir->diag, path, exported, &file));
   const json_t* json = for_verifier ? json_object_get(file.header, "verifier_program") : NULL;
   *out_program = (tes_program_t){.name = tes_path_stem(ir->arena, path)};
-  reader_t reader = {ir,          chip,       &file, json ? json : json_object_get(file.header, "program"),
-                     out_program, out_extras, NULL};
+  reader_t reader = {
+      ir,          chip,       &file, json ? json : json_object_get(file.header, "program"),
+      out_program, out_extras, NULL};
   tes_status_t status = read_program(&reader);
   tes_container_close(&file);
   return status;

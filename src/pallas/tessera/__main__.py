@@ -8,11 +8,14 @@ import importlib.util
 import inspect
 import json
 import os
+import pathlib
 import sys
 import traceback
 from typing import Any
 
-from tessera import _chip, _export
+from jaxlib.mlir import ir
+
+from tessera import _chip, _export, _mosaic
 from tessera._container import Container
 from tessera._stablehlo import UnsupportedError
 
@@ -53,15 +56,26 @@ def _call(build: Any, params: dict[str, Any]) -> _export.Built:
     raise _UsageError("build() must return (fn, example_args), the second a tuple or a list")
 
 
+def _convert_mlir(path: str, chip: _chip.Chip, output: str) -> None:
+    """StableHLO becomes an exported program, and a Mosaic module becomes bytecode."""
+    with open(path, encoding="utf-8-sig") as file:
+        text = file.read()
+    container = Container()
+    try:
+        if "tpu_custom_call" in text:
+            program = _export.describe(text, container)
+            _export.save(output, chip, text, {"program": program}, container)
+        else:
+            pathlib.Path(output).write_bytes(_mosaic.normalise(text))
+    except ir.MLIRError as error:
+        raise _UsageError(" ".join(str(error).replace('"-"', path).split())) from None
+
+
 def _export_file(request: dict[str, Any]) -> None:
     chip = _chip.Chip(**request["chip"])
     path = request["path"]
     if path.endswith(".mlir"):
-        with open(path, encoding="utf-8") as file:
-            stablehlo = file.read()
-        container = Container()
-        program = _export.describe(stablehlo, os.path.basename(path), container)
-        _export.save(request["output"], chip, stablehlo, {"program": program}, container)
+        _convert_mlir(path, chip, request["output"])
         return
     sys.path[1:1] = [os.path.abspath(root) for root in [os.path.dirname(path), *request["roots"]]]
     params = {name: _literal(text) for name, text in request["params"].items()}

@@ -44,7 +44,9 @@ def _portable_paths() -> Iterator[None]:
 def _sources(container: Container) -> Json:
     """The text of each loaded file that the program names, for quoting in reports."""
     prefixes = re.compile(_path_prefixes())
-    paths = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    paths = [
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    ]
     named = set(re.split(rb'[\0"]', b"\0".join(container.code)))
     sources = {}
     for path in paths:
@@ -71,9 +73,9 @@ def _example(argument: Any) -> Any:
     return np.asarray(argument, jax.typeof(argument).dtype)
 
 
-def describe(stablehlo: str, name: str, container: Container) -> Json:
+def describe(stablehlo: str, container: Container) -> Json:
     """The program in a StableHLO module."""
-    with mlir.make_ir_context() as context, ir.Location.name(name):
+    with mlir.make_ir_context() as context, ir.Location.unknown():
         context.allow_unregistered_dialects = True
         return _graph.build(ir.Module.parse(stablehlo), container)
 
@@ -84,7 +86,7 @@ def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, J
     with _chip.abstract_mesh(chip):
         traced = jax.jit(function, keep_unused=True).trace(*shapes)
         stablehlo = traced.lower(lowering_platforms=("tpu",)).as_text(debug_info=True)
-    program = describe(stablehlo, "program", container)
+    program = describe(stablehlo, container)
     program["signatures"] = _names.signatures(traced.jaxpr.jaxpr)
     return stablehlo, program, traced.out_info
 

@@ -12,8 +12,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from tessera import _mosaic, _worker
 from tessera import _stablehlo as hlo
-from tessera import _worker
 from tessera._container import Container, Json
 from tessera._stablehlo import Op, UnsupportedError, Value
 from tessera._steps import Array, Port, Splits, Steps
@@ -93,7 +93,7 @@ class _Builder:
         details.update(
             name=hlo.string_attribute(op, "kernel_name") or "kernel",
             config=config,
-            body=self._container.add_code(body),
+            body=self._container.add_code(_mosaic.normalise(body)),
             aliases=_aliases(op),
         )
         self._define("launch", op, operands, details)

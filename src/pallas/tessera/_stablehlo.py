@@ -135,7 +135,9 @@ def segment(inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value]
     """A module whose main function computes `outputs` from `inputs` with copies of `ops`."""
     parameters = ", ".join(f"%arg{i}: {value.type}" for i, value in enumerate(inputs))
     results = ", ".join(str(value.type) for value in outputs)
-    module = ir.Module.parse(f'func.func @main({parameters}) -> ({results}) {{ "end.end"() : () -> () }}')
+    module = ir.Module.parse(
+        f'func.func @main({parameters}) -> ({results}) {{ "end.end"() : () -> () }}'
+    )
     (main,) = children(module.operation)
     (end,) = children(main)
     copies = dict(zip(inputs, body(main).arguments, strict=True))

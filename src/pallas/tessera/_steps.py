@@ -71,7 +71,9 @@ class Steps:
                 if self._is_needed_after(position, operand):
                     copy = Array(operand.array.name, operand.array.part(self.mesh))
                     details = {"place": step.details["place"]}
-                    self.steps.insert(position, Step("copy", [Port(operand.array)], [copy], details))
+                    self.steps.insert(
+                        position, Step("copy", [Port(operand.array)], [copy], details)
+                    )
                     operand.array = copy
 
     def to_json(self) -> Json:

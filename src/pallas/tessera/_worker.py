@@ -1,14 +1,15 @@
 """Evaluates a program's host segments with JAX on the CPU.
 
 The driver runs this file alone, as `python -c`, and talks to it over file descriptor 3. A message
-is a JSON object followed by blobs, each of the two behind its length in 8 bytes:
+is a series of blobs, each behind its length in 8 bytes:
 
     request: {"replicas", "inputs": [{"dtype", "shape"}]}, StableHLO, each input of each replica
-    reply:   {} and each output of each replica, or {"error"}
+    reply:   an empty blob and each output of each replica; or why JAX refused
 """
 
 import functools
 import json
+import os
 import socket
 import struct
 from collections.abc import Sequence
@@ -65,17 +66,17 @@ def _serve(channel: Any, request: dict[str, Any]) -> list[bytes]:
     try:
         outputs = evaluate(stablehlo, inputs, request["replicas"])
     except jax.errors.JaxRuntimeError as error:
-        return [json.dumps({"error": str(error)}).encode()]
-    return [b"{}", *(copy.tobytes() for copies in outputs for copy in copies)]
+        return [str(error).encode() or b"no reason given"]
+    return [b"", *(copy.tobytes() for copies in outputs for copy in copies)]
 
 
 def _main() -> None:
-    with socket.socket(fileno=3).makefile("rwb") as channel:
-        while request := _receive(channel):
-            for blob in _serve(channel, json.loads(request)):
-                channel.write(struct.pack("<Q", len(blob)))
-                channel.write(blob)
-            channel.flush()
+    connection = socket.socket(fileno=os.dup(3))  # 3 stays open until any traceback is printed
+    channel = connection.makefile("rb")
+    while request := _receive(channel):
+        for blob in _serve(channel, json.loads(request)):
+            connection.sendall(struct.pack("<Q", len(blob)))
+            connection.sendall(blob)
 
 
 if __name__ == "__main__":

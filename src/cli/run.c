@@ -1,0 +1,30 @@
+#include "src/cli/commands.h"
+#include "src/cli/source_flags.h"
+#include "src/driver/simulate.h"
+
+tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
+  const char* directory = NULL;
+  const char* max_memory = NULL;
+  tes_run_options_t options = {0};
+  const tes_flag_t own[] = {
+      {"-o", "DIR", "where the outputs go", .required = true, .string = &directory},
+      {"--max-steps", "N", "give up after this many steps", .min = 1, .max = INT64_MAX, .integer = &options.max_steps},
+      {"--max-memory", "SIZE", "the most simulated memory, such as 16G", .string = &max_memory},
+  };
+  const tes_syntax_t syntax = {
+      .usage = "run FILE --target T -o DIR [--in X.npy]...",
+      .about = "Simulates the program, and writes out0.npy, out1.npy and so on.",
+      .flags = own,
+      .flag_count = TES_COUNT(own),
+  };
+  tes_source_flags_t flags;
+  TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);
+  TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &options.max_memory));
+  options.input_paths = flags.inputs;
+  tes_unit_t unit;
+  tes_files_t files = {0};
+  tes_status_t status = tes_unit_load(diag, &flags.source, TES_LOAD_TO_RUN, &unit);
+  if (status == TES_OK) status = tes_unit_run(&unit, &options, &files);
+  tes_unit_destroy(&unit);
+  return status == TES_OK ? tes_file_write_all(diag, directory, &files) : status;
+}

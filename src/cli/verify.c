@@ -1,0 +1,71 @@
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/cli/commands.h"
+#include "src/cli/model_flags.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+static void show_progress(void* shown, const char* text) {
+  fprintf(stderr, CLEAR_LINE "%s", text);
+  *(bool*)shown = true;
+}
+
+static tes_status_t write_report(tes_diag_t* diag, const char* path, const char* text) {
+  return tes_file_write(diag, path, text, strlen(text));
+}
+
+static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, bool json,
+                           const char* proof_path, const char* html_path) {
+  tes_status_t status = tes_verify_finish(verification);
+  if (status == TES_INVALID && tes_verify_verdict(verification) == TES_VERDICT_OK) return status;
+  if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
+  if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
+  if (json) fputs(tes_verify_json(verification), stdout);
+  if (!json || status != TES_OK) fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
+  return status;
+}
+
+tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
+  tes_model_flags_t model = {0};
+  tes_proof_options_t options = {0};
+  tes_verify_options_t* verifier = &options.verifier;
+  bool json = false;
+  const char* proof_path = NULL;
+  const char* engine = "auto";
+  const char* max_memory = NULL;
+  const tes_flag_t own[] = {
+      TES_MODEL_FLAGS(&model),
+      {"--engine", "E", "auto, reduced or full", .string = &engine},
+      {"--waivers", "FILE", "findings that are accepted", .string = &verifier->waivers_path},
+      {"--json", NULL, "print the verdict as one JSON object", .present = &json},
+      {"--proof", "FILE", "write that object to a file", .string = &proof_path},
+      {"--html", "FILE", "write a timeline", .string = &verifier->html_path},
+      {"--max-steps", "N", "the step budget", .min = 1, .max = INT64_MAX, .integer = &verifier->max_steps},
+      {"--max-memory", "SIZE", "the memory budget, such as 2G", .string = &max_memory},
+  };
+  const tes_syntax_t syntax = {
+      .usage = "verify FILE --target T",
+      .about = "Proves the program free of races, deadlocks, leftover semaphores and DMAs, accesses\n"
+               "out of bounds and reads of unwritten memory, over all schedules.",
+      .flags = own,
+      .flag_count = TES_COUNT(own),
+  };
+  tes_source_flags_t flags;
+  TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);
+  TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options));
+  TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &verifier->max_memory));
+  TES_TRY(tes_check_output_path(diag, &flags.source, proof_path));
+  TES_TRY(tes_check_output_path(diag, &flags.source, verifier->html_path));
+  if (!tes_engine_from_name(engine, &verifier->engine)) {
+    return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
+  }
+  bool progress_shown = false;
+  verifier->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+  verifier->progress_context = &progress_shown;
+  tes_verification_t* verification = NULL;
+  tes_status_t status = tes_source_verify(diag, &flags.source, &options, &verification);
+  if (progress_shown) fputs(CLEAR_LINE, stderr);
+  return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path) : status;
+}

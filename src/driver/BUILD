@@ -1,0 +1,41 @@
+load("//toolchain:c.bzl", "c_library")
+
+c_library(
+    name = "driver",
+    srcs = [
+        "compile.c",
+        "execution.c",
+        "execution.h",
+        "plan.c",
+        "plan.h",
+        "prove.c",
+        "simulate.c",
+        "tools.c",
+        "unit.c",
+        "worker.c",
+        "worker.h",
+    ],
+    hdrs = [
+        "prove.h",
+        "simulate.h",
+        "tools.h",
+        "unit.h",
+    ],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//src/base",
+        "//src/hopper",
+        "//src/ir",
+        "//src/lang",
+        "//src/machine",
+        "//src/package:json",
+        "//src/pallas",
+        "//src/target",
+        "//src/tpu",
+        "//src/verify",
+        "//third_party:jansson",
+    ],
+)

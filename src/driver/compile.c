@@ -1,0 +1,96 @@
+#include <jansson.h>
+#include <string.h>
+
+#include "llvm/Config/llvm-config.h"
+#include "src/base/process.h"
+#include "src/base/version.h"
+#include "src/driver/tools.h"
+#include "src/driver/unit.h"
+#include "src/hopper/hopper.h"
+#include "src/package/json.h"
+#include "src/tpu/tpu.h"
+
+static json_t* describe_ports(const tes_program_t* program, const tes_ports_t* ports) {
+  json_t* list = json_array();
+  for (size_t i = 0; i < ports->count; i++) {
+    const tes_port_t* port = &ports->items[i];
+    json_t* shape = json_array();
+    json_t* splits = json_array();
+    for (int dim = 0; dim < port->global.rank; dim++) {
+      json_array_append_new(shape, json_integer(port->global.dims[dim]));
+    }
+    for (int k = 0; k < port->split_count; k++) {
+      json_array_append_new(splits, json_pack("[ii]", port->splits[k].dim, port->splits[k].axis));
+    }
+    json_array_append_new(
+        list, json_pack("{ss ss so so}", "name", program->values.items[port->value].name, "dtype",
+                        tes_dtype_name(port->global.dtype), "shape", shape, "splits", splits));
+  }
+  return list;
+}
+
+static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
+  const tes_program_t* program = &unit->program;
+  const tes_source_t* source = unit->source;
+  json_t* mesh = json_array();
+  json_t* params = json_object();
+  json_t* names = json_array();
+  for (int i = 0; i < program->mesh.rank; i++) {
+    json_array_append_new(mesh, json_integer(program->mesh.dims[i]));
+  }
+  for (size_t i = 0; i < program->params.count; i++) {
+    const tes_define_t* param = &program->params.items[i];
+    json_object_set_new(params, param->name, json_string(param->value));
+  }
+  for (size_t i = 0; i < files->count; i++) {
+    json_array_append_new(names, json_string(files->items[i].name));
+  }
+  json_auto_t* description = json_pack(
+      "{ss ss si so so so so so sO}", "name", source->name, "target", source->chip->name, "devices",
+      tes_mesh_devices(&program->mesh), "mesh", mesh, "params", params, "inputs",
+      describe_ports(program, &program->inputs), "outputs",
+      describe_ports(program, &program->outputs), "files", names, "tools", tools);
+  if (!description) return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
+  tes_arena_t* arena = unit->diag->arena;
+  TES_PUSH(arena, files,
+           (tes_file_t){tes_format(arena, "%s.json", source->name), tes_json_format(arena, description)});
+  return TES_OK;
+}
+
+static void add_pallas_files(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
+  tes_arena_t* arena = unit->diag->arena;
+  const char* name = unit->source->name;
+  const tes_text_t* mosaic = &unit->pallas.mosaic;
+  TES_PUSH(arena, files, (tes_file_t){tes_format(arena, "%s.mlir", name), unit->pallas.stablehlo});
+  TES_PUSH(arena, files,
+           (tes_file_t){tes_format(arena, "%s.mosaic.mlir", name), {mosaic->data, mosaic->size}});
+  json_object_set_new(tools, "jax", json_string(unit->pallas.jax_version));
+}
+
+static tes_status_t add_hopper_files(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
+  const char* ptxas = NULL;
+  TES_TRY(tes_tool_require(unit->diag, TES_TOOL_PTXAS, &ptxas));
+  TES_TRY(tes_hopper_emit(unit->ir, unit->source->chip, &unit->program, unit->source->name, ptxas,
+                          files));
+  tes_command_t command = {.argv = (const char*[]){ptxas, "--version", NULL}};
+  tes_process_result_t result;
+  TES_TRY(tes_process_run(unit->diag, &command, &result));
+  const char* version = strstr(result.output, ", V");  // "..., release 13.0, V13.0.88"
+  version = version ? version + 3 : "unknown";
+  json_object_set_new(tools, "ptxas", json_stringn(version, strcspn(version, "\n")));
+  return TES_OK;
+}
+
+tes_status_t tes_unit_compile(const tes_unit_t* unit, tes_files_t* out_files) {
+  json_auto_t* tools = json_pack("{ss ss}", "tessera", TES_VERSION, "mlir", LLVM_VERSION_STRING);
+  if (unit->pallas.jax_version) {
+    add_pallas_files(unit, tools, out_files);
+  } else if (unit->source->chip->family == TES_FAMILY_HOPPER) {
+    TES_TRY(add_hopper_files(unit, tools, out_files));
+  } else {
+    tes_program_t named = unit->program;
+    named.name = unit->source->name;
+    TES_TRY(tes_tpu_emit(unit->ir, unit->source->chip, &named, out_files));
+  }
+  return describe(unit, tools, out_files);
+}

@@ -1,0 +1,152 @@
+#include "src/driver/prove.h"
+
+#include "src/driver/execution.h"
+#include "src/driver/tools.h"
+
+typedef struct {
+  tes_verify_options_t options;
+  tes_unit_t unit;
+  tes_plan_t plan;
+  tes_worker_t worker;
+  tes_array_t* inputs;     // of the set at hand
+  tes_status_t second_run;  // how following the poison ended
+} prover_t;
+
+static void configure(prover_t* prover, tes_diag_t* diag, const tes_source_t* source,
+                      const tes_proof_options_t* options) {
+  *prover = (prover_t){.options = options->verifier, .worker = {.diag = diag}};
+  prover->options.name = source->name;
+  prover->options.target = source->chip->name;
+  prover->options.launches = TES_MAX(prover->options.launches, 1);
+  prover->options.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
+  prover->options.cc = tes_tool_find(diag->arena, TES_TOOL_CC);
+}
+
+static tes_status_t load(prover_t* prover, tes_diag_t* diag, const tes_source_t* source) {
+  TES_TRY(tes_unit_load(diag, source, TES_LOAD_TO_VERIFY, &prover->unit));
+  prover->worker.devices = tes_mesh_devices(&prover->unit.program.mesh);
+  return tes_plan_create(&prover->unit, &prover->plan);
+}
+
+static void release(prover_t* prover) {
+  tes_worker_stop(&prover->worker);
+  tes_unit_destroy(&prover->unit);
+}
+
+static tes_status_t trace(prover_t* prover, tes_machine_mode_t mode, tes_events_t* events,
+                          bool* out_saw_poison) {
+  tes_execution_t execution = {
+      .plan = &prover->plan,
+      .worker = &prover->worker,
+      .options = {.mode = mode,
+                  .events = events,
+                  .max_steps = prover->options.max_steps,
+                  .max_memory_bytes = prover->options.max_memory},
+      .inputs = prover->inputs,
+  };
+  tes_status_t status = tes_execution_run(&execution, prover->options.launches);
+  if (out_saw_poison) *out_saw_poison = tes_machine_saw_poison(execution.machine);
+  tes_execution_destroy(&execution);
+  return status == TES_FINDING ? TES_OK : status;  // the table shows it
+}
+
+static bool trace_poison(void* context, tes_events_t* out_events) {
+  prover_t* prover = context;
+  prover->second_run = trace(prover, TES_MACHINE_FOLLOW_POISON, out_events, NULL);
+  return prover->second_run == TES_OK;
+}
+
+static tes_status_t fill_table(prover_t* prover, tes_words_t input_paths, tes_arena_t* arena,
+                               tes_events_t** out_events) {
+  TES_TRY(tes_unit_read_inputs(&prover->unit, input_paths, &prover->inputs));
+  bool saw_poison = false;
+  *out_events = tes_events_create(arena);
+  TES_TRY(trace(prover, TES_MACHINE_TRACE, *out_events, &saw_poison));
+  if (!saw_poison) return TES_OK;
+  *out_events = tes_events_create(arena);
+  return trace(prover, TES_MACHINE_FOLLOW_POISON, *out_events, NULL);
+}
+
+// Moves the errors from `first` on out of the diagnostics, into the verdict.
+static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verification) {
+  bool explained = false;
+  for (size_t i = first; i < diag->messages.count; i++) {
+    const tes_message_t* message = &diag->messages.items[i];
+    if (message->severity != TES_SEVERITY_ERROR) continue;
+    tes_verify_give_up(verification, message->loc, message->text);
+    diag->error_count--;
+    explained = true;
+  }
+  diag->messages.count = first;
+  if (!explained) tes_verify_give_up(verification, TES_NOWHERE, "the program did not run to its end");
+}
+
+static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const char* name,
+                                    tes_verification_t* verification) {
+  tes_arena_t* arena = tes_arena_create();
+  tes_events_t* events = NULL;
+  tes_status_t status = fill_table(prover, paths, arena, &events);
+  if (status == TES_OK) {
+    prover->second_run = TES_OK;
+    tes_verify_input_t input = {name, events, trace_poison, prover};
+    status = tes_verify_check(verification, &input);
+  }
+  tes_arena_destroy(arena);
+  return status == TES_OK ? prover->second_run : status;
+}
+
+static const char* name_input_set(tes_arena_t* arena, tes_words_t paths) {
+  tes_text_t name = {.arena = arena};
+  for (size_t i = 0; i < paths.count; i++) {
+    if (!*paths.items[i]) continue;
+    tes_text_printf(&name, "%s%s", name.size ? ", " : "", tes_path_base(paths.items[i]));
+  }
+  return name.size ? name.data : "the example arguments";
+}
+
+static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* options,
+                              tes_verification_t* verification) {
+  tes_diag_t* diag = prover->unit.diag;
+  const tes_program_t* program = &prover->unit.program;
+  for (size_t i = 0; i < program->steps.count; i++) {
+    if (!program->steps.items[i].alone) continue;
+    tes_verify_remark(verification, program->steps.items[i].loc,
+                      "this launch is under host control flow, and is verified alone");
+  }
+  for (size_t i = 0; i < options->input_sets.count; i++) {
+    tes_words_t paths = options->input_sets.items[i];
+    const char* name = options->input_sets.count > 1 ? name_input_set(diag->arena, paths) : NULL;
+    size_t first = diag->messages.count;
+    tes_status_t status = check_input_set(prover, paths, name, verification);
+    if (status == TES_INVALID) return status;
+    if (status != TES_OK) give_up(diag, first, verification);
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,
+                               const tes_proof_options_t* options,
+                               tes_verification_t** out_verification) {
+  prover_t prover;
+  configure(&prover, diag, source, options);
+  TES_TRY(tes_tool_require(diag, TES_TOOL_PAN, &prover.options.pan));
+  TES_TRY(tes_verify_begin(diag, &prover.options, out_verification));
+  size_t first = diag->messages.count;
+  tes_status_t status = load(&prover, diag, source);
+  if (status == TES_OK) status = check_all(&prover, options, *out_verification);
+  if (status == TES_INCONCLUSIVE) give_up(diag, first, *out_verification);
+  release(&prover);
+  return status == TES_INCONCLUSIVE ? TES_OK : status;
+}
+
+tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,
+                                const tes_proof_options_t* options, const char** out_model) {
+  prover_t prover;
+  configure(&prover, diag, source, options);
+  tes_events_t* events = NULL;
+  tes_status_t status = load(&prover, diag, source);
+  if (status == TES_OK) status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
+  if (status == TES_OK) status = tes_verify_promela(diag, &prover.options, events, out_model);
+  release(&prover);
+  return status;
+}

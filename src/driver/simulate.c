@@ -1,0 +1,52 @@
+#include "src/driver/simulate.h"
+
+#include "src/base/npy.h"
+#include "src/driver/execution.h"
+
+static void add_output(tes_arena_t* arena, const tes_array_t* array, tes_files_t* files) {
+  TES_PUSH(arena, files,
+           (tes_file_t){tes_format(arena, "out%zu.npy", files->count), tes_npy_encode(arena, array)});
+}
+
+static tes_status_t collect_outputs(const tes_execution_t* execution, tes_files_t* files) {
+  const tes_unit_t* unit = execution->plan->unit;
+  for (size_t i = 0; i < unit->program.outputs.count; i++) {
+    tes_array_t output;
+    TES_TRY(tes_execution_gather(execution, &unit->program.outputs.items[i], &output));
+    add_output(unit->diag->arena, &output, files);
+  }
+  return TES_OK;
+}
+
+static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options_t* options,
+                                   const tes_array_t* inputs, tes_files_t* files) {
+  tes_plan_t plan;
+  TES_TRY(tes_plan_create(unit, &plan));
+  tes_worker_t worker = {.diag = unit->diag, .devices = tes_mesh_devices(&unit->program.mesh)};
+  tes_execution_t execution = {
+      .plan = &plan,
+      .worker = &worker,
+      .options = {.max_steps = options->max_steps, .max_memory_bytes = options->max_memory},
+      .inputs = inputs,
+  };
+  tes_status_t status = tes_execution_run(&execution, 1);
+  if (status == TES_OK) status = collect_outputs(&execution, files);
+  tes_execution_destroy(&execution);
+  tes_worker_stop(&worker);
+  return status;
+}
+
+tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options,
+                          tes_files_t* out_files) {
+  const tes_program_t* program = &unit->program;
+  tes_array_t* inputs = NULL;
+  TES_TRY(tes_unit_read_inputs(unit, options->input_paths, &inputs));
+  for (size_t i = 0; i < program->inputs.count; i++) {
+    if (inputs[i].data) continue;
+    return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
+                     "input %zu (%s: %s) has no values; give each input with --in", i,
+                     program->values.items[program->inputs.items[i].value].name,
+                     tes_shape_format(unit->diag->arena, &inputs[i].shape));
+  }
+  return run_on_machine(unit, options, inputs, out_files);
+}
