@@ -54,6 +54,7 @@ def jax_test(name, cli = True, tools = {}, **kwargs):
     """
     cli_tools = {
         Label("//src/cli:tessera"): "TESSERA",
+        Label("//src/verify:pan"): "TESSERA_PAN",
         Label("//third_party:cc"): "TESSERA_CC",
         Label("//third_party:ptxas"): "TESSERA_PTXAS",
         Label("//third_party:spin"): "TESSERA_SPIN",

@@ -1,0 +1,166 @@
+"""The rules, used from another repository through //:dist."""
+
+import json
+import tarfile
+from xml.etree import ElementTree
+
+import pytest
+
+HARDWARE = "--@rules_tessera//rules:hardware"
+
+
+@pytest.fixture(scope="module")
+def workspace(consumer, dist):
+    with consumer(dist) as workspace:
+        for sample in ["tpu", "pallas", "gpu", "checks"]:
+            workspace.add_sample(sample)
+        yield workspace
+
+
+def results(output):
+    """From a test's name to PASSED, FAILED or SKIPPED."""
+    rows = [line.replace("(cached)", "").split() for line in output.splitlines()]
+    return {row[0].split(":")[1]: row[1] for row in rows if len(row) > 1 and row[0][:2] == "//"}
+
+
+def cases(workspace, test):
+    reports = (workspace.root / "bazel-testlogs/checks" / test).glob("**/test.xml")
+    names = lambda report: [c.get("name") for c in ElementTree.parse(report).iter("testcase")]
+    return sorted(map(names, reports))
+
+
+def test_tools_are_fetched_only_when_needed(workspace):
+    workspace.bazel("build", "//tpu:package")
+    assert workspace.repositories() == {"cc", "spin"}
+
+
+def test_manifest_records_proofs_opt_outs_and_tests(workspace):
+    workspace.bazel("build", "//tpu:package")
+    with tarfile.open(workspace.root / "bazel-bin/tpu/package.tar.gz") as package:
+        manifest = json.load(package.extractfile("manifest.json"))
+    kernels = {(kernel["name"], kernel["target"]): kernel for kernel in manifest["kernels"]}
+    assert kernels["scale", "tpu_v4"]["proof"]["verdict"] == "ok"
+    assert kernels["scale", "tpu_v4"]["proof"]["scope"]
+    assert kernels["copy", "tpu_v5e"]["proof"] == {"verdict": "unproved"}
+    (test,) = kernels["copy", "tpu_v5e"]["tests"]
+    assert (test["test"], test["result"]) == ("copy_test_tpu_v5e_sim", "passed")
+
+
+def test_editing_a_kernel_reruns_only_its_actions(workspace):
+    workspace.bazel("build", "//tpu:package")
+    assert workspace.spawns("//tpu:package") == []
+    source = workspace.root / "tpu/factor.tes"
+    original = source.read_text()
+    source.write_text(original.replace("2.0", "3.0"))
+    spawns = workspace.spawns("//tpu:package")
+    source.write_text(original)
+    assert {spawn["targetLabel"] for spawn in spawns} == {"//tpu:scale", "//tpu:package"}
+    proofs = [spawn for spawn in spawns if spawn["mnemonic"] == "TesseraSpin"]
+    assert len(proofs) == 3 and all("sandbox" in spawn["runner"] for spawn in proofs)
+    assert all(spawn["remotable"] and spawn["cacheable"] for spawn in spawns)
+
+
+def test_simulator_tests_pass_and_the_rest_are_skipped(workspace):
+    outcome = results(workspace.bazel("test", "//..."))
+    gated = {
+        "megacore_tpu_v5e_sim",
+        "newer_tpu_v4_sim",
+        "one_core_tpu_v4_sim",
+        "one_core_tpu_v5p_sim",
+        "sparse_tpu_v4_sim",
+        "sparse_tpu_v5e_sim",
+    }
+    assert gated | {"add_test_tpu_v6e", "seeded_tall_tpu_v5e_sim", "add_test_gpu_h100"} < set(
+        outcome
+    )
+    for name, result in outcome.items():
+        runs = name.endswith("_sim") and name not in gated or name == "no_card_test"
+        assert result == ("PASSED" if runs else "SKIPPED"), name
+
+
+def test_shards_filter_and_xml(workspace):
+    test = "seeded_short_tpu_v5e_sim"
+    workspace.bazel("test", f"//checks:{test}")
+    assert cases(workspace, test) == [["seed0", "seed2"], ["seed1", "seed3"]]
+    workspace.bazel("test", f"//checks:{test}", "--test_filter=seed3")
+    assert cases(workspace, test) == [[], ["seed3"]]
+
+
+def test_mismatch_says_how_many_the_worst_and_where(workspace):
+    for command in [
+        ["test", "//checks:wrong_sim", "--test_output=errors"],
+        ["build", "//checks:package_with_wrong_test"],
+    ]:
+        output = workspace.failure(*command)
+        for part in ["6 of 8192 elements of y", "the worst is y[6, 101]", "y[5:7, 100:103]"]:
+            assert part in output
+
+
+def test_every_generated_input_set_is_proved(workspace):
+    workspace.bazel("build", "//checks:lookup")
+    output = workspace.failure("build", "//checks:wild_lookup")
+    assert "checks/lookup.tes:3" in output and "bounds" in output
+    assert (
+        (workspace.root / "bazel-bin/checks/wild_lookup/tpu_v5e/wild_lookup.verify.html")
+        .stat()
+        .st_size
+    )
+
+
+def test_hardware_tests_are_tagged(workspace):
+    for tag, test in [
+        ("requires-tpu-v6e", "//pallas:add_test_tpu_v6e"),
+        ("requires-gpu-sm90", "//gpu:add_test_gpu_h100"),
+    ]:
+        output = workspace.bazel("query", f"attr(tags, {tag}, attr(tags, exclusive, tests(//...)))")
+        assert [line for line in output.splitlines() if line.startswith("//")] == [test]
+
+
+@pytest.mark.parametrize(
+    "chip, test, message",
+    [
+        ("tpu_v6e", "//pallas:add_test", "needs 1 x TPU v6 lite"),
+        ("gpu_h100", "//gpu:add_test", "libcuda"),
+    ],
+)
+def test_selected_hardware_that_is_absent_fails(workspace, chip, test, message):
+    # Hides a card that this machine may have.
+    options = [f"{HARDWARE}={chip}", "--test_output=errors", "--test_env=CUDA_VISIBLE_DEVICES="]
+    output = workspace.failure("test", test, *options, "--test_filter=no_such_case")
+    assert results(output) == {f"add_test_{chip}": "FAILED", f"add_test_{chip}_sim": "PASSED"}
+    assert message in output or "no device" in output
+
+
+def test_matrix(workspace):
+    def row(output, target):
+        lines = [" ".join(line.split()) for line in output.splitlines()]
+        return next(line for line in lines if line.startswith(f"scale {target}"))
+
+    table = workspace.bazel("run", "//checks:matrix")
+    assert row(table, "tpu_v5p").startswith("scale tpu_v5p yes passed 3/4 skipped")
+    assert "needs SparseCore" in row(table, "tpu_v4")
+    assert "needs tpu_v4, which is not selected" in row(table, "tpu_v4")
+    table = workspace.failure("run", "//checks:matrix", f"{HARDWARE}=tpu_v4")
+    assert row(table, "tpu_v4").startswith("scale tpu_v4 yes passed 1/4 FAILED 1/4")
+
+
+@pytest.mark.parametrize(
+    "attributes, message",
+    [
+        ('targets = ["tpu_v9"]', "unknown target 'tpu_v9'; the targets are tpu_v4"),
+        ('targets = ["tpu_v4"], target_params = {"tpu_v5e": []}', "which is not in targets"),
+        (
+            'targets = ["tpu_v4"], target_params = {"tpu_v4": ["M"]}',
+            "must have the form NAME=VALUE",
+        ),
+        ('targets = ["tpu_v4"], params = {"ROWZ": "8"}', "ROWZ"),
+    ],
+)
+def test_bad_attributes_are_explained(workspace, attributes, message):
+    workspace.write("bad/k.tes", (workspace.root / "tpu/copy.tes").read_text())
+    workspace.write(
+        "bad/BUILD",
+        'load("@rules_tessera//rules:defs.bzl", "tessera_kernel")\n'
+        f'tessera_kernel(name = "k", src = "k.tes", tags = ["manual"], {attributes})\n',
+    )
+    assert message in workspace.failure("build", "//bad:k")

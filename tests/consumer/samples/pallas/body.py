@@ -1,0 +1,2 @@
+def add(x_ref, y_ref, sum_ref):
+    sum_ref[...] = x_ref[...] + y_ref[...]
