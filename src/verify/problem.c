@@ -1,0 +1,38 @@
+// From an event table to what the engines need.
+
+#include "src/verify/verification.h"
+
+// About what the model, its run and its orderings take, measured on rings and pipelines.
+enum { kBytesPerEvent = 160 };
+
+const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
+                              const bool* may_remain) {
+  int64_t needed = (int64_t)events->events.count * kBytesPerEvent;
+  if (needed > problem->options->max_memory) {
+    return tes_format(problem->arena,
+                      "%zu events need about %s, over the budget of %s; raise --max-memory",
+                      events->events.count, tes_format_bytes(problem->arena, needed),
+                      tes_format_bytes(problem->arena, problem->options->max_memory));
+  }
+  bool keeps_routes = problem->options->dma_order == TES_DMA_ORDER_ROUTE;
+  problem->model = tes_model_lower(problem->arena, events,
+                                   keeps_routes ? TES_ORDER_REMOTE : TES_ORDER_NONE, may_remain);
+  return problem->model->refusal;
+}
+
+const char* tes_problem_analyze(tes_problem_t* problem) {
+  tes_arena_t* arena = problem->arena;
+  const tes_model_t* model = problem->model;
+  tes_id_t buffer =
+      tes_cells_cut(arena, model->events, tes_conflicts_suspects(arena, model), &problem->cells);
+  if (buffer) {
+    return tes_format(arena, "the accesses to %s cut it into more pieces than the verifier's limit",
+                      model->events->buffers.items[buffer].name);
+  }
+  problem->reference = tes_run_longest(arena, model, TES_NO_POINT);
+  if (!tes_conflicts_find(arena, model, &problem->cells, &problem->reference,
+                          &problem->conflicts)) {
+    return "the accesses overlap one another more often than the verifier's limit";
+  }
+  return NULL;
+}

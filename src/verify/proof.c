@@ -1,0 +1,301 @@
+// Searches one event table: chooses the engine, and settles waivers and unwritten reads.
+//
+// A waived race must not hide another. The search orders each access only after its nearest
+// conflicts, and a race breaks that chain. So whenever a waiver is first needed, the search runs
+// again without the accesses that it covers. The last round has found nothing, or a real finding.
+
+#include "src/verify/explain.h"
+#include "src/verify/verification.h"
+
+enum { kMaxRounds = 1000 };
+
+typedef struct {
+  tes_verification_t* verification;
+  const tes_verify_input_t* input;
+  const tes_events_t* events;
+  tes_arena_t* arena;
+  bool is_cut_short;  // by a fault, so that how the run ends means nothing
+  bool* is_active;    // by waiver
+  bool* may_remain;   // by semaphore
+  bool has_traced_poison;
+  const tes_events_t* poison;  // the table of that trace, if there was one
+
+  // Of the current round.
+  tes_problem_t problem;
+  tes_explainer_t explainer;
+  tes_findings_t findings;
+  bool must_repeat;
+} proof_t;
+
+static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
+  tes_describer_t words = proof->explainer.words;
+  TES_PUSH(proof->arena, &proof->findings,
+           tes_explain_inconclusive(words.arena, tes_describe_site(words, site), reason));
+}
+
+// Returns the waiver that covers it, if any.
+static const tes_waiver_t* offer(proof_t* proof, tes_finding_t finding) {
+  const tes_waiver_t* waiver = tes_waivers_apply(&proof->verification->waivers, &finding);
+  if (!waiver) TES_PUSH(proof->arena, &proof->findings, finding);
+  return waiver;
+}
+
+static void activate(proof_t* proof, const tes_waiver_t* waiver) {
+  proof->is_active[waiver - proof->verification->waivers.items] = true;
+  proof->must_repeat = true;
+}
+
+static bool is_waived(const proof_t* proof, tes_verdict_t kind, uint32_t op, const char* name) {
+  const tes_waivers_t* waivers = &proof->verification->waivers;
+  const tes_loc_t* loc = &proof->events->sites.items[tes_op_event(proof->problem.model, op)->site];
+  for (size_t i = 0; i < waivers->count; i++) {
+    if (proof->is_active[i] && tes_waiver_covers(&waivers->items[i], kind, loc, name)) return true;
+  }
+  return false;
+}
+
+static const char* region_name(const tes_events_t* events, tes_id_t region) {
+  return events->buffers.items[tes_region_buffer(events, region)].name;
+}
+
+static bool is_ordering_waived(const proof_t* proof, const tes_ordering_t* ordering) {
+  if (ordering->reason >= TES_REASON_RIVAL_WAITS) return false;
+  tes_verdict_t kind =
+      ordering->reason == TES_REASON_IN_FLIGHT ? TES_VERDICT_LEFTOVER : TES_VERDICT_RACE;
+  const char* name = ordering->buffer ? proof->events->buffers.items[ordering->buffer].name
+                                      : proof->events->semaphores.items[ordering->semaphore].name;
+  return is_waived(proof, kind, ordering->later, name) ||
+         is_waived(proof, kind, tes_point_op(ordering->earlier), name);
+}
+
+static void leave_out_waived(const proof_t* proof) {
+  tes_model_t* model = proof->problem.model;
+  for (uint32_t i = 0; i < model->ops.count; i++) {
+    tes_op_t* op = &model->ops.items[i];
+    const char* source = region_name(proof->events, op->read);
+    op->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
+    op->write_waived = is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
+    op->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
+  }
+  size_t kept = 0;
+  for (size_t i = 0; i < model->orderings.count; i++) {
+    if (is_ordering_waived(proof, &model->orderings.items[i])) continue;
+    model->orderings.items[kept++] = model->orderings.items[i];
+  }
+  model->orderings.count = kept;
+}
+
+static bool has_rival_waits(const tes_outcome_t* outcome) {
+  for (size_t i = 0; i < outcome->broken.count; i++) {
+    if (outcome->broken.items[i].reason == TES_REASON_RIVAL_WAITS) return true;
+  }
+  return false;
+}
+
+static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
+  tes_verification_t* verification = proof->verification;
+  tes_engine_t engine = verification->options.engine;
+  tes_model_t* model = proof->problem.model;
+  bool is_monotone = model->negative_event == TES_UNREACHED;
+  if (engine == TES_ENGINE_REDUCED && !is_monotone) {
+    give_up(proof, proof->events->events.items[model->negative_event].site,
+            "the reduced engine does not apply to a negative amount; --engine auto and --engine "
+            "full can check this");
+    return TES_OK;
+  }
+  if (engine != TES_ENGINE_FULL && is_monotone) {
+    TES_TRY(tes_engine_reduced(&proof->problem, outcome));
+    if (engine == TES_ENGINE_REDUCED || !has_rival_waits(outcome)) {
+      verification->ran_reduced = true;
+      return TES_OK;
+    }
+  }
+  // These reads are settled apart, so they must not end the search.
+  for (size_t i = 0; i < proof->problem.conflicts.unwritten_reads.count; i++) {
+    model->ops.items[proof->problem.conflicts.unwritten_reads.items[i]].may_read_unwritten = true;
+  }
+  verification->ran_full = true;
+  return tes_engine_full(&proof->problem, outcome);
+}
+
+// What a deadlock keeps from ever starting does not outlive its scope.
+static bool is_due_to_deadlock(const proof_t* proof, const tes_outcome_t* outcome,
+                               const tes_ordering_t* ordering) {
+  bool outlives = ordering->reason == TES_REASON_IN_FLIGHT || ordering->reason == TES_REASON_LATE;
+  return outlives && outcome->deadlock &&
+         !proof->problem.reference.rank[tes_point_op(ordering->earlier)];
+}
+
+static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
+  bool has_rivals = has_rival_waits(outcome);
+  for (size_t i = 0; i < outcome->broken.count && proof->findings.count <= TES_MAX_FINDINGS; i++) {
+    const tes_ordering_t* ordering = &outcome->broken.items[i];
+    if (has_rivals && ordering->reason != TES_REASON_RIVAL_WAITS) continue;
+    if (is_due_to_deadlock(proof, outcome, ordering)) continue;
+    tes_finding_t finding;
+    if (!tes_explain_ordering(&proof->explainer, ordering, outcome->trail, &finding)) {
+      give_up(proof, tes_op_event(proof->problem.model, ordering->later)->site,
+              "the search found a schedule that does not replay");
+      continue;
+    }
+    const tes_waiver_t* waiver = offer(proof, finding);
+    if (waiver) activate(proof, waiver);
+  }
+}
+
+static void report_leftovers(proof_t* proof, const tes_run_t* run) {
+  const tes_model_t* model = proof->problem.model;
+  size_t before = proof->findings.count;
+  bool is_replayed = false;
+  for (tes_id_t id = 1; id < proof->events->semaphores.count; id++) {
+    if (!model->counters.items[id].must_drain || run->levels[id] == 0) continue;
+    is_replayed = true;
+    if (offer(proof, tes_explain_leftover(&proof->explainer, run, id))) {
+      proof->may_remain[id] = proof->must_repeat = true;
+    }
+    if (proof->findings.count - before >= TES_MAX_FINDINGS) break;
+  }
+  if (!is_replayed) give_up(proof, 0, "the search's leftover does not replay");
+}
+
+static bool has_race_on(const proof_t* proof, const char* buffer) {
+  for (size_t i = 0; i < proof->findings.count; i++) {
+    const tes_finding_t* finding = &proof->findings.items[i];
+    if (finding->kind == TES_VERDICT_RACE && finding->buffer &&
+        tes_streq(finding->buffer, buffer)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool trace_poison(proof_t* proof) {
+  if (!proof->has_traced_poison && proof->input->trace_poison) {
+    tes_events_t* events = tes_events_create(proof->arena);
+    if (proof->input->trace_poison(proof->input->context, events)) proof->poison = events;
+  }
+  proof->has_traced_poison = true;
+  if (!proof->poison) return false;
+  // A trace that did not see everything clears nothing.
+  for (size_t i = 0; i < proof->poison->faults.count; i++) {
+    if (proof->poison->faults.items[i].kind == TES_VERDICT_INCONCLUSIVE) return false;
+  }
+  return true;
+}
+
+static void report_poison(proof_t* proof) {
+  tes_describer_t words = {proof->explainer.words.arena, proof->poison};
+  for (size_t i = 0; i < proof->poison->faults.count; i++) {
+    const tes_fault_t* fault = &proof->poison->faults.items[i];
+    if (fault->kind == TES_VERDICT_UNINIT) offer(proof, tes_explain_fault(words, fault));
+  }
+}
+
+// Whether memory is written before a racing read is a matter of luck, so the race stands for both.
+static void report_unwritten(proof_t* proof) {
+  const tes_model_t* model = proof->problem.model;
+  const tes_conflicts_t* conflicts = &proof->problem.conflicts;
+  tes_map_t seen = {0};
+  for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
+    uint32_t op = conflicts->unwritten_reads.items[i];
+    const char* name = region_name(proof->events, model->ops.items[op].read);
+    if (has_race_on(proof, name) || proof->findings.count > TES_MAX_FINDINGS) continue;
+    if (trace_poison(proof)) {
+      report_poison(proof);
+      return;
+    }
+    const char* key = tes_format(model->arena, "%u %s", tes_op_event(model, op)->site, name);
+    if (tes_map_get(&seen, key)) continue;
+    tes_map_put(model->arena, &seen, key, proof);
+    offer(proof, tes_explain_unwritten(&proof->explainer, op));
+  }
+}
+
+static void report(proof_t* proof, const tes_outcome_t* outcome) {
+  const tes_run_t* end = outcome->trail ? outcome->trail : &proof->problem.reference;
+  if (outcome->spin_version) {
+    proof->verification->spin_version =
+        tes_arena_strdup(proof->verification->arena, outcome->spin_version);
+  }
+  report_orderings(proof, outcome);
+  for (size_t i = 0; i < outcome->unwritten_reads.count; i++) {
+    const tes_waiver_t* waiver =
+        offer(proof, tes_explain_unwritten(&proof->explainer, outcome->unwritten_reads.items[i]));
+    if (waiver) activate(proof, waiver);
+  }
+  if (outcome->deadlock && !proof->is_cut_short) {
+    offer(proof, tes_explain_deadlock(&proof->explainer, end));
+  } else if (outcome->leftover && !proof->is_cut_short) {
+    report_leftovers(proof, end);
+  }
+  if (proof->must_repeat) return;
+  report_unwritten(proof);
+  if (outcome->unfinished && !proof->findings.count) give_up(proof, 0, outcome->unfinished);
+}
+
+static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
+  tes_verification_t* verification = proof->verification;
+  proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
+  proof->explainer =
+      (tes_explainer_t){{verification->arena, proof->events}, .problem = &proof->problem};
+  proof->findings.count = 0;
+  proof->must_repeat = false;
+  const char* refusal = tes_problem_lower(&proof->problem, proof->events, proof->may_remain);
+  if (!refusal && verification->waivers.count) leave_out_waived(proof);
+  if (!refusal) refusal = tes_problem_analyze(&proof->problem);
+  if (refusal) {
+    give_up(proof, proof->problem.model ? proof->problem.model->refusal_site : 0, refusal);
+    return TES_OK;
+  }
+  tes_outcome_t outcome = {0};
+  TES_TRY(search(proof, &outcome));
+  report(proof, &outcome);
+  return TES_OK;
+}
+
+// Nothing is proved about events that are missing.
+static void require_whole_lanes(proof_t* proof) {
+  for (tes_id_t lane = 0; lane < proof->events->lanes.count && !proof->findings.count; lane++) {
+    if (proof->events->lanes.items[lane].end == TES_LANE_FINISHED) continue;
+    give_up(proof, 0,
+            tes_format(proof->arena, "%s did not run to its end, so the rest is not checked",
+                       proof->events->lanes.items[lane].name));
+  }
+}
+
+static tes_status_t prove(proof_t* proof) {
+  for (int round = 0; round == 0 || proof->must_repeat; round++) {
+    if (round == kMaxRounds) {
+      give_up(proof, 0, "the waivers did not settle in 1000 searches");
+      break;
+    }
+    tes_arena_t* arena = tes_arena_create();
+    tes_status_t status = run_round(proof, arena);
+    tes_arena_destroy(arena);
+    TES_TRY(status);
+  }
+  if (!proof->verification->findings.count) require_whole_lanes(proof);
+  for (size_t i = 0; i < proof->findings.count; i++) {
+    proof->findings.items[i].input = proof->input->name;
+    tes_verification_add(proof->verification, proof->findings.items[i]);
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_verification_prove(tes_verification_t* verification,
+                                    const tes_verify_input_t* input) {
+  const tes_events_t* events = input->events;
+  tes_arena_t* arena = tes_arena_create();
+  proof_t proof = {.verification = verification,
+                   .input = input,
+                   .events = events,
+                   .arena = arena,
+                   .is_active = TES_NEW_ARRAY(arena, bool, verification->waivers.count + 1),
+                   .may_remain = TES_NEW_ARRAY(arena, bool, events->semaphores.count)};
+  for (size_t i = 0; i < events->lanes.count; i++) {
+    proof.is_cut_short |= events->lanes.items[i].end == TES_LANE_STOPPED;
+  }
+  tes_status_t status = prove(&proof);
+  tes_arena_destroy(arena);
+  return status;
+}

@@ -1,0 +1,176 @@
+// The report for programs. It holds no times or sizes, so it is the same on every machine.
+
+#include <jansson.h>
+
+#include "src/verify/verification.h"
+
+// JSON must be UTF-8. If a name or a source line is not, its high bytes become question marks.
+static json_t* string(const tes_verification_t* verification, const char* text) {
+  json_t* value = json_string(text);
+  if (value) return value;
+  char* plain = tes_arena_strdup(verification->arena, text);
+  for (char* at = plain; *at; at++) {
+    if (*at & 0x80) *at = '?';
+  }
+  return json_string(plain);
+}
+
+// Leaves the field out if there is no text.
+static void set_text(const tes_verification_t* verification, json_t* object, const char* key,
+                     const char* text) {
+  if (text && *text) json_object_set_new(object, key, string(verification, text));
+}
+
+static json_t* add_array(json_t* object, const char* key) {
+  json_t* array = json_array();
+  json_object_set_new(object, key, array);
+  return array;
+}
+
+static json_t* frame(const tes_verification_t* verification, const tes_loc_t* loc) {
+  json_t* object = json_pack("{s:o, s:i}", "file", string(verification, loc->file ? loc->file : ""),
+                             "line", loc->line);
+  if (loc->column) json_object_set_new(object, "column", json_integer(loc->column));
+  set_text(verification, object, "function", loc->function);
+  set_text(verification, object, "source",
+           tes_diag_source_line(verification->diag, loc->file, loc->line));
+  return object;
+}
+
+static json_t* location(const tes_verification_t* verification, const tes_loc_t* loc) {
+  json_t* object = frame(verification, loc);
+  json_t* callers = loc->caller ? add_array(object, "callers") : NULL;
+  for (loc = loc->caller; loc; loc = loc->caller) {
+    json_array_append_new(callers, frame(verification, loc));
+  }
+  return object;
+}
+
+static json_t* place(const tes_verification_t* verification, const tes_place_t* place) {
+  json_t* object = location(verification, &place->loc);
+  set_text(verification, object, "message", place->text);
+  set_text(verification, object, "label", place->label);
+  set_text(verification, object, "lane", place->lane);
+  if (place->lane) json_object_set_new(object, "device", json_integer(place->device));
+  set_text(verification, object, "step", place->step);
+  return object;
+}
+
+static json_t* moment(const tes_verification_t* verification, const tes_moment_t* moment) {
+  json_t* object = frame(verification, &moment->loc);
+  set_text(verification, object, "lane", moment->lane);
+  set_text(verification, object, "step", moment->step);
+  set_text(verification, object, "action", moment->action);
+  json_object_set_new(object, "culprit", json_boolean(moment->is_culprit));
+  set_text(verification, object, "target_lane", moment->target_lane);
+  if (moment->awaited_by >= 0) {
+    json_object_set_new(object, "awaited_by", json_integer(moment->awaited_by));
+  }
+  return object;
+}
+
+static json_t* finding(const tes_verification_t* verification, const tes_finding_t* finding) {
+  json_t* object = json_pack("{s:s}", "kind", tes_verdict_name(finding->kind));
+  set_text(verification, object, "message", finding->places.items[0].text);
+  set_text(verification, object, "buffer", finding->buffer);
+  set_text(verification, object, "semaphore", finding->semaphore);
+  set_text(verification, object, "input", finding->input);
+  if (finding->kind == TES_VERDICT_RACE) {
+    json_object_set_new(object, "needs_out_of_order_dmas", json_boolean(finding->needs_reordering));
+  }
+  json_t* locations = add_array(object, "locations");
+  for (size_t i = 0; i < finding->places.count; i++) {
+    if (!finding->places.items[i].loc.file) continue;
+    json_array_append_new(locations, place(verification, &finding->places.items[i]));
+  }
+  json_t* notes = add_array(object, "notes");
+  for (size_t i = 0; i < finding->notes.count; i++) {
+    json_array_append_new(notes, string(verification, finding->notes.items[i]));
+  }
+  json_t* schedule = add_array(object, "schedule");
+  for (size_t i = 0; i < finding->schedule.count; i++) {
+    json_array_append_new(schedule, moment(verification, &finding->schedule.items[i]));
+  }
+  return object;
+}
+
+static void add_remarks(const tes_verification_t* verification, json_t* scope, const char* key,
+                        const tes_remarks_t* remarks) {
+  json_t* array = add_array(scope, key);
+  for (size_t i = 0; i < remarks->count; i++) {
+    const tes_remark_t* remark = &remarks->items[i];
+    if (remark->is_reached) continue;
+    json_t* object = remark->loc.file ? location(verification, &remark->loc) : json_object();
+    set_text(verification, object, "text", remark->text);
+    json_array_append_new(array, object);
+  }
+}
+
+static void add_waivers(const tes_verification_t* verification, json_t* scope) {
+  json_t* array = add_array(scope, "waivers");
+  for (size_t i = 0; i < verification->waivers.count; i++) {
+    const tes_waiver_t* waiver = &verification->waivers.items[i];
+    json_t* object = json_pack("{s:s}", "kind", tes_verdict_name(waiver->kind));
+    set_text(verification, object, "file", waiver->file);
+    if (waiver->file) json_object_set_new(object, "line", json_integer(waiver->line));
+    set_text(verification, object, "name", waiver->name);
+    set_text(verification, object, "reason", waiver->reason);
+    json_object_set_new(object, "used", json_boolean(waiver->is_used));
+    json_array_append_new(array, object);
+  }
+}
+
+static json_t* scope(const tes_verification_t* verification) {
+  const tes_verify_options_t* options = &verification->options;
+  json_t* object = json_pack(
+      "{s:s, s:i, s:i, s:i, s:s}", "inputs", verification->depends_on_inputs ? "given" : "all",
+      "devices", verification->devices, "lanes", verification->lanes, "launches", options->launches,
+      "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
+  if (verification->dependence.file) {
+    json_object_set_new(object, "depends_on", location(verification, &verification->dependence));
+  }
+  json_t* inputs = add_array(object, "input_sets");
+  for (size_t i = 0; i < verification->input_names.count; i++) {
+    json_array_append_new(inputs, string(verification, verification->input_names.items[i]));
+  }
+  add_remarks(verification, object, "unreached_branches", &verification->branches);
+  add_remarks(verification, object, "assumptions", &verification->assumptions);
+  add_remarks(verification, object, "remarks", &verification->remarks);
+  add_waivers(verification, object);
+  return object;
+}
+
+static json_t* report(const tes_verification_t* verification) {
+  json_t* object = json_pack("{s:s}", "verdict", tes_verdict_name(verification->verdict));
+  json_t* findings = add_array(object, "findings");
+  for (size_t i = 0; i < verification->findings.count; i++) {
+    json_array_append_new(findings, finding(verification, &verification->findings.items[i]));
+  }
+  json_object_set_new(object, "more_findings", json_boolean(verification->has_more_findings));
+  set_text(verification, object, "name", verification->options.name);
+  set_text(verification, object, "target", verification->options.target);
+  set_text(verification, object, "summary", tes_verification_summary(verification));
+  json_object_set_new(object, "scope", scope(verification));
+  if (verification->ran_full || verification->ran_reduced) {
+    set_text(verification, object, "engine", verification->ran_full ? "full" : "reduced");
+  }
+  json_object_set_new(object, "events", json_integer(verification->events));
+  json_t* tools = json_object();
+  set_text(verification, tools, "spin", verification->spin_version);
+  json_object_set_new(object, "tools", tools);
+  return object;
+}
+
+static int append(const char* bytes, size_t size, void* text) {
+  tes_text_append(text, bytes, size);
+  return 0;
+}
+
+const char* tes_verify_json(const tes_verification_t* verification) {
+  tes_text_t text = {.arena = verification->arena};
+  json_t* value = report(verification);
+  json_dump_callback(value, append, &text, JSON_INDENT(2));
+  json_decref(value);
+  tes_text_puts(&text, "\n");
+  return text.data;
+}

@@ -1,0 +1,137 @@
+// The report for a terminal, and the sentences that the other reports share with it.
+
+#include <inttypes.h>
+
+#include "src/base/file.h"
+#include "src/verify/verification.h"
+
+enum { kMaxNamedInputs = 8 };
+
+static const char* counted(tes_arena_t* arena, int64_t count, const char* one, const char* many) {
+  return tes_format(arena, "%" PRId64 " %s", count, count == 1 ? one : many);
+}
+
+static const char* describe_inputs(const tes_verification_t* verification) {
+  if (!verification->depends_on_inputs) return "all inputs";
+  if (verification->input_count == 1) return "the given inputs only";
+  return tes_format(verification->arena, "the %d given input sets only", verification->input_count);
+}
+
+const char* tes_verification_summary(const tes_verification_t* verification) {
+  tes_arena_t* arena = verification->arena;
+  const tes_verify_options_t* options = &verification->options;
+  tes_text_t text = {.arena = arena};
+  tes_text_printf(&text, "%s: %s", options->name, tes_verdict_name(verification->verdict));
+  if (options->target) tes_text_printf(&text, " on %s", options->target);
+  if (!verification->input_count) return text.data;
+  tes_text_printf(&text, ", for %s; %s, %s, %s", describe_inputs(verification),
+                  counted(arena, verification->devices, "device", "devices"),
+                  counted(arena, options->launches, "launch", "launches"),
+                  options->dma_order == TES_DMA_ORDER_ROUTE ? "DMAs in order on each route"
+                                                            : "DMAs in any order");
+  if (!verification->ran_reduced && !verification->ran_full) return text.data;
+  tes_text_printf(&text, " (%s, %s engine)",
+                  counted(arena, verification->events, "event", "events"),
+                  verification->ran_full ? "full" : "reduced");
+  return text.data;
+}
+
+static const char* list_inputs(const tes_verification_t* verification) {
+  tes_text_t text = {.arena = verification->arena};
+  size_t count = verification->input_names.count;
+  for (size_t i = 0; i < TES_MIN(count, kMaxNamedInputs); i++) {
+    tes_text_printf(&text, "%s%s", i ? ", " : "input sets: ", verification->input_names.items[i]);
+  }
+  if (count > kMaxNamedInputs) tes_text_printf(&text, " and %zu more", count - kMaxNamedInputs);
+  return text.data;
+}
+
+tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) {
+  tes_arena_t* arena = verification->arena;
+  tes_remarks_t notes = {0};
+  if (verification->depends_on_inputs) {
+    TES_PUSH(arena, &notes,
+             (tes_remark_t){.loc = verification->dependence,
+                            .text = "control depends on input data here, so the verdict covers "
+                                    "only the inputs that were given"});
+    if (verification->input_names.count) {
+      TES_PUSH(arena, &notes, (tes_remark_t){.text = list_inputs(verification)});
+    }
+  }
+  for (size_t i = 0; i < verification->branches.count; i++) {
+    tes_remark_t branch = verification->branches.items[i];
+    branch.text = tes_format(arena, "no input set reached this branch ('%s')", branch.text);
+    if (!branch.is_reached) TES_PUSH(arena, &notes, branch);
+  }
+  for (size_t i = 0; i < verification->assumptions.count; i++) {
+    tes_remark_t assumption = verification->assumptions.items[i];
+    assumption.text = tes_format(arena, "the verdict relies on this: %s", assumption.text);
+    TES_PUSH(arena, &notes, assumption);
+  }
+  for (size_t i = 0; i < verification->waivers.count; i++) {
+    const tes_waiver_t* waiver = &verification->waivers.items[i];
+    const char* text =
+        tes_format(arena, "waived %s: %s", tes_verdict_name(waiver->kind), waiver->reason);
+    if (waiver->is_used) TES_PUSH(arena, &notes, (tes_remark_t){.loc = waiver->loc, .text = text});
+  }
+  for (size_t i = 0; i < verification->remarks.count; i++) {
+    TES_PUSH(arena, &notes, verification->remarks.items[i]);
+  }
+  return notes;
+}
+
+static void write_schedule(const tes_verification_t* verification, const tes_finding_t* finding,
+                           tes_text_t* out) {
+  if (finding->schedule.count < 3) return;
+  tes_text_printf(out, "note: the schedule, in %zu events", finding->schedule.count);
+  if (verification->options.html_path) {
+    tes_text_printf(out, ", is drawn in %s", verification->options.html_path);
+  }
+  tes_text_puts(out, ":\n");
+  for (size_t i = 0; i < finding->schedule.count; i++) {
+    const tes_moment_t* moment = &finding->schedule.items[i];
+    tes_text_printf(out, "    %c %s %s", moment->is_culprit ? '>' : ' ', moment->lane,
+                    moment->action);
+    if (moment->loc.file) {
+      tes_text_printf(out, "  (%s:%d%s%s)", tes_path_base(moment->loc.file), moment->loc.line,
+                      *moment->step ? ", " : "", moment->step);
+    }
+    tes_text_puts(out, "\n");
+  }
+}
+
+static void write_finding(const tes_verification_t* verification, const tes_finding_t* finding,
+                          tes_text_t* out) {
+  for (size_t i = 0; i < finding->places.count; i++) {
+    const tes_place_t* place = &finding->places.items[i];
+    tes_message_t message = {i ? TES_SEVERITY_NOTE : TES_SEVERITY_ERROR, place->loc, place->text,
+                             place->label};
+    if (i == 0 && finding->kind == TES_VERDICT_INCONCLUSIVE) {
+      message.text = tes_format(out->arena, "inconclusive: %s", place->text);
+    }
+    tes_diag_render_message(verification->diag, &message, out);
+  }
+  for (size_t i = 0; i < finding->notes.count; i++) {
+    tes_text_printf(out, "note: %s\n", finding->notes.items[i]);
+  }
+  if (finding->input) tes_text_printf(out, "note: found with the input set %s\n", finding->input);
+  write_schedule(verification, finding, out);
+  tes_text_puts(out, "\n");
+}
+
+const char* tes_verify_text(const tes_verification_t* verification) {
+  tes_text_t out = {.arena = verification->arena};
+  for (size_t i = 0; i < verification->findings.count; i++) {
+    write_finding(verification, &verification->findings.items[i], &out);
+  }
+  if (verification->has_more_findings) {
+    tes_text_printf(&out, "note: there are more findings than these %d\n", TES_MAX_FINDINGS);
+  }
+  tes_remarks_t notes = tes_verification_coverage(verification);
+  for (size_t i = 0; i < notes.count; i++) {
+    tes_message_t message = {TES_SEVERITY_NOTE, notes.items[i].loc, notes.items[i].text, NULL};
+    tes_diag_render_message(verification->diag, &message, &out);
+  }
+  tes_text_printf(&out, "%s\n", tes_verification_summary(verification));
+  return out.data;
+}

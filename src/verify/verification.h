@@ -1,0 +1,62 @@
+// What a verification has gathered so far. The reports read it.
+
+#ifndef TESSERA_VERIFY_VERIFICATION_H_
+#define TESSERA_VERIFY_VERIFICATION_H_
+
+#include "src/verify/engine.h"
+#include "src/verify/finding.h"
+#include "src/verify/verify.h"
+#include "src/verify/waivers.h"
+
+#define TES_MAX_FINDINGS 10
+
+typedef struct {
+  tes_loc_t loc;
+  const char* text;
+  bool is_reached;  // of a branch
+} tes_remark_t;
+
+typedef TES_VEC(tes_remark_t) tes_remarks_t;
+
+struct tes_verification_t {
+  tes_diag_t* diag;
+  tes_arena_t* arena;
+  tes_verify_options_t options;
+  tes_waivers_t waivers;
+  tes_findings_t findings;  // the gravest first, once finished
+  bool has_more_findings;
+  tes_verdict_t verdict;
+
+  int input_count;
+  TES_VEC(const char*) input_names;
+  bool depends_on_inputs;
+  tes_loc_t dependence;
+  int devices;
+  int lanes;
+  int64_t events;
+  bool ran_reduced;
+  bool ran_full;
+  const char* spin_version;
+  tes_remarks_t assumptions;
+  tes_remarks_t branches;
+  tes_remarks_t remarks;
+  tes_map_t remark_ids;
+};
+
+// verify.c. Adds `finding` unless one of its kind at the same places is there already.
+void tes_verification_add(tes_verification_t* verification, tes_finding_t finding);
+
+// proof.c. Searches one table.
+tes_status_t tes_verification_prove(tes_verification_t* verification,
+                                    const tes_verify_input_t* input);
+
+// problem.c. Each returns NULL, or why there is no problem to give an engine.
+const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
+                              const bool* may_remain);
+const char* tes_problem_analyze(tes_problem_t* problem);
+
+// report_text.c. What the verdict covers, as sentences.
+tes_remarks_t tes_verification_coverage(const tes_verification_t* verification);
+const char* tes_verification_summary(const tes_verification_t* verification);
+
+#endif  // TESSERA_VERIFY_VERIFICATION_H_

@@ -1,0 +1,228 @@
+// The life of a verification: it gathers the findings and the coverage of every input set.
+
+#include <string.h>
+
+#include "src/base/file.h"
+#include "src/verify/explain.h"
+#include "src/verify/promela.h"
+#include "src/verify/verification.h"
+
+enum { kMaxWaiverFileSize = 1 << 20 };
+
+static const struct {
+  const char* name;
+  int gravity;  // a fault that can cause others comes before them
+} kVerdicts[TES_VERDICT_COUNT] = {
+    [TES_VERDICT_OK] = {"ok", 0},         [TES_VERDICT_INCONCLUSIVE] = {"inconclusive", 1},
+    [TES_VERDICT_UNINIT] = {"uninit", 2}, [TES_VERDICT_LEFTOVER] = {"leftover", 3},
+    [TES_VERDICT_RACE] = {"race", 4},     [TES_VERDICT_DEADLOCK] = {"deadlock", 5},
+    [TES_VERDICT_BOUNDS] = {"bounds", 6},
+};
+
+const char* tes_verdict_name(tes_verdict_t verdict) { return kVerdicts[verdict].name; }
+
+bool tes_engine_from_name(const char* name, tes_engine_t* out_engine) {
+  static const char* const kNames[] = {"auto", "reduced", "full"};
+  for (size_t i = 0; i < TES_COUNT(kNames); i++) {
+    if (!tes_streq(name, kNames[i])) continue;
+    *out_engine = (tes_engine_t)i;
+    return true;
+  }
+  return false;
+}
+
+bool tes_dma_order_from_name(const char* name, tes_dma_order_t* out_order) {
+  bool is_route = tes_streq(name, "route");
+  if (!is_route && !tes_streq(name, "any")) return false;
+  *out_order = is_route ? TES_DMA_ORDER_ROUTE : TES_DMA_ORDER_ANY;
+  return true;
+}
+
+static tes_verify_options_t with_defaults(tes_verify_options_t options) {
+  if (!options.name) options.name = "the program";
+  if (options.launches <= 0) options.launches = 1;
+  if (options.max_steps <= 0) options.max_steps = TES_DEFAULT_MAX_STEPS;
+  if (options.max_memory <= 0) options.max_memory = TES_DEFAULT_MAX_MEMORY;
+  return options;
+}
+
+tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* options,
+                              tes_verification_t** out_verification) {
+  tes_verification_t* verification = TES_NEW(diag->arena, tes_verification_t);
+  verification->diag = diag;
+  verification->arena = diag->arena;
+  verification->options = with_defaults(*options);
+  verification->verdict = TES_VERDICT_INCONCLUSIVE;
+  *out_verification = verification;
+  if (!options->waivers_path) return TES_OK;
+  tes_bytes_t file;
+  TES_TRY(tes_file_read(diag, options->waivers_path, kMaxWaiverFileSize, &file));
+  if (strlen(file.data) != file.size) {
+    return tes_error(diag, TES_IN_FILE(options->waivers_path), "a waiver file must be UTF-8 text");
+  }
+  return tes_waivers_parse(diag, options->waivers_path, file.data, &verification->waivers);
+}
+
+static bool is_same_line(const tes_loc_t* a, const tes_loc_t* b) {
+  for (; a && b; a = a->caller, b = b->caller) {
+    if (a->line != b->line || !tes_streq(a->file ? a->file : "", b->file ? b->file : ""))
+      return false;
+  }
+  return a == b;
+}
+
+// The two sides of a race may come in either order.
+static bool is_same_finding(const tes_finding_t* a, const tes_finding_t* b) {
+  if (a->kind != b->kind) return false;
+  if (!tes_streq(a->buffer ? a->buffer : "", b->buffer ? b->buffer : "")) return false;
+  const tes_place_t* left = a->places.items;
+  const tes_place_t* right = b->places.items;
+  if (a->kind == TES_VERDICT_INCONCLUSIVE && !tes_streq(left->text, right->text)) return false;
+  if (a->kind != TES_VERDICT_RACE || a->places.count < 2 || b->places.count < 2) {
+    return is_same_line(&left[0].loc, &right[0].loc);
+  }
+  return (is_same_line(&left[0].loc, &right[0].loc) && is_same_line(&left[1].loc, &right[1].loc)) ||
+         (is_same_line(&left[0].loc, &right[1].loc) && is_same_line(&left[1].loc, &right[0].loc));
+}
+
+void tes_verification_add(tes_verification_t* verification, tes_finding_t finding) {
+  tes_findings_t* findings = &verification->findings;
+  for (size_t i = 0; i < findings->count; i++) {
+    if (is_same_finding(&findings->items[i], &finding)) return;
+  }
+  if (finding.input) finding.input = tes_arena_strdup(verification->arena, finding.input);
+  TES_PUSH(verification->arena, findings, finding);
+  size_t at = findings->count - 1;
+  int gravity = kVerdicts[finding.kind].gravity;
+  for (; at > 0 && kVerdicts[findings->items[at - 1].kind].gravity < gravity; at--) {
+    findings->items[at] = findings->items[at - 1];
+  }
+  findings->items[at] = finding;
+  if (findings->count <= TES_MAX_FINDINGS) return;
+  findings->count = TES_MAX_FINDINGS;
+  verification->has_more_findings = true;
+}
+
+// Finds or adds the remark with this text and call stack.
+static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks_t* remarks,
+                                   tes_loc_t loc, const char* text) {
+  tes_text_t key = {.arena = verification->arena};
+  tes_text_printf(&key, "%p %s", (void*)remarks, text);
+  for (const tes_loc_t* frame = &loc; frame; frame = frame->caller) {
+    tes_text_printf(&key, " %s:%d:%d", frame->file ? frame->file : "", frame->line, frame->column);
+  }
+  tes_map_value_t* id =
+      tes_map_insert(verification->arena, &verification->remark_ids, key.data, key.size);
+  if (!id->integer) {
+    TES_PUSH(verification->arena, remarks,
+             (tes_remark_t){.loc = loc, .text = tes_arena_strdup(verification->arena, text)});
+    id->integer = (int64_t)remarks->count;
+  }
+  return &remarks->items[id->integer - 1];
+}
+
+static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {
+  const tes_events_t* events = input->events;
+  tes_describer_t words = {verification->arena, events};
+  verification->input_count++;
+  if (input->name) {
+    TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
+  }
+  if (events->depends_on_inputs && !verification->depends_on_inputs) {
+    verification->depends_on_inputs = true;
+    verification->dependence = tes_describe_site(words, events->dependence_site);
+  }
+  verification->events += (int64_t)events->events.count;
+  verification->lanes = TES_MAX(verification->lanes, (int)events->lanes.count);
+  for (size_t i = 0; i < events->lanes.count; i++) {
+    verification->devices = TES_MAX(verification->devices, events->lanes.items[i].device + 1);
+  }
+  for (size_t i = 0; i < events->assumptions.count; i++) {
+    const tes_assumption_t* assumption = &events->assumptions.items[i];
+    intern_remark(verification, &verification->assumptions,
+                  tes_describe_site(words, assumption->site), assumption->name);
+  }
+  for (size_t i = 0; i < events->branches.count; i++) {
+    const tes_branch_t* branch = &events->branches.items[i];
+    tes_loc_t loc = tes_describe_site(words, branch->site);
+    intern_remark(verification, &verification->branches, loc, branch->arm)->is_reached |=
+        branch->reached;
+  }
+}
+
+tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input) {
+  const tes_events_t* events = input->events;
+  record_coverage(verification, input);
+  bool is_abandoned = false;
+  for (size_t i = 0; i < events->faults.count; i++) {
+    tes_finding_t finding =
+        tes_explain_fault((tes_describer_t){verification->arena, events}, &events->faults.items[i]);
+    finding.input = input->name;
+    is_abandoned |= finding.kind == TES_VERDICT_INCONCLUSIVE;
+    if (!tes_waivers_apply(&verification->waivers, &finding)) {
+      tes_verification_add(verification, finding);
+    }
+  }
+  // What the machine did not model may be just what makes the rest right.
+  return is_abandoned ? TES_OK : tes_verification_prove(verification, input);
+}
+
+void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text) {
+  intern_remark(verification, &verification->remarks, loc, text);
+}
+
+void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason) {
+  tes_verification_add(verification, tes_explain_inconclusive(verification->arena, loc, reason));
+}
+
+tes_status_t tes_verify_finish(tes_verification_t* verification) {
+  if (!verification->input_count && !verification->findings.count) {
+    tes_verify_give_up(verification, TES_NOWHERE, "no input set was checked");
+  }
+  if (verification->findings.count) {
+    verification->verdict = verification->findings.items[0].kind;
+    return verification->verdict == TES_VERDICT_INCONCLUSIVE ? TES_INCONCLUSIVE : TES_FINDING;
+  }
+  verification->verdict = TES_VERDICT_OK;
+  tes_status_t status = TES_OK;
+  for (size_t i = 0; i < verification->waivers.count; i++) {
+    const tes_waiver_t* waiver = &verification->waivers.items[i];
+    if (waiver->is_used) continue;
+    status = tes_error(verification->diag, waiver->loc,
+                       "this waiver is no longer needed: it covers no %s finding; delete it",
+                       tes_verdict_name(waiver->kind));
+  }
+  return status;
+}
+
+tes_verdict_t tes_verify_verdict(const tes_verification_t* verification) {
+  return verification->verdict;
+}
+
+static tes_status_t export_model(tes_problem_t* problem, const tes_events_t* events,
+                                 const char** out_model) {
+  tes_diag_t* diag = problem->diag;
+  tes_describer_t words = {diag->arena, events};
+  for (size_t i = 0; i < events->faults.count; i++) {
+    const tes_fault_t* fault = &events->faults.items[i];
+    bool is_fatal = fault->lane < events->lanes.count &&
+                    events->lanes.items[fault->lane].end == TES_LANE_STOPPED;
+    if (fault->kind != TES_VERDICT_INCONCLUSIVE && !is_fatal) continue;
+    return tes_fail(diag, TES_INCONCLUSIVE, tes_describe_site(words, fault->site),
+                    "there is no whole model: %s", fault->text);
+  }
+  const char* refusal = tes_problem_lower(problem, events, NULL);
+  if (!refusal) refusal = tes_problem_analyze(problem);
+  if (refusal) return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE, "%s", refusal);
+  *out_model = tes_arena_strdup(diag->arena, tes_promela_write(problem, 0).text);
+  return TES_OK;
+}
+
+tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
+                                const tes_events_t* events, const char** out_model) {
+  tes_verify_options_t completed = with_defaults(*options);
+  tes_problem_t problem = {diag, &completed, .arena = tes_arena_create()};
+  tes_status_t status = export_model(&problem, events, out_model);
+  tes_arena_destroy(problem.arena);
+  return status;
+}

@@ -1,0 +1,123 @@
+#include "src/verify/waivers.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "src/verify/verify.h"
+
+static const char kForm[] = "KIND [at FILE:LINE] [on NAME] because REASON";
+
+static char* trim(char* text) {
+  text += strspn(text, " ");
+  for (size_t size = strlen(text); size > 0 && text[size - 1] == ' ';) text[--size] = '\0';
+  return text;
+}
+
+// Ends `text` at the first `keyword` and returns what follows that, or NULL.
+static char* split_at(char* text, const char* keyword) {
+  char* found = strstr(text, keyword);
+  if (!found) return NULL;
+  *found = '\0';
+  return trim(found + strlen(keyword));
+}
+
+static tes_status_t parse_kind(tes_diag_t* diag, const char* word, tes_waiver_t* waiver) {
+  for (tes_verdict_t kind = TES_VERDICT_RACE; kind < TES_VERDICT_INCONCLUSIVE; kind++) {
+    if (!tes_streq(word, tes_verdict_name(kind))) continue;
+    if (kind == TES_VERDICT_DEADLOCK) {
+      return tes_error(diag, waiver->loc,
+                       "a deadlock cannot be waived, because nothing after it is checked");
+    }
+    waiver->kind = kind;
+    return TES_OK;
+  }
+  return tes_error(diag, waiver->loc,
+                   "'%s' is not race, leftover, bounds or uninit; a waiver reads: %s", word, kForm);
+}
+
+static tes_status_t parse_place(tes_diag_t* diag, char* place, tes_waiver_t* waiver) {
+  char* colon = strrchr(place, ':');
+  int64_t line = 0;
+  if (!colon || colon == place || !tes_parse_int(colon + 1, &line) || line < 1 || line > INT_MAX) {
+    return tes_error(diag, waiver->loc, "'%s' is not a place; write it as kernel.py:42", place);
+  }
+  *colon = '\0';
+  waiver->file = place;
+  waiver->line = (int)line;
+  return TES_OK;
+}
+
+static tes_status_t parse_waiver(tes_diag_t* diag, char* text, tes_waiver_t* waiver) {
+  waiver->reason = split_at(text, " because ");
+  if (!waiver->reason) {
+    return tes_error(diag, waiver->loc, "this waiver gives no reason; a waiver reads: %s", kForm);
+  }
+  waiver->name = split_at(text, " on ");
+  char* place = split_at(text, " at ");
+  TES_TRY(parse_kind(diag, trim(text), waiver));
+  if (!place && !waiver->name) {
+    return tes_error(diag, waiver->loc,
+                     "this waiver names no line, buffer or semaphore; a waiver reads: %s", kForm);
+  }
+  return place ? parse_place(diag, place, waiver) : TES_OK;
+}
+
+tes_status_t tes_waivers_parse(tes_diag_t* diag, const char* path, const char* text,
+                               tes_waivers_t* out_waivers) {
+  if (tes_starts_with(text, "\xef\xbb\xbf")) text += 3;
+  tes_diag_add_source(diag, path, text);
+  tes_status_t status = TES_OK;
+  for (int number = 1; *text; number++) {
+    size_t size = strcspn(text, "\n");
+    char* line = tes_arena_copy(diag->arena, text, size);
+    text += size + (text[size] == '\n');
+    for (char* blank = line; (blank = strpbrk(blank, "\t\r"));) *blank = ' ';
+    line = trim(line);
+    if (*line == '\0' || *line == '#') continue;
+    tes_waiver_t waiver = {.loc = {.file = path, .line = number, .column = 1}};
+    if (parse_waiver(diag, line, &waiver) == TES_OK) {
+      TES_PUSH(diag->arena, out_waivers, waiver);
+    } else {
+      status = TES_INVALID;
+    }
+  }
+  return status;
+}
+
+static bool is_same_file(const char* path, const char* tail) {
+  if (!path || !tes_ends_with(path, tail)) return false;
+  size_t head = strlen(path) - strlen(tail);
+  return head == 0 || path[head - 1] == '/';
+}
+
+// "recv" covers "recv[1]" too.
+static bool is_same_name(const char* name, const char* waived) {
+  if (!name || !tes_starts_with(name, waived)) return false;
+  return name[strlen(waived)] == '\0' || name[strlen(waived)] == '[';
+}
+
+bool tes_waiver_covers(const tes_waiver_t* waiver, tes_verdict_t kind, const tes_loc_t* loc,
+                       const char* name) {
+  if (waiver->kind != kind || (waiver->name && !is_same_name(name, waiver->name))) return false;
+  if (!waiver->file) return true;
+  for (; loc; loc = loc->caller) {
+    if (loc->line == waiver->line && is_same_file(loc->file, waiver->file)) return true;
+  }
+  return false;
+}
+
+tes_waiver_t* tes_waivers_apply(tes_waivers_t* waivers, const tes_finding_t* finding) {
+  if (!finding->is_waivable) return NULL;
+  const char* name = finding->buffer ? finding->buffer : finding->semaphore;
+  // Places after the second are hints, not the finding itself.
+  size_t places = TES_MIN(finding->places.count, 2);
+  for (size_t w = 0; w < waivers->count; w++) {
+    tes_waiver_t* waiver = &waivers->items[w];
+    for (size_t p = 0; p < places; p++) {
+      if (!tes_waiver_covers(waiver, finding->kind, &finding->places.items[p].loc, name)) continue;
+      waiver->is_used = true;
+      return waiver;
+    }
+  }
+  return NULL;
+}

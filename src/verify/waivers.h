@@ -1,0 +1,31 @@
+// Waivers, one a line: KIND [at FILE:LINE] [on NAME] because REASON
+
+#ifndef TESSERA_VERIFY_WAIVERS_H_
+#define TESSERA_VERIFY_WAIVERS_H_
+
+#include "src/verify/finding.h"
+
+typedef struct {
+  tes_loc_t loc;  // in the waiver file
+  tes_verdict_t kind;
+  const char* file;  // or NULL
+  int line;
+  const char* name;  // of a buffer or a semaphore, or NULL
+  const char* reason;
+  bool is_used;
+} tes_waiver_t;
+
+typedef TES_VEC(tes_waiver_t) tes_waivers_t;
+
+// Reports every bad line. The waivers live in the diagnostics' arena.
+tes_status_t tes_waivers_parse(tes_diag_t* diag, const char* path, const char* text,
+                               tes_waivers_t* out_waivers);
+
+// Whether it covers a finding of `kind` about `name` with a place at `loc`, or called from there.
+bool tes_waiver_covers(const tes_waiver_t* waiver, tes_verdict_t kind, const tes_loc_t* loc,
+                       const char* name);
+
+// Marks the first waiver that covers `finding` as used, and returns it; or returns NULL.
+tes_waiver_t* tes_waivers_apply(tes_waivers_t* waivers, const tes_finding_t* finding);
+
+#endif  // TESSERA_VERIFY_WAIVERS_H_

@@ -1,0 +1,74 @@
+load("//tests/harness:c_test.bzl", "c_test")
+load("//toolchain:c.bzl", "c_library")
+
+_TOOLS = [
+    "//src/verify:pan",
+    "//third_party:cc",
+    "//third_party:spin",
+]
+
+_TOOL_PATHS = {
+    "TESSERA_CC": "$(rootpath //third_party:cc)",
+    "TESSERA_PAN": "$(rootpath //src/verify:pan)",
+    "TESSERA_SPIN": "$(rootpath //third_party:spin)",
+}
+
+c_library(
+    name = "sketch",
+    testonly = True,
+    srcs = ["sketch.c"],
+    hdrs = ["sketch.h"],
+    deps = ["//src/verify"],
+)
+
+c_library(
+    name = "brute_force",
+    testonly = True,
+    srcs = [
+        "bit_ranges.c",
+        "brute_force.c",
+    ],
+    hdrs = [
+        "bit_ranges.h",
+        "brute_force.h",
+    ],
+    deps = ["//src/verify:events"],
+)
+
+c_library(
+    name = "random_programs",
+    testonly = True,
+    srcs = ["random_programs.c"],
+    hdrs = ["random_programs.h"],
+    deps = [":sketch"],
+)
+
+[
+    c_test(
+        name = name,
+        timeout = "long",
+        srcs = ["agreement_test.c"],
+        data = _TOOLS,
+        env = _TOOL_PATHS | {
+            "FULL_PROGRAMS": str(full_programs),
+            "PROGRAMS": str(programs),
+        },
+        tags = tags,
+        deps = [
+            ":brute_force",
+            ":random_programs",
+        ],
+    )
+    for name, programs, full_programs, tags in [
+        ("agreement_test", 2000, 9, []),
+        (
+            "agreement_slow_test",
+            6000,
+            200,
+            [
+                "manual",
+                "slow",
+            ],
+        ),
+    ]
+]

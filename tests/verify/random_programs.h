@@ -1,0 +1,18 @@
+// Small seeded programs that are nearly right: some are, and the rest go wrong in every way.
+
+#ifndef TESSERA_TESTS_VERIFY_RANDOM_PROGRAMS_H_
+#define TESSERA_TESTS_VERIFY_RANDOM_PROGRAMS_H_
+
+#include "tests/verify/sketch.h"
+
+// A number below `limit`.
+int random_below(uint64_t* state, int limit);
+
+// Devices, cores, launches, scopes, strided regions and shared semaphores, in either DMA order.
+// An unruly one also has negative signals and waits on other lanes' semaphores.
+sketch_t* random_tpu_program(uint64_t seed, bool is_unruly);
+
+// A producer and consumers around mbarriers, with TMA and wgmma.
+sketch_t* random_hopper_program(uint64_t seed);
+
+#endif  // TESSERA_TESTS_VERIFY_RANDOM_PROGRAMS_H_
