@@ -1,0 +1,157 @@
+// A program's buffers, and what the host does to them between launches.
+
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+
+static tes_status_t add_memory(tes_machine_t* machine, const tes_buffer_options_t* options,
+                               int device, tes_memory_t** out_memory) {
+  tes_memory_t* memory =
+      tes_memory_create(machine, options->name, &options->shape, options->space, device);
+  TES_TRY(tes_memory_provide(machine, memory, options->has_values, options->loc));
+  memory->starts_written = options->written;
+  if (!options->written) tes_memory_mark_unwritten(machine, memory);
+  *out_memory = memory;
+  return TES_OK;
+}
+
+tes_status_t tes_machine_buffer_create(tes_machine_t* machine, const tes_buffer_options_t* options,
+                                       tes_machine_buffer_t** out_buffer) {
+  if (!tes_shape_is_valid(&options->shape)) {
+    return tes_error(machine->diag, options->loc, "a buffer cannot have the shape %s",
+                     tes_shape_format(machine->arena, &options->shape));
+  }
+  tes_machine_buffer_t* buffer = TES_NEW(machine->arena, tes_machine_buffer_t);
+  buffer->options = *options;
+  buffer->memories = TES_NEW_ARRAY(machine->arena, tes_memory_t*, machine->options.devices);
+  for (int device = 0; device < machine->options.devices; device++) {
+    TES_TRY(add_memory(machine, options, device, &buffer->memories[device]));
+  }
+  TES_PUSH(machine->arena, &machine->buffers, buffer);
+  *out_buffer = buffer;
+  return TES_OK;
+}
+
+void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device) {
+  return buffer->memories[device]->data;
+}
+
+static bool is_on_chip(const tes_machine_buffer_t* buffer) {
+  tes_space_t space = buffer->options.space;
+  return space == TES_SPACE_VMEM || space == TES_SPACE_SMEM || buffer->memories[0]->counters;
+}
+
+// Each further core starts with a copy of what the first has.
+static tes_status_t add_cores(tes_machine_t* machine, tes_machine_buffer_t* buffer, int cores) {
+  int devices = machine->options.devices;
+  tes_memory_t** memories = TES_NEW_ARRAY(machine->arena, tes_memory_t*, devices * cores);
+  int have = devices * TES_MAX(buffer->cores, 1);
+  memcpy((void*)memories, (void*)buffer->memories, sizeof *memories * (size_t)have);
+  for (int i = have; i < devices * cores; i++) {
+    const tes_memory_t* first = memories[i % devices];
+    TES_TRY(add_memory(machine, &buffer->options, i % devices, &memories[i]));
+    if (first->data && buffer->options.written) {
+      memcpy(memories[i]->data, first->data, (size_t)tes_shape_bytes(&first->shape));
+    }
+  }
+  buffer->memories = memories;
+  buffer->cores = cores;
+  return TES_OK;
+}
+
+// On-chip memory belongs to a core. But what a kernel only reads, and no launch before it has split
+// over the cores, is handed to all of them alike, so they can share one memory.
+static int cores_with_own_memory(const tes_machine_buffer_t* buffer, const tes_core_t* core,
+                                 const tes_root_t* root) {
+  if (!is_on_chip(buffer)) return 1;
+  bool is_shared = buffer->cores <= 1 && !root->is_written && !buffer->memories[0]->counters;
+  return is_shared ? 1 : core->team->cores_per_device;
+}
+
+static bool can_be_read_as(const tes_memory_t* memory, const tes_shape_t* shape) {
+  bool wants_semaphores = tes_dtype_info(shape->dtype)->kind == TES_KIND_SYNC;
+  if (tes_shape_elements(shape) != memory->shadow.elements) return false;
+  if (wants_semaphores || memory->counters) return wants_semaphores && memory->counters;
+  return tes_dtype_bits(shape->dtype) == memory->bits;
+}
+
+tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* core, int root) {
+  tes_machine_t* machine = core->machine;
+  const tes_code_t* code = core->team->code;
+  const tes_root_t* argument = &code->roots.items[root];
+  if (!can_be_read_as(buffer->memories[0], &argument->shape)) {
+    return tes_error(machine->diag, code->kernel->loc, "%s takes %s as %s, but it is %s",
+                     code->kernel->name, argument->name,
+                     tes_shape_format(machine->arena, &argument->shape),
+                     tes_shape_format(machine->arena, &buffer->options.shape));
+  }
+  int cores = cores_with_own_memory(buffer, core, argument);
+  if (cores > buffer->cores) TES_TRY(add_cores(machine, buffer, cores));
+  int own = cores > 1 ? core->index : 0;
+  tes_memory_t* memory = buffer->memories[own * machine->options.devices + core->device];
+  if (is_on_chip(buffer) && !memory->owner) memory->owner = core;
+  core->memories[root] = memory;
+  return TES_OK;
+}
+
+// To the verifier, the host's access is a launch of one event on each device's first core.
+static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
+                               tes_event_kind_t kind, tes_loc_t loc) {
+  tes_events_t* events = machine->events;
+  if (!events || buffer->memories[0]->counters) return;
+  tes_id_t site = tes_events_site(events, loc);
+  int64_t launch = machine->launches++;
+  int devices = machine->options.devices;
+  for (int device = 0; device < devices; device++) {
+    const char* name = tes_record_core_name(machine, device, TES_CORE_TENSOR, 0);
+    tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
+    tes_event_t edge = {.kind = TES_EVENT_ENTER, .lane = lane, .site = site, .amount = launch};
+    edge.scope = tes_events_scope(events, (tes_scope_t){.lane = lane});
+    tes_events_add(events, edge);
+    for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
+      tes_memory_t* memory = buffer->memories[core * devices + device];
+      if (core > 0 && kind == TES_EVENT_LOAD) break;
+      tes_region_t whole = {.buffer = tes_record_buffer(machine, NULL, memory),
+                            .run = memory->shadow.elements * memory->bits};
+      tes_event_t access = {.kind = kind, .lane = lane, .site = site};
+      *(kind == TES_EVENT_LOAD ? &access.source : &access.target) =
+          tes_events_region(events, &whole);
+      if (whole.run) tes_events_add(events, access);
+    }
+    edge.kind = TES_EVENT_EXIT;
+    tes_events_add(events, edge);
+  }
+}
+
+static int memory_count(const tes_machine_t* machine, const tes_machine_buffer_t* buffer) {
+  return machine->options.devices * TES_MAX(buffer->cores, 1);
+}
+
+tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                     tes_loc_t loc) {
+  record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
+  for (int device = 0; device < machine->options.devices; device++) {
+    tes_poison_check_result(machine, buffer->memories[device], loc);
+  }
+  return machine->failure;
+}
+
+tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                      tes_loc_t loc) {
+  record_host_access(machine, buffer, TES_EVENT_STORE, loc);
+  buffer->options.written = true;
+  for (int i = 0; i < memory_count(machine, buffer); i++) {
+    tes_memory_mark_written(buffer->memories[i]);
+  }
+  return machine->failure;
+}
+
+tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
+  record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
+  for (int i = 0; i < memory_count(machine, buffer); i++) {
+    if (buffer->options.is_result && i < machine->options.devices) {
+      tes_poison_check_result(machine, buffer->memories[i], buffer->options.loc);
+    }
+    tes_memory_mark_unwritten(machine, buffer->memories[i]);
+  }
+  return machine->failure;
+}

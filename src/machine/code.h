@@ -1,0 +1,161 @@
+// A decoded kernel: a flat list of instructions over registers, with jumps for its control flow.
+//
+// A register holds a scalar, a tile or a view. Scalars and tiles are rows of 32-bit words whatever
+// their type (see numbers.h), so a scalar is a tile of one element and an op is one loop. Values
+// that have the same words, such as a tile and its reshape, share a register.
+
+#ifndef TESSERA_MACHINE_CODE_H_
+#define TESSERA_MACHINE_CODE_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/machine/machine.h"
+#include "src/machine/numbers.h"
+
+#define TES_NONE (-1)  // in place of the index of a register, a root, a loop or an instruction
+
+typedef struct tes_core_t tes_core_t;
+typedef struct tes_decoder_t tes_decoder_t;
+typedef struct tes_instr_t tes_instr_t;
+
+typedef enum {
+  TES_FLOW_GO,
+  TES_FLOW_YIELD,  // done, but let the other cores run
+  TES_FLOW_BLOCK,  // not done: try again once another core has run
+  TES_FLOW_END,    // the kernel has returned
+  TES_FLOW_STOP,   // a fault has ended this core
+} tes_flow_t;
+
+#define TES_GO(expression)                        \
+  do {                                            \
+    tes_flow_t tes_flow = (expression);           \
+    if (tes_flow != TES_FLOW_GO) return tes_flow; \
+  } while (0)
+
+// What an instruction does with an operand. The slice is computed from these alone.
+typedef enum {
+  TES_ROLE_DATA,     // flows into the result, or into the memory that is written
+  TES_ROLE_STEERS,   // data that also decides which other data gets through: a select's condition
+  TES_ROLE_CONTROL,  // an index, a size, a condition: needed whenever the instruction runs
+  TES_ROLE_VIEW,     // a view whose contents are not touched
+  TES_ROLE_READ,
+  TES_ROLE_WRITE,
+} tes_role_t;
+
+typedef struct {
+  const tes_type_t* type;
+  int64_t at;  // in a plan: the register's first word in the frame
+  int count;   // elements
+  int reg;     // TES_NONE for an optional operand that is absent
+  tes_role_t role;
+  bool computed;  // in a plan: the words hold the value
+} tes_operand_t;
+
+typedef tes_flow_t (*tes_run_t)(tes_core_t* core, const tes_instr_t* in);
+
+// One row of the table of ops.
+typedef struct {
+  const char* name;
+  // A letter for each operand, a colon, and a letter for the result if there is one.
+  //   v  any value            e  a value as large as the result
+  //   y  an e that steers     x  a y, or a scalar that steers
+  //   c  an integer scalar    k  a mask                           s  a view of semaphores
+  //   m  a view               r  a view that is read              w  a view that is written
+  // A letter may be followed by ? (optional) or * (any number). If this is NULL, `decode` is given
+  // no instruction and emits what it likes.
+  const char* signature;
+  const char* attributes;  // those that are understood, separated by spaces
+  tes_run_t run;
+  // Fills the result's poison from the operands'; see poison.h. NULL if `run` sees to it.
+  void (*spread)(tes_core_t* core, const tes_instr_t* in);
+  tes_status_t (*decode)(tes_decoder_t* decoder, tes_instr_t* in);  // reads attributes; or NULL
+  int variant;      // tells apart the ops that share a function
+  bool has_effect;  // runs even if nothing uses its result; writing a view implies it
+} tes_opcode_t;
+
+struct tes_instr_t {
+  tes_run_t run;
+  tes_operand_t* args;
+  tes_operand_t out;
+  int arg_count;
+  bool executes;  // in a plan: else it is there only for the poison that it passes on
+  bool tracked;   // in a plan: the result's poison is kept
+  int64_t cost;   // in steps
+  int64_t immediate;
+  const void* detail;  // whatever else `decode` worked out
+  const tes_opcode_t* opcode;
+  const tes_loc_t* loc;
+  int index;   // in the code, also once it is in a plan
+  int target;  // of a jump
+  int guard;   // the branch or loop test that decides whether this runs
+  int loop;    // the innermost one around it
+};
+
+typedef struct {
+  int words;
+  int root;      // of a view
+  int multiple;  // what it is promised to be a multiple of, or 0
+  bool is_constant;
+  tes_word_t constant;
+  bool from_memory;  // depends on something that was loaded
+  bool from_floats;  // depends on something that was loaded from an array of floats
+} tes_register_t;
+
+// Scopes from 1 on are the regions that allocate.
+enum { TES_SCOPE_BARRIER = -2, TES_SCOPE_PROGRAM = -1, TES_SCOPE_KERNEL = 0 };
+
+// What views are views of. The kernel's arguments come first.
+typedef struct {
+  const char* name;
+  tes_shape_t shape;
+  tes_space_t space;
+  int scope;
+  int next_in_scope;
+  int group;  // the same for roots that one register may refer to
+  int reg;    // of an argument
+  int arrivals;
+  bool no_store;
+  bool is_written;
+} tes_root_t;
+
+typedef struct {
+  const char* name;
+  int first;  // instructions
+  int last;
+  int outer;
+} tes_loop_t;
+
+typedef struct {
+  const tes_loc_t* loc;
+  const char* name;
+} tes_control_t;
+
+struct tes_code_t {
+  tes_arena_t* arena;
+  const tes_kernel_t* kernel;
+  TES_VEC(tes_instr_t) instrs;
+  TES_VEC(tes_register_t) registers;
+  TES_VEC(tes_root_t) roots;
+  TES_VEC(tes_loop_t) loops;
+  TES_VEC(int) scopes;              // the first root of each
+  TES_VEC(tes_control_t) controls;  // the verifier controls that it holds
+  // Hopper only.
+  int warpgroups;
+  int64_t grid[3];
+};
+
+static inline bool tes_operand_is_view(const tes_operand_t* operand) {
+  return operand->type->kind == TES_TYPE_MEMREF;
+}
+
+static inline tes_dtype_t tes_operand_dtype(const tes_operand_t* operand) {
+  return operand->type->shape.dtype;
+}
+
+// The inputs and outputs: the roots that are the program's buffers.
+static inline int tes_code_buffer_count(const tes_code_t* code) {
+  return code->kernel->input_count + code->kernel->output_count;
+}
+
+#endif  // TESSERA_MACHINE_CODE_H_

@@ -1,0 +1,312 @@
+// Walks a kernel's function, looks each op up in the table, and keeps track of registers.
+
+#include "src/machine/decode.h"
+
+#include <stdarg.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/view.h"
+
+#define MAX_NESTING 256
+#define MAX_TILE_ELEMENTS (1 << 26)
+#define MAX_BLOCKS (1 << 24)
+#define MAX_WARPGROUPS 8
+
+void tes_decode_complain(tes_decoder_t* d, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char* reason = tes_vformat(d->arena, format, arguments);
+  va_end(arguments);
+  tes_diag_printf(d->ir->diag, TES_SEVERITY_ERROR, *tes_op_loc(d->ir, d->op),
+                  "cannot check or simulate %s: %s", tes_op_name(d->op), reason);
+}
+
+static bool is_modelled(const tes_type_t* type) {
+  bool is_sync = tes_dtype_info(type->shape.dtype)->kind == TES_KIND_SYNC;
+  if (!is_sync && tes_number_bits(type->shape.dtype) > 32) return false;
+  if (type->kind == TES_TYPE_MEMREF) return true;
+  return !is_sync && tes_shape_is_valid(&type->shape) && tes_shape_elements(&type->shape) > 0 &&
+         tes_shape_elements(&type->shape) <= MAX_TILE_ELEMENTS;
+}
+
+static tes_status_t type_of(tes_decoder_t* d, MlirValue value, const tes_type_t** out_type) {
+  MlirType mlir_type = mlirValueGetType(value);
+  tes_type_t* type = tes_map_get_by_address(&d->types, mlir_type.ptr);
+  if (!type) {
+    type = TES_NEW(d->arena, tes_type_t);
+    if (!tes_type_decode(mlir_type, type) || !is_modelled(type)) {
+      return tes_decode_refuse(
+          d, "the type %s is not modelled; elements have at most 32 bits, and tiles 2^26 of them",
+          tes_ir_print_type(d->ir, mlir_type));
+    }
+    tes_map_put_by_address(d->arena, &d->types, mlir_type.ptr, type);
+  }
+  *out_type = type;
+  return TES_OK;
+}
+
+static int count_of(const tes_type_t* type) {
+  return type->kind == TES_TYPE_MEMREF ? 0 : (int)tes_shape_elements(&type->shape);
+}
+
+tes_operand_t tes_decode_temporary(tes_decoder_t* d, const tes_type_t* type) {
+  int count = count_of(type);
+  int words = count ? count : (int)(sizeof(tes_view_t) / sizeof(tes_word_t));
+  TES_PUSH(d->arena, &d->code->registers, (tes_register_t){.words = words, .root = TES_NONE});
+  return (tes_operand_t){.type = type, .count = count, .reg = (int)d->code->registers.count - 1};
+}
+
+static void bind(tes_decoder_t* d, MlirValue value, tes_operand_t operand) {
+  tes_map_put_by_address(d->arena, &d->values, value.ptr,
+                         tes_arena_copy(d->arena, &operand, sizeof operand));
+}
+
+tes_status_t tes_decode_define(tes_decoder_t* d, MlirValue value, tes_operand_t* out_operand) {
+  const tes_type_t* type = NULL;
+  TES_TRY(type_of(d, value, &type));
+  *out_operand = tes_decode_temporary(d, type);
+  bind(d, value, *out_operand);
+  return TES_OK;
+}
+
+tes_status_t tes_decode_use(tes_decoder_t* d, MlirValue value, tes_role_t role,
+                            tes_operand_t* out_operand) {
+  const tes_operand_t* operand = tes_map_get_by_address(&d->values, value.ptr);
+  if (!operand) return tes_decode_refuse(d, "an operand is used before it is defined");
+  *out_operand = *operand;
+  out_operand->role = role;
+  return TES_OK;
+}
+
+tes_status_t tes_decode_alias(tes_decoder_t* d, MlirValue value, const tes_operand_t* same) {
+  tes_operand_t operand = *same;
+  TES_TRY(type_of(d, value, &operand.type));
+  if (count_of(operand.type) != same->count) {
+    return tes_decode_refuse(d, "it turns %d elements into %d", same->count,
+                             count_of(operand.type));
+  }
+  bind(d, value, operand);
+  return TES_OK;
+}
+
+tes_status_t tes_decode_as_alias(tes_decoder_t* d, tes_instr_t* unused) {
+  (void)unused;
+  if (mlirOperationGetNumOperands(d->op) != 1 || mlirOperationGetNumResults(d->op) != 1) {
+    return tes_decode_refuse(d, "it must have one operand and one result");
+  }
+  tes_operand_t source;
+  TES_TRY(tes_decode_use(d, mlirOperationGetOperand(d->op, 0), TES_ROLE_DATA, &source));
+  // On Hopper it matters when a value is used, since a wgmma may own it.
+  if (d->code->warpgroups && !tes_operand_is_view(&source)) {
+    tes_operand_t copy = tes_decode_temporary(d, source.type);
+    tes_decode_emit(d, &tes_opcode_copy, &copy, &source, 1);
+    source = copy;
+  }
+  return tes_decode_alias(d, mlirOperationGetResult(d->op, 0), &source);
+}
+
+static void join_roots(tes_code_t* code, int a, int b) {
+  int from = code->roots.items[a].group;
+  int to = code->roots.items[b].group;
+  for (size_t i = 0; from != to && i < code->roots.count; i++) {
+    if (code->roots.items[i].group == from) code->roots.items[i].group = to;
+  }
+}
+
+// Passes on to the result what is known of an operand: its root, and where its value came from.
+static void inherit(tes_code_t* code, const tes_operand_t* out, const tes_operand_t* arg) {
+  tes_register_t* to = &code->registers.items[out->reg];
+  const tes_register_t* from = &code->registers.items[arg->reg];
+  bool reads = arg->role == TES_ROLE_READ;
+  to->from_memory |= from->from_memory || reads;
+  to->from_floats |=
+      from->from_floats || (reads && tes_dtype_is_float(code->roots.items[from->root].shape.dtype));
+  if (!tes_operand_is_view(out) || !tes_operand_is_view(arg)) return;
+  if (to->root == TES_NONE) to->root = from->root;
+  join_roots(code, to->root, from->root);
+}
+
+static int append(tes_decoder_t* d, tes_instr_t in) {
+  tes_code_t* code = d->code;
+  in.index = (int)code->instrs.count;
+  in.loc = tes_op_loc(d->ir, d->op);
+  in.target = TES_NONE;
+  in.guard = d->guard;
+  in.loop = d->loop;
+  for (int i = 0; i < in.arg_count; i++) {
+    const tes_operand_t* arg = &in.args[i];
+    if (arg->reg == TES_NONE) continue;
+    if (in.out.reg != TES_NONE) inherit(code, &in.out, arg);
+    if (arg->role == TES_ROLE_WRITE) {
+      code->roots.items[code->registers.items[arg->reg].root].is_written = true;
+    }
+  }
+  TES_PUSH(d->arena, &code->instrs, in);
+  return in.index;
+}
+
+int tes_decode_emit(tes_decoder_t* d, const tes_opcode_t* opcode, const tes_operand_t* out,
+                    const tes_operand_t* args, int arg_count) {
+  tes_instr_t in = {.opcode = opcode, .run = opcode->run, .arg_count = arg_count};
+  in.out = out ? *out : (tes_operand_t){.reg = TES_NONE};
+  if (arg_count) in.args = tes_arena_copy(d->arena, args, sizeof *args * (size_t)arg_count);
+  return append(d, in);
+}
+
+int tes_decode_root(tes_decoder_t* d, const char* name, const tes_type_t* type, int scope) {
+  tes_code_t* code = d->code;
+  int index = (int)code->roots.count;
+  tes_root_t root = {.name = name,
+                     .shape = type->shape,
+                     .space = type->space,
+                     .scope = scope,
+                     .next_in_scope = TES_NONE,
+                     .group = index,
+                     .reg = TES_NONE,
+                     .arrivals = 1};
+  if (scope >= TES_SCOPE_KERNEL) {
+    root.next_in_scope = code->scopes.items[scope];
+    code->scopes.items[scope] = index;
+  }
+  TES_PUSH(d->arena, &code->roots, root);
+  return index;
+}
+
+tes_status_t tes_decode_as(tes_decoder_t* d, const tes_opcode_t* opcode) {
+  if (!opcode->signature) return opcode->decode(d, NULL);
+  tes_instr_t in = {.opcode = opcode, .run = opcode->run};
+  TES_TRY(tes_decode_signature(d, opcode, &in));
+  if (opcode->decode) TES_TRY(opcode->decode(d, &in));
+  if (in.run) append(d, in);
+  return TES_OK;
+}
+
+static tes_status_t decode_op(tes_decoder_t* d, MlirOperation op) {
+  d->op = op;
+  const tes_opcode_t* opcode = tes_map_get(&d->opcodes, tes_op_name(op));
+  if (!opcode) return tes_decode_refuse(d, "the op is not modelled");
+  const char* foreign = d->code->warpgroups ? "tpu." : "hopper.";
+  if (tes_starts_with(opcode->name, foreign)) {
+    return tes_decode_refuse(d, "the op is for another kind of chip than this kernel");
+  }
+  TES_TRY(tes_decode_check_attributes(d, opcode));
+  return tes_decode_as(d, opcode);
+}
+
+static bool is_terminator(MlirOperation op) {
+  static const char* const kNames[] = {"func.return", "scf.yield", "scf.condition", "tpu.yield",
+                                       "tes.yield"};
+  for (size_t i = 0; i < TES_COUNT(kNames); i++) {
+    if (tes_op_is(op, kNames[i])) return true;
+  }
+  return false;
+}
+
+tes_status_t tes_decode_block(tes_decoder_t* d, MlirBlock block, tes_values_t* out_yielded) {
+  *out_yielded = (tes_values_t){0};
+  if (mlirBlockIsNull(block)) return TES_OK;
+  if (!mlirBlockIsNull(mlirBlockGetNextInRegion(block))) {
+    return tes_decode_refuse(d, "a region of several blocks is not modelled");
+  }
+  if (d->depth == MAX_NESTING) {
+    return tes_decode_refuse(d, "regions are nested more than %d deep", MAX_NESTING);
+  }
+  MlirOperation parent = d->op;
+  d->depth++;
+  TES_FOR_EACH_OP(op, block) {
+    if (mlirOperationIsNull(tes_op_next(op)) && is_terminator(op)) {
+      *out_yielded = tes_op_operands(d->ir, op);
+    } else {
+      TES_TRY(decode_op(d, op));
+    }
+  }
+  d->depth--;
+  d->op = parent;
+  return TES_OK;
+}
+
+static int argument_arrivals(MlirOperation function, int index) {
+  MlirAttribute all = tes_op_attribute(function, "arg_attrs");
+  if (mlirAttributeIsNull(all) || index >= mlirArrayAttrGetNumElements(all)) return 1;
+  MlirAttribute own = mlirArrayAttrGetElement(all, index);
+  return (int)tes_attribute_int(tes_dictionary_get(own, "hopper.arrivals"), 1);
+}
+
+static tes_status_t decode_argument(tes_decoder_t* d, MlirValue value, int index) {
+  const tes_argument_t* argument = &d->code->kernel->arguments[index];
+  tes_operand_t view;
+  TES_TRY(tes_decode_define(d, value, &view));
+  if (!tes_operand_is_view(&view) || !tes_shape_is_valid(&view.type->shape)) {
+    return tes_decode_refuse(d, "argument %d is not a reference of a static shape", index);
+  }
+  int scope = index < tes_code_buffer_count(d->code) ? TES_SCOPE_PROGRAM : TES_SCOPE_KERNEL;
+  d->code->registers.items[view.reg].root = tes_decode_root(d, argument->name, view.type, scope);
+  tes_root_t* root = &d->code->roots.items[index];
+  root->reg = view.reg;
+  root->no_store = argument->no_store;
+  root->arrivals = argument_arrivals(d->op, index);
+  return TES_OK;
+}
+
+static tes_status_t decode_grid(tes_decoder_t* d) {
+  int64_t grid[TES_MAX_RANK];
+  int rank = tes_decode_ints(d, "hopper.grid", grid);
+  if (rank == 0) return TES_OK;
+  int64_t blocks = rank < 0 || rank > 3 ? 0 : 1;
+  for (int axis = 0; axis < 3; axis++) {
+    d->code->grid[axis] = axis < rank ? TES_MAX(grid[axis], 0) : 1;
+    blocks = TES_MIN(blocks * TES_MIN(d->code->grid[axis], MAX_BLOCKS + 1), MAX_BLOCKS + 1);
+  }
+  int64_t warpgroups = tes_decode_int(d, "hopper.warpgroups", 1);
+  if (blocks < 1 || blocks > MAX_BLOCKS || warpgroups < 1 || warpgroups > MAX_WARPGROUPS) {
+    return tes_decode_refuse(d, "a grid has 1 to %d blocks, each of 1 to %d warpgroups", MAX_BLOCKS,
+                             MAX_WARPGROUPS);
+  }
+  d->code->warpgroups = (int)warpgroups;
+  return TES_OK;
+}
+
+static tes_status_t decode_function(tes_decoder_t* d) {
+  const tes_kernel_t* kernel = d->code->kernel;
+  if (kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
+    return tes_fail(d->ir->diag, TES_INCONCLUSIVE, kernel->loc,
+                    "cannot check or simulate %s: SparseCore's vector subcores are not modelled",
+                    kernel->name);
+  }
+  MlirBlock body = tes_op_block(kernel->function, 0);
+  int count = tes_kernel_argument_count(kernel);
+  if (mlirBlockIsNull(body) || mlirBlockGetNumArguments(body) != count) {
+    return tes_decode_refuse(d, "it must take the kernel's %d references", count);
+  }
+  TES_TRY(decode_grid(d));
+  for (int i = 0; i < count; i++) TES_TRY(decode_argument(d, mlirBlockGetArgument(body, i), i));
+  tes_values_t returned;
+  TES_TRY(tes_decode_block(d, body, &returned));
+  tes_decode_emit(d, &tes_opcode_return, NULL, NULL, 0);
+  return TES_OK;
+}
+
+tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code) {
+  static const tes_opcode_t* const kTables[] = {
+      tes_access_ops, tes_annotation_ops, tes_constant_ops, tes_control_ops, tes_convert_ops,
+      tes_float_ops,  tes_hopper_ops,     tes_integer_ops,  tes_matmul_ops,  tes_reduce_ops,
+      tes_shape_ops,  tes_sync_ops,       tes_tma_ops,      tes_view_ops};
+  tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
+  *code = (tes_code_t){.arena = ir->arena, .kernel = kernel};
+  TES_PUSH(ir->arena, &code->scopes, TES_NONE);
+  tes_decoder_t d = {.ir = ir,
+                     .arena = ir->arena,
+                     .code = code,
+                     .op = kernel->function,
+                     .guard = TES_NONE,
+                     .loop = TES_NONE};
+  for (size_t i = 0; i < TES_COUNT(kTables); i++) {
+    for (const tes_opcode_t* row = kTables[i]; row->name; row++) {
+      tes_map_put(d.arena, &d.opcodes, row->name, (void*)row);
+    }
+  }
+  TES_TRY(decode_function(&d));
+  *out_code = code;
+  return TES_OK;
+}

@@ -1,0 +1,130 @@
+// Runs cores by turns. Each runs until it blocks, so a launch needs no threads and always takes the
+// same course.
+
+#include <inttypes.h>
+
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+
+#define MAX_BLOCKED_CORES_SHOWN 8
+
+static tes_flow_t run_out_of_steps(tes_core_t* core, const tes_instr_t* in) {
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "the program is still running after the limit of %" PRId64
+            " steps; does a loop never end?",
+            core->machine->options.max_steps);
+  core->machine->is_spent = true;
+  return TES_FLOW_STOP;
+}
+
+static tes_flow_t run_core(tes_core_t* core) {
+  tes_machine_t* machine = core->machine;
+  const int64_t max_steps = machine->options.max_steps;
+  for (;;) {
+    const tes_instr_t* in = core->next++;
+    if ((machine->steps += in->cost) > max_steps) return run_out_of_steps(core, in);
+    if (core->flights) TES_GO(tes_hopper_watch(core, in));
+    if (core->tainted && in->tracked && in->opcode->spread) tes_poison_spread(core, in);
+    if (!in->executes) continue;
+    tes_flow_t flow = in->run(core, in);
+    if (flow == TES_FLOW_GO) continue;
+    if (flow == TES_FLOW_BLOCK) core->next = in;
+    return flow;
+  }
+}
+
+static bool is_over(const tes_machine_t* machine) {
+  return machine->failure != TES_OK || machine->is_spent;
+}
+
+// A core that cannot go on spends one step on finding that out, and the step is given back.
+static bool take_turn(tes_core_t* core) {
+  if (core->state == TES_FLOW_END || core->state == TES_FLOW_STOP) return false;
+  int64_t before = core->machine->steps;
+  bool was_waiting = core->is_waiting;
+  core->state = run_core(core);
+  core->is_waiting = core->state == TES_FLOW_BLOCK;
+  bool is_stuck = was_waiting && core->is_waiting && core->machine->steps == before + 1;
+  if (is_stuck) core->machine->steps = before;
+  return !is_stuck;
+}
+
+static void report_deadlock(tes_machine_t* machine, tes_core_t* cores, int count) {
+  int shown = 0;
+  for (tes_core_t* core = cores; core < cores + count; core++) {
+    if (core->state != TES_FLOW_BLOCK || shown == MAX_BLOCKED_CORES_SHOWN) continue;
+    const char* wait =
+        core->flights ? tes_hopper_describe_wait(core) : tes_sync_describe_wait(core);
+    if (shown++ == 0) {
+      machine->failure = tes_fail(machine->diag, TES_FINDING, *core->next->loc, "deadlock: %s %s",
+                                  core->name, wait);
+    } else {
+      tes_note(machine->diag, *core->next->loc, "%s %s", core->name, wait);
+    }
+  }
+}
+
+// Tells whether all the cores have ended.
+static bool run_together(tes_machine_t* machine, tes_core_t* cores, int count) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (int i = 0; i < count && !is_over(machine); i++) moved |= take_turn(&cores[i]);
+  }
+  bool have_ended = true;
+  for (tes_core_t* core = cores; core < cores + count; core++) {
+    if (core->state == TES_FLOW_END) continue;
+    have_ended = false;
+    if (!machine->events) continue;
+    machine->events->lanes.items[core->lane].end =
+        core->state == TES_FLOW_BLOCK && !machine->is_spent ? TES_LANE_BLOCKED : TES_LANE_STOPPED;
+  }
+  if (!have_ended && !machine->events && !is_over(machine)) report_deadlock(machine, cores, count);
+  return have_ended;
+}
+
+static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
+  const tes_kernel_t* kernel = cores->team->code->kernel;
+  for (int i = 0; i < count; i++) tes_core_rewind(&cores[i]);
+  for (tes_core_t* core = cores; machine->events && core < cores + count; core++) {
+    tes_event_t event = {
+        .kind = TES_EVENT_ENTER,
+        .device_barrier = kernel->collective_id < 0 && !kernel->skip_device_barrier,
+        .lane = core->lane,
+        .site = tes_record_site(machine, &kernel->loc),
+        .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
+        .amount = machine->launches};
+    tes_events_add(machine->events, event);
+  }
+}
+
+// Blocks never wait for each other, so they run one after another in the same shared memory.
+static bool run_blocks(tes_machine_t* machine, tes_team_t* team) {
+  const int64_t* grid = team->code->grid;
+  int count = team->cores_per_device;
+  bool have_ended = true;
+  for (tes_core_t* cores = team->cores; cores < team->cores + team->core_count; cores += count) {
+    for (int64_t block = 0; block < grid[0] * grid[1] * grid[2] && !is_over(machine); block++) {
+      for (int i = 0; i < count; i++) tes_hopper_start_block(&cores[i], block);
+      enter(machine, cores, count);
+      have_ended &= run_together(machine, cores, count);
+      tes_core_end_scope(cores, TES_SCOPE_KERNEL);
+    }
+  }
+  return have_ended;
+}
+
+tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
+                                tes_machine_buffer_t* const* buffers) {
+  tes_team_t* team = NULL;
+  tes_status_t status = tes_team_prepare(machine, code, buffers, &team);
+  if (status == TES_OK) {
+    if (!code->warpgroups) enter(machine, team->cores, team->core_count);
+    bool have_ended = code->warpgroups ? run_blocks(machine, team)
+                                       : run_together(machine, team->cores, team->core_count);
+    machine->launches++;
+    status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
+  }
+  tes_team_release_frames(team);
+  return machine->failure != TES_OK ? machine->failure : status;
+}

@@ -1,0 +1,101 @@
+// A machine's life, and its budget of memory.
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+
+#define ALIGNMENT 64
+
+tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t* options) {
+  tes_arena_t* arena = tes_arena_create();
+  tes_machine_t* machine = TES_NEW(arena, tes_machine_t);
+  *machine = (tes_machine_t){.arena = arena, .diag = diag, .options = *options};
+  if (options->mode != TES_MACHINE_SIMULATE) machine->events = options->events;
+  if (!options->max_steps) machine->options.max_steps = TES_MACHINE_DEFAULT_STEPS;
+  if (!options->max_memory_bytes) machine->options.max_memory_bytes = TES_MACHINE_DEFAULT_MEMORY;
+  return machine;
+}
+
+void tes_machine_destroy(tes_machine_t* machine) {
+  if (!machine) return;
+  for (size_t i = 0; i < machine->memories.count; i++) {
+    tes_memory_release(machine, machine->memories.items[i]);
+  }
+  tes_machine_free(machine, machine->workspace, 0);
+  tes_arena_destroy(machine->arena);
+}
+
+// calloc leaves untouched pages unmapped, but aligns too little for whole vectors. The byte before
+// the aligned block holds the distance to the real one.
+void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
+  if (bytes > machine->options.max_memory_bytes - machine->allocated) return NULL;
+  uint8_t* block = calloc((size_t)bytes + ALIGNMENT + sizeof(tes_word_t), 1);
+  if (!block) return NULL;
+  machine->allocated += bytes;
+  uint8_t shift = (uint8_t)(ALIGNMENT - (uintptr_t)block % ALIGNMENT);
+  block[shift - 1] = shift;
+  return block + shift;
+}
+
+void tes_machine_free(tes_machine_t* machine, void* memory, int64_t bytes) {
+  if (!memory) return;
+  machine->allocated -= bytes;
+  uint8_t* aligned = memory;
+  free(aligned - aligned[-1]);
+}
+
+tes_status_t tes_machine_out_of_memory(tes_machine_t* machine, tes_loc_t loc, const char* what,
+                                       int64_t bytes) {
+  if (machine->failure != TES_OK) return machine->failure;
+  tes_arena_t* arena = machine->arena;
+  int64_t total = machine->allocated + bytes;
+  int64_t limit = machine->options.max_memory_bytes;
+  machine->failure = TES_INCONCLUSIVE;
+  return tes_fail(machine->diag, TES_INCONCLUSIVE, loc,
+                  "%s brings the simulated memory to %s, %s %s", what,
+                  tes_format_bytes(arena, total),
+                  total > limit ? "over the limit of" : "more than this host has; the limit is",
+                  tes_format_bytes(arena, limit));
+}
+
+tes_word_t* tes_machine_workspace(tes_machine_t* machine, const tes_instr_t* in, int64_t words) {
+  const int64_t word_bytes = sizeof(tes_word_t);
+  if (machine->workspace && words <= machine->workspace_words) return machine->workspace;
+  tes_machine_free(machine, machine->workspace, machine->workspace_words * word_bytes);
+  machine->workspace = tes_machine_allocate(machine, words * word_bytes);
+  machine->workspace_words = words;
+  if (!machine->workspace) {
+    tes_machine_out_of_memory(machine, *in->loc, in->opcode->name, words * word_bytes);
+  }
+  return machine->workspace;
+}
+
+static void check_semaphores(tes_machine_t* machine, const tes_memory_t* memory) {
+  if (!memory->counters || !memory->owner || memory->shape.dtype == TES_BARRIER) return;
+  for (int64_t i = 0; i < memory->shadow.elements && machine->failure == TES_OK; i++) {
+    if (memory->counters[i].value == 0) continue;
+    machine->failure =
+        tes_fail(machine->diag, TES_FINDING, memory->owner->team->code->kernel->loc,
+                 "the semaphore %s of %s ends at %" PRId64
+                 ", not 0; `tessera verify` tells which signal or DMA is not awaited",
+                 tes_memory_element_name(machine->arena, memory, i), memory->owner->name,
+                 memory->counters[i].value);
+  }
+}
+
+tes_status_t tes_machine_finish(tes_machine_t* machine) {
+  for (size_t i = 0; i < machine->buffers.count; i++) {
+    const tes_machine_buffer_t* buffer = machine->buffers.items[i];
+    for (int device = 0; buffer->options.is_result && device < machine->options.devices; device++) {
+      tes_poison_check_result(machine, buffer->memories[device], buffer->options.loc);
+    }
+  }
+  for (size_t i = 0; !machine->events && i < machine->memories.count; i++) {
+    check_semaphores(machine, machine->memories.items[i]);
+  }
+  return machine->failure;
+}
+
+bool tes_machine_saw_poison(const tes_machine_t* machine) { return machine->saw_poison; }

@@ -1,0 +1,228 @@
+// Loads and stores. Each takes a view, with an index for each of its dimensions or with none.
+
+#include "src/machine/decode.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+#include "src/machine/transfer.h"
+
+// The box that an access covers, from its indices on.
+typedef struct {
+  int64_t sizes[TES_MAX_RANK];
+  int64_t steps[TES_MAX_RANK];
+  bool is_indexed;
+  bool is_masked;
+} box_t;
+
+static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in, const tes_operand_t* value,
+                               int view_index) {
+  const tes_shape_t* whole = &in->args[view_index].type->shape;
+  const tes_shape_t* tile = &value->type->shape;
+  box_t* box = TES_NEW(d->arena, box_t);
+  if (strchr(in->opcode->signature, 'k')) {
+    box->is_masked = in->args[in->arg_count - 1].reg != TES_NONE;
+    in->arg_count -= !box->is_masked;
+  }
+  int indices = in->arg_count - view_index - 1 - box->is_masked;
+  int steps = tes_decode_ints(d, "strides", box->steps);
+  box->is_indexed = strchr(in->opcode->signature, 'c') != NULL;
+  bool fits = tile->dtype == whole->dtype && tile->rank <= whole->rank &&
+              indices == (box->is_indexed ? whole->rank : 0) && (!steps || steps == whole->rank);
+  for (int i = 0; fits && i < whole->rank; i++) {
+    int own = i - (whole->rank - tile->rank);
+    box->sizes[i] = own < 0 ? 1 : tile->dims[own];
+    if (!steps) box->steps[i] = 1;
+    fits = box->steps[i] >= 0 && (box->is_indexed || box->sizes[i] == whole->dims[i]);
+  }
+  if (!fits || (box->is_masked && in->args[in->arg_count - 1].count != value->count)) {
+    return tes_decode_refuse(d, "its indices, strides or types do not fit %s",
+                             tes_shape_format(d->arena, whole));
+  }
+  if (tes_decode_flag(d, "add")) return tes_decode_refuse(d, "a store that adds is not modelled");
+  in->detail = box;
+  return TES_OK;
+}
+
+static void find_box(tes_core_t* core, const tes_instr_t* in, int view_index,
+                     tes_view_t* out_view) {
+  const box_t* box = in->detail;
+  tes_view_assign(out_view, tes_view(core, &in->args[view_index]));
+  for (int d = 0; d < out_view->rank; d++) {
+    const tes_operand_t* index = box->is_indexed ? &in->args[view_index + 1 + d] : NULL;
+    tes_view_slice(out_view, d, index ? tes_scalar(core, index) : 0, box->sizes[d],
+                   (int)box->steps[d]);
+    tes_poison_t poison = index ? tes_poison_of_scalar(core, index) : 0;
+    out_view->offset_poison = TES_MAX(out_view->offset_poison, poison);
+  }
+}
+
+static tes_flow_t skip_load(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison) {
+  if (in->out.computed) tes_numbers_fill(tes_words(core, &in->out), in->out.count, 0);
+  tes_poison_set(core, in, poison);
+  return tes_go_on(core);
+}
+
+// Kernels read a table one entry too far and discard the result, which the chip allows.
+static bool is_scalar_overrun(const tes_instr_t* in, const tes_view_t* view) {
+  return in->out.type->kind == TES_TYPE_SCALAR && !view->offset_poison && !view->size_poison &&
+         tes_view_overrun(view);
+}
+
+static tes_flow_t run_load(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t view;
+  find_box(core, in, 0, &view);
+  if (is_scalar_overrun(in, &view) && !core->flights) {
+    core->machine->saw_poison = true;
+    if (!in->tracked) return TES_FLOW_GO;
+    return skip_load(core, in, tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, &view, NULL));
+  }
+  if (!tes_check_view(core, in, &view, "this load"))
+    return skip_load(core, in, TES_POISON_REPORTED);
+  tes_record_access(core, in, TES_EVENT_LOAD, &view);
+  tes_transfer_load(core, in, &view);
+  return tes_go_on(core);
+}
+
+static tes_status_t decode_load(tes_decoder_t* d, tes_instr_t* in) {
+  TES_TRY(decode_box(d, in, &in->out, 0));
+  const box_t* box = in->detail;
+  return box->is_masked ? tes_decode_refuse(d, "a masked load is not modelled") : TES_OK;
+}
+
+// The part of a tile's view that holds `length` elements of one row, from the element `first` on.
+static tes_view_t row_part(const tes_view_t* view, int64_t first, int64_t length) {
+  tes_view_t part;
+  tes_view_assign(&part, view);
+  for (int d = view->rank - 1; d >= 0; first /= view->dims[d--].size) {
+    tes_view_narrow(&part, d, first % view->dims[d].size, d == view->rank - 1 ? length : 1);
+  }
+  return part;
+}
+
+// Narrows a view to the smallest box around what a mask selects, and gives how much that is.
+static int64_t enclose(tes_view_t* view, const tes_word_t* mask, int count) {
+  int64_t low[TES_MAX_RANK], high[TES_MAX_RANK] = {0}, index[TES_MAX_RANK] = {0};
+  for (int d = 0; d < view->rank; d++) low[d] = view->dims[d].size;
+  int64_t selected = 0;
+  for (int i = 0; i < count; i++) {
+    selected += mask[i].u != 0;
+    for (int d = 0; mask[i].u && d < view->rank; d++) {
+      low[d] = TES_MIN(low[d], index[d]);
+      high[d] = TES_MAX(high[d], index[d] + 1);
+    }
+    for (int d = view->rank - 1; d >= 0 && ++index[d] == view->dims[d].size; d--) index[d] = 0;
+  }
+  for (int d = 0; selected && d < view->rank; d++)
+    tes_view_narrow(view, d, low[d], high[d] - low[d]);
+  return selected;
+}
+
+// Only the selected elements are written, and only they must be in range.
+static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  const tes_operand_t* value = &in->args[0];
+  const tes_word_t* mask = tes_words(core, &in->args[in->arg_count - 1]);
+  const tes_word_t* poison = tes_poison_words(core, value);
+  tes_view_t box = *view;
+  int64_t selected = enclose(&box, mask, value->count);
+  if (!selected || !tes_check_view(core, in, &box, "this store")) return;
+  bool is_box = selected == tes_view_elements(&box);
+  if (is_box) tes_record_access(core, in, TES_EVENT_STORE, &box);
+  int64_t width = view->rank ? view->dims[view->rank - 1].size : 1;
+  for (int64_t first = 0, end; first < value->count; first = end) {
+    end = first + 1;
+    if (!mask[first].u) continue;
+    while (end % width != 0 && mask[end].u) end++;
+    tes_view_t part = row_part(view, first, end - first);
+    if (!is_box) tes_record_access(core, in, TES_EVENT_STORE, &part);
+    tes_transfer_write(core, in, &part, tes_words(core, value) + first,
+                       poison ? poison + first : NULL);
+  }
+}
+
+static tes_flow_t run_store(tes_core_t* core, const tes_instr_t* in) {
+  const box_t* box = in->detail;
+  tes_view_t view;
+  find_box(core, in, 1, &view);
+  if (view.no_store) {
+    TES_GO(
+        tes_fault(core, in, TES_VERDICT_RACE, view.memory,
+                  "this stores to %s, which is annotated no_store: the chip may reorder its loads",
+                  view.memory->name));
+  }
+  if (box->is_masked) {
+    if (tes_poison_check_control(core, in, "what is stored")) store_masked(core, in, &view);
+  } else if (tes_check_view(core, in, &view, "this store")) {
+    tes_record_access(core, in, TES_EVENT_STORE, &view);
+    tes_transfer_write(core, in, &view, tes_words(core, &in->args[0]),
+                       tes_poison_words(core, &in->args[0]));
+  }
+  return tes_go_on(core);
+}
+
+static tes_status_t decode_store(tes_decoder_t* d, tes_instr_t* in) {
+  return decode_box(d, in, &in->args[0], 1);
+}
+
+static tes_flow_t run_discard(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* view = tes_view(core, &in->args[0]);
+  if (tes_view_elements(view) && tes_check_view(core, in, view, "this window")) {
+    tes_record_access(core, in, TES_EVENT_DISCARD, view);
+    tes_transfer_fill(core, in, view, TES_UNWRITTEN);
+  }
+  return tes_go_on(core);
+}
+
+static tes_poison_t pretend_to_read(tes_core_t* core, const tes_instr_t* in,
+                                    const tes_view_t* view) {
+  tes_record_access(core, in, TES_EVENT_LOAD, view);
+  if (tes_transfer_is_sound(view, false)) return 0;
+  int64_t count = tes_view_elements(view);
+  tes_word_t* poison = tes_machine_workspace(core->machine, in, count);
+  if (!poison) return 0;
+  tes_transfer_read(core, in, view, NULL, poison);
+  uint32_t worst = 0;
+  for (int64_t i = 0; i < count; i++) worst = TES_MAX(worst, poison[i].u);
+  return (tes_poison_t)worst;
+}
+
+// What is pretended may do anything with what it reads, so that must be sound.
+static tes_flow_t run_pretend(tes_core_t* core, const tes_instr_t* in) {
+  for (int i = 0; i < in->arg_count; i++) {
+    const tes_view_t* view = tes_view(core, &in->args[i]);
+    if (!tes_view_elements(view) || !tes_check_view(core, in, view, "what is pretended")) continue;
+    if (i < in->immediate) {
+      tes_poison_t poison = pretend_to_read(core, in, view);
+      if (tes_poison_is_fault(poison)) tes_poison_decides(core, in, poison, "what is pretended");
+    } else {
+      tes_record_access(core, in, TES_EVENT_STORE, view);
+      tes_transfer_fill(
+          core, in, view,
+          tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, "what pretend wrote"));
+    }
+  }
+  return tes_go_on(core);
+}
+
+// The written values are unknown whatever was read, so the reads are no part of any slice.
+static tes_status_t decode_pretend(tes_decoder_t* d, tes_instr_t* in) {
+  in->immediate = tes_decode_int(d, "reads", 0);
+  for (int i = 0; i < in->arg_count && i < in->immediate; i++) in->args[i].role = TES_ROLE_VIEW;
+  TES_PUSH(d->arena, &d->code->controls, (tes_control_t){tes_op_loc(d->ir, d->op), "pretend"});
+  return TES_OK;
+}
+
+const tes_opcode_t tes_access_ops[] = {
+    {"vector.load", "rc*:v", NULL, run_load, .decode = decode_load},
+    {"memref.load", "rc*:v", NULL, run_load, .decode = decode_load},
+    {"tpu.strided_load", "rc*:v", "strides", run_load, .decode = decode_load},
+    {"tpu.vector_load", "rc*k?:v", "strides", run_load, .decode = decode_load},
+    {"tes.load", "r:v", NULL, run_load, .decode = decode_load},
+    {"vector.store", "vwc*:", NULL, run_store, .decode = decode_store},
+    {"memref.store", "vwc*:", NULL, run_store, .decode = decode_store},
+    {"tpu.strided_store", "vwc*:", "strides", run_store, .decode = decode_store},
+    {"tpu.vector_store", "vwc*k?:", "strides add", run_store, .decode = decode_store},
+    {"tes.store", "vw:", NULL, run_store, .decode = decode_store},
+    {"tes.discard", "w:", .run = run_discard},
+    {"tes.pretend", "w*:", "reads", run_pretend, .decode = decode_pretend, .has_effect = true},
+    {0},
+};

@@ -1,0 +1,110 @@
+// Ops that compute nothing: promises that the machine checks, markers for reports, and hints.
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/machine/decode.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+
+static tes_flow_t run_assume_multiple(tes_core_t* core, const tes_instr_t* in) {
+  int32_t value = tes_scalar(core, &in->args[0]);
+  tes_words(core, &in->out)->i = value;
+  if (value % in->immediate == 0 || tes_poison_has(core, &in->args[0])) return TES_FLOW_GO;
+  return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+                   "%d is promised to be a multiple of %d, and is not", value, (int)in->immediate);
+}
+
+static tes_status_t decode_assume_multiple(tes_decoder_t* d, tes_instr_t* in) {
+  in->immediate = tes_decode_int(d, "multiple", 0);
+  if (in->immediate < 1 || in->immediate > INT32_MAX) {
+    return tes_decode_refuse(d, "its multiple must be positive");
+  }
+  d->code->registers.items[in->out.reg].multiple = (int)in->immediate;
+  return TES_OK;
+}
+
+static tes_flow_t run_assert(tes_core_t* core, const tes_instr_t* in) {
+  if (!tes_poison_check_control(core, in, "a check")) return tes_go_on(core);
+  if (tes_scalar(core, &in->args[0])) return TES_FLOW_GO;
+  return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL, "the kernel's own check fails: %s",
+                   (const char*)in->detail);
+}
+
+static tes_status_t decode_assert(tes_decoder_t* d, tes_instr_t* in) {
+  in->detail = tes_attribute_string(d->ir, tes_op_attribute(d->op, "msg"), "");
+  return TES_OK;
+}
+
+static void add_control(tes_decoder_t* d, const char* name) {
+  TES_PUSH(d->arena, &d->code->controls, (tes_control_t){tes_op_loc(d->ir, d->op), name});
+}
+
+static tes_status_t decode_control(tes_decoder_t* d, tes_instr_t* unused) {
+  (void)unused;
+  add_control(d, tes_attribute_string(d->ir, tes_op_attribute(d->op, "kind"), "a control"));
+  return TES_OK;
+}
+
+static tes_flow_t run_annotate(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = tes_view(core, &in->out);
+  tes_view_assign(view, tes_view(core, &in->args[0]));
+  view->no_store |= in->immediate != 0;
+  return TES_FLOW_GO;
+}
+
+// A promise about a whole argument also binds the views that were not annotated.
+static tes_status_t decode_annotate(tes_decoder_t* d, tes_instr_t* in) {
+  in->immediate = tes_decode_flag(d, "no_store");
+  tes_root_t* root = &d->code->roots.items[d->code->registers.items[in->args[0].reg].root];
+  root->no_store |= in->immediate && root->reg == in->args[0].reg;
+  if (tes_decode_flag(d, "no_hazard_no_deps")) add_control(d, "no_hazard_no_deps");
+  return tes_shape_equal(&in->out.type->shape, &in->args[0].type->shape)
+             ? TES_OK
+             : tes_decode_refuse(d, "it must keep its operand's type");
+}
+
+// Names the iteration of the loop around it by a grid's indices, in place of its own counter.
+static tes_flow_t run_step(tes_core_t* core, const tes_instr_t* in) {
+  tes_events_t* events = core->machine->events;
+  if (!events || in->loop == TES_NONE) return TES_FLOW_GO;
+  const char* const* names = in->detail;
+  tes_id_t step = tes_record_step(core, core->team->code->loops.items[in->loop].outer);
+  for (int i = 0; i < in->arg_count; i++) {
+    step = tes_events_step(events, step, names[i], tes_scalar(core, &in->args[i]));
+  }
+  core->iterations[in->loop].step = step;
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_step(tes_decoder_t* d, tes_instr_t* in) {
+  MlirAttribute array = tes_op_attribute(d->op, "names");
+  const char** names = TES_NEW_ARRAY(d->arena, const char*, in->arg_count);
+  bool is_array = !mlirAttributeIsNull(array) && mlirAttributeIsAArray(array);
+  for (int i = 0; is_array && i < TES_MIN(in->arg_count, mlirArrayAttrGetNumElements(array)); i++) {
+    names[i] = tes_attribute_string(d->ir, mlirArrayAttrGetElement(array, i), NULL);
+  }
+  in->detail = (const void*)names;
+  return TES_OK;
+}
+
+static tes_status_t ignore(tes_decoder_t* d, tes_instr_t* unused) {
+  (void)d, (void)unused;
+  return TES_OK;
+}
+
+const tes_opcode_t tes_annotation_ops[] = {
+    {"tpu.assume_multiple", "e:c", "multiple", run_assume_multiple, tes_spread_elementwise,
+     .decode = decode_assume_multiple},
+    {"cf.assert", "c:", "msg", run_assert, .decode = decode_assert, .has_effect = true},
+    {"tpu.annotate", "m:m", "no_store no_bank_conflict no_hazard no_hazard_no_deps", run_annotate,
+     .decode = decode_annotate},
+    {"tes.control", NULL, "kind", .decode = decode_control},
+    {"tes.step", "c*:", "names", run_step, .decode = decode_step, .has_effect = true},
+    {"tpu.trace_start", NULL, "message level", .decode = ignore},
+    {"tpu.trace_stop", .decode = ignore},
+    {"tpu.trace_value", NULL, "label", .decode = ignore},
+    {"tpu.log", NULL, "tag formatted", .decode = ignore},
+    {"tpu.log_buffer", NULL, "tag shape", .decode = ignore},
+    {"tpu.delay", .decode = ignore},
+    {0},
+};

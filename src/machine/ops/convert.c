@@ -1,0 +1,196 @@
+// Conversions between types, and reinterpretations of bits.
+
+#include <math.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/machine/ops/elementwise.h"
+
+// Saturates, and takes NaN to zero, as XLA does.
+static inline uint32_t to_signed(float value, uint32_t bits) {
+  float limit = (float)(1U << (bits - 1));
+  if (value >= limit) return (1U << (bits - 1)) - 1;
+  return value > -limit ? (uint32_t)(int32_t)value : value < 0 ? 1U << (bits - 1) : 0;
+}
+
+static inline uint32_t to_unsigned(float value, uint32_t mask) {
+  if (value >= (float)mask) return mask;
+  return value > 0 ? (uint32_t)value : 0;
+}
+
+TES_ELEMENTWISE(narrow, u, a.u)
+TES_ELEMENTWISE(zero_extend, u, (a.u & mask))
+TES_ELEMENTWISE(from_signed, f, (float)a.i)
+TES_ELEMENTWISE(from_unsigned, f, (float)(a.u & mask))
+TES_ELEMENTWISE(truncate_to_signed, u, to_signed(a.f, bits))
+TES_ELEMENTWISE(truncate_to_unsigned, u, to_unsigned(a.f, mask))
+TES_ELEMENTWISE(round_to_signed, u, to_signed(nearbyintf(a.f), bits))
+TES_ELEMENTWISE(round_to_unsigned, u, to_unsigned(nearbyintf(a.f), mask))
+
+static bool has_rounding(tes_decoder_t* d, const char* mode) {
+  return strstr(tes_decode_text(d, "rounding_mode"), mode) != NULL;
+}
+
+// Here `bits` and `mask` are the result's.
+static tes_status_t decode_to_integer(tes_decoder_t* d, tes_instr_t* in) {
+  TES_TRY(tes_decode_elementwise(d, in));
+  in->immediate = tes_number_bits(tes_operand_dtype(&in->out));
+  if (has_rounding(d, "to_nearest_even")) {
+    in->run = in->opcode->variant ? round_to_signed : round_to_unsigned;
+  }
+  return TES_OK;
+}
+
+static tes_status_t decode_to_float(tes_decoder_t* d, tes_instr_t* in) {
+  if (!has_rounding(d, "to_nearest_even")) {
+    return tes_decode_refuse(d, "only rounding to nearest even is modelled");
+  }
+  return tes_decode_elementwise(d, in);
+}
+
+// --- Bitcasts ------------------------------------------------------------------------------------
+
+// The operand and the result, as rows of `columns` elements. A wide row is `ratio` narrow ones.
+typedef struct {
+  int from_bits;
+  int to_bits;
+  int columns;
+} packing_t;
+
+static void repack(const tes_instr_t* in, const tes_word_t* from, tes_word_t* to, bool is_poison) {
+  const packing_t* p = in->detail;
+  int64_t columns = p->columns;
+  int narrow_bits = TES_MIN(p->from_bits, p->to_bits);
+  int ratio = TES_MAX(p->from_bits, p->to_bits) / narrow_bits;
+  bool widens = p->to_bits > p->from_bits;
+  uint32_t mask = tes_low_bits(narrow_bits);
+  if (widens) tes_numbers_fill(to, in->out.count, 0);
+  for (int64_t row = 0; row < TES_MAX(in->out.count, in->args[0].count) / columns; row++) {
+    int shift = (int)(row % ratio) * narrow_bits;
+    tes_word_t* out = to + (widens ? row / ratio : row) * columns;
+    const tes_word_t* source = from + (widens ? row : row / ratio) * columns;
+    for (int64_t i = 0; i < columns; i++) {
+      if (is_poison) {
+        out[i].u = widens ? TES_MAX(out[i].u, source[i].u) : source[i].u;
+      } else {
+        out[i].u = widens ? out[i].u | source[i].u << shift : source[i].u >> shift & mask;
+      }
+    }
+  }
+}
+
+static tes_flow_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* source = &in->args[0];
+  tes_word_t* raw = tes_machine_workspace(core->machine, in, source->count);
+  if (!raw) return TES_FLOW_STOP;
+  memcpy(raw, tes_words(core, source), sizeof *raw * source->count);
+  tes_numbers_to_raw(tes_operand_dtype(source), raw, source->count);
+  repack(in, raw, tes_words(core, &in->out), false);
+  tes_numbers_from_raw(tes_operand_dtype(&in->out), tes_words(core, &in->out), in->out.count);
+  return TES_FLOW_GO;
+}
+
+static void spread_bitcast(tes_core_t* core, const tes_instr_t* in) {
+  repack(in, core->poison + in->args[0].at, core->poison + in->out.at, true);
+}
+
+static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* from = &in->args[0].type->shape;
+  const tes_shape_t* to = &in->out.type->shape;
+  packing_t* packing = TES_NEW(d->arena, packing_t);
+  *packing = (packing_t){tes_number_bits(from->dtype), tes_number_bits(to->dtype), in->out.count};
+  bool fits =
+      (int64_t)in->args[0].count * packing->from_bits == (int64_t)in->out.count * packing->to_bits;
+  if (packing->from_bits != packing->to_bits) {
+    fits &= to->rank >= 2 && from->rank == to->rank &&
+            from->dims[from->rank - 1] == to->dims[to->rank - 1];
+    if (fits) packing->columns = (int)to->dims[to->rank - 1];
+  }
+  if (!fits)
+    return tes_decode_refuse(d, "only the second-minor dimension may change with the width");
+  in->detail = packing;
+  return TES_OK;
+}
+
+// --- Several narrow values in each element, the first in the low bits ----------------------------
+
+static tes_flow_t run_pack(tes_core_t* core, const tes_instr_t* in) {
+  const tes_type_t* packed = in->detail;
+  tes_dtype_t dtype = packed->shape.dtype;
+  int count = in->out.count;
+  tes_word_t* out = tes_words(core, &in->out);
+  tes_word_t* raw = tes_machine_workspace(core->machine, in, count);
+  if (!raw) return TES_FLOW_STOP;
+  tes_numbers_fill(out, count, 0);
+  for (int part = 0; part < in->arg_count; part++) {
+    memcpy(raw, tes_words(core, &in->args[part]), sizeof *raw * count);
+    tes_numbers_narrow(dtype, raw, count);
+    tes_numbers_to_raw(dtype, raw, count);
+    for (int i = 0; i < count; i++) out[i].u |= raw[i].u << (part * tes_number_bits(dtype));
+  }
+  tes_numbers_from_raw(tes_operand_dtype(&in->out), out, count);
+  return TES_FLOW_GO;
+}
+
+static tes_flow_t run_unpack(tes_core_t* core, const tes_instr_t* in) {
+  const tes_type_t* packed = in->detail;
+  tes_word_t* out = tes_words(core, &in->out);
+  const tes_word_t* source = tes_words(core, &in->args[0]);
+  for (int i = 0; i < in->out.count; i++) out[i].u = source[i].u >> in->immediate;
+  tes_numbers_from_raw(packed->shape.dtype, out, in->out.count);
+  return TES_FLOW_GO;
+}
+
+// The variant tells unpacking from packing.
+static tes_status_t decode_packed(tes_decoder_t* d, tes_instr_t* in) {
+  bool unpacks = in->opcode->variant;
+  MlirAttribute attribute = tes_op_attribute(d->op, unpacks ? "source_type" : "target_type");
+  tes_type_t* packed = TES_NEW(d->arena, tes_type_t);
+  if (mlirAttributeIsNull(attribute) || !mlirAttributeIsAType(attribute) ||
+      !tes_type_decode(mlirTypeAttrGetValue(attribute), packed)) {
+    return tes_decode_refuse(d, "its packed type is not modelled");
+  }
+  int64_t last = unpacks ? tes_decode_int(d, "index", -1) : in->arg_count - 1;
+  int bits = tes_number_bits(packed->shape.dtype);
+  if (last < 0 || last >= 32 / bits) return tes_decode_refuse(d, "its parts do not fit in 32 bits");
+  in->immediate = last * bits;
+  in->detail = packed;
+  return TES_OK;
+}
+
+#define TO_INTEGER_ROW(op, function, is_signed) \
+  {(op),                                        \
+   "e:v",                                       \
+   "rounding_mode",                             \
+   (function),                                  \
+   tes_spread_elementwise,                      \
+   decode_to_integer,                           \
+   .variant = (is_signed)}
+#define TO_FLOAT_ROW(op, function) \
+  {(op), "e:v", "rounding_mode", (function), tes_spread_elementwise, .decode = decode_to_float}
+
+const tes_opcode_t tes_convert_ops[] = {
+    {"arith.extf", .decode = tes_decode_as_alias},
+    {"arith.extsi", .decode = tes_decode_as_alias},
+    {"tpu.extf", .decode = tes_decode_as_alias},
+    TES_UNARY_ROW("arith.index_cast", narrow),
+    TES_UNARY_ROW("arith.trunci", narrow),
+    TES_UNARY_ROW("arith.truncf", narrow),
+    TES_UNARY_ROW("arith.extui", zero_extend),
+    TES_UNARY_ROW("arith.index_castui", zero_extend),
+    TES_UNARY_ROW("arith.sitofp", from_signed),
+    TES_UNARY_ROW("arith.uitofp", from_unsigned),
+    TO_FLOAT_ROW("tpu.truncf", narrow),
+    TO_FLOAT_ROW("tpu.sitofp", from_signed),
+    TO_FLOAT_ROW("tpu.uitofp", from_unsigned),
+    TO_INTEGER_ROW("arith.fptosi", truncate_to_signed, true),
+    TO_INTEGER_ROW("arith.fptoui", truncate_to_unsigned, false),
+    TO_INTEGER_ROW("tpu.fptosi", truncate_to_signed, true),
+    TO_INTEGER_ROW("tpu.fptoui", truncate_to_unsigned, false),
+    {"arith.bitcast", "e:v", NULL, run_bitcast, spread_bitcast, .decode = decode_bitcast},
+    {"tpu.bitcast", "v:v", NULL, run_bitcast, spread_bitcast, .decode = decode_bitcast},
+    {"tpu.pack_elementwise", "ee*:v", "target_type", run_pack, tes_spread_elementwise,
+     .decode = decode_packed},
+    {"tpu.unpack_elementwise", "e:v", "source_type index", run_unpack, tes_spread_elementwise,
+     decode_packed, .variant = true},
+    {0},
+};

@@ -1,0 +1,125 @@
+// Float arithmetic and comparisons. Every op works in f32 and rounds once to its own type.
+
+#include <math.h>
+
+#include "src/machine/ops/elementwise.h"
+
+// Within one unit in the last place, in a form that vectorises: x = n ln 2 + r, with the Taylor
+// series for exp(r). 2^n is applied in two halves, so that subnormal results come out right.
+static inline float exponential(float x) {
+  const float rounder = 12582912.0F;  // adding 1.5 * 2^23 leaves a whole number in the low bits
+  float clamped = x < -104.0F ? -104.0F : x;
+  clamped = clamped > 89.0F ? 89.0F : clamped;
+  tes_word_t shifted = {.f = clamped * 1.44269504F + rounder};
+  float n = shifted.f - rounder;
+  float r = clamped - n * 0.693359375F + n * 2.12194440e-4F;
+  float tail = 1.0F / 5040;
+  tail = tail * r + 1.0F / 720;
+  tail = tail * r + 1.0F / 120;
+  tail = tail * r + 1.0F / 24;
+  tail = tail * r + 1.0F / 6;
+  tail = tail * r + 0.5F;
+  int32_t power = (int32_t)(shifted.u - (tes_word_t){.f = rounder}.u);
+  tes_word_t first = {.u = (uint32_t)((power >> 1) + 127) << 23};
+  tes_word_t second = {.u = (uint32_t)(power - (power >> 1) + 127) << 23};
+  return (tail * r * r + r + 1.0F) * first.f * second.f;
+}
+
+TES_ELEMENTWISE(add, f, a.f + b.f)
+TES_ELEMENTWISE(subtract, f, a.f - b.f)
+TES_ELEMENTWISE(multiply, f, (a.f * b.f))
+TES_ELEMENTWISE(divide, f, a.f / b.f)
+TES_ELEMENTWISE(modulo, f, fmodf(a.f, b.f))
+TES_ELEMENTWISE(maximum, f, tes_maximum(a.f, b.f))
+TES_ELEMENTWISE(minimum, f, tes_minimum(a.f, b.f))
+TES_ELEMENTWISE(maximum_number, f, fmaxf(a.f, b.f))
+TES_ELEMENTWISE(minimum_number, f, fminf(a.f, b.f))
+TES_ELEMENTWISE(power, f, powf(a.f, b.f))
+TES_ELEMENTWISE(arctangent2, f, atan2f(a.f, b.f))
+TES_ELEMENTWISE(copy_sign, f, copysignf(a.f, b.f))
+TES_ELEMENTWISE(negate, f, -a.f)
+TES_ELEMENTWISE(absolute, f, fabsf(a.f))
+TES_ELEMENTWISE(reciprocal, f, 1.0F / a.f)
+TES_ELEMENTWISE(square_root, f, sqrtf(a.f))
+TES_ELEMENTWISE(reciprocal_root, f, 1.0F / sqrtf(a.f))
+TES_ELEMENTWISE(exp_e, f, exponential(a.f))
+TES_ELEMENTWISE(exp_2, f, exp2f(a.f))
+TES_ELEMENTWISE(exp_less_one, f, expm1f(a.f))
+TES_ELEMENTWISE(log_e, f, logf(a.f))
+TES_ELEMENTWISE(log_2, f, log2f(a.f))
+TES_ELEMENTWISE(log_one_plus, f, log1pf(a.f))
+TES_ELEMENTWISE(sine, f, sinf(a.f))
+TES_ELEMENTWISE(cosine, f, cosf(a.f))
+TES_ELEMENTWISE(tangent, f, tanf(a.f))
+TES_ELEMENTWISE(hyperbolic_tangent, f, tanhf(a.f))
+TES_ELEMENTWISE(error_function, f, erff(a.f))
+TES_ELEMENTWISE(round_down, f, floorf(a.f))
+TES_ELEMENTWISE(round_up, f, ceilf(a.f))
+TES_ELEMENTWISE(round_away, f, roundf(a.f))
+TES_ELEMENTWISE(round_even, f, nearbyintf(a.f))
+TES_ELEMENTWISE(round_to_zero, f, truncf(a.f))
+TES_ELEMENTWISE(is_not_finite, i, -((a.u & 0x7f800000) == 0x7f800000))
+
+TES_ELEMENTWISE(compare_false, u, a.u & 0)
+TES_ELEMENTWISE(compare_oeq, i, -(a.f == b.f))
+TES_ELEMENTWISE(compare_ogt, i, -(a.f > b.f))
+TES_ELEMENTWISE(compare_oge, i, -(a.f >= b.f))
+TES_ELEMENTWISE(compare_olt, i, -(a.f < b.f))
+TES_ELEMENTWISE(compare_ole, i, -(a.f <= b.f))
+TES_ELEMENTWISE(compare_one, i, -islessgreater(a.f, b.f))
+TES_ELEMENTWISE(compare_ord, i, -!isunordered(a.f, b.f))
+TES_ELEMENTWISE(compare_ueq, i, -!islessgreater(a.f, b.f))
+TES_ELEMENTWISE(compare_ugt, i, -!(a.f <= b.f))
+TES_ELEMENTWISE(compare_uge, i, -!(a.f < b.f))
+TES_ELEMENTWISE(compare_ult, i, -!(a.f >= b.f))
+TES_ELEMENTWISE(compare_ule, i, -!(a.f > b.f))
+TES_ELEMENTWISE(compare_une, i, -(a.f != b.f))
+TES_ELEMENTWISE(compare_uno, i, -isunordered(a.f, b.f))
+TES_ELEMENTWISE(compare_true, u, a.u | UINT32_MAX)
+
+static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
+  static const tes_run_t kByPredicate[] = {compare_false, compare_oeq, compare_ogt, compare_oge,
+                                           compare_olt,   compare_ole, compare_one, compare_ord,
+                                           compare_ueq,   compare_ugt, compare_uge, compare_ult,
+                                           compare_ule,   compare_une, compare_uno, compare_true};
+  return tes_decode_predicate(d, in, kByPredicate, TES_COUNT(kByPredicate));
+}
+
+const tes_opcode_t tes_float_ops[] = {
+    TES_BINARY_ROW("arith.addf", add),
+    TES_BINARY_ROW("arith.subf", subtract),
+    TES_BINARY_ROW("arith.mulf", multiply),
+    TES_BINARY_ROW("arith.divf", divide),
+    TES_BINARY_ROW("arith.remf", modulo),
+    TES_BINARY_ROW("arith.maximumf", maximum),
+    TES_BINARY_ROW("arith.minimumf", minimum),
+    TES_BINARY_ROW("arith.maxnumf", maximum_number),
+    TES_BINARY_ROW("arith.minnumf", minimum_number),
+    TES_BINARY_ROW("math.powf", power),
+    TES_BINARY_ROW("math.atan2", arctangent2),
+    TES_BINARY_ROW("math.copysign", copy_sign),
+    TES_UNARY_ROW("arith.negf", negate),
+    TES_UNARY_ROW("math.absf", absolute),
+    TES_UNARY_ROW("math.sqrt", square_root),
+    TES_UNARY_ROW("math.rsqrt", reciprocal_root),
+    TES_UNARY_ROW("math.exp", exp_e),
+    TES_UNARY_ROW("math.exp2", exp_2),
+    TES_UNARY_ROW("math.expm1", exp_less_one),
+    TES_UNARY_ROW("math.log", log_e),
+    TES_UNARY_ROW("math.log2", log_2),
+    TES_UNARY_ROW("math.log1p", log_one_plus),
+    TES_UNARY_ROW("math.sin", sine),
+    TES_UNARY_ROW("math.cos", cosine),
+    TES_UNARY_ROW("math.tan", tangent),
+    TES_UNARY_ROW("math.tanh", hyperbolic_tangent),
+    TES_UNARY_ROW("math.erf", error_function),
+    TES_UNARY_ROW("math.floor", round_down),
+    TES_UNARY_ROW("math.ceil", round_up),
+    TES_UNARY_ROW("math.round", round_away),
+    TES_UNARY_ROW("math.roundeven", round_even),
+    TES_UNARY_ROW("math.trunc", round_to_zero),
+    TES_UNARY_ROW("tpu.weird", is_not_finite),
+    TES_ELEMENTWISE_ROW("tpu.reciprocal", "e", "approx full_range", reciprocal),
+    {"arith.cmpf", "ee:v", "predicate", .spread = tes_spread_elementwise, .decode = decode_compare},
+    {0},
+};

@@ -1,0 +1,163 @@
+// Integer arithmetic, comparisons and select. Where MLIR leaves a result undefined (a division by
+// zero, a shift by the whole width), it is XLA's, since nothing traps on the chips.
+
+#include "mlir-c/BuiltinTypes.h"
+#include "src/machine/ops/elementwise.h"
+
+static int32_t divide(int32_t a, int32_t b) {
+  if (b == -1) return (int32_t)(0U - (uint32_t)a);
+  return b ? a / b : -1;
+}
+
+static int32_t modulo(int32_t a, int32_t b) {
+  if (b == -1) return 0;
+  return b ? a % b : a;
+}
+
+static int32_t divide_down(int32_t a, int32_t b) {
+  return divide(a, b) - (b && modulo(a, b) && (a < 0) != (b < 0));
+}
+
+static int32_t divide_up(int32_t a, int32_t b) {
+  return divide(a, b) + (b && modulo(a, b) && (a < 0) == (b < 0));
+}
+
+TES_ELEMENTWISE(add, u, a.u + b.u)
+TES_ELEMENTWISE(subtract, u, a.u - b.u)
+TES_ELEMENTWISE(multiply, u, (a.u * b.u))
+TES_ELEMENTWISE(divide_signed, i, divide(a.i, b.i))
+TES_ELEMENTWISE(divide_floor, i, divide_down(a.i, b.i))
+TES_ELEMENTWISE(divide_ceiling, i, divide_up(a.i, b.i))
+TES_ELEMENTWISE(divide_unsigned, u, b.u ? (a.u& mask) / (b.u & mask) : mask)
+TES_ELEMENTWISE(remainder_signed, i, modulo(a.i, b.i))
+TES_ELEMENTWISE(remainder_unsigned, u, b.u ? (a.u& mask) % (b.u & mask) : a.u)
+TES_ELEMENTWISE(bitwise_and, u, (a.u & b.u))
+TES_ELEMENTWISE(bitwise_or, u, a.u | b.u)
+TES_ELEMENTWISE(bitwise_xor, u, a.u ^ b.u)
+TES_ELEMENTWISE(shift_left, u, b.u < bits ? a.u << b.u : 0)
+TES_ELEMENTWISE(shift_right_signed, i, a.i >> TES_MIN(b.u, 31U))
+TES_ELEMENTWISE(shift_right_unsigned, u, b.u < bits ? (a.u & mask) >> b.u : 0)
+TES_ELEMENTWISE(max_signed, i, TES_MAX(a.i, b.i))
+TES_ELEMENTWISE(min_signed, i, TES_MIN(a.i, b.i))
+TES_ELEMENTWISE(absolute, u, a.i < 0 ? 0U - a.u : a.u)
+TES_ELEMENTWISE(count_ones, i, __builtin_popcount(a.u& mask))
+TES_ELEMENTWISE(leading_zeros, u, a.u ? __builtin_clz(a.u& mask) + bits - 32 : bits)
+
+// Sign extension keeps the unsigned order, so these need no mask.
+TES_ELEMENTWISE(max_unsigned, u, TES_MAX(a.u, b.u))
+TES_ELEMENTWISE(min_unsigned, u, TES_MIN(a.u, b.u))
+TES_ELEMENTWISE(compare_eq, i, -(a.u == b.u))
+TES_ELEMENTWISE(compare_ne, i, -(a.u != b.u))
+TES_ELEMENTWISE(compare_slt, i, -(a.i < b.i))
+TES_ELEMENTWISE(compare_sle, i, -(a.i <= b.i))
+TES_ELEMENTWISE(compare_sgt, i, -(a.i > b.i))
+TES_ELEMENTWISE(compare_sge, i, -(a.i >= b.i))
+TES_ELEMENTWISE(compare_ult, i, -(a.u < b.u))
+TES_ELEMENTWISE(compare_ule, i, -(a.u <= b.u))
+TES_ELEMENTWISE(compare_ugt, i, -(a.u > b.u))
+TES_ELEMENTWISE(compare_uge, i, -(a.u >= b.u))
+
+static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
+  static const tes_run_t kByPredicate[] = {compare_eq,  compare_ne,  compare_slt, compare_sle,
+                                           compare_sgt, compare_sge, compare_ult, compare_ule,
+                                           compare_ugt, compare_uge};
+  return tes_decode_predicate(d, in, kByPredicate, TES_COUNT(kByPredicate));
+}
+
+// A sound operand of all zeros settles an `and`, and one of all ones an `or`: that is the variant.
+static void spread_bitwise(tes_core_t* core, const tes_instr_t* in) {
+  tes_spread_elementwise(core, in);
+  tes_word_t* out = core->poison + in->out.at;
+  for (const tes_operand_t* arg = in->args; arg < in->args + 2; arg++) {
+    const tes_word_t* values = tes_words(core, arg);
+    const tes_word_t* poison = core->poison + arg->at;
+    for (int i = 0; arg->computed && i < in->out.count; i++) {
+      if (!poison[i].u && values[i].i == in->opcode->variant) out[i].u = 0;
+    }
+  }
+}
+
+TES_VECTORIZED static void choose(tes_word_t* restrict out, const tes_word_t* condition,
+                                  const tes_word_t* a, const tes_word_t* b, int count) {
+  for (int i = 0; i < count; i++) {
+    out[i].u = (condition[i].u & a[i].u) | (~condition[i].u & b[i].u);
+  }
+}
+
+static tes_flow_t run_select(tes_core_t* core, const tes_instr_t* in) {
+  const tes_word_t* condition = core->values + in->args[0].at;
+  tes_word_t* out = tes_words(core, &in->out);
+  if (in->args[0].count == 1) {
+    memcpy(out, tes_words(core, &in->args[condition->u ? 1 : 2]), sizeof *out * in->out.count);
+  } else {
+    choose(out, condition, tes_words(core, &in->args[1]), tes_words(core, &in->args[2]),
+           in->out.count);
+  }
+  return TES_FLOW_GO;
+}
+
+static void spread_select(tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* condition = &in->args[0];
+  if (condition->computed && !core->tainted[condition->reg]) {
+    tes_spread_with_data(core, in);
+    return;
+  }
+  tes_word_t* out = core->poison + in->out.at;
+  for (int i = 0; i < in->out.count; i++) {
+    int64_t at = condition->at + (condition->count == 1 ? 0 : i);
+    uint32_t doubt = core->poison[at].u;
+    uint32_t a = core->poison[in->args[1].at + i].u;
+    uint32_t b = core->poison[in->args[2].at + i].u;
+    if (doubt || !condition->computed) {
+      out[i].u = TES_MAX(doubt, TES_MAX(a, b));
+    } else {
+      out[i].u = core->values[at].u ? a : b;
+    }
+  }
+}
+
+static tes_flow_t select_view(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = tes_view(core, &in->out);
+  tes_view_assign(view, tes_view(core, &in->args[tes_scalar(core, &in->args[0]) ? 1 : 2]));
+  tes_poison_t poison = tes_poison_of_scalar(core, &in->args[0]);
+  view->offset_poison = TES_MAX(view->offset_poison, poison);
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_select(tes_decoder_t* d, tes_instr_t* unused) {
+  (void)unused;
+  static const tes_opcode_t kValues = {
+      .name = "arith.select", .signature = "xee:v", .run = run_select, .spread = spread_select};
+  static const tes_opcode_t kViews = {
+      .name = "arith.select", .signature = "cmm:m", .run = select_view};
+  bool of_views = mlirTypeIsAMemRef(mlirValueGetType(mlirOperationGetResult(d->op, 0)));
+  return tes_decode_as(d, of_views ? &kViews : &kValues);
+}
+
+const tes_opcode_t tes_integer_ops[] = {
+    TES_BINARY_ROW("arith.addi", add),
+    TES_BINARY_ROW("arith.subi", subtract),
+    TES_BINARY_ROW("arith.muli", multiply),
+    TES_BINARY_ROW("arith.divsi", divide_signed),
+    TES_BINARY_ROW("arith.floordivsi", divide_floor),
+    TES_BINARY_ROW("arith.ceildivsi", divide_ceiling),
+    TES_BINARY_ROW("arith.divui", divide_unsigned),
+    TES_BINARY_ROW("arith.remsi", remainder_signed),
+    TES_BINARY_ROW("arith.remui", remainder_unsigned),
+    TES_BINARY_ROW("arith.xori", bitwise_xor),
+    TES_BINARY_ROW("arith.shli", shift_left),
+    TES_BINARY_ROW("arith.shrsi", shift_right_signed),
+    TES_BINARY_ROW("arith.shrui", shift_right_unsigned),
+    TES_BINARY_ROW("arith.maxsi", max_signed),
+    TES_BINARY_ROW("arith.minsi", min_signed),
+    TES_BINARY_ROW("arith.maxui", max_unsigned),
+    TES_BINARY_ROW("arith.minui", min_unsigned),
+    TES_UNARY_ROW("math.absi", absolute),
+    TES_UNARY_ROW("math.ctpop", count_ones),
+    TES_UNARY_ROW("math.ctlz", leading_zeros),
+    {"arith.andi", "yy:v", .run = bitwise_and, .spread = spread_bitwise, .variant = 0},
+    {"arith.ori", "yy:v", .run = bitwise_or, .spread = spread_bitwise, .variant = -1},
+    {"arith.cmpi", "ee:v", "predicate", .spread = tes_spread_elementwise, .decode = decode_compare},
+    {"arith.select", .decode = decode_select},
+    {0},
+};

@@ -1,0 +1,251 @@
+#include "src/machine/ops/matmul.h"
+
+#include <stdlib.h>
+
+#include "src/machine/decode.h"
+#include "src/machine/ops/gather.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+
+#define MULTIPLIES_PER_STEP 1024
+
+// From the CBLAS standard; the OpenBLAS package has no header.
+enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
+void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
+                 const float* a, int lda, const float* b, int ldb, float beta, float* c, int ldc);
+
+static int64_t a_index(const tes_product_t* p, int64_t row, int64_t inner) {
+  return p->transpose_a ? inner * p->m + row : row * p->k + inner;
+}
+
+static int64_t b_index(const tes_product_t* p, int64_t inner, int64_t column) {
+  return p->transpose_b ? column * p->k + inner : inner * p->n + column;
+}
+
+TES_VECTORIZED static void add_integer_product(const tes_product_t* p, const tes_word_t* a,
+                                               const tes_word_t* b, tes_word_t* restrict sum) {
+  const int64_t n = p->n;
+  const int64_t k = p->k;
+  for (int64_t row = 0; row < p->m; row++, sum += n) {
+    for (int64_t inner = 0; inner < k; inner++) {
+      uint32_t factor = a[a_index(p, row, inner)].u;
+      if (p->transpose_b) {
+        for (int64_t i = 0; i < n; i++) sum[i].u += factor * b[i * k + inner].u;
+      } else {
+        for (int64_t i = 0; i < n; i++) sum[i].u += factor * b[inner * n + i].u;
+      }
+    }
+  }
+}
+
+void tes_product_add(const tes_product_t* p, const tes_word_t* a, const tes_word_t* b,
+                     tes_word_t* sum) {
+  int m = (int)p->m;
+  int n = (int)p->n;
+  int k = (int)p->k;
+  for (int64_t batch = 0; batch < p->batches; batch++, a += m * k, b += k * n, sum += m * n) {
+    if (tes_dtype_is_float(p->dtype)) {
+      cblas_sgemm(ROW_MAJOR, p->transpose_a ? TRANSPOSED : AS_IT_IS,
+                  p->transpose_b ? TRANSPOSED : AS_IT_IS, m, n, k, 1, &a->f, p->transpose_a ? m : k,
+                  &b->f, p->transpose_b ? k : n, 1, &sum->f, n);
+    } else {
+      add_integer_product(p, a, b, sum);
+    }
+    tes_numbers_narrow(p->dtype, sum, m * n);
+  }
+}
+
+// Poison in a spoils its whole row of the result, and poison in b its whole column.
+void tes_product_spread(const tes_product_t* p, const tes_word_t* a, const tes_word_t* b,
+                        tes_word_t* sum) {
+  for (int64_t batch = 0; batch < p->batches; batch++) {
+    for (int64_t row = 0; row < p->m; row++) {
+      uint32_t worst = 0;
+      for (int64_t i = 0; i < p->k; i++) worst = TES_MAX(worst, a[a_index(p, row, i)].u);
+      tes_word_t* out = sum + row * p->n;
+      for (int64_t i = 0; worst && i < p->n; i++) out[i].u = TES_MAX(out[i].u, worst);
+    }
+    for (int64_t column = 0; column < p->n; column++) {
+      uint32_t worst = 0;
+      for (int64_t i = 0; i < p->k; i++) worst = TES_MAX(worst, b[b_index(p, i, column)].u);
+      tes_word_t* out = sum + column;
+      for (int64_t i = 0; worst && i < p->m; i++) out[i * p->n].u = TES_MAX(out[i * p->n].u, worst);
+    }
+    a += p->m * p->k;
+    b += p->k * p->n;
+    sum += p->m * p->n;
+  }
+}
+
+static tes_status_t check_product(tes_decoder_t* d, tes_instr_t* in, const tes_product_t* p) {
+  bool of_floats = tes_dtype_is_float(p->dtype);
+  for (int i = 0; i < 2; i++) {
+    if (tes_dtype_is_float(tes_operand_dtype(&in->args[i])) != of_floats) {
+      return tes_decode_refuse(d, "a product of floats with integers is not modelled");
+    }
+  }
+  if (p->batches * p->m * p->n != in->out.count) {
+    return tes_decode_refuse(d, "the shape of its result does not fit those of its operands");
+  }
+  in->cost = in->out.count * p->k / MULTIPLIES_PER_STEP;
+  return TES_OK;
+}
+
+tes_status_t tes_product_decode(tes_decoder_t* d, tes_instr_t* in, tes_product_t* out_product) {
+  const tes_shape_t* a = &in->args[0].type->shape;
+  const tes_shape_t* b = &in->args[1].type->shape;
+  bool transpose_a = tes_decode_flag(d, "transpose_a") || tes_decode_flag(d, "transpose_lhs");
+  bool transpose_b = tes_decode_flag(d, "transpose_b") || tes_decode_flag(d, "transpose_rhs");
+  if (a->rank != 2 || b->rank != 2 || !tes_shape_is_valid(a) || !tes_shape_is_valid(b) ||
+      a->dims[!transpose_a] != b->dims[transpose_b] || a->dims[!transpose_a] > (1 << 26) ||
+      a->dims[transpose_a] > in->out.count || b->dims[!transpose_b] > in->out.count) {
+    return tes_decode_refuse(d, "%s cannot be multiplied by %s", tes_shape_format(d->arena, a),
+                             tes_shape_format(d->arena, b));
+  }
+  *out_product = (tes_product_t){.batches = 1,
+                                 .m = a->dims[transpose_a],
+                                 .n = b->dims[!transpose_b],
+                                 .k = a->dims[!transpose_a],
+                                 .transpose_a = transpose_a,
+                                 .transpose_b = transpose_b,
+                                 .dtype = tes_operand_dtype(&in->out)};
+  return check_product(d, in, out_product);
+}
+
+// --- Products of tiles ---------------------------------------------------------------------------
+
+// An operand whose dimensions are in no order that BLAS takes is gathered into one first.
+typedef struct {
+  tes_product_t product;
+  tes_gather_t arrangements[2];
+} matmul_t;
+
+typedef void (*product_function_t)(const tes_product_t*, const tes_word_t*, const tes_word_t*,
+                                   tes_word_t*);
+
+static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, tes_word_t* frame,
+                        product_function_t function) {
+  const matmul_t* matmul = in->detail;
+  const tes_word_t* operands[2];
+  for (int i = 0; i < 2; i++) {
+    operands[i] = frame + in->args[i].at;
+    if (tes_gather_is_identity(&matmul->arrangements[i])) continue;
+    tes_word_t* room =
+        tes_machine_workspace(core->machine, in, in->args[0].count + in->args[1].count);
+    if (!room) return TES_FLOW_STOP;
+    room += i ? in->args[0].count : 0;
+    tes_gather_run(&matmul->arrangements[i], operands[i], room);
+    operands[i] = room;
+  }
+  memcpy(frame + in->out.at, frame + in->args[2].at, sizeof *frame * in->out.count);
+  function(&matmul->product, operands[0], operands[1], frame + in->out.at);
+  return TES_FLOW_GO;
+}
+
+static tes_flow_t run_matmul(tes_core_t* core, const tes_instr_t* in) {
+  return apply(core, in, core->frame, tes_product_add);
+}
+
+static void spread_matmul(tes_core_t* core, const tes_instr_t* in) {
+  apply(core, in, core->poison, tes_product_spread);
+}
+
+// The lists of #tpu.dot_dimension_numbers, in order. A list for b follows the one for a.
+enum { CONTRACTING = 0, FREE = 2, RESULT_ORDER = 4, BATCH = 5, LIST_COUNT = 7 };
+
+typedef struct {
+  int count;
+  long items[2 * TES_MAX_RANK];
+} list_t;
+
+static bool parse_lists(const char* text, list_t lists[LIST_COUNT]) {
+  for (list_t* list = lists; list < lists + LIST_COUNT; list++) {
+    text = strchr(text, '[');
+    if (!text) return false;
+    for (char* end = NULL; *text != ']' && text[1] != ']'; text = end) {
+      if (list->count == (int)TES_COUNT(list->items)) return false;
+      list->items[list->count++] = strtol(text + 1, &end, 10);
+      if (end == text + 1 || (*end != ',' && *end != ']')) return false;
+    }
+    text++;
+  }
+  return true;
+}
+
+// Orders an operand's dimensions by three of the lists, and gives the size that each list spans.
+static bool arrange(const tes_shape_t* shape, const list_t* const order[3],
+                    tes_gather_t* out_gather, int64_t out_sizes[3]) {
+  *out_gather = (tes_gather_t){0};
+  unsigned seen = 0;
+  for (int group = 0; group < 3; group++) {
+    out_sizes[group] = 1;
+    for (int i = 0; i < order[group]->count; i++) {
+      long dim = order[group]->items[i];
+      if (dim < 0 || dim >= shape->rank || seen >> dim & 1) return false;
+      seen |= 1U << dim;
+      out_sizes[group] *= shape->dims[dim];
+      tes_gather_add(out_gather, shape->dims[dim], tes_gather_stride(shape, dim));
+    }
+  }
+  return seen == (1U << shape->rank) - 1;
+}
+
+// The result must have the batch dimensions, then the free ones of a, then those of b.
+static bool has_usual_order(const list_t lists[LIST_COUNT]) {
+  const list_t* order = &lists[RESULT_ORDER];
+  const list_t* expected[] = {&lists[BATCH], &lists[FREE], &lists[FREE + 1]};
+  int at = 0;
+  for (int group = 0; group < 3; group++) {
+    for (int i = 0; i < expected[group]->count; i++, at += 2) {
+      if (at + 2 > order->count || order->items[at] != (group == 2) ||
+          order->items[at + 1] != expected[group]->items[i]) {
+        return false;
+      }
+    }
+  }
+  return at == order->count;
+}
+
+static bool read_dimension_numbers(const char* text, const tes_instr_t* in, matmul_t* matmul) {
+  list_t lists[LIST_COUNT] = {0};
+  if (!parse_lists(text, lists) || !has_usual_order(lists)) return false;
+  int64_t sizes[2][3];
+  bool free_first[2];
+  for (int i = 0; i < 2; i++) {
+    const tes_shape_t* shape = &in->args[i].type->shape;
+    const list_t* by_rows[] = {&lists[BATCH + i], &lists[FREE + i], &lists[CONTRACTING + i]};
+    const list_t* by_columns[] = {by_rows[0], by_rows[2], by_rows[1]};
+    int64_t unused[3];
+    if (!arrange(shape, by_rows, &matmul->arrangements[i], sizes[i])) return false;
+    free_first[i] = tes_gather_is_identity(&matmul->arrangements[i]);
+    if (!free_first[i]) arrange(shape, by_columns, &matmul->arrangements[i], unused);
+  }
+  matmul->product = (tes_product_t){.batches = sizes[0][0],
+                                    .m = sizes[0][1],
+                                    .n = sizes[1][1],
+                                    .k = sizes[0][2],
+                                    .transpose_a = !free_first[0],
+                                    .transpose_b = free_first[1],
+                                    .dtype = tes_operand_dtype(&in->out)};
+  return sizes[0][0] == sizes[1][0] && sizes[0][2] == sizes[1][2];
+}
+
+static tes_status_t decode_matmul(tes_decoder_t* d, tes_instr_t* in) {
+  matmul_t* matmul = TES_NEW(d->arena, matmul_t);
+  in->detail = matmul;
+  const char* numbers = tes_decode_text(d, "dimension_numbers");
+  if (!*numbers) return tes_product_decode(d, in, &matmul->product);
+  if (!read_dimension_numbers(numbers, in, matmul)) {
+    return tes_decode_refuse(d, "%s is not modelled for these shapes", numbers);
+  }
+  return check_product(d, in, &matmul->product);
+}
+
+const tes_opcode_t tes_matmul_ops[] = {
+    {"tpu.matmul", "vve:v",
+     "dimension_numbers precision transpose_lhs transpose_lhs_hint transpose_rhs", run_matmul,
+     spread_matmul, .decode = decode_matmul},
+    {"tes.dot", "vve:v", "transpose_a transpose_b", run_matmul, spread_matmul,
+     .decode = decode_matmul},
+    {0},
+};

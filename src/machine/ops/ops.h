@@ -1,0 +1,44 @@
+// The table of ops, in parts that each end with a row of no name. Adding an op is one row and one
+// function in the file of its kind.
+
+#ifndef TESSERA_MACHINE_OPS_OPS_H_
+#define TESSERA_MACHINE_OPS_OPS_H_
+
+#include "src/machine/view.h"
+
+extern const tes_opcode_t tes_access_ops[];
+extern const tes_opcode_t tes_annotation_ops[];
+extern const tes_opcode_t tes_constant_ops[];
+extern const tes_opcode_t tes_control_ops[];
+extern const tes_opcode_t tes_convert_ops[];
+extern const tes_opcode_t tes_float_ops[];
+extern const tes_opcode_t tes_hopper_ops[];
+extern const tes_opcode_t tes_integer_ops[];
+extern const tes_opcode_t tes_matmul_ops[];
+extern const tes_opcode_t tes_reduce_ops[];
+extern const tes_opcode_t tes_shape_ops[];
+extern const tes_opcode_t tes_sync_ops[];
+extern const tes_opcode_t tes_tma_ops[];
+extern const tes_opcode_t tes_view_ops[];
+
+// Instructions that no op of the IR stands for.
+extern const tes_opcode_t tes_opcode_jump;  // kept if its guard is
+extern const tes_opcode_t tes_opcode_move;  // hands a value to a loop or out of a branch
+extern const tes_opcode_t tes_opcode_copy;  // the same, as a use of the value
+extern const tes_opcode_t tes_opcode_return;
+
+// What a blocked core waits for: "waits for 4096 bytes on recv[1], which has 0".
+const char* tes_sync_describe_wait(tes_core_t* core);
+const char* tes_hopper_describe_wait(tes_core_t* core);
+
+// Makes a core a warpgroup of the block with this number.
+void tes_hopper_start_block(tes_core_t* core, int64_t block);
+
+// Counts arrivals and delivered bytes, or expected ones if negative, and ends the phase if it is
+// due.
+void tes_hopper_update_barrier(const tes_view_t* barrier, int arrivals, int64_t bytes);
+
+// Called before each instruction, to catch those that touch the registers of a wgmma in flight.
+tes_flow_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in);
+
+#endif  // TESSERA_MACHINE_OPS_OPS_H_

@@ -1,0 +1,177 @@
+// Reductions. Floats accumulate in f32, in no particular order, and are rounded once.
+
+#include "src/machine/ops/elementwise.h"
+#include "src/machine/ops/gather.h"
+
+#define LANES 16  // partial results, so that reducing a row vectorises
+
+// Combines `count` elements into as many of `out` or, if `into_one`, all into the first.
+typedef void (*combine_t)(tes_word_t* restrict out, const tes_word_t* from, int64_t count,
+                          bool into_one);
+
+#define COMBINER(name, field, expression)                                                          \
+  static inline tes_word_t name##_pair(tes_word_t a, tes_word_t b) {                               \
+    return (tes_word_t){.field = (expression)};                                                    \
+  }                                                                                                \
+  TES_VECTORIZED static void name(tes_word_t* restrict out, const tes_word_t* from, int64_t count, \
+                                  bool into_one) {                                                 \
+    int64_t i = 0;                                                                                 \
+    for (; !into_one && i < count; i++) out[i].field = name##_pair(out[i], from[i]).field;         \
+    if (count - i >= LANES) {                                                                      \
+      tes_word_t lanes[LANES];                                                                     \
+      memcpy(lanes, from, sizeof lanes);                                                           \
+      for (i = LANES; i + LANES <= count; i += LANES) {                                            \
+        _Pragma("GCC unroll 1") for (int j = 0; j < LANES; j++) {                                  \
+          lanes[j].field = name##_pair(lanes[j], from[i + j]).field;                               \
+        }                                                                                          \
+      }                                                                                            \
+      for (int j = 0; j < LANES; j++) *out = name##_pair(*out, lanes[j]);                          \
+    }                                                                                              \
+    for (; i < count; i++) *out = name##_pair(*out, from[i]);                                      \
+  }
+
+COMBINER(add_floats, f, a.f + b.f)
+COMBINER(multiply_floats, f, (a.f * b.f))
+COMBINER(maximum, f, tes_maximum(a.f, b.f))
+COMBINER(minimum, f, tes_minimum(a.f, b.f))
+COMBINER(maximum_number, f, a.f > b.f || b.f != b.f ? a.f : b.f)
+COMBINER(minimum_number, f, a.f < b.f || b.f != b.f ? a.f : b.f)
+COMBINER(add_integers, u, a.u + b.u)
+COMBINER(multiply_integers, u, (a.u * b.u))
+COMBINER(max_signed, i, TES_MAX(a.i, b.i))
+COMBINER(min_signed, i, TES_MIN(a.i, b.i))
+COMBINER(max_unsigned, u, TES_MAX(a.u, b.u))
+COMBINER(min_unsigned, u, TES_MIN(a.u, b.u))
+COMBINER(bitwise_and, u, (a.u & b.u))
+COMBINER(bitwise_or, u, a.u | b.u)
+COMBINER(bitwise_xor, u, a.u ^ b.u)
+
+static const struct {
+  const char* name;
+  combine_t of_floats;
+  combine_t of_integers;
+} kKinds[] = {
+    {"<add>", add_floats, add_integers}, {"<mul>", multiply_floats, multiply_integers},
+    {"<maximumf>", maximum, NULL},       {"<minimumf>", minimum, NULL},
+    {"<maxnumf>", maximum_number, NULL}, {"<minnumf>", minimum_number, NULL},
+    {"<maxsi>", NULL, max_signed},       {"<minsi>", NULL, min_signed},
+    {"<maxui>", NULL, max_unsigned},     {"<minui>", NULL, min_unsigned},
+    {"<and>", NULL, bitwise_and},        {"<or>", NULL, bitwise_or},
+    {"<xor>", NULL, bitwise_xor},
+};
+
+typedef struct {
+  tes_gather_t targets;  // where each element of the source goes in the result
+  combine_t combine;
+} reduction_t;
+
+// Gives the end of what it read.
+static const tes_word_t* reduce_from(const tes_gather_t* targets, combine_t combine, int dim,
+                                     const tes_word_t* from, tes_word_t* out) {
+  int64_t size = targets->rank ? targets->sizes[dim] : 1;
+  if (dim >= targets->rank - 1) {
+    combine(out, from, size, targets->strides[dim] == 0);
+    return from + size;
+  }
+  for (int64_t i = 0; i < size; i++) {
+    from = reduce_from(targets, combine, dim + 1, from, out + i * targets->strides[dim]);
+  }
+  return from;
+}
+
+static tes_flow_t run_reduce(tes_core_t* core, const tes_instr_t* in) {
+  const reduction_t* reduction = in->detail;
+  tes_word_t* out = tes_words(core, &in->out);
+  memcpy(out, tes_words(core, &in->args[1]), sizeof *out * in->out.count);
+  reduce_from(&reduction->targets, reduction->combine, 0, tes_words(core, &in->args[0]), out);
+  tes_numbers_narrow(tes_operand_dtype(&in->out), out, in->out.count);
+  return TES_FLOW_GO;
+}
+
+static void spread_reduce(tes_core_t* core, const tes_instr_t* in) {
+  const reduction_t* reduction = in->detail;
+  tes_word_t* out = core->poison + in->out.at;
+  tes_numbers_fill(out, in->out.count, 0);
+  if (in->arg_count == 2) max_unsigned(out, core->poison + in->args[1].at, in->out.count, false);
+  reduce_from(&reduction->targets, max_unsigned, 0, core->poison + in->args[0].at, out);
+}
+
+static tes_status_t decode_targets(tes_decoder_t* d, tes_instr_t* in, const int64_t* dims,
+                                   int count, combine_t combine) {
+  const tes_shape_t* source = &in->args[0].type->shape;
+  tes_shape_t kept = *source;
+  bool fits = count >= 0;
+  for (int i = 0; fits && i < count; i++) {
+    fits = dims[i] >= 0 && dims[i] < source->rank;
+    if (fits) kept.dims[dims[i]] = 1;
+  }
+  if (!fits || tes_shape_elements(&kept) != in->out.count) {
+    return tes_decode_refuse(d, "its dimensions do not fit the shapes of its operand and result");
+  }
+  reduction_t* reduction = TES_NEW(d->arena, reduction_t);
+  reduction->combine = combine;
+  for (int i = 0; i < source->rank; i++) {
+    int64_t stride = kept.dims[i] == 1 ? 0 : tes_gather_stride(&kept, i);
+    tes_gather_add(&reduction->targets, source->dims[i], stride);
+  }
+  in->detail = reduction;
+  return TES_OK;
+}
+
+static tes_status_t decode_reduce(tes_decoder_t* d, tes_instr_t* in) {
+  const char* kind = tes_decode_text(d, "kind");
+  bool of_floats = tes_dtype_is_float(tes_operand_dtype(&in->out));
+  int64_t dims[TES_MAX_RANK];
+  int count = tes_decode_ints(d, "reduction_dims", dims);
+  for (size_t i = 0; i < TES_COUNT(kKinds); i++) {
+    combine_t combine = of_floats ? kKinds[i].of_floats : kKinds[i].of_integers;
+    if (combine && strstr(kind, kKinds[i].name)) return decode_targets(d, in, dims, count, combine);
+  }
+  return tes_decode_refuse(d, "the kind %s is not modelled", kind);
+}
+
+// The first of equal values wins, and a NaN beats every number, as in NumPy.
+static void find_extremes(tes_core_t* core, const tes_instr_t* in, float sign) {
+  const tes_shape_t* source = &in->args[0].type->shape;
+  int64_t size = source->dims[in->immediate];
+  int64_t stride = tes_gather_stride(source, in->immediate);
+  tes_word_t* out = tes_words(core, &in->out);
+  for (int64_t i = 0; i < in->out.count; i++) {
+    const tes_word_t* line =
+        tes_words(core, &in->args[0]) + i / stride * size * stride + i % stride;
+    float best = sign * line[0].f;
+    out[i].i = 0;
+    for (int64_t j = 1; j < size && best == best; j++) {
+      if (sign * line[j * stride].f <= best) continue;
+      best = sign * line[j * stride].f;
+      out[i].i = (int32_t)j;
+    }
+  }
+}
+
+static tes_flow_t run_argmax(tes_core_t* core, const tes_instr_t* in) {
+  find_extremes(core, in, 1);
+  return TES_FLOW_GO;
+}
+
+static tes_flow_t run_argmin(tes_core_t* core, const tes_instr_t* in) {
+  find_extremes(core, in, -1);
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_reduce_index(tes_decoder_t* d, tes_instr_t* in) {
+  const char* kind = tes_decode_text(d, "kind");
+  in->run = strstr(kind, "<arg_max>") ? run_argmax : strstr(kind, "<arg_min>") ? run_argmin : NULL;
+  if (!in->run || !tes_dtype_is_float(tes_operand_dtype(&in->args[0]))) {
+    return tes_decode_refuse(d, "only arg_max and arg_min of floats are modelled");
+  }
+  in->immediate = tes_decode_int(d, "axis", -1);
+  return decode_targets(d, in, &in->immediate, 1, NULL);
+}
+
+const tes_opcode_t tes_reduce_ops[] = {
+    {"vector.multi_reduction", "ve:v", "kind reduction_dims", run_reduce, spread_reduce,
+     .decode = decode_reduce},
+    {"tpu.reduce_index", "v:v", "axis kind", NULL, spread_reduce, .decode = decode_reduce_index},
+    {0},
+};

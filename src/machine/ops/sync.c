@@ -1,0 +1,240 @@
+// The TPU's DMAs and semaphores. A DMA moves its data and raises its semaphores as it starts.
+
+#include <inttypes.h>
+
+#include "src/machine/decode.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+#include "src/machine/transfer.h"
+
+// Operands, by position.
+enum { DMA_SOURCE, DMA_SEND_SEMAPHORE, DMA_TARGET, DMA_SEMAPHORE, DMA_PEER };
+enum { SIGNAL_SEMAPHORE, SIGNAL_AMOUNT, SIGNAL_PEER };
+enum { WAIT_SEMAPHORE, WAIT_AMOUNT, WAIT_TARGET };
+
+// `ids` are a device and a core. Either may be absent, which means this core's own.
+static tes_core_t* find_peer(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* ids) {
+  if (!tes_poison_check_control(core, in, "where this goes")) return NULL;
+  const tes_team_t* team = core->team;
+  int devices = core->machine->options.devices;
+  int device = ids[0].reg == TES_NONE ? core->device : tes_scalar(core, &ids[0]);
+  int index = ids[1].reg == TES_NONE ? core->index : tes_scalar(core, &ids[1]);
+  if (device < 0 || device >= devices) {
+    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+              "this goes to device %d, but the devices are 0 to %d", device, devices - 1);
+  } else if (index < 0 || index >= team->cores_per_device) {
+    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+              "this goes to core %d, but the kernel runs on cores 0 to %d", index,
+              team->cores_per_device - 1);
+  } else {
+    return &team->cores[device * team->cores_per_device + index];
+  }
+  return NULL;
+}
+
+// A remote reference is the same view of the peer's memory.
+static void find_view(const tes_core_t* core, const tes_operand_t* operand, const tes_core_t* peer,
+                      tes_view_t* out_view) {
+  tes_view_assign(out_view, tes_view(core, operand));
+  out_view->memory = peer->memories[out_view->root];
+}
+
+// Adds to a semaphore and gives its id. If it cannot, the core has to stop: with a signal missing,
+// whatever came next would be found wrong too.
+static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
+                   const tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
+  tes_view_t view;
+  find_view(core, semaphore, peer, &view);
+  if (!tes_check_semaphore(core, in, &view)) return false;
+  view.memory->counters[view.offset].value += amount;
+  if (core->machine->events) *out_id = tes_record_semaphore(core, &view);
+  return true;
+}
+
+static tes_flow_t run_signal(tes_core_t* core, const tes_instr_t* in) {
+  tes_event_t event = {.kind = TES_EVENT_SIGNAL,
+                       .amount = tes_scalar(core, &in->args[SIGNAL_AMOUNT])};
+  if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_FLOW_GO;
+  const tes_core_t* peer = find_peer(core, in, &in->args[SIGNAL_PEER]);
+  if (!peer ||
+      !add_to(core, in, &in->args[SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
+    return TES_FLOW_STOP;
+  }
+  if (core->machine->events) tes_record_event(core, in, event);
+  return tes_go_on(core);
+}
+
+static int64_t wait_amount(const tes_core_t* core, const tes_instr_t* in) {
+  if (in->arg_count > WAIT_TARGET) return tes_view_bytes(tes_view(core, &in->args[WAIT_TARGET]));
+  return tes_scalar(core, &in->args[WAIT_AMOUNT]);
+}
+
+static tes_flow_t run_wait(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* view = tes_view(core, &in->args[WAIT_SEMAPHORE]);
+  int64_t amount = wait_amount(core, in);
+  if (!core->is_waiting) {
+    if (!tes_poison_check_control(core, in, "how long this waits")) return TES_FLOW_STOP;
+    if (amount == 0) return TES_FLOW_GO;
+    if (!tes_check_semaphore(core, in, view)) return TES_FLOW_STOP;
+    if (core->machine->events) {
+      tes_id_t id = tes_record_semaphore(core, view);
+      tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
+    }
+  }
+  tes_counter_t* counter = &view->memory->counters[view->offset];
+  if (counter->value < amount) return TES_FLOW_BLOCK;
+  counter->value -= amount;
+  core->is_waiting = false;
+  return tes_go_on(core);
+}
+
+const char* tes_sync_describe_wait(tes_core_t* core) {
+  const tes_view_t* view = tes_view(core, &core->next->args[WAIT_SEMAPHORE]);
+  tes_arena_t* arena = core->machine->arena;
+  return tes_format(arena, "waits for %" PRId64 "%s on %s, which has %" PRId64,
+                    wait_amount(core, core->next), view->dtype == TES_DMA_SEMAPHORE ? " bytes" : "",
+                    tes_memory_element_name(arena, view->memory, view->offset),
+                    view->memory->counters[view->offset].value);
+}
+
+// A view may lie anywhere while only its size counts, but that must be sound.
+static bool check_size(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  if (view->size_poison) {
+    tes_poison_decides(core, in, view->size_poison, "the size of a DMA");
+    return false;
+  }
+  for (int d = 0; d < view->rank; d++) {
+    if (view->dims[d].size >= 0) continue;
+    tes_fault(core, in, TES_VERDICT_BOUNDS, view->memory,
+              "this DMA has the negative size %" PRId64 " in dimension %d", view->dims[d].size, d);
+    return false;
+  }
+  return true;
+}
+
+// A wait names no DMA: only its semaphore and the size of its target count.
+static tes_flow_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
+  bool is_sound = check_size(core, in, tes_view(core, &in->args[WAIT_TARGET]));
+  return is_sound ? run_wait(core, in) : TES_FLOW_STOP;
+}
+
+static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
+  (void)d;
+  in->arg_count = WAIT_TARGET + 1;
+  return TES_OK;
+}
+
+// --- DMAs ----------------------------------------------------------------------------------------
+
+// Compares sizes from the minor end, leaving out those of 1.
+static bool have_same_shape(const tes_view_t* a, const tes_view_t* b) {
+  int i = a->rank - 1;
+  int j = b->rank - 1;
+  for (;; i--, j--) {
+    while (i >= 0 && a->dims[i].size == 1) i--;
+    while (j >= 0 && b->dims[j].size == 1) j--;
+    if (i < 0 || j < 0) return i == j && tes_dtype_bits(a->dtype) == tes_dtype_bits(b->dtype);
+    if (a->dims[i].size != b->dims[j].size) return false;
+  }
+}
+
+// Pallas rounds the DMA of an edge block up to whole tiles, into the padding past the array's end.
+// Cuts that off `padded`, and as much off `other`; tells whether there was any.
+static bool cut_padding(tes_view_t* padded, tes_view_t* other) {
+  bool was_cut = false;
+  for (int d = 0; padded->rank == other->rank && d < padded->rank; d++) {
+    tes_view_dim_t* dim = &padded->dims[d];
+    int64_t end = dim->start + dim->size;
+    if (dim->tile <= 1 || end <= dim->extent || dim->start >= dim->extent) continue;
+    if (end > (dim->extent + dim->tile - 1) / dim->tile * dim->tile) continue;
+    if (other->dims[d].size != dim->size) continue;
+    other->dims[d].size = dim->size = dim->extent - dim->start;
+    was_cut = true;
+  }
+  return was_cut;
+}
+
+static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  tes_id_t region = 0;
+  if (core->machine->events && !tes_record_region(core, view, &region)) {
+    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, view->memory,
+              "a DMA of parts of the elements of %s is not modelled", view->memory->name);
+  }
+  return region;
+}
+
+// Moves what can be moved, and notes in the event the regions that are in range.
+static void move_data(tes_core_t* core, const tes_instr_t* in, tes_view_t* source,
+                      tes_view_t* target, tes_event_t* event) {
+  tes_view_t from = *source;
+  tes_view_t to = *target;
+  bool reads_padding = cut_padding(&from, &to);
+  bool writes_padding = cut_padding(&to, &from);
+  if (reads_padding) *source = from;
+  if (writes_padding) *target = to;
+  bool can_read = tes_check_view(core, in, source, "the source of this DMA");
+  bool can_write = tes_check_view(core, in, target, "the target of this DMA");
+  if (can_read) event->source = dma_region(core, in, &from);
+  if (!can_write) return;
+  event->target = dma_region(core, in, target);
+  if (reads_padding) {
+    core->machine->saw_poison = true;
+    tes_transfer_fill(core, in, target, TES_UNWRITTEN);
+  }
+  if (can_read) {
+    tes_transfer_copy(core, in, &from, &to);
+  } else {
+    tes_transfer_fill(core, in, target, TES_POISON_REPORTED);
+  }
+}
+
+static tes_flow_t run_dma(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t source;
+  tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
+  const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
+  if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_FLOW_STOP;
+  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(&source)};
+  if (event.amount == 0 && tes_view_bytes(own_target) == 0) return TES_FLOW_GO;
+  if (!have_same_shape(&source, own_target)) {
+    tes_shape_t shapes[] = {tes_view_shape(&source), tes_view_shape(own_target)};
+    tes_fault(core, in, TES_VERDICT_BOUNDS, own_target->memory, "this DMA copies %s into %s",
+              tes_shape_format(core->machine->arena, &shapes[0]),
+              tes_shape_format(core->machine->arena, &shapes[1]));
+    return TES_FLOW_STOP;
+  }
+  const tes_core_t* peer = find_peer(core, in, &in->args[DMA_PEER]);
+  const tes_operand_t* send = &in->args[DMA_SEND_SEMAPHORE];
+  if (!peer || !add_to(core, in, &in->args[DMA_SEMAPHORE], peer, event.amount, &event.semaphore) ||
+      (send->reg != TES_NONE &&
+       !add_to(core, in, send, core, event.amount, &event.send_semaphore))) {
+    return TES_FLOW_STOP;
+  }
+  tes_view_t target;
+  find_view(core, &in->args[DMA_TARGET], peer, &target);
+  move_data(core, in, &source, &target, &event);
+  if (core->machine->events) tes_record_event(core, in, event);
+  return tes_go_on(core);
+}
+
+// In a trace the count is unknown, since it depends on the schedule. A simulation lets the other
+// cores run, in case this one is polling.
+static tes_flow_t run_read(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* view = tes_view(core, &in->args[0]);
+  if (!tes_check_semaphore(core, in, view)) return TES_FLOW_STOP;
+  tes_words(core, &in->out)->i = (int32_t)view->memory->counters[view->offset].value;
+  if (!core->machine->events) return TES_FLOW_YIELD;
+  const char* what = "the value of a semaphore, which differs from one schedule to another";
+  tes_poison_set(core, in, tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, what));
+  return TES_FLOW_GO;
+}
+
+const tes_opcode_t tes_sync_ops[] = {
+    {"tpu.enqueue_dma", "rs?wsc?c?:", "priority strict_ordering", .run = run_dma},
+    {"tpu.wait_dma2", "smmc?c?:", "strict_ordering", run_wait_dma, .decode = decode_wait_dma,
+     .has_effect = true},
+    {"tpu.sem_signal", "scc?c?:", .run = run_signal, .has_effect = true},
+    {"tpu.sem_wait", "sc:", .run = run_wait, .has_effect = true},
+    {"tpu.sem_read", "s:c", .run = run_read},
+    {0},
+};

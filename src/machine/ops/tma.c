@@ -1,0 +1,169 @@
+// Hopper's accesses to boxes of global arrays, by TMA or from registers. A box may stick out of its
+// array: such elements read as zero and are not written.
+
+#include "src/machine/decode.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+#include "src/machine/transfer.h"
+
+// The array is the first operand and its indices are the last; `detail` is the box's shape.
+static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* array = &in->args[0].type->shape;
+  const tes_shape_t* tile =
+      in->out.reg == TES_NONE ? &in->args[1].type->shape : &in->out.type->shape;
+  tes_shape_t* box = TES_NEW(d->arena, tes_shape_t);
+  box->dtype = array->dtype;
+  box->rank = tes_decode_ints(d, "box", box->dims);
+  int leading = (int)strcspn(in->opcode->signature, "c");
+  if (box->rank != array->rank || in->arg_count != leading + array->rank ||
+      !tes_shape_is_valid(box) || !tes_shape_is_valid(tile) || tile->dtype != array->dtype ||
+      tes_shape_elements(box) != tes_shape_elements(tile)) {
+    return tes_decode_refuse(d, "its box and indices do not fit %s and %s",
+                             tes_shape_format(d->arena, array), tes_shape_format(d->arena, tile));
+  }
+  in->detail = box;
+  return TES_OK;
+}
+
+// Gives the part of the box that lies in the array, and narrows `tile`, of the box's shape, to it.
+static bool clip(tes_core_t* core, const tes_instr_t* in, tes_view_t* tile, tes_view_t* out_array) {
+  tes_view_assign(out_array, tes_view(core, &in->args[0]));
+  if (!tes_poison_check_control(core, in, "an address") ||
+      !tes_check_view(core, in, out_array, "this box")) {
+    return false;
+  }
+  const tes_operand_t* indices = in->args + in->arg_count - tile->rank;
+  for (int d = 0; d < tile->rank; d++) {
+    int64_t start = tes_scalar(core, &indices[d]);
+    int64_t low = TES_MAX(start, 0);
+    int64_t size = TES_MAX(TES_MIN(start + tile->dims[d].size, out_array->dims[d].size) - low, 0);
+    tes_view_narrow(out_array, d, low, size);
+    tes_view_narrow(tile, d, low - start, size);
+  }
+  return true;
+}
+
+static bool find_shared(tes_core_t* core, const tes_instr_t* in, tes_view_t* out_tile) {
+  tes_view_assign(out_tile, tes_view(core, &in->args[1]));
+  if (!tes_check_view(core, in, out_tile, "the shared tile of this copy")) return false;
+  if (tes_view_reshape(out_tile, in->detail)) return true;
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "the shared tile does not have the box's shape");
+  return false;
+}
+
+static void record_copy(tes_core_t* core, const tes_instr_t* in, tes_event_t event,
+                        const tes_view_t* source, const tes_view_t* target) {
+  tes_record_region(core, source, &event.source);
+  tes_record_region(core, target, &event.target);
+  tes_record_event(core, in, event);
+}
+
+static tes_flow_t run_tma_load(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* shared = tes_view(core, &in->args[1]);
+  const tes_view_t* barrier = tes_view(core, &in->args[2]);
+  tes_view_t tile, array;
+  if (!tes_check_semaphore(core, in, barrier) || !find_shared(core, in, &tile) ||
+      !clip(core, in, &tile, &array)) {
+    return TES_FLOW_STOP;
+  }
+  if (tes_view_elements(&tile) < tes_view_elements(shared)) tes_transfer_fill(core, in, shared, 0);
+  tes_transfer_copy(core, in, &array, &tile);
+  tes_hopper_update_barrier(barrier, 0, tes_view_bytes(shared));
+  if (core->machine->events) {
+    tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(shared)};
+    event.semaphore = tes_record_semaphore(core, barrier);
+    record_copy(core, in, event, &array, shared);
+  }
+  return tes_go_on(core);
+}
+
+static tes_flow_t run_tma_store(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t tile, array;
+  if (!find_shared(core, in, &tile) || !clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  tes_transfer_copy(core, in, &tile, &array);
+  if (!core->machine->events) return tes_go_on(core);
+  if (tes_view_elements(&tile)) {
+    record_copy(core, in, (tes_event_t){.kind = TES_EVENT_ASYNC_COPY, .queue = TES_QUEUE_BULK},
+                &tile, &array);
+  }
+  tes_record_event(core, in, (tes_event_t){.kind = TES_EVENT_COMMIT, .queue = TES_QUEUE_BULK});
+  return tes_go_on(core);
+}
+
+static tes_flow_t run_store_wait(tes_core_t* core, const tes_instr_t* in) {
+  if (core->machine->events) tes_record_event(core, in, *(const tes_event_t*)in->detail);
+  return tes_go_on(core);
+}
+
+static tes_status_t decode_store_wait(tes_decoder_t* d, tes_instr_t* in) {
+  tes_event_t event = {.kind = TES_EVENT_GROUP_WAIT,
+                       .queue = TES_QUEUE_BULK,
+                       .reads_only = tes_decode_flag(d, "read_only"),
+                       .amount = tes_decode_int(d, "pending", 0)};
+  in->detail = tes_arena_copy(d->arena, &event, sizeof event);
+  return event.amount >= 0 ? TES_OK : tes_decode_refuse(d, "pending must not be negative");
+}
+
+// Between dense words and the part of a register that a clipped tile covers.
+static void scatter(const tes_view_t* tile, const tes_word_t* dense, tes_word_t* words, int count) {
+  tes_numbers_fill(words, count, 0);
+  for (tes_runs_t r = tes_runs_begin(tile, INT64_MAX); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0; i < r.length; i++) words[r.at + i * r.stride] = dense[r.done + i];
+  }
+}
+
+static void collect(const tes_view_t* tile, const tes_word_t* words, tes_word_t* dense) {
+  for (tes_runs_t r = tes_runs_begin(tile, INT64_MAX); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0; i < r.length; i++) dense[r.done + i] = words[r.at + i * r.stride];
+  }
+}
+
+static tes_flow_t run_load_box(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t tile, array;
+  tes_view_whole(&tile, NULL, TES_NONE, in->detail);
+  if (!clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  tes_record_access(core, in, TES_EVENT_LOAD, &array);
+  if (!in->tracked) return tes_go_on(core);
+  int count = in->out.count;
+  tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)count);
+  if (!room) return TES_FLOW_STOP;
+  tes_word_t* poison =
+      tes_transfer_is_sound(&array, in->out.computed) ? NULL : tes_poison_begin(core, in);
+  tes_transfer_read(core, in, &array, in->out.computed ? room : NULL, poison ? room + count : NULL);
+  if (in->out.computed) scatter(&tile, room, tes_words(core, &in->out), count);
+  if (poison) {
+    scatter(&tile, room + count, poison, count);
+    tes_poison_end(core, in);
+  } else {
+    tes_poison_set(core, in, 0);
+  }
+  return tes_go_on(core);
+}
+
+static tes_flow_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* value = &in->args[1];
+  tes_view_t tile, array;
+  tes_view_whole(&tile, NULL, TES_NONE, in->detail);
+  if (!clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  tes_record_access(core, in, TES_EVENT_STORE, &array);
+  if (!array.memory->is_tracked) return tes_go_on(core);
+  tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)value->count);
+  if (!room) return TES_FLOW_STOP;
+  const tes_word_t* poison = tes_poison_words(core, value);
+  if (value->computed) collect(&tile, tes_words(core, value), room);
+  if (poison) collect(&tile, poison, room + value->count);
+  tes_transfer_write(core, in, &array, room, poison ? room + value->count : NULL);
+  return tes_go_on(core);
+}
+
+const tes_opcode_t tes_tma_ops[] = {
+    {"hopper.tma_load", "rwsc*:", "box", run_tma_load, .decode = decode_box},
+    {"hopper.tma_store", "wrc*:", "box", run_tma_store, .decode = decode_box},
+    {"hopper.tma_store_wait", ":", "pending read_only", run_store_wait, .decode = decode_store_wait,
+     .has_effect = true},
+    {"hopper.load_box", "rc*:v", "box", run_load_box, .decode = decode_box},
+    {"hopper.store_box", "wvc*:", "box", run_store_box, .decode = decode_box},
+    {0},
+};

@@ -1,0 +1,155 @@
+// Ops that make views: allocations, slices, reshapes and bitcasts.
+
+#include "src/machine/decode.h"
+#include "src/machine/ops/ops.h"
+#include "src/machine/poison.h"
+#include "src/machine/record.h"
+
+// An array's last two dimensions are padded to whole tiles, which are at most this large.
+#define MAX_TILE_ROWS 64
+#define MAX_TILE_COLUMNS 128
+#define MAX_TILE_OF_ONE_DIMENSION 8192
+
+static const tes_shape_t* result_shape(const tes_instr_t* in) { return &in->out.type->shape; }
+
+static tes_view_t* start_from_operand(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = tes_view(core, &in->out);
+  tes_view_assign(view, tes_view(core, &in->args[0]));
+  return view;
+}
+
+static tes_flow_t run_root(tes_core_t* core, const tes_instr_t* in) {
+  int root = (int)in->immediate;
+  tes_view_whole(tes_view(core, &in->out), core->memories[root], root, result_shape(in));
+  return TES_FLOW_GO;
+}
+
+static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name, int scope) {
+  if (!tes_shape_is_valid(result_shape(in)))
+    return tes_decode_refuse(d, "its shape must be static");
+  in->immediate = tes_decode_root(d, name, in->out.type, scope);
+  d->code->registers.items[in->out.reg].root = (int)in->immediate;
+  return TES_OK;
+}
+
+static tes_status_t decode_allocation(tes_decoder_t* d, tes_instr_t* in) {
+  const char* name = tes_attribute_string(d->ir, tes_op_attribute(d->op, "tes.name"), NULL);
+  if (!name) {
+    bool is_sync = tes_dtype_info(result_shape(in)->dtype)->kind == TES_KIND_SYNC;
+    name = tes_format(d->arena, "%s@%d", is_sync ? "semaphore" : "buffer",
+                      tes_op_loc(d->ir, d->op)->line);
+  }
+  return add_root(d, in, name, d->scope);
+}
+
+static tes_status_t decode_barrier(tes_decoder_t* d, tes_instr_t* in) {
+  if (d->code->kernel->collective_id < 0) {
+    return tes_op_error(d->ir, d->op, "%s uses the barrier semaphore, but has no collective id",
+                        d->code->kernel->name);
+  }
+  if (result_shape(in)->rank != 0) return tes_decode_refuse(d, "it must give one semaphore");
+  return add_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER);
+}
+
+// A size that is promised to be a multiple of the tile may have been rounded up to one.
+static int padding_tile(const tes_core_t* core, const tes_view_t* view, int dim,
+                        const tes_operand_t* size) {
+  const tes_shape_t* whole = &core->team->code->roots.items[view->root].shape;
+  int from_end = view->rank - dim;
+  int largest = whole->rank == 1 ? MAX_TILE_OF_ONE_DIMENSION
+                : from_end == 1  ? MAX_TILE_COLUMNS
+                                 : MAX_TILE_ROWS;
+  int multiple = core->team->code->registers.items[size->reg].multiple;
+  bool is_tiled = from_end <= TES_MIN(whole->rank, 2) && !tes_view_is_packed(view) &&
+                  view->dims[dim].extent == whole->dims[whole->rank - from_end];
+  return is_tiled && multiple <= largest ? multiple : 0;
+}
+
+// The operands are the view, an offset for each dimension, and a size for each dynamic one.
+static tes_flow_t run_slice(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = start_from_operand(core, in);
+  const tes_operand_t* next_size = &in->args[1 + view->rank];
+  for (int d = 0; d < view->rank; d++) {
+    int64_t size = result_shape(in)->dims[d];
+    const tes_operand_t* dynamic = size == TES_DYNAMIC ? next_size++ : NULL;
+    tes_view_slice(view, d, tes_scalar(core, &in->args[1 + d]),
+                   dynamic ? tes_scalar(core, dynamic) : size, 1);
+    if (dynamic) view->dims[d].tile = padding_tile(core, view, d, dynamic);
+  }
+  for (int a = 1; core->tainted && a < in->arg_count; a++) {
+    tes_poison_t* worst = a <= view->rank ? &view->offset_poison : &view->size_poison;
+    *worst = TES_MAX(*worst, tes_poison_of_scalar(core, &in->args[a]));
+  }
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_slice(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* shape = result_shape(in);
+  int due = 1 + shape->rank;
+  bool fits = shape->rank == in->args[0].type->shape.rank &&
+              shape->dtype == tes_operand_dtype(&in->args[0]);
+  for (int i = 0; i < shape->rank; i++) {
+    due += shape->dims[i] == TES_DYNAMIC;
+    fits &= shape->dims[i] <= INT32_MAX;
+  }
+  if (fits && in->arg_count == due) return TES_OK;
+  return tes_decode_refuse(d, "it must keep the rank and the element type, and take %d operands",
+                           due);
+}
+
+static tes_flow_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
+  tes_shape_t from = tes_view_shape(tes_view(core, &in->args[0]));
+  tes_arena_t* arena = core->machine->arena;
+  return tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+                   "%s of this view, from %s to %s, is not modelled: the result is no strided box",
+                   in->opcode->name, tes_shape_format(arena, &from),
+                   tes_shape_format(arena, result_shape(in)));
+}
+
+static tes_flow_t run_squeeze(tes_core_t* core, const tes_instr_t* in) {
+  bool fits = tes_view_squeeze(start_from_operand(core, in), result_shape(in));
+  return fits ? TES_FLOW_GO : refuse_view(core, in);
+}
+
+static tes_flow_t run_reshape(tes_core_t* core, const tes_instr_t* in) {
+  bool fits = tes_shape_is_valid(result_shape(in)) &&
+              tes_view_reshape(start_from_operand(core, in), result_shape(in));
+  return fits ? TES_FLOW_GO : refuse_view(core, in);
+}
+
+static tes_flow_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = start_from_operand(core, in);
+  bool fits = tes_view_bitcast(view, result_shape(in)->dtype);
+  for (int d = 0; d < view->rank; d++) {
+    int64_t size = result_shape(in)->dims[d];
+    fits &= size == TES_DYNAMIC || size == view->dims[d].size;
+  }
+  return fits ? TES_FLOW_GO : refuse_view(core, in);
+}
+
+static tes_status_t decode_same_type(tes_decoder_t* d, tes_instr_t* in) {
+  if (result_shape(in)->dtype == tes_operand_dtype(&in->args[0])) return TES_OK;
+  return tes_decode_refuse(d, "it must keep the element type");
+}
+
+static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* from = &in->args[0].type->shape;
+  if (result_shape(in)->rank == from->rank && tes_dtype_info(from->dtype)->kind != TES_KIND_SYNC &&
+      tes_dtype_info(result_shape(in)->dtype)->kind != TES_KIND_SYNC) {
+    return TES_OK;
+  }
+  return tes_decode_refuse(d, "it must keep the rank, and cannot take or give semaphores");
+}
+
+const tes_opcode_t tes_view_ops[] = {
+    {"memref.alloca", ":m", "alignment", run_root, .decode = decode_allocation},
+    {"tpu.sem_alloc", ":s", NULL, run_root, .decode = decode_allocation},
+    {"tpu.sem_barrier", ":s", NULL, run_root, .decode = decode_barrier},
+    {"tpu.memref_slice", "mc*c*:m", NULL, run_slice, .decode = decode_slice},
+    {"tes.slice", "mc*:m", NULL, run_slice, .decode = decode_slice},
+    {"tpu.memref_squeeze", "m:m", NULL, run_squeeze, .decode = decode_same_type},
+    {"tes.squeeze", "m:m", NULL, run_squeeze, .decode = decode_same_type},
+    {"tpu.memref_reshape", "m:m", NULL, run_reshape, .decode = decode_same_type},
+    {"tpu.memref_bitcast", "m:m", NULL, run_bitcast, .decode = decode_bitcast},
+    {0},
+};

@@ -1,0 +1,181 @@
+#include "src/machine/poison.h"
+
+#include "src/machine/record.h"
+
+#define FIRST_UNKNOWN 2
+
+static tes_origin_t* origin_of(tes_machine_t* machine, tes_poison_t poison) {
+  return poison < TES_FIRST_POISON ? &machine->origins[0].items[poison - FIRST_UNKNOWN]
+                                   : &machine->origins[1].items[poison - TES_FIRST_POISON];
+}
+
+static const char* describe(tes_arena_t* arena, tes_origin_kind_t kind, const tes_view_t* view) {
+  if (kind == TES_ORIGIN_OUT_OF_RANGE) {
+    return tes_format(arena, "this load is out of bounds: it takes %s",
+                      tes_describe_overrun(arena, view));
+  }
+  if (kind == TES_ORIGIN_UNKNOWN) {
+    return tes_format(arena, "the values of %s, which were not given", view->memory->name);
+  }
+  return tes_format(arena, "this reads elements of %s that nothing has written",
+                    view->memory->name);
+}
+
+tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
+                               const tes_view_t* view, const char* what) {
+  tes_machine_t* machine = core->machine;
+  bool is_poison = kind != TES_ORIGIN_UNKNOWN;
+  int first = is_poison ? TES_FIRST_POISON : FIRST_UNKNOWN;
+  size_t room = (size_t)((is_poison ? TES_UNWRITTEN : TES_FIRST_POISON) - first);
+  size_t count = machine->origins[is_poison].count;
+  tes_fault_t place = {.lane = core->lane};
+  if (machine->events && is_poison) place.step = tes_record_step(core, in->loop);
+
+  // While there are numbers to spare, each step of each lane has its own origin.
+  bool is_exact = is_poison && count < room / 2;
+  uintptr_t key[] = {(uintptr_t)in->loc, kind, (uintptr_t)(view ? view->memory->name : NULL),
+                     is_exact ? place.lane + 1 : 0, is_exact ? place.step : 0};
+  tes_map_value_t* id = tes_map_insert(machine->arena, &machine->origin_ids, key, sizeof key);
+  if (id->integer) return (tes_poison_t)id->integer;
+  if (count == room) return (tes_poison_t)(first + count - 1);
+  id->integer = first + (int64_t)count;
+  if (machine->events && view) place.buffer = tes_record_buffer(machine, core, view->memory);
+  tes_origin_t origin = {.kind = kind, .loc = in->loc, .core_name = core->name, .place = place};
+  origin.text = what ? what : describe(machine->arena, kind, view);
+  TES_PUSH(machine->arena, &machine->origins[is_poison], origin);
+  return (tes_poison_t)(first + count);
+}
+
+static void report(tes_machine_t* machine, tes_origin_t* origin, const tes_loc_t* use,
+                   const char* use_text) {
+  tes_fault_t fault = origin->place;
+  fault.kind = origin->kind == TES_ORIGIN_UNWRITTEN ? TES_VERDICT_UNINIT : TES_VERDICT_BOUNDS;
+  fault.text = origin->text;
+  fault.use_text = use_text;
+  origin->reported = true;
+  tes_fault_add(machine, fault, origin->core_name, origin->loc, use);
+}
+
+void tes_poison_decides(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison,
+                        const char* what) {
+  if (poison == TES_POISON_REPORTED) return;
+  tes_machine_t* machine = core->machine;
+  tes_origin_t* origin = origin_of(machine, poison);
+  if (origin->kind == TES_ORIGIN_UNKNOWN) {
+    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL, "%s depends on %s", what, origin->text);
+  } else if (!origin->reported) {
+    report(machine, origin, in->loc, tes_format(machine->arena, "the value decides %s here", what));
+  }
+}
+
+bool tes_poison_check_control(tes_core_t* core, const tes_instr_t* in, const char* what) {
+  if (!core->tainted) return true;
+  uint32_t worst = 0;
+  for (int a = 0; a < in->arg_count; a++) {
+    const tes_operand_t* arg = &in->args[a];
+    if (arg->reg == TES_NONE || arg->role != TES_ROLE_CONTROL || !core->tainted[arg->reg]) continue;
+    for (int i = 0; i < arg->count; i++) worst = TES_MAX(worst, core->poison[arg->at + i].u);
+  }
+  if (worst) tes_poison_decides(core, in, (tes_poison_t)worst, what);
+  return !worst;
+}
+
+void tes_poison_check_result(tes_machine_t* machine, const tes_memory_t* memory, tes_loc_t loc) {
+  if (machine->options.mode == TES_MACHINE_TRACE || tes_shadow_is_clean(&memory->shadow)) return;
+  tes_poison_t poison = 0;
+  for (int64_t at = 0; (at = tes_shadow_find(&memory->shadow, at, poison, &poison)) >= 0;) {
+    if (poison < TES_FIRST_POISON || origin_of(machine, poison)->reported) continue;
+    tes_origin_t* origin = origin_of(machine, poison);
+    const char* text = tes_format(machine->arena, "the value reaches the output %s",
+                                  tes_memory_element_name(machine->arena, memory, at));
+    if (!machine->events && origin->kind == TES_ORIGIN_UNWRITTEN) {
+      origin->reported = true;
+      tes_diag_printf(machine->diag, TES_SEVERITY_WARNING, *origin->loc, "%s, and %s", origin->text,
+                      text);
+    } else {
+      const tes_loc_t* use =
+          loc.file ? tes_arena_copy(machine->arena, &loc, sizeof loc) : origin->loc;
+      report(machine, origin, use, text);
+    }
+  }
+}
+
+tes_word_t* tes_poison_begin(tes_core_t* core, const tes_instr_t* in) {
+  if (!core->tainted) {
+    int64_t bytes = core->team->plan->frame_words * (int64_t)sizeof(tes_word_t);
+    if (!core->poison) core->poison = tes_machine_allocate(core->machine, bytes);
+    if (core->poison) {
+      core->tainted = tes_machine_allocate(core->machine, core->team->code->registers.count);
+    }
+    if (!core->tainted) {
+      tes_machine_out_of_memory(core->machine, *in->loc, "following poison", bytes);
+      return NULL;
+    }
+  }
+  return core->poison + in->out.at;
+}
+
+void tes_poison_end(tes_core_t* core, const tes_instr_t* in) {
+  const tes_word_t* poison = core->poison + in->out.at;
+  uint32_t any = 0;
+  for (int i = 0; i < in->out.count; i++) any |= poison[i].u;
+  core->tainted[in->out.reg] = any != 0;
+}
+
+void tes_poison_set(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison) {
+  if (!in->tracked) return;
+  if (poison && tes_poison_begin(core, in)) {
+    tes_numbers_fill(core->poison + in->out.at, in->out.count, poison);
+  }
+  if (core->tainted) core->tainted[in->out.reg] = poison != 0;
+}
+
+void tes_poison_spread(tes_core_t* core, const tes_instr_t* in) {
+  bool any = false;
+  for (int a = 0; a < in->arg_count; a++) any |= core->tainted[in->args[a].reg];
+  if (!any) {
+    core->tainted[in->out.reg] = false;
+    return;
+  }
+  for (int a = 0; a < in->arg_count; a++) {
+    const tes_operand_t* arg = &in->args[a];
+    if (!core->tainted[arg->reg]) tes_numbers_fill(core->poison + arg->at, arg->count, 0);
+  }
+  in->opcode->spread(core, in);
+  tes_poison_end(core, in);
+}
+
+TES_VECTORIZED static void keep_greater(tes_word_t* restrict to, const tes_word_t* from,
+                                        int count) {
+  for (int i = 0; i < count; i++) to[i].u = TES_MAX(to[i].u, from[i].u);
+}
+
+void tes_spread_elementwise(tes_core_t* core, const tes_instr_t* in) {
+  tes_word_t* out = core->poison + in->out.at;
+  memcpy(out, core->poison + in->args[0].at, sizeof *out * (size_t)in->out.count);
+  for (int a = 1; a < in->arg_count; a++) {
+    keep_greater(out, core->poison + in->args[a].at, in->out.count);
+  }
+}
+
+void tes_spread_everywhere(tes_core_t* core, const tes_instr_t* in) {
+  uint32_t worst = 0;
+  for (int a = 0; a < in->arg_count; a++) {
+    const tes_word_t* poison = core->poison + in->args[a].at;
+    for (int i = 0; i < in->args[a].count; i++) worst = TES_MAX(worst, poison[i].u);
+  }
+  tes_numbers_fill(core->poison + in->out.at, in->out.count, worst);
+}
+
+void tes_spread_with_data(tes_core_t* core, const tes_instr_t* in) {
+  for (int a = 0; a < in->arg_count; a++) {
+    const tes_operand_t* arg = &in->args[a];
+    if (arg->role == TES_ROLE_STEERS && (!arg->computed || core->tainted[arg->reg])) {
+      tes_spread_everywhere(core, in);
+      return;
+    }
+  }
+  core->frame = core->poison;
+  in->run(core, in);
+  core->frame = core->values;
+}

@@ -1,0 +1,195 @@
+// Ids and events. Whatever goes into the table is allocated in the table's arena.
+
+#include "src/machine/record.h"
+
+const char* tes_record_core_name(const tes_machine_t* machine, int device, tes_core_kind_t kind,
+                                 int index) {
+  tes_arena_t* arena = machine->events ? machine->events->arena : machine->arena;
+  if (kind != TES_CORE_TENSOR)
+    return tes_format(arena, "SparseCore %d of device %d", index, device);
+  if (machine->options.chip->cores == 1 && index == 0)
+    return tes_format(arena, "device %d", device);
+  return tes_format(arena, "core %d of device %d", index, device);
+}
+
+tes_id_t tes_record_lane(tes_machine_t* machine, int device, int64_t group, int index,
+                         const char* name) {
+  int64_t key[] = {device, group, index};
+  tes_map_value_t* id = tes_map_insert(machine->arena, &machine->lanes, key, sizeof key);
+  if (!id->integer) id->integer = 1 + tes_events_lane(machine->events, name, device);
+  return (tes_id_t)id->integer - 1;
+}
+
+tes_id_t tes_record_site(tes_machine_t* machine, const tes_loc_t* loc) {
+  tes_map_value_t* id = tes_map_insert(machine->arena, &machine->sites, (void*)&loc, sizeof loc);
+  if (!id->integer) id->integer = tes_events_site(machine->events, *loc);
+  return (tes_id_t)id->integer;
+}
+
+tes_id_t tes_record_step(tes_core_t* core, int loop) {
+  if (loop == TES_NONE) return 0;
+  tes_iteration_t* iteration = &core->iterations[loop];
+  if (!iteration->step) {
+    const tes_loop_t* info = &core->team->code->loops.items[loop];
+    iteration->step = tes_events_step(core->machine->events, tes_record_step(core, info->outer),
+                                      info->name, iteration->index);
+  }
+  return iteration->step;
+}
+
+tes_id_t tes_record_scope(const tes_core_t* core, const tes_core_t* owner, int scope) {
+  if (scope < TES_SCOPE_KERNEL) return 0;
+  tes_machine_t* machine = core->machine;
+  tes_executions_t* executions = &owner->executions[scope];
+  size_t wanted = (size_t)core->executions[scope].current;
+  while (executions->ids.count <= wanted) {
+    tes_scope_t next = {.lane = owner->lane,
+                        .lane_count = scope == TES_SCOPE_KERNEL ? owner->team->code->warpgroups : 0,
+                        .follows = executions->last};
+    executions->last = tes_events_scope(machine->events, next);
+    TES_PUSH(machine->arena, &executions->ids, executions->last);
+  }
+  return executions->ids.items[wanted];
+}
+
+// Where the id of `thing` in one execution of its scope is kept.
+static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_id_t scope) {
+  uintptr_t key[] = {(uintptr_t)thing, scope};
+  return tes_map_insert(machine->arena, &machine->event_ids, key, sizeof key);
+}
+
+tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_memory_t* memory) {
+  tes_id_t scope = core ? tes_record_scope(core, memory->owner, memory->scope) : 0;
+  if (memory->event_id.id && memory->event_id.scope == scope) return memory->event_id.id;
+  tes_map_value_t* id = find_id(machine, memory, scope);
+  if (!id->integer) {
+    const char* owner =
+        !memory->owner ? tes_format(machine->events->arena, "device %d", memory->device)
+        : memory->owner->team->code->warpgroups ? strstr(memory->owner->name, "block")
+                                                : memory->owner->name;
+    tes_space_t space = memory->space == TES_SPACE_ANY ? TES_SPACE_HBM : memory->space;
+    tes_event_buffer_t buffer = {.name = memory->name,
+                                 .space = tes_space_name(space),
+                                 .owner = owner,
+                                 .shape = memory->shape,
+                                 .scope = scope,
+                                 .starts_written = memory->starts_written};
+    id->integer = tes_events_buffer(machine->events, buffer);
+  }
+  memory->event_id = (tes_scoped_id_t){scope, (tes_id_t)id->integer};
+  return memory->event_id.id;
+}
+
+static tes_semaphore_kind_t semaphore_kind(const tes_view_t* view) {
+  if (view->memory->scope == TES_SCOPE_BARRIER) return TES_SEMAPHORE_BARRIER;
+  if (view->dtype == TES_BARRIER) return TES_SEMAPHORE_MBARRIER;
+  return view->dtype == TES_DMA_SEMAPHORE ? TES_SEMAPHORE_DMA : TES_SEMAPHORE_REGULAR;
+}
+
+tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
+  tes_machine_t* machine = core->machine;
+  const tes_memory_t* memory = view->memory;
+  tes_counter_t* counter = &memory->counters[view->offset];
+  tes_id_t scope = tes_record_scope(core, memory->owner, memory->scope);
+  if (counter->event_id.id && counter->event_id.scope == scope) return counter->event_id.id;
+  tes_map_value_t* id = find_id(machine, counter, scope);
+  if (!id->integer) {
+    tes_id_t before = counter->event_id.id;
+    tes_semaphore_t semaphore = {
+        .name = before ? machine->events->semaphores.items[before].name
+                       : tes_memory_element_name(machine->events->arena, memory, view->offset),
+        .kind = semaphore_kind(view),
+        .lane = memory->owner->lane,
+        .scope = scope,
+        .arrivals = view->dtype == TES_BARRIER ? memory->arrivals : 0};
+    id->integer = tes_events_semaphore(machine->events, semaphore);
+  }
+  counter->event_id = (tes_scoped_id_t){scope, (tes_id_t)id->integer};
+  return counter->event_id.id;
+}
+
+static void add_dimension(tes_region_t* region, int64_t count, int64_t stride) {
+  if (count == 1 || stride == 0) return;
+  if (stride == region->run) {
+    region->run *= count;
+  } else {
+    region->counts[region->rank] = count;
+    region->strides[region->rank++] = stride;
+  }
+}
+
+bool tes_record_region(tes_core_t* core, const tes_view_t* view, tes_id_t* out_region) {
+  *out_region = 0;
+  if (tes_view_elements(view) == 0) return true;
+  if (view->split > 1) {
+    tes_view_t joined = *view;
+    return tes_view_join(&joined) && tes_record_region(core, &joined, out_region);
+  }
+  int bits = view->memory->bits;
+  tes_region_t region = {.buffer = tes_record_buffer(core->machine, core, view->memory),
+                         .offset = view->offset * bits,
+                         .run = bits};
+  for (int d = view->rank - 1; d >= 0; d--) {
+    add_dimension(&region, view->dims[d].size, view->dims[d].stride * bits);
+  }
+  add_dimension(&region, view->parts, view->pitch * bits);
+  *out_region = tes_events_region(core->machine->events, &region);
+  return true;
+}
+
+void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
+  tes_machine_t* machine = core->machine;
+  if (machine->is_spent) return;
+  if (machine->events->events.count >= TES_MAX_EVENTS) {
+    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+              "the program unrolls into more than the limit of %d events; does a loop never end?",
+              TES_MAX_EVENTS);
+    machine->is_spent = true;
+    return;
+  }
+  tes_id_t* site = &core->team->sites[in->index];
+  if (!*site) *site = tes_record_site(machine, in->loc);
+  event.lane = core->lane;
+  event.site = *site;
+  event.step = tes_record_step(core, in->loop);
+  tes_events_add(machine->events, event);
+}
+
+static void record_region_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
+                                 tes_id_t region) {
+  bool reads = kind == TES_EVENT_LOAD || kind == TES_EVENT_ASYNC_READ;
+  tes_event_t event = {.kind = kind, .queue = TES_QUEUE_WGMMA};
+  *(reads ? &event.source : &event.target) = region;
+  if (region) tes_record_event(core, in, event);
+}
+
+// A split view that holds parts of elements is recorded row by row, each at its own bits.
+static void record_split_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
+                                const tes_view_t* view) {
+  int bits = view->memory->bits;
+  int64_t pitch = view->pitch;
+  tes_id_t buffer = tes_record_buffer(core->machine, core, view->memory);
+  for (tes_runs_t r = tes_runs_begin(view, 1); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0, count; i < r.length; i += count) {
+      int64_t at = r.at + i * r.stride;
+      int64_t row = at / pitch;
+      count = r.stride ? TES_MIN(r.length - i, (pitch - 1 - at % pitch) / r.stride + 1) : r.length;
+      tes_region_t region = {.buffer = buffer, .run = bits / view->split};
+      region.offset = (row / view->split * pitch + at % pitch) * bits;
+      region.offset += row % view->split * region.run;
+      add_dimension(&region, count, r.stride * bits);
+      record_region_access(core, in, kind, tes_events_region(core->machine->events, &region));
+    }
+  }
+}
+
+void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
+                       const tes_view_t* view) {
+  if (!core->machine->events) return;
+  tes_id_t region;
+  if (tes_record_region(core, view, &region)) {
+    record_region_access(core, in, kind, region);
+  } else {
+    record_split_access(core, in, kind, view);
+  }
+}

@@ -1,0 +1,279 @@
+#include "src/machine/transfer.h"
+
+#include "src/machine/poison.h"
+
+#define CHUNK 1024  // elements that go through the stack at a time
+#define ELEMENTS_PER_STEP 64
+
+// Evenly spaced elements of a view.
+typedef struct {
+  const tes_view_t* view;
+  int64_t at;
+  int64_t stride;
+  int64_t count;
+} span_t;
+
+// The part of a run from its element `first` on that fits in `most`.
+static span_t span_of(const tes_view_t* view, const tes_runs_t* run, int64_t first, int64_t most) {
+  return (span_t){view, run->at + first * run->stride, run->stride,
+                  TES_MIN(most, run->length - first)};
+}
+
+static bool is_dense(span_t span) {
+  return !tes_view_is_packed(span.view) && (span.stride == 1 || span.count == 1);
+}
+
+// Where one part of a view's element lies in the memory, and at which bit of that element.
+static int64_t locate(span_t span, int64_t i, int part, int* out_shift) {
+  const tes_view_t* view = span.view;
+  int64_t at = span.at + i * span.stride;
+  *out_shift = 0;
+  if (view->split == 1) return at + part * view->pitch;
+  int64_t row = at / view->pitch;
+  *out_shift = (int)(row % view->split) * (view->memory->bits / view->split);
+  return row / view->split * view->pitch + at % view->pitch;
+}
+
+static uint32_t get_element(const tes_memory_t* memory, int64_t at) {
+  if (memory->bytes == 4) return ((const tes_word_t*)memory->data)[at].u;
+  if (memory->bytes == 2) return ((const uint16_t*)memory->data)[at];
+  return memory->data[at] & tes_low_bits(memory->bits);
+}
+
+static void set_element(const tes_memory_t* memory, int64_t at, uint32_t raw) {
+  if (memory->bytes == 4) ((tes_word_t*)memory->data)[at].u = raw;
+  if (memory->bytes == 2) ((uint16_t*)memory->data)[at] = (uint16_t)raw;
+  if (memory->bytes == 1) memory->data[at] = (uint8_t)raw;
+}
+
+static void read_raw(span_t span, tes_word_t* out) {
+  const tes_memory_t* memory = span.view->memory;
+  if (is_dense(span) && memory->bytes == 4) {
+    memcpy(out, memory->data + 4 * span.at, 4 * (size_t)span.count);
+    return;
+  }
+  uint32_t mask = tes_low_bits(memory->bits / span.view->split);
+  for (int64_t i = 0; i < span.count; i++) {
+    out[i].u = 0;
+    for (int part = 0, shift; part < span.view->parts; part++) {
+      int64_t at = locate(span, i, part, &shift);
+      out[i].u |= (get_element(memory, at) >> shift & mask) << (part * memory->bits);
+    }
+  }
+}
+
+static void write_raw(span_t span, const tes_word_t* raw) {
+  const tes_memory_t* memory = span.view->memory;
+  if (is_dense(span) && memory->bytes == 4) {
+    memcpy(memory->data + 4 * span.at, raw, 4 * (size_t)span.count);
+    return;
+  }
+  uint32_t mask = tes_low_bits(memory->bits / span.view->split);
+  for (int64_t i = 0; i < span.count; i++) {
+    for (int part = 0, shift; part < span.view->parts; part++) {
+      int64_t at = locate(span, i, part, &shift);
+      uint32_t others = span.view->split > 1 ? get_element(memory, at) & ~(mask << shift) : 0;
+      set_element(memory, at, others | (raw[i].u >> (part * memory->bits) & mask) << shift);
+    }
+  }
+}
+
+TES_VECTORIZED static void widen_bf16(tes_word_t* restrict to, const uint16_t* from,
+                                      int64_t count) {
+  for (int64_t i = 0; i < count; i++) to[i].u = (uint32_t)from[i] << 16;
+}
+
+TES_VECTORIZED static void pack_bf16(uint16_t* restrict to, const tes_word_t* from, int64_t count) {
+  for (int64_t i = 0; i < count; i++) to[i] = (uint16_t)(from[i].u >> 16);
+}
+
+static void read_values(span_t span, tes_word_t* out) {
+  if (is_dense(span) && span.view->dtype == TES_BF16) {
+    widen_bf16(out, (const uint16_t*)span.view->memory->data + span.at, span.count);
+    return;
+  }
+  read_raw(span, out);
+  tes_numbers_from_raw(span.view->dtype, out, span.count);
+}
+
+static void write_values(const tes_view_t* view, const tes_runs_t* run, const tes_word_t* values) {
+  span_t span = span_of(view, run, 0, INT64_MAX);
+  if (is_dense(span) && view->dtype == TES_BF16) {
+    pack_bf16((uint16_t*)view->memory->data + span.at, values, span.count);
+  } else if (tes_number_bits(view->dtype) == 32) {
+    write_raw(span, values);
+  } else {
+    tes_word_t raw[CHUNK];
+    for (int64_t i = 0; i < run->length; i += CHUNK) {
+      span = span_of(view, run, i, CHUNK);
+      memcpy(raw, values + i, sizeof *raw * (size_t)span.count);
+      tes_numbers_to_raw(view->dtype, raw, span.count);
+      write_raw(span, raw);
+    }
+  }
+}
+
+static void read_shadow(span_t span, tes_word_t* out) {
+  const tes_shadow_t* shadow = &span.view->memory->shadow;
+  if (is_dense(span) || !shadow->pages) {
+    tes_shadow_read(shadow, span.at, span.count, out);
+    return;
+  }
+  for (int64_t i = 0; i < span.count; i++) {
+    out[i].u = 0;
+    for (int part = 0, shift; part < span.view->parts; part++) {
+      tes_word_t poison;
+      tes_shadow_read(shadow, locate(span, i, part, &shift), 1, &poison);
+      out[i].u = TES_MAX(out[i].u, poison.u);
+    }
+  }
+}
+
+// Reading an unwritten element is what gives poison its origin.
+static void read_poison(tes_core_t* core, const tes_instr_t* in, span_t span, bool wants_values,
+                        tes_word_t* out) {
+  read_shadow(span, out);
+  uint32_t worst = 0;
+  for (int64_t i = 0; i < span.count; i++) worst = TES_MAX(worst, out[i].u);
+  bool is_missing = wants_values && !span.view->memory->data;
+  if (worst != TES_UNWRITTEN && !is_missing) return;
+  uint32_t unwritten = 0;
+  uint32_t least = 0;
+  if (worst == TES_UNWRITTEN) {
+    unwritten = tes_poison_create(core, in, TES_ORIGIN_UNWRITTEN, span.view, NULL);
+  }
+  if (is_missing) least = tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, span.view, NULL);
+  for (int64_t i = 0; i < span.count; i++) {
+    out[i].u = out[i].u == TES_UNWRITTEN ? unwritten : TES_MAX(out[i].u, least);
+  }
+}
+
+// An element of a split view shares its poison with its neighbours in the word, so storing a sound
+// value there clears theirs only if the whole words are stored: see `write_poison`.
+static bool write_shadow(span_t span, const tes_word_t* poison, tes_poison_t fill) {
+  tes_shadow_t* shadow = &span.view->memory->shadow;
+  if (is_dense(span)) {
+    return poison ? tes_shadow_write(shadow, span.at, span.count, poison)
+                  : tes_shadow_fill(shadow, span.at, span.count, fill);
+  }
+  bool fits = true;
+  for (int64_t i = 0; i < span.count; i++) {
+    for (int part = 0, shift; part < span.view->parts; part++) {
+      int64_t at = locate(span, i, part, &shift);
+      tes_word_t old = {0};
+      if (span.view->split > 1) tes_shadow_read(shadow, at, 1, &old);
+      uint32_t value = poison ? poison[i].u : fill;
+      fits &= tes_shadow_fill(shadow, at, 1, (tes_poison_t)TES_MAX(value, old.u));
+    }
+  }
+  return fits;
+}
+
+static void check_shadow(tes_core_t* core, const tes_instr_t* in, bool fits) {
+  tes_machine_t* machine = core->machine;
+  if (!fits || machine->allocated > machine->options.max_memory_bytes) {
+    tes_machine_out_of_memory(machine, *in->loc, "following poison", 0);
+  }
+}
+
+static void write_poison(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                         const tes_word_t* poison, tes_poison_t fill) {
+  const tes_memory_t* memory = view->memory;
+  if (!memory->is_tracked || (!poison && !fill && tes_shadow_is_clean(&memory->shadow))) return;
+  if (view->split > 1) {
+    tes_view_t joined = *view;
+    if (tes_view_join(&joined)) write_poison(core, in, &joined, NULL, 0);
+  }
+  bool fits = true;
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    fits &= write_shadow(span_of(view, &r, 0, INT64_MAX), poison ? poison + r.done : NULL, fill);
+  }
+  check_shadow(core, in, fits);
+}
+
+bool tes_transfer_is_sound(const tes_view_t* view, bool wants_values) {
+  return tes_shadow_is_clean(&view->memory->shadow) && (view->memory->data || !wants_values);
+}
+
+void tes_transfer_read(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                       tes_word_t* out_values, tes_word_t* out_poison) {
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    span_t span = span_of(view, &r, 0, INT64_MAX);
+    if (out_values && view->memory->data) read_values(span, out_values + r.done);
+    if (out_poison) read_poison(core, in, span, out_values != NULL, out_poison + r.done);
+  }
+}
+
+void tes_transfer_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  if (!in->tracked) return;
+  tes_word_t* values = in->out.computed ? tes_words(core, &in->out) : NULL;
+  tes_word_t* poison = NULL;
+  if (tes_transfer_is_sound(view, in->out.computed)) {
+    tes_poison_set(core, in, 0);
+  } else {
+    poison = tes_poison_begin(core, in);
+  }
+  if (values || poison) tes_transfer_read(core, in, view, values, poison);
+  if (poison) tes_poison_end(core, in);
+}
+
+void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                        const tes_word_t* values, const tes_word_t* poison) {
+  write_poison(core, in, view, poison, 0);
+  if (!view->memory->data) return;
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    write_values(view, &r, values + r.done);
+  }
+}
+
+static void copy_values(const tes_view_t* source, const tes_runs_t* from, const tes_view_t* target,
+                        const tes_runs_t* to) {
+  if (is_dense(span_of(source, from, 0, INT64_MAX)) &&
+      is_dense(span_of(target, to, 0, INT64_MAX))) {
+    int bytes = target->memory->bytes;
+    memmove(target->memory->data + to->at * bytes, source->memory->data + from->at * bytes,
+            (size_t)(to->length * bytes));
+    return;
+  }
+  tes_word_t raw[CHUNK];
+  for (int64_t i = 0; i < to->length; i += CHUNK) {
+    read_raw(span_of(source, from, i, CHUNK), raw);
+    write_raw(span_of(target, to, i, CHUNK), raw);
+  }
+}
+
+void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
+                       const tes_view_t* target) {
+  if (!target->memory->is_tracked) return;
+  bool has_values = target->memory->data != NULL;
+  bool is_sound = tes_transfer_is_sound(source, has_values);
+  if (is_sound || target->split > 1) write_poison(core, in, target, NULL, 0);
+  if (is_sound && !has_values) return;
+  core->machine->steps += tes_view_elements(target) / ELEMENTS_PER_STEP;
+  tes_runs_t from = tes_runs_begin(source, tes_runs_begin(target, INT64_MAX).length);
+  tes_runs_t to = tes_runs_begin(target, from.length);
+  bool fits = true;
+  for (; to.left; tes_runs_next(&from), tes_runs_next(&to)) {
+    if (has_values && source->memory->data) copy_values(source, &from, target, &to);
+    for (int64_t i = 0; !is_sound && i < to.length; i += CHUNK) {
+      tes_word_t poison[CHUNK];
+      read_poison(core, in, span_of(source, &from, i, CHUNK), has_values, poison);
+      fits &= write_shadow(span_of(target, &to, i, CHUNK), poison, 0);
+    }
+  }
+  check_shadow(core, in, fits);
+}
+
+void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                       tes_poison_t poison) {
+  bool is_discard = poison == TES_UNWRITTEN;
+  write_poison(core, in, view, NULL,
+               is_discard ? tes_memory_unwritten_poison(core->machine, view->memory) : poison);
+  if (!view->memory->data) return;
+  core->machine->steps += tes_view_elements(view) / ELEMENTS_PER_STEP;
+  tes_word_t raw[CHUNK];
+  tes_numbers_fill(raw, CHUNK, poison ? tes_number_unwritten(view->dtype) : 0);
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0; i < r.length; i += CHUNK) write_raw(span_of(view, &r, i, CHUNK), raw);
+  }
+}
