@@ -28,3 +28,5 @@ pytest_test(
     data = ["failing_example.c"],
     tools = {":failing_example": "EXAMPLE"},
 )
+
+exports_files(["cli.py"])

@@ -43,13 +43,14 @@ pytest_test = rule(
     },
 )
 
-def jax_test(name, cli = True, tools = {}, **kwargs):
+def jax_test(name, cli = True, tools = {}, data = [], **kwargs):
     """A pytest_test with JAX on the CPU.
 
     Args:
       name: The test.
       cli: Whether to pass the command line in $TESSERA, and its tools in $TESSERA_SPIN and so on.
       tools: More programs; see pytest_test.
+      data: Files; with `cli`, tests.harness.cli can be imported too.
       **kwargs: Passed to pytest_test.
     """
     cli_tools = {
@@ -59,4 +60,4 @@ def jax_test(name, cli = True, tools = {}, **kwargs):
         Label("//third_party:ptxas"): "TESSERA_PTXAS",
         Label("//third_party:spin"): "TESSERA_SPIN",
     }
-    pytest_test(name = name, tools = (cli_tools if cli else {}) | tools, **kwargs)
+    pytest_test(name = name, data = data + ([Label(":cli.py")] if cli else []), tools = (cli_tools if cli else {}) | tools, **kwargs)

@@ -72,7 +72,7 @@ def pretend(read_refs: Any = (), write_refs: Any = ()) -> None:
             _mention(ref, access)
 
 
-def skip(function: Callable[_P, None]) -> Callable[_P, None]:
+def skip(function: Callable[_P, object]) -> Callable[_P, None]:
     """Hides a function, which must return nothing, from the verifier."""
 
     @functools.wraps(function)

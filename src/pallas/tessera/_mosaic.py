@@ -12,7 +12,7 @@ _VERSION_ATTRIBUTE = "stable_mosaic.version"
 
 
 def normalise(source: bytes | str) -> bytes:
-    """The module as bytecode. One that jaxlib cannot convert keeps its version, and C refuses it."""
+    """Bytecode. A module that jaxlib cannot convert keeps its version, and C refuses it."""
     with mlir.make_ir_context() as context:
         tpu.register_dialect(context)
         context.allow_unregistered_dialects = True

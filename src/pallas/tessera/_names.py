@@ -27,7 +27,7 @@ def signatures(jaxpr: Any) -> list[Json]:
     for equation in _equations(jaxpr):
         for inner in jax.extend.core.jaxprs_in_params(equation.params):
             names = inner.debug_info.arg_names or ()
-            refs = [variable.aval for variable in inner.invars]
+            refs: list[Any] = [variable.aval for variable in inner.invars]
             if any(names) and len(names) == len(refs) and all(map(_is_ref, refs)):
                 frame = source_info_util.user_frame(equation.source_info.traceback)
                 signature = {

@@ -30,7 +30,7 @@ class Array:
 
 @dataclasses.dataclass
 class Port:
-    """An array taken as a whole of this type, cut in this way; by default as the array itself is."""
+    """An array taken as a whole of this type and cut in this way, if they are not its own."""
 
     array: Array
     type: Json | None = None
