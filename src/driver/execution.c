@@ -72,7 +72,6 @@ static tes_buffer_options_t* describe_buffers(const tes_execution_t* execution) 
     bool computable = !is_host || step->host != TES_HOST_UNKNOWN;
     for (size_t k = 0; k < step->operands.count && is_host; k++) {
       computable &= buffers[memory[step->operands.items[k]]].has_values;
-      buffers[memory[step->operands.items[k]]].is_result = true;
     }
     for (size_t k = 0; k < step->results.count; k++) {
       tes_buffer_options_t* result = &buffers[step->results.items[k]];
