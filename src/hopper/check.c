@@ -1,0 +1,119 @@
+#include "src/hopper/check.h"
+
+#include <inttypes.h>
+
+#include "src/hopper/layout/block.h"
+#include "src/hopper/layout/registers.h"
+#include "src/hopper/layout/tma.h"
+#include "src/hopper/layout/wgmma.h"
+
+// An mbarrier counts in 20 bits, and may count each of a warpgroup's four warps.
+enum { kMaxBytes = (1 << 20) - 1, kMaxArrivals = kMaxBytes / 4 };
+
+// The integer attributes that have a range.
+static const struct {
+  const char* op;
+  const char* attribute;
+  int64_t most;
+} kRanges[] = {
+    {"hopper.arrive", "bytes", kMaxBytes},
+    {"hopper.block_id", "axis", 2},
+    {"hopper.tma_store_wait", "pending", 63},
+    {"hopper.wgmma_wait", "pending", 7},
+};
+
+static const struct {
+  const char* op;
+  int operand;
+} kBarrierOperands[] = {{"hopper.arrive", 0}, {"hopper.wait", 0}, {"hopper.tma_load", 2}};
+
+static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
+  for (size_t i = 0; i < TES_COUNT(kRanges); i++) {
+    if (!tes_op_is(op, kRanges[i].op)) continue;
+    int64_t value = tes_hopper_int(op, kRanges[i].attribute, 0);
+    if (value >= 0 && value <= kRanges[i].most) continue;
+    return tes_op_error(ir, op, "%s is %" PRId64 ", but must be 0 to %" PRId64, kRanges[i].attribute,
+                        value, kRanges[i].most);
+  }
+  return TES_OK;
+}
+
+// A barrier goes where one is wanted, and nowhere else.
+static tes_status_t check_barriers(tes_ir_t* ir, MlirOperation op) {
+  if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze")) return TES_OK;
+  int wanted = -1;
+  for (size_t i = 0; i < TES_COUNT(kBarrierOperands); i++) {
+    if (tes_op_is(op, kBarrierOperands[i].op)) wanted = kBarrierOperands[i].operand;
+  }
+  for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    tes_shape_t shape = tes_type_of(tes_hopper_operand(op, i)).shape;
+    if (i != wanted && shape.dtype == TES_BARRIER) {
+      return tes_op_error(ir, op, "a barrier holds no data; arrive at it or wait for it");
+    }
+    if (i != wanted) continue;
+    tes_hopper_view_t view;
+    TES_TRY(tes_hopper_view_resolve(ir, op, tes_hopper_operand(op, i), &view));
+    if (shape.dtype != TES_BARRIER || tes_shape_elements(&shape) != 1) {
+      return tes_op_error(ir, op, "this needs one barrier, not %s",
+                          tes_shape_format(ir->arena, &shape));
+    }
+  }
+  return TES_OK;
+}
+
+static tes_status_t check_op(tes_ir_t* ir, const tes_hopper_shared_t* shared, MlirOperation op) {
+  TES_TRY(check_ranges(ir, op));
+  TES_TRY(check_barriers(ir, op));
+  if (tes_op_is(op, "hopper.tma_load") || tes_op_is(op, "hopper.tma_store")) {
+    tes_hopper_copy_t copy;
+    return tes_hopper_tma_plan(ir, shared, op, &copy);
+  }
+  if (!tes_op_is(op, "hopper.wgmma")) return TES_OK;
+  tes_hopper_view_t view;
+  if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) {
+    TES_TRY(tes_hopper_operand_check(ir, shared, op, 0, &view));
+  }
+  return tes_hopper_operand_check(ir, shared, op, 1, &view);
+}
+
+static tes_status_t check_arrivals(tes_ir_t* ir, const tes_kernel_t* kernel) {
+  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
+    int64_t arrivals = tes_hopper_argument_int(kernel->function, i, "hopper.arrivals", 1);
+    if (arrivals >= 1 && arrivals <= kMaxArrivals) continue;
+    return tes_error(ir->diag, kernel->arguments[i].loc,
+                     "'%s' expects %" PRId64 " arrivals, but a barrier takes 1 to %d",
+                     kernel->arguments[i].name, arrivals, kMaxArrivals);
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_check_capacity(tes_ir_t* ir, const tes_chip_t* chip,
+                                       const tes_kernel_t* kernel, int64_t bytes) {
+  if (bytes <= chip->shared_bytes) return TES_OK;
+  tes_status_t status = tes_error(ir->diag, kernel->loc,
+                                  "'%s' needs %" PRId64 " bytes of shared memory, but a block of %s "
+                                  "has %" PRId64 "; use smaller tiles or fewer buffers",
+                                  kernel->name, bytes, chip->name, chip->shared_bytes);
+  for (int i = kernel->input_count + kernel->output_count; i < tes_kernel_argument_count(kernel);
+       i++) {
+    const tes_argument_t* scratch = &kernel->arguments[i];
+    if (scratch->shape.dtype == TES_BARRIER) continue;
+    tes_note(ir->diag, scratch->loc, "'%s' is %s: %s", scratch->name,
+             tes_shape_format(ir->arena, &scratch->shape),
+             tes_format_bytes(ir->arena, tes_shape_bytes(&scratch->shape)));
+  }
+  return status;
+}
+
+tes_status_t tes_hopper_check(tes_ir_t* ir, const tes_chip_t* chip, const tes_kernel_t* kernel) {
+  tes_hopper_block_t block;
+  TES_TRY(tes_hopper_block_read(ir, kernel, &block));
+  TES_TRY(check_arrivals(ir, kernel));
+  tes_hopper_shared_t shared;
+  TES_TRY(tes_hopper_shared_plan(ir, kernel, kernel->function, &shared));
+  TES_TRY(tes_hopper_check_capacity(ir, chip, kernel, shared.bytes));
+  tes_ops_t ops = tes_op_collect(ir, kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) TES_TRY(check_op(ir, &shared, ops.items[i]));
+  tes_hopper_registers_t registers;
+  return tes_hopper_registers_infer(ir, kernel->function, &registers);
+}

@@ -1,0 +1,73 @@
+// Every access to a global array comes to name the array itself, a corner and a box, which is the
+// form in which it is clipped at the array's edges.
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/hopper/expand/expansion.h"
+
+typedef struct {
+  const char* name;
+  const char* boxed;
+  int reference;  // which operand
+  bool writes;
+} access_t;
+
+static const access_t kAccesses[] = {
+    {"tes.load", "hopper.load_box", 0, false},
+    {"tes.store", "hopper.store_box", 1, true},
+    {"hopper.tma_load", "hopper.tma_load", 0, false},
+    {"hopper.tma_store", "hopper.tma_store", 0, true},
+};
+
+// A load keeps what the nearest window around it says, for fetch.c.
+static void inherit_window(MlirOperation load, MlirValue reference) {
+  static const char* const kInherited[] = {"hopper.stages", "tes.name"};
+  MlirOperation view = tes_value_definition(reference);
+  while (!mlirOperationIsNull(view) && tes_hopper_int(view, "hopper.stages", 0) == 0) {
+    view = tes_value_definition(tes_hopper_operand(view, 0));
+  }
+  for (size_t i = 0; i < TES_COUNT(kInherited) && !mlirOperationIsNull(view); i++) {
+    mlirOperationSetAttributeByName(load, tes_ref(kInherited[i]),
+                                    tes_op_attribute(view, kInherited[i]));
+  }
+}
+
+static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const access_t* access) {
+  tes_ir_t* ir = x->ir;
+  MlirValue reference = tes_hopper_operand(op, access->reference);
+  tes_hopper_view_t view;
+  TES_TRY(tes_hopper_view_resolve(ir, op, reference, &view));
+  if (view.buffer.space == TES_SPACE_SHARED) {
+    if (tes_starts_with(access->name, "tes.")) return TES_OK;
+    return tes_op_error(ir, op, "TMA copies between global and shared memory, but '%s' is shared",
+                        x->kernel->arguments[view.argument].name);
+  }
+  x->written[view.argument] |= access->writes;
+  if (!mlirAttributeIsNull(tes_op_attribute(op, "box"))) return TES_OK;
+
+  TES_VEC(MlirValue) others = {0};
+  for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    if (i != access->reference) TES_PUSH(ir->arena, &others, tes_hopper_operand(op, i));
+  }
+  tes_builder_t b = tes_builder_before(ir, op);
+  MlirOperation boxed =
+      tes_hopper_build_box(&b, access->boxed, &view, (tes_values_t){others.items, others.count},
+                           tes_values_types(ir, tes_op_results(ir, op)));
+  if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);
+  tes_op_replace(op, tes_op_results(ir, boxed));
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* x) {
+  x->written = TES_NEW_ARRAY(x->ir->arena, bool, x->kernel->input_count + x->kernel->output_count);
+  tes_ops_t ops = tes_op_collect(x->ir, x->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (tes_op_is(op, "hopper.store_box")) {
+      x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))] = true;
+    }
+    size_t a = 0;
+    while (a < TES_COUNT(kAccesses) && !tes_op_is(op, kAccesses[a].name)) a++;
+    if (a < TES_COUNT(kAccesses)) TES_TRY(make_box(x, op, &kAccesses[a]));
+  }
+  return tes_ir_simplify(x->ir, x->kernel->module);
+}

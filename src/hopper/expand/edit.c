@@ -1,0 +1,136 @@
+// Small edits that several passes make.
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
+#include "src/expand/scalar.h"
+#include "src/hopper/expand/expansion.h"
+
+static void append_argument_attributes(tes_ir_t* ir, MlirOperation function, int before,
+                                       tes_attribute_t attribute) {
+  MlirAttribute old = tes_op_attribute(function, "arg_attrs");
+  MlirAttribute* all = TES_NEW_ARRAY(ir->arena, MlirAttribute, before + 1);
+  for (int i = 0; i < before; i++) {
+    all[i] = mlirAttributeIsNull(old) ? tes_dictionary_attribute(ir, (tes_attributes_t){0})
+                                      : mlirArrayAttrGetElement(old, i);
+  }
+  all[before] = tes_dictionary_attribute(ir, (tes_attributes_t){&attribute, attribute.name != NULL});
+  mlirOperationSetAttributeByName(function, tes_ref("arg_attrs"),
+                                  mlirArrayAttrGet(ir->context, before + 1, all));
+}
+
+MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason, const char* name,
+                                 tes_shape_t shape, tes_attribute_t attribute) {
+  tes_ir_t* ir = x->ir;
+  tes_kernel_t* kernel = x->kernel;
+  int count = tes_kernel_argument_count(kernel);
+  tes_argument_t* arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, count + 1);
+  for (int i = 0; i < count; i++) arguments[i] = kernel->arguments[i];
+  arguments[count] = (tes_argument_t){.name = name,
+                                      .loc = *tes_op_loc(ir, reason),
+                                      .shape = shape,
+                                      .space = TES_SPACE_SHARED,
+                                      .alias = -1};
+  kernel->arguments = arguments;
+  kernel->scratch_count++;
+
+  MlirBlock body = tes_op_block(kernel->function, 0);
+  MlirValue scratch = mlirBlockAddArgument(body, tes_memref_type(ir, &shape, TES_SPACE_SHARED),
+                                           mlirOperationGetLocation(reason));
+  tes_types_t types = tes_values_types(ir, tes_block_arguments(ir, body));
+  MlirType type = mlirFunctionTypeGet(ir->context, (intptr_t)types.count, types.items, 0, NULL);
+  mlirOperationSetAttributeByName(kernel->function, tes_ref("function_type"),
+                                  mlirTypeAttrGet(type));
+  append_argument_attributes(ir, kernel->function, count, attribute);
+  return scratch;
+}
+
+int tes_hopper_argument_of(MlirValue reference) {
+  return (int)mlirBlockArgumentGetArgNumber(tes_hopper_view_root(reference));
+}
+
+tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  b.before = tes_op_next(op);
+  return b;
+}
+
+tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x) {
+  return tes_builder_before(x->ir, mlirBlockGetFirstOperation(tes_op_block(x->kernel->function, 0)));
+}
+
+void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value) {
+  mlirOperationSetAttributeByName(op, tes_ref(name), tes_i32_attribute(ir, (int32_t)value));
+}
+
+void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool value) {
+  if (value) {
+    mlirOperationSetAttributeByName(op, tes_ref(name), mlirUnitAttrGet(ir->context));
+  } else {
+    mlirOperationRemoveAttributeByName(op, tes_ref(name));
+  }
+}
+
+bool tes_hopper_has_one_use(MlirValue value) {
+  return tes_value_is_used(value) &&
+         mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value)));
+}
+
+MlirOperation tes_hopper_first_user(MlirValue value) {
+  return mlirOpOperandGetOwner(mlirValueGetFirstUse(value));
+}
+
+MlirOperation tes_hopper_build_with(tes_builder_t* b, const char* name, tes_values_t operands,
+                                    const char* attribute, int64_t value) {
+  MlirOperation op = tes_build(b, (tes_op_t){.name = name, .operands = operands});
+  tes_hopper_set_int(b->ir, op, attribute, value);
+  return op;
+}
+
+MlirValue tes_hopper_build_block_id(tes_builder_t* b, int axis) {
+  MlirValue id =
+      tes_build_value(b, "hopper.block_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+  tes_hopper_set_int(b->ir, tes_value_definition(id), "axis", axis);
+  return id;
+}
+
+MlirValue tes_hopper_build_warpgroup_id(tes_builder_t* b) {
+  return tes_build_value(b, "hopper.warpgroup_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+}
+
+MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim, MlirValue offset,
+                                 int64_t size) {
+  tes_type_t type = tes_type_of(reference);
+  type.shape.dims[dim] = size;
+  MlirValue operands[1 + TES_MAX_RANK] = {reference};
+  for (int d = 0; d < type.shape.rank; d++) operands[1 + d] = d == dim ? offset : tes_build_i32(b, 0);
+  return tes_build_value(b, "tes.slice", tes_memref_type(b->ir, &type.shape, type.space),
+                         (tes_values_t){operands, (size_t)type.shape.rank + 1});
+}
+
+MlirValue tes_hopper_build_index(tes_builder_t* b, MlirValue reference, MlirValue index) {
+  MlirValue slice = tes_hopper_build_slice(b, reference, 0, index, 1);
+  tes_type_t type = tes_type_of(reference);
+  type.shape.rank--;
+  for (int d = 0; d < type.shape.rank; d++) type.shape.dims[d] = type.shape.dims[d + 1];
+  return tes_build_value(b, "tes.squeeze", tes_memref_type(b->ir, &type.shape, type.space),
+                         TES_VALUES(slice));
+}
+
+MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes_hopper_view_t* box,
+                                   tes_values_t middle, tes_types_t results) {
+  int rank = box->buffer.shape.rank;
+  TES_VEC(MlirValue) operands = {0};
+  TES_PUSH(b->ir->arena, &operands, box->root);
+  for (size_t i = 0; i < middle.count; i++) TES_PUSH(b->ir->arena, &operands, middle.items[i]);
+  for (int d = 0; d < rank; d++) {
+    const tes_hopper_offset_t* offset = &box->offsets[d];
+    MlirValue index = tes_build_i32(b, (int32_t)offset->constant);
+    for (size_t i = 0; i < offset->terms.count; i++) {
+      index = tes_scalar_add(b, offset->terms.items[i], index);
+    }
+    TES_PUSH(b->ir->arena, &operands, index);
+  }
+  MlirAttribute sizes = tes_i64_array_attribute(b->ir, box->box, (size_t)rank);
+  return tes_build(
+      b, (tes_op_t){name, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
+}

@@ -1,0 +1,106 @@
+// Finds the loads that only feed dots and that a producer can make ahead of time, with TMA. Loads
+// that no dot separates share a ring, which is released after the last dot that reads from it.
+
+#include "src/hopper/expand/expansion.h"
+#include "src/hopper/layout/tma.h"
+
+// For a load in a loop that is not a pipeline's.
+enum { kDefaultStages = 2 };
+
+static bool only_feeds_wgmmas(MlirValue tile) {
+  bool transposable = tes_dtype_bytes(tes_type_of(tile).shape.dtype) == 2;
+  for (MlirOpOperand use = mlirValueGetFirstUse(tile); !mlirOpOperandIsNull(use);
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    int operand = (int)mlirOpOperandGetOperandNumber(use);
+    if (!tes_op_is(user, "tes.dot") || operand > 1) return false;
+    if (!transposable && !tes_hopper_is_k_major(user, operand)) return false;
+  }
+  return tes_value_is_used(tile);
+}
+
+static bool can_fetch(tes_hopper_expansion_t* x, MlirOperation op) {
+  if (!tes_op_is(op, "hopper.load_box") || !only_feeds_wgmmas(tes_hopper_result(op))) return false;
+  tes_hopper_view_t box = tes_hopper_view_of_box(x->ir, op);
+  tes_map_t needed = {0};
+  return !tes_hopper_tma_obstacle(x->ir->arena, &box) && tes_hopper_find_steering(x, op, &needed);
+}
+
+static int stages_of(MlirOperation load) {
+  bool in_loop = tes_op_is(mlirOperationGetParentOperation(load), "scf.for");
+  return (int)tes_hopper_int(load, "hopper.stages", in_loop ? kDefaultStages : 1);
+}
+
+static const char* name_of(const tes_hopper_expansion_t* x, MlirOperation load) {
+  const char* array = x->kernel->arguments[tes_hopper_argument_of(tes_hopper_operand(load, 0))].name;
+  return tes_attribute_string(x->ir, tes_op_attribute(load, "tes.name"),
+                              tes_format(x->ir->arena, "%s.tiles", array));
+}
+
+// The last op of the loads' block that uses one of them, itself or in a region.
+static MlirOperation last_reader(tes_ir_t* ir, const tes_ops_t* loads) {
+  MlirOperation last = loads->items[loads->count - 1];
+  MlirBlock block = mlirOperationGetBlock(last);
+  tes_map_t readers = {0};
+  for (size_t i = 0; i < loads->count; i++) {
+    for (MlirOpOperand use = mlirValueGetFirstUse(tes_hopper_result(loads->items[i]));
+         !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
+      MlirOperation user = mlirOpOperandGetOwner(use);
+      while (!mlirBlockEqual(mlirOperationGetBlock(user), block)) {
+        user = mlirOperationGetParentOperation(user);
+      }
+      tes_map_put_by_address(ir->arena, &readers, user.ptr, user.ptr);
+    }
+  }
+  TES_FOR_EACH_OP(op, block) {
+    if (tes_map_get_by_address(&readers, op.ptr)) last = op;
+  }
+  return last;
+}
+
+static void make_fetch(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperation load, int ring) {
+  tes_shape_t tile = tes_type_of(tes_hopper_result(load)).shape;
+  tes_shape_t stages = {tile.dtype, 3, {stages_of(load), tile.dims[0], tile.dims[1]}};
+  MlirValue buffer = tes_hopper_add_scratch(x, load, name_of(x, load), stages, (tes_attribute_t){0});
+  b->loc = mlirOperationGetLocation(load);
+  MlirOperation fetch = tes_build(
+      b, (tes_op_t){.name = "hopper.fetch",
+                    .operands = tes_op_operands(x->ir, load),
+                    .results = TES_TYPES(tes_memref_type(x->ir, &tile, TES_SPACE_SHARED)),
+                    .attributes = TES_ATTRIBUTES({"box", tes_op_attribute(load, "box")})});
+  tes_hopper_set_int(x->ir, fetch, "ring", ring);
+  tes_hopper_set_int(x->ir, fetch, "buffer", tes_hopper_argument_of(buffer));
+  mlirValueReplaceAllUsesOfWith(tes_hopper_result(load), tes_hopper_result(fetch));
+}
+
+static void make_ring(tes_hopper_expansion_t* x, tes_ops_t* loads) {
+  if (loads->count == 0) return;
+  int ring = (int)x->rings.count;
+  TES_PUSH(x->ir->arena, &x->rings,
+           (tes_hopper_ring_t){name_of(x, loads->items[0]), stages_of(loads->items[0])});
+  tes_builder_t b = tes_hopper_after(x->ir, last_reader(x->ir, loads));
+  tes_hopper_build_with(&b, "hopper.release", TES_NO_VALUES, "ring", ring);
+  b = tes_builder_before(x->ir, loads->items[loads->count - 1]);
+  for (size_t i = 0; i < loads->count; i++) make_fetch(x, &b, loads->items[i], ring);
+  for (size_t i = 0; i < loads->count; i++) mlirOperationDestroy(loads->items[i]);
+  loads->count = 0;
+}
+
+static void fetch_in_block(tes_hopper_expansion_t* x, MlirBlock block) {
+  tes_ops_t loads = {0};
+  TES_FOR_EACH_OP(op, block) {
+    if (can_fetch(x, op)) {
+      if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op)) make_ring(x, &loads);
+      TES_PUSH(x->ir->arena, &loads, op);
+    } else if (tes_op_is(op, "tes.dot") || mlirOperationGetNumRegions(op) > 0) {
+      make_ring(x, &loads);
+      for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
+        if (!mlirBlockIsNull(tes_op_block(op, r))) fetch_in_block(x, tes_op_block(op, r));
+      }
+    }
+  }
+}
+
+void tes_hopper_make_fetches(tes_hopper_expansion_t* x) {
+  fetch_in_block(x, tes_op_block(x->kernel->function, 0));
+}

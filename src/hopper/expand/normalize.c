@@ -1,0 +1,125 @@
+// Brings what a front end may write to the few forms that the other passes know, and refuses what
+// has no meaning on a GPU.
+
+#include <inttypes.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/hopper/expand/expansion.h"
+#include "src/hopper/layout/wgmma.h"
+
+static bool is_supported(tes_dtype_t dtype) {
+  static const bool kSupported[TES_DTYPE_COUNT] = {
+      [TES_BOOL] = true, [TES_I8] = true,   [TES_I16] = true, [TES_I32] = true,
+      [TES_U8] = true,   [TES_U16] = true,  [TES_U32] = true, [TES_F16] = true,
+      [TES_BF16] = true, [TES_F32] = true,  [TES_BARRIER] = true};
+  return kSupported[dtype];
+}
+
+static tes_status_t check_type(tes_ir_t* ir, tes_loc_t loc, tes_dtype_t dtype) {
+  if (is_supported(dtype)) return TES_OK;
+  return tes_error(ir->diag, loc,
+                   "Hopper kernels cannot use %s; they take f32, f16, bf16, bool and integers of 8 "
+                   "to 32 bits",
+                   tes_dtype_name(dtype));
+}
+
+static tes_status_t check_argument(tes_hopper_expansion_t* x, int index) {
+  const tes_argument_t* argument = &x->kernel->arguments[index];
+  TES_TRY(check_type(x->ir, argument->loc, argument->shape.dtype));
+  bool is_scratch = index >= x->kernel->input_count + x->kernel->output_count;
+  MlirValue value = mlirBlockGetArgument(tes_op_block(x->kernel->function, 0), index);
+  tes_space_t wanted = is_scratch ? TES_SPACE_SHARED : TES_SPACE_GLOBAL;
+  if (tes_type_of(value).space != wanted || (!is_scratch && argument->shape.dtype == TES_BARRIER)) {
+    return tes_error(x->ir->diag, argument->loc,
+                     "on Hopper, inputs and outputs are arrays in global memory and scratch is in "
+                     "shared memory, but '%s' is %s in %s",
+                     argument->name, tes_dtype_name(argument->shape.dtype),
+                     tes_space_name(tes_type_of(value).space));
+  }
+  for (int d = 0; d < argument->shape.rank; d++) {
+    if (argument->shape.dims[d] >= 1 && argument->shape.dims[d] <= INT32_MAX) continue;
+    return tes_error(x->ir->diag, argument->loc,
+                     "dimension %d of '%s' has size %" PRId64 "; Hopper takes 1 to %d", d,
+                     argument->name, argument->shape.dims[d], INT32_MAX);
+  }
+  return TES_OK;
+}
+
+static void hoist_allocation(tes_hopper_expansion_t* x, MlirOperation op) {
+  tes_attribute_t option = {"hopper.swizzle", tes_op_attribute(op, "hopper.swizzle")};
+  if (mlirAttributeIsNull(option.value)) {
+    option = (tes_attribute_t){"hopper.arrivals", tes_op_attribute(op, "hopper.arrivals")};
+  }
+  const char* name = tes_attribute_string(x->ir, tes_op_attribute(op, "tes.name"), "scratch");
+  MlirValue scratch =
+      tes_hopper_add_scratch(x, op, name, tes_type_of(tes_hopper_result(op)).shape,
+                             mlirAttributeIsNull(option.value) ? (tes_attribute_t){0} : option);
+  tes_op_replace(op, TES_VALUES(scratch));
+}
+
+static tes_status_t check_wgmma(tes_ir_t* ir, MlirOperation op) {
+  tes_hopper_product_t product;
+  TES_TRY(tes_hopper_product_check(ir, op, &product));
+  if (!tes_hopper_is_vector(tes_hopper_operand(op, 1))) return TES_OK;
+  return tes_op_error(ir, op, "wgmma reads B from shared memory, but this one is in registers");
+}
+
+static tes_status_t check_results(tes_ir_t* ir, MlirOperation op) {
+  for (int i = 0; i < mlirOperationGetNumResults(op); i++) {
+    tes_type_t type = tes_type_of(mlirOperationGetResult(op, i));
+    if (!is_supported(type.shape.dtype)) {
+      return check_type(ir, *tes_op_loc(ir, op), type.shape.dtype);
+    }
+    if (type.kind == TES_TYPE_MEMREF && !tes_starts_with(tes_op_name(op), "tes.s") &&
+        !tes_op_is(op, "memref.alloca")) {
+      return tes_op_error(ir, op, "on Hopper a reference must be a slice of one fixed buffer");
+    }
+  }
+  return TES_OK;
+}
+
+static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
+  const char* name = tes_op_name(op);
+  tes_builder_t b = tes_builder_before(x->ir, op);
+  TES_TRY(check_results(x->ir, op));
+  x->is_explicit |= tes_starts_with(name, "hopper.");
+  if (tes_op_is(op, "hopper.wgmma")) return check_wgmma(x->ir, op);
+  if (tes_op_is(op, "memref.alloca")) {
+    hoist_allocation(x, op);
+  } else if (tes_op_is(op, "tpu.region") || tes_op_is(op, "tpu.trace")) {
+    tes_op_replace(op, tes_block_move(&b, tes_op_block(op, 0), TES_NO_VALUES));
+  } else if (tes_op_is(op, "tes.core_id") || tes_op_is(op, "tpu.device_id")) {
+    tes_op_replace(op, TES_VALUES(tes_build_i32(&b, 0)));
+  } else if (tes_starts_with(name, "tpu.trace_")) {
+    mlirOperationDestroy(op);
+  } else if (tes_starts_with(name, "tpu.") && !tes_op_is(op, "tpu.assume_multiple") &&
+             !tes_op_is(op, "tpu.yield")) {
+    return tes_op_error(x->ir, op, "this needs a TPU (%s), but the target is %s", name,
+                        x->chip->name);
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* x) {
+  tes_kernel_t* kernel = x->kernel;
+  if (kernel->imported || kernel->cores > 1 || kernel->core_kind != TES_CORE_TENSOR) {
+    return tes_error(x->ir->diag, kernel->loc, "'%s' is written for a TPU, but the target is %s",
+                     kernel->name, x->chip->name);
+  }
+  if (kernel->output_count == 0) {
+    return tes_error(x->ir->diag, kernel->loc, "a Hopper kernel needs at least one output");
+  }
+  MlirBlock body = tes_op_block(kernel->function, 0);
+  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
+    TES_TRY(check_argument(x, i));
+    // With one name for each array, the passes see every dependence through it.
+    if (kernel->arguments[i].alias < 0) continue;
+    mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, kernel->arguments[i].alias),
+                                  mlirBlockGetArgument(body, i));
+  }
+  x->is_explicit = !mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.grid")) ||
+                   tes_hopper_int(kernel->function, "hopper.warpgroups", 1) != 1;
+  tes_ops_t ops = tes_op_collect(x->ir, kernel->function, NULL);
+  for (size_t i = ops.count; i-- > 0;) TES_TRY(normalize_op(x, ops.items[i]));
+  return TES_OK;
+}

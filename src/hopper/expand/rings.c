@@ -1,0 +1,167 @@
+// The protocol of a ring. Stage s has two barriers: `full` ends a phase when TMA has filled it, and
+// `empty` when every consumer has released it. Each side counts its way round the ring with a stage
+// and a phase. They are carried through all the loops and branches around the fetches, so the ring
+// never drains between tiles.
+
+#include "src/expand/scalar.h"
+#include "src/hopper/expand/expansion.h"
+
+// The counters of a ring. `kHeld` is the stage that a late release has kept back, or -1.
+enum { kStage, kPhase, kHeld, kCounters };
+
+typedef struct {
+  tes_hopper_expansion_t* x;
+  bool is_producer;
+  const MlirValue* barriers;
+  size_t counter_count;
+} role_t;
+
+static void run_block(const role_t* role, MlirBlock block, MlirValue* counters);
+
+static void advance(tes_builder_t* b, MlirValue* ring, int stages) {
+  MlirValue next = tes_scalar_offset(b, ring[kStage], 1);
+  MlirValue wraps = tes_scalar_compare(b, TES_CMP_EQ, next, stages);
+  MlirValue flipped = tes_build_binary(b, "arith.xori", ring[kPhase], tes_build_i32(b, 1));
+  ring[kStage] = tes_build_select(b, wraps, tes_build_i32(b, 0), next);
+  ring[kPhase] = tes_build_select(b, wraps, flipped, ring[kPhase]);
+}
+
+static MlirValue barrier(const role_t* role, tes_builder_t* b, int64_t ring, bool is_empty,
+                         MlirValue stage) {
+  return tes_hopper_build_index(b, role->barriers[(2 * ring) + is_empty], stage);
+}
+
+static bool fetches_for(MlirOperation op, int64_t ring) {
+  return tes_op_is(op, "hopper.fetch") && tes_hopper_int(op, "ring", 0) == ring;
+}
+
+static int64_t stage_bytes(MlirOperation fetch, int64_t ring) {
+  int64_t bytes = 0;
+  for (; fetches_for(fetch, ring); fetch = tes_op_next(fetch)) {
+    tes_shape_t tile = tes_type_of(tes_hopper_result(fetch)).shape;
+    bytes += tes_shape_bytes(&tile);
+  }
+  return bytes;
+}
+
+// Replaces all the fetches of one ring, and returns the op after them.
+static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirValue* counters) {
+  tes_ir_t* ir = role->x->ir;
+  int64_t number = tes_hopper_int(fetch, "ring", 0);
+  MlirValue* ring = &counters[kCounters * number];
+  tes_builder_t b = tes_builder_before(ir, fetch);
+  MlirValue full = barrier(role, &b, number, false, ring[kStage]);
+  MlirValue awaited = role->is_producer ? barrier(role, &b, number, true, ring[kStage]) : full;
+  tes_build_effect(&b, "hopper.wait", TES_VALUES(awaited, ring[kPhase]));
+  if (role->is_producer) {
+    tes_hopper_build_with(&b, "hopper.arrive", TES_VALUES(full), "bytes", stage_bytes(fetch, number));
+  }
+  while (fetches_for(fetch, number)) {
+    b = tes_hopper_after(ir, fetch);
+    MlirValue buffer = mlirBlockGetArgument(tes_op_block(role->x->kernel->function, 0),
+                                            tes_hopper_int(fetch, "buffer", 0));
+    MlirValue tile = tes_hopper_build_index(&b, buffer, ring[kStage]);
+    if (role->is_producer) {
+      tes_hopper_view_t box = tes_hopper_view_of_box(ir, fetch);
+      tes_hopper_build_box(&b, "hopper.tma_load", &box, TES_VALUES(tile, full), TES_NO_TYPES);
+    }
+    tes_op_replace(fetch, TES_VALUES(tile));
+    fetch = b.before;
+  }
+  if (role->is_producer) advance(&b, ring, role->x->rings.items[number].stages);
+  return fetch;
+}
+
+static void run_release(const role_t* role, MlirOperation release, MlirValue* counters) {
+  int64_t number = tes_hopper_int(release, "ring", 0);
+  int64_t when = tes_hopper_int(release, "when", TES_HOPPER_RELEASE_NOW);
+  MlirValue* ring = &counters[kCounters * number];
+  tes_builder_t b = tes_builder_before(role->x->ir, release);
+  tes_builder_t arriving = b;
+  MlirValue stage = ring[kStage];
+  if (when != TES_HOPPER_RELEASE_NOW) {
+    stage = ring[kHeld];
+    arriving = tes_build_when(&b, tes_scalar_compare(&b, TES_CMP_SGE, stage, 0));
+    ring[kHeld] = when == TES_HOPPER_RELEASE_LATE ? ring[kStage] : tes_build_i32(&b, -1);
+  }
+  MlirValue empty = barrier(role, &arriving, number, true, stage);
+  tes_build_effect(&arriving, "hopper.arrive", TES_VALUES(empty));
+  if (when != TES_HOPPER_RELEASE_DRAIN) advance(&b, ring, role->x->rings.items[number].stages);
+  mlirOperationDestroy(release);
+}
+
+static tes_values_t with_counters(const role_t* role, tes_values_t values, const MlirValue* counters) {
+  MlirValue* all = TES_NEW_ARRAY(role->x->ir->arena, MlirValue, values.count + role->counter_count);
+  for (size_t i = 0; i < values.count; i++) all[i] = values.items[i];
+  for (size_t i = 0; i < role->counter_count; i++) all[values.count + i] = counters[i];
+  return (tes_values_t){all, values.count + role->counter_count};
+}
+
+static void run_region(const role_t* role, MlirOperation op, int region, const MlirValue* outer) {
+  tes_ir_t* ir = role->x->ir;
+  if (mlirBlockIsNull(tes_op_block(op, region))) {
+    tes_builder_t b = tes_builder_before(ir, op);
+    b = tes_builder_enter(&b, op, region, TES_NO_TYPES);
+    tes_build_effect(&b, "scf.yield", TES_NO_VALUES);
+  }
+  MlirBlock block = tes_op_block(op, region);
+  MlirValue* counters = TES_NEW_ARRAY(ir->arena, MlirValue, role->counter_count);
+  for (size_t i = 0; i < role->counter_count; i++) {
+    counters[i] = tes_op_is(op, "scf.if") ? outer[i]
+                                          : mlirBlockAddArgument(block, mlirValueGetType(outer[i]),
+                                                                 mlirOperationGetLocation(op));
+  }
+  run_block(role, block, counters);
+  MlirOperation end = tes_block_last_op(block);
+  tes_values_t yielded = with_counters(role, tes_op_operands(ir, end), counters);
+  mlirOperationSetOperands(end, (intptr_t)yielded.count, yielded.items);
+}
+
+// Rebuilds a for, a while or an if with the counters as further carried values and results.
+static void run_control_flow(const role_t* role, MlirOperation old, MlirValue* counters) {
+  tes_ir_t* ir = role->x->ir;
+  tes_values_t operands = tes_op_operands(ir, old);
+  tes_values_t results = tes_op_results(ir, old);
+  tes_builder_t b = tes_builder_before(ir, old);
+  MlirOperation op = tes_build(
+      &b, (tes_op_t){
+              .name = tes_op_name(old),
+              .operands = tes_op_is(old, "scf.if") ? operands : with_counters(role, operands, counters),
+              .results = tes_values_types(ir, with_counters(role, results, counters)),
+              .regions = (int)mlirOperationGetNumRegions(old)});
+  for (int r = 0; r < mlirOperationGetNumRegions(old); r++) {
+    mlirRegionTakeBody(mlirOperationGetRegion(op, r), mlirOperationGetRegion(old, r));
+    run_region(role, op, r, counters);
+  }
+  const MlirValue* all = tes_op_results(ir, op).items;
+  for (size_t i = 0; i < role->counter_count; i++) counters[i] = all[results.count + i];
+  tes_op_replace(old, (tes_values_t){all, results.count});
+}
+
+static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) {
+  MlirOperation op = mlirBlockGetFirstOperation(block);
+  while (!mlirOperationIsNull(op)) {
+    MlirOperation next = tes_op_next(op);
+    if (tes_op_is(op, "hopper.fetch")) {
+      next = run_fetches(role, op, counters);
+    } else if (tes_op_is(op, "hopper.release")) {
+      run_release(role, op, counters);
+    } else if (tes_op_collect(role->x->ir, op, "hopper.fetch").count > 0) {
+      run_control_flow(role, op, counters);
+    }
+    op = next;
+  }
+}
+
+// The producer starts in phase 1, in which a new barrier lets it pass: all stages begin empty.
+void tes_hopper_run_rings(tes_hopper_expansion_t* x, MlirOperation role, bool is_producer,
+                          const MlirValue* barriers) {
+  role_t running = {x, is_producer, barriers, kCounters * x->rings.count};
+  const int initial[] = {[kStage] = 0, [kPhase] = is_producer, [kHeld] = -1};
+  tes_builder_t b = tes_builder_before(x->ir, role);
+  MlirValue* counters = TES_NEW_ARRAY(x->ir->arena, MlirValue, running.counter_count);
+  for (size_t i = 0; i < running.counter_count; i++) {
+    counters[i] = tes_build_i32(&b, initial[i % kCounters]);
+  }
+  run_block(&running, tes_op_block(role, 0), counters);
+}

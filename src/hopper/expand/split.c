@@ -1,0 +1,271 @@
+// Cuts a kernel's tiles along their rows, where the rows are independent, so that each part fits in
+// one warpgroup's registers. With a wgmma the parts go to the consumers of one block, which share
+// what is fetched; without, they go to blocks of their own.
+
+#include <inttypes.h>
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/expand/scalar.h"
+#include "src/hopper/expand/expansion.h"
+#include "src/hopper/layout/axes.h"
+#include "src/hopper/layout/wgmma.h"
+
+enum {
+  kMaxConsumers = 4,
+  kMaxBlockParts = 65535,
+  kElementsPerBlock = 4096,  // 32 a thread: enough loads in flight, and room for many blocks an SM
+};
+
+typedef struct {
+  tes_hopper_expansion_t* x;
+  tes_ops_t ops;
+  tes_hopper_axes_t axes;
+  bool* is_cut;          // for each axis
+  int64_t most_parts;    // every number of parts divides this
+  int64_t largest_tile;  // among those that are cut
+} split_t;
+
+// The first dimension of a value that is cut, or -1.
+static int cut_dim(const split_t* s, MlirValue value) {
+  for (int d = 0; tes_hopper_is_vector(value) && d < tes_type_of(value).shape.rank; d++) {
+    int axis = tes_hopper_axis(&s->axes, value, d);
+    if (axis != TES_HOPPER_NO_AXIS && s->is_cut[axis]) return d;
+  }
+  return -1;
+}
+
+static void cut_first_axis(split_t* s, MlirValue value) {
+  if (!tes_hopper_is_vector(value)) return;
+  for (int d = 0; d < tes_type_of(value).shape.rank && cut_dim(s, value) < 0; d++) {
+    int axis = tes_hopper_axis(&s->axes, value, d);
+    if (axis != TES_HOPPER_NO_AXIS) s->is_cut[axis] = true;
+  }
+}
+
+static bool is_box(MlirOperation op) {
+  return tes_op_is(op, "hopper.load_box") || tes_op_is(op, "hopper.store_box");
+}
+
+// The dimension of the array along which an access is cut, or -1.
+static int cut_array_dim(const split_t* s, MlirOperation op, const tes_hopper_view_t* view) {
+  MlirValue tile =
+      tes_op_is(op, "hopper.load_box") ? tes_hopper_result(op) : tes_hopper_operand(op, 1);
+  int dim = cut_dim(s, tile);
+  tes_shape_t shape = tes_type_of(tile).shape;
+  int dims[TES_MAX_RANK];
+  tes_hopper_match_dims(&shape, view->box, view->buffer.shape.rank, dims);
+  return dim < 0 ? -1 : dims[dim];
+}
+
+static bool is_in_loop(MlirOperation op) {
+  for (; !mlirOperationIsNull(op); op = mlirOperationGetParentOperation(op)) {
+    if (tes_op_is(op, "scf.for") || tes_op_is(op, "scf.while")) return true;
+  }
+  return false;
+}
+
+// Parts are not ordered, so whatever touches an element that a store writes must be the same part.
+static bool keeps_to_its_part(const split_t* s, MlirOperation store) {
+  tes_hopper_view_t own = tes_hopper_view_of_box(s->x->ir, store);
+  int dim = cut_array_dim(s, store, &own);
+  if (dim < 0) return false;
+  for (MlirOpOperand use = mlirValueGetFirstUse(own.root); !mlirOpOperandIsNull(use);
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation op = mlirOpOperandGetOwner(use);
+    if (!is_box(op) || (mlirOperationEqual(op, store) && !is_in_loop(op))) continue;
+    tes_hopper_view_t other = tes_hopper_view_of_box(s->x->ir, op);
+    if (cut_array_dim(s, op, &other) != dim || other.box[dim] != own.box[dim] ||
+        tes_hopper_offset_divisor(&other.offsets[dim]) % own.box[dim] != 0 ||
+        tes_hopper_offset_divisor(&own.offsets[dim]) % own.box[dim] != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// A reduction or a slice must pass the cut dimension on whole.
+static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
+  if (tes_op_is(op, "hopper.store_box")) return keeps_to_its_part(s, op);
+  if (tes_op_is(op, "tes.store")) return false;
+  if (tes_op_is(op, "hopper.wgmma")) {
+    int dim = cut_dim(s, tes_hopper_operand(op, 0));
+    return cut_dim(s, tes_hopper_operand(op, 1)) < 0 && cut_dim(s, tes_hopper_result(op)) == 0 &&
+           (dim < 0 || dim == !tes_hopper_is_k_major(op, 0));
+  }
+  if (!tes_starts_with(tes_op_name(op), "vector.")) return true;
+  int from = cut_dim(s, tes_hopper_operand(op, 0));
+  int to = cut_dim(s, tes_hopper_result(op));
+  if (from < 0) return to < 0 || !tes_op_is(op, "vector.insert_strided_slice");
+  return to >= 0 && tes_type_of(tes_hopper_operand(op, 0)).shape.dims[from] ==
+                        tes_type_of(tes_hopper_result(op)).shape.dims[to];
+}
+
+// False if the vector would be cut twice.
+static bool measure(split_t* s, MlirValue vector) {
+  int dim = cut_dim(s, vector);
+  if (dim < 0) return true;
+  tes_shape_t shape = tes_type_of(vector).shape;
+  int unit = tes_hopper_defined_by(vector, "hopper.wgmma") ? TES_HOPPER_WGMMA_M : 1;
+  s->most_parts = tes_hopper_gcd(s->most_parts, shape.dims[dim] / unit);
+  s->largest_tile = TES_MAX(s->largest_tile, tes_shape_elements(&shape));
+  for (int d = dim + 1; d < shape.rank; d++) {
+    int axis = tes_hopper_axis(&s->axes, vector, d);
+    if (axis != TES_HOPPER_NO_AXIS && s->is_cut[axis]) return false;
+  }
+  return true;
+}
+
+static tes_status_t analyze(tes_hopper_expansion_t* x, split_t* s) {
+  *s = (split_t){.x = x};
+  TES_TRY(tes_hopper_axes_find(x->ir, x->kernel->function, &s->axes));
+  s->ops = tes_op_collect(x->ir, x->kernel->function, NULL);
+  s->is_cut = TES_NEW_ARRAY(x->ir->arena, bool, s->axes.parents.count);
+  for (size_t i = 0; i < s->ops.count; i++) {
+    MlirOperation op = s->ops.items[i];
+    if (tes_op_is(op, "hopper.wgmma")) cut_first_axis(s, tes_hopper_result(op));
+    if (tes_op_is(op, "hopper.store_box")) cut_first_axis(s, tes_hopper_operand(op, 1));
+  }
+  bool possible = true;
+  for (size_t i = 0; i < s->axes.vectors.count; i++) possible &= measure(s, s->axes.vectors.items[i]);
+  for (size_t i = 0; i < s->ops.count && possible; i++) {
+    possible = keeps_rows_apart(s, s->ops.items[i]);
+  }
+  if (!possible || s->most_parts == 0) s->most_parts = 1;
+  return TES_OK;
+}
+
+static MlirValue start_of(tes_builder_t* b, MlirValue part, int64_t size) {
+  return tes_scalar_mul(b, part, tes_build_i32(b, size));
+}
+
+static void cut_box(const split_t* s, MlirOperation op, MlirValue part, int parts) {
+  tes_ir_t* ir = s->x->ir;
+  tes_hopper_view_t view = tes_hopper_view_of_box(ir, op);
+  int dim = cut_array_dim(s, op, &view);
+  if (dim < 0) return;
+  view.box[dim] /= parts;
+  tes_builder_t b = tes_builder_before(ir, op);
+  int index = (int)mlirOperationGetNumOperands(op) - view.rank + dim;
+  mlirOperationSetOperand(
+      op, index,
+      tes_scalar_add(&b, tes_hopper_operand(op, index), start_of(&b, part, view.box[dim])));
+  mlirOperationSetAttributeByName(op, tes_ref("box"),
+                                  tes_i64_array_attribute(ir, view.box, (size_t)view.rank));
+}
+
+// Of the reference that is operand 0.
+static void cut_view(tes_ir_t* ir, MlirOperation op, int dim, MlirValue part, int64_t size) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  MlirValue view = tes_hopper_operand(op, 0);
+  mlirOperationSetOperand(op, 0,
+                          tes_hopper_build_slice(&b, view, dim, start_of(&b, part, size), size));
+}
+
+static void cut_iota(tes_ir_t* ir, MlirOperation iota, MlirType type, MlirValue part, int64_t size) {
+  tes_builder_t b = tes_hopper_after(ir, iota);
+  MlirValue start =
+      tes_build_value(&b, "vector.broadcast", type, TES_VALUES(start_of(&b, part, size)));
+  MlirValue sum = tes_build_binary(&b, "arith.addi", start, start);
+  mlirValueReplaceAllUsesOfWith(tes_hopper_result(iota), sum);
+  mlirOperationSetOperand(tes_value_definition(sum), 0, tes_hopper_result(iota));
+}
+
+static void cut_slice_sizes(tes_ir_t* ir, MlirOperation slice, const tes_shape_t* shape) {
+  int64_t old[TES_MAX_RANK];
+  MlirAttribute sizes[TES_MAX_RANK];
+  int count = tes_hopper_ints(slice, "sizes", old);
+  for (int d = 0; d < count; d++) sizes[d] = tes_i64_attribute(ir, shape->dims[d]);
+  mlirOperationSetAttributeByName(slice, tes_ref("sizes"),
+                                  mlirArrayAttrGet(ir->context, count, sizes));
+}
+
+// Adapts the op that makes a vector to the vector's new shape.
+static void cut_definition(tes_ir_t* ir, MlirOperation op, const tes_shape_t* shape, int dim,
+                           MlirValue part) {
+  MlirType type = tes_vector_type(ir, shape);
+  if (tes_op_is(op, "tes.load")) {
+    cut_view(ir, op, dim, part, shape->dims[dim]);
+  } else if (tes_op_is(op, "hopper.wgmma") && !tes_hopper_is_vector(tes_hopper_operand(op, 0))) {
+    cut_view(ir, op, !tes_hopper_is_k_major(op, 0), part, shape->dims[dim]);
+  } else if (tes_op_is(op, "tes.iota") && tes_hopper_int(op, "dimension", 0) == dim) {
+    cut_iota(ir, op, type, part, shape->dims[dim]);
+  } else if (tes_op_is(op, "vector.extract_strided_slice")) {
+    cut_slice_sizes(ir, op, shape);
+  } else if (tes_op_is(op, "arith.constant")) {
+    MlirAttribute element = mlirDenseElementsAttrGetSplatValue(tes_op_attribute(op, "value"));
+    mlirOperationSetAttributeByName(op, tes_ref("value"),
+                                    mlirDenseElementsAttrSplatGet(type, element));
+  }
+}
+
+static void cut(const split_t* s, MlirValue part, int parts) {
+  for (size_t i = 0; i < s->ops.count; i++) {
+    if (is_box(s->ops.items[i])) cut_box(s, s->ops.items[i], part, parts);
+  }
+  for (size_t i = 0; i < s->axes.vectors.count; i++) {
+    MlirValue vector = s->axes.vectors.items[i];
+    int dim = cut_dim(s, vector);
+    if (dim < 0) continue;
+    tes_shape_t shape = tes_type_of(vector).shape;
+    shape.dims[dim] /= parts;
+    cut_definition(s->x->ir, tes_value_definition(vector), &shape, dim, part);
+    mlirValueSetType(vector, tes_vector_type(s->x->ir, &shape));
+  }
+}
+
+static tes_status_t split_among_consumers(tes_hopper_expansion_t* x) {
+  split_t s;
+  TES_TRY(analyze(x, &s));
+  int64_t fallback = s.most_parts % 3 == 0 ? 3 : 1;
+  int64_t consumers =
+      tes_hopper_int(x->kernel->function, "hopper.consumers", s.most_parts % 2 ? fallback : 2);
+  if (consumers < 1 || consumers > kMaxConsumers || s.most_parts % consumers != 0) {
+    return tes_error(x->ir->diag, x->kernel->loc,
+                     "the kernel asks for %" PRId64
+                     " consumers, but there can be 1 to %d, and their number must divide %" PRId64
+                     ": that is how many independent groups of %d rows its tiles have",
+                     consumers, kMaxConsumers, s.most_parts, TES_HOPPER_WGMMA_M);
+  }
+  x->consumers = (int)consumers;
+  tes_builder_t b = tes_hopper_at_start(x);
+  if (consumers > 1) cut(&s, tes_hopper_build_warpgroup_id(&b), x->consumers);
+  return TES_OK;
+}
+
+static tes_status_t split_among_blocks(tes_hopper_expansion_t* x, int axis) {
+  split_t s;
+  TES_TRY(analyze(x, &s));
+  int parts = 1;
+  for (int more = 2; more <= TES_MIN(s.most_parts, kMaxBlockParts); more++) {
+    if (s.largest_tile / parts > kElementsPerBlock && s.most_parts % more == 0) parts = more;
+  }
+  x->grid[axis] = parts;
+  tes_builder_t b = tes_hopper_at_start(x);
+  if (parts > 1) cut(&s, tes_hopper_build_block_id(&b, axis), parts);
+  return TES_OK;
+}
+
+static tes_status_t check_constants(tes_ir_t* ir, MlirOperation function) {
+  tes_ops_t constants = tes_op_collect(ir, function, "arith.constant");
+  for (size_t i = 0; i < constants.count; i++) {
+    MlirAttribute value = tes_op_attribute(constants.items[i], "value");
+    if (mlirAttributeIsADenseElements(value) && !mlirDenseElementsAttrIsSplat(value)) {
+      return tes_op_error(ir, constants.items[i],
+                          "on Hopper a constant tile must hold one value; build it from iota");
+    }
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
+  if (x->is_explicit) {
+    x->consumers = (int)tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
+    return TES_OK;
+  }
+  TES_TRY(check_constants(x->ir, x->kernel->function));
+  if (tes_op_collect(x->ir, x->kernel->function, "hopper.wgmma").count > 0) {
+    return split_among_consumers(x);
+  }
+  TES_TRY(split_among_blocks(x, 1));
+  return split_among_blocks(x, 2);
+}

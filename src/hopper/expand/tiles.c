@@ -1,0 +1,149 @@
+// Gives the steps of each outermost tes.parallel to the blocks. A kernel with a producer is
+// persistent: it has one block an SM, and each takes tile after tile, so that the loads of
+// one tile overlap the stores of the one before. Any other kernel has a block for each step.
+
+#include <inttypes.h>
+
+#include "src/expand/grid.h"
+#include "src/expand/scalar.h"
+#include "src/hopper/expand/expansion.h"
+
+enum { kDefaultTileGroup = 16 };
+
+static int64_t option(const tes_hopper_expansion_t* x, const char* name, int64_t fallback) {
+  return tes_hopper_int(x->kernel->function, name, fallback);
+}
+
+// Walks the last two dimensions in bands of `group` rows, column by column and back again, so that
+// the tiles that run together share their rows and columns in the L2 cache.
+static void order_in_bands(tes_builder_t* b, const tes_grid_t* grid, int64_t group,
+                           MlirValue* indices) {
+  MlirValue* row = &indices[grid->rank - 2];
+  MlirValue* column = &indices[grid->rank - 1];
+  MlirValue columns = grid->extents[grid->rank - 1];
+  MlirValue size = tes_build_i32(b, group);
+  MlirValue band = tes_scalar_div(b, *row, size);
+  MlirValue first = tes_scalar_mul(b, band, size);
+  MlirValue place = tes_scalar_mul(b, tes_scalar_sub(b, *row, first), columns);
+  place = tes_scalar_add(b, place, *column);
+  MlirValue height = size;
+  int64_t rows;
+  if (!tes_value_as_int(grid->extents[grid->rank - 2], &rows) || rows % group != 0) {
+    height = tes_scalar_min(b, size, tes_scalar_sub(b, grid->extents[grid->rank - 2], first));
+  }
+  *row = tes_scalar_add(b, first, tes_scalar_rem(b, place, height));
+  MlirValue forward = tes_scalar_div(b, place, height);
+  MlirValue backward = tes_scalar_sub(b, tes_scalar_offset(b, columns, -1), forward);
+  MlirValue parity = tes_scalar_rem(b, band, tes_build_i32(b, 2));
+  *column = tes_build_select(b, tes_scalar_compare(b, TES_CMP_EQ, parity, 0), forward, backward);
+}
+
+// Runs every `stride`-th step, from the block's own or from the first; with 0, only that one.
+static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel, bool by_block,
+                              int64_t stride) {
+  tes_builder_t b = tes_builder_before(x->ir, parallel);
+  tes_grid_t grid;
+  TES_TRY(tes_grid_create(&b, parallel, tes_op_operands(x->ir, parallel), &grid));
+  MlirValue step = by_block ? tes_hopper_build_block_id(&b, 0) : tes_build_i32(&b, 0);
+  tes_builder_t body = b;
+  if (stride > 0) {
+    MlirValue increment = tes_build_i32(&b, stride);
+    MlirOperation loop = tes_build_for(&b, step, tes_grid_size(&b, &grid), TES_NO_VALUES, &body);
+    mlirOperationSetOperand(loop, 2, increment);
+    body.before = tes_build(&body, (tes_op_t){.name = "scf.yield"});
+    step = mlirBlockGetArgument(body.block, 0);
+  }
+  tes_values_t in_rows = tes_grid_indices(&body, &grid, step);
+  MlirValue* indices = tes_arena_copy(x->ir->arena, in_rows.items, in_rows.count * sizeof step);
+  int64_t group = option(x, "hopper.tile_group", x->rings.count > 0 ? kDefaultTileGroup : 1);
+  if (by_block && grid.rank >= 2 && group > 1) order_in_bands(&body, &grid, group, indices);
+  tes_block_move(&body, tes_op_block(parallel, 0), (tes_values_t){indices, in_rows.count});
+  mlirOperationDestroy(parallel);
+  return TES_OK;
+}
+
+// -1 if it is only known at run time.
+static int64_t step_count(MlirOperation parallel) {
+  int64_t steps = 1;
+  for (int i = 0; i < mlirOperationGetNumOperands(parallel); i++) {
+    int64_t extent;
+    if (!tes_value_as_int(tes_hopper_operand(parallel, i), &extent)) return -1;
+    steps = TES_MIN(steps * TES_MAX(extent, 0), INT32_MAX);
+  }
+  return steps;
+}
+
+static bool is_outermost(MlirOperation op) {
+  return tes_op_is(mlirOperationGetParentOperation(op), "func.func");
+}
+
+static bool goes_to_blocks(MlirOperation op) {
+  MlirOperation parent = mlirOperationGetParentOperation(op);
+  return is_outermost(op) || (tes_op_is(parent, "hopper.role") && is_outermost(parent));
+}
+
+// Blocks cannot wait for each other, so all that touches a written array must be in one outermost
+// tes.parallel. Returns an op that is not, or a null one.
+static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
+  MlirBlock body = tes_op_block(x->kernel->function, 0);
+  for (int i = 0; i < x->kernel->input_count + x->kernel->output_count; i++) {
+    MlirOperation owner = {0};
+    for (MlirOpOperand use = mlirValueGetFirstUse(mlirBlockGetArgument(body, i));
+         x->written[i] && !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
+      MlirOperation top = mlirOpOperandGetOwner(use);
+      if (tes_op_is(top, "tes.slice") || tes_op_is(top, "tes.squeeze")) continue;
+      while (!goes_to_blocks(top)) top = mlirOperationGetParentOperation(top);
+      if (mlirOperationIsNull(owner)) owner = top;
+      if (!tes_op_is(top, "tes.parallel") || !mlirOperationEqual(top, owner)) {
+        return mlirOpOperandGetOwner(use);
+      }
+    }
+  }
+  return (MlirOperation){0};
+}
+
+static tes_status_t count_blocks(tes_hopper_expansion_t* x, const tes_ops_t* parallels) {
+  int64_t most = 1;
+  for (size_t i = 0; i < parallels->count; i++) {
+    int64_t steps = step_count(parallels->items[i]);
+    if (goes_to_blocks(parallels->items[i])) {
+      most = TES_MAX(most, steps < 0 ? x->chip->multiprocessors : steps);
+    }
+  }
+  int64_t limit = option(x, "hopper.blocks", x->rings.count > 0 ? x->chip->multiprocessors : most);
+  if (limit < 1) {
+    return tes_error(x->ir->diag, x->kernel->loc, "a kernel needs 1 block or more, not %" PRId64,
+                     limit);
+  }
+  x->grid[0] = TES_MIN(most, limit);
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* x) {
+  tes_ir_t* ir = x->ir;
+  MlirOperation function = x->kernel->function;
+  tes_ops_t parallels = tes_op_collect(ir, function, "tes.parallel");
+  // A kernel that states its own grid has already said what each block does.
+  int64_t stated[TES_MAX_RANK] = {1};
+  bool has_grid = tes_hopper_ints(function, "hopper.grid", stated) > 1 || stated[0] != 1;
+  bool spreads = !has_grid && parallels.count > 0;
+  MlirOperation dependence = spreads ? find_dependence(x) : (MlirOperation){0};
+  if (!mlirOperationIsNull(dependence)) {
+    tes_diag_printf(ir->diag, TES_SEVERITY_WARNING, *tes_op_loc(ir, dependence),
+                    "the kernel runs its parallel steps one by one: blocks cannot wait for each "
+                    "other, and this array is used outside of a single outermost `parallel`");
+    spreads = false;
+  }
+  if (spreads) TES_TRY(count_blocks(x, &parallels));
+  for (size_t i = parallels.count; i-- > 0;) {
+    MlirOperation parallel = parallels.items[i];
+    bool by_block = spreads && goes_to_blocks(parallel);
+    int64_t stride = step_count(parallel) == x->grid[0] ? 0 : x->grid[0];
+    TES_TRY(make_loop(x, parallel, by_block, by_block ? stride : 1));
+  }
+  if (!has_grid) {
+    mlirOperationSetAttributeByName(function, tes_ref("hopper.grid"),
+                                    tes_i64_array_attribute(ir, x->grid, TES_COUNT(x->grid)));
+  }
+  return TES_OK;
+}

@@ -1,0 +1,35 @@
+// What a launch of a lowered kernel needs to know, and its two written forms.
+
+#ifndef TESSERA_HOPPER_LAUNCH_H_
+#define TESSERA_HOPPER_LAUNCH_H_
+
+#include "src/base/file.h"
+#include "src/ir/kernel.h"
+
+// A tensor map over a whole argument. `box` follows the argument's dimensions.
+typedef struct {
+  int argument;
+  int swizzle;
+  int64_t box[TES_MAX_RANK];
+} tes_hopper_map_t;
+
+// The entry takes the address of each input and output, then the maps.
+typedef struct tes_hopper_launch_t {
+  const tes_kernel_t* kernel;
+  const char* entry;
+  int64_t grid[3];
+  int threads;
+  int64_t shared_bytes;
+  TES_VEC(tes_hopper_map_t) maps;
+} tes_hopper_launch_t;
+
+// `name` with everything that C or PTX would not take in an identifier replaced.
+const char* tes_hopper_identifier(tes_arena_t* arena, const char* name);
+
+const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t* launch);
+
+// A C and C++ header that embeds the code and wraps tessera_runtime.h with the kernel's types.
+const char* tes_hopper_launch_header(tes_arena_t* arena, const tes_hopper_launch_t* launch,
+                                     const char* name, const char* ptx, tes_bytes_t cubin);
+
+#endif  // TESSERA_HOPPER_LAUNCH_H_

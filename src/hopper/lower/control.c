@@ -1,0 +1,260 @@
+// Walks a block, and turns structured control flow into branches. Conditions are the same in all
+// the threads of a warpgroup.
+
+#include <inttypes.h>
+
+#include "src/hopper/lower/lowering.h"
+
+static tes_values_t tail(tes_values_t values, size_t skipped) {
+  return (tes_values_t){values.items + skipped, values.count - skipped};
+}
+
+static tes_values_t flatten(tes_ptx_t* p, tes_values_t values) {
+  TES_VEC(MlirValue) all = {0};
+  for (size_t i = 0; i < values.count; i++) {
+    tes_values_t registers = tes_ptx_registers(p, values.items[i]);
+    for (size_t r = 0; r < registers.count; r++) TES_PUSH(p->ir->arena, &all, registers.items[r]);
+  }
+  return (tes_values_t){all.items, all.count};
+}
+
+// An accumulator may cross a branch while its wgmma is in flight.
+static bool may_be_accumulator(tes_ptx_t* p, MlirValue value) {
+  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, value);
+  return layout.is_fragment && layout.shape.rank == 2 && layout.shape.dims[1] > 1 &&
+         (layout.shape.dtype == TES_F32 || layout.shape.dtype == TES_F16);
+}
+
+static void bind_all(tes_ptx_t* p, tes_values_t values, const MlirValue* registers) {
+  for (size_t i = 0; i < values.count; i++) {
+    tes_ptx_bind_registers(p, values.items[i], registers, may_be_accumulator(p, values.items[i]));
+    registers += tes_ptx_register_types(p, values.items[i]).count;
+  }
+}
+
+// A block whose arguments are the registers of `values`, which are bound to them.
+static MlirBlock block_for(tes_ptx_t* p, tes_values_t values) {
+  MlirBlock block = tes_llvm_block(&p->ll, TES_NO_TYPES);
+  for (size_t i = 0; i < values.count; i++) {
+    tes_types_t types = tes_ptx_register_types(p, values.items[i]);
+    for (size_t r = 0; r < types.count; r++) mlirBlockAddArgument(block, types.items[r], p->ll.b.loc);
+  }
+  bind_all(p, values, tes_block_arguments(p->ir, block).items);
+  return block;
+}
+
+static void enter(tes_ptx_t* p, MlirBlock block) {
+  p->ll.b.block = block;
+  p->converged = false;
+}
+
+// Goes on in a new block if the condition holds, and returns the block for when it does not.
+static MlirBlock continue_if(tes_ptx_t* p, MlirValue condition) {
+  MlirBlock yes = tes_llvm_block(&p->ll, TES_NO_TYPES);
+  MlirBlock no = tes_llvm_block(&p->ll, TES_NO_TYPES);
+  tes_llvm_branch(&p->ll, condition, yes, no);
+  enter(p, yes);
+  return no;
+}
+
+static tes_values_t yielded(tes_ptx_t* p, MlirBlock block) {
+  return tes_op_operands(p->ir, tes_block_last_op(block));
+}
+
+static tes_status_t lower_and_jump(tes_ptx_t* p, MlirBlock block, MlirBlock target) {
+  bool is_empty = mlirBlockIsNull(block);
+  if (!is_empty) TES_TRY(tes_ptx_lower_block(p, block));
+  tes_llvm_jump(&p->ll, target, is_empty ? TES_NO_VALUES : flatten(p, yielded(p, block)));
+  return TES_OK;
+}
+
+static tes_status_t lower_if(tes_ptx_t* p, MlirOperation op) {
+  MlirBlock otherwise = continue_if(p, tes_ptx_scalar(p, tes_hopper_operand(op, 0)));
+  MlirBlock end = block_for(p, tes_op_results(p->ir, op));
+  TES_TRY(lower_and_jump(p, tes_op_block(op, 0), end));
+  enter(p, otherwise);
+  TES_TRY(lower_and_jump(p, tes_op_block(op, 1), end));
+  enter(p, end);
+  return TES_OK;
+}
+
+static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
+  MlirBlock body = tes_op_block(op, 0);
+  tes_values_t arguments = tes_block_arguments(p->ir, body);
+  MlirValue* state = tes_ptx_new_values(p, (int)arguments.count);
+  state[0] = tes_hopper_operand(op, 0);
+  for (size_t i = 1; i < arguments.count; i++) state[i] = tes_hopper_operand(op, (int)i + 2);
+  MlirBlock header = block_for(p, arguments);
+  tes_llvm_jump(&p->ll, header, flatten(p, (tes_values_t){state, arguments.count}));
+
+  enter(p, header);
+  MlirValue counter = tes_ptx_scalar(p, arguments.items[0]);
+  MlirValue end = tes_ptx_scalar(p, tes_hopper_operand(op, 1));
+  MlirBlock exit = continue_if(p, tes_llvm_compare(&p->ll, TES_CMP_SLT, counter, end));
+  TES_TRY(tes_ptx_lower_block(p, body));
+  tes_values_t carried = flatten(p, yielded(p, body));
+  MlirValue* next = tes_ptx_new_values(p, (int)carried.count + 1);
+  next[0] = tes_llvm_sum(&p->ll, counter, tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
+  for (size_t i = 0; i < carried.count; i++) next[i + 1] = carried.items[i];
+  tes_llvm_jump(&p->ll, header, (tes_values_t){next, carried.count + 1});
+
+  enter(p, exit);
+  bind_all(p, tes_op_results(p->ir, op), tes_block_arguments(p->ir, header).items + 1);
+  return TES_OK;
+}
+
+static tes_status_t lower_while(tes_ptx_t* p, MlirOperation op) {
+  MlirBlock test = tes_op_block(op, 0);
+  MlirBlock body = tes_op_block(op, 1);
+  MlirBlock header = block_for(p, tes_block_arguments(p->ir, test));
+  tes_llvm_jump(&p->ll, header, flatten(p, tes_op_operands(p->ir, op)));
+  enter(p, header);
+  TES_TRY(tes_ptx_lower_block(p, test));
+  tes_values_t condition = yielded(p, test);
+  const MlirValue* passed = flatten(p, tail(condition, 1)).items;
+  MlirBlock exit = continue_if(p, tes_ptx_scalar(p, condition.items[0]));
+  bind_all(p, tes_block_arguments(p->ir, body), passed);
+  TES_TRY(lower_and_jump(p, body, header));
+  enter(p, exit);
+  bind_all(p, tes_op_results(p->ir, op), passed);
+  return TES_OK;
+}
+
+bool tes_ptx_runs_alone(tes_ir_t* ir, MlirOperation role) {
+  static const char* const kNeedAllThreads[] = {"hopper.sync", "hopper.wgmma_wait", "hopper.role",
+                                                "hopper.store_box", "tes.store"};
+  tes_ops_t ops = tes_op_collect(ir, role, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (mlirOperationGetNumResults(op) > 0 && tes_hopper_is_vector(tes_hopper_result(op))) {
+      return false;
+    }
+    for (size_t n = 0; n < TES_COUNT(kNeedAllThreads); n++) {
+      if (tes_op_is(op, kNeedAllThreads[n])) return false;
+    }
+  }
+  return true;
+}
+
+// Whether the warpgroups of a role do anything after it.
+static bool has_sequel(MlirOperation role) {
+  if (!tes_op_is(mlirOperationGetParentOperation(role), "func.func")) return true;
+  int64_t first = tes_hopper_int(role, "first", 0);
+  int64_t end = first + tes_hopper_int(role, "count", 1);
+  MlirOperation next = tes_op_next(role);
+  for (; tes_op_is(next, "hopper.role"); next = tes_op_next(next)) {
+    int64_t other = tes_hopper_int(next, "first", 0);
+    if (other < end && first < other + tes_hopper_int(next, "count", 1)) return true;
+  }
+  return !tes_op_is(next, "func.return");
+}
+
+static tes_status_t lower_alone(tes_ptx_t* p, MlirOperation role) {
+  tes_ptx_converge(p);
+  MlirBlock end = continue_if(p, tes_ptx_leader(p));
+  p->alone = true;
+  TES_TRY(lower_and_jump(p, tes_op_block(role, 0), end));
+  p->alone = false;
+  enter(p, end);
+  if (has_sequel(role)) tes_ptx_converge(p);
+  return TES_OK;
+}
+
+static tes_status_t lower_role(tes_ptx_t* p, MlirOperation role) {
+  tes_llvm_t* ll = &p->ll;
+  MlirValue place =
+      tes_llvm_binary_by(ll, "llvm.sub", p->warpgroup, tes_hopper_int(role, "first", 0));
+  bool converged = p->converged;
+  MlirBlock others =
+      continue_if(p, tes_llvm_compare_to(ll, TES_CMP_ULT, place, tes_hopper_int(role, "count", 1)));
+  p->converged = converged;
+  int64_t registers = tes_hopper_int(role, "registers", 0);
+  if (registers != 0) {
+    bool grows = registers >= tes_hopper_starting_registers(p->block.warpgroups);
+    const char* text = tes_format(p->ir->arena, "setmaxnreg.%s.sync.aligned.u32 %" PRId64 ";",
+                                  grows ? "inc" : "dec", registers);
+    tes_llvm_effect(ll, TES_LLVM_NONE, text, TES_NO_VALUES);
+  }
+  TES_TRY(tes_ptx_runs_alone(p->ir, role) ? lower_alone(p, role)
+                                          : tes_ptx_lower_block(p, tes_op_block(role, 0)));
+  // ptxas must see that a role's register limit does not reach the code of later roles.
+  bool goes_on = has_sequel(role);
+  if (goes_on) {
+    tes_llvm_jump(ll, others, TES_NO_VALUES);
+  } else {
+    tes_build_effect(&ll->b, "llvm.return", TES_NO_VALUES);
+  }
+  enter(p, others);
+  p->converged = converged && !goes_on;
+  return TES_OK;
+}
+
+static tes_status_t lower_block_id(tes_ptx_t* p, MlirOperation op) {
+  const char* text =
+      tes_format(p->ir->arena, "mov.u32 $0, %%ctaid.%c;", "xyz"[tes_hopper_int(op, "axis", 0)]);
+  MlirValue id = tes_llvm_compute(&p->ll, text, p->ll.i32, TES_NO_VALUES);
+  tes_ptx_bind(p, tes_hopper_result(op), &id);
+  return TES_OK;
+}
+
+static tes_status_t lower_warpgroup_id(tes_ptx_t* p, MlirOperation op) {
+  tes_ptx_bind(p, tes_hopper_result(op), &p->warpgroup);
+  return TES_OK;
+}
+
+static tes_status_t lower_identity(tes_ptx_t* p, MlirOperation op) {
+  tes_ptx_bind(p, tes_hopper_result(op), tes_ptx_elements(p, tes_hopper_operand(op, 0)));
+  return TES_OK;
+}
+
+// Views are resolved where they are used.
+static const struct {
+  const char* name;
+  tes_ptx_lower_t* lower;
+} kOps[] = {
+    {"arith.constant", tes_ptx_lower_constant},
+    {"hopper.arrive", tes_ptx_lower_arrive},
+    {"hopper.block_id", lower_block_id},
+    {"hopper.load_box", tes_ptx_lower_load},
+    {"hopper.role", lower_role},
+    {"hopper.store_box", tes_ptx_lower_store},
+    {"hopper.sync", tes_ptx_lower_sync},
+    {"hopper.tma_load", tes_ptx_lower_tma},
+    {"hopper.tma_store", tes_ptx_lower_tma},
+    {"hopper.tma_store_wait", tes_ptx_lower_tma_store_wait},
+    {"hopper.wait", tes_ptx_lower_wait},
+    {"hopper.warpgroup_id", lower_warpgroup_id},
+    {"hopper.wgmma", tes_ptx_lower_wgmma},
+    {"hopper.wgmma_wait", tes_ptx_lower_wgmma_wait},
+    {"scf.for", lower_for},
+    {"scf.if", lower_if},
+    {"scf.while", lower_while},
+    {"tes.iota", tes_ptx_lower_iota},
+    {"tes.load", tes_ptx_lower_load},
+    {"tes.slice", NULL},
+    {"tes.squeeze", NULL},
+    {"tes.store", tes_ptx_lower_store},
+    {"tpu.assume_multiple", lower_identity},
+    {"vector.broadcast", tes_ptx_lower_rearrange},
+    {"vector.extract", tes_ptx_lower_rearrange},
+    {"vector.extract_strided_slice", tes_ptx_lower_rearrange},
+    {"vector.insert_strided_slice", tes_ptx_lower_insert},
+    {"vector.multi_reduction", tes_ptx_lower_reduction},
+    {"vector.shape_cast", tes_ptx_lower_rearrange},
+    {"vector.transpose", tes_ptx_lower_rearrange},
+};
+
+static tes_status_t lower_op(tes_ptx_t* p, MlirOperation op) {
+  for (size_t i = 0; i < TES_COUNT(kOps); i++) {
+    if (tes_op_is(op, kOps[i].name)) return kOps[i].lower ? kOps[i].lower(p, op) : TES_OK;
+  }
+  if (tes_hopper_is_elementwise(op)) return tes_ptx_lower_elementwise(p, op);
+  return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
+}
+
+tes_status_t tes_ptx_lower_block(tes_ptx_t* p, MlirBlock block) {
+  TES_FOR_EACH_OP(op, block) {
+    if (!mlirOperationIsNull(tes_op_next(op))) TES_TRY(lower_op(p, op));
+  }
+  return TES_OK;
+}

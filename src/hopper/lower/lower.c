@@ -1,0 +1,114 @@
+// Builds the entry function around the lowered body.
+
+#include "src/hopper/lower/lower.h"
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/Dialect/LLVM.h"
+#include "src/hopper/lower/lowering.h"
+#include "src/hopper/lower/nvptx.h"
+#include "src/hopper/lower/translation.h"
+
+enum { kGlobalSpace = 1, kSharedSpace = 3 };
+
+// Its alignment is that of the widest swizzle's pattern. A kernel's entry always ends in _kernel.
+static const char kModule[] =
+    "llvm.mlir.global external @shared_memory() {addr_space = 3 : i32, alignment = 1024 : i64}"
+    " : !llvm.array<0 x i8>";
+
+static tes_ptx_usage_t* usage_of(tes_ptx_t* p, MlirOperation op, int operand) {
+  MlirValue root = tes_hopper_view_root(tes_hopper_operand(op, operand));
+  return &p->usages[mlirBlockArgumentGetArgNumber(root)];
+}
+
+static void note_usage(tes_ptx_t* p, MlirOperation op) {
+  if (tes_op_is(op, "tes.load") || tes_op_is(op, "hopper.load_box")) {
+    usage_of(p, op, 0)->loaded = true;
+  } else if (tes_op_is(op, "hopper.wgmma") || tes_op_is(op, "hopper.tma_load") ||
+             tes_op_is(op, "hopper.tma_store")) {
+    if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) usage_of(p, op, 0)->asynchronous = true;
+    usage_of(p, op, 1)->asynchronous = true;
+  } else if (tes_op_is(op, "hopper.arrive") && tes_hopper_int(op, "bytes", 0) != 0) {
+    usage_of(p, op, 0)->arrives_as_one = true;
+  } else if (tes_op_is(op, "hopper.role") && tes_ptx_runs_alone(p->ir, op)) {
+    tes_ops_t arrivals = tes_op_collect(p->ir, op, "hopper.arrive");
+    for (size_t i = 0; i < arrivals.count; i++) {
+      usage_of(p, arrivals.items[i], 0)->arrives_as_one = true;
+    }
+  }
+}
+
+// The shuffle tells ptxas that the warpgroup's number is the same in a whole warp, so that
+// addresses and descriptors that depend on it stay in uniform registers.
+static void build_prologue(tes_ptx_t* p) {
+  tes_llvm_t* ll = &p->ll;
+  MlirValue thread = tes_llvm_compute(ll, "mov.u32 $0, %tid.x;", ll->i32, TES_NO_VALUES);
+  p->thread = tes_llvm_binary_by(ll, "llvm.and", thread, TES_HOPPER_WARPGROUP - 1);
+  p->warpgroup = tes_llvm_i32(ll, 0);
+  if (p->block.warpgroups > 1) {
+    MlirValue own = tes_llvm_binary_by(ll, "llvm.udiv", thread, TES_HOPPER_WARPGROUP);
+    p->warpgroup = tes_ptx_shuffle(p, "idx", own, p->warpgroup);
+  }
+  MlirAttribute symbol = mlirFlatSymbolRefAttrGet(p->ir->context, tes_ref("shared_memory"));
+  MlirOperation base = tes_build(
+      &ll->b, (tes_op_t){.name = "llvm.mlir.addressof",
+                         .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, kSharedSpace)),
+                         .attributes = TES_ATTRIBUTES({"global_name", symbol})});
+  p->shared_base = tes_llvm_cast(ll, "llvm.ptrtoint", ll->i32, tes_hopper_result(base));
+  tes_ptx_initialize_barriers(p);
+  p->converged = true;
+}
+
+static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule module) {
+  tes_ir_t* ir = p->ir;
+  tes_builder_t b =
+      tes_builder_at_end(ir, mlirModuleGetBody(module), mlirOperationGetLocation(source));
+  MlirOperation function = tes_build(
+      &b, (tes_op_t){.name = "llvm.func",
+                     .attributes =
+                         TES_ATTRIBUTES({"sym_name", tes_string_attribute(ir, p->launch->entry)}),
+                     .regions = 1});
+  tes_llvm_init(&p->ll, tes_builder_enter(&b, function, 0, TES_NO_TYPES));
+  MlirBlock entry = p->ll.entry.block;
+  for (int i = 0; i < p->launch->kernel->input_count + p->launch->kernel->output_count; i++) {
+    mlirBlockAddArgument(entry, mlirLLVMPointerTypeGet(ir->context, kGlobalSpace), b.loc);
+  }
+  MlirBlock body = tes_llvm_block(&p->ll, TES_NO_TYPES);
+  p->ll.b.block = body;
+  build_prologue(p);
+  TES_TRY(tes_ptx_lower_block(p, tes_op_block(source, 0)));
+  tes_build_effect(&p->ll.b, "llvm.return", TES_NO_VALUES);
+  p->ll.b.block = entry;
+  tes_llvm_jump(&p->ll, body, TES_NO_VALUES);
+
+  tes_types_t parameters = tes_values_types(ir, tes_block_arguments(ir, entry));
+  MlirType type = mlirLLVMFunctionTypeGet(mlirLLVMVoidTypeGet(ir->context),
+                                          (intptr_t)parameters.count, parameters.items, false);
+  mlirOperationSetAttributeByName(function, tes_ref("function_type"), mlirTypeAttrGet(type));
+  return tes_ir_verify(ir, mlirModuleGetOperation(module));
+}
+
+tes_status_t tes_ptx_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char** out_ptx,
+                           tes_hopper_launch_t* out_launch) {
+  MlirOperation source =
+      mlirBlockGetFirstOperation(mlirModuleGetBody(tes_ir_module_clone(ir, kernel->module)));
+  tes_ptx_t p = {.ir = ir, .launch = out_launch};
+  TES_TRY(tes_hopper_block_read(ir, kernel, &p.block));
+  TES_TRY(tes_hopper_registers_infer(ir, source, &p.registers));
+  TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &p.shared));
+  p.usages = TES_NEW_ARRAY(ir->arena, tes_ptx_usage_t, tes_kernel_argument_count(kernel));
+  tes_ops_t ops = tes_op_collect(ir, source, NULL);
+  for (size_t i = 0; i < ops.count; i++) note_usage(&p, ops.items[i]);
+
+  *out_launch = (tes_hopper_launch_t){
+      .kernel = kernel,
+      .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
+      .grid = {p.block.grid[0], p.block.grid[1], p.block.grid[2]},
+      .threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
+      .shared_bytes = p.shared.bytes};
+  tes_llvm_load_dialect(ir->context);
+  MlirModule module;
+  TES_TRY(tes_ir_parse(ir, "entry", (tes_bytes_t){kModule, sizeof kModule - 1}, &module));
+  TES_TRY(build_entry(&p, source, module));
+  int registers = p.block.moves_registers ? tes_hopper_starting_registers(p.block.warpgroups) : 0;
+  return tes_nvptx_generate(ir, module, out_launch, registers, out_ptx);
+}

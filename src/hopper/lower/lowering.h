@@ -1,0 +1,102 @@
+// The state that the files of the lowering share. Each of them lowers one family of explicit ops to
+// the code of one thread.
+//
+// The IR promises that a warpgroup is one thread of control, but its four warps drift apart. So the
+// lowering makes them meet (tes_ptx_converge) before one of them does something on behalf of all,
+// and around every store that another thread may observe. A role that touches no vector needs none
+// of that: its first thread runs it alone.
+
+#ifndef TESSERA_HOPPER_LOWER_LOWERING_H_
+#define TESSERA_HOPPER_LOWER_LOWERING_H_
+
+#include "src/hopper/launch.h"
+#include "src/hopper/layout/block.h"
+#include "src/hopper/layout/registers.h"
+#include "src/hopper/layout/shared.h"
+#include "src/hopper/lower/llvm.h"
+
+// How the kernel uses one of its arguments.
+typedef struct {
+  bool loaded;           // by threads
+  bool asynchronous;     // TMA or wgmma touches it
+  bool arrives_as_one;   // a barrier at which one thread arrives for its warpgroup, not one a warp
+} tes_ptx_usage_t;
+
+typedef struct {
+  tes_ir_t* ir;
+  tes_llvm_t ll;
+  tes_hopper_launch_t* launch;
+  tes_hopper_block_t block;
+  tes_hopper_registers_t registers;
+  tes_hopper_shared_t shared;
+  tes_ptx_usage_t* usages;
+  tes_map_t values;
+
+  MlirValue thread;  // in its warpgroup
+  MlirValue warpgroup;
+  MlirValue shared_base;
+  TES_VEC(MlirValue) map_addresses;
+
+  bool alone;      // one thread runs this code
+  bool converged;  // nothing has been read, written or awaited since the warps last met
+} tes_ptx_t;
+
+typedef tes_status_t tes_ptx_lower_t(tes_ptx_t* p, MlirOperation op);
+
+// control.c
+tes_status_t tes_ptx_lower_block(tes_ptx_t* p, MlirBlock block);  // all but its terminator
+bool tes_ptx_runs_alone(tes_ir_t* ir, MlirOperation role);
+
+// values.c. A value is a list of registers: one for each of a thread's elements, but one for each
+// pair in a 16-bit fragment, which is how wgmma wants them.
+tes_types_t tes_ptx_register_types(tes_ptx_t* p, MlirValue value);
+tes_values_t tes_ptx_registers(tes_ptx_t* p, MlirValue value);
+// `in_flight` says that a wgmma may have written them.
+void tes_ptx_bind_registers(tes_ptx_t* p, MlirValue value, const MlirValue* registers,
+                            bool in_flight);
+const MlirValue* tes_ptx_elements(tes_ptx_t* p, MlirValue value);
+MlirValue tes_ptx_scalar(tes_ptx_t* p, MlirValue value);
+void tes_ptx_bind(tes_ptx_t* p, MlirValue value, const MlirValue* elements);
+MlirValue* tes_ptx_new_values(tes_ptx_t* p, int count);
+
+// address.c. An index or address is `variable`, which may be null, plus `constant`.
+typedef struct {
+  MlirValue variable;
+  int64_t constant;
+  int64_t multiple;  // divides the variable
+} tes_ptx_index_t;
+
+MlirValue tes_ptx_value(tes_ptx_t* p, tes_ptx_index_t index);
+void tes_ptx_view_origin(tes_ptx_t* p, const tes_hopper_view_t* view, tes_ptx_index_t* out_index);
+// The index of a thread's first element along a dimension; null if it is always zero.
+MlirValue tes_ptx_thread_offset(tes_ptx_t* p, const tes_hopper_spread_t* spread);
+// Whether an element is not padding along a dimension; null if it never is.
+MlirValue tes_ptx_is_real(tes_ptx_t* p, const tes_hopper_layout_t* layout, int element, int dim);
+// As TMA and descriptors take it, before the swizzle.
+tes_ptx_index_t tes_ptx_shared_address(tes_ptx_t* p, const tes_hopper_view_t* view,
+                                       const tes_ptx_index_t* index);
+tes_ptx_index_t tes_ptx_element_address(tes_ptx_t* p, const tes_hopper_view_t* view,
+                                        const tes_ptx_index_t* index);
+
+// scalar.c, math.c
+tes_ptx_lower_t tes_ptx_lower_constant, tes_ptx_lower_elementwise;
+// One element of an arith or math op whose result has the type of its operands; null if unknown.
+MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operands);
+MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands);  // on f32
+
+// vector.c, reduce.c, memory.c, wgmma.c
+tes_ptx_lower_t tes_ptx_lower_rearrange, tes_ptx_lower_insert, tes_ptx_lower_iota;
+tes_ptx_lower_t tes_ptx_lower_reduction;
+tes_ptx_lower_t tes_ptx_lower_load, tes_ptx_lower_store;
+tes_ptx_lower_t tes_ptx_lower_wgmma, tes_ptx_lower_wgmma_wait;
+
+// sync.c, tma.c
+void tes_ptx_converge(tes_ptx_t* p);
+MlirValue tes_ptx_leader(tes_ptx_t* p);  // a guard for what one thread does for its warpgroup
+MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirValue lane);
+tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirValue* out_address);
+void tes_ptx_initialize_barriers(tes_ptx_t* p);
+tes_ptx_lower_t tes_ptx_lower_sync, tes_ptx_lower_arrive, tes_ptx_lower_wait;
+tes_ptx_lower_t tes_ptx_lower_tma, tes_ptx_lower_tma_store_wait;
+
+#endif  // TESSERA_HOPPER_LOWER_LOWERING_H_

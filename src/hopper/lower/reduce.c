@@ -1,0 +1,160 @@
+// Reductions: within a thread, then across a warp by shuffles, then across the warps through shared
+// memory. Every thread that holds a copy of a result combines in the same order, so copies agree.
+
+#include <math.h>
+
+#include "mlir-c/BuiltinTypes.h"
+#include "src/hopper/lower/lowering.h"
+
+// The warps exchange this many words of each thread at a time.
+enum { kBatch = 4, kBytesPerWord = 4 * TES_HOPPER_WARPGROUP };
+
+typedef struct {
+  const char* kind;
+  const char* on_integers;
+  const char* on_floats;
+  double identity;
+  bool is_unsigned;
+} combiner_t;
+
+static const combiner_t kCombiners[] = {
+    {"add", "arith.addi", "arith.addf", 0, false},
+    {"mul", "arith.muli", "arith.mulf", 1, false},
+    {"maximumf", NULL, "arith.maximumf", -INFINITY, false},
+    {"minimumf", NULL, "arith.minimumf", INFINITY, false},
+    {"maxnumf", NULL, "arith.maxnumf", NAN, false},
+    {"minnumf", NULL, "arith.minnumf", NAN, false},
+    {"maxsi", "arith.maxsi", NULL, INT32_MIN, false},
+    {"minsi", "arith.minsi", NULL, INT32_MAX, false},
+    {"maxui", "arith.maxui", NULL, 0, true},
+    {"minui", "arith.minui", NULL, -1, true},
+    {"and", "arith.andi", NULL, -1, true},
+    {"or", "arith.ori", NULL, 0, true},
+    {"xor", "arith.xori", NULL, 0, true},
+};
+
+// Partial results are f32 or i32, whatever the element type.
+typedef struct {
+  tes_ptx_t* p;
+  const combiner_t* combiner;
+  bool is_float;
+  MlirType type;
+} reduction_t;
+
+static MlirValue combine(const reduction_t* r, MlirValue left, MlirValue right) {
+  if (mlirValueIsNull(left)) return right;
+  const char* name = r->is_float ? r->combiner->on_floats : r->combiner->on_integers;
+  return tes_ptx_arithmetic(r->p, name, TES_VALUES(left, right));
+}
+
+static MlirValue widen(const reduction_t* r, MlirValue element) {
+  const char* extend = r->combiner->is_unsigned ? "llvm.zext" : "llvm.sext";
+  return tes_llvm_cast(&r->p->ll, r->is_float ? "llvm.fpext" : extend, r->type, element);
+}
+
+// Returns the thread bits along which the partial results still differ.
+static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* partials) {
+  tes_ptx_t* p = r->p;
+  tes_hopper_layout_t from = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
+  tes_hopper_layout_t to = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+  int source_dims[TES_MAX_RANK];
+  tes_hopper_source_dims(op, source_dims);
+  int strides[TES_MAX_RANK] = {0};  // in the result; 0 for a reduced dimension
+  for (int d = 0; d < to.shape.rank; d++) strides[source_dims[d]] = to.dims[d].stride;
+  MlirValue identity = r->is_float ? tes_llvm_f32(&p->ll, r->combiner->identity)
+                                   : tes_llvm_i32(&p->ll, (int64_t)r->combiner->identity);
+  const MlirValue* source = tes_ptx_elements(p, tes_hopper_operand(op, 0));
+  int thread_bits = 0;
+  for (int e = 0; e < from.count; e++) {
+    int position = 0;
+    MlirValue is_real = TES_LLVM_NONE;
+    for (int d = 0; d < from.shape.rank; d++) {
+      position += tes_hopper_slot(&from, e, d) * strides[d];
+      if (strides[d] != 0) continue;
+      thread_bits |= from.dims[d].thread_bits;
+      is_real = tes_llvm_both(&p->ll, is_real, tes_ptx_is_real(p, &from, e, d));
+    }
+    MlirValue element = widen(r, source[e]);
+    if (!mlirValueIsNull(is_real)) element = tes_llvm_select(&p->ll, is_real, element, identity);
+    partials[position] = combine(r, partials[position], element);
+  }
+  return thread_bits;
+}
+
+static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_bits) {
+  for (int bit = 1; bit < TES_HOPPER_WARP; bit *= 2) {
+    if (!(lane_bits & bit)) continue;
+    MlirValue other = tes_ptx_shuffle(r->p, "bfly", partial, tes_llvm_i32(&r->p->ll, bit));
+    partial = combine(r, partial, other);
+  }
+  return partial;
+}
+
+// The exchange area follows the kernel's own buffers. It has a word of each thread side by side.
+static MlirValue exchange_address(tes_ptx_t* p, MlirValue thread) {
+  tes_llvm_t* ll = &p->ll;
+  int64_t area = (int64_t)kBatch * kBytesPerWord;
+  p->launch->shared_bytes = p->shared.bytes + (p->block.warpgroups * area);
+  MlirValue start = tes_ptx_value(p, (tes_ptx_index_t){p->shared_base, p->shared.bytes, 1});
+  start = tes_llvm_sum(ll, start, tes_llvm_binary_by(ll, "llvm.mul", p->warpgroup, area));
+  return tes_llvm_sum(ll, start, tes_llvm_binary_by(ll, "llvm.mul", thread, 4));
+}
+
+static void across_warps(const reduction_t* r, MlirValue* partials, int count, int warp_bits) {
+  tes_ptx_t* p = r->p;
+  tes_llvm_t* ll = &p->ll;
+  MlirValue own = exchange_address(p, p->thread);
+  MlirValue first = exchange_address(p, tes_llvm_binary_by(ll, "llvm.and", p->thread, ~warp_bits));
+  tes_ptx_converge(p);
+  for (int i = 0; i < count; i++) {
+    const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * kBytesPerWord);
+    tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
+  }
+  p->converged = false;
+  tes_ptx_converge(p);
+  for (int i = 0; i < count; i++) {
+    partials[i] = TES_LLVM_NONE;
+    for (int thread = 0; thread < TES_HOPPER_WARPGROUP; thread += TES_HOPPER_WARP) {
+      if (thread & ~warp_bits) continue;
+      tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b32 $0, [$1+%d];",
+                                                (i * kBytesPerWord) + (4 * thread)),
+                             .results = TES_TYPES(r->type),
+                             .operands = TES_VALUES(first)};
+      partials[i] = combine(r, partials[i], tes_llvm_asm(ll, load)[0]);
+    }
+  }
+  p->converged = false;
+}
+
+static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
+  const char* kind = tes_ir_print_attribute(ir, tes_op_attribute(op, "kind"));
+  for (size_t i = 0; i < TES_COUNT(kCombiners); i++) {
+    if (tes_ends_with(kind, tes_format(ir->arena, "<%s>", kCombiners[i].kind))) {
+      return &kCombiners[i];
+    }
+  }
+  return NULL;
+}
+
+tes_status_t tes_ptx_lower_reduction(tes_ptx_t* p, MlirOperation op) {
+  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+  bool is_float = tes_dtype_is_float(layout.shape.dtype);
+  reduction_t r = {p, find_combiner(p->ir, op), is_float, is_float ? p->ll.f32 : p->ll.i32};
+  if (!r.combiner) return tes_op_error(p->ir, op, "Hopper has no lowering for this reduction");
+
+  MlirValue* partials = tes_ptx_new_values(p, layout.count);
+  int thread_bits = within_thread(&r, op, partials);
+  for (int e = 0; e < layout.count; e++) partials[e] = across_lanes(&r, partials[e], thread_bits);
+  for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += kBatch) {
+    across_warps(&r, &partials[e], TES_MIN(kBatch, layout.count - e),
+                 thread_bits & -TES_HOPPER_WARP);
+  }
+  const MlirValue* initial = tes_ptx_elements(p, tes_hopper_operand(op, 1));
+  for (int e = 0; e < layout.count; e++) {
+    MlirValue total = combine(&r, widen(&r, initial[e]), partials[e]);
+    partials[e] = tes_llvm_cast(&p->ll, is_float ? "llvm.fptrunc" : "llvm.trunc",
+                                mlirValueGetType(initial[e]), total);
+  }
+  tes_ptx_bind(p, tes_hopper_result(op), partials);
+  return TES_OK;
+}

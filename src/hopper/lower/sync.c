@@ -1,0 +1,110 @@
+// Barriers: the block's, each warpgroup's own, and the kernel's mbarriers.
+
+#include <inttypes.h>
+
+#include "src/hopper/lower/lowering.h"
+
+enum { kWarps = TES_HOPPER_WARPGROUP / TES_HOPPER_WARP };
+
+// Hardware barrier 0 is the block's, and 1 + w is warpgroup w's.
+void tes_ptx_converge(tes_ptx_t* p) {
+  if (p->alone || p->converged) return;
+  p->converged = true;
+  if (p->block.warpgroups == 1) {
+    tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
+    return;
+  }
+  MlirValue barrier = tes_llvm_binary_by(&p->ll, "llvm.add", p->warpgroup, 1);
+  tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync $0, 128;", TES_VALUES(barrier));
+}
+
+tes_status_t tes_ptx_lower_sync(tes_ptx_t* p, MlirOperation op) {
+  (void)op;
+  tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
+  p->converged = true;
+  return TES_OK;
+}
+
+MlirValue tes_ptx_leader(tes_ptx_t* p) {
+  return p->alone ? TES_LLVM_NONE : tes_llvm_compare_to(&p->ll, TES_CMP_EQ, p->thread, 0);
+}
+
+MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirValue lane) {
+  tes_llvm_asm_t shuffle = {
+      .text = tes_format(p->ir->arena, "shfl.sync.%s.b32 $0, $1, $2, 31, -1;", mode),
+      .results = TES_TYPES(mlirValueGetType(word)),
+      .operands = TES_VALUES(word, lane)};
+  return tes_llvm_asm(&p->ll, shuffle)[0];
+}
+
+tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirValue* out_address) {
+  tes_hopper_view_t view;
+  TES_TRY(tes_hopper_view_resolve(p->ir, op, tes_hopper_operand(op, operand), &view));
+  tes_ptx_index_t index[TES_MAX_RANK];
+  tes_ptx_view_origin(p, &view, index);
+  *out_address = tes_ptx_value(p, tes_ptx_shared_address(p, &view, index));
+  return TES_OK;
+}
+
+// Where it can, each warp arrives for itself, which saves the warps a meeting.
+tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
+  tes_llvm_t* ll = &p->ll;
+  MlirValue address;
+  TES_TRY(tes_ptx_barrier(p, op, 0, &address));
+  intptr_t argument = mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)));
+  MlirValue guard;
+  if (p->usages[argument].arrives_as_one) {
+    tes_ptx_converge(p);
+    guard = tes_ptx_leader(p);
+  } else {
+    tes_llvm_effect(ll, TES_LLVM_NONE, "bar.warp.sync -1;", TES_NO_VALUES);
+    MlirValue lane = tes_llvm_binary_by(ll, "llvm.and", p->thread, TES_HOPPER_WARP - 1);
+    guard = tes_llvm_compare_to(ll, TES_CMP_EQ, lane, 0);
+  }
+  int64_t bytes = tes_hopper_int(op, "bytes", 0);
+  const char* text =
+      bytes == 0 ? "mbarrier.arrive.shared::cta.b64 _, [$0];"
+                 : tes_format(p->ir->arena,
+                              "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], %" PRId64 ";",
+                              bytes);
+  tes_llvm_effect(ll, guard, text, TES_VALUES(address));
+  return TES_OK;
+}
+
+tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
+  MlirValue address;
+  TES_TRY(tes_ptx_barrier(p, op, 0, &address));
+  MlirValue parity = tes_ptx_scalar(p, tes_hopper_operand(op, 1));
+  parity = tes_llvm_binary_by(&p->ll, "llvm.and", parity, 1);
+  tes_llvm_effect(&p->ll, TES_LLVM_NONE,
+                  "{\n\t.reg .pred done;\nretry:\n"
+                  "\tmbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1;\n"
+                  "\t@!done bra retry;\n\t}",
+                  TES_VALUES(address, parity));
+  p->converged = false;
+  return TES_OK;
+}
+
+void tes_ptx_initialize_barriers(tes_ptx_t* p) {
+  tes_llvm_t* ll = &p->ll;
+  const tes_kernel_t* kernel = p->launch->kernel;
+  MlirValue first = tes_llvm_binary(ll, "llvm.or", p->thread, p->warpgroup);
+  first = tes_llvm_compare_to(ll, TES_CMP_EQ, first, 0);
+  bool any = false;
+  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
+    if (kernel->arguments[i].shape.dtype != TES_BARRIER) continue;
+    any = true;
+    int64_t arrivals = tes_hopper_argument_int(kernel->function, i, "hopper.arrivals", 1);
+    if (!p->usages[i].arrives_as_one) arrivals *= kWarps;
+    const tes_hopper_buffer_t* buffer = &p->shared.buffers[i];
+    for (int64_t at = 0; at < buffer->bytes; at += TES_HOPPER_BARRIER_BYTES) {
+      const char* text =
+          tes_format(p->ir->arena, "mbarrier.init.shared::cta.b64 [$0+%" PRId64 "], %" PRId64 ";",
+                     buffer->offset + at, arrivals);
+      tes_llvm_effect(ll, first, text, TES_VALUES(p->shared_base));
+    }
+  }
+  if (!any) return;
+  tes_llvm_effect(ll, TES_LLVM_NONE, "fence.proxy.async.shared::cta;", TES_NO_VALUES);
+  tes_llvm_effect(ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
+}

@@ -1,0 +1,97 @@
+// TMA copies. One thread issues a copy, as one instruction for each piece of the tile.
+
+#include "src/hopper/layout/tma.h"
+
+#include <inttypes.h>
+
+#include "mlir-c/Dialect/LLVM.h"
+#include "src/hopper/lower/lowering.h"
+
+// The address of a tensor map, which becomes a parameter of the entry when it is first needed.
+static MlirValue tensor_map(tes_ptx_t* p, const tes_hopper_copy_t* copy) {
+  tes_hopper_map_t map = {.argument = copy->global.argument,
+                          .swizzle = p->shared.buffers[copy->shared.argument].swizzle};
+  for (int d = 0; d < copy->global.buffer.shape.rank; d++) map.box[d] = 1;
+  for (int d = 0; d < copy->shared.buffer.shape.rank; d++) {
+    if (copy->global_dims[d] >= 0) map.box[copy->global_dims[d]] = copy->piece[d];
+  }
+  for (size_t i = 0; i < p->launch->maps.count; i++) {
+    if (memcmp(&p->launch->maps.items[i], &map, sizeof map) == 0) return p->map_addresses.items[i];
+  }
+  tes_builder_t* entry = &p->ll.entry;
+  MlirValue pointer =
+      mlirBlockAddArgument(entry->block, mlirLLVMPointerTypeGet(p->ir->context, 0), entry->loc);
+  MlirValue address = tes_build_value(entry, "llvm.ptrtoint", p->ll.i64, TES_VALUES(pointer));
+  TES_PUSH(p->ir->arena, &p->launch->maps, map);
+  TES_PUSH(p->ir->arena, &p->map_addresses, address);
+  return address;
+}
+
+// `barrier` is null for a store. Coordinates go innermost first.
+static void issue(tes_ptx_t* p, const tes_hopper_copy_t* copy, const tes_ptx_index_t* global,
+                  const tes_ptx_index_t* shared, MlirValue barrier) {
+  int rank = copy->global.buffer.shape.rank;
+  MlirValue operands[3 + TES_MAX_RANK];
+  operands[0] = tes_ptx_value(p, tes_ptx_shared_address(p, &copy->shared, shared));
+  operands[1] = tensor_map(p, copy);
+  for (int d = 0; d < rank; d++) operands[2 + d] = tes_ptx_value(p, global[rank - 1 - d]);
+  operands[2 + rank] = barrier;
+  const char* coordinates = tes_llvm_operand_list(&p->ll, 2, rank);
+  bool is_load = !mlirValueIsNull(barrier);
+  const char* text =
+      is_load ? tes_format(p->ir->arena,
+                           "cp.async.bulk.tensor.%dd.shared::cluster.global.mbarrier::complete_tx::"
+                           "bytes [$0], [$1, %s], [$%d];",
+                           rank, coordinates, 2 + rank)
+              : tes_format(p->ir->arena,
+                           "cp.async.bulk.tensor.%dd.global.shared::cta.bulk_group [$1, %s], [$0];",
+                           rank, coordinates);
+  tes_llvm_effect(&p->ll, tes_ptx_leader(p), text,
+                  (tes_values_t){operands, (size_t)rank + 2 + is_load});
+}
+
+// Steps both corners to the next piece, last dimension fastest. False after the last piece.
+static bool next_piece(const tes_hopper_copy_t* copy, tes_ptx_index_t* global,
+                       tes_ptx_index_t* shared) {
+  for (int d = copy->shared.buffer.shape.rank - 1; d >= 0; d--) {
+    if (copy->global_dims[d] < 0) continue;
+    int64_t done = shared[d].constant - copy->shared.offsets[d].constant;
+    bool more = done + copy->piece[d] < copy->shared.box[d];
+    int64_t step = more ? copy->piece[d] : -done;
+    shared[d].constant += step;
+    global[copy->global_dims[d]].constant += step;
+    if (more) return true;
+  }
+  return false;
+}
+
+tes_status_t tes_ptx_lower_tma(tes_ptx_t* p, MlirOperation op) {
+  tes_hopper_copy_t copy;
+  TES_TRY(tes_hopper_tma_plan(p->ir, &p->shared, op, &copy));
+  MlirValue barrier = TES_LLVM_NONE;
+  bool is_load = tes_op_is(op, "hopper.tma_load");
+  if (is_load) TES_TRY(tes_ptx_barrier(p, op, 2, &barrier));
+  tes_ptx_index_t global[TES_MAX_RANK];
+  tes_ptx_index_t shared[TES_MAX_RANK];
+  tes_ptx_view_origin(p, &copy.global, global);
+  tes_ptx_view_origin(p, &copy.shared, shared);
+  tes_ptx_converge(p);
+  do {
+    issue(p, &copy, global, shared, barrier);
+  } while (next_piece(&copy, global, shared));
+  if (!is_load) {
+    tes_llvm_effect(&p->ll, tes_ptx_leader(p), "cp.async.bulk.commit_group;", TES_NO_VALUES);
+  }
+  return TES_OK;
+}
+
+// Only the thread that issued the stores can wait for them, so the others then wait for it.
+tes_status_t tes_ptx_lower_tma_store_wait(tes_ptx_t* p, MlirOperation op) {
+  const char* text =
+      tes_format(p->ir->arena, "cp.async.bulk.wait_group%s %" PRId64 ";",
+                 tes_hopper_flag(op, "read_only") ? ".read" : "", tes_hopper_int(op, "pending", 0));
+  tes_llvm_effect(&p->ll, tes_ptx_leader(p), text, TES_NO_VALUES);
+  p->converged = false;
+  tes_ptx_converge(p);
+  return TES_OK;
+}

@@ -1,0 +1,53 @@
+#include "src/hopper/ptxas.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/base/process.h"
+
+static const size_t kMaxCubinBytes = (size_t)256 << 20;
+
+tes_status_t tes_hopper_judge_ptxas(tes_diag_t* diag, tes_loc_t loc, const char* log) {
+  const char* spills = strstr(log, " bytes spill stores");
+  if (!spills) return tes_error(diag, loc, "ptxas did not say whether it spilled:\n%s", log);
+  while (spills > log && isdigit((unsigned char)spills[-1])) spills--;
+  long spilled = strtol(spills, NULL, 10);
+  if (spilled != 0) {
+    return tes_error(diag, loc,
+                     "the kernel does not fit in registers: ptxas spills %ld bytes a thread; use "
+                     "smaller tiles, or keep fewer alive at once",
+                     spilled);
+  }
+  const char* remark = strstr(log, "(C75");
+  if (!remark) return TES_OK;
+  return tes_error(diag, loc, "ptxas had to slow down or repair the kernel: %.*s",
+                   (int)strcspn(remark, "\n"), remark);
+}
+
+// ptxas runs inside `directory`, so that no temporary path gets into the cubin.
+static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* directory,
+                                const char* ptxas, const char* ptx, tes_bytes_t* out_cubin) {
+  tes_arena_t* arena = diag->arena;
+  TES_TRY(tes_file_write(diag, tes_path_join(arena, directory, "kernel.ptx"), ptx, strlen(ptx)));
+  const char* program = strchr(ptxas, '/') ? tes_path_absolute(arena, ptxas) : ptxas;
+  const char* argv[] = {program, "-arch=sm_90a", "-v", "kernel.ptx", "-o", "kernel.cubin", NULL};
+  tes_process_result_t result;
+  TES_TRY(tes_process_run(diag, &(tes_command_t){.argv = argv, .directory = directory}, &result));
+  if (result.exit_status != 0) {
+    return tes_error(diag, loc, "ptxas failed with status %d:\n%s", result.exit_status,
+                     result.output);
+  }
+  TES_TRY(tes_hopper_judge_ptxas(diag, loc, result.output));
+  return tes_file_read(diag, tes_path_join(arena, directory, "kernel.cubin"), kMaxCubinBytes,
+                       out_cubin);
+}
+
+tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
+                                 const char* ptx, tes_bytes_t* out_cubin) {
+  const char* directory;
+  TES_TRY(tes_directory_create_temporary(diag, &directory));
+  tes_status_t status = assemble_in(diag, loc, directory, ptxas, ptx, out_cubin);
+  tes_directory_remove(directory);
+  return status;
+}

@@ -1,0 +1,16 @@
+// Assembling PTX, with ptxas's remarks on speed and safety turned into errors.
+
+#ifndef TESSERA_HOPPER_PTXAS_H_
+#define TESSERA_HOPPER_PTXAS_H_
+
+#include "src/base/file.h"
+
+// Errors are placed at `loc`. The cubin lives in the diagnostics' arena.
+tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
+                                 const char* ptx, tes_bytes_t* out_cubin);
+
+// Judges what `ptxas -v` printed. It exits with 0 after it has spilled registers, serialised wgmmas
+// or patched a missing fence, so only its text tells.
+tes_status_t tes_hopper_judge_ptxas(tes_diag_t* diag, tes_loc_t loc, const char* log);
+
+#endif  // TESSERA_HOPPER_PTXAS_H_
