@@ -196,8 +196,9 @@ static void check_statement(tes_checker_t* k, const tes_stmt_t* stmt) {
       break;
     case TES_STMT_RETURN:
       if (k->may_return) break;
-      tes_report(k->reporter, stmt->loc,
-                 "'return' only ends a function; a kernel writes its outputs, as in y[...] = value");
+      tes_report(
+          k->reporter, stmt->loc,
+          "'return' only ends a function; a kernel writes its outputs, as in y[...] = value");
       break;
     default:
       check_block(k, stmt->body);

@@ -41,9 +41,10 @@ bool tes_cursor_accept(tes_cursor_t* c, tes_token_kind_t kind) {
 void tes_cursor_fail(tes_cursor_t* c, const char* what) {
   const tes_token_t* token = tes_cursor_peek(c, 0);
   if (!c->lost && token->kind != TES_TOKEN_INVALID) {
-    const char* found = token->kind == TES_TOKEN_END      ? "the end of the file"
-                        : token->kind == TES_TOKEN_STRING ? "a string"
-                                                          : tes_format(c->arena, "'%.40s'", token->text);
+    const char* found = token->kind == TES_TOKEN_END ? "the end of the file"
+                        : token->kind == TES_TOKEN_STRING
+                            ? "a string"
+                            : tes_format(c->arena, "'%.40s'", token->text);
     tes_report(c->reporter, tes_cursor_loc(c), "expected %s, found %s", what, found);
   }
   c->lost = true;
@@ -63,7 +64,8 @@ tes_symbol_t tes_cursor_expect_name(tes_cursor_t* c) {
 bool tes_cursor_more(tes_cursor_t* c, tes_token_kind_t close, bool first) {
   bool separated = first || tes_cursor_accept(c, TES_TOKEN_COMMA);
   if (tes_cursor_accept(c, close)) return false;
-  if (!separated) tes_cursor_fail(c, tes_format(c->arena, "',' or '%s'", tes_token_spelling(close)));
+  if (!separated)
+    tes_cursor_fail(c, tes_format(c->arena, "',' or '%s'", tes_token_spelling(close)));
   return !c->lost;
 }
 

@@ -148,7 +148,8 @@ static tes_expr_t* parse_postfix(tes_cursor_t* c) {
 static tes_expr_t* parse_unary(tes_cursor_t* c) {
   tes_loc_t loc = tes_cursor_loc(c);
   tes_token_kind_t op = tes_cursor_peek(c, 0)->kind;
-  if (op != TES_TOKEN_MINUS && op != TES_TOKEN_NOT && op != TES_TOKEN_TILDE) return parse_postfix(c);
+  if (op != TES_TOKEN_MINUS && op != TES_TOKEN_NOT && op != TES_TOKEN_TILDE)
+    return parse_postfix(c);
   tes_cursor_next(c);
   tes_cursor_descend(c);
   tes_expr_t* operand = parse_unary(c);

@@ -1,4 +1,5 @@
-// The grammar of statements and files. "x,*" is a list with commas, and "x,+" one that is not empty.
+// The grammar of statements and files. "x,*" is a list with commas, and "x,+" one that is not
+// empty.
 
 #include "src/lang/syntax/parser.h"
 
@@ -13,7 +14,8 @@ static bool at_statement_end(const tes_cursor_t* c) {
 }
 
 static bool is_flag(const char* name) {
-  static const char* const kFlags[] = {"replicated", "trace", "unpipelined", "unroll"};
+  static const char* const kFlags[] = {"replicated", "skip_device_barrier", "trace", "unpipelined",
+                                       "unroll"};
   for (size_t i = 0; i < TES_COUNT(kFlags); i++) {
     if (tes_streq(name, kFlags[i])) return true;
   }
@@ -127,7 +129,7 @@ static void parse_while(tes_cursor_t* c, tes_stmt_t* stmt) {
 }
 
 // parallel = "parallel" (NAME "in" expression),+ block
-// pipeline = "pipeline" (NAME "in" expression),+ "(" window,* ")" options block
+// pipeline = "pipeline" (NAME "in" expression),+ "(" window,+ ")" options block
 static void parse_grid(tes_cursor_t* c, tes_stmt_t* stmt) {
   c->before_windows = stmt->kind == TES_STMT_PIPELINE;
   do {
@@ -136,6 +138,7 @@ static void parse_grid(tes_cursor_t* c, tes_stmt_t* stmt) {
   c->before_windows = false;
   if (stmt->kind == TES_STMT_PIPELINE) {
     parse_parenthesized(c, &stmt->windows, parse_window);
+    if (stmt->windows.count == 0) tes_cursor_fail(c, "at least one window, as in (x = a[i])");
     stmt->options = parse_options(c, true);
   }
   stmt->body = parse_block(c);
@@ -280,9 +283,10 @@ static rule_t choose_rule(tes_cursor_t* c, const rule_t* rules) {
   bool is_simple = rules == kBlockRules ? token->kind == TES_TOKEN_NAME
                                         : tes_cursor_at_word(c, 0, "static_assert");
   if (is_simple) return (rule_t){parse_simple, TES_STMT_CALL};
-  tes_cursor_fail(c, rules == kBlockRules
-                         ? "a statement"
-                         : "'param', 'let', 'import', 'fn', 'kernel', 'program' or 'static_assert'");
+  tes_cursor_fail(c,
+                  rules == kBlockRules
+                      ? "a statement"
+                      : "'param', 'let', 'import', 'fn', 'kernel', 'program' or 'static_assert'");
   return (rule_t){0};
 }
 

@@ -1,0 +1,240 @@
+// Copies and semaphores, as Mosaic's ops.
+
+#include "src/lang/builtins/builtins.h"
+#include "src/lang/emit/kernel.h"
+#include "src/lang/emit/values.h"
+
+// The last three are null for a local copy; a remote one may lack the device or the core.
+struct tes_copy_t {
+  MlirValue source;
+  MlirValue target;
+  MlirValue receive;
+  MlirValue send;
+  MlirValue device;
+  MlirValue core;
+};
+
+// Builds an op whose null operands are optional ones that were left out.
+static tes_term_t build_segmented(tes_emitter_t* e, const char* name, tes_values_t optional,
+                                  tes_attributes_t attributes) {
+  enum { MOST = 6 };
+  MlirValue operands[MOST];
+  int32_t segments[MOST];
+  size_t count = 0;
+  for (size_t i = 0; i < optional.count; i++) {
+    segments[i] = !mlirValueIsNull(optional.items[i]);
+    if (segments[i]) operands[count++] = optional.items[i];
+  }
+  MlirOperation op = tes_build(tes_emit_builder(e), (tes_op_t){name, .operands = {operands, count},
+                                                               .attributes = attributes});
+  mlirOperationSetAttributeByName(op, tes_ref("operandSegmentSizes"),
+                                  tes_i32_array_attribute(e->ir, segments, optional.count));
+  return TES_NO_TERM;
+}
+
+static tes_term_t check_id(tes_emitter_t* e, tes_term_t id, const char* what, int count) {
+  id = tes_emit_index(e, id, what);
+  if (id.kind != TES_TERM_INT || (id.integer >= 0 && id.integer < count)) return id;
+  return tes_emit_error(e, "%s must be from 0 to %d, not %lld", what, count - 1,
+                        (long long)id.integer);
+}
+
+static MlirValue read_device(tes_arguments_t* a, int i) {
+  tes_emitter_t* e = a->e;
+  const tes_mesh_t* mesh = &e->program->mesh;
+  tes_term_t device = a->values[i];
+  if (!tes_argument_given(a, i)) return (MlirValue){0};
+  if (device.kind == TES_TERM_LIST && device.list.count == (size_t)mesh->rank) {
+    const tes_term_t* coordinates = device.list.items;
+    device = tes_term_int(0);
+    for (int axis = 0; axis < mesh->rank; axis++) {
+      device = tes_emit_binary(e, TES_TOKEN_STAR, device, tes_term_int(mesh->dims[axis]));
+      device = tes_emit_binary(e, TES_TOKEN_PLUS, device,
+                               check_id(e, coordinates[axis], "a coordinate", mesh->dims[axis]));
+    }
+  } else if (device.kind == TES_TERM_LIST) {
+    device = tes_argument_refuse(a, i, tes_format(e->arena, "%d coordinates", mesh->rank));
+  }
+  return tes_emit_i32(e, check_id(e, device, "a device", tes_mesh_devices(mesh)), "a device");
+}
+
+static MlirValue read_core(tes_arguments_t* a, int i) {
+  if (!tes_argument_given(a, i)) return (MlirValue){0};
+  return tes_emit_i32(a->e, check_id(a->e, a->values[i], "a core", a->e->kernel->kernel->cores),
+                      "a core");
+}
+
+static MlirValue read_semaphore(tes_arguments_t* a, int i, tes_dtype_t dtype) {
+  tes_term_t semaphore = tes_argument_semaphore(a, i, dtype);
+  return tes_term_failed(semaphore) ? (MlirValue){0} : tes_emit_ref(a->e, semaphore);
+}
+
+static tes_term_t describe_copy(tes_emitter_t* e, tes_arguments_t* a, tes_copy_t* copy) {
+  tes_term_t source = tes_argument_array(a, 0);
+  tes_term_t target = tes_argument_array(a, 1);
+  if (a->failed) return TES_ERROR_TERM;
+  if (!tes_shape_equal(&source.shape, &target.shape)) {
+    return tes_emit_error(e, "a copy needs one type and shape, but goes from %s to %s",
+                          tes_shape_format(e->arena, &source.shape),
+                          tes_shape_format(e->arena, &target.shape));
+  }
+  copy->source = tes_emit_ref(e, source);
+  if (!tes_emit_will_write(e, target)) return TES_ERROR_TERM;
+  copy->target = tes_emit_ref(e, target);
+  return (tes_term_t){.kind = TES_TERM_COPY, .copy = copy};
+}
+
+static tes_term_t emit_copy(tes_emitter_t* e, tes_arguments_t* a) {
+  tes_copy_t* copy = TES_NEW(e->arena, tes_copy_t);
+  tes_term_t term = describe_copy(e, a, copy);
+  copy->receive = read_semaphore(a, 2, TES_DMA_SEMAPHORE);
+  return a->failed ? TES_ERROR_TERM : term;
+}
+
+static tes_term_t emit_remote_copy(tes_emitter_t* e, tes_arguments_t* a) {
+  if (!tes_argument_given(a, 4) && !tes_argument_given(a, 5)) {
+    return tes_emit_error(e, "remote_copy needs 'device', 'core' or both");
+  }
+  tes_copy_t* copy = TES_NEW(e->arena, tes_copy_t);
+  tes_term_t term = describe_copy(e, a, copy);
+  copy->send = read_semaphore(a, 2, TES_DMA_SEMAPHORE);
+  copy->receive = read_semaphore(a, 3, TES_DMA_SEMAPHORE);
+  copy->device = read_device(a, 4);
+  copy->core = read_core(a, 5);
+  return a->failed ? TES_ERROR_TERM : term;
+}
+
+static tes_term_t emit_start(tes_emitter_t* e, tes_arguments_t* a) {
+  const tes_copy_t* c = tes_argument_of_kind(a, 0, TES_TERM_COPY, "a copy").copy;
+  int32_t priority = (int32_t)tes_argument_int(a, 1, 0, 1, 0);
+  if (a->failed) return TES_ERROR_TERM;
+  if (priority > 0 && !mlirValueIsNull(c->send))
+    return tes_argument_refuse(a, 1, "0 for a remote copy");
+  return build_segmented(e, "tpu.enqueue_dma",
+                         TES_VALUES(c->source, c->send, c->target, c->receive, c->device, c->core),
+                         TES_ATTRIBUTES({"priority", tes_i32_attribute(e->ir, priority)},
+                                        {"strict_ordering", tes_bool_attribute(e->ir, false)}));
+}
+
+static tes_term_t build_wait(tes_emitter_t* e, tes_values_t operands) {
+  return build_segmented(e, "tpu.wait_dma2", operands,
+                         TES_ATTRIBUTES({"strict_ordering", tes_bool_attribute(e->ir, false)}));
+}
+
+// As in Pallas: the references change places, and the device and core are placeholders.
+static tes_term_t wait_send(tes_emitter_t* e, const tes_copy_t* c) {
+  MlirValue zero = tes_build_i32(tes_emit_builder(e), 0);
+  return build_wait(e, TES_VALUES(c->send, c->target, c->source, zero, zero));
+}
+
+static tes_term_t wait_receive(tes_emitter_t* e, const tes_copy_t* c) {
+  return build_wait(e, TES_VALUES(c->receive, c->source, c->target, c->device, c->core));
+}
+
+static tes_term_t emit_wait_send(tes_emitter_t* e, tes_arguments_t* a) {
+  tes_term_t copy = a->values[0];
+  if (copy.kind == TES_TERM_COPY && !mlirValueIsNull(copy.copy->send))
+    return wait_send(e, copy.copy);
+  return tes_argument_refuse(a, 0, "a remote_copy");
+}
+
+static tes_term_t emit_wait_recv(tes_emitter_t* e, tes_arguments_t* a) {
+  const tes_copy_t* copy = tes_argument_of_kind(a, 0, TES_TERM_COPY, "a copy").copy;
+  return a->failed ? TES_ERROR_TERM : wait_receive(e, copy);
+}
+
+static MlirValue read_amount(tes_arguments_t* a, int i) {
+  if (!tes_argument_given(a, i)) a->values[i] = tes_term_int(1);
+  return tes_argument_i32(a, i);
+}
+
+static tes_term_t emit_wait(tes_emitter_t* e, tes_arguments_t* a) {
+  if (!tes_emit_is_tpu(e)) return tes_builtin_hopper_wait(e, a);
+  tes_term_t on = a->values[0];
+  if (tes_argument_given(a, 2)) return tes_emit_error(e, "'parity' is for Hopper's barriers");
+  if (on.kind == TES_TERM_COPY) {
+    if (tes_argument_given(a, 1)) return tes_emit_error(e, "a wait for a copy takes no amount");
+    if (!mlirValueIsNull(on.copy->send)) wait_send(e, on.copy);
+    return wait_receive(e, on.copy);
+  }
+  if (on.kind != TES_TERM_REF || on.shape.dtype != TES_SEMAPHORE) {
+    return tes_argument_refuse(a, 0, "a copy or a sem");
+  }
+  MlirValue semaphore = read_semaphore(a, 0, TES_SEMAPHORE);
+  MlirValue amount = read_amount(a, 1);
+  if (a->failed) return TES_ERROR_TERM;
+  tes_build_effect(tes_emit_builder(e), "tpu.sem_wait", TES_VALUES(semaphore, amount));
+  return TES_NO_TERM;
+}
+
+static tes_term_t emit_signal(tes_emitter_t* e, tes_arguments_t* a) {
+  MlirValue semaphore = read_semaphore(a, 0, TES_SEMAPHORE);
+  MlirValue amount = read_amount(a, 1);
+  MlirValue device = read_device(a, 2);
+  MlirValue core = read_core(a, 3);
+  if (a->failed) return TES_ERROR_TERM;
+  return build_segmented(e, "tpu.sem_signal", TES_VALUES(semaphore, amount, device, core),
+                         (tes_attributes_t){0});
+}
+
+static tes_term_t emit_sem_value(tes_emitter_t* e, tes_arguments_t* a) {
+  bool is_dma = a->values[0].shape.dtype == TES_DMA_SEMAPHORE;
+  MlirValue semaphore = read_semaphore(a, 0, is_dma ? TES_DMA_SEMAPHORE : TES_SEMAPHORE);
+  if (a->failed) return TES_ERROR_TERM;
+  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32},
+                     (tes_op_t){"tpu.sem_read", .operands = TES_VALUES(semaphore)});
+}
+
+static tes_term_t emit_barrier_sem(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)a;
+  if (e->kernel->kernel->collective_id < 0) {
+    return tes_emit_error(e, "barrier_sem needs a collective id; add 'collective 0' to the kernel");
+  }
+  tes_term_t ref = {TES_TERM_REF,
+                    TES_SPACE_SEMAPHORE,
+                    {.dtype = TES_SEMAPHORE},
+                    .ref = {.name = "barrier_sem()"}};
+  ref.value = tes_build_value(tes_emit_builder(e), "tpu.sem_barrier",
+                              tes_memref_type(e->ir, &ref.shape, ref.space), TES_NO_VALUES);
+  return ref;
+}
+
+static tes_term_t emit_annotate(tes_emitter_t* e, tes_arguments_t* a) {
+  enum { PROMISES = 4 };
+  tes_term_t ref = tes_argument_array(a, 0);
+  tes_attribute_t promises[PROMISES];
+  for (int i = 0; i < PROMISES; i++) {
+    promises[i] = (tes_attribute_t){tes_parameter_name(e->arena, a->names[i + 1]),
+                                    tes_bool_attribute(e->ir, tes_argument_bool(a, i + 1, false))};
+  }
+  if (a->failed || !tes_emit_is_tpu(e)) return ref;
+  MlirValue plain = tes_emit_ref(e, ref);
+  MlirOperation op =
+      tes_build(tes_emit_builder(e), (tes_op_t){"tpu.annotate", .operands = TES_VALUES(plain),
+                                                .results = TES_TYPES(mlirValueGetType(plain)),
+                                                .attributes = {promises, PROMISES}});
+  ref.value = mlirOperationGetResult(op, 0);
+  return ref;
+}
+
+const tes_builtin_t tes_tpu_builtins[] = {
+    {"copy", emit_copy, {"from", "to", "sem"}, TES_BUILTIN_TPU, NULL},
+    {"remote_copy",
+     emit_remote_copy,
+     {"from", "to", "send_sem", "recv_sem", "device?", "core?"},
+     TES_BUILTIN_TPU,
+     NULL},
+    {"start", emit_start, {"copy", "priority?"}, TES_BUILTIN_TPU, NULL},
+    {"wait", emit_wait, {"on", "n?", "parity?"}, TES_BUILTIN_KERNEL, NULL},
+    {"wait_send", emit_wait_send, {"copy"}, TES_BUILTIN_TPU, NULL},
+    {"wait_recv", emit_wait_recv, {"copy"}, TES_BUILTIN_TPU, NULL},
+    {"signal", emit_signal, {"sem", "n?", "device?", "core?"}, TES_BUILTIN_TPU, NULL},
+    {"sem_value", emit_sem_value, {"sem"}, TES_BUILTIN_TPU, NULL},
+    {"barrier_sem", emit_barrier_sem, {0}, TES_BUILTIN_TPU, NULL},
+    {"annotate",
+     emit_annotate,
+     {"ref", "no_store?", "no_bank_conflict?", "no_hazard?", "no_hazard_no_deps?"},
+     TES_BUILTIN_KERNEL,
+     NULL},
+    {0},
+};
