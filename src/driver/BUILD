@@ -39,3 +39,25 @@ c_library(
         "//third_party:jansson",
     ],
 )
+
+c_library(
+    name = "gpu_run",
+    srcs = [
+        "gpu_launch.c",
+        "gpu_run.c",
+    ],
+    hdrs = [
+        "gpu_launch.h",
+        "gpu_run.h",
+    ],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//src/base",
+        "//src/emulator:driver",
+        "//src/runtime",
+        "//third_party:jansson",
+    ],
+)

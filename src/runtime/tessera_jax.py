@@ -190,7 +190,9 @@ def load(package: str | os.PathLike[str], name: str, target: str) -> Kernel:
     root = pathlib.Path(package)
     manifest = _read_json(root / "manifest.json")
     if manifest.get("format") != FORMAT:
-        raise PackageError(f"{root} has format {manifest.get('format')}; this loader reads {FORMAT}")
+        raise PackageError(
+            f"{root} has format {manifest.get('format')}; this loader reads {FORMAT}"
+        )
     entries = {
         (entry["name"], entry["target"]): entry
         for entry in manifest["kernels"]

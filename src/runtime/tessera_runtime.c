@@ -9,9 +9,9 @@
 
 #include "tessera_cuda.h"
 
-#define TRY(call)                        \
-  do {                                   \
-    tessera_status_t status_ = (call);   \
+#define TRY(call)                              \
+  do {                                         \
+    tessera_status_t status_ = (call);         \
     if (status_ != TESSERA_OK) return status_; \
   } while (0)
 
@@ -66,14 +66,21 @@ tessera_status_t tessera_driver_open(const char* path, tessera_driver_t* out_dri
   return TESSERA_OK;
 }
 
+static tessera_status_t classify(int result) {
+  if (result == TESSERA_CU_OUT_OF_MEMORY) return TESSERA_OUT_OF_MEMORY;
+  if (result == TESSERA_CU_LAUNCH_TIMEOUT) return TESSERA_TIMEOUT;
+  bool is_fault = result == TESSERA_CU_ILLEGAL_ADDRESS ||
+                  (result >= TESSERA_CU_STACK_ERROR && result <= TESSERA_CU_LAUNCH_FAILED);
+  return is_fault ? TESSERA_KERNEL_FAULT : TESSERA_DRIVER_ERROR;
+}
+
 tessera_status_t tessera_driver_check(const tessera_driver_t* driver, int result, const char* doing,
                                       tessera_error_t* error) {
   if (result == TESSERA_CU_SUCCESS) return TESSERA_OK;
   const char* reason = NULL;
   driver->error_string(result, &reason);
-  return fail(error,
-              result == TESSERA_CU_OUT_OF_MEMORY ? TESSERA_OUT_OF_MEMORY : TESSERA_DRIVER_ERROR,
-              "%s: %s (CUDA error %d)", doing, reason ? reason : "unknown error", result);
+  return fail(error, classify(result), "%s: CUDA error %d: %s", doing, result,
+              reason ? reason : "unknown error");
 }
 
 // The driver's number for a swizzle width, or -1.
@@ -201,6 +208,8 @@ tessera_status_t tessera_load(const tessera_kernel_t* kernel, const tessera_driv
   }
   return status;
 }
+
+void* tessera_context(const tessera_module_t* module) { return module->context; }
 
 void tessera_unload(tessera_module_t* module) {
   if (!module) return;

@@ -26,12 +26,14 @@ typedef enum {
   TESSERA_WRONG_DEVICE,  // The card is not compute capability 9.0.
   TESSERA_BAD_ARGUMENT,  // A null or misaligned pointer, or an inconsistent description.
   TESSERA_DRIVER_ERROR,  // The driver refused a call; the message has its reason.
+  TESSERA_KERNEL_FAULT,  // A kernel failed while it ran: on a card, an earlier one.
+  TESSERA_TIMEOUT,       // A kernel was stopped for running too long.
   TESSERA_OUT_OF_MEMORY,
 } tessera_status_t;
 
 // Filled when a call fails. Every function also takes NULL for it.
 typedef struct {
-  char message[1024];
+  char message[2048];
 } tessera_error_t;
 
 // The element types that TMA can move, numbered as the driver numbers them.
@@ -71,10 +73,10 @@ typedef struct {
 // Everything about a launch that is known at compile time. It must outlive its modules.
 typedef struct {
   const char* entry;
-  const void* cubin;  // Tried first; may be NULL.
-  const char* ptx;    // NUL-terminated; used when the driver cannot run the cubin; may be NULL.
-  uint32_t grid[3];   // Blocks.
-  uint32_t block[3];  // Threads.
+  const void* cubin;      // Tried first; may be NULL.
+  const char* ptx;        // NUL-terminated; used when the driver cannot run the cubin; may be NULL.
+  uint32_t grid[3];       // Blocks.
+  uint32_t block[3];      // Threads.
   uint32_t cluster[3];    // Blocks; {1, 1, 1} for none.
   uint32_t shared_bytes;  // Dynamic shared memory.
   uint32_t buffer_count;
@@ -96,6 +98,9 @@ tessera_status_t tessera_load(const tessera_kernel_t* kernel, const tessera_driv
 // Allocates nothing, and may be called on one module from several threads at once.
 tessera_status_t tessera_launch(const tessera_module_t* module, const void* const* buffers,
                                 void* stream, tessera_error_t* error);
+
+// The CUcontext that the module was loaded into, for allocating its buffers.
+void* tessera_context(const tessera_module_t* module);
 
 // The module's launches must have finished. Accepts NULL.
 void tessera_unload(tessera_module_t* module);

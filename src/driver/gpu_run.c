@@ -1,0 +1,132 @@
+#include "src/driver/gpu_run.h"
+
+#include "src/driver/gpu_launch.h"
+#include "src/emulator/driver.h"
+
+typedef struct {
+  tes_diag_t* diag;
+  tes_gpu_launch_t launch;
+  tessera_driver_t cu;
+  tessera_module_t* module;
+  uint64_t* addresses;  // of each buffer on the device; 0 until it is allocated
+  const tes_array_t* inputs;
+  TES_VEC(tes_array_t) outputs;
+} run_t;
+
+static tes_status_t check_inputs(const run_t* run, size_t input_count) {
+  tes_diag_t* diag = run->diag;
+  const tessera_kernel_t* kernel = &run->launch.kernel;
+  size_t count = 0;
+  for (uint32_t i = 0; i < kernel->buffer_count; i++) {
+    const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
+    if (buffer->role != TES_GPU_INPUT || count++ >= input_count) continue;
+    const tes_array_t* input = &run->inputs[count - 1];
+    if (!tes_shape_equal(&input->shape, &buffer->shape) || !input->data) {
+      return tes_error(diag, TES_NOWHERE, "'%s' needs values of %s, but is given %s%s",
+                       kernel->buffers[i].name, tes_shape_format(diag->arena, &buffer->shape),
+                       input->data ? "" : "only the shape ",
+                       tes_shape_format(diag->arena, &input->shape));
+    }
+  }
+  if (count == input_count) return TES_OK;
+  return tes_error(diag, TES_NOWHERE, "%s takes %zu inputs, but is given %zu", kernel->entry, count,
+                   input_count);
+}
+
+static tes_status_t check(const run_t* run, int result, const char* doing) {
+  tessera_error_t error;
+  if (tessera_driver_check(&run->cu, result, doing, &error) == TESSERA_OK) return TES_OK;
+  return tes_error(run->diag, TES_NOWHERE, "%s", error.message);
+}
+
+static tes_status_t upload(run_t* run) {
+  const tes_array_t* input = run->inputs;
+  for (uint32_t i = 0; i < run->launch.kernel.buffer_count; i++) {
+    const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
+    size_t size = (size_t)tes_shape_bytes(&buffer->shape);
+    int result = run->cu.allocate(&run->addresses[i], TES_MAX(size, 1));
+    if (!result) {
+      result = buffer->role == TES_GPU_INPUT
+                   ? run->cu.copy_to_device(run->addresses[i], (input++)->data, size)
+                   : run->cu.fill(run->addresses[i], 0xff, size);
+    }
+    TES_TRY(check(run, result, run->launch.kernel.buffers[i].name));
+  }
+  return TES_OK;
+}
+
+static tes_status_t launch(const run_t* run) {
+  static const tes_status_t statuses[] = {[TESSERA_BAD_ARGUMENT] = TES_INVALID,
+                                          [TESSERA_DRIVER_ERROR] = TES_INVALID,
+                                          [TESSERA_KERNEL_FAULT] = TES_FINDING,
+                                          [TESSERA_TIMEOUT] = TES_INCONCLUSIVE,
+                                          [TESSERA_OUT_OF_MEMORY] = TES_INVALID};
+  const tessera_kernel_t* kernel = &run->launch.kernel;
+  const void** buffers = TES_NEW_ARRAY(run->diag->arena, const void*, kernel->buffer_count);
+  for (uint32_t i = 0; i < kernel->buffer_count; i++) {
+    buffers[i] = (const void*)(uintptr_t)run->addresses[i];
+  }
+  tessera_error_t error;
+  tessera_status_t status = tessera_launch(run->module, buffers, NULL, &error);
+  if (!status) {
+    status = tessera_driver_check(&run->cu, run->cu.stream_wait(NULL), kernel->entry, &error);
+  }
+  return status ? tes_fail(run->diag, statuses[status], TES_NOWHERE, "%s", error.message) : TES_OK;
+}
+
+static tes_status_t download(run_t* run) {
+  for (uint32_t i = 0; i < run->launch.kernel.buffer_count; i++) {
+    const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
+    if (buffer->role != TES_GPU_OUTPUT) continue;
+    tes_array_t output;
+    TES_TRY(tes_array_allocate(run->diag, &buffer->shape, &output));
+    size_t size = (size_t)tes_shape_bytes(&buffer->shape);
+    TES_TRY(check(run, run->cu.copy_to_host(output.data, run->addresses[i], size),
+                  run->launch.kernel.buffers[i].name));
+    TES_PUSH(run->diag->arena, &run->outputs, output);
+  }
+  return TES_OK;
+}
+
+static tes_status_t run_loaded(run_t* run) {
+  uint32_t count = run->launch.kernel.buffer_count;
+  void* context = tessera_context(run->module);
+  TES_TRY(check(run, run->cu.context_push(context), "cannot enter the CUDA context"));
+  run->addresses = TES_NEW_ARRAY(run->diag->arena, uint64_t, count);
+  tes_status_t status = upload(run);
+  if (status == TES_OK) status = launch(run);
+  if (status == TES_OK) status = download(run);
+  for (uint32_t i = 0; i < count && run->addresses[i]; i++) run->cu.release(run->addresses[i]);
+  run->cu.context_pop(&context);
+  return status;
+}
+
+static tes_status_t open_card(tes_diag_t* diag, tessera_driver_t* out_driver) {
+  tessera_error_t error;
+  if (tessera_driver_open(NULL, out_driver, &error)) {
+    return tes_error(diag, TES_NOWHERE, "this needs an H100 or H200: %s", error.message);
+  }
+  if (!tes_emu_is_emulator(out_driver)) return TES_OK;
+  return tes_error(diag, TES_NOWHERE,
+                   "this needs an H100 or H200, but libcuda.so.1 is the emulator");
+}
+
+tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_kernel_t* kernel,
+                         const tes_array_t* inputs, size_t input_count, tes_array_t** out_outputs,
+                         size_t* out_output_count) {
+  run_t run = {.diag = diag, .cu = *tes_emu_driver(), .inputs = inputs};
+  TES_TRY(tes_gpu_launch_parse(diag, kernel->launch_json, &run.launch));
+  TES_TRY(check_inputs(&run, input_count));
+  run.launch.kernel.ptx = kernel->ptx;
+  run.launch.kernel.cubin = kernel->cubin;
+  if (kernel->on_card) TES_TRY(open_card(diag, &run.cu));
+  tessera_error_t error;
+  if (tessera_load(&run.launch.kernel, &run.cu, &run.module, &error)) {
+    return tes_error(diag, TES_NOWHERE, "%s", error.message);
+  }
+  tes_status_t status = run_loaded(&run);
+  tessera_unload(run.module);
+  *out_outputs = run.outputs.items;
+  *out_output_count = run.outputs.count;
+  return status;
+}

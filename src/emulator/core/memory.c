@@ -1,0 +1,118 @@
+#include "src/emulator/core/memory.h"
+
+#include <inttypes.h>
+
+// Each space but global has a 4 GiB window of generic addresses, below every allocation.
+static uint64_t window(tes_ptx_space_t space) {
+  if (space == TES_PTX_GLOBAL) return 0;
+  return (uint64_t)(space == TES_PTX_CLUSTER ? TES_PTX_SHARED : space) << 32;
+}
+
+uint64_t tes_emu_to_generic(tes_ptx_space_t space, uint64_t address) {
+  return window(space) ? window(space) + (uint32_t)address : address;
+}
+
+uint64_t tes_emu_from_generic(tes_ptx_space_t space, uint64_t address) {
+  return address - window(space);
+}
+
+static tes_ptx_space_t space_of(uint64_t generic) {
+  uint64_t index = generic >> 32;
+  return index >= TES_PTX_SHARED && index <= TES_PTX_LOCAL ? (tes_ptx_space_t)index
+                                                           : TES_PTX_GLOBAL;
+}
+
+static tes_emu_outcome_t check_alignment(const tes_emu_step_t* step, uint64_t address,
+                                         uint32_t alignment) {
+  if (!(address & (alignment - 1))) return TES_EMU_DONE;
+  return TES_EMU_FAIL(step, "misaligned: the address 0x%" PRIx64 " must be a multiple of %u",
+                      address, alignment);
+}
+
+tes_emu_outcome_t tes_emu_find_shared(const tes_emu_step_t* step, tes_ptx_space_t space,
+                                      uint64_t address, uint32_t size, uint32_t alignment,
+                                      tes_emu_shared_t* out_place) {
+  const tes_emu_cluster_t* cluster = step->cluster;
+  if (space == TES_PTX_GENERIC && space_of(address) != TES_PTX_SHARED) {
+    return TES_EMU_FAIL(step, "0x%" PRIx64 " is not a generic address of shared memory", address);
+  }
+  uint32_t offset = address & ((1U << TES_EMU_RANK_SHIFT) - 1);
+  uint32_t rank = (uint32_t)address >> TES_EMU_RANK_SHIFT;
+  if (rank >= cluster->block_count || offset < TES_PTX_RESERVED_SHARED ||
+      (uint64_t)offset + size > cluster->shared_end) {
+    return TES_EMU_FAIL(step,
+                        "out of bounds: %u bytes at shared address %u; a block has bytes %d to %u",
+                        size, (uint32_t)address, TES_PTX_RESERVED_SHARED, cluster->shared_end);
+  }
+  tes_emu_block_t* block = space == TES_PTX_SHARED ? step->warp->block : &cluster->blocks[rank];
+  if (!block->live_warps && cluster->is_strict) {
+    return TES_EMU_FAIL(step,
+                        "block %u of the cluster has exited, and its shared memory is gone; "
+                        "synchronize the cluster before exit",
+                        rank);
+  }
+  *out_place = (tes_emu_shared_t){block, offset};
+  return check_alignment(step, offset, alignment);
+}
+
+uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint64_t size,
+                             uint32_t alignment) {
+  const tes_emu_heap_t* heap = step->cluster->launch.heap;
+  uint8_t* bytes = tes_emu_heap_find(heap, address, size);
+  if (bytes) return check_alignment(step, address, alignment) == TES_EMU_DONE ? bytes : NULL;
+  uint64_t limit = tes_emu_heap_size_at(heap, address);
+  if (limit) {
+    tes_emu_report(
+        step, "out of bounds: %" PRIu64 " bytes at offset %" PRIu64 " of an allocation of %" PRIu64,
+        size, tes_emu_heap_offset(address), limit);
+  } else {
+    tes_emu_report(step, "out of bounds: 0x%" PRIx64 " is in no allocation", address);
+  }
+  return NULL;
+}
+
+static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_t space,
+                             uint64_t address, uint32_t size, tes_emu_intent_t intent) {
+  tes_emu_warp_t* warp = step->warp;
+  tes_emu_shared_t place;
+  if (tes_emu_find_shared(step, space, address, size, size, &place) != TES_EMU_DONE) return NULL;
+  if (intent == TES_EMU_STORE) warp->now.unfenced_lanes |= 1U << lane;
+  tes_emu_access_t access =
+      tes_emu_access(step, intent == TES_EMU_STORE ? TES_EMU_WRITE : TES_EMU_READ,
+                     tes_emu_agent(warp, TES_EMU_THREADS), tes_emu_now(warp));
+  if (tes_emu_track(step, place.block, place.offset, size, access) != TES_EMU_DONE) return NULL;
+  return place.block->shared + place.offset;
+}
+
+// Parameters and local memory.
+static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32_t limit,
+                              uint32_t offset, uint32_t size) {
+  if ((uint64_t)offset + size > limit) {
+    tes_emu_report(step, "out of bounds: %u bytes at offset %u of a space of %u", size, offset,
+                   limit);
+    return NULL;
+  }
+  return check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset : NULL;
+}
+
+uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_t space,
+                       uint64_t address, uint32_t size, tes_emu_intent_t intent) {
+  const tes_ptx_kernel_t* kernel = step->cluster->launch.kernel;
+  switch (space == TES_PTX_GENERIC ? space_of(address) : space) {
+    case TES_PTX_SHARED:
+    case TES_PTX_CLUSTER:
+      return touch_shared(step, lane, space, address, size, intent);
+    case TES_PTX_LOCAL:
+      return touch_private(step, step->warp->local + (size_t)lane * kernel->local_bytes,
+                           kernel->local_bytes, (uint32_t)address, size);
+    case TES_PTX_PARAM:
+      if (intent == TES_EMU_LOAD) {
+        return touch_private(step, step->cluster->params, kernel->param_bytes, (uint32_t)address,
+                             size);
+      }
+      tes_emu_report(step, "a kernel's parameters cannot be written");
+      return NULL;
+    default:
+      return tes_emu_find_global(step, address, size, TES_MIN(size, 64));
+  }
+}

@@ -1,0 +1,112 @@
+#include "src/emulator/core/order.h"
+
+#include <string.h>
+
+static const struct {
+  const char* name;
+  const char* remedy;  // for an access that comes too soon after this one
+  bool writes;
+  bool is_asynchronous;
+} kinds[] = {
+    [TES_EMU_READ] = {"load", "a barrier must come between them", false, false},
+    [TES_EMU_WRITE] = {"store", "a barrier must come between them", true, false},
+    [TES_EMU_TMA_READ] = {"TMA store", "its cp.async.bulk.wait_group must come first", false, true},
+    [TES_EMU_TMA_WRITE] = {"TMA load", "a wait on its mbarrier must come first", true, true},
+    [TES_EMU_WGMMA_READ] = {"wgmma", "its wgmma.wait_group must come first", false, true},
+};
+
+static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, uint32_t chunk,
+                                    tes_emu_access_t earlier, tes_emu_access_t later) {
+  uint32_t overlap = earlier.bytes & later.bytes;
+  if (!overlap || (!kinds[earlier.kind].writes && !kinds[later.kind].writes)) return TES_EMU_DONE;
+  const uint32_t* known = step->warp->clock;
+  uint32_t byte = 16 * chunk + (uint32_t)__builtin_ctz(overlap);
+  if (known[earlier.agent] < earlier.time) {
+    tes_emu_report(step, "race: this %s uses shared byte %u while the %s at line %d may be %s it",
+                   kinds[later.kind].name, byte, kinds[earlier.kind].name, (int)earlier.line,
+                   kinds[earlier.kind].writes ? "writing" : "reading");
+    tes_note(step->cluster->diag, tes_emu_line(step->cluster, (int)earlier.line), "%s",
+             kinds[earlier.kind].remedy);
+    return TES_EMU_FAULT;
+  }
+  if (earlier.kind != TES_EMU_WRITE || !kinds[later.kind].is_asynchronous ||
+      kinds[later.kind].writes || known[earlier.agent + TES_EMU_FENCED] >= earlier.time) {
+    return TES_EMU_DONE;
+  }
+  tes_emu_report(step, "missing fence: this %s reads shared byte %u, which line %d stored",
+                 kinds[later.kind].name, byte, (int)earlier.line);
+  tes_note(step->cluster->diag, tes_emu_line(step->cluster, (int)earlier.line),
+           "each thread that stores needs fence.proxy.async after this, and before the barrier");
+  return TES_EMU_FAULT;
+}
+
+// Drops what `access` makes redundant: all that it overwrites, and its own agent's earlier reads.
+static void remember(tes_emu_history_t* history, tes_emu_access_t access) {
+  uint16_t kept = 0;
+  for (uint32_t i = 0; i < history->count; i++) {
+    tes_emu_access_t old = history->accesses[i];
+    bool is_alike = old.agent == access.agent && old.kind == access.kind;
+    if (is_alike && old.time == access.time) access.bytes |= old.bytes;
+    if (is_alike || kinds[access.kind].writes) old.bytes &= (uint16_t)~access.bytes;
+    if (old.bytes) history->accesses[kept++] = old;
+  }
+  if (kept == TES_EMU_HISTORY) kept--;
+  history->accesses[kept] = access;
+  history->count = kept + 1;
+}
+
+tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* block, uint32_t offset,
+                                uint32_t size, tes_emu_access_t access) {
+  if (!block->histories) return TES_EMU_DONE;
+  access.bytes = size < 16 ? (uint16_t)(((1U << size) - 1) << offset % 16) : UINT16_MAX;
+  for (uint32_t chunk = offset / 16; 16 * chunk < offset + size; chunk++) {
+    tes_emu_history_t* history = &block->histories[chunk];
+    if (history->mbarrier_bytes & access.bytes) {
+      return TES_EMU_FAIL(step, "this %s overlaps the mbarrier near shared byte %u",
+                          kinds[access.kind].name, 16 * chunk);
+    }
+    for (uint32_t i = 0; i < history->count; i++) {
+      TES_EMU_TRY(check_pair(step, chunk, history->accesses[i], access));
+    }
+    remember(history, access);
+  }
+  return TES_EMU_DONE;
+}
+
+static void join(const tes_emu_cluster_t* cluster, uint32_t* restrict into,
+                 const uint32_t* restrict from) {
+  uint32_t count = cluster->is_strict ? cluster->agent_count : 0;
+  for (uint32_t i = 0; i < count; i++) into[i] = TES_MAX(into[i], from[i]);
+}
+
+void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier) {
+  size_t count = cluster->agent_count;
+  uint32_t* clocks = barrier->gathering;
+  if (!clocks) clocks = TES_NEW_ARRAY(cluster->diag->arena, uint32_t, 2 * count);
+  memset(clocks, 0, 2 * count * sizeof *clocks);
+  *barrier = (tes_emu_barrier_t){.gathering = clocks, .released = clocks + count};
+}
+
+void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier) {
+  join(step->cluster, barrier->gathering, step->warp->clock);
+  step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
+  step->cluster->stalls = 0;
+}
+
+void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier) {
+  join(cluster, barrier->released, barrier->gathering);
+  barrier->arrived = 0;
+  barrier->phase++;
+}
+
+void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier) {
+  join(step->cluster, step->warp->clock, barrier->released);
+}
+
+void tes_emu_fence_proxy(const tes_emu_step_t* step) {
+  tes_emu_warp_t* warp = step->warp;
+  warp->now.unfenced_lanes &= ~step->mask;
+  if (warp->now.unfenced_lanes) return;
+  uint32_t* time = &warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)];
+  warp->clock[tes_emu_agent(warp, TES_EMU_FENCED)] = (*time)++;
+}

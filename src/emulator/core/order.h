@@ -1,0 +1,76 @@
+// Checks that accesses to shared memory are ordered, whatever schedule the emulator took.
+//
+// Everything that runs by itself is an agent with a time of its own: a warp, its TMA stores, a
+// warpgroup's wgmmas, and the TMA loads that signal one mbarrier. Each warp has a vector clock of
+// how far it knows every agent to have got; barriers and waits pass that knowledge on. Shared
+// memory remembers recent accesses, and a conflicting one faults unless its warp knows that they
+// are over. Asynchronous work is recorded as it starts, so it counts as running until it is
+// waited for. The lanes of a warp are taken to be ordered among themselves.
+
+#ifndef TESSERA_EMULATOR_CORE_ORDER_H_
+#define TESSERA_EMULATOR_CORE_ORDER_H_
+
+#include "src/emulator/core/state.h"
+
+// The agents of a warp. The time of its FENCED agent is the warp's own at its last proxy fence.
+typedef enum {
+  TES_EMU_THREADS,
+  TES_EMU_FENCED,
+  TES_EMU_STORES,
+  TES_EMU_WGMMAS,
+  TES_EMU_AGENTS_PER_WARP,
+} tes_emu_role_t;
+
+typedef enum {
+  TES_EMU_READ,
+  TES_EMU_WRITE,
+  TES_EMU_TMA_READ,
+  TES_EMU_TMA_WRITE,
+  TES_EMU_WGMMA_READ,
+} tes_emu_access_kind_t;
+
+typedef struct {
+  uint32_t time;
+  uint32_t line : 28;
+  uint32_t kind : 4;
+  uint16_t agent;
+  uint16_t bytes;  // a bit for each of the 16
+} tes_emu_access_t;
+
+enum { TES_EMU_HISTORY = 15 };
+
+// When it is full, a new access displaces an old one: a race may be missed, but none is invented.
+typedef struct tes_emu_history_t {
+  uint16_t count;
+  uint16_t mbarrier_bytes;
+  tes_emu_access_t accesses[TES_EMU_HISTORY];
+} tes_emu_history_t;
+
+static inline uint32_t tes_emu_agent(const tes_emu_warp_t* warp, tes_emu_role_t role) {
+  return TES_EMU_AGENTS_PER_WARP * (warp->id - (role == TES_EMU_WGMMAS ? warp->index % 4 : 0)) +
+         role;
+}
+
+static inline uint32_t tes_emu_now(const tes_emu_warp_t* warp) {
+  return warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)];
+}
+
+static inline tes_emu_access_t tes_emu_access(const tes_emu_step_t* step,
+                                              tes_emu_access_kind_t kind, uint32_t agent,
+                                              uint32_t time) {
+  return (tes_emu_access_t){time, (uint32_t)step->op->line, kind, (uint16_t)agent, 0};
+}
+
+// Checks and records an access to `size` bytes at `offset`, which are in bounds.
+tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* block, uint32_t offset,
+                                uint32_t size, tes_emu_access_t access);
+
+// Starts a barrier again at phase 0.
+void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
+void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier);
+void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
+void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier);
+
+void tes_emu_fence_proxy(const tes_emu_step_t* step);
+
+#endif  // TESSERA_EMULATOR_CORE_ORDER_H_

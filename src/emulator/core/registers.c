@@ -1,0 +1,72 @@
+#include "src/emulator/core/registers.h"
+
+static const tes_ptx_slot_t* slot_at(const tes_emu_step_t* step, uint32_t slot) {
+  return &step->cluster->launch.kernel->slots.items[slot];
+}
+
+static bool is_in_flight(const tes_emu_step_t* step, uint32_t slot) {
+  return step->warp->uses[slot].ticket > step->warp->now.wgmma.retired;
+}
+
+static tes_emu_outcome_t fail_in_flight(const tes_emu_step_t* step, uint32_t slot) {
+  const tes_emu_register_use_t* use = &step->warp->uses[slot];
+  tes_emu_report(step, "in flight: %s is %s of the wgmma at line %d, which may still be running",
+                 slot_at(step, slot)->name, use->is_accumulator ? "the accumulator" : "operand A",
+                 use->wgmma->line);
+  tes_note(step->cluster->diag, tes_emu_line(step->cluster, use->wgmma->line),
+           "commit this, and wait for its group first");
+  return TES_EMU_FAULT;
+}
+
+tes_emu_outcome_t tes_emu_use_registers(const tes_emu_step_t* step) {
+  tes_emu_warp_t* warp = step->warp;
+  // Until its first fence, a warp has nothing in flight, and a use would record only zeros.
+  if (!warp->uses || !warp->now.wgmma.fences) return TES_EMU_DONE;
+  for (uint32_t i = 0; i < step->op->operand_count; i++) {
+    const tes_ptx_operand_t* operand = &step->op->operands[i];
+    for (uint32_t j = 0; j < operand->count; j++) {
+      uint32_t slot = operand->slots[j];
+      tes_emu_register_use_t* use = &warp->uses[slot];
+      if (is_in_flight(step, slot) && (use->is_accumulator || operand->is_written)) {
+        return fail_in_flight(step, slot);
+      }
+      *(operand->is_written ? &use->fences_at_write : &use->fences_at_read) =
+          warp->now.wgmma.fences;
+    }
+  }
+  return TES_EMU_DONE;
+}
+
+void tes_emu_rename_register(const tes_emu_step_t* step, uint32_t to, uint32_t from) {
+  tes_emu_register_use_t* uses = step->warp->uses;
+  if (!uses) return;
+  uses[to] = uses[from];
+  if (slot_at(step, from)->kind != TES_PTX_REGISTER) {
+    uses[to].fences_at_write = step->warp->now.wgmma.fences;
+  }
+}
+
+tes_emu_outcome_t tes_emu_claim_registers(const tes_emu_step_t* step, int operand) {
+  tes_emu_warp_t* warp = step->warp;
+  const tes_ptx_operand_t* registers = &step->op->operands[operand];
+  bool is_accumulator = registers->is_written;
+  uint32_t fences = warp->now.wgmma.fences;
+  for (uint32_t i = 0; warp->uses && i < registers->count; i++) {
+    uint32_t slot = registers->slots[i];
+    tes_emu_register_use_t* use = &warp->uses[slot];
+    if (slot_at(step, slot)->kind != TES_PTX_REGISTER) continue;
+    if (use->fences_at_write == fences || (is_accumulator && use->fences_at_read == fences)) {
+      return TES_EMU_FAIL(step, "missing fence: %s has been used since the last wgmma.fence",
+                          slot_at(step, slot)->name);
+    }
+    if (is_in_flight(step, slot) &&
+        (use->is_accumulator != is_accumulator ||
+         (is_accumulator && use->wgmma->words.n != step->op->words.n))) {
+      return fail_in_flight(step, slot);
+    }
+    use->ticket = warp->now.wgmma.issued;
+    use->wgmma = step->op;
+    use->is_accumulator = is_accumulator;
+  }
+  return TES_EMU_DONE;
+}

@@ -1,0 +1,164 @@
+#include "src/emulator/core/scheduler.h"
+
+#include <inttypes.h>
+
+#include "src/emulator/core/registers.h"
+#include "src/emulator/core/transfer.h"
+
+enum {
+  TIME_SLICE = 1 << 14,
+  // A failed mbarrier wait may be a mere peek, so waits time out this often before a deadlock.
+  MAX_STALLS = 64,
+};
+
+static uint32_t guard_mask(const tes_emu_warp_t* warp, const tes_ptx_op_t* op) {
+  if (!op->guard) return UINT32_MAX;
+  uint32_t mask = 0;
+  TES_EMU_EACH_LANE(lane) mask |= (uint32_t)(warp->slots[op->guard].lane[lane] & 1) << lane;
+  return op->guard_is_negated ? ~mask : mask;
+}
+
+// Holds a collective instruction until its lanes have come; `present` are those here now.
+static tes_emu_outcome_t converge(const tes_emu_step_t* step, uint32_t present) {
+  unsigned traits = step->op->form->traits;
+  uint32_t needed = traits & (TES_PTX_WHOLE_WARP | TES_PTX_MEMBERS) ? step->warp->now.live : 0;
+  if (traits & TES_PTX_MEMBERS) {
+    needed &= (uint32_t)tes_emu_uniform(step, (int)step->op->operand_count - 1);
+  }
+  if (needed & ~present) return TES_EMU_BLOCKED;
+  if (!(needed & ~step->mask)) return TES_EMU_DONE;
+  return TES_EMU_FAIL(step, "lanes 0x%08x must all run this, but only 0x%08x do", needed,
+                      step->mask);
+}
+
+static tes_emu_outcome_t execute(tes_emu_step_t* step, uint32_t present) {
+  TES_EMU_TRY(converge(step, present));
+  if (!(step->op->form->traits & TES_PTX_OWNS_REGISTERS)) TES_EMU_TRY(tes_emu_use_registers(step));
+  return step->op->form->run(step);
+}
+
+static void add_strand(tes_emu_progress_t* now, uint32_t pc, uint32_t mask) {
+  if (!mask) return;
+  uint32_t at = 0;
+  while (at < now->strand_count && now->strands[at].pc < pc) at++;
+  if (at < now->strand_count && now->strands[at].pc == pc) {
+    now->strands[at].mask |= mask;
+    return;
+  }
+  for (uint32_t i = now->strand_count++; i > at; i--) now->strands[i] = now->strands[i - 1];
+  now->strands[at] = (tes_emu_strand_t){pc, mask};
+}
+
+static tes_emu_outcome_t exit_warp(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
+  warp->block->live_warps--;
+  cluster->stalls = 0;
+  const tes_emu_copies_t* stores = &warp->bulk_stores.pending;
+  for (size_t i = 0; i < stores->count; i++) {
+    if (cluster->is_strict) {
+      tes_emu_step_t step = {.cluster = cluster, .warp = warp, .op = stores->items[i].op};
+      return TES_EMU_FAIL(&step,
+                          "this TMA store may still be reading when its thread exits; commit it "
+                          "and wait with cp.async.bulk.wait_group");
+    }
+    TES_EMU_TRY(tes_emu_move_box(cluster, &stores->items[i], false));
+  }
+  return TES_EMU_DONE;
+}
+
+// Runs the next instruction of a strand. Lanes that pass the last instruction exit.
+static tes_emu_outcome_t advance(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp, uint32_t index) {
+  tes_emu_progress_t* now = &warp->now;
+  const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
+  tes_emu_strand_t strand = now->strands[index];
+  tes_emu_step_t step = {.cluster = cluster, .warp = warp, .exiting = strand.mask};
+  if (strand.pc < kernel->ops.count) {
+    step.op = &kernel->ops.items[strand.pc];
+    step.mask = strand.mask & guard_mask(warp, step.op);
+    step.exiting = 0;
+    if (step.mask) TES_EMU_TRY(execute(&step, strand.mask));
+  }
+  now->strand_count--;
+  for (uint32_t i = index; i < now->strand_count; i++) now->strands[i] = now->strands[i + 1];
+  add_strand(now, strand.pc + 1, strand.mask & ~step.jumping & ~step.exiting);
+  if (step.jumping) add_strand(now, (uint32_t)step.op->operands[0].number, step.jumping);
+  now->live &= ~step.exiting;
+  return now->live ? TES_EMU_DONE : exit_warp(cluster, warp);
+}
+
+// Returns false after a fault.
+static bool run_warp(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
+  uint64_t slice_end = cluster->steps + TES_MIN(TIME_SLICE, cluster->launch.options.step_limit);
+  for (uint32_t index = 0; index < warp->now.strand_count && cluster->steps < slice_end;) {
+    tes_emu_outcome_t outcome = advance(cluster, warp, index);
+    if (outcome == TES_EMU_FAULT) return false;
+    cluster->steps += outcome == TES_EMU_DONE;
+    index = outcome == TES_EMU_DONE ? 0 : index + 1;
+  }
+  return true;
+}
+
+static tes_loc_t strand_loc(const tes_emu_cluster_t* cluster, tes_emu_strand_t strand) {
+  const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
+  return tes_emu_line(
+      cluster, strand.pc < kernel->ops.count ? kernel->ops.items[strand.pc].line : kernel->line);
+}
+
+static const char* describe_wait(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp) {
+  const tes_emu_mbarrier_t* mbarrier = warp->now.awaited;
+  if (!mbarrier) return "waits here for ever";
+  return tes_format(cluster->diag->arena,
+                    "waits for the mbarrier at shared byte %u, which in phase %u has %u of %u "
+                    "arrivals and expects %" PRId64 " more bytes",
+                    mbarrier->address, mbarrier->barrier.phase, mbarrier->barrier.arrived,
+                    mbarrier->count, mbarrier->bytes_expected);
+}
+
+// Names one warp for each place where some are stuck.
+static tes_status_t report_deadlock(const tes_emu_cluster_t* cluster) {
+  tes_map_t seen = {0};
+  for (uint32_t id = 0; id < cluster->warp_count; id++) {
+    const tes_emu_warp_t* warp = &cluster->warps[id];
+    for (uint32_t i = 0; i < warp->now.strand_count; i++) {
+      tes_emu_strand_t strand = warp->now.strands[i];
+      if (tes_map_insert(cluster->diag->arena, &seen, &strand.pc, sizeof strand.pc)->integer++) {
+        continue;
+      }
+      bool is_first = seen.count == 1;
+      tes_diag_printf(cluster->diag, is_first ? TES_SEVERITY_ERROR : TES_SEVERITY_NOTE,
+                      strand_loc(cluster, strand), "%s%s %s", is_first ? "deadlock: " : "",
+                      tes_emu_warp_name(cluster, warp), describe_wait(cluster, warp));
+    }
+  }
+  return TES_FINDING;
+}
+
+static tes_status_t check_budget(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp) {
+  uint64_t limit = cluster->launch.options.step_limit;
+  if (cluster->steps <= limit || !warp->now.live) return TES_OK;
+  return tes_fail(cluster->diag, TES_INCONCLUSIVE, strand_loc(cluster, warp->now.strands[0]),
+                  "the emulator's limit of %" PRIu64
+                  " steps for a cluster ran out with %s here; does this loop end?",
+                  limit, tes_emu_warp_name(cluster, warp));
+}
+
+tes_status_t tes_emu_run_cluster(tes_emu_cluster_t* cluster) {
+  for (;;) {
+    uint64_t steps_before = cluster->steps;
+    bool any_live = false;
+    for (uint32_t id = 0; id < cluster->warp_count; id++) {
+      if (!run_warp(cluster, &cluster->warps[id])) return TES_FINDING;
+      TES_TRY(check_budget(cluster, &cluster->warps[id]));
+      any_live |= cluster->warps[id].now.live != 0;
+    }
+    if (cluster->steps != steps_before) continue;
+    if (cluster->loads.count) {
+      if (tes_emu_finish_load(cluster) != TES_EMU_DONE) return TES_FINDING;
+    } else if (!any_live) {
+      return TES_OK;
+    } else if (cluster->stalls++ < MAX_STALLS) {
+      cluster->time_outs++;
+    } else {
+      return report_deadlock(cluster);
+    }
+  }
+}

@@ -1,0 +1,226 @@
+// The state of a running cluster, and what an instruction sees of it.
+
+#ifndef TESSERA_EMULATOR_CORE_STATE_H_
+#define TESSERA_EMULATOR_CORE_STATE_H_
+
+#include "src/emulator/core/launch.h"
+#include "src/emulator/core/tensor_map.h"
+
+enum {
+  TES_EMU_LANES = 32,
+  TES_EMU_NAMED_BARRIERS = 16,
+  TES_EMU_MAX_MBARRIERS = 128,
+  TES_EMU_MAX_WGMMA_GROUPS = 64,
+  TES_EMU_RANK_SHIFT = 24,  // a shared address holds its block's rank in the cluster from here up
+};
+
+// One slot across a warp. Bits above a value's width are arbitrary: readers discard them.
+typedef struct {
+  uint64_t lane[TES_EMU_LANES];
+} tes_emu_lanes_t;
+
+// Lanes of a warp that are at the same instruction.
+typedef struct {
+  uint32_t pc;
+  uint32_t mask;
+} tes_emu_strand_t;
+
+// A vector clock, indexed by agent: see order.h.
+typedef uint32_t* tes_emu_clock_t;
+
+// What every kind of barrier shares: phases, and what their arrivals had seen.
+typedef struct {
+  uint32_t phase;
+  uint32_t arrived;
+  tes_emu_clock_t gathering;
+  tes_emu_clock_t released;  // as of the end of the last phase
+} tes_emu_barrier_t;
+
+typedef struct {
+  tes_emu_barrier_t barrier;
+  uint32_t address;
+  uint32_t count;  // 0 when it is not initialised
+  int64_t bytes_expected;
+  uint32_t agent;
+  uint32_t copies_started;
+  uint32_t init_agent;
+  uint32_t init_time;
+} tes_emu_mbarrier_t;
+
+typedef struct tes_emu_block_t tes_emu_block_t;
+typedef struct tes_emu_warp_t tes_emu_warp_t;
+
+// An asynchronous copy that has started and not yet moved its data.
+typedef struct {
+  const tes_ptx_op_t* op;
+  tes_emu_warp_t* warp;
+  tes_emu_block_t* block;  // whose shared memory it uses
+  uint32_t shared;
+  uint32_t bytes;
+  const uint8_t* source;  // of a plain cp.async, with `source_bytes` before the zeros
+  uint32_t source_bytes;
+  tes_emu_tensor_map_t map;
+  int32_t corner[TES_EMU_MAX_RANK];
+  tes_emu_mbarrier_t* mbarrier;
+  uint32_t ticket;  // its agent's time
+  uint32_t lane;
+  uint32_t group;
+} tes_emu_copy_t;
+
+typedef TES_VEC(tes_emu_copy_t) tes_emu_copies_t;
+
+// Copies that each lane commits in groups and then waits for.
+typedef struct {
+  tes_emu_copies_t pending;
+  uint32_t committed[TES_EMU_LANES];
+  uint32_t started;
+} tes_emu_copy_queue_t;
+
+// How wgmma and ordinary instructions last used a register.
+typedef struct {
+  uint32_t ticket;  // of the last wgmma to name it
+  const tes_ptx_op_t* wgmma;
+  bool is_accumulator;
+  uint32_t fences_at_read;
+  uint32_t fences_at_write;
+} tes_emu_register_use_t;
+
+typedef struct {
+  uint32_t issued;
+  uint32_t retired;
+  uint32_t fences;
+  uint32_t commits;
+  uint32_t issued_at_commit[TES_EMU_MAX_WGMMA_GROUPS];  // a ring
+  const tes_ptx_op_t* last_op;
+  uint64_t last_descriptors[2];
+} tes_emu_wgmma_queue_t;
+
+// What a warp forgets from one cluster to the next.
+typedef struct {
+  uint32_t live;  // lanes that have not exited
+  uint32_t strand_count;
+  tes_emu_strand_t strands[TES_EMU_LANES];  // by ascending pc
+  bool is_at_barrier;
+  uint32_t barrier_phase;
+  uint32_t cluster_arrivals;
+  uint32_t cluster_waits;
+  uint32_t time_outs;
+  const tes_emu_mbarrier_t* awaited;
+  uint32_t unfenced_lanes;  // that have written shared memory since their proxy fence
+  int32_t registers;        // a thread, for setmaxnreg
+  tes_emu_wgmma_queue_t wgmma;
+} tes_emu_progress_t;
+
+struct tes_emu_warp_t {
+  tes_emu_block_t* block;
+  uint32_t index;  // in the block
+  uint32_t id;     // in the cluster
+  tes_emu_lanes_t* slots;
+  tes_emu_register_use_t* uses;  // NULL when lenient
+  uint8_t* local;
+  tes_emu_clock_t clock;
+  tes_emu_copy_queue_t plain_copies;
+  tes_emu_copy_queue_t bulk_stores;
+  tes_emu_progress_t now;
+};
+
+struct tes_emu_block_t {
+  uint32_t rank;
+  uint32_t id[3];
+  tes_emu_warp_t* warps;
+  uint32_t live_warps;
+  uint8_t* shared;
+  struct tes_emu_history_t* histories;  // one for every 16 shared bytes; NULL when lenient
+  int32_t spare_registers;
+  tes_emu_barrier_t named[TES_EMU_NAMED_BARRIERS];
+  uint32_t mbarrier_count;
+  tes_emu_mbarrier_t mbarriers[TES_EMU_MAX_MBARRIERS];
+};
+
+typedef struct {
+  tes_diag_t* diag;
+  tes_emu_launch_t launch;
+  bool is_strict;
+  uint8_t* params;
+  uint32_t shared_end;
+  uint32_t block_count;
+  uint32_t warps_per_block;
+  uint32_t warp_count;
+  uint32_t agent_count;
+  tes_emu_block_t* blocks;
+  tes_emu_warp_t* warps;
+  tes_emu_barrier_t barrier;
+  tes_emu_copies_t loads;  // oldest first
+  uint64_t steps;
+  uint32_t time_outs;  // how often every mbarrier wait has been let go unsatisfied
+  uint32_t stalls;     // of those, how many since any barrier changed
+} tes_emu_cluster_t;
+
+// One instruction, for the lanes in `mask`, which is not empty.
+struct tes_emu_step_t {
+  tes_emu_cluster_t* cluster;
+  tes_emu_warp_t* warp;
+  const tes_ptx_op_t* op;
+  uint32_t mask;
+  uint32_t jumping;  // set by a branch
+  uint32_t exiting;
+};
+
+#define TES_EMU_EACH_LANE(lane) for (uint32_t lane = 0; (lane) < TES_EMU_LANES; (lane)++)
+#define TES_EMU_EACH_ACTIVE(step, lane)                                                   \
+  for (uint32_t rest = (step)->mask, lane = 0; rest && ((lane) = __builtin_ctz(rest), 1); \
+       rest &= rest - 1)
+
+#define TES_EMU_TRY(expression)                          \
+  do {                                                   \
+    tes_emu_outcome_t tes_outcome = (expression);        \
+    if (tes_outcome != TES_EMU_DONE) return tes_outcome; \
+  } while (0)
+
+// Element `element` of operand `operand`.
+static inline tes_emu_lanes_t* tes_emu_element(const tes_emu_step_t* step, int operand,
+                                               uint32_t element) {
+  return &step->warp->slots[step->op->operands[operand].slots[element]];
+}
+
+static inline const uint64_t* tes_emu_in(const tes_emu_step_t* step, int operand) {
+  return tes_emu_element(step, operand, 0)->lane;
+}
+
+// An operand that has to be the same in every lane.
+static inline uint64_t tes_emu_uniform(const tes_emu_step_t* step, int operand) {
+  return tes_emu_in(step, operand)[__builtin_ctz(step->mask)];
+}
+
+static inline bool tes_emu_predicate(const tes_emu_step_t* step, int operand, uint32_t lane) {
+  return (tes_emu_in(step, operand)[lane] & 1) != step->op->operands[operand].is_negated;
+}
+
+static inline uint64_t tes_emu_address(const tes_emu_step_t* step, int operand, uint32_t lane) {
+  return tes_emu_in(step, operand)[lane] + (uint64_t)step->op->operands[operand].number;
+}
+
+// Writes the active lanes of an element of the first operand.
+static inline tes_emu_outcome_t tes_emu_out(const tes_emu_step_t* step, uint32_t element,
+                                            const tes_emu_lanes_t* values) {
+  tes_emu_lanes_t* target = tes_emu_element(step, 0, element);
+  if (step->mask == UINT32_MAX) {
+    *target = *values;
+  } else {
+    TES_EMU_EACH_ACTIVE(step, lane) target->lane[lane] = values->lane[lane];
+  }
+  return TES_EMU_DONE;
+}
+
+static inline tes_loc_t tes_emu_line(const tes_emu_cluster_t* cluster, int line) {
+  return (tes_loc_t){.file = cluster->launch.kernel->file, .line = line};
+}
+
+// "warp 3 of block (1, 0, 0)"
+const char* tes_emu_warp_name(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp);
+
+// Reports a fault at the step's line. The macro is an expression whose value is TES_EMU_FAULT.
+void tes_emu_report(const tes_emu_step_t* step, const char* format, ...) TES_PRINTF(2);
+#define TES_EMU_FAIL(step, ...) (tes_emu_report((step), __VA_ARGS__), TES_EMU_FAULT)
+
+#endif  // TESSERA_EMULATOR_CORE_STATE_H_

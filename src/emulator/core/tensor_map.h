@@ -1,0 +1,50 @@
+// What the emulator keeps in a tensor map's 128 opaque bytes, and the driver's rules for one.
+
+#ifndef TESSERA_EMULATOR_CORE_TENSOR_MAP_H_
+#define TESSERA_EMULATOR_CORE_TENSOR_MAP_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/base/diag.h"
+
+enum { TES_EMU_MAX_RANK = 5, TES_EMU_MAP_BYTES = 128 };
+
+// Dimensions are innermost first.
+typedef struct {
+  uint64_t base;
+  uint64_t signature;
+  uint64_t sizes[TES_EMU_MAX_RANK];
+  uint64_t strides[TES_EMU_MAX_RANK];  // bytes
+  uint16_t box[TES_EMU_MAX_RANK];
+  uint8_t rank;
+  uint8_t element_bytes;
+  uint8_t swizzle;  // bytes
+  uint8_t fill;     // the byte that a load gives past an edge
+} tes_emu_tensor_map_t;
+
+// The arguments of cuTensorMapEncodeTiled.
+typedef struct {
+  int element;
+  uint32_t rank;
+  uint64_t base;
+  const uint64_t* sizes;
+  const uint64_t* strides;  // from dimension 1
+  const uint32_t* box;
+  const uint32_t* steps;
+  int interleave;
+  int swizzle;
+  int l2_promotion;
+  int fill;
+} tes_emu_tiling_t;
+
+// TES_INVALID for what the driver refuses; TES_INCONCLUSIVE for what only the emulator does.
+tes_status_t tes_emu_encode_map(tes_diag_t* diag, const tes_emu_tiling_t* tiling,
+                                tes_emu_tensor_map_t* out_map);
+
+// Whether `map`, which a kernel may have read from anywhere, is one that was encoded.
+bool tes_emu_is_map(const tes_emu_tensor_map_t* map);
+
+uint64_t tes_emu_box_bytes(const tes_emu_tensor_map_t* map);
+
+#endif  // TESSERA_EMULATOR_CORE_TENSOR_MAP_H_

@@ -1,0 +1,97 @@
+#include "src/emulator/ops/numbers.h"
+
+#include <math.h>
+
+typedef struct {
+  int mantissa_bits;
+  int exponent_bits;
+  int shift;  // of the number within its register
+} format_t;
+
+static const format_t formats[TES_PTX_TYPE_COUNT] = {
+    [TES_PTX_F16] = {10, 5, 0},   [TES_PTX_F16X2] = {10, 5, 0}, [TES_PTX_BF16] = {7, 8, 0},
+    [TES_PTX_BF16X2] = {7, 8, 0}, [TES_PTX_F32] = {23, 8, 0},   [TES_PTX_TF32] = {10, 8, 13},
+    [TES_PTX_F64] = {52, 11, 0},
+};
+
+static int min_exponent(format_t format) { return 2 - (1 << (format.exponent_bits - 1)); }
+
+double tes_emu_round_to_integer(double value, tes_ptx_rounding_t rounding) {
+  static double (*const functions[])(double) = {
+      [TES_PTX_NEAREST_EVEN] = rint, [TES_PTX_TOWARD_ZERO] = trunc,  [TES_PTX_DOWN] = floor,
+      [TES_PTX_UP] = ceil,           [TES_PTX_NEAREST_AWAY] = round,
+  };
+  return functions[rounding](value);
+}
+
+static uint64_t narrow(format_t format, double value, tes_ptx_rounding_t rounding) {
+  uint64_t sign_bit = (uint64_t)1 << (format.mantissa_bits + format.exponent_bits);
+  uint64_t infinity = sign_bit - ((uint64_t)1 << format.mantissa_bits);
+  uint64_t sign = signbit(value) ? sign_bit : 0;
+  if (isnan(value)) return sign_bit - 1;
+  if (isinf(value)) return sign | infinity;
+  if (value == 0) return sign;
+  int exponent = TES_MAX(ilogb(value), min_exponent(format));
+  double units = tes_emu_round_to_integer(ldexp(value, format.mantissa_bits - exponent), rounding);
+  // The mantissa's leading one, and any carry out of it, add themselves to the exponent field.
+  uint64_t bits =
+      ((uint64_t)(exponent - min_exponent(format)) << format.mantissa_bits) + (uint64_t)fabs(units);
+  bool stays_finite =
+      rounding == TES_PTX_TOWARD_ZERO || rounding == (sign ? TES_PTX_UP : TES_PTX_DOWN);
+  return sign | (bits < infinity ? bits : infinity - stays_finite);
+}
+
+uint64_t tes_emu_round(tes_ptx_type_t type, double value, tes_ptx_rounding_t rounding) {
+  if (type != TES_PTX_F64) return narrow(formats[type], value, rounding) << formats[type].shift;
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+void tes_emu_read_integers(const tes_emu_step_t* step, int operand, tes_ptx_type_t type,
+                           tes_emu_lanes_t* restrict out_values) {
+  const uint64_t* in = tes_emu_in(step, operand);
+  int bits = tes_ptx_bits(type);
+  bool is_signed = tes_ptx_is_signed(type);
+  uint64_t flip = step->op->operands[operand].is_negated;
+  TES_EMU_EACH_LANE(l) out_values->lane[l] = tes_emu_extend(in[l] ^ flip, bits, is_signed);
+}
+
+static void flush_subnormals(const tes_emu_step_t* step, tes_ptx_type_t type,
+                             tes_emu_reals_t* values) {
+  if (!tes_ptx_has(&step->op->words, TES_PTX_FTZ)) return;
+  double smallest = ldexp(1, min_exponent(formats[type]));
+  TES_EMU_EACH_LANE(l) values->lane[l] *= fabs(values->lane[l]) < smallest ? 0 : 1;
+}
+
+void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t type, int part,
+                        tes_emu_reals_t* restrict out_values) {
+  const uint64_t* in = tes_emu_in(step, operand);
+  double* out = out_values->lane;
+  if (type == TES_PTX_F64) {
+    memcpy(out, in, sizeof *out_values);
+  } else if (tes_ptx_bits(type) / tes_emu_parts(type) == 32) {
+    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f32((uint32_t)in[l]);
+  } else if (formats[type].exponent_bits == 8) {
+    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f32((uint32_t)(in[l] >> 16 * part) << 16);
+  } else {
+    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f16((uint32_t)(in[l] >> 16 * part));
+  }
+  flush_subnormals(step, type, out_values);
+}
+
+void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* restrict values, int part,
+                        tes_emu_lanes_t* restrict result) {
+  const tes_ptx_words_t* words = &step->op->words;
+  tes_ptx_type_t type = words->types[0];
+  double* in = values->lane;
+  if (tes_ptx_has(words, TES_PTX_SAT)) TES_EMU_EACH_LANE(l) in[l] = fmin(fmax(in[l], 0), 1);
+  if (tes_ptx_has(words, TES_PTX_RELU)) TES_EMU_EACH_LANE(l) in[l] = in[l] < 0 ? 0 : in[l];
+  flush_subnormals(step, type, values);
+  if (type == TES_PTX_F32 && words->rounding == TES_PTX_NEAREST_EVEN) {
+    TES_EMU_EACH_LANE(l) result->lane[l] = tes_emu_f32_bits((float)in[l]);
+  } else {
+    TES_EMU_EACH_LANE(l)
+    result->lane[l] |= tes_emu_round(type, in[l], words->rounding) << 16 * part;
+  }
+}
