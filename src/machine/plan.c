@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
   tes_arena_t* arena;
   const tes_code_t* code;
-  tes_plan_t* plan;
+  tes_code_plan_t* plan;
   life_t* lives;
   tes_map_t vacant;  // by size: one more than the first of a list of registers that have died
 } placer_t;
@@ -43,7 +43,7 @@ static tes_map_value_t* vacancies(placer_t* p, int reg) {
 }
 
 static void place(placer_t* p, int reg) {
-  tes_plan_t* plan = p->plan;
+  tes_code_plan_t* plan = p->plan;
   if (reg == TES_NONE || plan->places[reg] != TES_NONE) return;
   tes_map_value_t* head = vacancies(p, reg);
   if (head->integer) {
@@ -109,15 +109,15 @@ static void place_registers(placer_t* p) {
 }
 
 // Gives the number of elements that the operand brings to the instruction's work.
-static int resolve(const tes_plan_t* plan, tes_operand_t* operand) {
+static int resolve(const tes_code_plan_t* plan, tes_operand_t* operand) {
   if (operand->reg == TES_NONE) return 0;
   operand->at = plan->places[operand->reg];
   operand->computed = plan->slice.computed[operand->reg];
   return operand->count;
 }
 
-static tes_instr_t specialize(tes_arena_t* arena, const tes_plan_t* plan, tes_machine_mode_t mode,
-                              tes_instr_t in) {
+static tes_instr_t specialize(tes_arena_t* arena, const tes_code_plan_t* plan,
+                              tes_machine_mode_t mode, tes_instr_t in) {
   bool follows = mode == TES_MACHINE_FOLLOW_POISON;
   if (in.arg_count) in.args = tes_arena_copy(arena, in.args, sizeof *in.args * in.arg_count);
   int elements = resolve(plan, &in.out);
@@ -134,9 +134,9 @@ static tes_instr_t specialize(tes_arena_t* arena, const tes_plan_t* plan, tes_ma
   return in;
 }
 
-tes_plan_t* tes_plan_create(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
-                            const tes_loc_t* const* wanted) {
-  tes_plan_t* plan = TES_NEW(arena, tes_plan_t);
+tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+                               const tes_loc_t* const* wanted) {
+  tes_code_plan_t* plan = TES_NEW(arena, tes_code_plan_t);
   plan->slice = tes_slice_compute(arena, code, mode, wanted);
   plan->places = TES_NEW_ARRAY(arena, int64_t, code->registers.count);
   placer_t placer = {.arena = arena, .code = code, .plan = plan};

@@ -12,9 +12,9 @@ typedef struct {
   int instr_count;
   int64_t* places;  // by register: its first word, or TES_NONE if the plan does not use it
   int64_t frame_words;
-} tes_plan_t;
+} tes_code_plan_t;
 
-tes_plan_t* tes_plan_create(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
-                            const tes_loc_t* const* wanted);
+tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+                               const tes_loc_t* const* wanted);
 
 #endif  // TESSERA_MACHINE_PLAN_H_

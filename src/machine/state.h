@@ -58,7 +58,7 @@ struct tes_machine_t {
 // The cores of all devices that run one code; on Hopper, the warpgroups of one block at a time.
 struct tes_team_t {
   const tes_code_t* code;
-  const tes_plan_t* plan;
+  const tes_code_plan_t* plan;
   const tes_loc_t** wanted;  // what the plan was made for
   tes_core_t* cores;
   int core_count;

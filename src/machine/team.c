@@ -72,8 +72,13 @@ static void update_plan(tes_machine_t* machine, tes_team_t* team,
     team->wanted[i] = wanted;
   }
   if (team->plan) return;
-  team->plan = tes_plan_create(machine->arena, team->code, machine->options.mode, team->wanted);
-  if (machine->events) list_branches(machine, team);
+  team->plan = tes_code_plan(machine->arena, team->code, machine->options.mode, team->wanted);
+  if (!machine->events) return;
+  list_branches(machine, team);
+  for (int i = 0; i < (int)team->code->roots.count; i++) {
+    machine->events->control_reads_writable |=
+        team->code->roots.items[i].is_written && tes_slice_need(&team->plan->slice, team->code, i);
+  }
 }
 
 static tes_memory_t* create_memory(tes_core_t* core, const tes_root_t* root) {
