@@ -3,10 +3,10 @@
 #include <string.h>
 
 static const tes_program_t* program_of(const tes_execution_t* execution) {
-  return &execution->plan->unit->program;
+  return &execution->flow->unit->program;
 }
 
-static tes_diag_t* diag_of(const tes_execution_t* execution) { return execution->plan->unit->diag; }
+static tes_diag_t* diag_of(const tes_execution_t* execution) { return execution->flow->unit->diag; }
 
 static tes_array_t part_of(const tes_execution_t* execution, int value, int device) {
   return (tes_array_t){program_of(execution)->values.items[value].shape,
@@ -48,13 +48,13 @@ tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_po
 // By value. `has_values` first says only whether they can be had.
 static tes_buffer_options_t* describe_buffers(const tes_execution_t* execution) {
   const tes_program_t* program = program_of(execution);
-  const int* memory = execution->plan->memory;
+  const int* memory = execution->flow->memory;
   tes_buffer_options_t* buffers =
       TES_NEW_ARRAY(diag_of(execution)->arena, tes_buffer_options_t, program->values.count);
   for (size_t i = 0; i < program->values.count; i++) {
     const tes_value_t* value = &program->values.items[i];
     buffers[i] = (tes_buffer_options_t){.name = value->name,
-                                        .loc = TES_IN_FILE(execution->plan->unit->source->path),
+                                        .loc = TES_IN_FILE(execution->flow->unit->source->path),
                                         .shape = value->shape,
                                         .space = value->space,
                                         .has_values = true};
@@ -96,9 +96,9 @@ static void record_dependence(const tes_execution_t* execution, const tes_loc_t*
 
 static tes_status_t create_buffers(tes_execution_t* execution) {
   size_t count = program_of(execution)->values.count;
-  const int* memory = execution->plan->memory;
+  const int* memory = execution->flow->memory;
   tes_machine_mode_t mode = execution->options.mode;
-  const tes_loc_t* const* needs = tes_plan_needs(execution->plan, mode);
+  const tes_loc_t* const* needs = tes_flow_needs(execution->flow, mode);
   record_dependence(execution, needs);
   tes_buffer_options_t* options = describe_buffers(execution);
   execution->buffers = TES_NEW_ARRAY(diag_of(execution)->arena, tes_machine_buffer_t*, count);
@@ -195,7 +195,7 @@ static tes_status_t run_once(const tes_execution_t* execution) {
   }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];
-    if (step->kind == TES_STEP_LAUNCH) TES_TRY(run_launch(execution, step, execution->plan->codes[i]));
+    if (step->kind == TES_STEP_LAUNCH) TES_TRY(run_launch(execution, step, execution->flow->codes[i]));
     if (step->kind == TES_STEP_HOST) TES_TRY(run_host(execution, step));
     if (step->kind == TES_STEP_CONSTANT) {
       fill_parts(execution, step->results.items[0], 0, step->constant.data);
@@ -211,7 +211,7 @@ static tes_status_t end_results(const tes_execution_t* execution) {
     const tes_step_t* step = &program->steps.items[i];
     for (size_t k = 0; k < step->results.count && step->kind != TES_STEP_CONSTANT; k++) {
       int value = step->results.items[k];
-      if (execution->plan->memory[value] != value) continue;
+      if (execution->flow->memory[value] != value) continue;
       TES_TRY(tes_machine_buffer_end(execution->machine, execution->buffers[value]));
     }
   }
@@ -219,7 +219,7 @@ static tes_status_t end_results(const tes_execution_t* execution) {
 }
 
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
-  execution->options.chip = execution->plan->unit->source->chip;
+  execution->options.chip = execution->flow->unit->source->chip;
   execution->options.devices = tes_mesh_devices(&program_of(execution)->mesh);
   execution->machine = tes_machine_create(diag_of(execution), &execution->options);
   TES_TRY(create_buffers(execution));

@@ -3,11 +3,11 @@
 #ifndef TESSERA_DRIVER_EXECUTION_H_
 #define TESSERA_DRIVER_EXECUTION_H_
 
-#include "src/driver/plan.h"
+#include "src/driver/flow.h"
 #include "src/driver/worker.h"
 
 typedef struct {
-  const tes_plan_t* plan;
+  const tes_flow_t* flow;
   tes_worker_t* worker;
   tes_machine_options_t options;  // its chip and devices are filled in
   const tes_array_t* inputs;      // global

@@ -6,7 +6,7 @@
 typedef struct {
   tes_verify_options_t options;
   tes_unit_t unit;
-  tes_plan_t plan;
+  tes_flow_t flow;
   tes_worker_t worker;
   tes_array_t* inputs;     // of the set at hand
   tes_status_t second_run;  // how following the poison ended
@@ -25,7 +25,7 @@ static void configure(prover_t* prover, tes_diag_t* diag, const tes_source_t* so
 static tes_status_t load(prover_t* prover, tes_diag_t* diag, const tes_source_t* source) {
   TES_TRY(tes_unit_load(diag, source, TES_LOAD_TO_VERIFY, &prover->unit));
   prover->worker.devices = tes_mesh_devices(&prover->unit.program.mesh);
-  return tes_plan_create(&prover->unit, &prover->plan);
+  return tes_flow_create(&prover->unit, &prover->flow);
 }
 
 static void release(prover_t* prover) {
@@ -36,7 +36,7 @@ static void release(prover_t* prover) {
 static tes_status_t trace(prover_t* prover, tes_machine_mode_t mode, tes_events_t* events,
                           bool* out_saw_poison) {
   tes_execution_t execution = {
-      .plan = &prover->plan,
+      .flow = &prover->flow,
       .worker = &prover->worker,
       .options = {.mode = mode,
                   .events = events,

@@ -9,7 +9,7 @@ static void add_output(tes_arena_t* arena, const tes_array_t* array, tes_files_t
 }
 
 static tes_status_t collect_outputs(const tes_execution_t* execution, tes_files_t* files) {
-  const tes_unit_t* unit = execution->plan->unit;
+  const tes_unit_t* unit = execution->flow->unit;
   for (size_t i = 0; i < unit->program.outputs.count; i++) {
     tes_array_t output;
     TES_TRY(tes_execution_gather(execution, &unit->program.outputs.items[i], &output));
@@ -20,11 +20,11 @@ static tes_status_t collect_outputs(const tes_execution_t* execution, tes_files_
 
 static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options_t* options,
                                    const tes_array_t* inputs, tes_files_t* files) {
-  tes_plan_t plan;
-  TES_TRY(tes_plan_create(unit, &plan));
+  tes_flow_t flow;
+  TES_TRY(tes_flow_create(unit, &flow));
   tes_worker_t worker = {.diag = unit->diag, .devices = tes_mesh_devices(&unit->program.mesh)};
   tes_execution_t execution = {
-      .plan = &plan,
+      .flow = &flow,
       .worker = &worker,
       .options = {.max_steps = options->max_steps, .max_memory_bytes = options->max_memory},
       .inputs = inputs,
