@@ -3,11 +3,13 @@
 
 tes_status_t tes_cli_compile(tes_diag_t* diag, int argc, char** argv) {
   const char* directory = NULL;
-  const tes_flag_t own[] = {{"-o", "DIR", "where the files go", .required = true, .string = &directory}};
+  const tes_flag_t own[] = {
+      {"-o", "DIR", "where the files go", .required = true, .string = &directory}};
   const tes_syntax_t syntax = {
       .usage = "compile FILE --target T -o DIR",
-      .about = "Writes NAME.mlir and NAME.mosaic.mlir for a TPU, or NAME.ptx, NAME.cubin and NAME.h\n"
-               "for a GPU, and NAME.json, which describes them.",
+      .about =
+          "Writes NAME.mlir and NAME.mosaic.mlir for a TPU, or NAME.ptx, NAME.cubin and NAME.h\n"
+          "for a GPU, and NAME.json, which describes them.",
       .flags = own,
       .flag_count = TES_COUNT(own),
   };

@@ -3,10 +3,12 @@
 
 tes_status_t tes_cli_export(tes_diag_t* diag, int argc, char** argv) {
   const char* path = NULL;
-  const tes_flag_t own[] = {{"-o", "NAME.tsx", "the file to write", .required = true, .string = &path}};
+  const tes_flag_t own[] = {
+      {"-o", "NAME.tsx", "the file to write", .required = true, .string = &path}};
   const tes_syntax_t syntax = {
       .usage = "export FILE.py --target T -o NAME.tsx",
-      .about = "Lowers a Pallas program with JAX. The other commands take the result as their FILE.",
+      .about =
+          "Lowers a Pallas program with JAX. The other commands take the result as their FILE.",
       .flags = own,
       .flag_count = TES_COUNT(own),
   };

@@ -15,14 +15,16 @@ static tes_words_t split_at_commas(tes_arena_t* arena, const char* text) {
 tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* model,
                                    tes_words_t inputs, tes_proof_options_t* options) {
   options->verifier.launches = (int)model->launches;
-  if (model->dma_order && !tes_dma_order_from_name(model->dma_order, &options->verifier.dma_order)) {
+  if (model->dma_order &&
+      !tes_dma_order_from_name(model->dma_order, &options->verifier.dma_order)) {
     return tes_error(diag, TES_NOWHERE, "--dma-order is any or route, not '%s'", model->dma_order);
   }
   if (inputs.count > 0 || model->input_sets.count == 0) {
     TES_PUSH(diag->arena, &options->input_sets, inputs);
   }
   for (size_t i = 0; i < model->input_sets.count; i++) {
-    TES_PUSH(diag->arena, &options->input_sets, split_at_commas(diag->arena, model->input_sets.items[i]));
+    TES_PUSH(diag->arena, &options->input_sets,
+             split_at_commas(diag->arena, model->input_sets.items[i]));
   }
   return TES_OK;
 }

@@ -2,13 +2,27 @@
 #include "src/cli/source_flags.h"
 #include "src/driver/simulate.h"
 
+static tes_status_t parse_place(tes_diag_t* diag, void* place, const char* name) {
+  static const char* const names[] = {[TES_RUN_ON_MACHINE] = "machine",
+                                      [TES_RUN_ON_EMULATOR] = "emulator",
+                                      [TES_RUN_ON_CARD] = "card"};
+  for (size_t i = 0; i < TES_COUNT(names); i++) {
+    if (!tes_streq(name, names[i])) continue;
+    *(tes_run_place_t*)place = (tes_run_place_t)i;
+    return TES_OK;
+  }
+  return tes_error(diag, TES_NOWHERE, "--on is machine, emulator or card, not '%s'", name);
+}
+
 tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
   const char* directory = NULL;
   const char* max_memory = NULL;
   tes_run_options_t options = {0};
   const tes_flag_t own[] = {
       {"-o", "DIR", "where the outputs go", .required = true, .string = &directory},
-      {"--max-steps", "N", "give up after this many steps", .min = 1, .max = INT64_MAX, .integer = &options.max_steps},
+      {"--on", "PLACE", "machine; or, for a GPU, emulator or card", .call = parse_place},
+      {"--max-steps", "N", "give up after this many steps", .min = 1, .max = INT64_MAX,
+       .integer = &options.max_steps},
       {"--max-memory", "SIZE", "the most simulated memory, such as 16G", .string = &max_memory},
   };
   const tes_syntax_t syntax = {
@@ -16,6 +30,7 @@ tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
       .about = "Simulates the program, and writes out0.npy, out1.npy and so on.",
       .flags = own,
       .flag_count = TES_COUNT(own),
+      .context = &options.place,
   };
   tes_source_flags_t flags;
   TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);

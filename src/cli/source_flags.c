@@ -37,9 +37,11 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   int64_t devices = 0;
   tes_words_t defines = {0};
   const tes_flag_t common[] = {
-      {"--target", "T", "the chip; `tessera targets` lists them", .required = true, .string = &target},
+      {"--target", "T", "the chip; `tessera targets` lists them", .required = true,
+       .string = &target},
       {"-D", "NAME=VALUE", "a parameter, or a keyword argument of build()", .list = &defines},
-      {"--devices", "N", "how many devices there are", .min = 1, .max = TES_MAX_DEVICES, .integer = &devices},
+      {"--devices", "N", "how many devices there are", .min = 1, .max = TES_MAX_DEVICES,
+       .integer = &devices},
       {"--in", "X.npy", "the next input, as a global array", .list = &out_flags->inputs},
       {"-I", "DIR", "where to look for imports", .list = &source->import_roots},
       {"--name", "NAME", "the program's name; by default the file's", .string = &source->name},
@@ -57,7 +59,8 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   if (!*source->name || strchr(source->name, '/')) {
     return tes_error(diag, TES_NOWHERE, "the name '%s' cannot name a file", source->name);
   }
-  for (size_t i = 0; i < defines.count; i++) TES_TRY(add_define(diag, defines.items[i], &source->defines));
+  for (size_t i = 0; i < defines.count; i++)
+    TES_TRY(add_define(diag, defines.items[i], &source->defines));
   return find_chip(diag, target, &source->chip);
 }
 

@@ -23,7 +23,8 @@ static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, b
   if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
   if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
   if (json) fputs(tes_verify_json(verification), stdout);
-  if (!json || status != TES_OK) fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
+  if (!json || status != TES_OK)
+    fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
   return status;
 }
 
@@ -42,13 +43,15 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       {"--json", NULL, "print the verdict as one JSON object", .present = &json},
       {"--proof", "FILE", "write that object to a file", .string = &proof_path},
       {"--html", "FILE", "write a timeline", .string = &verifier->html_path},
-      {"--max-steps", "N", "the step budget", .min = 1, .max = INT64_MAX, .integer = &verifier->max_steps},
+      {"--max-steps", "N", "the step budget", .min = 1, .max = INT64_MAX,
+       .integer = &verifier->max_steps},
       {"--max-memory", "SIZE", "the memory budget, such as 2G", .string = &max_memory},
   };
   const tes_syntax_t syntax = {
       .usage = "verify FILE --target T",
-      .about = "Proves the program free of races, deadlocks, leftover semaphores and DMAs, accesses\n"
-               "out of bounds and reads of unwritten memory, over all schedules.",
+      .about =
+          "Proves the program free of races, deadlocks, leftover semaphores and DMAs, accesses\n"
+          "out of bounds and reads of unwritten memory, over all schedules.",
       .flags = own,
       .flag_count = TES_COUNT(own),
   };
@@ -67,5 +70,6 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   tes_verification_t* verification = NULL;
   tes_status_t status = tes_source_verify(diag, &flags.source, &options, &verification);
   if (progress_shown) fputs(CLEAR_LINE, stderr);
-  return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path) : status;
+  return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path)
+                          : status;
 }

@@ -26,6 +26,7 @@ c_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        ":gpu_run",
         "//src/base",
         "//src/hopper",
         "//src/ir",

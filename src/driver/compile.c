@@ -45,15 +45,17 @@ static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t*
   for (size_t i = 0; i < files->count; i++) {
     json_array_append_new(names, json_string(files->items[i].name));
   }
-  json_auto_t* description = json_pack(
-      "{ss ss si so so so so so sO}", "name", source->name, "target", source->chip->name, "devices",
-      tes_mesh_devices(&program->mesh), "mesh", mesh, "params", params, "inputs",
-      describe_ports(program, &program->inputs), "outputs",
-      describe_ports(program, &program->outputs), "files", names, "tools", tools);
-  if (!description) return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
+  json_auto_t* description =
+      json_pack("{ss ss si so so so so so sO}", "name", source->name, "target", source->chip->name,
+                "devices", tes_mesh_devices(&program->mesh), "mesh", mesh, "params", params,
+                "inputs", describe_ports(program, &program->inputs), "outputs",
+                describe_ports(program, &program->outputs), "files", names, "tools", tools);
+  if (!description)
+    return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
   tes_arena_t* arena = unit->diag->arena;
   TES_PUSH(arena, files,
-           (tes_file_t){tes_format(arena, "%s.json", source->name), tes_json_format(arena, description)});
+           (tes_file_t){tes_format(arena, "%s.json", source->name),
+                        tes_json_format(arena, description)});
   return TES_OK;
 }
 

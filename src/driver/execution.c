@@ -75,7 +75,8 @@ static tes_buffer_options_t* describe_buffers(const tes_execution_t* execution) 
     }
     for (size_t k = 0; k < step->results.count; k++) {
       tes_buffer_options_t* result = &buffers[step->results.items[k]];
-      result->loc = step->kernel ? step->kernel->arguments[step->operands.count + k].loc : step->loc;
+      result->loc =
+          step->kernel ? step->kernel->arguments[step->operands.count + k].loc : step->loc;
       result->written = step->kind == TES_STEP_CONSTANT;
       result->has_values = computable;
     }
@@ -170,10 +171,12 @@ static tes_status_t evaluate(const tes_execution_t* execution, const tes_step_t*
 
 static tes_status_t run_host(const tes_execution_t* execution, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count; i++) {
-    TES_TRY(tes_machine_buffer_read(execution->machine, execution->buffers[step->operands.items[i]], step->loc));
+    TES_TRY(tes_machine_buffer_read(execution->machine, execution->buffers[step->operands.items[i]],
+                                    step->loc));
   }
   for (size_t i = 0; i < step->results.count; i++) {
-    TES_TRY(tes_machine_buffer_write(execution->machine, execution->buffers[step->results.items[i]], step->loc));
+    TES_TRY(tes_machine_buffer_write(execution->machine, execution->buffers[step->results.items[i]],
+                                     step->loc));
   }
   return evaluate(execution, step);
 }
@@ -183,7 +186,8 @@ static tes_status_t run_host(const tes_execution_t* execution, const tes_step_t*
 static tes_status_t run_launch(const tes_execution_t* execution, const tes_step_t* step,
                                tes_code_t* code) {
   size_t count = step->operands.count + step->results.count;
-  tes_machine_buffer_t** buffers = TES_NEW_ARRAY(diag_of(execution)->arena, tes_machine_buffer_t*, count);
+  tes_machine_buffer_t** buffers =
+      TES_NEW_ARRAY(diag_of(execution)->arena, tes_machine_buffer_t*, count);
   for (size_t i = 0; i < count; i++) buffers[i] = execution->buffers[tes_step_value(step, i)];
   return tes_machine_launch(execution->machine, code, buffers);
 }
@@ -195,7 +199,8 @@ static tes_status_t run_once(const tes_execution_t* execution) {
   }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];
-    if (step->kind == TES_STEP_LAUNCH) TES_TRY(run_launch(execution, step, execution->flow->codes[i]));
+    if (step->kind == TES_STEP_LAUNCH)
+      TES_TRY(run_launch(execution, step, execution->flow->codes[i]));
     if (step->kind == TES_STEP_HOST) TES_TRY(run_host(execution, step));
     if (step->kind == TES_STEP_CONSTANT) {
       fill_parts(execution, step->results.items[0], 0, step->constant.data);

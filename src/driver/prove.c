@@ -8,7 +8,7 @@ typedef struct {
   tes_unit_t unit;
   tes_flow_t flow;
   tes_worker_t worker;
-  tes_array_t* inputs;     // of the set at hand
+  tes_array_t* inputs;      // of the set at hand
   tes_status_t second_run;  // how following the poison ended
 } prover_t;
 
@@ -78,7 +78,8 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
     explained = true;
   }
   diag->messages.count = first;
-  if (!explained) tes_verify_give_up(verification, TES_NOWHERE, "the program did not run to its end");
+  if (!explained)
+    tes_verify_give_up(verification, TES_NOWHERE, "the program did not run to its end");
 }
 
 static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const char* name,
@@ -145,7 +146,8 @@ tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,
   configure(&prover, diag, source, options);
   tes_events_t* events = NULL;
   tes_status_t status = load(&prover, diag, source);
-  if (status == TES_OK) status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
+  if (status == TES_OK)
+    status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
   if (status == TES_OK) status = tes_verify_promela(diag, &prover.options, events, out_model);
   release(&prover);
   return status;

@@ -7,7 +7,7 @@
 #include "src/verify/verify.h"
 
 typedef struct {
-  tes_verify_options_t verifier;  // the program's name, its target and the tools are filled in
+  tes_verify_options_t verifier;    // the program's name, its target and the tools are filled in
   TES_VEC(tes_words_t) input_sets;  // each as tes_unit_read_inputs takes it; at least one
 } tes_proof_options_t;
 

@@ -2,10 +2,13 @@
 
 #include "src/base/npy.h"
 #include "src/driver/execution.h"
+#include "src/driver/gpu_run.h"
+#include "src/hopper/hopper.h"
 
 static void add_output(tes_arena_t* arena, const tes_array_t* array, tes_files_t* files) {
-  TES_PUSH(arena, files,
-           (tes_file_t){tes_format(arena, "out%zu.npy", files->count), tes_npy_encode(arena, array)});
+  TES_PUSH(
+      arena, files,
+      (tes_file_t){tes_format(arena, "out%zu.npy", files->count), tes_npy_encode(arena, array)});
 }
 
 static tes_status_t collect_outputs(const tes_execution_t* execution, tes_files_t* files) {
@@ -36,6 +39,44 @@ static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options
   return status;
 }
 
+static const char* find_file(const tes_files_t* files, const char* suffix) {
+  size_t i = 0;
+  while (!tes_ends_with(files->items[i].name, suffix)) i++;
+  return files->items[i].contents.data;
+}
+
+static tes_status_t build_for_launcher(const tes_unit_t* unit, tes_gpu_kernel_t* kernel) {
+  if (unit->source->chip->family != TES_FAMILY_HOPPER) {
+    return tes_error(unit->diag, TES_NOWHERE,
+                     "the emulator and the card are for GPUs, and %s is none",
+                     unit->source->chip->name);
+  }
+  if (kernel->on_card) {
+    tes_files_t files = {0};
+    TES_TRY(tes_unit_compile(unit, &files));
+    kernel->launch_json = find_file(&files, ".launch.json");
+    kernel->ptx = find_file(&files, ".ptx");
+    kernel->cubin = find_file(&files, ".cubin");
+    return TES_OK;
+  }
+  tes_hopper_binary_t binary;
+  TES_TRY(tes_hopper_lower(unit->ir, unit->source->chip, unit->program.kernels.items[0], &binary));
+  kernel->launch_json = binary.launch_json;
+  kernel->ptx = binary.ptx;
+  return TES_OK;
+}
+
+static tes_status_t run_through_launcher(const tes_unit_t* unit, bool on_card,
+                                         const tes_array_t* inputs, tes_files_t* files) {
+  tes_gpu_kernel_t kernel = {.on_card = on_card};
+  TES_TRY(build_for_launcher(unit, &kernel));
+  tes_array_t* outputs = NULL;
+  size_t count = 0;
+  TES_TRY(tes_gpu_run(unit->diag, &kernel, inputs, unit->program.inputs.count, &outputs, &count));
+  for (size_t i = 0; i < count; i++) add_output(unit->diag->arena, &outputs[i], files);
+  return TES_OK;
+}
+
 tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options,
                           tes_files_t* out_files) {
   const tes_program_t* program = &unit->program;
@@ -48,5 +89,6 @@ tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* optio
                      program->values.items[program->inputs.items[i].value].name,
                      tes_shape_format(unit->diag->arena, &inputs[i].shape));
   }
-  return run_on_machine(unit, options, inputs, out_files);
+  if (options->place == TES_RUN_ON_MACHINE) return run_on_machine(unit, options, inputs, out_files);
+  return run_through_launcher(unit, options->place == TES_RUN_ON_CARD, inputs, out_files);
 }

@@ -26,7 +26,8 @@ static const char* find_beside_self(tes_arena_t* arena, const char* name) {
   char self[PATH_MAX] = {0};
   if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) return NULL;
   for (size_t i = 0; i < TES_COUNT(folders); i++) {
-    const char* path = tes_format(arena, "%s/%s/%s", tes_path_directory(arena, self), folders[i], name);
+    const char* path =
+        tes_format(arena, "%s/%s/%s", tes_path_directory(arena, self), folders[i], name);
     if (access(path, X_OK) == 0) return path;
   }
   return NULL;

@@ -5,7 +5,13 @@
 
 #include "src/base/diag.h"
 
-typedef enum { TES_TOOL_PAN, TES_TOOL_SPIN, TES_TOOL_CC, TES_TOOL_PTXAS, TES_TOOL_PYTHON } tes_tool_t;
+typedef enum {
+  TES_TOOL_PAN,
+  TES_TOOL_SPIN,
+  TES_TOOL_CC,
+  TES_TOOL_PTXAS,
+  TES_TOOL_PYTHON
+} tes_tool_t;
 
 // The tool's environment variable, else ../libexec/tessera from this binary, else PATH, else NULL.
 const char* tes_tool_find(tes_arena_t* arena, tes_tool_t tool);

@@ -103,8 +103,9 @@ static tes_status_t load_and_expand(tes_unit_t* unit, bool for_verifier) {
   TES_TRY(front_ends[kind].load(unit, for_verifier));
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
     tes_kernel_t* kernel = unit->program.kernels.items[i];
-    TES_TRY(source->chip->family == TES_FAMILY_TPU ? tes_tpu_expand(unit->ir, source->chip, kernel)
-                                                   : tes_hopper_expand(unit->ir, source->chip, kernel));
+    TES_TRY(source->chip->family == TES_FAMILY_TPU
+                ? tes_tpu_expand(unit->ir, source->chip, kernel)
+                : tes_hopper_expand(unit->ir, source->chip, kernel));
   }
   return TES_OK;
 }

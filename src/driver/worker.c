@@ -34,7 +34,8 @@ static bool send_request(const tes_worker_t* worker, const tes_step_t* step, siz
   for (size_t i = 0; i < step->operands.count; i++) {
     const tes_shape_t* shape = &inputs[i * replicas].shape;
     const char* dtype = tes_dtype_info(shape->dtype)->numpy;
-    tes_text_printf(&header, "%s{\"dtype\": \"%s\", \"shape\": [", i ? ", " : "", dtype ? dtype : "int32");
+    tes_text_printf(&header, "%s{\"dtype\": \"%s\", \"shape\": [", i ? ", " : "",
+                    dtype ? dtype : "int32");
     for (int dim = 0; dim < shape->rank; dim++) {
       tes_text_printf(&header, "%s%" PRId64, dim ? ", " : "", shape->dims[dim]);
     }
@@ -81,9 +82,10 @@ tes_status_t tes_worker_evaluate(tes_worker_t* worker, const tes_step_t* step, i
   }
   if (received) return TES_OK;
   worker->running = false;
-  return tes_error(worker->diag, step->loc,
-                   "this is computed outside the kernels, by $TESSERA_PYTHON's JAX, which failed\n%s",
-                   tes_server_stop(worker->diag->arena, &worker->server));
+  return tes_error(
+      worker->diag, step->loc,
+      "this is computed outside the kernels, by $TESSERA_PYTHON's JAX, which failed\n%s",
+      tes_server_stop(worker->diag->arena, &worker->server));
 }
 
 void tes_worker_stop(tes_worker_t* worker) {
