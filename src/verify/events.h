@@ -189,6 +189,7 @@ typedef struct {
   // What the verdict covers. The machine pushes to and sets these directly.
   bool depends_on_inputs;
   tes_id_t dependence_site;  // a load of an input that control depends on
+  bool control_reads_writable;  // memory that some lane or DMA also writes
   TES_VEC(tes_assumption_t) assumptions;
   TES_VEC(tes_branch_t) branches;
 
