@@ -10,6 +10,7 @@
 #include "mlir-c/Pass.h"
 #include "mlir-c/Transforms.h"
 #include "src/ir/dialects.h"
+#include "src/ir/ops.h"
 
 // The unregistered ops that only compute a value.
 static const char* const pure_ops[] = {
@@ -101,11 +102,30 @@ tes_status_t tes_ir_verify(tes_ir_t* ir, MlirOperation op) {
   return ir->diag->error_count > errors ? TES_INVALID : tes_op_error(ir, op, "invalid IR");
 }
 
+// MLIR keeps an unregistered op even if it is pure and unused, as it might be a terminator.
+static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
+  bool erased = false;
+  tes_ops_t ops = tes_op_collect(ir, mlirModuleGetOperation(module), NULL);
+  for (size_t i = ops.count; i-- > 0;) {
+    MlirOperation op = ops.items[i];
+    if (mlirOperationGetNumResults(op) == 1 && !tes_value_is_used(mlirOperationGetResult(op, 0)) &&
+        is_pure(mlirIdentifierStr(mlirOperationGetName(op)))) {
+      mlirOperationDestroy(op);
+      erased = true;
+    }
+  }
+  return erased;
+}
+
 tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
   MlirPassManager passes = mlirPassManagerCreate(ir->context);
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCanonicalizer());
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCSE());
-  MlirLogicalResult result = mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module));
+  erase_unused_pure_ops(ir, module);
+  MlirLogicalResult result;
+  do {
+    result = mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module));
+  } while (mlirLogicalResultIsSuccess(result) && erase_unused_pure_ops(ir, module));
   mlirPassManagerDestroy(passes);
   return mlirLogicalResultIsSuccess(result) ? TES_OK : TES_INVALID;
 }
