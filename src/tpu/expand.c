@@ -74,5 +74,6 @@ tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* 
   TES_TRY(expand_grids(&unit));
   tes_tpu_lower_tiles(&unit);
   TES_TRY(tes_ir_simplify(ir, kernel->module));
+  if (!kernel->imported) tes_tpu_widen_arithmetic(&unit);
   return tes_tpu_check_capacity(&unit);
 }

@@ -7,7 +7,6 @@
 #include "mlir-c/BuiltinTypes.h"
 #include "src/expand/recipe.h"
 #include "src/tpu/mosaic.h"
-#include "src/tpu/view.h"
 
 // The oldest that JAX itself writes. Later ones only add operands that no op here needs.
 enum { MOSAIC_VERSION = 11 };
@@ -105,8 +104,8 @@ static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
     for (int j = 0; j < argument->shape.rank; j++) origin[j] = mlirAffineConstantExprGet(ir->context, 0);
     MlirAttribute map =
         mlirAffineMapAttrGet(mlirAffineMapGet(ir->context, 1, 0, argument->shape.rank, origin));
-    bool is_far = kernel->core_kind == TES_CORE_TENSOR && tes_tpu_is_far(argument->space);
-    windows[i] = is_far || argument->space == TES_SPACE_SEMAPHORE
+    bool is_hbm = argument->space == TES_SPACE_ANY || argument->space == TES_SPACE_HBM;
+    windows[i] = (is_hbm && kernel->core_kind == TES_CORE_TENSOR) || argument->space == TES_SPACE_SEMAPHORE
                      ? mlirDictionaryAttrGet(ir->context, 0, NULL)
                      : tes_dictionary_attribute(ir, TES_ATTRIBUTES({"transform_indices", map}));
   }

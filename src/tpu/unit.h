@@ -29,6 +29,7 @@ tes_status_t tes_tpu_check_ops(const tes_tpu_unit_t* unit);        // check_feat
 tes_status_t tes_tpu_expand_parallel(const tes_tpu_unit_t* unit, MlirOperation op);  // parallel.c
 tes_status_t tes_tpu_expand_pipeline(const tes_tpu_unit_t* unit, MlirOperation op);  // stream.c
 void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit);             // lower.c
+void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit);  // widen.c
 tes_status_t tes_tpu_check_capacity(const tes_tpu_unit_t* unit);   // capacity.c
 
 // The most that the buffers of an expanded kernel take of `space` at one time.

@@ -1,0 +1,121 @@
+// A TPU computes on 32 bits, and on tiles of bf16. Any other arithmetic is done in 32 bits and
+// rounded back, as NumPy does it. This runs after simplification, which would undo it.
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/tpu/unit.h"
+
+// A table, as some of `arith` works on any width: constants, casts and selection.
+static const char* const arithmetic[] = {
+    "arith.add",   "arith.sub", "arith.mul", "arith.div", "arith.rem",
+    "arith.neg",   "arith.min", "arith.max", "arith.sh",  "arith.cmp",
+    "arith.and",   "arith.or",  "arith.xor", "math.",     "vector.multi_reduction",
+};
+
+static MlirType with_dtype(tes_ir_t* ir, MlirValue value, tes_dtype_t dtype) {
+  tes_type_t type = tes_type_of(value);
+  type.shape.dtype = dtype;
+  return type.kind == TES_TYPE_VECTOR ? tes_vector_type(ir, &type.shape) : tes_scalar_type(ir, dtype);
+}
+
+static tes_dtype_t dtype_of(MlirValue value) { return tes_type_of(value).shape.dtype; }
+
+static bool is_narrow(MlirValue value) {
+  return dtype_of(value) != TES_BOOL && tes_dtype_bits(dtype_of(value)) < 32;
+}
+
+static bool needs_widening(MlirOperation op) {
+  bool is_listed = tes_op_is(op, "vector.extract");
+  for (size_t i = 0; i < TES_COUNT(arithmetic) && !is_listed; i++) {
+    is_listed = tes_starts_with(tes_op_name(op), arithmetic[i]);
+  }
+  if (!is_listed || !is_narrow(mlirOperationGetOperand(op, 0))) return false;
+  bool gives_tile = tes_type_of(mlirOperationGetResult(op, 0)).kind == TES_TYPE_VECTOR;
+  if (!gives_tile) return true;
+  return !tes_op_is(op, "vector.extract") && dtype_of(mlirOperationGetOperand(op, 0)) != TES_BF16;
+}
+
+static const char* reduction_kind(tes_ir_t* ir, MlirOperation op) {
+  if (!tes_op_is(op, "vector.multi_reduction")) return "";
+  return tes_ir_print_attribute(ir, tes_op_attribute(op, "kind"));
+}
+
+static bool is_unsigned(tes_ir_t* ir, MlirOperation op) {
+  if (tes_op_is(op, "arith.cmpi")) {
+    return tes_attribute_int(tes_op_attribute(op, "predicate"), 0) >= TES_CMP_ULT;
+  }
+  return tes_ends_with(tes_op_name(op), "ui") || tes_ends_with(reduction_kind(ir, op), "ui>");
+}
+
+// Passes the op's result through `name`, which gives its uses `type`.
+static void wrap_result(tes_ir_t* ir, MlirOperation op, const char* name, MlirType type,
+                        MlirValue other) {
+  tes_builder_t b = tes_builder_before(ir, tes_op_next(op));
+  b.loc = mlirOperationGetLocation(op);
+  MlirValue result = mlirOperationGetResult(op, 0);
+  MlirValue operands[] = {result, other};
+  MlirValue wrapped =
+      tes_build_value(&b, name, type, (tes_values_t){operands, mlirValueIsNull(other) ? 1 : 2});
+  mlirValueReplaceAllUsesOfWith(result, wrapped);
+  mlirOperationSetOperand(tes_value_definition(wrapped), 0, result);
+}
+
+static void widen(tes_ir_t* ir, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  bool is_float = tes_dtype_is_float(dtype_of(mlirOperationGetOperand(op, 0)));
+  tes_dtype_t wide = is_float ? TES_F32 : TES_I32;
+  const char* extend = is_float ? "arith.extf" : is_unsigned(ir, op) ? "arith.extui" : "arith.extsi";
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    MlirValue operand = mlirOperationGetOperand(op, i);
+    if (!is_narrow(operand)) continue;
+    mlirOperationSetOperand(
+        op, i, tes_build_value(&b, extend, with_dtype(ir, operand, wide), TES_VALUES(operand)));
+  }
+  MlirValue result = mlirOperationGetResult(op, 0);
+  if (!is_narrow(result)) return;
+  MlirType narrow = mlirValueGetType(result);
+  mlirValueSetType(result, with_dtype(ir, result, wide));
+  wrap_result(ir, op, is_float ? "arith.truncf" : "arith.trunci", narrow, (MlirValue){NULL});
+}
+
+// Flipping the top bit puts unsigned numbers in the signed order, the only one that reduces.
+static void reduce_as_signed(tes_ir_t* ir, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  bool is_max = tes_ends_with(reduction_kind(ir, op), "maxui>");
+  MlirValue top_bit = {NULL};
+  for (intptr_t i = 0; i < 2; i++) {
+    MlirValue operand = mlirOperationGetOperand(op, i);
+    top_bit = tes_build_int(&b, mlirValueGetType(operand), INT32_MIN);
+    mlirOperationSetOperand(op, i, tes_build_binary(&b, "arith.xori", operand, top_bit));
+  }
+  mlirOperationSetAttributeByName(
+      op, tes_ref("kind"),
+      tes_attribute_parse(ir, is_max ? "#vector.kind<maxsi>" : "#vector.kind<minsi>"));
+  wrap_result(ir, op, "arith.xori", mlirValueGetType(top_bit), top_bit);
+}
+
+// Masks have logic and no comparison.
+static void compare_masks(tes_ir_t* ir, MlirOperation op) {
+  int64_t predicate = tes_attribute_int(tes_op_attribute(op, "predicate"), 0);
+  if (predicate > TES_CMP_NE) return;
+  tes_builder_t b = tes_builder_before(ir, op);
+  MlirValue result = tes_build_binary(&b, "arith.xori", mlirOperationGetOperand(op, 0),
+                                      mlirOperationGetOperand(op, 1));
+  if (predicate == TES_CMP_EQ) {
+    result = tes_build_binary(&b, "arith.xori", result, tes_build_int(&b, mlirValueGetType(result), 1));
+  }
+  tes_op_replace(op, TES_VALUES(result));
+}
+
+void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
+  tes_ir_t* ir = unit->ir;
+  tes_ops_t ops = tes_op_collect(ir, unit->kernel->function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (needs_widening(op)) widen(ir, op);
+    if (tes_ends_with(reduction_kind(ir, op), "ui>")) {
+      reduce_as_signed(ir, op);
+    } else if (tes_op_is(op, "arith.cmpi") && dtype_of(mlirOperationGetOperand(op, 0)) == TES_BOOL) {
+      compare_masks(ir, op);
+    }
+  }
+}
