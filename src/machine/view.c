@@ -56,23 +56,16 @@ static void forget_range(tes_view_t* view, int dim) {
   *d = whole_dim(d->size, d->stride);
 }
 
-bool tes_view_squeeze(tes_view_t* view, const tes_shape_t* shape) {
-  int extra = view->rank - shape->rank;
+void tes_view_squeeze(tes_view_t* view, unsigned dropped) {
   int kept = 0;
   for (int d = 0; d < view->rank; d++) {
-    bool is_one = view->dims[d].size == 1;
-    bool matches = kept < shape->rank &&
-                   (shape->dims[kept] == view->dims[d].size || shape->dims[kept] == TES_DYNAMIC);
-    if (matches && !(is_one && extra > 0 && shape->dims[kept] == 1)) {
-      view->dims[kept++] = view->dims[d];
-    } else if (is_one && extra-- > 0) {
+    if (dropped >> d & 1) {
       forget_range(view, d);
     } else {
-      return false;
+      view->dims[kept++] = view->dims[d];
     }
   }
   view->rank = kept;
-  return kept == shape->rank;
 }
 
 // Works from the minor end. `left` elements, `stride` apart, are there to be dealt out.

@@ -55,8 +55,10 @@ void tes_view_whole(tes_view_t* view, tes_memory_t* memory, int root, const tes_
 void tes_view_slice(tes_view_t* view, int dim, int64_t offset, int64_t size, int step);
 void tes_view_narrow(tes_view_t* view, int dim, int64_t offset, int64_t size);
 
+// `dropped` has a bit for each dimension to drop. Their sizes are 1.
+void tes_view_squeeze(tes_view_t* view, unsigned dropped);
+
 // These give false if the result is not a strided box.
-bool tes_view_squeeze(tes_view_t* view, const tes_shape_t* shape);
 bool tes_view_reshape(tes_view_t* view, const tes_shape_t* shape);
 bool tes_view_bitcast(tes_view_t* view, tes_dtype_t dtype);
 

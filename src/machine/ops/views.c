@@ -107,8 +107,8 @@ static tes_flow_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_flow_t run_squeeze(tes_core_t* core, const tes_instr_t* in) {
-  bool fits = tes_view_squeeze(start_from_operand(core, in), result_shape(in));
-  return fits ? TES_FLOW_GO : refuse_view(core, in);
+  tes_view_squeeze(start_from_operand(core, in), (unsigned)in->immediate);
+  return TES_FLOW_GO;
 }
 
 static tes_flow_t run_reshape(tes_core_t* core, const tes_instr_t* in) {
@@ -132,6 +132,22 @@ static tes_status_t decode_same_type(tes_decoder_t* d, tes_instr_t* in) {
   return tes_decode_refuse(d, "it must keep the element type");
 }
 
+static tes_status_t decode_squeeze(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* from = &in->args[0].type->shape;
+  int kept = result_shape(in)->rank;
+  bool fits = true;
+  for (int i = from->rank - 1; i >= 0; i--) {
+    if (kept > 0 && from->dims[i] == result_shape(in)->dims[kept - 1]) {
+      kept--;
+    } else {
+      fits &= from->dims[i] == 1;
+      in->immediate |= 1 << i;
+    }
+  }
+  if (!fits || kept > 0) return tes_decode_refuse(d, "it may only drop dimensions of size 1");
+  return decode_same_type(d, in);
+}
+
 static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   const tes_shape_t* from = &in->args[0].type->shape;
   if (result_shape(in)->rank == from->rank && tes_dtype_info(from->dtype)->kind != TES_KIND_SYNC &&
@@ -147,8 +163,8 @@ const tes_opcode_t tes_view_ops[] = {
     {"tpu.sem_barrier", ":s", NULL, run_root, .decode = decode_barrier},
     {"tpu.memref_slice", "mc*c*:m", NULL, run_slice, .decode = decode_slice},
     {"tes.slice", "mc*:m", NULL, run_slice, .decode = decode_slice},
-    {"tpu.memref_squeeze", "m:m", NULL, run_squeeze, .decode = decode_same_type},
-    {"tes.squeeze", "m:m", NULL, run_squeeze, .decode = decode_same_type},
+    {"tpu.memref_squeeze", "m:m", NULL, run_squeeze, .decode = decode_squeeze},
+    {"tes.squeeze", "m:m", NULL, run_squeeze, .decode = decode_squeeze},
     {"tpu.memref_reshape", "m:m", NULL, run_reshape, .decode = decode_same_type},
     {"tpu.memref_bitcast", "m:m", NULL, run_bitcast, .decode = decode_bitcast},
     {0},
