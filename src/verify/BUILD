@@ -1,5 +1,6 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_embed", "c_library")
 
 c_library(
@@ -87,4 +88,16 @@ cc_binary(
     ],
     visibility = ["//:__subpackages__"],
     deps = [":pan_includes"],
+)
+
+c_test(
+    name = "cells_test",
+    srcs = [
+        "cells.h",
+        "cells_test.c",
+    ],
+    deps = [
+        ":verify",
+        "//tests/verify:random_programs",
+    ],
 )

@@ -118,7 +118,7 @@ const char* tes_describe_semaphore(tes_describer_t describer, tes_id_t semaphore
 
 const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, int64_t amount) {
   bool counts_bytes = describer.events->semaphores.items[semaphore].kind == TES_SEMAPHORE_DMA;
-  return tes_format(describer.arena, "%" PRId64 "%s", amount, counts_bytes ? " bytes" : "");
+  return tes_format(describer.arena, "%" PRId64 "%s", amount, !counts_bytes ? "" : amount == 1 ? " byte" : " bytes");
 }
 
 static const char* transfer_name(const tes_events_t* events, const tes_event_t* event) {

@@ -147,13 +147,10 @@ void tes_events_add(tes_events_t* events, tes_event_t event) {
 
 void tes_events_fault(tes_events_t* events, tes_fault_t fault) {
   const char* buffer = events->buffers.items[fault.buffer].name;
-  tes_id_t head[] = {fault.kind, fault.site};
-  char key[256];
-  size_t name_size = TES_MIN(strlen(buffer), sizeof key - sizeof head);
-  memcpy(key, head, sizeof head);
-  memcpy(key + sizeof head, buffer, name_size);
-  tes_map_value_t* seen =
-      tes_map_insert(events->arena, &events->fault_keys, key, sizeof head + name_size);
+  int64_t* name = &tes_map_insert(events->arena, &events->fault_names, buffer, strlen(buffer) + 1)->integer;
+  if (!*name) *name = (int64_t)events->fault_names.count;
+  int64_t key[] = {fault.kind, fault.site, *name};
+  tes_map_value_t* seen = tes_map_insert(events->arena, &events->fault_keys, key, sizeof key);
   if (seen->integer) return;
   seen->integer = 1;
   TES_PUSH(events->arena, &events->faults, fault);

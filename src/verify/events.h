@@ -196,6 +196,7 @@ typedef struct {
   tes_map_t region_ids;
   tes_map_t pattern_ids;
   tes_map_t step_ids;
+  tes_map_t fault_names;
   tes_map_t fault_keys;
 } tes_events_t;
 

@@ -186,6 +186,14 @@ static void explain_rivals(race_t* race) {
   add_note(race, "--engine auto and --engine full can check this");
 }
 
+static void explain_shifting(race_t* race) {
+  race->finding->kind = TES_VERDICT_INCONCLUSIVE;
+  add_place(race, race->later.op,
+            SAY(race, "what %s holds depends on the schedule, and control may depend on that", race->object),
+            later_action(race));
+  add_place(race, race->earlier.op, "this may come before or after it", earlier_action(race));
+}
+
 static void explain_early(race_t* race) {
   const char* risk = race->ordering->reason == TES_REASON_EARLY_WAIT
                          ? "this wait may pass on an older phase of the same parity"
@@ -221,7 +229,8 @@ static const struct {
     [TES_REASON_IN_FLIGHT] = {explain_outliving, true},
     [TES_REASON_LATE] = {explain_outliving, true},
     [TES_REASON_RIVAL_WAITS] = {explain_rivals, false},
-    [TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
+    [TES_REASON_SHIFTING_DATA] = {explain_shifting, false},
+[TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
     [TES_REASON_EARLY_WAIT] = {explain_early, false},
     [TES_REASON_OVERRUN] = {explain_overrun, false},
     [TES_REASON_SURPLUS] = {explain_surplus, false},

@@ -61,6 +61,7 @@ typedef enum {
   TES_REASON_IN_FLIGHT,      // a transfer, and the end of a scope that it uses
   TES_REASON_LATE,           // another lane's signal or access, and the end of the scope
   TES_REASON_RIVAL_WAITS,    // two waits on one semaphore: no fault, but the reduction fails
+  TES_REASON_SHIFTING_DATA,  // a conflict whose other order might change the events
   TES_REASON_EARLY_ARRIVAL,  // what completes a phase, and what counts towards the next
   TES_REASON_EARLY_WAIT,     // what completes a phase, and a wait for the next
   TES_REASON_OVERRUN,        // a wait for a phase, and the completion of the next

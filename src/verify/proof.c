@@ -92,6 +92,34 @@ static bool has_rival_waits(const tes_outcome_t* outcome) {
   return false;
 }
 
+static bool is_clean(const tes_outcome_t* outcome) {
+  return !outcome->unfinished && !outcome->deadlock && !outcome->leftover &&
+         !outcome->broken.count && !outcome->unwritten_reads.count;
+}
+
+// Outside the reduction, accesses can swap without racing, as under a lock. The table holds the
+// events of one order only, so if control reads such memory, that order must be the only one.
+static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
+  tes_model_t* model = proof->problem.model;
+  const tes_conflicts_t* conflicts = &proof->problem.conflicts;
+  // These reads are settled apart, so they must not end the search.
+  for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
+    model->ops.items[conflicts->unwritten_reads.items[i]].may_read_unwritten = true;
+  }
+  proof->verification->ran_full = true;
+  TES_TRY(tes_engine_full(&proof->problem, outcome));
+  if (!is_clean(outcome) || !proof->events->control_reads_writable) return TES_OK;
+  bool may_swap = model->negative_event != TES_UNREACHED;
+  for (size_t i = 0; i < conflicts->orderings.count; i++) {
+    tes_ordering_t ordering = conflicts->orderings.items[i];
+    may_swap |= ordering.reason == TES_REASON_RIVAL_WAITS;
+    if (ordering.reason != TES_REASON_CONFLICT) continue;
+    ordering.reason = TES_REASON_SHIFTING_DATA;
+    TES_PUSH(model->arena, &model->orderings, ordering);
+  }
+  return may_swap ? tes_engine_full(&proof->problem, outcome) : TES_OK;
+}
+
 static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   tes_verification_t* verification = proof->verification;
   tes_engine_t engine = verification->options.engine;
@@ -110,12 +138,7 @@ static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
       return TES_OK;
     }
   }
-  // These reads are settled apart, so they must not end the search.
-  for (size_t i = 0; i < proof->problem.conflicts.unwritten_reads.count; i++) {
-    model->ops.items[proof->problem.conflicts.unwritten_reads.items[i]].may_read_unwritten = true;
-  }
-  verification->ran_full = true;
-  return tes_engine_full(&proof->problem, outcome);
+  return search_in_full(proof, outcome);
 }
 
 // What a deadlock keeps from ever starting does not outlive its scope.

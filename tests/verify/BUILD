@@ -40,6 +40,7 @@ c_library(
     testonly = True,
     srcs = ["random_programs.c"],
     hdrs = ["random_programs.h"],
+    visibility = ["//src/verify:__pkg__"],
     deps = [":sketch"],
 )
 
@@ -70,5 +71,23 @@ c_library(
                 "slow",
             ],
         ),
+    ]
+]
+
+[
+    c_test(
+        name = name,
+        srcs = [name + ".c"],
+        data = _TOOLS,
+        env = _TOOL_PATHS,
+        deps = [
+            ":sketch",
+            "//third_party:jansson",
+        ],
+    )
+    for name in [
+        "barriers_test",
+        "report_test",
+        "rules_test",
     ]
 ]
