@@ -20,9 +20,9 @@ static const access_t kAccesses[] = {
 
 // A load keeps what the nearest window around it says, for fetch.c.
 static void inherit_window(MlirOperation load, MlirValue reference) {
-  static const char* const kInherited[] = {"hopper.stages", "tes.name"};
+  static const char* const kInherited[] = {"tes.stages", "tes.name"};
   MlirOperation view = tes_value_definition(reference);
-  while (!mlirOperationIsNull(view) && tes_hopper_int(view, "hopper.stages", 0) == 0) {
+  while (!mlirOperationIsNull(view) && tes_hopper_int(view, "tes.stages", 0) == 0) {
     view = tes_value_definition(tes_hopper_operand(view, 0));
   }
   for (size_t i = 0; i < TES_COUNT(kInherited) && !mlirOperationIsNull(view); i++) {

@@ -28,7 +28,7 @@ static bool can_fetch(tes_hopper_expansion_t* x, MlirOperation op) {
 
 static int stages_of(MlirOperation load) {
   bool in_loop = tes_op_is(mlirOperationGetParentOperation(load), "scf.for");
-  return (int)tes_hopper_int(load, "hopper.stages", in_loop ? kDefaultStages : 1);
+  return (int)tes_hopper_int(load, "tes.stages", in_loop ? kDefaultStages : 1);
 }
 
 static const char* name_of(const tes_hopper_expansion_t* x, MlirOperation load) {

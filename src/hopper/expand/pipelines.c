@@ -47,7 +47,7 @@ static MlirValue build_window(tes_builder_t* b, const tes_pipeline_t* pipeline,
   MlirAttribute stages = tes_i32_attribute(b->ir, pipeline->synchronous ? 1 : window->buffers);
   return tes_hopper_result(tes_build(
       b, (tes_op_t){"tes.slice", {operands, (size_t)rank + 1}, TES_TYPES(type),
-                    TES_ATTRIBUTES({"hopper.stages", stages},
+                    TES_ATTRIBUTES({"tes.stages", stages},
                                    {"tes.name", tes_string_attribute(b->ir, window->name)}),
                     0}));
 }
