@@ -20,15 +20,10 @@ static account_t audit(const tes_model_t* model, const tes_run_t* run, tes_id_t 
   int64_t unit = model->counters.items[counter].unit;
   for (uint32_t i = 0; i < run->count; i++) {
     const tes_op_t* op = &model->ops.items[run->order[i]];
-    if (op->kind == TES_OP_AWAIT || (op->counter != counter && op->send != counter)) continue;
-    if (op->kind == TES_OP_WAIT) {
-      account.taken += unit * op->amount;
-      account.last_taker = run->order[i];
-      continue;
-    }
-    if (op->counter == counter) account.given += unit * op->amount;
-    if (op->send == counter) account.given += unit * op->send_amount;
-    account.last_giver = run->order[i];
+    account.given += unit * tes_op_gives(op, counter);
+    account.taken += unit * tes_op_takes(op, counter);
+    if (tes_op_gives(op, counter)) account.last_giver = run->order[i];
+    if (tes_op_takes(op, counter)) account.last_taker = run->order[i];
   }
   return account;
 }

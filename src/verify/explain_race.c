@@ -86,29 +86,39 @@ static void note_reordering(const race_t* race) {
                      is_route_enough ? "; --dma-order route rules it out" : ""));
 }
 
-// Says why no wait protects the earlier side, a DMA.
-static void note_missing_wait(const race_t* race) {
+// The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.
+static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_id_t semaphore) {
+  const tes_op_t* ops = race->model->ops.items;
+  const tes_run_t* reference = &race->explainer->problem->reference;
+  int64_t given = 0;
+  int64_t due = 0;
+  for (uint32_t i = 0; i < reference->count; i++) {
+    const tes_op_t* op = &ops[reference->order[i]];
+    given += tes_op_gives(op, semaphore);
+    if (op->event == dma_event && tes_op_gives(op, semaphore)) due = given;
+  }
+  for (uint32_t i = 0; i < race->model->ops.count && due > 0; i++) {
+    due -= tes_op_takes(&ops[i], semaphore);
+    if (due <= 0) return i;
+  }
+  return TES_UNREACHED;
+}
+
+// Says why no wait protects the earlier side, a DMA. False if no wait was meant to.
+static bool note_missing_wait(const race_t* race) {
   const tes_model_t* model = race->model;
   const tes_event_t* dma = race->earlier.event;
-  tes_id_t semaphore =
-      !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
+  tes_id_t semaphore = !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
+  uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
+  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) return false;
   const char* name = race->words.events->semaphores.items[semaphore].name;
-  uint32_t started = race->run->rank[race->earlier.op];
-  for (uint32_t i = 0; i < model->ops.count; i++) {
-    if (model->ops.items[i].kind != TES_OP_WAIT || model->ops.items[i].counter != semaphore)
-      continue;
-    uint32_t rank = race->run->rank[i];
-    if (rank && rank < started) continue;
-    bool is_later_lane = tes_op_event(model, i)->lane == race->later.event->lane;
-    if (!is_later_lane) return;
-    if (i < model->main_op[model->ops.items[race->later.op].event]) {
-      add_place(race, i, SAY(race, "this wait on %s can pass before that DMA has ended", name),
-                "a wait counts bytes, whichever DMA they come from");
-    } else {
-      add_place(race, i, SAY(race, "the next wait on %s comes too late", name), "");
-    }
-    return;
+  if (wait < model->main_op[model->ops.items[race->later.op].event]) {
+    add_place(race, wait, SAY(race, "this wait on %s can pass before that DMA has ended", name),
+              "a wait counts bytes, whichever DMA they come from");
+    return true;
   }
+  add_place(race, wait, SAY(race, "the wait for that DMA, on %s, comes only here", name), "");
+  return false;
 }
 
 static void explain_conflict(race_t* race) {
@@ -130,9 +140,9 @@ static void explain_conflict(race_t* race) {
   }
   add_place(race, earlier->op,
             SAY(race, "while %s %s it", earlier->actor, earlier->writes ? "writes" : "reads"), "");
-  if (earlier->event->kind == TES_EVENT_DMA) note_missing_wait(race);
-  if (earlier->event->lane != later->event->lane && race->finding->places.count == 2) {
-    add_note(race, SAY(race, "nothing makes %s wait for %s", later->lane, earlier->actor));
+  bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
+  if (earlier->event->lane != later->event->lane && !is_explained) {
+    add_note(race, SAY(race, "no wait puts %s and %s in order here", later->lane, earlier->lane));
   }
   note_reordering(race);
 }

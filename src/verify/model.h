@@ -130,6 +130,15 @@ static inline bool tes_op_blocks(const tes_op_t* op) {
   return op->kind == TES_OP_WAIT || op->kind == TES_OP_AWAIT;
 }
 
+static inline int64_t tes_op_gives(const tes_op_t* op, tes_id_t counter) {
+  if (tes_op_blocks(op)) return 0;
+  return (op->counter == counter ? (int64_t)op->amount : 0) + (op->send == counter ? op->send_amount : 0);
+}
+
+static inline int64_t tes_op_takes(const tes_op_t* op, tes_id_t counter) {
+  return op->kind == TES_OP_WAIT && op->counter == counter ? op->amount : 0;
+}
+
 static inline tes_id_t tes_region_buffer(const tes_events_t* events, tes_id_t region) {
   return events->regions.items[region].buffer;
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
   const tes_model_t* model;
   const tes_run_t* run;
+  uint32_t open;  // a transfer that has not ended, or TES_UNREACHED
   pick_t picks[kMaxMoments];
   int count;
 } picker_t;
@@ -46,29 +47,21 @@ uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
   return TES_UNREACHED;
 }
 
-static int64_t gives(const tes_op_t* op, tes_id_t counter) {
-  if (tes_op_blocks(op)) return 0;
-  return (op->counter == counter ? (int64_t)op->amount : 0) +
-         (op->send == counter ? op->send_amount : 0);
-}
-
-// The newest operations that raised the counter of `wait`, beyond what earlier waits took from it.
+// What raised the counter of `wait`, if each wait takes the oldest units that are left.
 static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_feeders) {
   const tes_op_t* ops = picker->model->ops.items;
   const tes_run_t* run = picker->run;
   tes_id_t counter = ops[wait].counter;
   uint32_t before = run->rank[wait] ? run->rank[wait] - 1 : run->count;
   int64_t level = 0;
-  for (uint32_t i = 0; i < before; i++) {
-    const tes_op_t* op = &ops[run->order[i]];
-    level +=
-        gives(op, counter) - (op->kind == TES_OP_WAIT && op->counter == counter ? op->amount : 0);
-  }
+  for (uint32_t i = 0; i < before; i++) level -= tes_op_takes(&ops[run->order[i]], counter);
   int count = 0;
-  for (uint32_t i = before; i-- > 0 && level > 0 && count < kMaxFeeders;) {
-    int64_t amount = gives(&ops[run->order[i]], counter);
-    if (amount > 0) out_feeders[count++] = run->order[i];
-    level -= amount;
+  for (uint32_t i = 0; i < before && level < ops[wait].amount && count < kMaxFeeders; i++) {
+    uint32_t op = run->order[i];
+    int64_t amount = tes_op_gives(&ops[op], counter);
+    if (op == picker->open) continue;
+    level += amount;
+    if (amount > 0 && level > 0) out_feeders[count++] = op;
   }
   return count;
 }
@@ -123,7 +116,8 @@ static tes_moment_t describe_pick(const tes_explainer_t* explainer, const picker
 
 void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run,
                           const uint32_t* culprits, size_t count, tes_finding_t* finding) {
-  picker_t picker = {.model = explainer->problem->model, .run = run};
+  picker_t picker = {.model = explainer->problem->model, .run = run, .open = TES_UNREACHED};
+  if (finding->kind == TES_VERDICT_RACE) picker.open = culprits[0];
   for (size_t i = 0; i < count; i++) {
     pick_t* culprit = pick(&picker, culprits[i]);
     if (!culprit) continue;

@@ -170,10 +170,14 @@ inline restart() {
     counters[each].sleeper = 0;
     steps++
   }
-  for (each : parts[part].first_thread .. parts[part + 1].first_thread - 1) {
-    threads[each].next_op = threads[each].first_op;
-    wake(each)
-  }
+  each = parts[part + 1].first_thread;
+  do
+  :: each > parts[part].first_thread ->
+     each--;
+     threads[each].next_op = threads[each].first_op;
+     wake(each)
+  :: else -> break
+  od
 }
 
 inline check_the_end() {

@@ -139,7 +139,7 @@ TEST(rules, cores_of_a_device_enter_together_and_race_in_its_memory) {
   STORE(k.s, 0, row(&k, k.input[0], 2));
   WAIT(k.s, 1, k.flag[1], 1);
   LOAD(k.s, 1, sketch_rows(k.s, k.input[0], 0, 8));
-  expect(&k, "race", "nothing makes core 1 of device 0 wait for core 0 of device 0");
+  expect(&k, "race", "no wait puts core 1 of device 0 and core 0 of device 0 in order");
 }
 
 static kernel_t interleave(int64_t first_column) {
