@@ -101,7 +101,7 @@ void tes_emit_scratch(tes_emitter_t* e, const tes_stmt_t* stmt);
 
 // Emits the kernel, whose arguments are bound in the present frame, and adds its launch. With
 // `takes_all`, every argument is one of the kernel's, in order, whether it is used or not.
-void tes_emit_launch(tes_emitter_t* e, const tes_routine_t* kernel, tes_arguments_t* options,
+void tes_emit_launch(tes_emitter_t* e, const tes_routine_t* routine, tes_arguments_t* options,
                      tes_prefetch_t* prefetch, bool takes_all);
 tes_arguments_t* tes_emit_kernel_options(tes_emitter_t* e, const tes_routine_t* kernel);
 enum { TES_OPTION_DEVICES };  // the first of both a kernel's and a program's options

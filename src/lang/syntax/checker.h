@@ -26,15 +26,15 @@ typedef struct {
 } tes_checker_t;
 
 // Adds a name that every file sees, and returns its slot among the globals.
-int tes_check_add_builtin(tes_checker_t* checker, const char* name);
+int tes_check_add_builtin(tes_checker_t* k, const char* name);
 
 // Checks a file whose definitions every later file sees.
-void tes_check_library(tes_checker_t* checker, tes_source_t* library);
+void tes_check_library(tes_checker_t* k, tes_source_t* library);
 
 // Its imports must have been checked.
-void tes_check_source(tes_checker_t* checker, tes_source_t* source);
+void tes_check_source(tes_checker_t* k, tes_source_t* source);
 
 // An expression that sees only built-in names and the library.
-void tes_check_expression(tes_checker_t* checker, tes_expr_t* expr);
+void tes_check_expression(tes_checker_t* k, tes_expr_t* expr);
 
 #endif  // TESSERA_LANG_SYNTAX_CHECKER_H_

@@ -1,0 +1,2 @@
+# Tests build the samples in these pages.
+exports_files(glob(["*.md"]))

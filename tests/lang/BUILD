@@ -1,0 +1,42 @@
+load("//tests/harness:c_test.bzl", "c_test")
+load("//tests/harness:py_test.bzl", "jax_test")
+load("//toolchain:c.bzl", "c_library")
+
+c_library(
+    name = "compile",
+    testonly = True,
+    srcs = ["compile.c"],
+    hdrs = ["compile.h"],
+    deps = ["//src/lang"],
+)
+
+c_test(
+    name = "front_end_test",
+    srcs = [
+        "errors_test.c",
+        "files_test.c",
+        "limits_test.c",
+        "program_test.c",
+    ],
+    data = glob(["errors/*.tes"]),
+    deps = [":compile"],
+)
+
+c_test(
+    name = "fuzz_test",
+    srcs = ["fuzz_test.c"],
+    data = glob(["*/*.tes"]),
+    deps = [":compile"],
+)
+
+jax_test(
+    name = "programs_test",
+    srcs = ["programs_test.py"],
+    data = glob(["programs/*.tes"]),
+)
+
+jax_test(
+    name = "manual_test",
+    srcs = ["manual_test.py"],
+    data = ["//docs:language.md"],
+)

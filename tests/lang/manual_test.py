@@ -1,0 +1,40 @@
+"""Builds and proves every sample in the language's manual.
+
+A sample's fence names its targets; with none, it is for both back ends.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness import cli
+
+MANUAL = Path("docs/language.md").read_text()
+SAMPLES = {
+    re.findall(r"^(?:kernel|program) (\w+)", text, re.M)[-1]: (text, targets.split())
+    for targets, text in re.findall(r"^```tes(.*?)\n(.*?)^```", MANUAL, re.M | re.S)
+}
+CASES = [
+    (name, target)
+    for name, (_, targets) in SAMPLES.items()
+    for target in targets or ["tpu_v5e", "gpu_h100"]
+]
+
+
+def test_the_manual_has_samples():
+    assert {"matmul", "all_gather"} <= SAMPLES.keys()
+
+
+@pytest.mark.parametrize(("name", "target"), CASES)
+def test_sample(tmp_path, name, target):
+    source = tmp_path / f"{name}.tes"
+    source.write_text(SAMPLES[name][0])
+    cli.tessera("compile", source, "--target", target, "-o", tmp_path / "out")
+    flags = {
+        "matmul": ["-D", "M=256", "-D", "N=512", "-D", "K=1024"],
+        "scale": cli.input_flags(tmp_path, [np.array([990], np.int32)]),
+    }
+    report = cli.verify(source, *flags.get(name, []), target=target)
+    assert report["verdict"] == "ok", report["text"]
