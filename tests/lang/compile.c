@@ -51,7 +51,8 @@ void compilation_destroy(compilation_t* c) {
 const char* compilation_ir(compilation_t* c) {
   tes_text_t text = {.arena = c->diag.arena};
   for (size_t i = 0; c->status == TES_OK && i < c->program.kernels.count; i++) {
-    tes_text_puts(&text, tes_ir_print(c->ir, c->program.kernels.items[i]->function, TES_PRINT_GENERIC));
+    tes_text_puts(&text,
+                  tes_ir_print(c->ir, c->program.kernels.items[i]->function, TES_PRINT_GENERIC));
   }
   return tes_text_string(&text);
 }

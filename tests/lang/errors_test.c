@@ -31,7 +31,7 @@ static char* split_at_mark(char* text) {
 }
 
 static void check_case(tes_arena_t* arena, const char* text) {
-  char* header = tes_arena_copy(arena, text, strcspn(text, "\n")) ;
+  char* header = tes_arena_copy(arena, text, strcspn(text, "\n"));
   split_at_mark(header);
   const char* flags = strchr(header + strlen(kHeader), ' ');
   compilation_t* c = compile_text(text, flags ? flags : "");

@@ -28,12 +28,17 @@ static void expect_file(const char* path, const char* flags, const char* error) 
 TEST(files, compile_alike_however_they_are_saved) {
   static const char* const kSpellings[] = {
       "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\r\n  let a = x\r\n  sync_copy(a, y)\r\n}\r\n",
-      "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\r  let a = x // old Mac\r  sync_copy(a, y)\r}",
-      "\xef\xbb\xbfkernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\n\tlet a = x\n\tsync_copy(a,\ty)\n}",
-      "// Größe 行列 🙂\nkernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { /* é\n */ sync_copy(x, y) } // \xe9",
-      "kernel k(\n  x: f32[8,\n 128],\n)\n -> (y: f32[8, 128])\n{\n  sync_copy(\n x,\n y,\n );;\n}\n",
+      "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\r  let a = x // old Mac\r  sync_copy(a, "
+      "y)\r}",
+      "\xef\xbb\xbfkernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\n\tlet a = "
+      "x\n\tsync_copy(a,\ty)\n}",
+      "// Größe 行列 🙂\nkernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { /* é\n */ sync_copy(x, y) "
+      "} // \xe9",
+      "kernel k(\n  x: f32[8,\n 128],\n)\n -> (y: f32[8, 128])\n{\n  sync_copy(\n x,\n y,\n "
+      ");;\n}\n",
   };
-  compilation_t* plain = compile_text("kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { sync_copy(x, y) }", "");
+  compilation_t* plain =
+      compile_text("kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { sync_copy(x, y) }", "");
   EXPECT_CONTAINS(compilation_ir(plain), "tpu.enqueue_dma");
   for (size_t i = 0; i < TES_COUNT(kSpellings); i++) {
     compilation_t* c = compile_text(kSpellings[i], "");
@@ -45,7 +50,8 @@ TEST(files, compile_alike_however_they_are_saved) {
 }
 
 TEST(files, count_lines_and_columns_past_a_mark_and_crlf) {
-  compilation_t* c = compile_text("\xef\xbb\xbfparam A = b\r\n\r\nparam C = d\r\nkernel k() {}", "");
+  compilation_t* c =
+      compile_text("\xef\xbb\xbfparam A = b\r\n\r\nparam C = d\r\nkernel k() {}", "");
   EXPECT_CONTAINS(c->messages, "case.tes:1:11: error: unknown name 'b'");
   EXPECT_CONTAINS(c->messages, "case.tes:3:11: error: unknown name 'd'");
   compilation_destroy(c);
@@ -66,12 +72,13 @@ TEST(imports, look_beside_the_file_then_in_the_roots) {
   write_source(arena, "root/near.tes", "let WHERE = \"root\"");
   write_source(arena, "root/lib/far.tes", "param WIDTH = 1\nfn twice(x) { return 2 * x }");
   write_source(arena, "mon café/near.tes", "import \"lib/far.tes\"\nlet WHERE = \"beside\"");
-  const char* path = write_source(arena, "mon café/main.tes",
-                                  "import \"near.tes\"\n"
-                                  "import \"../mon café/near.tes\"\n"
-                                  "import \"lib/far.tes\" as far\n"
-                                  "static_assert(WHERE == \"beside\" && far.twice(far.WIDTH) == 6)\n"
-                                  "kernel k() {}");
+  const char* path =
+      write_source(arena, "mon café/main.tes",
+                   "import \"near.tes\"\n"
+                   "import \"../mon café/near.tes\"\n"
+                   "import \"lib/far.tes\" as far\n"
+                   "static_assert(WHERE == \"beside\" && far.twice(far.WIDTH) == 6)\n"
+                   "kernel k() {}");
   expect_file(path, tes_format(arena, "WIDTH=3 -I%s/root", tes_test_tmpdir()), NULL);
   expect_file(path, "", "cannot find \"lib/far.tes\"");
   tes_arena_destroy(arena);
@@ -80,12 +87,14 @@ TEST(imports, look_beside_the_file_then_in_the_roots) {
 TEST(imports, report_clashes_and_unknown_members) {
   tes_arena_t* arena = tes_arena_create();
   write_source(arena, "names/ring.tes", "fn shift() {}\nfn broken() { return 1 / 0 }");
-  expect_file(write_source(arena, "names/a.tes", "import \"ring.tes\" as r\nkernel k() { r.shfit() }"), "",
-              "does not define 'shfit'; did you mean 'shift'?");
-  expect_file(write_source(arena, "names/b.tes", "import \"ring.tes\"\nfn shift() {}\nkernel k() {}"), "",
-              "'shift' is defined twice");
-  expect_file(write_source(arena, "names/c.tes", "import \"ring.tes\"\nkernel k() { broken() }"), "",
-              "ring.tes:2:24: error: 1 / 0 divides by zero");
+  expect_file(
+      write_source(arena, "names/a.tes", "import \"ring.tes\" as r\nkernel k() { r.shfit() }"), "",
+      "does not define 'shfit'; did you mean 'shift'?");
+  expect_file(
+      write_source(arena, "names/b.tes", "import \"ring.tes\"\nfn shift() {}\nkernel k() {}"), "",
+      "'shift' is defined twice");
+  expect_file(write_source(arena, "names/c.tes", "import \"ring.tes\"\nkernel k() { broken() }"),
+              "", "ring.tes:2:24: error: 1 / 0 divides by zero");
   tes_arena_destroy(arena);
 }
 

@@ -55,10 +55,18 @@ static void append_line(fuzzer_t* fuzzer, strings_t pieces, tes_text_t* out) {
 
 // Most changes keep the syntax, so that they reach the emitter.
 static void append_mutated(fuzzer_t* fuzzer, strings_t pieces, const char* piece, tes_text_t* out) {
-  static const char* const kOdd[] = {
-      "0", "1", "2", "-1", "1.5", "inf", "true", "[]", "[1, 2]", "\"s\"", "f32", "bool", "u4", "bf16",
-      "f4e2m1fn", "sem", "SMEM", "target", "2147483647", "9223372036854775807", "device_id()",
-      "zeros(i32[8, 128])", "f32[8, 128]", "assume(1, when_verifying = 2)"};
+  static const char* const kOdd[] = {"0",           "1",
+                                     "2",           "-1",
+                                     "1.5",         "inf",
+                                     "true",        "[]",
+                                     "[1, 2]",      "\"s\"",
+                                     "f32",         "bool",
+                                     "u4",          "bf16",
+                                     "f4e2m1fn",    "sem",
+                                     "SMEM",        "target",
+                                     "2147483647",  "9223372036854775807",
+                                     "device_id()", "zeros(i32[8, 128])",
+                                     "f32[8, 128]", "assume(1, when_verifying = 2)"};
   strings_t other = fuzzer->seeds.items[pick(fuzzer, fuzzer->seeds.count)];
   size_t choice = pick(fuzzer, 8);
   if (word_length(piece)) {
@@ -90,7 +98,8 @@ static bool check_mutant(fuzzer_t* fuzzer) {
     }
   }
   const char* flags = kFlags[pick(fuzzer, TES_COUNT(kFlags))];
-  compilation_t* c = compile_bytes("case.tes", (tes_bytes_t){tes_text_string(&text), text.size}, flags);
+  compilation_t* c =
+      compile_bytes("case.tes", (tes_bytes_t){tes_text_string(&text), text.size}, flags);
   bool compiled = c->status == TES_OK;
   bool is_sound = compiled == (c->diag.error_count == 0);
   for (size_t i = 0; i < c->diag.messages.count; i++) {

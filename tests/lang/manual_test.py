@@ -32,9 +32,14 @@ def test_sample(tmp_path, name, target):
     source = tmp_path / f"{name}.tes"
     source.write_text(SAMPLES[name][0])
     cli.tessera("compile", source, "--target", target, "-o", tmp_path / "out")
+    scale_inputs = [
+        np.int32([990]),
+        np.ones((1000, 128), np.float32),
+        np.ones((8, 128), np.float32),
+    ]
     flags = {
         "matmul": ["-D", "M=256", "-D", "N=512", "-D", "K=1024"],
-        "scale": cli.input_flags(tmp_path, [np.array([990], np.int32)]),
+        "scale": cli.input_flags(tmp_path, scale_inputs),
     }
     report = cli.verify(source, *flags.get(name, []), target=target)
     assert report["verdict"] == "ok", report["text"]

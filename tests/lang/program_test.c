@@ -52,7 +52,8 @@ TEST(params, take_defines_and_are_recorded) {
 
 TEST(ports, join_the_devices_unless_replicated) {
   compilation_t* c = compile_text(
-      "param D = 2\nkernel k(x: f32[8, 128], w: f32[8, 128] replicated) -> (y: f32[D, 128]) devices D {}",
+      "param D = 2\nkernel k(x: f32[8, 128], w: f32[8, 128] replicated) -> (y: f32[D, 128]) "
+      "devices D {}",
       "--devices=6");
   if (EXPECT_EQ(c->status, TES_OK)) {
     EXPECT_EQ(c->program.inputs.items[0].global.dims[0], 48);
@@ -115,7 +116,9 @@ TEST(library, core_helpers_vanish_on_one_core) {
 
 TEST(locations, hold_the_call_stack) {
   compilation_t* c = compile_text(
-      "fn inner(s) { signal(s) }\nfn outer(s) { inner(s) }\nkernel k() { scratch s: sem; outer(s) }", "");
+      "fn inner(s) { signal(s) }\nfn outer(s) { inner(s) }\nkernel k() { scratch s: sem; outer(s) "
+      "}",
+      "");
   tes_ops_t signals = ops_named(c, "tpu.sem_signal");
   tes_text_t stack = {.arena = c->diag.arena};
   for (const tes_loc_t* loc = signals.count ? tes_op_loc(c->ir, signals.items[0]) : NULL; loc;

@@ -30,7 +30,7 @@ tes_builtin_names_t tes_builtin_names(tes_arena_t* arena) {
     TES_PUSH(arena, &names, {tes_dtype_name(kTypes[i]), tes_term_dtype(kTypes[i])});
   }
   for (size_t i = 0; i < TES_COUNT(kSpaces); i++) {
-    TES_PUSH(arena, &names, {tes_space_name(kSpaces[i]), {TES_TERM_SPACE, .space = kSpaces[i]}});
+    TES_PUSH(arena, &names, {tes_space_word(kSpaces[i]), {TES_TERM_SPACE, .space = kSpaces[i]}});
   }
   for (tes_core_kind_t kind = TES_CORE_TENSOR; kind <= TES_CORE_SPARSE_VECTOR; kind++) {
     TES_PUSH(arena, &names, {tes_core_kind_name(kind), {TES_TERM_CORE_KIND, .integer = kind}});

@@ -67,6 +67,11 @@ static const char* format_list(tes_arena_t* arena, tes_term_t list) {
   return tes_format(arena, "[%s]", tes_text_string(&text));
 }
 
+const char* tes_space_word(tes_space_t space) {
+  if (space == TES_SPACE_GLOBAL) return "GLOBAL";
+  return space == TES_SPACE_SHARED ? "SHARED" : tes_space_name(space);
+}
+
 const char* tes_core_kind_name(tes_core_kind_t kind) {
   static const char* const kNames[] = {
       [TES_CORE_TENSOR] = "tensor_core",
@@ -89,7 +94,7 @@ const char* tes_term_format(tes_arena_t* arena, tes_term_t term) {
     case TES_TERM_TYPE:
       return tes_term_type_name(arena, &term.shape);
     case TES_TERM_SPACE:
-      return tes_space_name(term.space);
+      return tes_space_word(term.space);
     case TES_TERM_CORE_KIND:
       return tes_core_kind_name((tes_core_kind_t)term.integer);
     case TES_TERM_LIST:

@@ -100,6 +100,8 @@ const char* tes_term_format(tes_arena_t* arena, tes_term_t term);
 // Like tes_shape_format, but a scalar's is its element type alone.
 const char* tes_term_type_name(tes_arena_t* arena, const tes_shape_t* shape);
 
+// As the language spells them.
+const char* tes_space_word(tes_space_t space);
 const char* tes_core_kind_name(tes_core_kind_t kind);
 
 bool tes_is_sync_type(tes_dtype_t dtype);
