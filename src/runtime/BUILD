@@ -1,3 +1,4 @@
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -18,4 +19,14 @@ c_library(
     ],
     includes = ["."],
     linkopts = ["-ldl"],
+)
+
+c_test(
+    name = "runtime_test",
+    srcs = ["tessera_runtime_test.c"],
+    linkopts = ["-Wl,--wrap=malloc,--wrap=calloc"],
+    deps = [
+        ":runtime",
+        "//third_party:cuda_headers",
+    ],
 )

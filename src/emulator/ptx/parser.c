@@ -123,6 +123,10 @@ static tes_status_t open_scope(tes_ptx_parser_t* parser) {
   return tes_error(parser->diag, parser->lexer.loc, "blocks nest more than %d deep", MAX_DEPTH);
 }
 
+static void skip_past(tes_ptx_lexer_t* lexer, const char* last) {
+  while (lexer->kind != TES_PTX_TOKEN_END && !tes_ptx_accept(lexer, last)) tes_ptx_advance(lexer);
+}
+
 // Passes debug information or a hint, if one is next.
 static bool skip_remark(tes_ptx_lexer_t* lexer) {
   if (tes_streq(lexer->token, ".loc") || tes_streq(lexer->token, ".file")) {
@@ -132,9 +136,7 @@ static bool skip_remark(tes_ptx_lexer_t* lexer) {
   const char* last = NULL;
   if (tes_streq(lexer->token, ".pragma")) last = ";";
   if (tes_streq(lexer->token, ".section")) last = "}";
-  while (last && lexer->kind != TES_PTX_TOKEN_END && !tes_ptx_accept(lexer, last)) {
-    tes_ptx_advance(lexer);
-  }
+  if (last) skip_past(lexer, last);
   return last != NULL;
 }
 
@@ -242,7 +244,8 @@ static tes_status_t parse_header(tes_ptx_lexer_t* lexer) {
   return tes_ptx_expect(lexer, "64");
 }
 
-// item: [linkage] (".entry" entry | ".shared" variable ";")
+// item: [linkage] (".entry" entry | ".shared" variable ";" | ".global" ... ";")
+// Compilers leave unused global variables behind. They are not declared, so a use is refused.
 static tes_status_t parse_item(tes_ptx_parser_t* parser, tes_ptx_module_t* module) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
   if (skip_remark(lexer)) return TES_OK;
@@ -251,7 +254,11 @@ static tes_status_t parse_item(tes_ptx_parser_t* parser, tes_ptx_module_t* modul
   }
   if (tes_ptx_accept(lexer, ".entry")) return parse_entry(parser, module);
   if (tes_ptx_accept(lexer, ".shared")) return parse_shared(parser);
-  return tes_ptx_unexpected(lexer, "an entry or a shared variable (the emulator has no others)");
+  if (!tes_ptx_accept(lexer, ".global")) {
+    return tes_ptx_unexpected(lexer, "an entry or a variable (the emulator has no functions)");
+  }
+  skip_past(lexer, ";");
+  return TES_OK;
 }
 
 tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,

@@ -1,0 +1,149 @@
+// Mutates sound PTX and runs whatever still parses. Every mutant must finish or get an error that
+// says where; --config=asan makes this a check of memory too. $TESSERA_FUZZ_ROUNDS runs longer.
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/base/text.h"
+#include "src/emulator/ops/forms.h"
+#include "tests/emulator/rig.h"
+#include "tests/harness/test.h"
+
+static uint64_t below(uint64_t* state, uint64_t limit) {
+  *state = *state * 6364136223846793005U + 1442695040888963407U;
+  return (*state >> 33) % limit;
+}
+
+#define PICK(state, table) (table)[below((state), TES_COUNT(table))]
+
+static long rounds(void) {
+  const char* text = getenv("TESSERA_FUZZ_ROUNDS");
+  return text ? strtol(text, NULL, 10) : 3000;
+}
+
+static const char* const values[] = {"0",
+                                     "1",
+                                     "-1",
+                                     "3",
+                                     "16",
+                                     "32",
+                                     "64",
+                                     "255",
+                                     "1024",
+                                     "4096",
+                                     "0x7fffffff",
+                                     "0x80000000",
+                                     "0x8000000000000000",
+                                     "0f7FC00000",
+                                     "1.0e300",
+                                     "%r0",
+                                     "%r1",
+                                     "%t",
+                                     "%s",
+                                     "%o",
+                                     "%p0",
+                                     "smem"};
+
+// Replaces a short span with nothing, a byte, a value, or a span from elsewhere.
+static const char* mutate(tes_arena_t* arena, uint64_t* state, const char* text) {
+  size_t size = strlen(text);
+  const char* at = text + below(state, size);
+  const char byte[] = {(char)(1 + below(state, 255)), 0};
+  const char* other = text + below(state, size);
+  const char* insertions[] = {"", byte, PICK(state, values),
+                              tes_format(arena, "%.*s", (int)below(state, 80), other)};
+  const char* insertion = PICK(state, insertions);
+  size_t cut = strnlen(at, below(state, 6));
+  if (below(state, 2)) {  // whole numbers and whole lines leave more that still parses
+    bool is_line = below(state, 2);
+    at += strcspn(at, is_line ? "\n" : "0123456789");
+    cut = is_line ? strnlen(at, 1 + strcspn(at + !!*at, "\n")) : strspn(at, "0123456789");
+    insertion = is_line ? "" : values[below(state, 13)];
+  }
+  return tes_format(arena, "%.*s%s%s", (int)(at - text), text, insertion, at + cut);
+}
+
+static void expect_located(const rig_result_t* result, const char* ptx) {
+  if (result->status && !strstr(result->error.message, "ptx:") &&
+      !strstr(result->error.message, "has no entry")) {
+    FAIL("no place in \"%s\" for:\n%s", result->error.message, ptx);
+  }
+}
+
+TEST(fuzz, mutated_pipeline) {
+  uint64_t state = 1;
+  long faults = 0;
+  for (long round = 0; round < rounds(); round++) {
+    tes_arena_t* arena = tes_arena_create();
+    const char* ptx = rig_pipeline();
+    for (uint64_t n = 1 + below(&state, 2); n; n--) ptx = mutate(arena, &state, ptx);
+    rig_result_t result =
+        rig_run(ptx, (rig_options_t){RIG_PIPELINE_THREADS, 1 + round % 2, round % 3 == 0});
+    expect_located(&result, ptx);
+    faults += result.status == TESSERA_KERNEL_FAULT;
+    tes_arena_destroy(arena);
+  }
+  EXPECT_TRUE(faults > rounds() / 50);
+}
+
+static void put_operand(tes_text_t* text, uint64_t* state, char letter) {
+  static const char* const destinations[] = {"%r0", "%r1|%p0", "{%r0, %r1}", "{%r0, %r1, %r2, _}"};
+  static const char* const vectors[] = {"%t", "{%s, 1}", "{%r0, %r1, %r2, %r3}"};
+  static const char* const addresses[] = {"[%s]", "[%s+8]", "[%o]", "[input]", "[%s+8190]", "[-1]"};
+  const char* const choices[] = {"%r1",
+                                 PICK(state, destinations),
+                                 PICK(state, vectors),
+                                 PICK(state, addresses),
+                                 "[%d0, {%r1, %t}]",
+                                 "end",
+                                 values[below(state, 6)],
+                                 PICK(state, values)};
+  static const char letters[] = "dDSatlis";
+  tes_text_puts(text, choices[strchr(letters, letter) - letters]);
+}
+
+static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_form_t* form) {
+  static const char* const types[TES_PTX_TYPE_COUNT] = {
+      "b8",  "b16", "b32", "b64",  "u8",    "u16",    "u32", "u64", "s8",   "s16",
+      "s32", "s64", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64", "tf32", "pred"};
+  tes_text_puts(text, form->name);
+  for (const char* word = form->modifiers; *word; word += strspn(word, " ")) {
+    int length = (int)strcspn(word, " ");
+    if (!below(state, 4)) tes_text_printf(text, ".%.*s", length, word);
+    word += length;
+  }
+  for (int count = 0; count < form->type_count;) {
+    uint64_t type = below(state, TES_PTX_TYPE_COUNT);
+    if (!(form->types >> type & 1)) continue;
+    tes_text_printf(text, ".%s", types[type]);
+    count++;
+  }
+  for (const char* letter = form->operands; *letter; letter++) {
+    if (*letter == '?' && below(state, 2)) break;
+    if (*letter == '?') continue;
+    tes_text_puts(text, letter == form->operands ? " " : ", ");
+    put_operand(text, state, *letter);
+  }
+}
+
+// Every form, with modifiers, types and operands that it allows one by one but perhaps not
+// together.
+TEST(fuzz, every_form) {
+  uint64_t state = 2;
+  long finished = 0;
+  for (const tes_ptx_form_t* const* table = tes_emu_forms; *table; table++) {
+    for (const tes_ptx_form_t* form = *table; form->name; form++) {
+      for (long round = 0; round < rounds() / 100; round++) {
+        tes_text_t text = {.arena = tes_arena_create()};
+        tes_text_puts(&text, "cvta.param.u64 %d0, input; mbarrier.init.shared.b64 [%s+8], 1;");
+        put_instruction(&text, &state, form);
+        tes_text_puts(&text, "; end:");
+        rig_result_t result = rig_run_body(text.data, (rig_options_t){0});
+        expect_located(&result, text.data);
+        finished += result.status == TESSERA_OK;
+        tes_arena_destroy(text.arena);
+      }
+    }
+  }
+  EXPECT_TRUE(finished > rounds() / 3);
+}
