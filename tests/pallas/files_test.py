@@ -1,0 +1,209 @@
+"""The files that the Pallas front end reads and writes, good and bad."""
+
+import base64
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from jax._src.lib import tpu
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.passmanager import PassManager
+
+from tests.harness import cli
+
+CORPUS = Path("tests/corpus").absolute()
+V5E = "--target", "tpu_v5e"
+
+
+def export(folder, name, *flags):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(CORPUS / f"{name}.py", folder)
+    cli.tessera("export", f"{name}.py", *V5E, "-o", f"{name}.tsx", *flags, cwd=folder)
+    return folder / f"{name}.tsx"
+
+
+@pytest.fixture(scope="module")
+def matmul(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("matmul"), "matmul_a")
+
+
+def split(exported):
+    data = exported.read_bytes()
+    (size,) = struct.unpack("<Q", data[16:24])
+    return json.loads(data[24 : 24 + size]), data[24 + size :]
+
+
+def join(path, header, blobs, version=1):
+    text = json.dumps(header).encode()
+    path.write_bytes(b"TESSERAX" + struct.pack("<QQ", version, len(text)) + text + blobs)
+    return path
+
+
+def examples(exported):
+    header, blobs = split(exported)
+    return [
+        np.frombuffer(blobs[start : start + size], value["dtype"]).reshape(value["shape"])
+        for (start, size), value in zip(header["examples"], header["program"]["values"])
+    ]
+
+
+def test_an_export_is_the_same_from_any_folder(matmul, tmp_path):
+    assert export(tmp_path / "ein Ordner mit ü", "matmul_a").read_bytes() == matmul.read_bytes()
+    assert not re.search(rb"/tmp/|site-packages|pytest", matmul.read_bytes())
+
+
+def test_an_exported_program_needs_no_python(matmul, monkeypatch, tmp_path):
+    monkeypatch.setenv("TESSERA_PYTHON", "/no/python")
+    assert cli.verify(matmul)["verdict"] == "ok"
+    np.testing.assert_array_equal(cli.run(matmul, tmp_path)[0], np.load(CORPUS / "matmul_a.out0.npy"))
+
+
+def test_format_1_still_opens(tmp_path):
+    fixture = Path("tests/pallas/format1.tsx")
+    assert cli.verify(fixture)["verdict"] == "ok"
+    np.testing.assert_array_equal(cli.run(fixture, tmp_path)[0], np.load(CORPUS / "shift_a.out0.npy"))
+
+
+def in_mosaics_own_syntax(stablehlo):
+    body = base64.b64decode(re.search(r"body\\22: \\22([^\\]*)", stablehlo)[1])
+    with mlir.make_ir_context() as context:
+        tpu.register_dialect(context)
+        context.allow_unregistered_dialects = True
+        module = ir.Module.parse(body)
+        PassManager.parse("builtin.module(mosaic-serde{serialize=false})").run(module.operation)
+        return str(module)
+
+
+@pytest.mark.parametrize("name", ["matmul_a.mlir", "matmul_a.mosaic.mlir", "own.mlir"])
+def test_mlir_is_a_source_too(matmul, name, tmp_path):
+    cli.tessera("compile", matmul, *V5E, "-o", tmp_path)
+    (tmp_path / "own.mlir").write_text(in_mosaics_own_syntax((tmp_path / "matmul_a.mlir").read_text()))
+    assert cli.verify(tmp_path / name)["verdict"] == "ok"
+    (output,) = cli.run(tmp_path / name, tmp_path, inputs=examples(matmul))
+    np.testing.assert_array_equal(output, np.load(CORPUS / "matmul_a.out0.npy"))
+    cli.tessera("compile", tmp_path / name, *V5E, "-o", tmp_path / "again")
+
+
+@pytest.mark.parametrize(
+    "old, new, named",
+    [
+        ("tpu.matmul", "tpu.novelty", "tpu.novelty"),
+        ("scalar_prefetch =", "novelty = 1, scalar_prefetch =", "novelty"),
+        ("window_bounds =", "novelty = 1, window_bounds =", "novelty"),
+        ("<vmem>", "<novelty>", "novelty"),
+        ("core_type<tc>", "core_type<sc_vector_subcore>", "vector subcores"),
+    ],
+)
+def test_what_is_not_modelled_is_inconclusive(matmul, old, new, named, tmp_path):
+    cli.tessera("compile", matmul, *V5E, "-o", tmp_path)
+    module = tmp_path / "matmul_a.mosaic.mlir"
+    assert old in module.read_text()
+    module.write_text(module.read_text().replace(old, new))
+    report = cli.verify(module)
+    assert report["verdict"] == "inconclusive"
+    assert named in report["text"]
+
+
+def test_an_unknown_config_key_is_inconclusive_but_ships(matmul, tmp_path):
+    header, blobs = split(matmul)
+    header["program"]["steps"][0]["config"]["custom_call_config"]["novelty"] = True
+    changed = join(tmp_path / "changed.tsx", header, blobs)
+    report = cli.verify(changed)
+    assert (report["verdict"], "novelty" in report["text"]) == ("inconclusive", True)
+    assert "warning" in cli.tessera("compile", changed, *V5E, "-o", tmp_path).stderr
+
+
+def test_another_format_or_target_is_refused_by_name(matmul, tmp_path):
+    newer = join(tmp_path / "newer.tsx", *split(matmul), version=2)
+    assert "format 2" in cli.tessera("verify", newer, *V5E, status=2).stderr
+    assert "for tpu_v5e" in cli.tessera("verify", matmul, "--target=tpu_v4", status=2).stderr
+
+
+def damage(node, rng):
+    keys = list(node) if isinstance(node, dict) else range(len(node))
+    key = rng.choice(keys)
+    if isinstance(node[key], (dict, list)) and node[key] and rng.random() < 0.85:
+        damage(node[key], rng)
+    else:
+        node[key] = rng.choice([None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}])
+
+
+def test_a_damaged_export_never_crashes(tmp_path):
+    rng = random.Random(0)
+    statuses = set()
+    for _ in range(150):
+        header, blobs = split(Path("tests/pallas/format1.tsx"))
+        damage(header if rng.random() < 0.2 else header["program"], rng)
+        damaged = join(tmp_path / "damaged.tsx", header, blobs)
+        done = cli.tessera("run", damaged, *V5E, "-o", tmp_path, status=None)
+        assert done.returncode in (0, 1, 2, 3), (header, done.stderr)
+        statuses.add(done.returncode)
+    assert 2 in statuses
+
+
+@pytest.mark.parametrize(
+    "source, flags, expected",
+    [
+        ("def build(:\n", [], ['k.py", line 1', "SyntaxError"]),
+        ("def helper():\n  1 / 0\ndef build():\n  helper()\n", [], ["line 4, in build", "1 / 0"]),
+        ("x = 1\n", [], ["k.py: error:", "must define build()"]),
+        ("def build(n=1): return 3\n", [], ["must return (fn, example_args)"]),
+        ("def build(n=1): pass\n", ["-D", "m=2"], ["build(n=1)", "'m'"]),
+        ("def build(): return (lambda x: x + 1), (1.0,)\n", [], ["launches no TPU kernel"]),
+        ("import sys\nsys.exit(0)\n", [], ["SystemExit"]),
+        ("import os\nos._exit(0)\n", [], ["the export failed"]),
+    ],
+)
+def test_a_python_error_shows_the_users_own_traceback(source, flags, expected, tmp_path):
+    (tmp_path / "k.py").write_text(source)
+    message = cli.tessera("verify", tmp_path / "k.py", *V5E, *flags, status=2).stderr
+    assert all(part in message for part in expected), message
+    assert "__main__" not in message
+
+
+def test_an_interrupt_leaves_no_child_and_no_folder(tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    (tmp_path / "k.py").write_text(
+        "import os, time\nopen('id~', 'w').write(str(os.getpid()))\nos.rename('id~', 'id')\ntime.sleep(600)\n"
+    )
+    command = [os.environ["TESSERA"], "compile", "k.py", *V5E, "-o", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, "TMPDIR": str(scratch)}) as run:
+        while not (tmp_path / "id").exists():
+            assert run.poll() is None
+            time.sleep(0.05)
+        run.terminate()
+    assert run.returncode == -signal.SIGTERM
+    assert not Path("/proc", (tmp_path / "id").read_text()).exists()
+    assert not list(scratch.iterdir()) and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("layout", ["fortran", "big-endian", "version 2", "version 3"])
+def test_inputs_in_any_npy_layout(matmul, layout, tmp_path):
+    flags = []
+    for i, array in enumerate(examples(matmul)):
+        array = np.asfortranarray(array) if layout == "fortran" else array
+        array = array.astype(array.dtype.newbyteorder(">")) if layout == "big-endian" else array
+        with open(tmp_path / f"{i}.npy", "wb") as file:
+            version = (int(layout[-1]), 0) if "version" in layout else None
+            np.lib.format.write_array(file, array, version)
+        flags += ["--in", tmp_path / f"{i}.npy"]
+    (output,) = cli.run(matmul, tmp_path, *flags)
+    np.testing.assert_array_equal(output, np.load(CORPUS / "matmul_a.out0.npy"))
+
+
+def test_a_wrong_input_names_both_shapes(matmul, tmp_path):
+    a, b = examples(matmul)
+    flags = cli.input_flags(tmp_path, [np.zeros((3, 5), np.int8), b])
+    message = cli.tessera("run", matmul, *V5E, "-o", tmp_path, *flags, status=2).stderr
+    assert "in0.npy" in message and "i8[3, 5]" in message and f"{list(a.shape)}" in message
