@@ -140,15 +140,26 @@ tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,
   return status == TES_INCONCLUSIVE ? TES_OK : status;
 }
 
-tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,
-                                const tes_proof_options_t* options, const char** out_model) {
+tes_status_t tes_source_trace(tes_diag_t* diag, const tes_source_t* source,
+                              const tes_proof_options_t* options, tes_table_visitor_t visit,
+                              void* context) {
   prover_t prover;
   configure(&prover, diag, source, options);
   tes_events_t* events = NULL;
   tes_status_t status = load(&prover, diag, source);
   if (status == TES_OK)
     status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
-  if (status == TES_OK) status = tes_verify_promela(diag, &prover.options, events, out_model);
+  if (status == TES_OK) status = visit(diag, &prover.options, events, context);
   release(&prover);
   return status;
+}
+
+static tes_status_t export_model(tes_diag_t* diag, const tes_verify_options_t* options,
+                                 const tes_events_t* events, void* out_model) {
+  return tes_verify_promela(diag, options, events, (const char**)out_model);
+}
+
+tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,
+                                const tes_proof_options_t* options, const char** out_model) {
+  return tes_source_trace(diag, source, options, export_model, (void*)out_model);
 }

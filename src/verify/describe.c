@@ -3,9 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+// Python calls code that was generated "<string>".
+static bool is_in_a_file(const tes_loc_t* frame) {
+  return frame->file && !tes_streq(frame->file, "<string>");
+}
+
 static bool is_users(const tes_loc_t* frame) {
-  return frame->file && !strstr(frame->file, "/jax/_src/") &&
+  return is_in_a_file(frame) && !strstr(frame->file, "/jax/_src/") &&
          !tes_starts_with(frame->file, "jax/_src/");
+}
+
+static bool is_same_place(const tes_loc_t* a, const tes_loc_t* b) {
+  return a->file && a->line == b->line && a->column == b->column && tes_streq(a->file, b->file);
 }
 
 static const char* copy_string(tes_arena_t* arena, const char* string) {
@@ -21,7 +30,8 @@ tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site) {
   tes_loc_t head = {0};
   tes_loc_t* last = &head;
   for (const tes_loc_t* frame = innermost; frame; frame = frame->caller) {
-    if (has_users_frame && !is_users(frame)) continue;
+    bool is_shown = has_users_frame ? is_users(frame) : is_in_a_file(frame);
+    if (!is_shown || is_same_place(last, frame)) continue;
     tes_loc_t* copy = TES_NEW(describer.arena, tes_loc_t);
     *copy = (tes_loc_t){copy_string(describer.arena, frame->file), frame->line, frame->column,
                         copy_string(describer.arena, frame->function), NULL};

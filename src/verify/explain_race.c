@@ -83,7 +83,7 @@ static void note_reordering(const race_t* race) {
   bool is_route_enough = race->explainer->problem->options->dma_order == TES_DMA_ORDER_ANY &&
                          !survives(race, TES_ORDER_REMOTE);
   add_note(race, SAY(race, "this race needs DMAs to finish out of order%s",
-                     is_route_enough ? "; --dma-order route rules it out" : ""));
+                     is_route_enough ? "; --dma-order route rules it out" : ", as they may"));
 }
 
 // The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.

@@ -11,8 +11,7 @@
 enum {
   kMaxProcesses = 255,
   kMaxStateBytes = 30000,
-  kMaxOps = 20000,
-  kOpsWorthOptimizing = 120,
+  kMaxOps = 2500,  // SPIN's translation takes time quadratic in this
   kStepsOfATransition = 100,  // it costs about as much as this many steps of the reduced engine
 };
 
@@ -55,6 +54,11 @@ static const char* locate(tes_arena_t* arena, const char* program) {
   return strchr(program, '/') ? tes_path_absolute(arena, program) : program;
 }
 
+// A search of few threads or few operations is over before an optimising compiler would be.
+static bool is_worth_optimizing(const tes_model_t* model) {
+  return model->threads.count > 2 && model->ops.count > 100;
+}
+
 static tes_status_t build_pan(search_t* search) {
   tes_arena_t* arena = search->arena;
   const tes_verify_options_t* options = search->problem->options;
@@ -62,11 +66,11 @@ static tes_status_t build_pan(search_t* search) {
                          search->promela.text, strlen(search->promela.text)));
   const char* output = NULL;
   // The model has no directives, so its preprocessor need only copy it.
-  const char* spin[] = {locate(arena, options->spin), "-Pcat", "-a", "full.pml", NULL};
+  const char* spin[] = {locate(arena, options->spin), "-Pcat", "-o1", "-o2", "-o3", "-a", "full.pml", NULL};
   TES_TRY(run_tool(search, "SPIN", spin, &output));
   const char* cc[] = {
       locate(arena, options->cc),
-      search->problem->model->ops.count < kOpsWorthOptimizing ? "-O0" : "-O1",
+      is_worth_optimizing(search->problem->model) ? "-O1" : "-O0", "-DNOBOUNDCHECK",
       "-w",
       "-DSAFETY",
       "-DNOREDUCE",

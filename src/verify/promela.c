@@ -231,9 +231,10 @@ static int64_t declare_counters(const writer_t* writer, tes_text_t* out) {
     tes_text_printf(out, "int %s;", writer->counters[id]);
     const char* what = "orders launches, in-order DMAs or groups";
     if (found->semaphore) {
-      what = SAY(writer, "%s, in units of %s",
-                 tes_describe_semaphore(writer->words, found->semaphore, UINT32_MAX),
-                 tes_describe_amount(writer->words, found->semaphore, found->unit));
+      what = tes_describe_semaphore(writer->words, found->semaphore, UINT32_MAX);
+    }
+    if (found->unit > 1) {
+      what = SAY(writer, "%s, in units of %s", what, tes_describe_amount(writer->words, found->semaphore, found->unit));
     }
     comment(out, "  ", what);
     bytes += 4;

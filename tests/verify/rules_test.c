@@ -76,7 +76,7 @@ static kernel_t read_first_of_two(bool shares_semaphore) {
 
 TEST(rules, a_wait_names_no_dma) {
   kernel_t shared = read_first_of_two(true);
-  expect(&shared, "race", "needs DMAs to finish out of order\n");
+  expect(&shared, "race", "needs DMAs to finish out of order, as they may");
   kernel_t apart = read_first_of_two(false);
   expect(&apart, "ok", "for all inputs; 1 device, 1 launch, DMAs in any order");
 }
