@@ -24,8 +24,9 @@ static tes_status_t read_buffer(tes_diag_t* diag, json_t* object, tessera_buffer
   const char* dtype = NULL;
   json_t* dims = NULL;
   int alignment = 0;
-  UNPACK(object, "{ss ss ss so si}", "name", &name, "role", &role, "dtype", &dtype, "shape", &dims,
-         "alignment", &alignment);
+  out_buffer->alias = -1;
+  UNPACK(object, "{ss ss ss so si s?i}", "name", &name, "role", &role, "dtype", &dtype, "shape", &dims,
+         "alignment", &alignment, "alias", &out_buffer->alias);
   *out_named = (tessera_buffer_t){tes_arena_strdup(diag->arena, name), (uint32_t)alignment};
   while (out_buffer->role < TES_COUNT(roles) && !tes_streq(roles[out_buffer->role], role)) {
     out_buffer->role++;
@@ -108,6 +109,11 @@ static tes_status_t read_launch(tes_diag_t* diag, json_t* root, tes_gpu_launch_t
   out_launch->buffers = TES_NEW_ARRAY(diag->arena, tes_gpu_buffer_t, kernel->buffer_count);
   for (size_t i = 0; i < kernel->buffer_count; i++) {
     TES_TRY(read_buffer(diag, json_array_get(buffers, i), &named[i], &out_launch->buffers[i]));
+    const tes_gpu_buffer_t* all = out_launch->buffers;
+    int alias = all[i].alias;
+    if (alias != -1 && ((size_t)alias >= i || !tes_shape_equal(&all[alias].shape, &all[i].shape))) {
+      return refuse(diag, "an alias must be an earlier buffer of the same shape");
+    }
   }
   for (size_t i = 0; i < kernel->param_count; i++) {
     TES_TRY(read_param(diag, json_array_get(params, i), &read[i]));

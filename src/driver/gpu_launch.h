@@ -11,6 +11,7 @@ typedef enum { TES_GPU_INPUT, TES_GPU_OUTPUT, TES_GPU_SCRATCH } tes_gpu_role_t;
 typedef struct {
   tes_gpu_role_t role;
   tes_shape_t shape;
+  int alias;  // the earlier buffer whose memory this output shares, or -1
 } tes_gpu_buffer_t;
 
 typedef struct {

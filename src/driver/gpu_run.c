@@ -43,6 +43,10 @@ static tes_status_t upload(run_t* run) {
   const tes_array_t* input = run->inputs;
   for (uint32_t i = 0; i < run->launch.kernel.buffer_count; i++) {
     const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
+    if (buffer->alias >= 0) {
+      run->addresses[i] = run->addresses[buffer->alias];
+      continue;
+    }
     size_t size = (size_t)tes_shape_bytes(&buffer->shape);
     int result = run->cu.allocate(&run->addresses[i], TES_MAX(size, 1));
     if (!result) {
@@ -96,7 +100,9 @@ static tes_status_t run_loaded(run_t* run) {
   tes_status_t status = upload(run);
   if (status == TES_OK) status = launch(run);
   if (status == TES_OK) status = download(run);
-  for (uint32_t i = 0; i < count && run->addresses[i]; i++) run->cu.release(run->addresses[i]);
+  for (uint32_t i = 0; i < count && run->addresses[i]; i++) {
+    if (run->launch.buffers[i].alias < 0) run->cu.release(run->addresses[i]);
+  }
   run->cu.context_pop(&context);
   return status;
 }

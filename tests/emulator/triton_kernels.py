@@ -97,7 +97,7 @@ def compile_kernel(kernel, types, constants, warps=4, stages=3, aligned=True):
 
 
 def launch(driver, compiled, arguments, grid, lenient=True):
-    """Triton passes a descriptor as a map, sizes and strides, and ends with two scratch pointers."""
+    """A descriptor is a map, sizes and strides. Triton ends with two scratch pointers."""
     metadata = compiled.metadata
     descriptors = list(metadata.tensordesc_meta or [])
     params = []
