@@ -19,39 +19,10 @@ bool tes_pallas_needs_jaxlib(tes_bytes_t text) {
   return false;
 }
 
-// The operand through which an op writes. A DMA's follows its optional source semaphore.
-static MlirValue written_by(tes_ir_t* ir, MlirOperation op) {
-  static const char* const stores[] = {"memref.store", "tpu.strided_store", "tpu.vector_store",
-                                       "vector.store"};
-  for (size_t i = 0; i < TES_COUNT(stores); i++) {
-    if (tes_op_is(op, stores[i]) && mlirOperationGetNumOperands(op) > 1) {
-      return mlirOperationGetOperand(op, 1);
-    }
-  }
-  tes_values_t target =
-      tes_op_is(op, "tpu.enqueue_dma") ? tes_op_segment(ir, op, 2) : TES_NO_VALUES;
-  return target.count ? target.items[0] : (MlirValue){0};
-}
-
-static MlirValue viewed_by(MlirValue view) {
-  MlirOperation op = tes_value_definition(view);
-  bool is_view = !mlirOperationIsNull(op) && tes_starts_with(tes_op_name(op), "tpu.memref_") &&
-                 mlirOperationGetNumOperands(op) > 0;
-  return is_view ? viewed_by(mlirOperationGetOperand(op, 0)) : view;
-}
-
 static int count_outputs(tes_ir_t* ir, const tes_mosaic_t* mosaic) {
-  tes_map_t written = {0};
-  tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
-  for (size_t i = 0; i < ops.count; i++) {
-    MlirValue target = written_by(ir, ops.items[i]);
-    if (target.ptr) tes_map_put_by_address(ir->arena, &written, viewed_by(target).ptr, ir);
-  }
+  const uint8_t* writes = tes_mosaic_writes(ir, mosaic);
   int first = mosaic->operand_count;
-  while (first > mosaic->prefetch_count &&
-         tes_map_get_by_address(&written, tes_mosaic_operand(mosaic, first - 1).ptr)) {
-    first--;
-  }
+  while (first > mosaic->prefetch_count && writes[first - 1]) first--;
   return mosaic->operand_count - first;
 }
 

@@ -14,7 +14,8 @@ typedef struct {
   tes_ir_t* ir;
   const tes_mosaic_t* mosaic;
   tes_kernel_t* kernel;
-  TES_VEC(int) windowed;   // operands
+  TES_VEC(int) windowed;  // operands
+  TES_VEC(int) private_inputs;
   tes_values_t arguments;  // of the new function, after those for dynamic extents
 } import_t;
 
@@ -115,6 +116,62 @@ static tes_status_t place_operand(import_t* import, int operand) {
   }
   TES_PUSH(ir->arena, &import->windowed, operand);
   return check_index_map(import, map, seen.shape.rank);
+}
+
+static bool is_aliased(const tes_kernel_t* kernel, int input) {
+  for (int i = 0; i < kernel->output_count; i++) {
+    if (kernel->arguments[kernel->input_count + i].alias == input) return true;
+  }
+  return false;
+}
+
+// An input in SMEM or VMEM is a copy that each core gets for one launch. That shows only if the
+// kernel stores to it, so only such an input gets a copy here.
+static void find_private_inputs(import_t* import) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  const uint8_t* writes = tes_mosaic_writes(import->ir, mosaic);
+  for (int i = 0; mosaic->dynamic_extents + i < import->kernel->input_count; i++) {
+    tes_argument_t* argument = argument_of(import, i);
+    bool is_on_core = argument->space == TES_SPACE_SMEM || argument->space == TES_SPACE_VMEM;
+    if (is_on_core && writes[i] == TES_WRITTEN_BY_STORE &&
+        !is_aliased(import->kernel, mosaic->dynamic_extents + i)) {
+      argument->space = TES_SPACE_ANY;
+      TES_PUSH(import->ir->arena, &import->private_inputs, i);
+    }
+  }
+}
+
+// Returns a builder inside the copies' scope.
+static tes_builder_t copy_private_inputs(import_t* import, tes_builder_t* outer) {
+  tes_ir_t* ir = import->ir;
+  if (import->private_inputs.count == 0) return *outer;
+  MlirOperation scope = tes_build(outer, (tes_op_t){.name = "tpu.region", .regions = 1});
+  tes_builder_t b = tes_builder_enter(outer, scope, 0, TES_NO_TYPES);
+  b.before = tes_build(&b, (tes_op_t){.name = "tpu.yield"});
+  MlirType type =
+      tes_memref_type(ir, &(tes_shape_t){.dtype = TES_DMA_SEMAPHORE}, TES_SPACE_SEMAPHORE);
+  MlirValue semaphore = tes_build_value(&b, "tpu.sem_alloc", type, TES_NO_VALUES);
+  MlirAttribute start = tes_i32_array_attribute(ir, (int32_t[]){1, 0, 1, 1, 0, 0}, 6);
+  MlirAttribute wait = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
+  for (size_t i = 0; i < import->private_inputs.count; i++) {
+    int operand = import->private_inputs.items[i];
+    MlirValue* input = (MlirValue*)&import->arguments.items[operand];
+    MlirAttribute name = tes_string_attribute(ir, argument_of(import, operand)->name);
+    MlirValue copy = mlirOperationGetResult(
+        tes_build(&b, (tes_op_t){.name = "memref.alloca",
+                                 .results = TES_TYPES(
+                                     mlirValueGetType(tes_mosaic_operand(import->mosaic, operand))),
+                                 .attributes = TES_ATTRIBUTES({"tes.name", name})}),
+        0);
+    tes_build(&b, (tes_op_t){.name = "tpu.enqueue_dma",
+                             .operands = TES_VALUES(*input, copy, semaphore),
+                             .attributes = TES_ATTRIBUTES({"operandSegmentSizes", start})});
+    tes_build(&b, (tes_op_t){.name = "tpu.wait_dma2",
+                             .operands = TES_VALUES(semaphore, *input, copy),
+                             .attributes = TES_ATTRIBUTES({"operandSegmentSizes", wait})});
+    *input = copy;
+  }
+  return b;
 }
 
 static tes_status_t place_arguments(import_t* import) {
@@ -228,6 +285,18 @@ static void build_body(const import_t* import, tes_builder_t* b) {
   tes_build_effect(b, "tes.yield", TES_NO_VALUES);
 }
 
+static void resolve_bounds(const import_t* import, const MlirValue* extents) {
+  tes_ops_t ops = tes_op_collect(import->ir, mlirModuleGetOperation(import->mosaic->module),
+                                 "tpu.iteration_bound");
+  for (size_t i = 0; i < ops.count; i++) {
+    int64_t dim = tes_attribute_int(tes_op_attribute(ops.items[i], "dim"), -1);
+    if (dim >= 0 && dim < import->mosaic->grid_rank &&
+        mlirOperationGetNumResults(ops.items[i]) == 1) {
+      tes_op_replace(ops.items[i], TES_VALUES(extents[dim]));
+    }
+  }
+}
+
 static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribute parallel) {
   tes_ir_t* ir = import->ir;
   const tes_mosaic_t* mosaic = import->mosaic;
@@ -240,11 +309,12 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
       TES_PUSH(ir->arena, &operands, tes_build_i32(b, mosaic->extents[i]));
       continue;
     }
-    MlirValue extent = mlirBlockGetArgument(b->block, dynamic++);
+    MlirValue extent = mlirBlockGetArgument(tes_op_block(import->kernel->function, 0), dynamic++);
     MlirValue zero = tes_build_int(b, tes_scalar_type(ir, TES_INDEX), 0);
     TES_PUSH(ir->arena, &operands,
              tes_build_value(b, "memref.load", i32, TES_VALUES(extent, zero)));
   }
+  resolve_bounds(import, operands.items);
   tes_types_t indices = tes_values_types(ir, (tes_values_t){operands.items, operands.count});
   MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, import->windowed.count);
   for (size_t i = 0; i < import->windowed.count; i++) {
@@ -275,6 +345,7 @@ tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
   if (import.windowed.count > 0 && mosaic->grid_rank == 0) {
     return tes_error(ir->diag, kernel->loc, "the kernel has windows but no grid");
   }
+  find_private_inputs(&import);
   size_t count = (size_t)tes_kernel_argument_count(kernel);
   MlirType* types = TES_NEW_ARRAY(ir->arena, MlirType, count);
   for (size_t i = 0; i < count; i++) {
@@ -289,10 +360,11 @@ tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
   import.arguments =
       (tes_values_t){tes_block_arguments(ir, b.block).items + mosaic->dynamic_extents,
                      count - (size_t)mosaic->dynamic_extents};
+  tes_builder_t inner = copy_private_inputs(&import, &b);
   if (mosaic->grid_rank == 0) {
-    tes_block_move(&b, tes_op_block(mosaic->function, 0), import.arguments);
+    tes_block_move(&inner, tes_op_block(mosaic->function, 0), import.arguments);
   } else {
-    build_pipeline(&import, &b, parallel);
+    build_pipeline(&import, &inner, parallel);
   }
   tes_build_effect(&b, "func.return", TES_NO_VALUES);
   return tes_ir_verify(ir, mlirModuleGetOperation(kernel->module));

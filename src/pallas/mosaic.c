@@ -38,6 +38,36 @@ static tes_attributes_t attributes_of(tes_ir_t* ir, MlirOperation op) {
   return (tes_attributes_t){attributes, (size_t)count};
 }
 
+static const tes_loc_t* outermost(const tes_loc_t* loc) {
+  return loc->caller ? outermost(loc->caller) : loc;
+}
+
+static tes_loc_t called_from(tes_arena_t* arena, tes_loc_t loc, const tes_loc_t* caller) {
+  if (loc.caller) {
+    tes_loc_t rest = called_from(arena, *loc.caller, caller);
+    loc.caller = tes_arena_copy(arena, &rest, sizeof rest);
+  } else if (tes_streq(loc.function, "_") || tes_streq(loc.function, "<lambda>")) {
+    loc.function = caller->function;  // a nameless body counts as part of the function around it
+    loc.caller = caller->caller;
+  } else {
+    loc.caller = caller;
+  }
+  return loc;
+}
+
+// JAX's call stacks end at the body of a loop, branch or scope. This continues them from there.
+static MlirLocation whole_stack(tes_ir_t* ir, MlirOperation op, MlirOperation parent) {
+  const tes_loc_t* own = tes_ir_loc(ir, mlirOperationGetLocation(op));
+  const tes_loc_t* around = tes_op_loc(ir, parent);
+  const char* function = outermost(own)->function;
+  const char* outer_function = outermost(around)->function;
+  if (!function || !outer_function || tes_streq(function, outer_function) ||
+      tes_op_is(parent, "func.func")) {
+    return mlirOperationGetLocation(op);
+  }
+  return tes_ir_location(ir, called_from(ir->arena, *own, around));
+}
+
 static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperation op);
 
 static tes_status_t rebuild_region(rebuild_t* rebuild, const tes_builder_t* b, MlirOperation op,
@@ -75,7 +105,7 @@ static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperati
   }
   tes_values_t results = tes_op_results(ir, op);
   int regions = (int)mlirOperationGetNumRegions(op);
-  b->loc = mlirOperationGetLocation(op);
+  b->loc = whole_stack(ir, op, mlirBlockGetParentOperation(b->block));
   MlirOperation copy = tes_build(b, (tes_op_t){name,
                                                {copies, operands.count},
                                                tes_values_types(ir, results),

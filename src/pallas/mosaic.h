@@ -32,6 +32,10 @@ MlirValue tes_mosaic_operand(const tes_mosaic_t* mosaic, int operand);  // then 
 MlirOperation tes_mosaic_index_map(const tes_mosaic_t* mosaic, int operand);
 MlirAttribute tes_mosaic_window(const tes_mosaic_t* mosaic, int operand);
 
+// For each operand, how the kernel writes it.
+enum { TES_WRITTEN_BY_STORE = 1, TES_WRITTEN_BY_DMA = 2 };
+const uint8_t* tes_mosaic_writes(tes_ir_t* ir, const tes_mosaic_t* mosaic);
+
 // Replaces the markers that the Python controls leave with tes.control and tes.pretend.
 tes_status_t tes_mosaic_resolve_controls(tes_ir_t* ir, const tes_mosaic_t* mosaic);
 

@@ -14,7 +14,9 @@ def tessera(*arguments, status=0, timeout=300, **options):
     done = subprocess.run(
         command, capture_output=True, text=True, errors="replace", timeout=timeout, **options
     )
-    assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}{done.stderr}"
+    assert status in (None, done.returncode), (
+        f"status {done.returncode}\n{done.stdout}{done.stderr}"
+    )
     return done
 
 

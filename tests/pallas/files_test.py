@@ -65,13 +65,17 @@ def test_an_export_is_the_same_from_any_folder(matmul, tmp_path):
 def test_an_exported_program_needs_no_python(matmul, monkeypatch, tmp_path):
     monkeypatch.setenv("TESSERA_PYTHON", "/no/python")
     assert cli.verify(matmul)["verdict"] == "ok"
-    np.testing.assert_array_equal(cli.run(matmul, tmp_path)[0], np.load(CORPUS / "matmul_a.out0.npy"))
+    np.testing.assert_array_equal(
+        cli.run(matmul, tmp_path)[0], np.load(CORPUS / "matmul_a.out0.npy")
+    )
 
 
 def test_format_1_still_opens(tmp_path):
     fixture = Path("tests/pallas/format1.tsx")
     assert cli.verify(fixture)["verdict"] == "ok"
-    np.testing.assert_array_equal(cli.run(fixture, tmp_path)[0], np.load(CORPUS / "shift_a.out0.npy"))
+    np.testing.assert_array_equal(
+        cli.run(fixture, tmp_path)[0], np.load(CORPUS / "shift_a.out0.npy")
+    )
 
 
 def in_mosaics_own_syntax(stablehlo):
@@ -87,7 +91,9 @@ def in_mosaics_own_syntax(stablehlo):
 @pytest.mark.parametrize("name", ["matmul_a.mlir", "matmul_a.mosaic.mlir", "own.mlir"])
 def test_mlir_is_a_source_too(matmul, name, tmp_path):
     cli.tessera("compile", matmul, *V5E, "-o", tmp_path)
-    (tmp_path / "own.mlir").write_text(in_mosaics_own_syntax((tmp_path / "matmul_a.mlir").read_text()))
+    (tmp_path / "own.mlir").write_text(
+        in_mosaics_own_syntax((tmp_path / "matmul_a.mlir").read_text())
+    )
     assert cli.verify(tmp_path / name)["verdict"] == "ok"
     (output,) = cli.run(tmp_path / name, tmp_path, inputs=examples(matmul))
     np.testing.assert_array_equal(output, np.load(CORPUS / "matmul_a.out0.npy"))
@@ -135,7 +141,9 @@ def damage(node, rng):
     if isinstance(node[key], (dict, list)) and node[key] and rng.random() < 0.85:
         damage(node[key], rng)
     else:
-        node[key] = rng.choice([None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}])
+        node[key] = rng.choice(
+            [None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}]
+        )
 
 
 def test_a_damaged_export_never_crashes(tmp_path):

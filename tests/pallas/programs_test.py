@@ -1,6 +1,7 @@
 """What stands around the kernels: host ops, sharding, aliases, dynamic grids, control flow."""
 
 import functools
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,8 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
+
+from tests.harness import cli
 
 verify = functools.partial(tessera.verify, target="tpu_v5e")
 simulate = functools.partial(tessera.simulate, target="tpu_v5e")
@@ -69,15 +72,20 @@ def test_an_aliased_operand_that_is_used_again_is_copied():
 
 def test_an_aliased_output_is_the_inputs_memory():
     def fn(x, aliases):
-        def kernel(x_hbm, o_hbm, tile, sems):
+        def kernel(x_hbm, o_hbm, tile, other, sems):
             tile[...] = jnp.zeros_like(tile)
             store = pltpu.async_copy(tile, o_hbm.at[:8], sems.at[0])
-            pl.run_scoped(lambda t: pltpu.sync_copy(x_hbm, t), pltpu.VMEM(x.shape, x.dtype))
+            pltpu.async_copy(x_hbm, other, sems.at[1]).wait()
             store.wait()
 
-        scratch = [pltpu.VMEM(x.shape, x.dtype), pltpu.SemaphoreType.DMA((1,))]
+        scratch = [pltpu.VMEM(x.shape, x.dtype)] * 2 + [pltpu.SemaphoreType.DMA((2,))]
         return pl.pallas_call(
-            kernel, like(x), in_specs=[ANY], out_specs=ANY, scratch_shapes=scratch, input_output_aliases=aliases
+            kernel,
+            like(x),
+            in_specs=[ANY],
+            out_specs=ANY,
+            scratch_shapes=scratch,
+            input_output_aliases=aliases,
         )(x)
 
     verify(functools.partial(fn, aliases={}), X[:8])
@@ -89,7 +97,9 @@ def test_an_aliased_output_is_the_inputs_memory():
 def test_edge_blocks_on_a_parallel_grid(target):
     block = pl.BlockSpec((8, 128), lambda i, j: (i, j))
     params = pltpu.CompilerParams(dimension_semantics=("parallel", "arbitrary"))
-    fn = functools.partial(add_one, grid=(3, 2), in_specs=[block], out_specs=block, compiler_params=params)
+    fn = functools.partial(
+        add_one, grid=(3, 2), in_specs=[block], out_specs=block, compiler_params=params
+    )
     check(fn, X[:20, :200] + 1, X[:20, :200], target=target)
 
 
@@ -148,7 +158,11 @@ def test_a_dma_from_one_kernel_to_the_next(waits):
         shapes = like(x), pltpu.SemaphoreType.DMA(())
         y, sem = pl.pallas_call(start, shapes, in_specs=[ANY], out_specs=(ANY, semaphore))(x)
         return pl.pallas_call(
-            finish, like(x), in_specs=[ANY, ANY, semaphore], out_specs=ANY, input_output_aliases={1: 0}
+            finish,
+            like(x),
+            in_specs=[ANY, ANY, semaphore],
+            out_specs=ANY,
+            input_output_aliases={1: 0},
         )(x, y, sem)
 
     if waits:
@@ -170,7 +184,17 @@ def test_a_launch_under_host_control_flow_is_verified_alone():
 
 @pytest.mark.parametrize(
     "dtype",
-    [jnp.bool_, jnp.int4, jnp.uint8, jnp.int16, jnp.uint32, jnp.bfloat16, jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float4_e2m1fn],
+    [
+        jnp.bool_,
+        jnp.int4,
+        jnp.uint8,
+        jnp.int16,
+        jnp.uint32,
+        jnp.bfloat16,
+        jnp.float8_e4m3fn,
+        jnp.float8_e5m2,
+        jnp.float4_e2m1fn,
+    ],
 )
 def test_types_come_back_as_they_went_in(dtype):
     def kernel(x_ref, o_ref):
@@ -183,7 +207,8 @@ def test_types_come_back_as_they_went_in(dtype):
 
 
 @pytest.mark.parametrize(
-    "target, expected", [("tpu_v4", (4, 2)), ("tpu_v5e", (5, 1)), ("tpu_v6e", (6, 1)), ("tpu_7x", (7, 1))]
+    "target, expected",
+    [("tpu_v4", (4, 2)), ("tpu_v5e", (5, 1)), ("tpu_v6e", (6, 1)), ("tpu_7x", (7, 1))],
 )
 def test_the_kernel_sees_the_targets_chip(target, expected):
     seen = []
@@ -198,3 +223,52 @@ def test_the_kernel_sees_the_targets_chip(target, expected):
     verify(pl.pallas_call(kernel, like(X)), target=target)
     assert set(seen) == {expected}
     assert (jax.devices()[0].device_kind, jax.devices()[0].platform) == ("cpu", "cpu")
+
+
+def test_a_report_names_the_very_load_and_its_callers():
+    def load_when(tile, condition, o_ref):
+        @pl.when(condition)
+        def _():
+            o_ref[...] = tile[...]  # racing
+
+    def kernel(x_hbm, o_ref, tile, sem):
+        tile[...] = jnp.zeros_like(tile)
+        o_ref[...] = tile[...]
+        copy = pltpu.async_copy(x_hbm, tile, sem)  # racing
+        load_when(tile, pl.program_id(0) == 0, o_ref)  # caller
+        copy.wait()
+
+    scratch = [pltpu.VMEM(X.shape, X.dtype), pltpu.SemaphoreType.DMA]
+    with pytest.raises(tessera.VerificationError) as raised:
+        verify(
+            pl.pallas_call(kernel, like(X), grid=(1,), in_specs=[ANY], scratch_shapes=scratch), X
+        )
+
+    def marked(word):
+        lines = enumerate(Path(__file__).read_text().splitlines(), 1)
+        return {number for number, line in lines if line.endswith(f"# {word}")}
+
+    assert cli.lines_named(raised.value.report) >= marked("racing")
+    assert (
+        f"in load_when, called from tests/pallas/programs_test.py:{min(marked('caller'))}"
+        in str(raised.value)
+    )
+
+
+def test_each_launch_and_core_has_its_own_copy_of_an_smem_input():
+    def kernel(count, o_ref):
+        count[0] += 1
+        o_ref[...] = jnp.full(o_ref.shape, count[0] * pl.num_programs(0))
+
+    def fn(count):
+        call = pl.pallas_call(
+            kernel,
+            jax.ShapeDtypeStruct((32, 128), jnp.int32),
+            grid=(4,),
+            in_specs=[pl.BlockSpec(memory_space=pltpu.SMEM)],
+            out_specs=pl.BlockSpec((8, 128), lambda i: (i, 0)),
+            compiler_params=pltpu.CompilerParams(dimension_semantics=("parallel",)),
+        )
+        return call(count)[::8, 0], call(count)[::8, 0]
+
+    check(fn, (np.int32([44, 48, 44, 48]),) * 2, np.int32([10]), target="tpu_v5p")

@@ -62,13 +62,13 @@ def test_matmul(dtype, target):
     check(kernel, lambda x, y: np.float32(x) @ np.float32(y), x, y, target=target, tolerance=0)
 
 
-@pytest.mark.parametrize("shape, axes", [((4,), "x"), ((2, 2), ("x", "y"))])
-def test_all_gather_needs_its_dmas_in_order(shape, axes):
-    mesh = Mesh(np.array(jax.devices()[:4]).reshape(shape), tuple(axes))
-    kernel = functools.partial(all_gather.all_gather, mesh=mesh, axis_name=axes)
+@pytest.mark.parametrize("shape", [(4, 1), (2, 2)])
+def test_all_gather_needs_its_dmas_in_order(shape):
+    mesh = Mesh(np.array(jax.devices()[:4]).reshape(shape), ("x", "y"))
+    kernel = functools.partial(all_gather.all_gather, mesh=mesh, axis_name="x")
     (x,) = normal((64, 128))
     check(kernel, lambda x: x, x, dma_order="route", tolerance=0)
-    if shape == (4,):
+    if shape == (4, 1):
         with pytest.raises(tessera.VerificationError, match="all_gather.py") as raised:
             tessera.verify(kernel, x, target="tpu_v5e")
         assert raised.value.report["verdict"] == "race"
@@ -93,7 +93,11 @@ def test_flash_attention_with_segments_and_bias():
 @pytest.mark.parametrize("local", [False, True])
 def test_splash_attention_and_its_backward_pass(local, fused):
     shape = (384, 384)
-    head = splash_attention.LocalMask(shape, (100, 20), 0) if local else splash_attention.CausalMask(shape)
+    head = (
+        splash_attention.LocalMask(shape, (100, 20), 0)
+        if local
+        else splash_attention.CausalMask(shape)
+    )
     mask = splash_attention.MultiHeadMask([head] * 2)
     blocks = {name: 128 for name in ("block_q", "block_kv", "block_q_dkv", "block_kv_dkv")}
     blocks |= {"use_fused_bwd_kernel": True} if fused else {"block_q_dq": 128, "block_kv_dq": 128}
@@ -110,6 +114,7 @@ def test_splash_attention_and_its_backward_pass(local, fused):
 )
 def test_paged_attention(megacore_mode, quantized):
     q, k, v = (a / 3 for a in normal((4, 16, 128), (2, 32, 16, 128), (2, 32, 16, 128)))
+    k, v = (np.float32(cache.astype(jnp.bfloat16)) for cache in (k, v))  # as the kernel does
     if quantized:
         k, v = map(quantization_utils.quantize_to_int8, (k, v))
     lengths = np.int32([128, 1, 70, 33])
@@ -127,7 +132,17 @@ def test_paged_attention(megacore_mode, quantized):
         paged_attention.paged_attention, pages_per_compute_block=2, megacore_mode=megacore_mode
     )
     target = "tpu_v5p" if megacore_mode else "tpu_v5e"
-    check(kernel, reference, q, k, v, lengths, pages, target=target, tolerance=1e-2 if quantized else 1e-4)
+    check(
+        kernel,
+        reference,
+        q,
+        k,
+        v,
+        lengths,
+        pages,
+        target=target,
+        tolerance=1e-2 if quantized else 1e-4,
+    )
 
 
 @pytest.mark.parametrize("dtype, tolerance", [(jnp.float32, 1e-4), (jnp.bfloat16, 3e-2)])

@@ -26,7 +26,7 @@ class Chip:
 
 
 @contextlib.contextmanager
-def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
     original = vars(owner).get(name)
     setattr(owner, name, value)
     try:
@@ -72,7 +72,7 @@ def impersonating(chip: Chip) -> Iterator[None]:
                 for query in ("devices", "local_devices", "device_count", "local_device_count")
             ),
         ):
-            stack.enter_context(_replaced(owner, name, value))
+            stack.enter_context(replaced(owner, name, value))
         yield
 
 

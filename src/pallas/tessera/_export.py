@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src import source_info_util
+from jax._src.pallas.mosaic import lowering
 from jax.interpreters import mlir
 from jaxlib.mlir import ir
 
@@ -21,7 +22,7 @@ Built = tuple[Callable[..., Any], Sequence[Any]]
 _PATH_OPTION = "jax_hlo_source_file_canonicalization_regex"
 
 # Our frames stay out of locations: they would change the kernel's bytes, and mislead in reports.
-for _hidden in (os.path.dirname(__file__), "<frozen "):
+for _hidden in (os.path.dirname(__file__), "<frozen ", "<string>"):
     source_info_util.register_exclusion(_hidden)
 
 
@@ -39,6 +40,20 @@ def _portable_paths() -> Iterator[None]:
         yield
     finally:
         jax.config.update(_PATH_OPTION, before)
+
+
+@contextlib.contextmanager
+def _exact_locations() -> Iterator[None]:
+    """Pallas lowers each kind of load once and inlines it, line and all, wherever one recurs."""
+    name = "_emit_pallas_lowering_rule_as_fun"
+    lower_once = getattr(lowering, name, None)
+
+    def lower_nowhere(*args: Any, **kwargs: Any) -> Any:
+        with ir.Location.unknown():
+            return lower_once(*args, **kwargs) if lower_once else None
+
+    with _chip.replaced(lowering, name, lower_nowhere):
+        yield
 
 
 def _sources(container: Container) -> Json:
@@ -106,7 +121,7 @@ def export(build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json
     """Writes the program that `build` returns to `path`, and gives the shapes of its results."""
     container = Container()
     shipping = _controls.Trace(for_verifier=False)
-    with _portable_paths(), _chip.impersonating(chip):
+    with _portable_paths(), _exact_locations(), _chip.impersonating(chip):
         with _controls.tracing(shipping):
             built = build()
             stablehlo, program, results = _lower(built, chip, container)

@@ -58,8 +58,8 @@ class _Builder:
         self._on_device: set[Value] = set()  # those of them that are inside a shard_map
 
     def read_main(self, main: Op) -> None:
-        for i, argument in enumerate(hlo.body(main).arguments):
-            array = Array(f"in{i}", hlo.type_of(argument), splits=None)
+        for argument in hlo.body(main).arguments:
+            array = Array("", hlo.type_of(argument), splits=None)
             self.program.inputs.append(array)
             self._known[argument] = Port(array)
         self.program.outputs = self._ports(self._read_block(main, on_device=False))

@@ -7,6 +7,8 @@ from jax.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.passmanager import PassManager
 
+from tessera import _stablehlo as hlo
+
 _VERSION = 11
 _VERSION_ATTRIBUTE = "stable_mosaic.version"
 
@@ -18,7 +20,7 @@ def normalise(source: bytes | str) -> bytes:
         context.allow_unregistered_dialects = True
         module = ir.Module.parse(source).operation
         passes = [f"mosaic-serde{{serialize=true target-version={_VERSION}}}"]
-        if _VERSION_ATTRIBUTE in module.attributes:
+        if any(op.name.startswith("stable_mosaic.") for op in hlo.children(module)):
             version = ir.IntegerAttr(module.attributes[_VERSION_ATTRIBUTE]).value
             if version == _VERSION and isinstance(source, bytes):
                 return source
