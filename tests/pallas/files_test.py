@@ -183,7 +183,8 @@ def test_an_interrupt_leaves_no_child_and_no_folder(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     (tmp_path / "k.py").write_text(
-        "import os, time\nopen('id~', 'w').write(str(os.getpid()))\nos.rename('id~', 'id')\ntime.sleep(600)\n"
+        "import os, time\nopen('id~', 'w').write(str(os.getpid()))\n"
+        "os.rename('id~', 'id')\ntime.sleep(600)\n"
     )
     command = [os.environ["TESSERA"], "compile", "k.py", *V5E, "-o", "out"]
     with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, "TMPDIR": str(scratch)}) as run:

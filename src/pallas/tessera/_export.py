@@ -125,7 +125,7 @@ def export(build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json
         with _controls.tracing(shipping):
             built = build()
             stablehlo, program, results = _lower(built, chip, container)
-        header = {"program": program, "params": params}
+        header: Json = {"program": program, "params": params}
         if shipping.met_control:
             jax.clear_caches()
             with _controls.tracing(_controls.Trace(for_verifier=True)):

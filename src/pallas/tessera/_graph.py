@@ -207,7 +207,7 @@ class _Builder:
         on_device = values[0] in self._on_device
         results = [Array("", hlo.type_of(value), () if on_device else None) for value in values]
         self._known.update(zip(values, map(Port, results), strict=True))
-        details = {"place": hlo.place_of(ops[-1])}
+        details: Json = {"place": hlo.place_of(ops[-1])}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
         if not inputs and is_small and not re.search("replica_|source_target", stablehlo):
             for array, (constant,) in zip(results, _worker.evaluate(stablehlo, [], 1), strict=True):
