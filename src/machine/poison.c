@@ -9,6 +9,12 @@ static tes_origin_t* origin_of(tes_machine_t* machine, tes_poison_t poison) {
                                    : &machine->origins[1].items[poison - TES_FIRST_POISON];
 }
 
+TES_VECTORIZED static uint32_t worst_of(const tes_word_t* poison, int count) {
+  uint32_t worst = 0;
+  for (int i = 0; i < count; i++) worst = TES_MAX(worst, poison[i].u);
+  return worst;
+}
+
 static const char* describe(tes_arena_t* arena, tes_origin_kind_t kind, const tes_view_t* view) {
   if (kind == TES_ORIGIN_OUT_OF_RANGE) {
     return tes_format(arena, "this load is out of bounds: it takes %s",
@@ -74,7 +80,8 @@ bool tes_poison_check_control(tes_core_t* core, const tes_instr_t* in, const cha
   for (int a = 0; a < in->arg_count; a++) {
     const tes_operand_t* arg = &in->args[a];
     if (arg->reg == TES_NONE || arg->role != TES_ROLE_CONTROL || !core->tainted[arg->reg]) continue;
-    for (int i = 0; i < arg->count; i++) worst = TES_MAX(worst, core->poison[arg->at + i].u);
+    uint32_t own = worst_of(core->poison + arg->at, arg->count);
+    worst = TES_MAX(worst, own);
   }
   if (worst) tes_poison_decides(core, in, (tes_poison_t)worst, what);
   return !worst;
@@ -115,11 +122,10 @@ tes_word_t* tes_poison_begin(tes_core_t* core, const tes_instr_t* in) {
   return core->poison + in->out.at;
 }
 
+// Poison is most often padding, so the search for some starts at the end.
 void tes_poison_end(tes_core_t* core, const tes_instr_t* in) {
   const tes_word_t* poison = core->poison + in->out.at;
-  uint32_t any = 0;
-  for (int i = 0; i < in->out.count; i++) any |= poison[i].u;
-  core->tainted[in->out.reg] = any != 0;
+  core->tainted[in->out.reg] = poison[in->out.count - 1].u || worst_of(poison, in->out.count);
 }
 
 void tes_poison_set(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison) {
@@ -139,7 +145,8 @@ void tes_poison_spread(tes_core_t* core, const tes_instr_t* in) {
   }
   for (int a = 0; a < in->arg_count; a++) {
     const tes_operand_t* arg = &in->args[a];
-    if (!core->tainted[arg->reg]) tes_numbers_fill(core->poison + arg->at, arg->count, 0);
+    if (core->tainted[arg->reg] || in->opcode->spread == tes_spread_elementwise) continue;
+    tes_numbers_fill(core->poison + arg->at, arg->count, 0);
   }
   in->opcode->spread(core, in);
   tes_poison_end(core, in);
@@ -152,17 +159,23 @@ TES_VECTORIZED static void keep_greater(tes_word_t* restrict to, const tes_word_
 
 void tes_spread_elementwise(tes_core_t* core, const tes_instr_t* in) {
   tes_word_t* out = core->poison + in->out.at;
-  memcpy(out, core->poison + in->args[0].at, sizeof *out * (size_t)in->out.count);
-  for (int a = 1; a < in->arg_count; a++) {
-    keep_greater(out, core->poison + in->args[a].at, in->out.count);
+  bool is_first = true;
+  for (const tes_operand_t* arg = in->args; arg < in->args + in->arg_count; arg++) {
+    if (!core->tainted[arg->reg]) continue;
+    if (is_first) {
+      memcpy(out, core->poison + arg->at, sizeof *out * (size_t)in->out.count);
+    } else {
+      keep_greater(out, core->poison + arg->at, in->out.count);
+    }
+    is_first = false;
   }
 }
 
 void tes_spread_everywhere(tes_core_t* core, const tes_instr_t* in) {
   uint32_t worst = 0;
   for (int a = 0; a < in->arg_count; a++) {
-    const tes_word_t* poison = core->poison + in->args[a].at;
-    for (int i = 0; i < in->args[a].count; i++) worst = TES_MAX(worst, poison[i].u);
+    uint32_t own = worst_of(core->poison + in->args[a].at, in->args[a].count);
+    worst = TES_MAX(worst, own);
   }
   tes_numbers_fill(core->poison + in->out.at, in->out.count, worst);
 }

@@ -119,20 +119,35 @@ bool tes_shadow_fill(tes_shadow_t* shadow, int64_t at, int64_t count, tes_poison
   return write_pages(shadow, at, count, NULL, poison);
 }
 
-void tes_shadow_read(const tes_shadow_t* shadow, int64_t at, int64_t count,
-                     tes_word_t* out_poison) {
-  if (!shadow->pages) tes_numbers_fill(out_poison, count, shadow->fill);
-  for (int64_t done = 0; shadow->pages && done < count;) {
+TES_VECTORIZED static tes_poison_t merge_cells(tes_word_t* restrict poison,
+                                               const tes_poison_t* cells, int count) {
+  tes_poison_t worst = 0;
+  for (int i = 0; i < count; i++) {
+    poison[i].u = TES_MAX(poison[i].u, cells[i]);
+    worst = TES_MAX(worst, cells[i]);
+  }
+  return worst;
+}
+
+TES_VECTORIZED static tes_poison_t merge_fill(tes_word_t* poison, tes_poison_t fill, int64_t count) {
+  for (int64_t i = 0; fill && i < count; i++) poison[i].u = TES_MAX(poison[i].u, fill);
+  return fill;
+}
+
+tes_poison_t tes_shadow_merge(const tes_shadow_t* shadow, int64_t at, int64_t count,
+                              tes_word_t* poison) {
+  if (!shadow->pages) return merge_fill(poison, shadow->fill, count);
+  tes_poison_t worst = 0;
+  for (int64_t done = 0; done < count;) {
     int offset = (int)((at + done) % PAGE_ELEMENTS);
     int length = (int)TES_MIN(count - done, PAGE_ELEMENTS - offset);
     const page_t* page = &shadow->pages[(at + done) / PAGE_ELEMENTS];
-    if (page->cells) {
-      for (int i = 0; i < length; i++) out_poison[done + i].u = page->cells[offset + i];
-    } else {
-      tes_numbers_fill(out_poison + done, length, page->fill);
-    }
+    tes_poison_t own = page->cells ? merge_cells(poison + done, page->cells + offset, length)
+                                   : merge_fill(poison + done, page->fill, length);
+    worst = TES_MAX(worst, own);
     done += length;
   }
+  return worst;
 }
 
 int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, tes_poison_t skipped,

@@ -30,8 +30,12 @@ static inline bool tes_shadow_is_clean(const tes_shadow_t* shadow) {
   return shadow->pages ? shadow->unclean_pages == 0 : shadow->fill == 0;
 }
 
-// Of `count` neighbouring elements. Writing gives false if the host has no memory left.
-void tes_shadow_read(const tes_shadow_t* shadow, int64_t at, int64_t count, tes_word_t* out_poison);
+// Raises each of `count` words to the poison of as many neighbouring elements, and gives the
+// greatest of theirs.
+tes_poison_t tes_shadow_merge(const tes_shadow_t* shadow, int64_t at, int64_t count,
+                              tes_word_t* poison);
+
+// These give false if the host has no memory left.
 bool tes_shadow_write(tes_shadow_t* shadow, int64_t at, int64_t count, const tes_word_t* poison);
 bool tes_shadow_fill(tes_shadow_t* shadow, int64_t at, int64_t count, tes_poison_t poison);
 

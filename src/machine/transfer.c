@@ -19,9 +19,12 @@ static span_t span_of(const tes_view_t* view, const tes_runs_t* run, int64_t fir
                   TES_MIN(most, run->length - first)};
 }
 
-static bool is_dense(span_t span) {
-  return !tes_view_is_packed(span.view) && (span.stride == 1 || span.count == 1);
+// Whether each part of its elements is one stretch of the memory.
+static bool is_contiguous(span_t span) {
+  return span.view->split == 1 && (span.stride == 1 || span.count == 1);
 }
+
+static bool is_dense(span_t span) { return is_contiguous(span) && span.view->parts == 1; }
 
 // Where one part of a view's element lies in the memory, and at which bit of that element.
 static int64_t locate(span_t span, int64_t i, int part, int* out_shift) {
@@ -46,10 +49,30 @@ static void set_element(const tes_memory_t* memory, int64_t at, uint32_t raw) {
   if (memory->bytes == 1) memory->data[at] = (uint8_t)raw;
 }
 
+// Adds a stretch of narrow elements to words, at one of their bits.
+TES_VECTORIZED static void insert_part(tes_word_t* restrict words, const tes_memory_t* memory,
+                                       int64_t at, int64_t count, int shift) {
+  if (memory->bytes == 2) {
+    const uint16_t* from = (const uint16_t*)memory->data + at;
+    for (int64_t i = 0; i < count; i++) words[i].u |= (uint32_t)from[i] << shift;
+  } else {
+    const uint8_t* from = memory->data + at;
+    uint32_t mask = tes_low_bits(memory->bits);
+    for (int64_t i = 0; i < count; i++) words[i].u |= (from[i] & mask) << shift;
+  }
+}
+
 static void read_raw(span_t span, tes_word_t* out) {
   const tes_memory_t* memory = span.view->memory;
   if (is_dense(span) && memory->bytes == 4) {
     memcpy(out, memory->data + 4 * span.at, 4 * (size_t)span.count);
+    return;
+  }
+  if (is_contiguous(span)) {
+    memset(out, 0, sizeof *out * (size_t)span.count);
+    for (int part = 0; part < span.view->parts; part++) {
+      insert_part(out, memory, span.at + part * span.view->pitch, span.count, part * memory->bits);
+    }
     return;
   }
   uint32_t mask = tes_low_bits(memory->bits / span.view->split);
@@ -113,28 +136,31 @@ static void write_values(const tes_view_t* view, const tes_runs_t* run, const te
   }
 }
 
-static void read_shadow(span_t span, tes_word_t* out) {
+static tes_poison_t read_shadow(span_t span, tes_word_t* out) {
   const tes_shadow_t* shadow = &span.view->memory->shadow;
-  if (is_dense(span) || !shadow->pages) {
-    tes_shadow_read(shadow, span.at, span.count, out);
-    return;
-  }
-  for (int64_t i = 0; i < span.count; i++) {
-    out[i].u = 0;
-    for (int part = 0, shift; part < span.view->parts; part++) {
-      tes_word_t poison;
-      tes_shadow_read(shadow, locate(span, i, part, &shift), 1, &poison);
-      out[i].u = TES_MAX(out[i].u, poison.u);
+  int64_t length = is_contiguous(span) ? span.count : 1;
+  tes_poison_t worst = 0;
+  memset(out, 0, sizeof *out * (size_t)span.count);
+  for (int part = 0, shift; part < span.view->parts; part++) {
+    for (int64_t i = 0; i < span.count; i += length) {
+      tes_poison_t own = tes_shadow_merge(shadow, locate(span, i, part, &shift), length, out + i);
+      worst = TES_MAX(worst, own);
     }
+  }
+  return worst;
+}
+
+TES_VECTORIZED static void name_origins(tes_word_t* poison, int64_t count, uint32_t unwritten,
+                                        uint32_t least) {
+  for (int64_t i = 0; i < count; i++) {
+    poison[i].u = poison[i].u == TES_UNWRITTEN ? unwritten : TES_MAX(poison[i].u, least);
   }
 }
 
 // Reading an unwritten element is what gives poison its origin.
 static void read_poison(tes_core_t* core, const tes_instr_t* in, span_t span, bool wants_values,
                         tes_word_t* out) {
-  read_shadow(span, out);
-  uint32_t worst = 0;
-  for (int64_t i = 0; i < span.count; i++) worst = TES_MAX(worst, out[i].u);
+  tes_poison_t worst = read_shadow(span, out);
   bool is_missing = wants_values && !span.view->memory->data;
   if (worst != TES_UNWRITTEN && !is_missing) return;
   uint32_t unwritten = 0;
@@ -143,27 +169,26 @@ static void read_poison(tes_core_t* core, const tes_instr_t* in, span_t span, bo
     unwritten = tes_poison_create(core, in, TES_ORIGIN_UNWRITTEN, span.view, NULL);
   }
   if (is_missing) least = tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, span.view, NULL);
-  for (int64_t i = 0; i < span.count; i++) {
-    out[i].u = out[i].u == TES_UNWRITTEN ? unwritten : TES_MAX(out[i].u, least);
-  }
+  name_origins(out, span.count, unwritten, least);
 }
 
-// An element of a split view shares its poison with its neighbours in the word, so storing a sound
-// value there clears theirs only if the whole words are stored: see `write_poison`.
+// The elements of a split view share one poison for each of the memory's, so a store only raises
+// it; `write_poison` clears it first where whole elements are stored.
 static bool write_shadow(span_t span, const tes_word_t* poison, tes_poison_t fill) {
   tes_shadow_t* shadow = &span.view->memory->shadow;
-  if (is_dense(span)) {
-    return poison ? tes_shadow_write(shadow, span.at, span.count, poison)
-                  : tes_shadow_fill(shadow, span.at, span.count, fill);
-  }
+  int64_t length = is_contiguous(span) ? span.count : 1;
   bool fits = true;
-  for (int64_t i = 0; i < span.count; i++) {
-    for (int part = 0, shift; part < span.view->parts; part++) {
+  for (int part = 0, shift; part < span.view->parts; part++) {
+    for (int64_t i = 0; i < span.count; i += length) {
       int64_t at = locate(span, i, part, &shift);
-      tes_word_t old = {0};
-      if (span.view->split > 1) tes_shadow_read(shadow, at, 1, &old);
-      uint32_t value = poison ? poison[i].u : fill;
-      fits &= tes_shadow_fill(shadow, at, 1, (tes_poison_t)TES_MAX(value, old.u));
+      if (span.view->split > 1) {
+        tes_word_t shared = {poison ? poison[i].u : fill};
+        tes_shadow_merge(shadow, at, 1, &shared);
+        fits &= tes_shadow_write(shadow, at, 1, &shared);
+      } else {
+        fits &= poison ? tes_shadow_write(shadow, at, length, poison + i)
+                       : tes_shadow_fill(shadow, at, length, fill);
+      }
     }
   }
   return fits;

@@ -8,6 +8,7 @@
 #include "src/machine/poison.h"
 
 #define MULTIPLIES_PER_STEP 1024
+#define SPREAD_BLOCK 1024
 
 // From the CBLAS standard; the OpenBLAS package has no header.
 enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
@@ -16,10 +17,6 @@ void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int 
 
 static int64_t a_index(const tes_product_t* p, int64_t row, int64_t inner) {
   return p->transpose_a ? inner * p->m + row : row * p->k + inner;
-}
-
-static int64_t b_index(const tes_product_t* p, int64_t inner, int64_t column) {
-  return p->transpose_b ? column * p->k + inner : inner * p->n + column;
 }
 
 TES_VECTORIZED static void add_integer_product(const tes_product_t* p, const tes_word_t* a,
@@ -55,25 +52,48 @@ void tes_product_add(const tes_product_t* p, const tes_word_t* a, const tes_word
   }
 }
 
+// The worst poison of `count` lines of k elements, which lie along the matrix's rows or else down
+// its columns, `pitch` apart.
+TES_VECTORIZED static void find_worst(const tes_word_t* poison, int64_t k, int64_t pitch,
+                                      bool along_rows, int64_t count, uint32_t* restrict worst) {
+  memset(worst, 0, sizeof *worst * (size_t)count);
+  for (int64_t line = 0; along_rows && line < count; line++) {
+    uint32_t own = 0;
+    for (int64_t i = 0; i < k; i++) own = TES_MAX(own, poison[line * k + i].u);
+    worst[line] = own;
+  }
+  for (int64_t i = 0; !along_rows && i < k; i++) {
+    for (int64_t line = 0; line < count; line++) {
+      worst[line] = TES_MAX(worst[line], poison[i * pitch + line].u);
+    }
+  }
+}
+
 // Poison in a spoils its whole row of the result, and poison in b its whole column.
+TES_VECTORIZED static void spread_batch(const tes_product_t* p, const tes_word_t* a,
+                                        const tes_word_t* b, tes_word_t* sum) {
+  uint32_t rows[SPREAD_BLOCK];
+  uint32_t columns[SPREAD_BLOCK];
+  for (int64_t top = 0; top < p->m; top += SPREAD_BLOCK) {
+    int64_t height = TES_MIN(SPREAD_BLOCK, p->m - top);
+    find_worst(a + a_index(p, top, 0), p->k, p->m, !p->transpose_a, height, rows);
+    for (int64_t left = 0; left < p->n; left += SPREAD_BLOCK) {
+      int64_t width = TES_MIN(SPREAD_BLOCK, p->n - left);
+      find_worst(b + left * (p->transpose_b ? p->k : 1), p->k, p->n, p->transpose_b, width, columns);
+      for (int64_t row = 0; row < height; row++) {
+        tes_word_t* out = sum + (top + row) * p->n + left;
+        for (int64_t i = 0; i < width; i++) {
+          out[i].u = TES_MAX(out[i].u, TES_MAX(rows[row], columns[i]));
+        }
+      }
+    }
+  }
+}
+
 void tes_product_spread(const tes_product_t* p, const tes_word_t* a, const tes_word_t* b,
                         tes_word_t* sum) {
-  for (int64_t batch = 0; batch < p->batches; batch++) {
-    for (int64_t row = 0; row < p->m; row++) {
-      uint32_t worst = 0;
-      for (int64_t i = 0; i < p->k; i++) worst = TES_MAX(worst, a[a_index(p, row, i)].u);
-      tes_word_t* out = sum + row * p->n;
-      for (int64_t i = 0; worst && i < p->n; i++) out[i].u = TES_MAX(out[i].u, worst);
-    }
-    for (int64_t column = 0; column < p->n; column++) {
-      uint32_t worst = 0;
-      for (int64_t i = 0; i < p->k; i++) worst = TES_MAX(worst, b[b_index(p, i, column)].u);
-      tes_word_t* out = sum + column;
-      for (int64_t i = 0; worst && i < p->m; i++) out[i * p->n].u = TES_MAX(out[i * p->n].u, worst);
-    }
-    a += p->m * p->k;
-    b += p->k * p->n;
-    sum += p->m * p->n;
+  for (int64_t i = 0; i < p->batches; i++) {
+    spread_batch(p, a + i * p->m * p->k, b + i * p->k * p->n, sum + i * p->m * p->n);
   }
 }
 
