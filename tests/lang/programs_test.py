@@ -45,9 +45,9 @@ def test_elementwise(run, rng):
     # fmt: off
     expected_floats = [
         x + y, x - y, x * y, x / y, -x, np.minimum(x, y), np.maximum(x, y), x.clip(-1, 1),
-        np.where(x < y, x, 2), np.exp(x), np.exp2(x), np.log(p), np.log2(p), np.log1p(p), np.sqrt(p),
-        p**-0.5, np.tanh(x), np.sin(x), np.cos(x), 1 / (1 + np.exp(-x)), np.floor(x), np.ceil(x),
-        np.round(x), p**y, x.astype(ml_dtypes.bfloat16).astype(np.float32), m + (x > 0),
+        np.where(x < y, x, 2), np.exp(x), np.exp2(x), np.log(p), np.log2(p), np.log1p(p),
+        np.sqrt(p), p**-0.5, np.tanh(x), np.sin(x), np.cos(x), 1 / (1 + np.exp(-x)), np.floor(x),
+        np.ceil(x), np.round(x), p**y, x.astype(ml_dtypes.bfloat16).astype(np.float32), m + (x > 0),
     ]
     expected_integers = [
         m + n, m - n, m * n, np.trunc(m / n), np.fmod(m, n), -m, ~m, m & n, m | n, m ^ n, m << 3,
