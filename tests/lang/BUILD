@@ -40,3 +40,11 @@ jax_test(
     srcs = ["manual_test.py"],
     data = ["//docs:language.md"],
 )
+
+jax_test(
+    name = "random_test",
+    srcs = [
+        "random_programs.py",
+        "random_test.py",
+    ],
+)
