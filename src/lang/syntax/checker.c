@@ -49,8 +49,37 @@ static void define_all(tes_checker_t* k, tes_bindings_t bindings, tes_symbol_kin
   for (size_t i = 0; i < bindings.count; i++) define(k, &bindings.items[i].symbol, kind);
 }
 
+// What people who know Pallas or NumPy write first.
+static const struct {
+  const char* theirs;
+  const char* ours;
+} kTranslations[] = {
+    {"sum", "reduce_sum"},
+    {"maximum", "max"},
+    {"minimum", "min"},
+    {"matmul", "dot"},
+    {"concatenate", "concat"},
+    {"broadcasted_iota", "iota"},
+    {"range", "for i in n"},
+    {"ds", "a[start +: size]"},
+    {"program_id", "parallel i in n"},
+    {"axis_index", "device_id"},
+    {"make_async_copy", "copy"},
+    {"make_async_remote_copy", "remote_copy"},
+    {"semaphore_signal", "signal"},
+    {"semaphore_wait", "wait"},
+    {"get_barrier_semaphore", "barrier_sem"},
+    {"float32", "f32"},
+    {"bfloat16", "bf16"},
+    {"int32", "i32"},
+};
+
 static const char* suggest_visible(tes_checker_t* k, const char* name) {
   if (k->reporter->stopped || k->reporter->muted) return "";
+  for (size_t i = 0; i < TES_COUNT(kTranslations); i++) {
+    if (!tes_streq(name, kTranslations[i].theirs)) continue;
+    return tes_format(k->arena, "; here that is '%s'", kTranslations[i].ours);
+  }
   const char** names = TES_NEW_ARRAY(k->arena, const char*, k->entries.count);
   for (size_t i = 0; i < k->entries.count; i++) {
     names[i] = k->entries.items[k->entries.count - 1 - i]->symbol->name;
