@@ -76,9 +76,8 @@ const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t
   tes_text_t json = {.arena = arena};
   tes_text_printf(&json,
                   "{\n  \"entry\": \"%s\",\n  \"grid\": [%s],\n  \"block\": [%d, 1, 1],\n"
-                  "  \"cluster\": [1, 1, 1],\n  \"shared_bytes\": %" PRId64 ",\n  \"buffers\": [",
-                  launch->entry, number_list(arena, launch->grid, 3), launch->threads,
-                  launch->shared_bytes);
+                  "  \"cluster\": [%d, 1, 1],\n  \"shared_bytes\": %" PRId64 ",\n  \"buffers\": [",
+                  launch->entry, number_list(arena, launch->grid, 3), launch->threads, launch->cluster, launch->shared_bytes);
   for (int i = 0; i < buffer_count(launch); i++) {
     const tes_argument_t* argument = &launch->kernel->arguments[i];
     bool is_input = i < launch->kernel->input_count;
@@ -136,10 +135,9 @@ static void write_tables(tes_text_t* out, const tes_hopper_launch_t* launch) {
   }
   tes_text_printf(out,
                   "};\n  static const tessera_kernel_t kernel = {\n"
-                  "      \"%s\", cubin, ptx, {%s}, {%d, 1, 1}, {1, 1, 1}, %" PRId64
+                  "      \"%s\", cubin, ptx, {%s}, {%d, 1, 1}, {%d, 1, 1}, %" PRId64
                   ", %d, buffers, %zu, params};\n",
-                  launch->entry, number_list(out->arena, launch->grid, 3), launch->threads,
-                  launch->shared_bytes, buffer_count(launch),
+                  launch->entry, number_list(out->arena, launch->grid, 3), launch->threads, launch->cluster, launch->shared_bytes, buffer_count(launch),
                   (size_t)buffer_count(launch) + launch->maps.count);
 }
 

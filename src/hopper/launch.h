@@ -18,6 +18,7 @@ typedef struct tes_hopper_launch_t {
   const tes_kernel_t* kernel;
   const char* entry;
   int64_t grid[3];
+  int cluster;
   int threads;
   int64_t shared_bytes;
   TES_VEC(tes_hopper_map_t) maps;

@@ -52,7 +52,8 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
   MlirOperation boxed =
       tes_hopper_build_box(&b, access->boxed, &view, (tes_values_t){others.items, others.count},
                            tes_values_types(ir, tes_op_results(ir, op)));
-  if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);
+  tes_hopper_set_flag(ir, boxed, "multicast", tes_hopper_flag(op, "multicast"));
+ if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);
   tes_op_replace(op, tes_op_results(ir, boxed));
   return TES_OK;
 }

@@ -23,6 +23,7 @@ typedef enum {
 typedef struct {
   const char* name;
   int stages;
+  bool is_multicast;  // so both blocks must release a stage before either refills it
 } tes_hopper_ring_t;
 
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
   bool is_explicit;  // the kernel manages its warpgroups and barriers itself
   bool* written;     // for each input and output
   int consumers;     // the warpgroups that compute
+  int cluster;
   int64_t grid[3];
   TES_VEC(tes_hopper_ring_t) rings;
 } tes_hopper_expansion_t;
@@ -46,6 +48,7 @@ tes_hopper_pass_t tes_hopper_make_products;   // dots become wgmmas on fetched t
 tes_hopper_pass_t tes_hopper_split_rows;      // among consumers, or among blocks
 tes_hopper_pass_t tes_hopper_stage_operands;  // that were not fetched, through shared memory
 tes_hopper_pass_t tes_hopper_stage_results;   // through shared memory and TMA
+tes_hopper_pass_t tes_hopper_pair_blocks;  // so that they share fetches
 tes_hopper_pass_t tes_hopper_assign_tiles;    // tes.parallel goes to the blocks
 tes_hopper_pass_t tes_hopper_make_roles;      // a producer and the consumers
 
@@ -55,6 +58,12 @@ void tes_hopper_make_fetches(tes_hopper_expansion_t* x);
 // steering.c: adds to `needed` the ops that decide whether and with which scalars `op` runs. False
 // if a producer could not run them ahead of the consumers.
 bool tes_hopper_find_steering(tes_hopper_expansion_t* x, MlirOperation op, tes_map_t* needed);
+
+// tiles.c: whether the steps of the outermost tes.parallel can go to different blocks.
+bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* x);
+
+// multicast.c: a block's place in its cluster.
+MlirValue tes_hopper_build_cluster_rank(tes_builder_t* b, int cluster);
 
 // rings.c: replaces the fetches and releases in a role. `barriers` has each ring's full and empty.
 void tes_hopper_run_rings(tes_hopper_expansion_t* x, MlirOperation role, bool is_producer,

@@ -77,7 +77,7 @@ static void make_ring(tes_hopper_expansion_t* x, tes_ops_t* loads) {
   if (loads->count == 0) return;
   int ring = (int)x->rings.count;
   TES_PUSH(x->ir->arena, &x->rings,
-           (tes_hopper_ring_t){name_of(x, loads->items[0]), stages_of(loads->items[0])});
+           (tes_hopper_ring_t){name_of(x, loads->items[0]), stages_of(loads->items[0]), false});
   tes_builder_t b = tes_hopper_after(x->ir, last_reader(x->ir, loads));
   tes_hopper_build_with(&b, "hopper.release", TES_NO_VALUES, "ring", ring);
   b = tes_builder_before(x->ir, loads->items[loads->count - 1]);

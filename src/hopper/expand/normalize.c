@@ -82,6 +82,11 @@ static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
   const char* name = tes_op_name(op);
   tes_builder_t b = tes_builder_before(x->ir, op);
   TES_TRY(check_results(x->ir, op));
+  MlirAttribute constant = tes_op_attribute(op, "value");
+  if (tes_op_is(op, "arith.constant") && mlirAttributeIsADenseElements(constant) &&
+      !mlirDenseElementsAttrIsSplat(constant)) {
+    return tes_op_error(x->ir, op, "on Hopper a constant tile must hold one value");
+  }
   x->is_explicit |= tes_starts_with(name, "hopper.");
   if (tes_op_is(op, "hopper.wgmma")) return check_wgmma(x->ir, op);
   if (tes_op_is(op, "memref.alloca")) {
@@ -93,7 +98,7 @@ static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
   } else if (tes_starts_with(name, "tpu.trace_")) {
     mlirOperationDestroy(op);
   } else if (tes_starts_with(name, "tpu.") && !tes_op_is(op, "tpu.assume_multiple") &&
-             !tes_op_is(op, "tpu.yield")) {
+             !tes_op_is(op, "tpu.concatenate") && !tes_op_is(op, "tpu.yield")) {
     return tes_op_error(x->ir, op, "this needs a TPU (%s), but the target is %s", name,
                         x->chip->name);
   }

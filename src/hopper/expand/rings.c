@@ -44,6 +44,27 @@ static int64_t stage_bytes(MlirOperation fetch, int64_t ring) {
   return bytes;
 }
 
+// Of a multicast tile, each block loads its share of the rows for all.
+static void start_load(const role_t* role, tes_builder_t* b, MlirOperation fetch, MlirValue tile,
+                       MlirValue full) {
+  tes_hopper_view_t box = tes_hopper_view_of_box(b->ir, fetch);
+  bool is_multicast = tes_hopper_flag(fetch, "multicast");
+  if (is_multicast) {
+    tes_shape_t shape = tes_type_of(tile).shape;
+    int dims[TES_MAX_RANK];
+    tes_hopper_match_dims(&shape, box.box, box.rank, dims);
+    int64_t rows = shape.dims[0] / role->x->cluster;
+    MlirValue rank = tes_hopper_build_cluster_rank(b, role->x->cluster);
+    MlirValue first = tes_scalar_mul(b, rank, tes_build_i32(b, rows));
+    box.box[dims[0]] = rows;
+    TES_PUSH(b->ir->arena, &box.offsets[dims[0]].terms, first);
+    tile = tes_hopper_build_slice(b, tile, 0, first, rows);
+  }
+  MlirOperation load =
+      tes_hopper_build_box(b, "hopper.tma_load", &box, TES_VALUES(tile, full), TES_NO_TYPES);
+  tes_hopper_set_flag(b->ir, load, "multicast", is_multicast);
+}
+
 // Replaces all the fetches of one ring, and returns the op after them.
 static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirValue* counters) {
   tes_ir_t* ir = role->x->ir;
@@ -61,10 +82,7 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
     MlirValue buffer = mlirBlockGetArgument(tes_op_block(role->x->kernel->function, 0),
                                             tes_hopper_int(fetch, "buffer", 0));
     MlirValue tile = tes_hopper_build_index(&b, buffer, ring[kStage]);
-    if (role->is_producer) {
-      tes_hopper_view_t box = tes_hopper_view_of_box(ir, fetch);
-      tes_hopper_build_box(&b, "hopper.tma_load", &box, TES_VALUES(tile, full), TES_NO_TYPES);
-    }
+    if (role->is_producer) start_load(role, &b, fetch, tile, full);
     tes_op_replace(fetch, TES_VALUES(tile));
     fetch = b.before;
   }
@@ -85,7 +103,9 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
     ring[kHeld] = when == TES_HOPPER_RELEASE_LATE ? ring[kStage] : tes_build_i32(&b, -1);
   }
   MlirValue empty = barrier(role, &arriving, number, true, stage);
-  tes_build_effect(&arriving, "hopper.arrive", TES_VALUES(empty));
+  MlirOperation arrive =
+      tes_build(&arriving, (tes_op_t){.name = "hopper.arrive", .operands = TES_VALUES(empty)});
+  tes_hopper_set_flag(b.ir, arrive, "multicast", role->x->rings.items[number].is_multicast);
   if (when != TES_HOPPER_RELEASE_DRAIN) advance(&b, ring, role->x->rings.items[number].stages);
   mlirOperationDestroy(release);
 }

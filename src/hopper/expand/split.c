@@ -92,10 +92,13 @@ static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
     return cut_dim(s, tes_hopper_operand(op, 1)) < 0 && cut_dim(s, tes_hopper_result(op)) == 0 &&
            (dim < 0 || dim == !tes_hopper_is_k_major(op, 0));
   }
+  if (tes_op_is(op, "tpu.concatenate")) {
+    return cut_dim(s, tes_hopper_result(op)) != tes_hopper_int(op, "dimension", 0);
+  }
   if (!tes_starts_with(tes_op_name(op), "vector.")) return true;
   int from = cut_dim(s, tes_hopper_operand(op, 0));
   int to = cut_dim(s, tes_hopper_result(op));
-  if (from < 0) return to < 0 || !tes_op_is(op, "vector.insert_strided_slice");
+  if (from < 0) return true;
   return to >= 0 && tes_type_of(tes_hopper_operand(op, 0)).shape.dims[from] ==
                         tes_type_of(tes_hopper_result(op)).shape.dims[to];
 }
@@ -245,24 +248,12 @@ static tes_status_t split_among_blocks(tes_hopper_expansion_t* x, int axis) {
   return TES_OK;
 }
 
-static tes_status_t check_constants(tes_ir_t* ir, MlirOperation function) {
-  tes_ops_t constants = tes_op_collect(ir, function, "arith.constant");
-  for (size_t i = 0; i < constants.count; i++) {
-    MlirAttribute value = tes_op_attribute(constants.items[i], "value");
-    if (mlirAttributeIsADenseElements(value) && !mlirDenseElementsAttrIsSplat(value)) {
-      return tes_op_error(ir, constants.items[i],
-                          "on Hopper a constant tile must hold one value; build it from iota");
-    }
-  }
-  return TES_OK;
-}
-
 tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
   if (x->is_explicit) {
     x->consumers = (int)tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
     return TES_OK;
   }
-  TES_TRY(check_constants(x->ir, x->kernel->function));
+  
   if (tes_op_collect(x->ir, x->kernel->function, "hopper.wgmma").count > 0) {
     return split_among_consumers(x);
   }

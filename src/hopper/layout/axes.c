@@ -116,7 +116,7 @@ static void tie_product(tes_hopper_axes_t* axes, MlirOperation op) {
 static tes_status_t tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
   tes_values_t operands = tes_op_operands(axes->ir, op);
   int dims[TES_MAX_RANK] = {0};
-  if (tes_hopper_is_elementwise(op) || tes_op_is(op, "vector.insert_strided_slice")) {
+  if (tes_hopper_is_elementwise(op) || tes_op_is(op, "tpu.concatenate")) {
     for (size_t i = 0; i < operands.count; i++) {
       tie_all(axes, operands.items[i], tes_hopper_result(op));
     }

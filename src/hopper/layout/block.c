@@ -5,7 +5,7 @@
 #include "src/hopper/layout/view.h"
 
 // An SM has 65,536 registers, so the threads in one place of all its warpgroups share 512.
-enum { kRegisterFile = 512, kRegisterStep = 8, kMostRegisters = 256, kMaxGridYZ = 65535 };
+enum { kRegisterFile = 512, kRegisterStep = 8, kMostRegisters = 256, kMaxGridYZ = 65535, kMaxCluster = 8 };
 
 int tes_hopper_starting_registers(int warpgroups) {
   int share = kRegisterFile / warpgroups / kRegisterStep * kRegisterStep;
@@ -64,6 +64,13 @@ tes_status_t tes_hopper_block_read(tes_ir_t* ir, const tes_kernel_t* kernel,
   }
   *out_block = (tes_hopper_block_t){.warpgroups = (int)warpgroups};
   TES_TRY(read_grid(ir, kernel, out_block->grid));
+  out_block->cluster = (int)tes_hopper_int(kernel->function, "hopper.cluster", 1);
+  if (out_block->cluster < 1 || out_block->cluster > kMaxCluster ||
+      out_block->grid[0] % out_block->cluster != 0) {
+    return tes_error(ir->diag, kernel->loc,
+                     "a cluster has 1 to %d blocks and divides the grid's %" PRId64 ", unlike %d",
+                     kMaxCluster, out_block->grid[0], out_block->cluster);
+  }
 
   int held[TES_HOPPER_MAX_WARPGROUPS] = {0};
   tes_ops_t roles = tes_op_collect(ir, kernel->function, "hopper.role");

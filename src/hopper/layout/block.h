@@ -10,6 +10,7 @@ enum { TES_HOPPER_MAX_WARPGROUPS = 8, TES_HOPPER_FEWEST_REGISTERS = 24 };
 
 typedef struct {
   int64_t grid[3];
+  int cluster;  // blocks, along x
   int warpgroups;
   bool moves_registers;  // some role asks for its own number
 } tes_hopper_block_t;

@@ -182,7 +182,7 @@ static tes_status_t lower_role(tes_ptx_t* p, MlirOperation role) {
   if (goes_on) {
     tes_llvm_jump(ll, others, TES_NO_VALUES);
   } else {
-    tes_build_effect(&ll->b, "llvm.return", TES_NO_VALUES);
+    tes_ptx_exit(p);
   }
   enter(p, others);
   p->converged = converged && !goes_on;
@@ -235,10 +235,11 @@ static const struct {
     {"tes.squeeze", NULL},
     {"tes.store", tes_ptx_lower_store},
     {"tpu.assume_multiple", lower_identity},
-    {"vector.broadcast", tes_ptx_lower_rearrange},
+    {"tpu.concatenate", tes_ptx_lower_concatenate},
+{"vector.broadcast", tes_ptx_lower_rearrange},
     {"vector.extract", tes_ptx_lower_rearrange},
     {"vector.extract_strided_slice", tes_ptx_lower_rearrange},
-    {"vector.insert_strided_slice", tes_ptx_lower_insert},
+    
     {"vector.multi_reduction", tes_ptx_lower_reduction},
     {"vector.shape_cast", tes_ptx_lower_rearrange},
     {"vector.transpose", tes_ptx_lower_rearrange},

@@ -76,7 +76,7 @@ static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule m
   p->ll.b.block = body;
   build_prologue(p);
   TES_TRY(tes_ptx_lower_block(p, tes_op_block(source, 0)));
-  tes_build_effect(&p->ll.b, "llvm.return", TES_NO_VALUES);
+  tes_ptx_exit(p);
   p->ll.b.block = entry;
   tes_llvm_jump(&p->ll, body, TES_NO_VALUES);
 
@@ -103,7 +103,8 @@ tes_status_t tes_ptx_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char*
       .kernel = kernel,
       .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
       .grid = {p.block.grid[0], p.block.grid[1], p.block.grid[2]},
-      .threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
+      .cluster = p.block.cluster,
+.threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
       .shared_bytes = p.shared.bytes};
   tes_llvm_load_dialect(ir->context);
   MlirModule module;

@@ -85,7 +85,7 @@ MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operan
 MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands);  // on f32
 
 // vector.c, reduce.c, memory.c, wgmma.c
-tes_ptx_lower_t tes_ptx_lower_rearrange, tes_ptx_lower_insert, tes_ptx_lower_iota;
+tes_ptx_lower_t tes_ptx_lower_rearrange, tes_ptx_lower_concatenate, tes_ptx_lower_iota;
 tes_ptx_lower_t tes_ptx_lower_reduction;
 tes_ptx_lower_t tes_ptx_lower_load, tes_ptx_lower_store;
 tes_ptx_lower_t tes_ptx_lower_wgmma, tes_ptx_lower_wgmma_wait;
@@ -96,6 +96,7 @@ MlirValue tes_ptx_leader(tes_ptx_t* p);  // a guard for what one thread does for
 MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirValue lane);
 tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirValue* out_address);
 void tes_ptx_initialize_barriers(tes_ptx_t* p);
+void tes_ptx_exit(tes_ptx_t* p);
 tes_ptx_lower_t tes_ptx_lower_sync, tes_ptx_lower_arrive, tes_ptx_lower_wait;
 tes_ptx_lower_t tes_ptx_lower_tma, tes_ptx_lower_tma_store_wait;
 

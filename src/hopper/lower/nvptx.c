@@ -44,7 +44,10 @@ static void describe_entry(tes_arena_t* arena, LLVMModuleRef module,
   LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
   set_bound(arena, function, "nvvm.reqntid", launch->threads);
   set_bound(arena, function, "nvvm.minctasm", 1);
-  if (registers) set_bound(arena, function, "nvvm.maxnreg", registers);
+  if (launch->cluster > 1) {
+ LLVMAddTargetDependentFunctionAttr(function, "nvvm.cluster_dim", tes_format(arena, "%d,1,1", launch->cluster));
+}
+ if (registers) set_bound(arena, function, "nvvm.maxnreg", registers);
   if (launch->maps.count) pass_maps_in_place(arena, module, function, launch->maps.count);
 }
 

@@ -137,13 +137,7 @@ tes_status_t tes_ptx_lower_elementwise(tes_ptx_t* p, MlirOperation op) {
 
 tes_status_t tes_ptx_lower_constant(tes_ptx_t* p, MlirOperation op) {
   MlirAttribute value = tes_op_attribute(op, "value");
-  if (mlirAttributeIsADenseElements(value)) {
-    if (!mlirDenseElementsAttrIsSplat(value)) {
-      return tes_op_error(p->ir, op,
-                          "on Hopper a constant tile must hold one value; build it from iota");
-    }
-    value = mlirDenseElementsAttrGetSplatValue(value);
-  }
+  if (mlirAttributeIsADenseElements(value)) value = mlirDenseElementsAttrGetSplatValue(value);
   int count = tes_hopper_layout(&p->registers, tes_hopper_result(op)).count;
   MlirValue* elements = tes_ptx_new_values(p, count);
   for (int e = 0; e < count; e++) elements[e] = tes_llvm_constant(&p->ll, value);

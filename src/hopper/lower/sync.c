@@ -62,12 +62,17 @@ tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
     guard = tes_llvm_compare_to(ll, TES_CMP_EQ, lane, 0);
   }
   int64_t bytes = tes_hopper_int(op, "bytes", 0);
-  const char* text =
-      bytes == 0 ? "mbarrier.arrive.shared::cta.b64 _, [$0];"
-                 : tes_format(p->ir->arena,
-                              "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], %" PRId64 ";",
-                              bytes);
-  tes_llvm_effect(ll, guard, text, TES_VALUES(address));
+  bool is_remote = p->block.cluster > 1 && tes_hopper_flag(op, "multicast");
+  const char* text = tes_format(p->ir->arena, "mbarrier.arrive%s.shared::%s.b64 _, [$0]%s;",
+                                bytes ? ".expect_tx" : "", is_remote ? "cluster" : "cta",
+                                bytes ? tes_format(p->ir->arena, ", %" PRId64, bytes) : "");
+  if (!is_remote) tes_llvm_effect(ll, guard, text, TES_VALUES(address));
+  for (int block = 0; is_remote && block < p->block.cluster; block++) {
+    MlirValue rank = tes_llvm_i32(ll, block);
+    MlirValue remote = tes_llvm_compute(ll, "mapa.shared::cluster.u32 $0, $1, $2;", ll->i32,
+                                        TES_VALUES(address, rank));
+    tes_llvm_effect(ll, guard, text, TES_VALUES(remote));
+  }
   return TES_OK;
 }
 
@@ -83,6 +88,17 @@ tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
                   TES_VALUES(address, parity));
   p->converged = false;
   return TES_OK;
+}
+
+static void sync_cluster(tes_ptx_t* p) {
+  tes_llvm_effect(&p->ll, TES_LLVM_NONE, "barrier.cluster.arrive;\n\tbarrier.cluster.wait;",
+                  TES_NO_VALUES);
+}
+
+// A block's shared memory must outlast what the others in its cluster send to it.
+void tes_ptx_exit(tes_ptx_t* p) {
+  if (p->block.cluster > 1) sync_cluster(p);
+  tes_build_effect(&p->ll.b, "llvm.return", TES_NO_VALUES);
 }
 
 void tes_ptx_initialize_barriers(tes_ptx_t* p) {
@@ -106,5 +122,10 @@ void tes_ptx_initialize_barriers(tes_ptx_t* p) {
   }
   if (!any) return;
   tes_llvm_effect(ll, TES_LLVM_NONE, "fence.proxy.async.shared::cta;", TES_NO_VALUES);
-  tes_llvm_effect(ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
+  if (p->block.cluster == 1) {
+    tes_llvm_effect(ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
+  } else {
+    tes_llvm_effect(ll, TES_LLVM_NONE, "fence.mbarrier_init.release.cluster;", TES_NO_VALUES);
+    sync_cluster(p);
+  }
 }

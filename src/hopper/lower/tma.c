@@ -27,27 +27,36 @@ static MlirValue tensor_map(tes_ptx_t* p, const tes_hopper_copy_t* copy) {
   return address;
 }
 
+// Operands: the shared address, the map, the coordinates, the barrier and the blocks' mask.
+static const char* instruction(tes_ptx_t* p, int rank, bool is_load, bool is_multicast) {
+  tes_text_t text = {.arena = p->ir->arena};
+  const char* coordinates = tes_llvm_operand_list(&p->ll, 2, rank);
+  tes_text_printf(&text, "cp.async.bulk.tensor.%dd.", rank);
+  if (!is_load) {
+    tes_text_printf(&text, "global.shared::cta.bulk_group [$1, %s], [$0];", coordinates);
+    return text.data;
+  }
+  tes_text_printf(&text, "shared::cluster.global.mbarrier::complete_tx::bytes%s [$0], [$1, %s], [$%d]",
+                  is_multicast ? ".multicast::cluster" : "", coordinates, 2 + rank);
+  if (is_multicast) tes_text_printf(&text, ", $%d", 3 + rank);
+  tes_text_puts(&text, ";");
+  return text.data;
+}
+
 // `barrier` is null for a store. Coordinates go innermost first.
 static void issue(tes_ptx_t* p, const tes_hopper_copy_t* copy, const tes_ptx_index_t* global,
                   const tes_ptx_index_t* shared, MlirValue barrier) {
   int rank = copy->global.buffer.shape.rank;
-  MlirValue operands[3 + TES_MAX_RANK];
+  bool is_load = !mlirValueIsNull(barrier);
+  bool is_multicast = is_load && copy->is_multicast && p->block.cluster > 1;
+  MlirValue operands[4 + TES_MAX_RANK];
   operands[0] = tes_ptx_value(p, tes_ptx_shared_address(p, &copy->shared, shared));
   operands[1] = tensor_map(p, copy);
   for (int d = 0; d < rank; d++) operands[2 + d] = tes_ptx_value(p, global[rank - 1 - d]);
   operands[2 + rank] = barrier;
-  const char* coordinates = tes_llvm_operand_list(&p->ll, 2, rank);
-  bool is_load = !mlirValueIsNull(barrier);
-  const char* text =
-      is_load ? tes_format(p->ir->arena,
-                           "cp.async.bulk.tensor.%dd.shared::cluster.global.mbarrier::complete_tx::"
-                           "bytes [$0], [$1, %s], [$%d];",
-                           rank, coordinates, 2 + rank)
-              : tes_format(p->ir->arena,
-                           "cp.async.bulk.tensor.%dd.global.shared::cta.bulk_group [$1, %s], [$0];",
-                           rank, coordinates);
-  tes_llvm_effect(&p->ll, tes_ptx_leader(p), text,
-                  (tes_values_t){operands, (size_t)rank + 2 + is_load});
+  operands[3 + rank] = tes_llvm_int(&p->ll, p->ll.i16, (1 << p->block.cluster) - 1);
+  tes_llvm_effect(&p->ll, tes_ptx_leader(p), instruction(p, rank, is_load, is_multicast),
+                  (tes_values_t){operands, (size_t)rank + 2 + is_load + is_multicast});
 }
 
 // Steps both corners to the next piece, last dimension fastest. False after the last piece.

@@ -63,29 +63,25 @@ tes_status_t tes_ptx_lower_rearrange(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-tes_status_t tes_ptx_lower_insert(tes_ptx_t* p, MlirOperation op) {
-  tes_hopper_layout_t part = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
+// Only the last part can have padding, since the others end where a round of slots does.
+tes_status_t tes_ptx_lower_concatenate(tes_ptx_t* p, MlirOperation op) {
   tes_hopper_layout_t whole = tes_hopper_layout(&p->registers, tes_hopper_result(op));
-  int extra = whole.shape.rank - part.shape.rank;
+  int dim = (int)tes_hopper_int(op, "dimension", 0);
   int64_t offsets[TES_MAX_RANK] = {0};
-  int64_t sizes[TES_MAX_RANK];
-  tes_hopper_ints(op, "offsets", offsets);
-  for (int d = 0; d < whole.shape.rank; d++) sizes[d] = d < extra ? 1 : part.shape.dims[d - extra];
-  int start;
-  TES_TRY(first_element(p, op, &whole, offsets, sizes, &start));
-  const MlirValue* inserted = tes_ptx_elements(p, tes_hopper_operand(op, 0));
-  const MlirValue* before = tes_ptx_elements(p, tes_hopper_operand(op, 1));
-  MlirValue* elements = tes_arena_copy(p->ir->arena, before, whole.count * sizeof(MlirValue));
-  for (int e = 0; e < part.count; e++) {
-    int position = start;
-    MlirValue is_real = TES_LLVM_NONE;
-    for (int d = 0; d < part.shape.rank; d++) {
-      position += tes_hopper_slot(&part, e, d) * whole.dims[d + extra].stride;
-      is_real = tes_llvm_both(&p->ll, is_real, tes_ptx_is_real(p, &part, e, d));
+  MlirValue* elements = tes_ptx_new_values(p, whole.count);
+  for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    tes_hopper_layout_t part = tes_hopper_layout(&p->registers, tes_hopper_operand(op, i));
+    const MlirValue* source = tes_ptx_elements(p, tes_hopper_operand(op, i));
+    int start;
+    TES_TRY(first_element(p, op, &whole, offsets, part.shape.dims, &start));
+    for (int e = 0; e < part.count; e++) {
+      int position = start;
+      for (int d = 0; d < part.shape.rank; d++) {
+        position += tes_hopper_slot(&part, e, d) * whole.dims[d].stride;
+      }
+      elements[position] = source[e];
     }
-    elements[position] = mlirValueIsNull(is_real)
-                             ? inserted[e]
-                             : tes_llvm_select(&p->ll, is_real, inserted[e], before[position]);
+    offsets[dim] += part.shape.dims[dim];
   }
   tes_ptx_bind(p, tes_hopper_result(op), elements);
   return TES_OK;

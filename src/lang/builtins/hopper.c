@@ -65,9 +65,10 @@ static MlirValue read_barrier(tes_arguments_t* a, int i) {
 static tes_term_t emit_arrive(tes_emitter_t* e, tes_arguments_t* a) {
   (void)e;
   MlirValue barrier = read_barrier(a, 0);
+  MlirAttribute multicast = unit_attribute(a, 2);
   MlirAttribute bytes = count_attribute(a, 1, INT32_MAX, -1);
   return build(a, (tes_op_t){"hopper.arrive", .operands = TES_VALUES(barrier),
-                             .attributes = TES_ATTRIBUTES({"bytes", bytes})});
+                             .attributes = TES_ATTRIBUTES({"bytes", bytes}, {"multicast", multicast})});
 }
 
 tes_term_t tes_builtin_hopper_wait(tes_emitter_t* e, tes_arguments_t* a) {
@@ -111,8 +112,9 @@ static tes_term_t emit_tma_load(tes_emitter_t* e, tes_arguments_t* a) {
   (void)e;
   MlirValue operands[3];
   operands[2] = read_barrier(a, 2);
+  MlirAttribute multicast = unit_attribute(a, 3);
   if (!read_transfer(a, 0, operands)) return TES_ERROR_TERM;
-  return build(a, (tes_op_t){"hopper.tma_load", .operands = {operands, 3}});
+  return build(a, (tes_op_t){"hopper.tma_load", .operands = {operands, 3}, .attributes = TES_ATTRIBUTES({"multicast", multicast})});
 }
 
 static tes_term_t emit_tma_store(tes_emitter_t* e, tes_arguments_t* a) {
@@ -166,8 +168,8 @@ const tes_builtin_t tes_hopper_builtins[] = {
      TES_BUILTIN_HOPPER,
      NULL},
     {"sync_block", emit_sync_block, {0}, TES_BUILTIN_HOPPER, NULL},
-    {"arrive", emit_arrive, {"barrier", "bytes?"}, TES_BUILTIN_HOPPER, NULL},
-    {"tma_load", emit_tma_load, {"from", "to", "barrier"}, TES_BUILTIN_HOPPER, NULL},
+    {"arrive", emit_arrive, {"barrier", "bytes?", "multicast?"}, TES_BUILTIN_HOPPER, NULL},
+    {"tma_load", emit_tma_load, {"from", "to", "barrier", "multicast?"}, TES_BUILTIN_HOPPER, NULL},
     {"tma_store", emit_tma_store, {"from", "to"}, TES_BUILTIN_HOPPER, NULL},
     {"tma_store_wait", emit_group_wait, {"pending?", "read_only?"}, TES_BUILTIN_HOPPER, NULL},
     {"wgmma",

@@ -238,7 +238,7 @@ const tes_builtin_t tes_tile_builtins[] = {
     {"broadcast", emit_broadcast, {"x", "shape"}, TES_BUILTIN_KERNEL, NULL},
     {"reshape", emit_reshape, {"x", "shape"}, TES_BUILTIN_KERNEL, NULL},
     {"transpose", emit_transpose, {"x", "axes?"}, TES_BUILTIN_KERNEL, NULL},
-    {"concat", emit_concat, {"tiles", "axis"}, TES_BUILTIN_TPU, NULL},
+    {"concat", emit_concat, {"tiles", "axis"}, TES_BUILTIN_KERNEL, NULL},
     {"reduce_sum", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kSum},
     {"reduce_max", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kMax},
     {"reduce_min", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kMin},
