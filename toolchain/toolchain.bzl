@@ -88,21 +88,21 @@ def tool_files(ctx, tools):
     tessera = ctx.toolchains[TOOLCHAIN_TYPE].tessera
     return depset(transitive = [tool.files for tool in [tessera] + tools.values()])
 
-def run_tessera(ctx, arguments, tools = {}, script = 'exec "$@"', script_env = {}, **kwargs):
+def run_tessera(ctx, arguments, tools = {}, wrapper = [], **kwargs):
     """Runs the command line as an action.
 
     Args:
       ctx: A rule that asks for TOOLCHAIN_TYPE.
       arguments: Strings.
       tools: The programs that it may call, from outside_tools.
-      script: Bash that runs the command, which is "$@". It may use only builtins.
-      script_env: Variables for the script.
-      **kwargs: Passed to run_shell.
+      wrapper: A script that runs the command, and the strings that it takes before it.
+      **kwargs: Passed to ctx.actions.run.
     """
-    ctx.actions.run_shell(
-        command = script,
-        arguments = [ctx.toolchains[TOOLCHAIN_TYPE].tessera.file.path] + arguments,
-        env = tool_environment(tools, exec_path) | script_env,
+    tessera = ctx.toolchains[TOOLCHAIN_TYPE].tessera.file
+    ctx.actions.run(
+        executable = wrapper[0] if wrapper else tessera,
+        arguments = (wrapper[1:] + [tessera.path] if wrapper else []) + arguments,
+        env = tool_environment(tools, exec_path),
         tools = tool_files(ctx, tools),
         toolchain = TOOLCHAIN_TYPE,
         **kwargs

@@ -1,3 +1,4 @@
+exports_files(glob(["*.sh"]))
 filegroup(
     name = "files",
     srcs = glob(["*"]),

@@ -6,7 +6,7 @@ load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":hardware.bzl", "check_targets", "is_gpu")
 load(":program.bzl", "compile_program", "make_program", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
-load(":verify.bzl", "verify_program")
+load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
 
 def _check_attributes(attrs):
     check_targets(attrs.targets)
@@ -133,12 +133,10 @@ library, with the header "NAME.h".""",
         ),
         "verify_args": attr.string_list(doc = "More options for `tessera verify`, such as budgets."),
         "waivers": attr.label(doc = "Findings that are accepted, with reasons.", allow_single_file = True),
-        "_cc": attr.label(default = "//rules:cc"),
         "_ptxas": attr.label(default = _ptxas_default),
         "_python": attr.label(default = _python_default),
         "_runtime": attr.label(default = _runtime_default),
-        "_spin": attr.label(default = "//rules:spin"),
-    },
+    } | VERIFY_ATTRIBUTES,
     provides = [TesseraKernelInfo],
     toolchains = [TOOLCHAIN_TYPE],
 )

@@ -27,9 +27,6 @@ load(
 )
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
 
-# A failed test is a result, which the record holds. Any other failure is the action's.
-_RECORD = 'log=$("$@" 2>&1) || [ $? = 1 ] || { echo "$log" >&2; exit 1; }'
-
 def hardware_test_name(name, param_set, target):
     return "_".join([part for part in [name, param_set, target] if part])
 
@@ -97,7 +94,7 @@ def _test(ctx, name, program, compiled, on_hardware):
             ctx,
             _arguments(ctx, name, program, compiled[0], ["--record", record.path], exec_path),
             tools = tools,
-            script = _RECORD,
+            wrapper = [ctx.file._simulate],
             inputs = inputs,
             outputs = [record],
             mnemonic = "TesseraSimulate",
@@ -152,6 +149,7 @@ test_plan = rule(
         "seeds": attr.int(),
         "target_params": attr.string_list_dict(),
         "_hardware": attr.label(default = "//rules:hardware"),
+        "_simulate": attr.label(default = ":simulate.sh", allow_single_file = True),
     },
     toolchains = [TOOLCHAIN_TYPE],
 )

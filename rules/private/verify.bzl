@@ -8,23 +8,12 @@ wanted, and would search again on every build.
 load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
 load(":program.bzl", "import_flags", "program_arguments", "source_files")
 
-# Statuses 1 and 3 are verdicts. Any other failure may be the machine's, and must not be cached.
-_SEARCH = """
-if [ -n "$SETS" ]; then while read -r line; do set -- "$@" --in-set "$line"; done <"$SETS"; fi
-: >"$TIMELINE"
-report=$("$@" 2>&1)
-status=$?
-case $status in
-  0 | 1 | 3) printf '%s\\n%s\\n' "$status" "$report" >"$RESULT" ;;
-  *) echo "$report" >&2; exit "$status" ;;
-esac
-"""
-
-_VERDICT = """
-{ read -r status; IFS= read -r -d '' report; } <"$1"
-[ "$status" = 0 ] || { printf %s "$report" >&2; exit "$status"; }
-printf %s "$report" >"$2"
-"""
+VERIFY_ATTRIBUTES = {
+    "_cc": attr.label(default = "//rules:cc"),
+    "_search": attr.label(default = ":search.sh", allow_single_file = True),
+    "_spin": attr.label(default = "//rules:spin"),
+    "_verdict": attr.label(default = ":verdict.sh", allow_single_file = True),
+}
 
 def _generate_inputs(ctx, description, folder):
     generated = ctx.actions.declare_directory(folder + "/inputs")
@@ -58,18 +47,14 @@ def verify_program(ctx, program, description, folder):
         for suffix in [".proof.json", ".verify.html", ".verify.result", ".verify.txt"]
     ]
     generated = [_generate_inputs(ctx, description, folder)] if ctx.file.input_generator else []
+    sets = generated[0].path + "/sets.txt" if generated else ""
     engines = outside_tools(spin = ctx.attr._spin, cc = ctx.attr._cc)
     run_tessera(
         ctx,
         ["verify"] + program_arguments(program, exec_path) + _options(ctx) +
-        ["--proof", proof.path, "--html", timeline.path],
+        ["--proof", proof.path],
         tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
-        script = _SEARCH,
-        script_env = {
-            "RESULT": result.path,
-            "SETS": generated[0].path + "/sets.txt" if generated else "",
-            "TIMELINE": timeline.path,
-        },
+        wrapper = [ctx.file._search, result.path, timeline.path, sets],
         inputs = depset(
             ctx.files.inputs + ctx.files.input_sets + ctx.files.waivers + generated,
             transitive = [program.files],
@@ -78,8 +63,8 @@ def verify_program(ctx, program, description, folder):
         mnemonic = "TesseraSpin",
         progress_message = "Proving %{label} for " + program.target,
     )
-    ctx.actions.run_shell(
-        command = _VERDICT,
+    ctx.actions.run(
+        executable = ctx.file._verdict,
         arguments = [result.path, report.path],
         inputs = [result],
         outputs = [report],

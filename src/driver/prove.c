@@ -109,6 +109,9 @@ static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* optio
                               tes_verification_t* verification) {
   tes_diag_t* diag = prover->unit.diag;
   const tes_program_t* program = &prover->unit.program;
+  for (size_t i = 0; i < program->params.count; i++) {
+    tes_verify_param(verification, program->params.items[i].name, program->params.items[i].value);
+  }
   for (size_t i = 0; i < program->steps.count; i++) {
     if (!program->steps.items[i].alone) continue;
     tes_verify_remark(verification, program->steps.items[i].loc,

@@ -71,6 +71,14 @@ static tes_status_t add_proof(builder_t* b, const tes_built_kernel_t* built, jso
     return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(built->proof),
                     "%s for %s is not proved: the verdict is '%s'", name, target, verdict);
   }
+  json_t* devices = json_object_get(json_object_get(proof, "scope"), "devices");
+  if (!json_equal(json_object_get(proof, "params"), json_object_get(kernel, "params")) ||
+      !json_equal(devices, json_object_get(kernel, "devices"))) {
+    return tes_error(b->diag, TES_IN_FILE(built->proof),
+                     "this is about other parameters or devices than those in %s",
+                     built->description);
+  }
+  json_object_del(proof, "params");
   json_object_set(kernel, "proof", proof);
   return TES_OK;
 }

@@ -33,7 +33,7 @@ static tes_status_t make_inputs(tes_diag_t* diag, const tes_test_plan_t* plan, i
   if (plan->generator) {
     TES_TRY(tes_host_generate(diag, &plan->host, plan->generator, seed, 1, folder));
   }
-  const tes_arguments_t* arguments = &plan->host.signature->inputs;
+  const tes_named_shapes_t* arguments = &plan->host.signature->inputs;
   for (size_t i = 0; i < arguments->count; ++i) {
     const char* path = tes_host_input_path(diag->arena, folder, seed, i);
     TES_PUSH(diag->arena, out_inputs, path);
@@ -61,7 +61,9 @@ static tes_status_t run_kernel(tes_diag_t* diag, const tes_test_plan_t* plan,
     TES_PUSH(arena, &argv, "--in");
     TES_PUSH(arena, &argv, inputs->items[i]);
   }
-  if (plan->on_hardware) TES_PUSH(arena, &argv, "--hardware");
+  if (plan->host.signature->chip->family != TES_FAMILY_TPU) {
+    TES_PUSH(arena, &argv, plan->on_hardware ? "--on=card" : "--on=emulator");
+  }
   TES_PUSH(arena, &argv, "-o");
   TES_PUSH(arena, &argv, folder);
   // An interrupt kills the child outright, so its temporary files go where ours are removed.
@@ -72,7 +74,7 @@ static tes_status_t run_kernel(tes_diag_t* diag, const tes_test_plan_t* plan,
 
 static tes_status_t compare_output(tes_diag_t* diag, const tes_test_plan_t* plan, size_t index,
                                    const char* folder) {
-  const tes_argument_t* output = &plan->host.signature->outputs.items[index];
+  const tes_named_shape_t* output = &plan->host.signature->outputs.items[index];
   const char* actual_path = tes_format(diag->arena, "%s/out%zu.npy", folder, index);
   const char* expected_path = plan->reference
                                   ? tes_format(diag->arena, "%s/expected%zu.npy", folder, index)

@@ -87,7 +87,7 @@ tes_status_t tes_host_run_on_tpu(tes_diag_t* diag, const tes_host_t* host,
   return call_script(diag, host, (script_call_t){"tpu", folder, kind, inputs, true});
 }
 
-static void append_headers(tes_text_t* file, const tes_arguments_t* arguments) {
+static void append_headers(tes_text_t* file, const tes_named_shapes_t* arguments) {
   for (size_t i = 0; i < arguments->count; ++i) {
     const tes_shape_t* shape = &arguments->items[i].shape;
     tessera_array_t header = {.rank = shape->rank, .size = tes_shape_elements(shape)};
@@ -112,14 +112,14 @@ static tes_status_t call_program(tes_diag_t* diag, const tes_signature_t* signat
                                  const char* program, const tes_words_t* inputs,
                                  const char* folder) {
   tes_arena_t* arena = diag->arena;
-  const tes_arguments_t* outputs = &signature->outputs;
+  const tes_named_shapes_t* outputs = &signature->outputs;
   tes_text_t request = {.arena = arena};
   int64_t counts[] = {(int64_t)inputs->count, (int64_t)outputs->count};
   tes_text_append(&request, counts, sizeof counts);
   append_headers(&request, &signature->inputs);
   append_headers(&request, outputs);
   for (size_t i = 0; i < inputs->count; ++i) {
-    const tes_argument_t* input = &signature->inputs.items[i];
+    const tes_named_shape_t* input = &signature->inputs.items[i];
     tes_array_t array;
     TES_TRY(tes_npy_read_as(diag, inputs->items[i], input->name, &input->shape, &array));
     append_doubles(&request, &array);

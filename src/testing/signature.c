@@ -13,11 +13,12 @@ static bool read_shape(const json_t* argument, tes_shape_t* out_shape) {
          tes_dtype_info(out_shape->dtype)->kind != TES_KIND_SYNC && tes_shape_is_valid(out_shape);
 }
 
-static bool read_arguments(tes_arena_t* arena, const json_t* list, tes_arguments_t* out_arguments) {
+static bool read_arguments(tes_arena_t* arena, const json_t* list,
+                           tes_named_shapes_t* out_arguments) {
   size_t i;
   json_t* item;
   json_array_foreach(list, i, item) {
-    tes_argument_t argument = {.name = tes_arena_strdup(arena, tes_json_string(item, "name"))};
+    tes_named_shape_t argument = {.name = tes_arena_strdup(arena, tes_json_string(item, "name"))};
     if (!read_shape(item, &argument.shape)) return false;
     TES_PUSH(arena, out_arguments, argument);
   }

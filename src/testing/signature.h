@@ -9,16 +9,16 @@
 typedef struct {
   const char* name;
   tes_shape_t shape;  // global
-} tes_argument_t;
+} tes_named_shape_t;
 
-typedef TES_VEC(tes_argument_t) tes_arguments_t;
+typedef TES_VEC(tes_named_shape_t) tes_named_shapes_t;
 
 typedef struct {
   const char* path;
   const char* name;
   const tes_chip_t* chip;
-  tes_arguments_t inputs;
-  tes_arguments_t outputs;
+  tes_named_shapes_t inputs;
+  tes_named_shapes_t outputs;
 } tes_signature_t;
 
 tes_status_t tes_signature_read(tes_diag_t* diag, const char* path, tes_signature_t* out_signature);

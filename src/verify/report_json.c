@@ -149,6 +149,12 @@ static json_t* report(const tes_verification_t* verification) {
   json_object_set_new(object, "more_findings", json_boolean(verification->has_more_findings));
   set_text(verification, object, "name", verification->options.name);
   set_text(verification, object, "target", verification->options.target);
+  json_t* params = json_object();
+  for (size_t i = 0; i < verification->params.count; i++) {
+    tes_param_t param = verification->params.items[i];
+    json_object_set_new(params, param.name, string(verification, param.value));
+  }
+  json_object_set_new(object, "params", params);
   set_text(verification, object, "summary", tes_verification_summary(verification));
   json_object_set_new(object, "scope", scope(verification));
   if (verification->ran_full || verification->ran_reduced) {

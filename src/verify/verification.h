@@ -18,6 +18,11 @@ typedef struct {
 
 typedef TES_VEC(tes_remark_t) tes_remarks_t;
 
+typedef struct {
+  const char* name;
+  const char* value;
+} tes_param_t;
+
 struct tes_verification_t {
   tes_diag_t* diag;
   tes_arena_t* arena;
@@ -29,6 +34,7 @@ struct tes_verification_t {
 
   int input_count;
   TES_VEC(const char*) input_names;
+  TES_VEC(tes_param_t) params;
   bool depends_on_inputs;
   tes_loc_t dependence;
   int devices;

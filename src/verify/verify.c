@@ -167,6 +167,12 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
   return is_abandoned ? TES_OK : tes_verification_prove(verification, input);
 }
 
+void tes_verify_param(tes_verification_t* verification, const char* name, const char* value) {
+  tes_arena_t* arena = verification->arena;
+  TES_PUSH(arena, &verification->params,
+           (tes_param_t){tes_arena_strdup(arena, name), tes_arena_strdup(arena, value)});
+}
+
 void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text) {
   intern_remark(verification, &verification->remarks, loc, text);
 }

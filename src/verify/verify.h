@@ -58,6 +58,9 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
 // Returns TES_OK whatever it finds, or TES_INVALID. The table may be freed afterwards.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
 
+// Records the value that a parameter of the program had, which ties a proof to one build.
+void tes_verify_param(tes_verification_t* verification, const char* name, const char* value);
+
 // Adds a sentence to what the verdict covers: "the launch under the host's loop is verified alone".
 void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text);
 

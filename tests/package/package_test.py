@@ -4,12 +4,12 @@ import gzip
 import hashlib
 import io
 import json
-import os
-import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
+
+from tests.harness import cli
 
 FIXTURE = Path("tests/package/format1.tar.gz").resolve()
 KERNEL = "param N = 8\nkernel k(x: f32[N, 128]) -> (y: f32[N, 128]) { sync_copy(x, y) }\n"
@@ -17,9 +17,8 @@ MODULE = "kernels/k/tpu_v5e/k.mlir"
 
 
 def tessera(*arguments, status=0):
-    result = subprocess.run([os.environ["TESSERA"], *arguments], capture_output=True, text=True)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result.stdout + result.stderr
+    done = cli.tessera(*arguments, status=status)
+    return done.stdout + done.stderr
 
 
 def package(*arguments, status=0):
