@@ -1,5 +1,5 @@
 load("//tests/harness:c_test.bzl", "c_test")
-load("//tests/harness:py_test.bzl", "pytest_test")
+load("//tests/harness:py_test.bzl", "jax_test", "pytest_test")
 load("//toolchain:c.bzl", "c_binary", "c_embed", "c_library")
 
 c_binary(
@@ -81,5 +81,13 @@ c_test(
     deps = [
         ":rig",
         "//src/emulator:ops",
+    ],
+)
+
+jax_test(
+    name = "agreement_test",
+    srcs = [
+        "agreement_test.py",
+        "programs.py",
     ],
 )
