@@ -264,12 +264,17 @@ static int encode_map(const tessera_module_t* module, const tessera_tensor_map_t
 // Needs the module's context to be current. The driver copies the parameters before it returns.
 static int queue(const tessera_module_t* module, const void* const* buffers, void* stream) {
   const tessera_kernel_t* kernel = module->kernel;
-  tessera_cu_tensor_map_t maps[TESSERA_MAX_PARAMS];
-  void* params[TESSERA_MAX_PARAMS] = {NULL};
+  union {
+    tessera_cu_tensor_map_t map;
+    const void* pointer;
+  } values[TESSERA_MAX_PARAMS];
+  void* params[TESSERA_MAX_PARAMS + 1] = {NULL};
   for (uint32_t i = 0; i < kernel->param_count; i++) {
     const tessera_param_t* param = &kernel->params[i];
-    params[i] = param->map ? (void*)&maps[i] : (void*)&buffers[param->buffer];
-    int result = param->map ? encode_map(module, param->map, buffers[param->buffer], &maps[i]) : 0;
+    const void* buffer = buffers[param->buffer];
+    params[i] = &values[i];
+    values[i].pointer = buffer;
+    int result = param->map ? encode_map(module, param->map, buffer, &values[i].map) : 0;
     if (result) return result;
   }
   tessera_cu_launch_attribute_t cluster = {.id = TESSERA_CU_LAUNCH_CLUSTER_DIMENSION};

@@ -69,6 +69,7 @@ c_test(
         "instructions_test.c",
     ],
     data = ["//src/emulator:libcuda.so.1"],
+    linkopts = ["-rdynamic"],  # under --config=asan, the library uses this program's sanitizers
     deps = [
         ":rig",
         "//src/emulator:ops",

@@ -88,6 +88,8 @@ static const edit_t edits[] = {
     {"tile_over_mbarrier", "[%r4+2304]", "[%r4+4096]", "overlaps the mbarrier"},
     {"not_a_map", "%map, output", "%map, out", "holds no tensor map"},
     {"barrier_count", "bar.sync 1, 128", "bar.sync 1, 160", "ptx:69: error: deadlock"},
+    {"parameter_too_large", "output[128]", "output[4096]", "parameter 2 has 4096 bytes"},
+    {"pointer_read_as_map", ".u64 out,", ".b8 out[128], .param .u64 extra,", "the launch gives 3"},
     {"block_too_large", ".maxntid 160", ".maxntid 128", "the block is 160x1x1, but .maxntid"},
 };
 
