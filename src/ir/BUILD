@@ -4,6 +4,8 @@ c_library(
     name = "dialects",
     srcs = ["dialects.cc"],
     hdrs = ["dialects.h"],
+    # With ASan, the allocator in MLIR's headers poisons memory that the prebuilt libraries then use.
+    features = ["-asan"],
     implementation_deps = ["//third_party:mlir_cc_headers"],
     deps = ["//third_party:mlir"],
 )
