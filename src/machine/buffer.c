@@ -104,7 +104,7 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
   for (int device = 0; device < devices; device++) {
     const char* name = tes_record_core_name(machine, device, TES_CORE_TENSOR, 0);
     tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
-    tes_event_t edge = {.kind = TES_EVENT_ENTER, .lane = lane, .site = site, .amount = launch};
+    tes_event_t edge = {.kind = TES_EVENT_ENTER, .by_host = true, .lane = lane, .site = site, .amount = launch};
     edge.scope = tes_events_scope(events, (tes_scope_t){.lane = lane});
     tes_events_add(events, edge);
     for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {

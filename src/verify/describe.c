@@ -64,12 +64,11 @@ int64_t tes_region_bits(const tes_events_t* events, tes_id_t region) {
 }
 
 // The indices between the region's first and last element. Returns how many elements that is.
-static int64_t find_bounds(const tes_region_t* region, const tes_shape_t* shape, int64_t* out_low,
+static int64_t find_bounds(const tes_events_t* events, tes_id_t region, const tes_shape_t* shape, int64_t* out_low,
                            int64_t* out_high) {
-  int64_t last = region->offset + region->run - 1;
-  for (int d = 0; d < region->rank; d++) last += (region->counts[d] - 1) * region->strides[d];
+  int64_t last = tes_events_region_end(events, region) - 1;
   int64_t bits = TES_MAX(tes_dtype_bits(shape->dtype), 1);
-  int64_t first = region->offset / bits;
+  int64_t first = events->regions.items[region].offset / bits;
   int64_t elements = 1;
   last /= bits;
   for (int d = shape->rank - 1; d >= 0; d--) {
@@ -86,12 +85,12 @@ static int64_t find_bounds(const tes_region_t* region, const tes_shape_t* shape,
 
 const char* tes_describe_region(tes_describer_t describer, tes_id_t region) {
   if (!region) return "memory out of bounds";
-  tes_region_t bits = tes_events_get_region(describer.events, region);
-  const tes_event_buffer_t* buffer = &describer.events->buffers.items[bits.buffer];
+  const tes_events_t* events = describer.events;
+  const tes_event_buffer_t* buffer = &events->buffers.items[events->regions.items[region].buffer];
   const tes_shape_t* shape = &buffer->shape;
   int64_t low[TES_MAX_RANK] = {0};
   int64_t high[TES_MAX_RANK] = {0};
-  bool is_exact = find_bounds(&bits, shape, low, high) * tes_dtype_bits(shape->dtype) ==
+  bool is_exact = find_bounds(events, region, shape, low, high) * tes_dtype_bits(shape->dtype) ==
                   tes_region_bits(describer.events, region);
   int rank = shape->rank;
   while (rank > 0 && high[rank - 1] - low[rank - 1] == shape->dims[rank - 1]) rank--;

@@ -126,6 +126,13 @@ tes_region_t tes_events_get_region(const tes_events_t* events, tes_id_t id) {
   return region;
 }
 
+int64_t tes_events_region_end(const tes_events_t* events, tes_id_t id) {
+  const tes_region_t* pattern = &events->patterns.items[events->regions.items[id].pattern];
+  int64_t end = events->regions.items[id].offset + pattern->run;
+  for (int d = 0; d < pattern->rank; d++) end += (pattern->counts[d] - 1) * pattern->strides[d];
+  return end;
+}
+
 static bool does_nothing(const tes_event_t* event) {
   switch (event->kind) {
     case TES_EVENT_LOAD:

@@ -126,7 +126,10 @@ typedef struct {
   uint8_t kind;         // a tes_event_kind_t
   uint8_t queue;        // a tes_queue_t
   bool device_barrier;  // ENTER: it waits for all devices
-  bool reads_only;      // GROUP_WAIT: the groups' writes may still be in flight
+  union {
+    bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight
+    bool by_host;  // ENTER: this is the host's work between kernels
+  };
   tes_id_t lane;
   tes_id_t site;
   tes_id_t step;
@@ -223,5 +226,8 @@ void tes_events_fault(tes_events_t* events, tes_fault_t fault);
 
 // The region of `id`, with strides in falling order and no two dimensions that could be merged.
 tes_region_t tes_events_get_region(const tes_events_t* events, tes_id_t id);
+
+// The offset just past its last bit.
+int64_t tes_events_region_end(const tes_events_t* events, tes_id_t id);
 
 #endif  // TESSERA_VERIFY_EVENTS_H_

@@ -1,32 +1,48 @@
 #include "src/verify/explain.h"
 
-#include <inttypes.h>
-
 static const char* join(tes_arena_t* arena, const char* head, const char* separator,
                         const char* tail) {
   return tes_format(arena, "%s%s%s", head, *head && *tail ? separator : "", tail);
 }
 
-// The number of the launch that `op` is in, or -1 if its lane has no other.
-static int64_t launch_of(const tes_model_t* model, uint32_t op) {
-  const tes_thread_t* lane = &model->threads.items[tes_op_event(model, op)->lane];
-  uint32_t place = model->main_op[model->ops.items[op].event];
-  int64_t launch = -1;
-  int launches = 0;
-  for (uint32_t i = lane->first_op; i < lane->end_op; i++) {
-    const tes_event_t* event = tes_op_event(model, i);
-    if (event->kind != TES_EVENT_ENTER || model->main_op[model->ops.items[i].event] != i) continue;
-    launches++;
-    if (i <= place) launch = event->amount;
+static void find_launches(tes_explainer_t* explainer) {
+  const tes_events_t* events = explainer->words.events;
+  tes_arena_t* arena = explainer->problem->arena;
+  tes_map_t seen = {0};
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->kind != TES_EVENT_ENTER || event->by_host) continue;
+    tes_map_insert(arena, &seen, &event->amount, sizeof event->amount);
+    if (seen.count > explainer->launches.count) TES_PUSH(arena, &explainer->launches, event->amount);
   }
-  return launches > 1 ? launch : -1;
+}
+
+tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
+                                     const tes_events_t* events) {
+  tes_explainer_t explainer = {.words = {arena, events}, .problem = problem};
+  find_launches(&explainer);
+  return explainer;
+}
+
+// Which of the program's launches `op` is in, from 1; or 0 if there is no other.
+static int launch_of(const tes_explainer_t* explainer, uint32_t op) {
+  const tes_model_t* model = explainer->problem->model;
+  if (explainer->launches.count < 2) return 0;
+  uint32_t first = model->threads.items[tes_op_event(model, op)->lane].first_op;
+  uint32_t at = model->main_op[model->ops.items[op].event];
+  while (at > first && tes_op_event(model, at)->kind != TES_EVENT_ENTER) at--;
+  int number = 0;
+  for (size_t i = 0; i < explainer->launches.count; i++) {
+    number += explainer->launches.items[i] <= tes_op_event(model, at)->amount;
+  }
+  return number;
 }
 
 const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op) {
   const tes_model_t* model = explainer->problem->model;
   tes_arena_t* arena = explainer->words.arena;
-  int64_t launch = launch_of(model, op);
-  return join(arena, launch < 0 ? "" : tes_format(arena, "launch %" PRId64, launch), ", ",
+  int launch = launch_of(explainer, op);
+  return join(arena, launch ? tes_format(arena, "launch %d", launch) : "", ", ",
               tes_describe_step(explainer->words, tes_op_event(model, op)->step));
 }
 

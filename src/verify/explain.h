@@ -7,12 +7,16 @@
 #include "src/verify/engine.h"
 #include "src/verify/finding.h"
 
-// Start one with its first two members. Findings live in the describer's arena.
+// Findings live in the describer's arena.
 typedef struct {
   tes_describer_t words;
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
+TES_VEC(int64_t) launches;
 } tes_explainer_t;
+
+tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
+                                     const tes_events_t* events);
 
 // explain_race.c. `trail` may be NULL. False if the replay does not break the ordering.
 bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* ordering,

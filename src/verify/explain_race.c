@@ -113,8 +113,7 @@ static bool note_missing_wait(const race_t* race) {
   if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) return false;
   const char* name = race->words.events->semaphores.items[semaphore].name;
   if (wait < model->main_op[model->ops.items[race->later.op].event]) {
-    add_place(race, wait, SAY(race, "this wait on %s can pass before that DMA has ended", name),
-              "a wait counts bytes, whichever DMA they come from");
+    add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name), "");
     return true;
   }
   add_place(race, wait, SAY(race, "the wait for that DMA, on %s, comes only here", name), "");

@@ -107,10 +107,16 @@ static uint32_t lower_arrive(tes_lowering_t* lowering, const tes_event_t* event)
   return tes_lower_count(lowering, TES_OP_SIGNAL, phase_counter(lowering), 1);
 }
 
+static bool may_overlap(const tes_events_t* events, tes_id_t region, tes_id_t other) {
+  tes_id_t buffer = tes_region_buffer(events, region);
+  return buffer && buffer == tes_region_buffer(events, other) &&
+         events->regions.items[region].offset < tes_events_region_end(events, other) &&
+         events->regions.items[other].offset < tes_events_region_end(events, region);
+}
+
 static bool keeps_order(const tes_lowering_t* lowering, const tes_event_t* event) {
   // A route reads before it writes, which would hide a DMA that overlaps itself.
-  tes_id_t buffer = tes_region_buffer(lowering->events, event->source);
-  if (buffer && buffer == tes_region_buffer(lowering->events, event->target)) return false;
+  if (may_overlap(lowering->events, event->source, event->target)) return false;
   bool is_remote = event->send_semaphore ||
                    lowering->events->semaphores.items[event->semaphore].lane != event->lane;
   return lowering->in_order == TES_ORDER_ALL ||

@@ -30,8 +30,13 @@ typedef struct {
 #define SAY(writer, ...) tes_format((writer)->words.arena, __VA_ARGS__)
 #define DO(writer, ...) TES_PUSH((writer)->words.arena, &(writer)->step, SAY(writer, __VA_ARGS__))
 
-// Text from the user cannot end the comment, start another, or splice lines.
-static void comment(tes_text_t* out, const char* indent, const char* text) {
+// Text from the user cannot end the comment, start another, or splice lines. The engine runs SPIN
+// with no preprocessor, and SPIN itself counts the braces in a comment, so its copy has none.
+static void comment(const writer_t* writer, tes_text_t* out, const char* indent, const char* text) {
+  if (writer->max_steps) {
+    tes_text_puts(out, "\n");
+    return;
+  }
   tes_text_printf(out, "%s/* ", indent);
   for (size_t i = 0; text[i] && i < kLongestComment; i++) {
     bool is_plain = text[i] >= ' ' && text[i] <= '~' && text[i] != '\\';
@@ -131,12 +136,10 @@ static void describe_op(writer_t* writer, uint32_t index, const char* indent) {
   const char* step = tes_describe_step(writer->words, event->step);
   if (line) {
     const char* base = strrchr(loc.file, '/');
-    comment(
-        &writer->body, indent,
+    comment(writer, &writer->body, indent,
         SAY(writer, "%s:%d: %s", base ? base + 1 : loc.file, loc.line, line + strspn(line, " \t")));
   }
-  comment(
-      &writer->body, indent,
+  comment(writer, &writer->body, indent,
       SAY(writer, "%s%s%s", step, *step ? ": " : "", tes_describe_action(writer->words, event)));
 }
 
@@ -236,7 +239,7 @@ static int64_t declare_counters(const writer_t* writer, tes_text_t* out) {
     if (found->unit > 1) {
       what = SAY(writer, "%s, in units of %s", what, tes_describe_amount(writer->words, found->semaphore, found->unit));
     }
-    comment(out, "  ", what);
+    comment(writer, out, "  ", what);
     bytes += 4;
   }
   return bytes;
@@ -251,7 +254,7 @@ static void declare_cells(const writer_t* writer, tes_text_t* out) {
   for (tes_id_t b = 1; b < events->buffers.count; b++) {
     tes_span_t span = cells->of_buffer[b];
     if (span.first == span.end) continue;
-    comment(out, "",
+    comment(writer, out, "",
             SAY(writer, "cells %" PRIu32 " to %" PRIu32 ": %s (%s)", span.first, span.end - 1,
                 events->buffers.items[b].name, tes_describe_home(writer->words, b)));
     for (uint32_t c = span.first; c < span.end; c++) {
@@ -299,7 +302,7 @@ tes_promela_t tes_promela_write(const tes_problem_t* problem, int64_t max_steps)
                            .flags = writer.flags.items};
   promela.depth = writer.depth + 4 * promela.processes + 16;
   tes_text_t out = {.arena = problem->arena};
-  comment(&out, "", SAY(&writer, "Every schedule of %s. To check it:", problem->options->name));
+  comment(&writer, &out, "", SAY(&writer, "Every schedule of %s. To check it:", problem->options->name));
   tes_text_printf(
       &out,
       "/*   spin -a FILE && cc -O2 -DSAFETY -DVECTORSZ=65000 -o pan pan.c && ./pan -m%" PRId64
@@ -312,7 +315,7 @@ tes_promela_t tes_promela_write(const tes_problem_t* problem, int64_t max_steps)
   tes_text_puts(&out, tes_promela_prelude[0].data);
   tes_text_printf(&out, "mtype transfer[%zu];\nbool ended[%zu];",
                   TES_MAX(writer.transfers.count, 1), TES_MAX(writer.flags.count, 1));
-  comment(&out, "  ", "what must have ended before something else begins");
+  comment(&writer, &out, "  ", "what must have ended before something else begins");
   tes_text_printf(&out, "short running = %zu;\n%s", model->threads.count,
                   max_steps ? "hidden int steps;\n" : "");
   tes_text_puts(&out, tes_text_string(&writer.body));

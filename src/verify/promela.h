@@ -15,7 +15,7 @@ typedef struct {
   tes_point_t* flags;   // the point that ended[i] stands for
 } tes_promela_t;
 
-// If `max_steps` is not 0, the model asserts that the search takes no more.
+// If `max_steps` is not 0, this is the engine's copy: it asserts that the search takes no more.
 tes_promela_t tes_promela_write(const tes_problem_t* problem, int64_t max_steps);
 
 #endif  // TESSERA_VERIFY_PROMELA_H_

@@ -4,10 +4,12 @@
 // conflicts, and a race breaks that chain. So whenever a waiver is first needed, the search runs
 // again without the accesses that it covers. The last round has found nothing, or a real finding.
 
+#include <string.h>
+
 #include "src/verify/explain.h"
 #include "src/verify/verification.h"
 
-enum { kMaxRounds = 1000 };
+enum { kMaxRounds = 1000, kMaxExplained = 2 * TES_MAX_FINDINGS };
 
 typedef struct {
   tes_verification_t* verification;
@@ -32,6 +34,9 @@ static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
   TES_PUSH(proof->arena, &proof->findings,
            tes_explain_inconclusive(words.arena, tes_describe_site(words, site), reason));
 }
+
+// Explaining a finding replays a run, so there is a limit; some may yet turn out to be alike.
+static bool is_full(const proof_t* proof) { return proof->findings.count >= kMaxExplained; }
 
 // Returns the waiver that covers it, if any.
 static const tes_waiver_t* offer(proof_t* proof, tes_finding_t finding) {
@@ -151,7 +156,7 @@ static bool is_due_to_deadlock(const proof_t* proof, const tes_outcome_t* outcom
 
 static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
   bool has_rivals = has_rival_waits(outcome);
-  for (size_t i = 0; i < outcome->broken.count && proof->findings.count <= TES_MAX_FINDINGS; i++) {
+  for (size_t i = 0; i < outcome->broken.count && !is_full(proof); i++) {
     const tes_ordering_t* ordering = &outcome->broken.items[i];
     if (has_rivals && ordering->reason != TES_REASON_RIVAL_WAITS) continue;
     if (is_due_to_deadlock(proof, outcome, ordering)) continue;
@@ -166,19 +171,39 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
   }
 }
 
-static void report_leftovers(proof_t* proof, const tes_run_t* run) {
-  const tes_model_t* model = proof->problem.model;
-  size_t before = proof->findings.count;
-  bool is_replayed = false;
-  for (tes_id_t id = 1; id < proof->events->semaphores.count; id++) {
-    if (!model->counters.items[id].must_drain || run->levels[id] == 0) continue;
-    is_replayed = true;
-    if (offer(proof, tes_explain_leftover(&proof->explainer, run, id))) {
-      proof->may_remain[id] = proof->must_repeat = true;
-    }
-    if (proof->findings.count - before >= TES_MAX_FINDINGS) break;
+typedef struct {
+  tes_id_t giver;  // the sites of the last operation that raised a counter, and that took from it
+  tes_id_t taker;
+} last_uses_t;
+
+static last_uses_t* find_last_uses(const tes_model_t* model, const tes_run_t* run) {
+  last_uses_t* uses = TES_NEW_ARRAY(model->arena, last_uses_t, model->counters.count);
+  for (uint32_t i = 0; i < run->count; i++) {
+    const tes_op_t* op = &model->ops.items[run->order[i]];
+    tes_id_t site = tes_op_event(model, run->order[i])->site;
+    if (op->kind == TES_OP_WAIT) uses[op->counter].taker = site;
+    if (!tes_op_blocks(op)) uses[op->counter].giver = uses[op->send].giver = site;
   }
-  if (!is_replayed) give_up(proof, 0, "the search's leftover does not replay");
+  return uses;
+}
+
+// Semaphores of one name, last used at the same places, stand or fall together.
+static void report_leftovers(proof_t* proof, const tes_run_t* run) {
+  enum { kNew, kWaived, kReported };
+  const tes_model_t* model = proof->problem.model;
+  const last_uses_t* uses = find_last_uses(model, run);
+  tes_map_t fates = {0};
+  for (tes_id_t id = 1; id < proof->events->semaphores.count && !is_full(proof); id++) {
+    if (!model->counters.items[id].must_drain || run->levels[id] == 0) continue;
+    const char* key = tes_format(model->arena, "%u %u %s", uses[id].giver, uses[id].taker,
+                                 proof->events->semaphores.items[id].name);
+    int64_t* fate = &tes_map_insert(model->arena, &fates, key, strlen(key))->integer;
+    if (*fate == kNew) {
+      *fate = offer(proof, tes_explain_leftover(&proof->explainer, run, id)) ? kWaived : kReported;
+    }
+    if (*fate == kWaived) proof->may_remain[id] = proof->must_repeat = true;
+  }
+  if (!fates.count && !is_full(proof)) give_up(proof, 0, "the search's leftover does not replay");
 }
 
 static bool has_race_on(const proof_t* proof, const char* buffer) {
@@ -222,7 +247,7 @@ static void report_unwritten(proof_t* proof) {
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
     uint32_t op = conflicts->unwritten_reads.items[i];
     const char* name = region_name(proof->events, model->ops.items[op].read);
-    if (has_race_on(proof, name) || proof->findings.count > TES_MAX_FINDINGS) continue;
+    if (has_race_on(proof, name) || is_full(proof)) continue;
     if (trace_poison(proof)) {
       report_poison(proof);
       return;
@@ -260,7 +285,7 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
   proof->explainer =
-      (tes_explainer_t){{verification->arena, proof->events}, .problem = &proof->problem};
+      tes_explainer_create(verification->arena, &proof->problem, proof->events);
   proof->findings.count = 0;
   proof->must_repeat = false;
   const char* refusal = tes_problem_lower(&proof->problem, proof->events, proof->may_remain);

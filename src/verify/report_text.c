@@ -24,7 +24,8 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
   tes_text_printf(&text, "%s: %s", options->name, tes_verdict_name(verification->verdict));
   if (options->target) tes_text_printf(&text, " on %s", options->target);
   if (!verification->input_count) return text.data;
-  tes_text_printf(&text, ", for %s; %s, %s, %s", describe_inputs(verification),
+  if (verification->verdict != TES_VERDICT_INCONCLUSIVE) tes_text_printf(&text, ", for %s", describe_inputs(verification));
+tes_text_printf(&text, "; %s, %s, %s",
                   counted(arena, verification->devices, "device", "devices"),
                   counted(arena, options->launches, "launch", "launches"),
                   options->dma_order == TES_DMA_ORDER_ROUTE ? "DMAs in order on each route"
@@ -61,7 +62,8 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
   for (size_t i = 0; i < verification->branches.count; i++) {
     tes_remark_t branch = verification->branches.items[i];
     branch.text = tes_format(arena, "no input set reached this branch ('%s')", branch.text);
-    if (!branch.is_reached) TES_PUSH(arena, &notes, branch);
+    // A run that a finding cut short has missed branches for that reason alone.
+    if (!branch.is_reached && !verification->findings.count) TES_PUSH(arena, &notes, branch);
   }
   for (size_t i = 0; i < verification->assumptions.count; i++) {
     tes_remark_t assumption = verification->assumptions.items[i];

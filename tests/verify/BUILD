@@ -1,4 +1,5 @@
 load("//tests/harness:c_test.bzl", "c_test")
+load("//tests/harness:py_test.bzl", "jax_test")
 load("//toolchain:c.bzl", "c_library")
 
 _TOOLS = [
@@ -91,3 +92,30 @@ c_library(
         "rules_test",
     ]
 ]
+
+filegroup(
+    name = "kernels",
+    srcs = glob(["kernels/*.tes"]),
+    visibility = ["//tests/benchmarks:__pkg__"],
+)
+
+jax_test(
+    name = "kernels_test",
+    srcs = glob(["*kernels_test.py"]),
+    data = [":kernels"],
+)
+
+c_test(
+    name = "mutation_test",
+    srcs = ["mutation_test.c"],
+    data = _TOOLS + [
+        "//examples:matmul.tes",
+        "//examples/tpu:sources",
+    ],
+    env = _TOOL_PATHS,
+    deps = [
+        ":brute_force",
+        ":sketch",
+        "//src/driver",
+    ],
+)
