@@ -16,3 +16,14 @@ jax_test(
     srcs = ["corpus_test.py"],
     data = [":corpus"],
 )
+
+jax_test(
+    name = "corpus_newest_jax_test",
+    srcs = ["corpus_test.py"],
+    data = [":corpus"],
+    python = "@tessera_jax_newest//:python",
+    tags = [
+        "manual",
+        "slow",
+    ],
+)

@@ -1,9 +1,10 @@
 load("//tests/harness:py_test.bzl", "jax_test")
 
+# Each test runs on the pinned JAX, and in the slow tier on the newest.
 [
     jax_test(
-        name = src.removesuffix(".py"),
-        srcs = [src],
+        name = name + suffix + "_test",
+        srcs = [name + "_test.py"],
         data = [
             "format1.tsx",
             "//src/pallas:python",
@@ -11,6 +12,35 @@ load("//tests/harness:py_test.bzl", "jax_test")
         ],
         env = {"JAX_NUM_CPU_DEVICES": "4"},
         imports = ["src/pallas"],
+        python = python,
+        tags = tags,
     )
-    for src in glob(["*_test.py"])
+    for suffix, python, tags, names in [
+        (
+            "",
+            "//third_party:python",
+            [],
+            [
+                "controls",
+                "files",
+                "programs",
+                "shipped",
+            ],
+        ),
+        (
+            "_newest_jax",
+            "@tessera_jax_newest//:python",
+            [
+                "manual",
+                "slow",
+            ],
+            [
+                "controls",
+                "newer_features",
+                "programs",
+                "shipped",
+            ],
+        ),
+    ]
+    for name in names
 ]
