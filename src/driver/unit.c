@@ -72,7 +72,7 @@ static tes_status_t load_exported(tes_unit_t* unit, bool for_verifier) {
   return read_exported(unit, exported, for_verifier);
 }
 
-// C reads bytecode and the generic form. StableHLO, and Mosaic's own syntax, need jaxlib.
+// C reads Mosaic's generic form. Its other forms, and StableHLO, need jaxlib.
 static tes_status_t load_mlir(tes_unit_t* unit, bool for_verifier) {
   const tes_source_t* source = unit->source;
   tes_bytes_t text;

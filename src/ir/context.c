@@ -117,7 +117,22 @@ static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
   return erased;
 }
 
+// MLIR takes it that a loop without effects ends, and drops it. An op that it does not know stops that.
+static void pin_while_loops(tes_ir_t* ir, MlirModule module) {
+  tes_ops_t loops = tes_op_collect(ir, mlirModuleGetOperation(module), "scf.while");
+  for (size_t i = 0; i < loops.count; i++) {
+    tes_builder_t b = tes_builder_before(ir, tes_block_last_op(tes_op_block(loops.items[i], 1)));
+    tes_build_effect(&b, "tes.pin", TES_NO_VALUES);
+  }
+}
+
+static void unpin_while_loops(tes_ir_t* ir, MlirModule module) {
+  tes_ops_t pins = tes_op_collect(ir, mlirModuleGetOperation(module), "tes.pin");
+  for (size_t i = 0; i < pins.count; i++) mlirOperationDestroy(pins.items[i]);
+}
+
 tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
+  pin_while_loops(ir, module);
   MlirPassManager passes = mlirPassManagerCreate(ir->context);
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCanonicalizer());
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCSE());
@@ -127,6 +142,7 @@ tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
     result = mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module));
   } while (mlirLogicalResultIsSuccess(result) && erase_unused_pure_ops(ir, module));
   mlirPassManagerDestroy(passes);
+  unpin_while_loops(ir, module);
   return mlirLogicalResultIsSuccess(result) ? TES_OK : TES_INVALID;
 }
 

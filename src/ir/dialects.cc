@@ -1,10 +1,7 @@
 #include "src/ir/dialects.h"
 
-#include <array>
 #include <memory>
 
-#include "mlir/AsmParser/AsmParser.h"
-#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -110,24 +107,6 @@ struct Hopper {
   static constexpr llvm::StringLiteral kDialect = "hopper", kSpelled = "hopper.spelled";
 };
 
-// From MLIR 23 on, bytecode gives these types builtin codes, in this order, instead of spelling
-// them.
-constexpr uint64_t kFirstSmallFloatCode = 21;
-constexpr std::array kSmallFloats = {"tf32",       "f8E5M2",     "f8E4M3",        "f8E4M3FN",
-                                     "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ", "f8E3M4",
-                                     "f4E2M1FN",   "f6E2M3FN",   "f6E3M2FN",      "f8E8M0FNU"};
-
-// Leaving `type` null hands it back to the ordinary reader.
-mlir::LogicalResult ReadSmallFloat(mlir::DialectBytecodeReader& reader, llvm::StringRef dialect,
-                                   mlir::Type& type) {
-  uint64_t code = 0;
-  if (dialect == "builtin" && mlir::succeeded(reader.readVarInt(code)) &&
-      code - kFirstSmallFloatCode < kSmallFloats.size()) {
-    type = mlir::parseType(kSmallFloats[code - kFirstSmallFloatCode], reader.getContext());
-  }
-  return mlir::success();
-}
-
 }  // namespace tessera
 
 void tes_dialects_load(MlirContext context, tes_op_predicate_t is_pure) {
@@ -138,7 +117,6 @@ void tes_dialects_load(MlirContext context, tes_op_predicate_t is_pure) {
 
 MlirModule tes_dialects_parse(MlirContext context, MlirStringRef name, MlirStringRef source) {
   mlir::ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
-  config.getBytecodeReaderConfig().attachTypeCallback(&tessera::ReadSmallFloat);
   return wrap(
       mlir::parseSourceString<mlir::ModuleOp>(unwrap(source), config, unwrap(name)).release());
 }

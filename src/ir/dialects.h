@@ -17,7 +17,7 @@ typedef bool (*tes_op_predicate_t)(MlirStringRef name);
 // attributes are kept as text, yet are valid in a memref. Pure ops may be merged and removed.
 void tes_dialects_load(MlirContext context, tes_op_predicate_t is_pure);
 
-// Like mlirModuleCreateParse, but it does not verify, and it reads the bytecode of newer MLIRs.
+// Like mlirModuleCreateParse, but it does not verify, and its locations name the file.
 MlirModule tes_dialects_parse(MlirContext context, MlirStringRef name, MlirStringRef source);
 
 #ifdef __cplusplus

@@ -11,7 +11,7 @@
 enum { MAX_MEASURED_STEPS = 1 << 14 };
 
 bool tes_pallas_needs_jaxlib(tes_bytes_t text) {
-  if (tes_starts_with(text.data, "ML\xefR")) return false;
+  if (tes_starts_with(text.data, TES_BYTECODE_MAGIC)) return true;
   for (const char* at = text.data; (at = strstr(at, " tpu.")); at++) {
     const char* after = at + 5 + strspn(at + 5, "abcdefghijklmnopqrstuvwxyz0123456789_");
     if (!tes_starts_with(after, " =")) return true;  // else it is an attribute's name

@@ -4,6 +4,7 @@
 static const char* const harmless_keys[] = {
     "allow_input_fusion",
     "cost_estimate",
+    "debug_locations",
     "device_type",
     "disable_bounds_checks",
     "disable_semaphore_checks",

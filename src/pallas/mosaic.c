@@ -205,6 +205,9 @@ static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosai
 
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
                               tes_mosaic_t* out_mosaic) {
+  if (source.size >= 4 && memcmp(source.data, TES_BYTECODE_MAGIC, 4) == 0) {
+    return tes_error(ir->diag, loc, "a kernel's body is bytecode, where text belongs");
+  }
   MlirModule parsed;
   TES_TRY(tes_ir_parse(ir, loc.file, source, &parsed));
   MlirOperation root = mlirModuleGetOperation(parsed);

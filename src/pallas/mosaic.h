@@ -9,6 +9,8 @@
 #include "src/ir/kernel.h"
 #include "src/target/chip.h"
 
+#define TES_BYTECODE_MAGIC "ML\xefR"
+
 // How the parameters of a module's kernel function are laid out: an index for each dimension of
 // the grid, scalar prefetch, the windowed operands, scratch.
 typedef struct {
@@ -22,7 +24,7 @@ typedef struct {
   int scratch_count;
 } tes_mosaic_t;
 
-// Parses a module, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its launch.
+// Parses a module's text, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its launch.
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
                               tes_mosaic_t* out_mosaic);
 

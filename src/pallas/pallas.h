@@ -36,11 +36,11 @@ tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exporte
                              const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
                              tes_pallas_extras_t* out_extras);
 
-// Whether a Mosaic module is written in the TPU dialect's own syntax, which only jaxlib parses.
-// Exporting such a file gives the module as bytecode.
+// Whether a Mosaic module is bytecode or in the TPU dialect's syntax, which only jaxlib parses.
+// Exporting such a file gives the module in generic form.
 bool tes_pallas_needs_jaxlib(tes_bytes_t text);
 
-// A program of one launch of a Mosaic module, in bytecode or in generic form.
+// A program of one launch of a Mosaic module, in generic form.
 tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,
                                     const tes_chip_t* chip, int devices,
                                     tes_program_t* out_program);

@@ -272,3 +272,17 @@ def test_each_launch_and_core_has_its_own_copy_of_an_smem_input():
         return call(count)[::8, 0], call(count)[::8, 0]
 
     check(fn, (np.int32([44, 48, 44, 48]),) * 2, np.int32([10]), target="tpu_v5p")
+
+
+def test_a_loop_that_never_ends_is_not_proved(tmp_path):
+    source = tmp_path / 'endless "ü".py'
+    source.write_text(
+        "import jax\nfrom jax.experimental import pallas as pl\n"
+        "def kernel(o):\n"
+        "  jax.lax.while_loop(lambda i: i >= 0, lambda i: (pl.debug_check(i >= 0, 'x'), i)[1], 0)\n"
+        "  o[...] = jax.numpy.zeros_like(o)\n"
+        "def build(): return pl.pallas_call(kernel, jax.ShapeDtypeStruct((8, 128), 'int32')), ()\n"
+    )
+    report = cli.verify(source, "--max-steps=100000")
+    assert report["verdict"] == "inconclusive"
+    assert "jax.lax.while_loop" in report["text"]

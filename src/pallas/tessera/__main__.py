@@ -4,6 +4,7 @@ The exit status is the command line's own: 2 for an error, 3 for what Tessera do
 """
 
 import ast
+import codecs
 import importlib.util
 import inspect
 import json
@@ -57,16 +58,16 @@ def _call(build: Any, params: dict[str, Any]) -> _export.Built:
 
 
 def _convert_mlir(path: str, chip: _chip.Chip, output: str) -> None:
-    """StableHLO becomes an exported program, and a Mosaic module becomes bytecode."""
-    with open(path, encoding="utf-8-sig") as file:
-        text = file.read()
+    """StableHLO becomes an exported program, and a Mosaic module generic text."""
+    source = pathlib.Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
     container = Container()
     try:
-        if "tpu_custom_call" in text:
+        if b"tpu_custom_call" in source:
+            text = source.decode()
             program = _export.describe(text, container)
             _export.save(output, chip, text, {"program": program}, container)
         else:
-            pathlib.Path(output).write_bytes(_mosaic.normalise(text))
+            pathlib.Path(output).write_bytes(_mosaic.normalise(source))
     except ir.MLIRError as error:
         raise _UsageError(" ".join(str(error).replace('"-"', path).split())) from None
 

@@ -30,7 +30,7 @@ class Container:
         return place
 
     def add_code(self, module: bytes) -> list[int]:
-        """Adds MLIR text or bytecode, whose locations name source files."""
+        """Adds MLIR text, whose locations name source files."""
         self.code.append(module)
         return self.add(module)
 

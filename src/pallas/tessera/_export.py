@@ -19,8 +19,6 @@ from tessera._container import Container, Json
 
 Built = tuple[Callable[..., Any], Sequence[Any]]
 
-_PATH_OPTION = "jax_hlo_source_file_canonicalization_regex"
-
 # Our frames stay out of locations: they would change the kernel's bytes, and mislead in reports.
 for _hidden in (os.path.dirname(__file__), "<frozen ", "<string>"):
     source_info_util.register_exclusion(_hidden)
@@ -33,13 +31,19 @@ def _path_prefixes() -> str:
 
 
 @contextlib.contextmanager
-def _portable_paths() -> Iterator[None]:
-    before = getattr(jax.config, _PATH_OPTION)
-    jax.config.update(_PATH_OPTION, _path_prefixes())
+def _configured() -> Iterator[None]:
+    wanted = {
+        "jax_hlo_source_file_canonicalization_regex": _path_prefixes(),
+        "jax_mosaic_unzip_debug_locations": False,  # a newer JAX takes them out of the module
+    }
+    before = {name: value for name, value in jax.config.values.items() if name in wanted}
+    for name in before:
+        jax.config.update(name, wanted[name])
     try:
         yield
     finally:
-        jax.config.update(_PATH_OPTION, before)
+        for name, value in before.items():
+            jax.config.update(name, value)
 
 
 @contextlib.contextmanager
@@ -62,7 +66,8 @@ def _sources(container: Container) -> Json:
     paths = [
         getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
     ]
-    named = set(re.split(rb'[\0"]', b"\0".join(container.code)))
+    quoted = set(re.findall(rb'loc\("([^"]*)":', b"".join(container.code)))
+    named = {re.sub(rb"\\(\w\w)", lambda code: bytes([int(code[1], 16)]), q) for q in quoted}
     sources = {}
     for path in paths:
         if not isinstance(path, str) or not path.endswith(".py") or "jax/_src/" in path:
@@ -121,7 +126,7 @@ def export(build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json
     """Writes the program that `build` returns to `path`, and gives the shapes of its results."""
     container = Container()
     shipping = _controls.Trace(for_verifier=False)
-    with _portable_paths(), _exact_locations(), _chip.impersonating(chip):
+    with _configured(), _exact_locations(), _chip.impersonating(chip):
         with _controls.tracing(shipping):
             built = build()
             stablehlo, program, results = _lower(built, chip, container)

@@ -1,6 +1,6 @@
-"""Brings Mosaic modules to the one version that src/pallas/mosaic.c reads."""
+"""Brings Mosaic modules to the one form that src/pallas/mosaic.c reads."""
 
-import io
+import contextlib
 
 from jax._src.lib import tpu
 from jax.interpreters import mlir
@@ -10,27 +10,29 @@ from jaxlib.mlir.passmanager import PassManager
 from tessera import _stablehlo as hlo
 
 _VERSION = 11
-_VERSION_ATTRIBUTE = "stable_mosaic.version"
+_SERIALISE = f"mosaic-serde{{serialize=true target-version={_VERSION}}}"
+_DESERIALISE = "mosaic-serde{serialize=false}"
 
 
-def normalise(source: bytes | str) -> bytes:
-    """Bytecode. A module that jaxlib cannot convert keeps its version, and C refuses it."""
+def _convert(module: hlo.Op, *passes: str) -> hlo.Op:
+    copy = module.clone(ip=False).operation
+    PassManager.parse(f"builtin.module({','.join(passes)})").run(copy)
+    return copy
+
+
+def normalise(source: bytes) -> bytes:
+    """The module as generic text, which every MLIR reads; bytecode changes with each.
+
+    A module that jaxlib cannot take back to our version keeps its own, and C judges it.
+    """
     with mlir.make_ir_context() as context:
         tpu.register_dialect(context)
         context.allow_unregistered_dialects = True
-        module = ir.Module.parse(source).operation
-        passes = [f"mosaic-serde{{serialize=true target-version={_VERSION}}}"]
-        if any(op.name.startswith("stable_mosaic.") for op in hlo.children(module)):
-            version = ir.IntegerAttr(module.attributes[_VERSION_ATTRIBUTE]).value
-            if version == _VERSION and isinstance(source, bytes):
-                return source
-            passes.insert(0, "mosaic-serde{serialize=false}")
-        try:
-            PassManager.parse(f"builtin.module({','.join(passes)})").run(module)
-        except ir.MLIRError:
-            if isinstance(source, bytes):
-                return source
-            raise
-        bytecode = io.BytesIO()
-        module.write_bytecode(bytecode, desired_version=0)
-        return bytecode.getvalue()
+        parsed = ir.Module.parse(source)
+        module = parsed.operation
+        if not any(op.name.startswith("stable_mosaic.") for op in hlo.children(module)):
+            module = _convert(module, _SERIALISE)
+        elif module.attributes["stable_mosaic.version"].value != _VERSION:
+            with contextlib.suppress(ir.MLIRError):
+                module = _convert(module, _DESERIALISE, _SERIALISE)
+        return str(module.get_asm(enable_debug_info=True, print_generic_op_form=True)).encode()
