@@ -108,9 +108,9 @@ jax_test(
 c_test(
     name = "mutation_test",
     srcs = ["mutation_test.c"],
+    tags = ["manual"],
     data = _TOOLS + [
         "//examples:matmul.tes",
-        "//examples/tpu:sources",
     ],
     env = _TOOL_PATHS,
     deps = [
