@@ -62,7 +62,8 @@ static void check_random_regions(uint64_t seed, tes_arena_t* arena) {
       for (uint32_t c = cells.spans[s].first; c < cells.spans[s].end; c++) cell_owners[c] |= 1 << r;
     }
   }
-  if (combinations(cell_owners, cells.count) != combinations(bit_owners, kBits)) FAIL("seed %d", (int)seed);
+  if (combinations(cell_owners, cells.count) != combinations(bit_owners, kBits))
+    FAIL("seed %d", (int)seed);
   bool overlap = false;
   for (int i = 0; i < kBits; i++) overlap |= (bit_owners[i] & 3) == 3;
   EXPECT_EQ(tes_cells_overlap(&cells, ids[0], ids[1]), overlap);

@@ -64,8 +64,8 @@ int64_t tes_region_bits(const tes_events_t* events, tes_id_t region) {
 }
 
 // The indices between the region's first and last element. Returns how many elements that is.
-static int64_t find_bounds(const tes_events_t* events, tes_id_t region, const tes_shape_t* shape, int64_t* out_low,
-                           int64_t* out_high) {
+static int64_t find_bounds(const tes_events_t* events, tes_id_t region, const tes_shape_t* shape,
+                           int64_t* out_low, int64_t* out_high) {
   int64_t last = tes_events_region_end(events, region) - 1;
   int64_t bits = TES_MAX(tes_dtype_bits(shape->dtype), 1);
   int64_t first = events->regions.items[region].offset / bits;
@@ -127,7 +127,10 @@ const char* tes_describe_semaphore(tes_describer_t describer, tes_id_t semaphore
 
 const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, int64_t amount) {
   bool counts_bytes = describer.events->semaphores.items[semaphore].kind == TES_SEMAPHORE_DMA;
-  return tes_format(describer.arena, "%" PRId64 "%s", amount, !counts_bytes ? "" : amount == 1 ? " byte" : " bytes");
+  return tes_format(describer.arena, "%" PRId64 "%s", amount,
+                    !counts_bytes ? ""
+                    : amount == 1 ? " byte"
+                                  : " bytes");
 }
 
 static const char* transfer_name(const tes_events_t* events, const tes_event_t* event) {

@@ -154,7 +154,8 @@ void tes_events_add(tes_events_t* events, tes_event_t event) {
 
 void tes_events_fault(tes_events_t* events, tes_fault_t fault) {
   const char* buffer = events->buffers.items[fault.buffer].name;
-  int64_t* name = &tes_map_insert(events->arena, &events->fault_names, buffer, strlen(buffer) + 1)->integer;
+  int64_t* name =
+      &tes_map_insert(events->arena, &events->fault_names, buffer, strlen(buffer) + 1)->integer;
   if (!*name) *name = (int64_t)events->fault_names.count;
   int64_t key[] = {fault.kind, fault.site, *name};
   tes_map_value_t* seen = tes_map_insert(events->arena, &events->fault_keys, key, sizeof key);

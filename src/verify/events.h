@@ -128,7 +128,7 @@ typedef struct {
   bool device_barrier;  // ENTER: it waits for all devices
   union {
     bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight
-    bool by_host;  // ENTER: this is the host's work between kernels
+    bool by_host;     // ENTER: this is the host's work between kernels
   };
   tes_id_t lane;
   tes_id_t site;
@@ -191,7 +191,7 @@ typedef struct {
 
   // What the verdict covers. The machine pushes to and sets these directly.
   bool depends_on_inputs;
-  tes_id_t dependence_site;  // a load of an input that control depends on
+  tes_id_t dependence_site;     // a load of an input that control depends on
   bool control_reads_writable;  // memory that some lane or DMA also writes
   TES_VEC(tes_assumption_t) assumptions;
   TES_VEC(tes_branch_t) branches;

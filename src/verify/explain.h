@@ -12,7 +12,7 @@ typedef struct {
   tes_describer_t words;
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
-TES_VEC(int64_t) launches;
+  TES_VEC(int64_t) launches;
 } tes_explainer_t;
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,

@@ -128,12 +128,14 @@ static const char* describe_shortfall(const tes_explainer_t* explainer, const te
   if (semaphore->kind != TES_SEMAPHORE_MBARRIER) {
     int64_t level = run->levels[counter] * model->counters.items[counter].unit;
     if (level == 0) return "nothing came";
-return tes_format(arena, "only %s came", tes_describe_amount(explainer->words, counter, level));
+    return tes_format(arena, "only %s came", tes_describe_amount(explainer->words, counter, level));
   }
   const tes_phase_t* phase = &model->phases.items[counter - model->first_phase_counter];
-  const char* arrivals = tes_format(arena, "phase %d gets %d of %d arrivals", phase->number, phase->arrivals, semaphore->arrivals);
+  const char* arrivals = tes_format(arena, "phase %d gets %d of %d arrivals", phase->number,
+                                    phase->arrivals, semaphore->arrivals);
   if (!phase->delivered_bytes && !phase->expected_bytes) return arrivals;
-  return tes_format(arena, "%s, and %" PRId64 " of %" PRId64 " expected bytes", arrivals, phase->delivered_bytes, phase->expected_bytes);
+  return tes_format(arena, "%s, and %" PRId64 " of %" PRId64 " expected bytes", arrivals,
+                    phase->delivered_bytes, phase->expected_bytes);
 }
 
 static void place_jam(const tes_explainer_t* explainer, const tes_run_t* run, const jam_t* jam,
@@ -176,14 +178,20 @@ static void place_unclaimed(const tes_explainer_t* explainer, const tes_run_t* r
 }
 
 // A wait with the wrong slot or parity lets its lane run ahead, and then it is another that sticks.
-static void place_stale_wait(const tes_explainer_t* explainer, const tes_run_t* run, tes_finding_t* finding) {
+static void place_stale_wait(const tes_explainer_t* explainer, const tes_run_t* run,
+                             tes_finding_t* finding) {
   const tes_model_t* model = explainer->problem->model;
   uint32_t* seen_by = TES_NEW_ARRAY(model->arena, uint32_t, model->counters.count);
   for (uint32_t i = 0; i < model->ops.count; i++) {
     const tes_op_t* op = &model->ops.items[i];
-    if (!run->rank[i] || op->kind != TES_OP_AWAIT || tes_op_event(model, i)->kind != TES_EVENT_PHASE_WAIT) continue;
+    if (!run->rank[i] || op->kind != TES_OP_AWAIT ||
+        tes_op_event(model, i)->kind != TES_EVENT_PHASE_WAIT)
+      continue;
     if (seen_by[op->counter] == op->thread + 1) {
-      tes_explain_place(explainer, finding, i, "this wait passes on a phase that it has already seen; check its slot and parity", describe_op(explainer, i));
+      tes_explain_place(
+          explainer, finding, i,
+          "this wait passes on a phase that it has already seen; check its slot and parity",
+          describe_op(explainer, i));
       return;
     }
     seen_by[op->counter] = op->thread + 1;
@@ -208,7 +216,7 @@ tes_finding_t tes_explain_deadlock(const tes_explainer_t* explainer, const tes_r
     place_jam(explainer, run, &jams.items[count], &finding);
   }
   place_unclaimed(explainer, run, jams.items[0].op, &finding);
-place_stale_wait(explainer, run, &finding);
+  place_stale_wait(explainer, run, &finding);
   tes_explain_schedule(explainer, run, culprits, count, &finding);
   return finding;
 }

@@ -108,12 +108,15 @@ static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_i
 static bool note_missing_wait(const race_t* race) {
   const tes_model_t* model = race->model;
   const tes_event_t* dma = race->earlier.event;
-  tes_id_t semaphore = !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
+  tes_id_t semaphore =
+      !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
   uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
-  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) return false;
+  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane)
+    return false;
   const char* name = race->words.events->semaphores.items[semaphore].name;
   if (wait < model->main_op[model->ops.items[race->later.op].event]) {
-    add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name), "");
+    add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
+              "");
     return true;
   }
   add_place(race, wait, SAY(race, "the wait for that DMA, on %s, comes only here", name), "");
@@ -198,7 +201,8 @@ static void explain_rivals(race_t* race) {
 static void explain_shifting(race_t* race) {
   race->finding->kind = TES_VERDICT_INCONCLUSIVE;
   add_place(race, race->later.op,
-            SAY(race, "what %s holds depends on the schedule, and control may depend on that", race->object),
+            SAY(race, "what %s holds depends on the schedule, and control may depend on that",
+                race->object),
             later_action(race));
   add_place(race, race->earlier.op, "this may come before or after it", earlier_action(race));
 }
@@ -239,7 +243,7 @@ static const struct {
     [TES_REASON_LATE] = {explain_outliving, true},
     [TES_REASON_RIVAL_WAITS] = {explain_rivals, false},
     [TES_REASON_SHIFTING_DATA] = {explain_shifting, false},
-[TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
+    [TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
     [TES_REASON_EARLY_WAIT] = {explain_early, false},
     [TES_REASON_OVERRUN] = {explain_overrun, false},
     [TES_REASON_SURPLUS] = {explain_surplus, false},

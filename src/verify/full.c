@@ -11,7 +11,7 @@
 enum {
   kMaxProcesses = 255,
   kMaxStateBytes = 30000,
-  kMaxOps = 2500,  // SPIN's translation takes time quadratic in this
+  kMaxOps = 2500,             // SPIN's translation takes time quadratic in this
   kStepsOfATransition = 100,  // it costs about as much as this many steps of the reduced engine
 };
 
@@ -66,11 +66,13 @@ static tes_status_t build_pan(search_t* search) {
                          search->promela.text, strlen(search->promela.text)));
   const char* output = NULL;
   // The model has no directives, so its preprocessor need only copy it.
-  const char* spin[] = {locate(arena, options->spin), "-Pcat", "-o1", "-o2", "-o3", "-a", "full.pml", NULL};
+  const char* spin[] = {
+      locate(arena, options->spin), "-Pcat", "-o1", "-o2", "-o3", "-a", "full.pml", NULL};
   TES_TRY(run_tool(search, "SPIN", spin, &output));
   const char* cc[] = {
       locate(arena, options->cc),
-      is_worth_optimizing(search->problem->model) ? "-O1" : "-O0", "-DNOBOUNDCHECK",
+      is_worth_optimizing(search->problem->model) ? "-O1" : "-O0",
+      "-DNOBOUNDCHECK",
       "-w",
       "-DSAFETY",
       "-DNOREDUCE",

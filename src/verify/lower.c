@@ -229,8 +229,11 @@ static tes_model_t* create_model(tes_arena_t* arena, const tes_events_t* events,
   model->main_op = memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
   model->read_op = TES_NEW_ARRAY(arena, uint32_t, count);
   model->write_op = TES_NEW_ARRAY(arena, uint32_t, count);
-  model->ops.capacity = count + count / 8;
+  // Growing would leave copies behind in the arena, while pages that are never touched cost nothing.
+  model->ops.capacity = 2 * count;
   model->ops.items = TES_NEW_ARRAY(arena, tes_op_t, model->ops.capacity);
+  model->counters.capacity = count + events->semaphores.count;
+  model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
   for (tes_id_t id = 0; id < events->semaphores.count; id++) {
     bool counts = id && events->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER;
     tes_counter_t counter = {id, 0, counts && !(may_remain && may_remain[id])};

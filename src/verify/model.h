@@ -132,7 +132,8 @@ static inline bool tes_op_blocks(const tes_op_t* op) {
 
 static inline int64_t tes_op_gives(const tes_op_t* op, tes_id_t counter) {
   if (tes_op_blocks(op)) return 0;
-  return (op->counter == counter ? (int64_t)op->amount : 0) + (op->send == counter ? op->send_amount : 0);
+  return (op->counter == counter ? (int64_t)op->amount : 0) +
+         (op->send == counter ? op->send_amount : 0);
 }
 
 static inline int64_t tes_op_takes(const tes_op_t* op, tes_id_t counter) {

@@ -2,8 +2,8 @@
 
 #include "src/verify/verification.h"
 
-// About what the model, its run and its orderings take, measured on rings and pipelines.
-enum { kBytesPerEvent = 160 };
+// About what the table, the model and the search take, measured on rings and pipelines.
+enum { kBytesPerEvent = 300 };
 
 const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
                               const bool* may_remain) {

@@ -136,10 +136,12 @@ static void describe_op(writer_t* writer, uint32_t index, const char* indent) {
   const char* step = tes_describe_step(writer->words, event->step);
   if (line) {
     const char* base = strrchr(loc.file, '/');
-    comment(writer, &writer->body, indent,
+    comment(
+        writer, &writer->body, indent,
         SAY(writer, "%s:%d: %s", base ? base + 1 : loc.file, loc.line, line + strspn(line, " \t")));
   }
-  comment(writer, &writer->body, indent,
+  comment(
+      writer, &writer->body, indent,
       SAY(writer, "%s%s%s", step, *step ? ": " : "", tes_describe_action(writer->words, event)));
 }
 
@@ -237,7 +239,8 @@ static int64_t declare_counters(const writer_t* writer, tes_text_t* out) {
       what = tes_describe_semaphore(writer->words, found->semaphore, UINT32_MAX);
     }
     if (found->unit > 1) {
-      what = SAY(writer, "%s, in units of %s", what, tes_describe_amount(writer->words, found->semaphore, found->unit));
+      what = SAY(writer, "%s, in units of %s", what,
+                 tes_describe_amount(writer->words, found->semaphore, found->unit));
     }
     comment(writer, out, "  ", what);
     bytes += 4;
@@ -302,7 +305,8 @@ tes_promela_t tes_promela_write(const tes_problem_t* problem, int64_t max_steps)
                            .flags = writer.flags.items};
   promela.depth = writer.depth + 4 * promela.processes + 16;
   tes_text_t out = {.arena = problem->arena};
-  comment(&writer, &out, "", SAY(&writer, "Every schedule of %s. To check it:", problem->options->name));
+  comment(&writer, &out, "",
+          SAY(&writer, "Every schedule of %s. To check it:", problem->options->name));
   tes_text_printf(
       &out,
       "/*   spin -a FILE && cc -O2 -DSAFETY -DVECTORSZ=65000 -o pan pan.c && ./pan -m%" PRId64

@@ -284,8 +284,7 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
-  proof->explainer =
-      tes_explainer_create(verification->arena, &proof->problem, proof->events);
+  proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->events);
   proof->findings.count = 0;
   proof->must_repeat = false;
   const char* refusal = tes_problem_lower(&proof->problem, proof->events, proof->may_remain);

@@ -127,7 +127,7 @@ static json_t* scope(const tes_verification_t* verification) {
       "devices", verification->devices, "lanes", verification->lanes, "launches", options->launches,
       "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
   if (verification->verdict == TES_VERDICT_INCONCLUSIVE) json_object_del(object, "inputs");
-if (verification->dependence.file) {
+  if (verification->dependence.file) {
     json_object_set_new(object, "depends_on", location(verification, &verification->dependence));
   }
   json_t* inputs = add_array(object, "input_sets");

@@ -24,9 +24,9 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
   tes_text_printf(&text, "%s: %s", options->name, tes_verdict_name(verification->verdict));
   if (options->target) tes_text_printf(&text, " on %s", options->target);
   if (!verification->input_count) return text.data;
-  if (verification->verdict != TES_VERDICT_INCONCLUSIVE) tes_text_printf(&text, ", for %s", describe_inputs(verification));
-tes_text_printf(&text, "; %s, %s, %s",
-                  counted(arena, verification->devices, "device", "devices"),
+  if (verification->verdict != TES_VERDICT_INCONCLUSIVE)
+    tes_text_printf(&text, ", for %s", describe_inputs(verification));
+  tes_text_printf(&text, "; %s, %s, %s", counted(arena, verification->devices, "device", "devices"),
                   counted(arena, options->launches, "launch", "launches"),
                   options->dma_order == TES_DMA_ORDER_ROUTE ? "DMAs in order on each route"
                                                             : "DMAs in any order");

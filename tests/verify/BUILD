@@ -108,11 +108,11 @@ jax_test(
 c_test(
     name = "mutation_test",
     srcs = ["mutation_test.c"],
-    tags = ["manual"],
     data = _TOOLS + [
         "//examples:matmul.tes",
     ],
     env = _TOOL_PATHS,
+    tags = ["manual"],
     deps = [
         ":brute_force",
         ":sketch",

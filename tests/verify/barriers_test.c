@@ -34,20 +34,25 @@ typedef struct {
 static void produce(const block_t* b, int step) {
   int stage = step % kStages;
   if (b->mistake != kNeverWaitsForRoom) {
-    EVENT(b->s, b->producer, PHASE_WAIT, .semaphore = b->empty[stage], .amount = (step / kStages + 1) % 2);
+    EVENT(b->s, b->producer, PHASE_WAIT, .semaphore = b->empty[stage],
+          .amount = (step / kStages + 1) % 2);
   }
   int tiles = 2 + (b->mistake == kExpectsTooManyBytes) - (b->mistake == kExpectsTooFewBytes);
-  EVENT(b->s, b->producer, ARRIVE, .semaphore = b->full[stage], .amount = (int64_t)tiles * kTileBytes);
+  EVENT(b->s, b->producer, ARRIVE, .semaphore = b->full[stage],
+        .amount = (int64_t)tiles * kTileBytes);
   for (int tile = 0; tile < 2; tile++) {
-    DMA(b->s, b->producer, b->input, sketch_rows(b->s, b->tiles, 2 * stage + tile, 1), 0, b->full[stage], kTileBytes);
+    DMA(b->s, b->producer, b->input, sketch_rows(b->s, b->tiles, 2 * stage + tile, 1), 0,
+        b->full[stage], kTileBytes);
   }
 }
 
 static void consume(const block_t* b, int step) {
   int stage = step % kStages;
-  EVENT(b->s, b->consumer, PHASE_WAIT, .semaphore = b->full[b->mistake == kWaitsOnTheWrongSlot ? 0 : stage],
+  EVENT(b->s, b->consumer, PHASE_WAIT,
+        .semaphore = b->full[b->mistake == kWaitsOnTheWrongSlot ? 0 : stage],
         .amount = b->mistake == kKeepsItsParity ? 0 : step / kStages % 2);
-  EVENT(b->s, b->consumer, ASYNC_READ, .source = sketch_rows(b->s, b->tiles, INT64_C(2) * stage, 2));
+  EVENT(b->s, b->consumer, ASYNC_READ,
+        .source = sketch_rows(b->s, b->tiles, INT64_C(2) * stage, 2));
   EVENT(b->s, b->consumer, COMMIT, .queue = TES_QUEUE_WGMMA);
   EVENT(b->s, b->consumer, GROUP_WAIT, .amount = 1);
   int freed = b->mistake == kFreesTheStageInUse ? step : step - 1;
@@ -56,7 +61,8 @@ static void consume(const block_t* b, int step) {
 
 static void store_result(const block_t* b, int number) {
   if (b->mistake != kLeavesAWgmmaInFlight) EVENT(b->s, b->consumer, GROUP_WAIT, .amount = 0);
-  tes_id_t staging = sketch_rows(b->s, sketch_buffer(b->s, b->consumer, "staging", 1, kTileBytes, false), 0, 1);
+  tes_id_t staging =
+      sketch_rows(b->s, sketch_buffer(b->s, b->consumer, "staging", 1, kTileBytes, false), 0, 1);
   for (int half = 0; half < 2; half++) {
     int tile = half + (b->mistake == kSharesAnOutputTile ? number : 2 * number);
     STORE(b->s, b->consumer, staging);
@@ -71,7 +77,8 @@ static void store_result(const block_t* b, int number) {
 static void run_block(block_t* b, int number) {
   b->producer = 2 * number;
   b->consumer = b->producer + 1;
-  tes_id_t scope = tes_events_scope(b->s->events, (tes_scope_t){.lane = (tes_id_t)b->producer, .lane_count = 2});
+  tes_id_t scope =
+      tes_events_scope(b->s->events, (tes_scope_t){.lane = (tes_id_t)b->producer, .lane_count = 2});
   for (int lane = b->producer; lane <= b->consumer; lane++) {
     b->s->scopes[lane] = scope;
     EVENT(b->s, lane, ENTER, .scope = scope);
@@ -97,13 +104,18 @@ typedef struct {
 
 static const case_t kCases[] = {
     {"correct", kNoMistake, "ok", "reduced engine"},
-    {"frees_the_stage_in_use", kFreesTheStageInUse, "race", "while a wgmma from core 1 of device 0 reads it"},
-    {"waits_on_the_wrong_slot", kWaitsOnTheWrongSlot, "race", "while a TMA load from core 0 of device 0 writes it"},
+    {"frees_the_stage_in_use", kFreesTheStageInUse, "race",
+     "while a wgmma from core 1 of device 0 reads it"},
+    {"waits_on_the_wrong_slot", kWaitsOnTheWrongSlot, "race",
+     "while a TMA load from core 0 of device 0 writes it"},
     {"keeps_its_parity", kKeepsItsParity, "deadlock", "passes on a phase that it has already seen"},
-    {"expects_too_many_bytes", kExpectsTooManyBytes, "deadlock", "1 of 1 arrivals, and 32 of 48 expected bytes"},
-    {"expects_too_few_bytes", kExpectsTooFewBytes, "deadlock", "this may count towards the wrong phase"},
+    {"expects_too_many_bytes", kExpectsTooManyBytes, "deadlock",
+     "1 of 1 arrivals, and 32 of 48 expected bytes"},
+    {"expects_too_few_bytes", kExpectsTooFewBytes, "deadlock",
+     "this may count towards the wrong phase"},
     {"never_waits_for_room", kNeverWaitsForRoom, "deadlock", "race on tiles"},
-    {"leaves_a_wgmma_in_flight", kLeavesAWgmmaInFlight, "leftover", "a wgmma from core 1 of device 0 may still be using tiles"},
+    {"leaves_a_wgmma_in_flight", kLeavesAWgmmaInFlight, "leftover",
+     "a wgmma from core 1 of device 0 may still be using tiles"},
     {"reuses_the_output_buffer", kReusesTheOutputBuffer, "race", "race on staging"},
     {"leaves_a_store_in_flight", kLeavesAStoreInFlight, "leftover", "may still be using staging"},
     {"shares_an_output_tile", kSharesAnOutputTile, "race", "race on output[1]"},
@@ -122,5 +134,6 @@ static void check_case(const void* data) {
 }
 
 TEST_CASES(barriers) {
-  for (size_t i = 0; i < TES_COUNT(kCases); i++) ADD_CASE("barriers", kCases[i].name, check_case, &kCases[i]);
+  for (size_t i = 0; i < TES_COUNT(kCases); i++)
+    ADD_CASE("barriers", kCases[i].name, check_case, &kCases[i]);
 }

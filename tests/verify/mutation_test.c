@@ -27,11 +27,22 @@ static const example_t kExamples[] = {
     {"all_reduce", "examples/tpu/all_reduce.tes", "tpu_v5e", {{"D", "3"}}},
     {"reduce_scatter", "examples/tpu/reduce_scatter.tes", "tpu_v5e", {{"D", "3"}}},
     {"two_core_sum", "examples/tpu/two_core_sum.tes", "tpu_v5p", {{"BLOCKS", "3"}}},
-    {"prefetch", "examples/tpu/prefetch.tes", "tpu_v5e", {{"ROWS", "32"}, {"COLUMNS", "128"}, {"BLOCK", "8"}}},
-    {"flash_attention", "examples/tpu/flash_attention.tes", "tpu_v5e",
+    {"prefetch",
+     "examples/tpu/prefetch.tes",
+     "tpu_v5e",
+     {{"ROWS", "32"}, {"COLUMNS", "128"}, {"BLOCK", "8"}}},
+    {"flash_attention",
+     "examples/tpu/flash_attention.tes",
+     "tpu_v5e",
      {{"HEADS", "1"}, {"LENGTH", "256"}, {"BQ", "128"}, {"BK", "128"}}},
-    {"matmul", "examples/matmul.tes", "tpu_v5e", {{"M", "256"}, {"N", "256"}, {"K", "384"}, {"BK", "128"}}},
-{"hopper_matmul", "examples/matmul.tes", "gpu_h100", {{"M", "128"}, {"N", "64"}, {"BN", "64"}, {"K", "192"}, {"STAGES", "2"}}},
+    {"matmul",
+     "examples/matmul.tes",
+     "tpu_v5e",
+     {{"M", "256"}, {"N", "256"}, {"K", "384"}, {"BK", "128"}}},
+    {"hopper_matmul",
+     "examples/matmul.tes",
+     "gpu_h100",
+     {{"M", "128"}, {"N", "64"}, {"BN", "64"}, {"K", "192"}, {"STAGES", "2"}}},
 };
 
 typedef enum {
@@ -45,8 +56,9 @@ typedef enum {
   kMutationCount,
 } mutation_t;
 
-static const char* const kMutationNames[] = {"deleted", "moved earlier", "moved later", "grown",
-                                             "shrunk", "on another semaphore", "to another lane"};
+static const char* const kMutationNames[] = {
+    "deleted", "moved earlier",        "moved later",    "grown",
+    "shrunk",  "on another semaphore", "to another lane"};
 
 typedef struct {
   const tes_events_t* original;
@@ -65,7 +77,9 @@ static void move(tes_events_t* events, size_t at, int direction) {
   tes_event_t* event = &events->events.items[at];
   tes_event_t* other = event + direction;
   while (other->lane != event->lane) other += direction;
-  if (other->kind == TES_EVENT_ENTER || other->kind == TES_EVENT_EXIT || other->kind == TES_EVENT_SCOPE_END) return;
+  if (other->kind == TES_EVENT_ENTER || other->kind == TES_EVENT_EXIT ||
+      other->kind == TES_EVENT_SCOPE_END)
+    return;
   tes_event_t moved = *event;
   *event = *other;
   *other = moved;
@@ -77,9 +91,11 @@ static tes_id_t find_other(const tes_events_t* events, tes_id_t id, bool on_othe
   for (size_t step = 1; id && step < events->semaphores.count; step++) {
     tes_id_t other = (tes_id_t)((id + step) % events->semaphores.count);
     const tes_semaphore_t* found = &events->semaphores.items[other];
-    bool is_alike = on_other_lane ? found->lane != old->lane && tes_streq(found->name, old->name)
-                                  : found->lane == old->lane && (found->kind == old->kind || old->kind == TES_SEMAPHORE_BARRIER ||
-                                     found->kind == TES_SEMAPHORE_BARRIER);
+    bool is_alike = on_other_lane
+                        ? found->lane != old->lane && tes_streq(found->name, old->name)
+                        : found->lane == old->lane &&
+                              (found->kind == old->kind || old->kind == TES_SEMAPHORE_BARRIER ||
+                               found->kind == TES_SEMAPHORE_BARRIER);
     if (other && is_alike) return other;
   }
   return id;
@@ -118,7 +134,8 @@ static void judge(campaign_t* campaign, sketch_t* sketch, const char* what) {
   if (sketch->status == TES_OK && truth.is_finished && brute_is_clean(&truth)) {
     campaign->harmless++;
   } else {
-    FAIL("%s is %s; the oracle %s", what, verdict, truth.is_finished ? "disagrees" : "did not finish");
+    FAIL("%s is %s; the oracle %s", what, verdict,
+         truth.is_finished ? "disagrees" : "did not finish");
   }
 }
 
@@ -130,7 +147,8 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
   mutant.events.items = tes_arena_copy(sketch->arena, originals, count * sizeof *originals);
   for (size_t n = 0; n < count; n++) {
     size_t i = mutation == kMoveLater ? count - 1 - n : n;
-    bool is_alike = originals[i].site == originals[at].site && originals[i].kind == originals[at].kind;
+    bool is_alike =
+        originals[i].site == originals[at].site && originals[i].kind == originals[at].kind;
     if (whole_site ? is_alike : i == at) mutate(&mutant, i, mutation);
   }
   if (memcmp(mutant.events.items, originals, count * sizeof *originals) != 0) {
@@ -139,9 +157,10 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
     memset(&kept.events, 0, sizeof kept.events);
     for (size_t i = 0; i < count; i++) tes_events_add(&kept, mutant.events.items[i]);
     sketch->events = &kept;
-    judge(campaign, sketch,
-          tes_format(sketch->arena, "%s event %zu (line %d) %s", whole_site ? "the place of" : "only", at,
-                     kept.sites.items[originals[at].site].line, kMutationNames[mutation]));
+    judge(
+        campaign, sketch,
+        tes_format(sketch->arena, "%s event %zu (line %d) %s", whole_site ? "the place of" : "only",
+                   at, kept.sites.items[originals[at].site].line, kMutationNames[mutation]));
   }
   sketch_destroy(sketch);
 }
@@ -155,7 +174,7 @@ static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* opt
   *sketch->events = *events;
   if (!EXPECT_STREQ(sketch_verify(sketch), "ok")) FAIL("%s", sketch->report);
   sketch_destroy(sketch);
-  bool* is_done = TES_NEW_ARRAY(diag->arena, bool, events->sites.count * TES_EVENT_KIND_COUNT);
+  bool* is_done = TES_NEW_ARRAY(diag->arena, bool, events->sites.count* TES_EVENT_KIND_COUNT);
   for (size_t at = 0; at < events->events.count; at++) {
     const tes_event_t* event = &events->events.items[at];
     if (!is_wait_or_signal(event)) continue;
@@ -182,7 +201,8 @@ static void check_example(const void* data) {
   if (tes_source_trace(&diag, &source, &options, mutate_all, &campaign) != TES_OK) {
     FAIL("%s", tes_diag_render(&diag));
   }
-  printf("%s: %d mutants reported, %d harmless\n", example->name, campaign.reported, campaign.harmless);
+  printf("%s: %d mutants reported, %d harmless\n", example->name, campaign.reported,
+         campaign.harmless);
   EXPECT_TRUE(campaign.reported > campaign.harmless);
   tes_arena_destroy(diag.arena);
 }

@@ -89,7 +89,8 @@ static void add_dma(generator_t* generator, int from, int to) {
                              from == to && !one_in(generator, 8) ? !source : below(generator, 2));
   dma.semaphore = generator->dma_semaphores[to][below(generator, 2)];
   const tes_placed_region_t* regions = generator->sketch->events->regions.items;
-  bool is_remote = from != to || (regions[dma.source].buffer != regions[dma.target].buffer && one_in(generator, 3));
+  bool is_remote = from != to || (regions[dma.source].buffer != regions[dma.target].buffer &&
+                                  one_in(generator, 3));
   if (is_remote) dma.send_semaphore = generator->dma_semaphores[from][below(generator, 2)];
   add(generator, from, dma);
   if (is_remote) owe(generator, from, dma.send_semaphore, dma.amount);

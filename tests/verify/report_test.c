@@ -20,8 +20,12 @@ static sketch_t* overlapping_writes(const char* name, bool awaits_both) {
   tes_id_t to = sketch_rows(s, sketch_buffer(s, 0, name, 2, 8, false), 0, 1);
   tes_id_t first = sketch_semaphore(s, 0, name, TES_SEMAPHORE_DMA);
   tes_id_t second = sketch_semaphore(s, 0, "sems[1]", TES_SEMAPHORE_DMA);
-  at_line(s, 10, (tes_event_t){TES_EVENT_DMA, .source = from, .target = to, .semaphore = first, .amount = 8});
-  at_line(s, 20, (tes_event_t){TES_EVENT_DMA, .source = from, .target = to, .semaphore = second, .amount = 8});
+  at_line(
+      s, 10,
+      (tes_event_t){TES_EVENT_DMA, .source = from, .target = to, .semaphore = first, .amount = 8});
+  at_line(
+      s, 20,
+      (tes_event_t){TES_EVENT_DMA, .source = from, .target = to, .semaphore = second, .amount = 8});
   WAIT(s, 0, second, 8);
   if (awaits_both) WAIT(s, 0, first, 8);
   at_line(s, 30, (tes_event_t){TES_EVENT_LOAD, .source = to});
@@ -30,7 +34,8 @@ static sketch_t* overlapping_writes(const char* name, bool awaits_both) {
   return s;
 }
 
-static void expect_waived(bool awaits_both, const char* waivers, const char* verdict, const char* part) {
+static void expect_waived(bool awaits_both, const char* waivers, const char* verdict,
+                          const char* part) {
   sketch_t* s = overlapping_writes("cache", awaits_both);
   sketch_waive(s, waivers);
   EXPECT_STREQ(sketch_verify(s), verdict);
@@ -39,8 +44,10 @@ static void expect_waived(bool awaits_both, const char* waivers, const char* ver
 }
 
 TEST(waivers, cover_one_kind_at_one_line_or_buffer) {
-  expect_waived(true, "race on cache because the values are equal", "ok", "waived race: the values are equal");
-  expect_waived(true, "\xef\xbb\xbf# why\r\n\r\n\trace at sketch.c:20 on cache because so\r\n", "ok", "so\n");
+  expect_waived(true, "race on cache because the values are equal", "ok",
+                "waived race: the values are equal");
+  expect_waived(true, "\xef\xbb\xbf# why\r\n\r\n\trace at sketch.c:20 on cache because so\r\n",
+                "ok", "so\n");
   expect_waived(true, "race at sketch.c:30 because so", "race", "sketch.c:20");
   expect_waived(true, "race at etch.c:20 because so", "race", "sketch.c:20");
   expect_waived(true, "race on cach because so", "race", "sketch.c:20");
@@ -48,7 +55,8 @@ TEST(waivers, cover_one_kind_at_one_line_or_buffer) {
 }
 
 TEST(waivers, do_not_hide_the_race_behind_a_waived_one) {
-  expect_waived(false, "race at sketch.c:20 because so", "race", "sketch.c:30: error: race on cache[0]");
+  expect_waived(false, "race at sketch.c:20 because so", "race",
+                "sketch.c:30: error: race on cache[0]");
 }
 
 TEST(waivers, fail_when_not_needed) {
@@ -82,7 +90,8 @@ static bool trace(void* context, tes_events_t* out_events) {
   tes_verdict_t kind = *(const tes_verdict_t*)context;
   tes_events_lane(out_events, "device 0", 0);
   tes_id_t site = tes_events_site(out_events, (tes_loc_t){.file = "traced.py", .line = 7});
-  if (kind != TES_VERDICT_OK) tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
+  if (kind != TES_VERDICT_OK)
+    tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
   return true;
 }
 
@@ -91,7 +100,8 @@ static void expect_traced(tes_verdict_t traced, tes_status_t status, const char*
   LOAD(s, 0, sketch_rows(s, sketch_buffer(s, 0, "padding", 1, 8, false), 0, 1));
   tes_verification_t* verification;
   ASSERT_EQ(tes_verify_begin(&s->diag, &s->options, &verification), TES_OK);
-  ASSERT_EQ(tes_verify_check(verification, &(tes_verify_input_t){NULL, s->events, trace, &traced}), TES_OK);
+  ASSERT_EQ(tes_verify_check(verification, &(tes_verify_input_t){NULL, s->events, trace, &traced}),
+            TES_OK);
   EXPECT_EQ(tes_verify_finish(verification), status);
   EXPECT_CONTAINS(tes_verify_text(verification), part);
   sketch_destroy(s);
@@ -117,15 +127,19 @@ TEST(coverage, names_the_branches_that_no_input_set_reached) {
     events->depends_on_inputs = true;
     events->dependence_site = 1;
     TES_PUSH(s->arena, &events->assumptions, (tes_assumption_t){2, "assume"});
-    ASSERT_EQ(tes_verify_check(verification, &(tes_verify_input_t){set ? "b" : "a", .events = events}), TES_OK);
+    ASSERT_EQ(
+        tes_verify_check(verification, &(tes_verify_input_t){set ? "b" : "a", .events = events}),
+        TES_OK);
   }
   EXPECT_EQ(tes_verify_finish(verification), TES_OK);
   EXPECT_STREQ(tes_verify_text(verification),
-               "k.py:1: note: control depends on input data here, so the verdict covers only the inputs that were given\n"
+               "k.py:1: note: control depends on input data here, so the verdict covers only the "
+               "inputs that were given\n"
                "note: input sets: a, b\n"
                "k.py:3: note: no input set reached this branch ('then')\n"
                "k.py:2: note: the verdict relies on this: assume\n"
-               "sketch: ok, for the 2 given input sets only; 1 device, 1 launch, DMAs in any order (0 events, reduced engine)\n");
+               "sketch: ok, for the 2 given input sets only; 1 device, 1 launch, DMAs in any order "
+               "(0 events, reduced engine)\n");
   sketch_destroy(s);
 }
 
@@ -135,7 +149,8 @@ static sketch_t* wide_fetch(int count) {
   tes_id_t from = sketch_rows(s, sketch_buffer(s, 0, "input", 1, 8, true), 0, 1);
   tes_id_t tiles = sketch_buffer(s, 0, "tiles", count, 8, false);
   for (int i = 0; i < count; i++) {
-    DMA(s, 0, from, sketch_rows(s, tiles, i, 1), 0, sketch_semaphore(s, 0, "sem", TES_SEMAPHORE_DMA), 8);
+    DMA(s, 0, from, sketch_rows(s, tiles, i, 1), 0,
+        sketch_semaphore(s, 0, "sem", TES_SEMAPHORE_DMA), 8);
   }
   for (int i = 0; i < count; i++) WAIT(s, 0, (tes_id_t)i + 1, 8);
   LOAD(s, 0, sketch_rows(s, tiles, 0, count));
@@ -190,11 +205,14 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
   tes_loc_t caller = {.file = "user.py", .line = 2};
   tes_loc_t inside_jax = {.file = "/x/jax/_src/pallas/helpers.py", .line = 9, .caller = &caller};
   tes_loc_t helper = {"user.py", 1, 3, "copy", &inside_jax};
-  s->events->sites.items[s->events->events.items[2].site] = (tes_loc_t){inside_jax.file, 5, .caller = &helper};
+  s->events->sites.items[s->events->events.items[2].site] =
+      (tes_loc_t){inside_jax.file, 5, .caller = &helper};
   tes_diag_add_source(&s->diag, "user.py", tes_format(s->arena, "  %s\n", kMarkup));
   ASSERT_STREQ(sketch_verify(s), "race");
   EXPECT_CONTAINS(s->report, "user.py:1:3: error: race on </div>");
-  EXPECT_CONTAINS(s->report, "|   ^ a DMA from device 0 writes it here\n      in copy, called from user.py:2\n");
+  EXPECT_CONTAINS(
+      s->report,
+      "|   ^ a DMA from device 0 writes it here\n      in copy, called from user.py:2\n");
   EXPECT_FALSE(strstr(s->report, "helpers.py"));
 
   const char* html = tes_verify_html(s->verification);
@@ -205,9 +223,10 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
   const char* verdict = NULL;
   const char* file = NULL;
   int lines[3] = {0};
-  EXPECT_EQ(json_unpack(report, "{s:s, s:[{s:[{s:s, s:i, s:[{s:i}]}, {s:i}]}]}", "verdict", &verdict,
-                        "findings", "locations", "file", &file, "line", &lines[0], "callers", "line",
-                        &lines[1], "line", &lines[2]), 0);
+  EXPECT_EQ(json_unpack(report, "{s:s, s:[{s:[{s:s, s:i, s:[{s:i}]}, {s:i}]}]}", "verdict",
+                        &verdict, "findings", "locations", "file", &file, "line", &lines[0],
+                        "callers", "line", &lines[1], "line", &lines[2]),
+            0);
   EXPECT_STREQ(tes_format(s->arena, "%s %s %d %d %d", verdict, file, lines[0], lines[1], lines[2]),
                "race user.py 1 2 10");
   json_decref(report);
@@ -222,11 +241,20 @@ TEST(reports, the_exported_model_runs_by_hand) {
   sketch_t* s = overlapping_writes(kMarkup, true);
   const char* model = NULL;
   ASSERT_EQ(tes_verify_promela(&s->diag, &s->options, s->events, &model), TES_OK);
-  ASSERT_EQ(tes_file_write(&s->diag, tes_path_join(s->arena, tes_test_tmpdir(), "m.pml"), model, strlen(model)), TES_OK);
-  const char* argv[] = {"sh", "-c", "\"$0\" \"-P$1 -E -x c\" -a m.pml && \"$1\" -w -DSAFETY -o by_hand pan.c && ./by_hand -w10",
-                        tes_path_absolute(s->arena, s->options.spin), tes_path_absolute(s->arena, s->options.cc), NULL};
+  ASSERT_EQ(tes_file_write(&s->diag, tes_path_join(s->arena, tes_test_tmpdir(), "m.pml"), model,
+                           strlen(model)),
+            TES_OK);
+  const char* argv[] = {
+      "sh",
+      "-c",
+      "\"$0\" \"-P$1 -E -x c\" -a m.pml && \"$1\" -w -DSAFETY -o by_hand pan.c && ./by_hand -w10",
+      tes_path_absolute(s->arena, s->options.spin),
+      tes_path_absolute(s->arena, s->options.cc),
+      NULL};
   tes_process_result_t result;
-  ASSERT_EQ(tes_process_run(&s->diag, &(tes_command_t){argv, .directory = tes_test_tmpdir()}, &result), TES_OK);
+  ASSERT_EQ(
+      tes_process_run(&s->diag, &(tes_command_t){argv, .directory = tes_test_tmpdir()}, &result),
+      TES_OK);
   EXPECT_CONTAINS(result.output, "assertion violated (users[cell]==0)");
   sketch_destroy(s);
 }

@@ -45,7 +45,8 @@ static void fetch(const kernel_t* k, int index, tes_id_t semaphore) {
 }
 
 static void put(const kernel_t* k, int from, int to, int index) {
-  DMA(k->s, from, row(k, k->input[from], index), row(k, k->buffer[to], index), k->send[from], k->receive[to], 8);
+  DMA(k->s, from, row(k, k->input[from], index), row(k, k->buffer[to], index), k->send[from],
+      k->receive[to], 8);
 }
 
 static void expect(kernel_t* k, const char* verdict, const char* part) {
@@ -147,7 +148,8 @@ static kernel_t interleave(int64_t first_column) {
   sketch_slice_t all = {0, 8, 1};
   tes_id_t even = sketch_block(k.s, k.buffer[0], all, (sketch_slice_t){0, 4, 2});
   DMA(k.s, 0, sketch_rows(k.s, k.input[0], 0, 4), even, 0, k.receive[0], 32);
-  STORE(k.s, 0, sketch_block(k.s, k.buffer[0], all, (sketch_slice_t){first_column, 2, 3 + first_column}));
+  STORE(k.s, 0,
+        sketch_block(k.s, k.buffer[0], all, (sketch_slice_t){first_column, 2, 3 + first_column}));
   WAIT(k.s, 0, k.receive[0], 32);
   return k;
 }
@@ -161,7 +163,8 @@ TEST(rules, strided_regions_are_exact) {
 
 TEST(rules, a_copy_may_not_overlap_itself) {
   kernel_t k = begin(1, 1, true);
-  DMA(k.s, 0, sketch_rows(k.s, k.input[0], 0, 2), sketch_rows(k.s, k.input[0], 1, 2), 0, k.send[0], 16);
+  DMA(k.s, 0, sketch_rows(k.s, k.input[0], 0, 2), sketch_rows(k.s, k.input[0], 1, 2), 0, k.send[0],
+      16);
   WAIT(k.s, 0, k.send[0], 16);
   expect(&k, "race", "the source and the target of this one copy overlap");
 }
@@ -249,7 +252,8 @@ TEST(engines, rival_waits_need_the_full_one) {
 TEST(engines, data_that_depends_on_the_schedule_may_not_feed_control) {
   kernel_t k = take_turns(TES_ENGINE_AUTO);
   k.s->events->control_reads_writable = true;
-  expect(&k, "inconclusive", "what input (VMEM of core 0 of device 0) holds depends on the schedule");
+  expect(&k, "inconclusive",
+         "what input (VMEM of core 0 of device 0) holds depends on the schedule");
 }
 
 TEST(engines, a_negative_signal_can_steal_from_a_wait) {
