@@ -102,6 +102,10 @@ tes_status_t tes_ir_verify(tes_ir_t* ir, MlirOperation op) {
   return ir->diag->error_count > errors ? TES_INVALID : tes_op_error(ir, op, "invalid IR");
 }
 
+static bool is_arithmetic(MlirOperation op) {
+  return tes_starts_with(tes_op_name(op), "arith.") || tes_starts_with(tes_op_name(op), "math.");
+}
+
 // MLIR keeps an unregistered op even if it is pure and unused, as it might be a terminator.
 static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
   bool erased = false;
@@ -109,7 +113,7 @@ static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     if (mlirOperationGetNumResults(op) == 1 && !tes_value_is_used(mlirOperationGetResult(op, 0)) &&
-        is_pure(mlirIdentifierStr(mlirOperationGetName(op)))) {
+        (is_pure(mlirIdentifierStr(mlirOperationGetName(op))) || is_arithmetic(op))) {
       mlirOperationDestroy(op);
       erased = true;
     }

@@ -135,14 +135,25 @@ static tes_loc_t kernel_loc(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_loc_t 
   return launch;
 }
 
-// A value is called what the first kernel that sees it calls it, and semaphores become semaphores.
+static bool is_allocated(const reader_t* reader, const tes_value_t* value) {
+  for (size_t i = 0; i < reader->program->steps.count; i++) {
+    const tes_step_t* step = &reader->program->steps.items[i];
+    if (step->kind == TES_STEP_ALLOCATE && value_of(reader, step, 0) == value) return true;
+  }
+  return false;
+}
+
+// A value is called what the first kernel that sees it calls it. Semaphores become semaphores, and
+// what is allocated for several cores' VMEM or SMEM exists on each of them.
 static void describe_values(const reader_t* reader, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
     const tes_argument_t* argument = &step->kernel->arguments[i];
     tes_value_t* value = value_of(reader, step, i);
     if (!*value->name) value->name = argument->name;
     if (argument->space == TES_SPACE_SEMAPHORE) value->shape.dtype = argument->shape.dtype;
-    if (argument->space == TES_SPACE_SEMAPHORE || argument->space == TES_SPACE_HOST) {
+    bool is_on_core = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
+    if (argument->space == TES_SPACE_SEMAPHORE || argument->space == TES_SPACE_HOST ||
+        (is_on_core && step->kernel->cores > 1 && is_allocated(reader, value))) {
       value->space = argument->space;
     }
   }

@@ -104,8 +104,9 @@ def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, J
     function, arguments = built
     shapes = jax.tree.map(_abstract, tuple(arguments))
     with _chip.abstract_mesh(chip):
-        traced = jax.jit(function, keep_unused=True).trace(*shapes)
-        stablehlo = traced.lower(lowering_platforms=("tpu",)).as_text(debug_info=True)
+        jitted = jax.jit(function, keep_unused=True)
+        traced = jitted.trace(*shapes)
+        stablehlo = jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
     program = describe(stablehlo, container)
     program["signatures"] = _names.signatures(traced.jaxpr.jaxpr)
     return stablehlo, program, traced.out_info
