@@ -18,7 +18,6 @@ tessera_kernel(
         "tpu_v5e",
         "gpu_h100",
     ],
-    unproved_targets = ["gpu_h100"],
 )
 
 tessera_test(

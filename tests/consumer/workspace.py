@@ -39,6 +39,7 @@ class Workspace:
             f"--output_user_root={self.output_root}",
             "--max_idle_secs=300",
             "--host_jvm_args=-XX:TieredStopAtLevel=1",
+            "--host_jvm_args=-XX:+UseSerialGC",
         ]
         self.options = ["--color=no", "--noshow_progress", *options]
         self.env = os.environ | {"TESSERA_BAZEL": bazel} | (env or {})
@@ -48,7 +49,9 @@ class Workspace:
         return self
 
     def __exit__(self, *_):
-        run([*self.startup, "clean", "--expunge"], cwd=self.root, env=self.env)
+        run([*self.startup, "shutdown"], cwd=self.root, env=self.env)
+        run(["chmod", "-R", "u+w", self.output_root])
+        shutil.rmtree(self.output_root)
 
     def write(self, name, text):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +63,8 @@ class Workspace:
         (self.root / name / "sample.BUILD").rename(self.root / name / "BUILD")
 
     def attempt(self, command, *arguments):
-        return run([*self.startup, command, *self.options, *arguments], cwd=self.root, env=self.env)
+        options = [option for option in self.options if command != "query" or "distdir" in option]
+        return run([*self.startup, command, *options, *arguments], cwd=self.root, env=self.env)
 
     def bazel(self, command, *arguments):
         result = self.attempt(command, *arguments)
