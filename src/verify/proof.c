@@ -231,7 +231,9 @@ static bool trace_poison(proof_t* proof) {
   return true;
 }
 
+// A mask that clears a read may come from the inputs even where control does not.
 static void report_poison(proof_t* proof) {
+  tes_verification_narrow(proof->verification, proof->poison);
   tes_describer_t words = {proof->explainer.words.arena, proof->poison};
   for (size_t i = 0; i < proof->poison->faults.count; i++) {
     const tes_fault_t* fault = &proof->poison->faults.items[i];

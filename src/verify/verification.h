@@ -52,6 +52,9 @@ struct tes_verification_t {
 // verify.c. Adds `finding` unless one of its kind at the same places is there already.
 void tes_verification_add(tes_verification_t* verification, tes_finding_t finding);
 
+// verify.c. If `events` depend on the inputs, the verdict covers only those that were given.
+void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events);
+
 // proof.c. Searches one table.
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input);

@@ -121,6 +121,13 @@ static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks
   return &remarks->items[id->integer - 1];
 }
 
+void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events) {
+  if (!events->depends_on_inputs || verification->depends_on_inputs) return;
+  verification->depends_on_inputs = true;
+  verification->dependence =
+      tes_describe_site((tes_describer_t){verification->arena, events}, events->dependence_site);
+}
+
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {
   const tes_events_t* events = input->events;
   tes_describer_t words = {verification->arena, events};
@@ -128,10 +135,7 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
   if (input->name) {
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
-  if (events->depends_on_inputs && !verification->depends_on_inputs) {
-    verification->depends_on_inputs = true;
-    verification->dependence = tes_describe_site(words, events->dependence_site);
-  }
+  tes_verification_narrow(verification, events);
   verification->events += (int64_t)events->events.count;
   verification->lanes = TES_MAX(verification->lanes, (int)events->lanes.count);
   for (size_t i = 0; i < events->lanes.count; i++) {

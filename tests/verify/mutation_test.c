@@ -2,7 +2,7 @@
 // reported, or be harmless according to the brute-force search.
 //
 // A mutation is made once as an edit of the source would be, to every event of one place, and once
-// to each single event of the first lane.
+// to each single event of the first device.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -181,7 +181,7 @@ static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* opt
     bool* is_site_done = &is_done[event->site * TES_EVENT_KIND_COUNT + event->kind];
     for (mutation_t mutation = kDelete; mutation < kMutationCount; mutation++) {
       if (!*is_site_done) try_mutant(campaign, at, true, mutation);
-      if (event->lane == 0) try_mutant(campaign, at, false, mutation);
+      if (events->lanes.items[event->lane].device == 0) try_mutant(campaign, at, false, mutation);
     }
     *is_site_done = true;
   }

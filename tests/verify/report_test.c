@@ -90,7 +90,9 @@ static bool trace(void* context, tes_events_t* out_events) {
   tes_verdict_t kind = *(const tes_verdict_t*)context;
   tes_events_lane(out_events, "device 0", 0);
   tes_id_t site = tes_events_site(out_events, (tes_loc_t){.file = "traced.py", .line = 7});
-  if (kind != TES_VERDICT_OK)
+  out_events->depends_on_inputs = true;
+out_events->dependence_site = site;
+if (kind != TES_VERDICT_OK)
     tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
   return true;
 }
@@ -108,7 +110,7 @@ static void expect_traced(tes_verdict_t traced, tes_status_t status, const char*
 }
 
 TEST(poison, decides_an_unwritten_read_only_if_it_saw_everything) {
-  expect_traced(TES_VERDICT_OK, TES_OK, "ok");
+  expect_traced(TES_VERDICT_OK, TES_OK, "ok, for the given inputs only");
   expect_traced(TES_VERDICT_UNINIT, TES_FINDING, "traced.py:7: error: poison is stored");
   expect_traced(TES_VERDICT_INCONCLUSIVE, TES_FINDING, "read of unwritten memory in padding");
 }
