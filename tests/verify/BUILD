@@ -101,7 +101,7 @@ filegroup(
 
 jax_test(
     name = "kernels_test",
-    srcs = glob(["*kernels_test.py"]),
+    srcs = ["kernels_test.py"],
     data = [":kernels"],
 )
 
@@ -118,4 +118,12 @@ c_test(
         ":sketch",
         "//src/driver",
     ],
+)
+
+jax_test(
+    name = "pallas_test",
+    srcs = ["pallas_test.py"],
+    data = ["//src/pallas:python"],
+    env = {"JAX_NUM_CPU_DEVICES": "5"},
+    imports = ["src/pallas"],
 )
