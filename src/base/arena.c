@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
   CHUNK_BYTES = 256 * 1024,
   LARGE_BYTES = CHUNK_BYTES / 8,  // from here on, an allocation is a block of its own
   CACHE_LINE = 64,
+  HUGE_PAGE = 2 << 20,
 };
 
 typedef struct block_t {
@@ -30,10 +32,19 @@ static size_t padding(const void* address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);
 }
 
-// calloc leaves a large block's pages untouched until they are used.
+// Faults on small pages are much of what a large array costs.
+void* tes_allocate_zeroed(size_t size) {
+  char* memory = calloc(1, size);
+  size_t skip = padding(memory, HUGE_PAGE);
+  if (memory && size >= skip + HUGE_PAGE) {
+    (void)madvise(memory + skip, (size - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  }
+  return memory;
+}
+
 static char* add_block(tes_arena_t* arena, size_t size) {
   if (size > SIZE_MAX / 2) return NULL;
-  block_t* block = calloc(1, sizeof(block_t) + CACHE_LINE + size);
+  block_t* block = tes_allocate_zeroed(sizeof(block_t) + CACHE_LINE + size);
   if (!block) return NULL;
   block->next = arena->blocks;
   arena->blocks = block;

@@ -26,6 +26,9 @@ void* tes_arena_try_alloc(tes_arena_t* arena, size_t size);
 __attribute__((returns_nonnull)) void* tes_arena_grow(tes_arena_t* arena, void* memory,
                                                       size_t old_size, size_t new_size);
 
+// Outside any arena: like calloc, for `free`. A large block's pages are untouched until used.
+void* tes_allocate_zeroed(size_t size);
+
 #define TES_NEW(arena, type) ((type*)tes_arena_alloc((arena), sizeof(type)))
 #define TES_NEW_ARRAY(arena, type, count) \
   ((type*)tes_arena_alloc((arena), sizeof(type) * (size_t)(count)))

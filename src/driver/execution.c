@@ -192,10 +192,19 @@ static tes_status_t run_launch(const tes_execution_t* execution, const tes_step_
   return tes_machine_launch(execution->machine, code, buffers);
 }
 
+static void provide_input(const tes_execution_t* execution, const tes_port_t* port, void* elements) {
+  bool is_whole = port->split_count == 0 || execution->options.devices == 1;
+  if (is_whole && part_of(execution, port->value, 0).data && (uintptr_t)elements % 4 == 0) {
+    tes_machine_buffer_lend(execution->buffers[port->value], elements);
+  } else {
+    scatter(execution, port, elements);
+  }
+}
+
 static tes_status_t run_once(const tes_execution_t* execution) {
   const tes_program_t* program = program_of(execution);
   for (size_t i = 0; i < program->inputs.count; i++) {
-    scatter(execution, &program->inputs.items[i], execution->inputs[i].data);
+    provide_input(execution, &program->inputs.items[i], execution->inputs[i].data);
   }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];

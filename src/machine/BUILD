@@ -1,3 +1,4 @@
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
 c_library(
@@ -31,5 +32,15 @@ c_library(
         "//src/verify:events",
         "//third_party:mlir",
         "//third_party:openblas",
+    ],
+)
+
+c_test(
+    name = "machine_test",
+    srcs = glob(["*_test.c"]),
+    deps = [
+        ":machine",
+        "//src/base",
+        "//src/ir",
     ],
 )

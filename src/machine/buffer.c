@@ -3,6 +3,10 @@
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
+static int memory_count(const tes_machine_buffer_t* buffer) {
+  return buffer->devices * TES_MAX(buffer->cores, 1);
+}
+
 static tes_status_t add_memory(tes_machine_t* machine, const tes_buffer_options_t* options,
                                int device, tes_memory_t** out_memory) {
   tes_memory_t* memory =
@@ -22,6 +26,7 @@ tes_status_t tes_machine_buffer_create(tes_machine_t* machine, const tes_buffer_
   }
   tes_machine_buffer_t* buffer = TES_NEW(machine->arena, tes_machine_buffer_t);
   buffer->options = *options;
+  buffer->devices = machine->options.devices;
   buffer->memories = TES_NEW_ARRAY(machine->arena, tes_memory_t*, machine->options.devices);
   for (int device = 0; device < machine->options.devices; device++) {
     TES_TRY(add_memory(machine, options, device, &buffer->memories[device]));
@@ -33,6 +38,10 @@ tes_status_t tes_machine_buffer_create(tes_machine_t* machine, const tes_buffer_
 
 void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device) {
   return buffer->memories[device]->data;
+}
+
+void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, const void* elements) {
+  for (int i = 0; i < memory_count(buffer); i++) buffer->memories[i]->data = (uint8_t*)elements;
 }
 
 static bool is_on_chip(const tes_machine_buffer_t* buffer) {
@@ -89,6 +98,7 @@ tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* c
   int own = cores > 1 ? core->index : 0;
   tes_memory_t* memory = buffer->memories[own * machine->options.devices + core->device];
   if (is_on_chip(buffer) && !memory->owner) memory->owner = core;
+  if (argument->is_written) tes_memory_make_writable(memory);
   core->memories[root] = memory;
   return TES_OK;
 }
@@ -104,7 +114,8 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
   for (int device = 0; device < devices; device++) {
     const char* name = tes_record_core_name(machine, device, TES_CORE_TENSOR, 0);
     tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
-    tes_event_t edge = {.kind = TES_EVENT_ENTER, .by_host = true, .lane = lane, .site = site, .amount = launch};
+    tes_event_t edge = {
+        .kind = TES_EVENT_ENTER, .by_host = true, .lane = lane, .site = site, .amount = launch};
     edge.scope = tes_events_scope(events, (tes_scope_t){.lane = lane});
     tes_events_add(events, edge);
     for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
@@ -122,10 +133,6 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
   }
 }
 
-static int memory_count(const tes_machine_t* machine, const tes_machine_buffer_t* buffer) {
-  return machine->options.devices * TES_MAX(buffer->cores, 1);
-}
-
 tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
                                      tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
@@ -139,7 +146,8 @@ tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer
                                       tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_STORE, loc);
   buffer->options.written = true;
-  for (int i = 0; i < memory_count(machine, buffer); i++) {
+  for (int i = 0; i < memory_count(buffer); i++) {
+    tes_memory_make_writable(buffer->memories[i]);
     tes_memory_mark_written(buffer->memories[i]);
   }
   return machine->failure;
@@ -147,7 +155,7 @@ tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer
 
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
   record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
-  for (int i = 0; i < memory_count(machine, buffer); i++) {
+  for (int i = 0; i < memory_count(buffer); i++) {
     if (buffer->options.is_result && i < machine->options.devices) {
       tes_poison_check_result(machine, buffer->memories[i], buffer->options.loc);
     }

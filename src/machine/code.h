@@ -15,6 +15,8 @@
 
 #define TES_NONE (-1)  // in place of the index of a register, a root, a loop or an instruction
 
+#define TES_ELEMENTS_PER_STEP 64
+
 typedef struct tes_core_t tes_core_t;
 typedef struct tes_decoder_t tes_decoder_t;
 typedef struct tes_instr_t tes_instr_t;
@@ -46,8 +48,10 @@ typedef enum {
 typedef struct {
   const tes_type_t* type;
   int64_t at;  // in a plan: the register's first word in the frame
-  int count;   // elements
-  int reg;     // TES_NONE for an optional operand that is absent
+  // In a plan, for a tile that may be used where it lies in memory: where its words are just now.
+  tes_word_t** loan;
+  int count;  // elements
+  int reg;    // TES_NONE for an optional operand that is absent
   tes_role_t role;
   bool computed;  // in a plan: the words hold the value
 } tes_operand_t;
@@ -71,6 +75,7 @@ typedef struct {
   void (*spread)(tes_core_t* core, const tes_instr_t* in);
   tes_status_t (*decode)(tes_decoder_t* decoder, tes_instr_t* in);  // reads attributes; or NULL
   int variant;      // tells apart the ops that share a function
+  bool can_lend;    // a load whose `run` may point its result at the memory
   bool has_effect;  // runs even if nothing uses its result; writing a view implies it
 } tes_opcode_t;
 
@@ -81,7 +86,8 @@ struct tes_instr_t {
   int arg_count;
   bool executes;  // in a plan: else it is there only for the poison that it passes on
   bool tracked;   // in a plan: the result's poison is kept
-  int64_t cost;   // in steps
+  bool is_multicast;
+  int64_t cost;  // in steps
   int64_t immediate;
   const void* detail;  // whatever else `decode` worked out
   const tes_opcode_t* opcode;
@@ -141,7 +147,8 @@ struct tes_code_t {
   TES_VEC(int) scopes;              // the first root of each
   TES_VEC(tes_control_t) controls;  // the verifier controls that it holds
   // Hopper only.
-  int warpgroups;
+  int warpgroups;  // of a block
+  int cluster;     // blocks that run together
   int64_t grid[3];
 };
 
@@ -151,6 +158,17 @@ static inline bool tes_operand_is_view(const tes_operand_t* operand) {
 
 static inline tes_dtype_t tes_operand_dtype(const tes_operand_t* operand) {
   return operand->type->shape.dtype;
+}
+
+static inline bool tes_instr_has_role(const tes_instr_t* in, tes_role_t role) {
+  for (int i = 0; i < in->arg_count; i++) {
+    if (in->args[i].reg != TES_NONE && in->args[i].role == role) return true;
+  }
+  return false;
+}
+
+static inline bool tes_instr_has_effect(const tes_instr_t* in) {
+  return in->opcode->has_effect || tes_instr_has_role(in, TES_ROLE_WRITE);
 }
 
 // The inputs and outputs: the roots that are the program's buffers.

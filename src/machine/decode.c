@@ -12,6 +12,7 @@
 #define MAX_TILE_ELEMENTS (1 << 26)
 #define MAX_BLOCKS (1 << 24)
 #define MAX_WARPGROUPS 8
+#define MAX_CLUSTER 8
 
 void tes_decode_complain(tes_decoder_t* d, const char* format, ...) {
   va_list arguments;
@@ -263,8 +264,22 @@ static tes_status_t decode_grid(tes_decoder_t* d) {
     return tes_decode_refuse(d, "a grid has 1 to %d blocks, each of 1 to %d warpgroups", MAX_BLOCKS,
                              MAX_WARPGROUPS);
   }
+  int64_t cluster = tes_decode_int(d, "hopper.cluster", 1);
+  if (cluster < 1 || cluster > MAX_CLUSTER || d->code->grid[0] % cluster != 0) {
+    return tes_decode_refuse(d, "a cluster has 1 to %d blocks, and divides the grid", MAX_CLUSTER);
+  }
   d->code->warpgroups = (int)warpgroups;
+  d->code->cluster = (int)cluster;
   return TES_OK;
+}
+
+// A write through a register may go to any root of its group. A group is named by one of its roots.
+static void share_writes_in_groups(tes_code_t* code) {
+  tes_root_t* roots = code->roots.items;
+  for (size_t i = 0; i < code->roots.count; i++)
+    roots[roots[i].group].is_written |= roots[i].is_written;
+  for (size_t i = 0; i < code->roots.count; i++)
+    roots[i].is_written = roots[roots[i].group].is_written;
 }
 
 static tes_status_t decode_function(tes_decoder_t* d) {
@@ -284,6 +299,7 @@ static tes_status_t decode_function(tes_decoder_t* d) {
   tes_values_t returned;
   TES_TRY(tes_decode_block(d, body, &returned));
   tes_decode_emit(d, &tes_opcode_return, NULL, NULL, 0);
+  share_writes_in_groups(d->code);
   return TES_OK;
 }
 

@@ -98,17 +98,20 @@ static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
   }
 }
 
-// Blocks never wait for each other, so they run one after another in the same shared memory.
-static bool run_blocks(tes_machine_t* machine, tes_team_t* team) {
-  const int64_t* grid = team->code->grid;
+// Clusters never wait for each other, so they run one after another in the same shared memory.
+static bool run_clusters(tes_machine_t* machine, tes_team_t* team) {
+  const tes_code_t* code = team->code;
+  int64_t blocks = code->grid[0] * code->grid[1] * code->grid[2];
   int count = team->cores_per_device;
   bool have_ended = true;
   for (tes_core_t* cores = team->cores; cores < team->cores + team->core_count; cores += count) {
-    for (int64_t block = 0; block < grid[0] * grid[1] * grid[2] && !is_over(machine); block++) {
-      for (int i = 0; i < count; i++) tes_hopper_start_block(&cores[i], block);
+    for (int64_t block = 0; block < blocks && !is_over(machine); block += code->cluster) {
+      for (int i = 0; i < count; i++)
+        tes_hopper_start_block(&cores[i], block + i / code->warpgroups);
       enter(machine, cores, count);
       have_ended &= run_together(machine, cores, count);
-      tes_core_end_scope(cores, TES_SCOPE_KERNEL);
+      for (int i = 0; i < count; i += code->warpgroups)
+        tes_core_end_scope(&cores[i], TES_SCOPE_KERNEL);
     }
   }
   return have_ended;
@@ -120,7 +123,7 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
   tes_status_t status = tes_team_prepare(machine, code, buffers, &team);
   if (status == TES_OK) {
     if (!code->warpgroups) enter(machine, team->cores, team->core_count);
-    bool have_ended = code->warpgroups ? run_blocks(machine, team)
+    bool have_ended = code->warpgroups ? run_clusters(machine, team)
                                        : run_together(machine, team->cores, team->core_count);
     machine->launches++;
     status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;

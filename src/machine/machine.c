@@ -27,11 +27,10 @@ void tes_machine_destroy(tes_machine_t* machine) {
   tes_arena_destroy(machine->arena);
 }
 
-// calloc leaves untouched pages unmapped, but aligns too little for whole vectors. The byte before
-// the aligned block holds the distance to the real one.
+// Aligned for whole vectors. The byte before the aligned block holds the distance to the real one.
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
   if (bytes > machine->options.max_memory_bytes - machine->allocated) return NULL;
-  uint8_t* block = calloc((size_t)bytes + ALIGNMENT + sizeof(tes_word_t), 1);
+  uint8_t* block = tes_allocate_zeroed((size_t)bytes + ALIGNMENT + sizeof(tes_word_t));
   if (!block) return NULL;
   machine->allocated += bytes;
   uint8_t shift = (uint8_t)(ALIGNMENT - (uintptr_t)block % ALIGNMENT);

@@ -43,10 +43,10 @@ tes_status_t tes_memory_provide(tes_machine_t* machine, tes_memory_t* memory, bo
   }
   memory->is_tracked = has_values || machine->options.mode == TES_MACHINE_FOLLOW_POISON;
   if (!has_values) {
-    tes_machine_free(machine, memory->data, data_bytes(memory));
-    memory->data = NULL;
+    tes_machine_free(machine, memory->own_data, data_bytes(memory));
+    memory->data = memory->own_data = NULL;
   } else if (!memory->data) {
-    memory->data = tes_machine_allocate(machine, data_bytes(memory));
+    memory->data = memory->own_data = tes_machine_allocate(machine, data_bytes(memory));
     if (!memory->data) {
       return tes_machine_out_of_memory(machine, loc, memory->name, data_bytes(memory));
     }
@@ -59,12 +59,19 @@ tes_poison_t tes_memory_unwritten_poison(const tes_machine_t* machine, const tes
   return machine->options.mode == TES_MACHINE_SIMULATE && has_nan ? 0 : TES_UNWRITTEN;
 }
 
+void tes_memory_make_writable(tes_memory_t* memory) {
+  if (memory->data == memory->own_data) return;
+  memory->data = memcpy(memory->own_data, memory->data, (size_t)data_bytes(memory));
+}
+
 void tes_memory_mark_written(tes_memory_t* memory) { tes_shadow_reset(&memory->shadow, 0); }
 
-void tes_memory_mark_unwritten(const tes_machine_t* machine, tes_memory_t* memory) {
+void tes_memory_mark_unwritten(tes_machine_t* machine, tes_memory_t* memory) {
   if (!memory->is_tracked) return;
   tes_shadow_reset(&memory->shadow, tes_memory_unwritten_poison(machine, memory));
   if (!memory->data || memory->bytes > 4) return;
+  memory->data = memory->own_data;
+  machine->steps += memory->shadow.elements / TES_ELEMENTS_PER_STEP;
   uint32_t pattern = tes_number_unwritten(memory->shape.dtype);
   for (int bytes = memory->bytes; bytes < 4; bytes *= 2) pattern |= pattern << (8 * bytes);
   // Allocations are padded to whole words.
@@ -73,9 +80,9 @@ void tes_memory_mark_unwritten(const tes_machine_t* machine, tes_memory_t* memor
 
 void tes_memory_release(tes_machine_t* machine, tes_memory_t* memory) {
   tes_shadow_reset(&memory->shadow, 0);
-  tes_machine_free(machine, memory->data, data_bytes(memory));
+  tes_machine_free(machine, memory->own_data, data_bytes(memory));
   tes_machine_free(machine, memory->counters, counter_bytes(memory));
-  memory->data = NULL;
+  memory->data = memory->own_data = NULL;
   memory->counters = NULL;
 }
 

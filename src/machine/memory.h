@@ -30,8 +30,9 @@ typedef struct {
   const tes_core_t* owner;  // NULL if it belongs to the device
   int scope;                // of the owner's code, if that is TES_SCOPE_KERNEL or above
   bool starts_written;
-  bool is_tracked;  // its shadow is kept up to date
-  uint8_t* data;    // NULL if it has no values
+  bool is_tracked;    // its shadow is kept up to date
+  uint8_t* data;      // NULL if it has no values
+  uint8_t* own_data;  // the same, unless `data` is lent and must not be written
   tes_shadow_t shadow;
   tes_counter_t* counters;  // NULL unless it is made of semaphores
   int arrivals;             // that end a phase of an mbarrier
@@ -46,8 +47,11 @@ tes_memory_t* tes_memory_create(tes_machine_t* machine, const char* name, const 
 tes_status_t tes_memory_provide(tes_machine_t* machine, tes_memory_t* memory, bool has_values,
                                 tes_loc_t loc);
 
+// Replaces values that were lent by a copy.
+void tes_memory_make_writable(tes_memory_t* memory);
+
 void tes_memory_mark_written(tes_memory_t* memory);
-void tes_memory_mark_unwritten(const tes_machine_t* machine, tes_memory_t* memory);
+void tes_memory_mark_unwritten(tes_machine_t* machine, tes_memory_t* memory);
 void tes_memory_release(tes_machine_t* machine, tes_memory_t* memory);
 
 // What an unwritten element's shadow holds. A simulation leaves it to NaN where it can.

@@ -2,7 +2,6 @@
 
 #include "src/machine/ops/ops.h"
 
-#define ELEMENTS_PER_STEP 64
 #define TILE_ALIGNMENT 16  // words
 
 // The instructions between which a register holds something, and its link in a list.
@@ -17,7 +16,8 @@ typedef struct {
   const tes_code_t* code;
   tes_code_plan_t* plan;
   life_t* lives;
-  tes_map_t vacant;  // by size: one more than the first of a list of registers that have died
+  tes_word_t*** loans;  // by register
+  tes_map_t vacant;     // by size: one more than the first of a list of registers that have died
 } placer_t;
 
 static bool is_kept(const tes_slice_t* slice, const tes_instr_t* in) {
@@ -108,29 +108,46 @@ static void place_registers(placer_t* p) {
   }
 }
 
+// A tile of f32 need not be copied out of memory if nothing can write there, and no other core can
+// run, between the load and the tile's last use. So all cores can also share one pointer for it.
+static void find_loans(placer_t* p) {
+  int next_change = (int)p->code->instrs.count;
+  for (int i = next_change - 1; i >= 0; i--) {
+    const tes_instr_t* in = &p->code->instrs.items[i];
+    if (!is_kept(&p->plan->slice, in)) continue;
+    if (!in->opcode->spread && !in->opcode->can_lend && in->out.count > 0) next_change = i;
+    if (tes_instr_has_effect(in) || in->target != TES_NONE) next_change = i;
+    if (in->opcode->can_lend && in->out.count >= TILE_ALIGNMENT &&
+        tes_operand_dtype(&in->out) == TES_F32 && p->lives[in->out.reg].last < next_change) {
+      p->loans[in->out.reg] = TES_NEW(p->arena, tes_word_t*);
+    }
+  }
+}
+
 // Gives the number of elements that the operand brings to the instruction's work.
-static int resolve(const tes_code_plan_t* plan, tes_operand_t* operand) {
+static int resolve(const placer_t* p, tes_operand_t* operand) {
+  const tes_code_plan_t* plan = p->plan;
   if (operand->reg == TES_NONE) return 0;
   operand->at = plan->places[operand->reg];
   operand->computed = plan->slice.computed[operand->reg];
+  operand->loan = p->loans[operand->reg];
   return operand->count;
 }
 
-static tes_instr_t specialize(tes_arena_t* arena, const tes_code_plan_t* plan,
-                              tes_machine_mode_t mode, tes_instr_t in) {
+static tes_instr_t specialize(const placer_t* p, tes_machine_mode_t mode, tes_instr_t in) {
   bool follows = mode == TES_MACHINE_FOLLOW_POISON;
-  if (in.arg_count) in.args = tes_arena_copy(arena, in.args, sizeof *in.args * in.arg_count);
-  int elements = resolve(plan, &in.out);
+  if (in.arg_count) in.args = tes_arena_copy(p->arena, in.args, sizeof *in.args * in.arg_count);
+  int elements = resolve(p, &in.out);
   bool computes = in.out.computed;
   for (int a = 0; a < in.arg_count; a++) {
-    int count = resolve(plan, &in.args[a]);
+    int count = resolve(p, &in.args[a]);
     elements = TES_MAX(elements, count);
     computes |= in.args[a].computed && count > 1;
   }
   in.tracked = in.out.count > 0 && (in.out.computed || follows);
   in.executes = in.out.computed || !in.opcode->spread;
   in.cost = 1 + (in.out.computed ? in.cost : 0);
-  if (computes || follows) in.cost += elements / ELEMENTS_PER_STEP;
+  if (computes || follows) in.cost += elements / TES_ELEMENTS_PER_STEP;
   return in;
 }
 
@@ -143,6 +160,8 @@ tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_m
   placer.lives = TES_NEW_ARRAY(arena, life_t, code->registers.count);
   find_lives(&placer);
   place_registers(&placer);
+  placer.loans = TES_NEW_ARRAY(arena, tes_word_t**, code->registers.count);
+  find_loans(&placer);
 
   int* new_index = TES_NEW_ARRAY(arena, int, code->instrs.count);
   plan->instrs = TES_NEW_ARRAY(arena, tes_instr_t, code->instrs.count);
@@ -150,7 +169,7 @@ tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_m
     const tes_instr_t* in = &code->instrs.items[i];
     new_index[i] = plan->instr_count;
     if (is_kept(&plan->slice, in)) {
-      plan->instrs[plan->instr_count++] = specialize(arena, plan, mode, *in);
+      plan->instrs[plan->instr_count++] = specialize(&placer, mode, *in);
     }
   }
   for (int i = 0; i < plan->instr_count; i++) {

@@ -40,11 +40,12 @@ tes_id_t tes_record_step(tes_core_t* core, int loop) {
 tes_id_t tes_record_scope(const tes_core_t* core, const tes_core_t* owner, int scope) {
   if (scope < TES_SCOPE_KERNEL) return 0;
   tes_machine_t* machine = core->machine;
-  tes_executions_t* executions = &owner->executions[scope];
+  const tes_code_t* code = owner->team->code;
+  tes_executions_t* executions = &owner->leader->executions[scope];
   size_t wanted = (size_t)core->executions[scope].current;
   while (executions->ids.count <= wanted) {
-    tes_scope_t next = {.lane = owner->lane,
-                        .lane_count = scope == TES_SCOPE_KERNEL ? owner->team->code->warpgroups : 0,
+    tes_scope_t next = {.lane = owner->leader->lane,
+                        .lane_count = code->warpgroups * code->cluster,
                         .follows = executions->last};
     executions->last = tes_events_scope(machine->events, next);
     TES_PUSH(machine->arena, &executions->ids, executions->last);

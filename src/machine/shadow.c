@@ -129,7 +129,8 @@ TES_VECTORIZED static tes_poison_t merge_cells(tes_word_t* restrict poison,
   return worst;
 }
 
-TES_VECTORIZED static tes_poison_t merge_fill(tes_word_t* poison, tes_poison_t fill, int64_t count) {
+TES_VECTORIZED static tes_poison_t merge_fill(tes_word_t* poison, tes_poison_t fill,
+                                              int64_t count) {
   for (int64_t i = 0; fill && i < count; i++) poison[i].u = TES_MAX(poison[i].u, fill);
   return fill;
 }

@@ -13,17 +13,6 @@ static void mark(slicer_t* s, bool* flags, int index) {
   s->changed = true;
 }
 
-static bool has_role(const tes_instr_t* in, tes_role_t role) {
-  for (int i = 0; i < in->arg_count; i++) {
-    if (in->args[i].reg != TES_NONE && in->args[i].role == role) return true;
-  }
-  return false;
-}
-
-static bool has_effect(const tes_instr_t* in) {
-  return in->opcode->has_effect || has_role(in, TES_ROLE_WRITE);
-}
-
 static bool result_is(const bool* flags, const tes_instr_t* in) {
   return in->out.reg != TES_NONE && flags[in->out.reg];
 }
@@ -35,7 +24,7 @@ static const tes_loc_t** need_of(slicer_t* s, const tes_operand_t* view) {
 
 // The first pass keeps in `live` whatever has, or leads to, an effect.
 static void visit_for_use(slicer_t* s, const tes_instr_t* in) {
-  if (has_effect(in) || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
+  if (tes_instr_has_effect(in) || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
   if (!s->slice.live[in->index]) return;
   mark(s, s->slice.live, in->guard);
   for (int i = 0; i < in->arg_count; i++) mark(s, s->slice.used, in->args[i].reg);
@@ -53,10 +42,11 @@ static const tes_loc_t* why_data_is_needed(slicer_t* s, const tes_instr_t* in) {
 }
 
 static bool must_run(const slicer_t* s, const tes_instr_t* in) {
-  if (has_effect(in) || result_is(s->slice.computed, in)) return true;
+  if (tes_instr_has_effect(in) || result_is(s->slice.computed, in)) return true;
   if (!result_is(s->slice.used, in)) return false;
   // On Hopper any op may touch the registers of a wgmma in flight.
-  return s->mode != TES_MACHINE_TRACE || s->code->warpgroups || has_role(in, TES_ROLE_READ);
+  return s->mode != TES_MACHINE_TRACE || s->code->warpgroups ||
+         tes_instr_has_role(in, TES_ROLE_READ);
 }
 
 static bool is_always_needed(const slicer_t* s, const tes_operand_t* arg) {

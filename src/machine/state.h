@@ -26,6 +26,7 @@ typedef struct {
 
 struct tes_machine_buffer_t {
   tes_buffer_options_t options;
+  int devices;
   int cores;                // of a device that have a memory of their own; 0 until it is launched
   tes_memory_t** memories;  // by core, then by device
 };
@@ -55,7 +56,7 @@ struct tes_machine_t {
   int64_t workspace_words;
 };
 
-// The cores of all devices that run one code; on Hopper, the warpgroups of one block at a time.
+// The cores of all devices that run one code; on Hopper, the warpgroups of one cluster at a time.
 struct tes_team_t {
   const tes_code_t* code;
   const tes_code_plan_t* plan;
@@ -93,7 +94,8 @@ struct tes_core_t {
   tes_word_t* values;  // the frame, also while `frame` points at the poison
   tes_machine_t* machine;
   tes_team_t* team;
-  tes_core_t* home;  // the core that owns its scratch: itself, or a block's first warpgroup
+  tes_core_t* home;    // owns its scratch: itself, or its block's first warpgroup
+  tes_core_t* leader;  // owns the kernel's scope: itself, or its cluster's first warpgroup
   const char* name;
   int device;
   int index;  // in its device or block
@@ -114,7 +116,7 @@ struct tes_core_t {
 };
 
 static inline tes_word_t* tes_words(const tes_core_t* core, const tes_operand_t* operand) {
-  return core->frame + operand->at;
+  return operand->loan && core->frame == core->values ? *operand->loan : core->frame + operand->at;
 }
 
 static inline int32_t tes_scalar(const tes_core_t* core, const tes_operand_t* operand) {
@@ -123,6 +125,13 @@ static inline int32_t tes_scalar(const tes_core_t* core, const tes_operand_t* op
 
 static inline tes_view_t* tes_view(const tes_core_t* core, const tes_operand_t* operand) {
   return (tes_view_t*)(core->values + operand->at);
+}
+
+// A remote reference is the same view of the peer's memory.
+static inline void tes_view_at_peer(const tes_core_t* core, const tes_operand_t* operand,
+                                    const tes_core_t* peer, tes_view_t* out_view) {
+  tes_view_assign(out_view, tes_view(core, operand));
+  out_view->memory = peer->memories[out_view->root];
 }
 
 // Zeroed, padded to whole words, and counted against the budget. NULL if there is not that much.

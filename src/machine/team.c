@@ -5,11 +5,13 @@
 static void create_core(tes_machine_t* machine, tes_team_t* team, int number) {
   const tes_code_t* code = team->code;
   tes_core_t* core = &team->cores[number];
+  int in_device = number % team->cores_per_device;
   *core = (tes_core_t){.machine = machine,
                        .team = team,
                        .device = number / team->cores_per_device,
-                       .index = number % team->cores_per_device};
+                       .index = code->warpgroups ? in_device % code->warpgroups : in_device};
   core->home = code->warpgroups ? core - core->index : core;
+  core->leader = code->warpgroups ? core - in_device : core;
   core->memories = TES_NEW_ARRAY(machine->arena, tes_memory_t*, code->roots.count);
   core->iterations = TES_NEW_ARRAY(machine->arena, tes_iteration_t, code->loops.count);
   core->executions = TES_NEW_ARRAY(machine->arena, tes_executions_t, code->scopes.count);
@@ -28,7 +30,8 @@ static tes_team_t* create_team(tes_machine_t* machine, const tes_code_t* code) {
   tes_arena_t* arena = machine->arena;
   tes_team_t* team = TES_NEW(arena, tes_team_t);
   team->code = code;
-  team->cores_per_device = code->warpgroups ? code->warpgroups : TES_MAX(code->kernel->cores, 1);
+  team->cores_per_device =
+      code->warpgroups ? code->warpgroups * code->cluster : TES_MAX(code->kernel->cores, 1);
   team->core_count = team->cores_per_device * machine->options.devices;
   team->cores = TES_NEW_ARRAY(arena, tes_core_t, team->core_count);
   team->wanted = TES_NEW_ARRAY(arena, const tes_loc_t*, tes_code_buffer_count(code));

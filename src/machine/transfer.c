@@ -3,7 +3,9 @@
 #include "src/machine/poison.h"
 
 #define CHUNK 1024  // elements that go through the stack at a time
-#define ELEMENTS_PER_STEP 64
+#define CACHE_LINE 64
+#define PREFETCH_ROWS 4
+#define PREFETCH_BYTES 2048
 
 // Evenly spaced elements of a view.
 typedef struct {
@@ -238,6 +240,13 @@ void tes_transfer_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   } else {
     poison = tes_poison_begin(core, in);
   }
+  if (values && in->out.loan && view->memory->data) {
+    tes_runs_t all = tes_runs_begin(view, INT64_MAX);
+    if (!poison && all.left == 1 && is_dense(span_of(view, &all, 0, INT64_MAX))) {
+      *in->out.loan = (tes_word_t*)view->memory->data + all.at;
+      return;
+    }
+  }
   if (values || poison) tes_transfer_read(core, in, view, values, poison);
   if (poison) tes_poison_end(core, in);
 }
@@ -251,11 +260,23 @@ void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_
   }
 }
 
+// The rows of a block lie pages apart, where the processor does not guess what comes next.
+static void prefetch_ahead(const tes_memory_t* memory, const tes_runs_t* run) {
+  int64_t bytes = run->length * memory->bytes;
+  if (!run->rank || bytes > PREFETCH_BYTES ||
+      run->outer[0].index + PREFETCH_ROWS >= run->outer[0].size)
+    return;
+  const uint8_t* row =
+      memory->data + (run->at + PREFETCH_ROWS * run->outer[0].stride) * memory->bytes;
+  for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i);
+}
+
 static void copy_values(const tes_view_t* source, const tes_runs_t* from, const tes_view_t* target,
                         const tes_runs_t* to) {
   if (is_dense(span_of(source, from, 0, INT64_MAX)) &&
       is_dense(span_of(target, to, 0, INT64_MAX))) {
     int bytes = target->memory->bytes;
+    prefetch_ahead(source->memory, from);
     memmove(target->memory->data + to->at * bytes, source->memory->data + from->at * bytes,
             (size_t)(to->length * bytes));
     return;
@@ -274,7 +295,7 @@ void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   bool is_sound = tes_transfer_is_sound(source, has_values);
   if (is_sound || target->split > 1) write_poison(core, in, target, NULL, 0);
   if (is_sound && !has_values) return;
-  core->machine->steps += tes_view_elements(target) / ELEMENTS_PER_STEP;
+  core->machine->steps += tes_view_elements(target) / TES_ELEMENTS_PER_STEP;
   tes_runs_t from = tes_runs_begin(source, tes_runs_begin(target, INT64_MAX).length);
   tes_runs_t to = tes_runs_begin(target, from.length);
   bool fits = true;
@@ -295,7 +316,7 @@ void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   write_poison(core, in, view, NULL,
                is_discard ? tes_memory_unwritten_poison(core->machine, view->memory) : poison);
   if (!view->memory->data) return;
-  core->machine->steps += tes_view_elements(view) / ELEMENTS_PER_STEP;
+  core->machine->steps += tes_view_elements(view) / TES_ELEMENTS_PER_STEP;
   tes_word_t raw[CHUNK];
   tes_numbers_fill(raw, CHUNK, poison ? tes_number_unwritten(view->dtype) : 0);
   for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {

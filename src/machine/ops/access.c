@@ -71,6 +71,7 @@ static bool is_scalar_overrun(const tes_instr_t* in, const tes_view_t* view) {
 static tes_flow_t run_load(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t view;
   find_box(core, in, 0, &view);
+  if (in->out.loan) *in->out.loan = core->values + in->out.at;
   if (is_scalar_overrun(in, &view) && !core->flights) {
     core->machine->saw_poison = true;
     if (!in->tracked) return TES_FLOW_GO;
@@ -179,6 +180,7 @@ static tes_poison_t pretend_to_read(tes_core_t* core, const tes_instr_t* in,
   int64_t count = tes_view_elements(view);
   tes_word_t* poison = tes_machine_workspace(core->machine, in, count);
   if (!poison) return 0;
+  core->machine->steps += count / TES_ELEMENTS_PER_STEP;
   tes_transfer_read(core, in, view, NULL, poison);
   uint32_t worst = 0;
   for (int64_t i = 0; i < count; i++) worst = TES_MAX(worst, poison[i].u);
@@ -212,11 +214,11 @@ static tes_status_t decode_pretend(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 const tes_opcode_t tes_access_ops[] = {
-    {"vector.load", "rc*:v", NULL, run_load, .decode = decode_load},
-    {"memref.load", "rc*:v", NULL, run_load, .decode = decode_load},
-    {"tpu.strided_load", "rc*:v", "strides", run_load, .decode = decode_load},
-    {"tpu.vector_load", "rc*k?:v", "strides", run_load, .decode = decode_load},
-    {"tes.load", "r:v", NULL, run_load, .decode = decode_load},
+    {"vector.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
+    {"memref.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
+    {"tpu.strided_load", "rc*:v", "strides", run_load, .decode = decode_load, .can_lend = true},
+    {"tpu.vector_load", "rc*k?:v", "strides", run_load, .decode = decode_load, .can_lend = true},
+    {"tes.load", "r:v", NULL, run_load, .decode = decode_load, .can_lend = true},
     {"vector.store", "vwc*:", NULL, run_store, .decode = decode_store},
     {"memref.store", "vwc*:", NULL, run_store, .decode = decode_store},
     {"tpu.strided_store", "vwc*:", "strides", run_store, .decode = decode_store},

@@ -4,6 +4,7 @@
 #include "src/machine/decode.h"
 #include "src/machine/ops/ops.h"
 #include "src/machine/poison.h"
+#include "src/machine/record.h"
 
 static tes_flow_t run_splat(tes_core_t* core, const tes_instr_t* in) {
   tes_numbers_fill(tes_words(core, &in->out), in->out.count, (uint32_t)in->immediate);
@@ -141,6 +142,10 @@ static tes_flow_t run_seed(tes_core_t* core, const tes_instr_t* in) {
 static tes_flow_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
   tes_poison_t poison = 0;
   if (!core->machine->events) {
+    if (tes_fault_is_first(core->machine, in, TES_VERDICT_OK, NULL)) {
+      tes_diag_printf(core->machine->diag, TES_SEVERITY_WARNING, *in->loc,
+                      "the simulator's random bits are not those that the chip would give");
+    }
     for (int i = 0; i < in->out.count; i++) tes_words(core, &in->out)[i].u = next_random(core);
   } else if (in->out.computed) {
     poison = tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, "the chip's random bits");

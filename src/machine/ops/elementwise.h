@@ -58,8 +58,15 @@ static inline tes_status_t tes_decode_predicate(tes_decoder_t* d, tes_instr_t* i
   return TES_OK;
 }
 
-// These two pass a NaN on.
-static inline float tes_maximum(float a, float b) { return a > b || a != a ? a : b; }
-static inline float tes_minimum(float a, float b) { return a < b || a != a ? a : b; }
+// These two pass a NaN on. Written as two choices, they need no branch.
+static inline float tes_maximum(float a, float b) {
+  float larger = a > b ? a : b;
+  return a != a ? a : larger;
+}
+
+static inline float tes_minimum(float a, float b) {
+  float smaller = a < b ? a : b;
+  return a != a ? a : smaller;
+}
 
 #endif  // TESSERA_MACHINE_OPS_ELEMENTWISE_H_

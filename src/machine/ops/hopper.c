@@ -10,7 +10,7 @@
 #include "src/machine/record.h"
 #include "src/machine/transfer.h"
 
-#define FIRST_BLOCK_GROUP 16  // of lanes; the groups below are the kinds of TPU core
+#define LANE_GROUP_BASE 16  // above any size of a cluster or a block, and any kind of TPU core
 #define TF32_BITS 0xffffe000U
 
 void tes_hopper_start_block(tes_core_t* core, int64_t block) {
@@ -22,8 +22,9 @@ void tes_hopper_start_block(tes_core_t* core, int64_t block) {
   core->name = tes_format(machine->events ? machine->events->arena : machine->arena,
                           "warpgroup %d of block %" PRId64, core->index, block);
   if (machine->events) {
-    core->lane =
-        tes_record_lane(machine, core->device, FIRST_BLOCK_GROUP + block, core->index, core->name);
+    // The lanes of a cluster must be numbered in a row, so each shape of cluster has its own.
+    int64_t group = (block * LANE_GROUP_BASE + code->cluster) * LANE_GROUP_BASE + code->warpgroups;
+    core->lane = tes_record_lane(machine, core->device, group, core->index, core->name);
   }
   core->wgmmas_retired = core->wgmmas_started;
   core->syncs = 0;
@@ -67,10 +68,20 @@ static tes_flow_t wait_for_phase(tes_core_t* core, const tes_instr_t* in, const 
   return tes_go_on(core);
 }
 
+tes_blocks_t tes_hopper_targets(const tes_core_t* core, const tes_instr_t* in) {
+  const tes_code_t* code = core->team->code;
+  if (!in->is_multicast) return (tes_blocks_t){core->home, core->home + 1, 1};
+  return (tes_blocks_t){core->leader, core->leader + core->team->cores_per_device,
+                        code->warpgroups};
+}
+
 static tes_flow_t run_arrive(tes_core_t* core, const tes_instr_t* in) {
-  const tes_view_t* barrier = tes_view(core, &in->args[0]);
-  if (!tes_check_semaphore(core, in, barrier)) return TES_FLOW_STOP;
-  arrive(core, in, barrier, in->immediate);
+  if (!tes_check_semaphore(core, in, tes_view(core, &in->args[0]))) return TES_FLOW_STOP;
+  for (tes_blocks_t to = tes_hopper_targets(core, in); to.next < to.end; to.next += to.step) {
+    tes_view_t barrier;
+    tes_view_at_peer(core, &in->args[0], to.next, &barrier);
+    arrive(core, in, &barrier, in->immediate);
+  }
   return tes_go_on(core);
 }
 
@@ -121,11 +132,15 @@ static tes_status_t decode_sync(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-// Reads the op's first attribute, a count, into `immediate`.
-static tes_status_t decode_count(tes_decoder_t* d, tes_instr_t* in) {
-  in->immediate = tes_decode_int(d, in->opcode->attributes, 0);
+static tes_status_t decode_count(tes_decoder_t* d, tes_instr_t* in, const char* attribute) {
+  in->immediate = tes_decode_int(d, attribute, 0);
   if (in->immediate >= 0 && in->immediate <= INT32_MAX) return TES_OK;
-  return tes_decode_refuse(d, "its attribute %s must not be negative", in->opcode->attributes);
+  return tes_decode_refuse(d, "its attribute %s must not be negative", attribute);
+}
+
+static tes_status_t decode_arrive(tes_decoder_t* d, tes_instr_t* in) {
+  in->is_multicast = tes_decode_flag(d, "multicast");
+  return decode_count(d, in, "bytes");
 }
 
 // --- wgmma ---------------------------------------------------------------------------------------
@@ -231,6 +246,10 @@ static tes_flow_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
+static tes_status_t decode_wgmma_wait(tes_decoder_t* d, tes_instr_t* in) {
+  return decode_count(d, in, "pending");
+}
+
 // --- Registers in flight -------------------------------------------------------------------------
 
 static const tes_flight_t* flight_of(const tes_core_t* core, const tes_operand_t* operand) {
@@ -275,11 +294,12 @@ tes_flow_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in) {
 }
 
 const tes_opcode_t tes_hopper_ops[] = {
-    {"hopper.arrive", "s:", "bytes", run_arrive, .decode = decode_count, .has_effect = true},
+    {"hopper.arrive", "s:", "bytes multicast", run_arrive, .decode = decode_arrive,
+     .has_effect = true},
     {"hopper.wait", "sc:", .run = run_wait, .has_effect = true},
     {"hopper.sync", ":", NULL, run_sync, .decode = decode_sync, .has_effect = true},
     {"hopper.wgmma", NULL, "transpose_a transpose_b", .decode = decode_wgmma},
-    {"hopper.wgmma_wait", ":", "pending", run_wgmma_wait, .decode = decode_count,
+    {"hopper.wgmma_wait", ":", "pending", run_wgmma_wait, .decode = decode_wgmma_wait,
      .has_effect = true},
     {0},
 };

@@ -79,7 +79,8 @@ TES_VECTORIZED static void spread_batch(const tes_product_t* p, const tes_word_t
     find_worst(a + a_index(p, top, 0), p->k, p->m, !p->transpose_a, height, rows);
     for (int64_t left = 0; left < p->n; left += SPREAD_BLOCK) {
       int64_t width = TES_MIN(SPREAD_BLOCK, p->n - left);
-      find_worst(b + left * (p->transpose_b ? p->k : 1), p->k, p->n, p->transpose_b, width, columns);
+      find_worst(b + left * (p->transpose_b ? p->k : 1), p->k, p->n, p->transpose_b, width,
+                 columns);
       for (int64_t row = 0; row < height; row++) {
         tes_word_t* out = sum + (top + row) * p->n + left;
         for (int64_t i = 0; i < width; i++) {
@@ -143,12 +144,11 @@ typedef struct {
 typedef void (*product_function_t)(const tes_product_t*, const tes_word_t*, const tes_word_t*,
                                    tes_word_t*);
 
-static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, tes_word_t* frame,
-                        product_function_t function) {
+static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_function_t function) {
   const matmul_t* matmul = in->detail;
   const tes_word_t* operands[2];
   for (int i = 0; i < 2; i++) {
-    operands[i] = frame + in->args[i].at;
+    operands[i] = tes_words(core, &in->args[i]);
     if (tes_gather_is_identity(&matmul->arrangements[i])) continue;
     tes_word_t* room =
         tes_machine_workspace(core->machine, in, in->args[0].count + in->args[1].count);
@@ -157,17 +157,20 @@ static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, tes_word_t* fra
     tes_gather_run(&matmul->arrangements[i], operands[i], room);
     operands[i] = room;
   }
-  memcpy(frame + in->out.at, frame + in->args[2].at, sizeof *frame * in->out.count);
-  function(&matmul->product, operands[0], operands[1], frame + in->out.at);
+  tes_word_t* sum = tes_words(core, &in->out);
+  memcpy(sum, tes_words(core, &in->args[2]), sizeof *sum * in->out.count);
+  function(&matmul->product, operands[0], operands[1], sum);
   return TES_FLOW_GO;
 }
 
 static tes_flow_t run_matmul(tes_core_t* core, const tes_instr_t* in) {
-  return apply(core, in, core->frame, tes_product_add);
+  return apply(core, in, tes_product_add);
 }
 
 static void spread_matmul(tes_core_t* core, const tes_instr_t* in) {
-  apply(core, in, core->poison, tes_product_spread);
+  core->frame = core->poison;
+  apply(core, in, tes_product_spread);
+  core->frame = core->values;
 }
 
 // The lists of #tpu.dot_dimension_numbers, in order. A list for b follows the one for a.

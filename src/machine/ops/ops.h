@@ -34,6 +34,16 @@ const char* tes_hopper_describe_wait(tes_core_t* core);
 // Makes a core a warpgroup of the block with this number.
 void tes_hopper_start_block(tes_core_t* core, int64_t block);
 
+// The blocks that an instruction acts on, by their first warpgroups: its own, or all of the
+// cluster.
+typedef struct {
+  const tes_core_t* next;
+  const tes_core_t* end;
+  int step;
+} tes_blocks_t;
+
+tes_blocks_t tes_hopper_targets(const tes_core_t* core, const tes_instr_t* in);
+
 // Counts arrivals and delivered bytes, or expected ones if negative, and ends the phase if it is
 // due.
 void tes_hopper_update_barrier(const tes_view_t* barrier, int arrivals, int64_t bytes);

@@ -3,48 +3,46 @@
 #include "src/machine/ops/elementwise.h"
 #include "src/machine/ops/gather.h"
 
-#define LANES 16  // partial results, so that reducing a row vectorises
+#define LANES 8                            // partial results, so that reducing a row vectorises
+#define AS_A_LOOP _Pragma("GCC unroll 1")  // unrolled, it would not be vectorised
 
 // Combines `count` elements into as many of `out` or, if `into_one`, all into the first.
 typedef void (*combine_t)(tes_word_t* restrict out, const tes_word_t* from, int64_t count,
                           bool into_one);
 
-#define COMBINER(name, field, expression)                                                          \
-  static inline tes_word_t name##_pair(tes_word_t a, tes_word_t b) {                               \
-    return (tes_word_t){.field = (expression)};                                                    \
-  }                                                                                                \
+#define COMBINER(name, type, field, expression)                                                    \
+  static inline type name##_pair(type a, type b) { return (expression); }                          \
   TES_VECTORIZED static void name(tes_word_t* restrict out, const tes_word_t* from, int64_t count, \
                                   bool into_one) {                                                 \
     int64_t i = 0;                                                                                 \
-    for (; !into_one && i < count; i++) out[i].field = name##_pair(out[i], from[i]).field;         \
+    for (; !into_one && i < count; i++) out[i].field = name##_pair(out[i].field, from[i].field);   \
     if (count - i >= LANES) {                                                                      \
-      tes_word_t lanes[LANES];                                                                     \
+      type lanes[LANES];                                                                           \
       memcpy(lanes, from, sizeof lanes);                                                           \
       for (i = LANES; i + LANES <= count; i += LANES) {                                            \
-        _Pragma("GCC unroll 1") for (int j = 0; j < LANES; j++) {                                  \
-          lanes[j].field = name##_pair(lanes[j], from[i + j]).field;                               \
-        }                                                                                          \
+        AS_A_LOOP for (int j = 0; j < LANES; j++) lanes[j] =                                       \
+            name##_pair(lanes[j], from[i + j].field);                                              \
       }                                                                                            \
-      for (int j = 0; j < LANES; j++) *out = name##_pair(*out, lanes[j]);                          \
+      for (int j = 0; j < LANES; j++) out->field = name##_pair(out->field, lanes[j]);              \
     }                                                                                              \
-    for (; i < count; i++) *out = name##_pair(*out, from[i]);                                      \
+    for (; i < count; i++) out->field = name##_pair(out->field, from[i].field);                    \
   }
 
-COMBINER(add_floats, f, a.f + b.f)
-COMBINER(multiply_floats, f, (a.f * b.f))
-COMBINER(maximum, f, tes_maximum(a.f, b.f))
-COMBINER(minimum, f, tes_minimum(a.f, b.f))
-COMBINER(maximum_number, f, a.f > b.f || b.f != b.f ? a.f : b.f)
-COMBINER(minimum_number, f, a.f < b.f || b.f != b.f ? a.f : b.f)
-COMBINER(add_integers, u, a.u + b.u)
-COMBINER(multiply_integers, u, (a.u * b.u))
-COMBINER(max_signed, i, TES_MAX(a.i, b.i))
-COMBINER(min_signed, i, TES_MIN(a.i, b.i))
-COMBINER(max_unsigned, u, TES_MAX(a.u, b.u))
-COMBINER(min_unsigned, u, TES_MIN(a.u, b.u))
-COMBINER(bitwise_and, u, (a.u & b.u))
-COMBINER(bitwise_or, u, a.u | b.u)
-COMBINER(bitwise_xor, u, a.u ^ b.u)
+COMBINER(add_floats, float, f, a + b)
+COMBINER(multiply_floats, float, f, (a * b))
+COMBINER(maximum, float, f, tes_maximum(a, b))
+COMBINER(minimum, float, f, tes_minimum(a, b))
+COMBINER(maximum_number, float, f, a > b || b != b ? a : b)
+COMBINER(minimum_number, float, f, a < b || b != b ? a : b)
+COMBINER(add_integers, uint32_t, u, a + b)
+COMBINER(multiply_integers, uint32_t, u, (a * b))
+COMBINER(max_signed, int32_t, i, TES_MAX(a, b))
+COMBINER(min_signed, int32_t, i, TES_MIN(a, b))
+COMBINER(max_unsigned, uint32_t, u, TES_MAX(a, b))
+COMBINER(min_unsigned, uint32_t, u, TES_MIN(a, b))
+COMBINER(bitwise_and, uint32_t, u, (a & b))
+COMBINER(bitwise_or, uint32_t, u, a | b)
+COMBINER(bitwise_xor, uint32_t, u, a ^ b)
 
 static const struct {
   const char* name;

@@ -33,19 +33,12 @@ static tes_core_t* find_peer(tes_core_t* core, const tes_instr_t* in, const tes_
   return NULL;
 }
 
-// A remote reference is the same view of the peer's memory.
-static void find_view(const tes_core_t* core, const tes_operand_t* operand, const tes_core_t* peer,
-                      tes_view_t* out_view) {
-  tes_view_assign(out_view, tes_view(core, operand));
-  out_view->memory = peer->memories[out_view->root];
-}
-
 // Adds to a semaphore and gives its id. If it cannot, the core has to stop: with a signal missing,
 // whatever came next would be found wrong too.
 static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
                    const tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
   tes_view_t view;
-  find_view(core, semaphore, peer, &view);
+  tes_view_at_peer(core, semaphore, peer, &view);
   if (!tes_check_semaphore(core, in, &view)) return false;
   view.memory->counters[view.offset].value += amount;
   if (core->machine->events) *out_id = tes_record_semaphore(core, &view);
@@ -211,7 +204,7 @@ static tes_flow_t run_dma(tes_core_t* core, const tes_instr_t* in) {
     return TES_FLOW_STOP;
   }
   tes_view_t target;
-  find_view(core, &in->args[DMA_TARGET], peer, &target);
+  tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
   move_data(core, in, &source, &target, &event);
   if (core->machine->events) tes_record_event(core, in, event);
   return tes_go_on(core);

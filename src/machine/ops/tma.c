@@ -23,6 +23,7 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in) {
                              tes_shape_format(d->arena, array), tes_shape_format(d->arena, tile));
   }
   in->detail = box;
+  in->is_multicast = tes_decode_flag(d, "multicast");
   return TES_OK;
 }
 
@@ -60,21 +61,29 @@ static void record_copy(tes_core_t* core, const tes_instr_t* in, tes_event_t eve
   tes_record_event(core, in, event);
 }
 
+static void deliver(tes_core_t* core, const tes_instr_t* in, const tes_core_t* block,
+                    const tes_view_t* array, tes_view_t* tile) {
+  tes_view_t shared, barrier;
+  tes_view_at_peer(core, &in->args[1], block, &shared);
+  tes_view_at_peer(core, &in->args[2], block, &barrier);
+  tile->memory = shared.memory;
+  if (tes_view_elements(tile) < tes_view_elements(&shared)) tes_transfer_fill(core, in, &shared, 0);
+  tes_transfer_copy(core, in, array, tile);
+  tes_hopper_update_barrier(&barrier, 0, tes_view_bytes(&shared));
+  if (!core->machine->events) return;
+  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(&shared)};
+  event.semaphore = tes_record_semaphore(core, &barrier);
+  record_copy(core, in, event, array, &shared);
+}
+
 static tes_flow_t run_tma_load(tes_core_t* core, const tes_instr_t* in) {
-  const tes_view_t* shared = tes_view(core, &in->args[1]);
-  const tes_view_t* barrier = tes_view(core, &in->args[2]);
   tes_view_t tile, array;
-  if (!tes_check_semaphore(core, in, barrier) || !find_shared(core, in, &tile) ||
-      !clip(core, in, &tile, &array)) {
+  if (!tes_check_semaphore(core, in, tes_view(core, &in->args[2])) ||
+      !find_shared(core, in, &tile) || !clip(core, in, &tile, &array)) {
     return TES_FLOW_STOP;
   }
-  if (tes_view_elements(&tile) < tes_view_elements(shared)) tes_transfer_fill(core, in, shared, 0);
-  tes_transfer_copy(core, in, &array, &tile);
-  tes_hopper_update_barrier(barrier, 0, tes_view_bytes(shared));
-  if (core->machine->events) {
-    tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(shared)};
-    event.semaphore = tes_record_semaphore(core, barrier);
-    record_copy(core, in, event, &array, shared);
+  for (tes_blocks_t to = tes_hopper_targets(core, in); to.next < to.end; to.next += to.step) {
+    deliver(core, in, to.next, &array, &tile);
   }
   return tes_go_on(core);
 }
@@ -159,7 +168,7 @@ static tes_flow_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
 }
 
 const tes_opcode_t tes_tma_ops[] = {
-    {"hopper.tma_load", "rwsc*:", "box", run_tma_load, .decode = decode_box},
+    {"hopper.tma_load", "rwsc*:", "box multicast", run_tma_load, .decode = decode_box},
     {"hopper.tma_store", "wrc*:", "box", run_tma_store, .decode = decode_box},
     {"hopper.tma_store_wait", ":", "pending read_only", run_store_wait, .decode = decode_store_wait,
      .has_effect = true},
