@@ -54,6 +54,7 @@ def test_elementwise(run, rng):
         m >> 3, abs(m), np.minimum(m, n), u >> 3, u // 7, u < v, np.maximum(u, v), x * 10,
         m.astype(np.int8), m.astype(np.uint8), (m + 8) % 16 - 8, x.view(np.int32),
         (m > 0) & (n <= 3), (m >= 0) | (n == 2), (x == y) ^ (x >= y), m & 1, u ^ 0xFFFF0000,
+        np.minimum(m.astype(np.int8), 5), np.maximum(m.astype(np.uint8), n.astype(np.uint8)),
     ]
     # fmt: on
     for i, (actual, expected) in enumerate(zip(floats, expected_floats, strict=True)):

@@ -36,10 +36,20 @@ static bool are_constants(const tes_arguments_t* a) {
   return tes_term_is_constant_number(a->values[0]) && tes_term_is_constant_number(a->values[1]);
 }
 
+static bool is_narrow_integer(tes_term_t term) {
+  return (term.kind == TES_TERM_VALUE || term.kind == TES_TERM_REF) &&
+         tes_is_integer_type(term.shape.dtype) && tes_dtype_bits(term.shape.dtype) < 32;
+}
+
 static tes_term_t emit_extremum(tes_emitter_t* e, tes_arguments_t* a) {
   const extremum_t* extremum = a->builtin->data;
   tes_term_t x = a->values[0];
   tes_term_t y = a->values[1];
+  if (is_narrow_integer(x) || is_narrow_integer(y)) {  // TPUs have no op for these
+    x = tes_emit_read(e, x, "'a'");
+    y = tes_emit_read(e, y, "'b'");
+    return tes_emit_select(e, tes_emit_binary(e, extremum->picks_left, x, y), x, y);
+  }
   if (!are_constants(a)) return tes_emit_elementwise(e, a->builtin->name, &extremum->ops, x, y);
   tes_term_t picks_left = tes_emit_binary(e, extremum->picks_left, x, y);
   if (tes_term_failed(picks_left)) return picks_left;
