@@ -108,7 +108,10 @@ class Generator:
         return f"{name} = {text}", lambda env: env.update({name: evaluate(env)})
 
     def branch(self, depth):
-        (test, holds), (yes, run_yes), (no, run_no) = self.condition(), *map(self.block, [depth] * 2)
+        (test, holds), (yes, run_yes), (no, run_no) = (
+            self.condition(),
+            *map(self.block, [depth] * 2),
+        )
         return f"if {test} {yes} else {no}", lambda env: (run_yes if holds(env) else run_no)(env)
 
     def loop(self, depth):
@@ -164,5 +167,7 @@ def generate(seed):
     for block, s in enumerate(np.split(x, BLOCKS)):
         env = dict(n=n, x=x, block=block, a=int(n[0]), b=int(n[1]), c=block, s=s, t=0 * s)
         run(env)
-        blocks.append(env["s"] + 40 * env["t"] + 1600 * (env["a"] + 16 * (env["b"] + 16 * env["c"])))
+        blocks.append(
+            env["s"] + 40 * env["t"] + 1600 * (env["a"] + 16 * (env["b"] + 16 * env["c"]))
+        )
     return TEMPLATE.replace("BODY", f"if true {text}"), [n, x], np.concatenate(blocks)

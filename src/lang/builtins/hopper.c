@@ -67,8 +67,9 @@ static tes_term_t emit_arrive(tes_emitter_t* e, tes_arguments_t* a) {
   MlirValue barrier = read_barrier(a, 0);
   MlirAttribute multicast = unit_attribute(a, 2);
   MlirAttribute bytes = count_attribute(a, 1, INT32_MAX, -1);
-  return build(a, (tes_op_t){"hopper.arrive", .operands = TES_VALUES(barrier),
-                             .attributes = TES_ATTRIBUTES({"bytes", bytes}, {"multicast", multicast})});
+  return build(
+      a, (tes_op_t){"hopper.arrive", .operands = TES_VALUES(barrier),
+                    .attributes = TES_ATTRIBUTES({"bytes", bytes}, {"multicast", multicast})});
 }
 
 tes_term_t tes_builtin_hopper_wait(tes_emitter_t* e, tes_arguments_t* a) {
@@ -114,7 +115,8 @@ static tes_term_t emit_tma_load(tes_emitter_t* e, tes_arguments_t* a) {
   operands[2] = read_barrier(a, 2);
   MlirAttribute multicast = unit_attribute(a, 3);
   if (!read_transfer(a, 0, operands)) return TES_ERROR_TERM;
-  return build(a, (tes_op_t){"hopper.tma_load", .operands = {operands, 3}, .attributes = TES_ATTRIBUTES({"multicast", multicast})});
+  return build(a, (tes_op_t){"hopper.tma_load", .operands = {operands, 3},
+                             .attributes = TES_ATTRIBUTES({"multicast", multicast})});
 }
 
 static tes_term_t emit_tma_store(tes_emitter_t* e, tes_arguments_t* a) {
