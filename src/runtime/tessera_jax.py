@@ -58,7 +58,6 @@ class _Step:
             "tpu_custom_call",
             self.types,
             has_side_effect=self.has_side_effect,
-            vmap_method="sequential",
             input_output_aliases=self.aliases,
             custom_call_api_version=1,
             legacy_backend_config=self.config,
@@ -139,6 +138,10 @@ class Kernel:
                 f"{self.__name__} was proved for {math.prod(self.mesh_shape)} devices, "
                 f"and this shard_map has {devices}"
             )
+        # The whole program runs once for each element of a batch, as its launches share state.
+        return jax.custom_batching.sequential_vmap(self._run)(*arrays)
+
+    def _run(self, *arrays: jax.Array) -> Any:
         values = dict(zip(self._arguments, arrays, strict=True))
         for step in self._steps:
             results = step.run([values[name] for name in step.operands])

@@ -15,26 +15,21 @@ static bool is_whole(const tes_tpu_view_t* view, int dimension) {
 
 // The rows of an array one tile wide follow each other in memory, so its tiles do not matter.
 static bool is_one_tile_wide(const tes_tpu_view_t* view) {
-  return view->type.shape.dims[view->type.shape.rank - 1] == TES_TPU_LANES;
+  return view->type.shape.dims[view->type.shape.rank - 1] <= TES_TPU_LANES;
 }
 
-// What the offset of a DMA must be a multiple of.
+// What a DMA's offset must be a multiple of, and also its size, unless it runs to the array's end.
 static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
   int64_t tile = tes_tpu_tile(&view->type, dimension);
   if (tile == 1 || is_lanes(view, dimension)) return tile;
   int64_t unit = tes_tpu_packing(view->type.shape.dtype);
   if (is_one_tile_wide(view)) return unit;
-  int64_t size = view->ranges[dimension].size;
-  while (unit < tile && (unit < size || size == TES_DYNAMIC)) unit *= 2;
+  const tes_tpu_range_t* range = &view->ranges[dimension];
+  if (range->size == TES_DYNAMIC) return tile;
+  // The compiler cuts the tiles of a few rows smaller, if it knows where they are.
+  if (range->offset != TES_DYNAMIC && range->size < tile) return unit;
+  while (unit < tile && unit < range->size) unit *= 2;
   return unit;
-}
-
-// What its size must be a multiple of, unless it runs to the array's end.
-static int64_t copy_size_unit(const tes_tpu_view_t* view, int dimension) {
-  int64_t unit = copy_unit(view, dimension);
-  int64_t size = view->ranges[dimension].size;
-  bool is_short = !is_lanes(view, dimension) && size != TES_DYNAMIC && size < unit;
-  return is_short ? tes_tpu_packing(view->type.shape.dtype) : unit;
 }
 
 static const char* describe(const tes_tpu_unit_t* unit, const tes_tpu_view_t* view) {
@@ -67,6 +62,7 @@ static tes_status_t check_range(const tes_tpu_unit_t* unit, MlirOperation op, co
   // The compiler may know more about an imported kernel's run-time values, and other layouts.
   bool imported = unit->kernel->imported;
   if (imported && (view->type.shape.rank < 2 || range->size == TES_DYNAMIC)) return TES_OK;
+  if (imported && !is_lanes(view, dimension) && range->size % TES_TPU_SUBLANES != 0) return TES_OK;
   int64_t multiple = copy_unit(view, dimension);
   int64_t factor = range->offset == TES_DYNAMIC ? range->offset_factor : range->offset;
   if (factor % multiple != 0 && !(imported && range->offset == TES_DYNAMIC)) {
@@ -74,9 +70,7 @@ static tes_status_t check_range(const tes_tpu_unit_t* unit, MlirOperation op, co
   }
   bool reaches_end = range->offset != TES_DYNAMIC && range->size != TES_DYNAMIC &&
                      range->offset + range->size == view->type.shape.dims[dimension];
-  multiple = copy_size_unit(view, dimension);
   if (reaches_end || range->size_factor % multiple == 0) return TES_OK;
-  if (imported && !is_lanes(view, dimension)) return TES_OK;
   return misaligned(unit, op, what, view, dimension, "size", range->size, multiple);
 }
 
@@ -129,17 +123,25 @@ tes_status_t tes_tpu_check_copies(const tes_tpu_unit_t* unit) {
   return TES_OK;
 }
 
-// Constant offsets are free: the compiler shifts the data. It also loads any one 32-bit row.
+// What a run-time offset of a load or store must be a multiple of.
+static int64_t access_unit(const tes_tpu_view_t* view, int dimension) {
+  int64_t tile = tes_tpu_tile(&view->type, dimension);
+  if (tile == 1 || is_lanes(view, dimension)) return tile;
+  int packing = tes_tpu_packing(view->type.shape.dtype);
+  bool is_one_row = view->ranges[dimension].size == 1 && is_whole(view, dimension + 1);
+  if (packing == 1 && (is_one_row || is_one_tile_wide(view))) return 1;
+  return packing > 2 ? (int64_t)TES_TPU_SUBLANES * packing : tile;
+}
+
+// Constant offsets are free: the compiler shifts the data.
 static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, const char* what,
                                  MlirValue ref) {
   tes_tpu_view_t view = tes_tpu_view_of(unit->ir, ref);
-  bool is_packed = tes_tpu_packing(view.type.shape.dtype) > 1;
   for (int i = 0; i < view.type.shape.rank; i++) {
-    const tes_tpu_range_t* range = &view.ranges[i];
-    int64_t tile = tes_tpu_tile(&view.type, i);
-    if (range->offset != TES_DYNAMIC || range->offset_factor % tile == 0) continue;
-    if (!is_lanes(&view, i) && !is_packed && (range->size == 1 || is_one_tile_wide(&view))) continue;
-    return misaligned(unit, op, what, &view, i, "offset", TES_DYNAMIC, tile);
+    int64_t multiple = access_unit(&view, i);
+    if (view.ranges[i].offset == TES_DYNAMIC && view.ranges[i].offset_factor % multiple != 0) {
+      return misaligned(unit, op, what, &view, i, "offset", TES_DYNAMIC, multiple);
+    }
   }
   return TES_OK;
 }

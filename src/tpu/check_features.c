@@ -46,6 +46,12 @@ tes_status_t tes_tpu_check_arguments(const tes_tpu_unit_t* unit) {
       return tes_error(unit->ir->diag, argument->loc,
                        "%s holds bool, which a TPU's memories do not; use i32", argument->name);
     }
+    if (argument->space == TES_SPACE_VMEM && storage != i && !tes_tpu_keeps_vmem(unit->chip)) {
+      return tes_error(unit->ir->diag, argument->loc,
+                       "%s stays in VMEM from before the kernel, as prefetched windows do; %s "
+                       "cannot keep it there, and v5 and later chips can",
+                       argument->name, unit->chip->name);
+    }
     if (argument->space == TES_SPACE_VMEM && kernel->cores > 1 && !is_slots[storage]) {
       return tes_error(unit->ir->diag, argument->loc,
                        "%s is in VMEM, which each of the kernel's %d cores has for itself; put it "
@@ -157,6 +163,13 @@ static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, M
   }
   if (type.kind != TES_TYPE_MEMREF && type.shape.dtype == TES_F16) {
     return tes_op_error(unit->ir, op, "%s cannot compute on f16; use bf16 or f32", unit->chip->name);
+  }
+  bool computes = (tes_starts_with(tes_op_name(op), "arith.") && !tes_op_is(op, "arith.constant")) ||
+                  tes_starts_with(tes_op_name(op), "math.");
+  if (type.kind != TES_TYPE_MEMREF && type.shape.dtype == TES_F4E2M1FN &&
+      (!is_tile || (computes && unit->chip->generation < 7))) {
+    return tes_op_error(unit->ir, op, "%s cannot compute %s; convert whole tiles of it to f32 first",
+                        unit->chip->name, shape);
   }
   return TES_OK;
 }

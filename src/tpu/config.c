@@ -61,12 +61,20 @@ static void append_list(tes_text_t* out, const char* key, const tes_text_t* entr
   if (entries->size > 0) tes_text_printf(out, ", \"%s\": [%s]", key, entries->data);
 }
 
-static void append_output_colors(tes_text_t* out, const tes_kernel_t* kernel) {
+static int color_of(const tes_tpu_unit_t* unit, int argument) {
+  const tes_kernel_t* kernel = unit->kernel;
+  tes_space_t space = kernel->arguments[argument].space;
+  if (space == TES_SPACE_VMEM && !tes_tpu_keeps_vmem(unit->chip)) return NO_COLOR;
+  if (argument < kernel->input_count) return colors[space].input;
+  bool is_sparse = space == TES_SPACE_SEMAPHORE && kernel->core_kind != TES_CORE_TENSOR;
+  return is_sparse ? SPARSE_SEMAPHORE_COLOR : colors[space].output;
+}
+
+static void append_output_colors(tes_text_t* out, const tes_tpu_unit_t* unit) {
+  const tes_kernel_t* kernel = unit->kernel;
   tes_text_t entries = {.arena = out->arena};
   for (int i = 0; i < kernel->output_count; i++) {
-    tes_space_t space = kernel->arguments[kernel->input_count + i].space;
-    bool is_sparse = space == TES_SPACE_SEMAPHORE && kernel->core_kind != TES_CORE_TENSOR;
-    int color = is_sparse ? SPARSE_SEMAPHORE_COLOR : colors[space].output;
+    int color = color_of(unit, kernel->input_count + i);
     if (color == NO_COLOR) continue;
     tes_text_printf(&entries, "%s{\"color\":%d", entries.size ? "," : "", color);
     if (kernel->output_count > 1) tes_text_printf(&entries, ",\"shape_index\":[%d]", i);
@@ -75,10 +83,10 @@ static void append_output_colors(tes_text_t* out, const tes_kernel_t* kernel) {
   append_list(out, "output_memory_space_colors", &entries);
 }
 
-static void append_input_colors(tes_text_t* out, const tes_kernel_t* kernel) {
+static void append_input_colors(tes_text_t* out, const tes_tpu_unit_t* unit) {
   tes_text_t entries = {.arena = out->arena};
-  for (int i = 0; i < kernel->input_count; i++) {
-    int color = colors[kernel->arguments[i].space].input;
+  for (int i = 0; i < unit->kernel->input_count; i++) {
+    int color = color_of(unit, i);
     if (color == NO_COLOR) continue;
     tes_text_printf(&entries, "%s{\"operand_index\":%d,\"color\":%d}", entries.size ? "," : "", i,
                     color);
@@ -103,8 +111,8 @@ const char* tes_tpu_config(const tes_tpu_unit_t* unit, MlirModule serialised) {
     tes_text_printf(&out, ", \"collective_id\": %d", kernel->collective_id);
   }
   tes_text_puts(&out, ", \"serialization_format\": 1, \"needs_layout_passes\": true");
-  append_output_colors(&out, kernel);
-  append_input_colors(&out, kernel);
+  append_output_colors(&out, unit);
+  append_input_colors(&out, unit);
   if (kernel->skip_device_barrier) tes_text_puts(&out, ", \"skip_device_barrier\": true");
   tes_text_puts(&out, "}");
   bool is_sparse = kernel->core_kind != TES_CORE_TENSOR;

@@ -16,6 +16,9 @@ typedef struct {
 // Marks a tes.parallel or tes.pipeline that each core runs in full, as it lies in one's share.
 #define TES_TPU_UNSHARED "unshared"
 
+// Before v5, VMEM holds nothing between kernels: the compiler copies an argument in and out.
+static inline bool tes_tpu_keeps_vmem(const tes_chip_t* chip) { return chip->generation >= 5; }
+
 static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) {
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);
 }

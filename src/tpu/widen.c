@@ -77,6 +77,25 @@ static void widen(tes_ir_t* ir, MlirOperation op) {
   wrap_result(ir, op, is_float ? "arith.truncf" : "arith.trunci", narrow, (MlirValue){NULL});
 }
 
+static MlirValue mirror(tes_builder_t* b, MlirValue value) {
+  MlirType type = mlirValueGetType(value);
+  if (dtype_of(value) == TES_F32) return tes_build_value(b, "arith.negf", type, TES_VALUES(value));
+  return tes_build_binary(b, "arith.xori", value, tes_build_int(b, type, -1));
+}
+
+// The compiler would narrow a widened minimum again, and then refuse it. So it becomes the mirror
+// image of a maximum, and the other way round.
+static void mirror_extremum(tes_ir_t* ir, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  MlirValue left = mirror(&b, mlirOperationGetOperand(op, 0));
+  MlirValue right = mirror(&b, mlirOperationGetOperand(op, 1));
+  const char* opposite =
+      tes_format(ir->arena, "arith.%s%s", tes_starts_with(tes_op_name(op), "arith.min") ? "max" : "min",
+                 tes_op_name(op) + strlen("arith.min"));
+  MlirValue result = mirror(&b, tes_build_binary(&b, opposite, left, right));
+  tes_op_replace(op, TES_VALUES(result));
+}
+
 // Flipping the top bit puts unsigned numbers in the signed order, the only one that reduces.
 static void reduce_as_signed(tes_ir_t* ir, MlirOperation op) {
   tes_builder_t b = tes_builder_before(ir, op);
@@ -111,8 +130,12 @@ void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
   tes_ops_t ops = tes_op_collect(ir, unit->kernel->function, NULL);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (needs_widening(op)) widen(ir, op);
-    if (tes_ends_with(reduction_kind(ir, op), "ui>")) {
+    const char* name = tes_op_name(op);
+    bool is_widened = needs_widening(op);
+    if (is_widened) widen(ir, op);
+    if (is_widened && (tes_starts_with(name, "arith.min") || tes_starts_with(name, "arith.max"))) {
+      mirror_extremum(ir, op);
+    } else if (tes_ends_with(reduction_kind(ir, op), "ui>")) {
       reduce_as_signed(ir, op);
     } else if (tes_op_is(op, "arith.cmpi") && dtype_of(mlirOperationGetOperand(op, 0)) == TES_BOOL) {
       compare_masks(ir, op);

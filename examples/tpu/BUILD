@@ -1,0 +1,79 @@
+load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
+
+package(default_visibility = ["//visibility:public"])
+
+TPUS = [
+    "tpu_v5e",
+    "tpu_v5p",
+]
+
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.py",
+        "*.tes",
+    ]),
+)
+
+[
+    (
+        tessera_kernel(
+            name = ring,
+            src = ring + ".tes",
+            devices = 4,
+            launches = 2,
+            targets = TPUS,
+        ),
+        tessera_test(
+            name = ring + "_test",
+            atol = 1e-5,
+            kernel = ring,
+            reference = "references.py",
+            reference_function = ring,
+        ),
+    )
+    for ring in [
+        "all_gather",
+        "all_reduce",
+        "reduce_scatter",
+    ]
+]
+
+tessera_kernel(
+    name = "flash_attention",
+    src = "flash_attention.tes",
+    targets = TPUS,
+)
+
+tessera_test(
+    name = "flash_attention_test",
+    atol = 0.02,
+    kernel = ":flash_attention",
+    params = {
+        "HEADS": "3",
+        "LENGTH": "512",
+    },
+    reference = "references.py",
+    reference_function = "flash_attention",
+)
+
+[
+    (
+        tessera_kernel(
+            name = example,
+            src = example + ".tes",
+            targets = TPUS,
+        ),
+        tessera_test(
+            name = example + "_test",
+            atol = 1e-5,
+            kernel = example,
+            reference = "references.py",
+            reference_function = example,
+        ),
+    )
+    for example in [
+        "prefetch",
+        "two_core_sum",
+    ]
+]

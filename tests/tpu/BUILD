@@ -1,0 +1,52 @@
+load("//tests/harness:py_test.bzl", "jax_test")
+
+SOURCES = [
+    "//examples:matmul.tes",
+    "//examples/tpu:sources",
+    "//tests/tpu/kernels:sources",
+]
+
+HELPERS = [
+    "cases.py",
+    "steps.py",
+]
+
+[
+    jax_test(
+        name = name,
+        srcs = HELPERS + [name + ".py"],
+        data = SOURCES + ["//src/runtime:tessera_jax.py"],
+    )
+    for name in [
+        "errors_test",
+        "kernels_test",
+        "pallas_test",
+        "pipeline_test",
+    ]
+]
+
+jax_test(
+    name = "layouts_test",
+    srcs = HELPERS + ["layouts_test.py"],
+    data = SOURCES,
+    python = "@tessera_jax_layouts//:python",
+    tags = [
+        "manual",
+        "slow",
+    ],
+)
+
+jax_test(
+    name = "libtpu_test",
+    srcs = HELPERS + [
+        "real_compiler.py",
+        "libtpu_test.py",
+    ],
+    data = SOURCES + ["//src/runtime:tessera_jax.py"],
+    python = "@tessera_libtpu//:python",
+    tags = [
+        "block-network",
+        "manual",
+        "slow",
+    ],
+)

@@ -1,0 +1,54 @@
+"""Every case is proved, computes what NumPy does, and is a module that jaxlib accepts."""
+
+import numpy as np
+from jax._src.interpreters import mlir
+from jax._src.lib import tpu
+from jaxlib.mlir import ir
+from jaxlib.mlir.passmanager import PassManager
+
+from tests.tpu import cases, steps
+
+
+@cases.each_case(cases.ONE_AND_TWO_CORES)
+def test_is_proved(case, target, tmp_path):
+    report = steps.verify(tmp_path, case.source, target, case.params, case.inputs)
+    assert report["verdict"] == "ok", report
+
+
+@cases.each_case(cases.ONE_AND_TWO_CORES)
+def test_matches_numpy(case, target, tmp_path):
+    outputs = steps.simulate(tmp_path, case.source, target, case.params, case.inputs)
+    expected = case.reference(*case.inputs)
+    for output, wanted in zip(
+        outputs, expected if isinstance(expected, tuple) else [expected], strict=True
+    ):
+        np.testing.assert_allclose(
+            output.astype(np.float64), wanted.astype(np.float64), 0, case.tolerance, strict=True
+        )
+
+
+def deserialise(body):
+    module = ir.Module.parse(body)
+    PassManager.parse("builtin.module(mosaic-serde{serialize=false})").run(module.operation)
+    assert module.operation.verify()
+    return str(module)
+
+
+@cases.each_case(cases.ONE_AND_TWO_CORES)
+def test_jaxlib_accepts(case, target, tmp_path):
+    path = steps.compile_to(tmp_path, case.source, target, case.params)
+    readable = path.with_suffix(".mosaic.mlir").read_text().split("// -----")
+    with mlir.make_ir_context() as context:
+        tpu.register_dialect(context)
+        context.allow_unregistered_dialects = True
+        assert ir.Module.parse(path.read_text()).operation.verify()
+        if "annotate" in case.source:  # newer than this jaxlib; libtpu_test.py compiles it
+            assert readable[0].count("tpu.annotate") == 2
+            assert all(
+                f"{hint} = true" in readable[0]
+                for hint in ("no_store", "no_bank_conflict", "no_hazard")
+            )
+            return
+        shipped = {deserialise(body) for body in steps.bodies(path.read_text())}
+        assert shipped == {deserialise(text) for text in readable}
+        assert shipped
