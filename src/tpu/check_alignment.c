@@ -26,8 +26,8 @@ static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
   if (is_one_tile_wide(view)) return unit;
   const tes_tpu_range_t* range = &view->ranges[dimension];
   if (range->size == TES_DYNAMIC) return tile;
-  // The compiler cuts the tiles of a few rows smaller, if it knows where they are.
-  if (range->offset != TES_DYNAMIC && range->size < tile) return unit;
+  // The compiler makes the tiles shorter for rows that it knows to lie within one.
+  if (range->offset != TES_DYNAMIC && range->offset % tile + range->size <= tile) return unit;
   while (unit < tile && unit < range->size) unit *= 2;
   return unit;
 }
