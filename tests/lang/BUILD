@@ -48,3 +48,20 @@ jax_test(
         "random_test.py",
     ],
 )
+
+jax_test(
+    name = "libtpu_test",
+    srcs = [
+        "libtpu_test.py",
+        "random_programs.py",
+        "//tests/tpu:real_compiler.py",
+        "//tests/tpu:steps.py",
+    ],
+    data = glob(["programs/*.tes"]),
+    python = "@tessera_libtpu//:python",
+    tags = [
+        "block-network",
+        "manual",
+        "slow",
+    ],
+)

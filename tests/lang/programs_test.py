@@ -201,3 +201,18 @@ def test_the_controls_leave_the_shipped_bytes_alone(tmp_path):
         shipped.append({path.name: path.read_bytes() for path in (folder / "out").iterdir()})
     assert shipped[0]
     assert shipped[0] == shipped[1]
+
+
+@pytest.mark.parametrize("target", ["tpu_v5e", "gpu_h100"])
+def test_a_loop_that_never_ends_is_not_proved(tmp_path, target):
+    source = tmp_path / "endless.tes"
+    source.write_text(
+        "kernel k(x: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM) {\n"
+        "  var i = 0\n"
+        "  while i >= 0 { i = (i + 1) % 7 }\n"
+        "  y[...] = x\n"
+        "}\n"
+    )
+    report = cli.verify(source, "--max-steps=100000", target=target)
+    assert report["verdict"] == "inconclusive"
+    assert "endless.tes:3:" in report["text"]

@@ -39,8 +39,8 @@ jax_test(
 jax_test(
     name = "libtpu_test",
     srcs = HELPERS + [
-        "real_compiler.py",
         "libtpu_test.py",
+        "real_compiler.py",
     ],
     data = SOURCES + ["//src/runtime:tessera_jax.py"],
     python = "@tessera_libtpu//:python",
@@ -49,4 +49,12 @@ jax_test(
         "manual",
         "slow",
     ],
+)
+
+exports_files(
+    [
+        "real_compiler.py",
+        "steps.py",
+    ],
+    visibility = ["//tests/lang:__pkg__"],
 )
