@@ -2,6 +2,8 @@ load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(glob(["*.tes"]))
+
 TPUS = [
     "tpu_v5e",
     "tpu_v5p",

@@ -1,3 +1,4 @@
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
 c_library(
@@ -23,4 +24,10 @@ c_library(
         "//src/ir",
         "//third_party:mlir",
     ],
+)
+
+c_test(
+    name = "expand_test",
+    srcs = ["expand_test.c"],
+    deps = [":expand"],
 )

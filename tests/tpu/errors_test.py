@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import cli
 from tests.tpu import steps
 
 SIGNATURE = "x: f32[64, 256], n: i32[1] in SMEM"
@@ -93,6 +94,16 @@ ERRORS = {
         [":3:", "tpu_v4 cannot multiply matrices of i8", "f32, bf16"],
     ),
     "f16": ("tpu_v6e", source("v[...] = f32(x)", "x: f16[64, 256] in VMEM"), [":3:", "f16"]),
+    "f4": (
+        "tpu_v6e",
+        source("v[...] = f32(f4e2m1fn(x))", "x: f32[64, 256] in VMEM"),
+        [":3:", "tpu_v6e cannot compute f4e2m1fn[64, 256]"],
+    ),
+    "lasting vmem": (
+        "tpu_v4",
+        "kernel k(x: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM aliases x) { y[...] += 1.0 }",
+        [":1:", "y stays in VMEM", "tpu_v4"],
+    ),
     "prefetch count": (
         "tpu_v5e",
         source("pipeline i in 8 (a = x[i * 8 +: 8] prefetched 2, out o = y[0 +: 8]) { o[...] = a }")
@@ -114,3 +125,12 @@ def test_scopes_that_do_not_overlap_share_memory(tmp_path):
     scope = "if n[0] > 0 { scratch big: f32[3072, 1024]; big[0 +: 8] = 0.0 }"
     path = steps.compile_to(tmp_path, steps.write(tmp_path, source(f"{scope}; {scope}")), "tpu_v4")
     assert len(steps.configs(path.read_text())) == 1
+
+
+def test_malformed_mosaic_is_refused(tmp_path):
+    text = source("sync_copy(x[8 +: 8], v[0 +: 8]); sync_copy(v, y)", "x: f32[64, 256]")
+    path = steps.compile_to(tmp_path, steps.write(tmp_path, text), "tpu_v5e")
+    mosaic = path.with_suffix(".mosaic.mlir")
+    mosaic.write_text(mosaic.read_text().replace("memref<8x256xf32", "memref<?x256xf32"))
+    result = cli.tessera("verify", mosaic, "--target", "tpu_v5e", status=2)
+    assert "tpu.memref_slice is malformed" in result.stderr

@@ -13,10 +13,10 @@ kernel walk(table: i32[{m}, {n}] in SMEM, count: i32[1] in SMEM, x: f32[{rows}, 
     -> (y: f32[{m}, {out_rows}, 128] aliases old) cores target.cores {{
   {outer}(a = x[table[i, j] * 8 +: 8] buffers {reads}, out o = y[i, j / {run} * 8 +: 8] buffers {writes}) {options} {{
     if j % {run} == 0 {{ o[...] = 0.0 }}
-    o[...] += where(table[i, j] * 8 + iota(f32_rows, 0) < {rows}, a, 0.0)
+    o[...] += where(table[i, j] * 8 + iota(i32[8, 128], 0) < {rows}, a, 0.0)
   }}{close}
 }}
-""".replace("f32_rows", "i32[8, 128]")
+"""
 
 
 @pytest.mark.parametrize("seed", range(40))
