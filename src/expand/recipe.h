@@ -15,7 +15,8 @@ typedef struct {
 tes_recipe_t tes_recipe_of(tes_ir_t* ir, MlirBlock block, tes_values_t values);
 bool tes_recipe_uses_argument(const tes_recipe_t* recipe, int argument);
 
-// Copies the ops to `b`. `mapping` holds replacements for the arguments used, and gains the results.
+// Copies the ops to `b`. `mapping` holds replacements for the arguments used, and gains the
+// results.
 void tes_recipe_copy(tes_builder_t* b, const tes_recipe_t* recipe, tes_map_t* mapping);
 
 void tes_mapping_put(tes_ir_t* ir, tes_map_t* mapping, MlirValue value, MlirValue replacement);

@@ -71,7 +71,8 @@ static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, M
     return tes_op_error(unit->ir, op,
                         "%s is in %s, which a core cannot load from or store to; copy this %s to "
                         "or from %s, or make it a window of a pipeline",
-                        name, type.space == TES_SPACE_ANY ? "ANY (HBM)" : tes_space_name(type.space),
+                        name,
+                        type.space == TES_SPACE_ANY ? "ANY (HBM)" : tes_space_name(type.space),
                         shape, type.shape.rank == 0 ? "SMEM" : "VMEM");
   }
   if (unit->kernel->imported) return TES_OK;
@@ -82,13 +83,15 @@ static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, M
                         name, shape);
   }
   if (type.shape.dtype == TES_BOOL) {
-    return tes_op_error(unit->ir, op, "%s holds bool, which a TPU's memories do not; use i32", name);
+    return tes_op_error(unit->ir, op, "%s holds bool, which a TPU's memories do not; use i32",
+                        name);
   }
   if (type.shape.rank == 0 && tes_dtype_bits(type.shape.dtype) != 32) {
     return tes_op_error(unit->ir, op, "one element of %s has %d bits; a TPU accesses scalars of 32",
                         name, tes_dtype_bits(type.shape.dtype));
   }
-  if (type.space == TES_SPACE_VMEM && tes_type_of(tes_tpu_view_of(unit->ir, ref).root).shape.rank == 0) {
+  if (type.space == TES_SPACE_VMEM &&
+      tes_type_of(tes_tpu_view_of(unit->ir, ref).root).shape.rank == 0) {
     return tes_op_error(unit->ir, op, "%s is a scalar in VMEM, which holds tiles; use SMEM", name);
   }
   return TES_OK;
@@ -126,7 +129,8 @@ static tes_status_t check_dot(const tes_tpu_unit_t* unit, MlirOperation op) {
   TES_TRY(check_dot_operand(unit, op, 1));
   tes_dtype_t sum = tes_type_of(mlirOperationGetResult(op, 0)).shape.dtype;
   if (tes_dtype_bits(sum) == 32) return TES_OK;
-  return tes_op_error(unit->ir, op, "a TPU accumulates in f32 or i32, not in %s; convert afterwards",
+  return tes_op_error(unit->ir, op,
+                      "a TPU accumulates in f32 or i32, not in %s; convert afterwards",
                       tes_dtype_name(sum));
 }
 
@@ -145,10 +149,10 @@ static const struct {
   const char* name;
   tes_status_t (*check)(const tes_tpu_unit_t* unit, MlirOperation op);
 } op_checks[] = {
-    {"tes.load", check_load},       {"tes.store", check_store},
-    {"vector.load", check_load},    {"tpu.vector_store", check_store},
-    {"memref.load", check_load},    {"memref.store", check_store},
-    {"tes.dot", check_dot},         {"tes.pipeline", check_prefetch},
+    {"tes.load", check_load},    {"tes.store", check_store},
+    {"vector.load", check_load}, {"tpu.vector_store", check_store},
+    {"memref.load", check_load}, {"memref.store", check_store},
+    {"tes.dot", check_dot},      {"tes.pipeline", check_prefetch},
 };
 
 static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, MlirValue result) {
@@ -162,13 +166,16 @@ static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, M
                         shape);
   }
   if (type.kind != TES_TYPE_MEMREF && type.shape.dtype == TES_F16) {
-    return tes_op_error(unit->ir, op, "%s cannot compute on f16; use bf16 or f32", unit->chip->name);
+    return tes_op_error(unit->ir, op, "%s cannot compute on f16; use bf16 or f32",
+                        unit->chip->name);
   }
-  bool computes = (tes_starts_with(tes_op_name(op), "arith.") && !tes_op_is(op, "arith.constant")) ||
-                  tes_starts_with(tes_op_name(op), "math.");
+  bool computes =
+      (tes_starts_with(tes_op_name(op), "arith.") && !tes_op_is(op, "arith.constant")) ||
+      tes_starts_with(tes_op_name(op), "math.");
   if (type.kind != TES_TYPE_MEMREF && type.shape.dtype == TES_F4E2M1FN &&
       (!is_tile || (computes && unit->chip->generation < 7))) {
-    return tes_op_error(unit->ir, op, "%s cannot compute %s; convert whole tiles of it to f32 first",
+    return tes_op_error(unit->ir, op,
+                        "%s cannot compute %s; convert whole tiles of it to f32 first",
                         unit->chip->name, shape);
   }
   return TES_OK;

@@ -29,7 +29,8 @@ static bool is_slice(MlirOperation op) {
   tes_shape_t shape = result_type(op).shape;
   intptr_t count = 1 + shape.rank;
   for (int i = 0; i < shape.rank; i++) count += shape.dims[i] == TES_DYNAMIC;
-  bool fits = operand_type(op, 0).shape.rank == shape.rank && mlirOperationGetNumOperands(op) == count;
+  bool fits =
+      operand_type(op, 0).shape.rank == shape.rank && mlirOperationGetNumOperands(op) == count;
   for (intptr_t i = 1; i < count && fits; i++) fits = is_i32(operand_type(op, i));
   return fits;
 }

@@ -14,9 +14,12 @@ static const struct {
   int input;
   int output;
 } colors[TES_SPACE_COUNT] = {
-    [TES_SPACE_ANY] = {NO_COLOR, NO_COLOR}, [TES_SPACE_HBM] = {0, 0},
-    [TES_SPACE_VMEM] = {1, 1},              [TES_SPACE_SMEM] = {NO_COLOR, 4},
-    [TES_SPACE_HOST] = {NO_COLOR, 5},       [TES_SPACE_SEMAPHORE] = {NO_COLOR, 2},
+    [TES_SPACE_ANY] = {NO_COLOR, NO_COLOR},
+    [TES_SPACE_HBM] = {0, 0},
+    [TES_SPACE_VMEM] = {1, 1},
+    [TES_SPACE_SMEM] = {NO_COLOR, 4},
+    [TES_SPACE_HOST] = {NO_COLOR, 5},
+    [TES_SPACE_SEMAPHORE] = {NO_COLOR, 2},
 };
 
 static void append_bytes(MlirStringRef bytes, void* text) {

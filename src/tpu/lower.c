@@ -49,7 +49,8 @@ static MlirValue lower_iota(tes_builder_t* b, MlirOperation op) {
                               .results = TES_TYPES(tes_vector_type(b->ir, &shape)),
                               .attributes = TES_ATTRIBUTES({"dimensions", dimensions})});
   MlirValue value = mlirOperationGetResult(iota, 0);
-  return is_row ? tes_build_value(b, "vector.shape_cast", result_type(op), TES_VALUES(value)) : value;
+  return is_row ? tes_build_value(b, "vector.shape_cast", result_type(op), TES_VALUES(value))
+                : value;
 }
 
 static bool flag(MlirOperation op, const char* name) {
@@ -69,11 +70,11 @@ static MlirValue lower_dot(tes_builder_t* b, MlirOperation op) {
                 tes_type_of(mlirOperationGetOperand(op, 1)).shape.dtype == TES_F32;
   MlirAttribute precision =
       is_f32 ? tes_attribute_parse(ir, "#tpu.contract_precision<fp32>") : (MlirAttribute){NULL};
-  return rename_op(b, op, "tpu.matmul",
-                   TES_ATTRIBUTES({"dimension_numbers", tes_attribute_parse(ir, numbers)},
-                                  {"precision", precision},
-                                  {"transpose_lhs", tes_bool_attribute(ir, false)},
-                                  {"transpose_rhs", tes_bool_attribute(ir, false)}));
+  return rename_op(
+      b, op, "tpu.matmul",
+      TES_ATTRIBUTES({"dimension_numbers", tes_attribute_parse(ir, numbers)},
+                     {"precision", precision}, {"transpose_lhs", tes_bool_attribute(ir, false)},
+                     {"transpose_rhs", tes_bool_attribute(ir, false)}));
 }
 
 // Mosaic accesses a buffer at indices, not through slices, which would have to be aligned.

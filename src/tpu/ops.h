@@ -37,9 +37,9 @@ MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t mul
 MlirValue tes_tpu_core_id(tes_builder_t* b);
 
 // `operandSegmentSizes`.
-#define TES_TPU_SEGMENTS(ir, ...)                                       \
-  {"operandSegmentSizes",                                               \
-   tes_i32_array_attribute((ir), (const int32_t[]){__VA_ARGS__},        \
+#define TES_TPU_SEGMENTS(ir, ...)                                \
+  {"operandSegmentSizes",                                        \
+   tes_i32_array_attribute((ir), (const int32_t[]){__VA_ARGS__}, \
                            sizeof((const int32_t[]){__VA_ARGS__}) / sizeof(int32_t))}
 
 #endif  // TESSERA_TPU_OPS_H_

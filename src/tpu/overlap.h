@@ -8,6 +8,7 @@
 
 // Whether the inputs of `pipeline`, an op of `body`, can be fetched before their iteration begins,
 // and its outputs be written after it ends. Iterations are independent, so only its own counts.
-bool tes_tpu_can_overlap(const tes_tpu_unit_t* unit, MlirBlock body, const tes_pipeline_t* pipeline);
+bool tes_tpu_can_overlap(const tes_tpu_unit_t* unit, MlirBlock body,
+                         const tes_pipeline_t* pipeline);
 
 #endif  // TESSERA_TPU_OVERLAP_H_

@@ -101,13 +101,15 @@ static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
   for (int i = 0; i < count; i++) {
     const tes_argument_t* argument = &kernel->arguments[i];
     MlirAffineExpr origin[TES_MAX_RANK];
-    for (int j = 0; j < argument->shape.rank; j++) origin[j] = mlirAffineConstantExprGet(ir->context, 0);
+    for (int j = 0; j < argument->shape.rank; j++)
+      origin[j] = mlirAffineConstantExprGet(ir->context, 0);
     MlirAttribute map =
         mlirAffineMapAttrGet(mlirAffineMapGet(ir->context, 1, 0, argument->shape.rank, origin));
     bool is_hbm = argument->space == TES_SPACE_ANY || argument->space == TES_SPACE_HBM;
-    windows[i] = (is_hbm && kernel->core_kind == TES_CORE_TENSOR) || argument->space == TES_SPACE_SEMAPHORE
-                     ? mlirDictionaryAttrGet(ir->context, 0, NULL)
-                     : tes_dictionary_attribute(ir, TES_ATTRIBUTES({"transform_indices", map}));
+    windows[i] =
+        (is_hbm && kernel->core_kind == TES_CORE_TENSOR) || argument->space == TES_SPACE_SEMAPHORE
+            ? mlirDictionaryAttrGet(ir->context, 0, NULL)
+            : tes_dictionary_attribute(ir, TES_ATTRIBUTES({"transform_indices", map}));
   }
   return mlirArrayAttrGet(ir->context, count, windows);
 }
@@ -120,7 +122,8 @@ static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_type
   const char* semantics = is_tensor ? "[#tpu.dimension_semantics<parallel>]"
                                     : "[#tpu.dimension_semantics<core_parallel>]";
   const char* core = is_tensor ? "#tpu.core_type<tc>" : "#tpu.core_type<sc_scalar_subcore>";
-  MlirType type = mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
+  MlirType type =
+      mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
   int64_t cores = kernel->cores;
   return tes_build(
       b, (tes_op_t){.name = "stable_mosaic.func.func",

@@ -12,7 +12,8 @@ static bool is_in_parallel(MlirOperation op) {
 }
 
 static bool is_made_by(MlirValue value, const char* name) {
-  return !mlirValueIsNull(tes_tpu_view_parent(value)) && tes_op_is(tes_value_definition(value), name);
+  return !mlirValueIsNull(tes_tpu_view_parent(value)) &&
+         tes_op_is(tes_value_definition(value), name);
 }
 
 static MlirAttribute window_list(tes_ir_t* ir, const char* name, bool is_load) {
@@ -57,13 +58,13 @@ static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand)
                                                   : tes_build_int(&b, arguments[1], 0);
   }
   MlirOperation pipeline = tes_build(
-      &b, (tes_op_t){.name = "tes.pipeline",
-                     .operands = {operands, 1 + results.count},
-                     .results = results,
-                     .attributes =
-                         TES_ATTRIBUTES({"names", mlirArrayAttrGet(ir->context, 0, NULL)},
-                                        {"windows", window_list(ir, name, results.count > 0)}),
-                     .regions = 2});
+      &b, (tes_op_t){
+              .name = "tes.pipeline",
+              .operands = {operands, 1 + results.count},
+              .results = results,
+              .attributes = TES_ATTRIBUTES({"names", mlirArrayAttrGet(ir->context, 0, NULL)},
+                                           {"windows", window_list(ir, name, results.count > 0)}),
+              .regions = 2});
   tes_builder_t offsets = tes_builder_enter(&b, pipeline, 0, TES_NO_TYPES);
   yield_offsets(&offsets, block);
 

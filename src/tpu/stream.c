@@ -134,7 +134,8 @@ static tes_values_t acquire_buffers(horizon_t* horizon) {
   const tes_tpu_stream_t* stream = horizon->stream;
   int count = stream->pipeline.window_count;
   for (int i = 0; i < count; i++) {
-    if (stream->pipeline.windows[i].is_input) request(horizon, i, stream->lanes[i].lookahead, false);
+    if (stream->pipeline.windows[i].is_input)
+      request(horizon, i, stream->lanes[i].lookahead, false);
   }
   MlirValue* buffers = TES_NEW_ARRAY(horizon->b->ir->arena, MlirValue, count);
   for (int i = 0; i < count; i++) {
@@ -177,7 +178,8 @@ tes_values_t tes_tpu_stream_run(tes_builder_t* b, tes_tpu_stream_t* stream, Mlir
   MlirValue step = arguments.items[0];
   tes_values_t carried = take_state(stream, arguments.items + 1, arguments.count - 1);
 
-  horizon_t horizon = {.b = &body, .stream = stream, .position = tes_scalar_add(&body, first, step)};
+  horizon_t horizon = {
+      .b = &body, .stream = stream, .position = tes_scalar_add(&body, first, step)};
   tes_values_t indices = tes_grid_indices(&body, &stream->grid, step);
   if (indices.count > 0) tes_grid_label(&body, pipeline->op, indices);
   tes_values_t buffers = acquire_buffers(&horizon);

@@ -50,7 +50,8 @@ static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
   MlirType* types = TES_NEW_ARRAY(ir->arena, MlirType, rank);
   for (int i = 0; i < rank; i++) types[i] = tes_scalar_type(ir, TES_I32);
   stream->locator = tes_build(b, (tes_op_t){.name = "tes.locator", .regions = 1});
-  tes_builder_t inside = tes_builder_enter(b, stream->locator, 0, (tes_types_t){types, (size_t)rank});
+  tes_builder_t inside =
+      tes_builder_enter(b, stream->locator, 0, (tes_types_t){types, (size_t)rank});
   tes_map_t mapping = {0};
   for (int i = 0; i < rank; i++) {
     MlirValue index = i < outer ? mlirBlockGetArgument(stream->share->body, i)
@@ -173,7 +174,8 @@ tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &whole));
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &stream->grid));
   int shared = dimension_to_share(stream);
-  if (shared >= 0) tes_grid_share(b, &stream->grid, shared, tes_tpu_core_id(b), unit->kernel->cores);
+  if (shared >= 0)
+    tes_grid_share(b, &stream->grid, shared, tes_tpu_core_id(b), unit->kernel->cores);
   stream->steps = tes_grid_size(b, &stream->grid);
   MlirValue iterations = share ? share->count : tes_build_i32(b, 1);
   TES_TRY(tes_grid_create(b, pipeline->op, TES_VALUES(iterations, stream->steps), &nested));

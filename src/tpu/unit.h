@@ -23,18 +23,18 @@ static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) 
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);
 }
 
-tes_status_t tes_tpu_check_form(const tes_tpu_unit_t* unit);  // check_form.c
-void tes_tpu_lower_views(const tes_tpu_unit_t* unit);             // lower.c
+tes_status_t tes_tpu_check_form(const tes_tpu_unit_t* unit);       // check_form.c
+void tes_tpu_lower_views(const tes_tpu_unit_t* unit);              // lower.c
 tes_status_t tes_tpu_check_arguments(const tes_tpu_unit_t* unit);  // check_features.c
-void tes_tpu_stage_accesses(const tes_tpu_unit_t* unit);          // stage.c
+void tes_tpu_stage_accesses(const tes_tpu_unit_t* unit);           // stage.c
 tes_status_t tes_tpu_check_copies(const tes_tpu_unit_t* unit);     // check_alignment.c
 tes_status_t tes_tpu_check_accesses(const tes_tpu_unit_t* unit);   // check_alignment.c
 tes_status_t tes_tpu_check_ops(const tes_tpu_unit_t* unit);        // check_features.c
 tes_status_t tes_tpu_expand_parallel(const tes_tpu_unit_t* unit, MlirOperation op);  // parallel.c
 tes_status_t tes_tpu_expand_pipeline(const tes_tpu_unit_t* unit, MlirOperation op);  // stream.c
-void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit);             // lower.c
-void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit);  // widen.c
-tes_status_t tes_tpu_check_capacity(const tes_tpu_unit_t* unit);   // capacity.c
+void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit);                                // lower.c
+void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit);                           // widen.c
+tes_status_t tes_tpu_check_capacity(const tes_tpu_unit_t* unit);                     // capacity.c
 
 // The most that the buffers of an expanded kernel take of `space` at one time.
 int64_t tes_tpu_bytes_used(const tes_tpu_unit_t* unit, tes_space_t space);

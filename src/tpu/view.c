@@ -97,7 +97,8 @@ MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
   if (!tes_op_is(owner_of_argument(ref), "func.func")) return (MlirValue){NULL};
   const tes_kernel_t* kernel = unit->kernel;
   int index = (int)mlirBlockArgumentGetArgNumber(ref);
-  bool is_output = index >= kernel->input_count && index < kernel->input_count + kernel->output_count;
+  bool is_output =
+      index >= kernel->input_count && index < kernel->input_count + kernel->output_count;
   int alias = is_output ? kernel->arguments[index].alias : -1;
   return alias < 0 ? ref : tes_tpu_argument(kernel, alias);
 }

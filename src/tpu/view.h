@@ -18,7 +18,7 @@ typedef struct {
 } tes_tpu_range_t;
 
 typedef struct {
-  MlirValue root;  // the nearest value that is neither a slice nor a squeeze
+  MlirValue root;   // the nearest value that is neither a slice nor a squeeze
   tes_type_t type;  // the root's
   tes_tpu_range_t ranges[TES_MAX_RANK];
   int rank;

@@ -6,15 +6,16 @@
 
 // A table, as some of `arith` works on any width: constants, casts and selection.
 static const char* const arithmetic[] = {
-    "arith.add",   "arith.sub", "arith.mul", "arith.div", "arith.rem",
-    "arith.neg",   "arith.min", "arith.max", "arith.sh",  "arith.cmp",
-    "arith.and",   "arith.or",  "arith.xor", "math.",     "vector.multi_reduction",
+    "arith.add", "arith.sub", "arith.mul", "arith.div", "arith.rem",
+    "arith.neg", "arith.min", "arith.max", "arith.sh",  "arith.cmp",
+    "arith.and", "arith.or",  "arith.xor", "math.",     "vector.multi_reduction",
 };
 
 static MlirType with_dtype(tes_ir_t* ir, MlirValue value, tes_dtype_t dtype) {
   tes_type_t type = tes_type_of(value);
   type.shape.dtype = dtype;
-  return type.kind == TES_TYPE_VECTOR ? tes_vector_type(ir, &type.shape) : tes_scalar_type(ir, dtype);
+  return type.kind == TES_TYPE_VECTOR ? tes_vector_type(ir, &type.shape)
+                                      : tes_scalar_type(ir, dtype);
 }
 
 static tes_dtype_t dtype_of(MlirValue value) { return tes_type_of(value).shape.dtype; }
@@ -63,7 +64,9 @@ static void widen(tes_ir_t* ir, MlirOperation op) {
   tes_builder_t b = tes_builder_before(ir, op);
   bool is_float = tes_dtype_is_float(dtype_of(mlirOperationGetOperand(op, 0)));
   tes_dtype_t wide = is_float ? TES_F32 : TES_I32;
-  const char* extend = is_float ? "arith.extf" : is_unsigned(ir, op) ? "arith.extui" : "arith.extsi";
+  const char* extend = is_float              ? "arith.extf"
+                       : is_unsigned(ir, op) ? "arith.extui"
+                                             : "arith.extsi";
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
     MlirValue operand = mlirOperationGetOperand(op, i);
     if (!is_narrow(operand)) continue;
@@ -89,9 +92,9 @@ static void mirror_extremum(tes_ir_t* ir, MlirOperation op) {
   tes_builder_t b = tes_builder_before(ir, op);
   MlirValue left = mirror(&b, mlirOperationGetOperand(op, 0));
   MlirValue right = mirror(&b, mlirOperationGetOperand(op, 1));
-  const char* opposite =
-      tes_format(ir->arena, "arith.%s%s", tes_starts_with(tes_op_name(op), "arith.min") ? "max" : "min",
-                 tes_op_name(op) + strlen("arith.min"));
+  const char* opposite = tes_format(ir->arena, "arith.%s%s",
+                                    tes_starts_with(tes_op_name(op), "arith.min") ? "max" : "min",
+                                    tes_op_name(op) + strlen("arith.min"));
   MlirValue result = mirror(&b, tes_build_binary(&b, opposite, left, right));
   tes_op_replace(op, TES_VALUES(result));
 }
@@ -120,7 +123,8 @@ static void compare_masks(tes_ir_t* ir, MlirOperation op) {
   MlirValue result = tes_build_binary(&b, "arith.xori", mlirOperationGetOperand(op, 0),
                                       mlirOperationGetOperand(op, 1));
   if (predicate == TES_CMP_EQ) {
-    result = tes_build_binary(&b, "arith.xori", result, tes_build_int(&b, mlirValueGetType(result), 1));
+    result =
+        tes_build_binary(&b, "arith.xori", result, tes_build_int(&b, mlirValueGetType(result), 1));
   }
   tes_op_replace(op, TES_VALUES(result));
 }
@@ -137,7 +141,8 @@ void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
       mirror_extremum(ir, op);
     } else if (tes_ends_with(reduction_kind(ir, op), "ui>")) {
       reduce_as_signed(ir, op);
-    } else if (tes_op_is(op, "arith.cmpi") && dtype_of(mlirOperationGetOperand(op, 0)) == TES_BOOL) {
+    } else if (tes_op_is(op, "arith.cmpi") &&
+               dtype_of(mlirOperationGetOperand(op, 0)) == TES_BOOL) {
       compare_masks(ir, op);
     }
   }

@@ -107,7 +107,7 @@ ERRORS = {
     "prefetch count": (
         "tpu_v5e",
         source("pipeline i in 8 (a = x[i * 8 +: 8] prefetched 2, out o = y[0 +: 8]) { o[...] = a }")
-        + f"\nprogram p({SIGNATURE}) -> (y: f32[64, 256]) {{ let go = prefetch(k, x, n, y); go() }}",
+        + f"\nprogram p({SIGNATURE}) -> (y: f32[64, 256]) {{ let f = prefetch(k, x, n, y); f() }}",
         [":3:", "2 buffers", "at most 1"],
     ),
 }

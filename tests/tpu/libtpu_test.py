@@ -59,7 +59,9 @@ ANY_TYPE = (
     "T(n[0])*T(n[1]) min(T(n[0]),T(n[1]))"
 )
 REDUCTIONS = " reduce_sum(a,0) reduce_max(a,1) reduce_min(a)"
-FLOATS = " exp(a) log(a) rsqrt(a) tanh(a) floor(a) pow(a,b) sqrt(T(n[0])) T(dot(a,b,transpose_a=true))"
+FLOATS = (
+    " exp(a) log(a) rsqrt(a) tanh(a) floor(a) pow(a,b) sqrt(T(n[0])) T(dot(a,b,transpose_a=true))"
+)
 INTEGERS = " a%b a&b a<<b a>>b ~a"
 EXPRESSIONS = {
     "f32": ANY_TYPE + REDUCTIONS + FLOATS,
@@ -77,7 +79,8 @@ def test_arithmetic(dtype, tmp_path):
     expressions = EXPRESSIONS[dtype].split()
     stores = "\n".join(f"y[{i}] = {expression}" for i, expression in enumerate(expressions))
     source = f"""let T = {dtype}
-    kernel k(x: T[2, 128, 128] in VMEM, n: i32[2] in SMEM) -> (y: T[{len(expressions)}, 128, 128] in VMEM) {{
+    kernel k(x: T[2, 128, 128] in VMEM, n: i32[2] in SMEM)
+        -> (y: T[{len(expressions)}, 128, 128] in VMEM) {{
       let a, b = [load(x[0]), load(x[1])]
       {stores}
     }}"""

@@ -9,9 +9,11 @@ import pytest
 from tests.tpu import cases, steps
 
 RANDOM = """
-kernel walk(table: i32[{m}, {n}] in SMEM, count: i32[1] in SMEM, x: f32[{rows}, 128], old: f32[{m}, {out_rows}, 128])
+kernel walk(table: i32[{m}, {n}] in SMEM, count: i32[1] in SMEM,
+            x: f32[{rows}, 128], old: f32[{m}, {out_rows}, 128])
     -> (y: f32[{m}, {out_rows}, 128] aliases old) cores target.cores {{
-  {outer}(a = x[table[i, j] * 8 +: 8] buffers {reads}, out o = y[i, j / {run} * 8 +: 8] buffers {writes}) {options} {{
+  {outer}(a = x[table[i, j] * 8 +: 8] buffers {reads},
+          out o = y[i, j / {run} * 8 +: 8] buffers {writes}) {options} {{
     if j % {run} == 0 {{ o[...] = 0.0 }}
     o[...] += where(table[i, j] * 8 + iota(i32[8, 128], 0) < {rows}, a, 0.0)
   }}{close}
@@ -22,7 +24,12 @@ kernel walk(table: i32[{m}, {n}] in SMEM, count: i32[1] in SMEM, x: f32[{rows}, 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_pipeline(seed, tmp_path):
     pick = random.Random(seed)
-    m, n, run, rows = pick.randint(1, 4), pick.randint(1, 7), pick.randint(1, 3), pick.randint(9, 32)
+    m, n, run, rows = (
+        pick.randint(1, 4),
+        pick.randint(1, 7),
+        pick.randint(1, 3),
+        pick.randint(9, 32),
+    )
     out_rows = -(-n // run) * 8 - pick.choice([0, 3])
     count = pick.choice([n, pick.randint(0, n)])
     extent = n if count == n else "count[0]"
@@ -65,14 +72,19 @@ def faulty(pipeline, body, rows=64):
 WINDOWS = "a = x[i * 8 +: 8], out o = y[i * 8 +: 8]"
 FAULTS = {
     "revisited output": (
-        faulty(f"k in 2, i in 8 ({WINDOWS}) split i", "if k == 0 { o[...] = a } else { o[...] += a }"),
+        faulty(
+            f"k in 2, i in 8 ({WINDOWS}) split i", "if k == 0 { o[...] = a } else { o[...] += a }"
+        ),
         "uninit",
     ),
     "late block partly written": (
         faulty(f"i in 8 ({WINDOWS}) split i", "if i < 7 { o[...] = a } else { o[0 +: 4] = 0.0 }"),
         "uninit",
     ),
-    "padding reaches the output": (faulty(f"i in 8 ({WINDOWS}) split i", "o[...] = a", 60), "uninit"),
+    "padding reaches the output": (
+        faulty(f"i in 8 ({WINDOWS}) split i", "o[...] = a", 60),
+        "uninit",
+    ),
     "block past the end": (faulty(f"i in 8 ({WINDOWS}) split i", "o[...] = a", 52), "bounds"),
     "block before the start": (
         faulty("i in 8 (a = x[(i - 1) * 8 +: 8], out o = y[i * 8 +: 8]) split i", "o[...] = a"),

@@ -50,5 +50,3 @@ def compile_text(stablehlo, target):
         options = compiler.get_compile_options(1, count, np.array([chosen]))
         options.executable_build_options.use_shardy_partitioner = True
         return chosen[0].client.compile(module, xla_client.DeviceList(tuple(chosen)), options)
-
-
