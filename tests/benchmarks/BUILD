@@ -10,3 +10,13 @@ py_benchmark(
     ],
     tags = ["manual"],
 )
+
+py_benchmark(
+    name = "tpu_compile",
+    src = "tpu_compile.py",
+    data = [
+        "//examples:matmul.tes",
+        "//examples/tpu:sources",
+    ],
+    tags = ["manual"],
+)
