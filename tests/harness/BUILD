@@ -29,4 +29,7 @@ pytest_test(
     tools = {":failing_example": "EXAMPLE"},
 )
 
-exports_files(["cli.py"])
+exports_files([
+    "cli.py",
+    "manual.py",
+])

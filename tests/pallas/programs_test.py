@@ -286,3 +286,16 @@ def test_a_loop_that_never_ends_is_not_proved(tmp_path):
     report = cli.verify(source, "--max-steps=100000")
     assert report["verdict"] == "inconclusive"
     assert "jax.lax.while_loop" in report["text"]
+
+
+def test_a_mesh_that_was_made_and_set_beforehand():
+    def kernel(x_ref, o_ref):
+        o_ref[...] = x_ref[...] + pltpu.get_tpu_info().generation
+
+    mesh = jax.make_mesh((4,), ("x",))
+    call = pl.pallas_call(kernel, like(X[:8]))
+    fn = jax.shard_map(call, mesh=mesh, in_specs=P("x"), out_specs=P("x"), check_vma=False)
+    x = jax.device_put(X, jax.NamedSharding(mesh, P("x")))
+    check(fn, X + 5, x)
+    with jax.set_mesh(mesh):
+        check(fn, X + 6, x, target="tpu_v6e")

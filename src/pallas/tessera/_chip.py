@@ -58,6 +58,13 @@ def _accepting_tpu(query: Callable[..., Any]) -> Callable[..., Any]:
     return ask
 
 
+def _abstract_mesh(mesh: Any, chip: Chip) -> Any:
+    device = jax.sharding.AbstractDevice(chip.device_kind, chip.cores, "tpu")
+    return jax.sharding.AbstractMesh(
+        mesh.axis_sizes, mesh.axis_names, mesh.axis_types, abstract_device=device
+    )
+
+
 @contextlib.contextmanager
 def impersonating(chip: Chip) -> Iterator[None]:
     device = type(jax.devices()[0])
@@ -66,6 +73,8 @@ def impersonating(chip: Chip) -> Iterator[None]:
             (device, "device_kind", chip.device_kind),
             (device, "num_cores", chip.cores),
             (device, "platform", _platform(vars(device)["platform"])),
+            # A mesh made earlier has remembered what its devices said then.
+            (jax.sharding.Mesh, "abstract_mesh", property(lambda mesh: _abstract_mesh(mesh, chip))),
             (jax, "default_backend", lambda: "tpu"),
             *(
                 (jax, query, _accepting_tpu(getattr(jax, query)))
@@ -76,14 +85,6 @@ def impersonating(chip: Chip) -> Iterator[None]:
         yield
 
 
-def abstract_mesh(chip: Chip) -> Any:
-    """The context to lower in. Under a mesh that the user has set, that mesh is kept."""
-    current = jax.sharding.get_abstract_mesh()
-    return jax.sharding.use_abstract_mesh(
-        jax.sharding.AbstractMesh(
-            current.axis_sizes,
-            current.axis_names,
-            current.axis_types,
-            abstract_device=jax.sharding.AbstractDevice(chip.device_kind, chip.cores, "tpu"),
-        )
-    )
+def lowering_context(chip: Chip) -> Any:
+    """Under a mesh that the user has set, that mesh's axes are kept."""
+    return jax.sharding.use_abstract_mesh(_abstract_mesh(jax.sharding.get_abstract_mesh(), chip))

@@ -83,7 +83,9 @@ def _abstract(argument: Any) -> Any:
     if isinstance(argument, jax.ShapeDtypeStruct):
         return argument
     aval = jax.typeof(argument)
-    sharding = aval.sharding if any(aval.sharding.spec) else None
+    sharding = None
+    if aval.sharding.mesh.explicit_axes:  # then the sharding is part of the argument's type
+        sharding = jax.NamedSharding(argument.sharding.mesh.abstract_mesh, aval.sharding.spec)
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
 
 
@@ -103,7 +105,7 @@ def describe(stablehlo: str, container: Container) -> Json:
 def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, Json, Any]:
     function, arguments = built
     shapes = jax.tree.map(_abstract, tuple(arguments))
-    with _chip.abstract_mesh(chip):
+    with _chip.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
         stablehlo = jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()

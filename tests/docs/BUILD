@@ -1,0 +1,14 @@
+load("//tests/harness:py_test.bzl", "jax_test")
+
+jax_test(
+    name = "manual_test",
+    srcs = ["manual_test.py"],
+    data = [
+        "//:README.md",
+        "//docs",
+        "//examples:race.tes",
+        "//src/pallas:python",
+        "//tests/harness:manual.py",
+    ],
+    imports = ["src/pallas"],
+)
