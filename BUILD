@@ -6,6 +6,7 @@ package(default_visibility = ["//visibility:public"])
 exports_files([
     ".clang-tidy",
     "MODULE.bazel",
+    "README.md",
 ])
 
 PINNED_TOOLS = {

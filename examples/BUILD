@@ -3,7 +3,10 @@ load("//tests/harness:py_test.bzl", "jax_test")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["matmul.tes"])
+exports_files([
+    "matmul.tes",
+    "race.tes",
+])
 
 # One portable source, for a TPU and for Hopper.
 tessera_kernel(

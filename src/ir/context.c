@@ -1,5 +1,7 @@
 #include "src/ir/context.h"
 
+#include <string.h>
+
 #include "mlir-c/Diagnostics.h"
 #include "mlir-c/Dialect/Arith.h"
 #include "mlir-c/Dialect/Func.h"
@@ -81,10 +83,35 @@ MlirModule tes_ir_module_clone(tes_ir_t* ir, MlirModule module) {
   return adopt(ir, mlirModuleFromOperation(mlirOperationClone(mlirModuleGetOperation(module))));
 }
 
+// MLIR's parser recurses at every bracket, and would overflow the stack.
+static tes_status_t check_nesting(tes_ir_t* ir, const char* name, const char* text) {
+  enum { MAX_NESTING = 1000 };
+  int depth = 0;
+  int line = 1;
+  for (const char* at = text; *at; at++) {
+    if (*at == '"') {
+      while (at[1] && at[1] != '"' && at[1] != '\n') at += at[1] == '\\' && at[2] ? 2 : 1;
+      at += at[1] == '"';
+    } else if (*at == '/' && at[1] == '/') {
+      at += strcspn(at, "\n") - 1;
+    } else if (*at == '-' && at[1] == '>') {
+      at++;
+    } else if (strchr(")]}>", *at)) {
+      depth -= depth > 0;
+    } else if (strchr("([{<", *at) && ++depth > MAX_NESTING) {
+      return tes_error(ir->diag, ((tes_loc_t){.file = name, .line = line}),
+                       "brackets go beyond the nesting limit of %d", MAX_NESTING);
+    }
+    line += *at == '\n';
+  }
+  return TES_OK;
+}
+
 tes_status_t tes_ir_parse(tes_ir_t* ir, const char* name, tes_bytes_t source,
                           MlirModule* out_module) {
   // MLIR's lexer needs a NUL after the text, and its bytecode reader an aligned start.
   const char* copy = tes_arena_copy(ir->arena, source.data, source.size);
+  TES_TRY(check_nesting(ir, name, copy));
   int errors = ir->diag->error_count;
   MlirModule module =
       tes_dialects_parse(ir->context, tes_ref(name), mlirStringRefCreate(copy, source.size));

@@ -6,10 +6,11 @@ load("//tests/harness:py_test.bzl", "jax_test")
         name = name + suffix + "_test",
         srcs = [name + "_test.py"],
         data = [
+            "exported.py",
             "format1.tsx",
             "//src/pallas:python",
             "//tests/corpus",
-        ],
+        ] + glob(["modules/*.mlir"]),
         env = {"JAX_NUM_CPU_DEVICES": "4"},
         imports = ["src/pallas"],
         python = python,
@@ -23,6 +24,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
             [
                 "controls",
                 "files",
+                "fuzz",
                 "programs",
                 "shipped",
             ],

@@ -1,13 +1,10 @@
 """The files that the Pallas front end reads and writes, good and bad."""
 
 import base64
-import json
 import os
-import random
 import re
 import shutil
 import signal
-import struct
 import subprocess
 import time
 from pathlib import Path
@@ -20,6 +17,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.passmanager import PassManager
 
 from tests.harness import cli
+from tests.pallas.exported import join, split
 
 CORPUS = Path("tests/corpus").absolute()
 V5E = "--target", "tpu_v5e"
@@ -35,18 +33,6 @@ def export(folder, name, *flags):
 @pytest.fixture(scope="module")
 def matmul(tmp_path_factory):
     return export(tmp_path_factory.mktemp("matmul"), "matmul_a")
-
-
-def split(exported):
-    data = exported.read_bytes()
-    (size,) = struct.unpack("<Q", data[16:24])
-    return json.loads(data[24 : 24 + size]), data[24 + size :]
-
-
-def join(path, header, blobs, version=1):
-    text = json.dumps(header).encode()
-    path.write_bytes(b"TESSERAX" + struct.pack("<QQ", version, len(text)) + text + blobs)
-    return path
 
 
 def examples(exported):
@@ -133,30 +119,6 @@ def test_another_format_or_target_is_refused_by_name(matmul, tmp_path):
     newer = join(tmp_path / "newer.tsx", *split(matmul), version=2)
     assert "format 2" in cli.tessera("verify", newer, *V5E, status=2).stderr
     assert "for tpu_v5e" in cli.tessera("verify", matmul, "--target=tpu_v4", status=2).stderr
-
-
-def damage(node, rng):
-    keys = list(node) if isinstance(node, dict) else range(len(node))
-    key = rng.choice(keys)
-    if isinstance(node[key], (dict, list)) and node[key] and rng.random() < 0.85:
-        damage(node[key], rng)
-    else:
-        node[key] = rng.choice(
-            [None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}]
-        )
-
-
-def test_a_damaged_export_never_crashes(tmp_path):
-    rng = random.Random(0)
-    statuses = set()
-    for _ in range(150):
-        header, blobs = split(Path("tests/pallas/format1.tsx"))
-        damage(header if rng.random() < 0.2 else header["program"], rng)
-        damaged = join(tmp_path / "damaged.tsx", header, blobs)
-        done = cli.tessera("run", damaged, *V5E, "-o", tmp_path, status=None)
-        assert done.returncode in (0, 1, 2, 3), (header, done.stderr)
-        statuses.add(done.returncode)
-    assert 2 in statuses
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,100 @@
+"""Seeded damage to Mosaic modules, exported programs and .npy files never crashes or hangs.
+
+$FUZZ_SECONDS makes each test go on for that long.
+"""
+
+import itertools
+import os
+import random
+import re
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness import cli
+from tests.pallas.exported import join, split
+
+V5E = "--target", "tpu_v5e"
+BUDGET = "--max-steps=10000000", "--max-memory=256M"
+MODULES = sorted(Path("tests/pallas/modules").glob("*.mlir"))
+NUMBERS = ["0", "1", "-1", "2", "3", "7", "128", "65536", "2147483647", "-9223372036854775808"]
+TOKEN = re.compile(r'"[^"\n]*"|[%!#@]?[A-Za-z_][\w.]*|%\d+|-?\d+|->|\S')
+
+
+def rounds(count):
+    end = time.monotonic() + float(os.environ.get("FUZZ_SECONDS", 0))
+    for seed in itertools.takewhile(lambda i: i < count or time.monotonic() < end, itertools.count()):
+        yield random.Random(seed)
+
+
+def survives(path, *arguments):
+    done = cli.tessera(*arguments, *V5E, status=None, timeout=120)
+    assert done.returncode in (0, 1, 2, 3), f"{path}: status {done.returncode}\n{done.stderr}"
+    assert done.returncode == 0 or done.stderr
+    return done.returncode
+
+
+def damage_text(text, rng):
+    """Swaps a token for another of its kind, which mostly leaves a module that parses."""
+    tokens = list(TOKEN.finditer(text))
+    victim = rng.choice([token for token in tokens if len(token[0]) > 1 or token[0].isdigit()])
+    if victim[0].lstrip("-").isdigit():
+        new = rng.choice(NUMBERS)
+    else:
+        kin = [t[0] for t in tokens if t[0][0] == victim[0][0] or t[0][0].isalpha() and victim[0][0].isalpha()]
+        new = rng.choice(kin)
+    if rng.random() < 0.3:
+        return text.replace(victim[0], new)
+    return text[: victim.start()] + new + text[victim.end() :]
+
+
+def test_mosaic_modules(tmp_path):
+    statuses = set()
+    for rng in rounds(150):
+        text = rng.choice(MODULES).read_text()
+        for _ in range(rng.randint(1, 2)):
+            text = damage_text(text, rng)
+        path = tmp_path / "damaged.mlir"
+        path.write_text(text)
+        command = rng.choice([("verify", "--devices=4", *BUDGET), ("compile", "-o", tmp_path / "out")])
+        statuses.add(survives(path, command[0], path, *command[1:]))
+    assert {0, 2} <= statuses
+
+
+def damage_json(node, rng):
+    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.85:
+        damage_json(node[key], rng)
+    else:
+        node[key] = rng.choice([None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}])
+
+
+def test_exported_programs(tmp_path):
+    statuses = set()
+    for rng in rounds(150):
+        header, blobs = split(Path("tests/pallas/format1.tsx"))
+        damage_json(header if rng.random() < 0.2 else header["program"], rng)
+        path = join(tmp_path / "damaged.tsx", header, blobs)
+        statuses.add(survives(path, "run", path, "-o", tmp_path, *BUDGET))
+    assert {0, 2} <= statuses
+
+
+def test_npy_files(tmp_path):
+    path = tmp_path / "damaged.npy"
+    np.save(path, np.zeros((32, 128), np.float32))
+    good = path.read_bytes()
+    statuses = set()
+    for rng in rounds(100):
+        start = rng.randrange(128)
+        patch = rng.choice([rng.randbytes(1), rng.choice(NUMBERS).encode(), b"'", b",", b"(", b">"])
+        path.write_bytes(good[:start] + patch + good[start + rng.choice([1, len(patch)]) :])
+        statuses.add(survives(path, "run", "tests/pallas/format1.tsx", "--in", path, "-o", tmp_path))
+    assert statuses == {0, 2}
+
+
+@pytest.mark.parametrize("opening", ['"a.b"() ({', '"a.b"() {x = ' + "[" * 50])
+def test_deep_nesting_is_refused_by_name(opening, tmp_path):
+    (tmp_path / "deep.mlir").write_text(opening * 100_000)
+    assert "nesting limit" in cli.tessera("verify", tmp_path / "deep.mlir", *V5E, status=2).stderr
