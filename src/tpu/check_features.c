@@ -75,7 +75,8 @@ static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, M
                         type.space == TES_SPACE_ANY ? "ANY (HBM)" : tes_space_name(type.space),
                         shape, type.shape.rank == 0 ? "SMEM" : "VMEM");
   }
-  if (unit->kernel->imported) return TES_OK;
+  // Mosaic's own accesses name the whole buffer, not the part that they touch.
+  if (!tes_starts_with(tes_op_name(op), "tes.")) return TES_OK;
   if (type.space == TES_SPACE_SMEM && type.shape.rank > 0) {
     return tes_op_error(unit->ir, op,
                         "%s is in SMEM, which is accessed one element at a time, not as %s; index "

@@ -1,5 +1,5 @@
-// MLIR does not verify Mosaic's ops, so those of an imported kernel that the passes here take apart
-// are checked first.
+// MLIR does not verify Mosaic's ops, and they may come from a file, so those that the passes here
+// take apart are checked first.
 
 #include "src/tpu/unit.h"
 
@@ -73,10 +73,11 @@ tes_status_t tes_tpu_check_form(const tes_tpu_unit_t* unit) {
     MlirOperation op = ops.items[i];
     size_t row = 0;
     while (row < TES_COUNT(forms) && !tes_starts_with(tes_op_name(op), forms[row].prefix)) row++;
-    if (row == TES_COUNT(forms)) continue;
+    bool has_form = row < TES_COUNT(forms);
+    if (!has_form && unit->kernel->imported) continue;  // only what ships has every type read
     TES_TRY(check_types(ir, op, tes_op_operands(ir, op)));
     TES_TRY(check_types(ir, op, tes_op_results(ir, op)));
-    if (!forms[row].fits(op)) {
+    if (has_form && !forms[row].fits(op)) {
       return tes_op_error(ir, op, "%s is malformed: it must take %s", tes_op_name(op),
                           forms[row].form);
     }

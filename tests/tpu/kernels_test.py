@@ -1,6 +1,7 @@
 """Every case is proved, computes what NumPy does, and is a module that jaxlib accepts."""
 
 import numpy as np
+import pytest
 from jax._src.interpreters import mlir
 from jax._src.lib import tpu
 from jaxlib.mlir import ir
@@ -52,3 +53,10 @@ def test_jaxlib_accepts(case, target, tmp_path):
         shipped = {deserialise(body) for body in steps.bodies(path.read_text())}
         assert shipped == {deserialise(text) for text in readable}
         assert shipped
+
+
+@pytest.mark.parametrize("name", ["edges", "gather", "staged"])
+def test_what_ships_compiles_again(name, tmp_path):
+    path = steps.compile_to(tmp_path / "first", f"tests/tpu/kernels/{name}.tes", "tpu_v5p")
+    again = steps.compile_to(tmp_path / "again", path.with_suffix(".mosaic.mlir"), "tpu_v5p")
+    assert len(steps.bodies(again.read_text())) == 1
