@@ -1,10 +1,5 @@
 load("//tests/harness:py_test.bzl", "jax_test")
 
-exports_files([
-    "real_compiler.py",
-    "steps.py",
-])
-
 SOURCES = [
     "//examples:matmul.tes",
     "//examples/tpu:sources",
