@@ -183,12 +183,19 @@ tes_status_t tes_decode_as(tes_decoder_t* d, const tes_opcode_t* opcode) {
   return TES_OK;
 }
 
+// Mosaic's ops on tiles serve both chips, but its semaphores and scopes do not.
+static bool is_for_another_chip(const tes_code_t* code, const tes_opcode_t* opcode) {
+  if (!code->warpgroups) return tes_starts_with(opcode->name, "hopper.");
+  bool has_semaphores = opcode->signature && strchr(opcode->signature, 's');
+  return tes_streq(opcode->name, "tpu.region") ||
+         (has_semaphores && tes_starts_with(opcode->name, "tpu."));
+}
+
 static tes_status_t decode_op(tes_decoder_t* d, MlirOperation op) {
   d->op = op;
   const tes_opcode_t* opcode = tes_map_get(&d->opcodes, tes_op_name(op));
   if (!opcode) return tes_decode_refuse(d, "the op is not modelled");
-  const char* foreign = d->code->warpgroups ? "tpu." : "hopper.";
-  if (tes_starts_with(opcode->name, foreign)) {
+  if (is_for_another_chip(d->code, opcode)) {
     return tes_decode_refuse(d, "the op is for another kind of chip than this kernel");
   }
   TES_TRY(tes_decode_check_attributes(d, opcode));

@@ -20,3 +20,13 @@ py_benchmark(
     ],
     tags = ["manual"],
 )
+
+py_benchmark(
+    name = "simulator",
+    src = "simulator.py",
+    data = [
+        "simulator_kernels.py",
+        "//tests/corpus",
+    ],
+    tags = ["manual"],
+)

@@ -205,6 +205,18 @@ def test_padding_that_leaks(mask):
     expect_finding("uninit", line, padded(LEAKING_MASKS[mask]), LENGTH, shape(32, 128))
 
 
+def test_a_mask_made_of_an_input_narrows_the_verdict_to_that_input():
+    def kernel(length, x, out, buffer):
+        buffer[:16] = x[...]
+        out[...] = jnp.where(rows(32, 128) < length[0], buffer[...], 0)
+
+    scratch = [pltpu.VMEM((32, 128), jnp.float32)]
+    program, x = call(kernel, shape(32, 128), [SMEM, VMEM], scratch=scratch), shape(16, 128)
+    assert verify(program, LENGTH, x)["scope"]["inputs"] == "given"
+    for length in (LENGTH + 1, shape(1, dtype=jnp.int32)):
+        expect_finding("uninit", line_of(kernel, "jnp.where"), program, length, x)
+
+
 def test_a_branch_on_unwritten_memory():
     def kernel(out, flags):
         flags[0] = 1

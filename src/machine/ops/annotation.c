@@ -35,6 +35,31 @@ static tes_status_t decode_assert(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
+typedef struct {
+  const char* array;
+  int dimension;
+} indexed_t;
+
+// Hopper's boxes are clipped, so a portable kernel's wrong index would otherwise go unnoticed.
+static tes_flow_t run_check_index(tes_core_t* core, const tes_instr_t* in) {
+  if (!tes_poison_check_control(core, in, "an address")) return tes_go_on(core);
+  const indexed_t* indexed = in->detail;
+  int32_t index = tes_scalar(core, &in->args[0]);
+  if (index >= 0 && index < in->immediate) return TES_FLOW_GO;
+  return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+                   "index %d in dimension %d of %s is out of range: it must be 0 to %lld", index,
+                   indexed->dimension, indexed->array, (long long)in->immediate - 1);
+}
+
+static tes_status_t decode_check_index(tes_decoder_t* d, tes_instr_t* in) {
+  indexed_t* indexed = TES_NEW(d->arena, indexed_t);
+  indexed->array = tes_attribute_string(d->ir, tes_op_attribute(d->op, "array"), "the array");
+  indexed->dimension = (int)tes_decode_int(d, "dimension", 0);
+  in->detail = indexed;
+  in->immediate = tes_decode_int(d, "limit", -1);
+  return in->immediate >= 0 ? TES_OK : tes_decode_refuse(d, "it has no limit");
+}
+
 static void add_control(tes_decoder_t* d, const char* name) {
   TES_PUSH(d->arena, &d->code->controls, (tes_control_t){tes_op_loc(d->ir, d->op), name});
 }
@@ -96,6 +121,8 @@ const tes_opcode_t tes_annotation_ops[] = {
     {"tpu.assume_multiple", "e:c", "multiple", run_assume_multiple, tes_spread_elementwise,
      .decode = decode_assume_multiple},
     {"cf.assert", "c:", "msg", run_assert, .decode = decode_assert, .has_effect = true},
+    {"hopper.check_index", "c:", "limit dimension array", run_check_index,
+     .decode = decode_check_index, .has_effect = true},
     {"tpu.annotate", "m:m", "no_store no_bank_conflict no_hazard no_hazard_no_deps", run_annotate,
      .decode = decode_annotate},
     {"tes.control", NULL, "kind", .decode = decode_control},
