@@ -70,7 +70,6 @@ c_library(
     name = "ptxas",
     srcs = ["ptxas.c"],
     hdrs = ["ptxas.h"],
-    visibility = ["//tests/hopper:__pkg__"],
     deps = ["//src/base"],
 )
 

@@ -19,7 +19,7 @@ static const struct {
     {"hopper.arrive", "bytes", kMaxBytes},
     {"hopper.block_id", "axis", 2},
     {"hopper.tma_store_wait", "pending", 63},
-    {"hopper.wgmma_wait", "pending", 7},
+    {"hopper.wgmma_wait", "pending", TES_HOPPER_WGMMA_MAX_PENDING},
 };
 
 static const struct {
@@ -32,8 +32,8 @@ static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
     if (!tes_op_is(op, kRanges[i].op)) continue;
     int64_t value = tes_hopper_int(op, kRanges[i].attribute, 0);
     if (value >= 0 && value <= kRanges[i].most) continue;
-    return tes_op_error(ir, op, "%s is %" PRId64 ", but must be 0 to %" PRId64, kRanges[i].attribute,
-                        value, kRanges[i].most);
+    return tes_op_error(ir, op, "%s is %" PRId64 ", but must be 0 to %" PRId64,
+                        kRanges[i].attribute, value, kRanges[i].most);
   }
   return TES_OK;
 }
@@ -91,7 +91,8 @@ tes_status_t tes_hopper_check_capacity(tes_ir_t* ir, const tes_chip_t* chip,
                                        const tes_kernel_t* kernel, int64_t bytes) {
   if (bytes <= chip->shared_bytes) return TES_OK;
   tes_status_t status = tes_error(ir->diag, kernel->loc,
-                                  "'%s' needs %" PRId64 " bytes of shared memory, but a block of %s "
+                                  "'%s' needs %" PRId64
+                                  " bytes of shared memory, but a block of %s "
                                   "has %" PRId64 "; use smaller tiles or fewer buffers",
                                   kernel->name, bytes, chip->name, chip->shared_bytes);
   for (int i = kernel->input_count + kernel->output_count; i < tes_kernel_argument_count(kernel);

@@ -8,7 +8,9 @@
 
 static const size_t kMaxCubinBytes = (size_t)256 << 20;
 
-tes_status_t tes_hopper_judge_ptxas(tes_diag_t* diag, tes_loc_t loc, const char* log) {
+// ptxas exits with 0 after it has spilled registers, serialised wgmmas or patched a missing fence,
+// so only its text tells.
+static tes_status_t judge(tes_diag_t* diag, tes_loc_t loc, const char* log) {
   const char* spills = strstr(log, " bytes spill stores");
   if (!spills) return tes_error(diag, loc, "ptxas did not say whether it spilled:\n%s", log);
   while (spills > log && isdigit((unsigned char)spills[-1])) spills--;
@@ -38,7 +40,7 @@ static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* dir
     return tes_error(diag, loc, "ptxas failed with status %d:\n%s", result.exit_status,
                      result.output);
   }
-  TES_TRY(tes_hopper_judge_ptxas(diag, loc, result.output));
+  TES_TRY(judge(diag, loc, result.output));
   return tes_file_read(diag, tes_path_join(arena, directory, "kernel.cubin"), kMaxCubinBytes,
                        out_cubin);
 }

@@ -9,8 +9,4 @@
 tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
                                  const char* ptx, tes_bytes_t* out_cubin);
 
-// Judges what `ptxas -v` printed. It exits with 0 after it has spilled registers, serialised wgmmas
-// or patched a missing fence, so only its text tells.
-tes_status_t tes_hopper_judge_ptxas(tes_diag_t* diag, tes_loc_t loc, const char* log);
-
 #endif  // TESSERA_HOPPER_PTXAS_H_

@@ -30,3 +30,14 @@ py_benchmark(
     ],
     tags = ["manual"],
 )
+
+py_benchmark(
+    name = "hopper_compile",
+    src = "hopper_compile.py",
+    data = [
+        "//examples:matmul.tes",
+        "//tests/hopper:triton_gemm.py",
+    ],
+    python = "@tessera_triton//:python",
+    tags = ["manual"],
+)

@@ -13,7 +13,8 @@ static void append_argument_attributes(tes_ir_t* ir, MlirOperation function, int
     all[i] = mlirAttributeIsNull(old) ? tes_dictionary_attribute(ir, (tes_attributes_t){0})
                                       : mlirArrayAttrGetElement(old, i);
   }
-  all[before] = tes_dictionary_attribute(ir, (tes_attributes_t){&attribute, attribute.name != NULL});
+  all[before] =
+      tes_dictionary_attribute(ir, (tes_attributes_t){&attribute, attribute.name != NULL});
   mlirOperationSetAttributeByName(function, tes_ref("arg_attrs"),
                                   mlirArrayAttrGet(ir->context, before + 1, all));
 }
@@ -55,7 +56,8 @@ tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op) {
 }
 
 tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x) {
-  return tes_builder_before(x->ir, mlirBlockGetFirstOperation(tes_op_block(x->kernel->function, 0)));
+  return tes_builder_before(x->ir,
+                            mlirBlockGetFirstOperation(tes_op_block(x->kernel->function, 0)));
 }
 
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value) {
@@ -102,7 +104,8 @@ MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim,
   tes_type_t type = tes_type_of(reference);
   type.shape.dims[dim] = size;
   MlirValue operands[1 + TES_MAX_RANK] = {reference};
-  for (int d = 0; d < type.shape.rank; d++) operands[1 + d] = d == dim ? offset : tes_build_i32(b, 0);
+  for (int d = 0; d < type.shape.rank; d++)
+    operands[1 + d] = d == dim ? offset : tes_build_i32(b, 0);
   return tes_build_value(b, "tes.slice", tes_memref_type(b->ir, &type.shape, type.space),
                          (tes_values_t){operands, (size_t)type.shape.rank + 1});
 }
@@ -132,5 +135,6 @@ MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes
   }
   MlirAttribute sizes = tes_i64_array_attribute(b->ir, box->box, (size_t)rank);
   return tes_build(
-      b, (tes_op_t){name, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
+      b, (tes_op_t){
+             name, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
 }

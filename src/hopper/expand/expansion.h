@@ -48,7 +48,7 @@ tes_hopper_pass_t tes_hopper_make_products;   // dots become wgmmas on fetched t
 tes_hopper_pass_t tes_hopper_split_rows;      // among consumers, or among blocks
 tes_hopper_pass_t tes_hopper_stage_operands;  // that were not fetched, through shared memory
 tes_hopper_pass_t tes_hopper_stage_results;   // through shared memory and TMA
-tes_hopper_pass_t tes_hopper_pair_blocks;  // so that they share fetches
+tes_hopper_pass_t tes_hopper_pair_blocks;     // so that they share fetches
 tes_hopper_pass_t tes_hopper_assign_tiles;    // tes.parallel goes to the blocks
 tes_hopper_pass_t tes_hopper_make_roles;      // a producer and the consumers
 

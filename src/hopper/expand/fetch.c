@@ -32,7 +32,8 @@ static int stages_of(MlirOperation load) {
 }
 
 static const char* name_of(const tes_hopper_expansion_t* x, MlirOperation load) {
-  const char* array = x->kernel->arguments[tes_hopper_argument_of(tes_hopper_operand(load, 0))].name;
+  const char* array =
+      x->kernel->arguments[tes_hopper_argument_of(tes_hopper_operand(load, 0))].name;
   return tes_attribute_string(x->ir, tes_op_attribute(load, "tes.name"),
                               tes_format(x->ir->arena, "%s.tiles", array));
 }
@@ -61,7 +62,8 @@ static MlirOperation last_reader(tes_ir_t* ir, const tes_ops_t* loads) {
 static void make_fetch(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperation load, int ring) {
   tes_shape_t tile = tes_type_of(tes_hopper_result(load)).shape;
   tes_shape_t stages = {tile.dtype, 3, {stages_of(load), tile.dims[0], tile.dims[1]}};
-  MlirValue buffer = tes_hopper_add_scratch(x, load, name_of(x, load), stages, (tes_attribute_t){0});
+  MlirValue buffer =
+      tes_hopper_add_scratch(x, load, name_of(x, load), stages, (tes_attribute_t){0});
   b->loc = mlirOperationGetLocation(load);
   MlirOperation fetch = tes_build(
       b, (tes_op_t){.name = "hopper.fetch",

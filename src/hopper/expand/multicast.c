@@ -65,7 +65,8 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
   if (x->is_explicit || cluster == 1) return TES_OK;
   if (cluster != kPair) {
     return tes_error(ir->diag, x->kernel->loc,
-                     "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, kPair, cluster);
+                     "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, kPair,
+                     cluster);
   }
   tes_ops_t parallels = tes_op_collect(ir, x->kernel->function, "tes.parallel");
   if (parallels.count != 1 || !tes_hopper_blocks_are_independent(x)) {

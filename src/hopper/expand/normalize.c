@@ -9,9 +9,9 @@
 
 static bool is_supported(tes_dtype_t dtype) {
   static const bool kSupported[TES_DTYPE_COUNT] = {
-      [TES_BOOL] = true, [TES_I8] = true,   [TES_I16] = true, [TES_I32] = true,
-      [TES_U8] = true,   [TES_U16] = true,  [TES_U32] = true, [TES_F16] = true,
-      [TES_BF16] = true, [TES_F32] = true,  [TES_BARRIER] = true};
+      [TES_BOOL] = true, [TES_I8] = true,  [TES_I16] = true,    [TES_I32] = true,
+      [TES_U8] = true,   [TES_U16] = true, [TES_U32] = true,    [TES_F16] = true,
+      [TES_BF16] = true, [TES_F32] = true, [TES_BARRIER] = true};
   return kSupported[dtype];
 }
 

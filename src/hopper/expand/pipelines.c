@@ -20,7 +20,8 @@ static tes_status_t check_input(tes_ir_t* ir, const tes_pipeline_t* pipeline,
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (stores_to(op, window->buffer)) {
-      return tes_op_error(ir, op, "on Hopper the input window '%s' cannot be written", window->name);
+      return tes_op_error(ir, op, "on Hopper the input window '%s' cannot be written",
+                          window->name);
     }
     for (int w = 0; w < pipeline->window_count; w++) {
       const tes_window_t* other = &pipeline->windows[w];
@@ -46,7 +47,9 @@ static MlirValue build_window(tes_builder_t* b, const tes_pipeline_t* pipeline,
   MlirType type = tes_memref_type(b->ir, &window->type.shape, tes_type_of(window->reference).space);
   MlirAttribute stages = tes_i32_attribute(b->ir, pipeline->synchronous ? 1 : window->buffers);
   return tes_hopper_result(tes_build(
-      b, (tes_op_t){"tes.slice", {operands, (size_t)rank + 1}, TES_TYPES(type),
+      b, (tes_op_t){"tes.slice",
+                    {operands, (size_t)rank + 1},
+                    TES_TYPES(type),
                     TES_ATTRIBUTES({"tes.stages", stages},
                                    {"tes.name", tes_string_attribute(b->ir, window->name)}),
                     0}));

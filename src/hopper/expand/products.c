@@ -102,7 +102,8 @@ static void wait_one_step_later(tes_hopper_expansion_t* x, MlirOperation loop) {
 
   tes_ops_t waits = tes_op_collect(ir, loop, "hopper.wgmma_wait");
   MlirOperation last_wait = waits.items[waits.count - 1];
-  tes_hopper_set_int(ir, last_wait, "pending", (int64_t)chained);
+  tes_hopper_set_int(ir, last_wait, "pending",
+                     TES_MIN((int64_t)chained, TES_HOPPER_WGMMA_MAX_PENDING));
   for (size_t i = 0; i + 1 < waits.count; i++) mlirOperationDestroy(waits.items[i]);
   tes_builder_t after = tes_hopper_after(ir, loop);
   tes_hopper_build_with(&after, "hopper.wgmma_wait", TES_NO_VALUES, "pending", 0);

@@ -75,7 +75,8 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
   MlirValue awaited = role->is_producer ? barrier(role, &b, number, true, ring[kStage]) : full;
   tes_build_effect(&b, "hopper.wait", TES_VALUES(awaited, ring[kPhase]));
   if (role->is_producer) {
-    tes_hopper_build_with(&b, "hopper.arrive", TES_VALUES(full), "bytes", stage_bytes(fetch, number));
+    tes_hopper_build_with(&b, "hopper.arrive", TES_VALUES(full), "bytes",
+                          stage_bytes(fetch, number));
   }
   while (fetches_for(fetch, number)) {
     b = tes_hopper_after(ir, fetch);
@@ -110,7 +111,8 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   mlirOperationDestroy(release);
 }
 
-static tes_values_t with_counters(const role_t* role, tes_values_t values, const MlirValue* counters) {
+static tes_values_t with_counters(const role_t* role, tes_values_t values,
+                                  const MlirValue* counters) {
   MlirValue* all = TES_NEW_ARRAY(role->x->ir->arena, MlirValue, values.count + role->counter_count);
   for (size_t i = 0; i < values.count; i++) all[i] = values.items[i];
   for (size_t i = 0; i < role->counter_count; i++) all[values.count + i] = counters[i];
@@ -144,11 +146,11 @@ static void run_control_flow(const role_t* role, MlirOperation old, MlirValue* c
   tes_values_t results = tes_op_results(ir, old);
   tes_builder_t b = tes_builder_before(ir, old);
   MlirOperation op = tes_build(
-      &b, (tes_op_t){
-              .name = tes_op_name(old),
-              .operands = tes_op_is(old, "scf.if") ? operands : with_counters(role, operands, counters),
-              .results = tes_values_types(ir, with_counters(role, results, counters)),
-              .regions = (int)mlirOperationGetNumRegions(old)});
+      &b, (tes_op_t){.name = tes_op_name(old),
+                     .operands = tes_op_is(old, "scf.if") ? operands
+                                                          : with_counters(role, operands, counters),
+                     .results = tes_values_types(ir, with_counters(role, results, counters)),
+                     .regions = (int)mlirOperationGetNumRegions(old)});
   for (int r = 0; r < mlirOperationGetNumRegions(old); r++) {
     mlirRegionTakeBody(mlirOperationGetRegion(op, r), mlirOperationGetRegion(old, r));
     run_region(role, op, r, counters);

@@ -70,10 +70,10 @@ static const MlirValue* add_barriers(tes_hopper_expansion_t* x) {
     if (!mlirValueIsNull(barriers[2 * number])) continue;
     const tes_hopper_ring_t* ring = &x->rings.items[number];
     int releases = x->consumers * (ring->is_multicast ? x->cluster : 1);
- tes_shape_t shape = {TES_BARRIER, 1, {ring->stages}};
-    barriers[2 * number] = tes_hopper_add_scratch(
-        x, fetches.items[i], tes_format(ir->arena, "%s.full", ring->name), shape,
-        (tes_attribute_t){0});
+    tes_shape_t shape = {TES_BARRIER, 1, {ring->stages}};
+    barriers[2 * number] =
+        tes_hopper_add_scratch(x, fetches.items[i], tes_format(ir->arena, "%s.full", ring->name),
+                               shape, (tes_attribute_t){0});
     barriers[(2 * number) + 1] = tes_hopper_add_scratch(
         x, fetches.items[i], tes_format(ir->arena, "%s.empty", ring->name), shape,
         (tes_attribute_t){"hopper.arrivals", tes_i32_attribute(ir, releases)});

@@ -98,6 +98,8 @@ static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
   if (!tes_starts_with(tes_op_name(op), "vector.")) return true;
   int from = cut_dim(s, tes_hopper_operand(op, 0));
   int to = cut_dim(s, tes_hopper_result(op));
+  int dims[TES_MAX_RANK];
+  if (!tes_hopper_keeps_axes(op, dims)) return from < 0 && to < 0;
   if (from < 0) return true;
   return to >= 0 && tes_type_of(tes_hopper_operand(op, 0)).shape.dims[from] ==
                         tes_type_of(tes_hopper_result(op)).shape.dims[to];
@@ -118,9 +120,9 @@ static bool measure(split_t* s, MlirValue vector) {
   return true;
 }
 
-static tes_status_t analyze(tes_hopper_expansion_t* x, split_t* s) {
+static void analyze(tes_hopper_expansion_t* x, split_t* s) {
   *s = (split_t){.x = x};
-  TES_TRY(tes_hopper_axes_find(x->ir, x->kernel->function, &s->axes));
+  tes_hopper_axes_find(x->ir, x->kernel->function, &s->axes);
   s->ops = tes_op_collect(x->ir, x->kernel->function, NULL);
   s->is_cut = TES_NEW_ARRAY(x->ir->arena, bool, s->axes.parents.count);
   for (size_t i = 0; i < s->ops.count; i++) {
@@ -129,12 +131,12 @@ static tes_status_t analyze(tes_hopper_expansion_t* x, split_t* s) {
     if (tes_op_is(op, "hopper.store_box")) cut_first_axis(s, tes_hopper_operand(op, 1));
   }
   bool possible = true;
-  for (size_t i = 0; i < s->axes.vectors.count; i++) possible &= measure(s, s->axes.vectors.items[i]);
+  for (size_t i = 0; i < s->axes.vectors.count; i++)
+    possible &= measure(s, s->axes.vectors.items[i]);
   for (size_t i = 0; i < s->ops.count && possible; i++) {
     possible = keeps_rows_apart(s, s->ops.items[i]);
   }
   if (!possible || s->most_parts == 0) s->most_parts = 1;
-  return TES_OK;
 }
 
 static MlirValue start_of(tes_builder_t* b, MlirValue part, int64_t size) {
@@ -164,7 +166,8 @@ static void cut_view(tes_ir_t* ir, MlirOperation op, int dim, MlirValue part, in
                           tes_hopper_build_slice(&b, view, dim, start_of(&b, part, size), size));
 }
 
-static void cut_iota(tes_ir_t* ir, MlirOperation iota, MlirType type, MlirValue part, int64_t size) {
+static void cut_iota(tes_ir_t* ir, MlirOperation iota, MlirType type, MlirValue part,
+                     int64_t size) {
   tes_builder_t b = tes_hopper_after(ir, iota);
   MlirValue start =
       tes_build_value(&b, "vector.broadcast", type, TES_VALUES(start_of(&b, part, size)));
@@ -218,7 +221,7 @@ static void cut(const split_t* s, MlirValue part, int parts) {
 
 static tes_status_t split_among_consumers(tes_hopper_expansion_t* x) {
   split_t s;
-  TES_TRY(analyze(x, &s));
+  analyze(x, &s);
   int64_t fallback = s.most_parts % 3 == 0 ? 3 : 1;
   int64_t consumers =
       tes_hopper_int(x->kernel->function, "hopper.consumers", s.most_parts % 2 ? fallback : 2);
@@ -235,9 +238,9 @@ static tes_status_t split_among_consumers(tes_hopper_expansion_t* x) {
   return TES_OK;
 }
 
-static tes_status_t split_among_blocks(tes_hopper_expansion_t* x, int axis) {
+static void split_among_blocks(tes_hopper_expansion_t* x, int axis) {
   split_t s;
-  TES_TRY(analyze(x, &s));
+  analyze(x, &s);
   int parts = 1;
   for (int more = 2; more <= TES_MIN(s.most_parts, kMaxBlockParts); more++) {
     if (s.largest_tile / parts > kElementsPerBlock && s.most_parts % more == 0) parts = more;
@@ -245,7 +248,6 @@ static tes_status_t split_among_blocks(tes_hopper_expansion_t* x, int axis) {
   x->grid[axis] = parts;
   tes_builder_t b = tes_hopper_at_start(x);
   if (parts > 1) cut(&s, tes_hopper_build_block_id(&b, axis), parts);
-  return TES_OK;
 }
 
 tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
@@ -253,10 +255,11 @@ tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
     x->consumers = (int)tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
     return TES_OK;
   }
-  
+
   if (tes_op_collect(x->ir, x->kernel->function, "hopper.wgmma").count > 0) {
     return split_among_consumers(x);
   }
-  TES_TRY(split_among_blocks(x, 1));
-  return split_among_blocks(x, 2);
+  split_among_blocks(x, 1);
+  split_among_blocks(x, 2);
+  return TES_OK;
 }

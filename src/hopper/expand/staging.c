@@ -21,9 +21,9 @@ static void store_tile(tes_builder_t* b, MlirValue tile, MlirValue view, bool tr
   if (transposed) {
     tes_shape_t shape = tes_type_of(view).shape;
     MlirAttribute order = tes_i64_array_attribute(b->ir, (int64_t[]){1, 0}, 2);
-    tile = tes_hopper_result(tes_build(
-        b, (tes_op_t){"vector.transpose", TES_VALUES(tile), TES_TYPES(tes_vector_type(b->ir, &shape)),
-                      TES_ATTRIBUTES({"permutation", order}), 0}));
+    tile = tes_hopper_result(tes_build(b, (tes_op_t){"vector.transpose", TES_VALUES(tile),
+                                                     TES_TYPES(tes_vector_type(b->ir, &shape)),
+                                                     TES_ATTRIBUTES({"permutation", order}), 0}));
   }
   tes_build_effect(b, "tes.store", TES_VALUES(tile, view));
 }
@@ -37,8 +37,8 @@ static void copy_in_rows(tes_builder_t* b, MlirOperation load, MlirValue view, b
   tes_builder_t body;
   MlirValue zero = tes_build_i32(b, 0);
   tes_build_for(b, zero, tes_build_i32(b, shape.dims[0] / kRowsPerCopy), TES_NO_VALUES, &body);
-  MlirValue row =
-      tes_scalar_mul(&body, mlirBlockGetArgument(body.block, 0), tes_build_i32(&body, kRowsPerCopy));
+  MlirValue row = tes_scalar_mul(&body, mlirBlockGetArgument(body.block, 0),
+                                 tes_build_i32(&body, kRowsPerCopy));
   TES_PUSH(b->ir->arena, &box.offsets[dims[0]].terms, row);
   box.box[dims[0]] = shape.dims[0] = kRowsPerCopy;
   MlirOperation rows = tes_hopper_build_box(&body, "hopper.load_box", &box, TES_NO_VALUES,
@@ -53,7 +53,8 @@ static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
   tes_shape_t shape = tes_type_of(tile).shape;
   bool transposed = tes_dtype_bytes(shape.dtype) != 2 && !tes_hopper_is_k_major(wgmma, 1);
   if (transposed) tes_hopper_set_flag(x->ir, wgmma, "transpose_b", true);
-  tes_shape_t all = {shape.dtype, 3, {x->consumers, shape.dims[transposed], shape.dims[!transposed]}};
+  tes_shape_t all = {
+      shape.dtype, 3, {x->consumers, shape.dims[transposed], shape.dims[!transposed]}};
   MlirValue buffer = tes_hopper_add_scratch(x, wgmma, "dot.operand", all, (tes_attribute_t){0});
 
   MlirOperation load = tes_value_definition(tile);
@@ -110,11 +111,11 @@ static MlirValue build_columns(tes_builder_t* b, MlirValue tile, int64_t first, 
     arrays[i] = mlirArrayAttrGet(ir->context, 2, pair);
   }
   return tes_hopper_result(tes_build(
-      b, (tes_op_t){"vector.extract_strided_slice", TES_VALUES(tile),
-                    TES_TYPES(tes_vector_type(ir, &shape)),
-                    TES_ATTRIBUTES({"offsets", arrays[0]}, {"sizes", arrays[1]},
-                                   {"strides", arrays[2]}),
-                    0}));
+      b,
+      (tes_op_t){
+          "vector.extract_strided_slice", TES_VALUES(tile), TES_TYPES(tes_vector_type(ir, &shape)),
+          TES_ATTRIBUTES({"offsets", arrays[0]}, {"sizes", arrays[1]}, {"strides", arrays[2]}),
+          0}));
 }
 
 // While TMA drains one slot, the warpgroup fills the other. The first wait is for whole stores, so

@@ -45,7 +45,7 @@ static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel,
   tes_grid_t grid;
   TES_TRY(tes_grid_create(&b, parallel, tes_op_operands(x->ir, parallel), &grid));
   MlirValue step = by_block ? tes_hopper_build_block_id(&b, 0) : tes_build_i32(&b, 0);
- step = tes_scalar_div(&b, step, tes_build_i32(&b, x->cluster));
+  step = tes_scalar_div(&b, step, tes_build_i32(&b, x->cluster));
   tes_builder_t body = b;
   if (stride > 0) {
     MlirValue increment = tes_build_i32(&b, stride);
@@ -56,7 +56,8 @@ static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel,
   }
   tes_values_t in_rows = tes_grid_indices(&body, &grid, step);
   MlirValue* indices = tes_arena_copy(x->ir->arena, in_rows.items, in_rows.count * sizeof step);
-  int64_t group = option(x, "hopper.tile_group", x->rings.count > 0 ? kDefaultTileGroup / x->cluster : 1);
+  int64_t group =
+      option(x, "hopper.tile_group", x->rings.count > 0 ? kDefaultTileGroup / x->cluster : 1);
   if (by_block && grid.rank >= 2 && group > 1) order_in_bands(&body, &grid, group, indices);
   tes_block_move(&body, tes_op_block(parallel, 0), (tes_values_t){indices, in_rows.count});
   mlirOperationDestroy(parallel);
@@ -117,7 +118,8 @@ static tes_status_t count_blocks(tes_hopper_expansion_t* x, const tes_ops_t* par
   }
   int64_t limit = option(x, "hopper.blocks", x->rings.count > 0 ? x->chip->multiprocessors : most);
   if (limit < x->cluster) {
-    return tes_error(x->ir->diag, x->kernel->loc, "this kernel needs %d blocks or more, not %" PRId64, x->cluster, limit);
+    return tes_error(x->ir->diag, x->kernel->loc,
+                     "this kernel needs %d blocks or more, not %" PRId64, x->cluster, limit);
   }
   x->grid[0] = TES_MIN(most, limit / x->cluster) * x->cluster;
   return TES_OK;
@@ -143,7 +145,7 @@ tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* x) {
     MlirOperation parallel = parallels.items[i];
     bool by_block = spreads && goes_to_blocks(parallel);
     int64_t clusters = x->grid[0] / x->cluster;
- int64_t stride = step_count(parallel) == clusters ? 0 : clusters;
+    int64_t stride = step_count(parallel) == clusters ? 0 : clusters;
     TES_TRY(make_loop(x, parallel, by_block, by_block ? stride : 1));
   }
   if (!has_grid) {

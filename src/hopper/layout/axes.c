@@ -2,6 +2,8 @@
 
 #include "src/hopper/layout/view.h"
 
+static const char kUntied[] = "tes.untied";
+
 static int find(const tes_hopper_axes_t* axes, int node) {
   int* parents = axes->parents.items;
   while (parents[node] != node) node = parents[node] = parents[parents[node]];
@@ -101,6 +103,20 @@ bool tes_hopper_source_dims(MlirOperation op, int out_dims[TES_MAX_RANK]) {
          tes_op_is(op, "vector.extract_strided_slice");
 }
 
+bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]) {
+  return !tes_hopper_flag(op, kUntied) && tes_hopper_source_dims(op, out_dims);
+}
+
+void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function) {
+  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    if (tes_op_is(ops.items[i], "vector.transpose") ||
+        tes_op_is(ops.items[i], "vector.shape_cast")) {
+      mlirOperationSetAttributeByName(ops.items[i], tes_ref(kUntied), tes_bool_attribute(ir, true));
+    }
+  }
+}
+
 bool tes_hopper_is_elementwise(MlirOperation op) {
   return tes_starts_with(tes_op_name(op), "arith.") || tes_starts_with(tes_op_name(op), "math.");
 }
@@ -113,29 +129,24 @@ static void tie_product(tes_hopper_axes_t* axes, MlirOperation op) {
   }
 }
 
-static tes_status_t tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
+static void tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
   tes_values_t operands = tes_op_operands(axes->ir, op);
   int dims[TES_MAX_RANK] = {0};
   if (tes_hopper_is_elementwise(op) || tes_op_is(op, "tpu.concatenate")) {
     for (size_t i = 0; i < operands.count; i++) {
       tie_all(axes, operands.items[i], tes_hopper_result(op));
     }
-  } else if (tes_hopper_source_dims(op, dims)) {
+  } else if (tes_hopper_keeps_axes(op, dims)) {
     MlirValue result = tes_hopper_result(op);
     for (int d = 0; d < tes_type_of(result).shape.rank; d++) {
       if (dims[d] >= 0) tie(axes, operands.items[0], dims[d], result, d);
     }
     if (tes_op_is(op, "vector.multi_reduction")) tie_all(axes, operands.items[1], result);
-  } else if (tes_op_is(op, "vector.shape_cast")) {
-    return tes_op_error(axes->ir, op,
-                        "on Hopper a reshape can only add or drop dimensions of size 1; slice "
-                        "the reference in the shape that you need");
   } else if (tes_op_is(op, "hopper.wgmma")) {
     tie_product(axes, op);
   } else if (tes_starts_with(tes_op_name(op), "scf.") && mlirOperationGetNumRegions(op) > 0) {
     tie_control_flow(axes, op);
   }
-  return TES_OK;
 }
 
 // A vector made from scalars alone: a splat or an iota, perhaps reshaped or converted.
@@ -174,8 +185,7 @@ static void unshare_cheap_vectors(tes_ir_t* ir, MlirOperation function) {
   }
 }
 
-tes_status_t tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function,
-                                  tes_hopper_axes_t* out_axes) {
+void tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function, tes_hopper_axes_t* out_axes) {
   unshare_cheap_vectors(ir, function);
   *out_axes = (tes_hopper_axes_t){.ir = ir};
   tes_ops_t ops = tes_op_collect(ir, function, NULL);
@@ -186,6 +196,5 @@ tes_status_t tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function,
       if (!mlirBlockIsNull(block)) add_vectors(out_axes, tes_block_arguments(ir, block));
     }
   }
-  for (size_t i = 0; i < ops.count; i++) TES_TRY(tie_op(out_axes, ops.items[i]));
-  return TES_OK;
+  for (size_t i = 0; i < ops.count; i++) tie_op(out_axes, ops.items[i]);
 }

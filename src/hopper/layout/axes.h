@@ -1,7 +1,7 @@
 // Finds which dimensions of a function's vectors are one axis: an elementwise op, a broadcast, a
 // reduction, a carried value or a product ties a dimension of one value to that of another.
 //
-// Register layouts are chosen for axes, not for values, so no op has to convert between layouts and
+// Register layouts are chosen for axes, not for values, so few ops convert between layouts and
 // a transpose is free. The same classes say how to cut a kernel's tiles among warpgroups.
 
 #ifndef TESSERA_HOPPER_LAYOUT_AXES_H_
@@ -20,8 +20,7 @@ typedef struct {
 
 // First gives each use of a splat or an iota its own copy, so that a value which is cheap to make
 // again does not tie its users together.
-tes_status_t tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function,
-                                  tes_hopper_axes_t* out_axes);
+void tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function, tes_hopper_axes_t* out_axes);
 
 // TES_HOPPER_NO_AXIS for a dimension of size 1.
 int tes_hopper_axis(const tes_hopper_axes_t* axes, MlirValue vector, int dim);
@@ -30,6 +29,12 @@ int tes_hopper_axis(const tes_hopper_axes_t* axes, MlirValue vector, int dim);
 // transpose, slice or extraction) or of a reduction, the dimension of operand 0 that it follows, or
 // -1. False for any other op, and for a shape cast that does more than add or drop sizes of 1.
 bool tes_hopper_source_dims(MlirOperation op, int out_dims[TES_MAX_RANK]);
+
+// The same, but also false for an op that has been told to leave its result's layout free.
+bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]);
+
+// Tells that to every transpose and shape cast, which then go through shared memory.
+void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function);
 
 bool tes_hopper_is_elementwise(MlirOperation op);
 

@@ -5,7 +5,13 @@
 #include "src/hopper/layout/view.h"
 
 // An SM has 65,536 registers, so the threads in one place of all its warpgroups share 512.
-enum { kRegisterFile = 512, kRegisterStep = 8, kMostRegisters = 256, kMaxGridYZ = 65535, kMaxCluster = 8 };
+enum {
+  kRegisterFile = 512,
+  kRegisterStep = 8,
+  kMostRegisters = 256,
+  kMaxGridYZ = 65535,
+  kMaxCluster = 8
+};
 
 int tes_hopper_starting_registers(int warpgroups) {
   int share = kRegisterFile / warpgroups / kRegisterStep * kRegisterStep;

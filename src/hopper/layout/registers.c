@@ -6,6 +6,9 @@
 
 enum { kMaxRegisters = 255, kWidestAccess = 16, kLongestRun = 8 };
 
+// Each element of each vector becomes code, and LLVM and ptxas slow down faster than it grows.
+enum { kMaxThreadElements = 50000 };
+
 // An axis, and at the root of a family of axes that meet in some vector, what they have in common.
 typedef struct {
   bool decided;
@@ -22,6 +25,7 @@ typedef struct {
   tes_ir_t* ir;
   tes_hopper_axes_t axes;
   axis_t* facts;
+  MlirOperation* conflict;  // where an axis would have to be both a row and a column
 } inference_t;
 
 static const tes_hopper_spread_t kWhole = {.run = 1, .period = 1, .slots = 1, .stride = 1};
@@ -55,10 +59,10 @@ static void join_families(const inference_t* in, MlirValue vector) {
   }
 }
 
+// Has no message: the caller tries again before it reports one.
 static tes_status_t conflict(const inference_t* in, MlirOperation op) {
-  return tes_op_error(in->ir, op,
-                      "this tile is needed both as it is and transposed, which registers cannot "
-                      "give; load it once for each use, or pass it through a shared buffer");
+  *in->conflict = op;
+  return TES_INVALID;
 }
 
 static tes_status_t require(const inference_t* in, MlirOperation wgmma, MlirValue vector, int dim,
@@ -120,7 +124,8 @@ static tes_status_t decide_all(const inference_t* in) {
     for (int anchored = 1; anchored >= 0; anchored--) {
       for (size_t i = 0; i < in->axes.vectors.count; i++) {
         MlirValue vector = in->axes.vectors.items[i];
-        if (tes_type_of(vector).shape.rank < rank || count_axes(in, vector, false) != rank) continue;
+        if (tes_type_of(vector).shape.rank < rank || count_axes(in, vector, false) != rank)
+          continue;
         if (count_axes(in, vector, true) >= anchored) TES_TRY(decide(in, vector));
       }
     }
@@ -202,26 +207,46 @@ static tes_status_t lay_out(const inference_t* in, MlirValue vector, tes_hopper_
   return TES_OK;
 }
 
+static tes_status_t choose_kinds(inference_t* in, MlirOperation function) {
+  tes_hopper_axes_find(in->ir, function, &in->axes);
+  in->facts = TES_NEW_ARRAY(in->ir->arena, axis_t, in->axes.parents.count);
+  for (size_t i = 0; i < in->axes.parents.count; i++) {
+    in->facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
+  }
+  for (size_t i = 0; i < in->axes.vectors.count; i++) join_families(in, in->axes.vectors.items[i]);
+  tes_ops_t wgmmas = tes_op_collect(in->ir, function, "hopper.wgmma");
+  for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(in, wgmmas.items[i]));
+  return decide_all(in);
+}
+
 tes_status_t tes_hopper_registers_infer(tes_ir_t* ir, MlirOperation function,
                                         tes_hopper_registers_t* out_registers) {
-  inference_t in = {.ir = ir};
-  TES_TRY(tes_hopper_axes_find(ir, function, &in.axes));
-  const MlirValue* vectors = in.axes.vectors.items;
-  in.facts = TES_NEW_ARRAY(ir->arena, axis_t, in.axes.parents.count);
-  for (size_t i = 0; i < in.axes.parents.count; i++) {
-    in.facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
+  MlirOperation culprit = function;
+  inference_t in = {.ir = ir, .conflict = &culprit};
+  if (choose_kinds(&in, function) != TES_OK) {
+    tes_hopper_untie_transposes(ir, function);
+    if (choose_kinds(&in, function) != TES_OK) {
+      return tes_op_error(ir, culprit,
+                          "wgmma needs this tile in registers both as it is and transposed; load "
+                          "it once for each use, or pass it through a shared buffer");
+    }
   }
-  for (size_t i = 0; i < in.axes.vectors.count; i++) join_families(&in, vectors[i]);
-  tes_ops_t wgmmas = tes_op_collect(ir, function, "hopper.wgmma");
-  for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(&in, wgmmas.items[i]));
-  TES_TRY(decide_all(&in));
+  const MlirValue* vectors = in.axes.vectors.items;
   for (size_t i = 0; i < in.axes.vectors.count; i++) measure(&in, vectors[i]);
 
   *out_registers = (tes_hopper_registers_t){0};
+  int total = 0;
   for (size_t i = 0; i < in.axes.vectors.count; i++) {
     tes_hopper_layout_t* layout = TES_NEW(ir->arena, tes_hopper_layout_t);
     TES_TRY(lay_out(&in, vectors[i], layout));
     tes_map_put_by_address(ir->arena, &out_registers->layouts, vectors[i].ptr, layout);
+    total += layout->count;
+    if (total > kMaxThreadElements) {
+      return tes_op_error(ir, origin(vectors[i]),
+                          "the kernel is too long: by here its tile operations come to over %d "
+                          "elements a thread; unroll less",
+                          kMaxThreadElements);
+    }
   }
   return TES_OK;
 }

@@ -40,7 +40,7 @@ typedef struct {
   tes_map_t layouts;
 } tes_hopper_registers_t;
 
-// Changes the function as tes_hopper_axes_find does.
+// Changes the function as tes_hopper_axes_find does, and unties its transposes if they conflict.
 tes_status_t tes_hopper_registers_infer(tes_ir_t* ir, MlirOperation function,
                                         tes_hopper_registers_t* out_registers);
 

@@ -48,8 +48,8 @@ static tes_status_t match_shapes(tes_ir_t* ir, MlirOperation op, tes_hopper_copy
 static tes_status_t cut_rows(tes_ir_t* ir, MlirOperation op, const tes_hopper_buffer_t* buffer,
                              tes_hopper_copy_t* copy) {
   int dim = copy->shared.buffer.shape.rank - 2;
-  int64_t unit = TES_HOPPER_TMA_ALIGNMENT /
-                 tes_hopper_gcd(buffer->panel_bytes, TES_HOPPER_TMA_ALIGNMENT);
+  int64_t unit =
+      TES_HOPPER_TMA_ALIGNMENT / tes_hopper_gcd(buffer->panel_bytes, TES_HOPPER_TMA_ALIGNMENT);
   if (buffer->swizzle) unit = TES_HOPPER_SWIZZLE_ROWS;
   int64_t start = tes_hopper_offset_divisor(&copy->shared.offsets[dim]);
   if (start % unit != 0) {
@@ -74,7 +74,7 @@ static tes_status_t cut_rows(tes_ir_t* ir, MlirOperation op, const tes_hopper_bu
 tes_status_t tes_hopper_tma_plan(tes_ir_t* ir, const tes_hopper_shared_t* shared, MlirOperation op,
                                  tes_hopper_copy_t* out_copy) {
   out_copy->is_multicast = tes_hopper_flag(op, "multicast");
- out_copy->global = tes_hopper_view_of_box(ir, op);
+  out_copy->global = tes_hopper_view_of_box(ir, op);
   TES_TRY(tes_hopper_view_resolve(ir, op, tes_hopper_operand(op, 1), &out_copy->shared));
   const tes_hopper_view_t* tile = &out_copy->shared;
   if (tile->buffer.space != TES_SPACE_SHARED) {

@@ -12,7 +12,7 @@ typedef struct {
   tes_hopper_view_t shared;
   int global_dims[TES_MAX_RANK];  // for each dimension of the shared buffer; -1 if it spans 1
   int64_t piece[TES_MAX_RANK];    // what one instruction covers of each
-bool is_multicast;
+  bool is_multicast;
 } tes_hopper_copy_t;
 
 // Why TMA cannot move this box of a global array, or NULL if it can.

@@ -49,8 +49,9 @@ tes_status_t tes_hopper_product_check(tes_ir_t* ir, MlirOperation op,
     return tes_op_error(ir, op, "K is %" PRId64 " in A but %" PRId64 " in B", p.k, b.dims[b_k]);
   }
   if (acc.dims[0] != p.m || acc.dims[1] != p.n) {
-    return tes_op_error(ir, op, "the product is %" PRId64 " x %" PRId64 ", but the accumulator is %s",
-                        p.m, p.n, tes_shape_format(ir->arena, &acc));
+    return tes_op_error(ir, op,
+                        "the product is %" PRId64 " x %" PRId64 ", but the accumulator is %s", p.m,
+                        p.n, tes_shape_format(ir->arena, &acc));
   }
   *out_product = p;
   return check_steps(ir, op, &p);

@@ -45,7 +45,15 @@ MlirValue tes_ptx_is_real(tes_ptx_t* p, const tes_hopper_layout_t* layout, int e
   return tes_llvm_compare_to(&p->ll, TES_CMP_SLT, tes_ptx_value(p, index), size);
 }
 
-static void add_scaled(tes_ptx_t* p, tes_ptx_index_t* sum, tes_ptx_index_t index, int64_t scale) {
+MlirValue tes_ptx_is_first_copy(tes_ptx_t* p, const tes_hopper_layout_t* layout) {
+  int unused = TES_HOPPER_WARPGROUP - 1;
+  for (int d = 0; d < layout->shape.rank; d++) unused &= ~layout->dims[d].thread_bits;
+  if (unused == 0) return TES_LLVM_NONE;
+  MlirValue copy = tes_llvm_binary_by(&p->ll, "llvm.and", p->thread, unused);
+  return tes_llvm_compare_to(&p->ll, TES_CMP_EQ, copy, 0);
+}
+
+void tes_ptx_add_scaled(tes_ptx_t* p, tes_ptx_index_t* sum, tes_ptx_index_t index, int64_t scale) {
   sum->constant += index.constant * scale;
   if (mlirValueIsNull(index.variable)) return;
   sum->variable = tes_llvm_sum(&p->ll, sum->variable,
@@ -55,7 +63,7 @@ static void add_scaled(tes_ptx_t* p, tes_ptx_index_t* sum, tes_ptx_index_t index
 static void add_column(tes_ptx_t* p, tes_ptx_index_t* sum, const tes_hopper_buffer_t* buffer,
                        tes_ptx_index_t column, int element_bytes) {
   if (buffer->panel_stride == buffer->matrix_stride) {
-    add_scaled(p, sum, column, element_bytes);
+    tes_ptx_add_scaled(p, sum, column, element_bytes);
     return;
   }
   int64_t width = buffer->panel_bytes / element_bytes;
@@ -69,8 +77,8 @@ static void add_column(tes_ptx_t* p, tes_ptx_index_t* sum, const tes_hopper_buff
                           : (tes_ptx_index_t){.variable = tes_llvm_binary_by(&p->ll, "llvm.urem",
                                                                              variable, width)};
   }
-  add_scaled(p, sum, panel, buffer->panel_stride);
-  add_scaled(p, sum, column, element_bytes);
+  tes_ptx_add_scaled(p, sum, panel, buffer->panel_stride);
+  tes_ptx_add_scaled(p, sum, column, element_bytes);
 }
 
 tes_ptx_index_t tes_ptx_shared_address(tes_ptx_t* p, const tes_hopper_view_t* view,
@@ -81,11 +89,11 @@ tes_ptx_index_t tes_ptx_shared_address(tes_ptx_t* p, const tes_hopper_view_t* vi
   bool is_flat = shape->dtype == TES_BARRIER;
   int64_t stride = is_flat ? TES_HOPPER_BARRIER_BYTES : buffer->matrix_stride;
   for (int d = shape->rank - (is_flat ? 1 : 3); d >= 0; d--) {
-    add_scaled(p, &address, index[d], stride);
+    tes_ptx_add_scaled(p, &address, index[d], stride);
     stride *= shape->dims[d];
   }
   if (is_flat || shape->rank == 0) return address;
-  if (shape->rank > 1) add_scaled(p, &address, index[shape->rank - 2], buffer->panel_bytes);
+  if (shape->rank > 1) tes_ptx_add_scaled(p, &address, index[shape->rank - 2], buffer->panel_bytes);
   add_column(p, &address, buffer, index[shape->rank - 1], tes_dtype_bytes(shape->dtype));
   return address;
 }
@@ -116,7 +124,7 @@ static tes_ptx_index_t global_address(tes_ptx_t* p, const tes_hopper_view_t* vie
     if (!mlirValueIsNull(wide.variable)) {
       wide.variable = tes_llvm_cast(ll, "llvm.sext", ll->i64, wide.variable);
     }
-    add_scaled(p, &address, wide, stride);
+    tes_ptx_add_scaled(p, &address, wide, stride);
     stride *= view->buffer.shape.dims[d];
   }
   return address;

@@ -37,7 +37,8 @@ static MlirBlock block_for(tes_ptx_t* p, tes_values_t values) {
   MlirBlock block = tes_llvm_block(&p->ll, TES_NO_TYPES);
   for (size_t i = 0; i < values.count; i++) {
     tes_types_t types = tes_ptx_register_types(p, values.items[i]);
-    for (size_t r = 0; r < types.count; r++) mlirBlockAddArgument(block, types.items[r], p->ll.b.loc);
+    for (size_t r = 0; r < types.count; r++)
+      mlirBlockAddArgument(block, types.items[r], p->ll.b.loc);
   }
   bind_all(p, values, tes_block_arguments(p->ir, block).items);
   return block;
@@ -207,7 +208,7 @@ static tes_status_t lower_identity(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-// Views are resolved where they are used.
+// Views are resolved where they are used, and checks are only for the machine.
 static const struct {
   const char* name;
   tes_ptx_lower_t* lower;
@@ -215,6 +216,7 @@ static const struct {
     {"arith.constant", tes_ptx_lower_constant},
     {"hopper.arrive", tes_ptx_lower_arrive},
     {"hopper.block_id", lower_block_id},
+    {"hopper.check_index", NULL},
     {"hopper.load_box", tes_ptx_lower_load},
     {"hopper.role", lower_role},
     {"hopper.store_box", tes_ptx_lower_store},
@@ -236,10 +238,10 @@ static const struct {
     {"tes.store", tes_ptx_lower_store},
     {"tpu.assume_multiple", lower_identity},
     {"tpu.concatenate", tes_ptx_lower_concatenate},
-{"vector.broadcast", tes_ptx_lower_rearrange},
+    {"vector.broadcast", tes_ptx_lower_rearrange},
     {"vector.extract", tes_ptx_lower_rearrange},
     {"vector.extract_strided_slice", tes_ptx_lower_rearrange},
-    
+
     {"vector.multi_reduction", tes_ptx_lower_reduction},
     {"vector.shape_cast", tes_ptx_lower_rearrange},
     {"vector.transpose", tes_ptx_lower_rearrange},

@@ -14,7 +14,7 @@ void tes_llvm_init(tes_llvm_t* ll, tes_builder_t entry) {
                      .i32 = tes_scalar_type(ir, TES_I32),
                      .i64 = tes_scalar_type(ir, TES_I64),
                      .f32 = tes_scalar_type(ir, TES_F32),
- .contract = tes_attribute_parse(ir, "#llvm.fastmath<contract>")};
+                     .contract = tes_attribute_parse(ir, "#llvm.fastmath<contract>")};
 }
 
 static MlirValue build(tes_builder_t* b, const char* name, MlirType type, tes_values_t operands,
@@ -154,7 +154,9 @@ const MlirValue* tes_llvm_asm(tes_llvm_t* ll, tes_llvm_asm_t code) {
   MlirAttribute ordered = code.pure ? mlirAttributeGetNull() : mlirUnitAttrGet(ir->context);
   MlirOperation op = tes_build(
       &ll->b,
-      (tes_op_t){"llvm.inline_asm", code.operands, {&type, count > 0},
+      (tes_op_t){"llvm.inline_asm",
+                 code.operands,
+                 {&type, count > 0},
                  TES_ATTRIBUTES({"asm_string", tes_string_attribute(ir, code.text)},
                                 {"constraints", tes_string_attribute(ir, constraints(ll, &code))},
                                 {"has_side_effects", ordered}),
@@ -174,10 +176,9 @@ void tes_llvm_effect(tes_llvm_t* ll, MlirValue guard, const char* text, tes_valu
 }
 
 MlirValue tes_llvm_compute(tes_llvm_t* ll, const char* text, MlirType type, tes_values_t operands) {
-  return tes_llvm_asm(ll, (tes_llvm_asm_t){.text = text,
-                                           .results = TES_TYPES(type),
-                                           .operands = operands,
-                                           .pure = true})[0];
+  return tes_llvm_asm(
+      ll, (tes_llvm_asm_t){
+              .text = text, .results = TES_TYPES(type), .operands = operands, .pure = true})[0];
 }
 
 const char* tes_llvm_operand_list(tes_llvm_t* ll, int first, int count) {

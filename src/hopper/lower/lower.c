@@ -104,7 +104,7 @@ tes_status_t tes_ptx_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char*
       .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
       .grid = {p.block.grid[0], p.block.grid[1], p.block.grid[2]},
       .cluster = p.block.cluster,
-.threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
+      .threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
       .shared_bytes = p.shared.bytes};
   tes_llvm_load_dialect(ir->context);
   MlirModule module;

@@ -17,9 +17,9 @@
 
 // How the kernel uses one of its arguments.
 typedef struct {
-  bool loaded;           // by threads
-  bool asynchronous;     // TMA or wgmma touches it
-  bool arrives_as_one;   // a barrier at which one thread arrives for its warpgroup, not one a warp
+  bool loaded;          // by threads
+  bool asynchronous;    // TMA or wgmma touches it
+  bool arrives_as_one;  // a barrier at which one thread arrives for its warpgroup, not one a warp
 } tes_ptx_usage_t;
 
 typedef struct {
@@ -36,6 +36,8 @@ typedef struct {
   MlirValue warpgroup;
   MlirValue shared_base;
   TES_VEC(MlirValue) map_addresses;
+  int64_t exchange_offset;
+  int64_t exchange_bytes;  // of each warpgroup
 
   bool alone;      // one thread runs this code
   bool converged;  // nothing has been read, written or awaited since the warps last met
@@ -67,11 +69,14 @@ typedef struct {
 } tes_ptx_index_t;
 
 MlirValue tes_ptx_value(tes_ptx_t* p, tes_ptx_index_t index);
+void tes_ptx_add_scaled(tes_ptx_t* p, tes_ptx_index_t* sum, tes_ptx_index_t index, int64_t scale);
 void tes_ptx_view_origin(tes_ptx_t* p, const tes_hopper_view_t* view, tes_ptx_index_t* out_index);
 // The index of a thread's first element along a dimension; null if it is always zero.
 MlirValue tes_ptx_thread_offset(tes_ptx_t* p, const tes_hopper_spread_t* spread);
 // Whether an element is not padding along a dimension; null if it never is.
 MlirValue tes_ptx_is_real(tes_ptx_t* p, const tes_hopper_layout_t* layout, int element, int dim);
+// Whether this thread is the first of those that hold the same elements; null if all differ.
+MlirValue tes_ptx_is_first_copy(tes_ptx_t* p, const tes_hopper_layout_t* layout);
 // As TMA and descriptors take it, before the swizzle.
 tes_ptx_index_t tes_ptx_shared_address(tes_ptx_t* p, const tes_hopper_view_t* view,
                                        const tes_ptx_index_t* index);
@@ -89,6 +94,11 @@ tes_ptx_lower_t tes_ptx_lower_rearrange, tes_ptx_lower_concatenate, tes_ptx_lowe
 tes_ptx_lower_t tes_ptx_lower_reduction;
 tes_ptx_lower_t tes_ptx_lower_load, tes_ptx_lower_store;
 tes_ptx_lower_t tes_ptx_lower_wgmma, tes_ptx_lower_wgmma_wait;
+
+// exchange.c. The warpgroup's area, of at least `bytes`, which it may write at once.
+MlirValue tes_ptx_exchange_area(tes_ptx_t* p, int64_t bytes);
+// Lowers any op that rearranges vectors. `offsets` says where a part starts in its source.
+void tes_ptx_exchange(tes_ptx_t* p, MlirOperation op, const int64_t* offsets);
 
 // sync.c, tma.c
 void tes_ptx_converge(tes_ptx_t* p);

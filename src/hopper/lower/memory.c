@@ -139,20 +139,10 @@ tes_status_t tes_ptx_lower_load(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-// Of the threads that hold copies of an element, the first stores it.
-static MlirValue is_first_copy(const access_t* a) {
-  int unused = TES_HOPPER_WARPGROUP - 1;
-  for (int d = 0; d < a->layout.shape.rank; d++) unused &= ~a->layout.dims[d].thread_bits;
-  if (unused == 0) return TES_LLVM_NONE;
-  tes_llvm_t* ll = &a->p->ll;
-  MlirValue copy = tes_llvm_binary_by(ll, "llvm.and", a->p->thread, unused);
-  return tes_llvm_compare_to(ll, TES_CMP_EQ, copy, 0);
-}
-
 static void store_elements(const access_t* a, int first, const MlirValue* elements) {
   tes_llvm_t* ll = &a->p->ll;
   words_t words = words_of(a);
-  MlirValue guard = is_first_copy(a);
+  MlirValue guard = tes_ptx_is_first_copy(a->p, &a->layout);
   tes_ptx_index_t address = locate(a, first, &guard);
   MlirValue operands[5] = {address.variable};
   for (int i = 0; i < words.count; i++) {
@@ -207,9 +197,9 @@ static void store_matrices(const access_t* a, const MlirValue* elements) {
         int element = ((r + (i % 2)) * columns) + c + (i / 2 * 2);
         operands[1 + i] = tes_llvm_pack(ll, &elements[element], 2, ll->i32);
       }
-      const char* text = tes_format(
-          p->ir->arena, "stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0+%" PRId64 "], %s;",
-          address.constant, tes_llvm_operand_list(ll, 1, 4));
+      const char* text =
+          tes_format(p->ir->arena, "stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0+%" PRId64 "], %s;",
+                     address.constant, tes_llvm_operand_list(ll, 1, 4));
       tes_llvm_effect(ll, TES_LLVM_NONE, text, (tes_values_t){operands, TES_COUNT(operands)});
     }
   }

@@ -45,9 +45,10 @@ static void describe_entry(tes_arena_t* arena, LLVMModuleRef module,
   set_bound(arena, function, "nvvm.reqntid", launch->threads);
   set_bound(arena, function, "nvvm.minctasm", 1);
   if (launch->cluster > 1) {
- LLVMAddTargetDependentFunctionAttr(function, "nvvm.cluster_dim", tes_format(arena, "%d,1,1", launch->cluster));
-}
- if (registers) set_bound(arena, function, "nvvm.maxnreg", registers);
+    LLVMAddTargetDependentFunctionAttr(function, "nvvm.cluster_dim",
+                                       tes_format(arena, "%d,1,1", launch->cluster));
+  }
+  if (registers) set_bound(arena, function, "nvvm.maxnreg", registers);
   if (launch->maps.count) pass_maps_in_place(arena, module, function, launch->maps.count);
 }
 
@@ -67,9 +68,9 @@ static tes_status_t emit(tes_ir_t* ir, LLVMModuleRef module, const char** out_pt
   char* message = NULL;
   LLVMTargetRef target;
   if (LLVMGetTargetFromTriple(kTriple, &target, &message)) return refuse(ir, message);
-  LLVMTargetMachineRef machine = LLVMCreateTargetMachine(
-      target, kTriple, "sm_90a", "+ptx80", LLVMCodeGenLevelLess, LLVMRelocDefault,
-      LLVMCodeModelDefault);
+  LLVMTargetMachineRef machine =
+      LLVMCreateTargetMachine(target, kTriple, "sm_90a", "+ptx80", LLVMCodeGenLevelLess,
+                              LLVMRelocDefault, LLVMCodeModelDefault);
   LLVMTargetDataRef data_layout = LLVMCreateTargetDataLayout(machine);
   LLVMSetModuleDataLayout(module, data_layout);
   LLVMDisposeTargetData(data_layout);

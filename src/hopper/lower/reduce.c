@@ -90,27 +90,19 @@ static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_
   return partial;
 }
 
-// The exchange area follows the kernel's own buffers. It has a word of each thread side by side.
-static MlirValue exchange_address(tes_ptx_t* p, MlirValue thread) {
-  tes_llvm_t* ll = &p->ll;
-  int64_t area = (int64_t)kBatch * kBytesPerWord;
-  p->launch->shared_bytes = p->shared.bytes + (p->block.warpgroups * area);
-  MlirValue start = tes_ptx_value(p, (tes_ptx_index_t){p->shared_base, p->shared.bytes, 1});
-  start = tes_llvm_sum(ll, start, tes_llvm_binary_by(ll, "llvm.mul", p->warpgroup, area));
-  return tes_llvm_sum(ll, start, tes_llvm_binary_by(ll, "llvm.mul", thread, 4));
-}
-
+// The exchange area has one word of each thread side by side, then the next.
 static void across_warps(const reduction_t* r, MlirValue* partials, int count, int warp_bits) {
   tes_ptx_t* p = r->p;
   tes_llvm_t* ll = &p->ll;
-  MlirValue own = exchange_address(p, p->thread);
-  MlirValue first = exchange_address(p, tes_llvm_binary_by(ll, "llvm.and", p->thread, ~warp_bits));
-  tes_ptx_converge(p);
+  MlirValue area = tes_ptx_exchange_area(p, (int64_t)kBatch * kBytesPerWord);
+  MlirValue place = tes_llvm_binary_by(ll, "llvm.mul", p->thread, 4);
+  MlirValue own = tes_llvm_sum(ll, area, place);
+  MlirValue first =
+      tes_llvm_sum(ll, area, tes_llvm_binary_by(ll, "llvm.and", place, ~(4 * warp_bits)));
   for (int i = 0; i < count; i++) {
     const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * kBytesPerWord);
     tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
   }
-  p->converged = false;
   tes_ptx_converge(p);
   for (int i = 0; i < count; i++) {
     partials[i] = TES_LLVM_NONE;

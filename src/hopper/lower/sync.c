@@ -51,7 +51,8 @@ tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
   tes_llvm_t* ll = &p->ll;
   MlirValue address;
   TES_TRY(tes_ptx_barrier(p, op, 0, &address));
-  intptr_t argument = mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)));
+  intptr_t argument =
+      mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)));
   MlirValue guard;
   if (p->usages[argument].arrives_as_one) {
     tes_ptx_converge(p);

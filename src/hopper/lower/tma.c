@@ -36,7 +36,8 @@ static const char* instruction(tes_ptx_t* p, int rank, bool is_load, bool is_mul
     tes_text_printf(&text, "global.shared::cta.bulk_group [$1, %s], [$0];", coordinates);
     return text.data;
   }
-  tes_text_printf(&text, "shared::cluster.global.mbarrier::complete_tx::bytes%s [$0], [$1, %s], [$%d]",
+  tes_text_printf(&text,
+                  "shared::cluster.global.mbarrier::complete_tx::bytes%s [$0], [$1, %s], [$%d]",
                   is_multicast ? ".multicast::cluster" : "", coordinates, 2 + rank);
   if (is_multicast) tes_text_printf(&text, ", $%d", 3 + rank);
   tes_text_puts(&text, ";");

@@ -1,54 +1,43 @@
-// Ops that only rearrange a vector. Their operands and results share axes, so each thread already
-// has the elements that it needs and no instruction is emitted.
-
-#include <inttypes.h>
+// Ops that only rearrange a vector. Mostly their operands and results share axes, so each thread
+// already has the elements that it needs and no instruction is emitted.
 
 #include "src/hopper/lower/lowering.h"
 
-// The element of `whole` at which a part of it that starts at `offsets` begins. Along a dimension
-// that threads share, a part must start where they all start a new round of slots.
-static tes_status_t first_element(tes_ptx_t* p, MlirOperation op, const tes_hopper_layout_t* whole,
-                                  const int64_t* offsets, const int64_t* sizes, int* out_element) {
-  *out_element = 0;
+// The element of `whole` at which a part begins, or -1 if other threads hold the part: along a
+// dimension that threads share, it must start where they all start a new round of slots.
+static int first_element(const tes_hopper_layout_t* whole, const int64_t* offsets,
+                         const int64_t* sizes) {
+  int element = 0;
   for (int d = 0; d < whole->shape.rank; d++) {
     const tes_hopper_spread_t* spread = &whole->dims[d];
-    if (offsets[d] % spread->period != 0 || (sizes[d] == 1 && spread->period > 1)) {
-      return tes_op_error(p->ir, op,
-                          "threads share dimension %d of this tile in rounds of %d, so a part of "
-                          "size %" PRId64 " at %" PRId64
-                          " is not in the right registers; slice the reference instead",
-                          d, spread->period, sizes[d], offsets[d]);
-    }
-    *out_element += (int)(offsets[d] / spread->period) * spread->run * spread->stride;
+    if (offsets[d] % spread->period != 0 || (sizes[d] == 1 && spread->period > 1)) return -1;
+    element += (int)(offsets[d] / spread->period) * spread->run * spread->stride;
   }
-  return TES_OK;
+  return element;
 }
 
-static tes_status_t start_of_part(tes_ptx_t* p, MlirOperation op, const tes_hopper_layout_t* whole,
-                                  int* out_element) {
-  int64_t offsets[TES_MAX_RANK] = {0};
-  int64_t sizes[TES_MAX_RANK];
-  for (int d = 0; d < whole->shape.rank; d++) sizes[d] = whole->shape.dims[d];
-  if (tes_op_is(op, "vector.extract")) {
-    if (mlirOperationGetNumOperands(op) > 1) {
-      return tes_op_error(p->ir, op, "on Hopper a tile's index must be a constant");
-    }
-    int count = tes_hopper_ints(op, "static_position", offsets);
-    for (int d = 0; d < count; d++) sizes[d] = 1;
-  } else {
-    tes_hopper_ints(op, "offsets", offsets);
-    tes_hopper_ints(op, "sizes", sizes);
-  }
-  return first_element(p, op, whole, offsets, sizes, out_element);
+static void read_part(MlirOperation op, int64_t* offsets, int64_t* sizes) {
+  int indexed = tes_hopper_ints(op, "static_position", offsets);
+  for (int d = 0; d < indexed; d++) sizes[d] = 1;
+  tes_hopper_ints(op, "offsets", offsets);
+  tes_hopper_ints(op, "sizes", sizes);
 }
 
 tes_status_t tes_ptx_lower_rearrange(tes_ptx_t* p, MlirOperation op) {
+  if (mlirOperationGetNumOperands(op) > 1) {
+    return tes_op_error(p->ir, op, "on Hopper a tile's index must be a constant");
+  }
   tes_hopper_layout_t from = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
   tes_hopper_layout_t to = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+  int64_t offsets[TES_MAX_RANK] = {0};
+  tes_shape_t part = from.shape;
+  read_part(op, offsets, part.dims);
+  int start = first_element(&from, offsets, part.dims);
   int source_dims[TES_MAX_RANK];
-  tes_hopper_source_dims(op, source_dims);
-  int start;
-  TES_TRY(start_of_part(p, op, &from, &start));
+  if (start < 0 || !tes_hopper_keeps_axes(op, source_dims)) {
+    tes_ptx_exchange(p, op, offsets);
+    return TES_OK;
+  }
   const MlirValue* source = tes_ptx_elements(p, tes_hopper_operand(op, 0));
   MlirValue* elements = tes_ptx_new_values(p, to.count);
   for (int e = 0; e < to.count; e++) {
@@ -72,8 +61,11 @@ tes_status_t tes_ptx_lower_concatenate(tes_ptx_t* p, MlirOperation op) {
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     tes_hopper_layout_t part = tes_hopper_layout(&p->registers, tes_hopper_operand(op, i));
     const MlirValue* source = tes_ptx_elements(p, tes_hopper_operand(op, i));
-    int start;
-    TES_TRY(first_element(p, op, &whole, offsets, part.shape.dims, &start));
+    int start = first_element(&whole, offsets, part.shape.dims);
+    if (start < 0) {
+      tes_ptx_exchange(p, op, offsets);
+      return TES_OK;
+    }
     for (int e = 0; e < part.count; e++) {
       int position = start;
       for (int d = 0; d < part.shape.rank; d++) {

@@ -32,8 +32,8 @@ static void write_input(statement_t* s, const char* prefix, MlirValue value) {
   TES_PUSH(s->p->ir->arena, &s->inputs, value);
 }
 
-// An address within a block has 18 bits, so it cannot carry out of its field. In a cluster, the bits
-// above those say which block it is in.
+// An address within a block has 18 bits, so it cannot carry out of its field. In a cluster, the
+// bits above those say which block it is in.
 static MlirValue descriptor(tes_ptx_t* p, const operand_t* operand, int64_t mn, int64_t k) {
   tes_llvm_t* ll = &p->ll;
   tes_ptx_index_t index[TES_MAX_RANK];
@@ -43,9 +43,9 @@ static MlirValue descriptor(tes_ptx_t* p, const operand_t* operand, int64_t mn, 
   index[last - 1].constant += operand->k_major ? mn : k;
   tes_ptx_index_t address = tes_ptx_shared_address(p, &operand->view, index);
   if (p->block.cluster > 1) {
-address.variable = tes_llvm_binary_by(ll, "llvm.and", address.variable, (1 << 18) - 1);
-}
- uint64_t fixed =
+    address.variable = tes_llvm_binary_by(ll, "llvm.and", address.variable, (1 << 18) - 1);
+  }
+  uint64_t fixed =
       tes_hopper_descriptor(&p->shared.buffers[operand->view.argument], operand->k_major);
   tes_ptx_index_t low = {tes_llvm_binary_by(ll, "llvm.lshr", address.variable, 4),
                          (address.constant / TES_HOPPER_CHUNK_BYTES) + (uint32_t)fixed, 1};

@@ -1,0 +1,80 @@
+load("//tests/harness:py_test.bzl", "jax_test")
+
+exports_files(
+    [
+        "triton_gemm.py",
+        "wgmma_sweep.tes",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
+
+_EXAMPLES = [
+    "//examples:matmul.tes",
+    "//examples/hopper:sources",
+]
+
+[
+    jax_test(
+        name = name,
+        size = "small",
+        timeout = "moderate",
+        srcs = [
+            "kernels.py",
+            name + ".py",
+        ],
+        data = _EXAMPLES,
+    )
+    for name in [
+        "errors_test",
+        "explicit_test",
+        "faults_test",
+        "products_test",
+        "tiles_test",
+    ]
+]
+
+jax_test(
+    name = "sweep_test",
+    size = "medium",
+    srcs = [
+        "kernels.py",
+        "sweep_test.py",
+    ],
+    data = ["wgmma_sweep.tes"],
+    tags = [
+        "manual",
+        "slow",
+    ],
+)
+
+jax_test(
+    name = "gates_test",
+    size = "medium",
+    srcs = [
+        "gates_test.py",
+        "triton_gemm.py",
+    ],
+    data = _EXAMPLES,
+    python = "@tessera_triton//:python",
+    tags = [
+        "manual",
+        "slow",
+    ],
+    tools = {"//third_party:nvdisasm": "NVDISASM"},
+)
+
+jax_test(
+    name = "header_test",
+    size = "small",
+    timeout = "moderate",
+    srcs = [
+        "header_test.py",
+        "kernels.py",
+    ],
+    data = [
+        "//src/emulator:libcuda.so.1",
+        "//src/runtime:tessera_cuda.h",
+        "//src/runtime:tessera_runtime.c",
+        "//src/runtime:tessera_runtime.h",
+    ],
+)
