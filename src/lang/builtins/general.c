@@ -85,7 +85,7 @@ static tes_term_t emit_multiple_of(tes_emitter_t* e, tes_arguments_t* a) {
   if (value.kind == TES_TERM_INT && value.integer % factor != 0) {
     return tes_emit_error(e, "%lld is not a multiple of %d", (long long)value.integer, factor);
   }
-  if (value.kind != TES_TERM_VALUE || !tes_emit_is_tpu(e)) return value;
+  if (value.kind != TES_TERM_VALUE) return value;
   return tes_emit_op(
       e, value.shape,
       (tes_op_t){"tpu.assume_multiple", .operands = TES_VALUES(value.value),
