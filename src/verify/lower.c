@@ -57,25 +57,42 @@ static bool counts_on_semaphore(const tes_events_t* events, const tes_event_t* e
   return counts && events->semaphores.items[event->semaphore].kind != TES_SEMAPHORE_MBARRIER;
 }
 
-// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact.
-static void choose_units(tes_lowering_t* lowering) {
+typedef struct {
+  double total;
+  tes_id_t site;
+  bool has_both_ends;  // of some DMA
+} traffic_t;
+
+static traffic_t* measure_traffic(tes_lowering_t* lowering) {
   const tes_events_t* events = lowering->events;
   tes_counter_t* counters = lowering->model->counters.items;
-  double* traffic = TES_NEW_ARRAY(lowering->arena, double, events->semaphores.count);
+  traffic_t* traffic = TES_NEW_ARRAY(lowering->arena, traffic_t, events->semaphores.count);
   for (size_t i = 0; i < events->events.count; i++) {
     const tes_event_t* event = &events->events.items[i];
     if (!counts_on_semaphore(events, event)) continue;
     if (event->amount < 0) lowering->model->negative_event = (uint32_t)i;
+    traffic[event->semaphore].has_both_ends |= event->send_semaphore == event->semaphore;
     tes_id_t used[] = {event->semaphore, event->send_semaphore};
     for (int side = 0; side < 2 && used[side]; side++) {
-      tes_counter_t* counter = &counters[used[side]];
-      counter->unit = gcd(llabs(event->amount), counter->unit);
-      traffic[used[side]] += (double)llabs(event->amount);
-      if (traffic[used[side]] / (double)counter->unit < INT32_MAX) continue;
-      const char* name = events->semaphores.items[used[side]].name;
-      tes_lower_refuse(lowering, event->site,
-                       tes_format(lowering->arena, "the semaphore %s counts beyond 2^31", name));
+      counters[used[side]].unit = gcd(llabs(event->amount), counters[used[side]].unit);
+      traffic[used[side]].total += (double)llabs(event->amount);
+      traffic[used[side]].site = event->site;
     }
+  }
+  return traffic;
+}
+
+// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact. A frozen
+// DMA holds back a unit at each end; on one semaphore, those two together may be one step only.
+static void choose_units(tes_lowering_t* lowering) {
+  const traffic_t* traffic = measure_traffic(lowering);
+  for (tes_id_t id = 1; id < lowering->events->semaphores.count; id++) {
+    int64_t* unit = &lowering->model->counters.items[id].unit;
+    if (traffic[id].has_both_ends) *unit = *unit % 2 ? 1 : *unit / 2;
+    if (!*unit || traffic[id].total / (double)*unit < INT32_MAX) continue;
+    const char* name = lowering->events->semaphores.items[id].name;
+    tes_lower_refuse(lowering, traffic[id].site,
+                     tes_format(lowering->arena, "the semaphore %s counts beyond 2^31", name));
   }
 }
 

@@ -146,12 +146,20 @@ static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   return search_in_full(proof, outcome);
 }
 
-// What a deadlock keeps from ever starting does not outlive its scope.
-static bool is_due_to_deadlock(const proof_t* proof, const tes_outcome_t* outcome,
-                               const tes_ordering_t* ordering) {
-  bool outlives = ordering->reason == TES_REASON_IN_FLIGHT || ordering->reason == TES_REASON_LATE;
-  return outlives && outcome->deadlock &&
-         !proof->problem.reference.rank[tes_point_op(ordering->earlier)];
+// What a deadlock keeps from ever starting does not outlive its scope: the deadlock is the finding.
+static void blame_deadlock(const proof_t* proof, tes_outcome_t* outcome) {
+  size_t kept = 0;
+  for (size_t i = 0; i < outcome->broken.count; i++) {
+    tes_ordering_t ordering = outcome->broken.items[i];
+    bool outlives = ordering.reason == TES_REASON_IN_FLIGHT || ordering.reason == TES_REASON_LATE;
+    if (outlives && !proof->problem.reference.rank[tes_point_op(ordering.earlier)]) {
+      outcome->deadlock = true;
+      outcome->trail = NULL;
+    } else {
+      outcome->broken.items[kept++] = ordering;
+    }
+  }
+  outcome->broken.count = kept;
 }
 
 static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
@@ -159,7 +167,6 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
   for (size_t i = 0; i < outcome->broken.count && !is_full(proof); i++) {
     const tes_ordering_t* ordering = &outcome->broken.items[i];
     if (has_rivals && ordering->reason != TES_REASON_RIVAL_WAITS) continue;
-    if (is_due_to_deadlock(proof, outcome, ordering)) continue;
     tes_finding_t finding;
     if (!tes_explain_ordering(&proof->explainer, ordering, outcome->trail, &finding)) {
       give_up(proof, tes_op_event(proof->problem.model, ordering->later)->site,
@@ -298,6 +305,7 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   }
   tes_outcome_t outcome = {0};
   TES_TRY(search(proof, &outcome));
+  blame_deadlock(proof, &outcome);
   report(proof, &outcome);
   return TES_OK;
 }

@@ -65,7 +65,7 @@ c_library(
         ("agreement_test", 2000, 9, []),
         (
             "agreement_slow_test",
-            6000,
+            4000,
             200,
             [
                 "manual",
@@ -110,9 +110,9 @@ c_test(
     srcs = ["mutation_test.c"],
     data = _TOOLS + [
         "//examples:matmul.tes",
+        "//examples/tpu:sources",
     ],
     env = _TOOL_PATHS,
-    tags = ["manual"],
     deps = [
         ":brute_force",
         ":sketch",

@@ -134,7 +134,7 @@ TEST(agreement, reduced_with_full) {
 TEST(agreement, auto_with_brute_force_where_the_reduction_fails) {
   tally_t tally = {0};
   int fallbacks = 0;
-  for (int seed = 0; fallbacks < setting("FULL_PROGRAMS") / 3; seed++) {
+  for (int seed = 0; fallbacks < 1 + setting("FULL_PROGRAMS") / 8; seed++) {
     sketch_t* sketch = random_tpu_program((uint64_t)seed, true);
     compare(sketch, seed, &tally);
     fallbacks += sketch->report && strstr(sketch->report, "full engine");

@@ -300,7 +300,7 @@ static void expand(search_t* search, const slot_t* state) {
   search->result.finds[TES_VERDICT_DEADLOCK] |= !is_over;
 }
 
-// The largest piece that divides every number of bytes.
+// The largest piece that divides every number of bytes, and leaves each DMA at least two if it can.
 static int64_t find_piece(const tes_events_t* events) {
   int64_t piece = 0;
   for (size_t i = 0; i < events->events.count; i++) {
@@ -314,6 +314,10 @@ static int64_t find_piece(const tes_events_t* events) {
       piece = amount;
       amount = rest;
     }
+  }
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->kind == TES_EVENT_DMA && event->amount == piece && piece % 2 == 0) return piece / 2;
   }
   return TES_MAX(piece, 1);
 }

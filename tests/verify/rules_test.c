@@ -113,6 +113,15 @@ TEST(rules, the_send_semaphore_says_nothing_of_the_target) {
   expect(&k, "race", "while a DMA from device 0 writes it");
 }
 
+TEST(rules, half_a_read_and_half_a_write_fill_a_wait_on_one_semaphore) {
+  kernel_t k = begin(1, 1, true);
+  DMA(k.s, 0, row(&k, k.input[0], 0), row(&k, k.buffer[0], 0), k.send[0], k.send[0], 8);
+  WAIT(k.s, 0, k.send[0], 8);
+  STORE(k.s, 0, row(&k, k.input[0], 0));
+  WAIT(k.s, 0, k.send[0], 8);
+  expect(&k, "race", "race on input[0]");
+}
+
 static kernel_t send_once(bool device_barrier, bool handshake) {
   kernel_t k = begin(2, 1, device_barrier);
   if (handshake) {
