@@ -300,7 +300,8 @@ static void expand(search_t* search, const slot_t* state) {
   search->result.finds[TES_VERDICT_DEADLOCK] |= !is_over;
 }
 
-// The largest piece that divides every number of bytes, and leaves each DMA at least two if it can.
+// The largest piece that divides every number of bytes; half that if a DMA has one semaphore for
+// both ends. Random programs have odd sizes, so theirs is nearly always one byte.
 static int64_t find_piece(const tes_events_t* events) {
   int64_t piece = 0;
   for (size_t i = 0; i < events->events.count; i++) {
@@ -317,7 +318,8 @@ static int64_t find_piece(const tes_events_t* events) {
   }
   for (size_t i = 0; i < events->events.count; i++) {
     const tes_event_t* event = &events->events.items[i];
-    if (event->kind == TES_EVENT_DMA && event->amount == piece && piece % 2 == 0) return piece / 2;
+    if (event->kind != TES_EVENT_DMA || event->send_semaphore != event->semaphore) continue;
+return piece % 2 ? 1 : piece / 2;
   }
   return TES_MAX(piece, 1);
 }
