@@ -203,6 +203,16 @@ TEST(error, memory_budget) {
   release(&f);
 }
 
+TEST(error, a_while_loop_has_a_limit_of_its_own) {
+  fixture_t f;
+  const char* body =
+      "scf.while : () -> () { %c = arith.cmpi ne, %x, %zero : i32 scf.condition(%c) }"
+      " do { scf.yield }";
+  EXPECT_EQ(run(&f, body, (tes_machine_options_t){0}), TES_INCONCLUSIVE);
+  EXPECT_CONTAINS(tes_diag_render(&f.diag), "limit of 4194304 iterations");
+  release(&f);
+}
+
 TEST(error, leftover) {
   fixture_t f;
   const char* body = "\"tpu.sem_signal\"(%sem, %x) : (!s, i32) -> ()";
@@ -280,6 +290,18 @@ TEST(trace, control_by_a_semaphores_value_is_inconclusive) {
   const tes_fault_t* fault = &f.events->faults.items[f.events->faults.count - 1];
   EXPECT_EQ(fault->kind, TES_VERDICT_INCONCLUSIVE);
   EXPECT_CONTAINS(fault->text, "the value of a semaphore");
+  release(&f);
+}
+
+TEST(trace, a_core_has_a_limit_of_events) {
+  fixture_t f;
+  const char* body =
+      "%n = arith.constant 2000000000 : i32 scf.for %i = %zero to %n step %one : i32 {\n"
+      "memref.store %x, %out[%0] : !t memref.store %x, %out[%1] : !t }";
+  EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_FINDING);
+  const tes_fault_t* fault = &f.events->faults.items[f.events->faults.count - 1];
+  EXPECT_EQ(fault->kind, TES_VERDICT_INCONCLUSIVE);
+  EXPECT_CONTAINS(fault->text, "limit of 2097152 events");
   release(&f);
 }
 

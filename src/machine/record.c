@@ -2,6 +2,8 @@
 
 #include "src/machine/record.h"
 
+#define MAX_EVENTS_OF_A_CORE (1 << 21)  // in one launch
+
 const char* tes_record_core_name(const tes_machine_t* machine, int device, tes_core_kind_t kind,
                                  int index) {
   tes_arena_t* arena = machine->events ? machine->events->arena : machine->arena;
@@ -141,10 +143,12 @@ bool tes_record_region(tes_core_t* core, const tes_view_t* view, tes_id_t* out_r
 void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
   tes_machine_t* machine = core->machine;
   if (machine->is_spent) return;
-  if (machine->events->events.count >= TES_MAX_EVENTS) {
+  bool is_full = machine->events->events.count >= TES_MAX_EVENTS;
+  if (is_full || ++core->events > MAX_EVENTS_OF_A_CORE) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-              "the program unrolls into more than the limit of %d events; does a loop never end?",
-              TES_MAX_EVENTS);
+              "%s unrolls into more than the limit of %d events; does a loop never end?",
+              is_full ? "the program" : "one core's launch",
+              is_full ? TES_MAX_EVENTS : MAX_EVENTS_OF_A_CORE);
     machine->is_spent = true;
     return;
   }

@@ -101,6 +101,7 @@ struct tes_core_t {
   int index;  // in its device or block
   tes_id_t lane;
   tes_flow_t state;
+  int events;                    // that it has recorded in this launch
   bool is_waiting;               // the next instruction has blocked before
   tes_memory_t** memories;       // by root
   tes_iteration_t* iterations;   // by loop

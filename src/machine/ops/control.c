@@ -6,6 +6,8 @@
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
+#define MAX_WHILE_ITERATIONS (1 << 22)
+
 // --- Instructions --------------------------------------------------------------------------------
 
 static tes_flow_t run_jump(tes_core_t* core, const tes_instr_t* in) {
@@ -58,6 +60,13 @@ static tes_flow_t run_while_start(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_flow_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
   core->iterations[in->loop] = (tes_iteration_t){.index = core->iterations[in->loop].index + 1};
+  if (core->iterations[in->loop].index == MAX_WHILE_ITERATIONS) {
+    core->machine->is_spent = true;
+    return tes_fault(
+        core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+        "this loop is still running after the limit of %d iterations; does it never end?",
+        MAX_WHILE_ITERATIONS);
+  }
   return run_jump(core, in);
 }
 
