@@ -82,8 +82,9 @@ static traffic_t* measure_traffic(tes_lowering_t* lowering) {
   return traffic;
 }
 
-// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact. A frozen
-// DMA holds back a unit at each end; on one semaphore, those two together may be one step only.
+// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact. A
+// frozen DMA holds back a unit at each end; on one semaphore, those two together may be one step
+// only.
 static void choose_units(tes_lowering_t* lowering) {
   const traffic_t* traffic = measure_traffic(lowering);
   for (tes_id_t id = 1; id < lowering->events->semaphores.count; id++) {
@@ -246,7 +247,8 @@ static tes_model_t* create_model(tes_arena_t* arena, const tes_events_t* events,
   model->main_op = memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
   model->read_op = TES_NEW_ARRAY(arena, uint32_t, count);
   model->write_op = TES_NEW_ARRAY(arena, uint32_t, count);
-  // Growing would leave copies behind in the arena, while pages that are never touched cost nothing.
+  // Growing would leave copies behind in the arena, while pages that are never touched cost
+  // nothing.
   model->ops.capacity = 2 * count;
   model->ops.items = TES_NEW_ARRAY(arena, tes_op_t, model->ops.capacity);
   model->counters.capacity = count + events->semaphores.count;

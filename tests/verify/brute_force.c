@@ -319,7 +319,7 @@ static int64_t find_piece(const tes_events_t* events) {
   for (size_t i = 0; i < events->events.count; i++) {
     const tes_event_t* event = &events->events.items[i];
     if (event->kind != TES_EVENT_DMA || event->send_semaphore != event->semaphore) continue;
-return piece % 2 ? 1 : piece / 2;
+    return piece % 2 ? 1 : piece / 2;
   }
   return TES_MAX(piece, 1);
 }

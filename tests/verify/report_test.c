@@ -91,8 +91,8 @@ static bool trace(void* context, tes_events_t* out_events) {
   tes_events_lane(out_events, "device 0", 0);
   tes_id_t site = tes_events_site(out_events, (tes_loc_t){.file = "traced.py", .line = 7});
   out_events->depends_on_inputs = true;
-out_events->dependence_site = site;
-if (kind != TES_VERDICT_OK)
+  out_events->dependence_site = site;
+  if (kind != TES_VERDICT_OK)
     tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
   return true;
 }
