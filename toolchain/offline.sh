@@ -71,6 +71,7 @@ stand_in_for_workspace_mode() {
   for name in binary library test; do define rules_python/python/defs.bzl "py_$name" pass; done
   for name in binary import library test; do define rules_java/java/defs.bzl "java_$name" pass; done
   append bazel_skylib/WORKSPACE ""
+  define bazel_skylib/bzl_library.bzl bzl_library pass
   option common --noenable_workspace
   option common:workspace --noenable_bzlmod --enable_workspace
   for name in bazel_skylib platforms rules_cc rules_java rules_python; do

@@ -5,4 +5,5 @@ jax_test(
     size = "small",
     srcs = ["package_test.py"],
     data = ["format1.tar.gz"],
+    tags = ["asan"],
 )
