@@ -192,7 +192,8 @@ static tes_status_t run_launch(const tes_execution_t* execution, const tes_step_
   return tes_machine_launch(execution->machine, code, buffers);
 }
 
-static void provide_input(const tes_execution_t* execution, const tes_port_t* port, void* elements) {
+static void provide_input(const tes_execution_t* execution, const tes_port_t* port,
+                          void* elements) {
   bool is_whole = port->split_count == 0 || execution->options.devices == 1;
   if (is_whole && part_of(execution, port->value, 0).data && (uintptr_t)elements % 4 == 0) {
     tes_machine_buffer_lend(execution->buffers[port->value], elements);

@@ -25,8 +25,8 @@ static tes_status_t read_buffer(tes_diag_t* diag, json_t* object, tessera_buffer
   json_t* dims = NULL;
   int alignment = 0;
   out_buffer->alias = -1;
-  UNPACK(object, "{ss ss ss so si s?i}", "name", &name, "role", &role, "dtype", &dtype, "shape", &dims,
-         "alignment", &alignment, "alias", &out_buffer->alias);
+  UNPACK(object, "{ss ss ss so si s?i}", "name", &name, "role", &role, "dtype", &dtype, "shape",
+         &dims, "alignment", &alignment, "alias", &out_buffer->alias);
   *out_named = (tessera_buffer_t){tes_arena_strdup(diag->arena, name), (uint32_t)alignment};
   while (out_buffer->role < TES_COUNT(roles) && !tes_streq(roles[out_buffer->role], role)) {
     out_buffer->role++;

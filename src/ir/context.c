@@ -83,8 +83,15 @@ MlirModule tes_ir_module_clone(tes_ir_t* ir, MlirModule module) {
   return adopt(ir, mlirModuleFromOperation(mlirOperationClone(mlirModuleGetOperation(module))));
 }
 
-// MLIR's parser recurses at every bracket, and would overflow the stack.
-static tes_status_t check_nesting(tes_ir_t* ir, const char* name, const char* text) {
+static bool is_dense_array_element(const char* text) {
+  text += strspn(text, " \t\r\n");
+  size_t digits = text[0] == 'i' || text[0] == 'f' ? strspn(text + 1, "0123456789") : 0;
+  return digits > 0 && digits <= 2 && strchr(":> ", text[1 + digits]);
+}
+
+// Refuses what would crash MLIR's parser: it recurses at every bracket, and takes it on trust that
+// an array's elements are numbers.
+static tes_status_t screen(tes_ir_t* ir, const char* name, const char* text) {
   enum { MAX_NESTING = 1000 };
   int depth = 0;
   int line = 1;
@@ -96,6 +103,9 @@ static tes_status_t check_nesting(tes_ir_t* ir, const char* name, const char* te
       at += strcspn(at, "\n") - 1;
     } else if (*at == '-' && at[1] == '>') {
       at++;
+    } else if (*at == 'a' && tes_starts_with(at, "array<") && !is_dense_array_element(at + 6)) {
+      return tes_error(ir->diag, ((tes_loc_t){.file = name, .line = line}),
+                       "an array's elements must be of a type such as i32");
     } else if (strchr(")]}>", *at)) {
       depth -= depth > 0;
     } else if (strchr("([{<", *at) && ++depth > MAX_NESTING) {
@@ -111,7 +121,7 @@ tes_status_t tes_ir_parse(tes_ir_t* ir, const char* name, tes_bytes_t source,
                           MlirModule* out_module) {
   // MLIR's lexer needs a NUL after the text, and its bytecode reader an aligned start.
   const char* copy = tes_arena_copy(ir->arena, source.data, source.size);
-  TES_TRY(check_nesting(ir, name, copy));
+  TES_TRY(screen(ir, name, copy));
   int errors = ir->diag->error_count;
   MlirModule module =
       tes_dialects_parse(ir->context, tes_ref(name), mlirStringRefCreate(copy, source.size));
@@ -148,7 +158,8 @@ static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
   return erased;
 }
 
-// MLIR takes it that a loop without effects ends, and drops it. An op that it does not know stops that.
+// MLIR takes it that a loop without effects ends, and drops it. An op that it does not know stops
+// that.
 static void pin_while_loops(tes_ir_t* ir, MlirModule module) {
   tes_ops_t loops = tes_op_collect(ir, mlirModuleGetOperation(module), "scf.while");
   for (size_t i = 0; i < loops.count; i++) {

@@ -123,7 +123,8 @@ static void respell_waits(tes_ir_t* ir, MlirModule module) {
   for (size_t i = 0; i < waits.count; i++) {
     MlirOperation wait = waits.items[i];
     int64_t for_target = tes_attribute_int(tes_op_attribute(wait, "wait_target"), -1);
-    tes_values_t semaphore = tes_op_segment(ir, wait, for_target ? TARGET_SEMAPHORE : SOURCE_SEMAPHORE);
+    tes_values_t semaphore =
+        tes_op_segment(ir, wait, for_target ? TARGET_SEMAPHORE : SOURCE_SEMAPHORE);
     tes_values_t far = tes_op_segment(ir, wait, for_target ? SOURCE : TARGET);
     tes_values_t near = tes_op_segment(ir, wait, for_target ? TARGET : SOURCE);
     if (for_target < 0 || semaphore.count != 1 || far.count != 1 || near.count != 1 ||
@@ -132,9 +133,10 @@ static void respell_waits(tes_ir_t* ir, MlirModule module) {
     }
     tes_builder_t b = tes_builder_before(ir, wait);
     MlirAttribute segments = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
-    tes_build(&b, (tes_op_t){.name = "tpu.wait_dma2",
-                             .operands = TES_VALUES(semaphore.items[0], far.items[0], near.items[0]),
-                             .attributes = TES_ATTRIBUTES({"operandSegmentSizes", segments})});
+    tes_build(&b,
+              (tes_op_t){.name = "tpu.wait_dma2",
+                         .operands = TES_VALUES(semaphore.items[0], far.items[0], near.items[0]),
+                         .attributes = TES_ATTRIBUTES({"operandSegmentSizes", segments})});
     mlirOperationDestroy(wait);
   }
 }
@@ -150,11 +152,12 @@ static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_values_t val
 }
 
 // From here on, tes_type_of serves for every value.
-static tes_status_t check_all_types(tes_ir_t* ir, MlirModule module) {
+static tes_status_t check_ops(tes_ir_t* ir, MlirModule module) {
   tes_ops_t ops = tes_op_collect(ir, mlirModuleGetOperation(module), NULL);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     TES_TRY(check_types(ir, op, tes_op_results(ir, op)));
+    TES_TRY(tes_mosaic_check_form(ir, op));
     for (int region = 0; region < mlirOperationGetNumRegions(op); region++) {
       MlirBlock block = tes_op_block(op, region);
       if (!mlirBlockIsNull(block)) TES_TRY(check_types(ir, op, tes_block_arguments(ir, block)));
@@ -247,8 +250,8 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(out_mosaic->module), location);
   TES_FOR_EACH_OP(op, tes_op_block(root, 0)) TES_TRY(rebuild_op(&rebuild, &b, op));
   TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_mosaic->module)));
-  TES_TRY(check_all_types(ir, out_mosaic->module));
   respell_waits(ir, out_mosaic->module);
+  TES_TRY(check_ops(ir, out_mosaic->module));
   TES_TRY(find_kernel(ir, loc, out_mosaic));
   return read_layout(ir, loc, out_mosaic);
 }

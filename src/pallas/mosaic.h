@@ -24,9 +24,13 @@ typedef struct {
   int scratch_count;
 } tes_mosaic_t;
 
-// Parses a module's text, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its launch.
+// Parses a module's text, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its
+// launch.
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
                               tes_mosaic_t* out_mosaic);
+
+// Part of parsing: whether an op has the operands and results that its name calls for.
+tes_status_t tes_mosaic_check_form(tes_ir_t* ir, MlirOperation op);
 
 MlirValue tes_mosaic_operand(const tes_mosaic_t* mosaic, int operand);  // then scratch
 

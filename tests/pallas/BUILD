@@ -27,6 +27,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "fuzz",
                 "programs",
                 "shipped",
+                "verdicts",
             ],
         ),
         (
@@ -41,6 +42,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "newer_features",
                 "programs",
                 "shipped",
+                "verdicts",
             ],
         ),
     ]

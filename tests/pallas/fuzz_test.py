@@ -20,12 +20,21 @@ V5E = "--target", "tpu_v5e"
 BUDGET = "--max-steps=10000000", "--max-memory=256M"
 MODULES = sorted(Path("tests/pallas/modules").glob("*.mlir"))
 NUMBERS = ["0", "1", "-1", "2", "3", "7", "128", "65536", "2147483647", "-9223372036854775808"]
+OTHER_OPS = [
+    f"tpu.{name}"
+    for name in (
+        "annotate assume_multiple bitcast concatenate iota iteration_bound log memref_bitcast "
+        "memref_reshape region sem_alloc strided_load strided_store transpose wait_dma yield"
+    ).split()
+]
 TOKEN = re.compile(r'"[^"\n]*"|[%!#@]?[A-Za-z_][\w.]*|%\d+|-?\d+|->|\S')
 
 
 def rounds(count):
     end = time.monotonic() + float(os.environ.get("FUZZ_SECONDS", 0))
-    for seed in itertools.takewhile(lambda i: i < count or time.monotonic() < end, itertools.count()):
+    for seed in itertools.takewhile(
+        lambda i: i < count or time.monotonic() < end, itertools.count()
+    ):
         yield random.Random(seed)
 
 
@@ -43,11 +52,31 @@ def damage_text(text, rng):
     if victim[0].lstrip("-").isdigit():
         new = rng.choice(NUMBERS)
     else:
-        kin = [t[0] for t in tokens if t[0][0] == victim[0][0] or t[0][0].isalpha() and victim[0][0].isalpha()]
+        kin = [
+            t[0]
+            for t in tokens
+            if t[0][0] == victim[0][0] or t[0][0].isalpha() and victim[0][0].isalpha()
+        ]
         new = rng.choice(kin)
     if rng.random() < 0.3:
         return text.replace(victim[0], new)
     return text[: victim.start()] + new + text[victim.end() :]
+
+
+def damage_op(text, rng):
+    """Gives an op another op's name, or drops its last operand or its attributes."""
+    ops = list(re.finditer(r'"([\w.]+)"\(([^)]*)\)( <?\{.*\}>?)? : \((.*)\) ->', text))
+    op = rng.choice(rng.choice([ops, [op for op in ops if "tpu." in op[1]] or ops]))
+    name, operands, attributes, types = op[1], op[2], op[3] or "", op[4]
+    match rng.randrange(3):
+        case 0:
+            name = rng.choice([other[1] for other in ops] + OTHER_OPS)
+        case 1:
+            operands = ", ".join(operands.split(", ")[:-1])
+            types = ", ".join(re.split(r", (?![#\d])", types)[:-1])
+        case 2:
+            attributes = ""
+    return f'{text[: op.start()]}"{name}"({operands}){attributes} : ({types}) ->{text[op.end() :]}'
 
 
 def test_mosaic_modules(tmp_path):
@@ -55,10 +84,12 @@ def test_mosaic_modules(tmp_path):
     for rng in rounds(150):
         text = rng.choice(MODULES).read_text()
         for _ in range(rng.randint(1, 2)):
-            text = damage_text(text, rng)
+            text = rng.choice([damage_text, damage_op])(text, rng)
         path = tmp_path / "damaged.mlir"
         path.write_text(text)
-        command = rng.choice([("verify", "--devices=4", *BUDGET), ("compile", "-o", tmp_path / "out")])
+        command = rng.choice(
+            [("verify", "--devices=4", *BUDGET), ("compile", "-o", tmp_path / "out")]
+        )
         statuses.add(survives(path, command[0], path, *command[1:]))
     assert {0, 2} <= statuses
 
@@ -68,7 +99,9 @@ def damage_json(node, rng):
     if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.85:
         damage_json(node[key], rng)
     else:
-        node[key] = rng.choice([None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}])
+        node[key] = rng.choice(
+            [None, -1, 0, 1, 2, 7, 1 << 40, "", "view", [], [0, 0], [[0, 0]], {}]
+        )
 
 
 def test_exported_programs(tmp_path):
@@ -90,7 +123,9 @@ def test_npy_files(tmp_path):
         start = rng.randrange(128)
         patch = rng.choice([rng.randbytes(1), rng.choice(NUMBERS).encode(), b"'", b",", b"(", b">"])
         path.write_bytes(good[:start] + patch + good[start + rng.choice([1, len(patch)]) :])
-        statuses.add(survives(path, "run", "tests/pallas/format1.tsx", "--in", path, "-o", tmp_path))
+        statuses.add(
+            survives(path, "run", "tests/pallas/format1.tsx", "--in", path, "-o", tmp_path)
+        )
     assert statuses == {0, 2}
 
 
