@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jax.experimental.pallas import tpu as pltpu
 
 from tests.harness import cli
 
@@ -14,6 +15,10 @@ CASES = list(csv.DictReader((HERE / "cases.tsv").read_text().splitlines(), delim
 def test_case(case, tmp_path):
     target = {"1": "tpu_v5e", "2": "tpu_v5p"}[case["cores"]]
     source = HERE / f"{case['name']}.py"
+    if "create_tensorcore_mesh" in source.read_text() and not hasattr(
+        pltpu, "create_tensorcore_mesh"
+    ):
+        pytest.skip("the kernel calls a function that this JAX has removed")
     exported = tmp_path / "case.tsx"
     cli.tessera("export", source, "--target", target, "--devices", case["devices"], "-o", exported)
 

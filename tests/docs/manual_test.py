@@ -1,4 +1,4 @@
-"""The manual's links, and its samples for Pallas. Others are built beside the code they describe."""
+"""The manual's links, and its Pallas samples. Others are built beside the code they describe."""
 
 import os
 import re

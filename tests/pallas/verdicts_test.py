@@ -13,6 +13,7 @@ from jax.experimental.pallas import tpu_sc
 ANY = pl.BlockSpec(memory_space=pl.ANY)
 DMA, REGULAR = pltpu.SemaphoreType.DMA, pltpu.SemaphoreType.REGULAR
 X = np.arange(32 * 128, dtype=np.float32).reshape(32, 128)
+TensorCoreMesh = getattr(pltpu, "create_tensorcore_mesh", None) or pltpu.TensorCoreMesh
 TILE = pltpu.VMEM(X.shape, X.dtype)
 
 
@@ -128,7 +129,7 @@ def test_two_cores_exchange_through_hbm(meets, expected):
     def fn(x):
         source, halfway, result = (jax.new_ref(array) for array in (x, 0 * x, 1 + x))
 
-        @pl.kernel(mesh=pltpu.create_tensorcore_mesh("core"), out_type=())
+        @pl.kernel(mesh=TensorCoreMesh(axis_name="core", num_cores=2), out_type=())
         def swap():
             own, other = (pl.ds(16 * ((lax.axis_index("core") + i) % 2), 16) for i in (0, 1))
             pltpu.sync_copy(source.at[own], halfway.at[own])
