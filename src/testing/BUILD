@@ -9,19 +9,31 @@ c_embed(
     ],
 )
 
+# Apart, so that the hardware bundle needs no shared library of ours.
+c_library(
+    name = "arrays",
+    srcs = ["arrays.c"],
+    hdrs = ["arrays.h"],
+    visibility = ["//tests/hardware:__pkg__"],
+    deps = ["//src/base"],
+)
+
 c_library(
     name = "testing",
     srcs = [
-        "arrays.c",
         "case.c",
         "host.c",
         "matrix.c",
         "results.c",
         "signature.c",
     ],
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["arrays.h"],
+    ),
     visibility = ["//src/cli:__pkg__"],
     deps = [
+        ":arrays",
         ":host_scripts",
         "//src/base",
         "//src/package",

@@ -1,3 +1,5 @@
+load("//rules:defs.bzl", "tessera_kernel")
+load("//toolchain:c.bzl", "c_binary")
 load(":benchmark.bzl", "py_benchmark")
 
 py_benchmark(
@@ -40,4 +42,24 @@ py_benchmark(
     ],
     python = "@tessera_triton//:python",
     tags = ["manual"],
+)
+
+tessera_kernel(
+    name = "emulated_gemm",
+    src = "//examples:matmul.tes",
+    params = {size: "512" for size in "MNK".elems()},
+    tags = ["manual"],
+    targets = ["gpu_h100"],
+    verify = False,
+)
+
+c_binary(
+    name = "emulator",
+    srcs = ["emulator.c"],
+    tags = ["manual"],
+    deps = [
+        ":emulated_gemm",
+        "//src/emulator:driver",
+        "//tests/hardware:product",
+    ],
 )

@@ -102,6 +102,7 @@ def product(dice):
     rows, columns, depth = f"i * {bm} +: {bm}", f"j * {bn} +: {bn}", f"s * {bk} +: {bk}"
     a, x = ((k, m), f"{depth}, {rows}") if flip_a else ((m, k), f"{rows}, {depth}")
     b, y = ((n, k), f"{columns}, {depth}") if flip_b else ((k, n), f"{depth}, {columns}")
+    flips = f"transpose_a = {flip_a}, transpose_b = {flip_b}".lower()
     left = "x" if flip_a else dice.choice(["x", "x + x"])
     writer = Writer(dice, f"{bm}, {bn}", ["v", "p"], ["i", "j"])
     text = f"""
@@ -110,7 +111,7 @@ kernel generated(a: {source}{list(a)}, b: {source}{list(b)}) -> (c: {result}[{m}
   parallel i in cdiv({m}, {bm}), j in cdiv({n}, {bn}) {{
     var sum = full(f32[{bm}, {bn}], {dice.choice([0, 3])})
     pipeline s in cdiv({k}, {bk}) (x = a[{x}], y = b[{y}]) buffers {dice.randint(1, 3)} {{
-      sum += dot({left}, y, transpose_a = {str(flip_a).lower()}, transpose_b = {str(flip_b).lower()})
+      sum += dot({left}, y, {flips})
     }}
     let p = f32(i32(sum) % 17)
     var v = p
