@@ -85,6 +85,7 @@ MlirModule tes_ir_module_clone(tes_ir_t* ir, MlirModule module) {
 
 static bool is_dense_array_element(const char* text) {
   text += strspn(text, " \t\r\n");
+  if (strspn(text, "0123456789") > 0) return true;  // a type of LLVM's, such as array<8 x i8>
   size_t digits = text[0] == 'i' || text[0] == 'f' ? strspn(text + 1, "0123456789") : 0;
   return digits > 0 && digits <= 2 && strchr(":> ", text[1 + digits]);
 }
