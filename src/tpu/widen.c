@@ -4,7 +4,7 @@
 #include "mlir-c/BuiltinAttributes.h"
 #include "src/tpu/unit.h"
 
-// A table, as some of `arith` works on any width: constants, casts and selection.
+// Name prefixes. The rest of `arith` works on tiles of any width: constants, casts and selection.
 static const char* const arithmetic[] = {
     "arith.add", "arith.sub", "arith.mul", "arith.div", "arith.rem",
     "arith.neg", "arith.min", "arith.max", "arith.sh",  "arith.cmp",
@@ -24,15 +24,20 @@ static bool is_narrow(MlirValue value) {
   return dtype_of(value) != TES_BOOL && tes_dtype_bits(dtype_of(value)) < 32;
 }
 
+// The first operand that has the type that the op works on.
+static MlirValue subject(MlirOperation op) {
+  return mlirOperationGetOperand(op, tes_op_is(op, "arith.select") ? 1 : 0);
+}
+
 static bool needs_widening(MlirOperation op) {
-  bool is_listed = tes_op_is(op, "vector.extract");
+  bool only_moves = tes_op_is(op, "vector.extract") || tes_op_is(op, "arith.select");
+  bool is_listed = only_moves;
   for (size_t i = 0; i < TES_COUNT(arithmetic) && !is_listed; i++) {
     is_listed = tes_starts_with(tes_op_name(op), arithmetic[i]);
   }
-  if (!is_listed || !is_narrow(mlirOperationGetOperand(op, 0))) return false;
+  if (!is_listed || !is_narrow(subject(op))) return false;
   bool gives_tile = tes_type_of(mlirOperationGetResult(op, 0)).kind == TES_TYPE_VECTOR;
-  if (!gives_tile) return true;
-  return !tes_op_is(op, "vector.extract") && dtype_of(mlirOperationGetOperand(op, 0)) != TES_BF16;
+  return !gives_tile || (!only_moves && dtype_of(subject(op)) != TES_BF16);
 }
 
 static const char* reduction_kind(tes_ir_t* ir, MlirOperation op) {
@@ -62,7 +67,7 @@ static void wrap_result(tes_ir_t* ir, MlirOperation op, const char* name, MlirTy
 
 static void widen(tes_ir_t* ir, MlirOperation op) {
   tes_builder_t b = tes_builder_before(ir, op);
-  bool is_float = tes_dtype_is_float(dtype_of(mlirOperationGetOperand(op, 0)));
+  bool is_float = tes_dtype_is_float(dtype_of(subject(op)));
   tes_dtype_t wide = is_float ? TES_F32 : TES_I32;
   const char* extend = is_float              ? "arith.extf"
                        : is_unsigned(ir, op) ? "arith.extui"
@@ -96,6 +101,15 @@ static void mirror_extremum(tes_ir_t* ir, MlirOperation op) {
                                     tes_starts_with(tes_op_name(op), "arith.min") ? "max" : "min",
                                     tes_op_name(op) + strlen("arith.min"));
   MlirValue result = mirror(&b, tes_build_binary(&b, opposite, left, right));
+  tes_op_replace(op, TES_VALUES(result));
+}
+
+// The same goes for a choice between two widened scalars.
+static void mirror_choice(tes_ir_t* ir, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(ir, op);
+  MlirValue yes = mirror(&b, mlirOperationGetOperand(op, 1));
+  MlirValue no = mirror(&b, mlirOperationGetOperand(op, 2));
+  MlirValue result = mirror(&b, tes_build_select(&b, mlirOperationGetOperand(op, 0), yes, no));
   tes_op_replace(op, TES_VALUES(result));
 }
 
@@ -139,6 +153,8 @@ void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
     if (is_widened) widen(ir, op);
     if (is_widened && (tes_starts_with(name, "arith.min") || tes_starts_with(name, "arith.max"))) {
       mirror_extremum(ir, op);
+    } else if (is_widened && tes_streq(name, "arith.select")) {
+      mirror_choice(ir, op);
     } else if (tes_ends_with(reduction_kind(ir, op), "ui>")) {
       reduce_as_signed(ir, op);
     } else if (tes_op_is(op, "arith.cmpi") &&

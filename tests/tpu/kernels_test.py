@@ -58,5 +58,23 @@ def test_jaxlib_accepts(case, target, tmp_path):
 @pytest.mark.parametrize("name", ["edges", "gather", "staged"])
 def test_what_ships_compiles_again(name, tmp_path):
     path = steps.compile_to(tmp_path / "first", f"tests/tpu/kernels/{name}.tes", "tpu_v5p")
-    again = steps.compile_to(tmp_path / "again", path.with_suffix(".mosaic.mlir"), "tpu_v5p")
+    module = path.with_suffix(".mosaic.mlir").rename(tmp_path / "module.mlir")
+    again = steps.compile_to(tmp_path / "again", module, "tpu_v5p")
     assert len(steps.bodies(again.read_text())) == 1
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i16"])
+def test_narrow_arithmetic_is_numpys(dtype, tmp_path):
+    source = f"""let T = {dtype}
+    kernel k(x: T[2, 32, 128] in VMEM, n: i32[2] in SMEM) -> (y: T[6, 32, 128] in VMEM) {{
+      let a, b = [load(x[0]), load(x[1])]
+      y[0] = a * b; y[1] = min(a, b); y[2] = max(a, b); y[3] = a >> 1; y[4] = T(a < b)
+      y[5] = min(T(n[0]), T(n[1]))
+    }}"""
+    numpy_type = dtype.replace("i", "int").replace("u", "uint")
+    x = np.random.default_rng(0).integers(0, 1 << 16, (2, 32, 128)).astype(numpy_type)
+    n = np.int32([200, 3])
+    (y,) = steps.simulate(tmp_path, steps.write(tmp_path, source), "tpu_v5e", {}, [x, n])
+    a, b = x
+    least = np.full_like(a, n.astype(numpy_type).min())
+    np.testing.assert_array_equal(y, [a * b, x.min(0), x.max(0), a >> 1, a < b, least])

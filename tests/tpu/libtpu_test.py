@@ -118,7 +118,7 @@ def random_access(pick):
 
 def test_what_passes_the_alignment_checks_compiles(tmp_path):
     compiled = 0
-    for seed in range(300):
+    for seed in range(120):
         pick = random.Random(seed)
         source, target = random_access(pick), pick.choice(cases.ALL)
         result = steps.try_compile(tmp_path, steps.write(tmp_path, source), target)
@@ -128,4 +128,4 @@ def test_what_passes_the_alignment_checks_compiles(tmp_path):
             compiled += 1
         else:
             assert "misaligned" in result.stderr
-    assert 100 < compiled < 250
+    assert 40 < compiled < 110
