@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent.parent
 CORPUS = ROOT / "tests/corpus"
 KERNELS = ROOT / "tests/verify/kernels"
 RINGS = ROOT / "examples/tpu"
-FULL_BUDGET = ["--max-steps", "1000000000", "--max-memory", "1G"]
+FULL_BUDGET = ["--max-steps", "500000000", "--max-memory", "1G"]
 
 
 @dataclass
