@@ -37,7 +37,11 @@ tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
       .import_root_count = source->import_roots.count,
   };
   TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &options.python));
-  return tes_pallas_export(diag, &options, out_exported);
+  tes_status_t status = tes_pallas_export(diag, &options, out_exported);
+  if (status == TES_INVALID && source->devices == 0 && strstr(text.data, "mesh")) {
+    tes_note(diag, TES_NOWHERE, "JAX saw one device; --devices N gives it more");
+  }
+  return status;
 }
 
 static tes_status_t read_exported(tes_unit_t* unit, tes_bytes_t exported, bool for_verifier) {

@@ -1,3 +1,4 @@
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
 c_library(
@@ -45,4 +46,10 @@ c_library(
         "//src/target",
         "//third_party:mlir",
     ],
+)
+
+c_test(
+    name = "ir_test",
+    srcs = ["ir_test.c"],
+    deps = [":ir"],
 )

@@ -104,8 +104,6 @@ static tes_status_t screen(tes_ir_t* ir, const char* name, const char* text) {
       at += strcspn(at, "\n") - 1;
     } else if (*at == '-' && at[1] == '>') {
       at++;
-    } else if (*at == '!' && tes_starts_with(at, "!llvm.array<")) {
-      at += strlen("!llvm.array") - 1;  // a type, not the attribute below
     } else if (*at == 'a' && tes_starts_with(at, "array<") && !is_dense_array_element(at + 6)) {
       return tes_error(ir->diag, ((tes_loc_t){.file = name, .line = line}),
                        "an array's elements must be of a type such as i32");

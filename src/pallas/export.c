@@ -81,9 +81,6 @@ static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t
   }
   tes_diag_printf(diag, TES_SEVERITY_ERROR, loc, "the export failed (Python's status: %d)\n%.*s",
                   result->exit_status, length, output);
-  if (options->devices == 1 && strstr(output, "devices")) {
-    tes_note(diag, TES_NOWHERE, "JAX saw one device; --devices N gives it more");
-  }
   return TES_INVALID;
 }
 

@@ -130,6 +130,7 @@ def test_another_format_or_target_is_refused_by_name(matmul, tmp_path):
         ("def build(n=1): return 3\n", [], ["must return (fn, example_args)"]),
         ("def build(n=1): pass\n", ["-D", "m=2"], ["build(n=1)", "'m'"]),
         ("def build(): return (lambda x: x + 1), (1.0,)\n", [], ["launches no TPU kernel"]),
+        ("import jax\nmesh = jax.make_mesh((4,), 'x')\n", [], ["line 2", "--devices N"]),
         ("import sys\nsys.exit(0)\n", [], ["SystemExit"]),
         ("import os\nos._exit(0)\n", [], ["the export failed"]),
     ],
@@ -138,7 +139,7 @@ def test_a_python_error_shows_the_users_own_traceback(source, flags, expected, t
     (tmp_path / "k.py").write_text(source)
     message = cli.tessera("verify", tmp_path / "k.py", *V5E, *flags, status=2).stderr
     assert all(part in message for part in expected), message
-    assert "__main__" not in message
+    assert "__main__" not in message and "jax/_src" not in message
 
 
 def test_an_interrupt_leaves_no_child_and_no_folder(tmp_path):

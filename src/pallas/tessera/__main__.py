@@ -85,9 +85,11 @@ def _export_file(request: dict[str, Any]) -> None:
     _export.export(lambda: _call(build, params), chip, request["output"], request["params"])
 
 
-def _print_without_our_frames(error: BaseException) -> None:
+def _print_users_frames(error: BaseException) -> None:
     report = traceback.TracebackException.from_exception(error)
-    hidden = (os.path.dirname(__file__), "<frozen ")
+    hidden: tuple[str, ...] = (os.path.dirname(__file__), "<frozen ")
+    if os.environ.get("JAX_TRACEBACK_FILTERING") != "off":
+        hidden += (_chip.JAX_INTERNALS,)
     cause: traceback.TracebackException | None = report
     while cause is not None:
         cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith(hidden)]
@@ -102,7 +104,7 @@ def _main() -> int:
         sys.stderr.write(f"{error}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
     except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the user's code raises
-        _print_without_our_frames(error)
+        _print_users_frames(error)
         return 2
     return 0
 

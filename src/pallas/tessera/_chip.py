@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-_JAX_INTERNALS = os.path.join(os.path.dirname(jax.__file__), "_src")
+JAX_INTERNALS = os.path.join(os.path.dirname(jax.__file__), "_src")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _platform(real: Any) -> property:
 
     def platform(device: Any) -> Any:
         asker = sys._getframe(1).f_code.co_filename
-        return real.__get__(device) if asker.startswith(_JAX_INTERNALS) else "tpu"
+        return real.__get__(device) if asker.startswith(JAX_INTERNALS) else "tpu"
 
     return property(platform)
 
