@@ -1,4 +1,5 @@
 exports_files(glob(["*.sh"]))
+
 filegroup(
     name = "files",
     srcs = glob(["*"]),
