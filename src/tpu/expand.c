@@ -65,7 +65,6 @@ static tes_status_t expand_grids(const tes_tpu_unit_t* unit) {
 
 tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
   const tes_tpu_unit_t unit = {ir, chip, kernel};
-  TES_TRY(tes_tpu_check_form(&unit));
   tes_tpu_lower_views(&unit);
   if (is_lone_parallel(&unit)) kernel->cores = TES_MAX(kernel->cores, chip->cores);
   TES_TRY(tes_tpu_check_arguments(&unit));

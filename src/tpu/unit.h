@@ -23,7 +23,6 @@ static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) 
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);
 }
 
-tes_status_t tes_tpu_check_form(const tes_tpu_unit_t* unit);       // check_form.c
 void tes_tpu_lower_views(const tes_tpu_unit_t* unit);              // lower.c
 tes_status_t tes_tpu_check_arguments(const tes_tpu_unit_t* unit);  // check_features.c
 void tes_tpu_stage_accesses(const tes_tpu_unit_t* unit);           // stage.c

@@ -133,4 +133,4 @@ def test_malformed_mosaic_is_refused(tmp_path):
     mosaic = path.with_suffix(".mosaic.mlir")
     mosaic.write_text(mosaic.read_text().replace("memref<8x256xf32", "memref<?x256xf32"))
     result = cli.tessera("verify", mosaic, "--target", "tpu_v5e", status=2)
-    assert "tpu.memref_slice is malformed" in result.stderr
+    assert "tpu.memref_slice lacks the operands" in result.stderr
