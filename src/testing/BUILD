@@ -48,7 +48,10 @@ filegroup(
         "reference_main.c",
         "tessera_reference.h",
     ],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//tests/docs:__pkg__",
+    ],
 )
 
 # Compiled by the C toolchain of whoever writes a reference.

@@ -12,3 +12,14 @@ jax_test(
     ],
     imports = ["src/pallas"],
 )
+
+jax_test(
+    name = "samples_test",
+    srcs = ["samples_test.py"],
+    data = [
+        "//docs",
+        "//examples:matmul.tes",
+        "//src/emulator:libcuda.so.1",
+        "//src/testing:reference_files",
+    ],
+)
