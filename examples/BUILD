@@ -6,6 +6,7 @@ package(default_visibility = ["//visibility:public"])
 exports_files([
     "matmul.tes",
     "race.tes",
+    "references.py",
 ])
 
 # One portable source, for a TPU and for Hopper.

@@ -70,7 +70,7 @@ def _tessera_kernel_impl(ctx):
 
 # These defaults are computed, so that Bazel fetches a tool only for a kernel that calls it.
 def _python_default(src, input_seeds):
-    return None if src.name.endswith((".tes", ".mlir")) and not input_seeds else Label("//rules:python")
+    return None if src.name.endswith(".tes") and not input_seeds else Label("//rules:python")
 
 def _ptxas_default(targets):
     return Label("//rules:ptxas") if any([is_gpu(target) for target in targets]) else None

@@ -48,9 +48,10 @@ def program_arguments(program, path):
 def make_program(ctx, source, target, params, devices, folder):
     """Returns what later commands take as FILE. Pallas is exported once, for all of them.
 
-    Its `python` is the tool that evaluates host segments, if there can be any.
+    Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes has none.
     """
-    fields = dict(name = source.name, target = target, params = params, devices = devices, python = {})
+    python = {} if source.file.extension == "tes" else source.python
+    fields = dict(name = source.name, target = target, params = params, devices = devices, python = python)
     program = struct(file = source.file, files = source.files, **fields)
     if source.file.extension != "py":
         return program
@@ -64,7 +65,7 @@ def make_program(ctx, source, target, params, devices, folder):
         mnemonic = "TesseraExport",
         progress_message = "Exporting %{label} for " + target,
     )
-    return struct(file = exported, files = depset([exported]), **(fields | {"python": source.python}))
+    return struct(file = exported, files = depset([exported]), **fields)
 
 def compile_program(ctx, source, program, folder):
     """Returns the compiled files. The first is NAME.json, which describes the others."""
@@ -76,7 +77,7 @@ def compile_program(ctx, source, program, folder):
     run_tessera(
         ctx,
         ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname],
-        tools = source.ptxas if gpu else {},
+        tools = source.ptxas if gpu else (program.python if program.file.extension == "mlir" else {}),
         inputs = program.files,
         outputs = files,
         mnemonic = "TesseraCompile",

@@ -1,3 +1,4 @@
+load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
 load("//tests/harness:py_test.bzl", "jax_test")
 
 # Each test runs on the pinned JAX, and in the slow tier on the newest.
@@ -48,3 +49,31 @@ load("//tests/harness:py_test.bzl", "jax_test")
     ]
     for name in names
 ]
+
+# The rules take Mosaic, and StableHLO that launches it, as sources.
+genrule(
+    name = "stablehlo",
+    srcs = [":mosaic"],
+    outs = ["launch.mlir"],
+    cmd = "for file in $(SRCS); do case $$file in */mosaic.mlir) cp $$file $@ ;; esac; done",
+)
+
+tessera_kernel(
+    name = "mosaic",
+    src = "modules/matmul.mlir",
+    targets = ["tpu_v5e"],
+)
+
+tessera_kernel(
+    name = "launch",
+    src = ":launch.mlir",
+    targets = ["tpu_v5e"],
+)
+
+tessera_test(
+    name = "launch_test",
+    kernel = ":launch",
+    reference = "//examples:references.py",
+    reference_function = "matmul",
+    rtol = "1e-4",
+)
