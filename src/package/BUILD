@@ -20,7 +20,10 @@ c_library(
         "//third_party:libarchive",
         "//third_party:zlib",
     ],
-    visibility = ["//src/cli:__pkg__"],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = ["//src/base"],
 )
 

@@ -31,7 +31,10 @@ c_library(
         ["*.h"],
         exclude = ["arrays.h"],
     ),
-    visibility = ["//src/cli:__pkg__"],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         ":arrays",
         ":host_scripts",

@@ -7,3 +7,5 @@ jax_test(
     data = ["format1.tar.gz"],
     tags = ["asan"],
 )
+
+exports_files(["format1.tar.gz"])

@@ -77,3 +77,5 @@ tessera_test(
     reference_function = "matmul",
     rtol = "1e-4",
 )
+
+exports_files(["format1.tsx"])

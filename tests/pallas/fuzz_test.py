@@ -1,4 +1,4 @@
-"""Seeded damage to Mosaic modules, exported programs and .npy files never crashes or hangs.
+"""Seeded damage to Mosaic modules and exported programs never crashes or hangs.
 
 $FUZZ_SECONDS makes each test go on for that long.
 """
@@ -10,7 +10,6 @@ import re
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.harness import cli
@@ -112,21 +111,6 @@ def test_exported_programs(tmp_path):
         path = join(tmp_path / "damaged.tsx", header, blobs)
         statuses.add(survives(path, "run", path, "-o", tmp_path, *BUDGET))
     assert {0, 2} <= statuses
-
-
-def test_npy_files(tmp_path):
-    path = tmp_path / "damaged.npy"
-    np.save(path, np.zeros((32, 128), np.float32))
-    good = path.read_bytes()
-    statuses = set()
-    for rng in rounds(100):
-        start = rng.randrange(128)
-        patch = rng.choice([rng.randbytes(1), rng.choice(NUMBERS).encode(), b"'", b",", b"(", b">"])
-        path.write_bytes(good[:start] + patch + good[start + rng.choice([1, len(patch)]) :])
-        statuses.add(
-            survives(path, "run", "tests/pallas/format1.tsx", "--in", path, "-o", tmp_path)
-        )
-    assert statuses == {0, 2}
 
 
 @pytest.mark.parametrize("opening", ['"a.b"() ({', '"a.b"() {x = ' + "[" * 50])

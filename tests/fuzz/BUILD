@@ -1,0 +1,18 @@
+load("//tests/harness:c_test.bzl", "c_test")
+
+c_test(
+    name = "files_test",
+    srcs = ["files_test.c"],
+    data = [
+        "//tests/package:format1.tar.gz",
+        "//tests/pallas:format1.tsx",
+    ],
+    deps = [
+        "//src/base",
+        "//src/package",
+        "//src/package:archive",
+        "//src/pallas",
+        "//src/testing",
+        "//src/verify",
+    ],
+)
