@@ -1,0 +1,48 @@
+load("//rules:defs.bzl", "tessera_kernel")
+load("//tests/harness:py_test.bzl", "jax_test")
+
+tessera_kernel(
+    name = "waived",
+    src = "//examples:race.tes",
+    launches = 2,
+    params = {"D": "3"},
+    targets = ["tpu_v5e"],
+    waivers = "race.waivers",
+)
+
+filegroup(
+    name = "second_set",
+    srcs = [
+        "three.npy",
+        "zero.npy",
+    ],
+)
+
+tessera_kernel(
+    name = "lookup",
+    src = "lookup.tes",
+    input_sets = [":second_set"],
+    inputs = [
+        # do not sort
+        "zero.npy",
+        "three.npy",
+    ],
+    targets = ["tpu_v5e"],
+)
+
+filegroup(
+    name = "proofs",
+    srcs = [
+        ":lookup",
+        ":waived",
+    ],
+    output_group = "proofs",
+)
+
+jax_test(
+    name = "proofs_test",
+    size = "small",
+    srcs = ["proofs_test.py"],
+    cli = False,
+    data = [":proofs"],
+)
