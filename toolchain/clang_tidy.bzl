@@ -45,7 +45,8 @@ def _clang_tidy_impl(target, ctx):
 clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
-        "_compiler": attr.label(default = "@tessera_cc//:compiler_files"),
+        # clang finds the C++ headers only beside the start files, which are the linker's.
+        "_compiler": attr.label(default = "@tessera_cc//:files"),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         "_files": attr.label(default = "@tessera_lint//:clang_tidy_files"),
         "_tidy": attr.label(default = "@tessera_lint//:bin/clang-tidy", allow_single_file = True),

@@ -48,10 +48,14 @@ tes_status_t tes_file_read(tes_diag_t* diag, const char* path, size_t max_size,
   return status;
 }
 
-static bool write_directly(const char* path, tes_bytes_t contents) {
+static bool put(FILE* file, const tes_bytes_t* bytes) {
+  return !bytes || !bytes->size || fwrite(bytes->data, 1, bytes->size, file) == bytes->size;
+}
+
+static bool write_directly(const char* path, const tes_bytes_t* contents, const tes_bytes_t* tail) {
   FILE* file = fopen(path, "wbe");
   if (!file) return false;
-  bool written = !contents.size || fwrite(contents.data, 1, contents.size, file) == contents.size;
+  bool written = put(file, contents) && put(file, tail);
   return fclose(file) == 0 && written;
 }
 
@@ -66,7 +70,8 @@ static bool is_directory(const char* path) {
 }
 
 // Each file's name is its path. Signals wait meanwhile, so an interrupt leaves no partial file.
-static tes_status_t write_then_rename(tes_diag_t* diag, const tes_file_t* files, size_t count) {
+static tes_status_t write_then_rename(tes_diag_t* diag, const tes_file_t* files,
+                                      const tes_bytes_t* tails, size_t count) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -76,7 +81,8 @@ static tes_status_t write_then_rename(tes_diag_t* diag, const tes_file_t* files,
     const char* path = files[i].name;
     if (is_directory(path)) {
       status = tes_error(diag, TES_IN_FILE(path), "cannot write it: it is a directory");
-    } else if (!write_directly(partial_path(diag->arena, path), files[i].contents)) {
+    } else if (!write_directly(partial_path(diag->arena, path), &files[i].contents,
+                               tails ? &tails[i] : NULL)) {
       status = system_error(diag, path, "write it");
     }
   }
@@ -96,12 +102,18 @@ tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data
   // A rename would replace a device or a pipe, such as /dev/stdout, instead of writing to it.
   struct stat info;
   if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
-    return write_directly(path, file.contents) ? TES_OK : system_error(diag, path, "write it");
+    return write_directly(path, &file.contents, NULL) ? TES_OK
+                                                      : system_error(diag, path, "write it");
   }
-  return write_then_rename(diag, &file, 1);
+  return write_then_rename(diag, &file, NULL, 1);
 }
 
 tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const tes_files_t* files) {
+  return tes_file_write_all_with_tails(diag, directory, files, NULL);
+}
+
+tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directory,
+                                           const tes_files_t* files, const tes_bytes_t* tails) {
   TES_TRY(tes_directory_create(diag, directory));
   tes_file_t* placed = TES_NEW_ARRAY(diag->arena, tes_file_t, files->count);
   for (size_t i = 0; i < files->count; i++) {
@@ -109,7 +121,7 @@ tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const t
     placed[i].name = tes_path_join(diag->arena, directory, placed[i].name);
     TES_TRY(tes_directory_create(diag, tes_path_directory(diag->arena, placed[i].name)));
   }
-  return write_then_rename(diag, placed, files->count);
+  return write_then_rename(diag, placed, tails, files->count);
 }
 
 bool tes_file_exists(const char* path) { return access(path, F_OK) == 0; }

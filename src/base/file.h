@@ -32,6 +32,10 @@ tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data
 // Creates `directory` if need be. No file is put in place until all have been written.
 tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const tes_files_t* files);
 
+// The same, with each file's contents followed by its entry in `tails`, to spare a copy of it.
+tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directory,
+                                           const tes_files_t* files, const tes_bytes_t* tails);
+
 bool tes_file_exists(const char* path);
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path);  // with its parents
 

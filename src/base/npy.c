@@ -183,8 +183,7 @@ tes_status_t tes_npy_read_as(tes_diag_t* diag, const char* path, const char* nam
                    tes_shape_format(diag->arena, expected));
 }
 
-tes_bytes_t tes_npy_encode(tes_arena_t* arena, const tes_array_t* array) {
-  const tes_shape_t* shape = &array->shape;
+static tes_text_t encode_header(tes_arena_t* arena, const tes_shape_t* shape) {
   int size = tes_dtype_bytes(shape->dtype);
   const char* code = code_of(shape->dtype);
   tes_text_t file = {.arena = arena};
@@ -198,6 +197,24 @@ tes_bytes_t tes_npy_encode(tes_arena_t* arena, const tes_array_t* array) {
   tes_text_printf(&file, "%*s\n", (int)(63 - file.size % 64), "");
   uint16_t length = (uint16_t)(file.size - 10);
   memcpy(file.data + 8, &length, sizeof length);
-  tes_text_append(&file, array->data, (size_t)tes_shape_bytes(shape));
+  return file;
+}
+
+tes_bytes_t tes_npy_encode(tes_arena_t* arena, const tes_array_t* array) {
+  tes_text_t file = encode_header(arena, &array->shape);
+  tes_text_append(&file, array->data, (size_t)tes_shape_bytes(&array->shape));
   return (tes_bytes_t){file.data, file.size};
+}
+
+tes_status_t tes_npy_write_all(tes_diag_t* diag, const char* directory, const char* stem,
+                               const tes_array_t* arrays, size_t count) {
+  tes_files_t headers = {0};
+  tes_bytes_t* elements = TES_NEW_ARRAY(diag->arena, tes_bytes_t, count);
+  for (size_t i = 0; i < count; i++) {
+    tes_text_t header = encode_header(diag->arena, &arrays[i].shape);
+    const char* name = tes_format(diag->arena, "%s%zu.npy", stem, i);
+    TES_PUSH(diag->arena, &headers, (tes_file_t){name, {header.data, header.size}});
+    elements[i] = (tes_bytes_t){arrays[i].data, (size_t)tes_shape_bytes(&arrays[i].shape)};
+  }
+  return tes_file_write_all_with_tails(diag, directory, &headers, elements);
 }

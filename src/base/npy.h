@@ -21,4 +21,8 @@ tes_status_t tes_npy_read_as(tes_diag_t* diag, const char* path, const char* nam
 
 tes_bytes_t tes_npy_encode(tes_arena_t* arena, const tes_array_t* array);
 
+// Writes STEM0.npy, STEM1.npy and so on, all or none.
+tes_status_t tes_npy_write_all(tes_diag_t* diag, const char* directory, const char* stem,
+                               const tes_array_t* arrays, size_t count);
+
 #endif  // TESSERA_BASE_NPY_H_

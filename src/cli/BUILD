@@ -6,8 +6,10 @@ c_binary(
         "*.c",
         "*.h",
     ]),
-    # Where //:dist puts the shared libraries.
-    linkopts = ["-Wl,-rpath,$$ORIGIN/../lib"],
+    linkopts = [
+        "-no-pie",  # relocating MLIR and LLVM would take a third of a small run
+        "-Wl,-rpath,$$ORIGIN/../lib",  # where //:dist puts the shared libraries
+    ],
     visibility = ["//:__subpackages__"],
     deps = [
         "//src/base",

@@ -15,11 +15,10 @@ static tes_status_t parse_place(tes_diag_t* diag, void* place, const char* name)
 }
 
 tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
-  const char* directory = NULL;
   const char* max_memory = NULL;
   tes_run_options_t options = {0};
   const tes_flag_t own[] = {
-      {"-o", "DIR", "where the outputs go", .required = true, .string = &directory},
+      {"-o", "DIR", "where the outputs go", .required = true, .string = &options.directory},
       {"--on", "PLACE", "machine; or, for a GPU, emulator or card", .call = parse_place},
       {"--max-steps", "N", "give up after this many steps", .min = 1, .max = INT64_MAX,
        .integer = &options.max_steps},
@@ -37,9 +36,8 @@ tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
   TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &options.max_memory));
   options.input_paths = flags.inputs;
   tes_unit_t unit;
-  tes_files_t files = {0};
   tes_status_t status = tes_unit_load(diag, &flags.source, TES_LOAD_TO_RUN, &unit);
-  if (status == TES_OK) status = tes_unit_run(&unit, &options, &files);
+  if (status == TES_OK) status = tes_unit_run(&unit, &options);
   tes_unit_destroy(&unit);
-  return status == TES_OK ? tes_file_write_all(diag, directory, &files) : status;
+  return status;
 }

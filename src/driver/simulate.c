@@ -5,24 +5,18 @@
 #include "src/driver/gpu_run.h"
 #include "src/hopper/hopper.h"
 
-static void add_output(tes_arena_t* arena, const tes_array_t* array, tes_files_t* files) {
-  TES_PUSH(
-      arena, files,
-      (tes_file_t){tes_format(arena, "out%zu.npy", files->count), tes_npy_encode(arena, array)});
-}
-
-static tes_status_t collect_outputs(const tes_execution_t* execution, tes_files_t* files) {
+static tes_status_t write_outputs(const tes_execution_t* execution, const char* directory) {
   const tes_unit_t* unit = execution->flow->unit;
-  for (size_t i = 0; i < unit->program.outputs.count; i++) {
-    tes_array_t output;
-    TES_TRY(tes_execution_gather(execution, &unit->program.outputs.items[i], &output));
-    add_output(unit->diag->arena, &output, files);
+  const tes_ports_t* ports = &unit->program.outputs;
+  tes_array_t* outputs = TES_NEW_ARRAY(unit->diag->arena, tes_array_t, ports->count);
+  for (size_t i = 0; i < ports->count; i++) {
+    TES_TRY(tes_execution_gather(execution, &ports->items[i], &outputs[i]));
   }
-  return TES_OK;
+  return tes_npy_write_all(unit->diag, directory, "out", outputs, ports->count);
 }
 
 static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options_t* options,
-                                   const tes_array_t* inputs, tes_files_t* files) {
+                                   const tes_array_t* inputs) {
   tes_flow_t flow;
   TES_TRY(tes_flow_create(unit, &flow));
   tes_worker_t worker = {.diag = unit->diag, .devices = tes_mesh_devices(&unit->program.mesh)};
@@ -33,7 +27,7 @@ static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options
       .inputs = inputs,
   };
   tes_status_t status = tes_execution_run(&execution, 1);
-  if (status == TES_OK) status = collect_outputs(&execution, files);
+  if (status == TES_OK) status = write_outputs(&execution, options->directory);
   tes_execution_destroy(&execution);
   tes_worker_stop(&worker);
   return status;
@@ -66,19 +60,17 @@ static tes_status_t build_for_launcher(const tes_unit_t* unit, tes_gpu_kernel_t*
   return TES_OK;
 }
 
-static tes_status_t run_through_launcher(const tes_unit_t* unit, bool on_card,
-                                         const tes_array_t* inputs, tes_files_t* files) {
-  tes_gpu_kernel_t kernel = {.on_card = on_card};
+static tes_status_t run_through_launcher(const tes_unit_t* unit, const tes_run_options_t* options,
+                                         const tes_array_t* inputs) {
+  tes_gpu_kernel_t kernel = {.on_card = options->place == TES_RUN_ON_CARD};
   TES_TRY(build_for_launcher(unit, &kernel));
   tes_array_t* outputs = NULL;
   size_t count = 0;
   TES_TRY(tes_gpu_run(unit->diag, &kernel, inputs, unit->program.inputs.count, &outputs, &count));
-  for (size_t i = 0; i < count; i++) add_output(unit->diag->arena, &outputs[i], files);
-  return TES_OK;
+  return tes_npy_write_all(unit->diag, options->directory, "out", outputs, count);
 }
 
-tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options,
-                          tes_files_t* out_files) {
+tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options) {
   const tes_program_t* program = &unit->program;
   tes_array_t* inputs = NULL;
   TES_TRY(tes_unit_read_inputs(unit, options->input_paths, &inputs));
@@ -89,6 +81,6 @@ tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* optio
                      program->values.items[program->inputs.items[i].value].name,
                      tes_shape_format(unit->diag->arena, &inputs[i].shape));
   }
-  if (options->place == TES_RUN_ON_MACHINE) return run_on_machine(unit, options, inputs, out_files);
-  return run_through_launcher(unit, options->place == TES_RUN_ON_CARD, inputs, out_files);
+  if (options->place == TES_RUN_ON_MACHINE) return run_on_machine(unit, options, inputs);
+  return run_through_launcher(unit, options, inputs);
 }

@@ -14,12 +14,12 @@ typedef enum {
 typedef struct {
   tes_run_place_t place;
   tes_words_t input_paths;
-  int64_t max_steps;  // 0 for the machine's defaults
+  const char* directory;  // for the outputs
+  int64_t max_steps;      // 0 for the machine's defaults
   int64_t max_memory;
 } tes_run_options_t;
 
-// Gives out0.npy, out1.npy and so on.
-tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options,
-                          tes_files_t* out_files);
+// Writes out0.npy, out1.npy and so on.
+tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options);
 
 #endif  // TESSERA_DRIVER_SIMULATE_H_
