@@ -203,7 +203,7 @@ class _Builder:
 
     def _compute(self, values: list[Value]) -> None:
         inputs, ops = self._slice(values)
-        stablehlo = hlo.segment(inputs, ops, values)
+        stablehlo = hlo.segment(inputs, ops, values, self._axes)
         on_device = values[0] in self._on_device
         results = [Array("", hlo.type_of(value), () if on_device else None) for value in values]
         self._known.update(zip(values, map(Port, results), strict=True))

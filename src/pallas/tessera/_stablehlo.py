@@ -1,9 +1,11 @@
 """Reading and cutting up StableHLO modules."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from jaxlib.mlir import ir
 
 from tessera._container import Json
@@ -119,6 +121,18 @@ def flat_main(module: Any) -> Op:
     return functions["main"]
 
 
+def _list_replica_groups(op: Op, mesh: dict[str, int]) -> None:
+    """A newer JAX gives a collective's groups as axes of the mesh, which a segment does not have."""
+    groups = str(op.attributes["replica_groups"]) if "replica_groups" in op.attributes else ""
+    if "mesh_axes" not in groups:
+        return
+    axes = [list(mesh).index(name) for name in re.findall(r'axis_ref<name = "([^"]*)">', groups)]
+    devices = np.arange(math.prod(mesh.values())).reshape(list(mesh.values()))
+    listed = np.moveaxis(devices, axes, range(-len(axes), 0))
+    listed = listed.reshape(-1, math.prod(devices.shape[axis] for axis in axes))
+    op.attributes["replica_groups"] = ir.DenseElementsAttr.get(np.ascontiguousarray(listed))
+
+
 def _make_replicated(op: Op) -> None:
     """The worker runs a device's code as replicas, where JAX wrote it for partitions."""
     if op.name == "stablehlo.partition_id":
@@ -131,7 +145,9 @@ def _make_replicated(op: Op) -> None:
             del op.attributes["channel_handle"]
 
 
-def segment(inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value]) -> str:
+def segment(
+    inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value], mesh: dict[str, int]
+) -> str:
     """A module whose main function computes `outputs` from `inputs` with copies of `ops`."""
     parameters = ", ".join(f"%arg{i}: {value.type}" for i, value in enumerate(inputs))
     results = ", ".join(str(value.type) for value in outputs)
@@ -155,6 +171,7 @@ def segment(inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value]
     )
     end.erase()
     for op in list(descendants(main)):
+        _list_replica_groups(op, mesh)
         _make_replicated(op)
     return str(module.operation.get_asm(enable_debug_info=False))
 
