@@ -122,7 +122,7 @@ def flat_main(module: Any) -> Op:
 
 
 def _list_replica_groups(op: Op, mesh: dict[str, int]) -> None:
-    """A newer JAX gives a collective's groups as axes of the mesh, which a segment does not have."""
+    """A newer JAX gives a collective's groups as axes of the mesh, which a segment lacks."""
     groups = str(op.attributes["replica_groups"]) if "replica_groups" in op.attributes else ""
     if "mesh_axes" not in groups:
         return
