@@ -4,7 +4,7 @@ An action gets a new folder with only its declared inputs, as real files, and on
 environment.
 """
 
-import io
+import contextlib
 import os
 import subprocess
 import sys
@@ -19,6 +19,7 @@ from buildgrid._protos.google.devtools.remoteworkers.v1test2 import bots_pb2 as 
 from buildgrid._protos.google.devtools.remoteworkers.v1test2.bots_pb2_grpc import BotsStub
 from buildgrid.server.app import cli
 from buildgrid.server.client.cas import download, upload
+from buildgrid.server.exceptions import CancelledError
 
 
 def lay_out(storage, digest, folder, blobs):
@@ -35,20 +36,11 @@ def lay_out(storage, digest, folder, blobs):
         lay_out(storage, child.digest, folder / child.name, blobs)
 
 
-def execute(channel, action, root, blobs):
-    with download(channel, instance="") as storage:
-        command = storage.get_message(action.command_digest, execution.Command())
-        lay_out(storage, action.input_root_digest, root, blobs)
-    outputs = command.output_paths or [*command.output_files, *command.output_directories]
-    for output in outputs:
-        (root / output).parent.mkdir(parents=True, exist_ok=True)
-    env = {variable.name: variable.value for variable in command.environment_variables}
-    process = subprocess.run(list(command.arguments), cwd=root, env=env, capture_output=True)
-
-    result = execution.ActionResult(exit_code=process.returncode)
+def report(channel, process, root, outputs):
+    result = execution.ActionResult(
+        exit_code=process.returncode, stdout_raw=process.stdout, stderr_raw=process.stderr
+    )
     with upload(channel, instance="") as storage:
-        result.stdout_digest.CopyFrom(storage.put_blob(io.BytesIO(process.stdout)))
-        result.stderr_digest.CopyFrom(storage.put_blob(io.BytesIO(process.stderr)))
         for output in outputs:
             path = root / output
             if path.is_dir():
@@ -61,6 +53,23 @@ def execute(channel, action, root, blobs):
                     path=output, digest=digest, is_executable=os.access(path, os.X_OK)
                 )
     return result
+
+
+def execute(channel, action, root, blobs):
+    with download(channel, instance="") as storage:
+        command = storage.get_message(action.command_digest, execution.Command())
+        lay_out(storage, action.input_root_digest, root, blobs)
+    outputs = command.output_paths or [*command.output_files, *command.output_directories]
+    for output in outputs:
+        (root / output).parent.mkdir(parents=True, exist_ok=True)
+    env = {variable.name: variable.value for variable in command.environment_variables}
+    process = subprocess.run(list(command.arguments), cwd=root, env=env, capture_output=True)
+
+    # BuildGrid cuts off the upload of a blob that it already has, and its client may then fail.
+    for _ in range(5):
+        with contextlib.suppress(CancelledError):
+            return report(channel, process, root, outputs)
+    return report(channel, process, root, outputs)
 
 
 def work(address, folder):
