@@ -117,3 +117,20 @@ def test_exported_programs(tmp_path):
 def test_deep_nesting_is_refused_by_name(opening, tmp_path):
     (tmp_path / "deep.mlir").write_text(opening * 100_000)
     assert "nesting limit" in cli.tessera("verify", tmp_path / "deep.mlir", *V5E, status=2).stderr
+
+
+REF = "memref<8x128xf32, #tpu.memory_space<vmem>>"
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        f'%v = "tpu.memref_slice"(%x) : ({REF}) -> {REF}',
+        f'%v = "tpu.memref_squeeze"() : () -> {REF}',
+        f'"tpu.vector_store"(%x) : ({REF}) -> ()',
+        '"tpu.delay"() {sizes = array<index: 1>} : () -> ()',
+    ],
+)
+def test_malformed_ops_are_located_errors(op, tmp_path):
+    (tmp_path / "k.mlir").write_text(f"func.func @k(%x: {REF}) {{\n  {op}\n  return\n}}")
+    assert "k.mlir:2" in cli.tessera("verify", tmp_path / "k.mlir", *V5E, status=2).stderr
