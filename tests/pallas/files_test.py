@@ -142,6 +142,13 @@ def test_a_python_error_shows_the_users_own_traceback(source, flags, expected, t
     assert "__main__" not in message and "jax/_src" not in message
 
 
+def test_python_that_never_ends_is_stopped_at_its_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("TESSERA_EXPORT_SECONDS", "1")
+    (tmp_path / "k.py").write_text("def build():\n  while True: pass\n")
+    message = cli.tessera("verify", tmp_path / "k.py", *V5E, status=2).stderr
+    assert "while True" in message and "export time limit" in message
+
+
 def test_an_interrupt_leaves_no_child_and_no_folder(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()

@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import pathlib
+import signal
 import sys
 import traceback
 from typing import Any
@@ -97,13 +98,31 @@ def _print_users_frames(error: BaseException) -> None:
     sys.stderr.writelines(report.format())
 
 
+class TimeLimitError(BaseException):
+    """Not an Exception, so that the user's own `except Exception` does not swallow it."""
+
+
+def _limit_time() -> None:
+    """Python's steps cannot be counted, so this one limit is in seconds of processor time."""
+    text = os.environ.get("TESSERA_EXPORT_SECONDS", "300")
+    if not text.isdecimal():
+        raise _UsageError(f"$TESSERA_EXPORT_SECONDS must be a whole number, not {text!r}")
+
+    def stop(*_: object) -> None:
+        raise TimeLimitError(f"the export time limit is {text} s; $TESSERA_EXPORT_SECONDS sets it")
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, int(text))
+
+
 def _main() -> int:
     try:
+        _limit_time()
         _export_file(json.loads(sys.argv[1]))
     except (UnsupportedError, _UsageError) as error:
         sys.stderr.write(f"{error}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the user's code raises
+    except (Exception, SystemExit, TimeLimitError) as error:  # noqa: BLE001 - whatever the user's code raises
         _print_users_frames(error)
         return 2
     return 0
