@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/base/process.h"
+
 static tes_status_t system_error(tes_diag_t* diag, const char* path, const char* action) {
   return tes_error(diag, TES_IN_FILE(path), "cannot %s: %s", action, strerror(errno));
 }
@@ -134,13 +136,15 @@ tes_status_t tes_directory_create(tes_diag_t* diag, const char* path) {
   return system_error(diag, path, "create the directory");
 }
 
-tes_status_t tes_directory_create_temporary(tes_diag_t* diag, const char** out_path) {
+tes_status_t tes_temporary_create(tes_diag_t* diag, tes_temporary_t* out_temporary) {
   const char* root = getenv("TMPDIR");
   root = tes_path_absolute(diag->arena, root && *root ? root : "/tmp");
   char* path = tes_format(diag->arena, "%s/tessera.XXXXXX", root);
-  if (!mkdtemp(path)) return system_error(diag, root, "create a temporary directory here");
-  *out_path = path;
-  return TES_OK;
+  *out_temporary = (tes_temporary_t){path, tes_process_hold_interrupts()};
+  if (mkdtemp(path)) return TES_OK;
+  tes_status_t status = system_error(diag, root, "create a temporary directory here");
+  tes_process_release_interrupts(&out_temporary->signals_before);
+  return status;
 }
 
 static int remove_entry(const char* path, const struct stat* info, int type, struct FTW* walk) {
@@ -149,8 +153,9 @@ static int remove_entry(const char* path, const struct stat* info, int type, str
   return 0;
 }
 
-void tes_directory_remove(const char* path) {
-  if (path) nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+void tes_temporary_remove(const tes_temporary_t* temporary) {
+  nftw(temporary->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+  tes_process_release_interrupts(&temporary->signals_before);
 }
 
 const char* tes_path_join(tes_arena_t* arena, const char* directory, const char* name) {

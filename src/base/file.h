@@ -3,6 +3,7 @@
 #ifndef TESSERA_BASE_FILE_H_
 #define TESSERA_BASE_FILE_H_
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -39,9 +40,15 @@ tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directo
 bool tes_file_exists(const char* path);
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path);  // with its parents
 
-// A new private directory under $TMPDIR, by its absolute path. The caller removes it.
-tes_status_t tes_directory_create_temporary(tes_diag_t* diag, const char** out_path);
-void tes_directory_remove(const char* path);  // with its contents; accepts NULL
+// A private directory under $TMPDIR. While it exists, an interrupt only makes tes_process_run fail,
+// and takes effect at the removal; so the directory is never left behind.
+typedef struct {
+  const char* path;  // absolute
+  sigset_t signals_before;
+} tes_temporary_t;
+
+tes_status_t tes_temporary_create(tes_diag_t* diag, tes_temporary_t* out_temporary);
+void tes_temporary_remove(const tes_temporary_t* temporary);  // with its contents
 
 const char* tes_path_join(tes_arena_t* arena, const char* directory, const char* name);
 const char* tes_path_directory(tes_arena_t* arena, const char* path);  // "." if it has none

@@ -46,7 +46,6 @@ bool tes_server_receive(const tes_server_t* server, void* data, size_t size);
 const char* tes_server_stop(tes_arena_t* arena, const tes_server_t* server);
 
 // Between these two, an interrupt only makes tes_process_run fail; it takes effect at the release.
-// Put them around the life of a temporary directory, so that it is always removed.
 sigset_t tes_process_hold_interrupts(void);
 void tes_process_release_interrupts(const sigset_t* before);
 

@@ -47,9 +47,9 @@ static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* dir
 
 tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
                                  const char* ptx, tes_bytes_t* out_cubin) {
-  const char* directory;
-  TES_TRY(tes_directory_create_temporary(diag, &directory));
-  tes_status_t status = assemble_in(diag, loc, directory, ptxas, ptx, out_cubin);
-  tes_directory_remove(directory);
+  tes_temporary_t directory;
+  TES_TRY(tes_temporary_create(diag, &directory));
+  tes_status_t status = assemble_in(diag, loc, directory.path, ptxas, ptx, out_cubin);
+  tes_temporary_remove(&directory);
   return status;
 }

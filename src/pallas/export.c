@@ -108,11 +108,9 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
 
 tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
                                tes_bytes_t* out_exported) {
-  sigset_t before = tes_process_hold_interrupts();
-  const char* directory = NULL;
-  tes_status_t status = tes_directory_create_temporary(diag, &directory);
-  if (status == TES_OK) status = export_in(diag, options, directory, out_exported);
-  tes_directory_remove(directory);
-  tes_process_release_interrupts(&before);
+  tes_temporary_t directory;
+  TES_TRY(tes_temporary_create(diag, &directory));
+  tes_status_t status = export_in(diag, options, directory.path, out_exported);
+  tes_temporary_remove(&directory);
   return status;
 }

@@ -102,9 +102,9 @@ static tes_status_t run_in(tes_diag_t* diag, const tes_test_plan_t* plan, int se
 }
 
 tes_status_t tes_test_case_run(tes_diag_t* diag, const tes_test_plan_t* plan, int seed) {
-  const char* folder;
-  TES_TRY(tes_directory_create_temporary(diag, &folder));
-  tes_status_t status = run_in(diag, plan, seed, folder);
-  tes_directory_remove(folder);
+  tes_temporary_t folder;
+  TES_TRY(tes_temporary_create(diag, &folder));
+  tes_status_t status = run_in(diag, plan, seed, folder.path);
+  tes_temporary_remove(&folder);
   return status;
 }

@@ -62,10 +62,10 @@ static tes_status_t run_script(tes_diag_t* diag, const tes_host_t* host, script_
 }
 
 static tes_status_t call_script(tes_diag_t* diag, const tes_host_t* host, script_call_t call) {
-  const char* scripts;
-  TES_TRY(tes_directory_create_temporary(diag, &scripts));
-  tes_status_t status = run_script(diag, host, call, scripts);
-  tes_directory_remove(scripts);
+  tes_temporary_t scripts;
+  TES_TRY(tes_temporary_create(diag, &scripts));
+  tes_status_t status = run_script(diag, host, call, scripts.path);
+  tes_temporary_remove(&scripts);
   return status;
 }
 

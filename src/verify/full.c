@@ -234,9 +234,11 @@ tes_status_t tes_engine_full(const tes_problem_t* problem, tes_outcome_t* out_ou
   search_t search = {.problem = problem, .arena = problem->arena, .outcome = out_outcome};
   *out_outcome = (tes_outcome_t){.unfinished = prepare(&search)};
   if (out_outcome->unfinished) return TES_OK;
-  TES_TRY(tes_directory_create_temporary(problem->diag, &search.directory));
+  tes_temporary_t directory;
+  TES_TRY(tes_temporary_create(problem->diag, &directory));
+  search.directory = directory.path;
   tes_status_t status = build_pan(&search);
   if (status == TES_OK) status = run_pan(&search);
-  tes_directory_remove(search.directory);
+  tes_temporary_remove(&directory);
   return status;
 }

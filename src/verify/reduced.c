@@ -81,10 +81,10 @@ static tes_status_t run(search_t* search, tes_outcome_t* outcome) {
                    tes_format_bytes(problem->arena, problem->options->max_memory));
     return TES_OK;
   }
-  const char* directory = NULL;
-  TES_TRY(tes_directory_create_temporary(problem->diag, &directory));
-  tes_status_t status = run_in(search, directory, outcome);
-  tes_directory_remove(directory);
+  tes_temporary_t directory;
+  TES_TRY(tes_temporary_create(problem->diag, &directory));
+  tes_status_t status = run_in(search, directory.path, outcome);
+  tes_temporary_remove(&directory);
   return status;
 }
 

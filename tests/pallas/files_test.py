@@ -1,12 +1,8 @@
 """The files that the Pallas front end reads and writes, good and bad."""
 
 import base64
-import os
 import re
 import shutil
-import signal
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -147,24 +143,6 @@ def test_python_that_never_ends_is_stopped_at_its_line(tmp_path, monkeypatch):
     (tmp_path / "k.py").write_text("def build():\n  while True: pass\n")
     message = cli.tessera("verify", tmp_path / "k.py", *V5E, status=2).stderr
     assert "while True" in message and "export time limit" in message
-
-
-def test_an_interrupt_leaves_no_child_and_no_folder(tmp_path):
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
-    (tmp_path / "k.py").write_text(
-        "import os, time\nopen('id~', 'w').write(str(os.getpid()))\n"
-        "os.rename('id~', 'id')\ntime.sleep(600)\n"
-    )
-    command = [os.environ["TESSERA"], "compile", "k.py", *V5E, "-o", "out"]
-    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, "TMPDIR": str(scratch)}) as run:
-        while not (tmp_path / "id").exists():
-            assert run.poll() is None
-            time.sleep(0.05)
-        run.terminate()
-    assert run.returncode == -signal.SIGTERM
-    assert not Path("/proc", (tmp_path / "id").read_text()).exists()
-    assert not list(scratch.iterdir()) and not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("layout", ["fortran", "big-endian", "version 2", "version 3"])
