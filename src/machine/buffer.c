@@ -103,6 +103,25 @@ tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* c
   return TES_OK;
 }
 
+static tes_id_t whole_region(tes_machine_t* machine, tes_memory_t* memory) {
+  tes_region_t whole = {.buffer = tes_record_buffer(machine, NULL, memory),
+                        .run = memory->shadow.elements * memory->bits};
+  return tes_events_region(machine->events, &whole);
+}
+
+void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
+                                tes_loc_t loc) {
+  tes_events_t* events = machine->events;
+  for (int device = 0; device < machine->options.devices; device++) {
+    tes_memory_t* memory = buffer->memories[device];
+    tes_poison_check_result(machine, memory, loc);
+    if (!events || memory->counters) continue;
+    TES_PUSH(events->arena, &events->deliveries,
+             (tes_delivery_t){whole_region(machine, memory),
+                              tes_record_site(machine, &buffer->options.loc)});
+  }
+}
+
 // To the verifier, the host's access is a launch of one event on each device's first core.
 static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
                                tes_event_kind_t kind, tes_loc_t loc) {
@@ -121,12 +140,9 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
     for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
       tes_memory_t* memory = buffer->memories[core * devices + device];
       if (core > 0 && kind == TES_EVENT_LOAD) break;
-      tes_region_t whole = {.buffer = tes_record_buffer(machine, NULL, memory),
-                            .run = memory->shadow.elements * memory->bits};
       tes_event_t access = {.kind = kind, .lane = lane, .site = site};
-      *(kind == TES_EVENT_LOAD ? &access.source : &access.target) =
-          tes_events_region(events, &whole);
-      if (whole.run) tes_events_add(events, access);
+      *(kind == TES_EVENT_LOAD ? &access.source : &access.target) = whole_region(machine, memory);
+      tes_events_add(events, access);
     }
     edge.kind = TES_EVENT_EXIT;
     tes_events_add(events, edge);
@@ -136,9 +152,7 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
 tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
                                      tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
-  for (int device = 0; device < machine->options.devices; device++) {
-    tes_poison_check_result(machine, buffer->memories[device], loc);
-  }
+  tes_machine_buffer_deliver(machine, buffer, loc);
   return machine->failure;
 }
 
@@ -155,10 +169,8 @@ tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer
 
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
   record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
+  if (buffer->options.is_result) tes_machine_buffer_deliver(machine, buffer, buffer->options.loc);
   for (int i = 0; i < memory_count(buffer); i++) {
-    if (buffer->options.is_result && i < machine->options.devices) {
-      tes_poison_check_result(machine, buffer->memories[i], buffer->options.loc);
-    }
     tes_memory_mark_unwritten(machine, buffer->memories[i]);
   }
   return machine->failure;

@@ -87,9 +87,7 @@ static void check_semaphores(tes_machine_t* machine, const tes_memory_t* memory)
 tes_status_t tes_machine_finish(tes_machine_t* machine) {
   for (size_t i = 0; i < machine->buffers.count; i++) {
     const tes_machine_buffer_t* buffer = machine->buffers.items[i];
-    for (int device = 0; buffer->options.is_result && device < machine->options.devices; device++) {
-      tes_poison_check_result(machine, buffer->memories[device], buffer->options.loc);
-    }
+    if (buffer->options.is_result) tes_machine_buffer_deliver(machine, buffer, buffer->options.loc);
   }
   for (size_t i = 0; !machine->events && i < machine->memories.count; i++) {
     check_semaphores(machine, machine->memories.items[i]);

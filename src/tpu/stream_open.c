@@ -111,6 +111,17 @@ static int dimension_to_share(const tes_tpu_stream_t* stream) {
   return best;
 }
 
+// The TPU compiler splits an imported grid, not we. Where it has a choice, the verdict names ours.
+static void assume_split(tes_builder_t* b, const tes_tpu_stream_t* stream, int dimension) {
+  MlirAttribute choices = tes_op_attribute(stream->pipeline.op, "parallel");
+  if (!stream->unit->kernel->imported || mlirDenseArrayGetNumElements(choices) < 2) return;
+  const char* text = tes_format(
+      b->ir->arena, "of the parallel dimensions, the cores split program_id(%d)", dimension);
+  tes_build(b,
+            (tes_op_t){.name = "tes.control",
+                       .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(b->ir, text)})});
+}
+
 static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* window) {
   MlirLocation loc = mlirValueGetLocation(window->buffer);
   return mlirLocationEqual(loc, mlirLocationUnknownGet(b->ir->context)) ? b->loc : loc;
@@ -174,8 +185,10 @@ tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &whole));
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &stream->grid));
   int shared = dimension_to_share(stream);
-  if (shared >= 0)
+  if (shared >= 0) {
+    assume_split(b, stream, shared);
     tes_grid_share(b, &stream->grid, shared, tes_tpu_core_id(b), unit->kernel->cores);
+  }
   stream->steps = tes_grid_size(b, &stream->grid);
   MlirValue iterations = share ? share->count : tes_build_i32(b, 1);
   TES_TRY(tes_grid_create(b, pipeline->op, TES_VALUES(iterations, stream->steps), &nested));

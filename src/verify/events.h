@@ -168,6 +168,12 @@ typedef struct {
   bool reached;
 } tes_branch_t;
 
+// A whole buffer that leaves the kernels: a result of the program, or an operand of a host step.
+typedef struct {
+  tes_id_t region;
+  tes_id_t site;
+} tes_delivery_t;
+
 // How a region is kept: `pattern` indexes `patterns`, whose buffer and offset are zero.
 typedef struct {
   tes_id_t buffer;
@@ -195,6 +201,7 @@ typedef struct {
   bool control_reads_writable;  // memory that some lane or DMA also writes
   TES_VEC(tes_assumption_t) assumptions;
   TES_VEC(tes_branch_t) branches;
+  TES_VEC(tes_delivery_t) deliveries;
 
   tes_map_t region_ids;
   tes_map_t pattern_ids;

@@ -59,6 +59,9 @@ void tes_verification_narrow(tes_verification_t* verification, const tes_events_
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input);
 
+// gaps.c. Remarks on each delivered buffer of which some part is never written.
+void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events);
+
 // problem.c. Each returns NULL, or why there is no problem to give an engine.
 const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
                               const bool* may_remain);

@@ -168,7 +168,10 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
     }
   }
   // What the machine did not model may be just what makes the rest right.
-  return is_abandoned ? TES_OK : tes_verification_prove(verification, input);
+  if (is_abandoned) return TES_OK;
+  TES_TRY(tes_verification_prove(verification, input));
+  if (!verification->findings.count) tes_verification_note_gaps(verification, events);
+  return TES_OK;
 }
 
 void tes_verify_param(tes_verification_t* verification, const char* name, const char* value) {

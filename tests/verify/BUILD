@@ -121,6 +121,13 @@ c_test(
 )
 
 jax_test(
+    name = "grids_test",
+    srcs = ["grids_test.py"],
+    data = ["//src/pallas:python"],
+    imports = ["src/pallas"],
+)
+
+jax_test(
     name = "pallas_test",
     srcs = ["pallas_test.py"],
     data = ["//src/pallas:python"],

@@ -1,0 +1,65 @@
+// An output with a part that nothing writes is no finding: ragged kernels leave their padding so,
+// and an output may serve only as scratch. But a grid that is too short looks the same, so the
+// verdict says it.
+
+#include "src/verify/describe.h"
+#include "src/verify/verification.h"
+
+static bool* find_written_cells(tes_arena_t* arena, const tes_events_t* events,
+                                const tes_cells_t* cells) {
+  bool* is_written = TES_NEW_ARRAY(arena, bool, cells->count + 1);
+  bool* is_marked = TES_NEW_ARRAY(arena, bool, events->regions.count);
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->kind == TES_EVENT_DISCARD || is_marked[event->target]) continue;
+    is_marked[event->target] = true;
+    tes_span_t spans = cells->of_region[event->target];
+    for (uint32_t s = spans.first; s < spans.end; s++) {
+      for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) is_written[c] = true;
+    }
+  }
+  return is_written;
+}
+
+static uint32_t count_unwritten(const bool* is_written, tes_span_t cells) {
+  uint32_t count = 0;
+  for (uint32_t c = cells.first; c < cells.end; c++) count += !is_written[c];
+  return count;
+}
+
+static void note_gaps(tes_verification_t* verification, const tes_events_t* events,
+                      tes_arena_t* arena) {
+  bool* is_wanted = TES_NEW_ARRAY(arena, bool, events->buffers.count);
+  for (size_t i = 0; i < events->deliveries.count; i++) {
+    tes_id_t buffer = tes_region_buffer(events, events->deliveries.items[i].region);
+    is_wanted[buffer] = buffer && !events->buffers.items[buffer].starts_written;
+  }
+  tes_cells_t cells;
+  if (tes_cells_cut(arena, events, is_wanted, &cells)) {
+    tes_verify_remark(verification, TES_NOWHERE,
+                      "the outputs are cut too finely to tell whether all of them is written");
+    return;
+  }
+  const bool* is_written = find_written_cells(arena, events, &cells);
+  tes_map_t noted = {0};  // once for all devices
+  for (size_t i = 0; i < events->deliveries.count; i++) {
+    const tes_delivery_t* delivery = &events->deliveries.items[i];
+    tes_id_t id = tes_region_buffer(events, delivery->region);
+    const tes_event_buffer_t* buffer = &events->buffers.items[id];
+    tes_span_t all = cells.of_buffer[id];
+    uint32_t unwritten = count_unwritten(is_written, all);
+    if (!unwritten || tes_map_get(&noted, buffer->name)) continue;
+    tes_map_put(arena, &noted, buffer->name, verification);
+    tes_describer_t words = {verification->arena, events};
+    tes_verify_remark(verification, tes_describe_site(words, delivery->site),
+                      tes_format(arena, "%sthe output %s (%s) is never written, and holds garbage",
+                                 unwritten < all.end - all.first ? "part of " : "", buffer->name,
+                                 tes_describe_home(words, id)));
+  }
+}
+
+void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events) {
+  tes_arena_t* arena = tes_arena_create();
+  note_gaps(verification, events, arena);
+  tes_arena_destroy(arena);
+}

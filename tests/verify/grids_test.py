@@ -1,0 +1,130 @@
+"""BlockSpec grids, whose copies Pallas leaves to the TPU compiler."""
+
+import jax
+import jax.numpy as jnp
+import pytest
+import tessera
+from jax import lax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+BLOCK = (8, 128)
+ROWS = pl.BlockSpec(BLOCK, lambda i: (i, 0))
+HBM = pl.BlockSpec(memory_space=pl.ANY)
+
+
+def array(rows, columns=128):
+    return jax.ShapeDtypeStruct((rows, columns), jnp.float32)
+
+
+def semantics(*kinds):
+    return pltpu.CompilerParams(dimension_semantics=kinds)
+
+
+def report(fn, argument, target="tpu_v5e"):
+    try:
+        return tessera.verify(fn, argument, target=target)
+    except tessera.VerificationError as error:
+        return error.report
+
+
+def texts(proof, kind):
+    return [note["text"] for note in proof["scope"].get(kind, [])]
+
+
+def copy(x, y):
+    y[...] = x[...]
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("arbitrary", "ok"), ("parallel", "race")])
+def test_a_dimension_that_is_summed_over_is_not_parallel(kind, expected):
+    def kernel(x, y):
+        @pl.when(pl.program_id(0) % 2 == 0)
+        def _():
+            y[...] = jnp.zeros_like(y)
+
+        y[...] += x[...]
+
+    total = pl.BlockSpec(BLOCK, lambda i: (0, 0))
+    fn = pl.pallas_call(
+        kernel, array(8), grid=4, in_specs=[ROWS], out_specs=total, compiler_params=semantics(kind)
+    )
+    assert report(fn, array(32), "tpu_v5p")["verdict"] == expected
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, "ok"), (1, "race")])
+def test_a_grid_in_place_must_not_write_the_block_that_it_prefetches(shift, expected):
+    shifted = pl.BlockSpec(BLOCK, lambda i: ((i + shift) % 4, 0))
+    fn = pl.pallas_call(
+        copy, array(32), grid=4, in_specs=[ROWS], out_specs=shifted, input_output_aliases={0: 0}
+    )
+    assert report(fn, array(32))["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"), [(lambda m, v: jnp.where(m, v, 0), "ok"), (jnp.multiply, "uninit")]
+)
+def test_an_edge_blocks_padding_is_dropped_by_a_select_but_not_by_a_product(mask, expected):
+    def kernel(x, y):
+        rows = pl.program_id(0) * 8 + lax.broadcasted_iota(jnp.int32, BLOCK, 0)
+        y[...] = mask(rows < 20, x[...])
+
+    fn = pl.pallas_call(kernel, array(24), grid=3, in_specs=[ROWS], out_specs=ROWS)
+    assert report(fn, array(20))["verdict"] == expected
+
+
+@pytest.mark.parametrize(("is_late", "expected"), [(False, "ok"), (True, "race")])
+def test_a_copy_out_of_a_window_must_end_before_the_window_is_refilled(is_late, expected):
+    def kernel(x, y, done):
+        step = pl.program_id(0)
+        out = pltpu.async_copy(x, y.at[pl.ds(step * 8, 8)], done)
+        if is_late:
+            pl.when(step == 3)(lambda: lax.fori_loop(0, 4, lambda *_: out.wait(), None))
+        else:
+            out.wait()
+
+    scratch = [pltpu.SemaphoreType.DMA]
+    fn = pl.pallas_call(
+        kernel, array(32), grid=4, in_specs=[ROWS], out_specs=HBM, scratch_shapes=scratch
+    )
+    assert report(fn, array(32))["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    ("kinds", "rows", "split"),
+    [
+        (("parallel", "arbitrary"), 32, None),
+        (("parallel", "parallel"), 32, 0),
+        (("parallel", "parallel"), 24, 1),
+    ],
+)
+def test_the_verdict_names_the_split_where_there_is_a_choice(kinds, rows, split):
+    tiles = pl.BlockSpec(BLOCK, lambda i, j: (i, j))
+    whole = array(rows, 256)
+    options = {"in_specs": [tiles], "out_specs": tiles, "compiler_params": semantics(*kinds)}
+    fn = pl.pallas_call(copy, whole, grid=(rows // 8, 2), **options)
+    expected = [f"of the parallel dimensions, the cores split program_id({split})"]
+    assert texts(report(fn, whole, "tpu_v5p"), "assumptions") == expected * (split is not None)
+    assert texts(report(fn, whole, "tpu_v5e"), "assumptions") == []
+
+
+@pytest.mark.parametrize("host", [lambda y: y, jnp.sum])
+@pytest.mark.parametrize("steps", [3, 4])
+def test_a_grid_that_is_too_short_is_remarked_on(steps, host):
+    fn = pl.pallas_call(copy, array(32), grid=steps, in_specs=[ROWS], out_specs=ROWS)
+    proof = report(lambda x: host(fn(x)), array(32))
+    remark = "part of the output y (HBM of device 0) is never written, and holds garbage"
+    assert (proof["verdict"], texts(proof, "remarks")) == ("ok", [remark] * (steps < 4))
+
+
+def test_an_untouched_output_is_remarked_on_unless_it_is_dropped_or_aliases_an_input():
+    def kernel(x, y, spare):
+        pltpu.sync_copy(x, y)
+
+    def remarks(keep, **options):
+        fn = pl.pallas_call(kernel, [array(8)] * 2, in_specs=[HBM], out_specs=[HBM] * 2, **options)
+        return texts(report(lambda x: fn(x)[:keep], array(8)), "remarks")
+
+    assert remarks(2) == ["the output spare (HBM of device 0) is never written, and holds garbage"]
+    assert remarks(1) == []
+    assert remarks(2, input_output_aliases={0: 1}) == []
