@@ -17,8 +17,15 @@ typedef struct block_t {
   struct block_t* next;
 } block_t;
 
+typedef struct mapping_t {
+  struct mapping_t* next;
+  void* address;
+  size_t size;
+} mapping_t;
+
 struct tes_arena_t {
   block_t* blocks;
+  mapping_t* mappings;
   char* cursor;
   size_t left;
 };
@@ -32,32 +39,39 @@ static size_t padding(const void* address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);
 }
 
-// Faults on small pages are much of what a large array costs.
-void* tes_allocate_zeroed(size_t size) {
-  char* memory = calloc(1, size);
-  size_t skip = padding(memory, HUGE_PAGE);
-  if (memory && size >= skip + HUGE_PAGE) {
-    (void)madvise(memory + skip, (size - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-  }
-  return memory;
+// Faults on small pages are much of what a large array costs, so it starts on a huge one. What
+// calloc gave is kept just before the block.
+void* tes_zeroed_create(size_t size) {
+  if (size > SIZE_MAX / 2) return NULL;
+  size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+  void** start = (void**)calloc(1, sizeof *start + alignment + size);
+  if (!start) return NULL;
+  void** block = start + 1 + padding((void*)(start + 1), alignment) / sizeof *start;
+  block[-1] = (void*)start;
+  if (size >= HUGE_PAGE) (void)madvise((void*)block, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  return (void*)block;
+}
+
+void tes_zeroed_destroy(void* block) {
+  if (block) free(((void**)block)[-1]);
 }
 
 static char* add_block(tes_arena_t* arena, size_t size) {
-  if (size > SIZE_MAX / 2) return NULL;
-  block_t* block = tes_allocate_zeroed(sizeof(block_t) + CACHE_LINE + size);
+  block_t* block = size <= SIZE_MAX / 2 ? tes_zeroed_create(CACHE_LINE + size) : NULL;
   if (!block) return NULL;
   block->next = arena->blocks;
   arena->blocks = block;
-  return (char*)(block + 1) + padding(block + 1, CACHE_LINE);
+  return (char*)block + CACHE_LINE;
 }
 
 tes_arena_t* tes_arena_create(void) { return or_abort(calloc(1, sizeof(tes_arena_t))); }
 
 void tes_arena_destroy(tes_arena_t* arena) {
   if (!arena) return;
+  for (const mapping_t* m = arena->mappings; m; m = m->next) munmap(m->address, m->size);
   while (arena->blocks) {
     block_t* next = arena->blocks->next;
-    free(arena->blocks);
+    tes_zeroed_destroy(arena->blocks);
     arena->blocks = next;
   }
   free(arena);
@@ -81,6 +95,22 @@ void* tes_arena_try_alloc(tes_arena_t* arena, size_t size) {
 
 void* tes_arena_alloc(tes_arena_t* arena, size_t size) {
   return or_abort(tes_arena_try_alloc(arena, size));
+}
+
+// The file is laid over zero pages, which supply the NUL if it ends at a page's edge.
+void* tes_arena_map(tes_arena_t* arena, int descriptor, size_t size) {
+  const int access = PROT_READ | PROT_WRITE;
+  const int flags = MAP_PRIVATE | MAP_NORESERVE;
+  void* address = mmap(NULL, size + 1, access, flags | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) return NULL;
+  if (mmap(address, size, access, flags | MAP_FIXED, descriptor, 0) == MAP_FAILED) {
+    munmap(address, size + 1);
+    return NULL;
+  }
+  mapping_t* mapping = TES_NEW(arena, mapping_t);
+  *mapping = (mapping_t){arena->mappings, address, size + 1};
+  arena->mappings = mapping;
+  return address;
 }
 
 void* tes_arena_grow(tes_arena_t* arena, void* memory, size_t old_size, size_t new_size) {

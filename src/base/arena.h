@@ -22,12 +22,18 @@ __attribute__((returns_nonnull)) void* tes_arena_alloc(tes_arena_t* arena, size_
 // Returns NULL if there is not that much memory.
 void* tes_arena_try_alloc(tes_arena_t* arena, size_t size);
 
+// A private copy of an open file's `size` bytes, followed by a NUL, or NULL. A page takes no memory
+// until it is used; if the file has been cut short by then, that raises SIGBUS.
+void* tes_arena_map(tes_arena_t* arena, int descriptor, size_t size);
+
 // Moves an allocation of `old_size` bytes, or NULL, into a larger one. New bytes are not zeroed.
 __attribute__((returns_nonnull)) void* tes_arena_grow(tes_arena_t* arena, void* memory,
                                                       size_t old_size, size_t new_size);
 
-// Outside any arena: like calloc, for `free`. A large block's pages are untouched until used.
-void* tes_allocate_zeroed(size_t size);
+// Outside any arena: a zeroed, 64-byte aligned block, or NULL. A large one's pages are untouched
+// until used.
+void* tes_zeroed_create(size_t size);
+void tes_zeroed_destroy(void* block);  // accepts NULL
 
 #define TES_NEW(arena, type) ((type*)tes_arena_alloc((arena), sizeof(type)))
 #define TES_NEW_ARRAY(arena, type, count) \

@@ -92,3 +92,13 @@ void tes_array_extract(const tes_array_t* whole, const int64_t* offsets, tes_arr
 void tes_array_insert(tes_array_t* whole, const int64_t* offsets, const tes_array_t* block) {
   copy_rows(whole, offsets, block, true);
 }
+
+const void* tes_array_stretch(const tes_array_t* whole, const int64_t* offsets,
+                              const tes_shape_t* block) {
+  bool has_rows = false;
+  for (int i = 0; i < block->rank; i++) {
+    if (block->dims[i] == 0 || (has_rows && block->dims[i] != whole->shape.dims[i])) return NULL;
+    has_rows |= block->dims[i] > 1;
+  }
+  return (const char*)whole->data + row_offset(&whole->shape, offsets, block, 0);
+}

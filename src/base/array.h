@@ -39,4 +39,8 @@ tes_status_t tes_array_allocate(tes_diag_t* diag, const tes_shape_t* shape, tes_
 void tes_array_extract(const tes_array_t* whole, const int64_t* offsets, tes_array_t* block);
 void tes_array_insert(tes_array_t* whole, const int64_t* offsets, const tes_array_t* block);
 
+// That part where it lies, if it is one stretch of `whole`; else NULL.
+const void* tes_array_stretch(const tes_array_t* whole, const int64_t* offsets,
+                              const tes_shape_t* block);
+
 #endif  // TESSERA_BASE_ARRAY_H_

@@ -12,12 +12,14 @@
 
 #include "src/base/process.h"
 
+#define MAPPED_BYTES (1 << 20)  // a smaller file is quicker to read than to map
+
 static tes_status_t system_error(tes_diag_t* diag, const char* path, const char* action) {
   return tes_error(diag, TES_IN_FILE(path), "cannot %s: %s", action, strerror(errno));
 }
 
 static tes_status_t read_open_file(tes_diag_t* diag, const char* path, int descriptor,
-                                   size_t max_size, tes_bytes_t* out_contents) {
+                                   size_t max_size, bool may_map, tes_bytes_t* out_contents) {
   struct stat info;
   if (fstat(descriptor, &info) != 0) return system_error(diag, path, "read it");
   if (!S_ISREG(info.st_mode)) return tes_error(diag, TES_IN_FILE(path), "not a regular file");
@@ -27,9 +29,11 @@ static tes_status_t read_open_file(tes_diag_t* diag, const char* path, int descr
                      tes_format_bytes(diag->arena, info.st_size),
                      tes_format_bytes(diag->arena, (int64_t)max_size));
   }
-  char* data = tes_arena_try_alloc(diag->arena, size + 1);
+  char* data =
+      may_map && size >= MAPPED_BYTES ? tes_arena_map(diag->arena, descriptor, size) : NULL;
+  size_t done = data ? size : 0;
+  if (!data) data = tes_arena_try_alloc(diag->arena, size + 1);
   if (!data) return system_error(diag, path, "hold it in memory");
-  size_t done = 0;
   while (done < size) {
     ssize_t count = read(descriptor, data + done, size - done);
     if (count < 0) return system_error(diag, path, "read it");
@@ -40,14 +44,24 @@ static tes_status_t read_open_file(tes_diag_t* diag, const char* path, int descr
   return TES_OK;
 }
 
-tes_status_t tes_file_read(tes_diag_t* diag, const char* path, size_t max_size,
-                           tes_bytes_t* out_contents) {
+static tes_status_t read_file(tes_diag_t* diag, const char* path, size_t max_size, bool may_map,
+                              tes_bytes_t* out_contents) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return system_error(diag, path, "open it");
-  tes_status_t status = read_open_file(diag, path, descriptor, max_size, out_contents);
+  tes_status_t status = read_open_file(diag, path, descriptor, max_size, may_map, out_contents);
   close(descriptor);
   return status;
+}
+
+tes_status_t tes_file_read(tes_diag_t* diag, const char* path, size_t max_size,
+                           tes_bytes_t* out_contents) {
+  return read_file(diag, path, max_size, false, out_contents);
+}
+
+tes_status_t tes_file_map(tes_diag_t* diag, const char* path, size_t max_size,
+                          tes_bytes_t* out_contents) {
+  return read_file(diag, path, max_size, true, out_contents);
 }
 
 static bool put(FILE* file, const tes_bytes_t* bytes) {

@@ -27,6 +27,11 @@ typedef TES_VEC(tes_file_t) tes_files_t;
 tes_status_t tes_file_read(tes_diag_t* diag, const char* path, size_t max_size,
                            tes_bytes_t* out_contents);
 
+// The same for a file of arrays, of which only the parts that are used take memory. See
+// tes_arena_map for the price.
+tes_status_t tes_file_map(tes_diag_t* diag, const char* path, size_t max_size,
+                          tes_bytes_t* out_contents);
+
 // The file appears whole or not at all.
 tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data, size_t size);
 

@@ -163,7 +163,7 @@ tes_status_t tes_npy_decode(tes_diag_t* diag, const char* path, tes_bytes_t file
 tes_status_t tes_npy_read(tes_diag_t* diag, const char* path, tes_dtype_t untyped,
                           tes_array_t* out_array) {
   tes_bytes_t file;
-  TES_TRY(tes_file_read(diag, path, MAX_FILE_BYTES, &file));
+  TES_TRY(tes_file_map(diag, path, MAX_FILE_BYTES, &file));
   header_t header = {0};
   const char* elements = NULL;
   TES_TRY(read_header(diag, path, file, untyped, &header, &elements));

@@ -8,6 +8,7 @@ c_binary(
     ]),
     linkopts = [
         "-no-pie",  # relocating MLIR and LLVM would take a third of a small run
+        "-Wl,-z,keep-text-section-prefix",  # gathers LLVM's static constructors on a few pages
         "-Wl,-rpath,$$ORIGIN/../lib",  # where //:dist puts the shared libraries
     ],
     visibility = ["//:__subpackages__"],

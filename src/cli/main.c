@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "src/base/version.h"
 #include "src/cli/commands.h"
@@ -46,7 +47,16 @@ static tes_status_t dispatch(tes_diag_t* diag, int argc, char** argv) {
   return tes_error(diag, TES_NOWHERE, "unknown command '%s'; 'tessera --help' lists them", argv[0]);
 }
 
+// Large arrays are used where they lie in their files.
+static void report_vanished_input(int number) {
+  static const char text[] = "error: an input file was cut short, or failed, while it was in use\n";
+  (void)number;
+  (void)!write(STDERR_FILENO, text, sizeof text - 1);
+  _exit(TES_INVALID);
+}
+
 int main(int argc, char** argv) {
+  (void)signal(SIGBUS, report_vanished_input);
   (void)signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error like a full disk
   tes_diag_t diag = {.arena = tes_arena_create()};
   tes_status_t status = dispatch(&diag, argc - 1, argv + 1);

@@ -194,11 +194,18 @@ static tes_status_t run_launch(const tes_execution_t* execution, const tes_step_
 
 static void provide_input(const tes_execution_t* execution, const tes_port_t* port,
                           void* elements) {
-  bool is_whole = port->split_count == 0 || execution->options.devices == 1;
-  if (is_whole && part_of(execution, port->value, 0).data && (uintptr_t)elements % 4 == 0) {
-    tes_machine_buffer_lend(execution->buffers[port->value], elements);
-  } else {
-    scatter(execution, port, elements);
+  tes_array_t global = {port->global, elements};
+  for (int device = 0; device < execution->options.devices; device++) {
+    tes_array_t part = part_of(execution, port->value, device);
+    if (!part.data) continue;
+    int64_t offsets[TES_MAX_RANK];
+    tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
+    const void* stretch = tes_array_stretch(&global, offsets, &part.shape);
+    if (stretch && (uintptr_t)stretch % 4 == 0) {
+      tes_machine_buffer_lend(execution->buffers[port->value], device, stretch);
+    } else {
+      tes_array_extract(&global, offsets, &part);
+    }
   }
 }
 

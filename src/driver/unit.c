@@ -72,7 +72,7 @@ static tes_status_t load_python(tes_unit_t* unit, bool for_verifier) {
 static tes_status_t load_exported(tes_unit_t* unit, bool for_verifier) {
   tes_bytes_t exported;
   TES_TRY(refuse_defines(unit->diag, unit->source));
-  TES_TRY(tes_file_read(unit->diag, unit->source->path, MAX_EXPORTED_BYTES, &exported));
+  TES_TRY(tes_file_map(unit->diag, unit->source->path, MAX_EXPORTED_BYTES, &exported));
   return read_exported(unit, exported, for_verifier);
 }
 

@@ -40,8 +40,10 @@ void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device) {
   return buffer->memories[device]->data;
 }
 
-void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, const void* elements) {
-  for (int i = 0; i < memory_count(buffer); i++) buffer->memories[i]->data = (uint8_t*)elements;
+void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, int device, const void* elements) {
+  for (int i = device; i < memory_count(buffer); i += buffer->devices) {
+    buffer->memories[i]->data = (uint8_t*)elements;
+  }
 }
 
 static bool is_on_chip(const tes_machine_buffer_t* buffer) {

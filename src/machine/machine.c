@@ -1,12 +1,9 @@
 // A machine's life, and its budget of memory.
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
-
-#define ALIGNMENT 64
 
 tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t* options) {
   tes_arena_t* arena = tes_arena_create();
@@ -27,22 +24,17 @@ void tes_machine_destroy(tes_machine_t* machine) {
   tes_arena_destroy(machine->arena);
 }
 
-// Aligned for whole vectors. The byte before the aligned block holds the distance to the real one.
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
   if (bytes > machine->options.max_memory_bytes - machine->allocated) return NULL;
-  uint8_t* block = tes_allocate_zeroed((size_t)bytes + ALIGNMENT + sizeof(tes_word_t));
-  if (!block) return NULL;
-  machine->allocated += bytes;
-  uint8_t shift = (uint8_t)(ALIGNMENT - (uintptr_t)block % ALIGNMENT);
-  block[shift - 1] = shift;
-  return block + shift;
+  void* block = tes_zeroed_create((size_t)bytes + sizeof(tes_word_t));
+  if (block) machine->allocated += bytes;
+  return block;
 }
 
 void tes_machine_free(tes_machine_t* machine, void* memory, int64_t bytes) {
   if (!memory) return;
   machine->allocated -= bytes;
-  uint8_t* aligned = memory;
-  free(aligned - aligned[-1]);
+  tes_zeroed_destroy(memory);
 }
 
 tes_status_t tes_machine_out_of_memory(tes_machine_t* machine, tes_loc_t loc, const char* what,

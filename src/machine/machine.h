@@ -87,9 +87,9 @@ tes_status_t tes_machine_buffer_create(tes_machine_t* machine, const tes_buffer_
 // buffer has no values.
 void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device);
 
-// Spares a copy: the buffer, which must have values, reads these elements in place on every device
+// Spares a copy: the buffer, which must have values, reads these elements in place on `device`
 // until a kernel may write to it. They must outlive the machine, and are never changed.
-void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, const void* elements);
+void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, int device, const void* elements);
 
 // The host reads the whole buffer, or writes it, between two launches. Both are events, since a
 // DMA may still be in flight. Reading reports poison; writing makes the buffer written.

@@ -61,7 +61,7 @@ static tes_status_t run(fixture_t* f, const char* body, tes_machine_options_t op
                                    .has_values = true,
                                    .is_result = i == 2};
     TES_TRY(tes_machine_buffer_create(f->machine, &buffer, &f->buffers[i]));
-    if (i < 2) tes_machine_buffer_lend(f->buffers[i], kInput);
+    if (i < 2) tes_machine_buffer_lend(f->buffers[i], 0, kInput);
   }
   TES_TRY(tes_machine_launch(f->machine, f->code, f->buffers));
   return tes_machine_finish(f->machine);

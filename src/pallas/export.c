@@ -103,7 +103,7 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   if (result.exit_status != 0 || !tes_file_exists(output)) {
     return explain_failure(diag, options, &result);
   }
-  return tes_file_read(diag, output, MAX_EXPORTED_BYTES, out_exported);
+  return tes_file_map(diag, output, MAX_EXPORTED_BYTES, out_exported);
 }
 
 tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,

@@ -21,7 +21,7 @@ import numpy as np  # noqa: E402
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 KERNELS = Path(__file__).parent / "simulator_kernels.py"
-RUNS = 5
+RUNS = 15
 
 
 def cpu_seconds(function):
@@ -82,6 +82,15 @@ def compare(folder, source, devices=1, cores=1, kernel=()):
     return seconds, peak_mib(*run), json.loads(warm) if kernel else cold
 
 
+def memory(folder, size):
+    tessera, program, target = os.environ["TESSERA"], folder / "p.tsx", "--target=tpu_v5e"
+    measure(tessera, "export", KERNELS, "-o", program, target, "-Dkernel=matmul", f"-Dsize={size}")
+    peak = peak_mib(tessera, "run", program, "-o", folder, target)
+    print(
+        f"matmul {size}^3: {3 * 4 * size**2 / 2**20:4.0f} MiB of arrays, a peak of {peak:4.0f} MiB"
+    )
+
+
 def row(name, ours, peak, theirs, what):
     print(f"{name:10} {ours:8.4f} s {peak:4.0f} MiB   {what} {theirs:7.3f} s {theirs / ours:6.1f}x")
 
@@ -101,6 +110,8 @@ def main(folder):
     print(
         f"OpenBLAS alone {blas:.4f} s: the whole matmul run takes {matmul[0] / blas:.2f} times that"
     )
+    for size in 256, 1024, 2048, 4096:
+        memory(folder, size)
 
 
 if __name__ == "__main__":

@@ -187,6 +187,7 @@ LEAKING_MASKS = {
     "one_row_late": lambda tile, valid: jnp.where(rows(32, 128) <= 16, tile, 0),
     "column_sums": lambda tile, valid: jnp.where(valid, down(tile), 0),
     "matmul_columns": lambda tile, valid: jnp.where(valid, mixing_rows(tile), 0),
+    "matmul_sum": lambda tile, valid: tile + mixing_columns(jnp.where(valid, tile, 0)),
     "moved": lambda tile, valid: jnp.where(valid, pltpu.roll(tile, 1, 0), 0),
     "own_condition": lambda tile, valid: jnp.where(tile > 0, 1.0, 0.0),
 }

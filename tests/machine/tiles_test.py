@@ -355,3 +355,23 @@ def test_random_programs(seed):
     expected = random_block(random.Random(seed), NumPy, list(x), expected_memory, 0, 24)
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(memory, expected_memory)
+
+
+def test_a_product_that_is_added_to():
+    def used_twice(xp, a, b, c):
+        product = a @ b
+        return (product + c) * product
+
+    def doubled(xp, a, b, c):
+        product = a @ b
+        return product + product
+
+    cases = {
+        "left": lambda xp, a, b, c: c + a @ b,
+        "right": lambda xp, a, b, c: b @ c + a,
+        "own_operand": lambda xp, a, b, c: a + a @ a,
+        "chain": lambda xp, a, b, c: c @ a + c @ b + c @ c,
+        "used_twice": lambda xp, a, b, c: used_twice(xp, b, a, c),
+        "doubled": lambda xp, a, b, c: doubled(xp, b, b, c),
+    }
+    check(cases, *np.random.default_rng(0).integers(-4, 5, (3, 128, 128)).astype(np.float32))

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/machine/ops/elementwise.h"
+#include "src/machine/ops/matmul.h"
 
 // Within one unit in the last place, in a form that vectorises: x = n ln 2 + r, with the Taylor
 // series for exp(r). 2^n is applied in two halves, so that subnormal results come out right.
@@ -77,6 +78,12 @@ TES_ELEMENTWISE(compare_une, i, -(a.f != b.f))
 TES_ELEMENTWISE(compare_uno, i, -isunordered(a.f, b.f))
 TES_ELEMENTWISE(compare_true, u, a.u | UINT32_MAX)
 
+static tes_status_t decode_add(tes_decoder_t* d, tes_instr_t* in) {
+  TES_TRY(tes_decode_elementwise(d, in));
+  tes_product_absorb_sum(d, in);
+  return TES_OK;
+}
+
 static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
   static const tes_run_t kByPredicate[] = {compare_false, compare_oeq, compare_ogt, compare_oge,
                                            compare_olt,   compare_ole, compare_one, compare_ord,
@@ -86,7 +93,7 @@ static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 const tes_opcode_t tes_float_ops[] = {
-    TES_BINARY_ROW("arith.addf", add),
+    {"arith.addf", "ee:v", NULL, add, tes_spread_elementwise, .decode = decode_add},
     TES_BINARY_ROW("arith.subf", subtract),
     TES_BINARY_ROW("arith.mulf", multiply),
     TES_BINARY_ROW("arith.divf", divide),

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "mlir-c/BuiltinAttributes.h"
 #include "src/machine/decode.h"
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
@@ -262,6 +263,34 @@ static tes_status_t decode_matmul(tes_decoder_t* d, tes_instr_t* in) {
     return tes_decode_refuse(d, "%s is not modelled for these shapes", numbers);
   }
   return check_product(d, in, &matmul->product);
+}
+
+static bool is_zero_tile(MlirValue value) {
+  MlirOperation op = tes_value_definition(value);
+  if (mlirOperationIsNull(op) || !tes_op_is(op, "arith.constant")) return false;
+  MlirAttribute tile = tes_op_attribute(op, "value");
+  return mlirAttributeIsADenseElements(tile) && mlirDenseElementsAttrIsSplat(tile) &&
+         mlirFloatAttrGetValueDouble(mlirDenseElementsAttrGetSplatValue(tile)) == 0;
+}
+
+// Whether `value` is an f32 product onto zeros, made just before `user`, and for it alone.
+static bool is_bare_product(MlirValue value, MlirOperation user) {
+  MlirOperation op = tes_value_definition(value);
+  return !mlirOperationIsNull(op) && tes_op_is(op, "tpu.matmul") &&
+         mlirOperationEqual(tes_op_next(op), user) && tes_type_of(value).shape.dtype == TES_F32 &&
+         mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value))) &&
+         is_zero_tile(mlirOperationGetOperand(op, 2));
+}
+
+void tes_product_absorb_sum(tes_decoder_t* d, tes_instr_t* sum) {
+  for (int i = 0; i < 2; i++) {
+    if (!is_bare_product(mlirOperationGetOperand(d->op, i), d->op)) continue;
+    tes_instr_t product = d->code->instrs.items[--d->code->instrs.count];
+    product.args[2] = sum->args[1 - i];
+    product.out = sum->out;
+    *sum = product;
+    return;
+  }
 }
 
 const tes_opcode_t tes_matmul_ops[] = {

@@ -16,6 +16,10 @@ typedef struct {
 // From the attributes transpose_a and transpose_b, and the operands a, b and acc, of rank 2.
 tes_status_t tes_product_decode(tes_decoder_t* d, tes_instr_t* in, tes_product_t* out_product);
 
+// Pallas writes `acc + a @ b` as a product onto zeros and a sum. If the sum being decoded is such a
+// one, it takes the product's place, with `acc` for the zeros: two passes over the tile fewer.
+void tes_product_absorb_sum(tes_decoder_t* d, tes_instr_t* sum);
+
 // Both work on `sum` in place: the first adds the product to it, the second the product's poison.
 void tes_product_add(const tes_product_t* p, const tes_word_t* a, const tes_word_t* b,
                      tes_word_t* sum);
