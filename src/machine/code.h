@@ -74,9 +74,10 @@ typedef struct {
   // Fills the result's poison from the operands'; see poison.h. NULL if `run` sees to it.
   void (*spread)(tes_core_t* core, const tes_instr_t* in);
   tes_status_t (*decode)(tes_decoder_t* decoder, tes_instr_t* in);  // reads attributes; or NULL
-  int variant;      // tells apart the ops that share a function
-  bool can_lend;    // a load whose `run` may point its result at the memory
-  bool has_effect;  // runs even if nothing uses its result; writing a view implies it
+  int variant;            // tells apart the ops that share a function
+  bool can_lend;          // a load whose `run` may point its result at the memory
+  bool can_sum_in_place;  // a product whose `run` may point its result at its last operand
+  bool has_effect;        // runs even if nothing uses its result; writing a view implies it
 } tes_opcode_t;
 
 struct tes_instr_t {

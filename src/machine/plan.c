@@ -108,6 +108,21 @@ static void place_registers(placer_t* p) {
   }
 }
 
+// `ref[...] += a @ b` adds to the tile where it lies, if the load and the product serve only that.
+static void find_sum_in_place(placer_t* p, const tes_instr_t* load) {
+  const tes_instr_t* product = &p->code->instrs.items[p->lives[load->out.reg].last];
+  if (!product->opcode->can_sum_in_place || product->args[2].reg != load->out.reg ||
+      !p->plan->slice.computed[product->out.reg]) {
+    return;
+  }
+  const tes_instr_t* store = product + 1;
+  while (!is_kept(&p->plan->slice, store)) store++;
+  if (tes_access_stores_back(load, store) && store->args[0].reg == product->out.reg &&
+      p->lives[product->out.reg].last == store->index) {
+    p->loans[product->out.reg] = TES_NEW(p->arena, tes_word_t*);
+  }
+}
+
 // A tile of f32 need not be copied out of memory if nothing can write there, and no other core can
 // run, between the load and the tile's last use. So all cores can also share one pointer for it.
 static void find_loans(placer_t* p) {
@@ -120,6 +135,7 @@ static void find_loans(placer_t* p) {
     if (in->opcode->can_lend && in->out.count >= TILE_ALIGNMENT &&
         tes_operand_dtype(&in->out) == TES_F32 && p->lives[in->out.reg].last < next_change) {
       p->loans[in->out.reg] = TES_NEW(p->arena, tes_word_t*);
+      find_sum_in_place(p, in);
     }
   }
 }

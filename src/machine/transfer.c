@@ -90,7 +90,8 @@ static void read_raw(span_t span, tes_word_t* out) {
 static void write_raw(span_t span, const tes_word_t* raw) {
   const tes_memory_t* memory = span.view->memory;
   if (is_dense(span) && memory->bytes == 4) {
-    memcpy(memory->data + 4 * span.at, raw, 4 * (size_t)span.count);
+    uint8_t* place = memory->data + 4 * span.at;
+    if (place != (const uint8_t*)raw) memcpy(place, raw, 4 * (size_t)span.count);
     return;
   }
   uint32_t mask = tes_low_bits(memory->bits / span.view->split);

@@ -8,6 +8,7 @@ import csv
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -74,21 +75,41 @@ def compare(folder, source, devices=1, cores=1, kernel=()):
     flags = ["--target", "tpu_v5p" if cores == 2 else "tpu_v5e"]
     defines = [f"-Dkernel={name}" for name in kernel]
     measure(tessera, "export", source, "-o", program, "--devices", devices, *flags, *defines)
-    run = [tessera, "run", program, "-o", folder, *flags]
-    seconds = min(measure(*run)[0] for _ in range(RUNS))
+    run = [tessera, "run", program, "-o", folder / "out", *flags]
+    seconds = min(run_afresh(run, folder) for _ in range(RUNS))
     os.environ["JAX_NUM_CPU_DEVICES"] = str(devices)
     cold, warm = measure(sys.executable, __file__, source, cores, expected, *kernel)
-    np.testing.assert_allclose(np.load(folder / "out0.npy"), np.load(expected), atol=1e-3)
+    np.testing.assert_allclose(np.load(folder / "out/out0.npy"), np.load(expected), atol=1e-3)
     return seconds, peak_mib(*run), json.loads(warm) if kernel else cold
 
 
-def memory(folder, size):
+def matmul_command(folder, size):
     tessera, program, target = os.environ["TESSERA"], folder / "p.tsx", "--target=tpu_v5e"
     measure(tessera, "export", KERNELS, "-o", program, target, "-Dkernel=matmul", f"-Dsize={size}")
-    peak = peak_mib(tessera, "run", program, "-o", folder, target)
-    print(
-        f"matmul {size}^3: {3 * 4 * size**2 / 2**20:4.0f} MiB of arrays, a peak of {peak:4.0f} MiB"
-    )
+    return [tessera, "run", program, "-o", folder / "out", target]
+
+
+def run_afresh(command, folder):
+    """Replacing the last run's output would add the cost of deleting it."""
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return measure(*command)[0]
+
+
+def beside_blas(folder):
+    """By turns, so that a slow spell of the machine falls on both."""
+    command = matmul_command(folder, 1024)
+    x, y = np.ones((2, 1024, 1024), np.float32)
+    pairs = [(run_afresh(command, folder), cpu_seconds(lambda: x @ y)) for _ in range(RUNS)]
+    ours, blas = np.min(pairs, axis=0)
+    print(f"the whole matmul run {ours:.4f} s, OpenBLAS alone {blas:.4f} s: {ours / blas:.2f}x")
+
+
+def memory(folder):
+    """The smallest run is nearly all code, of which Linux maps more or less as it has cached it."""
+    base = peak_mib(*matmul_command(folder, 128))
+    for size in 1024, 2048, 4096:
+        arrays, peak = 3 * 4 * size**2 / 2**20, peak_mib(*matmul_command(folder, size))
+        print(f"matmul {size}^3: {arrays:.0f} MiB of arrays, {base:.0f} + {peak - base:.0f} MiB")
 
 
 def row(name, ours, peak, theirs, what):
@@ -103,15 +124,9 @@ def main(folder):
         source = CORPUS / f"{case['name']}.py"
         row(case["name"], *compare(folder, source, case["devices"], int(case["cores"])), "cold")
     row("attention", *compare(folder, KERNELS, kernel=["attention"]), "warm")
-    matmul = compare(folder, KERNELS, kernel=["matmul"])
-    row("matmul", *matmul, "warm")
-    x, y = np.ones((2, 1024, 1024), np.float32)
-    blas = min(cpu_seconds(lambda: x @ y) for _ in range(RUNS))
-    print(
-        f"OpenBLAS alone {blas:.4f} s: the whole matmul run takes {matmul[0] / blas:.2f} times that"
-    )
-    for size in 256, 1024, 2048, 4096:
-        memory(folder, size)
+    row("matmul", *compare(folder, KERNELS, kernel=["matmul"]), "warm")
+    beside_blas(folder)
+    memory(folder)
 
 
 if __name__ == "__main__":

@@ -375,3 +375,55 @@ def test_a_product_that_is_added_to():
         "doubled": lambda xp, a, b, c: doubled(xp, b, b, c),
     }
     check(cases, *np.random.default_rng(0).integers(-4, 5, (3, 128, 128)).astype(np.float32))
+
+
+def accumulate(total, a):
+    total[0] += a[...] @ a[...]
+
+
+def accumulate_own_square(total, a):
+    total[0] += total[0] @ total[0]
+
+
+def accumulate_strided(total, a):
+    total[1, ::2] += a[:64] @ total[0]
+
+
+def accumulate_elsewhere(total, a):
+    total[1] = total[0] + a[...] @ a[...]
+
+
+def accumulate_and_keep_the_old(total, a):
+    old = total[0] * 1
+    total[0] = old + a[...] @ a[...]
+    total[1] = old
+
+
+def accumulate_and_use_again(total, a):
+    new = total[0] + a[...] @ a[...]
+    total[0] = new
+    total[0] = a[...]
+    total[1] = new
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        accumulate,
+        accumulate_own_square,
+        accumulate_strided,
+        accumulate_elsewhere,
+        accumulate_and_keep_the_old,
+        accumulate_and_use_again,
+    ],
+)
+def test_a_product_that_is_added_to_memory(update):
+    def kernel(start, a, total):
+        total[...] = start[...]
+        update(total, a)
+
+    values = np.random.default_rng(0).integers(-4, 5, (3, 128, 128)).astype(np.float32)
+    expected, a = values[:2].copy(), values[2]
+    update(expected, a)
+    program = call(kernel, shape(2, 128, 128), [VMEM, VMEM])
+    assert_same(simulate(program, values[:2], a), expected, update.__name__)

@@ -164,6 +164,17 @@ static tes_status_t decode_store(tes_decoder_t* d, tes_instr_t* in) {
   return decode_box(d, in, &in->args[0], 1);
 }
 
+bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store) {
+  if (store->run != run_store || store->arg_count != load->arg_count + 1) return false;
+  for (int i = 0; i < load->arg_count; i++) {
+    if (load->args[i].reg != store->args[i + 1].reg) return false;
+  }
+  const box_t* read = load->detail;
+  const box_t* written = store->detail;
+  return memcmp(read->sizes, written->sizes, sizeof read->sizes) == 0 &&
+         memcmp(read->steps, written->steps, sizeof read->steps) == 0;
+}
+
 static tes_flow_t run_discard(tes_core_t* core, const tes_instr_t* in) {
   const tes_view_t* view = tes_view(core, &in->args[0]);
   if (tes_view_elements(view) && tes_check_view(core, in, view, "this window")) {

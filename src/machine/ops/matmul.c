@@ -145,6 +145,10 @@ typedef struct {
 typedef void (*product_function_t)(const tes_product_t*, const tes_word_t*, const tes_word_t*,
                                    tes_word_t*);
 
+static bool overlap(const tes_word_t* a, int a_count, const tes_word_t* b, int b_count) {
+  return (uintptr_t)a < (uintptr_t)(b + b_count) && (uintptr_t)b < (uintptr_t)(a + a_count);
+}
+
 static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_function_t function) {
   const matmul_t* matmul = in->detail;
   const tes_word_t* operands[2];
@@ -159,12 +163,21 @@ static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_functio
     operands[i] = room;
   }
   tes_word_t* sum = tes_words(core, &in->out);
-  memcpy(sum, tes_words(core, &in->args[2]), sizeof *sum * in->out.count);
+  const tes_word_t* start = tes_words(core, &in->args[2]);
+  if (sum != start) memcpy(sum, start, sizeof *sum * in->out.count);
   function(&matmul->product, operands[0], operands[1], sum);
   return TES_FLOW_GO;
 }
 
 static tes_flow_t run_matmul(tes_core_t* core, const tes_instr_t* in) {
+  if (in->out.loan) {
+    tes_word_t* start = tes_words(core, &in->args[2]);
+    bool is_factor = false;
+    for (const tes_operand_t* factor = in->args; factor < in->args + 2; factor++) {
+      is_factor |= overlap(start, in->out.count, tes_words(core, factor), factor->count);
+    }
+    *in->out.loan = is_factor ? core->values + in->out.at : start;
+  }
   return apply(core, in, tes_product_add);
 }
 
@@ -296,8 +309,8 @@ void tes_product_absorb_sum(tes_decoder_t* d, tes_instr_t* sum) {
 const tes_opcode_t tes_matmul_ops[] = {
     {"tpu.matmul", "vve:v",
      "dimension_numbers precision transpose_lhs transpose_lhs_hint transpose_rhs", run_matmul,
-     spread_matmul, .decode = decode_matmul},
+     spread_matmul, .decode = decode_matmul, .can_sum_in_place = true},
     {"tes.dot", "vve:v", "transpose_a transpose_b", run_matmul, spread_matmul,
-     .decode = decode_matmul},
+     .decode = decode_matmul, .can_sum_in_place = true},
     {0},
 };

@@ -27,6 +27,9 @@ extern const tes_opcode_t tes_opcode_move;  // hands a value to a loop or out of
 extern const tes_opcode_t tes_opcode_copy;  // the same, as a use of the value
 extern const tes_opcode_t tes_opcode_return;
 
+// Whether `store` is a store, with no mask, to just the elements that `load` reads.
+bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store);
+
 // What a blocked core waits for: "waits for 4096 bytes on recv[1], which has 0".
 const char* tes_sync_describe_wait(tes_core_t* core);
 const char* tes_hopper_describe_wait(tes_core_t* core);
