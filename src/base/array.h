@@ -23,6 +23,12 @@ typedef struct {
   void* data;  // NULL for a bare shape
 } tes_array_t;
 
+// The elements of an array from `starts` up to `ends`.
+typedef struct {
+  int64_t starts[TES_MAX_RANK];
+  int64_t ends[TES_MAX_RANK];
+} tes_bounds_t;
+
 // Whether no dimension is negative and the shape has under 2^48 elements. The two counts below
 // need that.
 bool tes_shape_is_valid(const tes_shape_t* shape);

@@ -111,17 +111,29 @@ static tes_id_t whole_region(tes_machine_t* machine, tes_memory_t* memory) {
   return tes_events_region(machine->events, &whole);
 }
 
-void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
-                                tes_loc_t loc) {
-  tes_events_t* events = machine->events;
+// These elements leave the kernels at `loc`.
+static void deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
+                    const tes_shape_t* shape, const tes_bounds_t* boxes, tes_loc_t loc) {
+  if (buffer->memories[0]->counters) return;
   for (int device = 0; device < machine->options.devices; device++) {
-    tes_memory_t* memory = buffer->memories[device];
-    tes_poison_check_result(machine, memory, loc);
-    if (!events || memory->counters) continue;
-    TES_PUSH(events->arena, &events->deliveries,
-             (tes_delivery_t){whole_region(machine, memory),
-                              tes_record_site(machine, &buffer->options.loc)});
+    tes_view_t view;
+    tes_view_whole(&view, buffer->memories[device], TES_NONE, shape);
+    for (int d = 0; boxes && d < shape->rank; d++) {
+      const tes_bounds_t* box = &boxes[device];
+      tes_view_narrow(&view, d, box->starts[d], TES_MAX(box->ends[d] - box->starts[d], 0));
+    }
+    if (tes_view_elements(&view) == 0) continue;
+    tes_poison_check_result(machine, &view, loc);
+    if (!machine->events) continue;
+    tes_delivery_t delivery = {.site = tes_record_site(machine, &buffer->options.loc)};
+    tes_record_region(machine, NULL, &view, &delivery.region);
+    TES_PUSH(machine->events->arena, &machine->events->deliveries, delivery);
   }
+}
+
+void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer) {
+  const tes_buffer_options_t* options = &buffer->options;
+  if (options->is_result) deliver(machine, buffer, &options->shape, NULL, options->loc);
 }
 
 // To the verifier, the host's access is a launch of one event on each device's first core.
@@ -152,9 +164,10 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
 }
 
 tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                     const tes_shape_t* shape, const tes_bounds_t* used,
                                      tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
-  tes_machine_buffer_deliver(machine, buffer, loc);
+  deliver(machine, buffer, shape, used, loc);
   return machine->failure;
 }
 
@@ -171,7 +184,7 @@ tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer
 
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
   record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
-  if (buffer->options.is_result) tes_machine_buffer_deliver(machine, buffer, buffer->options.loc);
+  tes_machine_buffer_deliver(machine, buffer);
   for (int i = 0; i < memory_count(buffer); i++) {
     tes_memory_mark_unwritten(machine, buffer->memories[i]);
   }

@@ -78,8 +78,7 @@ static void check_semaphores(tes_machine_t* machine, const tes_memory_t* memory)
 
 tes_status_t tes_machine_finish(tes_machine_t* machine) {
   for (size_t i = 0; i < machine->buffers.count; i++) {
-    const tes_machine_buffer_t* buffer = machine->buffers.items[i];
-    if (buffer->options.is_result) tes_machine_buffer_deliver(machine, buffer, buffer->options.loc);
+    tes_machine_buffer_deliver(machine, machine->buffers.items[i]);
   }
   for (size_t i = 0; !machine->events && i < machine->memories.count; i++) {
     check_semaphores(machine, machine->memories.items[i]);

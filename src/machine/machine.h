@@ -92,8 +92,10 @@ void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device);
 void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, int device, const void* elements);
 
 // The host reads the whole buffer, or writes it, between two launches. Both are events, since a
-// DMA may still be in flight. Reading reports poison; writing makes the buffer written.
+// DMA may still be in flight. Writing makes the buffer written. Reading reports poison in the part
+// that is used: each device's box in `used`, of the buffer taken as `shape`; or all, if it is NULL.
 tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                     const tes_shape_t* shape, const tes_bounds_t* used,
                                      tes_loc_t loc);
 tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer,
                                       tes_loc_t loc);

@@ -87,10 +87,10 @@ bool tes_poison_check_control(tes_core_t* core, const tes_instr_t* in, const cha
   return !worst;
 }
 
-void tes_poison_check_result(tes_machine_t* machine, const tes_memory_t* memory, tes_loc_t loc) {
-  if (machine->options.mode == TES_MACHINE_TRACE || tes_shadow_is_clean(&memory->shadow)) return;
+static void check_stretch(tes_machine_t* machine, const tes_memory_t* memory, int64_t at,
+                          int64_t end, tes_loc_t loc) {
   tes_poison_t poison = 0;
-  for (int64_t at = 0; (at = tes_shadow_find(&memory->shadow, at, poison, &poison)) >= 0;) {
+  while ((at = tes_shadow_find(&memory->shadow, at, end, poison, &poison)) >= 0) {
     if (poison < TES_FIRST_POISON || origin_of(machine, poison)->reported) continue;
     tes_origin_t* origin = origin_of(machine, poison);
     const char* text = tes_format(machine->arena, "the value reaches the output %s",
@@ -103,6 +103,17 @@ void tes_poison_check_result(tes_machine_t* machine, const tes_memory_t* memory,
       const tes_loc_t* use =
           loc.file ? tes_arena_copy(machine->arena, &loc, sizeof loc) : origin->loc;
       report(machine, origin, use, text);
+    }
+  }
+}
+
+void tes_poison_check_result(tes_machine_t* machine, const tes_view_t* view, tes_loc_t loc) {
+  const tes_memory_t* memory = view->memory;
+  if (machine->options.mode == TES_MACHINE_TRACE || tes_shadow_is_clean(&memory->shadow)) return;
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    int64_t stretch = r.stride == 1 ? r.length : 1;
+    for (int64_t i = 0; i < r.length; i += stretch) {
+      check_stretch(machine, memory, r.at + i * r.stride, r.at + i * r.stride + stretch, loc);
     }
   }
 }

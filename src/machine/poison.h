@@ -50,8 +50,8 @@ void tes_poison_decides(tes_core_t* core, const tes_instr_t* in, tes_poison_t po
 // Whether all the instruction's control operands are sound. If not, that is reported.
 bool tes_poison_check_control(tes_core_t* core, const tes_instr_t* in, const char* what);
 
-// Reports the poison in a memory whose contents leave the kernels.
-void tes_poison_check_result(tes_machine_t* machine, const tes_memory_t* memory, tes_loc_t loc);
+// Reports the poison in a view of whole elements that leave the kernels.
+void tes_poison_check_result(tes_machine_t* machine, const tes_view_t* view, tes_loc_t loc);
 
 // Gives the result of a tracked instruction its poison, by the op's `spread`.
 void tes_poison_spread(tes_core_t* core, const tes_instr_t* in);

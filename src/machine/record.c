@@ -121,22 +121,23 @@ static void add_dimension(tes_region_t* region, int64_t count, int64_t stride) {
   }
 }
 
-bool tes_record_region(tes_core_t* core, const tes_view_t* view, tes_id_t* out_region) {
+bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
+                       tes_id_t* out_region) {
   *out_region = 0;
   if (tes_view_elements(view) == 0) return true;
   if (view->split > 1) {
     tes_view_t joined = *view;
-    return tes_view_join(&joined) && tes_record_region(core, &joined, out_region);
+    return tes_view_join(&joined) && tes_record_region(machine, core, &joined, out_region);
   }
   int bits = view->memory->bits;
-  tes_region_t region = {.buffer = tes_record_buffer(core->machine, core, view->memory),
+  tes_region_t region = {.buffer = tes_record_buffer(machine, core, view->memory),
                          .offset = view->offset * bits,
                          .run = bits};
   for (int d = view->rank - 1; d >= 0; d--) {
     add_dimension(&region, view->dims[d].size, view->dims[d].stride * bits);
   }
   add_dimension(&region, view->parts, view->pitch * bits);
-  *out_region = tes_events_region(core->machine->events, &region);
+  *out_region = tes_events_region(machine->events, &region);
   return true;
 }
 
@@ -192,7 +193,7 @@ void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t
                        const tes_view_t* view) {
   if (!core->machine->events) return;
   tes_id_t region;
-  if (tes_record_region(core, view, &region)) {
+  if (tes_record_region(core->machine, core, view, &region)) {
     record_region_access(core, in, kind, region);
   } else {
     record_split_access(core, in, kind, view);

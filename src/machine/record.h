@@ -23,7 +23,8 @@ tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_m
 tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view);
 
 // The view must be in range. Gives false if it holds parts of elements, and so is no one region.
-bool tes_record_region(tes_core_t* core, const tes_view_t* view, tes_id_t* out_region);
+bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
+                       tes_id_t* out_region);
 
 // --- Events --------------------------------------------------------------------------------------
 

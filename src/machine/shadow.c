@@ -151,9 +151,9 @@ tes_poison_t tes_shadow_merge(const tes_shadow_t* shadow, int64_t at, int64_t co
   return worst;
 }
 
-int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, tes_poison_t skipped,
+int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, int64_t end, tes_poison_t skipped,
                         tes_poison_t* out_poison) {
-  while (at < shadow->elements) {
+  while (at < end) {
     const page_t* page = shadow->pages ? &shadow->pages[at / PAGE_ELEMENTS] : NULL;
     *out_poison = !page ? shadow->fill : page->cells ? page->cells[at % PAGE_ELEMENTS] : page->fill;
     if (*out_poison && *out_poison != TES_UNWRITTEN && *out_poison != skipped) return at;

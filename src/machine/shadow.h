@@ -39,8 +39,8 @@ tes_poison_t tes_shadow_merge(const tes_shadow_t* shadow, int64_t at, int64_t co
 bool tes_shadow_write(tes_shadow_t* shadow, int64_t at, int64_t count, const tes_word_t* poison);
 bool tes_shadow_fill(tes_shadow_t* shadow, int64_t at, int64_t count, tes_poison_t poison);
 
-// The first element from `at` on whose poison names an origin and is not `skipped`, or -1.
-int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, tes_poison_t skipped,
+// The first element from `at` up to `end` whose poison names an origin and is not `skipped`, or -1.
+int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, int64_t end, tes_poison_t skipped,
                         tes_poison_t* out_poison);
 
 #endif  // TESSERA_MACHINE_SHADOW_H_

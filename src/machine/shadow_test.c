@@ -36,7 +36,7 @@ TEST(shadow, of_a_huge_array_is_small) {
   ASSERT_TRUE(tes_shadow_fill(&shadow, 2000000000, 1, 7));
   EXPECT_TRUE(allocated < 8 << 20);
   tes_poison_t poison = 0;
-  EXPECT_EQ(tes_shadow_find(&shadow, 0, 0, &poison), 2000000000);
+  EXPECT_EQ(tes_shadow_find(&shadow, 0, shadow.elements, 0, &poison), 2000000000);
   EXPECT_EQ(poison, 7);
   tes_shadow_reset(&shadow, 0);
 }

@@ -147,9 +147,8 @@ tes_word_t* tes_machine_workspace(tes_machine_t* machine, const tes_instr_t* in,
 // The memory that `core` sees as `buffer` when `code` takes it as the argument `root`.
 tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* core, int root);
 
-// Its contents leave the kernels at `loc`: reports their poison, and tells the verifier.
-void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
-                                tes_loc_t loc);
+// If it is a result of the program: reports its poison, and tells the verifier.
+void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer);
 
 // Finds or makes the team of `code`, and gives its cores their memories and frames for a launch.
 tes_status_t tes_team_prepare(tes_machine_t* machine, const tes_code_t* code,

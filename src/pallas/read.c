@@ -243,6 +243,20 @@ static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
   };
 }
 
+static void read_used_part(reader_t* reader, const json_t* json, tes_port_t* port) {
+  if (!json_is_object(json)) return;
+  tes_container_t* file = reader->file;
+  const json_t* starts = tes_container_list(file, json, "starts");
+  const json_t* ends = tes_container_list(file, json, "ends");
+  tes_bounds_t* box = TES_NEW(reader->ir->arena, tes_bounds_t);
+  for (int i = 0; i < port->global.rank; i++) {
+    int64_t size = port->global.dims[i];
+    box->starts[i] = tes_container_int(file, json_array_get(starts, i), "starts", 0, size);
+    box->ends[i] = tes_container_int(file, json_array_get(ends, i), "ends", box->starts[i], size);
+  }
+  port->used = box;
+}
+
 static void read_details(reader_t* reader, const json_t* json, tes_step_t* step) {
   tes_container_t* file = reader->file;
   bool is_host = step->kind == TES_STEP_HOST;
@@ -259,6 +273,10 @@ static void read_details(reader_t* reader, const json_t* json, tes_step_t* step)
                          "shape");
   } else if (is_host && step->host != TES_HOST_UNKNOWN) {
     step->segment = tes_container_blob(file, json_object_get(json, "segment"), "segment");
+    for (size_t i = 0; i < step->segment_inputs.count; i++) {
+      read_used_part(reader, json_array_get(json_object_get(json, "used"), i),
+                     &step->segment_inputs.items[i]);
+    }
   }
 }
 

@@ -168,7 +168,7 @@ typedef struct {
   bool reached;
 } tes_branch_t;
 
-// A whole buffer that leaves the kernels: a result of the program, or an operand of a host step.
+// What leaves the kernels: a result of the program, or what a host step uses of an operand.
 typedef struct {
   tes_id_t region;
   tes_id_t site;

@@ -21,10 +21,14 @@ static bool* find_written_cells(tes_arena_t* arena, const tes_events_t* events,
   return is_written;
 }
 
-static uint32_t count_unwritten(const bool* is_written, tes_span_t cells) {
-  uint32_t count = 0;
-  for (uint32_t c = cells.first; c < cells.end; c++) count += !is_written[c];
-  return count;
+static bool has_cell(const tes_cells_t* cells, tes_id_t region, const bool* is_written,
+                     bool wanted) {
+  for (uint32_t s = cells->of_region[region].first; s < cells->of_region[region].end; s++) {
+    for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) {
+      if (is_written[c] == wanted) return true;
+    }
+  }
+  return false;
 }
 
 static void note_gaps(tes_verification_t* verification, const tes_events_t* events,
@@ -32,7 +36,7 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
   bool* is_wanted = TES_NEW_ARRAY(arena, bool, events->buffers.count);
   for (size_t i = 0; i < events->deliveries.count; i++) {
     tes_id_t buffer = tes_region_buffer(events, events->deliveries.items[i].region);
-    is_wanted[buffer] = buffer && !events->buffers.items[buffer].starts_written;
+    is_wanted[buffer] = !events->buffers.items[buffer].starts_written;
   }
   tes_cells_t cells;
   if (tes_cells_cut(arena, events, is_wanted, &cells)) {
@@ -46,15 +50,15 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
     const tes_delivery_t* delivery = &events->deliveries.items[i];
     tes_id_t id = tes_region_buffer(events, delivery->region);
     const tes_event_buffer_t* buffer = &events->buffers.items[id];
-    tes_span_t all = cells.of_buffer[id];
-    uint32_t unwritten = count_unwritten(is_written, all);
-    if (!unwritten || tes_map_get(&noted, buffer->name)) continue;
+    if (!has_cell(&cells, delivery->region, is_written, false)) continue;
+    if (tes_map_get(&noted, buffer->name)) continue;
+    bool is_part = has_cell(&cells, delivery->region, is_written, true);
     tes_map_put(arena, &noted, buffer->name, verification);
     tes_describer_t words = {verification->arena, events};
-    tes_verify_remark(verification, tes_describe_site(words, delivery->site),
-                      tes_format(arena, "%sthe output %s (%s) is never written, and holds garbage",
-                                 unwritten < all.end - all.first ? "part of " : "", buffer->name,
-                                 tes_describe_home(words, id)));
+    tes_verify_remark(
+        verification, tes_describe_site(words, delivery->site),
+        tes_format(arena, "%sthe output %s (%s) is never written, and holds garbage",
+                   is_part ? "part of " : "", buffer->name, tes_describe_home(words, id)));
   }
 }
 

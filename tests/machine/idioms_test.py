@@ -419,3 +419,45 @@ def test_a_cache_of_eight_gigabytes_takes_no_memory():
     program = call(kernel, cache, [SMEM, HBM, HBM], HBM, scratch, input_output_aliases={2: 0})
     page = np.array([(1 << 19) - 1], np.int32)
     assert verify(program, page, shape(8, 128), cache)["verdict"] == "ok"
+
+
+def top_left_quarter_only(x, out, buffer):
+    buffer[:16, :128] = x[...]
+    out[...] = buffer[...]
+
+
+@pytest.mark.parametrize(
+    ("host", "is_sound"),
+    [
+        (lambda y: y[:16, :128], True),
+        (lambda y: y[3:16, 127] * 2, True),
+        (lambda y: y[:8, :64] + y[8:16, 64:128], True),
+        (lambda y: y[:17, :128], False),
+        (lambda y: y[:16, 128], False),
+        (lambda y: y[:8, :64] + y[12:20, :64], False),
+        (lambda y: y[:16, :128] + y.sum(), False),
+    ],
+)
+def test_padding_that_the_host_slices_off(host, is_sound):
+    scratch = [pltpu.VMEM((32, 256), jnp.float32)]
+    kernel = call(top_left_quarter_only, shape(32, 256), [VMEM], scratch=scratch)
+    program, x = lambda x: host(kernel(x)), ramp(16, 128)
+    if is_sound:
+        assert verify(program, x)["verdict"] == "ok"
+        np.testing.assert_array_equal(simulate(program, x), host(np.asarray(x)))
+    else:
+        expect_finding("uninit", line_of(top_left_quarter_only, "= buffer[...]"), program, x)
+
+
+@pytest.mark.parametrize(("rows", "is_sound"), [(slice(64, 80), True), (slice(63, 80), False)])
+def test_a_slice_of_a_sharded_output_takes_its_part_of_each_device(rows, is_sound):
+    scratch = [pltpu.VMEM((32, 256), jnp.float32)]
+    kernel = call(top_left_quarter_only, shape(32, 256), [VMEM], scratch=scratch)
+    mesh = jax.sharding.Mesh(jax.devices(), ("x",))
+    specs = {"in_specs": jax.P("x"), "out_specs": jax.P("x"), "check_vma": False}
+    sharded = jax.shard_map(kernel, mesh=mesh, **specs)
+    program, x = lambda x: sharded(x)[rows, :128], shape(64, 128)
+    if is_sound:
+        assert verify(program, x)["verdict"] == "ok"
+    else:
+        expect_finding("uninit", line_of(top_left_quarter_only, "= buffer[...]"), program, x)

@@ -117,6 +117,12 @@ def test_a_grid_that_is_too_short_is_remarked_on(steps, host):
     assert (proof["verdict"], texts(proof, "remarks")) == ("ok", [remark] * (steps < 4))
 
 
+def test_rows_that_the_host_slices_off_need_not_be_written():
+    fn = pl.pallas_call(copy, array(32), grid=3, in_specs=[ROWS], out_specs=ROWS)
+    assert texts(report(lambda x: fn(x)[:24], array(32)), "remarks") == []
+    assert len(texts(report(lambda x: fn(x)[:25], array(32)), "remarks")) == 1
+
+
 def test_an_untouched_output_is_remarked_on_unless_it_is_dropped_or_aliases_an_input():
     def kernel(x, y, spare):
         pltpu.sync_copy(x, y)

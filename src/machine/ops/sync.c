@@ -150,7 +150,7 @@ static bool cut_padding(tes_view_t* padded, tes_view_t* other) {
 
 static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
   tes_id_t region = 0;
-  if (core->machine->events && !tes_record_region(core, view, &region)) {
+  if (core->machine->events && !tes_record_region(core->machine, core, view, &region)) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, view->memory,
               "a DMA of parts of the elements of %s is not modelled", view->memory->name);
   }

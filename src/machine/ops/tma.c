@@ -56,8 +56,8 @@ static bool find_shared(tes_core_t* core, const tes_instr_t* in, tes_view_t* out
 
 static void record_copy(tes_core_t* core, const tes_instr_t* in, tes_event_t event,
                         const tes_view_t* source, const tes_view_t* target) {
-  tes_record_region(core, source, &event.source);
-  tes_record_region(core, target, &event.target);
+  tes_record_region(core->machine, core, source, &event.source);
+  tes_record_region(core->machine, core, target, &event.target);
   tes_record_event(core, in, event);
 }
 

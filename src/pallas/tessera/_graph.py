@@ -218,6 +218,7 @@ class _Builder:
         operands = self._ports(inputs)
         if on_device:
             operands = [Port(self._part(port)) for port in operands]
+        details["used"] = [hlo.part_used(value, ops) for value in inputs]
         details["segment"] = self._container.add(stablehlo.encode())
         self.program.add("device_segment" if on_device else "segment", operands, results, details)
 

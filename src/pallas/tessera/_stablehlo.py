@@ -79,6 +79,16 @@ def values_used(op: Op) -> list[Value]:
     return [value for nested in ops for value in nested.operands if value not in inner]
 
 
+def part_used(value: Value, ops: Sequence[Op]) -> Json | None:
+    """The box around what `ops` read of `value`, if they only take slices of it."""
+    users = [op for op in ops if value in values_used(op)]
+    if any(op.name != "stablehlo.slice" for op in users):
+        return None
+    starts = [list(op.attributes["start_indices"]) for op in users]
+    ends = [list(op.attributes["limit_indices"]) for op in users]
+    return {"starts": np.min(starts, axis=0).tolist(), "ends": np.max(ends, axis=0).tolist()}
+
+
 def _replace(op: Op, values: Sequence[Value]) -> None:
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
