@@ -164,3 +164,23 @@ def test_a_wrong_input_names_both_shapes(matmul, tmp_path):
     flags = cli.input_flags(tmp_path, [np.zeros((3, 5), np.int8), b])
     message = cli.tessera("run", matmul, *V5E, "-o", tmp_path, *flags, status=2).stderr
     assert "in0.npy" in message and "i8[3, 5]" in message and f"{list(a.shape)}" in message
+
+
+@pytest.mark.parametrize(("target", "devices"), [("tpu_v5e", 32), ("tpu_v5p", 8), ("tpu_7x", 8)])
+def test_a_mesh_is_made_without_the_chips_topology(target, devices, tmp_path):
+    (tmp_path / "mesh.py").write_text("""
+import jax
+from jax.experimental import pallas as pl
+
+def kernel(x, y):
+    y[...] = x[...]
+
+def build():
+    mesh, spec = jax.make_mesh((2, jax.device_count() // 2), ("a", "b")), jax.P(("a", "b"))
+    copy = lambda x: pl.pallas_call(kernel, x)(x)
+    fn = jax.shard_map(copy, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+    sharding = jax.NamedSharding(mesh, spec)
+    return fn, (jax.ShapeDtypeStruct((8 * mesh.size, 128), "float32", sharding=sharding),)
+""")
+    report = cli.verify(tmp_path / "mesh.py", "--devices", devices, target=target)
+    assert (report["verdict"], report["scope"]["devices"]) == ("ok", devices)

@@ -14,6 +14,7 @@ from typing import Any
 import jax
 
 JAX_INTERNALS = os.path.join(os.path.dirname(jax.__file__), "_src")
+_MESH_MAKERS = tuple(os.path.join(JAX_INTERNALS, name) for name in ("mesh_utils", "sharding_impls"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,14 +39,14 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
             setattr(owner, name, original)
 
 
-def _platform(real: Any) -> property:
-    """JAX's own code still computes on the CPU, so it alone is told the truth."""
+def _pretending(real: Any, answer: str, *, except_to: str | tuple[str, ...]) -> property:
+    """A device's property that tells the truth only to code in files that start so."""
 
-    def platform(device: Any) -> Any:
+    def get(device: Any) -> Any:
         asker = sys._getframe(1).f_code.co_filename
-        return real.__get__(device) if asker.startswith(JAX_INTERNALS) else "tpu"
+        return real.__get__(device) if asker.startswith(except_to) else answer
 
-    return property(platform)
+    return property(get)
 
 
 def _accepting_tpu(query: Callable[..., Any]) -> Callable[..., Any]:
@@ -68,11 +69,14 @@ def _abstract_mesh(mesh: Any, chip: Chip) -> Any:
 @contextlib.contextmanager
 def impersonating(chip: Chip) -> Iterator[None]:
     device = type(jax.devices()[0])
+    # JAX's own code still computes on the CPU, and has no topology to lay a mesh out on.
+    platform = _pretending(vars(device)["platform"], "tpu", except_to=JAX_INTERNALS)
+    kind = _pretending(vars(device)["device_kind"], chip.device_kind, except_to=_MESH_MAKERS)
     with contextlib.ExitStack() as stack:
         for owner, name, value in (
-            (device, "device_kind", chip.device_kind),
+            (device, "device_kind", kind),
             (device, "num_cores", chip.cores),
-            (device, "platform", _platform(vars(device)["platform"])),
+            (device, "platform", platform),
             # A mesh made earlier has remembered what its devices said then.
             (jax.sharding.Mesh, "abstract_mesh", property(lambda mesh: _abstract_mesh(mesh, chip))),
             (jax, "default_backend", lambda: "tpu"),
