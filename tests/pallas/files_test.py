@@ -184,3 +184,30 @@ def build():
 """)
     report = cli.verify(tmp_path / "mesh.py", "--devices", devices, target=target)
     assert (report["verdict"], report["scope"]["devices"]) == ("ok", devices)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        "pl.pallas_call(kernel, X, interpret=pltpu.InterpretParams())",
+        "lambda x: (jax.debug.print('{}', x), pl.pallas_call(kernel, X)(x))[1]",
+        "lambda x: pl.pallas_call(kernel, X)(jax.pure_callback(abs, X, x))",
+    ],
+)
+def test_a_callback_that_was_left_in_is_named(fn, tmp_path):
+    (tmp_path / "k.py").write_text(f"""
+import jax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+X = jax.ShapeDtypeStruct((8, 128), "float32")
+
+def kernel(x, y):
+    y[...] = x[...]
+
+def build():
+    return {fn}, (X,)
+""")
+    assert (
+        "take out `interpret=`" in cli.tessera("verify", tmp_path / "k.py", *V5E, status=2).stderr
+    )

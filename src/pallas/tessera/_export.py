@@ -102,13 +102,25 @@ def describe(stablehlo: str, container: Container) -> Json:
         return _graph.build(ir.Module.parse(stablehlo), container)
 
 
+def _to_stablehlo(jitted: Any, shapes: Sequence[Any]) -> str:
+    try:
+        return jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
+    except (ValueError, NotImplementedError) as error:
+        if not re.search("different from the lowering platform|host_callbacks", str(error)):
+            raise
+    raise ValueError(
+        "the program calls back into Python, so it cannot be exported: "
+        "take out `interpret=`, `jax.debug.print` and any callback"
+    )
+
+
 def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, Json, Any]:
     function, arguments = built
     shapes = jax.tree.map(_abstract, tuple(arguments))
     with _chip.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
-        stablehlo = jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
+        stablehlo = _to_stablehlo(jitted, shapes)
     program = describe(stablehlo, container)
     program["signatures"] = _names.signatures(traced.jaxpr.jaxpr)
     return stablehlo, program, traced.out_info
