@@ -18,6 +18,7 @@ static void configure(prover_t* prover, tes_diag_t* diag, const tes_source_t* so
   prover->options.name = source->name;
   prover->options.target = source->chip->name;
   prover->options.launches = TES_MAX(prover->options.launches, 1);
+  if (!prover->options.max_memory) prover->options.max_memory = TES_DEFAULT_MAX_MEMORY;
   prover->options.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
   prover->options.cc = tes_tool_find(diag->arena, TES_TOOL_CC);
 }

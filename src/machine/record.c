@@ -141,18 +141,30 @@ bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes
   return true;
 }
 
-void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
+static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
   tes_machine_t* machine = core->machine;
-  if (machine->is_spent) return;
+  if (tes_events_cost(machine->events) + machine->allocated > machine->options.max_memory_bytes) {
+    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+              "the first %zu events already use up the budget of %s; raise --max-memory",
+              machine->events->events.count,
+              tes_format_bytes(machine->arena, machine->options.max_memory_bytes));
+    return false;
+  }
   bool is_full = machine->events->events.count >= TES_MAX_EVENTS;
   if (is_full || ++core->events > MAX_EVENTS_OF_A_CORE) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "%s unrolls into more than the limit of %d events; does a loop never end?",
               is_full ? "the program" : "one core's launch",
               is_full ? TES_MAX_EVENTS : MAX_EVENTS_OF_A_CORE);
-    machine->is_spent = true;
-    return;
+    return false;
   }
+  return true;
+}
+
+void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
+  tes_machine_t* machine = core->machine;
+  if (!machine->is_spent) machine->is_spent = !has_room_for_event(core, in);
+  if (machine->is_spent) return;
   tes_id_t* site = &core->team->sites[in->index];
   if (!*site) *site = tes_record_site(machine, in->loc);
   event.lane = core->lane;

@@ -8,7 +8,7 @@
 #include "src/verify/boxes.h"
 #include "src/verify/buckets.h"
 
-enum { kMaxCells = 32 << 20, kMaxPieces = 32 << 20, kMaxWork = 1 << 28 };
+enum { kMaxCells = 32 << 20, kBytesPerCell = 128, kMaxWork = 1 << 28 };
 
 typedef struct {
   int64_t low;
@@ -33,6 +33,7 @@ typedef struct {
   TES_VEC(piece_t) pieces;
   uint32_t* last_piece;  // by region; one more than its index
   uint32_t cell_count;
+  uint32_t max_cells;  // and pieces
   int64_t work;
 } cutter_t;
 
@@ -125,7 +126,7 @@ static bool cut(cutter_t* cutter, int level, const uint32_t* boxes, size_t count
   find_cuts(cutter, level, boxes, count);
   if (level > 0) return cut_slabs(cutter, level, boxes, count);
   number_cells(cutter, boxes, count);
-  return cutter->cell_count <= kMaxCells && cutter->pieces.count <= kMaxPieces;
+  return cutter->cell_count <= cutter->max_cells && cutter->pieces.count <= cutter->max_cells;
 }
 
 // Sorts and joins the `count` spans at `spans`, and returns how many remain.
@@ -179,10 +180,11 @@ static tes_id_t cut_buffers(cutter_t* cutter, const tes_events_t* events, const 
 }
 
 tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_events_t* events, const bool* is_wanted,
-                       tes_cells_t* out_cells) {
+                       int64_t max_bytes, tes_cells_t* out_cells) {
   tes_arena_t* scratch = tes_arena_create();
   cutter_t cutter = {.arena = scratch,
                      .boxes = {.arena = scratch},
+                     .max_cells = (uint32_t)TES_MIN(max_bytes / kBytesPerCell, kMaxCells),
                      .last_piece = TES_NEW_ARRAY(scratch, uint32_t, events->regions.count)};
   out_cells->of_buffer = TES_NEW_ARRAY(arena, tes_span_t, events->buffers.count);
   tes_id_t failed = cut_buffers(&cutter, events, is_wanted, out_cells->of_buffer);

@@ -55,7 +55,7 @@ static void check_random_regions(uint64_t seed, tes_arena_t* arena) {
     for (int i = 0; i < kBits; i++) bit_owners[i] |= bits[i] << r;
   }
   tes_cells_t cells;
-  ASSERT_EQ(tes_cells_cut(arena, events, (bool[]){false, true}, &cells), 0);
+  ASSERT_EQ(tes_cells_cut(arena, events, (bool[]){false, true}, INT64_MAX, &cells), 0);
   int* cell_owners = TES_NEW_ARRAY(arena, int, cells.count);
   for (int r = 0; r < kRegions; r++) {
     for (uint32_t s = cells.of_region[ids[r]].first; s < cells.of_region[ids[r]].end; s++) {
@@ -85,7 +85,8 @@ TEST(cells, follow_the_tiles_and_not_the_size) {
   }
   sketch_rows(sketch, cache, 0, 1 << 20);
   tes_cells_t cells;
-  ASSERT_EQ(tes_cells_cut(sketch->arena, sketch->events, (bool[]){false, true}, &cells), 0);
+  ASSERT_EQ(tes_cells_cut(sketch->arena, sketch->events, (bool[]){false, true}, INT64_MAX, &cells),
+            0);
   EXPECT_TRUE(cells.count <= 3 * 1000 + 1);
   sketch_destroy(sketch);
 }

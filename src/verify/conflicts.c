@@ -3,8 +3,7 @@
 #include <string.h>
 
 static const int64_t kMaxTouches = INT64_C(1) << 30;
-static const size_t kMaxReaders = 32 << 20;
-static const size_t kMaxOrderings = 32 << 20;
+enum { kMaxOrderings = 32 << 20, kBytesPerOrdering = 128 };
 
 // Points are stored as one more than themselves, so that 0 is none.
 typedef struct {
@@ -173,7 +172,7 @@ static bool prepare_cells(tracker_t* tracker) {
 }
 
 bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, tes_conflicts_t* out_conflicts) {
+                        const tes_run_t* run, int64_t max_bytes, tes_conflicts_t* out_conflicts) {
   tes_arena_t* scratch = tes_arena_create();
   memset(out_conflicts, 0, sizeof *out_conflicts);
   tracker_t tracker = {
@@ -188,12 +187,13 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
       .last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count),
   };
   TES_PUSH(scratch, &tracker.readers, (reader_t){0});
+  size_t most = (size_t)TES_MIN(max_bytes / kBytesPerOrdering, kMaxOrderings);
   bool fits = prepare_cells(&tracker);
   for (uint32_t i = 0; fits && i < run->count; i++) {
     read_cells(&tracker, run->order[i]);
     write_cells(&tracker, run->order[i]);
     if (model->ops.items[run->order[i]].kind == TES_OP_WAIT) order_wait(&tracker, run->order[i]);
-    fits = tracker.readers.count <= kMaxReaders && out_conflicts->orderings.count <= kMaxOrderings;
+    fits = tracker.readers.count <= most && out_conflicts->orderings.count <= most;
   }
   tes_arena_destroy(scratch);
   return fits;

@@ -17,6 +17,6 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model);
 
 // False if the accesses touch too many cells.
 bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, tes_conflicts_t* out_conflicts);
+                        const tes_run_t* run, int64_t max_bytes, tes_conflicts_t* out_conflicts);
 
 #endif  // TESSERA_VERIFY_CONFLICTS_H_

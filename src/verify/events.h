@@ -215,6 +215,14 @@ typedef struct {
 
 tes_events_t* tes_events_create(tes_arena_t* arena);
 
+// A bound on the bytes that the table, its model and the search will take, measured on rings,
+// pipelines and Hopper's matmul. It is a count, so a budget ends alike on every machine.
+static inline int64_t tes_events_cost(const tes_events_t* events) {
+  size_t interned = events->regions.count + events->steps.count + events->buffers.count +
+                    events->semaphores.count;
+  return (int64_t)(500 * events->events.count + 300 * interned);
+}
+
 tes_id_t tes_events_lane(tes_events_t* events, const char* name, int device);
 tes_id_t tes_events_scope(tes_events_t* events, tes_scope_t scope);
 tes_id_t tes_events_buffer(tes_events_t* events, tes_event_buffer_t buffer);

@@ -39,7 +39,7 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
     is_wanted[buffer] = !events->buffers.items[buffer].starts_written;
   }
   tes_cells_t cells;
-  if (tes_cells_cut(arena, events, is_wanted, &cells)) {
+  if (tes_cells_cut(arena, events, is_wanted, verification->options.max_memory, &cells)) {
     tes_verify_remark(verification, TES_NOWHERE,
                       "the outputs are cut too finely to tell whether all of them is written");
     return;

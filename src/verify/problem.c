@@ -2,12 +2,9 @@
 
 #include "src/verify/verification.h"
 
-// About what the table, the model and the search take, measured on rings and pipelines.
-enum { kBytesPerEvent = 300 };
-
 const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
                               const bool* may_remain) {
-  int64_t needed = (int64_t)events->events.count * kBytesPerEvent;
+  int64_t needed = tes_events_cost(events);
   if (needed > problem->options->max_memory) {
     return tes_format(problem->arena,
                       "%zu events need about %s, over the budget of %s; raise --max-memory",
@@ -23,16 +20,19 @@ const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events
 const char* tes_problem_analyze(tes_problem_t* problem) {
   tes_arena_t* arena = problem->arena;
   const tes_model_t* model = problem->model;
-  tes_id_t buffer =
-      tes_cells_cut(arena, model->events, tes_conflicts_suspects(arena, model), &problem->cells);
+  tes_id_t buffer = tes_cells_cut(arena, model->events, tes_conflicts_suspects(arena, model),
+                                  problem->options->max_memory, &problem->cells);
   if (buffer) {
-    return tes_format(arena, "the accesses to %s cut it into more pieces than the verifier's limit",
+    return tes_format(arena,
+                      "the accesses to %s cut it into more pieces than --max-memory, or the "
+                      "verifier's limit, allows",
                       model->events->buffers.items[buffer].name);
   }
   problem->reference = tes_run_longest(arena, model, TES_NO_POINT);
   if (!tes_conflicts_find(arena, model, &problem->cells, &problem->reference,
-                          &problem->conflicts)) {
-    return "the accesses overlap one another more often than the verifier's limit";
+                          problem->options->max_memory, &problem->conflicts)) {
+    return "the accesses overlap one another more often than --max-memory, or the verifier's "
+           "limit, allows";
   }
   return NULL;
 }

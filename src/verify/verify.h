@@ -15,7 +15,7 @@ typedef enum { TES_ENGINE_AUTO, TES_ENGINE_REDUCED, TES_ENGINE_FULL } tes_engine
 typedef enum { TES_DMA_ORDER_ANY, TES_DMA_ORDER_ROUTE } tes_dma_order_t;
 
 #define TES_DEFAULT_MAX_STEPS INT64_C(20000000000)
-#define TES_DEFAULT_MAX_MEMORY (INT64_C(2) << 30)
+#define TES_DEFAULT_MAX_MEMORY (INT64_C(4) << 30)
 
 typedef struct {
   const char* name;    // of the program, for reports
