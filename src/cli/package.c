@@ -41,7 +41,7 @@ static tes_status_t add_test(tes_diag_t* diag, void* context, const char* path) 
 
 #define KERNEL_USAGE "(--kernel NAME.json (--proof FILE | --unproved) [--test FILE]...)..."
 
-static const tes_flag_t kKernelFlags[] = {
+static const tes_flag_t kernel_flags[] = {
     {"--kernel", "NAME.json", "a kernel for one target, from `compile`", .call = add_kernel},
     {"--proof", "FILE", "its proof, from `verify --proof`", .call = set_proof},
     {"--unproved", NULL, "it goes without a proof", .call = set_proof},
@@ -55,10 +55,10 @@ tes_status_t tes_cli_package(tes_diag_t* diag, int argc, char** argv) {
   const tes_flag_t flags[] = {
       {"-o", "FILE.tar.gz", "the archive to write", .required = true, .string = &output},
       {"--name", "NAME", "the package's name in its manifest", .string = &name},
-      kKernelFlags[0],
-      kKernelFlags[1],
-      kKernelFlags[2],
-      kKernelFlags[3],
+      kernel_flags[0],
+      kernel_flags[1],
+      kernel_flags[2],
+      kernel_flags[3],
   };
   const tes_syntax_t syntax = {
       .usage = "package -o FILE.tar.gz " KERNEL_USAGE,
@@ -78,8 +78,8 @@ tes_status_t tes_cli_matrix(tes_diag_t* diag, int argc, char** argv) {
   const tes_syntax_t syntax = {
       .usage = "matrix " KERNEL_USAGE,
       .about = "Prints kernels against targets: proved, simulated, run, skipped and why.",
-      .flags = kKernelFlags,
-      .flag_count = TES_COUNT(kKernelFlags),
+      .flags = kernel_flags,
+      .flag_count = TES_COUNT(kernel_flags),
       .context = &kernels,
   };
   TES_PARSE_FLAGS(diag, &syntax, argc, argv);

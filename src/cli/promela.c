@@ -16,8 +16,9 @@ tes_status_t tes_cli_promela(tes_diag_t* diag, int argc, char** argv) {
   TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);
   tes_proof_options_t options = {0};
   TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options));
-  if (options.input_sets.count > 1)
+  if (options.input_sets.count > 1) {
     return tes_error(diag, TES_NOWHERE, "a model is of one input set");
+  }
   const char* text = NULL;
   TES_TRY(tes_source_promela(diag, &flags.source, &options, &text));
   fputs(text, stdout);

@@ -59,8 +59,9 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   if (!*source->name || strchr(source->name, '/')) {
     return tes_error(diag, TES_NOWHERE, "the name '%s' cannot name a file", source->name);
   }
-  for (size_t i = 0; i < defines.count; i++)
+  for (size_t i = 0; i < defines.count; i++) {
     TES_TRY(add_define(diag, defines.items[i], &source->defines));
+  }
   return find_chip(diag, target, &source->chip);
 }
 

@@ -23,8 +23,9 @@ static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, b
   if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
   if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
   if (json) fputs(tes_verify_json(verification), stdout);
-  if (!json || status != TES_OK)
+  if (!json || status != TES_OK) {
     fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
+  }
   return status;
 }
 

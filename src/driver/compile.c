@@ -50,8 +50,9 @@ static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t*
                 "devices", tes_mesh_devices(&program->mesh), "mesh", mesh, "params", params,
                 "inputs", describe_ports(program, &program->inputs), "outputs",
                 describe_ports(program, &program->outputs), "files", names, "tools", tools);
-  if (!description)
+  if (!description) {
     return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
+  }
   tes_arena_t* arena = unit->diag->arena;
   TES_PUSH(arena, files,
            (tes_file_t){tes_format(arena, "%s.json", source->name),

@@ -235,8 +235,9 @@ static tes_status_t run_once(const tes_execution_t* execution) {
   }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];
-    if (step->kind == TES_STEP_LAUNCH)
+    if (step->kind == TES_STEP_LAUNCH) {
       TES_TRY(run_launch(execution, step, execution->flow->codes[i]));
+    }
     if (step->kind == TES_STEP_HOST) TES_TRY(run_host(execution, step));
     if (step->kind == TES_STEP_CONSTANT) {
       fill_parts(execution, step->results.items[0], 0, step->constant.data);

@@ -3,8 +3,9 @@
 static void share_memory(const tes_step_t* step, int* memory) {
   for (size_t i = 0; i < step->results.count; i++) {
     int operand = step->kind == TES_STEP_VIEW ? 0 : -1;
-    if (step->kind == TES_STEP_LAUNCH)
+    if (step->kind == TES_STEP_LAUNCH) {
       operand = step->kernel->arguments[step->operands.count + i].alias;
+    }
     if (operand >= 0) memory[step->results.items[i]] = memory[step->operands.items[operand]];
   }
 }

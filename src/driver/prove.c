@@ -79,8 +79,9 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
     explained = true;
   }
   diag->messages.count = first;
-  if (!explained)
+  if (!explained) {
     tes_verify_give_up(verification, TES_NOWHERE, "the program did not run to its end");
+  }
 }
 
 static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const char* name,
@@ -151,8 +152,9 @@ tes_status_t tes_source_trace(tes_diag_t* diag, const tes_source_t* source,
   configure(&prover, diag, source, options);
   tes_events_t* events = NULL;
   tes_status_t status = load(&prover, diag, source);
-  if (status == TES_OK)
+  if (status == TES_OK) {
     status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
+  }
   if (status == TES_OK) status = visit(diag, &prover.options, events, context);
   release(&prover);
   return status;

@@ -85,8 +85,9 @@ static tes_status_t load_mlir(tes_unit_t* unit, bool for_verifier) {
   TES_TRY(tes_file_read(unit->diag, source->path, MAX_SOURCE_BYTES, &text));
   if (strstr(text.data, "tpu_custom_call")) return load_python(unit, for_verifier);
   tes_diag_add_source(unit->diag, source->path, text.data);
-  if (tes_starts_with(text.data, "\xef\xbb\xbf"))
+  if (tes_starts_with(text.data, "\xef\xbb\xbf")) {
     text = (tes_bytes_t){text.data + 3, text.size - 3};
+  }
   if (tes_pallas_needs_jaxlib(text)) TES_TRY(tes_source_export(unit->diag, source, &text));
   return tes_pallas_read_mosaic(unit->ir, source->path, text, source->chip,
                                 TES_MAX(source->devices, 1), &unit->program);

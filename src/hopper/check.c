@@ -8,15 +8,15 @@
 #include "src/hopper/layout/wgmma.h"
 
 // An mbarrier counts in 20 bits, and may count each of a warpgroup's four warps.
-enum { kMaxBytes = (1 << 20) - 1, kMaxArrivals = kMaxBytes / 4 };
+enum { MAX_BYTES = (1 << 20) - 1, MAX_ARRIVALS = MAX_BYTES / 4 };
 
 // The integer attributes that have a range.
 static const struct {
   const char* op;
   const char* attribute;
   int64_t most;
-} kRanges[] = {
-    {"hopper.arrive", "bytes", kMaxBytes},
+} ranges[] = {
+    {"hopper.arrive", "bytes", MAX_BYTES},
     {"hopper.block_id", "axis", 2},
     {"hopper.tma_store_wait", "pending", 63},
     {"hopper.wgmma_wait", "pending", TES_HOPPER_WGMMA_MAX_PENDING},
@@ -25,15 +25,15 @@ static const struct {
 static const struct {
   const char* op;
   int operand;
-} kBarrierOperands[] = {{"hopper.arrive", 0}, {"hopper.wait", 0}, {"hopper.tma_load", 2}};
+} barrier_operands[] = {{"hopper.arrive", 0}, {"hopper.wait", 0}, {"hopper.tma_load", 2}};
 
 static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
-  for (size_t i = 0; i < TES_COUNT(kRanges); i++) {
-    if (!tes_op_is(op, kRanges[i].op)) continue;
-    int64_t value = tes_hopper_int(op, kRanges[i].attribute, 0);
-    if (value >= 0 && value <= kRanges[i].most) continue;
-    return tes_op_error(ir, op, "%s is %" PRId64 ", but must be 0 to %" PRId64,
-                        kRanges[i].attribute, value, kRanges[i].most);
+  for (size_t i = 0; i < TES_COUNT(ranges); i++) {
+    if (!tes_op_is(op, ranges[i].op)) continue;
+    int64_t value = tes_hopper_int(op, ranges[i].attribute, 0);
+    if (value >= 0 && value <= ranges[i].most) continue;
+    return tes_op_error(ir, op, "%s is %" PRId64 ", but must be 0 to %" PRId64, ranges[i].attribute,
+                        value, ranges[i].most);
   }
   return TES_OK;
 }
@@ -42,8 +42,8 @@ static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
 static tes_status_t check_barriers(tes_ir_t* ir, MlirOperation op) {
   if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze")) return TES_OK;
   int wanted = -1;
-  for (size_t i = 0; i < TES_COUNT(kBarrierOperands); i++) {
-    if (tes_op_is(op, kBarrierOperands[i].op)) wanted = kBarrierOperands[i].operand;
+  for (size_t i = 0; i < TES_COUNT(barrier_operands); i++) {
+    if (tes_op_is(op, barrier_operands[i].op)) wanted = barrier_operands[i].operand;
   }
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     tes_shape_t shape = tes_type_of(tes_hopper_operand(op, i)).shape;
@@ -79,10 +79,10 @@ static tes_status_t check_op(tes_ir_t* ir, const tes_hopper_shared_t* shared, Ml
 static tes_status_t check_arrivals(tes_ir_t* ir, const tes_kernel_t* kernel) {
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int64_t arrivals = tes_hopper_argument_int(kernel->function, i, "hopper.arrivals", 1);
-    if (arrivals >= 1 && arrivals <= kMaxArrivals) continue;
+    if (arrivals >= 1 && arrivals <= MAX_ARRIVALS) continue;
     return tes_error(ir->diag, kernel->arguments[i].loc,
                      "'%s' expects %" PRId64 " arrivals, but a barrier takes 1 to %d",
-                     kernel->arguments[i].name, arrivals, kMaxArrivals);
+                     kernel->arguments[i].name, arrivals, MAX_ARRIVALS);
   }
   return TES_OK;
 }

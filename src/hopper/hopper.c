@@ -6,7 +6,7 @@
 #include "src/hopper/lower/lower.h"
 #include "src/hopper/ptxas.h"
 
-static tes_hopper_pass_t* const kPasses[] = {
+static tes_hopper_pass_t* const passes[] = {
     tes_hopper_normalize,     tes_hopper_open_pipelines, tes_hopper_make_boxes,
     tes_hopper_make_products, tes_hopper_split_rows,     tes_hopper_stage_operands,
     tes_hopper_stage_results, tes_hopper_pair_blocks,    tes_hopper_assign_tiles,
@@ -16,7 +16,7 @@ static tes_hopper_pass_t* const kPasses[] = {
 tes_status_t tes_hopper_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
   tes_hopper_expansion_t x = {
       .ir = ir, .chip = chip, .kernel = kernel, .consumers = 1, .cluster = 1, .grid = {1, 1, 1}};
-  for (size_t i = 0; i < TES_COUNT(kPasses); i++) TES_TRY(kPasses[i](&x));
+  for (size_t i = 0; i < TES_COUNT(passes); i++) TES_TRY(passes[i](&x));
   TES_TRY(tes_ir_simplify(ir, kernel->module));
   return tes_hopper_check(ir, chip, kernel);
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 // The kernel makes 16-byte accesses, and TMA asks the same of its arrays.
-enum { kAlignment = 16, kBytesPerLine = 20 };
+enum { ALIGNMENT = 16, BYTES_PER_LINE = 20 };
 
 // TMA only moves bits, so types that it does not know go as unsigned integers of their size.
 typedef struct {
@@ -36,12 +36,12 @@ static const char* number_list(tes_arena_t* arena, const int64_t* numbers, int c
 }
 
 static tma_element_t tma_element(tes_dtype_t dtype) {
-  static const tma_element_t kFloats[TES_DTYPE_COUNT] = {[TES_F16] = {"f16", "TESSERA_F16"},
-                                                         [TES_BF16] = {"bf16", "TESSERA_BF16"},
-                                                         [TES_F32] = {"f32", "TESSERA_F32"}};
-  static const tma_element_t kBySize[] = {
+  static const tma_element_t floats[TES_DTYPE_COUNT] = {[TES_F16] = {"f16", "TESSERA_F16"},
+                                                        [TES_BF16] = {"bf16", "TESSERA_BF16"},
+                                                        [TES_F32] = {"f32", "TESSERA_F32"}};
+  static const tma_element_t by_size[] = {
       [1] = {"u8", "TESSERA_U8"}, [2] = {"u16", "TESSERA_U16"}, [4] = {"u32", "TESSERA_U32"}};
-  return kFloats[dtype].json ? kFloats[dtype] : kBySize[tes_dtype_bytes(dtype)];
+  return floats[dtype].json ? floats[dtype] : by_size[tes_dtype_bytes(dtype)];
 }
 
 static tensor_map_t describe(tes_arena_t* arena, const tes_hopper_launch_t* launch, size_t index) {
@@ -86,7 +86,7 @@ const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t
                     "\"shape\": [%s], \"alignment\": %d",
                     i ? "," : "", buffer_name(arena, launch, i), is_input ? "input" : "output",
                     tes_dtype_name(argument->shape.dtype),
-                    number_list(arena, argument->shape.dims, argument->shape.rank), kAlignment);
+                    number_list(arena, argument->shape.dims, argument->shape.rank), ALIGNMENT);
     if (!is_input && argument->alias >= 0) {
       tes_text_printf(&json, ", \"alias\": %d", argument->alias);
     }
@@ -111,7 +111,7 @@ const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t
 static void write_bytes(tes_text_t* out, const char* declaration, const char* bytes, size_t size) {
   tes_text_printf(out, "  static const %s[] __attribute__((aligned(16))) = {", declaration);
   for (size_t i = 0; i < size; i++) {
-    tes_text_printf(out, "%s%u,", i % kBytesPerLine ? "" : "\n      ", (unsigned char)bytes[i]);
+    tes_text_printf(out, "%s%u,", i % BYTES_PER_LINE ? "" : "\n      ", (unsigned char)bytes[i]);
   }
   tes_text_puts(out, "0};\n");
 }
@@ -126,7 +126,7 @@ static void write_tables(tes_text_t* out, const tes_hopper_launch_t* launch) {
   }
   tes_text_puts(out, "  static const tessera_buffer_t buffers[] = {");
   for (int i = 0; i < buffer_count(launch); i++) {
-    tes_text_printf(out, "{\"%s\", %d}, ", buffer_name(out->arena, launch, i), kAlignment);
+    tes_text_printf(out, "{\"%s\", %d}, ", buffer_name(out->arena, launch, i), ALIGNMENT);
   }
   tes_text_puts(out, "};\n  static const tessera_param_t params[] = {");
   for (int i = 0; i < buffer_count(launch); i++) tes_text_printf(out, "{%d, NULL}, ", i);
@@ -170,7 +170,7 @@ static void write_launch(tes_text_t* out, const tes_hopper_launch_t* launch, con
       "// Queues the kernel on `stream`. The arrays are dense, row-major and %d-byte "
       "aligned, in device memory.\n"
       "static inline tessera_status_t %s_launch(\n    const tessera_module_t* module,\n",
-      kAlignment, name);
+      ALIGNMENT, name);
   for (int i = 0; i < buffer_count(launch); i++) {
     const tes_argument_t* argument = &launch->kernel->arguments[i];
     bool is_input = i < launch->kernel->input_count;

@@ -6,7 +6,7 @@
 
 #include "src/base/process.h"
 
-static const size_t kMaxCubinBytes = (size_t)256 << 20;
+static const size_t max_cubin_bytes = (size_t)256 << 20;
 
 // ptxas exits with 0 after it has spilled registers, serialised wgmmas or patched a missing fence,
 // so only its text tells.
@@ -41,7 +41,7 @@ static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* dir
                      result.output);
   }
   TES_TRY(judge(diag, loc, result.output));
-  return tes_file_read(diag, tes_path_join(arena, directory, "kernel.cubin"), kMaxCubinBytes,
+  return tes_file_read(diag, tes_path_join(arena, directory, "kernel.cubin"), max_cubin_bytes,
                        out_cubin);
 }
 

@@ -181,8 +181,9 @@ MlirAttribute tes_dictionary_attribute(tes_ir_t* ir, tes_attributes_t entries) {
   MlirNamedAttribute* present = TES_NEW_ARRAY(ir->arena, MlirNamedAttribute, entries.count);
   intptr_t count = 0;
   for (size_t i = 0; i < entries.count; i++) {
-    if (!mlirAttributeIsNull(entries.items[i].value))
+    if (!mlirAttributeIsNull(entries.items[i].value)) {
       present[count++] = named(ir, entries.items[i]);
+    }
   }
   return mlirDictionaryAttrGet(ir->context, count, present);
 }

@@ -31,7 +31,7 @@ struct SpelledType
     : mlir::Type::TypeBase<SpelledType<Names>, mlir::Type, SpellingStorage<mlir::TypeStorage>,
                            mlir::MemRefElementTypeInterface::Trait> {
   using SpelledType::StorageUserBase::StorageUserBase;
-  static constexpr llvm::StringLiteral name = Names::kSpelled;
+  static constexpr llvm::StringLiteral name = Names::spelled_name;
   llvm::StringRef spelling() const { return this->getImpl()->spelling; }
 };
 
@@ -39,7 +39,7 @@ template <typename Names>
 struct SpelledAttribute : mlir::Attribute::AttrBase<SpelledAttribute<Names>, mlir::Attribute,
                                                     SpellingStorage<mlir::AttributeStorage>> {
   using SpelledAttribute::StorageUserBase::StorageUserBase;
-  static constexpr llvm::StringLiteral name = Names::kSpelled;
+  static constexpr llvm::StringLiteral name = Names::spelled_name;
   llvm::StringRef spelling() const { return this->getImpl()->spelling; }
 };
 
@@ -58,10 +58,10 @@ mlir::TypeID Id() {
 template <typename Names>
 class SpelledDialect : public mlir::Dialect {
  public:
-  static llvm::StringRef getDialectNamespace() { return Names::kDialect; }
+  static llvm::StringRef getDialectNamespace() { return Names::dialect_name; }
 
   SpelledDialect(mlir::MLIRContext* context, tes_op_predicate_t is_pure)
-      : Dialect(Names::kDialect, context, Id<SpelledDialect>()), is_pure_(is_pure) {
+      : Dialect(Names::dialect_name, context, Id<SpelledDialect>()), is_pure_(is_pure) {
     addTypes<SpelledType<Names>>();
     addAttributes<SpelledAttribute<Names>>();
     allowUnknownOperations();
@@ -92,19 +92,19 @@ class SpelledDialect : public mlir::Dialect {
 
 template <typename Names>
 void Load(mlir::MLIRContext* context, tes_op_predicate_t is_pure) {
-  context->getOrLoadDialect(Names::kDialect, Id<SpelledDialect<Names>>(), [&] {
+  context->getOrLoadDialect(Names::dialect_name, Id<SpelledDialect<Names>>(), [&] {
     return std::make_unique<SpelledDialect<Names>>(context, is_pure);
   });
 }
 
 struct Tpu {
-  static constexpr llvm::StringLiteral kDialect = "tpu", kSpelled = "tpu.spelled";
+  static constexpr llvm::StringLiteral dialect_name = "tpu", spelled_name = "tpu.spelled";
 };
 struct Tes {
-  static constexpr llvm::StringLiteral kDialect = "tes", kSpelled = "tes.spelled";
+  static constexpr llvm::StringLiteral dialect_name = "tes", spelled_name = "tes.spelled";
 };
 struct Hopper {
-  static constexpr llvm::StringLiteral kDialect = "hopper", kSpelled = "hopper.spelled";
+  static constexpr llvm::StringLiteral dialect_name = "hopper", spelled_name = "hopper.spelled";
 };
 
 }  // namespace tessera

@@ -54,10 +54,12 @@ static tes_term_t read_value(tes_emitter_t* e, tes_checker_t* checker, const cha
                              tes_term_kind_t kind) {
   bool is_bool = kind == TES_TERM_BOOL;
   if (kind == TES_TERM_STRING) return tes_term_string(text);
-  if (strcasecmp(text, "true") == 0 || (is_bool && tes_streq(text, "1")))
+  if (strcasecmp(text, "true") == 0 || (is_bool && tes_streq(text, "1"))) {
     return tes_term_bool(true);
-  if (strcasecmp(text, "false") == 0 || (is_bool && tes_streq(text, "0")))
+  }
+  if (strcasecmp(text, "false") == 0 || (is_bool && tes_streq(text, "0"))) {
     return tes_term_bool(false);
+  }
   tes_term_t term = evaluate_text(e, checker, text);
   return kind == TES_TERM_FLOAT && term.kind == TES_TERM_INT ? tes_term_float(tes_term_real(term))
                                                              : term;

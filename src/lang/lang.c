@@ -11,8 +11,9 @@
 // Returns the globals, with the built-in ones filled in.
 static tes_term_t* check_names(tes_checker_t* checker, tes_sources_t sources) {
   tes_builtin_names_t builtins = tes_builtin_names(checker->arena);
-  for (size_t i = 0; i < builtins.count; i++)
+  for (size_t i = 0; i < builtins.count; i++) {
     tes_check_add_builtin(checker, builtins.items[i].name);
+  }
   tes_source_t* library = TES_NEW(checker->arena, tes_source_t);
   library->path = tes_library[0].name;
   library->statements =

@@ -203,10 +203,10 @@ static tes_status_t decode_op(tes_decoder_t* d, MlirOperation op) {
 }
 
 static bool is_terminator(MlirOperation op) {
-  static const char* const kNames[] = {"func.return", "scf.yield", "scf.condition", "tpu.yield",
-                                       "tes.yield"};
-  for (size_t i = 0; i < TES_COUNT(kNames); i++) {
-    if (tes_op_is(op, kNames[i])) return true;
+  static const char* const names[] = {"func.return", "scf.yield", "scf.condition", "tpu.yield",
+                                      "tes.yield"};
+  for (size_t i = 0; i < TES_COUNT(names); i++) {
+    if (tes_op_is(op, names[i])) return true;
   }
   return false;
 }
@@ -283,10 +283,12 @@ static tes_status_t decode_grid(tes_decoder_t* d) {
 // A write through a register may go to any root of its group. A group is named by one of its roots.
 static void share_writes_in_groups(tes_code_t* code) {
   tes_root_t* roots = code->roots.items;
-  for (size_t i = 0; i < code->roots.count; i++)
+  for (size_t i = 0; i < code->roots.count; i++) {
     roots[roots[i].group].is_written |= roots[i].is_written;
-  for (size_t i = 0; i < code->roots.count; i++)
+  }
+  for (size_t i = 0; i < code->roots.count; i++) {
     roots[i].is_written = roots[roots[i].group].is_written;
+  }
 }
 
 static tes_status_t decode_function(tes_decoder_t* d) {
@@ -311,7 +313,7 @@ static tes_status_t decode_function(tes_decoder_t* d) {
 }
 
 tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code) {
-  static const tes_opcode_t* const kTables[] = {
+  static const tes_opcode_t* const tables[] = {
       tes_access_ops, tes_annotation_ops, tes_constant_ops, tes_control_ops, tes_convert_ops,
       tes_float_ops,  tes_hopper_ops,     tes_integer_ops,  tes_matmul_ops,  tes_reduce_ops,
       tes_shape_ops,  tes_sync_ops,       tes_tma_ops,      tes_view_ops};
@@ -324,8 +326,8 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
                      .op = kernel->function,
                      .guard = TES_NONE,
                      .loop = TES_NONE};
-  for (size_t i = 0; i < TES_COUNT(kTables); i++) {
-    for (const tes_opcode_t* row = kTables[i]; row->name; row++) {
+  for (size_t i = 0; i < TES_COUNT(tables); i++) {
+    for (const tes_opcode_t* row = tables[i]; row->name; row++) {
       tes_map_put(d.arena, &d.opcodes, row->name, (void*)row);
     }
   }

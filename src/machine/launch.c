@@ -106,12 +106,14 @@ static bool run_clusters(tes_machine_t* machine, tes_team_t* team) {
   bool have_ended = true;
   for (tes_core_t* cores = team->cores; cores < team->cores + team->core_count; cores += count) {
     for (int64_t block = 0; block < blocks && !is_over(machine); block += code->cluster) {
-      for (int i = 0; i < count; i++)
+      for (int i = 0; i < count; i++) {
         tes_hopper_start_block(&cores[i], block + i / code->warpgroups);
+      }
       enter(machine, cores, count);
       have_ended &= run_together(machine, cores, count);
-      for (int i = 0; i < count; i += code->warpgroups)
+      for (int i = 0; i < count; i += code->warpgroups) {
         tes_core_end_scope(&cores[i], TES_SCOPE_KERNEL);
+      }
     }
   }
   return have_ended;

@@ -21,7 +21,7 @@ typedef struct {
   tes_events_t* events;
 } fixture_t;
 
-static const int32_t kInput[4] = {3, 1, 4, 7};
+static const int32_t input[4] = {3, 1, 4, 7};
 
 static tes_status_t decode(fixture_t* f, const char* body) {
   *f = (fixture_t){.diag = {.arena = tes_arena_create()},
@@ -61,7 +61,7 @@ static tes_status_t run(fixture_t* f, const char* body, tes_machine_options_t op
                                    .has_values = true,
                                    .is_result = i == 2};
     TES_TRY(tes_machine_buffer_create(f->machine, &buffer, &f->buffers[i]));
-    if (i < 2) tes_machine_buffer_lend(f->buffers[i], 0, kInput);
+    if (i < 2) tes_machine_buffer_lend(f->buffers[i], 0, input);
   }
   TES_TRY(tes_machine_launch(f->machine, f->code, f->buffers));
   return tes_machine_finish(f->machine);
@@ -81,7 +81,7 @@ typedef struct {
   int32_t expected;
 } value_case_t;
 
-static const value_case_t kValues[] = {
+static const value_case_t value_cases[] = {
     {"division_by_zero", "%r = arith.divsi %x, %zero : i32", -1},
     {"overflowing_division",
      "%m = arith.constant -2147483648 : i32 %n = arith.subi %zero, %y : i32\n"
@@ -124,8 +124,8 @@ static void check_value(const void* data) {
 }
 
 TEST_CASES(values) {
-  for (size_t i = 0; i < TES_COUNT(kValues); i++) {
-    ADD_CASE("value", kValues[i].name, check_value, &kValues[i]);
+  for (size_t i = 0; i < TES_COUNT(value_cases); i++) {
+    ADD_CASE("value", value_cases[i].name, check_value, &value_cases[i]);
   }
 }
 
@@ -138,7 +138,7 @@ typedef struct {
   const char* message;
 } error_case_t;
 
-static const error_case_t kErrors[] = {
+static const error_case_t error_cases[] = {
     {"unknown_op", "\"tpu.teleport\"() : () -> ()", TES_INCONCLUSIVE, "tpu.teleport"},
     {"unknown_attribute", "\"tpu.sem_wait\"(%sem, %one) {peek} : (!s, i32) -> ()", TES_INCONCLUSIVE,
      "attribute peek"},
@@ -189,8 +189,8 @@ static void check_error(const void* data) {
 }
 
 TEST_CASES(errors) {
-  for (size_t i = 0; i < TES_COUNT(kErrors); i++) {
-    ADD_CASE("error", kErrors[i].name, check_error, &kErrors[i]);
+  for (size_t i = 0; i < TES_COUNT(error_cases); i++) {
+    ADD_CASE("error", error_cases[i].name, check_error, &error_cases[i]);
   }
 }
 

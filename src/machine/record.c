@@ -7,10 +7,12 @@
 const char* tes_record_core_name(const tes_machine_t* machine, int device, tes_core_kind_t kind,
                                  int index) {
   tes_arena_t* arena = machine->events ? machine->events->arena : machine->arena;
-  if (kind != TES_CORE_TENSOR)
+  if (kind != TES_CORE_TENSOR) {
     return tes_format(arena, "SparseCore %d of device %d", index, device);
-  if (machine->options.chip->cores == 1 && index == 0)
+  }
+  if (machine->options.chip->cores == 1 && index == 0) {
     return tes_format(arena, "device %d", device);
+  }
   return tes_format(arena, "core %d of device %d", index, device);
 }
 

@@ -48,12 +48,12 @@ static bool has_word(const char* words, MlirStringRef word) {
 }
 
 tes_status_t tes_decode_check_attributes(tes_decoder_t* d, const tes_opcode_t* opcode) {
-  static const char kHarmless[] = "operandSegmentSizes fastmath overflowFlags nontemporal";
+  static const char harmless[] = "operandSegmentSizes fastmath overflowFlags nontemporal";
   intptr_t count = mlirOperationGetNumAttributes(d->op);
   for (intptr_t i = 0; i < count; i++) {
     MlirStringRef name = mlirIdentifierStr(mlirOperationGetAttribute(d->op, i).name);
     bool is_ours = name.length > 4 && memcmp(name.data, "tes.", 4) == 0;
-    if (!is_ours && !has_word(opcode->attributes, name) && !has_word(kHarmless, name)) {
+    if (!is_ours && !has_word(opcode->attributes, name) && !has_word(harmless, name)) {
       return tes_decode_refuse(d, "its attribute %s is not modelled", tes_ir_string(d->ir, name));
     }
   }

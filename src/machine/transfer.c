@@ -265,8 +265,9 @@ void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_
 static void prefetch_ahead(const tes_memory_t* memory, const tes_runs_t* run) {
   int64_t bytes = run->length * memory->bytes;
   if (!run->rank || bytes > PREFETCH_BYTES ||
-      run->outer[0].index + PREFETCH_ROWS >= run->outer[0].size)
+      run->outer[0].index + PREFETCH_ROWS >= run->outer[0].size) {
     return;
+  }
   const uint8_t* row =
       memory->data + (run->at + PREFETCH_ROWS * run->outer[0].stride) * memory->bytes;
   for (int64_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(row + i);

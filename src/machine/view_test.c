@@ -39,8 +39,9 @@ static bool is_inside(const listed_t* list) {
 static tes_shape_t random_factors(uint64_t* state, int64_t count) {
   tes_shape_t shape = {.dtype = TES_F32, .rank = 1 + (int)below(state, 4)};
   for (int d = 0; d < shape.rank - 1; d++) {
-    do shape.dims[d] = 1 + below(state, 8);
-    while (count % shape.dims[d] != 0);
+    do {
+      shape.dims[d] = 1 + below(state, 8);
+    } while (count % shape.dims[d] != 0);
     count /= shape.dims[d];
   }
   shape.dims[shape.rank - 1] = count;

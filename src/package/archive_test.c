@@ -27,12 +27,12 @@ TEST(archive, keeps_long_names_and_any_bytes) {
 }
 
 TEST(archive, refuses_names_that_repeat_or_leave_the_folder) {
-  static const char* const kNames[] = {"empty", "", "/a", "../a", "a/../b", "a//b", "a/", "a\nb"};
+  static const char* const names[] = {"empty", "", "/a", "../a", "a/../b", "a//b", "a/", "a\nb"};
   tes_diag_t diag = {.arena = tes_arena_create()};
-  for (size_t i = 0; i < TES_COUNT(kNames); ++i) {
-    tes_files_t files = two_files(diag.arena, kNames[i]);
+  for (size_t i = 0; i < TES_COUNT(names); ++i) {
+    tes_files_t files = two_files(diag.arena, names[i]);
     tes_bytes_t archive;
-    if (tes_archive_encode(&diag, &files, &archive) != TES_INVALID) FAIL("took '%s'", kNames[i]);
+    if (tes_archive_encode(&diag, &files, &archive) != TES_INVALID) FAIL("took '%s'", names[i]);
   }
   tes_arena_destroy(diag.arena);
 }

@@ -39,15 +39,15 @@ static tes_status_t take_tools(builder_t* b, tes_loc_t loc, json_t* record) {
 static tes_status_t read_record(builder_t* b, const char* path, const json_t* kernel,
                                 json_t** out_record) {
   TES_TRY(tes_json_read(b->diag, path, out_record));
-  static const char* const kKeys[] = {"name", "target"};
-  for (size_t i = 0; i < TES_COUNT(kKeys); ++i) {
-    const char* found = tes_json_string(*out_record, kKeys[i]);
-    const char* wanted = tes_json_string(kernel, kKeys[i]);
+  static const char* const keys[] = {"name", "target"};
+  for (size_t i = 0; i < TES_COUNT(keys); ++i) {
+    const char* found = tes_json_string(*out_record, keys[i]);
+    const char* wanted = tes_json_string(kernel, keys[i]);
     if (!tes_streq(found, wanted)) {
       return tes_error(b->diag, TES_IN_FILE(path),
-                       "this is about '%s', but the kernel's %s is '%s'", found, kKeys[i], wanted);
+                       "this is about '%s', but the kernel's %s is '%s'", found, keys[i], wanted);
     }
-    json_object_del(*out_record, kKeys[i]);
+    json_object_del(*out_record, keys[i]);
   }
   return take_tools(b, TES_IN_FILE(path), *out_record);
 }

@@ -9,7 +9,7 @@ TEST(sha256, matches_sha256sum) {
   static const struct {
     size_t size;
     const char* digest;
-  } kCases[] = {
+  } cases[] = {
       {0, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
       {1, "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"},
       {55, "9f4390f8d30c2dd92ec9f095b65e2b9ae9b0a925a5258e241c9f1e910f734318"},
@@ -20,9 +20,9 @@ TEST(sha256, matches_sha256sum) {
       {1000000, "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0"},
   };
   tes_arena_t* arena = tes_arena_create();
-  for (size_t i = 0; i < TES_COUNT(kCases); ++i) {
-    char* letters = memset(tes_arena_alloc(arena, kCases[i].size + 1), 'a', kCases[i].size);
-    EXPECT_STREQ(tes_sha256(arena, (tes_bytes_t){letters, kCases[i].size}), kCases[i].digest);
+  for (size_t i = 0; i < TES_COUNT(cases); ++i) {
+    char* letters = memset(tes_arena_alloc(arena, cases[i].size + 1), 'a', cases[i].size);
+    EXPECT_STREQ(tes_sha256(arena, (tes_bytes_t){letters, cases[i].size}), cases[i].digest);
   }
   tes_arena_destroy(arena);
 }

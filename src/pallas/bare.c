@@ -34,8 +34,9 @@ static MlirOperation fold_index_map(tes_ir_t* ir, const tes_mosaic_t* mosaic, Ml
     steps *= mosaic->extents[i];
   }
   tes_values_t own = tes_block_arguments(ir, tes_op_block(map, 0));
-  if (steps > MAX_MEASURED_STEPS || own.count < (size_t)mosaic->grid_rank)
+  if (steps > MAX_MEASURED_STEPS || own.count < (size_t)mosaic->grid_rank) {
     return (MlirOperation){0};
+  }
   MlirLocation loc = mlirOperationGetLocation(map);
   MlirModule module = tes_ir_module_create(ir, loc);
   tes_builder_t outer = tes_builder_at_end(ir, mlirModuleGetBody(module), loc);
@@ -72,8 +73,9 @@ static bool measure_array(tes_ir_t* ir, const tes_mosaic_t* mosaic, int operand,
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(indices); i++) {
     int64_t index = 0;
     int64_t size = block.dims[i % block.rank];
-    if (!tes_value_as_int(mlirOperationGetOperand(indices, i), &index) || size > INT32_MAX)
+    if (!tes_value_as_int(mlirOperationGetOperand(indices, i), &index) || size > INT32_MAX) {
       return false;
+    }
     int64_t* dim = &out_shape->dims[i % block.rank];
     *dim = TES_MAX(*dim, (int32_t)index * (counts_elements ? 1 : size) + size);
   }

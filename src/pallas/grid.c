@@ -215,8 +215,9 @@ static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
     const char* kind = spelling(import->ir, mlirArrayAttrGetElement(semantics, i));
     if (tes_ends_with(kind, "<arbitrary>")) continue;
     bool names_cores = tes_ends_with(kind, "<core_parallel>") && mosaic->extents[i] > 0;
-    if (!names_cores && !tes_ends_with(kind, "<parallel>"))
+    if (!names_cores && !tes_ends_with(kind, "<parallel>")) {
       return unmodelled(import, "the grid's", kind);
+    }
     if (mosaic->extents[i] == 1) continue;
     parallel[count++] = i;
     kernel->cores = names_cores && is_sparse ? (int)mosaic->extents[i] : chip->cores;
@@ -273,8 +274,9 @@ static void build_body(const import_t* import, tes_builder_t* b) {
   MlirValue* parameters =
       TES_NEW_ARRAY(import->ir->arena, MlirValue, rank + import->arguments.count);
   for (size_t i = 0; i < rank; i++) parameters[i] = mlirBlockGetArgument(b->block, (intptr_t)i);
-  for (size_t i = 0; i < import->arguments.count; i++)
+  for (size_t i = 0; i < import->arguments.count; i++) {
     parameters[rank + i] = import->arguments.items[i];
+  }
   for (size_t i = 0; i < import->windowed.count; i++) {
     int operand = import->windowed.items[i];
     MlirType type = mlirValueGetType(tes_mosaic_operand(mosaic, operand));

@@ -35,11 +35,11 @@ void tes_array_randomize(tes_array_t* array, uint64_t seed) {
 
 // About two roundings of a narrow type; for f32, the rounding of a long sum.
 static double default_tolerance(tes_dtype_t dtype) {
-  static const double kTolerances[TES_DTYPE_COUNT] = {
+  static const double tolerances[TES_DTYPE_COUNT] = {
       [TES_F64] = 1e-12, [TES_F32] = 1e-5,       [TES_TF32] = 2e-3,   [TES_F16] = 2e-3,
       [TES_BF16] = 1e-2, [TES_F8E4M3FN] = 0.125, [TES_F8E5M2] = 0.25, [TES_F8E4M3B11FNUZ] = 0.125,
   };
-  return kTolerances[dtype];
+  return tolerances[dtype];
 }
 
 // By how much an element is off, or zero if it matches.

@@ -4,7 +4,7 @@
 
 #include "tests/harness/test.h"
 
-static const tes_tolerance_t kDefault = {-1, -1};
+static const tes_tolerance_t default_tolerance = {-1, -1};
 
 static tes_array_t matrix(tes_dtype_t dtype, int64_t rows, int64_t columns, void* data) {
   return (tes_array_t){{dtype, 2, {rows, columns}}, data};
@@ -26,22 +26,22 @@ TEST(compare, says_how_many_the_worst_and_where) {
   float actual[3][4] = {[1][1] = 0.5f, [2][2] = -3, [2][1] = 1};
   double expected[3][4] = {[2][2] = 1};
   tes_array_t got = matrix(TES_F32, 3, 4, actual), wanted = matrix(TES_F64, 3, 4, expected);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, kDefault), TES_FINDING);
+  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   const char* report = tes_diag_render(&diag);
   EXPECT_CONTAINS(report, "3 of 12 elements of y");
   EXPECT_CONTAINS(report, "y[2, 2]: got -3, expected 1");
   EXPECT_CONTAINS(report, "y[1:3, 1:3]");
 
   wanted = matrix(TES_F64, 4, 3, expected);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, kDefault), TES_FINDING);
+  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   EXPECT_CONTAINS(tes_diag_render(&diag), "y is f32[3, 4], but its reference is f64[4, 3]");
   tes_arena_destroy(diag.arena);
 }
 
 TEST(compare, tolerance_follows_the_type_unless_given) {
-  EXPECT_EQ(compare_scalars(TES_BF16, 100, 100.4, kDefault), TES_OK);
-  EXPECT_EQ(compare_scalars(TES_F32, 100, 100.4, kDefault), TES_FINDING);
-  EXPECT_EQ(compare_scalars(TES_I32, 1000000, 1000001, kDefault), TES_FINDING);
+  EXPECT_EQ(compare_scalars(TES_BF16, 100, 100.4, default_tolerance), TES_OK);
+  EXPECT_EQ(compare_scalars(TES_F32, 100, 100.4, default_tolerance), TES_FINDING);
+  EXPECT_EQ(compare_scalars(TES_I32, 1000000, 1000001, default_tolerance), TES_FINDING);
   EXPECT_EQ(compare_scalars(TES_F32, 100, 100.4, (tes_tolerance_t){0, 0.5}), TES_OK);
   EXPECT_EQ(compare_scalars(TES_BF16, 100, 100.4, (tes_tolerance_t){0, 0}), TES_FINDING);
 }
@@ -59,7 +59,7 @@ TEST(compare, tells_large_integers_apart) {
   tes_diag_t diag = {.arena = tes_arena_create()};
   int64_t a = INT64_MAX, b = INT64_MAX - 1;
   tes_array_t got = matrix(TES_I64, 1, 1, &a), wanted = matrix(TES_I64, 1, 1, &b);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, kDefault), TES_FINDING);
+  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   tes_arena_destroy(diag.arena);
 }
 

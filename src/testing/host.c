@@ -76,8 +76,9 @@ const char* tes_host_input_path(tes_arena_t* arena, const char* folder, int seed
 tes_status_t tes_host_generate(tes_diag_t* diag, const tes_host_t* host, const char* generator,
                                int first, int count, const char* folder) {
   tes_words_t seeds = {0};
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     TES_PUSH(diag->arena, &seeds, tes_format(diag->arena, "%d", first + i));
+  }
   return call_script(diag, host, (script_call_t){"generate", folder, generator, &seeds, false});
 }
 
@@ -137,8 +138,9 @@ static tes_status_t call_program(tes_diag_t* diag, const tes_signature_t* signat
   TES_TRY(tes_host_run(diag, program, argv, NULL));
   tes_bytes_t reply;
   TES_TRY(tes_file_read(diag, path, request.size, &reply));
-  if (reply.size != request.size)
+  if (reply.size != request.size) {
     return tes_error(diag, TES_IN_FILE(program), "it cut its file short");
+  }
 
   for (size_t i = 0; i < outputs->count; ++i) {
     tes_array_t array = {.shape = outputs->items[i].shape, .data = (char*)reply.data + offset};

@@ -27,8 +27,9 @@ static const char* format_tally(tes_arena_t* arena, tally_t tally) {
 // Adds the first line of a reason, unless it is already there.
 static void add_reason(tes_text_t* why, const char* reason) {
   const char* line = tes_arena_copy(why->arena, reason, strcspn(reason, "\n"));
-  if (!strstr(tes_text_string(why), line))
+  if (!strstr(tes_text_string(why), line)) {
     tes_text_printf(why, "%s%s", why->size ? "; " : "", line);
+  }
 }
 
 static tes_status_t fill_proof(tes_diag_t* diag, const char* path, row_t* row, tes_text_t* why,

@@ -54,8 +54,9 @@ tes_bytes_t tes_test_results_xml(tes_arena_t* arena, const tes_test_results_t* r
     const tes_case_result_t* result = &results->cases.items[i];
     tes_text_printf(&xml, "  <testcase classname=\"%s\" name=\"%s\" status=\"run\" time=\"%.3f\">",
                     test, result->name, result->seconds);
-    if (result->failure)
+    if (result->failure) {
       tes_text_printf(&xml, "<failure>%s</failure>", escape(arena, result->failure));
+    }
     tes_text_puts(&xml, "</testcase>\n");
   }
   tes_text_puts(&xml, "</testsuite>\n</testsuites>\n");

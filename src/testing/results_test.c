@@ -6,15 +6,15 @@ TEST(filter, follows_googletest) {
   static const struct {
     const char* filter;
     bool takes;
-  } kCases[] = {
+  } filters[] = {
       {"", true},         {"seed1", true},    {"seed10", false},
       {"mm.seed?", true}, {"other.*", false}, {"a:seed1:b", true},
       {"-seed1", false},  {"-seed0", true},   {"*-a:*1", false},
   };
   tes_arena_t* arena = tes_arena_create();
-  for (size_t i = 0; i < TES_COUNT(kCases); ++i) {
-    if (tes_test_filter_takes(arena, kCases[i].filter, "mm", "seed1") != kCases[i].takes) {
-      FAIL("wrong for '%s'", kCases[i].filter);
+  for (size_t i = 0; i < TES_COUNT(filters); ++i) {
+    if (tes_test_filter_takes(arena, filters[i].filter, "mm", "seed1") != filters[i].takes) {
+      FAIL("wrong for '%s'", filters[i].filter);
     }
   }
   tes_arena_destroy(arena);

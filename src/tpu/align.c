@@ -11,8 +11,9 @@ static void promise(tes_builder_t* b, MlirOperation op, intptr_t operand) {
   int64_t constant;
   if (tes_value_as_int(value, &constant)) return;
   int64_t multiple = tes_gcd(tes_scalar_factor(value), LARGEST_TILE);
-  if (multiple > 1)
+  if (multiple > 1) {
     mlirOperationSetOperand(op, operand, tes_tpu_assume_multiple(b, value, multiple));
+  }
 }
 
 static void round_edges(tes_builder_t* b, MlirOperation slice, MlirAttribute tiles) {

@@ -102,8 +102,9 @@ static tes_status_t check_space(const tes_tpu_unit_t* unit, tes_space_t space, i
       "%s needs %s of %s (%lld bytes), but %s %s (%lld bytes); use smaller or fewer buffers",
       unit->kernel->name, tes_format_bytes(arena, tally.peak_bytes), tes_space_name(space),
       (long long)tally.peak_bytes, whose, tes_format_bytes(arena, limit), (long long)limit);
-  if (tally.peak.count > 1)
+  if (tally.peak.count > 1) {
     qsort(tally.peak.items, tally.peak.count, sizeof(buffer_t), largest_first);
+  }
   for (size_t i = 0; i < tally.peak.count && i < MAX_LISTED_BUFFERS; i++) {
     const buffer_t* buffer = &tally.peak.items[i];
     tes_note(diag, buffer->loc, "%s, %s, takes %s", buffer->name,

@@ -10,8 +10,9 @@ static bool is_lone_parallel(const tes_tpu_unit_t* unit) {
   }
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     tes_space_t space = kernel->arguments[i].space;
-    if (!tes_tpu_is_far(space) && (space != TES_SPACE_SMEM || i >= kernel->input_count))
+    if (!tes_tpu_is_far(space) && (space != TES_SPACE_SMEM || i >= kernel->input_count)) {
       return false;
+    }
   }
   int parallels = 0;
   TES_FOR_EACH_OP(op, tes_op_block(kernel->function, 0)) {

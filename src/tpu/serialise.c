@@ -101,8 +101,9 @@ static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
   for (int i = 0; i < count; i++) {
     const tes_argument_t* argument = &kernel->arguments[i];
     MlirAffineExpr origin[TES_MAX_RANK];
-    for (int j = 0; j < argument->shape.rank; j++)
+    for (int j = 0; j < argument->shape.rank; j++) {
       origin[j] = mlirAffineConstantExprGet(ir->context, 0);
+    }
     MlirAttribute map =
         mlirAffineMapAttrGet(mlirAffineMapGet(ir->context, 1, 0, argument->shape.rank, origin));
     bool is_hbm = argument->space == TES_SPACE_ANY || argument->space == TES_SPACE_HBM;

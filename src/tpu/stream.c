@@ -134,8 +134,9 @@ static tes_values_t acquire_buffers(horizon_t* horizon) {
   const tes_tpu_stream_t* stream = horizon->stream;
   int count = stream->pipeline.window_count;
   for (int i = 0; i < count; i++) {
-    if (stream->pipeline.windows[i].is_input)
+    if (stream->pipeline.windows[i].is_input) {
       request(horizon, i, stream->lanes[i].lookahead, false);
+    }
   }
   MlirValue* buffers = TES_NEW_ARRAY(horizon->b->ir->arena, MlirValue, count);
   for (int i = 0; i < count; i++) {

@@ -8,7 +8,7 @@
 #include "src/verify/boxes.h"
 #include "src/verify/buckets.h"
 
-enum { kMaxCells = 32 << 20, kBytesPerCell = 128, kMaxWork = 1 << 28 };
+enum { MAX_CELLS = 32 << 20, BYTES_PER_CELL = 128, MAX_WORK = 1 << 28 };
 
 typedef struct {
   int64_t low;
@@ -122,7 +122,7 @@ static bool cut_slabs(cutter_t* cutter, int level, const uint32_t* boxes, size_t
 static bool cut(cutter_t* cutter, int level, const uint32_t* boxes, size_t count) {
   if (count == 0) return true;
   cutter->work += (int64_t)count;
-  if (cutter->work > kMaxWork) return false;
+  if (cutter->work > MAX_WORK) return false;
   find_cuts(cutter, level, boxes, count);
   if (level > 0) return cut_slabs(cutter, level, boxes, count);
   number_cells(cutter, boxes, count);
@@ -184,7 +184,7 @@ tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_events_t* events, const boo
   tes_arena_t* scratch = tes_arena_create();
   cutter_t cutter = {.arena = scratch,
                      .boxes = {.arena = scratch},
-                     .max_cells = (uint32_t)TES_MIN(max_bytes / kBytesPerCell, kMaxCells),
+                     .max_cells = (uint32_t)TES_MIN(max_bytes / BYTES_PER_CELL, MAX_CELLS),
                      .last_piece = TES_NEW_ARRAY(scratch, uint32_t, events->regions.count)};
   out_cells->of_buffer = TES_NEW_ARRAY(arena, tes_span_t, events->buffers.count);
   tes_id_t failed = cut_buffers(&cutter, events, is_wanted, out_cells->of_buffer);

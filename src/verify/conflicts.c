@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const int64_t kMaxTouches = INT64_C(1) << 30;
-enum { kMaxOrderings = 32 << 20, kBytesPerOrdering = 128 };
+static const int64_t max_touches = INT64_C(1) << 30;
+enum { MAX_ORDERINGS = 32 << 20, BYTES_PER_ORDERING = 128 };
 
 // Points are stored as one more than themselves, so that 0 is none.
 typedef struct {
@@ -161,7 +161,7 @@ static bool prepare_cells(tracker_t* tracker) {
   for (uint32_t i = 0; i < tracker->run->count; i++) {
     const tes_op_t* op = &tracker->model->ops.items[tracker->run->order[i]];
     touches += count_cells(cells, op->read) + count_cells(cells, op->write);
-    if (touches > kMaxTouches) return false;
+    if (touches > max_touches) return false;
     for (uint32_t s = cells->of_region[op->write].first; s < cells->of_region[op->write].end; s++) {
       for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) {
         tracker->states[c].last_write = i + 1;
@@ -187,7 +187,7 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
       .last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count),
   };
   TES_PUSH(scratch, &tracker.readers, (reader_t){0});
-  size_t most = (size_t)TES_MIN(max_bytes / kBytesPerOrdering, kMaxOrderings);
+  size_t most = (size_t)TES_MIN(max_bytes / BYTES_PER_ORDERING, MAX_ORDERINGS);
   bool fits = prepare_cells(&tracker);
   for (uint32_t i = 0; fits && i < run->count; i++) {
     read_cells(&tracker, run->order[i]);

@@ -13,8 +13,9 @@ static void find_launches(tes_explainer_t* explainer) {
     const tes_event_t* event = &events->events.items[i];
     if (event->kind != TES_EVENT_ENTER || event->by_host) continue;
     tes_map_insert(arena, &seen, &event->amount, sizeof event->amount);
-    if (seen.count > explainer->launches.count)
+    if (seen.count > explainer->launches.count) {
       TES_PUSH(arena, &explainer->launches, event->amount);
+    }
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "src/verify/explain.h"
 
-enum { kMaxWaits = 4, kMaxUnclaimed = 2 };
+enum { MAX_WAITS = 4, MAX_UNCLAIMED = 2 };
 
 typedef struct {
   int64_t given;  // in the semaphore's own terms
@@ -160,7 +160,7 @@ static void place_unclaimed(const tes_explainer_t* explainer, const tes_run_t* r
                       describe_op(explainer, giver));
   }
   int shown = 0;
-  for (tes_id_t id = 1; id < model->events->semaphores.count && shown < kMaxUnclaimed; id++) {
+  for (tes_id_t id = 1; id < model->events->semaphores.count && shown < MAX_UNCLAIMED; id++) {
     const tes_semaphore_t* other = &model->events->semaphores.items[id];
     bool is_alike = other->kind == awaited->kind &&
                     (other->lane == awaited->lane || tes_streq(other->name, awaited->name));
@@ -185,8 +185,9 @@ static void place_stale_wait(const tes_explainer_t* explainer, const tes_run_t* 
   for (uint32_t i = 0; i < model->ops.count; i++) {
     const tes_op_t* op = &model->ops.items[i];
     if (!run->rank[i] || op->kind != TES_OP_AWAIT ||
-        tes_op_event(model, i)->kind != TES_EVENT_PHASE_WAIT)
+        tes_op_event(model, i)->kind != TES_EVENT_PHASE_WAIT) {
       continue;
+    }
     if (seen_by[op->counter] == op->thread + 1) {
       tes_explain_place(
           explainer, finding, i,
@@ -208,9 +209,9 @@ tes_finding_t tes_explain_deadlock(const tes_explainer_t* explainer, const tes_r
   tes_finding_t finding = {
       .kind = TES_VERDICT_DEADLOCK,
       .semaphore = tes_arena_strdup(arena, awaited_semaphore(model, jams.items[0].op)->name)};
-  uint32_t culprits[kMaxWaits];
+  uint32_t culprits[MAX_WAITS];
   size_t count = 0;
-  for (; count < TES_MIN(jams.count, kMaxWaits); count++) {
+  for (; count < TES_MIN(jams.count, MAX_WAITS); count++) {
     if (count > 0 && jams.items[count].priority == 0) break;
     culprits[count] = jams.items[count].op;
     place_jam(explainer, run, &jams.items[count], &finding);

@@ -41,11 +41,11 @@ static void choose_access(const race_t* race, side_t* side, bool writes) {
 
 // A transfer has two regions. Finds the pair that collides.
 static void choose_accesses(race_t* race) {
-  static const bool kWrites[][2] = {{true, true}, {true, false}, {false, true}};
+  static const bool write_pairs[][2] = {{true, true}, {true, false}, {false, true}};
   bool is_read_end = race->ordering->earlier != tes_end_point(race->earlier.op);
   for (size_t i = is_read_end || race->earlier.op == race->later.op ? 2 : 0; i < 3; i++) {
-    choose_access(race, &race->earlier, kWrites[i][0]);
-    choose_access(race, &race->later, kWrites[i][1]);
+    choose_access(race, &race->earlier, write_pairs[i][0]);
+    choose_access(race, &race->later, write_pairs[i][1]);
     if (tes_region_buffer(race->words.events, race->later.region) == race->ordering->buffer &&
         tes_cells_overlap(&race->explainer->problem->cells, race->earlier.region,
                           race->later.region)) {
@@ -111,8 +111,9 @@ static bool note_missing_wait(const race_t* race) {
   tes_id_t semaphore =
       !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
   uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
-  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane)
+  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) {
     return false;
+  }
   const char* name = race->words.events->semaphores.items[semaphore].name;
   if (wait < model->main_op[model->ops.items[race->later.op].event]) {
     add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
@@ -235,7 +236,7 @@ static void explain_surplus(race_t* race) {
 static const struct {
   void (*explain)(race_t* race);
   bool is_waivable;  // the model is wrong about a barrier whose phases are in doubt
-} kReasons[] = {
+} reasons[] = {
     [TES_REASON_CONFLICT] = {explain_conflict, true},
     [TES_REASON_ABSENT] = {explain_absent, true},
     [TES_REASON_REUSED] = {explain_reused, true},
@@ -278,12 +279,12 @@ bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* orde
   bool is_broken = run.rank[ordering->later] != 0;
   if (is_broken) {
     *out_finding = (tes_finding_t){.kind = TES_VERDICT_RACE,
-                                   .is_waivable = kReasons[ordering->reason].is_waivable};
+                                   .is_waivable = reasons[ordering->reason].is_waivable};
     race_t race = {explainer, explainer->words, model, ordering, &run, .finding = out_finding};
     race.earlier = make_side(&race, tes_point_op(ordering->earlier));
     race.later = make_side(&race, ordering->later);
     name_object(&race);
-    kReasons[ordering->reason].explain(&race);
+    reasons[ordering->reason].explain(&race);
     // What is not a transfer or an access stops short of its effect, so it is shown as yet to come.
     const tes_op_t* earlier = &model->ops.items[race.earlier.op];
     bool is_open = earlier->kind == TES_OP_ASYNC || earlier->read || earlier->write;

@@ -9,10 +9,10 @@
 #include "src/verify/promela.h"
 
 enum {
-  kMaxProcesses = 255,
-  kMaxStateBytes = 30000,
-  kMaxOps = 2500,             // SPIN's translation takes time quadratic in this
-  kStepsOfATransition = 100,  // it costs about as much as this many steps of the reduced engine
+  MAX_PROCESSES = 255,
+  MAX_STATE_BYTES = 30000,
+  MAX_OPS = 2500,               // SPIN's translation takes time quadratic in this
+  STEPS_OF_A_TRANSITION = 100,  // it costs about as much as this many steps of the reduced engine
 };
 
 typedef struct {
@@ -160,10 +160,12 @@ static void read_finding(const search_t* search, const char* assertion, const ch
   if (trail.order.count) {
     uint32_t last = trail.order.items[trail.order.count - 1];
     if (tes_starts_with(assertion, "users")) find_conflict(search, &trail, last);
-    if (tes_starts_with(assertion, "ended["))
+    if (tes_starts_with(assertion, "ended[")) {
       find_ordering(search, assertion + strlen("ended["), last);
-    if (tes_starts_with(assertion, "written"))
+    }
+    if (tes_starts_with(assertion, "written")) {
       TES_PUSH(search->arena, &outcome->unwritten_reads, last);
+    }
   }
   if (!outcome->broken.count && !outcome->unwritten_reads.count) {
     outcome->unfinished = "the full engine's trail does not replay";
@@ -186,7 +188,7 @@ static const char* describe_early_end(const search_t* search, const char* assert
 }
 
 static tes_status_t run_pan(search_t* search) {
-  static const char kViolation[] = "assertion violated ";
+  static const char violation[] = "assertion violated ";
   const char* pan = tes_path_join(search->arena, search->directory, "pan");
   const char* depth = tes_format(search->arena, "-m%" PRId64, search->promela.depth);
   const char* output = NULL;
@@ -196,8 +198,8 @@ static tes_status_t run_pan(search_t* search) {
   tes_pan_summary_t summary = tes_pan_summarize(search->arena, output);
   search->outcome->spin_version = summary.version;
   if (summary.errors == 0 && !summary.is_cut_short) return TES_OK;
-  const char* assertion = strstr(output, kViolation);
-  if (assertion) assertion += strlen(kViolation) + strspn(assertion + strlen(kViolation), " (");
+  const char* assertion = strstr(output, violation);
+  if (assertion) assertion += strlen(violation) + strspn(assertion + strlen(violation), " (");
   if (!assertion || tes_starts_with(assertion, "steps")) {
     search->outcome->unfinished = describe_early_end(search, assertion, output);
     return TES_OK;
@@ -213,19 +215,19 @@ static const char* prepare(search_t* search) {
   if (!problem->options->spin || !problem->options->cc) {
     return "this needs the full engine, which needs spin and a C compiler; put them on PATH";
   }
-  if (problem->model->ops.count > kMaxOps) {
+  if (problem->model->ops.count > MAX_OPS) {
     return tes_format(search->arena, "the full engine takes %d operations, and this has %zu",
-                      kMaxOps, problem->model->ops.count);
+                      MAX_OPS, problem->model->ops.count);
   }
-  int64_t transitions = problem->options->max_steps / kStepsOfATransition;
+  int64_t transitions = problem->options->max_steps / STEPS_OF_A_TRANSITION;
   search->promela = tes_promela_write(problem, TES_MAX(TES_MIN(transitions, INT32_MAX - 1), 1));
-  if (search->promela.processes > kMaxProcesses) {
+  if (search->promela.processes > MAX_PROCESSES) {
     return tes_format(search->arena, "SPIN runs %d processes, and the full model has %" PRId64,
-                      kMaxProcesses, search->promela.processes);
+                      MAX_PROCESSES, search->promela.processes);
   }
-  if (search->promela.state_bytes > kMaxStateBytes) {
+  if (search->promela.state_bytes > MAX_STATE_BYTES) {
     return tes_format(search->arena, "a state of the full model takes %" PRId64 " bytes, over %d",
-                      search->promela.state_bytes, kMaxStateBytes);
+                      search->promela.state_bytes, MAX_STATE_BYTES);
   }
   return NULL;
 }

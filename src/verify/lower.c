@@ -207,7 +207,7 @@ static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* rout
 }
 
 // Each returns the operation that is the event itself.
-static uint32_t (*const kLowerEvent[TES_EVENT_KIND_COUNT])(tes_lowering_t*, const tes_event_t*) = {
+static uint32_t (*const lower_event[TES_EVENT_KIND_COUNT])(tes_lowering_t*, const tes_event_t*) = {
     [TES_EVENT_LOAD] = lower_access,
     [TES_EVENT_STORE] = lower_access,
     [TES_EVENT_DISCARD] = lower_access,
@@ -234,7 +234,7 @@ static void lower_lane(tes_lowering_t* lowering, tes_id_t lane) {
     uint32_t index = lowering->lane_events.items[i];
     const tes_event_t* event = &lowering->events->events.items[index];
     lowering->event = index;
-    uint32_t op = kLowerEvent[event->kind](lowering, event);
+    uint32_t op = lower_event[event->kind](lowering, event);
     model->main_op[index] = model->read_op[index] = model->write_op[index] = op;
   }
 }

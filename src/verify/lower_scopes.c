@@ -3,7 +3,7 @@
 
 #include "src/verify/lowering.h"
 
-enum { kAllDevices = -1 };
+enum { ALL_DEVICES = -1 };
 
 static tes_gate_t* find_gate(const tes_lowering_t* lowering, int64_t launch, int device) {
   int64_t key[] = {launch, device};
@@ -50,7 +50,7 @@ void tes_lower_plan_launches(tes_lowering_t* lowering) {
     if (event->kind != TES_EVENT_ENTER) continue;
     int device = events->lanes.items[event->lane].device;
     lowering->first_launch = TES_MIN(lowering->first_launch, event->amount);
-    count_entry(lowering, i, kAllDevices);
+    count_entry(lowering, i, ALL_DEVICES);
     tes_gate_t* gate = count_entry(lowering, i, device);
     if (gate->lanes == 1) insert_in_order(arena, &by_device[device], gate);
   }
@@ -72,7 +72,7 @@ static void meet(tes_lowering_t* lowering, tes_gate_t* gate) {
 
 // A gate that orders nothing is left out, so that lanes which never talk stay independent.
 uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_gate_t* all = find_gate(lowering, event->amount, kAllDevices);
+  tes_gate_t* all = find_gate(lowering, event->amount, ALL_DEVICES);
   tes_gate_t* gate =
       find_gate(lowering, event->amount, lowering->events->lanes.items[event->lane].device);
   lowering->gate = gate;
@@ -213,7 +213,7 @@ static void order_event(lifetimes_t* lifetimes, uint32_t index) {
   tes_point_t end = tes_end_point(model->write_op[index]);
   switch (event->kind) {
     case TES_EVENT_ENTER:
-      lifetimes->launch = find_gate(lifetimes->lowering, event->amount, kAllDevices);
+      lifetimes->launch = find_gate(lifetimes->lowering, event->amount, ALL_DEVICES);
       break;
     case TES_EVENT_LOAD:
     case TES_EVENT_STORE:

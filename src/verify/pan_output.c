@@ -6,20 +6,20 @@
 #include "src/verify/engine.h"
 
 tes_pan_summary_t tes_pan_summarize(tes_arena_t* arena, const char* output) {
-  static const char kVersion[] = "(Spin Version ";
-  static const char kErrors[] = ", errors: ";
-  static const char* const kSignsOfAnEarlyEnd[] = {"Search not completed", "depth too small",
-                                                   "out of memory", "MEMLIM", "VECTORSZ"};
+  static const char version_label[] = "(Spin Version ";
+  static const char errors_label[] = ", errors: ";
+  static const char* const signs_of_an_early_end[] = {"Search not completed", "depth too small",
+                                                      "out of memory", "MEMLIM", "VECTORSZ"};
   tes_pan_summary_t summary = {.errors = -1};
-  const char* version = strstr(output, kVersion);
+  const char* version = strstr(output, version_label);
   if (version) {
-    version += strlen(kVersion);
+    version += strlen(version_label);
     summary.version = tes_arena_copy(arena, version, strcspn(version, " )\n"));
   }
-  const char* errors = strstr(output, kErrors);
-  if (errors) summary.errors = (int)strtol(errors + strlen(kErrors), NULL, 10);
-  for (size_t i = 0; i < TES_COUNT(kSignsOfAnEarlyEnd); i++) {
-    if (strstr(output, kSignsOfAnEarlyEnd[i])) summary.is_cut_short = true;
+  const char* errors = strstr(output, errors_label);
+  if (errors) summary.errors = (int)strtol(errors + strlen(errors_label), NULL, 10);
+  for (size_t i = 0; i < TES_COUNT(signs_of_an_early_end); i++) {
+    if (strstr(output, signs_of_an_early_end[i])) summary.is_cut_short = true;
   }
   return summary;
 }

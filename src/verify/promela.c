@@ -9,7 +9,7 @@
 #include "src/verify/promela_prelude.h"
 
 // SPIN refuses a d_step of about 2,000 statements, and each call of an inline is several.
-enum { kStatementsInADStep = 100, kLongestName = 40, kLongestComment = 200 };
+enum { STATEMENTS_IN_AD_STEP = 100, LONGEST_NAME = 40, LONGEST_COMMENT = 200 };
 
 typedef struct {
   const tes_problem_t* problem;
@@ -38,7 +38,7 @@ static void comment(const writer_t* writer, tes_text_t* out, const char* indent,
     return;
   }
   tes_text_printf(out, "%s/* ", indent);
-  for (size_t i = 0; text[i] && i < kLongestComment; i++) {
+  for (size_t i = 0; text[i] && i < LONGEST_COMMENT; i++) {
     bool is_plain = text[i] >= ' ' && text[i] <= '~' && text[i] != '\\';
     tes_text_append(out, is_plain ? &text[i] : ".", 1);
     bool may_pair = strchr("*/?", text[i]) && text[i + 1] && strchr("*/?", text[i + 1]);
@@ -52,7 +52,7 @@ static const char* identifier(const writer_t* writer, char prefix, uint32_t numb
                               const char* name) {
   tes_text_t text = {.arena = writer->words.arena};
   tes_text_printf(&text, "%c%" PRIu32 "_", prefix, number);
-  for (size_t i = 0; name[i] && i < kLongestName; i++) {
+  for (size_t i = 0; name[i] && i < LONGEST_NAME; i++) {
     bool is_kept = name[i] > 0 && isalnum((unsigned char)name[i]);
     if (is_kept || (name[i + 1] && text.data[text.size - 1] != '_')) {
       tes_text_append(&text, is_kept ? &name[i] : "_", 1);
@@ -86,15 +86,15 @@ static void on_cells(writer_t* writer, const char* action, tes_id_t region, cons
 
 static void flush_step(writer_t* writer, const char* indent, const char* lead) {
   size_t count = writer->step.count;
-  bool is_long = count > kStatementsInADStep;
+  bool is_long = count > STATEMENTS_IN_AD_STEP;
   tes_text_printf(&writer->body, "%s%s%sd_step { ", indent, lead, is_long ? "atomic { " : "");
   for (size_t i = 0; i < count; i++) {
     const char* separator =
-        i % kStatementsInADStep ? "; " : SAY(writer, " };\n%sd_step { ", indent);
+        i % STATEMENTS_IN_AD_STEP ? "; " : SAY(writer, " };\n%sd_step { ", indent);
     tes_text_printf(&writer->body, "%s%s", i ? separator : "", writer->step.items[i]);
   }
   tes_text_printf(&writer->body, " }%s%s\n", is_long ? " }" : "", *lead ? "" : ";");
-  writer->depth += 2 + (int64_t)count / kStatementsInADStep;
+  writer->depth += 2 + (int64_t)count / STATEMENTS_IN_AD_STEP;
   writer->step.count = 0;
 }
 

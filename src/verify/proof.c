@@ -9,7 +9,7 @@
 #include "src/verify/explain.h"
 #include "src/verify/verification.h"
 
-enum { kMaxRounds = 1000, kMaxExplained = 2 * TES_MAX_FINDINGS };
+enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };
 
 typedef struct {
   tes_verification_t* verification;
@@ -36,7 +36,7 @@ static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
 }
 
 // Explaining a finding replays a run, so there is a limit; some may yet turn out to be alike.
-static bool is_full(const proof_t* proof) { return proof->findings.count >= kMaxExplained; }
+static bool is_full(const proof_t* proof) { return proof->findings.count >= MAX_EXPLAINED; }
 
 // Returns the waiver that covers it, if any.
 static const tes_waiver_t* offer(proof_t* proof, tes_finding_t finding) {
@@ -196,7 +196,7 @@ static last_uses_t* find_last_uses(const tes_model_t* model, const tes_run_t* ru
 
 // Semaphores of one name, last used at the same places, stand or fall together.
 static void report_leftovers(proof_t* proof, const tes_run_t* run) {
-  enum { kNew, kWaived, kReported };
+  enum { NEW, WAIVED, REPORTED };
   const tes_model_t* model = proof->problem.model;
   const last_uses_t* uses = find_last_uses(model, run);
   tes_map_t fates = {0};
@@ -205,10 +205,10 @@ static void report_leftovers(proof_t* proof, const tes_run_t* run) {
     const char* key = tes_format(model->arena, "%u %u %s", uses[id].giver, uses[id].taker,
                                  proof->events->semaphores.items[id].name);
     int64_t* fate = &tes_map_insert(model->arena, &fates, key, strlen(key))->integer;
-    if (*fate == kNew) {
-      *fate = offer(proof, tes_explain_leftover(&proof->explainer, run, id)) ? kWaived : kReported;
+    if (*fate == NEW) {
+      *fate = offer(proof, tes_explain_leftover(&proof->explainer, run, id)) ? WAIVED : REPORTED;
     }
-    if (*fate == kWaived) proof->may_remain[id] = proof->must_repeat = true;
+    if (*fate == WAIVED) proof->may_remain[id] = proof->must_repeat = true;
   }
   if (!fates.count && !is_full(proof)) give_up(proof, 0, "the search's leftover does not replay");
 }
@@ -322,7 +322,7 @@ static void require_whole_lanes(proof_t* proof) {
 
 static tes_status_t prove(proof_t* proof) {
   for (int round = 0; round == 0 || proof->must_repeat; round++) {
-    if (round == kMaxRounds) {
+    if (round == MAX_ROUNDS) {
       give_up(proof, 0, "the waivers did not settle in 1000 searches");
       break;
     }

@@ -6,7 +6,7 @@
 #include "src/verify/timeline_style.h"
 #include "src/verify/verification.h"
 
-enum { kBoxWidth = 270, kBoxHeight = 64, kColumn = 350, kRow = 78, kTop = 44, kMargin = 40 };
+enum { BOX_WIDTH = 270, BOX_HEIGHT = 64, COLUMN = 350, ROW = 78, TOP = 44, MARGIN = 40 };
 
 typedef struct {
   int number;
@@ -50,10 +50,10 @@ static void add_column(tes_arena_t* arena, columns_t* columns, column_t column) 
 static int left_of(const columns_t* columns, int lane) {
   int index = 0;
   while ((size_t)index < columns->count && columns->items[index].number != lane) index++;
-  return kMargin + index * kColumn;
+  return MARGIN + index * COLUMN;
 }
 
-static int middle_of(int row) { return kTop + row * kRow + kBoxHeight / 2; }
+static int middle_of(int row) { return TOP + row * ROW + BOX_HEIGHT / 2; }
 
 // To the wait that it lets pass, or else to the line of the lane that it is sent to.
 static void draw_arrow(const tes_finding_t* finding, const columns_t* columns, int row,
@@ -65,12 +65,12 @@ static void draw_arrow(const tes_finding_t* finding, const columns_t* columns, i
   if (is_awaited) lane = finding->schedule.items[moment->awaited_by].lane_number;
   int from = left_of(columns, moment->lane_number);
   int to = left_of(columns, lane);
-  int start = to > from ? from + kBoxWidth : from;
-  int end = to < from ? to + kBoxWidth : to;
-  int end_y = is_awaited ? middle_of(moment->awaited_by) : middle_of(row) + kBoxHeight / 3;
-  if (!is_awaited && to != from) end = to + kBoxWidth / 2;
-  int start_pull = to > from ? kMargin : -kMargin;
-  int end_pull = to < from ? kMargin : -kMargin;
+  int start = to > from ? from + BOX_WIDTH : from;
+  int end = to < from ? to + BOX_WIDTH : to;
+  int end_y = is_awaited ? middle_of(moment->awaited_by) : middle_of(row) + BOX_HEIGHT / 3;
+  if (!is_awaited && to != from) end = to + BOX_WIDTH / 2;
+  int start_pull = to > from ? MARGIN : -MARGIN;
+  int end_pull = to < from ? MARGIN : -MARGIN;
   tes_text_printf(out, "<path class=\"%s\" d=\"M%d %d C%d %d %d %d %d %d\"/>\n",
                   moment->is_transfer ? "dma" : "signal", start, middle_of(row), start + start_pull,
                   middle_of(row), end + end_pull, end_y, end, end_y);
@@ -83,7 +83,7 @@ static void draw_moment(const tes_verification_t* verification, const tes_moment
   tes_text_printf(out,
                   "<foreignObject x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\">"
                   "<div class=\"event%s\" title=\"%s\">%s<div class=\"where\">",
-                  x, kTop + row * kRow, kBoxWidth, kBoxHeight, moment->is_culprit ? " culprit" : "",
+                  x, TOP + row * ROW, BOX_WIDTH, BOX_HEIGHT, moment->is_culprit ? " culprit" : "",
                   escape(arena, source), escape(arena, moment->action));
   if (moment->loc.file) {
     tes_text_printf(out, "%s:%d ", escape(arena, tes_path_base(moment->loc.file)),
@@ -102,8 +102,8 @@ static void draw_timeline(const tes_verification_t* verification, const tes_find
     if (!moment->target_lane) continue;
     add_column(out->arena, &columns, (column_t){moment->target_number, moment->target_lane});
   }
-  int height = kTop + rows * kRow;
-  tes_text_printf(out, "<figure><svg width=\"%d\" height=\"%d\">\n", (int)columns.count * kColumn,
+  int height = TOP + rows * ROW;
+  tes_text_printf(out, "<figure><svg width=\"%d\" height=\"%d\">\n", (int)columns.count * COLUMN,
                   height);
   for (size_t i = 0; i < columns.count; i++) {
     int x = left_of(&columns, columns.items[i].number);
@@ -111,7 +111,7 @@ static void draw_timeline(const tes_verification_t* verification, const tes_find
                     "<foreignObject x=\"%d\" y=\"0\" width=\"%d\" height=\"26\">"
                     "<div class=\"head\">%s</div></foreignObject>\n"
                     "<path class=\"lane\" d=\"M%d 28 V%d\"/>\n",
-                    x, kBoxWidth, escape(out->arena, columns.items[i].name), x + kBoxWidth / 2,
+                    x, BOX_WIDTH, escape(out->arena, columns.items[i].name), x + BOX_WIDTH / 2,
                     height);
   }
   for (int row = 0; row < rows; row++) draw_arrow(finding, &columns, row, out);
@@ -152,13 +152,13 @@ static void write_head(const tes_verification_t* verification, tes_text_t* out) 
                   "<svg width=\"0\" height=\"0\" style=\"position: absolute\">",
                   escape(out->arena, verification->options.name),
                   tes_verdict_name(verification->verdict), tes_timeline_style[0].data);
-  static const char* const kArrowHeads[] = {"dma", "signal"};
-  for (size_t i = 0; i < TES_COUNT(kArrowHeads); i++) {
+  static const char* const arrow_heads[] = {"dma", "signal"};
+  for (size_t i = 0; i < TES_COUNT(arrow_heads); i++) {
     tes_text_printf(
         out,
         "<marker id=\"%s\" refX=\"5\" refY=\"2.5\" markerWidth=\"5\" markerHeight=\"5\" "
         "orient=\"auto\"><path d=\"M0 0 L5 2.5 L0 5z\"/></marker>",
-        kArrowHeads[i]);
+        arrow_heads[i]);
   }
   tes_text_puts(out, "</svg>\n");
 }

@@ -5,7 +5,7 @@
 #include "src/base/file.h"
 #include "src/verify/verification.h"
 
-enum { kMaxNamedInputs = 8 };
+enum { MAX_NAMED_INPUTS = 8 };
 
 static const char* counted(tes_arena_t* arena, int64_t count, const char* one, const char* many) {
   return tes_format(arena, "%" PRId64 " %s", count, count == 1 ? one : many);
@@ -24,8 +24,9 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
   tes_text_printf(&text, "%s: %s", options->name, tes_verdict_name(verification->verdict));
   if (options->target) tes_text_printf(&text, " on %s", options->target);
   if (!verification->input_count) return text.data;
-  if (verification->verdict != TES_VERDICT_INCONCLUSIVE)
+  if (verification->verdict != TES_VERDICT_INCONCLUSIVE) {
     tes_text_printf(&text, ", for %s", describe_inputs(verification));
+  }
   tes_text_printf(&text, "; %s, %s, %s", counted(arena, verification->devices, "device", "devices"),
                   counted(arena, options->launches, "launch", "launches"),
                   options->dma_order == TES_DMA_ORDER_ROUTE ? "DMAs in order on each route"
@@ -40,10 +41,10 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
 static const char* list_inputs(const tes_verification_t* verification) {
   tes_text_t text = {.arena = verification->arena};
   size_t count = verification->input_names.count;
-  for (size_t i = 0; i < TES_MIN(count, kMaxNamedInputs); i++) {
+  for (size_t i = 0; i < TES_MIN(count, MAX_NAMED_INPUTS); i++) {
     tes_text_printf(&text, "%s%s", i ? ", " : "input sets: ", verification->input_names.items[i]);
   }
-  if (count > kMaxNamedInputs) tes_text_printf(&text, " and %zu more", count - kMaxNamedInputs);
+  if (count > MAX_NAMED_INPUTS) tes_text_printf(&text, " and %zu more", count - MAX_NAMED_INPUTS);
   return text.data;
 }
 

@@ -4,7 +4,7 @@
 
 #include "src/verify/explain.h"
 
-enum { kMaxFeeders = 3, kDepth = 2, kMaxMoments = 16 };
+enum { MAX_FEEDERS = 3, DEPTH = 2, MAX_MOMENTS = 16 };
 
 typedef struct {
   uint32_t event;
@@ -17,7 +17,7 @@ typedef struct {
   const tes_model_t* model;
   const tes_run_t* run;
   uint32_t open;  // a transfer that has not ended, or TES_UNREACHED
-  pick_t picks[kMaxMoments];
+  pick_t picks[MAX_MOMENTS];
   int count;
 } picker_t;
 
@@ -26,7 +26,7 @@ static pick_t* pick(picker_t* picker, uint32_t op) {
   for (int i = 0; i < picker->count; i++) {
     if (picker->picks[i].event == event) return &picker->picks[i];
   }
-  if (picker->count == kMaxMoments) return NULL;
+  if (picker->count == MAX_MOMENTS) return NULL;
   uint32_t rank = picker->run->rank[picker->model->main_op[event]];
   if (!rank) rank = picker->run->rank[op];
   int64_t time = rank ? rank : (int64_t)picker->run->count + 2 + picker->count;
@@ -41,8 +41,9 @@ uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
     uint8_t kind = tes_op_event(model, i)->kind;
     bool is_wait =
         kind == TES_EVENT_WAIT || kind == TES_EVENT_PHASE_WAIT || kind == TES_EVENT_GROUP_WAIT;
-    if (is_wait && tes_op_blocks(&model->ops.items[i]) && model->ops.items[i].event != event)
+    if (is_wait && tes_op_blocks(&model->ops.items[i]) && model->ops.items[i].event != event) {
       return i;
+    }
   }
   return TES_UNREACHED;
 }
@@ -56,7 +57,7 @@ static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_fee
   int64_t level = 0;
   for (uint32_t i = 0; i < before; i++) level -= tes_op_takes(&ops[run->order[i]], counter);
   int count = 0;
-  for (uint32_t i = 0; i < before && level < ops[wait].amount && count < kMaxFeeders; i++) {
+  for (uint32_t i = 0; i < before && level < ops[wait].amount && count < MAX_FEEDERS; i++) {
     uint32_t op = run->order[i];
     int64_t amount = tes_op_gives(&ops[op], counter);
     if (op == picker->open) continue;
@@ -70,7 +71,7 @@ static void pick_causes(picker_t* picker, uint32_t op, int depth) {
   const tes_model_t* model = picker->model;
   uint32_t wait = tes_op_blocks(&model->ops.items[op]) ? op : tes_explain_previous_wait(model, op);
   if (depth == 0 || wait == TES_UNREACHED || !pick(picker, wait)) return;
-  uint32_t feeders[kMaxFeeders];
+  uint32_t feeders[MAX_FEEDERS];
   int count = find_feeders(picker, wait, feeders);
   for (int i = 0; i < count; i++) {
     pick_t* feeder = pick(picker, feeders[i]);
@@ -126,7 +127,7 @@ void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run
   }
   for (size_t i = count; i-- > 0;) {
     bool is_blocked = tes_op_blocks(&picker.model->ops.items[culprits[i]]);
-    if (i + 1 == count || is_blocked) pick_causes(&picker, culprits[i], kDepth);
+    if (i + 1 == count || is_blocked) pick_causes(&picker, culprits[i], DEPTH);
   }
   qsort(picker.picks, (size_t)picker.count, sizeof picker.picks[0], compare_times);
   for (int i = 0; i < picker.count; i++) {

@@ -24,7 +24,7 @@ typedef struct {
   int32_t first_thread, first_counter, first_point;
 } part_t;
 
-enum { kKilostepsAfterFinding = 100000 };
+enum { KILOSTEPS_AFTER_FINDING = 100000 };
 
 typedef struct {
   tes_arena_t* arena;
@@ -107,8 +107,9 @@ static void number_points(builder_t* builder) {
   const tes_model_t* model = builder->model;
   const tes_run_t* run = &builder->problem->reference;
   int32_t* ids = TES_NEW_ARRAY(builder->arena, int32_t, 2 * model->ops.count + 1);
-  for (size_t i = 0; i < builder->orderings.count; i++)
+  for (size_t i = 0; i < builder->orderings.count; i++) {
     ids[builder->orderings.items[i]->earlier] = 1;
+  }
   TES_VEC(tes_point_t) points = {0};
   for (uint32_t i = 0; i < run->count; i++) {
     for (tes_point_t point = 2 * run->order[i]; point <= tes_end_point(run->order[i]); point++) {
@@ -193,26 +194,26 @@ static void encode_threads(builder_t* builder, op_t* ops, check_t* checks, threa
   ops[count].first_check = (int32_t)builder->tables.check_count;
 }
 
-enum { kSettings, kOps, kChecks, kThreads, kCounters, kPoints, kParts, kTopics, kUncovered, kOpen };
-enum { kSectionCount = kOpen + 1 };
+enum { SETTINGS, OPS, CHECKS, THREADS, COUNTERS, POINTS, PARTS, TOPICS, UNCOVERED, OPEN };
+enum { SECTION_COUNT = OPEN + 1 };
 
 static void lay_out_sections(builder_t* builder, void** out_sections) {
   size_t points = builder->tables.point_count + 1;
-  uint64_t sizes[kSectionCount] = {
-      [kSettings] = 3 * sizeof(int32_t),
-      [kOps] = (builder->model->ops.count + 1) * sizeof(op_t),
-      [kChecks] = builder->orderings.count * sizeof(check_t),
-      [kThreads] = (builder->model->threads.count + 1) * sizeof(thread_t),
-      [kCounters] = (builder->model->counters.count + 1) * sizeof(counter_t),
-      [kPoints] = points * sizeof(point_t),
-      [kParts] = (builder->part_count + 1) * sizeof(part_t),
-      [kTopics] = builder->orderings.count * sizeof(int32_t),
-      [kUncovered] = points * sizeof(int32_t),
-      [kOpen] = points * sizeof(int32_t),
+  uint64_t sizes[SECTION_COUNT] = {
+      [SETTINGS] = 3 * sizeof(int32_t),
+      [OPS] = (builder->model->ops.count + 1) * sizeof(op_t),
+      [CHECKS] = builder->orderings.count * sizeof(check_t),
+      [THREADS] = (builder->model->threads.count + 1) * sizeof(thread_t),
+      [COUNTERS] = (builder->model->counters.count + 1) * sizeof(counter_t),
+      [POINTS] = points * sizeof(point_t),
+      [PARTS] = (builder->part_count + 1) * sizeof(part_t),
+      [TOPICS] = builder->orderings.count * sizeof(int32_t),
+      [UNCOVERED] = points * sizeof(int32_t),
+      [OPEN] = points * sizeof(int32_t),
   };
-  for (int s = 0; s < kSectionCount; s++) builder->tables.size += sizeof sizes[s] + sizes[s];
+  for (int s = 0; s < SECTION_COUNT; s++) builder->tables.size += sizeof sizes[s] + sizes[s];
   char* at = builder->tables.file = tes_arena_alloc(builder->arena, builder->tables.size);
-  for (int s = 0; s < kSectionCount; s++) {
+  for (int s = 0; s < SECTION_COUNT; s++) {
     memcpy(at, &sizes[s], sizeof sizes[s]);
     out_sections[s] = at + sizeof sizes[s];
     at += sizeof sizes[s] + sizes[s];
@@ -220,17 +221,17 @@ static void lay_out_sections(builder_t* builder, void** out_sections) {
 }
 
 static void fill_sections(builder_t* builder, void** sections) {
-  int32_t* settings = sections[kSettings];
+  int32_t* settings = sections[SETTINGS];
   settings[0] = (int32_t)builder->part_count;
   settings[1] = (int32_t)TES_MIN(builder->problem->options->max_steps / 1000, INT32_MAX / 2);
-  settings[2] = kKilostepsAfterFinding;
-  encode_threads(builder, sections[kOps], sections[kChecks], sections[kThreads]);
-  counter_t* counters = sections[kCounters];
+  settings[2] = KILOSTEPS_AFTER_FINDING;
+  encode_threads(builder, sections[OPS], sections[CHECKS], sections[THREADS]);
+  counter_t* counters = sections[COUNTERS];
   for (size_t i = 0; i < builder->model->counters.count; i++) {
     counters[builder->counter_ids[i]].must_drain = builder->model->counters.items[i].must_drain;
   }
-  ((point_t*)sections[kPoints])[0].is_covered = true;  // stands for every point that needs no cover
-  part_t* parts = sections[kParts];
+  ((point_t*)sections[POINTS])[0].is_covered = true;  // stands for every point that needs no cover
+  part_t* parts = sections[PARTS];
   for (uint32_t p = 0; p <= builder->part_count; p++) {
     parts[p] =
         (part_t){(int32_t)builder->threads.starts[p] + 1, (int32_t)builder->counters.starts[p] + 1,
@@ -246,7 +247,7 @@ tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem) 
   find_parts(&builder);
   number_threads_and_counters(&builder);
   number_points(&builder);
-  void* sections[kSectionCount];
+  void* sections[SECTION_COUNT];
   lay_out_sections(&builder, sections);
   fill_sections(&builder, sections);
   return builder.tables;

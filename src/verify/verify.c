@@ -7,24 +7,24 @@
 #include "src/verify/promela.h"
 #include "src/verify/verification.h"
 
-enum { kMaxWaiverFileSize = 1 << 20 };
+enum { MAX_WAIVER_FILE_SIZE = 1 << 20 };
 
 static const struct {
   const char* name;
   int gravity;  // a fault that can cause others comes before them
-} kVerdicts[TES_VERDICT_COUNT] = {
+} verdicts[TES_VERDICT_COUNT] = {
     [TES_VERDICT_OK] = {"ok", 0},         [TES_VERDICT_INCONCLUSIVE] = {"inconclusive", 1},
     [TES_VERDICT_UNINIT] = {"uninit", 2}, [TES_VERDICT_LEFTOVER] = {"leftover", 3},
     [TES_VERDICT_RACE] = {"race", 4},     [TES_VERDICT_DEADLOCK] = {"deadlock", 5},
     [TES_VERDICT_BOUNDS] = {"bounds", 6},
 };
 
-const char* tes_verdict_name(tes_verdict_t verdict) { return kVerdicts[verdict].name; }
+const char* tes_verdict_name(tes_verdict_t verdict) { return verdicts[verdict].name; }
 
 bool tes_engine_from_name(const char* name, tes_engine_t* out_engine) {
-  static const char* const kNames[] = {"auto", "reduced", "full"};
-  for (size_t i = 0; i < TES_COUNT(kNames); i++) {
-    if (!tes_streq(name, kNames[i])) continue;
+  static const char* const names[] = {"auto", "reduced", "full"};
+  for (size_t i = 0; i < TES_COUNT(names); i++) {
+    if (!tes_streq(name, names[i])) continue;
     *out_engine = (tes_engine_t)i;
     return true;
   }
@@ -56,7 +56,7 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
   *out_verification = verification;
   if (!options->waivers_path) return TES_OK;
   tes_bytes_t file;
-  TES_TRY(tes_file_read(diag, options->waivers_path, kMaxWaiverFileSize, &file));
+  TES_TRY(tes_file_read(diag, options->waivers_path, MAX_WAIVER_FILE_SIZE, &file));
   if (strlen(file.data) != file.size) {
     return tes_error(diag, TES_IN_FILE(options->waivers_path), "a waiver file must be UTF-8 text");
   }
@@ -65,8 +65,9 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
 
 static bool is_same_line(const tes_loc_t* a, const tes_loc_t* b) {
   for (; a && b; a = a->caller, b = b->caller) {
-    if (a->line != b->line || !tes_streq(a->file ? a->file : "", b->file ? b->file : ""))
+    if (a->line != b->line || !tes_streq(a->file ? a->file : "", b->file ? b->file : "")) {
       return false;
+    }
   }
   return a == b;
 }
@@ -93,8 +94,8 @@ void tes_verification_add(tes_verification_t* verification, tes_finding_t findin
   if (finding.input) finding.input = tes_arena_strdup(verification->arena, finding.input);
   TES_PUSH(verification->arena, findings, finding);
   size_t at = findings->count - 1;
-  int gravity = kVerdicts[finding.kind].gravity;
-  for (; at > 0 && kVerdicts[findings->items[at - 1].kind].gravity < gravity; at--) {
+  int gravity = verdicts[finding.kind].gravity;
+  for (; at > 0 && verdicts[findings->items[at - 1].kind].gravity < gravity; at--) {
     findings->items[at] = findings->items[at - 1];
   }
   findings->items[at] = finding;

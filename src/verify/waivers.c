@@ -5,7 +5,7 @@
 
 #include "src/verify/verify.h"
 
-static const char kForm[] = "KIND [at FILE:LINE] [on NAME] because REASON";
+static const char form[] = "KIND [at FILE:LINE] [on NAME] because REASON";
 
 static char* trim(char* text) {
   text += strspn(text, " ");
@@ -32,7 +32,7 @@ static tes_status_t parse_kind(tes_diag_t* diag, const char* word, tes_waiver_t*
     return TES_OK;
   }
   return tes_error(diag, waiver->loc,
-                   "'%s' is not race, leftover, bounds or uninit; a waiver reads: %s", word, kForm);
+                   "'%s' is not race, leftover, bounds or uninit; a waiver reads: %s", word, form);
 }
 
 static tes_status_t parse_place(tes_diag_t* diag, char* place, tes_waiver_t* waiver) {
@@ -50,14 +50,14 @@ static tes_status_t parse_place(tes_diag_t* diag, char* place, tes_waiver_t* wai
 static tes_status_t parse_waiver(tes_diag_t* diag, char* text, tes_waiver_t* waiver) {
   waiver->reason = split_at(text, " because ");
   if (!waiver->reason) {
-    return tes_error(diag, waiver->loc, "this waiver gives no reason; a waiver reads: %s", kForm);
+    return tes_error(diag, waiver->loc, "this waiver gives no reason; a waiver reads: %s", form);
   }
   waiver->name = split_at(text, " on ");
   char* place = split_at(text, " at ");
   TES_TRY(parse_kind(diag, trim(text), waiver));
   if (!place && !waiver->name) {
     return tes_error(diag, waiver->loc,
-                     "this waiver names no line, buffer or semaphore; a waiver reads: %s", kForm);
+                     "this waiver names no line, buffer or semaphore; a waiver reads: %s", form);
   }
   return place ? parse_place(diag, place, waiver) : TES_OK;
 }

@@ -163,8 +163,10 @@ static void check_body(const void* data) {
 }
 
 TEST_CASES(faults) {
-  for (size_t i = 0; i < TES_COUNT(edits); i++)
+  for (size_t i = 0; i < TES_COUNT(edits); i++) {
     ADD_CASE("edit", edits[i].name, check_edit, &edits[i]);
-  for (size_t i = 0; i < TES_COUNT(bodies); i++)
+  }
+  for (size_t i = 0; i < TES_COUNT(bodies); i++) {
     ADD_CASE("body", bodies[i].name, check_body, &bodies[i]);
+  }
 }

@@ -30,8 +30,9 @@ static void* launch(void* argument) {
 
 static void prepare(job_t* job, int seed) {
   const tessera_driver_t* cu = job->cu;
-  for (int i = 0; i < M * K; i++)
+  for (int i = 0; i < M * K; i++) {
     job->a[i] = tes_bf16_from_float((float)((i * i / 7 + seed) % 3 - 1));
+  }
   for (int i = 0; i < K * N; i++) job->b[i] = tes_bf16_from_float((float)(i / (seed + 2) % 3 - 1));
   ASSERT_EQ(cu->stream_create(&job->stream, 0), 0);
   ASSERT_EQ(cu->allocate(&job->on_device[0], sizeof job->a), 0);
@@ -68,8 +69,9 @@ TEST(typed_header, launches_from_several_threads) {
     jobs[i].module = module;
     prepare(&jobs[i], i);
   }
-  for (int i = 0; i < THREADS; i++)
+  for (int i = 0; i < THREADS; i++) {
     ASSERT_EQ(pthread_create(&threads[i], NULL, launch, &jobs[i]), 0);
+  }
   for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
   for (int i = 0; i < THREADS; i++) finish(&jobs[i]);
   cu.context_pop(NULL);

@@ -8,8 +8,8 @@
 #include "tests/harness/test.h"
 #include "tests/lang/compile.h"
 
-static const char kHeader[] = "// == ";
-static const char kMark[] = "// error: ";
+static const char case_start[] = "// == ";
+static const char error_mark[] = "// error: ";
 
 static bool take_error(compilation_t* c, bool* taken, int line, const char* text) {
   for (size_t i = 0; i < c->diag.messages.count; i++) {
@@ -24,16 +24,16 @@ static bool take_error(compilation_t* c, bool* taken, int line, const char* text
 
 // Cuts `text` at the next mark, and returns what follows that, or NULL.
 static char* split_at_mark(char* text) {
-  char* mark = strstr(text, kMark);
+  char* mark = strstr(text, error_mark);
   if (!mark) return NULL;
   *(mark > text ? mark - 1 : mark) = '\0';
-  return mark + strlen(kMark);
+  return mark + strlen(error_mark);
 }
 
 static void check_case(tes_arena_t* arena, const char* text) {
   char* header = tes_arena_copy(arena, text, strcspn(text, "\n"));
   split_at_mark(header);
-  const char* flags = strchr(header + strlen(kHeader), ' ');
+  const char* flags = strchr(header + strlen(case_start), ' ');
   compilation_t* c = compile_text(text, flags ? flags : "");
   EXPECT_EQ(c->status, TES_INVALID);
   bool* taken = TES_NEW_ARRAY(arena, bool, c->diag.messages.count);
@@ -62,7 +62,7 @@ TEST(errors, are_those_that_the_cases_name) {
   ASSERT_EQ(glob("tests/lang/errors/*.tes", 0, NULL, &files), 0);
   for (size_t i = 0; i < files.gl_pathc; i++) {
     for (char* text = read_data(arena, files.gl_pathv[i]); text;) {
-      char* end = strstr(text, tes_format(arena, "\n%s", kHeader));
+      char* end = strstr(text, tes_format(arena, "\n%s", case_start));
       if (end) *end = '\0';
       check_case(arena, text);
       text = end ? end + 1 : NULL;

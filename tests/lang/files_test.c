@@ -26,7 +26,7 @@ static void expect_file(const char* path, const char* flags, const char* error) 
 }
 
 TEST(files, compile_alike_however_they_are_saved) {
-  static const char* const kSpellings[] = {
+  static const char* const spellings[] = {
       "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\r\n  let a = x\r\n  sync_copy(a, y)\r\n}\r\n",
       "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\r  let a = x // old Mac\r  sync_copy(a, "
       "y)\r}",
@@ -40,8 +40,8 @@ TEST(files, compile_alike_however_they_are_saved) {
   compilation_t* plain =
       compile_text("kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { sync_copy(x, y) }", "");
   EXPECT_CONTAINS(compilation_ir(plain), "tpu.enqueue_dma");
-  for (size_t i = 0; i < TES_COUNT(kSpellings); i++) {
-    compilation_t* c = compile_text(kSpellings[i], "");
+  for (size_t i = 0; i < TES_COUNT(spellings); i++) {
+    compilation_t* c = compile_text(spellings[i], "");
     EXPECT_STREQ(c->messages, "");
     EXPECT_STREQ(compilation_ir(c), compilation_ir(plain));
     compilation_destroy(c);

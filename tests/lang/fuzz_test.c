@@ -55,22 +55,22 @@ static void append_line(fuzzer_t* fuzzer, strings_t pieces, tes_text_t* out) {
 
 // Most changes keep the syntax, so that they reach the emitter.
 static void append_mutated(fuzzer_t* fuzzer, strings_t pieces, const char* piece, tes_text_t* out) {
-  static const char* const kOdd[] = {"0",           "1",
-                                     "2",           "-1",
-                                     "1.5",         "inf",
-                                     "true",        "[]",
-                                     "[1, 2]",      "\"s\"",
-                                     "f32",         "bool",
-                                     "u4",          "bf16",
-                                     "f4e2m1fn",    "sem",
-                                     "SMEM",        "target",
-                                     "2147483647",  "9223372036854775807",
-                                     "device_id()", "zeros(i32[8, 128])",
-                                     "f32[8, 128]", "assume(1, when_verifying = 2)"};
+  static const char* const odd[] = {"0",           "1",
+                                    "2",           "-1",
+                                    "1.5",         "inf",
+                                    "true",        "[]",
+                                    "[1, 2]",      "\"s\"",
+                                    "f32",         "bool",
+                                    "u4",          "bf16",
+                                    "f4e2m1fn",    "sem",
+                                    "SMEM",        "target",
+                                    "2147483647",  "9223372036854775807",
+                                    "device_id()", "zeros(i32[8, 128])",
+                                    "f32[8, 128]", "assume(1, when_verifying = 2)"};
   strings_t other = fuzzer->seeds.items[pick(fuzzer, fuzzer->seeds.count)];
   size_t choice = pick(fuzzer, 8);
   if (word_length(piece)) {
-    tes_text_puts(out, choice < 3 ? kOdd[pick(fuzzer, TES_COUNT(kOdd))]
+    tes_text_puts(out, choice < 3 ? odd[pick(fuzzer, TES_COUNT(odd))]
                                   : pick_word(fuzzer, choice < 7 ? pieces : other));
   } else if (*piece == '\n') {
     tes_text_puts(out, piece);
@@ -86,7 +86,7 @@ static void append_mutated(fuzzer_t* fuzzer, strings_t pieces, const char* piece
 
 // Whether the input compiled.
 static bool check_mutant(fuzzer_t* fuzzer) {
-  static const char* const kFlags[] = {"tpu_v5e", "tpu_v5p", "tpu_v5p --verifier", "gpu_h100"};
+  static const char* const flag_sets[] = {"tpu_v5e", "tpu_v5p", "tpu_v5p --verifier", "gpu_h100"};
   tes_text_t text = {.arena = tes_arena_create()};
   strings_t pieces = fuzzer->seeds.items[pick(fuzzer, fuzzer->seeds.count)];
   size_t changes = 1 + pick(fuzzer, 6);
@@ -97,7 +97,7 @@ static bool check_mutant(fuzzer_t* fuzzer) {
       tes_text_puts(&text, pieces.items[i]);
     }
   }
-  const char* flags = kFlags[pick(fuzzer, TES_COUNT(kFlags))];
+  const char* flags = flag_sets[pick(fuzzer, TES_COUNT(flag_sets))];
   compilation_t* c =
       compile_bytes("case.tes", (tes_bytes_t){tes_text_string(&text), text.size}, flags);
   bool compiled = c->status == TES_OK;

@@ -20,21 +20,21 @@ typedef struct {
   const char* message;
 } limit_case_t;
 
-static const char kNesting[] = "the nesting here is over the limit of 200";
-static const char kSteps[] = "steps after inlining and unrolling is over the limit of 1000000";
+static const char nesting[] = "the nesting here is over the limit of 200";
+static const char steps[] = "steps after inlining and unrolling is over the limit of 1000000";
 
-static const limit_case_t kCases[] = {
+static const limit_case_t cases[] = {
     {"file_size", "", "// filler\n", "", "", "", 110000,
      "size in bytes is over the limit of 1048576"},
     {"name_length", "param ", "a", " = 1", "", "", 200, "name is over the limit of 128"},
-    {"parentheses", "param A = ", "(", "1", ")", "", 100000, kNesting},
-    {"lists", "param A = ", "[", "1", "]", "", 100000, kNesting},
-    {"unary_chain", "param A = ", "-", "1", "", "", 100000, kNesting},
-    {"binary_chain", "param A = 1", " + 1", "", "", "", 100000, kNesting},
-    {"postfix_chain", "param A = f32", ".dtype", "", "", "", 100000, kNesting},
-    {"conditional_chain", "param A = ", "true ? 1 : ", "1", "", "", 50000, kNesting},
-    {"blocks", "kernel k() {", "if true {", "", "}", "}", 50000, kNesting},
-    {"else_chain", "kernel k() { if true {}", " else if true {}", "", "", "}", 50000, kNesting},
+    {"parentheses", "param A = ", "(", "1", ")", "", 100000, nesting},
+    {"lists", "param A = ", "[", "1", "]", "", 100000, nesting},
+    {"unary_chain", "param A = ", "-", "1", "", "", 100000, nesting},
+    {"binary_chain", "param A = 1", " + 1", "", "", "", 100000, nesting},
+    {"postfix_chain", "param A = f32", ".dtype", "", "", "", 100000, nesting},
+    {"conditional_chain", "param A = ", "true ? 1 : ", "1", "", "", 50000, nesting},
+    {"blocks", "kernel k() {", "if true {", "", "}", "}", 50000, nesting},
+    {"else_chain", "kernel k() { if true {}", " else if true {}", "", "", "}", 50000, nesting},
     {"regions", "kernel k() {", "for i in 2 {", "", "}", "}", 100,
      "scopes is over the limit of 64"},
     {"call_depth", "kernel k() { f0() }\n", "fn f#() { f$() }\n", "fn f100() {}", "", "", 100,
@@ -43,15 +43,14 @@ static const limit_case_t kCases[] = {
      "fn f#() { return - - - - - - - - - - - - - - - - - - - - f$() }\n", "fn f60() { return 1 }",
      "", "", 60, "the nesting after inlining is over the limit of 800"},
     {"doubling_calls", "kernel k() { f0() }\n", "fn f#() { f$(); f$() }\n", "fn f50() {}", "", "",
-     50, kSteps},
-    {"doubling_lists", "let a0 = [1]\n", "let a$ = a# + a#\n", "kernel k() {}", "", "", 60, kSteps},
-    {"doubling_trees", "let a0 = [1]\n", "let a$ = [a#, a#]\n", "kernel k() {}", "", "", 60,
-     kSteps},
+     50, steps},
+    {"doubling_lists", "let a0 = [1]\n", "let a$ = a# + a#\n", "kernel k() {}", "", "", 60, steps},
+    {"doubling_trees", "let a0 = [1]\n", "let a$ = [a#, a#]\n", "kernel k() {}", "", "", 60, steps},
     {"deep_list", "let a0 = [1]\n", "let a$ = [a#]\n", "kernel k() {}", "", "", 300,
      "the nesting of this list is over the limit of 200"},
-    {"unrolling", "kernel k() { for i in 2000000000 unroll {} }", "", "", "", "", 0, kSteps},
+    {"unrolling", "kernel k() { for i in 2000000000 unroll {} }", "", "", "", "", 0, steps},
     {"unrolled_ops", "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) { for i in 2000000000 unroll {",
-     "", "sync_copy(x, y)", "", "} }", 0, kSteps},
+     "", "sync_copy(x, y)", "", "} }", 0, steps},
     {"variables", "kernel k() {\n", "var v# = 0\n", "", "", "}", 600,
      "vars is over the limit of 512"},
     {"buffers", "kernel k() {\n", "scratch s#: sem\n", "", "", "}", 600,
@@ -100,7 +99,7 @@ static void check_limit(const void* data) {
 }
 
 TEST_CASES(limits) {
-  for (size_t i = 0; i < TES_COUNT(kCases); i++) {
-    ADD_CASE("limits", kCases[i].name, check_limit, &kCases[i]);
+  for (size_t i = 0; i < TES_COUNT(cases); i++) {
+    ADD_CASE("limits", cases[i].name, check_limit, &cases[i]);
   }
 }

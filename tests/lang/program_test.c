@@ -41,11 +41,11 @@ TEST(params, take_defines_and_are_recorded) {
       "param N = 1 / 0, T = f32, EPS = 0.5, ON = false, NAME = \"a\", S = HBM, HALF = N / 2\n"
       "kernel k() {}",
       "N=1 N=4*2 T=bfloat16 EPS=1 ON=True NAME=x+y S=VMEM");
-  static const char* const kExpected[] = {"8", "bf16", "1.0", "true", "x+y", "VMEM", "4"};
+  static const char* const expected[] = {"8", "bf16", "1.0", "true", "x+y", "VMEM", "4"};
   EXPECT_STREQ(c->messages, "");
-  EXPECT_EQ(c->program.params.count, TES_COUNT(kExpected));
-  for (size_t i = 0; i < TES_MIN(c->program.params.count, TES_COUNT(kExpected)); i++) {
-    EXPECT_STREQ(c->program.params.items[i].value, kExpected[i]);
+  EXPECT_EQ(c->program.params.count, TES_COUNT(expected));
+  for (size_t i = 0; i < TES_MIN(c->program.params.count, TES_COUNT(expected)); i++) {
+    EXPECT_STREQ(c->program.params.items[i].value, expected[i]);
   }
   compilation_destroy(c);
 }
@@ -102,16 +102,18 @@ TEST(library, starts_all_copies_then_waits_on_one_semaphore) {
 }
 
 TEST(library, core_helpers_vanish_on_one_core) {
-  static const char kText[] =
+  static const char source_text[] =
       "kernel k() -> (y: i32[1] in SMEM) cores target.cores {\n"
       "  scratch met: sem\n"
       "  run_on_first_core { y[0] = 1 }\n"
       "  core_barrier(met)\n"
       "}";
-  EXPECT_EQ(count_ops(kText, "tpu_v5e", "scf.if") + count_ops(kText, "tpu_v5e", "tpu.sem_wait"), 0);
-  EXPECT_EQ(count_ops(kText, "tpu_v5e", "tes.store"), 1);
-  EXPECT_EQ(count_ops(kText, "tpu_v5p", "scf.if"), 3);
-  EXPECT_EQ(count_ops(kText, "tpu_v5p", "tpu.sem_wait"), 1);
+  EXPECT_EQ(count_ops(source_text, "tpu_v5e", "scf.if") +
+                count_ops(source_text, "tpu_v5e", "tpu.sem_wait"),
+            0);
+  EXPECT_EQ(count_ops(source_text, "tpu_v5e", "tes.store"), 1);
+  EXPECT_EQ(count_ops(source_text, "tpu_v5p", "scf.if"), 3);
+  EXPECT_EQ(count_ops(source_text, "tpu_v5p", "tpu.sem_wait"), 1);
 }
 
 TEST(locations, hold_the_call_stack) {
@@ -130,27 +132,27 @@ TEST(locations, hold_the_call_stack) {
 }
 
 TEST(dot, accumulates_in_place_only_if_nothing_else_holds_the_product) {
-  static const char kText[] =
+  static const char source_text[] =
       "param NAMED = false\n"
       "kernel k(x: f32[128, 128] in VMEM) -> (y: f32[128, 128] in VMEM) {\n"
       "  if NAMED { let p = dot(x, x); y[...] = x + p } else { y[...] = x + dot(x, x) }\n"
       "}";
-  EXPECT_EQ(count_ops(kText, "", "arith.addf"), 0);
-  EXPECT_EQ(count_ops(kText, "NAMED=1", "arith.addf"), 1);
+  EXPECT_EQ(count_ops(source_text, "", "arith.addf"), 0);
+  EXPECT_EQ(count_ops(source_text, "NAMED=1", "arith.addf"), 1);
 }
 
 TEST(windows, are_clipped_only_if_they_may_overhang) {
-  static const char kText[] =
+  static const char source_text[] =
       "param ROWS = 64, STRIDE = 8\n"
       "kernel k(x: f32[ROWS, 128]) { pipeline i in 4 (a = x[(i + 1) * STRIDE +: 8]) {} }";
   static const struct {
     const char* flags;
     bool clips;
-  } kCases[] = {{"", false}, {"STRIDE=16", false}, {"ROWS=60", true}, {"STRIDE=4", true}};
-  for (size_t i = 0; i < TES_COUNT(kCases); i++) {
-    compilation_t* c = compile_text(kText, kCases[i].flags);
+  } cases[] = {{"", false}, {"STRIDE=16", false}, {"ROWS=60", true}, {"STRIDE=4", true}};
+  for (size_t i = 0; i < TES_COUNT(cases); i++) {
+    compilation_t* c = compile_text(source_text, cases[i].flags);
     EXPECT_EQ(c->status, TES_OK);
-    EXPECT_EQ(strstr(compilation_ir(c), "clip = true") != NULL, kCases[i].clips);
+    EXPECT_EQ(strstr(compilation_ir(c), "clip = true") != NULL, cases[i].clips);
     compilation_destroy(c);
   }
 }

@@ -9,7 +9,7 @@
 #include "tests/verify/brute_force.h"
 #include "tests/verify/random_programs.h"
 
-enum { kMaxStates = 30000 };
+enum { MAX_STATES = 30000 };
 
 typedef struct {
   int verdicts[TES_VERDICT_COUNT];
@@ -36,14 +36,15 @@ static const char* disagreement(const sketch_t* sketch, const brute_result_t* tr
     if (reports(sketch, kind) && !is_real) return "a finding is false";
   }
   if (strstr(sketch->report, "full engine")) return NULL;
-  if (truth->finds[TES_VERDICT_DEADLOCK] && verdict != TES_VERDICT_DEADLOCK)
+  if (truth->finds[TES_VERDICT_DEADLOCK] && verdict != TES_VERDICT_DEADLOCK) {
     return "a deadlock is missed";
+  }
   return truth->finds_overlap && !reports(sketch, TES_VERDICT_RACE) ? "a race is missed" : NULL;
 }
 
 static bool judge(sketch_t* sketch, int seed, tally_t* tally, brute_result_t* out_truth) {
   *out_truth =
-      brute_force(sketch->events, sketch->options.dma_order == TES_DMA_ORDER_ROUTE, kMaxStates);
+      brute_force(sketch->events, sketch->options.dma_order == TES_DMA_ORDER_ROUTE, MAX_STATES);
   if (!out_truth->is_finished) return false;
   if (tes_streq(sketch_verify(sketch), "invalid")) {
     FAIL("seed %d: %s", seed, sketch->report);

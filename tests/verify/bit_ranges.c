@@ -9,7 +9,7 @@ typedef struct {
 
 typedef TES_VEC(range_t) ranges_t;
 
-enum { kUnknown, kNo, kYes };
+enum { UNKNOWN, NO, YES };
 
 struct bit_ranges_t {
   tes_arena_t* arena;
@@ -53,11 +53,11 @@ bool bit_ranges_overlap(bit_ranges_t* ranges, tes_id_t region, tes_id_t other) {
   const tes_placed_region_t* regions = ranges->events->regions.items;
   if (regions[region].buffer != regions[other].buffer) return false;
   uint8_t* answer = &ranges->overlaps[region * ranges->events->regions.count + other];
-  for (size_t i = 0; *answer == kUnknown && i < ranges->of_region[other].count; i++) {
-    if (touches(&ranges->of_region[region], ranges->of_region[other].items[i])) *answer = kYes;
+  for (size_t i = 0; *answer == UNKNOWN && i < ranges->of_region[other].count; i++) {
+    if (touches(&ranges->of_region[region], ranges->of_region[other].items[i])) *answer = YES;
   }
-  if (*answer == kUnknown) *answer = kNo;
-  return *answer == kYes;
+  if (*answer == UNKNOWN) *answer = NO;
+  return *answer == YES;
 }
 
 static bool compute_all_set(const bit_ranges_t* ranges, tes_id_t region, bool at_first,
@@ -89,8 +89,8 @@ bool bit_ranges_all_set(bit_ranges_t* ranges, tes_id_t region, bool at_first,
   memcpy(key, changes, sizeof key[0] * count);
   key[count] = (bit_change_t){region, at_first};
   tes_map_value_t* answer = tes_map_insert(ranges->arena, &ranges->all_set, key, sizeof key);
-  if (answer->integer == kUnknown) {
-    answer->integer = compute_all_set(ranges, region, at_first, changes, count) ? kYes : kNo;
+  if (answer->integer == UNKNOWN) {
+    answer->integer = compute_all_set(ranges, region, at_first, changes, count) ? YES : NO;
   }
-  return answer->integer == kYes;
+  return answer->integer == YES;
 }

@@ -115,8 +115,9 @@ static void check_open_accesses(search_t* search, const slot_t* state) {
     const step_t* step = &search->steps[i / 2];
     int side = (int)(i % 2);
     tes_id_t region = side ? step->event->target : step->event->source;
-    if (!region || step->event->kind == TES_EVENT_DISCARD || !is_open(search, state, step, side))
+    if (!region || step->event->kind == TES_EVENT_DISCARD || !is_open(search, state, step, side)) {
       continue;
+    }
     check_scope(search, state, step,
                 events->buffers.items[events->regions.items[region].buffer].scope);
     if (step->event->kind == TES_EVENT_DMA) {
@@ -142,8 +143,9 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
   for (size_t i = 0; i < events->events.count; i++) {
     const tes_event_t* event = search->steps[i].event;
     if (events->regions.items[event->target].buffer != buffer ||
-        !has_begun(state, &search->steps[i]))
+        !has_begun(state, &search->steps[i])) {
       continue;
+    }
     changes[count++] = (bit_change_t){event->target, event->kind != TES_EVENT_DISCARD};
   }
   bool at_first = events->buffers.items[buffer].starts_written;
@@ -156,8 +158,9 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
 static bool have_arrived(const search_t* search, const slot_t* state, int64_t launch, int device) {
   for (size_t i = 0; i < search->events->events.count; i++) {
     const step_t* step = &search->steps[i];
-    if (step->event->kind != TES_EVENT_ENTER || step->launch != launch || has_begun(state, step))
+    if (step->event->kind != TES_EVENT_ENTER || step->launch != launch || has_begun(state, step)) {
       continue;
+    }
     if (device < 0 || search->events->lanes.items[step->event->lane].device == device) return false;
   }
   return true;

@@ -13,16 +13,16 @@
 #include "tests/verify/brute_force.h"
 #include "tests/verify/sketch.h"
 
-enum { kMaxStates = 400000, kMaxDefines = 6 };
+enum { MAX_STATES = 400000, MAX_DEFINES = 6 };
 
 typedef struct {
   const char* name;
   const char* path;
   const char* target;
-  tes_define_t defines[kMaxDefines];
+  tes_define_t defines[MAX_DEFINES];
 } example_t;
 
-static const example_t kExamples[] = {
+static const example_t examples[] = {
     {"all_gather", "examples/tpu/all_gather.tes", "tpu_v5e", {{"D", "3"}}},
     {"all_reduce", "examples/tpu/all_reduce.tes", "tpu_v5e", {{"D", "3"}}},
     {"reduce_scatter", "examples/tpu/reduce_scatter.tes", "tpu_v5e", {{"D", "3"}}},
@@ -46,17 +46,17 @@ static const example_t kExamples[] = {
 };
 
 typedef enum {
-  kDelete,
-  kMoveEarlier,
-  kMoveLater,
-  kGrow,
-  kShrink,
-  kOtherSemaphore,
-  kOtherLane,
-  kMutationCount,
+  DELETE,
+  MOVE_EARLIER,
+  MOVE_LATER,
+  GROW,
+  SHRINK,
+  OTHER_SEMAPHORE,
+  OTHER_LANE,
+  MUTATION_COUNT,
 } mutation_t;
 
-static const char* const kMutationNames[] = {
+static const char* const mutation_names[] = {
     "deleted", "moved earlier",        "moved later",    "grown",
     "shrunk",  "on another semaphore", "to another lane"};
 
@@ -78,8 +78,9 @@ static void move(tes_events_t* events, size_t at, int direction) {
   tes_event_t* other = event + direction;
   while (other->lane != event->lane) other += direction;
   if (other->kind == TES_EVENT_ENTER || other->kind == TES_EVENT_EXIT ||
-      other->kind == TES_EVENT_SCOPE_END)
+      other->kind == TES_EVENT_SCOPE_END) {
     return;
+  }
   tes_event_t moved = *event;
   *event = *other;
   *other = moved;
@@ -113,14 +114,14 @@ static void resize(tes_event_t* event, bool grows) {
 
 static void mutate(tes_events_t* events, size_t at, mutation_t mutation) {
   tes_event_t* event = &events->events.items[at];
-  if (mutation == kDelete) {
+  if (mutation == DELETE) {
     *event = (tes_event_t){.kind = TES_EVENT_LOAD, .lane = event->lane};
-  } else if (mutation == kMoveEarlier || mutation == kMoveLater) {
-    move(events, at, mutation == kMoveLater ? 1 : -1);
-  } else if (mutation == kGrow || mutation == kShrink) {
-    resize(event, mutation == kGrow);
-  } else if (mutation == kOtherSemaphore || event->kind == TES_EVENT_SIGNAL) {
-    event->semaphore = find_other(events, event->semaphore, mutation == kOtherLane);
+  } else if (mutation == MOVE_EARLIER || mutation == MOVE_LATER) {
+    move(events, at, mutation == MOVE_LATER ? 1 : -1);
+  } else if (mutation == GROW || mutation == SHRINK) {
+    resize(event, mutation == GROW);
+  } else if (mutation == OTHER_SEMAPHORE || event->kind == TES_EVENT_SIGNAL) {
+    event->semaphore = find_other(events, event->semaphore, mutation == OTHER_LANE);
   }
 }
 
@@ -130,7 +131,7 @@ static void judge(campaign_t* campaign, sketch_t* sketch, const char* what) {
     campaign->reported++;
     return;
   }
-  brute_result_t truth = brute_force(sketch->events, false, kMaxStates);
+  brute_result_t truth = brute_force(sketch->events, false, MAX_STATES);
   if (sketch->status == TES_OK && truth.is_finished && brute_is_clean(&truth)) {
     campaign->harmless++;
   } else {
@@ -146,7 +147,7 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
   tes_events_t mutant = *campaign->original;
   mutant.events.items = tes_arena_copy(sketch->arena, originals, count * sizeof *originals);
   for (size_t n = 0; n < count; n++) {
-    size_t i = mutation == kMoveLater ? count - 1 - n : n;
+    size_t i = mutation == MOVE_LATER ? count - 1 - n : n;
     bool is_alike =
         originals[i].site == originals[at].site && originals[i].kind == originals[at].kind;
     if (whole_site ? is_alike : i == at) mutate(&mutant, i, mutation);
@@ -160,7 +161,7 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
     judge(
         campaign, sketch,
         tes_format(sketch->arena, "%s event %zu (line %d) %s", whole_site ? "the place of" : "only",
-                   at, kept.sites.items[originals[at].site].line, kMutationNames[mutation]));
+                   at, kept.sites.items[originals[at].site].line, mutation_names[mutation]));
   }
   sketch_destroy(sketch);
 }
@@ -179,7 +180,7 @@ static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* opt
     const tes_event_t* event = &events->events.items[at];
     if (!is_wait_or_signal(event)) continue;
     bool* is_site_done = &is_done[event->site * TES_EVENT_KIND_COUNT + event->kind];
-    for (mutation_t mutation = kDelete; mutation < kMutationCount; mutation++) {
+    for (mutation_t mutation = DELETE; mutation < MUTATION_COUNT; mutation++) {
       if (!*is_site_done) try_mutant(campaign, at, true, mutation);
       if (events->lanes.items[event->lane].device == 0) try_mutant(campaign, at, false, mutation);
     }
@@ -192,7 +193,7 @@ static void check_example(const void* data) {
   const example_t* example = data;
   tes_diag_t diag = {.arena = tes_arena_create()};
   tes_source_t source = {example->path, example->name, .chip = tes_chip_find(example->target)};
-  for (int i = 0; i < kMaxDefines && example->defines[i].name; i++) {
+  for (int i = 0; i < MAX_DEFINES && example->defines[i].name; i++) {
     TES_PUSH(diag.arena, &source.defines, example->defines[i]);
   }
   tes_proof_options_t options = {0};
@@ -208,7 +209,7 @@ static void check_example(const void* data) {
 }
 
 TEST_CASES(mutation) {
-  for (size_t i = 0; i < TES_COUNT(kExamples); i++) {
-    ADD_CASE("mutation", kExamples[i].name, check_example, &kExamples[i]);
+  for (size_t i = 0; i < TES_COUNT(examples); i++) {
+    ADD_CASE("mutation", examples[i].name, check_example, &examples[i]);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { kMaxLanes = 4, kMaxDebts = 32, kRows = 4, kColumns = 4 };
+enum { MAX_LANES = 4, MAX_DEBTS = 32, ROWS = 4, COLUMNS = 4 };
 
 int random_below(uint64_t* state, int limit) {
   *state += UINT64_C(0x9e3779b97f4a7c15);
@@ -24,11 +24,11 @@ typedef struct {
   bool is_unruly;
   int lanes;
   int line;
-  tes_id_t buffers[kMaxLanes][2];
-  tes_id_t dma_semaphores[kMaxLanes][2];
-  tes_id_t semaphores[kMaxLanes];
-  tes_id_t barriers[kMaxLanes];
-  debt_t debts[kMaxDebts];
+  tes_id_t buffers[MAX_LANES][2];
+  tes_id_t dma_semaphores[MAX_LANES][2];
+  tes_id_t semaphores[MAX_LANES];
+  tes_id_t barriers[MAX_LANES];
+  debt_t debts[MAX_DEBTS];
   int debt_count;
 } generator_t;
 
@@ -50,8 +50,8 @@ static sketch_slice_t random_slice(generator_t* generator, int size) {
 static tes_id_t random_region(generator_t* generator, int lane, int which) {
   tes_id_t buffer = generator->buffers[lane][which];
   if (one_in(generator, 2)) return sketch_rows(generator->sketch, buffer, below(generator, 2), 1);
-  sketch_slice_t rows = random_slice(generator, kRows);
-  return sketch_block(generator->sketch, buffer, rows, random_slice(generator, kColumns));
+  sketch_slice_t rows = random_slice(generator, ROWS);
+  return sketch_block(generator->sketch, buffer, rows, random_slice(generator, COLUMNS));
 }
 
 static void owe(generator_t* generator, int lane, tes_id_t semaphore, int64_t amount) {
@@ -113,8 +113,9 @@ static void add_action(generator_t* generator) {
   } else {
     add_dma(generator, lane, other);
   }
-  while (generator->debt_count && !one_in(generator, 3))
+  while (generator->debt_count && !one_in(generator, 3)) {
     pay(generator, below(generator, generator->debt_count));
+  }
 }
 
 // Ends the scope of a lane's second buffer, if it has one, and gives the lane a new one.
@@ -122,7 +123,7 @@ static void renew_scope(generator_t* generator, int lane) {
   tes_events_t* events = generator->sketch->events;
   tes_id_t previous = events->buffers.items[generator->buffers[lane][1]].scope;
   if (previous) add(generator, lane, (tes_event_t){TES_EVENT_SCOPE_END, .scope = previous});
-  tes_id_t buffer = sketch_buffer(generator->sketch, lane, "scoped", kRows, kColumns, true);
+  tes_id_t buffer = sketch_buffer(generator->sketch, lane, "scoped", ROWS, COLUMNS, true);
   tes_scope_t scope = {.lane = (tes_id_t)lane, .follows = previous};
   events->buffers.items[buffer].scope = tes_events_scope(events, scope);
   generator->buffers[lane][1] = buffer;
@@ -136,7 +137,7 @@ static void add_launch(generator_t* generator, int actions) {
     generator->dma_semaphores[lane][1] = sketch_semaphore(sketch, lane, "b", TES_SEMAPHORE_DMA);
     generator->semaphores[lane] = sketch_semaphore(sketch, lane, "s", TES_SEMAPHORE_REGULAR);
     generator->buffers[lane][1] =
-        sketch_buffer(sketch, lane, "scratch", kRows, kColumns, !one_in(generator, 6));
+        sketch_buffer(sketch, lane, "scratch", ROWS, COLUMNS, !one_in(generator, 6));
   }
   bool has_scopes = one_in(generator, 5);
   if (has_scopes) {
@@ -181,14 +182,14 @@ static void slip(generator_t* generator) {
 }
 
 sketch_t* random_tpu_program(uint64_t seed, bool is_unruly) {
-  static const int kMeshes[][2] = {{1, 1}, {2, 1}, {2, 1}, {2, 1}, {3, 1}, {1, 2}, {2, 2}};
+  static const int meshes[][2] = {{1, 1}, {2, 1}, {2, 1}, {2, 1}, {3, 1}, {1, 2}, {2, 2}};
   generator_t generator = {.state = seed, .is_unruly = is_unruly};
-  const int* mesh = kMeshes[below(&generator, TES_COUNT(kMeshes))];
+  const int* mesh = meshes[below(&generator, TES_COUNT(meshes))];
   sketch_t* sketch = generator.sketch = sketch_create(mesh[0], mesh[1]);
   generator.lanes = mesh[0] * mesh[1];
   sketch->options.dma_order = one_in(&generator, 3) ? TES_DMA_ORDER_ROUTE : TES_DMA_ORDER_ANY;
   for (int lane = 0; lane < generator.lanes; lane++) {
-    generator.buffers[lane][0] = sketch_buffer(sketch, lane, "array", kRows, kColumns, true);
+    generator.buffers[lane][0] = sketch_buffer(sketch, lane, "array", ROWS, COLUMNS, true);
     generator.barriers[lane] = sketch_semaphore(sketch, lane, "barrier", TES_SEMAPHORE_BARRIER);
   }
   int launches = one_in(&generator, 4) ? 2 : 1;
@@ -280,8 +281,9 @@ sketch_t* random_hopper_program(uint64_t seed) {
     produce(&generator, &pipeline, step);
     for (int lane = 1; lane < lanes; lane++) consume(&generator, &pipeline, lane, step, lag);
   }
-  for (int lane = 1; lane < lanes; lane++)
+  for (int lane = 1; lane < lanes; lane++) {
     store_result(&generator, staging, output, lane, below(&generator, 3));
+  }
   sketch_exit(sketch);
   for (int slips = below(&generator, 3); slips > 0; slips--) slip(&generator);
   return sketch;

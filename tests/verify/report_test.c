@@ -92,8 +92,9 @@ static bool trace(void* context, tes_events_t* out_events) {
   tes_id_t site = tes_events_site(out_events, (tes_loc_t){.file = "traced.py", .line = 7});
   out_events->depends_on_inputs = true;
   out_events->dependence_site = site;
-  if (kind != TES_VERDICT_OK)
+  if (kind != TES_VERDICT_OK) {
     tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
+  }
   return true;
 }
 
@@ -180,7 +181,7 @@ TEST(budgets, a_search_that_does_not_finish_is_inconclusive) {
 }
 
 TEST(budgets, an_engine_is_not_believed_without_its_proof) {
-  static const char* const kScripts[] = {
+  static const char* const scripts[] = {
       "exit 0",
       "echo 'depth reached 1, errors: 0'",
       "printf 'sweep %s\\n' 'deadlocks 0' 'leftovers 0' 'covered 1'; echo 'x, errors: 0'",
@@ -191,25 +192,25 @@ TEST(budgets, an_engine_is_not_believed_without_its_proof) {
   };
   sketch_t* s = wide_fetch(2);
   s->options.pan = tes_path_join(s->arena, tes_test_tmpdir(), "pan");
-  for (size_t i = 0; i < TES_COUNT(kScripts); i++) {
-    const char* script = tes_format(s->arena, "#!/bin/sh\n%s\n", kScripts[i]);
+  for (size_t i = 0; i < TES_COUNT(scripts); i++) {
+    const char* script = tes_format(s->arena, "#!/bin/sh\n%s\n", scripts[i]);
     ASSERT_EQ(tes_file_write(&s->diag, s->options.pan, script, strlen(script)), TES_OK);
     ASSERT_EQ(chmod(s->options.pan, 0700), 0);
-    if (!EXPECT_STREQ(sketch_verify(s), "inconclusive")) FAIL("%s", kScripts[i]);
+    if (!EXPECT_STREQ(sketch_verify(s), "inconclusive")) FAIL("%s", scripts[i]);
   }
   sketch_destroy(s);
 }
 
-static const char kMarkup[] = "</div><script>alert(\"*/ init {\")</script>&\\\xff";
+static const char markup[] = "</div><script>alert(\"*/ init {\")</script>&\\\xff";
 
 TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
-  sketch_t* s = overlapping_writes(kMarkup, true);
+  sketch_t* s = overlapping_writes(markup, true);
   tes_loc_t caller = {.file = "user.py", .line = 2};
   tes_loc_t inside_jax = {.file = "/x/jax/_src/pallas/helpers.py", .line = 9, .caller = &caller};
   tes_loc_t helper = {"user.py", 1, 3, "copy", &inside_jax};
   s->events->sites.items[s->events->events.items[2].site] =
       (tes_loc_t){inside_jax.file, 5, .caller = &helper};
-  tes_diag_add_source(&s->diag, "user.py", tes_format(s->arena, "  %s\n", kMarkup));
+  tes_diag_add_source(&s->diag, "user.py", tes_format(s->arena, "  %s\n", markup));
   ASSERT_STREQ(sketch_verify(s), "race");
   EXPECT_CONTAINS(s->report, "user.py:1:3: error: race on </div>");
   EXPECT_CONTAINS(
@@ -240,7 +241,7 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
 
 // The export must work as its first lines say, with SPIN's own preprocessor.
 TEST(reports, the_exported_model_runs_by_hand) {
-  sketch_t* s = overlapping_writes(kMarkup, true);
+  sketch_t* s = overlapping_writes(markup, true);
   const char* model = NULL;
   ASSERT_EQ(tes_verify_promela(&s->diag, &s->options, s->events, &model), TES_OK);
   ASSERT_EQ(tes_file_write(&s->diag, tes_path_join(s->arena, tes_test_tmpdir(), "m.pml"), model,

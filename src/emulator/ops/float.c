@@ -63,8 +63,9 @@ LANEWISE(fused) {
 
 // -0 is less than +0. A NaN loses, unless the instruction says .NaN.
 static double extreme(sources_t x, bool wants_less) {
-  if (isnan(x.a) || isnan(x.b))
+  if (isnan(x.a) || isnan(x.b)) {
     return tes_ptx_has(x.words, TES_PTX_KEEP_NAN) ? NAN : fmin(x.a, x.b);
+  }
   bool a_is_less = x.a < x.b || (x.a == x.b && signbit(x.a));
   return a_is_less == wants_less ? x.a : x.b;
 }

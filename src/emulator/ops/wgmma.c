@@ -170,8 +170,9 @@ static tes_emu_outcome_t issue(const tes_emu_step_t* step) {
   queue->last_descriptors[0] = a_in_registers(step->op) ? 0 : tes_emu_uniform(step, A);
   queue->last_descriptors[1] = tes_emu_uniform(step, B);
   if (!step->cluster->is_strict) return TES_EMU_DONE;
-  if (!queue->fences)
+  if (!queue->fences) {
     return TES_EMU_FAIL(step, "missing fence: no wgmma.fence has come before this");
+  }
   for (uint32_t i = 0; i < GROUP; i++) {
     const tes_emu_warp_t* peer = warp - warp->index % GROUP + i;
     const tes_emu_wgmma_queue_t* other = &peer->now.wgmma;

@@ -37,8 +37,9 @@ static bool read_word(const tes_ptx_form_t* form, const char* word, tes_ptx_word
     words->types[words->type_count++] = type;
     return true;
   }
-  if (!lists(form->modifiers, word))
+  if (!lists(form->modifiers, word)) {
     return lists(form->modifiers, "shape") && read_shape(word, words);
+  }
   tes_ptx_add_modifier(words, word);
   return true;
 }

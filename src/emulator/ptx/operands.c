@@ -29,8 +29,9 @@ static bool read_float(const reader_t* reader, const char* token, bool is_negati
   if (token[0] == '0' && ((token[1] | 32) == 'f' || (token[1] | 32) == 'd')) {
     *out_bits = strtoull(token + 2, &end, 16);
     if (end != token + 2 + digits) return false;
-    if (written != wanted)
+    if (written != wanted) {
       *out_bits = tes_float_encode(wanted, tes_float_decode(written, *out_bits));
+    }
   } else {
     if (!strchr(token, '.')) return false;
     *out_bits = tes_float_encode(wanted, strtod(token, &end));

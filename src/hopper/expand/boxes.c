@@ -11,7 +11,7 @@ typedef struct {
   bool writes;
 } access_t;
 
-static const access_t kAccesses[] = {
+static const access_t accesses[] = {
     {"tes.load", "hopper.load_box", 0, false},
     {"tes.store", "hopper.store_box", 1, true},
     {"hopper.tma_load", "hopper.tma_load", 0, false},
@@ -29,11 +29,11 @@ static MlirOperation window_around(MlirValue reference) {
 
 // A load keeps what its window says, for fetch.c.
 static void inherit_window(MlirOperation load, MlirValue reference) {
-  static const char* const kInherited[] = {"tes.stages", "tes.name"};
+  static const char* const inherited[] = {"tes.stages", "tes.name"};
   MlirOperation view = window_around(reference);
-  for (size_t i = 0; i < TES_COUNT(kInherited) && !mlirOperationIsNull(view); i++) {
-    mlirOperationSetAttributeByName(load, tes_ref(kInherited[i]),
-                                    tes_op_attribute(view, kInherited[i]));
+  for (size_t i = 0; i < TES_COUNT(inherited) && !mlirOperationIsNull(view); i++) {
+    mlirOperationSetAttributeByName(load, tes_ref(inherited[i]),
+                                    tes_op_attribute(view, inherited[i]));
   }
 }
 
@@ -97,8 +97,8 @@ tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* x) {
       x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))] = true;
     }
     size_t a = 0;
-    while (a < TES_COUNT(kAccesses) && !tes_op_is(op, kAccesses[a].name)) a++;
-    if (a < TES_COUNT(kAccesses)) TES_TRY(make_box(x, op, &kAccesses[a]));
+    while (a < TES_COUNT(accesses) && !tes_op_is(op, accesses[a].name)) a++;
+    if (a < TES_COUNT(accesses)) TES_TRY(make_box(x, op, &accesses[a]));
   }
   return tes_ir_simplify(x->ir, x->kernel->module);
 }

@@ -104,8 +104,9 @@ MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim,
   tes_type_t type = tes_type_of(reference);
   type.shape.dims[dim] = size;
   MlirValue operands[1 + TES_MAX_RANK] = {reference};
-  for (int d = 0; d < type.shape.rank; d++)
+  for (int d = 0; d < type.shape.rank; d++) {
     operands[1 + d] = d == dim ? offset : tes_build_i32(b, 0);
+  }
   return tes_build_value(b, "tes.slice", tes_memref_type(b->ir, &type.shape, type.space),
                          (tes_values_t){operands, (size_t)type.shape.rank + 1});
 }

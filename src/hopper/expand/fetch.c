@@ -5,7 +5,7 @@
 #include "src/hopper/layout/tma.h"
 
 // For a load in a loop that is not a pipeline's.
-enum { kDefaultStages = 2 };
+enum { DEFAULT_STAGES = 2 };
 
 static bool only_feeds_wgmmas(MlirValue tile) {
   bool transposable = tes_dtype_bytes(tes_type_of(tile).shape.dtype) == 2;
@@ -28,7 +28,7 @@ static bool can_fetch(tes_hopper_expansion_t* x, MlirOperation op) {
 
 static int stages_of(MlirOperation load) {
   bool in_loop = tes_op_is(mlirOperationGetParentOperation(load), "scf.for");
-  return (int)tes_hopper_int(load, "tes.stages", in_loop ? kDefaultStages : 1);
+  return (int)tes_hopper_int(load, "tes.stages", in_loop ? DEFAULT_STAGES : 1);
 }
 
 static const char* name_of(const tes_hopper_expansion_t* x, MlirOperation load) {

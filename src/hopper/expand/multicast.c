@@ -7,7 +7,7 @@
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/shared.h"
 
-enum { kPair = 2 };
+enum { PAIR = 2 };
 
 // Both blocks must reach the fetch equally often, and with the same indices.
 static bool can_share(tes_hopper_expansion_t* x, MlirOperation fetch, MlirValue index) {
@@ -20,13 +20,13 @@ static bool can_share(tes_hopper_expansion_t* x, MlirOperation fetch, MlirValue 
     if (tes_map_get_by_address(&needed, user.ptr)) return false;
   }
   int64_t rows = tes_type_of(tes_hopper_result(fetch)).shape.dims[0];
-  return rows % ((int64_t)kPair * TES_HOPPER_SWIZZLE_ROWS) == 0;
+  return rows % ((int64_t)PAIR * TES_HOPPER_SWIZZLE_ROWS) == 0;
 }
 
 static int64_t shared_bytes(tes_hopper_expansion_t* x, const tes_ops_t* fetches,
                             MlirOperation parallel, int axis) {
   int64_t extent;
-  if (!tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) || extent % kPair != 0) {
+  if (!tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) || extent % PAIR != 0) {
     return 0;
   }
   int64_t bytes = 0;
@@ -47,8 +47,8 @@ MlirValue tes_hopper_build_cluster_rank(tes_builder_t* b, int cluster) {
 // A step of the axis becomes a pair of steps, one for each block.
 static void pair_steps(tes_ir_t* ir, MlirOperation parallel, int axis) {
   tes_builder_t b = tes_builder_before(ir, parallel);
-  MlirValue two = tes_build_i32(&b, kPair);
-  MlirValue rank = tes_hopper_build_cluster_rank(&b, kPair);
+  MlirValue two = tes_build_i32(&b, PAIR);
+  MlirValue rank = tes_hopper_build_cluster_rank(&b, PAIR);
   mlirOperationSetOperand(parallel, axis,
                           tes_scalar_div(&b, tes_hopper_operand(parallel, axis), two));
   MlirBlock body = tes_op_block(parallel, 0);
@@ -63,15 +63,14 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
   tes_ir_t* ir = x->ir;
   int64_t cluster = tes_hopper_int(x->kernel->function, "hopper.cluster", 1);
   if (x->is_explicit || cluster == 1) return TES_OK;
-  if (cluster != kPair) {
+  if (cluster != PAIR) {
     return tes_error(ir->diag, x->kernel->loc,
-                     "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, kPair,
-                     cluster);
+                     "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, PAIR, cluster);
   }
   tes_ops_t parallels = tes_op_collect(ir, x->kernel->function, "tes.parallel");
   if (parallels.count != 1 || !tes_hopper_blocks_are_independent(x)) {
     return tes_error(ir->diag, x->kernel->loc,
-                     "`cluster %d` needs one `parallel` around all of the kernel's work", kPair);
+                     "`cluster %d` needs one `parallel` around all of the kernel's work", PAIR);
   }
   MlirOperation parallel = parallels.items[0];
   tes_ops_t fetches = tes_op_collect(ir, parallel, "hopper.fetch");
@@ -86,7 +85,7 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
     return tes_op_error(ir, parallel,
                         "`cluster %d` finds nothing to multicast: it needs an index with an even "
                         "number of steps, and an operand of a dot that does not depend on it",
-                        kPair);
+                        PAIR);
   }
   MlirValue index = mlirBlockGetArgument(tes_op_block(parallel, 0), best);
   for (size_t i = 0; i < fetches.count; i++) {
@@ -95,6 +94,6 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
     x->rings.items[tes_hopper_int(fetches.items[i], "ring", 0)].is_multicast = true;
   }
   pair_steps(ir, parallel, best);
-  x->cluster = kPair;
+  x->cluster = PAIR;
   return TES_OK;
 }

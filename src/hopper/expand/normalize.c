@@ -8,11 +8,11 @@
 #include "src/hopper/layout/wgmma.h"
 
 static bool is_supported(tes_dtype_t dtype) {
-  static const bool kSupported[TES_DTYPE_COUNT] = {
+  static const bool supported[TES_DTYPE_COUNT] = {
       [TES_BOOL] = true, [TES_I8] = true,  [TES_I16] = true,    [TES_I32] = true,
       [TES_U8] = true,   [TES_U16] = true, [TES_U32] = true,    [TES_F16] = true,
       [TES_BF16] = true, [TES_F32] = true, [TES_BARRIER] = true};
-  return kSupported[dtype];
+  return supported[dtype];
 }
 
 static tes_status_t check_type(tes_ir_t* ir, tes_loc_t loc, tes_dtype_t dtype) {

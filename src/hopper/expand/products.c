@@ -4,7 +4,7 @@
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/wgmma.h"
 
-static const char* const kTransposes[] = {"transpose_a", "transpose_b"};
+static const char* const transposes[] = {"transpose_a", "transpose_b"};
 
 static void erase_if_unused(MlirValue value) {
   if (!tes_value_is_used(value)) mlirOperationDestroy(tes_value_definition(value));
@@ -15,7 +15,7 @@ static void absorb_transposes(tes_ir_t* ir, MlirOperation dot) {
     MlirValue operand = tes_hopper_operand(dot, i);
     if (!tes_hopper_defined_by(operand, "vector.transpose")) continue;
     mlirOperationSetOperand(dot, i, tes_hopper_operand(tes_value_definition(operand), 0));
-    tes_hopper_set_flag(ir, dot, kTransposes[i], !tes_hopper_flag(dot, kTransposes[i]));
+    tes_hopper_set_flag(ir, dot, transposes[i], !tes_hopper_flag(dot, transposes[i]));
     erase_if_unused(operand);
   }
 }
@@ -58,8 +58,8 @@ static void make_wgmma(tes_ir_t* ir, MlirOperation dot) {
   MlirValue result = tes_build_value(&b, "hopper.wgmma", mlirValueGetType(tes_hopper_result(dot)),
                                      tes_op_operands(ir, dot));
   for (int i = 0; i < 2; i++) {
-    tes_hopper_set_flag(ir, tes_value_definition(result), kTransposes[i],
-                        tes_hopper_flag(dot, kTransposes[i]));
+    tes_hopper_set_flag(ir, tes_value_definition(result), transposes[i],
+                        tes_hopper_flag(dot, transposes[i]));
   }
   tes_hopper_build_with(&b, "hopper.wgmma_wait", TES_NO_VALUES, "pending", 0);
   tes_op_replace(dot, TES_VALUES(result));

@@ -6,8 +6,8 @@
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 
-// The counters of a ring. `kHeld` is the stage that a late release has kept back, or -1.
-enum { kStage, kPhase, kHeld, kCounters };
+// The counters of a ring. `HELD` is the stage that a late release has kept back, or -1.
+enum { STAGE, PHASE, HELD, COUNTERS };
 
 typedef struct {
   tes_hopper_expansion_t* x;
@@ -19,11 +19,11 @@ typedef struct {
 static void run_block(const role_t* role, MlirBlock block, MlirValue* counters);
 
 static void advance(tes_builder_t* b, MlirValue* ring, int stages) {
-  MlirValue next = tes_scalar_offset(b, ring[kStage], 1);
+  MlirValue next = tes_scalar_offset(b, ring[STAGE], 1);
   MlirValue wraps = tes_scalar_compare(b, TES_CMP_EQ, next, stages);
-  MlirValue flipped = tes_build_binary(b, "arith.xori", ring[kPhase], tes_build_i32(b, 1));
-  ring[kStage] = tes_build_select(b, wraps, tes_build_i32(b, 0), next);
-  ring[kPhase] = tes_build_select(b, wraps, flipped, ring[kPhase]);
+  MlirValue flipped = tes_build_binary(b, "arith.xori", ring[PHASE], tes_build_i32(b, 1));
+  ring[STAGE] = tes_build_select(b, wraps, tes_build_i32(b, 0), next);
+  ring[PHASE] = tes_build_select(b, wraps, flipped, ring[PHASE]);
 }
 
 static MlirValue barrier(const role_t* role, tes_builder_t* b, int64_t ring, bool is_empty,
@@ -69,11 +69,11 @@ static void start_load(const role_t* role, tes_builder_t* b, MlirOperation fetch
 static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirValue* counters) {
   tes_ir_t* ir = role->x->ir;
   int64_t number = tes_hopper_int(fetch, "ring", 0);
-  MlirValue* ring = &counters[kCounters * number];
+  MlirValue* ring = &counters[COUNTERS * number];
   tes_builder_t b = tes_builder_before(ir, fetch);
-  MlirValue full = barrier(role, &b, number, false, ring[kStage]);
-  MlirValue awaited = role->is_producer ? barrier(role, &b, number, true, ring[kStage]) : full;
-  tes_build_effect(&b, "hopper.wait", TES_VALUES(awaited, ring[kPhase]));
+  MlirValue full = barrier(role, &b, number, false, ring[STAGE]);
+  MlirValue awaited = role->is_producer ? barrier(role, &b, number, true, ring[STAGE]) : full;
+  tes_build_effect(&b, "hopper.wait", TES_VALUES(awaited, ring[PHASE]));
   if (role->is_producer) {
     tes_hopper_build_with(&b, "hopper.arrive", TES_VALUES(full), "bytes",
                           stage_bytes(fetch, number));
@@ -82,7 +82,7 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
     b = tes_hopper_after(ir, fetch);
     MlirValue buffer = mlirBlockGetArgument(tes_op_block(role->x->kernel->function, 0),
                                             tes_hopper_int(fetch, "buffer", 0));
-    MlirValue tile = tes_hopper_build_index(&b, buffer, ring[kStage]);
+    MlirValue tile = tes_hopper_build_index(&b, buffer, ring[STAGE]);
     if (role->is_producer) start_load(role, &b, fetch, tile, full);
     tes_op_replace(fetch, TES_VALUES(tile));
     fetch = b.before;
@@ -94,14 +94,14 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
 static void run_release(const role_t* role, MlirOperation release, MlirValue* counters) {
   int64_t number = tes_hopper_int(release, "ring", 0);
   int64_t when = tes_hopper_int(release, "when", TES_HOPPER_RELEASE_NOW);
-  MlirValue* ring = &counters[kCounters * number];
+  MlirValue* ring = &counters[COUNTERS * number];
   tes_builder_t b = tes_builder_before(role->x->ir, release);
   tes_builder_t arriving = b;
-  MlirValue stage = ring[kStage];
+  MlirValue stage = ring[STAGE];
   if (when != TES_HOPPER_RELEASE_NOW) {
-    stage = ring[kHeld];
+    stage = ring[HELD];
     arriving = tes_build_when(&b, tes_scalar_compare(&b, TES_CMP_SGE, stage, 0));
-    ring[kHeld] = when == TES_HOPPER_RELEASE_LATE ? ring[kStage] : tes_build_i32(&b, -1);
+    ring[HELD] = when == TES_HOPPER_RELEASE_LATE ? ring[STAGE] : tes_build_i32(&b, -1);
   }
   MlirValue empty = barrier(role, &arriving, number, true, stage);
   MlirOperation arrive =
@@ -178,12 +178,12 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
 // The producer starts in phase 1, in which a new barrier lets it pass: all stages begin empty.
 void tes_hopper_run_rings(tes_hopper_expansion_t* x, MlirOperation role, bool is_producer,
                           const MlirValue* barriers) {
-  role_t running = {x, is_producer, barriers, kCounters * x->rings.count};
-  const int initial[] = {[kStage] = 0, [kPhase] = is_producer, [kHeld] = -1};
+  role_t running = {x, is_producer, barriers, COUNTERS * x->rings.count};
+  const int initial[] = {[STAGE] = 0, [PHASE] = is_producer, [HELD] = -1};
   tes_builder_t b = tes_builder_before(x->ir, role);
   MlirValue* counters = TES_NEW_ARRAY(x->ir->arena, MlirValue, running.counter_count);
   for (size_t i = 0; i < running.counter_count; i++) {
-    counters[i] = tes_build_i32(&b, initial[i % kCounters]);
+    counters[i] = tes_build_i32(&b, initial[i % COUNTERS]);
   }
   run_block(&running, tes_op_block(role, 0), counters);
 }

@@ -11,9 +11,9 @@
 #include "src/hopper/layout/wgmma.h"
 
 enum {
-  kMaxConsumers = 4,
-  kMaxBlockParts = 65535,
-  kElementsPerBlock = 4096,  // 32 a thread: enough loads in flight, and room for many blocks an SM
+  MAX_CONSUMERS = 4,
+  MAX_BLOCK_PARTS = 65535,
+  ELEMENTS_PER_BLOCK = 4096,  // 32 a thread: enough loads in flight, and room for many blocks an SM
 };
 
 typedef struct {
@@ -131,8 +131,9 @@ static void analyze(tes_hopper_expansion_t* x, split_t* s) {
     if (tes_op_is(op, "hopper.store_box")) cut_first_axis(s, tes_hopper_operand(op, 1));
   }
   bool possible = true;
-  for (size_t i = 0; i < s->axes.vectors.count; i++)
+  for (size_t i = 0; i < s->axes.vectors.count; i++) {
     possible &= measure(s, s->axes.vectors.items[i]);
+  }
   for (size_t i = 0; i < s->ops.count && possible; i++) {
     possible = keeps_rows_apart(s, s->ops.items[i]);
   }
@@ -225,12 +226,12 @@ static tes_status_t split_among_consumers(tes_hopper_expansion_t* x) {
   int64_t fallback = s.most_parts % 3 == 0 ? 3 : 1;
   int64_t consumers =
       tes_hopper_int(x->kernel->function, "hopper.consumers", s.most_parts % 2 ? fallback : 2);
-  if (consumers < 1 || consumers > kMaxConsumers || s.most_parts % consumers != 0) {
+  if (consumers < 1 || consumers > MAX_CONSUMERS || s.most_parts % consumers != 0) {
     return tes_error(x->ir->diag, x->kernel->loc,
                      "the kernel asks for %" PRId64
                      " consumers, but there can be 1 to %d, and their number must divide %" PRId64
                      ": that is how many independent groups of %d rows its tiles have",
-                     consumers, kMaxConsumers, s.most_parts, TES_HOPPER_WGMMA_M);
+                     consumers, MAX_CONSUMERS, s.most_parts, TES_HOPPER_WGMMA_M);
   }
   x->consumers = (int)consumers;
   tes_builder_t b = tes_hopper_at_start(x);
@@ -242,8 +243,8 @@ static void split_among_blocks(tes_hopper_expansion_t* x, int axis) {
   split_t s;
   analyze(x, &s);
   int parts = 1;
-  for (int more = 2; more <= TES_MIN(s.most_parts, kMaxBlockParts); more++) {
-    if (s.largest_tile / parts > kElementsPerBlock && s.most_parts % more == 0) parts = more;
+  for (int more = 2; more <= TES_MIN(s.most_parts, MAX_BLOCK_PARTS); more++) {
+    if (s.largest_tile / parts > ELEMENTS_PER_BLOCK && s.most_parts % more == 0) parts = more;
   }
   x->grid[axis] = parts;
   tes_builder_t b = tes_hopper_at_start(x);

@@ -8,9 +8,9 @@
 #include "src/hopper/layout/tma.h"
 
 enum {
-  kRowsPerCopy = 8,
-  kResultSlots = 2,
-  kBarrierAllowance = 1024,  // bytes kept free for the rings' barriers
+  ROWS_PER_COPY = 8,
+  RESULT_SLOTS = 2,
+  BARRIER_ALLOWANCE = 1024,  // bytes kept free for the rings' barriers
 };
 
 static MlirValue own_part(tes_builder_t* b, MlirValue buffer) {
@@ -36,15 +36,15 @@ static void copy_in_rows(tes_builder_t* b, MlirOperation load, MlirValue view, b
   tes_hopper_match_dims(&shape, box.box, box.rank, dims);
   tes_builder_t body;
   MlirValue zero = tes_build_i32(b, 0);
-  tes_build_for(b, zero, tes_build_i32(b, shape.dims[0] / kRowsPerCopy), TES_NO_VALUES, &body);
+  tes_build_for(b, zero, tes_build_i32(b, shape.dims[0] / ROWS_PER_COPY), TES_NO_VALUES, &body);
   MlirValue row = tes_scalar_mul(&body, mlirBlockGetArgument(body.block, 0),
-                                 tes_build_i32(&body, kRowsPerCopy));
+                                 tes_build_i32(&body, ROWS_PER_COPY));
   TES_PUSH(b->ir->arena, &box.offsets[dims[0]].terms, row);
-  box.box[dims[0]] = shape.dims[0] = kRowsPerCopy;
+  box.box[dims[0]] = shape.dims[0] = ROWS_PER_COPY;
   MlirOperation rows = tes_hopper_build_box(&body, "hopper.load_box", &box, TES_NO_VALUES,
                                             TES_TYPES(tes_vector_type(b->ir, &shape)));
   store_tile(&body, tes_hopper_result(rows),
-             tes_hopper_build_slice(&body, view, transposed, row, kRowsPerCopy), transposed);
+             tes_hopper_build_slice(&body, view, transposed, row, ROWS_PER_COPY), transposed);
   tes_build_effect(&body, "scf.yield", TES_NO_VALUES);
 }
 
@@ -85,7 +85,7 @@ static tes_shape_t result_buffer(const tes_hopper_expansion_t* x, MlirOperation 
   tes_shape_t tile = tes_type_of(tes_hopper_operand(store, 1)).shape;
   int64_t columns =
       tes_hopper_gcd(tile.dims[1], TES_HOPPER_WIDEST_SWIZZLE / tes_dtype_bytes(tile.dtype));
-  int64_t slots = TES_MIN(tile.dims[1] / columns, kResultSlots);
+  int64_t slots = TES_MIN(tile.dims[1] / columns, RESULT_SLOTS);
   return (tes_shape_t){tile.dtype, 4, {x->consumers, slots, tile.dims[0], columns}};
 }
 
@@ -137,12 +137,12 @@ static void stage_result(tes_hopper_expansion_t* x, MlirOperation store) {
   box.box[last] = columns;
   tes_hopper_build_with(&b, "hopper.tma_store_wait", TES_NO_VALUES, "pending", 0);
   for (int64_t i = 0; i < pieces; i++) {
-    if (i >= kResultSlots) {
+    if (i >= RESULT_SLOTS) {
       MlirOperation wait = tes_hopper_build_with(&b, "hopper.tma_store_wait", TES_NO_VALUES,
-                                                 "pending", kResultSlots - 1);
+                                                 "pending", RESULT_SLOTS - 1);
       tes_hopper_set_flag(ir, wait, "read_only", true);
     }
-    MlirValue slot = tes_hopper_build_index(&b, slots, tes_build_i32(&b, i % kResultSlots));
+    MlirValue slot = tes_hopper_build_index(&b, slots, tes_build_i32(&b, i % RESULT_SLOTS));
     store_tile(&b, build_columns(&b, tes_hopper_operand(store, 1), i * columns, columns), slot,
                false);
     tes_hopper_build_box(&b, "hopper.tma_store", &box, TES_VALUES(slot), TES_NO_TYPES);
@@ -177,7 +177,7 @@ tes_status_t tes_hopper_stage_results(tes_hopper_expansion_t* x) {
   TES_TRY(tes_hopper_registers_infer(x->ir, kernel->function, &registers));
   int arrays = kernel->input_count + kernel->output_count;
   int before = tes_kernel_argument_count(kernel);
-  int64_t room = x->chip->shared_bytes - kBarrierAllowance;
+  int64_t room = x->chip->shared_bytes - BARRIER_ALLOWANCE;
   for (int i = arrays; i < before; i++) room -= tes_shape_bytes(&kernel->arguments[i].shape);
   MlirBlock body = tes_op_block(kernel->function, 0);
   for (int i = 0; i < arrays; i++) {

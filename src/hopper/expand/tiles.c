@@ -8,7 +8,7 @@
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 
-enum { kDefaultTileGroup = 16 };
+enum { DEFAULT_TILE_GROUP = 16 };
 
 static int64_t option(const tes_hopper_expansion_t* x, const char* name, int64_t fallback) {
   return tes_hopper_int(x->kernel->function, name, fallback);
@@ -57,7 +57,7 @@ static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel,
   tes_values_t in_rows = tes_grid_indices(&body, &grid, step);
   MlirValue* indices = tes_arena_copy(x->ir->arena, in_rows.items, in_rows.count * sizeof step);
   int64_t group =
-      option(x, "hopper.tile_group", x->rings.count > 0 ? kDefaultTileGroup / x->cluster : 1);
+      option(x, "hopper.tile_group", x->rings.count > 0 ? DEFAULT_TILE_GROUP / x->cluster : 1);
   if (by_block && grid.rank >= 2 && group > 1) order_in_bands(&body, &grid, group, indices);
   tes_block_move(&body, tes_op_block(parallel, 0), (tes_values_t){indices, in_rows.count});
   mlirOperationDestroy(parallel);

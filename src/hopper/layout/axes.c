@@ -2,7 +2,7 @@
 
 #include "src/hopper/layout/view.h"
 
-static const char kUntied[] = "tes.untied";
+static const char untied[] = "tes.untied";
 
 static int find(const tes_hopper_axes_t* axes, int node) {
   int* parents = axes->parents.items;
@@ -104,7 +104,7 @@ bool tes_hopper_source_dims(MlirOperation op, int out_dims[TES_MAX_RANK]) {
 }
 
 bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]) {
-  return !tes_hopper_flag(op, kUntied) && tes_hopper_source_dims(op, out_dims);
+  return !tes_hopper_flag(op, untied) && tes_hopper_source_dims(op, out_dims);
 }
 
 void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function) {
@@ -112,7 +112,7 @@ void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function) {
   for (size_t i = 0; i < ops.count; i++) {
     if (tes_op_is(ops.items[i], "vector.transpose") ||
         tes_op_is(ops.items[i], "vector.shape_cast")) {
-      mlirOperationSetAttributeByName(ops.items[i], tes_ref(kUntied), tes_bool_attribute(ir, true));
+      mlirOperationSetAttributeByName(ops.items[i], tes_ref(untied), tes_bool_attribute(ir, true));
     }
   }
 }
@@ -160,10 +160,10 @@ static bool is_cheap(MlirValue value, int depth) {
 }
 
 static void copy_cheap_operands(MlirOperation user) {
-  enum { kMaxChain = 3 };
+  enum { MAX_CHAIN = 3 };
   for (int i = 0; i < mlirOperationGetNumOperands(user); i++) {
     MlirValue operand = tes_hopper_operand(user, i);
-    if (!is_cheap(operand, kMaxChain)) continue;
+    if (!is_cheap(operand, MAX_CHAIN)) continue;
     MlirOperation copy = mlirOperationClone(tes_value_definition(operand));
     mlirBlockInsertOwnedOperationBefore(mlirOperationGetBlock(user), user, copy);
     mlirOperationSetOperand(user, i, tes_hopper_result(copy));

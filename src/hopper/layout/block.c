@@ -6,16 +6,16 @@
 
 // An SM has 65,536 registers, so the threads in one place of all its warpgroups share 512.
 enum {
-  kRegisterFile = 512,
-  kRegisterStep = 8,
-  kMostRegisters = 256,
-  kMaxGridYZ = 65535,
-  kMaxCluster = 8
+  REGISTER_FILE = 512,
+  REGISTER_STEP = 8,
+  MOST_REGISTERS = 256,
+  MAX_GRID_YZ = 65535,
+  MAX_CLUSTER = 8
 };
 
 int tes_hopper_starting_registers(int warpgroups) {
-  int share = kRegisterFile / warpgroups / kRegisterStep * kRegisterStep;
-  return TES_MIN(share, kMostRegisters - kRegisterStep);
+  int share = REGISTER_FILE / warpgroups / REGISTER_STEP * REGISTER_STEP;
+  return TES_MIN(share, MOST_REGISTERS - REGISTER_STEP);
 }
 
 static tes_status_t read_grid(tes_ir_t* ir, const tes_kernel_t* kernel, int64_t out_grid[3]) {
@@ -23,7 +23,7 @@ static tes_status_t read_grid(tes_ir_t* ir, const tes_kernel_t* kernel, int64_t 
   int rank = tes_hopper_ints(kernel->function, "hopper.grid", grid);
   if (rank > 3) return tes_error(ir->diag, kernel->loc, "a grid has 1 to 3 sizes, not %d", rank);
   for (int d = 0; d < 3; d++) {
-    int limit = d == 0 ? INT32_MAX : kMaxGridYZ;
+    int limit = d == 0 ? INT32_MAX : MAX_GRID_YZ;
     if (grid[d] < 1 || grid[d] > limit) {
       return tes_error(ir->diag, kernel->loc,
                        "the grid has %" PRId64 " blocks along axis %d, which takes 1 to %d",
@@ -46,10 +46,10 @@ static tes_status_t check_role(tes_ir_t* ir, MlirOperation role, int warpgroups,
   }
   if (mlirAttributeIsNull(tes_op_attribute(role, "registers"))) return TES_OK;
   int64_t registers = tes_hopper_int(role, "registers", 0);
-  if (registers < TES_HOPPER_FEWEST_REGISTERS || registers > kMostRegisters ||
-      registers % kRegisterStep != 0) {
+  if (registers < TES_HOPPER_FEWEST_REGISTERS || registers > MOST_REGISTERS ||
+      registers % REGISTER_STEP != 0) {
     return tes_op_error(ir, role, "a role takes %d to %d registers in steps of %d, not %" PRId64,
-                        TES_HOPPER_FEWEST_REGISTERS, kMostRegisters, kRegisterStep, registers);
+                        TES_HOPPER_FEWEST_REGISTERS, MOST_REGISTERS, REGISTER_STEP, registers);
   }
   for (int64_t i = first; i < first + count; i++) {
     if (held[i] || !tes_op_is(mlirOperationGetParentOperation(role), "func.func")) {
@@ -71,11 +71,11 @@ tes_status_t tes_hopper_block_read(tes_ir_t* ir, const tes_kernel_t* kernel,
   *out_block = (tes_hopper_block_t){.warpgroups = (int)warpgroups};
   TES_TRY(read_grid(ir, kernel, out_block->grid));
   out_block->cluster = (int)tes_hopper_int(kernel->function, "hopper.cluster", 1);
-  if (out_block->cluster < 1 || out_block->cluster > kMaxCluster ||
+  if (out_block->cluster < 1 || out_block->cluster > MAX_CLUSTER ||
       out_block->grid[0] % out_block->cluster != 0) {
     return tes_error(ir->diag, kernel->loc,
                      "a cluster has 1 to %d blocks and divides the grid's %" PRId64 ", unlike %d",
-                     kMaxCluster, out_block->grid[0], out_block->cluster);
+                     MAX_CLUSTER, out_block->grid[0], out_block->cluster);
   }
 
   int held[TES_HOPPER_MAX_WARPGROUPS] = {0};

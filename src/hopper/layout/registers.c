@@ -4,10 +4,10 @@
 
 #include "src/hopper/layout/view.h"
 
-enum { kMaxRegisters = 255, kWidestAccess = 16, kLongestRun = 8 };
+enum { MAX_REGISTERS = 255, WIDEST_ACCESS = 16, LONGEST_RUN = 8 };
 
 // Each element of each vector becomes code, and LLVM and ptxas slow down faster than it grows.
-enum { kMaxThreadElements = 50000 };
+enum { MAX_THREAD_ELEMENTS = 50000 };
 
 // An axis, and at the root of a family of axes that meet in some vector, what they have in common.
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
   MlirOperation* conflict;  // where an axis would have to be both a row and a column
 } inference_t;
 
-static const tes_hopper_spread_t kWhole = {.run = 1, .period = 1, .slots = 1, .stride = 1};
+static const tes_hopper_spread_t whole = {.run = 1, .period = 1, .slots = 1, .stride = 1};
 
 static MlirOperation origin(MlirValue value) {
   return mlirValueIsABlockArgument(value)
@@ -124,8 +124,9 @@ static tes_status_t decide_all(const inference_t* in) {
     for (int anchored = 1; anchored >= 0; anchored--) {
       for (size_t i = 0; i < in->axes.vectors.count; i++) {
         MlirValue vector = in->axes.vectors.items[i];
-        if (tes_type_of(vector).shape.rank < rank || count_axes(in, vector, false) != rank)
+        if (tes_type_of(vector).shape.rank < rank || count_axes(in, vector, false) != rank) {
           continue;
+        }
         if (count_axes(in, vector, true) >= anchored) TES_TRY(decide(in, vector));
       }
     }
@@ -149,7 +150,7 @@ static void measure(const inference_t* in, MlirValue vector) {
 }
 
 static tes_hopper_spread_t coalesced_spread(const axis_t* family, tes_hopper_axis_kind_t kind) {
-  int widest = TES_MIN(kWidestAccess / family->narrowest_bytes, kLongestRun);
+  int widest = TES_MIN(WIDEST_ACCESS / family->narrowest_bytes, LONGEST_RUN);
   int run = (int)tes_hopper_gcd(family->column_divisor, widest);
   int across = 1;  // threads along a row
   while (across < TES_HOPPER_WARPGROUP && (int64_t)across * run < family->column_divisor &&
@@ -171,13 +172,13 @@ static tes_hopper_spread_t coalesced_spread(const axis_t* family, tes_hopper_axi
 }
 
 static tes_hopper_spread_t spread_of(const inference_t* in, axis_t* axis) {
-  static const tes_hopper_spread_t kFragment[] = {
+  static const tes_hopper_spread_t fragment[] = {
       [TES_HOPPER_ROW] = {TES_HOPPER_ROW, .thread_bits = 0x7c, .run = 2, .step = 8, .period = 64},
       [TES_HOPPER_COLUMN] = {TES_HOPPER_COLUMN, .thread_bits = 3, .run = 2, .step = 1, .period = 8},
   };
-  if (!axis || axis->kind == TES_HOPPER_WHOLE) return kWhole;
+  if (!axis || axis->kind == TES_HOPPER_WHOLE) return whole;
   const axis_t* family = family_of(in, axis);
-  return family->meets_wgmma ? kFragment[axis->kind] : coalesced_spread(family, axis->kind);
+  return family->meets_wgmma ? fragment[axis->kind] : coalesced_spread(family, axis->kind);
 }
 
 static tes_status_t lay_out(const inference_t* in, MlirValue vector, tes_hopper_layout_t* layout) {
@@ -197,11 +198,11 @@ static tes_status_t lay_out(const inference_t* in, MlirValue vector, tes_hopper_
     }
   }
   int64_t registers = count * TES_MAX(tes_dtype_bytes(layout->shape.dtype), 2) / 4;
-  if (count == 0 || registers > kMaxRegisters) {
+  if (count == 0 || registers > MAX_REGISTERS) {
     return tes_op_error(in->ir, origin(vector),
                         "a warpgroup cannot hold this %s tile: it takes %" PRId64
                         " registers a thread, and there are 1 to %d; use smaller tiles",
-                        tes_shape_format(in->ir->arena, &layout->shape), registers, kMaxRegisters);
+                        tes_shape_format(in->ir->arena, &layout->shape), registers, MAX_REGISTERS);
   }
   layout->count = (int)count;
   return TES_OK;
@@ -241,11 +242,11 @@ tes_status_t tes_hopper_registers_infer(tes_ir_t* ir, MlirOperation function,
     TES_TRY(lay_out(&in, vectors[i], layout));
     tes_map_put_by_address(ir->arena, &out_registers->layouts, vectors[i].ptr, layout);
     total += layout->count;
-    if (total > kMaxThreadElements) {
+    if (total > MAX_THREAD_ELEMENTS) {
       return tes_op_error(ir, origin(vectors[i]),
                           "the kernel is too long: by here its tile operations come to over %d "
                           "elements a thread; unroll less",
-                          kMaxThreadElements);
+                          MAX_THREAD_ELEMENTS);
     }
   }
   return TES_OK;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static const char* const kOperandNames[] = {"A", "B"};
+static const char* const operand_names[] = {"A", "B"};
 
 static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_dtype_t a, tes_dtype_t b,
                                 tes_dtype_t accumulator) {
@@ -64,13 +64,13 @@ static tes_status_t check_start(tes_ir_t* ir, MlirOperation wgmma, int operand, 
   return tes_op_error(ir, wgmma,
                       "%s must start at a multiple of %" PRId64
                       " %s of its buffer, but only a multiple of %" PRId64 " is certain",
-                      kOperandNames[operand], unit, what, start);
+                      operand_names[operand], unit, what, start);
 }
 
 tes_status_t tes_hopper_operand_check(tes_ir_t* ir, const tes_hopper_shared_t* shared,
                                       MlirOperation wgmma, int operand,
                                       tes_hopper_view_t* out_view) {
-  const char* name = kOperandNames[operand];
+  const char* name = operand_names[operand];
   MlirValue reference = tes_hopper_operand(wgmma, operand);
   if (tes_hopper_is_vector(reference) || tes_type_of(reference).space != TES_SPACE_SHARED) {
     return tes_op_error(ir, wgmma, "wgmma reads %s from shared memory%s, but this one is in %s",

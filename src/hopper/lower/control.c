@@ -37,8 +37,9 @@ static MlirBlock block_for(tes_ptx_t* p, tes_values_t values) {
   MlirBlock block = tes_llvm_block(&p->ll, TES_NO_TYPES);
   for (size_t i = 0; i < values.count; i++) {
     tes_types_t types = tes_ptx_register_types(p, values.items[i]);
-    for (size_t r = 0; r < types.count; r++)
+    for (size_t r = 0; r < types.count; r++) {
       mlirBlockAddArgument(block, types.items[r], p->ll.b.loc);
+    }
   }
   bind_all(p, values, tes_block_arguments(p->ir, block).items);
   return block;
@@ -122,16 +123,16 @@ static tes_status_t lower_while(tes_ptx_t* p, MlirOperation op) {
 }
 
 bool tes_ptx_runs_alone(tes_ir_t* ir, MlirOperation role) {
-  static const char* const kNeedAllThreads[] = {"hopper.sync", "hopper.wgmma_wait", "hopper.role",
-                                                "hopper.store_box", "tes.store"};
+  static const char* const need_all_threads[] = {"hopper.sync", "hopper.wgmma_wait", "hopper.role",
+                                                 "hopper.store_box", "tes.store"};
   tes_ops_t ops = tes_op_collect(ir, role, NULL);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (mlirOperationGetNumResults(op) > 0 && tes_hopper_is_vector(tes_hopper_result(op))) {
       return false;
     }
-    for (size_t n = 0; n < TES_COUNT(kNeedAllThreads); n++) {
-      if (tes_op_is(op, kNeedAllThreads[n])) return false;
+    for (size_t n = 0; n < TES_COUNT(need_all_threads); n++) {
+      if (tes_op_is(op, need_all_threads[n])) return false;
     }
   }
   return true;
@@ -212,7 +213,7 @@ static tes_status_t lower_identity(tes_ptx_t* p, MlirOperation op) {
 static const struct {
   const char* name;
   tes_ptx_lower_t* lower;
-} kOps[] = {
+} op_lowerings[] = {
     {"arith.constant", tes_ptx_lower_constant},
     {"hopper.arrive", tes_ptx_lower_arrive},
     {"hopper.block_id", lower_block_id},
@@ -248,8 +249,10 @@ static const struct {
 };
 
 static tes_status_t lower_op(tes_ptx_t* p, MlirOperation op) {
-  for (size_t i = 0; i < TES_COUNT(kOps); i++) {
-    if (tes_op_is(op, kOps[i].name)) return kOps[i].lower ? kOps[i].lower(p, op) : TES_OK;
+  for (size_t i = 0; i < TES_COUNT(op_lowerings); i++) {
+    if (tes_op_is(op, op_lowerings[i].name)) {
+      return op_lowerings[i].lower ? op_lowerings[i].lower(p, op) : TES_OK;
+    }
   }
   if (tes_hopper_is_elementwise(op)) return tes_ptx_lower_elementwise(p, op);
   return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));

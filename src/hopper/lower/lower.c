@@ -8,10 +8,10 @@
 #include "src/hopper/lower/nvptx.h"
 #include "src/hopper/lower/translation.h"
 
-enum { kGlobalSpace = 1, kSharedSpace = 3 };
+enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3 };
 
 // Its alignment is that of the widest swizzle's pattern. A kernel's entry always ends in _kernel.
-static const char kModule[] =
+static const char empty_module[] =
     "llvm.mlir.global external @shared_memory() {addr_space = 3 : i32, alignment = 1024 : i64}"
     " : !llvm.array<0 x i8>";
 
@@ -51,7 +51,7 @@ static void build_prologue(tes_ptx_t* p) {
   MlirAttribute symbol = mlirFlatSymbolRefAttrGet(p->ir->context, tes_ref("shared_memory"));
   MlirOperation base = tes_build(
       &ll->b, (tes_op_t){.name = "llvm.mlir.addressof",
-                         .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, kSharedSpace)),
+                         .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, SHARED_SPACE)),
                          .attributes = TES_ATTRIBUTES({"global_name", symbol})});
   p->shared_base = tes_llvm_cast(ll, "llvm.ptrtoint", ll->i32, tes_hopper_result(base));
   tes_ptx_initialize_barriers(p);
@@ -70,7 +70,7 @@ static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule m
   tes_llvm_init(&p->ll, tes_builder_enter(&b, function, 0, TES_NO_TYPES));
   MlirBlock entry = p->ll.entry.block;
   for (int i = 0; i < p->launch->kernel->input_count + p->launch->kernel->output_count; i++) {
-    mlirBlockAddArgument(entry, mlirLLVMPointerTypeGet(ir->context, kGlobalSpace), b.loc);
+    mlirBlockAddArgument(entry, mlirLLVMPointerTypeGet(ir->context, GLOBAL_SPACE), b.loc);
   }
   MlirBlock body = tes_llvm_block(&p->ll, TES_NO_TYPES);
   p->ll.b.block = body;
@@ -108,7 +108,7 @@ tes_status_t tes_ptx_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char*
       .shared_bytes = p.shared.bytes};
   tes_llvm_load_dialect(ir->context);
   MlirModule module;
-  TES_TRY(tes_ir_parse(ir, "entry", (tes_bytes_t){kModule, sizeof kModule - 1}, &module));
+  TES_TRY(tes_ir_parse(ir, "entry", (tes_bytes_t){empty_module, sizeof empty_module - 1}, &module));
   TES_TRY(build_entry(&p, source, module));
   int registers = p.block.moves_registers ? tes_hopper_starting_registers(p.block.warpgroups) : 0;
   return tes_nvptx_generate(ir, module, out_launch, registers, out_ptx);

@@ -5,7 +5,7 @@
 
 #include "src/hopper/lower/lowering.h"
 
-enum { kOrderedEqual = 1, kOrderedLess = 4, kOrderedNotEqual = 6 };
+enum { ORDERED_EQUAL = 1, ORDERED_LESS = 4, ORDERED_NOT_EQUAL = 6 };
 
 typedef MlirValue function_t(tes_llvm_t* ll, const MlirValue* x);
 
@@ -46,7 +46,7 @@ static MlirValue line(tes_llvm_t* ll, MlirValue x, double slope, double intercep
 }
 
 static MlirValue near_zero(tes_llvm_t* ll, MlirValue x, MlirValue series, MlirValue elsewhere) {
-  MlirValue is_small = test(ll, apply(ll, "llvm.intr.fabs", x), kOrderedLess, 0.125);
+  MlirValue is_small = test(ll, apply(ll, "llvm.intr.fabs", x), ORDERED_LESS, 0.125);
   return tes_llvm_select(ll, is_small, times(ll, x, series), elsewhere);
 }
 
@@ -67,9 +67,9 @@ static MlirValue lower_log(tes_llvm_t* ll, const MlirValue* x) {
 }
 
 static MlirValue lower_log1p(tes_llvm_t* ll, const MlirValue* x) {
-  static const double kSeries[] = {1, -1. / 2, 1. / 3, -1. / 4, 1. / 5, -1. / 6, 1. / 7};
+  static const double series_terms[] = {1, -1. / 2, 1. / 3, -1. / 4, 1. / 5, -1. / 6, 1. / 7};
   MlirValue sum = line(ll, x[0], 1, 1);
-  MlirValue series = polynomial(ll, x[0], kSeries, TES_COUNT(kSeries));
+  MlirValue series = polynomial(ll, x[0], series_terms, TES_COUNT(series_terms));
   return near_zero(ll, x[0], series, lower_log(ll, &sum));
 }
 
@@ -78,25 +78,26 @@ static MlirValue lower_rsqrt(tes_llvm_t* ll, const MlirValue* x) {
 }
 
 static MlirValue lower_tanh(tes_llvm_t* ll, const MlirValue* x) {
-  static const double kSeries[] = {1, -1. / 3, 2. / 15, -17. / 315};
+  static const double series_terms[] = {1, -1. / 3, 2. / 15, -17. / 315};
   MlirValue growth = unit(ll, "ex2.approx.ftz", scaled(ll, x[0], 2 * M_LOG2E));
   MlirValue far = line(ll, unit(ll, "rcp.approx.ftz", line(ll, growth, 1, 1)), -2, 1);
-  return near_zero(ll, x[0], polynomial(ll, times(ll, x[0], x[0]), kSeries, TES_COUNT(kSeries)),
-                   far);
+  return near_zero(
+      ll, x[0], polynomial(ll, times(ll, x[0], x[0]), series_terms, TES_COUNT(series_terms)), far);
 }
 
 // Formula 7.1.26 of Abramowitz and Stegun, good to 1.5e-7.
 static MlirValue lower_erf(tes_llvm_t* ll, const MlirValue* x) {
-  static const double kTail[] = {0,           0.254829592,  -0.284496736,
-                                 1.421413741, -1.453152027, 1.061405429};
-  static const double kSeries[] = {M_2_SQRTPI, -M_2_SQRTPI / 3, M_2_SQRTPI / 10, -M_2_SQRTPI / 42};
+  static const double tail_terms[] = {0,           0.254829592,  -0.284496736,
+                                      1.421413741, -1.453152027, 1.061405429};
+  static const double series_terms[] = {M_2_SQRTPI, -M_2_SQRTPI / 3, M_2_SQRTPI / 10,
+                                        -M_2_SQRTPI / 42};
   MlirValue square = times(ll, x[0], x[0]);
   MlirValue size = apply(ll, "llvm.intr.fabs", x[0]);
   MlirValue t = unit(ll, "rcp.approx.ftz", line(ll, size, 0.3275911, 1));
   MlirValue decay = unit(ll, "ex2.approx.ftz", scaled(ll, square, -M_LOG2E));
-  MlirValue tail = times(ll, polynomial(ll, t, kTail, TES_COUNT(kTail)), decay);
+  MlirValue tail = times(ll, polynomial(ll, t, tail_terms, TES_COUNT(tail_terms)), decay);
   MlirValue far = tes_llvm_binary(ll, "llvm.intr.copysign", line(ll, tail, -1, 1), x[0]);
-  return near_zero(ll, x[0], polynomial(ll, square, kSeries, TES_COUNT(kSeries)), far);
+  return near_zero(ll, x[0], polynomial(ll, square, series_terms, TES_COUNT(series_terms)), far);
 }
 
 // Subtracts whole turns, with 2 pi in two parts.
@@ -116,7 +117,7 @@ static MlirValue lower_cos(tes_llvm_t* ll, const MlirValue* x) {
 }
 
 static MlirValue is_fractional(tes_llvm_t* ll, MlirValue x) {
-  return tes_llvm_compare(ll, kOrderedNotEqual, x, apply(ll, "llvm.intr.floor", x));
+  return tes_llvm_compare(ll, ORDERED_NOT_EQUAL, x, apply(ll, "llvm.intr.floor", x));
 }
 
 // A negative base gives NaN unless the exponent is whole, and then the sign of its parity.
@@ -126,22 +127,22 @@ static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
   MlirValue is_odd = is_fractional(ll, scaled(ll, x[1], 0.5));
   MlirValue of_negative = tes_llvm_select(ll, is_odd, apply(ll, "llvm.fneg", size), size);
   of_negative = tes_llvm_select(ll, is_fractional(ll, x[1]), tes_llvm_f32(ll, NAN), of_negative);
-  MlirValue power = tes_llvm_select(ll, test(ll, x[0], kOrderedLess, 0), of_negative, size);
-  return tes_llvm_select(ll, test(ll, x[1], kOrderedEqual, 0), tes_llvm_f32(ll, 1), power);
+  MlirValue power = tes_llvm_select(ll, test(ll, x[0], ORDERED_LESS, 0), of_negative, size);
+  return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), tes_llvm_f32(ll, 1), power);
 }
 
 MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands) {
   static const struct {
     const char* name;
     function_t* lower;
-  } kFunctions[] = {
+  } functions[] = {
       {"math.exp2", lower_exp2}, {"math.exp", lower_exp},     {"math.log2", lower_log2},
       {"math.log", lower_log},   {"math.log1p", lower_log1p}, {"math.rsqrt", lower_rsqrt},
       {"math.tanh", lower_tanh}, {"math.erf", lower_erf},     {"math.sin", lower_sin},
       {"math.cos", lower_cos},   {"math.powf", lower_pow},
   };
-  for (size_t i = 0; i < TES_COUNT(kFunctions); i++) {
-    if (tes_streq(kFunctions[i].name, name)) return kFunctions[i].lower(ll, operands.items);
+  for (size_t i = 0; i < TES_COUNT(functions); i++) {
+    if (tes_streq(functions[i].name, name)) return functions[i].lower(ll, operands.items);
   }
   return TES_LLVM_NONE;
 }

@@ -90,8 +90,8 @@ static words_t words_of(const access_t* a) {
   int bytes = a->width * a->element_bytes;
   if (bytes == 1) return (words_t){1, 1, ll->i16, ll->i8, "u8"};
   if (bytes == 2) return (words_t){1, a->width, ll->i16, ll->i16, "b16"};
-  static const char* const kSuffixes[] = {[1] = "b32", [2] = "v2.b32", [4] = "v4.b32"};
-  return (words_t){bytes / 4, 4 / a->element_bytes, ll->i32, ll->i32, kSuffixes[bytes / 4]};
+  static const char* const suffixes[] = {[1] = "b32", [2] = "v2.b32", [4] = "v4.b32"};
+  return (words_t){bytes / 4, 4 / a->element_bytes, ll->i32, ll->i32, suffixes[bytes / 4]};
 }
 
 static const char* word_operands(tes_llvm_t* ll, int first, int count) {

@@ -4,9 +4,9 @@
 #include "llvm-c/TargetMachine.h"
 #include "mlir-c/Target/LLVMIR.h"
 
-enum { kMapBytes = 128, kMapAlignment = 64 };
+enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64 };
 
-static const char kTriple[] = "nvptx64-nvidia-cuda";
+static const char triple[] = "nvptx64-nvidia-cuda";
 
 static void set_bound(tes_arena_t* arena, LLVMValueRef function, const char* name, int value) {
   LLVMAddTargetDependentFunctionAttr(function, name, tes_format(arena, "%d", value));
@@ -20,19 +20,19 @@ static unsigned attribute_kind(const char* name) {
 static void pass_maps_in_place(tes_arena_t* arena, LLVMModuleRef module, LLVMValueRef function,
                                size_t count) {
   LLVMContextRef context = LLVMGetModuleContext(module);
-  LLVMTypeRef map = LLVMArrayType2(LLVMInt8TypeInContext(context), kMapBytes);
+  LLVMTypeRef map = LLVMArrayType2(LLVMInt8TypeInContext(context), MAP_BYTES);
   LLVMMetadataRef* numbers = TES_NEW_ARRAY(arena, LLVMMetadataRef, count);
   for (size_t i = 0; i < count; i++) {
     unsigned number = (unsigned)(LLVMCountParams(function) - count + i + 1);
     LLVMAddAttributeAtIndex(function, number,
                             LLVMCreateTypeAttribute(context, attribute_kind("byval"), map));
     LLVMAddAttributeAtIndex(
-        function, number, LLVMCreateEnumAttribute(context, attribute_kind("align"), kMapAlignment));
+        function, number, LLVMCreateEnumAttribute(context, attribute_kind("align"), MAP_ALIGNMENT));
     numbers[i] = LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), number, false));
   }
-  static const char kKey[] = "grid_constant";
+  static const char key[] = "grid_constant";
   LLVMMetadataRef annotation[] = {LLVMValueAsMetadata(function),
-                                  LLVMMDStringInContext2(context, kKey, sizeof kKey - 1),
+                                  LLVMMDStringInContext2(context, key, sizeof key - 1),
                                   LLVMMDNodeInContext2(context, numbers, count)};
   LLVMMetadataRef node = LLVMMDNodeInContext2(context, annotation, TES_COUNT(annotation));
   LLVMAddNamedMetadataOperand(module, "nvvm.annotations", LLVMMetadataAsValue(context, node));
@@ -67,14 +67,14 @@ static tes_status_t emit(tes_ir_t* ir, LLVMModuleRef module, const char** out_pt
   LLVMInitializeNVPTXAsmPrinter();
   char* message = NULL;
   LLVMTargetRef target;
-  if (LLVMGetTargetFromTriple(kTriple, &target, &message)) return refuse(ir, message);
+  if (LLVMGetTargetFromTriple(triple, &target, &message)) return refuse(ir, message);
   LLVMTargetMachineRef machine =
-      LLVMCreateTargetMachine(target, kTriple, "sm_90a", "+ptx80", LLVMCodeGenLevelLess,
+      LLVMCreateTargetMachine(target, triple, "sm_90a", "+ptx80", LLVMCodeGenLevelLess,
                               LLVMRelocDefault, LLVMCodeModelDefault);
   LLVMTargetDataRef data_layout = LLVMCreateTargetDataLayout(machine);
   LLVMSetModuleDataLayout(module, data_layout);
   LLVMDisposeTargetData(data_layout);
-  LLVMSetTarget(module, kTriple);
+  LLVMSetTarget(module, triple);
   LLVMMemoryBufferRef text;
   bool failed =
       LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMAssemblyFile, &message, &text);

@@ -7,7 +7,7 @@
 #include "src/hopper/lower/lowering.h"
 
 // The warps exchange this many words of each thread at a time.
-enum { kBatch = 4, kBytesPerWord = 4 * TES_HOPPER_WARPGROUP };
+enum { BATCH = 4, BYTES_PER_WORD = 4 * TES_HOPPER_WARPGROUP };
 
 typedef struct {
   const char* kind;
@@ -17,7 +17,7 @@ typedef struct {
   bool is_unsigned;
 } combiner_t;
 
-static const combiner_t kCombiners[] = {
+static const combiner_t combiners[] = {
     {"add", "arith.addi", "arith.addf", 0, false},
     {"mul", "arith.muli", "arith.mulf", 1, false},
     {"maximumf", NULL, "arith.maximumf", -INFINITY, false},
@@ -94,13 +94,13 @@ static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_
 static void across_warps(const reduction_t* r, MlirValue* partials, int count, int warp_bits) {
   tes_ptx_t* p = r->p;
   tes_llvm_t* ll = &p->ll;
-  MlirValue area = tes_ptx_exchange_area(p, (int64_t)kBatch * kBytesPerWord);
+  MlirValue area = tes_ptx_exchange_area(p, (int64_t)BATCH * BYTES_PER_WORD);
   MlirValue place = tes_llvm_binary_by(ll, "llvm.mul", p->thread, 4);
   MlirValue own = tes_llvm_sum(ll, area, place);
   MlirValue first =
       tes_llvm_sum(ll, area, tes_llvm_binary_by(ll, "llvm.and", place, ~(4 * warp_bits)));
   for (int i = 0; i < count; i++) {
-    const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * kBytesPerWord);
+    const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * BYTES_PER_WORD);
     tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
   }
   tes_ptx_converge(p);
@@ -109,7 +109,7 @@ static void across_warps(const reduction_t* r, MlirValue* partials, int count, i
     for (int thread = 0; thread < TES_HOPPER_WARPGROUP; thread += TES_HOPPER_WARP) {
       if (thread & ~warp_bits) continue;
       tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b32 $0, [$1+%d];",
-                                                (i * kBytesPerWord) + (4 * thread)),
+                                                (i * BYTES_PER_WORD) + (4 * thread)),
                              .results = TES_TYPES(r->type),
                              .operands = TES_VALUES(first)};
       partials[i] = combine(r, partials[i], tes_llvm_asm(ll, load)[0]);
@@ -120,9 +120,9 @@ static void across_warps(const reduction_t* r, MlirValue* partials, int count, i
 
 static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
   const char* kind = tes_ir_print_attribute(ir, tes_op_attribute(op, "kind"));
-  for (size_t i = 0; i < TES_COUNT(kCombiners); i++) {
-    if (tes_ends_with(kind, tes_format(ir->arena, "<%s>", kCombiners[i].kind))) {
-      return &kCombiners[i];
+  for (size_t i = 0; i < TES_COUNT(combiners); i++) {
+    if (tes_ends_with(kind, tes_format(ir->arena, "<%s>", combiners[i].kind))) {
+      return &combiners[i];
     }
   }
   return NULL;
@@ -137,8 +137,8 @@ tes_status_t tes_ptx_lower_reduction(tes_ptx_t* p, MlirOperation op) {
   MlirValue* partials = tes_ptx_new_values(p, layout.count);
   int thread_bits = within_thread(&r, op, partials);
   for (int e = 0; e < layout.count; e++) partials[e] = across_lanes(&r, partials[e], thread_bits);
-  for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += kBatch) {
-    across_warps(&r, &partials[e], TES_MIN(kBatch, layout.count - e),
+  for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += BATCH) {
+    across_warps(&r, &partials[e], TES_MIN(BATCH, layout.count - e),
                  thread_bits & -TES_HOPPER_WARP);
   }
   const MlirValue* initial = tes_ptx_elements(p, tes_hopper_operand(op, 1));

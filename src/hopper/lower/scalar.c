@@ -4,7 +4,7 @@
 #include "mlir-c/BuiltinTypes.h"
 #include "src/hopper/lower/lowering.h"
 
-enum { kMaxOperands = 3 };
+enum { MAX_OPERANDS = 3 };
 
 typedef struct {
   const char* name;
@@ -13,7 +13,7 @@ typedef struct {
 } direct_op_t;
 
 // Ops that the LLVM dialect has under another name, with a result like their operands.
-static const direct_op_t kDirect[] = {
+static const direct_op_t direct_ops[] = {
     {"arith.addf", "llvm.fadd", true},
     {"arith.subf", "llvm.fsub", true},
     {"arith.mulf", "llvm.fmul", true},
@@ -51,7 +51,7 @@ static const direct_op_t kDirect[] = {
 };
 
 // Conversions, from an operand that is already widened to a result that is still to be narrowed.
-static const direct_op_t kConversions[] = {
+static const direct_op_t conversions[] = {
     {"arith.extf", "llvm.bitcast", false},  {"arith.truncf", "llvm.bitcast", false},
     {"arith.extsi", "llvm.sext", false},    {"arith.extui", "llvm.zext", false},
     {"arith.trunci", "llvm.trunc", false},  {"arith.sitofp", "llvm.sitofp", false},
@@ -81,7 +81,7 @@ static MlirValue wide_arithmetic(tes_ptx_t* p, const char* name, tes_values_t op
     MlirValue negated = tes_llvm_binary_by(ll, "llvm.mul", first, -1);
     return tes_llvm_binary(ll, "llvm.intr.smax", first, negated);
   }
-  const direct_op_t* direct = look_up(kDirect, TES_COUNT(kDirect), name);
+  const direct_op_t* direct = look_up(direct_ops, TES_COUNT(direct_ops), name);
   if (!direct) return tes_ptx_math(ll, name, operands);
   MlirValue result = tes_build_value(&ll->b, direct->llvm, mlirValueGetType(first), operands);
   if (direct->contracts) {
@@ -92,7 +92,7 @@ static MlirValue wide_arithmetic(tes_ptx_t* p, const char* name, tes_values_t op
 }
 
 MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operands) {
-  MlirValue wide[kMaxOperands] = {0};
+  MlirValue wide[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&p->ll, operands.items[i]);
   MlirValue result = wide_arithmetic(p, name, (tes_values_t){wide, operands.count});
   if (mlirValueIsNull(result)) return result;
@@ -108,7 +108,7 @@ static MlirValue one_element(tes_ptx_t* p, MlirOperation op, MlirType type, tes_
     MlirValue left = widen(ll, x[0]);
     return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), left, widen(ll, x[1]));
   }
-  const direct_op_t* conversion = look_up(kConversions, TES_COUNT(kConversions), tes_op_name(op));
+  const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_name(op));
   if (!conversion) return tes_ptx_arithmetic(p, tes_op_name(op), operands);
   MlirValue wide = tes_llvm_cast(ll, conversion->llvm, widened_type(ll, type), widen(ll, x[0]));
   return tes_llvm_cast(ll, "llvm.fptrunc", type, wide);
@@ -118,11 +118,11 @@ tes_status_t tes_ptx_lower_elementwise(tes_ptx_t* p, MlirOperation op) {
   tes_values_t operands = tes_op_operands(p->ir, op);
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
   MlirType type = tes_scalar_type(p->ir, layout.shape.dtype);
-  const MlirValue* inputs[kMaxOperands];
+  const MlirValue* inputs[MAX_OPERANDS];
   for (size_t i = 0; i < operands.count; i++) inputs[i] = tes_ptx_elements(p, operands.items[i]);
   MlirValue* elements = tes_ptx_new_values(p, layout.count);
   for (int e = 0; e < layout.count; e++) {
-    MlirValue scalars[kMaxOperands] = {0};
+    MlirValue scalars[MAX_OPERANDS] = {0};
     for (size_t i = 0; i < operands.count; i++) {
       scalars[i] = inputs[i][tes_hopper_is_vector(operands.items[i]) ? e : 0];
     }

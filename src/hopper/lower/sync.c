@@ -4,7 +4,7 @@
 
 #include "src/hopper/lower/lowering.h"
 
-enum { kWarps = TES_HOPPER_WARPGROUP / TES_HOPPER_WARP };
+enum { WARPS = TES_HOPPER_WARPGROUP / TES_HOPPER_WARP };
 
 // Hardware barrier 0 is the block's, and 1 + w is warpgroup w's.
 void tes_ptx_converge(tes_ptx_t* p) {
@@ -112,7 +112,7 @@ void tes_ptx_initialize_barriers(tes_ptx_t* p) {
     if (kernel->arguments[i].shape.dtype != TES_BARRIER) continue;
     any = true;
     int64_t arrivals = tes_hopper_argument_int(kernel->function, i, "hopper.arrivals", 1);
-    if (!p->usages[i].arrives_as_one) arrivals *= kWarps;
+    if (!p->usages[i].arrives_as_one) arrivals *= WARPS;
     const tes_hopper_buffer_t* buffer = &p->shared.buffers[i];
     for (int64_t at = 0; at < buffer->bytes; at += TES_HOPPER_BARRIER_BYTES) {
       const char* text =

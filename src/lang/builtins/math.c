@@ -58,18 +58,21 @@ static tes_term_t emit_extremum(tes_emitter_t* e, tes_arguments_t* a) {
 }
 
 static tes_term_t emit_pow(tes_emitter_t* e, tes_arguments_t* a) {
-  static const tes_op_names_t kOps = {.on_float = "math.powf"};
-  if (!are_constants(a)) return tes_emit_elementwise(e, "pow", &kOps, a->values[0], a->values[1]);
+  static const tes_op_names_t op_names = {.on_float = "math.powf"};
+  if (!are_constants(a)) {
+    return tes_emit_elementwise(e, "pow", &op_names, a->values[0], a->values[1]);
+  }
   return constant_result(e, a, pow(tes_term_real(a->values[0]), tes_term_real(a->values[1])));
 }
 
 static tes_term_t emit_abs(tes_emitter_t* e, tes_arguments_t* a) {
-  static const tes_op_names_t kOps = {.on_signed = "math.absi", .on_float = "math.absf"};
+  static const tes_op_names_t op_names = {.on_signed = "math.absi", .on_float = "math.absf"};
   tes_term_t x = tes_emit_read(e, a->values[0], "'x' of abs");
   if (tes_term_failed(x)) return x;
-  if (x.kind != TES_TERM_VALUE)
+  if (x.kind != TES_TERM_VALUE) {
     return tes_term_real(x) < 0 ? tes_emit_unary(e, TES_TOKEN_MINUS, x) : x;
-  const char* op = tes_op_names_pick(&kOps, x.shape.dtype);
+  }
+  const char* op = tes_op_names_pick(&op_names, x.shape.dtype);
   return op ? tes_emit_op(e, x.shape, (tes_op_t){op, .operands = TES_VALUES(x.value)}) : x;
 }
 
@@ -95,10 +98,10 @@ static tes_term_t emit_bitcast(tes_emitter_t* e, tes_arguments_t* a) {
   return tes_emit_op(e, shape, (tes_op_t){op, .operands = TES_VALUES(x.value)});
 }
 
-static const extremum_t kMin = {{"arith.minsi", "arith.minui", "arith.minimumf", NULL},
-                                TES_TOKEN_LESS};
-static const extremum_t kMax = {{"arith.maxsi", "arith.maxui", "arith.maximumf", NULL},
-                                TES_TOKEN_GREATER};
+static const extremum_t min = {{"arith.minsi", "arith.minui", "arith.minimumf", NULL},
+                               TES_TOKEN_LESS};
+static const extremum_t max = {{"arith.maxsi", "arith.maxui", "arith.maximumf", NULL},
+                               TES_TOKEN_GREATER};
 
 #define UNARY(name, op, compute)                                         \
   {                                                                      \
@@ -119,8 +122,8 @@ const tes_builtin_t tes_math_builtins[] = {
     UNARY("floor", "floor", floor),
     UNARY("ceil", "ceil", ceil),
     UNARY("round", "roundeven", nearbyint),
-    {"min", emit_extremum, {"a", "b"}, 0, &kMin},
-    {"max", emit_extremum, {"a", "b"}, 0, &kMax},
+    {"min", emit_extremum, {"a", "b"}, 0, &min},
+    {"max", emit_extremum, {"a", "b"}, 0, &max},
     {"pow", emit_pow, {"base", "exponent"}, 0, NULL},
     {"abs", emit_abs, {"x"}, 0, NULL},
     {"where", emit_where, {"mask", "a", "b"}, TES_BUILTIN_KERNEL, NULL},

@@ -162,8 +162,9 @@ static tes_term_t reduce(tes_emitter_t* e, const reduction_t* reduction, tes_ter
 static tes_term_t emit_reduction(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t x = tes_argument_tile(a, 0);
   if (a->failed) return TES_ERROR_TERM;
-  if (tes_dtype_bits(x.shape.dtype) < 16)
+  if (tes_dtype_bits(x.shape.dtype) < 16) {
     return tes_argument_refuse(a, 0, "of a 16- or 32-bit type");
+  }
   bool has_axis = tes_argument_given(a, 1);
   int first = tes_argument_axis(a, 1, x.shape.rank);
   int count = has_axis ? 1 : x.shape.rank;
@@ -227,9 +228,9 @@ static tes_term_t emit_dot(tes_emitter_t* e, tes_arguments_t* a) {
   return product;
 }
 
-static const reduction_t kSum = {{"add", "add", "add", NULL}, 0};
-static const reduction_t kMax = {{"maxsi", "maxui", "maximumf", NULL}, -1};
-static const reduction_t kMin = {{"minsi", "minui", "minimumf", NULL}, 1};
+static const reduction_t sum = {{"add", "add", "add", NULL}, 0};
+static const reduction_t max = {{"maxsi", "maxui", "maximumf", NULL}, -1};
+static const reduction_t min = {{"minsi", "minui", "minimumf", NULL}, 1};
 
 const tes_builtin_t tes_tile_builtins[] = {
     {"load", emit_load, {"ref"}, TES_BUILTIN_KERNEL, NULL},
@@ -239,9 +240,9 @@ const tes_builtin_t tes_tile_builtins[] = {
     {"reshape", emit_reshape, {"x", "shape"}, TES_BUILTIN_KERNEL, NULL},
     {"transpose", emit_transpose, {"x", "axes?"}, TES_BUILTIN_KERNEL, NULL},
     {"concat", emit_concat, {"tiles", "axis"}, TES_BUILTIN_KERNEL, NULL},
-    {"reduce_sum", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kSum},
-    {"reduce_max", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kMax},
-    {"reduce_min", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &kMin},
+    {"reduce_sum", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &sum},
+    {"reduce_max", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &max},
+    {"reduce_min", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &min},
     {"dot",
      emit_dot,
      {"a", "b", "transpose_a?", "transpose_b?", "into?"},

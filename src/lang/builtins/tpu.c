@@ -108,8 +108,9 @@ static tes_term_t emit_start(tes_emitter_t* e, tes_arguments_t* a) {
   const tes_copy_t* c = tes_argument_of_kind(a, 0, TES_TERM_COPY, "a copy").copy;
   int32_t priority = (int32_t)tes_argument_int(a, 1, 0, 1, 0);
   if (a->failed) return TES_ERROR_TERM;
-  if (priority > 0 && !mlirValueIsNull(c->send))
+  if (priority > 0 && !mlirValueIsNull(c->send)) {
     return tes_argument_refuse(a, 1, "0 for a remote copy");
+  }
   return build_segmented(e, "tpu.enqueue_dma",
                          TES_VALUES(c->source, c->send, c->target, c->receive, c->device, c->core),
                          TES_ATTRIBUTES({"priority", tes_i32_attribute(e->ir, priority)},
@@ -133,8 +134,9 @@ static tes_term_t wait_receive(tes_emitter_t* e, const tes_copy_t* c) {
 
 static tes_term_t emit_wait_send(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t copy = a->values[0];
-  if (copy.kind == TES_TERM_COPY && !mlirValueIsNull(copy.copy->send))
+  if (copy.kind == TES_TERM_COPY && !mlirValueIsNull(copy.copy->send)) {
     return wait_send(e, copy.copy);
+  }
   return tes_argument_refuse(a, 0, "a remote_copy");
 }
 

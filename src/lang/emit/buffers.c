@@ -6,7 +6,7 @@
 enum { SPACE, REPLICATED, ALIASES };
 enum { SWIZZLE = 1, ARRIVALS };
 
-static const char* const kOptions[][4] = {
+static const char* const option_names[][4] = {
     [TES_DECLARES_INPUT] = {[SPACE] = "in", [REPLICATED] = "replicated"},
     [TES_DECLARES_OUTPUT] = {[SPACE] = "in", [REPLICATED] = "replicated", [ALIASES] = "aliases"},
     [TES_DECLARES_SCRATCH] = {[SPACE] = "in", [SWIZZLE] = "swizzle", [ARRIVALS] = "arrivals"},
@@ -76,7 +76,7 @@ bool tes_emit_declaration(tes_emitter_t* e, const tes_binding_t* binding, tes_de
                       "an array, such as f32[8, 128] or i32[1]", type);
     return false;
   }
-  tes_arguments_t* options = tes_emit_options(e, binding->options, kOptions[declares]);
+  tes_arguments_t* options = tes_emit_options(e, binding->options, option_names[declares]);
   e->loc = binding->symbol.loc;
   *out = (tes_declaration_t){
       .argument = {.name = name, .loc = tes_emit_loc(e), .shape = type.shape, .alias = -1},
@@ -158,10 +158,10 @@ bool tes_emit_scratch_is_scoped(const tes_emitter_t* e) {
 }
 
 static MlirValue allocate_in_scope(tes_emitter_t* e, const tes_argument_t* argument) {
-  static const int32_t kNoOperands[] = {0, 0};
+  static const int32_t no_operands[] = {0, 0};
   bool is_semaphore = tes_is_sync_type(argument->shape.dtype);
   MlirAttribute segments =
-      is_semaphore ? (MlirAttribute){0} : tes_i32_array_attribute(e->ir, kNoOperands, 2);
+      is_semaphore ? (MlirAttribute){0} : tes_i32_array_attribute(e->ir, no_operands, 2);
   MlirOperation op = tes_build(
       tes_emit_builder(e),
       (tes_op_t){

@@ -105,8 +105,9 @@ static tes_term_t call_builtin(tes_emitter_t* e, const tes_builtin_t* builtin,
   evaluate_arguments(&a, &signature, call->items, targets);
   e->loc = call->loc;
   for (size_t i = 0; i < signature.count; i++) {
-    if (!tes_argument_given(&a, (int)i) && !strchr(a.names[i], '?'))
+    if (!tes_argument_given(&a, (int)i) && !strchr(a.names[i], '?')) {
       return missing(e, &signature, i);
+    }
   }
   if (a.failed) return TES_ERROR_TERM;
   if (builtin->flags & TES_BUILTIN_HOPPER) e->kernel->is_explicit_hopper = true;

@@ -24,8 +24,9 @@ bool tes_emit_check_tile(tes_emitter_t* e, const tes_shape_t* shape) {
                    i);
     return false;
   }
-  if (tes_shape_is_valid(shape) && tes_shape_elements(shape) <= TES_LIMIT_TILE_ELEMENTS)
+  if (tes_shape_is_valid(shape) && tes_shape_elements(shape) <= TES_LIMIT_TILE_ELEMENTS) {
     return true;
+  }
   tes_emit_error(e, "a tile %s is over the limit of %d elements; work on slices", name_of(e, shape),
                  TES_LIMIT_TILE_ELEMENTS);
   return false;
@@ -211,8 +212,9 @@ static tes_term_t cast_value(tes_emitter_t* e, tes_term_t term, tes_dtype_t dtyp
 static tes_term_t cast_constant(tes_emitter_t* e, tes_term_t term, tes_dtype_t dtype) {
   double real = tes_term_real(term);
   if (dtype == TES_BOOL) return tes_term_bool(real != 0);
-  if (dtype == TES_F32)
+  if (dtype == TES_F32) {
     return tes_term_float(tes_float_decode(dtype, tes_float_encode(dtype, real)));
+  }
   if (tes_dtype_is_float(dtype)) return splat(e, term, (tes_shape_t){.dtype = dtype});
   if (term.kind == TES_TERM_FLOAT && !(fabs(real) < 0x1p62)) {
     return tes_emit_error(e, "%g does not fit in %s", real, tes_dtype_name(dtype));

@@ -42,8 +42,9 @@ static bool compute_integer(tes_token_kind_t op, int64_t x, int64_t y, int64_t* 
 
 static tes_term_t fold_integers(tes_emitter_t* e, tes_token_kind_t op, tes_term_t a, tes_term_t b) {
   bool shifts = op == TES_TOKEN_SHIFT_LEFT || op == TES_TOKEN_SHIFT_RIGHT;
-  if (shifts && (b.integer < 0 || b.integer > 63))
+  if (shifts && (b.integer < 0 || b.integer > 63)) {
     return fail(e, op, a, b, "must shift by 0 to 63");
+  }
   if (compute_integer(op, a.integer, b.integer, &a.integer)) return a;
   return TES_NO_TERM;
 }

@@ -18,7 +18,7 @@ enum {
   CLUSTER,
 };
 
-static const char* const kOptions[] = {
+static const char* const option_names[] = {
     [TES_OPTION_DEVICES] = "devices",
     [COLLECTIVE] = "collective",
     [SKIP_DEVICE_BARRIER] = "skip_device_barrier",
@@ -36,7 +36,7 @@ static const char* const kOptions[] = {
 
 tes_arguments_t* tes_emit_kernel_options(tes_emitter_t* e, const tes_routine_t* kernel) {
   e->loc = kernel->symbol.loc;
-  return tes_emit_options(e, kernel->options, kOptions);
+  return tes_emit_options(e, kernel->options, option_names);
 }
 
 static void read_cores(tes_emitter_t* e, tes_arguments_t* options, tes_kernel_t* kernel) {
@@ -57,7 +57,7 @@ static void read_cores(tes_emitter_t* e, tes_arguments_t* options, tes_kernel_t*
 static void add_attribute(tes_emitter_t* e, tes_kernel_state_t* state, int option,
                           MlirAttribute value) {
   TES_PUSH(e->arena, &state->attributes,
-           (tes_attribute_t){tes_format(e->arena, "hopper.%s", kOptions[option]), value});
+           (tes_attribute_t){tes_format(e->arena, "hopper.%s", option_names[option]), value});
 }
 
 // The schedule's options are ignored on a TPU, so that a portable kernel can have them.
@@ -71,7 +71,7 @@ static void read_hopper_options(tes_emitter_t* e, tes_arguments_t* options,
   if (!tes_argument_given(options, explicit_option)) return;
   e->loc = options->locs[explicit_option];
   if (tes_emit_is_tpu(e)) {
-    tes_emit_error(e, "'%s' is for Hopper, and the target is %s", kOptions[explicit_option],
+    tes_emit_error(e, "'%s' is for Hopper, and the target is %s", option_names[explicit_option],
                    e->chip->name);
   }
   state->is_explicit_hopper = true;

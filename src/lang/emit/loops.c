@@ -9,7 +9,7 @@
 #include "src/lang/syntax/limits.h"
 
 enum { STEP, UNROLL };
-static const char* const kForOptions[] = {[STEP] = "step", [UNROLL] = "unroll", NULL};
+static const char* const for_options[] = {[STEP] = "step", [UNROLL] = "unroll", NULL};
 
 // False if the loop ends early. After an error, further steps would only repeat it.
 static bool run_unrolled(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t item) {
@@ -52,7 +52,7 @@ static void emit_unrolled(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t b
 void tes_emit_for(tes_emitter_t* e, const tes_stmt_t* stmt) {
   tes_term_t begin = stmt->target ? tes_emit_expression(e, stmt->target) : tes_term_int(0);
   tes_term_t end = tes_emit_expression(e, stmt->value);
-  tes_arguments_t* options = tes_emit_options(e, stmt->options, kForOptions);
+  tes_arguments_t* options = tes_emit_options(e, stmt->options, for_options);
   int64_t step = tes_argument_int(options, STEP, 1, INT32_MAX, 1);
   bool unroll = tes_argument_bool(options, UNROLL, false);
   if (options->failed || tes_term_failed(end)) {

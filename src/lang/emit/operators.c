@@ -3,7 +3,7 @@
 #include "src/ir/ops.h"
 #include "src/lang/emit/values.h"
 
-static const tes_op_names_t kArithmetic[TES_TOKEN_KIND_COUNT] = {
+static const tes_op_names_t arithmetic[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_PLUS] = {"arith.addi", "arith.addi", "arith.addf", NULL},
     [TES_TOKEN_MINUS] = {"arith.subi", "arith.subi", "arith.subf", NULL},
     [TES_TOKEN_STAR] = {"arith.muli", "arith.muli", "arith.mulf", NULL},
@@ -25,7 +25,7 @@ typedef struct {
   int on_float;
 } predicates_t;
 
-static const predicates_t kComparisons[TES_TOKEN_KIND_COUNT] = {
+static const predicates_t comparisons[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_EQUAL] = {TES_CMP_EQ, TES_CMP_EQ, OEQ},
     [TES_TOKEN_NOT_EQUAL] = {TES_CMP_NE, TES_CMP_NE, UNE},
     [TES_TOKEN_LESS] = {TES_CMP_SLT, TES_CMP_ULT, OLT},
@@ -66,7 +66,7 @@ tes_term_t tes_emit_elementwise(tes_emitter_t* e, const char* what, const tes_op
   if (!align(e, what, &a, &b)) return TES_ERROR_TERM;
   const char* op = tes_op_names_pick(names, a.shape.dtype);
   if (!op) return tes_emit_error(e, "%s does not work on %s", what, tes_dtype_name(a.shape.dtype));
-  if (names == &kArithmetic[TES_TOKEN_PLUS]) {
+  if (names == &arithmetic[TES_TOKEN_PLUS]) {
     if (b.is_fresh_product) return accumulate(e, b, a);
     if (a.is_fresh_product) return accumulate(e, a, b);
   }
@@ -115,8 +115,8 @@ tes_term_t tes_emit_binary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t a, 
   if (!is_runtime(a) && !is_runtime(b)) return tes_fold_binary(e, op, a, b);
   if (!check_right_operand(e, op, a, b)) return TES_ERROR_TERM;
   const char* what = tes_format(e->arena, "'%s'", tes_token_spelling(op));
-  if (kComparisons[op].on_float) return compare(e, what, &kComparisons[op], a, b);
-  return tes_emit_elementwise(e, what, &kArithmetic[op], a, b);
+  if (comparisons[op].on_float) return compare(e, what, &comparisons[op], a, b);
+  return tes_emit_elementwise(e, what, &arithmetic[op], a, b);
 }
 
 tes_term_t tes_emit_unary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t operand) {

@@ -8,14 +8,14 @@
 #include "src/lang/syntax/limits.h"
 
 enum { BUFFERS, SPLIT, TRACE, UNPIPELINED };
-static const char* const kOptions[] = {[BUFFERS] = "buffers",
-                                       [SPLIT] = "split",
-                                       [TRACE] = "trace",
-                                       [UNPIPELINED] = "unpipelined",
-                                       NULL};
+static const char* const option_names[] = {[BUFFERS] = "buffers",
+                                           [SPLIT] = "split",
+                                           [TRACE] = "trace",
+                                           [UNPIPELINED] = "unpipelined",
+                                           NULL};
 
 enum { SPACE = BUFFERS + 1, PREFETCHED };
-static const char* const kWindowOptions[] = {
+static const char* const window_options[] = {
     [BUFFERS] = "buffers", [SPACE] = "in", [PREFETCHED] = "prefetched", NULL};
 
 typedef struct {
@@ -34,7 +34,7 @@ static draft_t read_window(tes_emitter_t* e, const tes_binding_t* binding, int b
   if (draft.array.kind != TES_TERM_REF || tes_is_sync_type(draft.array.shape.dtype)) {
     draft.array = tes_emit_mismatch(e, "a window", "a slice of an array", draft.array);
   }
-  tes_arguments_t* options = tes_emit_options(e, binding->options, kWindowOptions);
+  tes_arguments_t* options = tes_emit_options(e, binding->options, window_options);
   draft.window.buffers = (int)tes_argument_int(options, BUFFERS, 1, TES_LIMIT_SLOTS, buffers);
   draft.window.prefetched = (int)tes_argument_int(options, PREFETCHED, 0, TES_LIMIT_SLOTS, 0);
   draft.space = tes_argument_space(options, SPACE, TES_SPACE_VMEM);
@@ -127,8 +127,9 @@ static tes_term_t window_term(tes_emitter_t* e, const draft_t* draft, MlirValue 
 static tes_region_t emit_body(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t drafts) {
   TES_VEC(MlirType) types = {0};
   for (const draft_t* draft = drafts.items; draft != drafts.items + drafts.count; draft++) {
-    if (draft->box)
+    if (draft->box) {
       TES_PUSH(e->arena, &types, tes_memref_type(e->ir, &draft->box->shape, draft->space));
+    }
   }
   tes_region_t body =
       tes_region_open_grid(e, TES_REGION_LOOP, stmt, (tes_types_t){types.items, types.count});
@@ -149,7 +150,7 @@ static MlirAttribute split_attribute(tes_emitter_t* e, const tes_stmt_t* stmt) {
   for (size_t i = 0; i < stmt->names.count; i++) names[i] = stmt->names.items[i].symbol.name;
   for (size_t i = 0; i < stmt->options.count; i++) {
     const tes_option_t* option = &stmt->options.items[i];
-    if (!tes_streq(option->name, kOptions[SPLIT])) continue;
+    if (!tes_streq(option->name, option_names[SPLIT])) continue;
     const char* name =
         option->value && option->value->kind == TES_EXPR_NAME ? option->value->text : "";
     for (int32_t dim = 0; dim < (int32_t)stmt->names.count; dim++) {
@@ -188,7 +189,7 @@ static tes_pipeline_record_t record_windows(tes_emitter_t* e, const tes_stmt_t* 
 void tes_emit_pipeline(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (!tes_emit_in_kernel(e, "'pipeline'")) return;
   tes_value_list_t operands = tes_emit_extents(e, stmt);
-  tes_arguments_t* options = tes_emit_options(e, stmt->options, kOptions);
+  tes_arguments_t* options = tes_emit_options(e, stmt->options, option_names);
   drafts_t drafts =
       read_windows(e, stmt, (int)tes_argument_int(options, BUFFERS, 1, TES_LIMIT_SLOTS, 2));
   if (drafts.count == 0 || e->reporter->stopped) return;

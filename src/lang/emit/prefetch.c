@@ -20,8 +20,9 @@ tes_term_t tes_emit_start_prefetch(tes_emitter_t* e, const tes_routine_t* kernel
   *prefetch = (tes_prefetch_t){kernel, arguments, .values = TES_NEW_ARRAY(e->arena, int, count)};
   tes_emit_kernel_call(e, kernel, arguments, prefetch);
   if (e->reporter->errors > 0) return TES_ERROR_TERM;
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++) {
     prefetch->values[i] = arguments.list.items[i].ref.buffer->value;
+  }
   prefetch->phase = TES_PREFETCH_IN_FLIGHT;
   return (tes_term_t){.kind = TES_TERM_PREFETCH, .prefetch = prefetch};
 }

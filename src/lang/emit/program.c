@@ -5,7 +5,7 @@
 #include "src/lang/emit/kernel.h"
 #include "src/lang/emit/values.h"
 
-static const char* const kProgramOptions[] = {[TES_OPTION_DEVICES] = "devices", NULL};
+static const char* const program_options[] = {[TES_OPTION_DEVICES] = "devices", NULL};
 
 static bool read_mesh(tes_emitter_t* e, tes_arguments_t* options, tes_mesh_t* out_mesh) {
   *out_mesh = (tes_mesh_t){0};
@@ -133,7 +133,7 @@ void tes_emit_entry(tes_emitter_t* e, const tes_routine_t* entry) {
   e->loc = entry->symbol.loc;
   bool is_kernel = entry->kind == TES_ROUTINE_KERNEL;
   tes_arguments_t* options = is_kernel ? tes_emit_kernel_options(e, entry)
-                                       : tes_emit_options(e, entry->options, kProgramOptions);
+                                       : tes_emit_options(e, entry->options, program_options);
   if (!set_mesh(e, options)) return;
   size_t count = entry->parameters.count;
   port_t* ports = TES_NEW_ARRAY(e->arena, port_t, count);

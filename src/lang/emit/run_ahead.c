@@ -41,13 +41,13 @@ static bool is_view(MlirOperation op) {
 }
 
 static bool is_pure(MlirOperation op) {
-  static const char* const kPrefixes[] = {
+  static const char* const prefixes[] = {
       "arith.",        "math.",           "tes.core_id", "tpu.assume_multiple",
       "tpu.device_id", "hopper.block_id", "tes.control", "scf.if",
       "scf.yield",     "tes.yield",       "tes.load",
   };
-  for (size_t i = 0; i < TES_COUNT(kPrefixes); i++) {
-    if (tes_starts_with(tes_op_name(op), kPrefixes[i])) return true;
+  for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
+    if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
   }
   return is_view(op);
 }
@@ -77,8 +77,9 @@ static void check_argument(walk_t* walk, MlirValue value) {
   intptr_t indices = tes_op_is(loop, "scf.for")     ? 1
                      : tes_op_is(loop, "scf.while") ? 0
                                                     : grid_rank(loop);
-  if (mlirBlockArgumentGetArgNumber(value) >= indices)
+  if (mlirBlockArgumentGetArgNumber(value) >= indices) {
     refuse(walk, loop, "a var that a loop changes");
+  }
 }
 
 static void check_value(walk_t* walk, MlirValue value) {

@@ -127,7 +127,7 @@ static void emit_return(tes_emitter_t* e, const tes_stmt_t* stmt) {
 }
 
 void tes_emit_statement(tes_emitter_t* e, const tes_stmt_t* stmt) {
-  static void (*const kEmit[TES_STMT_KIND_COUNT])(tes_emitter_t*, const tes_stmt_t*) = {
+  static void (*const emit[TES_STMT_KIND_COUNT])(tes_emitter_t*, const tes_stmt_t*) = {
       [TES_STMT_LET] = emit_definition,
       [TES_STMT_VAR] = emit_definition,
       [TES_STMT_ASSIGN] = emit_assignment,
@@ -142,7 +142,7 @@ void tes_emit_statement(tes_emitter_t* e, const tes_stmt_t* stmt) {
       [TES_STMT_LAUNCH] = tes_emit_inline_kernel,
   };
   e->loc = stmt->loc;
-  if (kEmit[stmt->kind] && tes_emit_spend(e, 1)) kEmit[stmt->kind](e, stmt);
+  if (emit[stmt->kind] && tes_emit_spend(e, 1)) emit[stmt->kind](e, stmt);
 }
 
 // Adds the values in a function's result to `values`, or, given the op that has yielded them,
@@ -161,8 +161,9 @@ static tes_term_t pass_out(tes_emitter_t* e, tes_term_t term, tes_value_list_t* 
   }
   if (term.kind != TES_TERM_LIST) return term;
   tes_term_t* items = TES_NEW_ARRAY(e->arena, tes_term_t, term.list.count);
-  for (size_t i = 0; i < term.list.count; i++)
+  for (size_t i = 0; i < term.list.count; i++) {
     items[i] = pass_out(e, term.list.items[i], values, op);
+  }
   return tes_emit_list(e, items, term.list.count);
 }
 

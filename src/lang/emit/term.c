@@ -73,12 +73,12 @@ const char* tes_space_word(tes_space_t space) {
 }
 
 const char* tes_core_kind_name(tes_core_kind_t kind) {
-  static const char* const kNames[] = {
+  static const char* const names[] = {
       [TES_CORE_TENSOR] = "tensor_core",
       [TES_CORE_SPARSE_SCALAR] = "scalar_subcore",
       [TES_CORE_SPARSE_VECTOR] = "vector_subcore",
   };
-  return kNames[kind];
+  return names[kind];
 }
 
 const char* tes_term_format(tes_arena_t* arena, tes_term_t term) {
@@ -108,7 +108,7 @@ const char* tes_term_describe(tes_arena_t* arena, tes_term_t term) {
   static const struct {
     const char* words;
     bool is_spelled;
-  } kKinds[TES_TERM_KIND_COUNT] = {
+  } kinds[TES_TERM_KIND_COUNT] = {
       [TES_TERM_NONE] = {"nothing", false},
       [TES_TERM_ERROR] = {"an error", false},
       [TES_TERM_INT] = {"the integer", true},
@@ -132,8 +132,8 @@ const char* tes_term_describe(tes_arena_t* arena, tes_term_t term) {
                                                   : "a run-time";
     return tes_format(arena, "%s %s", words, tes_term_type_name(arena, &term.shape));
   }
-  if (!kKinds[term.kind].is_spelled) return kKinds[term.kind].words;
-  return tes_format(arena, "%s %s", kKinds[term.kind].words, tes_term_format(arena, term));
+  if (!kinds[term.kind].is_spelled) return kinds[term.kind].words;
+  return tes_format(arena, "%s %s", kinds[term.kind].words, tes_term_format(arena, term));
 }
 
 bool tes_is_sync_type(tes_dtype_t dtype) { return tes_dtype_info(dtype)->kind == TES_KIND_SYNC; }

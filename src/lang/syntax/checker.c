@@ -53,7 +53,7 @@ static void define_all(tes_checker_t* k, tes_bindings_t bindings, tes_symbol_kin
 static const struct {
   const char* theirs;
   const char* ours;
-} kTranslations[] = {
+} translations[] = {
     {"sum", "reduce_sum"},
     {"maximum", "max"},
     {"minimum", "min"},
@@ -76,9 +76,9 @@ static const struct {
 
 static const char* suggest_visible(tes_checker_t* k, const char* name) {
   if (k->reporter->stopped || k->reporter->muted) return "";
-  for (size_t i = 0; i < TES_COUNT(kTranslations); i++) {
-    if (!tes_streq(name, kTranslations[i].theirs)) continue;
-    return tes_format(k->arena, "; here that is '%s'", kTranslations[i].ours);
+  for (size_t i = 0; i < TES_COUNT(translations); i++) {
+    if (!tes_streq(name, translations[i].theirs)) continue;
+    return tes_format(k->arena, "; here that is '%s'", translations[i].ours);
   }
   const char** names = TES_NEW_ARRAY(k->arena, const char*, k->entries.count);
   for (size_t i = 0; i < k->entries.count; i++) {

@@ -64,8 +64,9 @@ tes_symbol_t tes_cursor_expect_name(tes_cursor_t* c) {
 bool tes_cursor_more(tes_cursor_t* c, tes_token_kind_t close, bool first) {
   bool separated = first || tes_cursor_accept(c, TES_TOKEN_COMMA);
   if (tes_cursor_accept(c, close)) return false;
-  if (!separated)
+  if (!separated) {
     tes_cursor_fail(c, tes_format(c->arena, "',' or '%s'", tes_token_spelling(close)));
+  }
   return !c->lost;
 }
 

@@ -5,7 +5,7 @@
 
 enum { COMPARISON = 3 };
 
-static const int kPrecedence[TES_TOKEN_KIND_COUNT] = {
+static const int precedence[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_OR] = 1,
     [TES_TOKEN_AND] = 2,
     [TES_TOKEN_EQUAL] = COMPARISON,
@@ -92,7 +92,7 @@ static tes_expr_t* parse_subscript(tes_cursor_t* c) {
 
 // primary = INT | FLOAT | STRING | NAME | "(" expression ")" | "[" expression,* "]"
 static tes_expr_t* parse_primary(tes_cursor_t* c) {
-  static const tes_expr_kind_t kAtoms[TES_TOKEN_KIND_COUNT] = {
+  static const tes_expr_kind_t atoms[TES_TOKEN_KIND_COUNT] = {
       [TES_TOKEN_INT] = TES_EXPR_INT,
       [TES_TOKEN_FLOAT] = TES_EXPR_FLOAT,
       [TES_TOKEN_STRING] = TES_EXPR_STRING,
@@ -104,7 +104,7 @@ static tes_expr_t* parse_primary(tes_cursor_t* c) {
     return inner;
   }
   const tes_token_t* token = tes_cursor_peek(c, 0);
-  tes_expr_t* expr = tes_expr_create(c, kAtoms[token->kind], tes_cursor_loc(c));
+  tes_expr_t* expr = tes_expr_create(c, atoms[token->kind], tes_cursor_loc(c));
   if (tes_cursor_accept(c, TES_TOKEN_OPEN_BRACKET)) {
     expr->kind = TES_EXPR_LIST;
     parse_items(c, expr, TES_TOKEN_CLOSE_BRACKET, parse_enclosed);
@@ -148,8 +148,9 @@ static tes_expr_t* parse_postfix(tes_cursor_t* c) {
 static tes_expr_t* parse_unary(tes_cursor_t* c) {
   tes_loc_t loc = tes_cursor_loc(c);
   tes_token_kind_t op = tes_cursor_peek(c, 0)->kind;
-  if (op != TES_TOKEN_MINUS && op != TES_TOKEN_NOT && op != TES_TOKEN_TILDE)
+  if (op != TES_TOKEN_MINUS && op != TES_TOKEN_NOT && op != TES_TOKEN_TILDE) {
     return parse_postfix(c);
+  }
   tes_cursor_next(c);
   tes_cursor_descend(c);
   tes_expr_t* operand = parse_unary(c);
@@ -164,15 +165,15 @@ static tes_expr_t* parse_binary(tes_cursor_t* c, int lowest) {
   tes_expr_t* expr = parse_unary(c);
   for (int previous = 0;;) {
     tes_token_kind_t op = tes_cursor_peek(c, 0)->kind;
-    if (kPrecedence[op] < lowest) return expr;
-    if (previous == COMPARISON && kPrecedence[op] == COMPARISON) {
+    if (precedence[op] < lowest) return expr;
+    if (previous == COMPARISON && precedence[op] == COMPARISON) {
       tes_report(c->reporter, tes_cursor_loc(c),
                  "comparisons do not chain; write (a < b) & (b < c), with the brackets");
     }
     expr = wrap(c, TES_EXPR_BINARY, tes_cursor_loc(c), expr);
     expr->op = tes_cursor_next(c)->kind;
-    expr->right = adopt(c, expr, parse_binary(c, kPrecedence[op] + 1));
-    previous = kPrecedence[op];
+    expr->right = adopt(c, expr, parse_binary(c, precedence[op] + 1));
+    previous = precedence[op];
   }
 }
 

@@ -12,14 +12,14 @@ typedef struct {
 } spelling_t;
 
 #define SPELLING(name, text) {TES_TOKEN_##name, text},
-static const spelling_t kKeywords[] = {TES_KEYWORDS(SPELLING)};
-static const spelling_t kPunctuation[] = {TES_PUNCTUATION(SPELLING)};
+static const spelling_t keywords[] = {TES_KEYWORDS(SPELLING)};
+static const spelling_t punctuation[] = {TES_PUNCTUATION(SPELLING)};
 
 #define SPELLING_BY_KIND(name, text) [TES_TOKEN_##name] = (text),
-static const char* const kSpellings[TES_TOKEN_KIND_COUNT] = {TES_KEYWORDS(SPELLING_BY_KIND)
-                                                                 TES_PUNCTUATION(SPELLING_BY_KIND)};
+static const char* const spellings[TES_TOKEN_KIND_COUNT] = {TES_KEYWORDS(SPELLING_BY_KIND)
+                                                                TES_PUNCTUATION(SPELLING_BY_KIND)};
 
-const char* tes_token_spelling(tes_token_kind_t kind) { return kSpellings[kind]; }
+const char* tes_token_spelling(tes_token_kind_t kind) { return spellings[kind]; }
 
 typedef struct {
   tes_reporter_t* reporter;
@@ -98,8 +98,8 @@ static tes_token_kind_t lex_word(lexer_t* lexer, tes_token_t* token) {
   size_t start = lexer->at;
   while (is_word(peek(lexer, 0))) lexer->at++;
   token->text = text_since(lexer, start);
-  for (size_t i = 0; i < TES_COUNT(kKeywords); i++) {
-    if (tes_streq(token->text, kKeywords[i].text)) return kKeywords[i].kind;
+  for (size_t i = 0; i < TES_COUNT(keywords); i++) {
+    if (tes_streq(token->text, keywords[i].text)) return keywords[i].kind;
   }
   return TES_TOKEN_NAME;
 }
@@ -206,11 +206,11 @@ static tes_token_kind_t lex_token(lexer_t* lexer, tes_token_t* token) {
   if (is_letter(c)) return lex_word(lexer, token);
   if (is_digit(c) || (c == '.' && is_digit(peek(lexer, 1)))) return lex_number(lexer, token);
   if (c == '"') return lex_string(lexer, token);
-  for (size_t i = 0; i < TES_COUNT(kPunctuation); i++) {
-    if (!looks_at(lexer, kPunctuation[i].text)) continue;
-    token->text = kPunctuation[i].text;
+  for (size_t i = 0; i < TES_COUNT(punctuation); i++) {
+    if (!looks_at(lexer, punctuation[i].text)) continue;
+    token->text = punctuation[i].text;
     lexer->at += strlen(token->text);
-    return kPunctuation[i].kind;
+    return punctuation[i].kind;
   }
   return lex_stray(lexer);
 }

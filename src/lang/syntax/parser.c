@@ -14,10 +14,10 @@ static bool at_statement_end(const tes_cursor_t* c) {
 }
 
 static bool is_flag(const char* name) {
-  static const char* const kFlags[] = {"replicated", "skip_device_barrier", "trace", "unpipelined",
-                                       "unroll"};
-  for (size_t i = 0; i < TES_COUNT(kFlags); i++) {
-    if (tes_streq(name, kFlags[i])) return true;
+  static const char* const flags[] = {"replicated", "skip_device_barrier", "trace", "unpipelined",
+                                      "unroll"};
+  for (size_t i = 0; i < TES_COUNT(flags); i++) {
+    if (tes_streq(name, flags[i])) return true;
   }
   return false;
 }
@@ -224,7 +224,7 @@ static void parse_trailing_block(tes_cursor_t* c, tes_stmt_t* stmt) {
 
 // simple = expression (ASSIGNMENT expression | block)?
 static void parse_simple(tes_cursor_t* c, tes_stmt_t* stmt) {
-  static const tes_token_kind_t kOperators[TES_TOKEN_KIND_COUNT] = {
+  static const tes_token_kind_t operators[TES_TOKEN_KIND_COUNT] = {
       [TES_TOKEN_ASSIGN] = TES_TOKEN_ASSIGN,
       [TES_TOKEN_PLUS_ASSIGN] = TES_TOKEN_PLUS,
       [TES_TOKEN_MINUS_ASSIGN] = TES_TOKEN_MINUS,
@@ -236,7 +236,7 @@ static void parse_simple(tes_cursor_t* c, tes_stmt_t* stmt) {
       [TES_TOKEN_CARET_ASSIGN] = TES_TOKEN_CARET,
   };
   stmt->value = tes_parse_expression(c);
-  stmt->op = kOperators[tes_cursor_peek(c, 0)->kind];
+  stmt->op = operators[tes_cursor_peek(c, 0)->kind];
   if (stmt->op != TES_TOKEN_END) {
     tes_cursor_next(c);
     stmt->kind = TES_STMT_ASSIGN;
@@ -254,7 +254,7 @@ typedef struct {
   tes_stmt_kind_t kind;
 } rule_t;
 
-static const rule_t kBlockRules[TES_TOKEN_KIND_COUNT] = {
+static const rule_t block_rules[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_LET] = {parse_definition, TES_STMT_LET},
     [TES_TOKEN_VAR] = {parse_definition, TES_STMT_VAR},
     [TES_TOKEN_IF] = {parse_if, TES_STMT_IF},
@@ -267,7 +267,7 @@ static const rule_t kBlockRules[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_KERNEL] = {parse_kernel, TES_STMT_LAUNCH},
 };
 
-static const rule_t kFileRules[TES_TOKEN_KIND_COUNT] = {
+static const rule_t file_rules[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_LET] = {parse_definition, TES_STMT_LET},
     [TES_TOKEN_PARAM] = {parse_definition, TES_STMT_PARAM},
     [TES_TOKEN_IMPORT] = {parse_import, TES_STMT_IMPORT},
@@ -280,11 +280,11 @@ static const rule_t kFileRules[TES_TOKEN_KIND_COUNT] = {
 static rule_t choose_rule(tes_cursor_t* c, const rule_t* rules) {
   const tes_token_t* token = tes_cursor_peek(c, 0);
   if (rules[token->kind].parse) return rules[tes_cursor_next(c)->kind];
-  bool is_simple = rules == kBlockRules ? token->kind == TES_TOKEN_NAME
+  bool is_simple = rules == block_rules ? token->kind == TES_TOKEN_NAME
                                         : tes_cursor_at_word(c, 0, "static_assert");
   if (is_simple) return (rule_t){parse_simple, TES_STMT_CALL};
   tes_cursor_fail(c,
-                  rules == kBlockRules
+                  rules == block_rules
                       ? "a statement"
                       : "'param', 'let', 'import', 'fn', 'kernel', 'program' or 'static_assert'");
   return (rule_t){0};
@@ -319,7 +319,7 @@ static tes_block_t parse_block(tes_cursor_t* c) {
   int line = tes_cursor_loc(c).line;
   tes_cursor_expect(c, TES_TOKEN_OPEN_BRACE);
   tes_cursor_descend(c);
-  tes_block_t block = parse_statements(c, kBlockRules, TES_TOKEN_CLOSE_BRACE);
+  tes_block_t block = parse_statements(c, block_rules, TES_TOKEN_CLOSE_BRACE);
   tes_cursor_ascend(c);
   if (!tes_cursor_accept(c, TES_TOKEN_CLOSE_BRACE)) {
     tes_cursor_fail(c, tes_format(c->arena, "a '}' for the '{' on line %d", line));
@@ -329,7 +329,7 @@ static tes_block_t parse_block(tes_cursor_t* c) {
 
 tes_block_t tes_parse_file(tes_reporter_t* reporter, const char* path, tes_bytes_t text) {
   tes_cursor_t c = tes_cursor_open(reporter, path, text);
-  return parse_statements(&c, kFileRules, TES_TOKEN_END);
+  return parse_statements(&c, file_rules, TES_TOKEN_END);
 }
 
 tes_expr_t* tes_parse_lone_expression(tes_reporter_t* reporter, const char* path,

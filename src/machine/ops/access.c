@@ -77,8 +77,9 @@ static tes_flow_t run_load(tes_core_t* core, const tes_instr_t* in) {
     if (!in->tracked) return TES_FLOW_GO;
     return skip_load(core, in, tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, &view, NULL));
   }
-  if (!tes_check_view(core, in, &view, "this load"))
+  if (!tes_check_view(core, in, &view, "this load")) {
     return skip_load(core, in, TES_POISON_REPORTED);
+  }
   tes_record_access(core, in, TES_EVENT_LOAD, &view);
   tes_transfer_load(core, in, &view);
   return tes_go_on(core);
@@ -113,8 +114,9 @@ static int64_t enclose(tes_view_t* view, const tes_word_t* mask, int count) {
     }
     for (int d = view->rank - 1; d >= 0 && ++index[d] == view->dims[d].size; d--) index[d] = 0;
   }
-  for (int d = 0; selected && d < view->rank; d++)
+  for (int d = 0; selected && d < view->rank; d++) {
     tes_view_narrow(view, d, low[d], high[d] - low[d]);
+  }
   return selected;
 }
 

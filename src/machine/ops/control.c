@@ -104,19 +104,19 @@ const tes_opcode_t tes_opcode_jump = {"jump", .run = run_jump};
 const tes_opcode_t tes_opcode_move = {"move", .run = run_move, .spread = tes_spread_with_data};
 const tes_opcode_t tes_opcode_copy = {"copy", .run = run_move, .spread = tes_spread_with_data};
 const tes_opcode_t tes_opcode_return = {"return", .run = run_return, .has_effect = true};
-static const tes_opcode_t kMoveView = {"move", .run = run_move_view};
-static const tes_opcode_t kBranch = {"branch", .run = run_branch};
-static const tes_opcode_t kCase = {"case", .run = run_case};
-static const tes_opcode_t kRole = {"role", .run = run_role};
-static const tes_opcode_t kLoopTest = {"loop test", .run = run_loop_test};
-static const tes_opcode_t kLoopNext = {"loop next", .run = run_loop_next};
-static const tes_opcode_t kWhileStart = {"while", .run = run_while_start, .has_effect = true};
-static const tes_opcode_t kWhileNext = {"while next", .run = run_while_next, .has_effect = true};
-static const tes_opcode_t kScopeEnd = {"scope end", .run = run_scope_end, .has_effect = true};
+static const tes_opcode_t move_view = {"move", .run = run_move_view};
+static const tes_opcode_t branch_test = {"branch", .run = run_branch};
+static const tes_opcode_t case_test = {"case", .run = run_case};
+static const tes_opcode_t role_test = {"role", .run = run_role};
+static const tes_opcode_t loop_test = {"loop test", .run = run_loop_test};
+static const tes_opcode_t loop_next = {"loop next", .run = run_loop_next};
+static const tes_opcode_t while_start = {"while", .run = run_while_start, .has_effect = true};
+static const tes_opcode_t while_next = {"while next", .run = run_while_next, .has_effect = true};
+static const tes_opcode_t scope_end = {"scope end", .run = run_scope_end, .has_effect = true};
 
-static const char* const kThen[] = {"then", NULL};
-static const char* const kThenElse[] = {"then", "else", NULL};
-static const char* const kBody[] = {"body", NULL};
+static const char* const then_arm[] = {"then", NULL};
+static const char* const both_arms[] = {"then", "else", NULL};
+static const char* const body_arm[] = {"body", NULL};
 
 // --- Values that cross the edges of regions ------------------------------------------------------
 
@@ -165,7 +165,7 @@ static void emit_move(tes_decoder_t* d, const tes_operand_t* to, tes_operand_t f
   if (to->reg == from.reg) return;
   bool is_view = tes_operand_is_view(to);
   from.role = is_view ? TES_ROLE_VIEW : TES_ROLE_DATA;
-  tes_decode_emit(d, is_view ? &kMoveView : &tes_opcode_move, to, &from, 1);
+  tes_decode_emit(d, is_view ? &move_view : &tes_opcode_move, to, &from, 1);
 }
 
 // All at once: a value that an earlier move would overwrite is put aside first.
@@ -216,8 +216,8 @@ static tes_status_t decode_if(tes_decoder_t* d, tes_instr_t* unused) {
   TES_TRY(define_all(d, tes_op_results(d->ir, d->op), &results));
   bool has_else = results.count || !is_empty(tes_op_block(d->op, 1));
   int test;
-  TES_TRY(emit_test(d, &kBranch, mlirOperationGetOperand(d->op, 0), has_else ? kThenElse : kThen,
-                    &test));
+  TES_TRY(emit_test(d, &branch_test, mlirOperationGetOperand(d->op, 0),
+                    has_else ? both_arms : then_arm, &test));
   TES_TRY(decode_arm(d, 0, test, results));
   int jump = has_else ? tes_decode_emit(d, &tes_opcode_jump, NULL, NULL, 0) : TES_NONE;
   instr_at(d, test)->target = next_index(d);
@@ -244,7 +244,7 @@ static tes_status_t decode_switch(tes_decoder_t* d, tes_instr_t* unused) {
     arms[0] = tes_format(d->arena, "case %lld", (long long)value);
     arms[1] = i == count - 1 ? "default" : NULL;
     int test;
-    TES_TRY(emit_test(d, &kCase, mlirOperationGetOperand(d->op, 0), arms, &test));
+    TES_TRY(emit_test(d, &case_test, mlirOperationGetOperand(d->op, 0), arms, &test));
     instr_at(d, test)->immediate = value;
     TES_TRY(decode_arm(d, i + 1, test, results));
     jumps[i] = tes_decode_emit(d, &tes_opcode_jump, NULL, NULL, 0);
@@ -266,7 +266,7 @@ static tes_status_t decode_role(tes_decoder_t* d, tes_instr_t* unused) {
     return tes_decode_refuse(d, "it must give one region to some of the block's %d warpgroups",
                              d->code->warpgroups);
   }
-  int test = tes_decode_emit(d, &kRole, NULL, NULL, 0);
+  int test = tes_decode_emit(d, &role_test, NULL, NULL, 0);
   instr_at(d, test)->immediate = ((1 << count) - 1) << first;
   TES_TRY(decode_arm(d, 0, test, (operands_t){0}));
   instr_at(d, test)->target = next_index(d);
@@ -298,8 +298,9 @@ static tes_status_t decode_for(tes_decoder_t* d, tes_instr_t* unused) {
   tes_values_t operands = tes_op_operands(d->ir, d->op);
   tes_values_t arguments = tes_block_arguments(d->ir, body);
   tes_operand_t range[3];
-  for (int i = 0; i < 3; i++)
+  for (int i = 0; i < 3; i++) {
     TES_TRY(tes_decode_use(d, operands.items[i], TES_ROLE_CONTROL, &range[i]));
+  }
   tes_operand_t counter;
   TES_TRY(tes_decode_define(d, arguments.items[0], &counter));
   emit_move(d, &counter, range[0]);
@@ -310,11 +311,11 @@ static tes_status_t decode_for(tes_decoder_t* d, tes_instr_t* unused) {
   begin_loop(d);
   counter.role = TES_ROLE_CONTROL;
   range[0] = counter;
-  int test = tes_decode_emit(d, &kLoopTest, NULL, range, 3);
-  instr_at(d, test)->detail = kBody;
+  int test = tes_decode_emit(d, &loop_test, NULL, range, 3);
+  instr_at(d, test)->detail = body_arm;
   TES_TRY(decode_arm(d, 0, test, carried));
   end_loop(d, test,
-           tes_decode_emit(d, &kLoopNext, &counter, (tes_operand_t[]){counter, range[2]}, 2));
+           tes_decode_emit(d, &loop_next, &counter, (tes_operand_t[]){counter, range[2]}, 2));
   return alias_all(d, tes_op_results(d->ir, d->op), values_from(arguments, 1));
 }
 
@@ -324,7 +325,7 @@ static tes_status_t decode_while(tes_decoder_t* d, tes_instr_t* unused) {
   operands_t carried;
   TES_TRY(define_all(d, tes_block_arguments(d->ir, before), &carried));
   TES_TRY(move_all(d, carried, tes_op_operands(d->ir, d->op)));
-  int start = tes_decode_emit(d, &kWhileStart, NULL, NULL, 0);
+  int start = tes_decode_emit(d, &while_start, NULL, NULL, 0);
   begin_loop(d);
   instr_at(d, start)->immediate = d->loop;
 
@@ -332,18 +333,19 @@ static tes_status_t decode_while(tes_decoder_t* d, tes_instr_t* unused) {
   TES_TRY(tes_decode_block(d, before, &condition));
   if (!condition.count) return tes_decode_refuse(d, "it has no condition");
   int test;
-  TES_TRY(emit_test(d, &kBranch, condition.items[0], kBody, &test));
+  TES_TRY(emit_test(d, &branch_test, condition.items[0], body_arm, &test));
   tes_values_t passed = values_from(condition, 1);
   TES_TRY(alias_all(d, tes_block_arguments(d->ir, tes_op_block(d->op, 1)), passed));
   TES_TRY(decode_arm(d, 1, test, carried));
-  end_loop(d, test, tes_decode_emit(d, &kWhileNext, NULL, NULL, 0));
+  end_loop(d, test, tes_decode_emit(d, &while_next, NULL, NULL, 0));
   return alias_all(d, tes_op_results(d->ir, d->op), passed);
 }
 
 static tes_status_t decode_inline(tes_decoder_t* d, tes_instr_t* unused) {
   (void)unused;
-  if (mlirOperationGetNumRegions(d->op) != 1)
+  if (mlirOperationGetNumRegions(d->op) != 1) {
     return tes_decode_refuse(d, "it must have one region");
+  }
   tes_values_t yielded;
   TES_TRY(tes_decode_block(d, tes_op_block(d->op, 0), &yielded));
   return alias_all(d, tes_op_results(d->ir, d->op), yielded);
@@ -355,7 +357,7 @@ static tes_status_t decode_scope(tes_decoder_t* d, tes_instr_t* unused) {
   TES_PUSH(d->arena, &d->code->scopes, TES_NONE);
   TES_TRY(decode_inline(d, unused));
   if (d->code->scopes.items[scope] != TES_NONE) {
-    int end = tes_decode_emit(d, &kScopeEnd, NULL, NULL, 0);
+    int end = tes_decode_emit(d, &scope_end, NULL, NULL, 0);
     instr_at(d, end)->immediate = scope;
   }
   d->scope = outer;

@@ -105,8 +105,9 @@ static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
             from->dims[from->rank - 1] == to->dims[to->rank - 1];
     if (fits) packing->columns = (int)to->dims[to->rank - 1];
   }
-  if (!fits)
+  if (!fits) {
     return tes_decode_refuse(d, "only the second-minor dimension may change with the width");
+  }
   in->detail = packing;
   return TES_OK;
 }

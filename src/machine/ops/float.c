@@ -85,11 +85,11 @@ static tes_status_t decode_add(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
-  static const tes_run_t kByPredicate[] = {compare_false, compare_oeq, compare_ogt, compare_oge,
+  static const tes_run_t by_predicate[] = {compare_false, compare_oeq, compare_ogt, compare_oge,
                                            compare_olt,   compare_ole, compare_one, compare_ord,
                                            compare_ueq,   compare_ugt, compare_uge, compare_ult,
                                            compare_ule,   compare_une, compare_uno, compare_true};
-  return tes_decode_predicate(d, in, kByPredicate, TES_COUNT(kByPredicate));
+  return tes_decode_predicate(d, in, by_predicate, TES_COUNT(by_predicate));
 }
 
 const tes_opcode_t tes_float_ops[] = {

@@ -123,9 +123,10 @@ const char* tes_hopper_describe_wait(tes_core_t* core) {
 }
 
 static tes_status_t decode_sync(tes_decoder_t* d, tes_instr_t* in) {
-  static const tes_type_t kBarrier = {TES_TYPE_MEMREF, {.dtype = TES_BARRIER}, TES_SPACE_SHARED};
+  static const tes_type_t barrier_type = {
+      TES_TYPE_MEMREF, {.dtype = TES_BARRIER}, TES_SPACE_SHARED};
   if (!d->sync_root) {
-    d->sync_root = 1 + tes_decode_root(d, "the block's sync", &kBarrier, TES_SCOPE_KERNEL);
+    d->sync_root = 1 + tes_decode_root(d, "the block's sync", &barrier_type, TES_SCOPE_KERNEL);
     d->code->roots.items[d->sync_root - 1].arrivals = d->code->warpgroups;
   }
   in->immediate = d->sync_root - 1;
@@ -231,13 +232,13 @@ static tes_status_t decode_product(tes_decoder_t* d, tes_instr_t* in) {
 
 static tes_status_t decode_wgmma(tes_decoder_t* d, tes_instr_t* unused) {
   (void)unused;
-  static const tes_opcode_t kFromShared = {"hopper.wgmma", "rre:v", .run = run_wgmma,
+  static const tes_opcode_t from_shared = {"hopper.wgmma", "rre:v", .run = run_wgmma,
                                            .decode = decode_product, .has_effect = true};
-  static const tes_opcode_t kFromRegisters = {"hopper.wgmma", "vre:v", .run = run_wgmma,
+  static const tes_opcode_t from_registers = {"hopper.wgmma", "vre:v", .run = run_wgmma,
                                               .decode = decode_product, .has_effect = true};
   bool is_shared = mlirOperationGetNumOperands(d->op) > 0 &&
                    mlirTypeIsAMemRef(mlirValueGetType(mlirOperationGetOperand(d->op, 0)));
-  return tes_decode_as(d, is_shared ? &kFromShared : &kFromRegisters);
+  return tes_decode_as(d, is_shared ? &from_shared : &from_registers);
 }
 
 static tes_flow_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {

@@ -58,10 +58,10 @@ TES_ELEMENTWISE(compare_ugt, i, -(a.u > b.u))
 TES_ELEMENTWISE(compare_uge, i, -(a.u >= b.u))
 
 static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
-  static const tes_run_t kByPredicate[] = {compare_eq,  compare_ne,  compare_slt, compare_sle,
+  static const tes_run_t by_predicate[] = {compare_eq,  compare_ne,  compare_slt, compare_sle,
                                            compare_sgt, compare_sge, compare_ult, compare_ule,
                                            compare_ugt, compare_uge};
-  return tes_decode_predicate(d, in, kByPredicate, TES_COUNT(kByPredicate));
+  return tes_decode_predicate(d, in, by_predicate, TES_COUNT(by_predicate));
 }
 
 // A sound operand of all zeros settles an `and`, and one of all ones an `or`: that is the variant.
@@ -126,12 +126,12 @@ static tes_flow_t select_view(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_status_t decode_select(tes_decoder_t* d, tes_instr_t* unused) {
   (void)unused;
-  static const tes_opcode_t kValues = {
+  static const tes_opcode_t values_form = {
       .name = "arith.select", .signature = "xee:v", .run = run_select, .spread = spread_select};
-  static const tes_opcode_t kViews = {
+  static const tes_opcode_t views_form = {
       .name = "arith.select", .signature = "cmm:m", .run = select_view};
   bool of_views = mlirTypeIsAMemRef(mlirValueGetType(mlirOperationGetResult(d->op, 0)));
-  return tes_decode_as(d, of_views ? &kViews : &kValues);
+  return tes_decode_as(d, of_views ? &views_form : &values_form);
 }
 
 const tes_opcode_t tes_integer_ops[] = {

@@ -48,7 +48,7 @@ static const struct {
   const char* name;
   combine_t of_floats;
   combine_t of_integers;
-} kKinds[] = {
+} kinds[] = {
     {"<add>", add_floats, add_integers}, {"<mul>", multiply_floats, multiply_integers},
     {"<maximumf>", maximum, NULL},       {"<minimumf>", minimum, NULL},
     {"<maxnumf>", maximum_number, NULL}, {"<minnumf>", minimum_number, NULL},
@@ -121,9 +121,9 @@ static tes_status_t decode_reduce(tes_decoder_t* d, tes_instr_t* in) {
   bool of_floats = tes_dtype_is_float(tes_operand_dtype(&in->out));
   int64_t dims[TES_MAX_RANK];
   int count = tes_decode_ints(d, "reduction_dims", dims);
-  for (size_t i = 0; i < TES_COUNT(kKinds); i++) {
-    combine_t combine = of_floats ? kKinds[i].of_floats : kKinds[i].of_integers;
-    if (combine && strstr(kind, kKinds[i].name)) return decode_targets(d, in, dims, count, combine);
+  for (size_t i = 0; i < TES_COUNT(kinds); i++) {
+    combine_t combine = of_floats ? kinds[i].of_floats : kinds[i].of_integers;
+    if (combine && strstr(kind, kinds[i].name)) return decode_targets(d, in, dims, count, combine);
   }
   return tes_decode_refuse(d, "the kind %s is not modelled", kind);
 }

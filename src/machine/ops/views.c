@@ -25,8 +25,9 @@ static tes_flow_t run_root(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name, int scope) {
-  if (!tes_shape_is_valid(result_shape(in)))
+  if (!tes_shape_is_valid(result_shape(in))) {
     return tes_decode_refuse(d, "its shape must be static");
+  }
   in->immediate = tes_decode_root(d, name, in->out.type, scope);
   d->code->registers.items[in->out.reg].root = (int)in->immediate;
   return TES_OK;
