@@ -15,17 +15,57 @@ c_library(
     deps = ["//src/base"],
 )
 
+# The options and calls of verify.h, for the parts below it.
+c_library(
+    name = "interface",
+    hdrs = ["verify.h"],
+    deps = [":events"],
+)
+
+# Events to threads and counters, and the orderings that must hold among them.
+c_library(
+    name = "model",
+    srcs = glob(
+        ["model/*.c"],
+        exclude = ["model/*_test.c"],
+    ),
+    hdrs = glob(["model/*.h"]),
+    deps = [":events"],
+)
+
+# The two ways in which SPIN searches a model.
+c_library(
+    name = "engines",
+    srcs = glob(["engines/*.c"]) + ["engines/tables.h"],
+    hdrs = [
+        "engines/engine.h",
+        "engines/promela.h",
+    ],
+    deps = [
+        ":interface",
+        ":model",
+        ":promela_prelude",
+    ],
+)
+
+# What a search found, as places and a schedule.
+c_library(
+    name = "explain",
+    srcs = glob(["explain/*.c"]),
+    hdrs = glob(["explain/*.h"]),
+    deps = [":engines"],
+)
+
 c_library(
     name = "verify",
     srcs = glob(
         [
             "*.c",
             "*.h",
+            "report/*.c",
         ],
         exclude = [
-            "*_test.c",
             "events.*",
-            "sweep_tables.h",
             "verify.h",
         ],
     ),
@@ -36,8 +76,10 @@ c_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        ":engines",
         ":events",
-        ":promela_prelude",
+        ":explain",
+        ":model",
         ":timeline_style",
         "//src/base",
         "//third_party:jansson",
@@ -46,30 +88,30 @@ c_library(
 
 c_embed(
     name = "promela_prelude",
-    srcs = ["promela_prelude.pml"],
+    srcs = ["engines/promela_prelude.pml"],
 )
 
 c_embed(
     name = "timeline_style",
-    srcs = ["timeline.css"],
+    srcs = ["report/timeline.css"],
 )
 
 _PAN_INCLUDES = ["generated/pan." + suffix for suffix in "bhmpt".elems()]
 
 genrule(
     name = "pan_sources",
-    srcs = ["sweep.pml"],
+    srcs = ["engines/sweep.pml"],
     outs = ["generated/pan.c"] + _PAN_INCLUDES,
-    cmd = "$(location generate_pan.sh) $(location //third_party:spin) $< $(RULEDIR)/generated",
+    cmd = "$(location engines/generate_pan.sh) $(location //third_party:spin) $< $(RULEDIR)/generated",
     tools = [
-        "generate_pan.sh",
+        "engines/generate_pan.sh",
         "//third_party:spin",
     ],
 )
 
 cc_library(
     name = "pan_includes",
-    textual_hdrs = ["sweep_tables.h"] + _PAN_INCLUDES,
+    textual_hdrs = ["engines/sweep_tables.h"] + _PAN_INCLUDES,
 )
 
 # The reduced engine. SPIN wrote its code, so the project's warnings do not apply.
@@ -92,12 +134,9 @@ cc_binary(
 
 c_test(
     name = "cells_test",
-    srcs = [
-        "cells.h",
-        "cells_test.c",
-    ],
+    srcs = ["model/cells_test.c"],
     deps = [
-        ":verify",
+        ":model",
         "//tests/verify:random_programs",
     ],
 )

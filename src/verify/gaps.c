@@ -2,7 +2,7 @@
 // and an output may serve only as scratch. But a grid that is too short looks the same, so the
 // verdict says it.
 
-#include "src/verify/describe.h"
+#include "src/verify/model/describe.h"
 #include "src/verify/verification.h"
 
 static bool* find_written_cells(tes_arena_t* arena, const tes_events_t* events,

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "src/verify/explain.h"
+#include "src/verify/explain/explain.h"
 #include "src/verify/verification.h"
 
 enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };

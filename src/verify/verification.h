@@ -3,8 +3,8 @@
 #ifndef TESSERA_VERIFY_VERIFICATION_H_
 #define TESSERA_VERIFY_VERIFICATION_H_
 
-#include "src/verify/engine.h"
-#include "src/verify/finding.h"
+#include "src/verify/engines/engine.h"
+#include "src/verify/explain/finding.h"
 #include "src/verify/verify.h"
 #include "src/verify/waivers.h"
 
@@ -67,7 +67,7 @@ const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events
                               const bool* may_remain);
 const char* tes_problem_analyze(tes_problem_t* problem);
 
-// report_text.c. What the verdict covers, as sentences.
+// report/text.c. What the verdict covers, as sentences.
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification);
 const char* tes_verification_summary(const tes_verification_t* verification);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "src/base/file.h"
-#include "src/verify/explain.h"
-#include "src/verify/promela.h"
+#include "src/verify/engines/promela.h"
+#include "src/verify/explain/explain.h"
 #include "src/verify/verification.h"
 
 enum { MAX_WAIVER_FILE_SIZE = 1 << 20 };

@@ -3,7 +3,7 @@
 #ifndef TESSERA_VERIFY_WAIVERS_H_
 #define TESSERA_VERIFY_WAIVERS_H_
 
-#include "src/verify/finding.h"
+#include "src/verify/explain/finding.h"
 
 typedef struct {
   tes_loc_t loc;  // in the waiver file

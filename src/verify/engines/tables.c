@@ -1,0 +1,254 @@
+#include "src/verify/engines/tables.h"
+
+#include <string.h>
+
+#include "src/verify/model/buckets.h"
+
+// These mirror the types of sweep.pml.
+typedef struct {
+  int32_t counter, needs, amount, send, send_amount, read_point, end_point, first_check;
+} op_t;
+typedef struct {
+  int32_t point, topic;
+} check_t;
+typedef struct {
+  int32_t first_op, end_op, next_op, link;
+} thread_t;
+typedef struct {
+  int32_t must_drain, level, sleeper, wanted;
+} counter_t;
+typedef struct {
+  int32_t reached_in, is_covered;
+} point_t;
+typedef struct {
+  int32_t first_thread, first_counter, first_point;
+} part_t;
+
+enum { KILOSTEPS_AFTER_FINDING = 100000 };
+
+typedef struct {
+  tes_arena_t* arena;
+  const tes_problem_t* problem;
+  const tes_model_t* model;
+  TES_VEC(const tes_ordering_t*) orderings;
+  tes_buckets_t orderings_of_op;
+
+  uint32_t part_count;
+  uint32_t* part_of;  // by thread, and then by counter
+  tes_buckets_t threads;
+  tes_buckets_t counters;
+  tes_buckets_t points;
+  int32_t* counter_ids;
+  int32_t* point_ids;
+  tes_map_t topics;
+
+  tes_tables_t tables;
+} builder_t;
+
+static void gather_orderings(builder_t* builder) {
+  const tes_conflicts_t* conflicts = &builder->problem->conflicts;
+  for (size_t i = 0; i < conflicts->orderings.count; i++) {
+    TES_PUSH(builder->arena, &builder->orderings, &conflicts->orderings.items[i]);
+  }
+  for (size_t i = 0; i < builder->model->orderings.count; i++) {
+    TES_PUSH(builder->arena, &builder->orderings, &builder->model->orderings.items[i]);
+  }
+  size_t count = builder->orderings.count;
+  uint32_t* later = TES_NEW_ARRAY(builder->arena, uint32_t, count + 1);
+  for (size_t i = 0; i < count; i++) later[i] = builder->orderings.items[i]->later;
+  builder->orderings_of_op =
+      tes_buckets_sort(builder->arena, later, sizeof *later, count, builder->model->ops.count);
+}
+
+static uint32_t find_root(uint32_t* parent, uint32_t node) {
+  while (parent[node] != node) node = parent[node] = parent[parent[node]];
+  return node;
+}
+
+// The smaller root wins, so a root comes before its members.
+static void unite(uint32_t* parent, uint32_t a, uint32_t b) {
+  a = find_root(parent, a);
+  b = find_root(parent, b);
+  parent[TES_MAX(a, b)] = TES_MIN(a, b);
+}
+
+static void find_parts(builder_t* builder) {
+  const tes_model_t* model = builder->model;
+  const tes_op_t* ops = model->ops.items;
+  uint32_t thread_count = (uint32_t)model->threads.count;
+  uint32_t node_count = thread_count + (uint32_t)model->counters.count;
+  uint32_t* parent = TES_NEW_ARRAY(builder->arena, uint32_t, node_count);
+  for (uint32_t node = 0; node < node_count; node++) parent[node] = node;
+  for (size_t i = 0; i < model->ops.count; i++) {
+    if (ops[i].counter) unite(parent, ops[i].thread, thread_count + ops[i].counter);
+    if (ops[i].send) unite(parent, ops[i].thread, thread_count + ops[i].send);
+  }
+  for (size_t i = 0; i < builder->orderings.count; i++) {
+    const tes_ordering_t* ordering = builder->orderings.items[i];
+    unite(parent, ops[tes_point_op(ordering->earlier)].thread, ops[ordering->later].thread);
+  }
+  builder->part_of = TES_NEW_ARRAY(builder->arena, uint32_t, node_count);
+  for (uint32_t node = 0; node < node_count; node++) {
+    uint32_t root = find_root(parent, node);
+    if (root != node) {
+      builder->part_of[node] = builder->part_of[root];
+    } else {
+      builder->part_of[node] = node < thread_count ? builder->part_count++ : UINT32_MAX;
+    }
+  }
+}
+
+static tes_buckets_t sort_by_part(const builder_t* builder, const uint32_t* parts, size_t count) {
+  return tes_buckets_sort(builder->arena, parts, sizeof *parts, count, builder->part_count);
+}
+
+// Points are numbered in the order of the reference run, which lets one sweep cover many.
+static void number_points(builder_t* builder) {
+  const tes_model_t* model = builder->model;
+  const tes_run_t* run = &builder->problem->reference;
+  int32_t* ids = TES_NEW_ARRAY(builder->arena, int32_t, 2 * model->ops.count + 1);
+  for (size_t i = 0; i < builder->orderings.count; i++) {
+    ids[builder->orderings.items[i]->earlier] = 1;
+  }
+  TES_VEC(tes_point_t) points = {0};
+  for (uint32_t i = 0; i < run->count; i++) {
+    for (tes_point_t point = 2 * run->order[i]; point <= tes_end_point(run->order[i]); point++) {
+      if (ids[point]) TES_PUSH(builder->arena, &points, point);
+    }
+  }
+  for (tes_point_t point = 0; point < 2 * model->ops.count; point++) {
+    if (ids[point] && !run->rank[tes_point_op(point)]) TES_PUSH(builder->arena, &points, point);
+  }
+  uint32_t* parts = TES_NEW_ARRAY(builder->arena, uint32_t, points.count + 1);
+  for (size_t i = 0; i < points.count; i++) {
+    parts[i] = builder->part_of[model->ops.items[tes_point_op(points.items[i])].thread];
+  }
+  builder->points = sort_by_part(builder, parts, points.count);
+  for (size_t i = 0; i < points.count; i++) {
+    ids[points.items[builder->points.items[i]]] = (int32_t)i + 1;
+  }
+  builder->point_ids = ids;
+  builder->tables.point_count = (uint32_t)points.count;
+}
+
+static void number_threads_and_counters(builder_t* builder) {
+  const tes_model_t* model = builder->model;
+  builder->threads = sort_by_part(builder, builder->part_of, model->threads.count);
+  builder->counters =
+      sort_by_part(builder, builder->part_of + model->threads.count, model->counters.count);
+  builder->counter_ids = TES_NEW_ARRAY(builder->arena, int32_t, model->counters.count);
+  for (uint32_t i = 0; i < builder->counters.starts[builder->part_count]; i++) {
+    builder->counter_ids[builder->counters.items[i]] = (int32_t)i + 1;
+  }
+}
+
+// Orderings between the same two places are one topic, and are reported once.
+static int32_t topic_of(builder_t* builder, const tes_ordering_t* ordering) {
+  uint32_t key[] = {ordering->reason, tes_op_event(builder->model, ordering->later)->site,
+                    tes_op_event(builder->model, tes_point_op(ordering->earlier))->site};
+  tes_map_value_t* topic = tes_map_insert(builder->arena, &builder->topics, key, sizeof key);
+  if (!topic->integer) topic->integer = (int64_t)builder->topics.count;
+  return (int32_t)topic->integer - 1;
+}
+
+static op_t encode_op(const builder_t* builder, uint32_t index) {
+  const tes_op_t* op = &builder->model->ops.items[index];
+  op_t encoded = {.counter = builder->counter_ids[op->counter],
+                  .needs = tes_op_blocks(op) ? op->amount : 0,
+                  .amount = op->amount,
+                  .send = builder->counter_ids[op->send],
+                  .send_amount = op->send_amount,
+                  .read_point = builder->point_ids[tes_end_point(index) - 1],
+                  .end_point = builder->point_ids[tes_end_point(index)],
+                  .first_check = (int32_t)builder->tables.check_count};
+  if (op->kind == TES_OP_ASYNC) encoded.needs = -1;
+  if (op->kind == TES_OP_WAIT) encoded.amount = -op->amount;
+  if (op->kind == TES_OP_AWAIT) encoded.amount = 0;
+  return encoded;
+}
+
+static void encode_checks(builder_t* builder, uint32_t op, check_t* checks) {
+  const tes_buckets_t* of_op = &builder->orderings_of_op;
+  for (uint32_t i = of_op->starts[op]; i < of_op->starts[op + 1]; i++) {
+    const tes_ordering_t* ordering = builder->orderings.items[of_op->items[i]];
+    builder->tables.orderings[builder->tables.check_count] = ordering;
+    checks[builder->tables.check_count++] =
+        (check_t){builder->point_ids[ordering->earlier], topic_of(builder, ordering)};
+  }
+}
+
+// An access that is in no ordering is left out.
+static void encode_threads(builder_t* builder, op_t* ops, check_t* checks, thread_t* threads) {
+  int32_t count = 0;
+  for (size_t t = 0; t < builder->model->threads.count; t++) {
+    const tes_thread_t* thread = &builder->model->threads.items[builder->threads.items[t]];
+    threads[t + 1].first_op = count;
+    for (uint32_t index = thread->first_op; index < thread->end_op; index++) {
+      op_t op = encode_op(builder, index);
+      encode_checks(builder, index, checks);
+      bool has_checks = (uint32_t)op.first_check < builder->tables.check_count;
+      if (op.counter || op.end_point || has_checks) ops[count++] = op;
+    }
+    threads[t + 1].end_op = count;
+  }
+  ops[count].first_check = (int32_t)builder->tables.check_count;
+}
+
+enum { SETTINGS, OPS, CHECKS, THREADS, COUNTERS, POINTS, PARTS, TOPICS, UNCOVERED, OPEN };
+enum { SECTION_COUNT = OPEN + 1 };
+
+static void lay_out_sections(builder_t* builder, void** out_sections) {
+  size_t points = builder->tables.point_count + 1;
+  uint64_t sizes[SECTION_COUNT] = {
+      [SETTINGS] = 3 * sizeof(int32_t),
+      [OPS] = (builder->model->ops.count + 1) * sizeof(op_t),
+      [CHECKS] = builder->orderings.count * sizeof(check_t),
+      [THREADS] = (builder->model->threads.count + 1) * sizeof(thread_t),
+      [COUNTERS] = (builder->model->counters.count + 1) * sizeof(counter_t),
+      [POINTS] = points * sizeof(point_t),
+      [PARTS] = (builder->part_count + 1) * sizeof(part_t),
+      [TOPICS] = builder->orderings.count * sizeof(int32_t),
+      [UNCOVERED] = points * sizeof(int32_t),
+      [OPEN] = points * sizeof(int32_t),
+  };
+  for (int s = 0; s < SECTION_COUNT; s++) builder->tables.size += sizeof sizes[s] + sizes[s];
+  char* at = builder->tables.file = tes_arena_alloc(builder->arena, builder->tables.size);
+  for (int s = 0; s < SECTION_COUNT; s++) {
+    memcpy(at, &sizes[s], sizeof sizes[s]);
+    out_sections[s] = at + sizeof sizes[s];
+    at += sizeof sizes[s] + sizes[s];
+  }
+}
+
+static void fill_sections(builder_t* builder, void** sections) {
+  int32_t* settings = sections[SETTINGS];
+  settings[0] = (int32_t)builder->part_count;
+  settings[1] = (int32_t)TES_MIN(builder->problem->options->max_steps / 1000, INT32_MAX / 2);
+  settings[2] = KILOSTEPS_AFTER_FINDING;
+  encode_threads(builder, sections[OPS], sections[CHECKS], sections[THREADS]);
+  counter_t* counters = sections[COUNTERS];
+  for (size_t i = 0; i < builder->model->counters.count; i++) {
+    counters[builder->counter_ids[i]].must_drain = builder->model->counters.items[i].must_drain;
+  }
+  ((point_t*)sections[POINTS])[0].is_covered = true;  // stands for every point that needs no cover
+  part_t* parts = sections[PARTS];
+  for (uint32_t p = 0; p <= builder->part_count; p++) {
+    parts[p] =
+        (part_t){(int32_t)builder->threads.starts[p] + 1, (int32_t)builder->counters.starts[p] + 1,
+                 (int32_t)builder->points.starts[p] + 1};
+  }
+}
+
+tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem) {
+  builder_t builder = {.arena = arena, .problem = problem, .model = problem->model};
+  gather_orderings(&builder);
+  builder.tables.orderings =
+      TES_NEW_ARRAY(arena, const tes_ordering_t*, builder.orderings.count + 1);
+  find_parts(&builder);
+  number_threads_and_counters(&builder);
+  number_points(&builder);
+  void* sections[SECTION_COUNT];
+  lay_out_sections(&builder, sections);
+  fill_sections(&builder, sections);
+  return builder.tables;
+}

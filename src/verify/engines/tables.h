@@ -1,0 +1,18 @@
+// A problem in the form that sweep.pml loads.
+
+#ifndef TESSERA_VERIFY_ENGINES_TABLES_H_
+#define TESSERA_VERIFY_ENGINES_TABLES_H_
+
+#include "src/verify/engines/engine.h"
+
+typedef struct {
+  char* file;
+  size_t size;
+  uint32_t point_count;              // that the sweeps must cover
+  const tes_ordering_t** orderings;  // by check
+  uint32_t check_count;
+} tes_tables_t;
+
+tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem);
+
+#endif  // TESSERA_VERIFY_ENGINES_TABLES_H_

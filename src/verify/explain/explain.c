@@ -1,0 +1,127 @@
+#include "src/verify/explain/explain.h"
+
+static const char* join(tes_arena_t* arena, const char* head, const char* separator,
+                        const char* tail) {
+  return tes_format(arena, "%s%s%s", head, *head && *tail ? separator : "", tail);
+}
+
+static void find_launches(tes_explainer_t* explainer) {
+  const tes_events_t* events = explainer->words.events;
+  tes_arena_t* arena = explainer->problem->arena;
+  tes_map_t seen = {0};
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->kind != TES_EVENT_ENTER || event->by_host) continue;
+    tes_map_insert(arena, &seen, &event->amount, sizeof event->amount);
+    if (seen.count > explainer->launches.count) {
+      TES_PUSH(arena, &explainer->launches, event->amount);
+    }
+  }
+}
+
+tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
+                                     const tes_events_t* events) {
+  tes_explainer_t explainer = {.words = {arena, events}, .problem = problem};
+  find_launches(&explainer);
+  return explainer;
+}
+
+// Which of the program's launches `op` is in, from 1; or 0 if there is no other.
+static int launch_of(const tes_explainer_t* explainer, uint32_t op) {
+  const tes_model_t* model = explainer->problem->model;
+  if (explainer->launches.count < 2) return 0;
+  uint32_t first = model->threads.items[tes_op_event(model, op)->lane].first_op;
+  uint32_t at = model->main_op[model->ops.items[op].event];
+  while (at > first && tes_op_event(model, at)->kind != TES_EVENT_ENTER) at--;
+  int number = 0;
+  for (size_t i = 0; i < explainer->launches.count; i++) {
+    number += explainer->launches.items[i] <= tes_op_event(model, at)->amount;
+  }
+  return number;
+}
+
+const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op) {
+  const tes_model_t* model = explainer->problem->model;
+  tes_arena_t* arena = explainer->words.arena;
+  int launch = launch_of(explainer, op);
+  return join(arena, launch ? tes_format(arena, "launch %d", launch) : "", ", ",
+              tes_describe_step(explainer->words, tes_op_event(model, op)->step));
+}
+
+static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t site, tes_id_t lane,
+                      tes_place_t place) {
+  place.loc = tes_describe_site(words, site);
+  if (lane < words.events->lanes.count) {
+    place.lane = tes_describe_lane(words, lane);
+    place.device = words.events->lanes.items[lane].device;
+  }
+  if (*place.step) {
+    place.label =
+        join(words.arena, place.label, ", ", tes_format(words.arena, "in %s", place.step));
+  }
+  if (!*place.label) place.label = NULL;
+  TES_PUSH(words.arena, &finding->places, place);
+}
+
+void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t op,
+                       const char* text, const char* label) {
+  const tes_event_t* event = tes_op_event(explainer->problem->model, op);
+  add_place(explainer->words, finding, event->site, event->lane,
+            (tes_place_t){.text = text, .label = label, .step = tes_explain_step(explainer, op)});
+}
+
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t op) {
+  tes_describer_t words = explainer->words;
+  const tes_model_t* model = explainer->problem->model;
+  tes_id_t region = model->ops.items[op].read;
+  tes_id_t buffer = tes_region_buffer(words.events, region);
+  tes_finding_t finding = {
+      .kind = TES_VERDICT_UNINIT,
+      .buffer = tes_arena_strdup(words.arena, words.events->buffers.items[buffer].name),
+      .is_waivable = true};
+  tes_explain_place(
+      explainer, &finding, op,
+      tes_format(words.arena, "read of unwritten memory in %s (%s)",
+                 tes_describe_region(words, region), tes_describe_home(words, buffer)),
+      tes_format(words.arena, "%s reads it here",
+                 tes_describe_actor(words, tes_op_event(model, op))));
+  tes_explain_schedule(explainer, &explainer->problem->reference, &op, 1, &finding);
+  return finding;
+}
+
+tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault) {
+  tes_finding_t finding = {.kind = fault->kind,
+                           .is_waivable = fault->kind != TES_VERDICT_INCONCLUSIVE};
+  if (fault->buffer) {
+    finding.buffer = tes_arena_strdup(words.arena, words.events->buffers.items[fault->buffer].name);
+  }
+  const char* lane = tes_describe_lane(words, fault->lane);
+  add_place(words, &finding, fault->site, fault->lane,
+            (tes_place_t){.text = tes_arena_strdup(words.arena, fault->text),
+                          .label = tes_format(words.arena, "on %s", lane),
+                          .step = tes_describe_step(words, fault->step)});
+  if (fault->use_site) {
+    const char* text = fault->use_text ? fault->use_text : "it is used here";
+    add_place(words, &finding, fault->use_site, UINT32_MAX,
+              (tes_place_t){.text = tes_arena_strdup(words.arena, text), .label = "", .step = ""});
+  }
+  const tes_place_t* place = &finding.places.items[0];
+  if (place->lane && finding.is_waivable) {
+    TES_PUSH(words.arena, &finding.schedule,
+             (tes_moment_t){.loc = place->loc,
+                            .lane = place->lane,
+                            .lane_number = (int)fault->lane,
+                            .step = place->step,
+                            .action = place->text,
+                            .is_culprit = true,
+                            .awaited_by = -1});
+  }
+  return finding;
+}
+
+tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason) {
+  tes_finding_t finding = {.kind = TES_VERDICT_INCONCLUSIVE};
+  TES_PUSH(arena, &finding.places,
+           (tes_place_t){.loc = loc, .text = tes_arena_strdup(arena, reason), .step = ""});
+  return finding;
+}

@@ -1,0 +1,297 @@
+// Findings for broken orderings.
+
+#include "src/verify/explain/explain.h"
+
+typedef struct {
+  uint32_t op;
+  const tes_event_t* event;
+  const char* actor;
+  const char* lane;
+  bool writes;  // in a conflict
+  tes_id_t region;
+} side_t;
+
+typedef struct {
+  tes_explainer_t* explainer;
+  tes_describer_t words;
+  const tes_model_t* model;
+  const tes_ordering_t* ordering;
+  const tes_run_t* run;
+  tes_finding_t* finding;
+  side_t earlier;
+  side_t later;
+  const char* object;  // at stake, with its owner
+} race_t;
+
+#define SAY(race, ...) tes_format((race)->words.arena, __VA_ARGS__)
+
+static void add_place(const race_t* race, uint32_t op, const char* text, const char* label) {
+  tes_explain_place(race->explainer, race->finding, op, text, label);
+}
+
+static void add_note(const race_t* race, const char* note) {
+  TES_PUSH(race->words.arena, &race->finding->notes, note);
+}
+
+static void choose_access(const race_t* race, side_t* side, bool writes) {
+  side->writes = writes;
+  side->region =
+      writes ? race->model->ops.items[side->op].write : race->model->ops.items[side->op].read;
+}
+
+// A transfer has two regions. Finds the pair that collides.
+static void choose_accesses(race_t* race) {
+  static const bool write_pairs[][2] = {{true, true}, {true, false}, {false, true}};
+  bool is_read_end = race->ordering->earlier != tes_end_point(race->earlier.op);
+  for (size_t i = is_read_end || race->earlier.op == race->later.op ? 2 : 0; i < 3; i++) {
+    choose_access(race, &race->earlier, write_pairs[i][0]);
+    choose_access(race, &race->later, write_pairs[i][1]);
+    if (tes_region_buffer(race->words.events, race->later.region) == race->ordering->buffer &&
+        tes_cells_overlap(&race->explainer->problem->cells, race->earlier.region,
+                          race->later.region)) {
+      return;
+    }
+  }
+}
+
+static bool can_begin_during(tes_arena_t* arena, const tes_model_t* model, const side_t* open,
+                             const side_t* other) {
+  const tes_event_t* events = model->events->events.items;
+  tes_point_t frozen = open->writes ? tes_end_point(model->write_op[open->event - events])
+                                    : tes_read_point(model, model->read_op[open->event - events]);
+  uint32_t op = (other->writes ? model->write_op : model->read_op)[other->event - events];
+  return tes_run_longest(arena, model, frozen).rank[op] != 0;
+}
+
+static bool survives(const race_t* race, tes_in_order_t order) {
+  tes_model_t** model = &race->explainer->in_order[order];
+  if (!*model) *model = tes_model_lower(race->model->arena, race->words.events, order, NULL);
+  tes_arena_t* scratch = tes_arena_create();
+  bool survives = can_begin_during(scratch, *model, &race->earlier, &race->later) &&
+                  can_begin_during(scratch, *model, &race->later, &race->earlier);
+  tes_arena_destroy(scratch);
+  return survives;
+}
+
+static void note_reordering(const race_t* race) {
+  bool has_dma =
+      race->earlier.event->kind == TES_EVENT_DMA || race->later.event->kind == TES_EVENT_DMA;
+  // The replay of a full search's finding would need its trail.
+  if (!has_dma || race->model->negative_event != TES_UNREACHED) return;
+  if (race->earlier.event == race->later.event || survives(race, TES_ORDER_ALL)) return;
+  race->finding->needs_reordering = true;
+  bool is_route_enough = race->explainer->problem->options->dma_order == TES_DMA_ORDER_ANY &&
+                         !survives(race, TES_ORDER_REMOTE);
+  add_note(race, SAY(race, "this race needs DMAs to finish out of order%s",
+                     is_route_enough ? "; --dma-order route rules it out" : ", as they may"));
+}
+
+// The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.
+static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_id_t semaphore) {
+  const tes_op_t* ops = race->model->ops.items;
+  const tes_run_t* reference = &race->explainer->problem->reference;
+  int64_t given = 0;
+  int64_t due = 0;
+  for (uint32_t i = 0; i < reference->count; i++) {
+    const tes_op_t* op = &ops[reference->order[i]];
+    given += tes_op_gives(op, semaphore);
+    if (op->event == dma_event && tes_op_gives(op, semaphore)) due = given;
+  }
+  for (uint32_t i = 0; i < race->model->ops.count && due > 0; i++) {
+    due -= tes_op_takes(&ops[i], semaphore);
+    if (due <= 0) return i;
+  }
+  return TES_UNREACHED;
+}
+
+// Says why no wait protects the earlier side, a DMA. False if no wait was meant to.
+static bool note_missing_wait(const race_t* race) {
+  const tes_model_t* model = race->model;
+  const tes_event_t* dma = race->earlier.event;
+  tes_id_t semaphore =
+      !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
+  uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
+  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) {
+    return false;
+  }
+  const char* name = race->words.events->semaphores.items[semaphore].name;
+  if (wait < model->main_op[model->ops.items[race->later.op].event]) {
+    add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
+              "");
+    return true;
+  }
+  add_place(race, wait, SAY(race, "the wait for that DMA, on %s, comes only here", name), "");
+  return false;
+}
+
+static void explain_conflict(race_t* race) {
+  choose_accesses(race);
+  const side_t* earlier = &race->earlier;
+  const side_t* later = &race->later;
+  const tes_events_t* events = race->words.events;
+  bool is_earlier_smaller =
+      tes_region_bits(events, earlier->region) < tes_region_bits(events, later->region);
+  const char* title =
+      SAY(race, "race on %s (%s)",
+          tes_describe_region(race->words, is_earlier_smaller ? earlier->region : later->region),
+          tes_describe_home(race->words, race->ordering->buffer));
+  add_place(race, later->op, title,
+            SAY(race, "%s %s it here", later->actor, later->writes ? "writes" : "reads"));
+  if (earlier->op == later->op) {
+    add_note(race, "the source and the target of this one copy overlap");
+    return;
+  }
+  add_place(race, earlier->op,
+            SAY(race, "while %s %s it", earlier->actor, earlier->writes ? "writes" : "reads"), "");
+  bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
+  if (earlier->event->lane != later->event->lane && !is_explained) {
+    add_note(race, SAY(race, "no wait puts %s and %s in order here", later->lane, earlier->lane));
+  }
+  note_reordering(race);
+}
+
+static const char* later_action(const race_t* race) {
+  return SAY(race, "%s %s", race->later.lane, tes_describe_action(race->words, race->later.event));
+}
+
+static const char* earlier_action(const race_t* race) {
+  return SAY(race, "%s %s", race->earlier.lane,
+             tes_describe_action(race->words, race->earlier.event));
+}
+
+static void explain_absent(race_t* race) {
+  int device = race->words.events->lanes.items[race->earlier.event->lane].device;
+  add_place(
+      race, race->later.op,
+      SAY(race, "race on %s: device %d may not have entered the kernel", race->object, device),
+      later_action(race));
+  add_place(race, race->earlier.op, SAY(race, "%s enters it here", race->earlier.lane), "");
+  add_note(race, SAY(race,
+                     "this kernel starts with no barrier over all devices, and no wait tells %s "
+                     "that device %d has entered this launch",
+                     race->later.lane, device));
+}
+
+static void explain_reused(race_t* race) {
+  add_place(race, race->later.op,
+            SAY(race, "race on %s: its owner may still be in the previous run of its scope",
+                race->object),
+            later_action(race));
+  add_place(race, race->earlier.op, SAY(race, "%s ends that run here", race->earlier.lane), "");
+}
+
+static void explain_outliving(race_t* race) {
+  bool is_transfer = race->ordering->reason == TES_REASON_IN_FLIGHT;
+  if (is_transfer) race->finding->kind = TES_VERDICT_LEFTOVER;
+  const char* title = is_transfer ? SAY(race, "%s may still be using %s when its scope ends",
+                                        race->earlier.actor, race->object)
+                                  : SAY(race, "race on %s: its scope may have ended", race->object);
+  add_place(race, race->earlier.op, title, earlier_action(race));
+  add_place(race, race->later.op, SAY(race, "%s without waiting for that", later_action(race)), "");
+}
+
+static void explain_rivals(race_t* race) {
+  race->finding->kind = TES_VERDICT_INCONCLUSIVE;
+  add_place(race, race->later.op,
+            SAY(race, "the reduced engine does not apply: two waits compete for %s", race->object),
+            later_action(race));
+  add_place(race, race->earlier.op, earlier_action(race), "");
+  add_note(race, "--engine auto and --engine full can check this");
+}
+
+static void explain_shifting(race_t* race) {
+  race->finding->kind = TES_VERDICT_INCONCLUSIVE;
+  add_place(race, race->later.op,
+            SAY(race, "what %s holds depends on the schedule, and control may depend on that",
+                race->object),
+            later_action(race));
+  add_place(race, race->earlier.op, "this may come before or after it", earlier_action(race));
+}
+
+static void explain_early(race_t* race) {
+  const char* risk = race->ordering->reason == TES_REASON_EARLY_WAIT
+                         ? "this wait may pass on an older phase of the same parity"
+                         : "this may count towards the wrong phase";
+  add_place(race, race->later.op, SAY(race, "race on %s: %s", race->object, risk),
+            later_action(race));
+  add_place(race, race->earlier.op, "the phase before may still be waiting for this",
+            earlier_action(race));
+}
+
+static void explain_overrun(race_t* race) {
+  add_place(
+      race, race->earlier.op,
+      SAY(race, "race on %s: its parity may flip again before this wait has seen it", race->object),
+      earlier_action(race));
+  add_place(race, race->later.op, "this completes the next phase", later_action(race));
+}
+
+static void explain_surplus(race_t* race) {
+  add_place(race, race->later.op,
+            SAY(race, "race on %s: its phase already has all its arrivals", race->object),
+            later_action(race));
+  add_note(race, "the phase is still open because its bytes are not those that it expects");
+}
+
+static const struct {
+  void (*explain)(race_t* race);
+  bool is_waivable;  // the model is wrong about a barrier whose phases are in doubt
+} reasons[] = {
+    [TES_REASON_CONFLICT] = {explain_conflict, true},
+    [TES_REASON_ABSENT] = {explain_absent, true},
+    [TES_REASON_REUSED] = {explain_reused, true},
+    [TES_REASON_IN_FLIGHT] = {explain_outliving, true},
+    [TES_REASON_LATE] = {explain_outliving, true},
+    [TES_REASON_RIVAL_WAITS] = {explain_rivals, false},
+    [TES_REASON_SHIFTING_DATA] = {explain_shifting, false},
+    [TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
+    [TES_REASON_EARLY_WAIT] = {explain_early, false},
+    [TES_REASON_OVERRUN] = {explain_overrun, false},
+    [TES_REASON_SURPLUS] = {explain_surplus, false},
+};
+
+static side_t make_side(const race_t* race, uint32_t op) {
+  const tes_event_t* event = tes_op_event(race->model, op);
+  return (side_t){.op = op,
+                  .event = event,
+                  .actor = tes_describe_actor(race->words, event),
+                  .lane = tes_describe_lane(race->words, event->lane)};
+}
+
+static void name_object(race_t* race) {
+  const tes_events_t* events = race->words.events;
+  if (race->ordering->buffer) {
+    race->finding->buffer = SAY(race, "%s", events->buffers.items[race->ordering->buffer].name);
+    race->object = SAY(race, "%s (%s)", race->finding->buffer,
+                       tes_describe_home(race->words, race->ordering->buffer));
+  } else {
+    race->finding->semaphore =
+        SAY(race, "%s", events->semaphores.items[race->ordering->semaphore].name);
+    race->object = tes_describe_semaphore(race->words, race->ordering->semaphore, UINT32_MAX);
+  }
+}
+
+bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* ordering,
+                          const tes_run_t* trail, tes_finding_t* out_finding) {
+  const tes_model_t* model = explainer->problem->model;
+  tes_arena_t* scratch = tes_arena_create();
+  tes_run_t run = trail ? *trail : tes_run_longest(scratch, model, ordering->earlier);
+  bool is_broken = run.rank[ordering->later] != 0;
+  if (is_broken) {
+    *out_finding = (tes_finding_t){.kind = TES_VERDICT_RACE,
+                                   .is_waivable = reasons[ordering->reason].is_waivable};
+    race_t race = {explainer, explainer->words, model, ordering, &run, .finding = out_finding};
+    race.earlier = make_side(&race, tes_point_op(ordering->earlier));
+    race.later = make_side(&race, ordering->later);
+    name_object(&race);
+    reasons[ordering->reason].explain(&race);
+    // What is not a transfer or an access stops short of its effect, so it is shown as yet to come.
+    const tes_op_t* earlier = &model->ops.items[race.earlier.op];
+    bool is_open = earlier->kind == TES_OP_ASYNC || earlier->read || earlier->write;
+    if (!is_open && !trail && race.earlier.op != race.later.op) run.rank[race.earlier.op] = 0;
+    uint32_t culprits[] = {race.earlier.op, race.later.op};
+    tes_explain_schedule(explainer, &run, culprits, 2, out_finding);
+  }
+  tes_arena_destroy(scratch);
+  return is_broken;
+}

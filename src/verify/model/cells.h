@@ -1,0 +1,28 @@
+// Cuts buffers into cells: pieces that each region covers wholly or not at all. Two regions overlap
+// exactly when they share a cell. The cost depends on the regions, not on the buffers' sizes.
+
+#ifndef TESSERA_VERIFY_MODEL_CELLS_H_
+#define TESSERA_VERIFY_MODEL_CELLS_H_
+
+#include "src/verify/events.h"
+
+typedef struct {
+  uint32_t first;
+  uint32_t end;
+} tes_span_t;
+
+typedef struct {
+  uint32_t count;
+  tes_span_t* of_buffer;  // cells, by buffer
+  tes_span_t* of_region;  // by region, a range of `spans`
+  tes_span_t* spans;      // cells; those of one region rise and do not touch
+} tes_cells_t;
+
+// Only buffers for which `is_wanted` holds get cells. Returns none, or a buffer whose regions are
+// too intricate to cut within the limits.
+tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_events_t* events, const bool* is_wanted,
+                       int64_t max_bytes, tes_cells_t* out_cells);
+
+bool tes_cells_overlap(const tes_cells_t* cells, tes_id_t region, tes_id_t other);
+
+#endif  // TESSERA_VERIFY_MODEL_CELLS_H_

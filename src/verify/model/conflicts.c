@@ -1,0 +1,200 @@
+#include "src/verify/model/conflicts.h"
+
+#include <string.h>
+
+static const int64_t max_touches = INT64_C(1) << 30;
+enum { MAX_ORDERINGS = 32 << 20, BYTES_PER_ORDERING = 128 };
+
+// Points are stored as one more than themselves, so that 0 is none.
+typedef struct {
+  uint32_t writer;
+  uint32_t readers;     // since that write: a list in `readers`
+  uint32_t last_write;  // its rank in the run; reads after it need not be remembered
+  bool is_written;
+} cell_t;
+
+typedef struct {
+  tes_point_t point;
+  uint32_t next;
+} reader_t;
+
+typedef struct {
+  tes_arena_t* arena;
+  tes_arena_t* scratch;
+  const tes_model_t* model;
+  const tes_cells_t* cells;
+  const tes_run_t* run;
+  tes_conflicts_t* found;
+  cell_t* states;
+  TES_VEC(reader_t) readers;
+  uint32_t free_reader;
+  uint32_t* ordered_for;  // by point: one more than the last thread that was ordered after it
+  uint32_t* last_wait;    // by counter
+} tracker_t;
+
+bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
+  typedef struct {
+    uint32_t thread;  // one more than the first to use it
+    bool is_shared, is_read, is_written, is_discarded;
+  } use_t;
+  const tes_events_t* events = model->events;
+  use_t* uses = TES_NEW_ARRAY(arena, use_t, events->buffers.count);
+  for (size_t i = 0; i < model->ops.count; i++) {
+    const tes_op_t* op = &model->ops.items[i];
+    use_t* both[] = {&uses[tes_region_buffer(events, op->read)],
+                     &uses[tes_region_buffer(events, op->write)]};
+    both[0]->is_read = both[1]->is_written = true;
+    both[1]->is_discarded |= op->discards;
+    for (int side = 0; side < 2; side++) {
+      if (!both[side]->thread) both[side]->thread = op->thread + 1;
+      both[side]->is_shared |= op->kind == TES_OP_ASYNC || both[side]->thread != op->thread + 1;
+    }
+  }
+  bool* is_suspect = TES_NEW_ARRAY(arena, bool, events->buffers.count);
+  for (size_t b = 1; b < events->buffers.count; b++) {
+    bool may_be_unwritten = !events->buffers.items[b].starts_written || uses[b].is_discarded;
+    is_suspect[b] =
+        (uses[b].is_shared && uses[b].is_written) || (uses[b].is_read && may_be_unwritten);
+  }
+  return is_suspect;
+}
+
+static bool is_own_past(const tracker_t* tracker, tes_point_t point, uint32_t thread) {
+  const tes_op_t* op = &tracker->model->ops.items[tes_point_op(point)];
+  return op->kind != TES_OP_ASYNC && op->thread == thread;
+}
+
+static void order(tracker_t* tracker, tes_ordering_t ordering) {
+  uint32_t thread = tracker->model->ops.items[ordering.later].thread;
+  if (tracker->ordered_for[ordering.earlier] == thread + 1) return;
+  tracker->ordered_for[ordering.earlier] = thread + 1;
+  if (is_own_past(tracker, ordering.earlier, thread)) return;
+  TES_PUSH(tracker->arena, &tracker->found->orderings, ordering);
+}
+
+static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t op, tes_id_t region) {
+  tes_id_t buffer = tes_region_buffer(tracker->model->events, region);
+  order(tracker, (tes_ordering_t){earlier, op, TES_REASON_CONFLICT, buffer, 0});
+}
+
+static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t op) {
+  reader_t reader = {tes_read_point(tracker->model, op), cell->readers};
+  reader_t* newest = &tracker->readers.items[cell->readers];
+  if (cell->readers && is_own_past(tracker, newest->point, tracker->model->ops.items[op].thread)) {
+    newest->point = reader.point;
+  } else if (tracker->free_reader) {
+    cell->readers = tracker->free_reader;
+    tracker->free_reader = tracker->readers.items[cell->readers].next;
+    tracker->readers.items[cell->readers] = reader;
+  } else {
+    cell->readers = (uint32_t)tracker->readers.count;
+    TES_PUSH(tracker->scratch, &tracker->readers, reader);
+  }
+}
+
+static void read_cells(tracker_t* tracker, uint32_t index) {
+  const tes_op_t* op = &tracker->model->ops.items[index];
+  tes_span_t spans = tracker->cells->of_region[op->read];
+  bool is_written = true;
+  for (uint32_t s = spans.first; s < spans.end; s++) {
+    for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
+      cell_t* cell = &tracker->states[c];
+      is_written &= cell->is_written;
+      if (op->read_waived) continue;
+      if (cell->writer) order_access(tracker, cell->writer - 1, index, op->read);
+      if (cell->last_write >= tracker->run->rank[index]) remember_reader(tracker, cell, index);
+    }
+  }
+  if (!is_written) TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, index);
+}
+
+static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
+  tes_id_t region = tracker->model->ops.items[index].write;
+  if (cell->writer && !cell->readers) order_access(tracker, cell->writer - 1, index, region);
+  while (cell->readers) {
+    uint32_t at = cell->readers;
+    reader_t* reader = &tracker->readers.items[at];
+    order_access(tracker, reader->point, index, region);
+    cell->readers = reader->next;
+    reader->next = tracker->free_reader;
+    tracker->free_reader = at;
+  }
+  cell->writer = tes_end_point(index) + 1;
+}
+
+static void write_cells(tracker_t* tracker, uint32_t index) {
+  const tes_op_t* op = &tracker->model->ops.items[index];
+  tes_span_t spans = tracker->cells->of_region[op->write];
+  for (uint32_t s = spans.first; s < spans.end; s++) {
+    for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
+      tracker->states[c].is_written = !op->discards;
+      if (!op->discards && !op->write_waived) overwrite(tracker, &tracker->states[c], index);
+    }
+  }
+}
+
+// For the reduction, a wait is a write to its semaphore.
+static void order_wait(tracker_t* tracker, uint32_t index) {
+  tes_id_t counter = tracker->model->ops.items[index].counter;
+  uint32_t* last = &tracker->last_wait[counter];
+  if (*last) order(tracker, (tes_ordering_t){*last - 1, index, TES_REASON_RIVAL_WAITS, 0, counter});
+  *last = tes_end_point(index) + 1;
+}
+
+static int64_t count_cells(const tes_cells_t* cells, tes_id_t region) {
+  int64_t count = 0;
+  for (uint32_t s = cells->of_region[region].first; s < cells->of_region[region].end; s++) {
+    count += cells->spans[s].end - cells->spans[s].first;
+  }
+  return count;
+}
+
+static bool prepare_cells(tracker_t* tracker) {
+  const tes_cells_t* cells = tracker->cells;
+  const tes_events_t* events = tracker->model->events;
+  for (size_t b = 1; b < events->buffers.count; b++) {
+    for (uint32_t c = cells->of_buffer[b].first; c < cells->of_buffer[b].end; c++) {
+      tracker->states[c].is_written = events->buffers.items[b].starts_written;
+    }
+  }
+  int64_t touches = 0;
+  for (uint32_t i = 0; i < tracker->run->count; i++) {
+    const tes_op_t* op = &tracker->model->ops.items[tracker->run->order[i]];
+    touches += count_cells(cells, op->read) + count_cells(cells, op->write);
+    if (touches > max_touches) return false;
+    for (uint32_t s = cells->of_region[op->write].first; s < cells->of_region[op->write].end; s++) {
+      for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) {
+        tracker->states[c].last_write = i + 1;
+      }
+    }
+  }
+  return true;
+}
+
+bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
+                        const tes_run_t* run, int64_t max_bytes, tes_conflicts_t* out_conflicts) {
+  tes_arena_t* scratch = tes_arena_create();
+  memset(out_conflicts, 0, sizeof *out_conflicts);
+  tracker_t tracker = {
+      .arena = arena,
+      .scratch = scratch,
+      .model = model,
+      .cells = cells,
+      .run = run,
+      .found = out_conflicts,
+      .states = TES_NEW_ARRAY(scratch, cell_t, cells->count + 1),
+      .ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->ops.count + 1),
+      .last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count),
+  };
+  TES_PUSH(scratch, &tracker.readers, (reader_t){0});
+  size_t most = (size_t)TES_MIN(max_bytes / BYTES_PER_ORDERING, MAX_ORDERINGS);
+  bool fits = prepare_cells(&tracker);
+  for (uint32_t i = 0; fits && i < run->count; i++) {
+    read_cells(&tracker, run->order[i]);
+    write_cells(&tracker, run->order[i]);
+    if (model->ops.items[run->order[i]].kind == TES_OP_WAIT) order_wait(&tracker, run->order[i]);
+    fits = tracker.readers.count <= most && out_conflicts->orderings.count <= most;
+  }
+  tes_arena_destroy(scratch);
+  return fits;
+}

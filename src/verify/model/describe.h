@@ -1,0 +1,35 @@
+// Words for the things in an event table. Results are in `arena` and do not point into the table.
+
+#ifndef TESSERA_VERIFY_MODEL_DESCRIBE_H_
+#define TESSERA_VERIFY_MODEL_DESCRIBE_H_
+
+#include "src/verify/events.h"
+
+typedef struct {
+  tes_arena_t* arena;
+  const tes_events_t* events;
+} tes_describer_t;
+
+// The place and its callers, without the frames inside JAX unless there are no others.
+tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site);
+
+const char* tes_describe_lane(tes_describer_t describer, tes_id_t lane);
+const char* tes_describe_step(tes_describer_t describer, tes_id_t step);  // "i = 1, step 3", or ""
+const char* tes_describe_region(tes_describer_t describer, tes_id_t region);  // "slots[1, 0:8]"
+const char* tes_describe_home(tes_describer_t describer, tes_id_t buffer);    // "VMEM of device 2"
+
+// "recv[1]", and "of device 3" unless it belongs to `lane`.
+const char* tes_describe_semaphore(tes_describer_t describer, tes_id_t semaphore, tes_id_t lane);
+
+// "4096 bytes" on a DMA semaphore, else "1".
+const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, int64_t amount);
+
+// Who makes an event's accesses: "device 2", "a DMA from device 1".
+const char* tes_describe_actor(tes_describer_t describer, const tes_event_t* event);
+
+// What its lane does: "waits for 4096 bytes on recv[1]".
+const char* tes_describe_action(tes_describer_t describer, const tes_event_t* event);
+
+int64_t tes_region_bits(const tes_events_t* events, tes_id_t region);
+
+#endif  // TESSERA_VERIFY_MODEL_DESCRIBE_H_

@@ -1,0 +1,284 @@
+// Lowers accesses, semaphores and DMAs, and drives the other parts of the lowering.
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/verify/model/lowering.h"
+
+void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane) {
+  uint32_t next = (uint32_t)lowering->model->ops.count;
+  TES_PUSH(lowering->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
+}
+
+uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_op_t op) {
+  tes_model_t* model = lowering->model;
+  op.thread = (uint32_t)model->threads.count - 1;
+  op.event = lowering->event;
+  TES_PUSH(lowering->arena, &model->ops, op);
+  return model->threads.items[op.thread].end_op++;
+}
+
+uint32_t tes_lower_count(tes_lowering_t* lowering, tes_op_kind_t kind, tes_id_t counter,
+                         int32_t amount) {
+  return tes_lower_emit(lowering, (tes_op_t){.kind = kind, .counter = counter, .amount = amount});
+}
+
+tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
+  TES_PUSH(lowering->arena, &lowering->model->counters, (tes_counter_t){.unit = 1});
+  return (tes_id_t)lowering->model->counters.count - 1;
+}
+
+void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
+  const tes_op_t* ops = lowering->model->ops.items;
+  uint32_t earlier = tes_point_op(ordering.earlier);
+  bool in_program_order = ops[earlier].kind != TES_OP_ASYNC && earlier < ordering.later &&
+                          ops[earlier].thread == ops[ordering.later].thread;
+  if (!in_program_order) TES_PUSH(lowering->arena, &lowering->model->orderings, ordering);
+}
+
+void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reason) {
+  if (lowering->model->refusal) return;
+  lowering->model->refusal = reason;
+  lowering->model->refusal_site = site;
+}
+
+static int64_t gcd(int64_t a, int64_t b) {
+  while (b) {
+    int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+static bool counts_on_semaphore(const tes_events_t* events, const tes_event_t* event) {
+  bool counts = event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_SIGNAL ||
+                event->kind == TES_EVENT_WAIT;
+  return counts && events->semaphores.items[event->semaphore].kind != TES_SEMAPHORE_MBARRIER;
+}
+
+typedef struct {
+  double total;
+  tes_id_t site;
+  bool has_both_ends;  // of some DMA
+} traffic_t;
+
+static traffic_t* measure_traffic(tes_lowering_t* lowering) {
+  const tes_events_t* events = lowering->events;
+  tes_counter_t* counters = lowering->model->counters.items;
+  traffic_t* traffic = TES_NEW_ARRAY(lowering->arena, traffic_t, events->semaphores.count);
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (!counts_on_semaphore(events, event)) continue;
+    if (event->amount < 0) lowering->model->negative_event = (uint32_t)i;
+    traffic[event->semaphore].has_both_ends |= event->send_semaphore == event->semaphore;
+    tes_id_t used[] = {event->semaphore, event->send_semaphore};
+    for (int side = 0; side < 2 && used[side]; side++) {
+      counters[used[side]].unit = gcd(llabs(event->amount), counters[used[side]].unit);
+      traffic[used[side]].total += (double)llabs(event->amount);
+      traffic[used[side]].site = event->site;
+    }
+  }
+  return traffic;
+}
+
+// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact. A
+// frozen DMA holds back a unit at each end; on one semaphore, those two together may be one step
+// only.
+static void choose_units(tes_lowering_t* lowering) {
+  const traffic_t* traffic = measure_traffic(lowering);
+  for (tes_id_t id = 1; id < lowering->events->semaphores.count; id++) {
+    int64_t* unit = &lowering->model->counters.items[id].unit;
+    if (traffic[id].has_both_ends) *unit = *unit % 2 ? 1 : *unit / 2;
+    if (!*unit || traffic[id].total / (double)*unit < INT32_MAX) continue;
+    const char* name = lowering->events->semaphores.items[id].name;
+    tes_lower_refuse(lowering, traffic[id].site,
+                     tes_format(lowering->arena, "the semaphore %s counts beyond 2^31", name));
+  }
+}
+
+static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, int64_t amount) {
+  return semaphore ? (int32_t)(amount / lowering->model->counters.items[semaphore].unit) : 0;
+}
+
+static uint32_t lower_access(tes_lowering_t* lowering, const tes_event_t* event) {
+  tes_op_t op = {.kind = TES_OP_ACCESS, .read = event->source, .write = event->target};
+  op.discards = event->kind == TES_EVENT_DISCARD;
+  return tes_lower_emit(lowering, op);
+}
+
+static uint32_t lower_signal_or_wait(tes_lowering_t* lowering, const tes_event_t* event) {
+  if (!counts_on_semaphore(lowering->events, event)) {
+    tes_lower_refuse(lowering, event->site, "an mbarrier is used as a counting semaphore");
+    return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  }
+  return tes_lower_count(lowering, event->kind == TES_EVENT_WAIT ? TES_OP_WAIT : TES_OP_SIGNAL,
+                         event->semaphore, units(lowering, event->semaphore, event->amount));
+}
+
+static tes_id_t phase_counter(const tes_lowering_t* lowering) {
+  return lowering->model->first_phase_counter + lowering->phase_of[lowering->event];
+}
+
+static uint32_t lower_arrive(tes_lowering_t* lowering, const tes_event_t* event) {
+  (void)event;
+  return tes_lower_count(lowering, TES_OP_SIGNAL, phase_counter(lowering), 1);
+}
+
+static bool may_overlap(const tes_events_t* events, tes_id_t region, tes_id_t other) {
+  tes_id_t buffer = tes_region_buffer(events, region);
+  return buffer && buffer == tes_region_buffer(events, other) &&
+         events->regions.items[region].offset < tes_events_region_end(events, other) &&
+         events->regions.items[other].offset < tes_events_region_end(events, region);
+}
+
+static bool keeps_order(const tes_lowering_t* lowering, const tes_event_t* event) {
+  // A route reads before it writes, which would hide a DMA that overlaps itself.
+  if (may_overlap(lowering->events, event->source, event->target)) return false;
+  bool is_remote = event->send_semaphore ||
+                   lowering->events->semaphores.items[event->semaphore].lane != event->lane;
+  return lowering->in_order == TES_ORDER_ALL ||
+         (lowering->in_order == TES_ORDER_REMOTE && is_remote);
+}
+
+static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
+  tes_id_t key[] = {event->lane, lowering->events->semaphores.items[event->semaphore].lane};
+  tes_map_value_t* id = tes_map_insert(lowering->arena, &lowering->route_ids, key, sizeof key);
+  if (!id->integer) {
+    tes_route_t route = {.lane = event->lane, .issued = tes_lower_counter(lowering)};
+    route.read = tes_lower_counter(lowering);
+    TES_PUSH(lowering->arena, &lowering->routes, route);
+    id->integer = (int64_t)lowering->routes.count;
+  }
+  tes_route_t* route = &lowering->routes.items[id->integer - 1];
+  TES_PUSH(lowering->arena, &route->transfers, lowering->event);
+  return tes_lower_count(lowering, TES_OP_SIGNAL, route->issued, 1);
+}
+
+static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
+  tes_op_t op = {.kind = TES_OP_ASYNC, .read = event->source, .write = event->target};
+  if (!counts_on_semaphore(lowering->events, event)) {
+    op.counter = phase_counter(lowering);
+    op.amount = 1;
+    return tes_lower_emit(lowering, op);
+  }
+  if (event->amount < 0) tes_lower_refuse(lowering, event->site, "a DMA has a negative size");
+  if (keeps_order(lowering, event)) return join_route(lowering, event);
+  op.counter = event->semaphore;
+  op.amount = units(lowering, event->semaphore, event->amount);
+  op.send = event->send_semaphore;
+  op.send_amount = units(lowering, event->send_semaphore, event->amount);
+  return tes_lower_emit(lowering, op);
+}
+
+static void signal_some(tes_lowering_t* lowering, tes_id_t counter, int32_t amount) {
+  if (counter && amount > 0) tes_lower_count(lowering, TES_OP_SIGNAL, counter, amount);
+}
+
+// A route is two helper threads: one does its DMAs' reads in order, the other their writes.
+static void lower_route_reads(tes_lowering_t* lowering, const tes_route_t* route) {
+  tes_lower_begin_thread(lowering, route->lane, false);
+  for (size_t i = 0; i < route->transfers.count; i++) {
+    lowering->event = route->transfers.items[i];
+    const tes_event_t* event = &lowering->events->events.items[lowering->event];
+    tes_id_t send = event->send_semaphore;
+    tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
+    signal_some(lowering, send, units(lowering, send, event->amount) - 1);
+    lowering->model->read_op[lowering->event] =
+        tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS, .read = event->source});
+    signal_some(lowering, send, 1);
+    signal_some(lowering, route->read, 1);
+  }
+}
+
+static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* route) {
+  tes_lower_begin_thread(lowering, route->lane, false);
+  for (size_t i = 0; i < route->transfers.count; i++) {
+    lowering->event = route->transfers.items[i];
+    const tes_event_t* event = &lowering->events->events.items[lowering->event];
+    int32_t early = units(lowering, event->semaphore, event->amount) - 1;
+    if (early) tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
+    signal_some(lowering, event->semaphore, early);
+    tes_lower_count(lowering, TES_OP_AWAIT, route->read, (int32_t)i + 1);
+    lowering->model->write_op[lowering->event] =
+        tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS, .write = event->target});
+    signal_some(lowering, event->semaphore, 1);
+  }
+}
+
+// Each returns the operation that is the event itself.
+static uint32_t (*const lower_event[TES_EVENT_KIND_COUNT])(tes_lowering_t*, const tes_event_t*) = {
+    [TES_EVENT_LOAD] = lower_access,
+    [TES_EVENT_STORE] = lower_access,
+    [TES_EVENT_DISCARD] = lower_access,
+    [TES_EVENT_DMA] = lower_dma,
+    [TES_EVENT_SIGNAL] = lower_signal_or_wait,
+    [TES_EVENT_WAIT] = lower_signal_or_wait,
+    [TES_EVENT_ENTER] = tes_lower_enter,
+    [TES_EVENT_EXIT] = tes_lower_exit,
+    [TES_EVENT_SCOPE_END] = tes_lower_scope_end,
+    [TES_EVENT_ARRIVE] = lower_arrive,
+    [TES_EVENT_PHASE_WAIT] = tes_lower_phase_wait,
+    [TES_EVENT_ASYNC_READ] = tes_lower_async,
+    [TES_EVENT_ASYNC_COPY] = tes_lower_async,
+    [TES_EVENT_COMMIT] = tes_lower_commit,
+    [TES_EVENT_GROUP_WAIT] = tes_lower_group_wait,
+};
+
+static void lower_lane(tes_lowering_t* lowering, tes_id_t lane) {
+  tes_model_t* model = lowering->model;
+  tes_lower_begin_thread(lowering, lane, true);
+  lowering->gate = NULL;
+  memset(lowering->queues, 0, sizeof lowering->queues);
+  for (uint32_t i = lowering->lane_events.starts[lane]; i < lowering->lane_limit[lane]; i++) {
+    uint32_t index = lowering->lane_events.items[i];
+    const tes_event_t* event = &lowering->events->events.items[index];
+    lowering->event = index;
+    uint32_t op = lower_event[event->kind](lowering, event);
+    model->main_op[index] = model->read_op[index] = model->write_op[index] = op;
+  }
+}
+
+static tes_model_t* create_model(tes_arena_t* arena, const tes_events_t* events,
+                                 const bool* may_remain) {
+  tes_model_t* model = TES_NEW(arena, tes_model_t);
+  *model = (tes_model_t){.arena = arena, .events = events, .negative_event = TES_UNREACHED};
+  size_t count = events->events.count + 1;
+  model->main_op = memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
+  model->read_op = TES_NEW_ARRAY(arena, uint32_t, count);
+  model->write_op = TES_NEW_ARRAY(arena, uint32_t, count);
+  // Growing would leave copies behind in the arena, while pages that are never touched cost
+  // nothing.
+  model->ops.capacity = 2 * count;
+  model->ops.items = TES_NEW_ARRAY(arena, tes_op_t, model->ops.capacity);
+  model->counters.capacity = count + events->semaphores.count;
+  model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
+  for (tes_id_t id = 0; id < events->semaphores.count; id++) {
+    bool counts = id && events->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER;
+    tes_counter_t counter = {id, 0, counts && !(may_remain && may_remain[id])};
+    TES_PUSH(arena, &model->counters, counter);
+  }
+  return model;
+}
+
+tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_events_t* events,
+                             tes_in_order_t in_order, const bool* may_remain) {
+  tes_lowering_t lowering = {
+      .arena = arena,
+      .events = events,
+      .model = create_model(arena, events, may_remain),
+      .in_order = in_order,
+      .lane_events = TES_BUCKETS(arena, events->events, lane, events->lanes.count),
+  };
+  choose_units(&lowering);
+  tes_lower_plan_launches(&lowering);
+  tes_lower_plan_phases(&lowering);
+  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) lower_lane(&lowering, lane);
+  for (size_t i = 0; i < lowering.routes.count; i++) {
+    lower_route_reads(&lowering, &lowering.routes.items[i]);
+    lower_route_writes(&lowering, &lowering.routes.items[i]);
+  }
+  tes_lower_order_lifetimes(&lowering);
+  tes_lower_order_phases(&lowering);
+  return lowering.model;
+}

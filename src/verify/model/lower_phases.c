@@ -1,0 +1,202 @@
+// mbarriers. Their parity flips back and forth, so they are not monotone as semaphores are.
+//
+// One run under the hardware's rules says which phase each arrival, transfer and wait belongs to.
+// Each phase then becomes a counter of its own, and three orderings demand that no other schedule
+// could assign the phases differently:
+//   - nothing counts towards phase k before phase k - 1 is complete;
+//   - nobody reaches a wait for phase k before phase k - 1 is complete;
+//   - phase k + 1 does not complete before every wait for phase k has passed.
+
+#include "src/verify/model/lowering.h"
+
+typedef struct {
+  tes_lowering_t* lowering;
+  uint32_t* current;    // by semaphore: its open phase, or none yet
+  uint32_t* sleeper;    // by semaphore: one more than the first lane that is blocked on it
+  uint32_t* next_lane;  // by lane: the same for the next one
+  TES_VEC(tes_id_t) ready;
+} planner_t;
+
+static bool uses_mbarrier(const tes_events_t* events, const tes_event_t* event) {
+  return event->kind == TES_EVENT_ARRIVE || event->kind == TES_EVENT_PHASE_WAIT ||
+         (event->kind == TES_EVENT_DMA &&
+          events->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER);
+}
+
+static void open_phase(planner_t* planner, tes_id_t semaphore) {
+  tes_model_t* model = planner->lowering->model;
+  uint32_t previous = planner->current[semaphore];
+  int number = previous ? model->phases.items[previous].number + 1 : 0;
+  planner->current[semaphore] = (uint32_t)model->phases.count;
+  if (previous) model->phases.items[previous].next = planner->current[semaphore];
+  TES_PUSH(model->arena, &model->phases,
+           (tes_phase_t){.semaphore = semaphore, .number = number, .previous = previous});
+}
+
+static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
+  tes_lowering_t* lowering = planner->lowering;
+  const tes_event_t* event = &lowering->events->events.items[index];
+  int needed = lowering->events->semaphores.items[event->semaphore].arrivals;
+  phase->contributors++;
+  if (event->kind == TES_EVENT_ARRIVE) {
+    lowering->is_surplus[index] = ++phase->arrivals > needed;
+    phase->expected_bytes += event->amount;
+  } else {
+    phase->delivered_bytes += event->amount;
+  }
+  if (phase->arrivals != needed || phase->expected_bytes != phase->delivered_bytes) return;
+  phase->completes = true;
+  open_phase(planner, event->semaphore);
+  uint32_t* sleeper = &planner->sleeper[event->semaphore];
+  for (; *sleeper; *sleeper = planner->next_lane[*sleeper - 1]) {
+    TES_PUSH(lowering->arena, &planner->ready, *sleeper - 1);
+  }
+}
+
+// Runs `lane` until it blocks, with `lane_limit` for its place.
+static void advance(planner_t* planner, tes_id_t lane) {
+  tes_lowering_t* lowering = planner->lowering;
+  uint32_t* at = &lowering->lane_limit[lane];
+  for (; *at < lowering->lane_events.starts[lane + 1]; ++*at) {
+    uint32_t index = lowering->lane_events.items[*at];
+    const tes_event_t* event = &lowering->events->events.items[index];
+    if (!uses_mbarrier(lowering->events, event)) continue;
+    if (!planner->current[event->semaphore]) open_phase(planner, event->semaphore);
+    lowering->phase_of[index] = planner->current[event->semaphore];
+    tes_phase_t* phase = &lowering->model->phases.items[lowering->phase_of[index]];
+    if (event->kind != TES_EVENT_PHASE_WAIT) {
+      contribute(planner, index, phase);
+    } else if (phase->number % 2 == (event->amount & 1)) {
+      planner->next_lane[lane] = planner->sleeper[event->semaphore];
+      planner->sleeper[event->semaphore] = lane + 1;
+      return;
+    }
+  }
+}
+
+void tes_lower_plan_phases(tes_lowering_t* lowering) {
+  const tes_events_t* events = lowering->events;
+  tes_arena_t* arena = lowering->arena;
+  tes_model_t* model = lowering->model;
+  lowering->phase_of = TES_NEW_ARRAY(arena, uint32_t, events->events.count + 1);
+  lowering->is_surplus = TES_NEW_ARRAY(arena, bool, events->events.count + 1);
+  lowering->lane_limit = TES_NEW_ARRAY(arena, uint32_t, events->lanes.count + 1);
+  TES_PUSH(arena, &model->phases, (tes_phase_t){0});
+  planner_t planner = {
+      .lowering = lowering,
+      .current = TES_NEW_ARRAY(arena, uint32_t, events->semaphores.count),
+      .sleeper = TES_NEW_ARRAY(arena, uint32_t, events->semaphores.count),
+      .next_lane = TES_NEW_ARRAY(arena, uint32_t, events->lanes.count + 1),
+  };
+  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) {
+    lowering->lane_limit[lane] = lowering->lane_events.starts[lane];
+    TES_PUSH(arena, &planner.ready, lane);
+  }
+  for (size_t i = 0; i < planner.ready.count; i++) advance(&planner, planner.ready.items[i]);
+  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) {
+    if (lowering->lane_limit[lane] < lowering->lane_events.starts[lane + 1]) {
+      lowering->lane_limit[lane]++;  // the wait that it is stuck in
+    }
+  }
+  model->first_phase_counter = (tes_id_t)model->counters.count - 1;
+  for (size_t i = 1; i < model->phases.count; i++) {
+    tes_id_t counter = tes_lower_counter(lowering);
+    model->counters.items[counter].semaphore = model->phases.items[i].semaphore;
+  }
+}
+
+static uint32_t await_phase(tes_lowering_t* lowering, uint32_t id) {
+  const tes_phase_t* phase = &lowering->model->phases.items[id];
+  return tes_lower_count(lowering, TES_OP_AWAIT, lowering->model->first_phase_counter + id,
+                         phase->contributors + !phase->completes);
+}
+
+static bool is_stuck(const tes_model_t* model, uint32_t open_phase, const tes_event_t* wait) {
+  return model->phases.items[open_phase].number % 2 == (wait->amount & 1);
+}
+
+// Two operations: reaching the wait, and passing it.
+uint32_t tes_lower_phase_wait(tes_lowering_t* lowering, const tes_event_t* event) {
+  uint32_t open = lowering->phase_of[lowering->event];
+  tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  if (is_stuck(lowering->model, open, event)) return await_phase(lowering, open);
+  uint32_t awaited = lowering->model->phases.items[open].previous;
+  if (awaited) return await_phase(lowering, awaited);
+  return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+}
+
+typedef struct {
+  tes_lowering_t* lowering;
+  tes_buckets_t phase_events;
+  tes_id_t* seen_by;  // by phase: one more than the last lane that is known to have awaited it
+} guards_t;
+
+static void require_complete(const guards_t* guards, uint32_t phase, uint32_t op,
+                             tes_reason_t reason) {
+  const tes_model_t* model = guards->lowering->model;
+  if (!phase || guards->seen_by[phase] == tes_op_event(model, op)->lane + 1) return;
+  const tes_buckets_t* members = &guards->phase_events;
+  for (uint32_t i = members->starts[phase]; i < members->starts[phase + 1]; i++) {
+    const tes_event_t* event = &model->events->events.items[members->items[i]];
+    if (event->kind == TES_EVENT_PHASE_WAIT) continue;
+    tes_point_t end = tes_end_point(model->main_op[members->items[i]]);
+    tes_lower_order(guards->lowering, (tes_ordering_t){end, op, reason, 0, event->semaphore});
+  }
+}
+
+static void guard_event(const guards_t* guards, uint32_t index) {
+  tes_lowering_t* lowering = guards->lowering;
+  const tes_model_t* model = lowering->model;
+  const tes_event_t* event = &lowering->events->events.items[index];
+  uint32_t op = model->main_op[index];
+  uint32_t previous = model->phases.items[lowering->phase_of[index]].previous;
+  if (event->kind != TES_EVENT_PHASE_WAIT) {
+    require_complete(guards, previous, op, TES_REASON_EARLY_ARRIVAL);
+    if (!lowering->is_surplus[index]) return;
+    tes_lower_order(
+        lowering, (tes_ordering_t){tes_end_point(op), op, TES_REASON_SURPLUS, 0, event->semaphore});
+  } else if (previous && !is_stuck(model, lowering->phase_of[index], event)) {
+    require_complete(guards, model->phases.items[previous].previous, op - 1, TES_REASON_EARLY_WAIT);
+    guards->seen_by[previous] = event->lane + 1;
+  }
+}
+
+// A helper thread watches the phases of one mbarrier complete, so that waits can be ordered first.
+static void watch_phases(const guards_t* guards, uint32_t first) {
+  tes_lowering_t* lowering = guards->lowering;
+  const tes_model_t* model = lowering->model;
+  const tes_buckets_t* members = &guards->phase_events;
+  tes_id_t semaphore = model->phases.items[first].semaphore;
+  tes_lower_begin_thread(lowering, lowering->events->semaphores.items[semaphore].lane, false);
+  for (uint32_t id = first; model->phases.items[id].completes; id = model->phases.items[id].next) {
+    for (uint32_t i = members->starts[id]; i < members->starts[id + 1]; i++) {
+      if (lowering->events->events.items[members->items[i]].kind == TES_EVENT_PHASE_WAIT) continue;
+      lowering->event = members->items[i];
+    }
+    uint32_t completion = await_phase(lowering, id);
+    for (uint32_t i = members->starts[id]; i < members->starts[id + 1]; i++) {
+      if (lowering->events->events.items[members->items[i]].kind != TES_EVENT_PHASE_WAIT) continue;
+      tes_point_t passed = tes_end_point(model->main_op[members->items[i]]);
+      tes_lower_order(lowering,
+                      (tes_ordering_t){passed, completion, TES_REASON_OVERRUN, 0, semaphore});
+    }
+  }
+}
+
+void tes_lower_order_phases(tes_lowering_t* lowering) {
+  const tes_model_t* model = lowering->model;
+  if (model->phases.count == 1) return;
+  guards_t guards = {
+      .lowering = lowering,
+      .phase_events = tes_buckets_sort(lowering->arena, lowering->phase_of, sizeof(uint32_t),
+                                       lowering->events->events.count, model->phases.count),
+      .seen_by = TES_NEW_ARRAY(lowering->arena, tes_id_t, model->phases.count),
+  };
+  for (uint32_t i = 0; i < lowering->events->events.count; i++) {
+    uint32_t index = lowering->lane_events.items[i];
+    if (lowering->phase_of[index]) guard_event(&guards, index);
+  }
+  for (uint32_t id = 1; id < model->phases.count; id++) {
+    if (!model->phases.items[id].previous) watch_phases(&guards, id);
+  }
+}

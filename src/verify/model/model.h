@@ -1,0 +1,147 @@
+// The model that both engines search: threads of five kinds of operation over counters and regions.
+//
+// Launch barriers, in-order DMAs, mbarriers and commit groups are all lowered to these, so neither
+// engine knows of them. What else must hold is a list of orderings: "this ends before that begins".
+
+#ifndef TESSERA_VERIFY_MODEL_MODEL_H_
+#define TESSERA_VERIFY_MODEL_MODEL_H_
+
+#include "src/verify/events.h"
+
+typedef enum {
+  TES_OP_ACCESS,  // holds its regions for a while; without any, it just marks a place
+  TES_OP_SIGNAL,  // adds `amount` to `counter`
+  TES_OP_WAIT,    // takes `amount` from `counter`
+  TES_OP_AWAIT,   // blocks until `counter` has reached `amount`, and takes nothing
+  // Starts a transfer. Its read ends with the last of `send_amount` units on `send`, and then its
+  // write with the last of `amount` units on `counter`. Without `send`, both end together.
+  TES_OP_ASYNC,
+} tes_op_kind_t;
+
+typedef struct {
+  uint8_t kind;          // a tes_op_kind_t
+  bool discards : 1;     // `write` becomes unwritten, and is not accessed
+  bool read_waived : 1;  // the access conflicts with nothing
+  bool write_waived : 1;
+  bool may_read_unwritten : 1;
+  uint32_t thread;
+  uint32_t event;
+  tes_id_t read;
+  tes_id_t write;
+  tes_id_t counter;
+  tes_id_t send;
+  int32_t amount;
+  int32_t send_amount;
+} tes_op_t;
+
+// The end of an operation, or the earlier end of a transfer's read.
+typedef uint32_t tes_point_t;
+
+static inline tes_point_t tes_end_point(uint32_t op) { return 2 * op + 1; }
+static inline uint32_t tes_point_op(tes_point_t point) { return point / 2; }
+
+typedef struct {
+  uint32_t first_op;
+  uint32_t end_op;
+  tes_id_t lane;  // that it is, or that it works for
+  bool is_lane;   // lane i is thread i; helpers follow the lanes
+} tes_thread_t;
+
+typedef struct {
+  tes_id_t semaphore;  // or none, if the lowering made it up
+  int64_t unit;        // how much of the semaphore one count stands for
+  bool must_drain;
+} tes_counter_t;
+
+// What it means if an ordering can be broken.
+typedef enum {
+  TES_REASON_CONFLICT,       // two accesses to one place, one of them a write
+  TES_REASON_ABSENT,         // a device's entry, and a DMA or signal to it
+  TES_REASON_REUSED,         // the end of a scope, and a use of the scope that follows it
+  TES_REASON_IN_FLIGHT,      // a transfer, and the end of a scope that it uses
+  TES_REASON_LATE,           // another lane's signal or access, and the end of the scope
+  TES_REASON_RIVAL_WAITS,    // two waits on one semaphore: no fault, but the reduction fails
+  TES_REASON_SHIFTING_DATA,  // a conflict whose other order might change the events
+  TES_REASON_EARLY_ARRIVAL,  // what completes a phase, and what counts towards the next
+  TES_REASON_EARLY_WAIT,     // what completes a phase, and a wait for the next
+  TES_REASON_OVERRUN,        // a wait for a phase, and the completion of the next
+  TES_REASON_SURPLUS,        // an arrival that its phase has no room for, and itself
+} tes_reason_t;
+
+typedef struct {
+  tes_point_t earlier;
+  uint32_t later;  // an operation
+  tes_reason_t reason;
+  tes_id_t buffer;  // one of these two says what is at stake
+  tes_id_t semaphore;
+} tes_ordering_t;
+
+// One phase of an mbarrier, as far as it gets.
+typedef struct {
+  tes_id_t semaphore;
+  int number;
+  int arrivals;
+  int contributors;  // arrivals and transfers
+  int64_t expected_bytes;
+  int64_t delivered_bytes;
+  bool completes;
+  uint32_t previous;  // phases are numbered from 1
+  uint32_t next;
+} tes_phase_t;
+
+#define TES_UNREACHED UINT32_MAX
+
+typedef struct {
+  tes_arena_t* arena;
+  const tes_events_t* events;
+  TES_VEC(tes_thread_t) threads;
+  TES_VEC(tes_op_t) ops;  // thread by thread
+  // From 1. Semaphore i is counter i, and phase i is counter `first_phase_counter + i`.
+  TES_VEC(tes_counter_t) counters;
+  TES_VEC(tes_phase_t) phases;
+  tes_id_t first_phase_counter;
+  TES_VEC(tes_ordering_t) orderings;
+
+  // By event. An in-order DMA has three operations; for any other event they are the same one.
+  uint32_t* main_op;  // or TES_UNREACHED
+  uint32_t* read_op;
+  uint32_t* write_op;
+
+  uint32_t negative_event;  // a signal or wait of a negative amount, or TES_UNREACHED
+  const char* refusal;      // why there is no model, or NULL
+  tes_id_t refusal_site;
+} tes_model_t;
+
+typedef enum { TES_ORDER_NONE, TES_ORDER_REMOTE, TES_ORDER_ALL } tes_in_order_t;
+
+// `may_remain` says by semaphore whether it need not end at zero; it may be NULL.
+tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_events_t* events,
+                             tes_in_order_t in_order, const bool* may_remain);
+
+static inline tes_point_t tes_read_point(const tes_model_t* model, uint32_t op) {
+  return model->ops.items[op].send ? 2 * op : tes_end_point(op);
+}
+
+static inline const tes_event_t* tes_op_event(const tes_model_t* model, uint32_t op) {
+  return &model->events->events.items[model->ops.items[op].event];
+}
+
+static inline bool tes_op_blocks(const tes_op_t* op) {
+  return op->kind == TES_OP_WAIT || op->kind == TES_OP_AWAIT;
+}
+
+static inline int64_t tes_op_gives(const tes_op_t* op, tes_id_t counter) {
+  if (tes_op_blocks(op)) return 0;
+  return (op->counter == counter ? (int64_t)op->amount : 0) +
+         (op->send == counter ? op->send_amount : 0);
+}
+
+static inline int64_t tes_op_takes(const tes_op_t* op, tes_id_t counter) {
+  return op->kind == TES_OP_WAIT && op->counter == counter ? op->amount : 0;
+}
+
+static inline tes_id_t tes_region_buffer(const tes_events_t* events, tes_id_t region) {
+  return events->regions.items[region].buffer;
+}
+
+#endif  // TESSERA_VERIFY_MODEL_MODEL_H_
