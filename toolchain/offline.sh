@@ -92,7 +92,9 @@ stand_in_for_bazel_tools() {
   define rules_shell/shell/sh_binary.bzl sh_binary \
     'native.filegroup(name = kwargs["name"], srcs = kwargs["srcs"])'
   config_record feature "env_sets = [], implies = [], provides = [], requires = []"
-  config_record flag_group "flag_groups = []"
+  config_record flag_group "flag_groups = [], iterate_over = None, expand_if_equal = None, $(
+    printf 'expand_if_%s = None, ' available not_available true false
+  )"
   config_record flag_set "with_features = []"
   config_record tool_path ""
   [ "$major" = 8 ] || return 0

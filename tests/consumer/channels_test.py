@@ -45,9 +45,16 @@ def test_release_archive(consumer, dist, packages, bazel, bzlmod):
         assert "llvm" not in workspace.repositories()
 
 
-def test_sources_by_git_url(consumer, repository, packages):
+def test_a_gpu_kernel_links_into_a_c_program_on_bazel_8(consumer, dist):
+    with consumer(dist, "bazel8") as workspace:
+        workspace.add_sample("gpu")
+        assert "2 tests pass and 1 was skipped" in workspace.bazel("test", "//gpu/...")
+
+
+@pytest.mark.parametrize("bazel", ["bazel", "bazel8"])
+def test_sources_by_git_url(consumer, repository, packages, bazel):
     # Tessera's own build must not take the consumer's flags.
-    with consumer(repository, options=["--copt=--no-such-option"]) as workspace:
+    with consumer(repository, bazel, options=["--copt=--no-such-option"]) as workspace:
         check_samples(workspace, packages)
 
 

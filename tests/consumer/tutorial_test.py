@@ -1,4 +1,4 @@
-"""The tutorial, word for word, and the sample that opens the rules' manual."""
+"""The tutorial, word for word, and the BUILD files in the README and the rules' manual."""
 
 import os
 import re
@@ -27,3 +27,8 @@ def test_the_tutorial_and_the_rules_sample(dist, tmp_path):
             "def reference(a, b):\n    return a.astype('f4') @ b.astype('f4')\n",
         )
         workspace.bazel("build", "//sample:release")
+
+        loads = sample[1].partition("\n")[0]
+        readme = re.search(r"```python\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S)
+        workspace.write("sample/BUILD", f"{loads}\n{readme[1]}")
+        workspace.bazel("build", "//sample:all")
