@@ -282,8 +282,9 @@ static bool is_zero_tile(MlirValue value) {
   MlirOperation op = tes_value_definition(value);
   if (mlirOperationIsNull(op) || !tes_op_is(op, "arith.constant")) return false;
   MlirAttribute tile = tes_op_attribute(op, "value");
-  return mlirAttributeIsADenseElements(tile) && mlirDenseElementsAttrIsSplat(tile) &&
-         mlirFloatAttrGetValueDouble(mlirDenseElementsAttrGetSplatValue(tile)) == 0;
+  if (!mlirAttributeIsADenseElements(tile) || !mlirDenseElementsAttrIsSplat(tile)) return false;
+  MlirAttribute element = mlirDenseElementsAttrGetSplatValue(tile);
+  return mlirAttributeIsAFloat(element) && mlirFloatAttrGetValueDouble(element) == 0;
 }
 
 // Whether `value` is an f32 product onto zeros, made just before `user`, and for it alone.
