@@ -170,14 +170,17 @@ static tes_status_t evaluate(const tes_execution_t* execution, const tes_step_t*
 }
 
 // By device, what a segment reads of its part of an operand; NULL for all of it.
-static const tes_bounds_t* used_parts(const tes_execution_t* execution, const tes_port_t* port) {
+static const tes_bounds_t* used_parts(const tes_execution_t* execution, const tes_step_t* step,
+                                      const tes_port_t* port) {
   if (!port->used) return NULL;
   const tes_shape_t* part = &program_of(execution)->values.items[port->value].shape;
   tes_bounds_t* boxes =
       TES_NEW_ARRAY(diag_of(execution)->arena, tes_bounds_t, execution->options.devices);
   for (int device = 0; device < execution->options.devices; device++) {
-    int64_t offsets[TES_MAX_RANK];
-    tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
+    int64_t offsets[TES_MAX_RANK] = {0};
+    if (step->host == TES_HOST_SEGMENT) {
+      tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
+    }
     for (int i = 0; i < part->rank; i++) {
       boxes[device].starts[i] = TES_MAX(port->used->starts[i] - offsets[i], 0);
       boxes[device].ends[i] = TES_MIN(port->used->ends[i] - offsets[i], part->dims[i]);
@@ -191,7 +194,7 @@ static tes_status_t run_host(const tes_execution_t* execution, const tes_step_t*
     const tes_port_t* port = &step->segment_inputs.items[i];
     TES_TRY(tes_machine_buffer_read(execution->machine, execution->buffers[port->value],
                                     &program_of(execution)->values.items[port->value].shape,
-                                    used_parts(execution, port), step->loc));
+                                    used_parts(execution, step, port), step->loc));
   }
   for (size_t i = 0; i < step->results.count; i++) {
     TES_TRY(tes_machine_buffer_write(execution->machine, execution->buffers[step->results.items[i]],

@@ -42,7 +42,7 @@ typedef struct {
   int split_count;
   tes_split_t splits[TES_MAX_MESH_RANK];
   tes_array_t example;       // a Pallas input's example argument; `data` is NULL if there is none
-  const tes_bounds_t* used;  // all that a host segment reads of the global array, or NULL
+  const tes_bounds_t* used;  // all that a host segment reads of the array that it sees, or NULL
 } tes_port_t;
 
 typedef TES_VEC(int) tes_value_ids_t;

@@ -461,3 +461,26 @@ def test_a_slice_of_a_sharded_output_takes_its_part_of_each_device(rows, is_soun
         assert verify(program, x)["verdict"] == "ok"
     else:
         expect_finding("uninit", line_of(top_left_quarter_only, "= buffer[...]"), program, x)
+
+
+@pytest.mark.parametrize(("rows", "is_sound"), [(8, True), (16, False)])
+def test_a_slice_inside_a_shard_map_is_of_each_devices_own_part(rows, is_sound):
+    def kernel(x, out, buffer):
+        buffer[:8] = x[:8]
+
+        @pl.when(jax.lax.axis_index("x") == 0)
+        def _():
+            buffer[8:] = x[8:]
+
+        out[...] = buffer[...]
+
+    mesh = jax.sharding.Mesh(jax.devices(), ("x",))
+    specs = {"mesh": mesh, "in_specs": jax.P("x"), "out_specs": jax.P("x"), "check_vma": False}
+    scratch = [pltpu.VMEM((32, 128), jnp.float32)]
+    produce = jax.shard_map(call(kernel, shape(32, 128), [VMEM], scratch=scratch), **specs)
+    cut = jax.shard_map(lambda y: y[:rows], **specs)
+    program, x = lambda x: cut(produce(x)), shape(128, 128)
+    if is_sound:
+        assert verify(program, x)["verdict"] == "ok"
+    else:
+        expect_finding("uninit", line_of(kernel, "= buffer[...]"), program, x)
