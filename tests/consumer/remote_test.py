@@ -34,7 +34,13 @@ def address(tmp_path):
 
 
 def test_builds_and_tests_remotely(consumer, dist, address):
-    options = [f"--remote_executor={address}", "--spawn_strategy=remote", "--jobs=2"]
+    options = [
+        f"--remote_executor={address}",
+        "--spawn_strategy=remote",
+        "--jobs=2",
+        "--remote_max_connections=1",  # See thread-pool-size in remote/server.yml.
+        "--verbose_failures",
+    ]
     targets = ["//tpu:package", "//gpu:package", "//pallas:add", "//checks:lookup"]
     with consumer(dist, options=options) as workspace:
         for sample in ["tpu", "pallas", "gpu", "checks"]:

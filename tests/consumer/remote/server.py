@@ -4,7 +4,6 @@ An action gets a new folder with only its declared inputs, as real files, and on
 environment.
 """
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -19,7 +18,6 @@ from buildgrid._protos.google.devtools.remoteworkers.v1test2 import bots_pb2 as 
 from buildgrid._protos.google.devtools.remoteworkers.v1test2.bots_pb2_grpc import BotsStub
 from buildgrid.server.app import cli
 from buildgrid.server.client.cas import download, upload
-from buildgrid.server.exceptions import CancelledError
 
 
 def lay_out(storage, digest, folder, blobs):
@@ -64,11 +62,6 @@ def execute(channel, action, root, blobs):
         (root / output).parent.mkdir(parents=True, exist_ok=True)
     env = {variable.name: variable.value for variable in command.environment_variables}
     process = subprocess.run(list(command.arguments), cwd=root, env=env, capture_output=True)
-
-    # BuildGrid cuts off the upload of a blob that it already has, and its client may then fail.
-    for _ in range(5):
-        with contextlib.suppress(CancelledError):
-            return report(channel, process, root, outputs)
     return report(channel, process, root, outputs)
 
 

@@ -35,4 +35,7 @@ instances:
         storage: *storage
       - !bytestream
         storage: *storage
-thread-pool-size: 100
+        # Its own client fails when an upload is cut off because the blob is already there.
+        disable-overwrite-early-return: true
+# It refuses calls beyond this many. Bazel makes up to 100 on each connection; the test allows one.
+thread-pool-size: 400
