@@ -45,7 +45,10 @@ static tes_status_t trace(prover_t* prover, tes_machine_mode_t mode, tes_events_
                   .max_memory_bytes = prover->options.max_memory},
       .inputs = prover->inputs,
   };
-  tes_status_t status = tes_execution_run(&execution, prover->options.launches);
+  // A GPU's launch starts when the one before is over, and keeps nothing of it: one stands for all.
+  int launches =
+      prover->unit.source->chip->family == TES_FAMILY_HOPPER ? 1 : prover->options.launches;
+  tes_status_t status = tes_execution_run(&execution, launches);
   if (out_saw_poison) *out_saw_poison = tes_machine_saw_poison(execution.machine);
   tes_execution_destroy(&execution);
   return status == TES_FINDING ? TES_OK : status;  // the table shows it

@@ -88,6 +88,13 @@ def test_finds(tmp_path, name):
     assert lines & cli.lines_named(report), report["text"]
 
 
+def test_one_launch_stands_for_many(tmp_path):
+    source = kernels.write(tmp_path, CORRECT)
+    once, often = (cli.verify(source, "--launches", n, target="gpu_h100") for n in (1, 3))
+    assert (often["verdict"], often["scope"]["launches"]) == ("ok", 3)
+    assert often["events"] == once["events"]
+
+
 def test_finds_overlapping_tiles_of_a_portable_kernel(tmp_path):
     source = """kernel k(a: f16[256, 64], b: f16[64, 64]) -> (c: f32[256, 64]) {
   parallel i in 2 { c[i * 64 +: 128] = dot(a[i * 128 +: 128], b) }
