@@ -126,6 +126,13 @@ typedef struct {
   bool is_written;
 } tes_root_t;
 
+// Scopes are numbered as they open, so those inside one come straight after it.
+typedef struct {
+  int first_root;
+  int last_inner;   // itself, if it holds no other
+  unsigned spaces;  // a bit for each tes_space_t that it allocates in
+} tes_code_scope_t;
+
 typedef struct {
   const char* name;
   int first;  // instructions
@@ -145,7 +152,7 @@ struct tes_code_t {
   TES_VEC(tes_register_t) registers;
   TES_VEC(tes_root_t) roots;
   TES_VEC(tes_loop_t) loops;
-  TES_VEC(int) scopes;              // the first root of each
+  TES_VEC(tes_code_scope_t) scopes;
   TES_VEC(tes_control_t) controls;  // the verifier controls that it holds
   // Hopper only.
   int warpgroups;  // of a block

@@ -167,8 +167,9 @@ int tes_decode_root(tes_decoder_t* d, const char* name, const tes_type_t* type, 
                      .reg = TES_NONE,
                      .arrivals = 1};
   if (scope >= TES_SCOPE_KERNEL) {
-    root.next_in_scope = code->scopes.items[scope];
-    code->scopes.items[scope] = index;
+    root.next_in_scope = code->scopes.items[scope].first_root;
+    code->scopes.items[scope].first_root = index;
+    code->scopes.items[scope].spaces |= 1U << root.space;
   }
   TES_PUSH(d->arena, &code->roots, root);
   return index;
@@ -319,7 +320,7 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
       tes_shape_ops,  tes_sync_ops,       tes_tma_ops,      tes_view_ops};
   tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
   *code = (tes_code_t){.arena = ir->arena, .kernel = kernel};
-  TES_PUSH(ir->arena, &code->scopes, TES_NONE);
+  TES_PUSH(ir->arena, &code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
   tes_decoder_t d = {.ir = ir,
                      .arena = ir->arena,
                      .code = code,

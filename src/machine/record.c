@@ -57,6 +57,38 @@ tes_id_t tes_record_scope(const tes_core_t* core, const tes_core_t* owner, int s
   return executions->ids.items[wanted];
 }
 
+static tes_id_t record_scope_of(const tes_core_t* core, const tes_memory_t* memory) {
+  if (memory->scope > TES_SCOPE_KERNEL && memory->owner != core) {
+    memory->owner->executions[memory->scope].visited_spaces |= 1U << memory->space;
+  }
+  return tes_record_scope(core, memory->owner, memory->scope);
+}
+
+// The last scope that `core` ended before it began `scope`, among those that could have had the
+// same addresses where other cores use `scope`. None if that is `scope` itself.
+static tes_id_t find_overlaid_scope(const tes_core_t* core, int scope) {
+  const tes_code_t* code = core->team->code;
+  const tes_executions_t* executions = core->executions;
+  if (!executions[scope].visited_spaces) return 0;
+  int latest = scope;
+  for (int other = TES_SCOPE_KERNEL + 1; other < (int)code->scopes.count; other++) {
+    bool is_nested = TES_MAX(scope, other) <= code->scopes.items[TES_MIN(scope, other)].last_inner;
+    bool shares_space = code->scopes.items[other].spaces & executions[scope].visited_spaces;
+    if (!is_nested && shares_space && executions[other].ended_at > executions[latest].ended_at) {
+      latest = other;
+    }
+  }
+  return latest == scope ? 0 : executions[latest].ids.items[executions[latest].current - 1];
+}
+
+void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope) {
+  tes_events_t* events = core->machine->events;
+  tes_id_t id = tes_record_scope(core, core, scope);
+  events->scopes.items[id].overlays = find_overlaid_scope(core, scope);
+  tes_record_event(core, in, (tes_event_t){.kind = TES_EVENT_SCOPE_END, .scope = id});
+  core->executions[scope].ended_at = events->events.count;
+}
+
 // Where the id of `thing` in one execution of its scope is kept.
 static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_id_t scope) {
   uintptr_t key[] = {(uintptr_t)thing, scope};
@@ -64,7 +96,7 @@ static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_i
 }
 
 tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_memory_t* memory) {
-  tes_id_t scope = core ? tes_record_scope(core, memory->owner, memory->scope) : 0;
+  tes_id_t scope = core ? record_scope_of(core, memory) : 0;
   if (memory->event_id.id && memory->event_id.scope == scope) return memory->event_id.id;
   tes_map_value_t* id = find_id(machine, memory, scope);
   if (!id->integer) {
@@ -95,7 +127,7 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   tes_machine_t* machine = core->machine;
   const tes_memory_t* memory = view->memory;
   tes_counter_t* counter = &memory->counters[view->offset];
-  tes_id_t scope = tes_record_scope(core, memory->owner, memory->scope);
+  tes_id_t scope = record_scope_of(core, memory);
   if (counter->event_id.id && counter->event_id.scope == scope) return counter->event_id.id;
   tes_map_value_t* id = find_id(machine, counter, scope);
   if (!id->integer) {

@@ -31,6 +31,8 @@ bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes
 // Fills in the lane, the site and the step. Only for a machine that has an event table.
 void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event);
 
+void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope);
+
 // A load, store or discard, or an asynchronous read of a wgmma. Does nothing in a simulation.
 void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                        const tes_view_t* view);

@@ -76,7 +76,9 @@ typedef struct {
 typedef struct {
   int current;  // the execution that the core is in, or will enter next
   tes_id_t last;
-  TES_VEC(tes_id_t) ids;  // of this launch's executions; other cores may have got further
+  TES_VEC(tes_id_t) ids;    // of this launch's executions; other cores may have got further
+  size_t ended_at;          // the table's length after the core last ended one in this launch, or 0
+  unsigned visited_spaces;  // where other cores have used it
 } tes_executions_t;
 
 // The wgmma that owns a register while it is in flight.

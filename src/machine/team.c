@@ -179,6 +179,7 @@ void tes_core_rewind(tes_core_t* core) {
   for (size_t i = 0; i < core->team->code->scopes.count; i++) {
     core->executions[i].current = 0;
     core->executions[i].ids.count = 0;
+    core->executions[i].ended_at = 0;
   }
 }
 
@@ -186,7 +187,8 @@ void tes_core_rewind(tes_core_t* core) {
 // write to it before its owner has got that far.
 void tes_core_end_scope(tes_core_t* core, int scope) {
   const tes_code_t* code = core->team->code;
-  for (int i = code->scopes.items[scope]; i != TES_NONE; i = code->roots.items[i].next_in_scope) {
+  int first = code->scopes.items[scope].first_root;
+  for (int i = first; i != TES_NONE; i = code->roots.items[i].next_in_scope) {
     tes_memory_mark_unwritten(core->machine, core->memories[i]);
   }
   core->executions[scope].current++;

@@ -45,8 +45,9 @@ typedef struct {
 // has got that far.
 typedef struct {
   tes_id_t lane;
-  int lane_count;    // lanes from `lane` on that share it and each end it (a Hopper block); 0 is 1
-  tes_id_t follows;  // the previous execution of the same region, whose memory this one takes over
+  int lane_count;     // lanes from `lane` on that share it and each end it (a Hopper block); 0 is 1
+  tes_id_t follows;   // the previous execution of the same region, whose memory this one takes over
+  tes_id_t overlays;  // another region's scope since then, whose memory it may take over
 } tes_scope_t;
 
 typedef struct {

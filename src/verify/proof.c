@@ -26,6 +26,7 @@ typedef struct {
   tes_problem_t problem;
   tes_explainer_t explainer;
   tes_findings_t findings;
+  bool is_reducible;
   bool must_repeat;
 } proof_t;
 
@@ -139,7 +140,7 @@ static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   if (engine != TES_ENGINE_FULL && is_monotone) {
     TES_TRY(tes_engine_reduced(&proof->problem, outcome));
     if (engine == TES_ENGINE_REDUCED || !has_rival_waits(outcome)) {
-      verification->ran_reduced = true;
+      verification->ran_reduced = proof->is_reducible = true;
       return TES_OK;
     }
   }
@@ -295,7 +296,7 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
   proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->events);
   proof->findings.count = 0;
-  proof->must_repeat = false;
+  proof->is_reducible = proof->must_repeat = false;
   const char* refusal = tes_problem_lower(&proof->problem, proof->events, proof->may_remain);
   if (!refusal && verification->waivers.count) leave_out_waived(proof);
   if (!refusal) refusal = tes_problem_analyze(&proof->problem);
@@ -307,7 +308,8 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   TES_TRY(search(proof, &outcome));
   blame_deadlock(proof, &outcome);
   report(proof, &outcome);
-  return TES_OK;
+  if (proof->must_repeat || proof->findings.count) return TES_OK;
+  return tes_verification_note_overlays(verification, &proof->problem, proof->is_reducible);
 }
 
 // Nothing is proved about events that are missing.

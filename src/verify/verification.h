@@ -59,6 +59,14 @@ void tes_verification_narrow(tes_verification_t* verification, const tes_events_
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input);
 
+// verify.c. `text` completes "the verdict relies on this: ".
+void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, const char* text);
+
+// overlays.c. Names, as assumptions, the scopes of a proved problem that must not share memory.
+// `is_reducible` says that the reduced engine applies to it.
+tes_status_t tes_verification_note_overlays(tes_verification_t* verification,
+                                            const tes_problem_t* problem, bool is_reducible);
+
 // gaps.c. Remarks on each delivered buffer of which some part is never written.
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events);
 

@@ -122,6 +122,10 @@ static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks
   return &remarks->items[id->integer - 1];
 }
 
+void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, const char* text) {
+  intern_remark(verification, &verification->assumptions, loc, text);
+}
+
 void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events) {
   if (!events->depends_on_inputs || verification->depends_on_inputs) return;
   verification->depends_on_inputs = true;
@@ -144,8 +148,8 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
   }
   for (size_t i = 0; i < events->assumptions.count; i++) {
     const tes_assumption_t* assumption = &events->assumptions.items[i];
-    intern_remark(verification, &verification->assumptions,
-                  tes_describe_site(words, assumption->site), assumption->name);
+    tes_verification_assume(verification, tes_describe_site(words, assumption->site),
+                            assumption->name);
   }
   for (size_t i = 0; i < events->branches.count; i++) {
     const tes_branch_t* branch = &events->branches.items[i];

@@ -1,5 +1,8 @@
 """Views, scopes and launches in Pallas: each pair differs by one step, and so does its verdict."""
 
+import linecache
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +21,7 @@ TILE = pltpu.VMEM(ARRAY.shape, ARRAY.dtype)
 RING = 5
 
 
-def verdict(kernel, *scratch, devices=1, launches=1, **options):
+def report(kernel, *scratch, devices=1, launches=1, **options):
     fn = pl.pallas_call(
         kernel, ARRAY, in_specs=[HBM], out_specs=HBM, scratch_shapes=scratch, **options
     )
@@ -27,9 +30,13 @@ def verdict(kernel, *scratch, devices=1, launches=1, **options):
         fn = jax.shard_map(fn, mesh=mesh, in_specs=P("x"), out_specs=P("x"), check_vma=False)
     argument = jax.ShapeDtypeStruct((32 * devices, 128), jnp.float32)
     try:
-        return tessera.verify(fn, argument, target="tpu_v5e", launches=launches)["verdict"]
+        return tessera.verify(fn, argument, target="tpu_v5e", launches=launches)
     except tessera.VerificationError as error:
-        return error.report["verdict"]
+        return error.report
+
+
+def verdict(kernel, *scratch, **options):
+    return report(kernel, *scratch, **options)["verdict"]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +116,47 @@ def test_scoped_memory_is_not_free_until_its_owner_ends_the_run_before(meets, ex
                 meet(ready.at[step])
 
     assert verdict(kernel, REGULAR((2,)), devices=RING) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_relied_on"),
+    [
+        ("tile exchange", True),
+        ("tile counter exchange", True),
+        ("meet tile exchange", True),
+        ("tile meet exchange", False),
+        ("counter exchange", False),
+        ("exchange tile", False),
+        ("exchange", False),
+    ],
+)
+def test_a_proof_says_if_two_scopes_must_not_share_memory(steps, is_relied_on):
+    def kernel(x, y, ready, sent, landed):
+        def fill(tile):
+            pltpu.async_copy(x, tile, sent).wait()
+
+        def exchange(inbox):
+            pltpu.async_remote_copy(x, inbox, sent, landed, (neighbours()[1],)).wait()
+            pl.run_scoped(fill, TILE)  # lives beside the inbox
+            pltpu.async_copy(inbox, y, sent).wait()
+
+        actions = {
+            "tile": lambda: pl.run_scoped(fill, TILE),
+            "counter": lambda: pl.run_scoped(lambda sem: pltpu.async_copy(x, y, sem).wait(), DMA),
+            "meet": lambda: meet(ready),
+            "exchange": lambda: pl.run_scoped(exchange, TILE),
+        }
+        for step in steps.split():
+            actions[step]()
+
+    proof = report(kernel, REGULAR, DMA, DMA, devices=RING)
+    assert proof["verdict"] == "ok"
+    assumptions = proof["scope"].get("assumptions", [])
+    assert len(assumptions) == is_relied_on
+    for assumption in assumptions:
+        assert "async_remote_copy" in assumption["source"]
+        line = int(re.search(r"no memory with the scope at \S+:(\d+)", assumption["text"])[1])
+        assert '"tile":' in linecache.getline(__file__, line)
 
 
 @pytest.mark.parametrize(

@@ -83,10 +83,7 @@ static tes_flow_t run_move_view(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_flow_t run_scope_end(tes_core_t* core, const tes_instr_t* in) {
   int scope = (int)in->immediate;
-  if (core->machine->events) {
-    tes_id_t id = tes_record_scope(core, core, scope);
-    tes_record_event(core, in, (tes_event_t){.kind = TES_EVENT_SCOPE_END, .scope = id});
-  }
+  if (core->machine->events) tes_record_scope_end(core, in, scope);
   tes_core_end_scope(core, scope);
   return TES_FLOW_GO;
 }
@@ -354,9 +351,10 @@ static tes_status_t decode_inline(tes_decoder_t* d, tes_instr_t* unused) {
 static tes_status_t decode_scope(tes_decoder_t* d, tes_instr_t* unused) {
   int outer = d->scope;
   int scope = d->scope = (int)d->code->scopes.count;
-  TES_PUSH(d->arena, &d->code->scopes, TES_NONE);
+  TES_PUSH(d->arena, &d->code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
   TES_TRY(decode_inline(d, unused));
-  if (d->code->scopes.items[scope] != TES_NONE) {
+  d->code->scopes.items[scope].last_inner = (int)d->code->scopes.count - 1;
+  if (d->code->scopes.items[scope].first_root != TES_NONE) {
     int end = tes_decode_emit(d, &scope_end, NULL, NULL, 0);
     instr_at(d, end)->immediate = scope;
   }

@@ -20,7 +20,7 @@ typedef struct {
   const char* unfinished;  // why the search did not end, or NULL
   bool deadlock;
   bool leftover;
-  TES_VEC(tes_ordering_t) broken;
+  tes_orderings_t broken;
   TES_VEC(uint32_t) unwritten_reads;
   const tes_run_t* trail;  // that leads to the full engine's one finding, or NULL
   const char* spin_version;

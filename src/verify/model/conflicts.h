@@ -8,7 +8,7 @@
 #include "src/verify/model/run.h"
 
 typedef struct {
-  TES_VEC(tes_ordering_t) orderings;  // CONFLICT and RIVAL_WAITS
+  tes_orderings_t orderings;          // CONFLICT and RIVAL_WAITS
   TES_VEC(uint32_t) unwritten_reads;  // operations
 } tes_conflicts_t;
 

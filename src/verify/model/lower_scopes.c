@@ -161,6 +161,12 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
     tes_lower_order(lowering, (tes_ordering_t){tes_end_point(previous_end - 1), lifetimes->op,
                                                TES_REASON_REUSED, use.buffer, use.semaphore});
   }
+  uint32_t overlaid_end = lowering->scope_end_op[scope->overlays];
+  if (!is_member && overlaid_end) {
+    TES_PUSH(lowering->arena, &lowering->model->overlays,
+             (tes_ordering_t){tes_end_point(overlaid_end - 1), lifetimes->op, TES_REASON_REUSED,
+                              use.buffer, use.semaphore});
+  }
   uint32_t end = lowering->scope_end_op[scope_id];
   bool is_transfer = event->kind == TES_EVENT_DMA;
   if (!end || (is_member && !is_transfer) || drains_before(lifetimes, announcer, end - 1)) return;

@@ -76,6 +76,8 @@ typedef struct {
   tes_id_t semaphore;
 } tes_ordering_t;
 
+typedef TES_VEC(tes_ordering_t) tes_orderings_t;
+
 // One phase of an mbarrier, as far as it gets.
 typedef struct {
   tes_id_t semaphore;
@@ -100,7 +102,8 @@ typedef struct {
   TES_VEC(tes_counter_t) counters;
   TES_VEC(tes_phase_t) phases;
   tes_id_t first_phase_counter;
-  TES_VEC(tes_ordering_t) orderings;
+  tes_orderings_t orderings;
+  tes_orderings_t overlays;  // REUSED, but only if the compiler gives two scopes one address
 
   // By event. An in-order DMA has three operations; for any other event they are the same one.
   uint32_t* main_op;  // or TES_UNREACHED
