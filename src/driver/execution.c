@@ -158,7 +158,8 @@ static tes_status_t evaluate(const tes_execution_t* execution, const tes_step_t*
   if (step->host == TES_HOST_UNKNOWN) {
     if (execution->options.mode != TES_MACHINE_SIMULATE) return TES_OK;
     return tes_fail(diag_of(execution), TES_INCONCLUSIVE, step->loc,
-                    "kernels under host control flow are verified, but not simulated");
+                    "kernels under host control flow are simulated only if its course is fixed, "
+                    "and short enough to unroll; these can still be verified");
   }
   for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
     if (!has_values(execution, tes_step_value(step, i))) return TES_OK;  // nothing needs them

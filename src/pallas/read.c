@@ -15,7 +15,8 @@ typedef struct {
   const json_t* json;  // the program's
   tes_program_t* program;
   tes_pallas_extras_t* extras;
-  bool* defined;  // by value
+  bool* defined;      // by value
+  tes_map_t printed;  // the bodies that are in `extras`
 } reader_t;
 
 static void read_mesh(reader_t* reader) {
@@ -173,8 +174,11 @@ static tes_status_t read_launch(reader_t* reader, const json_t* json, tes_step_t
   TES_TRY(tes_container_status(file));
   tes_mosaic_t mosaic;
   TES_TRY(tes_mosaic_parse(ir, step->loc, body, &mosaic));
-  tes_text_puts(&reader->extras->mosaic,
-                tes_ir_print(ir, mlirModuleGetOperation(mosaic.module), TES_PRINT_GENERIC));
+  if (!tes_map_get_by_address(&reader->printed, body.data)) {
+    tes_map_put_by_address(ir->arena, &reader->printed, body.data, kernel);
+    tes_text_puts(&reader->extras->mosaic,
+                  tes_ir_print(ir, mlirModuleGetOperation(mosaic.module), TES_PRINT_GENERIC));
+  }
   step->loc = kernel->loc = kernel_loc(ir, &mosaic, step->loc);
   int operands = kernel->input_count + kernel->output_count;
   tes_container_expect(file, operands == mosaic.dynamic_extents + mosaic.operand_count, "operands");
@@ -377,7 +381,7 @@ tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exporte
   *out_program = (tes_program_t){.name = tes_path_stem(ir->arena, path)};
   reader_t reader = {
       ir,          chip,       &file, json ? json : json_object_get(file.header, "program"),
-      out_program, out_extras, NULL};
+      out_program, out_extras, NULL,  {0}};
   tes_status_t status = read_program(&reader);
   tes_container_close(&file);
   return status;

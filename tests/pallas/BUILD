@@ -23,6 +23,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
             "//third_party:python",
             [],
             [
+                "control_flow",
                 "controls",
                 "files",
                 "fuzz",
@@ -39,6 +40,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "slow",
             ],
             [
+                "control_flow",
                 "controls",
                 "newer_features",
                 "programs",

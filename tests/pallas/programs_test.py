@@ -1,4 +1,4 @@
-"""What stands around the kernels: host ops, sharding, aliases, dynamic grids, control flow."""
+"""What stands around the kernels: host ops, sharding, aliases, dynamic grids."""
 
 import functools
 from pathlib import Path
@@ -171,15 +171,6 @@ def test_a_dma_from_one_kernel_to_the_next(waits):
         return
     with pytest.raises(tessera.VerificationError):
         verify(fn, X)
-
-
-def test_a_launch_under_host_control_flow_is_verified_alone():
-    def fn(x):
-        return lax.fori_loop(0, 3, lambda _, x: add_one(x), x)
-
-    assert "verified alone" in str(verify(fn, X))
-    with pytest.raises(tessera.InconclusiveError, match="host control flow"):
-        simulate(fn, X)
 
 
 @pytest.mark.parametrize(

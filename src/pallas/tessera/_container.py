@@ -19,7 +19,7 @@ class Container:
     def __init__(self) -> None:
         self._blobs: list[bytes] = []
         self._size = 0
-        self.code: list[bytes] = []
+        self.code: dict[bytes, list[int]] = {}
 
     def add(self, blob: bytes) -> list[int]:
         """Returns the blob's offset and size."""
@@ -30,9 +30,10 @@ class Container:
         return place
 
     def add_code(self, module: bytes) -> list[int]:
-        """Adds MLIR text, whose locations name source files."""
-        self.code.append(module)
-        return self.add(module)
+        """Adds MLIR text, whose locations name source files, unless it is there already."""
+        if module not in self.code:
+            self.code[module] = self.add(module)
+        return self.code[module]
 
     def add_array(self, array: Any) -> list[int]:
         return self.add(np.ascontiguousarray(array).tobytes())

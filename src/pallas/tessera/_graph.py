@@ -6,6 +6,7 @@ table of indices never seems to depend on an array that it was merely computed n
 """
 
 import base64
+import functools
 import json
 import math
 import re
@@ -15,8 +16,10 @@ from typing import Any
 from tessera import _mosaic, _worker
 from tessera import _stablehlo as hlo
 from tessera._container import Container, Json
+from tessera._host_ops import HostOps
 from tessera._stablehlo import Op, UnsupportedError, Value
 from tessera._steps import Array, Port, Splits, Steps
+from tessera._unrolling import Unroller
 
 _KERNEL = "tpu_custom_call"
 _LARGEST_FOLDED_CONSTANT = 1 << 22  # elements
@@ -42,8 +45,13 @@ def _aliases(op: Op) -> list[list[int]]:
     return [[int(operand), int(result or 0)] for result, operand in found]
 
 
-def _holds_kernel(op: Op) -> bool:
-    return any(hlo.call_target(nested) == _KERNEL for nested in hlo.descendants(op))
+def _kernels_in(op: Op) -> list[Op]:
+    return [nested for nested in hlo.descendants(op) if hlo.call_target(nested) == _KERNEL]
+
+
+def _is_constant(inputs: Sequence[Value], stablehlo: str) -> bool:
+    """Whether a segment gives the same in every run and on every device."""
+    return not inputs and not re.search("replica_|source_target", stablehlo)
 
 
 class _Builder:
@@ -54,8 +62,9 @@ class _Builder:
         self._known: dict[Value, Port] = {}
         self._entering: dict[Value, tuple[Value, Splits]] = {}  # shard_map's arguments
         self._leaving: dict[Value, tuple[Value, Splits]] = {}  # and its results
-        self._pending: dict[Value, tuple[int, Op]] = {}  # host ops' results, with their order
-        self._on_device: set[Value] = set()  # those of them that are inside a shard_map
+        self._host = HostOps()
+        self._normalise = functools.cache(_mosaic.normalise)
+        self._unroller = Unroller(self._integer)
 
     def read_main(self, main: Op) -> None:
         for argument in hlo.body(main).arguments:
@@ -66,20 +75,22 @@ class _Builder:
 
     def _read_block(self, parent: Op, *, on_device: bool) -> list[Value]:
         *ops, terminator = hlo.children(parent)
+        self._read_ops(ops, on_device=on_device)
+        return list(terminator.operands)
+
+    def _read_ops(self, ops: Sequence[Op], *, on_device: bool) -> None:
         for op in ops:
             if hlo.call_target(op) == _KERNEL:
+                self._keep_checkpoints(list(op.operands))
                 self._launch(op, [self._part(port) for port in self._ports(list(op.operands))])
             elif hlo.call_target(op) in ("AllocateBuffer", "CreateBuffer"):
                 self._define("allocate", op, [], {})
             elif op.name == "sdy.manual_computation":
                 self._read_shard_map(op)
-            elif _holds_kernel(op):
-                self._read_control_flow(op)
+            elif _kernels_in(op):
+                self._read_control_flow(op, on_device=on_device)
             else:
-                order = len(self._pending)
-                self._pending.update((result, (order, op)) for result in op.results)
-                self._on_device.update(op.results if on_device else ())
-        return list(terminator.operands)
+                self._host.add(op, on_device=on_device)
 
     def _define(self, kind: str, op: Op, operands: list[Array], details: Json) -> None:
         results = [Array("", hlo.type_of(result)) for result in op.results]
@@ -93,18 +104,30 @@ class _Builder:
         details.update(
             name=hlo.string_attribute(op, "kernel_name") or "kernel",
             config=config,
-            body=self._container.add_code(_mosaic.normalise(body)),
+            body=self._container.add_code(self._normalise(body)),
             aliases=_aliases(op),
         )
         self._define("launch", op, operands, details)
 
-    def _read_control_flow(self, op: Op) -> None:
-        """Each kernel inside a host loop or branch stands alone, on operands of unknown values."""
-        for nested in hlo.descendants(op):
-            if hlo.call_target(nested) == _KERNEL:
-                operands = [Array("", hlo.type_of(operand)) for operand in nested.operands]
-                self.program.add("unknown", [], operands, {"place": hlo.place_of(op)})
-                self._launch(nested, operands, alone=True)
+    def _integer(self, value: Value) -> int | None:
+        if literal := hlo.definition(value, "stablehlo.constant"):
+            return int(literal.attributes["value"][0])
+        inputs, ops = self._host.behind([value])
+        stablehlo = hlo.segment(inputs, ops, [value], self._axes)
+        if not _is_constant(inputs, stablehlo):
+            return None
+        return int(_worker.evaluate(stablehlo, [], 1)[0][0])
+
+    def _read_control_flow(self, op: Op, *, on_device: bool) -> None:
+        """Unless its course is fixed, each kernel in it stands alone, on unknown operands."""
+        inlined = self._unroller.replace(op, len(_kernels_in(op)))
+        if inlined is not None:
+            self._read_ops(inlined, on_device=on_device)
+            return
+        for kernel in _kernels_in(op):
+            operands = [Array("", hlo.type_of(operand)) for operand in kernel.operands]
+            self.program.add("unknown", [], operands, {"place": hlo.place_of(op)})
+            self._launch(kernel, operands, alone=True)
         self._define("unknown", op, [], {})
 
     def _splits(self, shardings: Any) -> list[Splits]:
@@ -141,12 +164,18 @@ class _Builder:
     def _part(self, port: Port) -> Array:
         return self._cut(port, ())
 
+    def _keep_checkpoints(self, needed: Sequence[Value]) -> None:
+        values = self._host.worth_keeping([value for value in needed if value not in self._known])
+        self._ports(values)
+        self._host.checkpoints.update(values)
+
     def _ports(self, values: Sequence[Value]) -> list[Port]:
         """Makes arrays of `values`. Those that come from the same arrays share a host segment."""
         groups: dict[tuple[bool, frozenset[Value]], list[Value]] = {}
         for value in dict.fromkeys(values):
-            if value in self._pending and value not in self._known and not self._is_view(value):
-                key = (value in self._on_device, frozenset(self._slice([value])[0]))
+            is_new = value in self._host and value not in self._known
+            if is_new and self._host.viewed(value) is None:
+                key = (value in self._host.on_device, frozenset(self._host.behind([value])[0]))
                 groups.setdefault(key, []).append(value)
         for group in groups.values():
             self._compute(group)
@@ -160,13 +189,14 @@ class _Builder:
     def _derive(self, value: Value) -> Port:
         if value in self._entering:
             whole, splits = self._entering[value]
+            self._keep_checkpoints([whole])
             return Port(self._cut(self._ports([whole])[0], splits), hlo.type_of(value), ())
         if value in self._leaving:
             part, splits = self._leaving[value]
             return Port(self._part(self._ports([part])[0]), hlo.type_of(value), splits)
-        (source,) = self._ports([self._pending[value][1].operands[0]])
+        (source,) = self._ports([self._host.viewed(value)])
         view = Array(source.array.name, hlo.type_of(value))
-        if value in self._on_device or self.program.devices == 1:
+        if value in self._host.on_device or self.program.devices == 1:
             view.view_of = self._part(source)
             self.program.add("view", [Port(view.view_of)], [view], {})
         else:
@@ -174,42 +204,16 @@ class _Builder:
             self.program.add("reshard", [source], [view], {})
         return Port(view)
 
-    def _is_view(self, value: Value) -> bool:
-        """Whether the value has its operand's elements, in the same order."""
-        op = self._pending[value][1]
-        if op.name == "stablehlo.broadcast_in_dim":
-            dims = list(op.attributes["broadcast_dimensions"])
-            sizes = {math.prod(hlo.type_of(v)["shape"]) for v in (op.operands[0], value)}
-            return dims == sorted(dims) and len(sizes) == 1
-        return bool(op.name == "stablehlo.reshape")
-
-    def _slice(self, outputs: Sequence[Value]) -> tuple[list[Value], list[Op]]:
-        """The arrays and the host ops, in order, that `outputs` are computed from."""
-        inputs: list[Value] = []
-        ops: dict[int, Op] = {}
-        seen: set[Value] = set()
-        stack = list(outputs)
-        while stack:
-            value = stack.pop()
-            if value in seen:
-                continue
-            seen.add(value)
-            if value in self._pending:
-                order, ops[order] = self._pending[value]
-                stack += hlo.values_used(ops[order])
-            else:
-                inputs.append(value)
-        return inputs, [ops[order] for order in sorted(ops)]
-
     def _compute(self, values: list[Value]) -> None:
-        inputs, ops = self._slice(values)
+        inputs, ops = self._host.behind(values)
+        self._host.mark_computed(ops)
         stablehlo = hlo.segment(inputs, ops, values, self._axes)
-        on_device = values[0] in self._on_device
+        on_device = values[0] in self._host.on_device
         results = [Array("", hlo.type_of(value), () if on_device else None) for value in values]
         self._known.update(zip(values, map(Port, results), strict=True))
         details: Json = {"place": hlo.place_of(ops[-1])}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
-        if not inputs and is_small and not re.search("replica_|source_target", stablehlo):
+        if is_small and _is_constant(inputs, stablehlo):
             for array, (constant,) in zip(results, _worker.evaluate(stablehlo, [], 1), strict=True):
                 array.splits = ()
                 data = self._container.add_array(constant)
@@ -218,7 +222,7 @@ class _Builder:
         operands = self._ports(inputs)
         if on_device:
             operands = [Port(self._part(port)) for port in operands]
-        details["used"] = [hlo.part_used(value, ops) for value in inputs]
+        details["used"] = self._host.parts_used(inputs, ops)
         details["segment"] = self._container.add(stablehlo.encode())
         self.program.add("device_segment" if on_device else "segment", operands, results, details)
 

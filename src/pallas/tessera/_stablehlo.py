@@ -36,9 +36,18 @@ class UnsupportedError(Exception):
     """The program is valid, but Tessera does not model it."""
 
 
-def type_of(value: Value) -> Json:
+def _match_type(value: Value) -> re.Match[str] | None:
     match = re.fullmatch(r"tensor<((?:\d+x)*)(\w+)>", str(value.type))
-    if not match or match[2] not in _DTYPES:
+    return match if match and match[2] in _DTYPES else None
+
+
+def is_modelled(value: Value) -> bool:
+    return _match_type(value) is not None
+
+
+def type_of(value: Value) -> Json:
+    match = _match_type(value)
+    if not match:
         raise UnsupportedError(f"arrays of type {value.type} are not modelled")
     return {"dtype": _DTYPES[match[2]], "shape": [int(dim) for dim in match[1].split("x")[:-1]]}
 
@@ -61,8 +70,19 @@ def descendants(op: Op) -> Iterator[Op]:
         yield from descendants(child)
 
 
-def body(op: Op) -> Any:
-    return op.regions[0].blocks[0]
+def body(op: Op, region: int = 0) -> Any:
+    return op.regions[region].blocks[0]
+
+
+def yielded(op: Op, region: int) -> list[Value]:
+    *_, terminator = body(op, region)
+    return list(terminator.operands)
+
+
+def definition(value: Value, name: str) -> Op | None:
+    """The op that makes `value`, if it has this name."""
+    op = getattr(value.owner, "operation", None)  # a block has none
+    return op if op is not None and op.name == name else None
 
 
 def values_used(op: Op) -> list[Value]:
@@ -79,9 +99,8 @@ def values_used(op: Op) -> list[Value]:
     return [value for nested in ops for value in nested.operands if value not in inner]
 
 
-def part_used(value: Value, ops: Sequence[Op]) -> Json | None:
-    """The box around what `ops` read of `value`, if they only take slices of it."""
-    users = [op for op in ops if value in values_used(op)]
+def box_sliced(users: Sequence[Op]) -> Json | None:
+    """The box around what the users of one array read, if they are all slices."""
     if any(op.name != "stablehlo.slice" for op in users):
         return None
     starts = [list(op.attributes["start_indices"]) for op in users]
@@ -89,31 +108,36 @@ def part_used(value: Value, ops: Sequence[Op]) -> Json | None:
     return {"starts": np.min(starts, axis=0).tolist(), "ends": np.max(ends, axis=0).tolist()}
 
 
-def _replace(op: Op, values: Sequence[Value]) -> None:
+def replace(op: Op, values: Sequence[Value]) -> None:
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
     op.erase()
 
 
-def _inline(call: Op, callee: Op, functions: dict[str, Op]) -> None:
-    copy = callee.clone(ip=ir.InsertionPoint(call)).operation
-    _flatten(copy, functions)
-    for argument, operand in zip(body(copy).arguments, call.operands, strict=True):
-        argument.replace_all_uses_with(operand)
-    *ops, terminator = children(copy)
-    for op in ops:
-        op.move_before(call)
-    _replace(call, list(terminator.operands))
+def copy_region(
+    op: Op, region: int, arguments: Sequence[Value], *, before: Op
+) -> tuple[list[Op], list[Value]]:
+    """Inlines a copy of one region. Returns the new ops, and what the region yields."""
+    copy = op.clone(ip=ir.InsertionPoint(before)).operation
+    block = body(copy, region)
+    for parameter, argument in zip(block.arguments, arguments, strict=True):
+        parameter.replace_all_uses_with(argument)
+    *ops, terminator = (child.operation for child in block)
+    for child in ops:
+        child.move_before(before)
+    results = list(terminator.operands)
     copy.erase()
+    return ops, results
 
 
 def _flatten(parent: Op, functions: dict[str, Op]) -> None:
     for op in children(parent):
         if op.name in ("func.call", "stablehlo.composite"):
             name = string_attribute(op, "callee") or string_attribute(op, "decomposition")
-            _inline(op, functions[name], functions)
+            _flatten(functions[name], functions)
+            replace(op, copy_region(functions[name], 0, list(op.operands), before=op)[1])
         elif op.name in _PLACEMENT_OPS or call_target(op) in _PLACEMENT_CALLS:
-            _replace(op, list(op.operands))
+            replace(op, list(op.operands))
         else:
             _flatten(op, functions)
 
@@ -149,7 +173,7 @@ def _make_replicated(op: Op) -> None:
         replica = ir.Operation.create(
             "stablehlo.replica_id", results=[op.result.type], ip=ir.InsertionPoint(op)
         )
-        _replace(op, [replica.result])
+        replace(op, [replica.result])
     elif op.name in ("stablehlo.collective_permute", "stablehlo.all_to_all"):
         if "channel_handle" in op.attributes:
             del op.attributes["channel_handle"]
