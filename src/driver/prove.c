@@ -1,5 +1,7 @@
 #include "src/driver/prove.h"
 
+#include <string.h>
+
 #include "src/driver/execution.h"
 #include "src/driver/tools.h"
 
@@ -9,6 +11,7 @@ typedef struct {
   tes_flow_t flow;
   tes_worker_t worker;
   tes_array_t* inputs;      // of the set at hand
+  const char* variant;      // how the grids are split, unless in the likeliest way
   tes_status_t second_run;  // how following the poison ended
 } prover_t;
 
@@ -94,7 +97,7 @@ static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const c
   tes_status_t status = fill_table(prover, paths, arena, &events);
   if (status == TES_OK) {
     prover->second_run = TES_OK;
-    tes_verify_input_t input = {name, events, trace_poison, prover};
+    tes_verify_input_t input = {name, events, trace_poison, prover, prover->variant};
     status = tes_verify_check(verification, &input);
   }
   tes_arena_destroy(arena);
@@ -110,18 +113,9 @@ static const char* name_input_set(tes_arena_t* arena, tes_words_t paths) {
   return name.size ? name.data : "the example arguments";
 }
 
-static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* options,
-                              tes_verification_t* verification) {
+static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t* options,
+                                     tes_verification_t* verification) {
   tes_diag_t* diag = prover->unit.diag;
-  const tes_program_t* program = &prover->unit.program;
-  for (size_t i = 0; i < program->params.count; i++) {
-    tes_verify_param(verification, program->params.items[i].name, program->params.items[i].value);
-  }
-  for (size_t i = 0; i < program->steps.count; i++) {
-    if (!program->steps.items[i].alone) continue;
-    tes_verify_remark(verification, program->steps.items[i].loc,
-                      "this launch is under host control flow, and is verified alone");
-  }
   for (size_t i = 0; i < options->input_sets.count; i++) {
     tes_words_t paths = options->input_sets.items[i];
     const char* name = options->input_sets.count > 1 ? name_input_set(diag->arena, paths) : NULL;
@@ -131,6 +125,53 @@ static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* optio
     if (status != TES_OK) give_up(diag, first, verification);
   }
   return TES_OK;
+}
+
+static const char* describe_splits(tes_arena_t* arena, const tes_program_t* program) {
+  tes_text_t text = {.arena = arena};
+  for (size_t i = 0; i < program->kernels.count; i++) {
+    const tes_kernel_t* kernel = program->kernels.items[i];
+    const char* split =
+        tes_format(arena, " program_id(%d) of %s,", kernel->split_dimension, kernel->name);
+    if (kernel->split_count > 1 && !strstr(tes_text_string(&text), split)) {
+      tes_text_puts(&text, split);
+    }
+  }
+  return tes_format(arena, "found when the cores split%s which is declared parallel", text.data);
+}
+
+// Which parallel dimension of an imported grid the cores share is the TPU compiler's choice.
+static tes_status_t check_other_splits(prover_t* prover, const tes_proof_options_t* options,
+                                       tes_verification_t* verification) {
+  int count = 0;
+  for (size_t i = 0; i < prover->unit.program.kernels.count; i++) {
+    count = TES_MAX(count, prover->unit.program.kernels.items[i]->split_count);
+  }
+  for (int choice = 1; choice < count && !tes_verify_has_findings(verification); choice++) {
+    tes_unit_t previous = prover->unit;
+    tes_status_t status = tes_unit_reload(&previous, choice, &prover->unit);
+    tes_unit_destroy(&previous);
+    TES_TRY(status);
+    TES_TRY(tes_flow_create(&prover->unit, &prover->flow));
+    prover->variant = describe_splits(prover->unit.diag->arena, &prover->unit.program);
+    TES_TRY(check_input_sets(prover, options, verification));
+  }
+  return TES_OK;
+}
+
+static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* options,
+                              tes_verification_t* verification) {
+  const tes_program_t* program = &prover->unit.program;
+  for (size_t i = 0; i < program->params.count; i++) {
+    tes_verify_param(verification, program->params.items[i].name, program->params.items[i].value);
+  }
+  for (size_t i = 0; i < program->steps.count; i++) {
+    if (!program->steps.items[i].alone) continue;
+    tes_verify_remark(verification, program->steps.items[i].loc,
+                      "this launch is under host control flow, and is verified alone");
+  }
+  TES_TRY(check_input_sets(prover, options, verification));
+  return check_other_splits(prover, options, verification);
 }
 
 tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,

@@ -45,8 +45,16 @@ tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
 }
 
 static tes_status_t read_exported(tes_unit_t* unit, tes_bytes_t exported, bool for_verifier) {
+  unit->imported = exported;
   return tes_pallas_read(unit->ir, unit->source->path, exported, unit->source->chip, for_verifier,
                          &unit->program, &unit->pallas);
+}
+
+static tes_status_t read_mosaic(tes_unit_t* unit, tes_bytes_t text) {
+  const tes_source_t* source = unit->source;
+  unit->imported = text;
+  return tes_pallas_read_mosaic(unit->ir, source->path, text, source->chip,
+                                TES_MAX(source->devices, 1), &unit->program);
 }
 
 static tes_status_t load_tes(tes_unit_t* unit, bool for_verifier) {
@@ -89,8 +97,7 @@ static tes_status_t load_mlir(tes_unit_t* unit, bool for_verifier) {
     text = (tes_bytes_t){text.data + 3, text.size - 3};
   }
   if (tes_pallas_needs_jaxlib(text)) TES_TRY(tes_source_export(unit->diag, source, &text));
-  return tes_pallas_read_mosaic(unit->ir, source->path, text, source->chip,
-                                TES_MAX(source->devices, 1), &unit->program);
+  return read_mosaic(unit, text);
 }
 
 static const struct {
@@ -98,6 +105,17 @@ static const struct {
   tes_status_t (*load)(tes_unit_t* unit, bool for_verifier);
 } front_ends[] = {
     {".tes", load_tes}, {".py", load_python}, {".tsx", load_exported}, {".mlir", load_mlir}};
+
+static tes_status_t expand(tes_unit_t* unit, int split_choice) {
+  const tes_chip_t* chip = unit->source->chip;
+  for (size_t i = 0; i < unit->program.kernels.count; i++) {
+    tes_kernel_t* kernel = unit->program.kernels.items[i];
+    kernel->split_choice = split_choice;
+    TES_TRY(chip->family == TES_FAMILY_TPU ? tes_tpu_expand(unit->ir, chip, kernel)
+                                           : tes_hopper_expand(unit->ir, chip, kernel));
+  }
+  return TES_OK;
+}
 
 static tes_status_t load_and_expand(tes_unit_t* unit, bool for_verifier) {
   const tes_source_t* source = unit->source;
@@ -108,13 +126,7 @@ static tes_status_t load_and_expand(tes_unit_t* unit, bool for_verifier) {
                      "the name must end in .tes, .py (Pallas), .mlir (Mosaic) or .tsx (exported)");
   }
   TES_TRY(front_ends[kind].load(unit, for_verifier));
-  for (size_t i = 0; i < unit->program.kernels.count; i++) {
-    tes_kernel_t* kernel = unit->program.kernels.items[i];
-    TES_TRY(source->chip->family == TES_FAMILY_TPU
-                ? tes_tpu_expand(unit->ir, source->chip, kernel)
-                : tes_hopper_expand(unit->ir, source->chip, kernel));
-  }
-  return TES_OK;
+  return expand(unit, 0);
 }
 
 tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_purpose_t purpose,
@@ -129,6 +141,17 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
     tes_severity_t* severity = &diag->messages.items[i].severity;
     if (*severity == TES_SEVERITY_ERROR) *severity = TES_SEVERITY_WARNING;
   }
+  return TES_OK;
+}
+
+tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_t* out_unit) {
+  *out_unit =
+      (tes_unit_t){.diag = unit->diag, .source = unit->source, .ir = tes_ir_create(unit->diag)};
+  size_t first = unit->diag->messages.count;
+  TES_TRY(unit->pallas.jax_version ? read_exported(out_unit, unit->imported, true)
+                                   : read_mosaic(out_unit, unit->imported));
+  TES_TRY(expand(out_unit, split_choice));
+  unit->diag->messages.count = first;  // any warning was given the first time
   return TES_OK;
 }
 

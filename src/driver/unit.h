@@ -32,11 +32,14 @@ typedef struct {
   tes_ir_t* ir;
   tes_program_t program;
   tes_pallas_extras_t pallas;  // zero unless the program was exported
+  tes_bytes_t imported;        // what a Pallas or Mosaic program was read from
 } tes_unit_t;
 
 // Destroy the unit whatever this returns.
 tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_purpose_t purpose,
                            tes_unit_t* out_unit);
+// Reads an imported program again, to verify it with another `split_choice` of its kernels.
+tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_t* out_unit);
 void tes_unit_destroy(tes_unit_t* unit);
 
 // The exported program of a Python or StableHLO source.

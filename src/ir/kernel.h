@@ -42,6 +42,12 @@ typedef struct {
   tes_core_kind_t core_kind;
   int cores;  // of one device; each runs the whole function
 
+  // The TPU compiler may split an imported grid along any of its `split_count` parallel dimensions.
+  // Expansion takes the `split_choice`th, from the likeliest on, and notes which dimension that is.
+  int split_count;
+  int split_choice;
+  int split_dimension;
+
   // A kernel starts behind a barrier over all devices unless one of these two is set.
   int collective_id;  // names its barrier semaphore; -1 for none
   bool skip_device_barrier;

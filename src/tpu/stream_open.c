@@ -89,37 +89,33 @@ static bool varies(const tes_tpu_stream_t* stream, const tes_grid_t* whole, int 
 }
 
 // As in Pallas: the first dimension that the cores divide, else the longest, else a dynamic one.
-static int dimension_to_share(const tes_tpu_stream_t* stream) {
-  MlirAttribute parallel = tes_op_attribute(stream->pipeline.op, "parallel");
-  if (mlirAttributeIsNull(parallel) || stream->unit->kernel->cores == 1 ||
-      !mlirAttributeIsNull(tes_op_attribute(stream->pipeline.op, TES_TPU_UNSHARED))) {
-    return -1;
-  }
-  int best = -1;
+// Gives its place in the list `parallel`.
+static intptr_t likeliest_split(const tes_tpu_stream_t* stream, MlirAttribute parallel) {
+  intptr_t best = 0;
   int64_t longest = -1;
   for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(parallel); i++) {
-    int dimension = mlirDenseI32ArrayGetElement(parallel, i);
     int64_t extent;
-    if (!tes_value_as_int(stream->grid.extents[dimension], &extent)) {
+    if (!tes_value_as_int(stream->grid.extents[mlirDenseI32ArrayGetElement(parallel, i)],
+                          &extent)) {
       extent = 2;
     } else if (extent % stream->unit->kernel->cores == 0) {
-      return dimension;
+      return i;
     }
-    if (extent > longest) best = dimension;
+    if (extent > longest) best = i;
     longest = TES_MAX(longest, extent);
   }
   return best;
 }
 
-// The TPU compiler splits an imported grid, not we. Where it has a choice, the verdict names ours.
-static void assume_split(tes_builder_t* b, const tes_tpu_stream_t* stream, int dimension) {
-  MlirAttribute choices = tes_op_attribute(stream->pipeline.op, "parallel");
-  if (!stream->unit->kernel->imported || mlirDenseArrayGetNumElements(choices) < 2) return;
-  const char* text = tes_format(
-      b->ir->arena, "of the parallel dimensions, the cores split program_id(%d)", dimension);
-  tes_build(b,
-            (tes_op_t){.name = "tes.control",
-                       .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(b->ir, text)})});
+static int dimension_to_share(const tes_tpu_stream_t* stream) {
+  MlirAttribute parallel = tes_op_attribute(stream->pipeline.op, "parallel");
+  intptr_t count = mlirAttributeIsNull(parallel) ? 0 : mlirDenseArrayGetNumElements(parallel);
+  if (count == 0 || stream->unit->kernel->cores == 1 ||
+      !mlirAttributeIsNull(tes_op_attribute(stream->pipeline.op, TES_TPU_UNSHARED))) {
+    return -1;
+  }
+  intptr_t place = likeliest_split(stream, parallel) + stream->unit->kernel->split_choice;
+  return mlirDenseI32ArrayGetElement(parallel, place % count);
 }
 
 static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* window) {
@@ -186,7 +182,7 @@ tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &stream->grid));
   int shared = dimension_to_share(stream);
   if (shared >= 0) {
-    assume_split(b, stream, shared);
+    unit->kernel->split_dimension = shared;
     tes_grid_share(b, &stream->grid, shared, tes_tpu_core_id(b), unit->kernel->cores);
   }
   stream->steps = tes_grid_size(b, &stream->grid);

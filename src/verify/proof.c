@@ -335,8 +335,7 @@ static tes_status_t prove(proof_t* proof) {
   }
   if (!proof->verification->findings.count) require_whole_lanes(proof);
   for (size_t i = 0; i < proof->findings.count; i++) {
-    proof->findings.items[i].input = proof->input->name;
-    tes_verification_add(proof->verification, proof->findings.items[i]);
+    tes_verification_add(proof->verification, proof->input, proof->findings.items[i]);
   }
   return TES_OK;
 }

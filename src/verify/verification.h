@@ -49,8 +49,10 @@ struct tes_verification_t {
   tes_map_t remark_ids;
 };
 
-// verify.c. Adds `finding` unless one of its kind at the same places is there already.
-void tes_verification_add(tes_verification_t* verification, tes_finding_t finding);
+// verify.c. Adds `finding` unless one of its kind at the same places is there already. `input`
+// is what showed it, or NULL.
+void tes_verification_add(tes_verification_t* verification, const tes_verify_input_t* input,
+                          tes_finding_t finding);
 
 // verify.c. If `events` depend on the inputs, the verdict covers only those that were given.
 void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events);

@@ -86,12 +86,17 @@ static bool is_same_finding(const tes_finding_t* a, const tes_finding_t* b) {
          (is_same_line(&left[0].loc, &right[1].loc) && is_same_line(&left[1].loc, &right[0].loc));
 }
 
-void tes_verification_add(tes_verification_t* verification, tes_finding_t finding) {
+void tes_verification_add(tes_verification_t* verification, const tes_verify_input_t* input,
+                          tes_finding_t finding) {
   tes_findings_t* findings = &verification->findings;
   for (size_t i = 0; i < findings->count; i++) {
     if (is_same_finding(&findings->items[i], &finding)) return;
   }
-  if (finding.input) finding.input = tes_arena_strdup(verification->arena, finding.input);
+  if (input && input->name) finding.input = tes_arena_strdup(verification->arena, input->name);
+  if (input && input->variant) {
+    TES_PUSH(verification->arena, &finding.notes,
+             tes_arena_strdup(verification->arena, input->variant));
+  }
   TES_PUSH(verification->arena, findings, finding);
   size_t at = findings->count - 1;
   int gravity = verdicts[finding.kind].gravity;
@@ -136,8 +141,8 @@ void tes_verification_narrow(tes_verification_t* verification, const tes_events_
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {
   const tes_events_t* events = input->events;
   tes_describer_t words = {verification->arena, events};
-  verification->input_count++;
-  if (input->name) {
+  if (!input->variant) verification->input_count++;
+  if (input->name && !input->variant) {
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
   tes_verification_narrow(verification, events);
@@ -166,10 +171,9 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
   for (size_t i = 0; i < events->faults.count; i++) {
     tes_finding_t finding =
         tes_explain_fault((tes_describer_t){verification->arena, events}, &events->faults.items[i]);
-    finding.input = input->name;
     is_abandoned |= finding.kind == TES_VERDICT_INCONCLUSIVE;
     if (!tes_waivers_apply(&verification->waivers, &finding)) {
-      tes_verification_add(verification, finding);
+      tes_verification_add(verification, input, finding);
     }
   }
   // What the machine did not model may be just what makes the rest right.
@@ -190,7 +194,12 @@ void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const ch
 }
 
 void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason) {
-  tes_verification_add(verification, tes_explain_inconclusive(verification->arena, loc, reason));
+  tes_verification_add(verification, NULL,
+                       tes_explain_inconclusive(verification->arena, loc, reason));
+}
+
+bool tes_verify_has_findings(const tes_verification_t* verification) {
+  return verification->findings.count > 0;
 }
 
 tes_status_t tes_verify_finish(tes_verification_t* verification) {

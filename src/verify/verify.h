@@ -47,6 +47,10 @@ typedef struct {
   // returns false, every unwritten read is a finding.
   bool (*trace_poison)(void* context, tes_events_t* out_events);
   void* context;
+
+  // If not NULL, the set was checked before, and these are the events of another way to run the
+  // program. This becomes a note of each finding.
+  const char* variant;
 } tes_verify_input_t;
 
 typedef struct tes_verification_t tes_verification_t;
@@ -66,6 +70,8 @@ void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const ch
 
 // Makes the verdict inconclusive, unless there is a finding, for a reason from outside the tables.
 void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason);
+
+bool tes_verify_has_findings(const tes_verification_t* verification);
 
 // The exit status. A waiver that nothing needed is an error in the diagnostics, and TES_INVALID.
 tes_status_t tes_verify_finish(tes_verification_t* verification);

@@ -90,22 +90,28 @@ def test_a_copy_out_of_a_window_must_end_before_the_window_is_refilled(is_late, 
     assert report(fn, array(32))["verdict"] == expected
 
 
-@pytest.mark.parametrize(
-    ("kinds", "rows", "split"),
-    [
-        (("parallel", "arbitrary"), 32, None),
-        (("parallel", "parallel"), 32, 0),
-        (("parallel", "parallel"), 24, 1),
-    ],
-)
-def test_the_verdict_names_the_split_where_there_is_a_choice(kinds, rows, split):
-    tiles = pl.BlockSpec(BLOCK, lambda i, j: (i, j))
-    whole = array(rows, 256)
-    options = {"in_specs": [tiles], "out_specs": tiles, "compiler_params": semantics(*kinds)}
-    fn = pl.pallas_call(copy, whole, grid=(rows // 8, 2), **options)
-    expected = [f"of the parallel dimensions, the cores split program_id({split})"]
-    assert texts(report(fn, whole, "tpu_v5p"), "assumptions") == expected * (split is not None)
-    assert texts(report(fn, whole, "tpu_v5e"), "assumptions") == []
+@pytest.mark.parametrize("grid", [(2, 2, 2), (2, 3, 3), (3, 2, 3), (3, 3, 2)])
+@pytest.mark.parametrize("kind", ["arbitrary", "parallel"])
+def test_a_grid_is_proved_for_each_dimension_that_the_cores_could_split(kind, grid):
+    def kernel(x, y):
+        @pl.when(pl.program_id(2) == 0)
+        def _():
+            y[...] = jnp.zeros_like(y)
+
+        y[...] += x[...]
+
+    tiles = pl.BlockSpec(BLOCK, lambda i, j, k: (i, j))
+    whole = array(8 * grid[0], 128 * grid[1])
+    params = semantics("parallel", "parallel", kind)
+    fn = pl.pallas_call(
+        kernel, whole, grid=grid, in_specs=[tiles], out_specs=tiles, compiler_params=params
+    )
+    assert report(fn, whole, "tpu_v5e")["verdict"] == "ok"
+    proof = report(fn, whole, "tpu_v5p")
+    assert proof["verdict"] == ("race" if kind == "parallel" else "ok")
+    assert texts(proof, "assumptions") == []
+    if kind == "parallel" and grid != (3, 3, 2):  # there it is the likeliest split
+        assert "the cores split program_id(2) of kernel" in proof["findings"][0]["notes"][-1]
 
 
 @pytest.mark.parametrize("host", [lambda y: y, jnp.sum])

@@ -103,7 +103,9 @@ static void expect_traced(tes_verdict_t traced, tes_status_t status, const char*
   LOAD(s, 0, sketch_rows(s, sketch_buffer(s, 0, "padding", 1, 8, false), 0, 1));
   tes_verification_t* verification;
   ASSERT_EQ(tes_verify_begin(&s->diag, &s->options, &verification), TES_OK);
-  ASSERT_EQ(tes_verify_check(verification, &(tes_verify_input_t){NULL, s->events, trace, &traced}),
+  ASSERT_EQ(tes_verify_check(verification,
+                             &(tes_verify_input_t){
+                                 .events = s->events, .trace_poison = trace, .context = &traced}),
             TES_OK);
   EXPECT_EQ(tes_verify_finish(verification), status);
   EXPECT_CONTAINS(tes_verify_text(verification), part);
