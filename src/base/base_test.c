@@ -25,7 +25,7 @@ TEST(diag, puts_the_caret_under_the_column_after_tabs_and_accents) {
   tes_diag_t diag = {.arena = tes_arena_create()};
   tes_diag_add_source(&diag, "k.tes", "\xef\xbb\xbfone\r\n\t\xc3\xa9 = x\r\n");
   tes_loc_t caller = {.file = "main.tes", .line = 9};
-  tes_loc_t loc = {"k.tes", 2, 7, "helper", &caller};
+  tes_loc_t loc = {"k.tes", 2, 7, "helper", &caller, NULL};
   EXPECT_EQ(tes_error(&diag, loc, "no %s", "x"), TES_INVALID);
   EXPECT_STREQ(tes_diag_render(&diag),
                "k.tes:2:7: error: no x\n"

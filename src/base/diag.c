@@ -80,6 +80,7 @@ void tes_diag_render_message(const tes_diag_t* diag, const tes_message_t* messag
   } else if (message->label) {
     tes_text_printf(out, "      %s\n", message->label);
   }
+  if (loc->purpose) tes_text_printf(out, "      in %s\n", loc->purpose);
   render_callers(loc, out);
 }
 

@@ -18,6 +18,7 @@ typedef struct tes_loc_t {
   int column;            // in bytes, from 1; 0 if unknown
   const char* function;  // the function that holds this place, or NULL
   const struct tes_loc_t* caller;
+  const char* purpose;  // of an op that the compiler added for this place, or NULL
 } tes_loc_t;
 
 #define TES_NOWHERE ((tes_loc_t){0})

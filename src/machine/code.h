@@ -115,6 +115,7 @@ enum { TES_SCOPE_BARRIER = -2, TES_SCOPE_PROGRAM = -1, TES_SCOPE_KERNEL = 0 };
 // What views are views of. The kernel's arguments come first.
 typedef struct {
   const char* name;
+  const char* why_unwritten;  // or NULL
   tes_shape_t shape;
   tes_space_t space;
   int scope;

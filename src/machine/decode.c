@@ -128,10 +128,19 @@ static void inherit(tes_code_t* code, const tes_operand_t* out, const tes_operan
   join_roots(code, to->root, from->root);
 }
 
+static const tes_loc_t* locate(const tes_decoder_t* d) {
+  const char* purpose = tes_attribute_string(d->ir, tes_op_attribute(d->op, "tes.purpose"), NULL);
+  if (!purpose) return tes_op_loc(d->ir, d->op);
+  tes_loc_t* loc = TES_NEW(d->arena, tes_loc_t);
+  *loc = *tes_op_loc(d->ir, d->op);
+  loc->purpose = purpose;
+  return loc;
+}
+
 static int append(tes_decoder_t* d, tes_instr_t in) {
   tes_code_t* code = d->code;
   in.index = (int)code->instrs.count;
-  in.loc = tes_op_loc(d->ir, d->op);
+  in.loc = locate(d);
   in.target = TES_NONE;
   in.guard = d->guard;
   in.loop = d->loop;

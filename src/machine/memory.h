@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
   const char* name;
+  const char* why_unwritten;  // or NULL
   tes_shape_t shape;
   tes_space_t space;
   int bits;   // of an element, as packed on the chip

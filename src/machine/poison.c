@@ -23,8 +23,9 @@ static const char* describe(tes_arena_t* arena, tes_origin_kind_t kind, const te
   if (kind == TES_ORIGIN_UNKNOWN) {
     return tes_format(arena, "the values of %s, which were not given", view->memory->name);
   }
-  return tes_format(arena, "this reads elements of %s that nothing has written",
-                    view->memory->name);
+  const char* why = view->memory->why_unwritten;
+  return tes_format(arena, "this reads elements of %s that nothing has written%s%s",
+                    view->memory->name, why ? ": " : "", why ? why : "");
 }
 
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,

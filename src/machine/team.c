@@ -87,6 +87,7 @@ static void update_plan(tes_machine_t* machine, tes_team_t* team,
 static tes_memory_t* create_memory(tes_core_t* core, const tes_root_t* root) {
   tes_memory_t* memory =
       tes_memory_create(core->machine, root->name, &root->shape, root->space, core->device);
+  memory->why_unwritten = root->why_unwritten;
   memory->owner = core;
   memory->scope = root->scope;
   memory->arrivals = root->arrivals;

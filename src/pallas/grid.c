@@ -281,7 +281,8 @@ static void build_body(const import_t* import, tes_builder_t* b) {
   for (size_t i = 0; i < import->windowed.count; i++) {
     int operand = import->windowed.items[i];
     MlirType type = mlirValueGetType(tes_mosaic_operand(mosaic, operand));
-    parameters[rank + (size_t)operand] = mlirBlockAddArgument(b->block, type, b->loc);
+    MlirLocation loc = tes_ir_location(import->ir, argument_of(import, operand)->loc);
+    parameters[rank + (size_t)operand] = mlirBlockAddArgument(b->block, type, loc);
   }
   tes_block_move(b, tes_op_block(mosaic->function, 0),
                  (tes_values_t){parameters, rank + import->arguments.count});

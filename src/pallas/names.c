@@ -1,5 +1,5 @@
 // Mosaic keeps no names, so the exporter lists the signatures of the traced functions. One fits a
-// list of references if it has as many, of the same sizes. Names only ever appear in messages.
+// list of references if it has as many, of the same sizes. Names and places are only for reports.
 
 #include <string.h>
 
@@ -22,24 +22,51 @@ static bool fits(const json_t* signature, tes_values_t references, bool scoped) 
   return true;
 }
 
-// The names of a signature that fits; for preference, one of this function or called on this line.
-static const json_t* find_names(const json_t* signatures, tes_values_t references, bool scoped,
-                                const char* function, int line) {
-  const json_t* found = NULL;
+typedef struct {
+  const json_t* signature;  // or NULL
+  bool is_sure;             // no other fits as well
+} match_t;
+
+// A signature that fits; for preference, one of this function or called on this line.
+static match_t find_match(const json_t* signatures, tes_values_t references, bool scoped,
+                          const char* function, int line) {
+  match_t match = {0};
   int best = -1;
   for (size_t i = 0; i < json_array_size(signatures); i++) {
     const json_t* signature = json_array_get(signatures, i);
     const char* own = json_string_value(json_object_get(signature, "function"));
     int score = (own && tes_streq(own, function)) +
                 (json_integer_value(json_object_get(signature, "line")) == line);
-    if (score > best && fits(signature, references, scoped)) found = signature, best = score;
+    if (score < best || !fits(signature, references, scoped)) continue;
+    match = score > best ? (match_t){signature, true} : (match_t){match.signature, false};
+    best = score;
   }
-  return json_object_get(found, "names");
+  return match;
 }
 
-static const char* name_at(tes_ir_t* ir, const json_t* names, size_t index) {
+static const char* name_at(tes_ir_t* ir, match_t match, size_t index) {
+  const json_t* names = json_object_get(match.signature, "names");
   const char* name = json_string_value(json_array_get(names, index));
   return name && *name ? tes_arena_strdup(ir->arena, name) : NULL;
+}
+
+// A name that is wrong does little harm, but a place that is wrong misleads.
+static tes_loc_t read_place(tes_ir_t* ir, match_t match, const json_t* place) {
+  const char* file = json_string_value(json_object_get(place, "file"));
+  json_int_t line = json_integer_value(json_object_get(place, "line"));
+  if (!match.is_sure || !file || line < 1 || line > INT32_MAX) return TES_NOWHERE;
+  return (tes_loc_t){.file = tes_arena_strdup(ir->arena, file), .line = (int)line};
+}
+
+// For a kernel that no line of the user's launches: its definition, or else its first op.
+static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, match_t match) {
+  tes_loc_t loc = read_place(ir, match, json_object_get(match.signature, "place"));
+  tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
+  for (size_t i = 0; i < ops.count && loc.line == 0; i++) {
+    const tes_loc_t* own = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
+    loc = (tes_loc_t){.file = own->file, .line = own->line};
+  }
+  return loc;
 }
 
 static void name_allocations(tes_ir_t* ir, MlirOperation region, const json_t* signatures) {
@@ -51,10 +78,10 @@ static void name_allocations(tes_ir_t* ir, MlirOperation region, const json_t* s
       TES_PUSH(ir->arena, &allocations, mlirOperationGetResult(op, 0));
     }
   }
-  const json_t* names = find_names(signatures, (tes_values_t){allocations.items, allocations.count},
-                                   true, "", tes_op_loc(ir, region)->line);
+  match_t match = find_match(signatures, (tes_values_t){allocations.items, allocations.count}, true,
+                             "", tes_op_loc(ir, region)->line);
   for (size_t i = 0; i < allocations.count; i++) {
-    const char* name = name_at(ir, names, i);
+    const char* name = name_at(ir, match, i);
     if (!name) continue;
     mlirOperationSetAttributeByName(tes_value_definition(allocations.items[i]), tes_ref("tes.name"),
                                     tes_string_attribute(ir, name));
@@ -74,12 +101,18 @@ void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* sig
   tes_values_t references = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
   references.items += mosaic->grid_rank;
   references.count -= (size_t)mosaic->grid_rank;
-  const json_t* names = find_names(signatures, references, false, kernel->name, kernel->loc.line);
+  match_t match = find_match(signatures, references, false, kernel->name, kernel->loc.line);
+  if (kernel->loc.line == 0) {
+    tes_loc_t definition = locate_kernel(ir, mosaic, match);
+    if (definition.line > 0) kernel->loc = definition;
+  }
+  const json_t* index_maps = json_object_get(match.signature, "index_maps");
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int operand = i - mosaic->dynamic_extents;
-    const char* name = operand < 0 ? "grid" : name_at(ir, names, (size_t)operand);
+    const char* name = operand < 0 ? "grid" : name_at(ir, match, (size_t)operand);
     kernel->arguments[i].name = name ? name : positional_name(ir, kernel, i);
-    kernel->arguments[i].loc = kernel->loc;
+    tes_loc_t declared = read_place(ir, match, json_array_get(index_maps, (size_t)operand));
+    kernel->arguments[i].loc = declared.file ? declared : kernel->loc;
   }
   tes_ops_t regions = tes_op_collect(ir, mosaic->function, "tpu.region");
   for (size_t i = 0; i < regions.count; i++) name_allocations(ir, regions.items[i], signatures);

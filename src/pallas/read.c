@@ -125,17 +125,6 @@ static void read_aliases(reader_t* reader, const json_t* json, const tes_step_t*
   }
 }
 
-// A kernel that a program launches by itself has no frame of the user's; its first line stands in.
-static tes_loc_t kernel_loc(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_loc_t launch) {
-  if (launch.line > 0) return launch;
-  tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
-  for (size_t i = 0; i < ops.count; i++) {
-    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
-    if (loc->line > 0) return (tes_loc_t){.file = loc->file, .line = loc->line};
-  }
-  return launch;
-}
-
 static bool is_allocated(const reader_t* reader, const tes_value_t* value) {
   for (size_t i = 0; i < reader->program->steps.count; i++) {
     const tes_step_t* step = &reader->program->steps.items[i];
@@ -179,7 +168,7 @@ static tes_status_t read_launch(reader_t* reader, const json_t* json, tes_step_t
     tes_text_puts(&reader->extras->mosaic,
                   tes_ir_print(ir, mlirModuleGetOperation(mosaic.module), TES_PRINT_GENERIC));
   }
-  step->loc = kernel->loc = kernel_loc(ir, &mosaic, step->loc);
+  kernel->loc = step->loc;
   int operands = kernel->input_count + kernel->output_count;
   tes_container_expect(file, operands == mosaic.dynamic_extents + mosaic.operand_count, "operands");
   kernel->scratch_count = mosaic.scratch_count;
@@ -191,6 +180,7 @@ static tes_status_t read_launch(reader_t* reader, const json_t* json, tes_step_t
   read_aliases(reader, json, step);
   TES_TRY(tes_container_status(file));
   tes_mosaic_name(ir, &mosaic, json_object_get(reader->json, "signatures"), kernel);
+  step->loc = kernel->loc;
   TES_TRY(tes_mosaic_configure(ir->diag, json_object_get(json, "config"), kernel));
   TES_TRY(tes_mosaic_resolve_controls(ir, &mosaic));
   TES_TRY(tes_mosaic_build_kernel(ir, reader->chip, &mosaic, kernel));

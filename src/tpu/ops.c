@@ -52,7 +52,8 @@ void tes_tpu_start(tes_builder_t* b, tes_tpu_copy_t copy) {
                           .attributes = TES_ATTRIBUTES(
                               TES_TPU_SEGMENTS(b->ir, 1, 0, 1, 1, 0, 0),
                               {"priority", tes_i32_attribute(b->ir, 0)},
-                              {"strict_ordering", tes_bool_attribute(b->ir, false)})});
+                              {"strict_ordering", tes_bool_attribute(b->ir, false)},
+                              {"tes.purpose", tes_string_attribute(b->ir, copy.purpose)})});
 }
 
 void tes_tpu_wait(tes_builder_t* b, tes_tpu_copy_t copy) {
@@ -60,7 +61,8 @@ void tes_tpu_wait(tes_builder_t* b, tes_tpu_copy_t copy) {
                           .operands = TES_VALUES(copy.semaphore, copy.source, copy.target),
                           .attributes = TES_ATTRIBUTES(
                               TES_TPU_SEGMENTS(b->ir, 1, 1, 1, 0, 0),
-                              {"strict_ordering", tes_bool_attribute(b->ir, false)})});
+                              {"strict_ordering", tes_bool_attribute(b->ir, false)},
+                              {"tes.purpose", tes_string_attribute(b->ir, copy.purpose)})});
 }
 
 MlirValue tes_tpu_allocate(tes_builder_t* b, const tes_shape_t* shape, tes_space_t space,

@@ -21,6 +21,7 @@ typedef struct {
   MlirValue source;
   MlirValue target;
   MlirValue semaphore;
+  const char* purpose;  // for reports
 } tes_tpu_copy_t;
 
 void tes_tpu_start(tes_builder_t* b, tes_tpu_copy_t copy);

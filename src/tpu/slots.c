@@ -42,6 +42,16 @@ bool tes_tpu_window_has_edge(const tes_tpu_unit_t* unit, const tes_pipeline_t* p
   return size % tile == 0 && factor % tile == 0 && (is_whole || extent % tile == 0);
 }
 
+static void explain_unwritten(tes_ir_t* ir, const tes_tpu_slots_t* slots) {
+  if (slots->window->is_input && slots->edge_count == 0) return;
+  const char* why =
+      slots->window->is_input
+          ? "the part of a block beyond its array's end is padding"
+          : "an output's block is never read in, and starts unwritten whenever it moves";
+  mlirOperationSetAttributeByName(tes_value_definition(slots->storage),
+                                  tes_ref("tes.why_unwritten"), tes_string_attribute(ir, why));
+}
+
 tes_status_t tes_tpu_slots_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
                                   const tes_pipeline_t* pipeline, const tes_window_t* window,
                                   int count, tes_tpu_slots_t* out_slots) {
@@ -64,6 +74,7 @@ tes_status_t tes_tpu_slots_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
   }
   tes_shape_t semaphores = {.dtype = TES_DMA_SEMAPHORE, .rank = 1, .dims = {count}};
   out_slots->storage = tes_tpu_allocate(b, &shape, window->type.space, window->name);
+  explain_unwritten(b->ir, out_slots);
   out_slots->semaphores = tes_tpu_allocate(b, &semaphores, TES_SPACE_SEMAPHORE,
                                            tes_format(unit->ir->arena, "%s_sem", window->name));
   return TES_OK;
@@ -113,13 +124,17 @@ tes_tpu_copy_t tes_tpu_slots_fill(tes_builder_t* b, const tes_tpu_slots_t* slots
     copy.target = tes_tpu_slice(b, copy.target, origin, block->sizes, slots->edge_tiles);
   }
   copy.semaphore = tes_tpu_index(b, slots->semaphores, tes_grid_slot(b, number, slots->count));
+  copy.purpose = tes_format(b->ir->arena, "the compiler's copy that fetches a block of %s",
+                            slots->window->name);
   return copy;
 }
 
 tes_tpu_copy_t tes_tpu_slots_write_back(tes_builder_t* b, const tes_tpu_slots_t* slots,
                                         MlirValue number, const tes_tpu_block_t* block) {
   tes_tpu_copy_t fill = tes_tpu_slots_fill(b, slots, number, block);
-  return (tes_tpu_copy_t){fill.target, fill.source, fill.semaphore};
+  const char* purpose = tes_format(
+      b->ir->arena, "the compiler's copy that writes a block of %s back", slots->window->name);
+  return (tes_tpu_copy_t){fill.target, fill.source, fill.semaphore, purpose};
 }
 
 void tes_tpu_slots_discard(tes_builder_t* b, const tes_tpu_slots_t* slots, MlirValue number) {

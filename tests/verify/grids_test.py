@@ -70,7 +70,9 @@ def test_an_edge_blocks_padding_is_dropped_by_a_select_but_not_by_a_product(mask
         y[...] = mask(rows < 20, x[...])
 
     fn = pl.pallas_call(kernel, array(24), grid=3, in_specs=[ROWS], out_specs=ROWS)
-    assert report(fn, array(20))["verdict"] == expected
+    proof = report(fn, array(20))
+    assert proof["verdict"] == expected
+    assert all("is padding" in finding["message"] for finding in proof["findings"])
 
 
 @pytest.mark.parametrize(("is_late", "expected"), [(False, "ok"), (True, "race")])
@@ -88,6 +90,42 @@ def test_a_copy_out_of_a_window_must_end_before_the_window_is_refilled(is_late, 
         kernel, array(32), grid=4, in_specs=[ROWS], out_specs=HBM, scratch_shapes=scratch
     )
     assert report(fn, array(32))["verdict"] == expected
+
+
+def test_a_report_explains_the_copies_that_the_compiler_adds():
+    def skips_a_step(x, y):
+        pl.when(pl.program_id(0) != 2)(lambda: copy(x, y))
+
+    fn = pl.pallas_call(skips_a_step, array(32), grid=4, in_specs=[ROWS], out_specs=ROWS)
+    (finding,) = report(fn, array(32))["findings"]
+    assert "an output's block is never read in" in finding["message"]
+    place = finding["locations"][0]
+    assert place["purpose"] == "the compiler's copy that writes a block of y back"
+    assert place["source"].startswith("ROWS = pl.BlockSpec")
+
+
+@pytest.mark.parametrize("launch", [lambda fn: fn, lambda fn: lambda x: fn(x) + 1])
+@pytest.mark.parametrize("wrong", ["in_specs", "out_specs"])
+def test_a_block_out_of_bounds_is_reported_at_its_index_map(wrong, launch):
+    def one_ahead(i):
+        return i + 1, 0
+
+    specs = {"in_specs": ROWS, "out_specs": ROWS, wrong: pl.BlockSpec(BLOCK, one_ahead)}
+    fn = pl.pallas_call(
+        copy, array(32), grid=4, in_specs=[specs["in_specs"]], out_specs=specs["out_specs"]
+    )
+    finding = report(launch(fn), array(32))["findings"][0]
+    assert finding["kind"] == "bounds"
+    assert "def one_ahead" in finding["locations"][0]["source"]
+
+
+def test_a_kernel_that_no_line_launches_is_named_by_its_definition():
+    def fills_half(x, y):
+        pltpu.sync_copy(x.at[:4], y.at[:4])
+
+    fn = pl.pallas_call(fills_half, array(8), in_specs=[HBM], out_specs=HBM)
+    (remark,) = report(fn, array(8))["scope"]["remarks"]
+    assert "def fills_half" in remark["source"]
 
 
 @pytest.mark.parametrize("grid", [(2, 2, 2), (2, 3, 3), (3, 2, 3), (3, 3, 2)])

@@ -209,7 +209,7 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
   sketch_t* s = overlapping_writes(markup, true);
   tes_loc_t caller = {.file = "user.py", .line = 2};
   tes_loc_t inside_jax = {.file = "/x/jax/_src/pallas/helpers.py", .line = 9, .caller = &caller};
-  tes_loc_t helper = {"user.py", 1, 3, "copy", &inside_jax};
+  tes_loc_t helper = {"user.py", 1, 3, "copy", &inside_jax, NULL};
   s->events->sites.items[s->events->events.items[2].site] =
       (tes_loc_t){inside_jax.file, 5, .caller = &helper};
   tes_diag_add_source(&s->diag, "user.py", tes_format(s->arena, "  %s\n", markup));

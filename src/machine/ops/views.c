@@ -30,6 +30,8 @@ static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name
   }
   in->immediate = tes_decode_root(d, name, in->out.type, scope);
   d->code->registers.items[in->out.reg].root = (int)in->immediate;
+  d->code->roots.items[in->immediate].why_unwritten =
+      tes_attribute_string(d->ir, tes_op_attribute(d->op, "tes.why_unwritten"), NULL);
   return TES_OK;
 }
 

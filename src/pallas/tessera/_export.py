@@ -30,6 +30,10 @@ def _path_prefixes() -> str:
     return rf"^.*/(?:site|dist)-packages/|^{here}|^/.*/"
 
 
+def _shorten(path: str) -> str:
+    return re.sub(_path_prefixes(), "", path)
+
+
 @contextlib.contextmanager
 def _configured() -> Iterator[None]:
     wanted = {
@@ -60,19 +64,19 @@ def _exact_locations() -> Iterator[None]:
         yield
 
 
-def _sources(container: Container) -> Json:
+def _sources(container: Container, program: Json) -> Json:
     """The text of each loaded file that the program names, for quoting in reports."""
-    prefixes = re.compile(_path_prefixes())
     paths = [
         getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
     ]
     quoted = set(re.findall(rb'loc\("([^"]*)":', b"".join(container.code)))
     named = {re.sub(rb"\\(\w\w)", lambda code: bytes([int(code[1], 16)]), q) for q in quoted}
+    named.update(map(os.fsencode, _names.files_named(program.get("signatures", []))))
     sources = {}
     for path in paths:
         if not isinstance(path, str) or not path.endswith(".py") or "jax/_src/" in path:
             continue
-        name = prefixes.sub("", path)
+        name = _shorten(path)
         if os.fsencode(name) in named and os.path.isfile(path):
             with open(path, "rb") as file:
                 sources[name] = container.add(file.read())
@@ -122,7 +126,7 @@ def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, J
         traced = jitted.trace(*shapes)
         stablehlo = _to_stablehlo(jitted, shapes)
     program = describe(stablehlo, container)
-    program["signatures"] = _names.signatures(traced.jaxpr.jaxpr)
+    program["signatures"] = _names.signatures(traced.jaxpr.jaxpr, _shorten)
     return stablehlo, program, traced.out_info
 
 
@@ -131,7 +135,7 @@ def save(path: str, chip: _chip.Chip, stablehlo: str, programs: Json, container:
         "target": chip.name,
         "jax": jax.__version__,
         "stablehlo": container.add_code(stablehlo.encode()),
-        "sources": _sources(container),
+        "sources": _sources(container, programs["program"]),
         **programs,
     }
     container.write(path, header)

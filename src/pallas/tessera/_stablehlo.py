@@ -1,7 +1,9 @@
 """Reading and cutting up StableHLO modules."""
 
 import math
+import os
 import re
+import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -221,8 +223,14 @@ def _frames(location: Any) -> Iterator[Any]:
 
 
 def place_of(op: Op) -> Json:
-    """The innermost frame that is not in JAX's internals."""
+    """The innermost frame that is not in JAX's internals, nor a call that led to this export."""
+    callers = {
+        (os.path.basename(frame.f_code.co_filename), line)
+        for frame, line in traceback.walk_stack(None)
+    }
     for frame in _frames(op.location):
+        if (os.path.basename(frame.filename), frame.start_line) in callers:
+            break
         if "jax/_src/" not in frame.filename:
             return {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
     return {}

@@ -33,12 +33,14 @@ tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site) {
     bool is_shown = has_users_frame ? is_users(frame) : is_in_a_file(frame);
     if (!is_shown || is_same_place(last, frame)) continue;
     tes_loc_t* copy = TES_NEW(describer.arena, tes_loc_t);
-    *copy = (tes_loc_t){copy_string(describer.arena, frame->file), frame->line, frame->column,
-                        copy_string(describer.arena, frame->function), NULL};
+    *copy = (tes_loc_t){copy_string(describer.arena, frame->file),     frame->line, frame->column,
+                        copy_string(describer.arena, frame->function), NULL,        NULL};
     last->caller = copy;
     last = copy;
   }
-  return head.caller ? *head.caller : TES_NOWHERE;
+  tes_loc_t shown = head.caller ? *head.caller : TES_NOWHERE;
+  shown.purpose = copy_string(describer.arena, innermost->purpose);
+  return shown;
 }
 
 const char* tes_describe_lane(tes_describer_t describer, tes_id_t lane) {

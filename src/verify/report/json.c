@@ -32,6 +32,7 @@ static json_t* frame(const tes_verification_t* verification, const tes_loc_t* lo
                              "line", loc->line);
   if (loc->column) json_object_set_new(object, "column", json_integer(loc->column));
   set_text(verification, object, "function", loc->function);
+  set_text(verification, object, "purpose", loc->purpose);
   set_text(verification, object, "source",
            tes_diag_source_line(verification->diag, loc->file, loc->line));
   return object;
