@@ -102,7 +102,8 @@ void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* sig
   references.items += mosaic->grid_rank;
   references.count -= (size_t)mosaic->grid_rank;
   match_t match = find_match(signatures, references, false, kernel->name, kernel->loc.line);
-  if (kernel->loc.line == 0) {
+  const tes_loc_t* launch = kernel->loc.line > 0 ? &kernel->loc : NULL;
+  if (!launch) {
     tes_loc_t definition = locate_kernel(ir, mosaic, match);
     if (definition.line > 0) kernel->loc = definition;
   }
@@ -112,6 +113,7 @@ void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* sig
     const char* name = operand < 0 ? "grid" : name_at(ir, match, (size_t)operand);
     kernel->arguments[i].name = name ? name : positional_name(ir, kernel, i);
     tes_loc_t declared = read_place(ir, match, json_array_get(index_maps, (size_t)operand));
+    declared.caller = launch;
     kernel->arguments[i].loc = declared.file ? declared : kernel->loc;
   }
   tes_ops_t regions = tes_op_collect(ir, mosaic->function, "tpu.region");

@@ -102,6 +102,9 @@ def test_a_report_explains_the_copies_that_the_compiler_adds():
     place = finding["locations"][0]
     assert place["purpose"] == "the compiler's copy that writes a block of y back"
     assert place["source"].startswith("ROWS = pl.BlockSpec")
+    store = finding["locations"][-1]
+    assert store["message"] == "the last write to y before that is here"
+    assert (store["source"].strip(), store["step"]) == ("y[...] = x[...]", "program_id(0) = 1")
 
 
 @pytest.mark.parametrize("launch", [lambda fn: fn, lambda fn: lambda x: fn(x) + 1])

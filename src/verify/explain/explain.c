@@ -89,6 +89,43 @@ tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t o
   return finding;
 }
 
+// The write to the fault's buffer that is nearest to its read: the last before, or else the first.
+static const tes_event_t* find_nearest_write(const tes_events_t* events, const tes_fault_t* fault,
+                                             bool* out_is_late) {
+  const tes_event_t* write = NULL;
+  *out_is_late = false;
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->site == fault->site && event->step == fault->step && event->lane == fault->lane &&
+        tes_region_buffer(events, event->source) == fault->buffer) {
+      if (write) return write;
+      *out_is_late = true;
+    } else if (event->kind != TES_EVENT_DISCARD &&
+               tes_region_buffer(events, event->target) == fault->buffer) {
+      if (*out_is_late) return event;
+      write = event;
+    }
+  }
+  return NULL;
+}
+
+// What should have been written is most often a matter for the line that does write the buffer.
+static void note_nearest_write(tes_describer_t words, const tes_fault_t* fault,
+                               tes_finding_t* finding) {
+  bool is_late;
+  const tes_event_t* write = find_nearest_write(words.events, fault, &is_late);
+  if (!write || tes_describe_site(words, write->site).line == finding->places.items[0].loc.line) {
+    return;
+  }
+  const char* text =
+      is_late
+          ? tes_format(words.arena, "the first write to %s comes only here", finding->buffer)
+          : tes_format(words.arena, "the last write to %s before that is here", finding->buffer);
+  add_place(
+      words, finding, write->site, write->lane,
+      (tes_place_t){.text = text, .label = "", .step = tes_describe_step(words, write->step)});
+}
+
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault) {
   tes_finding_t finding = {.kind = fault->kind,
                            .is_waivable = fault->kind != TES_VERDICT_INCONCLUSIVE};
@@ -104,6 +141,9 @@ tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault)
     const char* text = fault->use_text ? fault->use_text : "it is used here";
     add_place(words, &finding, fault->use_site, UINT32_MAX,
               (tes_place_t){.text = tes_arena_strdup(words.arena, text), .label = "", .step = ""});
+  }
+  if (fault->kind == TES_VERDICT_UNINIT && fault->buffer) {
+    note_nearest_write(words, fault, &finding);
   }
   const tes_place_t* place = &finding.places.items[0];
   if (place->lane && finding.is_waivable) {
