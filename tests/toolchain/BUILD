@@ -9,3 +9,9 @@ pytest_test(
         "//toolchain:packages.sh",
     ],
 )
+
+pytest_test(
+    name = "python_test",
+    size = "small",
+    srcs = ["python_test.py"],
+)
