@@ -36,6 +36,31 @@ def test_matmul(tmp_path, shape):
     check(kernels.MATMUL, tmp_path, [a, b], [product(a, b)], *defines(**shape))
 
 
+@pytest.mark.parametrize("options", ["", "blocks 1", "cluster 2"])
+@pytest.mark.parametrize("stages", [1, 2])
+def test_a_window_that_two_dots_read_is_fetched_once(tmp_path, stages, options):
+    source = write(
+        tmp_path,
+        f"""kernel k(a: bf16[256, 384], w: bf16[384, 128], v: bf16[384, 128])
+    -> (c: f32[256, 128]) {options} {{
+  parallel i in 2 {{
+    var gate = zeros(f32[128, 128]), up = zeros(f32[128, 128])
+    pipeline k in 3 (x = a[i * 128 +: 128, k * 128 +: 128], y = w[k * 128 +: 128],
+                     z = v[k * 128 +: 128]) buffers {stages} {{
+      gate += dot(x, y)
+      up += dot(x, z)
+    }}
+    c[i * 128 +: 128] = max(gate, 0.0) * up
+  }}
+}}""",
+    )
+    a = integers((256, 384), BF16, 1)
+    w, v = (integers((384, 128), BF16, seed) for seed in (2, 3))
+    check(source, tmp_path, [a, w, v], [np.maximum(product(a, w), 0) * product(a, v)])
+    launch = json.loads((tmp_path / "built/kernel.launch.json").read_text())
+    assert launch["shared_bytes"] < (stages * 3 * 32 + 33) * 1024  # three tiles, and the epilogue
+
+
 def test_matmul_takes_the_tuned_path(tmp_path):
     kernels.compile_kernel(kernels.MATMUL, tmp_path)
     ptx = (tmp_path / "built/matmul.ptx").read_text()

@@ -1,6 +1,8 @@
 // Finds the loads that only feed dots and that a producer can make ahead of time, with TMA. Loads
 // that no dot separates share a ring, which is released after the last dot that reads from it.
 
+#include <inttypes.h>
+
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/tma.h"
 
@@ -88,7 +90,34 @@ static void make_ring(tes_hopper_expansion_t* x, tes_ops_t* loads) {
   loads->count = 0;
 }
 
+// Loads of one box, which take the same part in their dots, need only one fetch.
+static void merge_repeated_loads(tes_hopper_expansion_t* x, MlirBlock block) {
+  tes_map_t firsts = {0};
+  TES_FOR_EACH_OP(op, block) {
+    if (!can_fetch(x, op) || !tes_hopper_has_one_use(tes_hopper_result(op))) continue;
+    MlirOpOperand use = mlirValueGetFirstUse(tes_hopper_result(op));
+    int operand = (int)mlirOpOperandGetOperandNumber(use);
+    tes_text_t key = {.arena = x->ir->arena};
+    tes_text_printf(&key, "%d %d %d %p %p", operand,
+                    tes_hopper_is_k_major(mlirOpOperandGetOwner(use), operand), stages_of(op),
+                    tes_op_attribute(op, "box").ptr, mlirValueGetType(tes_hopper_result(op)).ptr);
+    for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
+      int64_t constant = 0;
+      MlirValue value = tes_hopper_operand(op, i);
+      const void* identity = tes_value_as_int(value, &constant) ? NULL : value.ptr;
+      tes_text_printf(&key, " %p %" PRId64, identity, constant);
+    }
+    MlirOperation first = {tes_map_get(&firsts, key.data)};
+    if (mlirOperationIsNull(first)) {
+      tes_map_put(x->ir->arena, &firsts, key.data, op.ptr);
+    } else {
+      tes_op_replace(op, TES_VALUES(tes_hopper_result(first)));
+    }
+  }
+}
+
 static void fetch_in_block(tes_hopper_expansion_t* x, MlirBlock block) {
+  merge_repeated_loads(x, block);
   tes_ops_t loads = {0};
   TES_FOR_EACH_OP(op, block) {
     if (can_fetch(x, op)) {
