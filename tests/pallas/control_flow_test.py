@@ -58,6 +58,9 @@ FIXED = {
     "branch_on_the_step": lambda step, x: lax.fori_loop(
         -1, 4, lambda i, c: choose(i, step, c), x[0]
     ),
+    "branch_past_checkpoints": lambda step, x: lax.fori_loop(
+        0, 24, lambda i, c: choose(i // 22, step, c + i), x[0]
+    ),
     "operand_from_outside": lambda step, x: repeat(0, 3, lambda c: c + step(x[1]), x[0]),
     "platform": lambda step, x: lax.platform_dependent(x[0], tpu=step, cpu=lambda v: v + 1),
     "longest": lambda step, x: lax.fori_loop(0, 129, lambda _, c: step(c), x[0]),

@@ -49,9 +49,8 @@ def _kernels_in(op: Op) -> list[Op]:
     return [nested for nested in hlo.descendants(op) if hlo.call_target(nested) == _KERNEL]
 
 
-def _is_constant(inputs: Sequence[Value], stablehlo: str) -> bool:
-    """Whether a segment gives the same in every run and on every device."""
-    return not inputs and not re.search("replica_|source_target", stablehlo)
+def _differs_by_device(stablehlo: str) -> bool:
+    return re.search("replica_|source_target", stablehlo) is not None
 
 
 class _Builder:
@@ -112,9 +111,11 @@ class _Builder:
     def _integer(self, value: Value) -> int | None:
         if literal := hlo.definition(value, "stablehlo.constant"):
             return int(literal.attributes["value"][0])
-        inputs, ops = self._host.behind([value])
-        stablehlo = hlo.segment(inputs, ops, [value], self._axes)
-        if not _is_constant(inputs, stablehlo):
+        inputs, ops = self._host.behind([value], past_checkpoints=True)
+        if inputs:
+            return None
+        stablehlo = hlo.segment([], ops, [value], self._axes)
+        if _differs_by_device(stablehlo):
             return None
         return int(_worker.evaluate(stablehlo, [], 1)[0][0])
 
@@ -213,7 +214,7 @@ class _Builder:
         self._known.update(zip(values, map(Port, results), strict=True))
         details: Json = {"place": hlo.place_of(ops[-1])}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
-        if is_small and _is_constant(inputs, stablehlo):
+        if not inputs and is_small and not _differs_by_device(stablehlo):
             for array, (constant,) in zip(results, _worker.evaluate(stablehlo, [], 1), strict=True):
                 array.splits = ()
                 data = self._container.add_array(constant)

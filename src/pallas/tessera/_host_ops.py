@@ -18,8 +18,7 @@ class HostOps:
     def __init__(self) -> None:
         self._makers: dict[Value, tuple[int, Op]] = {}  # with their order
         self._uses: dict[Op, list[Value]] = {}
-        self._varying: set[Value] = set()  # not made of constants alone
-        self._computed: set[Value] = set()  # varying, and inside some segment already
+        self._computed: set[Value] = set()  # inside some segment already
         self.checkpoints: set[Value] = set()
         self.on_device: set[Value] = set()  # inside a shard_map
 
@@ -30,8 +29,6 @@ class HostOps:
         order = len(self._makers)
         self._makers.update((result, (order, op)) for result in op.results)
         self._uses[op] = hlo.values_used(op)
-        if any(value in self._varying or value not in self for value in self._uses[op]):
-            self._varying.update(op.results)
         if on_device:
             self.on_device.update(op.results)
 
@@ -44,7 +41,9 @@ class HostOps:
             return op.operands[0] if dims == sorted(dims) and len(sizes) == 1 else None
         return op.operands[0] if op.name == "stablehlo.reshape" else None
 
-    def behind(self, outputs: Sequence[Value]) -> tuple[list[Value], list[Op]]:
+    def behind(
+        self, outputs: Sequence[Value], *, past_checkpoints: bool = False
+    ) -> tuple[list[Value], list[Op]]:
         """The arrays and the ops, in order, that `outputs` are computed from."""
         inputs: list[Value] = []
         ops: dict[int, Op] = {}
@@ -55,7 +54,7 @@ class HostOps:
             if value in seen:
                 continue
             seen.add(value)
-            if value in self and value not in self.checkpoints:
+            if value in self and (past_checkpoints or value not in self.checkpoints):
                 order, ops[order] = self._makers[value]
                 stack += self._uses[ops[order]]
             else:
@@ -63,7 +62,7 @@ class HostOps:
         return inputs, [ops[order] for order in sorted(ops)]
 
     def mark_computed(self, ops: Sequence[Op]) -> None:
-        self._computed.update(value for op in ops for value in op.results if value in self._varying)
+        self._computed.update(value for op in ops for value in op.results)
 
     def worth_keeping(self, outputs: Sequence[Value]) -> list[Value]:
         """The values that should be checkpoints before `outputs` are computed."""
