@@ -15,7 +15,6 @@ jax_test(
     name = "corpus_test",
     srcs = ["corpus_test.py"],
     data = [":corpus"],
-    tags = ["asan"],
 )
 
 jax_test(

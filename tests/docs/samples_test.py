@@ -24,7 +24,10 @@ def sample(page, part):
 
 
 def shell(script, folder):
-    prelude = 'set -e; tessera() { "$TESSERA" "$@"; }; cc() { "$TESSERA_CC" "$@"; }\n'
+    prelude = """set -e
+        tessera() { "$TESSERA" "$@"; }
+        cc() { "$TESSERA_CC" $SANITIZER_FLAGS "$@"; }
+    """
     done = subprocess.run(
         ["bash", "-c", prelude + script], cwd=folder, capture_output=True, text=True
     )

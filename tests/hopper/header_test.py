@@ -61,6 +61,7 @@ def test_launch(tmp_path, name, prefix):
     kernels.compile_kernel(source, tmp_path)
     (tmp_path / "main.c").write_text(PROGRAM.replace("NAME", name).replace("PREFIX", prefix))
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-Isrc/runtime", f"-I{tmp_path}/built"]
+    flags += os.environ.get("SANITIZER_FLAGS", "").split()
     sources = [tmp_path / "main.c", "src/runtime/tessera_runtime.c"]
     program = tmp_path / "main"
     subprocess.run([os.environ["TESSERA_CC"], *flags, *sources, "-ldl", "-o", program], check=True)

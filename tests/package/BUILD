@@ -5,7 +5,6 @@ jax_test(
     size = "small",
     srcs = ["package_test.py"],
     data = ["format1.tar.gz"],
-    tags = ["asan"],
 )
 
 exports_files(["format1.tar.gz"])

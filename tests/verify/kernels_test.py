@@ -138,4 +138,5 @@ def test_a_proof_that_is_too_large_stops_within_its_memory_budget(name, size):
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 3 and b"raise --max-memory" in report
-    assert usage.ru_maxrss < 400 * 1024
+    if "SANITIZER_FLAGS" not in os.environ:  # ASan keeps freed memory
+        assert usage.ru_maxrss < 400 * 1024
