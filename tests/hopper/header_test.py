@@ -50,6 +50,7 @@ int main(void) {
   }
   ((copy_t*)dlsym(driver, "cuMemcpyDtoH_v2"))(c, result, sizeof c);
   printf("%g %g", c[0], c[64 * 64 - 1]);
+  tessera_unload(module);
   return 0;
 }"""
 
@@ -67,4 +68,4 @@ def test_launch(tmp_path, name, prefix):
     subprocess.run([os.environ["TESSERA_CC"], *flags, *sources, "-ldl", "-o", program], check=True)
     emulator = {"LD_LIBRARY_PATH": str(Path("src/emulator").absolute())}
     done = subprocess.run([program], env=emulator, capture_output=True, text=True, check=False)
-    assert done.stdout == f"1 {1 + 8 * 63 * 2}"
+    assert done.stdout == f"1 {1 + 8 * 63 * 2}", done.stderr
