@@ -279,6 +279,11 @@ def test_a_loop_that_never_ends_is_not_proved(tmp_path):
     assert "jax.lax.while_loop" in report["text"]
 
 
+def test_an_approximate_top_k_on_the_host_is_exact():
+    x = X % 253
+    check(lambda x: add_one(lax.approx_max_k(x, 8)[0]), np.sort(x)[:, :-9:-1] + 1, x)
+
+
 def test_a_mesh_that_was_made_and_set_beforehand():
     def kernel(x_ref, o_ref):
         o_ref[...] = x_ref[...] + pltpu.get_tpu_info().generation

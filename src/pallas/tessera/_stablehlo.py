@@ -181,6 +181,30 @@ def _make_replicated(op: Op) -> None:
             del op.attributes["channel_handle"]
 
 
+def _make_exact(op: Op) -> None:
+    """Only a TPU has an approximate top-k."""
+    if call_target(op) == "ApproxTopK":
+        config = {item.name: item.attr for item in op.attributes["mhlo.backend_config"]}
+        config["is_fallback"] = ir.BoolAttr.get(True)
+        op.attributes["mhlo.backend_config"] = ir.DictAttr.get(config)
+
+
+def _copy_called_functions(ops: Sequence[Op], main: Op) -> None:
+    """Calls are inlined, but a custom call only names its functions."""
+    names = {
+        symbol.value
+        for op in descendants(main)
+        if "called_computations" in op.attributes
+        for symbol in op.attributes["called_computations"]
+    }
+    module = ops[0]
+    while module.parent is not None:
+        module = module.parent
+    for function in children(module):
+        if string_attribute(function, "sym_name") in names:
+            function.clone(ip=ir.InsertionPoint(main))
+
+
 def segment(
     inputs: Sequence[Value], ops: Sequence[Op], outputs: Sequence[Value], mesh: dict[str, int]
 ) -> str:
@@ -208,7 +232,9 @@ def segment(
     end.erase()
     for op in list(descendants(main)):
         _list_replica_groups(op, mesh)
-        _make_replicated(op)
+        _make_exact(op)
+        _make_replicated(op)  # last, as it may erase the op
+    _copy_called_functions(ops, main)
     return str(module.operation.get_asm(enable_debug_info=False))
 
 
