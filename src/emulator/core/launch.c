@@ -114,8 +114,9 @@ static void create_cluster(tes_emu_cluster_t* cluster) {
   cluster->block_count = (uint32_t)volume(launch->cluster);
   cluster->warps_per_block = (uint32_t)(volume(launch->block) + TES_EMU_LANES - 1) / TES_EMU_LANES;
   cluster->warp_count = cluster->block_count * cluster->warps_per_block;
+  cluster->scoped_warps = cluster->is_strict && cluster->block_count > 1 ? cluster->warp_count : 0;
   cluster->agent_count =
-      TES_EMU_AGENTS_PER_WARP * cluster->warp_count + TES_EMU_MAX_MBARRIERS * cluster->block_count;
+      TES_EMU_AGENTS_PER_WARP * cluster->warp_count + TES_EMU_MAX_MBARRIERS * cluster->block_count + 2 * cluster->scoped_warps;
   cluster->blocks = TES_NEW_ARRAY(arena, tes_emu_block_t, cluster->block_count);
   cluster->warps = TES_NEW_ARRAY(arena, tes_emu_warp_t, cluster->warp_count);
   for (uint32_t rank = 0; rank < cluster->block_count; rank++) create_block(cluster, rank);
@@ -234,7 +235,15 @@ tes_status_t tes_emu_launch(tes_diag_t* diag, const tes_emu_launch_t* launch) {
   create_cluster(&cluster);
   for (uint64_t index = 0; index < volume(launch->grid) / cluster.block_count; index++) {
     reset_cluster(&cluster, index);
-    TES_TRY(tes_emu_run_cluster(&cluster));
+    cluster.records = tes_arena_create();
+    cluster.global_accesses = (tes_map_t){0};
+    tes_status_t status = tes_emu_run_cluster(&cluster);
+    tes_arena_destroy(cluster.records);
+    TES_TRY(status);
   }
-  return TES_OK;
+  if (!cluster.forgetting_line) return TES_OK;
+  return tes_fail(diag, TES_INCONCLUSIVE, tes_emu_line(&cluster, cluster.forgetting_line),
+                  "the emulator remembers %d accesses to 16 bytes of shared memory, and had to "
+                  "forget one for this; it may have missed a race",
+                  TES_EMU_HISTORY);
 }

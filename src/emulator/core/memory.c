@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "src/emulator/core/scope.h"
+
 // Each space but global has a 4 GiB window of generic addresses, below every allocation.
 static uint64_t window(tes_ptx_space_t space) {
   if (space == TES_PTX_GLOBAL) return 0;
@@ -84,6 +86,15 @@ static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t lane, tes_ptx_
   return place.block->shared + place.offset;
 }
 
+// Atomics have a scope of their own.
+static uint8_t* touch_global(const tes_emu_step_t* step, uint64_t address, uint32_t size,
+                             tes_emu_intent_t intent) {
+  uint8_t* bytes = tes_emu_find_global(step, address, size, TES_MIN(size, 64));
+  if (!bytes || intent == TES_EMU_ATOMIC) return bytes;
+  bool writes = intent == TES_EMU_STORE;
+  return tes_emu_track_global(step, address, size, writes, true) == TES_EMU_DONE ? bytes : NULL;
+}
+
 // Parameters and local memory.
 static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32_t limit,
                               uint32_t offset, uint32_t size) {
@@ -113,6 +124,6 @@ uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_
       tes_emu_report(step, "a kernel's parameters cannot be written");
       return NULL;
     default:
-      return tes_emu_find_global(step, address, size, TES_MIN(size, 64));
+      return touch_global(step, address, size, intent);
   }
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/emulator/core/scope.h"
+
 static const struct {
   const char* name;
   const char* remedy;  // for an access that comes too soon after this one
@@ -40,8 +42,21 @@ static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, uint32_t chunk,
   return TES_EMU_FAULT;
 }
 
+static void make_room(tes_emu_cluster_t* cluster, tes_emu_history_t* history, int line) {
+  if (history->count < history->capacity) return;
+  if (history->capacity == TES_EMU_HISTORY) {
+    history->count--;
+    if (!cluster->forgetting_line) cluster->forgetting_line = line;
+    return;
+  }
+  history->capacity = (uint16_t)TES_MIN(4 * history->capacity + 4, TES_EMU_HISTORY);
+  tes_emu_access_t* larger = TES_NEW_ARRAY(cluster->diag->arena, tes_emu_access_t, history->capacity);
+  for (uint32_t i = 0; i < history->count; i++) larger[i] = history->accesses[i];
+  history->accesses = larger;
+}
+
 // Drops what `access` makes redundant: all that it overwrites, and its own agent's earlier reads.
-static void remember(tes_emu_history_t* history, tes_emu_access_t access) {
+static void remember(tes_emu_cluster_t* cluster, tes_emu_history_t* history, tes_emu_access_t access) {
   uint16_t kept = 0;
   for (uint32_t i = 0; i < history->count; i++) {
     tes_emu_access_t old = history->accesses[i];
@@ -50,9 +65,9 @@ static void remember(tes_emu_history_t* history, tes_emu_access_t access) {
     if (is_alike || kinds[access.kind].writes) old.bytes &= (uint16_t)~access.bytes;
     if (old.bytes) history->accesses[kept++] = old;
   }
-  if (kept == TES_EMU_HISTORY) kept--;
-  history->accesses[kept] = access;
-  history->count = kept + 1;
+  history->count = kept;
+  make_room(cluster, history, (int)access.line);
+  history->accesses[history->count++] = access;
 }
 
 tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* block, uint32_t offset,
@@ -68,15 +83,15 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
     for (uint32_t i = 0; i < history->count; i++) {
       TES_EMU_TRY(check_pair(step, chunk, history->accesses[i], access));
     }
-    remember(history, access);
+    remember(step->cluster, history, access);
   }
   return TES_EMU_DONE;
 }
 
+// Of the agents from `first` up to `end`.
 static void join(const tes_emu_cluster_t* cluster, uint32_t* restrict into,
-                 const uint32_t* restrict from) {
-  uint32_t count = cluster->is_strict ? cluster->agent_count : 0;
-  for (uint32_t i = 0; i < count; i++) into[i] = TES_MAX(into[i], from[i]);
+                 const uint32_t* restrict from, uint32_t first, uint32_t end) {
+  for (uint32_t i = first; cluster->is_strict && i < end; i++) into[i] = TES_MAX(into[i], from[i]);
 }
 
 void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier) {
@@ -87,20 +102,40 @@ void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* 
   *barrier = (tes_emu_barrier_t){.gathering = clocks, .released = clocks + count};
 }
 
-void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier) {
-  join(step->cluster, barrier->gathering, step->warp->clock);
+void tes_emu_relay(const tes_emu_step_t* step, tes_emu_barrier_t* barrier) {
+  const tes_emu_cluster_t* cluster = step->cluster;
+  join(cluster, barrier->gathering, step->warp->clock, tes_emu_published_start(cluster),
+       cluster->agent_count);
+}
+
+void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier, bool is_own,
+                     bool is_wide) {
+  tes_emu_cluster_t* cluster = step->cluster;
+  tes_emu_update_scope(step, is_wide);
+  join(cluster, barrier->gathering, step->warp->clock, 0,
+       is_own ? tes_emu_published_start(cluster) : tes_emu_visible_start(cluster));
+  tes_emu_relay(step, barrier);
   step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
-  step->cluster->stalls = 0;
+  cluster->stalls = 0;
 }
 
 void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier) {
-  join(cluster, barrier->released, barrier->gathering);
+  join(cluster, barrier->released, barrier->gathering, 0, cluster->agent_count);
   barrier->arrived = 0;
   barrier->phase++;
 }
 
-void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier) {
-  join(step->cluster, step->warp->clock, barrier->released);
+void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier, bool is_wide) {
+  join(step->cluster, step->warp->clock, barrier->released, 0, step->cluster->agent_count);
+  if (!is_wide) return;
+  uint32_t* clock = step->warp->clock;
+  join(step->cluster, clock + tes_emu_visible_start(step->cluster),
+       clock + tes_emu_published_start(step->cluster), 0, step->cluster->scoped_warps);
+}
+
+void tes_emu_fence_cluster(const tes_emu_step_t* step) {
+  tes_emu_update_scope(step, true);
+  step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
 }
 
 void tes_emu_fence_proxy(const tes_emu_step_t* step) {

@@ -37,13 +37,15 @@ typedef struct {
   uint16_t bytes;  // a bit for each of the 16
 } tes_emu_access_t;
 
-enum { TES_EMU_HISTORY = 15 };
+// Enough for every warp of the largest cluster to read what one has written.
+enum { TES_EMU_HISTORY = 320 };
 
-// When it is full, a new access displaces an old one: a race may be missed, but none is invented.
+// It grows up to that. Then a new access displaces an old one, and the launch is inconclusive.
 typedef struct tes_emu_history_t {
   uint16_t count;
+  uint16_t capacity;
   uint16_t mbarrier_bytes;
-  tes_emu_access_t accesses[TES_EMU_HISTORY];
+  tes_emu_access_t* accesses;
 } tes_emu_history_t;
 
 static inline uint32_t tes_emu_agent(const tes_emu_warp_t* warp, tes_emu_role_t role) {
@@ -67,9 +69,16 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
 
 // Starts a barrier again at phase 0.
 void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
-void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier);
 void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
-void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier);
+
+// `is_wide` is for the cluster's scope, and `is_own` for a barrier of the warp's own block.
+void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier, bool is_own,
+                     bool is_wide);
+void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier, bool is_wide);
+
+// Passes on only what the warp has published, as a TMA load does to its mbarrier.
+void tes_emu_relay(const tes_emu_step_t* step, tes_emu_barrier_t* barrier);
+void tes_emu_fence_cluster(const tes_emu_step_t* step);
 
 void tes_emu_fence_proxy(const tes_emu_step_t* step);
 

@@ -105,6 +105,11 @@ static tes_loc_t strand_loc(const tes_emu_cluster_t* cluster, tes_emu_strand_t s
 
 static const char* describe_wait(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp) {
   const tes_emu_mbarrier_t* mbarrier = warp->now.awaited;
+  if (warp->now.awaited_registers) {
+    return tes_format(cluster->diag->arena,
+                      "waits for %d more registers a thread, which no warp gives up",
+                      warp->now.awaited_registers);
+  }
   if (!mbarrier) return "waits here for ever";
   return tes_format(cluster->diag->arena,
                     "waits for the mbarrier at shared byte %u, which in phase %u has %u of %u "

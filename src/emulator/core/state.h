@@ -3,6 +3,7 @@
 #ifndef TESSERA_EMULATOR_CORE_STATE_H_
 #define TESSERA_EMULATOR_CORE_STATE_H_
 
+#include "src/base/map.h"
 #include "src/emulator/core/launch.h"
 #include "src/emulator/core/tensor_map.h"
 
@@ -106,6 +107,7 @@ typedef struct {
   uint32_t cluster_waits;
   uint32_t time_outs;
   const tes_emu_mbarrier_t* awaited;
+  int32_t awaited_registers;
   uint32_t unfenced_lanes;  // that have written shared memory since their proxy fence
   int32_t registers;        // a thread, for setmaxnreg
   tes_emu_wgmma_queue_t wgmma;
@@ -146,11 +148,15 @@ typedef struct {
   uint32_t block_count;
   uint32_t warps_per_block;
   uint32_t warp_count;
+  uint32_t scoped_warps;  // all of them, if scope.h has anything to check; else 0
   uint32_t agent_count;
   tes_emu_block_t* blocks;
   tes_emu_warp_t* warps;
   tes_emu_barrier_t barrier;
   tes_emu_copies_t loads;  // oldest first
+  tes_arena_t* records;     // holds `global_accesses`, for one cluster
+  tes_map_t global_accesses;
+  int forgetting_line;  // of the first access of the launch that displaced another, or 0
   uint64_t steps;
   uint32_t time_outs;  // how often every mbarrier wait has been let go unsatisfied
   uint32_t stalls;     // of those, how many since any barrier changed

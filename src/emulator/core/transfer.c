@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/emulator/core/layout.h"
+#include "src/emulator/core/scope.h"
 
 enum { MAX_COUNT = (1 << 20) - 1 };
 
@@ -114,6 +115,7 @@ static tes_emu_outcome_t move_piece(const tes_emu_step_t* step, const tes_emu_co
   uint64_t size = TES_MIN(16, end - column);
   uint8_t* global = tes_emu_find_global(step, row + column, size, 16);
   if (!global) return TES_EMU_FAULT;
+  TES_EMU_TRY(tes_emu_track_global(step, row + column, (uint32_t)size, !is_load, !is_load));
   memcpy(is_load ? shared : global, is_load ? global : shared, size);
   return TES_EMU_DONE;
 }

@@ -5,6 +5,14 @@
 
 enum { ARRIVE, ARRIVE_AND_WAIT };
 
+static bool is_relaxed(const tes_emu_step_t* step) {
+  return tes_ptx_has(&step->op->words, TES_PTX_RELAXED);
+}
+
+static bool has_cluster_scope(const tes_emu_step_t* step) {
+  return tes_ptx_has(&step->op->words, TES_PTX_WIDE) && !is_relaxed(step);
+}
+
 // Named barriers count warps. One with no thread count needs every warp that has not exited.
 static tes_emu_outcome_t run_named(tes_emu_step_t* step) {
   tes_emu_progress_t* now = &step->warp->now;
@@ -20,7 +28,7 @@ static tes_emu_outcome_t run_named(tes_emu_step_t* step) {
   }
   tes_emu_barrier_t* barrier = &block->named[name];
   if (!now->is_at_barrier) {
-    tes_emu_release(step, barrier);
+    tes_emu_release(step, barrier, true, false);
     barrier->arrived += TES_EMU_LANES;
     now->barrier_phase = barrier->phase;
     now->is_at_barrier = step->op->form->variant == ARRIVE_AND_WAIT;
@@ -31,7 +39,7 @@ static tes_emu_outcome_t run_named(tes_emu_step_t* step) {
   if (!now->is_at_barrier) return TES_EMU_DONE;
   if (barrier->phase == now->barrier_phase) return TES_EMU_BLOCKED;
   now->is_at_barrier = false;
-  tes_emu_acquire(step, barrier);
+  tes_emu_acquire(step, barrier, false);
   return TES_EMU_DONE;
 }
 
@@ -41,7 +49,7 @@ static tes_emu_outcome_t run_cluster_arrive(tes_emu_step_t* step) {
     return TES_EMU_FAIL(step, "a second barrier.cluster.arrive comes before barrier.cluster.wait");
   }
   now->cluster_arrivals++;
-  tes_emu_release(step, &step->cluster->barrier);
+  tes_emu_release(step, &step->cluster->barrier, false, !is_relaxed(step));
   return TES_EMU_DONE;
 }
 
@@ -56,7 +64,7 @@ static tes_emu_outcome_t run_cluster_wait(tes_emu_step_t* step) {
     tes_emu_end_phase(cluster, &cluster->barrier);
   }
   now->cluster_waits++;
-  tes_emu_acquire(step, &cluster->barrier);
+  tes_emu_acquire(step, &cluster->barrier, true);
   return TES_EMU_DONE;
 }
 
@@ -94,9 +102,13 @@ static tes_emu_outcome_t run_arrive(tes_emu_step_t* step) {
   const tes_emu_mbarrier_t* released = NULL;
   TES_EMU_EACH_ACTIVE(step, lane) {
     tes_emu_mbarrier_t* mbarrier = NULL;
-    TES_EMU_TRY(find(step, 1, lane, &mbarrier));
+    tes_emu_shared_t place;
+    TES_EMU_TRY(find_place(step, 1, lane, &place));
+    TES_EMU_TRY(tes_emu_find_mbarrier(step, place, &mbarrier));
     uint32_t amount = step->op->operand_count > 2 ? (uint32_t)tes_emu_in(step, 2)[lane] : 1;
-    if (mbarrier != released) tes_emu_release(step, &mbarrier->barrier);
+    if (mbarrier != released) {
+ tes_emu_release(step, &mbarrier->barrier, place.block == step->warp->block, has_cluster_scope(step));
+}
     released = mbarrier;
     tes_emu_element(step, 0, 0)->lane[lane] = mbarrier->barrier.phase;
     TES_EMU_TRY(
@@ -128,7 +140,7 @@ static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
       now->awaited = mbarrier;
       if (now->time_outs == step->cluster->time_outs) return TES_EMU_BLOCKED;
     } else if (mbarrier != acquired) {
-      tes_emu_acquire(step, &mbarrier->barrier);
+      tes_emu_acquire(step, &mbarrier->barrier, has_cluster_scope(step));
       acquired = mbarrier;
     }
   }
@@ -139,6 +151,11 @@ static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
 
 static tes_emu_outcome_t run_proxy_fence(tes_emu_step_t* step) {
   if (step->op->words.spaces[0] != TES_PTX_GLOBAL) tes_emu_fence_proxy(step);
+  return TES_EMU_DONE;
+}
+
+static tes_emu_outcome_t run_fence(tes_emu_step_t* step) {
+  if (has_cluster_scope(step)) tes_emu_fence_cluster(step);
   return TES_EMU_DONE;
 }
 
@@ -168,7 +185,7 @@ const tes_ptx_form_t tes_emu_barrier_forms[] = {
     {"fence.proxy.async", 0, 0, "global shared::cta shared::cluster", "", run_proxy_fence,
      TES_EMU_PLAIN},
     {"fence", 0, 0, "sc acq_rel acquire release mbarrier_init cta cluster gpu sys", "",
-     tes_emu_do_nothing, TES_EMU_PLAIN},
-    {"membar", 0, 0, "cta gl sys", "", tes_emu_do_nothing, TES_EMU_PLAIN},
+     run_fence, TES_EMU_PLAIN},
+    {"membar", 0, 0, "cta gl sys", "", run_fence, TES_EMU_PLAIN},
     {0},
 };

@@ -76,6 +76,7 @@ static tes_emu_outcome_t start_load(const tes_emu_step_t* step, tes_emu_copy_t c
   TES_EMU_TRY(
       tes_emu_find_mbarrier(step, (tes_emu_shared_t){copy.block, mbarrier_offset}, &copy.mbarrier));
   copy.ticket = ++copy.mbarrier->copies_started;
+  tes_emu_relay(step, &copy.mbarrier->barrier);
   TES_EMU_TRY(
       tes_emu_track(step, copy.block, copy.shared, copy.bytes,
                     tes_emu_access(step, TES_EMU_TMA_WRITE, copy.mbarrier->agent, copy.ticket)));

@@ -86,7 +86,12 @@ static tes_emu_outcome_t run_set_registers(tes_emu_step_t* step) {
         step, "ptxas drops setmaxnreg unless the entry has .maxntid, .reqntid or .maxnreg");
   }
   int32_t extra = (int32_t)step->op->operands[0].number - warp->now.registers;
-  if (extra > warp->block->spare_registers) return TES_EMU_BLOCKED;
+  if (tes_ptx_has(&step->op->words, TES_PTX_DECREASE) ? extra > 0 : extra < 0) {
+    return TES_EMU_FAIL(step, "this setmaxnreg goes the wrong way: a thread has %d registers",
+                        warp->now.registers);
+  }
+  warp->now.awaited_registers = extra > warp->block->spare_registers ? extra : 0;
+  if (warp->now.awaited_registers) return TES_EMU_BLOCKED;
   warp->block->spare_registers -= extra;
   warp->now.registers += extra;
   return TES_EMU_DONE;

@@ -31,7 +31,9 @@ typedef enum {
 typedef enum {
   TES_PTX_FTZ, TES_PTX_SAT, TES_PTX_RELU, TES_PTX_KEEP_NAN, TES_PTX_HI, TES_PTX_AND,
   TES_PTX_OR, TES_PTX_CLAMP,
-  TES_PTX_TRANS, TES_PTX_MULTICAST,
+  TES_PTX_TRANS, TES_PTX_MULTICAST, TES_PTX_DECREASE,
+  TES_PTX_WIDE,      // the scope is the cluster or more
+  TES_PTX_RELAXED,   // it orders no global memory
   TES_PTX_INTEGRAL,  // .rni, .rzi, .rmi or .rpi
 } tes_ptx_flag_t;
 
