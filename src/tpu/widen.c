@@ -69,6 +69,9 @@ static void widen(tes_ir_t* ir, MlirOperation op) {
   tes_builder_t b = tes_builder_before(ir, op);
   bool is_float = tes_dtype_is_float(dtype_of(subject(op)));
   tes_dtype_t wide = is_float ? TES_F32 : TES_I32;
+  // The machine judges a shift or a division by the width that it was written with.
+  mlirOperationSetAttributeByName(op, tes_ref("tes.bits"),
+                                  tes_i32_attribute(ir, tes_dtype_bits(dtype_of(subject(op)))));
   const char* extend = is_float              ? "arith.extf"
                        : is_unsigned(ir, op) ? "arith.extui"
                                              : "arith.extsi";

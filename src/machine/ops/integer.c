@@ -1,8 +1,9 @@
-// Integer arithmetic, comparisons and select. Where MLIR leaves a result undefined (a division by
-// zero, a shift by the whole width), it is XLA's, since nothing traps on the chips.
+// Integer arithmetic, comparisons and select. What a division by zero or a shift by the whole width
+// gives here is poison: see undefined.h.
 
 #include "mlir-c/BuiltinTypes.h"
 #include "src/machine/ops/elementwise.h"
+#include "src/machine/ops/undefined.h"
 
 static int32_t divide(int32_t a, int32_t b) {
   if (b == -1) return (int32_t)(0U - (uint32_t)a);
@@ -134,20 +135,23 @@ static tes_status_t decode_select(tes_decoder_t* d, tes_instr_t* unused) {
   return tes_decode_as(d, of_views ? &views_form : &values_form);
 }
 
+#define PARTIAL_ROW(op, function, kind) \
+  {(op), "ee:v", NULL, (function), tes_spread_elementwise, tes_decode_partial, .variant = (kind)}
+
 const tes_opcode_t tes_integer_ops[] = {
     TES_BINARY_ROW("arith.addi", add),
     TES_BINARY_ROW("arith.subi", subtract),
     TES_BINARY_ROW("arith.muli", multiply),
-    TES_BINARY_ROW("arith.divsi", divide_signed),
-    TES_BINARY_ROW("arith.floordivsi", divide_floor),
-    TES_BINARY_ROW("arith.ceildivsi", divide_ceiling),
-    TES_BINARY_ROW("arith.divui", divide_unsigned),
-    TES_BINARY_ROW("arith.remsi", remainder_signed),
-    TES_BINARY_ROW("arith.remui", remainder_unsigned),
+    PARTIAL_ROW("arith.divsi", divide_signed, TES_SIGNED_DIVISION),
+    PARTIAL_ROW("arith.floordivsi", divide_floor, TES_SIGNED_DIVISION),
+    PARTIAL_ROW("arith.ceildivsi", divide_ceiling, TES_SIGNED_DIVISION),
+    PARTIAL_ROW("arith.divui", divide_unsigned, TES_UNSIGNED_DIVISION),
+    PARTIAL_ROW("arith.remsi", remainder_signed, TES_SIGNED_DIVISION),
+    PARTIAL_ROW("arith.remui", remainder_unsigned, TES_UNSIGNED_DIVISION),
     TES_BINARY_ROW("arith.xori", bitwise_xor),
-    TES_BINARY_ROW("arith.shli", shift_left),
-    TES_BINARY_ROW("arith.shrsi", shift_right_signed),
-    TES_BINARY_ROW("arith.shrui", shift_right_unsigned),
+    PARTIAL_ROW("arith.shli", shift_left, TES_SHIFT),
+    PARTIAL_ROW("arith.shrsi", shift_right_signed, TES_SHIFT),
+    PARTIAL_ROW("arith.shrui", shift_right_unsigned, TES_SHIFT),
     TES_BINARY_ROW("arith.maxsi", max_signed),
     TES_BINARY_ROW("arith.minsi", min_signed),
     TES_BINARY_ROW("arith.maxui", max_unsigned),

@@ -1,0 +1,157 @@
+// The right operand passes through an instruction of its own, the screen, which copies it and
+// poisons the elements for which the op has no result. The op then spreads that as any poison.
+
+#include "src/machine/ops/undefined.h"
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "src/machine/ops/elementwise.h"
+#include "src/machine/record.h"
+
+enum { MAX_OPS_SEARCHED = 256 };  // for one operand
+
+typedef struct {
+  tes_partial_op_t kind;
+  int bits;
+} screen_t;
+
+// Whether the op has a result whatever its left operand is.
+static bool is_harmless(const screen_t* screen, int32_t right) {
+  if (screen->kind == TES_SHIFT) return right >= 0 && right < screen->bits;
+  return right != 0 && (right != -1 || screen->kind != TES_SIGNED_DIVISION);
+}
+
+// --- Running -------------------------------------------------------------------------------------
+
+static bool has_element(const tes_core_t* core, const tes_operand_t* operand, int i) {
+  const tes_word_t* poison = operand->computed ? tes_poison_words(core, operand) : NULL;
+  return operand->computed && (!poison || !poison[i].u);
+}
+
+// The screen's operands are the op's right one and, for a signed division, its left one.
+static bool is_undefined(const tes_core_t* core, const tes_instr_t* in, int i) {
+  const screen_t* screen = in->detail;
+  int32_t right = tes_words(core, &in->args[0])[i].i;
+  if (is_harmless(screen, right) || !has_element(core, &in->args[0], i)) return false;
+  if (screen->kind != TES_SIGNED_DIVISION || right == 0) return true;
+  return has_element(core, &in->args[1], i) &&
+         tes_words(core, &in->args[1])[i].i == -(INT64_C(1) << (screen->bits - 1));
+}
+
+static const char* describe(const tes_core_t* core, const tes_instr_t* in, int i) {
+  const screen_t* screen = in->detail;
+  tes_arena_t* arena = core->machine->arena;
+  int32_t right = tes_words(core, &in->args[0])[i].i;
+  if (screen->kind == TES_SHIFT) {
+    return tes_format(arena, "this shifts by %d, but %d bits shift by 0 to %d", right, screen->bits,
+                      screen->bits - 1);
+  }
+  if (right == 0) return "this divides by zero";
+  return tes_format(arena, "this divides %d by -1, and the quotient does not fit in %d bits",
+                    tes_words(core, &in->args[1])[i].i, screen->bits);
+}
+
+static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* right = &in->args[0];
+  int count = right->count;
+  if (in->out.computed) {
+    memcpy(tes_words(core, &in->out), tes_words(core, right), sizeof(tes_word_t) * count);
+  }
+  int first = right->computed ? 0 : count;
+  while (first < count && !is_undefined(core, in, first)) first++;
+  core->machine->saw_poison |= first < count;
+  if (!in->tracked) return TES_FLOW_GO;
+  const tes_word_t* inherited = tes_poison_words(core, right);
+  if (first == count && !inherited) {
+    tes_poison_set(core, in, 0);
+    return TES_FLOW_GO;
+  }
+  tes_word_t* poison = tes_poison_begin(core, in);
+  if (!poison) return TES_FLOW_STOP;
+  tes_poison_t own = first == count ? 0
+                                    : tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, NULL,
+                                                        describe(core, in, first));
+  for (int i = 0; i < count; i++) {
+    poison[i].u = inherited ? inherited[i].u : 0;
+    if (i >= first && is_undefined(core, in, i)) poison[i].u = own;
+  }
+  tes_poison_end(core, in);
+  return TES_FLOW_GO;
+}
+
+// --- Decoding ------------------------------------------------------------------------------------
+
+static bool is_harmless_constant(const screen_t* screen, MlirValue value) {
+  MlirOperation op = tes_value_definition(value);
+  if (tes_op_is(op, "vector.broadcast")) {
+    return is_harmless_constant(screen, mlirOperationGetOperand(op, 0));
+  }
+  if (!tes_op_is(op, "arith.constant")) return false;
+  MlirAttribute constant = tes_op_attribute(op, "value");
+  if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant)) {
+    constant = mlirDenseElementsAttrGetSplatValue(constant);
+  }
+  return mlirAttributeIsAInteger(constant) &&
+         is_harmless(screen, (int32_t)tes_attribute_int(constant, 0));
+}
+
+static bool only_computes(MlirOperation op) {
+  static const char* const prefixes[] = {
+      "arith.",   "math.",       "vector.broadcast", "vector.shape_cast", "tpu.assume_multiple",
+      "tes.iota", "tpu.iota",    "tpu.device_id",    "hopper.block_id",   "hopper.warpgroup_id",
+      "tes.core_id"};
+  for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
+    if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
+  }
+  return false;
+}
+
+// Whether it is made of constants, loop counters and the core's own numbers.
+static bool needs_no_memory(MlirValue value, int* budget) {
+  if (mlirValueIsABlockArgument(value)) {
+    return mlirBlockArgumentGetArgNumber(value) == 0 &&
+           tes_op_is(mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value)), "scf.for");
+  }
+  MlirOperation op = tes_value_definition(value);
+  bool is_free = --*budget > 0 && only_computes(op);
+  for (intptr_t i = 0; is_free && i < mlirOperationGetNumOperands(op); i++) {
+    is_free = needs_no_memory(mlirOperationGetOperand(op, i), budget);
+  }
+  return is_free;
+}
+
+// Whether a trace can come to the op without reading more than it does anyway. A loop or a branch
+// that has no result is there for its effects, so a trace follows it.
+static bool is_reached_for_free(MlirOperation op) {
+  int budget = MAX_OPS_SEARCHED;
+  for (op = mlirOperationGetParentOperation(op); mlirOperationGetNumResults(op) > 0;
+       op = mlirOperationGetParentOperation(op)) {
+    if (tes_op_is(op, "scf.while")) return false;
+    intptr_t deciding = tes_op_is(op, "scf.for") ? 3 : mlirOperationGetNumOperands(op);
+    for (intptr_t i = 0; i < deciding; i++) {
+      if (!needs_no_memory(mlirOperationGetOperand(op, i), &budget)) return false;
+    }
+  }
+  return true;
+}
+
+tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
+  static const tes_opcode_t if_needed = {"screen", .run = run_screen};
+  static const tes_opcode_t always = {"screen", .run = run_screen, .has_effect = true};
+  TES_TRY(tes_decode_elementwise(d, in));
+  // An op that was widened for a TPU keeps the width that it was written with.
+  screen_t screen = {in->opcode->variant, (int)tes_decode_int(d, "tes.bits", in->immediate)};
+  if (screen.bits < 1 || screen.bits > 32) return tes_decode_refuse(d, "it has 1 to 32 bits");
+  MlirValue right = mlirOperationGetOperand(d->op, 1);
+  if (is_harmless_constant(&screen, right)) return TES_OK;
+
+  int budget = MAX_OPS_SEARCHED;
+  bool is_traced = is_reached_for_free(d->op);
+  tes_operand_t args[] = {in->args[1], in->args[0]};
+  if (is_traced && needs_no_memory(right, &budget)) args[0].role = TES_ROLE_CONTROL;
+  tes_operand_t screened = tes_decode_temporary(d, args[0].type);
+  int index = tes_decode_emit(d, is_traced ? &always : &if_needed, &screened, args,
+                              screen.kind == TES_SIGNED_DIVISION ? 2 : 1);
+  d->code->instrs.items[index].detail = tes_arena_copy(d->arena, &screen, sizeof screen);
+  in->args[1].reg = screened.reg;
+  return TES_OK;
+}
