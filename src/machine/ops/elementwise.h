@@ -58,15 +58,17 @@ static inline tes_status_t tes_decode_predicate(tes_decoder_t* d, tes_instr_t* i
   return TES_OK;
 }
 
-// These two pass a NaN on. Written as two choices, they need no branch.
+// These two pass a NaN on, and put -0 below 0. Written as choices, they need no branch.
 static inline float tes_maximum(float a, float b) {
-  float larger = a > b ? a : b;
-  return a != a ? a : larger;
+  tes_word_t larger = {.f = a > b ? a : b};
+  larger.u &= a == b ? (tes_word_t){.f = a}.u : UINT32_MAX;
+  return a != a ? a : larger.f;
 }
 
 static inline float tes_minimum(float a, float b) {
-  float smaller = a < b ? a : b;
-  return a != a ? a : smaller;
+  tes_word_t smaller = {.f = a < b ? a : b};
+  smaller.u |= a == b ? (tes_word_t){.f = a}.u : 0;
+  return a != a ? a : smaller.f;
 }
 
 #endif  // TESSERA_MACHINE_OPS_ELEMENTWISE_H_
