@@ -19,7 +19,7 @@ c_library(
 # Portable IR to explicit IR.
 c_library(
     name = "expand",
-    srcs = glob(["expand/*.c"]),
+    srcs = glob(["expand/*.c"]) + ["expand/windows.h"],
     hdrs = ["expand/expansion.h"],
     deps = _IR + [
         ":layout",
@@ -60,6 +60,7 @@ c_library(
         ":launch",
         ":layout",
         ":translation",
+        "//src/expand",
         "//third_party:llvm",
         "@tessera_llvm//:MLIRCAPILLVM",
         "@tessera_llvm//:MLIRCAPITarget",

@@ -1,7 +1,8 @@
 // Every access to a global array comes to name the array itself, a corner and a box, which is the
-// form in which it is clipped at the array's edges.
+// form in which it is clipped at the array's edges, and at the ends of the slices in between.
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 
 typedef struct {
@@ -37,27 +38,79 @@ static void inherit_window(MlirOperation load, MlirValue reference) {
   }
 }
 
-// Clipping would hide a wrong index. As on a TPU, a slice of an array must start inside it, and a
-// slice of a window must lie inside the window.
-static void check_indices(tes_builder_t* b, MlirValue reference, const char* array) {
+// One access, and the box that it becomes.
+typedef struct {
+  tes_builder_t b;
+  const char* array;
+  bool is_explicit;
+  bool is_tma;
+  tes_hopper_view_t box;
+} boxing_t;
+
+static void check_index(boxing_t* boxing, MlirValue index, int dim, int64_t limit) {
+  tes_ir_t* ir = boxing->b.ir;
+  int64_t constant;
+  if (tes_value_as_int(index, &constant) && constant >= 0 && constant < limit) return;
+  MlirOperation check = tes_hopper_build_with(&boxing->b, "hopper.check_index", TES_VALUES(index),
+                                              "limit", TES_MAX(limit, 0));
+  tes_hopper_set_int(ir, check, "dimension", dim);
+  mlirOperationSetAttributeByName(check, tes_ref("array"), tes_string_attribute(ir, boxing->array));
+}
+
+// Of `size` elements from `index`, where only a start inside the `extent` needs to be considered.
+static bool may_overhang(MlirValue index, int64_t size, int64_t extent) {
+  int64_t constant;
+  if (tes_value_as_int(index, &constant)) return constant + size > extent;
+  return size > tes_gcd(tes_scalar_factor(index), extent);
+}
+
+static void add_end(boxing_t* boxing, const tes_hopper_view_t* outer, int dim) {
+  tes_hopper_offset_t offset = outer->offsets[dim];
+  offset.constant += outer->box[dim];
+  MlirValue end = tes_hopper_build_offset(&boxing->b, &offset);
+  MlirValue* ends = boxing->box.ends;
+  ends[dim] = mlirValueIsNull(ends[dim]) ? end : tes_scalar_min(&boxing->b, ends[dim], end);
+}
+
+// Keeps dimension `d` of a slice within `outer`, which it is taken from. Clipping would hide a
+// wrong index, so as on a TPU a slice must start inside, and in a window lie inside unless it is a
+// window itself. An explicit kernel's may leave the array anywhere.
+static void confine(boxing_t* boxing, MlirOperation slice, const tes_hopper_view_t* outer, int d) {
+  MlirValue index = tes_hopper_operand(slice, 1 + d);
+  int dim = outer->dims[d];
+  int64_t size = tes_type_of(tes_hopper_result(slice)).shape.dims[d];
+  int64_t extent = outer->box[dim];
+  const tes_hopper_offset_t* start = &outer->offsets[dim];
+  bool is_fixed = start->terms.count == 0;
+  bool starts_with_array = is_fixed && start->constant <= 0;
+  bool ends_with_array = is_fixed && start->constant + extent >= outer->buffer.shape.dims[dim];
+  bool is_in_window = tes_hopper_int(slice, "tes.stages", 0) == 0 &&
+                      !mlirOperationIsNull(window_around(tes_hopper_operand(slice, 0)));
+  // TMA cannot be stopped at a slice's end.
+  bool must_fit = boxing->is_explicit ? boxing->is_tma && !ends_with_array : is_in_window;
+  if (must_fit) {
+    check_index(boxing, index, d, extent - size + 1);
+    return;
+  }
+  if (!boxing->is_explicit || !starts_with_array) {
+    check_index(boxing, index, d, boxing->is_explicit ? INT32_MAX : extent);
+  }
+  int64_t constant;
+  bool may_start_beyond = boxing->is_explicit && !tes_value_as_int(index, &constant);
+  if (!ends_with_array && (may_start_beyond || may_overhang(index, size, extent))) {
+    add_end(boxing, outer, dim);
+  }
+}
+
+static tes_status_t confine_all(boxing_t* boxing, MlirValue reference) {
   for (MlirOperation view = tes_value_definition(reference); !mlirOperationIsNull(view);
        view = tes_value_definition(tes_hopper_operand(view, 0))) {
     if (!tes_op_is(view, "tes.slice")) continue;
-    MlirValue whole = tes_hopper_operand(view, 0);
-    tes_shape_t outer = tes_type_of(whole).shape;
-    tes_shape_t inner = tes_type_of(tes_hopper_result(view)).shape;
-    bool may_overhang = mlirOperationIsNull(window_around(whole));
-    for (int d = 0; d < outer.rank; d++) {
-      MlirValue index = tes_hopper_operand(view, 1 + d);
-      int64_t limit = may_overhang ? outer.dims[d] : outer.dims[d] - inner.dims[d] + 1;
-      int64_t constant;
-      if (tes_value_as_int(index, &constant) && constant >= 0 && constant < limit) continue;
-      MlirOperation check =
-          tes_hopper_build_with(b, "hopper.check_index", TES_VALUES(index), "limit", limit);
-      tes_hopper_set_int(b->ir, check, "dimension", d);
-      mlirOperationSetAttributeByName(check, tes_ref("array"), tes_string_attribute(b->ir, array));
-    }
+    tes_hopper_view_t outer;
+    TES_TRY(tes_hopper_view_resolve(boxing->b.ir, view, tes_hopper_operand(view, 0), &outer));
+    for (int d = 0; d < outer.rank; d++) confine(boxing, view, &outer, d);
   }
+  return TES_OK;
 }
 
 static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const access_t* access) {
@@ -77,10 +130,11 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     if (i != access->reference) TES_PUSH(ir->arena, &others, tes_hopper_operand(op, i));
   }
-  tes_builder_t b = tes_builder_before(ir, op);
-  if (!x->is_explicit) check_indices(&b, reference, x->kernel->arguments[view.argument].name);
+  boxing_t boxing = {tes_builder_before(ir, op), x->kernel->arguments[view.argument].name,
+                     x->is_explicit, tes_starts_with(access->name, "hopper.tma"), view};
+  TES_TRY(confine_all(&boxing, reference));
   MlirOperation boxed =
-      tes_hopper_build_box(&b, access->boxed, &view, (tes_values_t){others.items, others.count},
+      tes_hopper_build_box(&boxing.b, access->boxed, &boxing.box, (tes_values_t){others.items, others.count},
                            tes_values_types(ir, tes_op_results(ir, op)));
   tes_hopper_set_flag(ir, boxed, "multicast", tes_hopper_flag(op, "multicast"));
   if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);

@@ -77,6 +77,11 @@ bool tes_hopper_has_one_use(MlirValue value) {
          mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value)));
 }
 
+bool tes_hopper_is_loop(MlirOperation op) {
+  return tes_op_is(op, "scf.for") || tes_op_is(op, "scf.while") || tes_op_is(op, "tes.parallel") ||
+         tes_op_is(op, "tes.pipeline");
+}
+
 MlirOperation tes_hopper_first_user(MlirValue value) {
   return mlirOpOperandGetOwner(mlirValueGetFirstUse(value));
 }
@@ -120,22 +125,33 @@ MlirValue tes_hopper_build_index(tes_builder_t* b, MlirValue reference, MlirValu
                          TES_VALUES(slice));
 }
 
+MlirValue tes_hopper_build_offset(tes_builder_t* b, const tes_hopper_offset_t* offset) {
+  MlirValue sum = tes_build_i32(b, (int32_t)offset->constant);
+  for (size_t i = 0; i < offset->terms.count; i++) {
+    sum = tes_scalar_add(b, offset->terms.items[i], sum);
+  }
+  return sum;
+}
+
 MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes_hopper_view_t* box,
                                    tes_values_t middle, tes_types_t results) {
   int rank = box->buffer.shape.rank;
+  bool has_ends = tes_hopper_view_has_ends(box);
   TES_VEC(MlirValue) operands = {0};
   TES_PUSH(b->ir->arena, &operands, box->root);
   for (size_t i = 0; i < middle.count; i++) TES_PUSH(b->ir->arena, &operands, middle.items[i]);
+  for (int d = 0; d < rank && has_ends; d++) {
+    MlirValue end = box->ends[d];
+    if (mlirValueIsNull(end)) end = tes_build_i32(b, box->buffer.shape.dims[d]);
+    TES_PUSH(b->ir->arena, &operands, end);
+  }
   for (int d = 0; d < rank; d++) {
-    const tes_hopper_offset_t* offset = &box->offsets[d];
-    MlirValue index = tes_build_i32(b, (int32_t)offset->constant);
-    for (size_t i = 0; i < offset->terms.count; i++) {
-      index = tes_scalar_add(b, offset->terms.items[i], index);
-    }
-    TES_PUSH(b->ir->arena, &operands, index);
+    TES_PUSH(b->ir->arena, &operands, tes_hopper_build_offset(b, &box->offsets[d]));
   }
   MlirAttribute sizes = tes_i64_array_attribute(b->ir, box->box, (size_t)rank);
-  return tes_build(
+  MlirOperation op = tes_build(
       b, (tes_op_t){
              name, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
+  tes_hopper_set_flag(b->ir, op, "has_ends", has_ends);
+  return op;
 }

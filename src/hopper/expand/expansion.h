@@ -42,8 +42,9 @@ typedef tes_status_t tes_hopper_pass_t(tes_hopper_expansion_t* x);
 
 // In the order in which they run.
 tes_hopper_pass_t tes_hopper_normalize;       // allocations become arguments; TPU features go
-tes_hopper_pass_t tes_hopper_open_pipelines;  // into loops over views
+tes_hopper_pass_t tes_hopper_open_pipelines;  // into loops over views or copies
 tes_hopper_pass_t tes_hopper_make_boxes;      // of every access to a global array
+tes_hopper_pass_t tes_hopper_choose_scope;    // of the barriers between blocks
 tes_hopper_pass_t tes_hopper_make_products;   // dots become wgmmas on fetched tiles
 tes_hopper_pass_t tes_hopper_split_rows;      // among consumers, or among blocks
 tes_hopper_pass_t tes_hopper_stage_operands;  // that were not fetched, through shared memory
@@ -51,6 +52,7 @@ tes_hopper_pass_t tes_hopper_stage_results;   // through shared memory and TMA
 tes_hopper_pass_t tes_hopper_pair_blocks;     // so that they share fetches
 tes_hopper_pass_t tes_hopper_assign_tiles;    // tes.parallel goes to the blocks
 tes_hopper_pass_t tes_hopper_make_roles;      // a producer and the consumers
+tes_hopper_pass_t tes_hopper_mark_register_changes;
 
 // fetch.c: replaces the loads that only feed dots.
 void tes_hopper_make_fetches(tes_hopper_expansion_t* x);
@@ -80,6 +82,7 @@ tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x);
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value);
 void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool value);
 bool tes_hopper_has_one_use(MlirValue value);
+bool tes_hopper_is_loop(MlirOperation op);
 MlirOperation tes_hopper_first_user(MlirValue value);
 
 // An op without a result that has one integer attribute.
@@ -92,6 +95,7 @@ MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim,
                                  int64_t size);
 // Element `index` of the first dimension, which is dropped.
 MlirValue tes_hopper_build_index(tes_builder_t* b, MlirValue reference, MlirValue index);
+MlirValue tes_hopper_build_offset(tes_builder_t* b, const tes_hopper_offset_t* offset);
 // An op on the box of a global array; `middle` goes between the array and the indices.
 MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes_hopper_view_t* box,
                                    tes_values_t middle, tes_types_t results);

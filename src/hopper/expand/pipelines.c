@@ -1,49 +1,35 @@
 // A pipeline becomes plain loops in which each window is a view of its array. Threads read and
 // write global memory directly, and other blocks hide the latency; only the tiles that a dot reads
 // need buffers, and fetch.c gives them as many as their window asked for.
+//
+// Where a view would not do (windows.h), the window is a copy in shared memory. The loops then also
+// carry its position, so that a step can tell whether it has moved.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/expand/pipeline.h"
+#include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
+#include "src/hopper/expand/windows.h"
 
-static bool stores_to(MlirOperation op, MlirValue root) {
-  return tes_op_is(op, "tes.store") &&
-         mlirValueEqual(tes_hopper_view_root(tes_hopper_operand(op, 1)), root);
-}
+typedef struct {
+  tes_pipeline_t pipeline;
+  MlirValue* copies;  // for each window; null for a view
+  // The values that are carried after the body's own, if there is a copy: whether a step has run,
+  // and then all the offsets of the last one.
+  size_t state_count;
+} opening_t;
 
-// A view shows writes that a copy would not, so the body must not be able to tell the difference.
-static tes_status_t check_input(tes_ir_t* ir, const tes_pipeline_t* pipeline,
-                                const tes_window_t* window) {
-  MlirValue array = tes_hopper_view_root(window->reference);
-  bool overwritten = false;
-  tes_ops_t ops = tes_op_collect(ir, pipeline->op, NULL);
-  for (size_t i = 0; i < ops.count; i++) {
-    MlirOperation op = ops.items[i];
-    if (stores_to(op, window->buffer)) {
-      return tes_op_error(ir, op, "on Hopper the input window '%s' cannot be written",
-                          window->name);
-    }
-    for (int w = 0; w < pipeline->window_count; w++) {
-      const tes_window_t* other = &pipeline->windows[w];
-      overwritten |= stores_to(op, other->buffer) &&
-                     mlirValueEqual(tes_hopper_view_root(other->reference), array);
-    }
-    if (overwritten && tes_op_is(op, "tes.load") &&
-        mlirValueEqual(tes_hopper_view_root(tes_hopper_operand(op, 0)), window->buffer)) {
-      return tes_op_error(ir, op,
-                          "on Hopper the window '%s' is read in place, and this step has already "
-                          "written its array; load it before the write",
-                          window->name);
-    }
-  }
-  return TES_OK;
+static tes_values_t join(tes_ir_t* ir, tes_values_t first, tes_values_t second) {
+  MlirValue* items = TES_NEW_ARRAY(ir->arena, MlirValue, first.count + second.count);
+  for (size_t i = 0; i < first.count; i++) items[i] = first.items[i];
+  for (size_t i = 0; i < second.count; i++) items[first.count + i] = second.items[i];
+  return (tes_values_t){items, first.count + second.count};
 }
 
 static MlirValue build_window(tes_builder_t* b, const tes_pipeline_t* pipeline,
-                              const tes_window_t* window, tes_values_t offsets) {
+                              const tes_window_t* window, const MlirValue* offsets) {
   MlirValue operands[1 + TES_MAX_RANK] = {window->reference};
   int rank = window->type.shape.rank;
-  for (int d = 0; d < rank; d++) operands[1 + d] = offsets.items[window->first_offset + d];
+  for (int d = 0; d < rank; d++) operands[1 + d] = offsets[window->first_offset + d];
   MlirType type = tes_memref_type(b->ir, &window->type.shape, tes_type_of(window->reference).space);
   MlirAttribute stages = tes_i32_attribute(b->ir, pipeline->synchronous ? 1 : window->buffers);
   return tes_hopper_result(tes_build(
@@ -67,33 +53,121 @@ static void move_views(tes_ir_t* ir, MlirValue reference, tes_space_t space) {
   }
 }
 
-static tes_values_t build_step(tes_builder_t* b, const tes_pipeline_t* pipeline,
-                               const MlirValue* indices, tes_values_t carried) {
-  size_t rank = pipeline->extents.count;
-  tes_values_t offsets = tes_block_move(b, pipeline->offsets, (tes_values_t){indices, rank});
-  TES_VEC(MlirValue) arguments = {0};
-  for (size_t i = 0; i < rank; i++) TES_PUSH(b->ir->arena, &arguments, indices[i]);
+// --- Copies --------------------------------------------------------------------------------------
+
+static void build_copy(tes_builder_t* b, MlirValue from, MlirValue to) {
+  tes_shape_t shape = tes_type_of(from).shape;
+  MlirType type = shape.rank ? tes_vector_type(b->ir, &shape) : tes_scalar_type(b->ir, shape.dtype);
+  MlirValue tile = tes_build_value(b, "tes.load", type, TES_VALUES(from));
+  tes_build_effect(b, "tes.store", TES_VALUES(tile, to));
+}
+
+// `offsets` is NULL after the last step.
+static MlirValue build_has_moved(tes_builder_t* b, const tes_window_t* window,
+                                 const MlirValue* state, const MlirValue* offsets) {
+  MlirValue has_moved = tes_scalar_bool(b, !offsets);
+  for (int d = 0; offsets && d < window->type.shape.rank; d++) {
+    int at = window->first_offset + d;
+    MlirValue differs = tes_build_compare(b, TES_CMP_NE, state[1 + at], offsets[at]);
+    has_moved = tes_build_binary(b, "arith.ori", has_moved, differs);
+  }
+  return has_moved;
+}
+
+static void write_back(tes_builder_t* b, const opening_t* opening, const MlirValue* state,
+                       const MlirValue* offsets) {
+  for (int w = 0; w < opening->pipeline.window_count; w++) {
+    const tes_window_t* window = &opening->pipeline.windows[w];
+    if (mlirValueIsNull(opening->copies[w]) || !window->is_output) continue;
+    MlirValue has_moved = build_has_moved(b, window, state, offsets);
+    tes_builder_t then = tes_build_when(b, tes_build_binary(b, "arith.andi", state[0], has_moved));
+    build_copy(&then, opening->copies[w],
+               build_window(&then, &opening->pipeline, window, state + 1));
+  }
+}
+
+static void read_in(tes_builder_t* b, const opening_t* opening, const MlirValue* state,
+                    const MlirValue* offsets) {
+  for (int w = 0; w < opening->pipeline.window_count; w++) {
+    const tes_window_t* window = &opening->pipeline.windows[w];
+    if (mlirValueIsNull(opening->copies[w]) || !window->is_input) continue;
+    MlirValue is_first = tes_build_binary(b, "arith.xori", state[0], tes_scalar_bool(b, true));
+    MlirValue has_moved = build_has_moved(b, window, state, offsets);
+    tes_builder_t then = tes_build_when(b, tes_build_binary(b, "arith.ori", is_first, has_moved));
+    build_copy(&then, build_window(&then, &opening->pipeline, window, offsets), opening->copies[w]);
+  }
+}
+
+// Each warpgroup of an explicit kernel runs the pipeline by itself.
+static tes_status_t allocate_copy(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperation op,
+                                  const tes_window_t* window, MlirValue* out_copy) {
+  tes_shape_t shape = window->type.shape;
+  int64_t warpgroups = tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
+  if (warpgroups > 1) {
+    if (shape.rank == TES_MAX_RANK) {
+      return tes_op_error(x->ir, op, "the window '%s' must be copied, which needs a rank below %d",
+                          window->name, TES_MAX_RANK);
+    }
+    memmove(shape.dims + 1, shape.dims, sizeof *shape.dims * (size_t)shape.rank++);
+    shape.dims[0] = warpgroups;
+  }
+  *out_copy = tes_hopper_add_scratch(x, op, window->name, shape, (tes_attribute_t){0});
+  if (warpgroups > 1) {
+    *out_copy = tes_hopper_build_index(b, *out_copy, tes_hopper_build_warpgroup_id(b));
+  }
+  return TES_OK;
+}
+
+static tes_status_t allocate_copies(tes_hopper_expansion_t* x, tes_builder_t* b,
+                                    opening_t* opening) {
+  const tes_pipeline_t* pipeline = &opening->pipeline;
+  bool* is_copied = TES_NEW_ARRAY(x->ir->arena, bool, pipeline->window_count);
+  TES_TRY(tes_hopper_find_copied_windows(x->ir, pipeline, is_copied));
+  opening->copies = TES_NEW_ARRAY(x->ir->arena, MlirValue, pipeline->window_count);
+  for (int w = 0; w < pipeline->window_count; w++) {
+    if (!is_copied[w]) continue;
+    TES_TRY(allocate_copy(x, b, pipeline->op, &pipeline->windows[w], &opening->copies[w]));
+    opening->state_count =
+        1 + (size_t)mlirOperationGetNumOperands(tes_block_last_op(pipeline->offsets));
+  }
+  return TES_OK;
+}
+
+// --- Loops ---------------------------------------------------------------------------------------
+
+static tes_values_t build_step(tes_builder_t* b, const opening_t* opening, const MlirValue* indices,
+                               tes_values_t carried) {
+  const tes_pipeline_t* pipeline = &opening->pipeline;
+  tes_values_t arguments = {indices, pipeline->extents.count};
+  tes_values_t offsets = tes_block_move(b, pipeline->offsets, arguments);
+  carried.count -= opening->state_count;
+  write_back(b, opening, carried.items + carried.count, offsets.items);
+  read_in(b, opening, carried.items + carried.count, offsets.items);
+  MlirValue* buffers = TES_NEW_ARRAY(b->ir->arena, MlirValue, pipeline->window_count);
   for (int w = 0; w < pipeline->window_count; w++) {
     const tes_window_t* window = &pipeline->windows[w];
-    move_views(b->ir, window->buffer, tes_type_of(window->reference).space);
-    TES_PUSH(b->ir->arena, &arguments, build_window(b, pipeline, window, offsets));
+    buffers[w] = opening->copies[w];
+    if (mlirValueIsNull(buffers[w])) buffers[w] = build_window(b, pipeline, window, offsets.items);
+    move_views(b->ir, window->buffer, tes_type_of(buffers[w]).space);
   }
-  for (size_t i = 0; i < carried.count; i++) TES_PUSH(b->ir->arena, &arguments, carried.items[i]);
-  return tes_block_move(b, pipeline->body, (tes_values_t){arguments.items, arguments.count});
+  arguments = join(b->ir, arguments, (tes_values_t){buffers, (size_t)pipeline->window_count});
+  carried = tes_block_move(b, pipeline->body, join(b->ir, arguments, carried));
+  if (opening->state_count == 0) return carried;
+  return join(b->ir, join(b->ir, carried, TES_VALUES(tes_scalar_bool(b, true))), offsets);
 }
 
 // One loop for each dimension from `dim` on that has no index yet.
-static tes_values_t build_loops(tes_builder_t* b, const tes_pipeline_t* pipeline,
-                                MlirValue* indices, size_t dim, tes_values_t carried) {
-  while (dim < pipeline->extents.count && !mlirValueIsNull(indices[dim])) dim++;
-  if (dim == pipeline->extents.count) return build_step(b, pipeline, indices, carried);
+static tes_values_t build_loops(tes_builder_t* b, const opening_t* opening, MlirValue* indices,
+                                size_t dim, tes_values_t carried) {
+  tes_values_t extents = opening->pipeline.extents;
+  while (dim < extents.count && !mlirValueIsNull(indices[dim])) dim++;
+  if (dim == extents.count) return build_step(b, opening, indices, carried);
   tes_builder_t body;
-  MlirOperation loop =
-      tes_build_for(b, tes_build_i32(b, 0), pipeline->extents.items[dim], carried, &body);
+  MlirOperation loop = tes_build_for(b, tes_build_i32(b, 0), extents.items[dim], carried, &body);
   tes_values_t arguments = tes_block_arguments(b->ir, body.block);
   indices[dim] = arguments.items[0];
   carried = (tes_values_t){arguments.items + 1, carried.count};
-  tes_build_effect(&body, "scf.yield", build_loops(&body, pipeline, indices, dim, carried));
+  tes_build_effect(&body, "scf.yield", build_loops(&body, opening, indices, dim, carried));
   return tes_op_results(b->ir, loop);
 }
 
@@ -116,22 +190,30 @@ static void enter_parallel(tes_builder_t* b, const tes_pipeline_t* pipeline, Mli
   }
 }
 
-static tes_status_t open_pipeline(tes_ir_t* ir, MlirOperation op) {
-  tes_pipeline_t pipeline;
-  TES_TRY(tes_pipeline_read(ir, op, &pipeline));
-  if (pipeline.prefetch_only) return tes_op_error(ir, op, "only a TPU prefetches across kernels");
-  for (int w = 0; w < pipeline.window_count; w++) {
-    if (!pipeline.windows[w].is_output) TES_TRY(check_input(ir, &pipeline, &pipeline.windows[w]));
-  }
+static tes_status_t open_pipeline(tes_hopper_expansion_t* x, MlirOperation op) {
+  tes_ir_t* ir = x->ir;
+  opening_t opening = {0};
+  const tes_pipeline_t* pipeline = &opening.pipeline;
+  TES_TRY(tes_pipeline_read(ir, op, &opening.pipeline));
+  if (pipeline->prefetch_only) return tes_op_error(ir, op, "only a TPU prefetches across kernels");
   tes_builder_t b = tes_builder_before(ir, op);
-  MlirValue* indices = TES_NEW_ARRAY(ir->arena, MlirValue, pipeline.extents.count);
-  enter_parallel(&b, &pipeline, indices);
-  tes_op_replace(op, build_loops(&b, &pipeline, indices, 0, pipeline.carried));
+  TES_TRY(allocate_copies(x, &b, &opening));
+  MlirValue* indices = TES_NEW_ARRAY(ir->arena, MlirValue, pipeline->extents.count);
+  enter_parallel(&b, pipeline, indices);
+  MlirValue* state = TES_NEW_ARRAY(ir->arena, MlirValue, opening.state_count);
+  for (size_t i = 0; i < opening.state_count; i++) {
+    state[i] = i == 0 ? tes_scalar_bool(&b, false) : tes_build_i32(&b, 0);
+  }
+  tes_values_t carried = join(ir, pipeline->carried, (tes_values_t){state, opening.state_count});
+  carried = build_loops(&b, &opening, indices, 0, carried);
+  carried.count -= opening.state_count;
+  write_back(&b, &opening, carried.items + carried.count, NULL);
+  tes_op_replace(op, carried);
   return TES_OK;
 }
 
 tes_status_t tes_hopper_open_pipelines(tes_hopper_expansion_t* x) {
   tes_ops_t pipelines = tes_op_collect(x->ir, x->kernel->function, "tes.pipeline");
-  for (size_t i = 0; i < pipelines.count; i++) TES_TRY(open_pipeline(x->ir, pipelines.items[i]));
+  for (size_t i = 0; i < pipelines.count; i++) TES_TRY(open_pipeline(x, pipelines.items[i]));
   return TES_OK;
 }

@@ -84,20 +84,50 @@ static bool goes_to_blocks(MlirOperation op) {
   return is_outermost(op) || (tes_op_is(parent, "hopper.role") && is_outermost(parent));
 }
 
-// Blocks cannot wait for each other, so all that touches a written array must be in one outermost
-// tes.parallel. Returns an op that is not, or a null one.
+static MlirOperation top_of(MlirOperation op) {
+  while (!goes_to_blocks(op)) op = mlirOperationGetParentOperation(op);
+  return op;
+}
+
+static void collect_accesses(tes_ir_t* ir, MlirValue reference, tes_ops_t* accesses) {
+  for (MlirOpOperand use = mlirValueGetFirstUse(reference); !mlirOpOperandIsNull(use);
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation op = mlirOpOperandGetOwner(use);
+    if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze")) {
+      collect_accesses(ir, tes_hopper_result(op), accesses);
+    } else {
+      TES_PUSH(ir->arena, accesses, op);
+    }
+  }
+}
+
+// The op at the top of the kernel that must hold every access to an argument, or a null one. Each
+// block has its own scratch, which only the steps of a parallel make differ. An explicit kernel
+// knows that.
+static MlirOperation find_owner(const tes_hopper_expansion_t* x, int argument,
+                                const tes_ops_t* accesses) {
+  bool is_array = argument < x->kernel->input_count + x->kernel->output_count;
+  for (size_t i = 0; i < accesses->count; i++) {
+    MlirOperation top = top_of(accesses->items[i]);
+    bool fills_scratch = tes_op_is(accesses->items[i], "tes.store") && !x->is_explicit &&
+                         tes_op_is(top, "tes.parallel");
+    if (is_array ? x->written[argument] : fills_scratch) return top;
+  }
+  return (MlirOperation){0};
+}
+
+// Blocks cannot wait for each other, so all that touches a written array, or scratch that they
+// write, must be in one outermost tes.parallel. Returns an op that is not, or a null one.
 static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
   MlirBlock body = tes_op_block(x->kernel->function, 0);
-  for (int i = 0; i < x->kernel->input_count + x->kernel->output_count; i++) {
-    MlirOperation owner = {0};
-    for (MlirOpOperand use = mlirValueGetFirstUse(mlirBlockGetArgument(body, i));
-         x->written[i] && !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
-      MlirOperation top = mlirOpOperandGetOwner(use);
-      if (tes_op_is(top, "tes.slice") || tes_op_is(top, "tes.squeeze")) continue;
-      while (!goes_to_blocks(top)) top = mlirOperationGetParentOperation(top);
-      if (mlirOperationIsNull(owner)) owner = top;
+  for (int i = 0; i < tes_kernel_argument_count(x->kernel); i++) {
+    tes_ops_t accesses = {0};
+    collect_accesses(x->ir, mlirBlockGetArgument(body, i), &accesses);
+    MlirOperation owner = find_owner(x, i, &accesses);
+    for (size_t a = 0; a < accesses.count && !mlirOperationIsNull(owner); a++) {
+      MlirOperation top = top_of(accesses.items[a]);
       if (!tes_op_is(top, "tes.parallel") || !mlirOperationEqual(top, owner)) {
-        return mlirOpOperandGetOwner(use);
+        return accesses.items[a];
       }
     }
   }

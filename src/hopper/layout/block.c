@@ -78,6 +78,8 @@ tes_status_t tes_hopper_block_read(tes_ir_t* ir, const tes_kernel_t* kernel,
                      MAX_CLUSTER, out_block->grid[0], out_block->cluster);
   }
 
+  out_block->has_cluster_scope = tes_hopper_flag(kernel->function, "hopper.cluster_scope");
+
   int held[TES_HOPPER_MAX_WARPGROUPS] = {0};
   tes_ops_t roles = tes_op_collect(ir, kernel->function, "hopper.role");
   for (size_t i = 0; i < roles.count; i++) {

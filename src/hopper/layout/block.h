@@ -13,6 +13,7 @@ typedef struct {
   int cluster;  // blocks, along x
   int warpgroups;
   bool moves_registers;  // some role asks for its own number
+  bool has_cluster_scope;  // the barriers between its blocks also order global memory
 } tes_hopper_block_t;
 
 // Reads an explicit kernel's attributes and checks them and its roles against the hardware.

@@ -8,6 +8,7 @@ const char* tes_hopper_tma_obstacle(tes_arena_t* arena, const tes_hopper_view_t*
     return tes_format(arena, "the array has rank %d, and TMA takes 1 to %d", array->rank,
                       TES_HOPPER_TMA_MAX_RANK);
   }
+  if (tes_hopper_view_has_ends(global)) return "TMA clips at the end of an array, not of a slice";
   int last = array->rank - 1;
   const struct {
     const char* what;

@@ -127,8 +127,21 @@ tes_hopper_view_t tes_hopper_view_of_box(tes_ir_t* ir, MlirOperation op) {
   int first_index = (int)mlirOperationGetNumOperands(op) - view.rank;
   for (int d = 0; d < view.rank; d++) {
     add_term(ir, &view.offsets[d], tes_hopper_operand(op, first_index + d));
+    if (!tes_hopper_flag(op, "has_ends")) continue;
+    MlirValue end = tes_hopper_operand(op, first_index - view.rank + d);
+    int64_t constant;
+    if (!tes_value_as_int(end, &constant) || constant < view.buffer.shape.dims[d]) {
+      view.ends[d] = end;
+    }
   }
   return view;
+}
+
+bool tes_hopper_view_has_ends(const tes_hopper_view_t* view) {
+  for (int d = 0; d < view->buffer.shape.rank; d++) {
+    if (!mlirValueIsNull(view->ends[d])) return true;
+  }
+  return false;
 }
 
 bool tes_hopper_match_dims(const tes_shape_t* shape, const int64_t* box, int box_rank,

@@ -22,6 +22,9 @@ typedef struct {
   tes_type_t buffer;
   tes_hopper_offset_t offsets[TES_MAX_RANK];
   int64_t box[TES_MAX_RANK];
+  // Where the slices that the box was taken from end, in the dimensions in which it may pass that
+  // before the array's end; else null. Only tes_hopper_view_of_box sets these.
+  MlirValue ends[TES_MAX_RANK];
   int rank;                // of the view, after squeezes
   int dims[TES_MAX_RANK];  // the buffer's dimension for each of the view's
 } tes_hopper_view_t;
@@ -34,6 +37,7 @@ tes_status_t tes_hopper_view_resolve(tes_ir_t* ir, MlirOperation user, MlirValue
 tes_hopper_view_t tes_hopper_view_of_box(tes_ir_t* ir, MlirOperation op);
 
 MlirValue tes_hopper_view_root(MlirValue reference);
+bool tes_hopper_view_has_ends(const tes_hopper_view_t* view);
 
 // A number that divides the offset whatever the terms are; 0 if the offset is always 0.
 int64_t tes_hopper_offset_divisor(const tes_hopper_offset_t* offset);

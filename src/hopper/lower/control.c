@@ -80,6 +80,15 @@ static tes_status_t lower_if(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
+// Whether the counter can step over the largest integer, where the loop must end all the same.
+static bool may_wrap(MlirOperation loop) {
+  int64_t end = INT32_MAX;
+  int64_t step = INT32_MAX;
+  tes_value_as_int(tes_hopper_operand(loop, 1), &end);
+  tes_value_as_int(tes_hopper_operand(loop, 2), &step);
+  return end - 1 + step > INT32_MAX;
+}
+
 static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
   MlirBlock body = tes_op_block(op, 0);
   tes_values_t arguments = tes_block_arguments(p->ir, body);
@@ -96,7 +105,8 @@ static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
   TES_TRY(tes_ptx_lower_block(p, body));
   tes_values_t carried = flatten(p, yielded(p, body));
   MlirValue* next = tes_ptx_new_values(p, (int)carried.count + 1);
-  next[0] = tes_llvm_sum(&p->ll, counter, tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
+  next[0] = tes_llvm_binary(&p->ll, may_wrap(op) ? "llvm.intr.sadd.sat" : "llvm.add", counter,
+ tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
   for (size_t i = 0; i < carried.count; i++) next[i + 1] = carried.items[i];
   tes_llvm_jump(&p->ll, header, (tes_values_t){next, carried.count + 1});
 
@@ -209,7 +219,7 @@ static tes_status_t lower_identity(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-// Views are resolved where they are used, and checks are only for the machine.
+// Views are resolved where they are used, and checks and marks are only for the machine.
 static const struct {
   const char* name;
   tes_ptx_lower_t* lower;
@@ -220,6 +230,7 @@ static const struct {
     {"hopper.check_index", NULL},
     {"hopper.load_box", tes_ptx_lower_load},
     {"hopper.role", lower_role},
+    {"hopper.set_registers", NULL},
     {"hopper.store_box", tes_ptx_lower_store},
     {"hopper.sync", tes_ptx_lower_sync},
     {"hopper.tma_load", tes_ptx_lower_tma},

@@ -86,8 +86,29 @@ MlirValue tes_llvm_both(tes_llvm_t* ll, MlirValue left, MlirValue right) {
   return combine(ll, "llvm.and", left, right);
 }
 
+// Bytes go by shifts, never as a vector: LLVM 21 turns a signed comparison of two elements of
+// <4 x i8> into one of their zero extensions.
+static MlirValue pack_bytes(tes_llvm_t* ll, const MlirValue* bytes, int count, MlirType word) {
+  MlirValue packed = TES_LLVM_NONE;
+  for (int64_t i = 0; i < count; i++) {
+    MlirValue wide = tes_llvm_cast(ll, "llvm.zext", word, bytes[i]);
+    packed = combine(ll, "llvm.or", packed, tes_llvm_binary_by(ll, "llvm.shl", wide, 8 * i));
+  }
+  return packed;
+}
+
+static void unpack_bytes(tes_llvm_t* ll, MlirValue word, int count, MlirValue* out_bytes) {
+  for (int64_t i = 0; i < count; i++) {
+    MlirValue shifted = tes_llvm_binary_by(ll, "llvm.lshr", word, 8 * i);
+    out_bytes[i] = tes_llvm_cast(ll, "llvm.trunc", ll->i8, shifted);
+  }
+}
+
 MlirValue tes_llvm_pack(tes_llvm_t* ll, const MlirValue* scalars, int count, MlirType word) {
   if (count == 1) return tes_llvm_cast(ll, "llvm.bitcast", word, scalars[0]);
+  if (mlirTypeEqual(mlirValueGetType(scalars[0]), ll->i8)) {
+    return pack_bytes(ll, scalars, count, word);
+  }
   MlirType type = mlirVectorTypeGet(1, &(int64_t){count}, mlirValueGetType(scalars[0]));
   MlirValue vector = tes_build_value(&ll->b, "llvm.mlir.poison", type, TES_NO_VALUES);
   for (int i = 0; i < count; i++) {
@@ -102,6 +123,10 @@ void tes_llvm_unpack(tes_llvm_t* ll, MlirValue word, MlirType scalar, int count,
                      MlirValue* out_scalars) {
   if (count == 1) {
     out_scalars[0] = tes_llvm_cast(ll, "llvm.bitcast", scalar, word);
+    return;
+  }
+  if (mlirTypeEqual(scalar, ll->i8)) {
+    unpack_bytes(ll, word, count, out_scalars);
     return;
   }
   MlirValue vector =

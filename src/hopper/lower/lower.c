@@ -21,6 +21,9 @@ static tes_ptx_usage_t* usage_of(tes_ptx_t* p, MlirOperation op, int operand) {
 }
 
 static void note_usage(tes_ptx_t* p, MlirOperation op) {
+  if (tes_hopper_flag(op, "multicast")) {
+    usage_of(p, op, tes_op_is(op, "hopper.tma_load") ? 2 : 0)->is_multicast = true;
+  }
   if (tes_op_is(op, "tes.load") || tes_op_is(op, "hopper.load_box")) {
     usage_of(p, op, 0)->loaded = true;
   } else if (tes_op_is(op, "hopper.wgmma") || tes_op_is(op, "hopper.tma_load") ||

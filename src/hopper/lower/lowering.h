@@ -20,6 +20,7 @@ typedef struct {
   bool loaded;          // by threads
   bool asynchronous;    // TMA or wgmma touches it
   bool arrives_as_one;  // a barrier at which one thread arrives for its warpgroup, not one a warp
+  bool is_multicast;    // a barrier that other blocks signal
 } tes_ptx_usage_t;
 
 typedef struct {

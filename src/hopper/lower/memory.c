@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/expand/scalar.h"
 #include "src/hopper/lower/lowering.h"
 
 typedef struct {
@@ -33,6 +34,8 @@ static int widest_access(const access_t* a) {
                       : a->view.buffer.shape.dims[last];
     int64_t width = TES_MIN(a->layout.dims[d].run, TES_HOPPER_CHUNK_BYTES / a->element_bytes);
     width = tes_hopper_gcd(tes_hopper_gcd(width, row), a->layout.shape.dims[d]);
+    MlirValue end = a->view.ends[last];
+    if (!mlirValueIsNull(end)) width = tes_hopper_gcd(width, tes_scalar_factor(end));
     return (int)tes_hopper_gcd(width, tes_hopper_offset_divisor(&a->view.offsets[last]));
   }
   return 1;
@@ -61,7 +64,7 @@ static void advance(tes_ptx_t* p, tes_ptx_index_t* index, MlirValue variable, in
   index->multiple = 1;
 }
 
-// The address of an element. Adds to `guard` that it is neither padding nor outside the array.
+// The address of an element. Adds to `guard` that it is neither padding nor clipped.
 static tes_ptx_index_t locate(const access_t* a, int element, MlirValue* guard) {
   tes_ptx_t* p = a->p;
   tes_ptx_index_t index[TES_MAX_RANK];
@@ -74,6 +77,11 @@ static tes_ptx_index_t locate(const access_t* a, int element, MlirValue* guard) 
     *guard = tes_llvm_both(&p->ll, *guard, tes_ptx_is_real(p, &a->layout, element, d));
   }
   for (int d = 0; d < a->view.buffer.shape.rank && !a->is_shared; d++) {
+    if (!mlirValueIsNull(a->view.ends[d])) {
+      MlirValue end = tes_ptx_scalar(p, a->view.ends[d]);
+      MlirValue before_end = tes_llvm_compare(&p->ll, TES_CMP_SLT, tes_ptx_value(p, index[d]), end);
+      *guard = tes_llvm_both(&p->ll, *guard, before_end);
+    }
     const tes_hopper_offset_t* start = &a->view.offsets[d];
     int64_t size = a->view.buffer.shape.dims[d];
     if (!start->terms.count && start->constant >= 0 && start->constant + a->view.box[d] <= size) {

@@ -55,8 +55,7 @@ static const direct_op_t conversions[] = {
     {"arith.extf", "llvm.bitcast", false},  {"arith.truncf", "llvm.bitcast", false},
     {"arith.extsi", "llvm.sext", false},    {"arith.extui", "llvm.zext", false},
     {"arith.trunci", "llvm.trunc", false},  {"arith.sitofp", "llvm.sitofp", false},
-    {"arith.uitofp", "llvm.uitofp", false}, {"arith.fptosi", "llvm.fptosi", false},
-    {"arith.fptoui", "llvm.fptoui", false},
+    {"arith.uitofp", "llvm.uitofp", false},
 };
 
 static const direct_op_t* look_up(const direct_op_t* table, size_t count, const char* name) {
@@ -99,6 +98,13 @@ MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operan
   return tes_llvm_cast(&p->ll, "llvm.fptrunc", mlirValueGetType(operands.items[0]), result);
 }
 
+// The instruction saturates and takes NaN to zero, as a TPU does. LLVM's leaves both undefined.
+static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirValue value) {
+  const char* text = is_signed ? "cvt.rzi.s32.f32 $0, $1;" : "cvt.rzi.u32.f32 $0, $1;";
+  return tes_llvm_cast(ll, "llvm.trunc", type,
+                       tes_llvm_compute(ll, text, ll->i32, TES_VALUES(value)));
+}
+
 static MlirValue one_element(tes_ptx_t* p, MlirOperation op, MlirType type, tes_values_t operands) {
   tes_llvm_t* ll = &p->ll;
   const MlirValue* x = operands.items;
@@ -107,6 +113,9 @@ static MlirValue one_element(tes_ptx_t* p, MlirOperation op, MlirType type, tes_
   if (tes_op_is(op, "arith.cmpi") || tes_op_is(op, "arith.cmpf")) {
     MlirValue left = widen(ll, x[0]);
     return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), left, widen(ll, x[1]));
+  }
+  if (tes_op_is(op, "arith.fptosi") || tes_op_is(op, "arith.fptoui")) {
+    return to_integer(ll, tes_op_is(op, "arith.fptosi"), type, widen(ll, x[0]));
   }
   const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_name(op));
   if (!conversion) return tes_ptx_arithmetic(p, tes_op_name(op), operands);

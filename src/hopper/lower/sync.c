@@ -46,15 +46,17 @@ tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirVa
   return TES_OK;
 }
 
+static const tes_ptx_usage_t* barrier_usage(const tes_ptx_t* p, MlirOperation op) {
+  return &p->usages[mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)))];
+}
+
 // Where it can, each warp arrives for itself, which saves the warps a meeting.
 tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
   tes_llvm_t* ll = &p->ll;
   MlirValue address;
   TES_TRY(tes_ptx_barrier(p, op, 0, &address));
-  intptr_t argument =
-      mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)));
   MlirValue guard;
-  if (p->usages[argument].arrives_as_one) {
+  if (barrier_usage(p, op)->arrives_as_one) {
     tes_ptx_converge(p);
     guard = tes_ptx_leader(p);
   } else {
@@ -64,8 +66,9 @@ tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
   }
   int64_t bytes = tes_hopper_int(op, "bytes", 0);
   bool is_remote = p->block.cluster > 1 && tes_hopper_flag(op, "multicast");
-  const char* text = tes_format(p->ir->arena, "mbarrier.arrive%s.shared::%s.b64 _, [$0]%s;",
-                                bytes ? ".expect_tx" : "", is_remote ? "cluster" : "cta",
+  const char* scope = is_remote && p->block.has_cluster_scope ? ".release.cluster" : "";
+  const char* text = tes_format(p->ir->arena, "mbarrier.arrive%s%s.shared::%s.b64 _, [$0]%s;",
+                                bytes ? ".expect_tx" : "", scope, is_remote ? "cluster" : "cta",
                                 bytes ? tes_format(p->ir->arena, ", %" PRId64, bytes) : "");
   if (!is_remote) tes_llvm_effect(ll, guard, text, TES_VALUES(address));
   for (int block = 0; is_remote && block < p->block.cluster; block++) {
@@ -82,11 +85,12 @@ tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
   TES_TRY(tes_ptx_barrier(p, op, 0, &address));
   MlirValue parity = tes_ptx_scalar(p, tes_hopper_operand(op, 1));
   parity = tes_llvm_binary_by(&p->ll, "llvm.and", parity, 1);
-  tes_llvm_effect(&p->ll, TES_LLVM_NONE,
+  bool is_wide = p->block.has_cluster_scope && barrier_usage(p, op)->is_multicast;
+  const char* text = tes_format(p->ir->arena,
                   "{\n\t.reg .pred done;\nretry:\n"
-                  "\tmbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1;\n"
-                  "\t@!done bra retry;\n\t}",
-                  TES_VALUES(address, parity));
+                  "\tmbarrier.try_wait.parity%s.shared::cta.b64 done, [$0], $1;\n"
+                  "\t@!done bra retry;\n\t}", is_wide ? ".acquire.cluster" : "");
+  tes_llvm_effect(&p->ll, TES_LLVM_NONE, text, TES_VALUES(address, parity));
   p->converged = false;
   return TES_OK;
 }

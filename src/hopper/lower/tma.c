@@ -86,6 +86,10 @@ tes_status_t tes_ptx_lower_tma(tes_ptx_t* p, MlirOperation op) {
   tes_ptx_view_origin(p, &copy.global, global);
   tes_ptx_view_origin(p, &copy.shared, shared);
   tes_ptx_converge(p);
+  // The copy signals other blocks, but releases only its own data.
+  if (copy.is_multicast && p->block.has_cluster_scope) {
+    tes_llvm_effect(&p->ll, tes_ptx_leader(p), "fence.acq_rel.cluster;", TES_NO_VALUES);
+  }
   do {
     issue(p, &copy, global, shared, barrier);
   } while (next_piece(&copy, global, shared));

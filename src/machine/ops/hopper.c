@@ -6,6 +6,7 @@
 #include "src/machine/decode.h"
 #include "src/machine/ops/matmul.h"
 #include "src/machine/ops/ops.h"
+#include "src/machine/ops/register_pool.h"
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 #include "src/machine/transfer.h"
@@ -28,6 +29,7 @@ void tes_hopper_start_block(tes_core_t* core, int64_t block) {
   }
   core->wgmmas_retired = core->wgmmas_started;
   core->syncs = 0;
+  tes_register_pool_reset(core);
   core->executions[TES_SCOPE_KERNEL].last = 0;
   for (size_t i = 0; i < code->roots.count; i++) {
     const tes_memory_t* memory = core->memories[i];
@@ -38,11 +40,14 @@ void tes_hopper_start_block(tes_core_t* core, int64_t block) {
 
 // --- Barriers ------------------------------------------------------------------------------------
 
-void tes_hopper_update_barrier(const tes_view_t* barrier, int arrivals, int64_t bytes) {
+void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int arrivals,
+                               int64_t bytes) {
   tes_counter_t* counter = &barrier->memory->counters[barrier->offset];
   counter->arrived += arrivals;
   counter->value += bytes;
-  if (counter->arrived != barrier->memory->arrivals || counter->value != 0) return;
+  bool ends_phase = counter->arrived == barrier->memory->arrivals && counter->value == 0;
+  tes_register_pool_signal(core, counter, ends_phase);
+  if (!ends_phase) return;
   counter->arrived = 0;
   counter->phase++;
 }
@@ -57,13 +62,15 @@ static void record_barrier(tes_core_t* core, const tes_instr_t* in, tes_event_ki
 static void arrive(tes_core_t* core, const tes_instr_t* in, const tes_view_t* barrier,
                    int64_t bytes) {
   record_barrier(core, in, TES_EVENT_ARRIVE, barrier, bytes);
-  tes_hopper_update_barrier(barrier, 1, -bytes);
+  tes_hopper_update_barrier(core, barrier, 1, -bytes);
 }
 
 static tes_flow_t wait_for_phase(tes_core_t* core, const tes_instr_t* in, const tes_view_t* barrier,
                                  int parity) {
   if (!core->is_waiting) record_barrier(core, in, TES_EVENT_PHASE_WAIT, barrier, parity);
-  if ((barrier->memory->counters[barrier->offset].phase & 1) == parity) return TES_FLOW_BLOCK;
+  const tes_counter_t* counter = &barrier->memory->counters[barrier->offset];
+  if ((counter->phase & 1) == parity) return TES_FLOW_BLOCK;
+  tes_register_pool_pass(core, counter);
   core->is_waiting = false;
   return tes_go_on(core);
 }
@@ -299,6 +306,8 @@ const tes_opcode_t tes_hopper_ops[] = {
      .has_effect = true},
     {"hopper.wait", "sc:", .run = run_wait, .has_effect = true},
     {"hopper.sync", ":", NULL, run_sync, .decode = decode_sync, .has_effect = true},
+    {"hopper.set_registers", ":", "change warpgroups", tes_register_pool_run,
+     .decode = tes_register_pool_decode, .has_effect = true},
     {"hopper.wgmma", NULL, "transpose_a transpose_b", .decode = decode_wgmma},
     {"hopper.wgmma_wait", ":", "pending", run_wgmma_wait, .decode = decode_wgmma_wait,
      .has_effect = true},

@@ -49,7 +49,8 @@ tes_blocks_t tes_hopper_targets(const tes_core_t* core, const tes_instr_t* in);
 
 // Counts arrivals and delivered bytes, or expected ones if negative, and ends the phase if it is
 // due.
-void tes_hopper_update_barrier(const tes_view_t* barrier, int arrivals, int64_t bytes);
+void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int arrivals,
+                               int64_t bytes);
 
 // Called before each instruction, to catch those that touch the registers of a wgmma in flight.
 tes_flow_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in);

@@ -1,5 +1,5 @@
 // Hopper's accesses to boxes of global arrays, by TMA or from registers. A box may stick out of its
-// array: such elements read as zero and are not written.
+// array, or pass the ends that it is given: such elements read as zero and are not written.
 
 #include "src/machine/decode.h"
 #include "src/machine/ops/ops.h"
@@ -7,7 +7,8 @@
 #include "src/machine/record.h"
 #include "src/machine/transfer.h"
 
-// The array is the first operand and its indices are the last; `detail` is the box's shape.
+// The array is the first operand and its indices are the last. `detail` is the box's shape, and
+// `immediate` says whether ends come before the indices.
 static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in) {
   const tes_shape_t* array = &in->args[0].type->shape;
   const tes_shape_t* tile =
@@ -16,7 +17,8 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in) {
   box->dtype = array->dtype;
   box->rank = tes_decode_ints(d, "box", box->dims);
   int leading = (int)strcspn(in->opcode->signature, "c");
-  if (box->rank != array->rank || in->arg_count != leading + array->rank ||
+  in->immediate = tes_decode_flag(d, "has_ends");
+  if (box->rank != array->rank || in->arg_count != leading + (1 + in->immediate) * array->rank ||
       !tes_shape_is_valid(box) || !tes_shape_is_valid(tile) || tile->dtype != array->dtype ||
       tes_shape_elements(box) != tes_shape_elements(tile)) {
     return tes_decode_refuse(d, "its box and indices do not fit %s and %s",
@@ -38,7 +40,9 @@ static bool clip(tes_core_t* core, const tes_instr_t* in, tes_view_t* tile, tes_
   for (int d = 0; d < tile->rank; d++) {
     int64_t start = tes_scalar(core, &indices[d]);
     int64_t low = TES_MAX(start, 0);
-    int64_t size = TES_MAX(TES_MIN(start + tile->dims[d].size, out_array->dims[d].size) - low, 0);
+    int64_t end = TES_MIN(start + tile->dims[d].size, out_array->dims[d].size);
+    if (in->immediate) end = TES_MIN(end, tes_scalar(core, &indices[d - tile->rank]));
+    int64_t size = TES_MAX(end - low, 0);
     tes_view_narrow(out_array, d, low, size);
     tes_view_narrow(tile, d, low - start, size);
   }
@@ -69,7 +73,7 @@ static void deliver(tes_core_t* core, const tes_instr_t* in, const tes_core_t* b
   tile->memory = shared.memory;
   if (tes_view_elements(tile) < tes_view_elements(&shared)) tes_transfer_fill(core, in, &shared, 0);
   tes_transfer_copy(core, in, array, tile);
-  tes_hopper_update_barrier(&barrier, 0, tes_view_bytes(&shared));
+  tes_hopper_update_barrier(core, &barrier, 0, tes_view_bytes(&shared));
   if (!core->machine->events) return;
   tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(&shared)};
   event.semaphore = tes_record_semaphore(core, &barrier);
@@ -172,7 +176,7 @@ const tes_opcode_t tes_tma_ops[] = {
     {"hopper.tma_store", "wrc*:", "box", run_tma_store, .decode = decode_box},
     {"hopper.tma_store_wait", ":", "pending read_only", run_store_wait, .decode = decode_store_wait,
      .has_effect = true},
-    {"hopper.load_box", "rc*:v", "box", run_load_box, .decode = decode_box},
-    {"hopper.store_box", "wvc*:", "box", run_store_box, .decode = decode_box},
+    {"hopper.load_box", "rc*:v", "box has_ends", run_load_box, .decode = decode_box},
+    {"hopper.store_box", "wvc*:", "box has_ends", run_store_box, .decode = decode_box},
     {0},
 };
