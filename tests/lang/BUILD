@@ -36,6 +36,11 @@ jax_test(
 )
 
 jax_test(
+    name = "undefined_test",
+    srcs = ["undefined_test.py"],
+)
+
+jax_test(
     name = "manual_test",
     srcs = ["manual_test.py"],
     data = ["//docs:language.md"],

@@ -4,6 +4,7 @@
 #include "src/machine/ops/undefined.h"
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
 #include "src/machine/ops/elementwise.h"
 #include "src/machine/record.h"
 
@@ -22,42 +23,65 @@ static bool is_harmless(const screen_t* screen, int32_t right) {
 
 // --- Running -------------------------------------------------------------------------------------
 
-static bool has_element(const tes_core_t* core, const tes_operand_t* operand, int i) {
-  const tes_word_t* poison = operand->computed ? tes_poison_words(core, operand) : NULL;
-  return operand->computed && (!poison || !poison[i].u);
+// The screen's operands: the op's right one; the same again, or the scalar that it is a broadcast
+// of; and for a signed division the op's left one.
+enum { RIGHT, JUDGED, LEFT };
+
+// False if the machine does not have the element.
+static bool read_element(const tes_core_t* core, const tes_operand_t* operand, int i,
+                         int32_t* out_value) {
+  if (!operand->computed) return false;
+  if (operand->count == 1) i = 0;
+  const tes_word_t* poison = tes_poison_words(core, operand);
+  *out_value = tes_words(core, operand)[i].i;
+  return !poison || !poison[i].u;
 }
 
-// The screen's operands are the op's right one and, for a signed division, its left one.
+static int32_t lowest(const screen_t* screen) {
+  return (int32_t)-(INT64_C(1) << (screen->bits - 1));
+}
+
 static bool is_undefined(const tes_core_t* core, const tes_instr_t* in, int i) {
   const screen_t* screen = in->detail;
-  int32_t right = tes_words(core, &in->args[0])[i].i;
-  if (is_harmless(screen, right) || !has_element(core, &in->args[0], i)) return false;
+  int32_t right;
+  int32_t left;
+  if (!read_element(core, &in->args[JUDGED], i, &right) || is_harmless(screen, right)) return false;
   if (screen->kind != TES_SIGNED_DIVISION || right == 0) return true;
-  return has_element(core, &in->args[1], i) &&
-         tes_words(core, &in->args[1])[i].i == -(INT64_C(1) << (screen->bits - 1));
+  return read_element(core, &in->args[LEFT], i, &left) && left == lowest(screen);
+}
+
+// The element's index, or the number of elements.
+static int find_undefined(const tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* judged = &in->args[JUDGED];
+  int count = judged->computed ? judged->count : 0;
+  int harmless = 0;
+  while (harmless < count && is_harmless(in->detail, tes_words(core, judged)[harmless].i)) harmless++;
+  int i = harmless < count ? harmless : in->out.count;
+  while (i < in->out.count && !is_undefined(core, in, i)) i++;
+  return i;
 }
 
 static const char* describe(const tes_core_t* core, const tes_instr_t* in, int i) {
   const screen_t* screen = in->detail;
   tes_arena_t* arena = core->machine->arena;
-  int32_t right = tes_words(core, &in->args[0])[i].i;
+  int32_t right = 0;
+  read_element(core, &in->args[JUDGED], i, &right);
   if (screen->kind == TES_SHIFT) {
     return tes_format(arena, "this shifts by %d, but %d bits shift by 0 to %d", right, screen->bits,
                       screen->bits - 1);
   }
   if (right == 0) return "this divides by zero";
   return tes_format(arena, "this divides %d by -1, and the quotient does not fit in %d bits",
-                    tes_words(core, &in->args[1])[i].i, screen->bits);
+                    lowest(screen), screen->bits);
 }
 
 static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
-  const tes_operand_t* right = &in->args[0];
+  const tes_operand_t* right = &in->args[RIGHT];
   int count = right->count;
   if (in->out.computed) {
     memcpy(tes_words(core, &in->out), tes_words(core, right), sizeof(tes_word_t) * count);
   }
-  int first = right->computed ? 0 : count;
-  while (first < count && !is_undefined(core, in, first)) first++;
+  int first = find_undefined(core, in);
   core->machine->saw_poison |= first < count;
   if (!in->tracked) return TES_FLOW_GO;
   const tes_word_t* inherited = tes_poison_words(core, right);
@@ -80,11 +104,15 @@ static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
 
 // --- Decoding ------------------------------------------------------------------------------------
 
+static MlirValue without_broadcast(MlirValue value) {
+  MlirOperation op = tes_value_definition(value);
+  if (!tes_op_is(op, "vector.broadcast")) return value;
+  MlirValue source = mlirOperationGetOperand(op, 0);
+  return mlirTypeIsAVector(mlirValueGetType(source)) ? value : source;
+}
+
 static bool is_harmless_constant(const screen_t* screen, MlirValue value) {
   MlirOperation op = tes_value_definition(value);
-  if (tes_op_is(op, "vector.broadcast")) {
-    return is_harmless_constant(screen, mlirOperationGetOperand(op, 0));
-  }
   if (!tes_op_is(op, "arith.constant")) return false;
   MlirAttribute constant = tes_op_attribute(op, "value");
   if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant)) {
@@ -141,16 +169,17 @@ tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
   // An op that was widened for a TPU keeps the width that it was written with.
   screen_t screen = {in->opcode->variant, (int)tes_decode_int(d, "tes.bits", in->immediate)};
   if (screen.bits < 1 || screen.bits > 32) return tes_decode_refuse(d, "it has 1 to 32 bits");
-  MlirValue right = mlirOperationGetOperand(d->op, 1);
+  MlirValue right = without_broadcast(mlirOperationGetOperand(d->op, 1));
   if (is_harmless_constant(&screen, right)) return TES_OK;
 
   int budget = MAX_OPS_SEARCHED;
   bool is_traced = is_reached_for_free(d->op);
-  tes_operand_t args[] = {in->args[1], in->args[0]};
-  if (is_traced && needs_no_memory(right, &budget)) args[0].role = TES_ROLE_CONTROL;
-  tes_operand_t screened = tes_decode_temporary(d, args[0].type);
+  tes_role_t role = is_traced && needs_no_memory(right, &budget) ? TES_ROLE_CONTROL : TES_ROLE_DATA;
+  tes_operand_t args[] = {[RIGHT] = in->args[1], [LEFT] = in->args[0]};
+  TES_TRY(tes_decode_use(d, right, role, &args[JUDGED]));
+  tes_operand_t screened = tes_decode_temporary(d, args[RIGHT].type);
   int index = tes_decode_emit(d, is_traced ? &always : &if_needed, &screened, args,
-                              screen.kind == TES_SIGNED_DIVISION ? 2 : 1);
+                              screen.kind == TES_SIGNED_DIVISION ? LEFT + 1 : LEFT);
   d->code->instrs.items[index].detail = tes_arena_copy(d->arena, &screen, sizeof screen);
   in->args[1].reg = screened.reg;
   return TES_OK;
