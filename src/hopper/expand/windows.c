@@ -59,7 +59,21 @@ static MlirOperation outermost_loop(const body_t* body, MlirOperation op) {
   return loop;
 }
 
+// An inout window is read in and written back even if the body leaves it alone.
+static void add_round_trips(body_t* body) {
+  for (int w = 0; w < body->pipeline->window_count; w++) {
+    const tes_window_t* window = &body->pipeline->windows[w];
+    if (!window->is_input || !window->is_output) continue;
+    TES_PUSH(body->ir->arena, &body->accesses,
+             (access_t){.op = body->pipeline->op,
+                        .reference = window->buffer,
+                        .array = tes_hopper_view_root(window->reference),
+                        .window = w});
+  }
+}
+
 static tes_status_t find_accesses(body_t* body) {
+  add_round_trips(body);
   tes_ops_t ops = tes_op_collect(body->ir, body->pipeline->op, NULL);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];

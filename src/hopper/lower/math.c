@@ -120,15 +120,29 @@ static MlirValue is_fractional(tes_llvm_t* ll, MlirValue x) {
   return tes_llvm_compare(ll, ORDERED_NOT_EQUAL, x, apply(ll, "llvm.intr.floor", x));
 }
 
-// A negative base gives NaN unless the exponent is whole, and then the sign of its parity.
+static MlirValue both(tes_llvm_t* ll, MlirValue x, MlirValue y) {
+  return tes_llvm_binary(ll, "llvm.and", x, y);
+}
+
+// As C's pow. A finite negative base gives NaN unless the exponent is whole, and an odd exponent
+// keeps the base's sign.
 static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
-  MlirValue logarithm = unit(ll, "lg2.approx", apply(ll, "llvm.intr.fabs", x[0]));
-  MlirValue size = unit(ll, "ex2.approx.ftz", times(ll, x[1], logarithm));
-  MlirValue is_odd = is_fractional(ll, scaled(ll, x[1], 0.5));
-  MlirValue of_negative = tes_llvm_select(ll, is_odd, apply(ll, "llvm.fneg", size), size);
-  of_negative = tes_llvm_select(ll, is_fractional(ll, x[1]), tes_llvm_f32(ll, NAN), of_negative);
-  MlirValue power = tes_llvm_select(ll, test(ll, x[0], ORDERED_LESS, 0), of_negative, size);
-  return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), tes_llvm_f32(ll, 1), power);
+  MlirValue one = tes_llvm_f32(ll, 1);
+  MlirValue base = apply(ll, "llvm.intr.fabs", x[0]);
+  MlirValue size = unit(ll, "ex2.approx.ftz", times(ll, x[1], unit(ll, "lg2.approx", base)));
+  MlirValue is_infinite = test(ll, apply(ll, "llvm.intr.fabs", x[1]), ORDERED_EQUAL, INFINITY);
+  size = tes_llvm_select(ll, both(ll, is_infinite, test(ll, base, ORDERED_EQUAL, 1)), one, size);
+  MlirValue is_whole =
+      tes_llvm_compare(ll, ORDERED_EQUAL, x[1], apply(ll, "llvm.intr.floor", x[1]));
+  MlirValue is_odd = both(ll, is_whole, is_fractional(ll, scaled(ll, x[1], 0.5)));
+  MlirValue power =
+      tes_llvm_select(ll, is_odd, tes_llvm_binary(ll, "llvm.intr.copysign", size, x[0]), size);
+  MlirValue is_negative =
+      both(ll, test(ll, x[0], ORDERED_LESS, 0), test(ll, base, ORDERED_LESS, INFINITY));
+  power = tes_llvm_select(ll, both(ll, is_negative, is_fractional(ll, x[1])),
+                          tes_llvm_f32(ll, NAN), power);
+  power = tes_llvm_select(ll, test(ll, x[0], ORDERED_EQUAL, 1), one, power);
+  return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), one, power);
 }
 
 MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands) {

@@ -53,7 +53,7 @@ static tes_term_t emit_extremum(tes_emitter_t* e, tes_arguments_t* a) {
   if (!are_constants(a)) return tes_emit_elementwise(e, a->builtin->name, &extremum->ops, x, y);
   tes_term_t picks_left = tes_emit_binary(e, extremum->picks_left, x, y);
   if (tes_term_failed(picks_left)) return picks_left;
-  tes_term_t picked = picks_left.integer ? x : y;
+  tes_term_t picked = picks_left.integer || isnan(tes_term_real(x)) ? x : y;
   return x.kind == y.kind ? picked : tes_term_float(tes_term_real(picked));
 }
 
@@ -70,7 +70,7 @@ static tes_term_t emit_abs(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t x = tes_emit_read(e, a->values[0], "'x' of abs");
   if (tes_term_failed(x)) return x;
   if (x.kind != TES_TERM_VALUE) {
-    return tes_term_real(x) < 0 ? tes_emit_unary(e, TES_TOKEN_MINUS, x) : x;
+    return signbit(tes_term_real(x)) ? tes_emit_unary(e, TES_TOKEN_MINUS, x) : x;
   }
   const char* op = tes_op_names_pick(&op_names, x.shape.dtype);
   return op ? tes_emit_op(e, x.shape, (tes_op_t){op, .operands = TES_VALUES(x.value)}) : x;
