@@ -28,7 +28,10 @@ _EXAMPLES = [
         "errors_test",
         "explicit_test",
         "faults_test",
+        "portable_test",
         "products_test",
+        "registers_test",
+        "scope_test",
         "tiles_test",
     ]
 ]
