@@ -57,6 +57,8 @@ def test_decides_control(tmp_path, target, expression, wrong, right):
     ("value", "verdict"),
     [
         ("tile / i", "bounds"),
+        ("i32(u8(5) / u8(0))", "bounds"),
+        ("i32(i8(1) << i8(8))", "bounds"),
         ("tile / (i + 1)", "ok"),
         ("tile << (i * 16)", "bounds"),
         ("tile << (i * 15)", "ok"),
@@ -69,6 +71,20 @@ def test_decides_control(tmp_path, target, expression, wrong, right):
 )
 def test_reaches_an_output_whatever_the_inputs(tmp_path, target, value, verdict):
     assert verdict_of(tmp_path, target, f"y[i * 32 +: 32] = {value}") == verdict
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "var d = FIRST, v = tile; for j in 3 { v += tile / d; d -= 1 }; y[i * 32 +: 32] = v",
+        "var d = 1; if i == 2 { for j in i { d = FIRST - 1 - j } }; y[i * 32 +: 32] = tile % d",
+        "pipeline j in 1, m in 3 (w = x, out o = y[i * 32 +: 32]) { o[...] = w / (FIRST - m) }",
+        "var v = tile; for j in a { v /= FIRST - j; y[i * 32 +: 32] = v }",
+    ],
+)
+@pytest.mark.parametrize(("first", "verdict"), [(2, "bounds"), (3, "ok")])
+def test_a_divisor_that_is_counted(tmp_path, target, statement, first, verdict):
+    assert verdict_of(tmp_path, target, statement.replace("FIRST", str(first)), 3, 1) == verdict
 
 
 def test_a_division_under_a_branch_on_data_asks_for_no_more_inputs(tmp_path, target):

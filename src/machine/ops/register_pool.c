@@ -83,7 +83,7 @@ typedef struct {
 typedef struct {
   requests_t waiting;
   int spare;
-  int asked;       // by those that are waiting
+  int asked;        // by those that are waiting
   int to_be_asked;  // by those and all that come later
 } balance_t;
 
@@ -148,11 +148,11 @@ static void report_deadlock(const search_t* s, tes_core_t* leader, requests_t gr
   const member_t* member = &s->pool->members[starved];
   if (!tes_fault_is_first(machine, member->in, TES_VERDICT_DEADLOCK, NULL)) return;
   tes_fault_t fault = {.kind = TES_VERDICT_DEADLOCK, .lane = leader[starved].lane};
-  fault.text = tes_format(machine->arena,
-                          "%sthis may wait for ever for %d more registers a thread: the block has "
-                          "%d to spare, and its waiting warpgroups ask for %d",
-                          machine->events ? "" : "deadlock: ", member->change, balance.spare,
-                          balance.asked);
+  fault.text =
+      tes_format(machine->arena,
+                 "%sthis may wait for ever for %d more registers a thread: the block has "
+                 "%d to spare, and its waiting warpgroups ask for %d",
+                 machine->events ? "" : "deadlock: ", member->change, balance.spare, balance.asked);
   fault.use_text = "these registers are given up only after a warpgroup that waits has gone on";
   const tes_loc_t* giver = NULL;
   for (int i = block * s->code->warpgroups; i < (block + 1) * s->code->warpgroups; i++) {

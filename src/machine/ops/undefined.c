@@ -8,7 +8,7 @@
 #include "src/machine/ops/elementwise.h"
 #include "src/machine/record.h"
 
-enum { MAX_OPS_SEARCHED = 256 };  // for one operand
+enum { MAX_VALUES_SEARCHED = 256, FOR_BOUNDS = 3 };
 
 typedef struct {
   tes_partial_op_t kind;
@@ -54,9 +54,10 @@ static bool is_undefined(const tes_core_t* core, const tes_instr_t* in, int i) {
 static int find_undefined(const tes_core_t* core, const tes_instr_t* in) {
   const tes_operand_t* judged = &in->args[JUDGED];
   int count = judged->computed ? judged->count : 0;
-  int harmless = 0;
-  while (harmless < count && is_harmless(in->detail, tes_words(core, judged)[harmless].i)) harmless++;
-  int i = harmless < count ? harmless : in->out.count;
+  const tes_word_t* values = count ? tes_words(core, judged) : NULL;
+  int i = 0;
+  while (i < count && is_harmless(in->detail, values[i].i)) i++;
+  if (i == count) return in->out.count;
   while (i < in->out.count && !is_undefined(core, in, i)) i++;
   return i;
 }
@@ -124,8 +125,8 @@ static bool is_harmless_constant(const screen_t* screen, MlirValue value) {
 
 static bool only_computes(MlirOperation op) {
   static const char* const prefixes[] = {
-      "arith.",   "math.",       "vector.broadcast", "vector.shape_cast", "tpu.assume_multiple",
-      "tes.iota", "tpu.iota",    "tpu.device_id",    "hopper.block_id",   "hopper.warpgroup_id",
+      "arith.",     "math.",    "vector.broadcast", "vector.shape_cast", "tpu.assume_multiple",
+      "tes.iota",   "tpu.iota", "tpu.device_id",    "hopper.block_id",   "hopper.warpgroup_id",
       "tes.core_id"};
   for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
     if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
@@ -133,31 +134,72 @@ static bool only_computes(MlirOperation op) {
   return false;
 }
 
-// Whether it is made of constants, loop counters and the core's own numbers.
-static bool needs_no_memory(MlirValue value, int* budget) {
-  if (mlirValueIsABlockArgument(value)) {
-    return mlirBlockArgumentGetArgNumber(value) == 0 &&
-           tes_op_is(mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value)), "scf.for");
+// A search for a value's sources, which meets each once, so that a loop's cycle counts as free.
+typedef struct {
+  tes_arena_t* arena;
+  tes_map_t seen;
+} search_t;
+
+static bool needs_no_memory(search_t* s, MlirValue value);
+
+// Of the operands that decide what a loop or a branch runs, or of all of another op's.
+static bool operands_need_no_memory(search_t* s, MlirOperation op) {
+  intptr_t count = tes_op_is(op, "scf.for") ? FOR_BOUNDS : mlirOperationGetNumOperands(op);
+  for (intptr_t i = 0; i < count; i++) {
+    if (!needs_no_memory(s, mlirOperationGetOperand(op, i))) return false;
   }
-  MlirOperation op = tes_value_definition(value);
-  bool is_free = --*budget > 0 && only_computes(op);
-  for (intptr_t i = 0; is_free && i < mlirOperationGetNumOperands(op); i++) {
-    is_free = needs_no_memory(mlirOperationGetOperand(op, i), budget);
-  }
-  return is_free;
+  return true;
 }
 
-// Whether a trace can come to the op without reading more than it does anyway. A loop or a branch
-// that has no result is there for its effects, so a trace follows it.
-static bool is_reached_for_free(MlirOperation op) {
-  int budget = MAX_OPS_SEARCHED;
-  for (op = mlirOperationGetParentOperation(op); mlirOperationGetNumResults(op) > 0;
-       op = mlirOperationGetParentOperation(op)) {
-    if (tes_op_is(op, "scf.while")) return false;
-    intptr_t deciding = tes_op_is(op, "scf.for") ? 3 : mlirOperationGetNumOperands(op);
-    for (intptr_t i = 0; i < deciding; i++) {
-      if (!needs_no_memory(mlirOperationGetOperand(op, i), &budget)) return false;
+// Of what a loop carries, or a branch gives, in one position.
+static bool yields_need_no_memory(search_t* s, MlirOperation op, intptr_t position) {
+  for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
+    MlirOperation yield = tes_block_last_op(tes_op_block(op, r));
+    if (!needs_no_memory(s, mlirOperationGetOperand(yield, position))) return false;
+  }
+  return !tes_op_is(op, "scf.for") ||
+         needs_no_memory(s, mlirOperationGetOperand(op, FOR_BOUNDS + position));
+}
+
+// Whether it is made of constants, loop counters and the core's own numbers.
+static bool needs_no_memory(search_t* s, MlirValue value) {
+  if (tes_map_get_by_address(&s->seen, value.ptr)) return true;
+  if (s->seen.count == MAX_VALUES_SEARCHED) return false;
+  tes_map_put_by_address(s->arena, &s->seen, value.ptr, s);
+  if (mlirValueIsABlockArgument(value)) {
+    MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
+    intptr_t number = mlirBlockArgumentGetArgNumber(value);
+    return tes_op_is(loop, "scf.for") && (!number || yields_need_no_memory(s, loop, number - 1));
+  }
+  MlirOperation op = tes_value_definition(value);
+  if (!tes_op_is(op, "scf.for") && !tes_op_is(op, "scf.if")) {
+    return only_computes(op) && operands_need_no_memory(s, op);
+  }
+  return operands_need_no_memory(s, op) &&
+         yields_need_no_memory(s, op, mlirOpResultGetResultNumber(value));
+}
+
+static bool holds_write(MlirOperation op) {
+  static const char* const writes[] = {"store", "store_box", "enqueue_dma"};
+  for (size_t i = 0; i < TES_COUNT(writes); i++) {
+    if (tes_ends_with(tes_op_name(op), writes[i])) return true;
+  }
+  for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
+    if (mlirBlockIsNull(tes_op_block(op, r))) continue;
+    TES_FOR_EACH_OP(inner, tes_op_block(op, r)) {
+      if (holds_write(inner)) return true;
     }
+  }
+  return false;
+}
+
+// Whether a trace can come to the op without reading more than it does anyway. It follows a loop
+// or a branch that is there for its effects, as one is that has no result or holds a write.
+static bool is_reached_for_free(const tes_decoder_t* d) {
+  search_t s = {.arena = d->arena};
+  for (MlirOperation op = mlirOperationGetParentOperation(d->op);
+       mlirOperationGetNumResults(op) > 0; op = mlirOperationGetParentOperation(op)) {
+    if (tes_op_is(op, "scf.while") || !operands_need_no_memory(&s, op)) return holds_write(op);
   }
   return true;
 }
@@ -172,9 +214,9 @@ tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
   MlirValue right = without_broadcast(mlirOperationGetOperand(d->op, 1));
   if (is_harmless_constant(&screen, right)) return TES_OK;
 
-  int budget = MAX_OPS_SEARCHED;
-  bool is_traced = is_reached_for_free(d->op);
-  tes_role_t role = is_traced && needs_no_memory(right, &budget) ? TES_ROLE_CONTROL : TES_ROLE_DATA;
+  search_t search = {.arena = d->arena};
+  bool is_traced = is_reached_for_free(d);
+  tes_role_t role = is_traced && needs_no_memory(&search, right) ? TES_ROLE_CONTROL : TES_ROLE_DATA;
   tes_operand_t args[] = {[RIGHT] = in->args[1], [LEFT] = in->args[0]};
   TES_TRY(tes_decode_use(d, right, role, &args[JUDGED]));
   tes_operand_t screened = tes_decode_temporary(d, args[RIGHT].type);
