@@ -7,10 +7,10 @@
 #include "src/hopper/ptxas.h"
 
 static tes_hopper_pass_t* const passes[] = {
-    tes_hopper_normalize,     tes_hopper_open_pipelines, tes_hopper_make_boxes, tes_hopper_choose_scope,
-    tes_hopper_make_products, tes_hopper_split_rows,     tes_hopper_stage_operands,
-    tes_hopper_stage_results, tes_hopper_pair_blocks,    tes_hopper_assign_tiles,
-    tes_hopper_make_roles, tes_hopper_mark_register_changes,
+    tes_hopper_normalize,      tes_hopper_open_pipelines, tes_hopper_make_boxes,
+    tes_hopper_choose_scope,   tes_hopper_make_products,  tes_hopper_split_rows,
+    tes_hopper_stage_operands, tes_hopper_stage_results,  tes_hopper_pair_blocks,
+    tes_hopper_assign_tiles,   tes_hopper_make_roles,     tes_hopper_mark_register_changes,
 };
 
 tes_status_t tes_hopper_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {

@@ -119,11 +119,11 @@ typedef struct {
   " xor.b32 %r1, %r1, 128; ld.shared.b32 %r0, [%r1];"
 
 // Block 0 stores to global memory and arrives in block 1, which waits and then does `access`.
-#define HAND_OVER(arrive, wait, access)                                                          \
-  "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [%s], 1;" CLUSTER_SYNC                  \
-  "mov.u32 %r1, %cluster_ctarank; setp.eq.u32 %p1, %r1, 1; @%p1 bra taker;"                      \
-  "st.global.b32 [%o+512], 7; bar.warp.sync -1; mapa.shared::cluster.u32 %r2, %s, 1;" arrive     \
-  ".shared::cluster.b64 _, [%r2]; bra done; taker: mbarrier.try_wait.parity" wait                \
+#define HAND_OVER(arrive, wait, access)                                                      \
+  "setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [%s], 1;" CLUSTER_SYNC              \
+  "mov.u32 %r1, %cluster_ctarank; setp.eq.u32 %p1, %r1, 1; @%p1 bra taker;"                  \
+  "st.global.b32 [%o+512], 7; bar.warp.sync -1; mapa.shared::cluster.u32 %r2, %s, 1;" arrive \
+  ".shared::cluster.b64 _, [%r2]; bra done; taker: mbarrier.try_wait.parity" wait            \
   ".shared.b64 %p2, [%s], 0; @!%p2 bra taker;" access "; done:" CLUSTER_SYNC
 #define NARROW_ARRIVE "@%p0 mbarrier.arrive"
 #define WIDE_ARRIVE NARROW_ARRIVE ".release.cluster"
@@ -131,16 +131,18 @@ typedef struct {
 #define FENCE "fence.acq_rel.cluster;"
 #define TAKE "ld.global.b32 %r0, [%o+512]"
 // Each warp reads `bytes` bytes of one chunk, each at a time of its own.
-#define MANY_READS(bytes)                                                                \
-  "mov.u32 %r1, 0; again: add.u32 %r2, %s, %r1; ld.shared.u8 %r3, [%r2]; bar.sync 0;"    \
+#define MANY_READS(bytes)                                                             \
+  "mov.u32 %r1, 0; again: add.u32 %r2, %s, %r1; ld.shared.u8 %r3, [%r2]; bar.sync 0;" \
   "add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, " #bytes "; @%p0 bra again;"
-// The last warp but one reads a byte after all the others have read theirs, and races with the last.
-#define LATE_RACE                                                                        \
-  MANY_READS(15) "shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 11; @%p0 bra last;"          \
-  "setp.eq.u32 %p0, %r1, 10; @%p0 ld.shared.u8 %r3, [%s+15]; bra done;"                  \
+// The last warp but one reads a byte after all the others have read theirs, and races with the
+// last.
+#define LATE_RACE                                                       \
+  MANY_READS(15)                                                        \
+  "shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 11; @%p0 bra last;"        \
+  "setp.eq.u32 %p0, %r1, 10; @%p0 ld.shared.u8 %r3, [%s+15]; bra done;" \
   "last: nanosleep.u32 0; ld.shared.u8 %r3, [%s]; st.shared.u8 [%s+15], 1; done:"
-#define READ_FIRST_BLOCK(bytes) \
-  "mapa.shared::cluster.u32 %r4, %s, 0; mov.u32 %r1, 0;" CLUSTER_SYNC \
+#define READ_FIRST_BLOCK(bytes)                                                 \
+  "mapa.shared::cluster.u32 %r4, %s, 0; mov.u32 %r1, 0;" CLUSTER_SYNC           \
   "again: add.u32 %r2, %r4, %r1; ld.shared::cluster.u8 %r3, [%r2]; bar.sync 0;" \
   "add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, " #bytes "; @%p0 bra again;" CLUSTER_SYNC
 
@@ -168,9 +170,18 @@ static const body_t bodies[] = {
     {"cluster_fences", HAND_OVER(FENCE NARROW_ARRIVE, "", FENCE TAKE), {.blocks = 2}, ""},
     {"narrow_arrive", HAND_OVER(NARROW_ARRIVE, WIDE_WAIT, TAKE), {.blocks = 2}, "missing scope"},
     {"narrow_wait", HAND_OVER(WIDE_ARRIVE, "", TAKE), {.blocks = 2}, "missing scope"},
-    {"relaxed_arrive", HAND_OVER(NARROW_ARRIVE ".relaxed.cluster", WIDE_WAIT, TAKE), {.blocks = 2}, "missing scope"},
-    {"narrow_overwrite", HAND_OVER(NARROW_ARRIVE, "", "st.global.b32 [%o+512], 8"), {.blocks = 2}, "missing scope"},
-    {"narrow_with_no_data", HAND_OVER(NARROW_ARRIVE, "", "ld.global.b32 %r0, [%o+1024]"), {.blocks = 2}, ""},
+    {"relaxed_arrive",
+     HAND_OVER(NARROW_ARRIVE ".relaxed.cluster", WIDE_WAIT, TAKE),
+     {.blocks = 2},
+     "missing scope"},
+    {"narrow_overwrite",
+     HAND_OVER(NARROW_ARRIVE, "", "st.global.b32 [%o+512], 8"),
+     {.blocks = 2},
+     "missing scope"},
+    {"narrow_with_no_data",
+     HAND_OVER(NARROW_ARRIVE, "", "ld.global.b32 %r0, [%o+1024]"),
+     {.blocks = 2},
+     ""},
     {"many_readers", READ_FIRST_BLOCK(16), {.threads = 256, .blocks = 2}, ""},
     {"too_many_readers", READ_FIRST_BLOCK(16), {.threads = 384, .blocks = 2}, "had to forget"},
     {"race_after_many_reads", LATE_RACE, {.threads = 384}, "race"},

@@ -108,7 +108,9 @@ def infix(table, symbol, a, b):
 
 def where(mask, a, b):
     numbers = np.where(mask.numbers, a.numbers, b.numbers)
-    return value(f"where({mask.text}, {a.text}, {b.text})", a.type, numbers, a.may_fuse | b.may_fuse)
+    return value(
+        f"where({mask.text}, {a.text}, {b.text})", a.type, numbers, a.may_fuse | b.may_fuse
+    )
 
 
 def extreme(name, a, b):

@@ -120,7 +120,9 @@ class Generator:
 
     def parallel(self, scope, depth):
         index, steps = self.new_name("p"), self.dice.choice([1, 1, 2, 3])
-        text, run_body = self.block(replace(scope.add(index=(index, steps)), in_parallel=True), depth)
+        text, run_body = self.block(
+            replace(scope.add(index=(index, steps)), in_parallel=True), depth
+        )
 
         def run(memory, names):
             memory.parallel(steps, lambda step: run_body(memory, {**names, index: step}))
@@ -131,10 +133,14 @@ class Generator:
         index, steps = self.new_name("k"), self.dice.randint(1, 3)
         inner = scope.add(index=(index, steps))
         directions = self.dice.choices(["in", "out", "inout"], k=self.dice.randint(1, 3))
-        windows = [Reference(self.new_name("w"), self.tile, can_write=d != "in") for d in directions]
+        windows = [
+            Reference(self.new_name("w"), self.tile, can_write=d != "in") for d in directions
+        ]
         places = [
             self.place(
-                self.pick([r for r in scope.references if r.is_array and (r.can_write or d == "in")]),
+                self.pick(
+                    [r for r in scope.references if r.is_array and (r.can_write or d == "in")]
+                ),
                 inner.indices,
             )
             for d in directions
@@ -224,5 +230,9 @@ def generate(seed):
         outputs += f", kept: {shape}"
     body = "\n".join(lines)
     text = f"kernel k(w: {shape}, x: {shape}, u: {shape})\n -> ({outputs}) {{\n{body}\n}}\n"
-    expected = [buffers[name].astype(np.int32) for name in ("yzs" if generator.has_scratch else "yz")]
-    return Case(text, inputs, expected, [("tpu_v5p" if seed % 3 else "tpu_v6e", "machine"), *HOPPER])
+    expected = [
+        buffers[name].astype(np.int32) for name in ("yzs" if generator.has_scratch else "yz")
+    ]
+    return Case(
+        text, inputs, expected, [("tpu_v5p" if seed % 3 else "tpu_v6e", "machine"), *HOPPER]
+    )

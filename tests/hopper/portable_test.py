@@ -51,6 +51,30 @@ BODIES = {
            }""",
         np.full_like(X, -33),
     ),
+    "rows_of_a_grid_with_a_carried_sum": (
+        """var sum = zeros(f32[8, 128])
+           pipeline i in 2, j in 3 (a = y[i * 24 +: 8], out o = y[(i * 3 + j) * 8 +: 8]) {
+             sum += a
+             o[...] = sum
+           }""",
+        np.cumsum([X[:8]] * 3 + [X[24:32]] * 3, axis=0).reshape(X.shape),
+    ),
+    "split_steps_have_their_own_copies": (
+        """pipeline i in 2, j in 3 (a = y[i * 24 +: 8], out o = y[(i * 3 + j) * 8 +: 8]) split i {
+             o[...] = a + 1.0
+           }""",
+        np.concatenate([X[:8]] * 3 + [X[24:32]] * 3) + 1,
+    ),
+    "one_row": (
+        "pipeline i in 3 (row = y[0], out o = y[i * 8 +: 8]) { o[...] = row + 1.0 }",
+        changed((np.s_[:24], X[0] + 1)),
+    ),
+    "no_steps": (
+        """parallel b in 1 {
+             pipeline i in b (inout o = y[0 +: 8]) { o[...] = 1.0; y[0 +: 8] = 2.0 }
+           }""",
+        X,
+    ),
     "window_ends_with_its_slice": (
         """let middle = y[8 : 32]
            pipeline i in 2 (inout o = middle[i * 16 +: 16]) { o[...] = o + 100.0 }""",
@@ -144,6 +168,48 @@ def test_a_window_is_not_copied_without_need(tmp_path, body):
     """A copy of one of these would not fit in shared memory."""
     text = f"kernel k(x: f32[1024, 256]) -> (y: f32[1024, 256] aliases x) {{ {body} }}"
     kernels.compile_kernel(kernels.write(tmp_path, text), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "table", "verdict"), [(128, [1, 0], "ok"), (128, [1, 1], "bounds"), (64, [1, 1], "ok")]
+)
+def test_a_window_that_follows_a_table(tmp_path, rows, table, verdict):
+    text = f"""kernel k(n: i32[2], x: f32[256, 256]) -> (y: f32[256, 256] aliases x) {{
+      pipeline i in 2 (a = x[n[i] * {rows} +: {rows}], out o = y[n[i] * {rows} +: {rows}]) {{
+        o[...] = a + 1.0
+      }}
+    }}"""
+    source, x = kernels.write(tmp_path, text), kernels.integers((256, 256), np.float32)
+    inputs = [np.int32(table), x]
+    report = cli.verify(source, *cli.input_flags(tmp_path, inputs), target="gpu_h100")
+    assert report["verdict"] == verdict
+    if verdict == "ok":
+        kernels.check(
+            source, tmp_path, inputs, [x + np.isin(np.indices(x.shape)[0] // rows, table)]
+        )
+
+
+def test_a_copied_window_feeds_a_product(tmp_path):
+    text = """kernel k(x: bf16[192, 64]) -> (y: bf16[192, 64] aliases x) {
+      pipeline i in 3 (w = y[0 +: 64], inout o = y[i * 64 +: 64]) unpipelined {
+        o[...] = bf16(dot(o, w))
+      }
+    }"""
+    x = kernels.integers((192, 64), kernels.TYPES["bf16"], limit=1)
+    kernels.check(kernels.write(tmp_path, text), tmp_path, [x], [kernels.product(x, x[:64])])
+
+
+def test_each_warpgroup_has_its_own_copy(tmp_path):
+    text = """kernel k(x: f32[48, 128]) -> (y: f32[48, 128] aliases x) warpgroups 2 {
+      let own = warpgroup_id() * 8
+      pipeline i in 1 (old = y[0 +: 8]) {
+        sync_block()
+        y[own +: 8] = 5.0
+        y[own + 16 +: 8] = old
+      }
+    }"""
+    expected = changed((np.s_[:16], 5), (np.s_[16:32], np.tile(X[:8], (2, 1))))
+    kernels.check(kernels.write(tmp_path, text), tmp_path, [X], [expected])
 
 
 def test_scratch_of_one_step_leaves_the_steps_parallel(tmp_path):

@@ -115,8 +115,8 @@ static void create_cluster(tes_emu_cluster_t* cluster) {
   cluster->warps_per_block = (uint32_t)(volume(launch->block) + TES_EMU_LANES - 1) / TES_EMU_LANES;
   cluster->warp_count = cluster->block_count * cluster->warps_per_block;
   cluster->scoped_warps = cluster->is_strict && cluster->block_count > 1 ? cluster->warp_count : 0;
-  cluster->agent_count =
-      TES_EMU_AGENTS_PER_WARP * cluster->warp_count + TES_EMU_MAX_MBARRIERS * cluster->block_count + 2 * cluster->scoped_warps;
+  cluster->agent_count = TES_EMU_AGENTS_PER_WARP * cluster->warp_count +
+                         TES_EMU_MAX_MBARRIERS * cluster->block_count + 2 * cluster->scoped_warps;
   cluster->blocks = TES_NEW_ARRAY(arena, tes_emu_block_t, cluster->block_count);
   cluster->warps = TES_NEW_ARRAY(arena, tes_emu_warp_t, cluster->warp_count);
   for (uint32_t rank = 0; rank < cluster->block_count; rank++) create_block(cluster, rank);

@@ -25,7 +25,8 @@ typedef struct {
 } tes_emu_launch_t;
 
 // TES_INVALID if an H100 would refuse the launch, TES_FINDING for a fault, and TES_INCONCLUSIVE at
-// the step limit or if an access had to be forgotten. Working memory comes from the diagnostics' arena.
+// the step limit or if an access had to be forgotten. Working memory comes from the diagnostics'
+// arena.
 tes_status_t tes_emu_launch(tes_diag_t* diag, const tes_emu_launch_t* launch);
 
 #endif  // TESSERA_EMULATOR_CORE_LAUNCH_H_

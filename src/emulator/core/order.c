@@ -50,13 +50,15 @@ static void make_room(tes_emu_cluster_t* cluster, tes_emu_history_t* history, in
     return;
   }
   history->capacity = (uint16_t)TES_MIN(4 * history->capacity + 4, TES_EMU_HISTORY);
-  tes_emu_access_t* larger = TES_NEW_ARRAY(cluster->diag->arena, tes_emu_access_t, history->capacity);
+  tes_emu_access_t* larger =
+      TES_NEW_ARRAY(cluster->diag->arena, tes_emu_access_t, history->capacity);
   for (uint32_t i = 0; i < history->count; i++) larger[i] = history->accesses[i];
   history->accesses = larger;
 }
 
 // Drops what `access` makes redundant: all that it overwrites, and its own agent's earlier reads.
-static void remember(tes_emu_cluster_t* cluster, tes_emu_history_t* history, tes_emu_access_t access) {
+static void remember(tes_emu_cluster_t* cluster, tes_emu_history_t* history,
+                     tes_emu_access_t access) {
   uint16_t kept = 0;
   for (uint32_t i = 0; i < history->count; i++) {
     tes_emu_access_t old = history->accesses[i];

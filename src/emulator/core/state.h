@@ -154,7 +154,7 @@ typedef struct {
   tes_emu_warp_t* warps;
   tes_emu_barrier_t barrier;
   tes_emu_copies_t loads;  // oldest first
-  tes_arena_t* records;     // holds `global_accesses`, for one cluster
+  tes_arena_t* records;    // holds `global_accesses`, for one cluster
   tes_map_t global_accesses;
   int forgetting_line;  // of the first access of the launch that displaced another, or 0
   uint64_t steps;

@@ -107,8 +107,9 @@ static tes_emu_outcome_t run_arrive(tes_emu_step_t* step) {
     TES_EMU_TRY(tes_emu_find_mbarrier(step, place, &mbarrier));
     uint32_t amount = step->op->operand_count > 2 ? (uint32_t)tes_emu_in(step, 2)[lane] : 1;
     if (mbarrier != released) {
- tes_emu_release(step, &mbarrier->barrier, place.block == step->warp->block, has_cluster_scope(step));
-}
+      tes_emu_release(step, &mbarrier->barrier, place.block == step->warp->block,
+                      has_cluster_scope(step));
+    }
     released = mbarrier;
     tes_emu_element(step, 0, 0)->lane[lane] = mbarrier->barrier.phase;
     TES_EMU_TRY(
@@ -184,8 +185,8 @@ const tes_ptx_form_t tes_emu_barrier_forms[] = {
     {"mbarrier.test_wait", 1, B64, WAIT, "das", run_wait, TES_EMU_PLAIN},
     {"fence.proxy.async", 0, 0, "global shared::cta shared::cluster", "", run_proxy_fence,
      TES_EMU_PLAIN},
-    {"fence", 0, 0, "sc acq_rel acquire release mbarrier_init cta cluster gpu sys", "",
-     run_fence, TES_EMU_PLAIN},
+    {"fence", 0, 0, "sc acq_rel acquire release mbarrier_init cta cluster gpu sys", "", run_fence,
+     TES_EMU_PLAIN},
     {"membar", 0, 0, "cta gl sys", "", run_fence, TES_EMU_PLAIN},
     {0},
 };

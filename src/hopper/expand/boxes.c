@@ -133,9 +133,9 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
   boxing_t boxing = {tes_builder_before(ir, op), x->kernel->arguments[view.argument].name,
                      x->is_explicit, tes_starts_with(access->name, "hopper.tma"), view};
   TES_TRY(confine_all(&boxing, reference));
-  MlirOperation boxed =
-      tes_hopper_build_box(&boxing.b, access->boxed, &boxing.box, (tes_values_t){others.items, others.count},
-                           tes_values_types(ir, tes_op_results(ir, op)));
+  MlirOperation boxed = tes_hopper_build_box(&boxing.b, access->boxed, &boxing.box,
+                                             (tes_values_t){others.items, others.count},
+                                             tes_values_types(ir, tes_op_results(ir, op)));
   tes_hopper_set_flag(ir, boxed, "multicast", tes_hopper_flag(op, "multicast"));
   if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);
   tes_op_replace(op, tes_op_results(ir, boxed));

@@ -12,8 +12,9 @@
 
 typedef struct {
   tes_pipeline_t pipeline;
+  tes_hopper_window_plan_t* plans;
   MlirValue* copies;  // for each window; null for a view
-  // The values that are carried after the body's own, if there is a copy: whether a step has run,
+  // The values that are carried after the body's own, if a plan needs them: whether a step has run,
   // and then all the offsets of the last one.
   size_t state_count;
 } opening_t;
@@ -86,14 +87,35 @@ static void write_back(tes_builder_t* b, const opening_t* opening, const MlirVal
   }
 }
 
+static MlirValue build_is_new(tes_builder_t* b, const tes_window_t* window, const MlirValue* state,
+                              const MlirValue* offsets) {
+  MlirValue is_first = tes_build_binary(b, "arith.xori", state[0], tes_scalar_bool(b, true));
+  return tes_build_binary(b, "arith.ori", is_first, build_has_moved(b, window, state, offsets));
+}
+
+static void check_moves(tes_builder_t* b, const opening_t* opening, const MlirValue* state,
+                        const MlirValue* offsets) {
+  for (int w = 0; w < opening->pipeline.window_count; w++) {
+    const tes_window_t* window = &opening->pipeline.windows[w];
+    if (!opening->plans[w].must_move) continue;
+    const char* text = tes_format(b->ir->arena,
+                                  "on Hopper the window '%s' is too large to copy, and its array "
+                                  "changes, so it must move in every step",
+                                  window->name);
+    MlirValue is_new = build_is_new(b, window, state, offsets);
+    tes_build(b,
+              (tes_op_t){.name = "cf.assert",
+                         .operands = TES_VALUES(is_new),
+                         .attributes = TES_ATTRIBUTES({"msg", tes_string_attribute(b->ir, text)})});
+  }
+}
+
 static void read_in(tes_builder_t* b, const opening_t* opening, const MlirValue* state,
                     const MlirValue* offsets) {
   for (int w = 0; w < opening->pipeline.window_count; w++) {
     const tes_window_t* window = &opening->pipeline.windows[w];
     if (mlirValueIsNull(opening->copies[w]) || !window->is_input) continue;
-    MlirValue is_first = tes_build_binary(b, "arith.xori", state[0], tes_scalar_bool(b, true));
-    MlirValue has_moved = build_has_moved(b, window, state, offsets);
-    tes_builder_t then = tes_build_when(b, tes_build_binary(b, "arith.ori", is_first, has_moved));
+    tes_builder_t then = tes_build_when(b, build_is_new(b, window, state, offsets));
     build_copy(&then, build_window(&then, &opening->pipeline, window, offsets), opening->copies[w]);
   }
 }
@@ -121,12 +143,15 @@ static tes_status_t allocate_copy(tes_hopper_expansion_t* x, tes_builder_t* b, M
 static tes_status_t allocate_copies(tes_hopper_expansion_t* x, tes_builder_t* b,
                                     opening_t* opening) {
   const tes_pipeline_t* pipeline = &opening->pipeline;
-  bool* is_copied = TES_NEW_ARRAY(x->ir->arena, bool, pipeline->window_count);
-  TES_TRY(tes_hopper_find_copied_windows(x->ir, pipeline, is_copied));
+  opening->plans = TES_NEW_ARRAY(x->ir->arena, tes_hopper_window_plan_t, pipeline->window_count);
+  TES_TRY(tes_hopper_plan_windows(x->ir, pipeline, opening->plans));
   opening->copies = TES_NEW_ARRAY(x->ir->arena, MlirValue, pipeline->window_count);
   for (int w = 0; w < pipeline->window_count; w++) {
-    if (!is_copied[w]) continue;
-    TES_TRY(allocate_copy(x, b, pipeline->op, &pipeline->windows[w], &opening->copies[w]));
+    if (opening->plans[w].is_copied) {
+      TES_TRY(allocate_copy(x, b, pipeline->op, &pipeline->windows[w], &opening->copies[w]));
+    } else if (!opening->plans[w].must_move) {
+      continue;
+    }
     opening->state_count =
         1 + (size_t)mlirOperationGetNumOperands(tes_block_last_op(pipeline->offsets));
   }
@@ -142,6 +167,7 @@ static tes_values_t build_step(tes_builder_t* b, const opening_t* opening, const
   tes_values_t offsets = tes_block_move(b, pipeline->offsets, arguments);
   carried.count -= opening->state_count;
   write_back(b, opening, carried.items + carried.count, offsets.items);
+  check_moves(b, opening, carried.items + carried.count, offsets.items);
   read_in(b, opening, carried.items + carried.count, offsets.items);
   MlirValue* buffers = TES_NEW_ARRAY(b->ir->arena, MlirValue, pipeline->window_count);
   for (int w = 0; w < pipeline->window_count; w++) {

@@ -3,7 +3,12 @@
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/axes.h"
 
-enum { DIRECT = -1, MAX_DEPTH = 16 };
+enum {
+  DIRECT = -1,
+  MAX_DEPTH = 16,        // of an offset's expression
+  MAX_FOLLOWED = 64,     // values that are computed from one load
+  LARGEST_COPY = 16384,  // elements: a copy passes through one warpgroup's registers
+};
 
 // What an op of the body does with one reference.
 typedef struct {
@@ -18,6 +23,7 @@ typedef struct {
 typedef struct {
   tes_ir_t* ir;
   const tes_pipeline_t* pipeline;
+  bool* moves;                 // for each window: in every step
   TES_VEC(access_t) accesses;  // in the order of the text
 } body_t;
 
@@ -147,6 +153,24 @@ static bool moves_every_step(const tes_pipeline_t* pipeline, const tes_window_t*
   return true;
 }
 
+static bool is_loaded(MlirValue value, int depth) {
+  MlirOperation op = tes_value_definition(value);
+  if (mlirOperationIsNull(op) || depth == MAX_DEPTH / 2) return false;
+  bool is_found = tes_op_is(op, "tes.load");
+  for (int i = 0; !is_found && i < mlirOperationGetNumOperands(op); i++) {
+    is_found = is_loaded(tes_hopper_operand(op, i), depth + 1);
+  }
+  return is_found;
+}
+
+static bool follows_a_table(const tes_pipeline_t* pipeline, const tes_window_t* window) {
+  for (int d = 0; d < window->type.shape.rank; d++) {
+    MlirValue offset = tes_pipeline_offset(pipeline, window, d);
+    if (is_loaded(offset, 0) && !is_invariant(pipeline, offset, 0)) return true;
+  }
+  return false;
+}
+
 // A box of the array that holds all that the access may touch in any step.
 static tes_status_t find_box(const body_t* body, const access_t* access,
                              tes_hopper_view_t* out_box) {
@@ -183,17 +207,17 @@ static tes_status_t may_overlap(const body_t* body, const access_t* a, const acc
 
 // Whether `other`, to the same elements by another way, tells a view from a copy of the window that
 // `own` goes through. What overlaps a copy in flight is a race on a TPU, and has no right result.
-static bool tells_apart(const tes_pipeline_t* pipeline, const access_t* own,
-                        const access_t* other) {
+static bool tells_apart(const body_t* body, const access_t* own, const access_t* other) {
+  const tes_pipeline_t* pipeline = body->pipeline;
   const tes_window_t* window = &pipeline->windows[own->window];
-  bool stays = !moves_every_step(pipeline, window);
+  bool stays = !body->moves[own->window];
   if (!window->is_output) return other->writes && (stays || may_precede(other, own));
   if (other->window == DIRECT) {
     return other->writes || (own->writes && (stays || may_precede(own, other)));
   }
   const tes_window_t* neighbour = &pipeline->windows[other->window];
   if (!neighbour->is_output) return own->writes && stays;
-  return stays || pipeline->synchronous || !moves_every_step(pipeline, neighbour);
+  return stays || pipeline->synchronous || !body->moves[other->window];
 }
 
 // Whether each element of `value` only affects the same element of `reference`.
@@ -208,7 +232,7 @@ static bool stays_in_place(const body_t* body, MlirValue value, MlirValue refere
       continue;
     }
     bool accumulates = tes_op_is(user, "tes.dot") && mlirOpOperandGetOperandNumber(use) == 2;
-    if ((!accumulates && !tes_hopper_is_elementwise(user)) || seen->count > TES_MAX_BUFFERS ||
+    if ((!accumulates && !tes_hopper_is_elementwise(user)) || seen->count > MAX_FOLLOWED ||
         !stays_in_place(body, tes_hopper_result(user), reference, seen)) {
       return false;
     }
@@ -220,7 +244,7 @@ static bool stays_in_place(const body_t* body, MlirValue value, MlirValue refere
 static bool reads_own_padding(const body_t* body, const access_t* read, const access_t* write) {
   const tes_window_t* window = &body->pipeline->windows[read->window];
   if (!window->clip || !tes_op_is(read->op, "tes.load") || !write->writes) return false;
-  if (moves_every_step(body->pipeline, window) && !may_precede(write, read)) return false;
+  if (body->moves[read->window] && !may_precede(write, read)) return false;
   tes_map_t seen = {0};
   return !stays_in_place(body, tes_hopper_result(read->op), tes_hopper_operand(read->op, 0), &seen);
 }
@@ -230,21 +254,38 @@ static tes_status_t needs_copy(const body_t* body, const access_t* own, bool* ou
     const access_t* other = &body->accesses.items[i];
     if (other->window == own->window) {
       *out_needs = reads_own_padding(body, own, other);
-    } else if (mlirValueEqual(own->array, other->array) &&
-               tells_apart(body->pipeline, own, other)) {
+    } else if (mlirValueEqual(own->array, other->array) && tells_apart(body, own, other)) {
       TES_TRY(may_overlap(body, own, other, out_needs));
     }
   }
   return TES_OK;
 }
 
-tes_status_t tes_hopper_find_copied_windows(tes_ir_t* ir, const tes_pipeline_t* pipeline,
-                                            bool* out_is_copied) {
-  body_t body = {.ir = ir, .pipeline = pipeline};
-  TES_TRY(find_accesses(&body));
-  for (size_t i = 0; i < body.accesses.count; i++) {
-    const access_t* own = &body.accesses.items[i];
-    if (own->window != DIRECT) TES_TRY(needs_copy(&body, own, &out_is_copied[own->window]));
+static tes_status_t find_copies(const body_t* body, tes_hopper_window_plan_t* plans) {
+  for (int w = 0; w < body->pipeline->window_count; w++) plans[w].is_copied = false;
+  for (size_t i = 0; i < body->accesses.count; i++) {
+    const access_t* own = &body->accesses.items[i];
+    if (own->window != DIRECT) TES_TRY(needs_copy(body, own, &plans[own->window].is_copied));
   }
   return TES_OK;
+}
+
+tes_status_t tes_hopper_plan_windows(tes_ir_t* ir, const tes_pipeline_t* pipeline,
+                                     tes_hopper_window_plan_t* out_plans) {
+  body_t body = {.ir = ir,
+                 .pipeline = pipeline,
+                 .moves = TES_NEW_ARRAY(ir->arena, bool, pipeline->window_count)};
+  for (int w = 0; w < pipeline->window_count; w++) {
+    body.moves[w] = moves_every_step(pipeline, &pipeline->windows[w]);
+  }
+  TES_TRY(find_accesses(&body));
+  TES_TRY(find_copies(&body, out_plans));
+  for (int w = 0; w < pipeline->window_count; w++) {
+    const tes_window_t* window = &pipeline->windows[w];
+    out_plans[w].must_move = out_plans[w].is_copied && !body.moves[w] &&
+                             tes_shape_elements(&window->type.shape) > LARGEST_COPY &&
+                             follows_a_table(pipeline, window);
+    body.moves[w] |= out_plans[w].must_move;
+  }
+  return find_copies(&body, out_plans);
 }

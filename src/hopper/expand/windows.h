@@ -9,8 +9,15 @@
 
 #include "src/expand/pipeline.h"
 
-// Sets a flag for each window. Refuses a store to an input window.
-tes_status_t tes_hopper_find_copied_windows(tes_ir_t* ir, const tes_pipeline_t* pipeline,
-                                            bool* out_is_copied);
+typedef struct {
+  bool is_copied;
+  // It is too large to copy, and its position is loaded. A view serves if the position never
+  // repeats from one step to the next, which the machine then has to check.
+  bool must_move;
+} tes_hopper_window_plan_t;
+
+// Fills in a plan for each window. Refuses a store to an input window.
+tes_status_t tes_hopper_plan_windows(tes_ir_t* ir, const tes_pipeline_t* pipeline,
+                                     tes_hopper_window_plan_t* out_plans);
 
 #endif  // TESSERA_HOPPER_EXPAND_WINDOWS_H_

@@ -12,7 +12,7 @@ typedef struct {
   int64_t grid[3];
   int cluster;  // blocks, along x
   int warpgroups;
-  bool moves_registers;  // some role asks for its own number
+  bool moves_registers;    // some role asks for its own number
   bool has_cluster_scope;  // the barriers between its blocks also order global memory
 } tes_hopper_block_t;
 

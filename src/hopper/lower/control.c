@@ -106,7 +106,7 @@ static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
   tes_values_t carried = flatten(p, yielded(p, body));
   MlirValue* next = tes_ptx_new_values(p, (int)carried.count + 1);
   next[0] = tes_llvm_binary(&p->ll, may_wrap(op) ? "llvm.intr.sadd.sat" : "llvm.add", counter,
- tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
+                            tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
   for (size_t i = 0; i < carried.count; i++) next[i + 1] = carried.items[i];
   tes_llvm_jump(&p->ll, header, (tes_values_t){next, carried.count + 1});
 
@@ -225,6 +225,7 @@ static const struct {
   tes_ptx_lower_t* lower;
 } op_lowerings[] = {
     {"arith.constant", tes_ptx_lower_constant},
+    {"cf.assert", NULL},
     {"hopper.arrive", tes_ptx_lower_arrive},
     {"hopper.block_id", lower_block_id},
     {"hopper.check_index", NULL},

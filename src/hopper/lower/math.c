@@ -139,8 +139,8 @@ static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
       tes_llvm_select(ll, is_odd, tes_llvm_binary(ll, "llvm.intr.copysign", size, x[0]), size);
   MlirValue is_negative =
       both(ll, test(ll, x[0], ORDERED_LESS, 0), test(ll, base, ORDERED_LESS, INFINITY));
-  power = tes_llvm_select(ll, both(ll, is_negative, is_fractional(ll, x[1])),
-                          tes_llvm_f32(ll, NAN), power);
+  power = tes_llvm_select(ll, both(ll, is_negative, is_fractional(ll, x[1])), tes_llvm_f32(ll, NAN),
+                          power);
   power = tes_llvm_select(ll, test(ll, x[0], ORDERED_EQUAL, 1), one, power);
   return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), one, power);
 }

@@ -87,9 +87,10 @@ tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
   parity = tes_llvm_binary_by(&p->ll, "llvm.and", parity, 1);
   bool is_wide = p->block.has_cluster_scope && barrier_usage(p, op)->is_multicast;
   const char* text = tes_format(p->ir->arena,
-                  "{\n\t.reg .pred done;\nretry:\n"
-                  "\tmbarrier.try_wait.parity%s.shared::cta.b64 done, [$0], $1;\n"
-                  "\t@!done bra retry;\n\t}", is_wide ? ".acquire.cluster" : "");
+                                "{\n\t.reg .pred done;\nretry:\n"
+                                "\tmbarrier.try_wait.parity%s.shared::cta.b64 done, [$0], $1;\n"
+                                "\t@!done bra retry;\n\t}",
+                                is_wide ? ".acquire.cluster" : "");
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, text, TES_VALUES(address, parity));
   p->converged = false;
   return TES_OK;
