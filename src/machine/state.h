@@ -116,6 +116,7 @@ struct tes_core_t {
   int64_t wgmmas_retired;
   const tes_instr_t* last_wgmma;
   int syncs;
+  struct tes_register_pool_t* register_pool;  // of a leader, once its cluster uses setmaxnreg
 };
 
 static inline tes_word_t* tes_words(const tes_core_t* core, const tes_operand_t* operand) {
