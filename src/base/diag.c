@@ -5,6 +5,7 @@
 enum { LONGEST_QUOTED_LINE = 400, DEEPEST_PRINTED_STACK = 16 };
 
 void tes_diag_add(tes_diag_t* diag, tes_message_t message) {
+  if (message.loc.file) message.loc.file = tes_arena_strdup(diag->arena, message.loc.file);
   TES_PUSH(diag->arena, &diag->messages, message);
   diag->error_count += message.severity == TES_SEVERITY_ERROR;
 }
@@ -21,6 +22,9 @@ void tes_diag_printf(tes_diag_t* diag, tes_severity_t severity, tes_loc_t loc, c
 void tes_diag_add_source(tes_diag_t* diag, const char* file, const char* text) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
   if (tes_starts_with(text, byte_order_mark)) text += strlen(byte_order_mark);
+  if (!tes_map_get(&diag->sources, file)) {
+    TES_PUSH(diag->arena, &diag->source_names, tes_arena_strdup(diag->arena, file));
+  }
   tes_map_put(diag->arena, &diag->sources, file, tes_arena_strdup(diag->arena, text));
 }
 

@@ -10,6 +10,7 @@
 #include "src/base/status.h"
 #include "src/base/text.h"
 #include "src/base/vec.h"
+#include "src/base/words.h"
 
 // A place in a source, and the calls that led there. Its strings and callers live in an arena.
 typedef struct tes_loc_t {
@@ -38,9 +39,11 @@ typedef struct {
   tes_arena_t* arena;
   TES_VEC(tes_message_t) messages;
   int error_count;
-  tes_map_t sources;
+  tes_map_t sources;         // from a file's name to its text
+  tes_words_t source_names;  // in the order that they came
 } tes_diag_t;
 
+// The name of the file is copied, so a path may come from a shorter-lived arena.
 void tes_diag_add(tes_diag_t* diag, tes_message_t message);
 void tes_diag_printf(tes_diag_t* diag, tes_severity_t severity, tes_loc_t loc, const char* format,
                      ...) TES_PRINTF(4);

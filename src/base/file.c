@@ -113,15 +113,27 @@ static tes_status_t write_then_rename(tes_diag_t* diag, const tes_file_t* files,
   return status;
 }
 
+// What is written to where it is, since a rename would replace it: a device, a pipe, or one of the
+// system's links to an open file, such as /dev/stdout.
+static bool is_stream(const char* path) {
+  struct stat info;
+  if (lstat(path, &info) != 0) return false;
+  bool is_systems = tes_starts_with(path, "/dev/") || tes_starts_with(path, "/proc/");
+  if (S_ISLNK(info.st_mode) && is_systems) return true;
+  return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+}
+
 tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data, size_t size) {
   tes_file_t file = {path, {data, size}};
-  // A rename would replace a device or a pipe, such as /dev/stdout, instead of writing to it.
-  struct stat info;
-  if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
-    return write_directly(path, &file.contents, NULL) ? TES_OK
-                                                      : system_error(diag, path, "write it");
-  }
-  return write_then_rename(diag, &file, NULL, 1);
+  if (!is_stream(path)) return write_then_rename(diag, &file, NULL, 1);
+  return write_directly(path, &file.contents, NULL) ? TES_OK : system_error(diag, path, "write it");
+}
+
+tes_status_t tes_file_discard(tes_diag_t* diag, const char* path) {
+  if (!tes_file_exists(path) || is_stream(path) || is_directory(path)) return TES_OK;
+  // A file in a folder that cannot be changed may still be emptied.
+  if (unlink(path) == 0 || truncate(path, 0) == 0) return TES_OK;
+  return system_error(diag, path, "remove what an earlier run wrote");
 }
 
 tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const tes_files_t* files) {
@@ -141,6 +153,13 @@ tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directo
 }
 
 bool tes_file_exists(const char* path) { return access(path, F_OK) == 0; }
+
+bool tes_file_is_same(const char* path, const char* other) {
+  struct stat a;
+  struct stat b;
+  return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
 
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path) {
   if (is_directory(path)) return TES_OK;
@@ -188,6 +207,19 @@ const char* tes_path_directory(tes_arena_t* arena, const char* path) {
 const char* tes_path_base(const char* path) {
   const char* slash = strrchr(path, '/');
   return slash ? slash + 1 : path;
+}
+
+const char* tes_path_tail(const char* path, tes_words_t others) {
+  const char* tail = tes_path_base(path);
+  for (size_t i = 0; i < others.count; i++) {
+    const char* other = others.items[i];
+    while (tail > path && !tes_streq(other, path) &&
+           (tes_streq(other, tail) || tes_ends_with(other, tail - 1))) {
+      tail--;
+      while (tail > path && tail[-1] != '/') tail--;
+    }
+  }
+  return tail;
 }
 
 const char* tes_path_stem(tes_arena_t* arena, const char* path) {

@@ -42,7 +42,11 @@ tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const t
 tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directory,
                                            const tes_files_t* files, const tes_bytes_t* tails);
 
+// Leaves nothing to read at `path`, where an output is about to go. A device or a pipe stays.
+tes_status_t tes_file_discard(tes_diag_t* diag, const char* path);
+
 bool tes_file_exists(const char* path);
+bool tes_file_is_same(const char* path, const char* other);  // false if either is NULL or absent
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path);  // with its parents
 
 // A private directory under $TMPDIR. While it exists, an interrupt only makes tes_process_run fail,
@@ -60,5 +64,8 @@ const char* tes_path_directory(tes_arena_t* arena, const char* path);  // "." if
 const char* tes_path_base(const char* path);
 const char* tes_path_stem(tes_arena_t* arena, const char* path);  // the base up to its last dot
 const char* tes_path_absolute(tes_arena_t* arena, const char* path);
+
+// The base of `path`, with as many of its folders as tell it from each different one of `others`.
+const char* tes_path_tail(const char* path, tes_words_t others);
 
 #endif  // TESSERA_BASE_FILE_H_

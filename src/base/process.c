@@ -5,6 +5,7 @@
 
 #include "src/base/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -163,6 +164,48 @@ static bool collect_output(const tes_command_t* command, int pipe_end, tes_text_
   return !watched[1].revents;
 }
 
+static bool has_reached_size_limit(const char* directory) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return false;
+  DIR* listing = opendir(directory);
+  if (!listing) return false;
+  bool is_reached = false;
+  for (const struct dirent* entry; !is_reached && (entry = readdir(listing));) {
+    struct stat info;
+    is_reached = fstatat(dirfd(listing), entry->d_name, &info, 0) == 0 && S_ISREG(info.st_mode) &&
+                 (rlim_t)info.st_size >= limit.rlim_cur;
+  }
+  closedir(listing);
+  return is_reached;
+}
+
+// The errno of an attempt to take `size` more bytes in `directory`, or 0.
+static int try_writing(tes_arena_t* arena, const char* directory, int64_t size) {
+  char* path = tes_format(arena, "%s/probe.XXXXXX", directory);
+  int file = mkostemp(path, O_CLOEXEC);
+  if (file < 0) return errno;
+  int cause = posix_fallocate(file, 0, size);
+  close(file);
+  unlink(path);
+  return cause;
+}
+
+// SPIN and pan do not check their writes, and exit with 0 over a file that is cut short. A compiler
+// does check, but removes what it wrote, so there only its words tell.
+static tes_status_t check_writes(tes_diag_t* diag, const tes_command_t* command,
+                                 const tes_process_result_t* result) {
+  static const int causes[] = {ENOSPC, EDQUOT, EFBIG, EROFS, EIO};
+  int cause = has_reached_size_limit(command->directory)
+                  ? EFBIG
+                  : try_writing(diag->arena, command->directory, command->scratch_bytes + 1);
+  for (size_t i = 0; i < TES_COUNT(causes) && !cause && result->exit_status != 0; i++) {
+    if (strstr(result->output, strerror(causes[i]))) cause = causes[i];
+  }
+  if (!cause) return TES_OK;
+  return tes_error(diag, TES_IN_FILE(command->directory), "%s cannot write here: %s",
+                   tes_path_base(command->argv[0]), strerror(cause));
+}
+
 tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
                              tes_process_result_t* out_result) {
   int output[2];
@@ -178,6 +221,7 @@ tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
       status = cannot_run(diag, command, EINTR);
     }
     *out_result = (tes_process_result_t){wait_for(child), tes_text_string(&text)};
+    if (status == TES_OK && command->directory) status = check_writes(diag, command, out_result);
   }
   close(output[0]);
   tes_process_release_interrupts(&before);

@@ -12,7 +12,8 @@
 typedef struct {
   const char* const* argv;         // ends with NULL; argv[0] is a path, or a name to find on PATH
   const char* const* environment;  // "NAME=value" additions, ending with NULL; or NULL
-  const char* directory;           // where it runs, or NULL for here
+  const char* directory;           // where it runs and writes, or NULL for here
+  int64_t scratch_bytes;           // that it writes there and removes again, so they must be free
   int64_t memory_limit;            // bytes of address space, or 0
   // Sees each line of output as it arrives, without its line end; may be NULL.
   void (*on_line)(void* context, const char* line);
@@ -24,7 +25,8 @@ typedef struct {
   const char* output;  // stdout and stderr together, in the diagnostics' arena
 } tes_process_result_t;
 
-// Fails only if the child could not be started; its exit status is the caller's to judge.
+// Fails only if the child could not be started, or was given a directory and could not write there.
+// Otherwise its exit status is the caller's to judge.
 tes_status_t tes_process_run(tes_diag_t* diag, const tes_command_t* command,
                              tes_process_result_t* out_result);
 

@@ -11,6 +11,7 @@
 enum {
   MAX_PROCESSES = 255,
   MAX_STATE_BYTES = 30000,
+  LARGEST_DISK_BLOCK = 65536,
   MAX_OPS = 2500,               // SPIN's translation takes time quadratic in this
   STEPS_OF_A_TRANSITION = 100,  // it costs about as much as this many steps of the reduced engine
 };
@@ -37,8 +38,16 @@ static tes_status_t run_tool(search_t* search, const char* what, const char* con
                              const char** out_output) {
   *out_output = NULL;
   if (search->outcome->unfinished) return TES_OK;
-  tes_command_t command = {
-      .argv = argv, .directory = search->directory, .on_line = show_progress, .context = search};
+  // The compiler's own temporary files go where ours are, and its complaints are in our language.
+  const char* environment[] = {tes_format(search->arena, "TMPDIR=%s", search->directory),
+                               "LC_ALL=C", NULL};
+  int64_t spins_copy = (int64_t)strlen(search->promela.text) + LARGEST_DISK_BLOCK;
+  tes_command_t command = {.argv = argv,
+                           .environment = environment,
+                           .directory = search->directory,
+                           .scratch_bytes = spins_copy,
+                           .on_line = show_progress,
+                           .context = search};
   tes_process_result_t result;
   TES_TRY(tes_process_run(search->problem->diag, &command, &result));
   if (result.exit_status == 0) {

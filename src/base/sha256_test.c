@@ -1,4 +1,4 @@
-#include "src/package/sha256.h"
+#include "src/base/sha256.h"
 
 #include <string.h>
 
