@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/process.h"
+#include "src/pallas/container.h"
 #include "src/pallas/pallas.h"
 #include "src/pallas/python_sources.h"
 
@@ -45,9 +46,10 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
     failures += json_array_append_new(roots, json_string(options->import_roots[i])) != 0;
   }
   const tes_chip_t* chip = options->chip;
-  json_t* request = json_pack("{s:s, s:s, s:o, s:o, s:{s:s, s:s, s:i}}", "path", options->path,
-                              "output", output, "params", params, "roots", roots, "chip", "name",
-                              chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
+  json_t* request =
+      json_pack("{s:s, s:s, s:b, s:o, s:o, s:{s:s, s:s, s:i}}", "path", options->path, "output",
+                output, "kept", options->is_kept, "params", params, "roots", roots, "chip", "name",
+                chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
   char* text = request && !failures ? json_dumps(request, JSON_ENSURE_ASCII) : NULL;
   const char* copy = text ? tes_arena_strdup(arena, text) : NULL;
   free(text);
@@ -113,4 +115,19 @@ tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* opt
   tes_status_t status = export_in(diag, options, directory.path, out_exported);
   tes_temporary_remove(&directory);
   return status;
+}
+
+tes_defines_t tes_pallas_source_hashes(tes_diag_t* diag, tes_bytes_t exported) {
+  tes_defines_t hashes = {0};
+  tes_container_t file;
+  if (tes_container_open(diag, "the exported program", exported, &file) != TES_OK) return hashes;
+  json_t* listed = json_object_get(file.header, "source_sha256");
+  const char* name = NULL;
+  json_t* hash = NULL;
+  json_object_foreach(listed, name, hash) {
+    TES_PUSH(diag->arena, &hashes,
+             {tes_arena_strdup(diag->arena, name), tes_container_string(&file, listed, name)});
+  }
+  tes_container_close(&file);
+  return hashes;
 }

@@ -1,5 +1,6 @@
 // Mosaic keeps no names, so the exporter lists the signatures of the traced functions. One fits a
-// list of references if it has as many, of the same sizes. Names and places are only for reports.
+// list of references if it has as many, of the same sizes. Waivers go by names and places,
+// so where several fit, only what they agree on is taken.
 
 #include <string.h>
 
@@ -22,14 +23,37 @@ static bool fits(const json_t* signature, tes_values_t references, bool scoped) 
   return true;
 }
 
-typedef struct {
-  const json_t* signature;  // or NULL
-  bool is_sure;             // no other fits as well
-} match_t;
+// The signatures that fit best.
+typedef TES_VEC(const json_t*) match_t;
 
-// A signature that fits; for preference, one of this function or called on this line.
-static match_t find_match(const json_t* signatures, tes_values_t references, bool scoped,
-                          const char* function, int line) {
+static bool holds_place(tes_ir_t* ir, tes_ops_t ops, const json_t* place) {
+  const char* file = json_string_value(json_object_get(place, "file"));
+  json_int_t line = json_integer_value(json_object_get(place, "line"));
+  for (size_t i = 0; file && i < ops.count; i++) {
+    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
+    for (; loc; loc = loc->caller) {
+      if (loc->line == line && loc->file && tes_streq(loc->file, file)) return true;
+    }
+  }
+  return false;
+}
+
+// Keeps those whose last line is in `body`, if there are any.
+static match_t break_tie(tes_ir_t* ir, match_t match, MlirOperation body) {
+  if (match.count < 2) return match;
+  tes_ops_t ops = tes_op_collect(ir, body, NULL);
+  match_t kept = {0};
+  for (size_t i = 0; i < match.count; i++) {
+    if (holds_place(ir, ops, json_object_get(match.items[i], "last_line"))) {
+      TES_PUSH(ir->arena, &kept, match.items[i]);
+    }
+  }
+  return kept.count ? kept : match;
+}
+
+// For preference, those of this function or called on this line.
+static match_t find_match(tes_ir_t* ir, const json_t* signatures, tes_values_t references,
+                          bool scoped, const char* function, int line) {
   match_t match = {0};
   int best = -1;
   for (size_t i = 0; i < json_array_size(signatures); i++) {
@@ -38,29 +62,42 @@ static match_t find_match(const json_t* signatures, tes_values_t references, boo
     int score = (own && tes_streq(own, function)) +
                 (json_integer_value(json_object_get(signature, "line")) == line);
     if (score < best || !fits(signature, references, scoped)) continue;
-    match = score > best ? (match_t){signature, true} : (match_t){match.signature, false};
+    if (score > best) match.count = 0;
+    TES_PUSH(ir->arena, &match, signature);
     best = score;
   }
   return match;
 }
 
-static const char* name_at(tes_ir_t* ir, match_t match, size_t index) {
-  const json_t* names = json_object_get(match.signature, "names");
-  const char* name = json_string_value(json_array_get(names, index));
+enum { WHOLE_FIELD = -1 };
+
+// A field, or an item of it, if it is the same in all of the signatures; else NULL.
+static const json_t* agreed(match_t match, const char* key, int index) {
+  const json_t* first = NULL;
+  for (size_t i = 0; i < match.count; i++) {
+    const json_t* value = json_object_get(match.items[i], key);
+    if (index != WHOLE_FIELD) value = json_array_get(value, (size_t)index);
+    if (i == 0) first = value;
+    if (!json_equal(first, value)) return NULL;
+  }
+  return first;
+}
+
+static const char* name_at(tes_ir_t* ir, match_t match, int index) {
+  const char* name = json_string_value(agreed(match, "names", index));
   return name && *name ? tes_arena_strdup(ir->arena, name) : NULL;
 }
 
-// A name that is wrong does little harm, but a place that is wrong misleads.
-static tes_loc_t read_place(tes_ir_t* ir, match_t match, const json_t* place) {
+static tes_loc_t read_place(tes_ir_t* ir, const json_t* place) {
   const char* file = json_string_value(json_object_get(place, "file"));
   json_int_t line = json_integer_value(json_object_get(place, "line"));
-  if (!match.is_sure || !file || line < 1 || line > INT32_MAX) return TES_NOWHERE;
+  if (!file || line < 1 || line > INT32_MAX) return TES_NOWHERE;
   return (tes_loc_t){.file = tes_arena_strdup(ir->arena, file), .line = (int)line};
 }
 
 // For a kernel that no line of the user's launches: its definition, or else its first op.
 static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, match_t match) {
-  tes_loc_t loc = read_place(ir, match, json_object_get(match.signature, "place"));
+  tes_loc_t loc = read_place(ir, agreed(match, "place", WHOLE_FIELD));
   tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
   for (size_t i = 0; i < ops.count && loc.line == 0; i++) {
     const tes_loc_t* own = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
@@ -78,10 +115,11 @@ static void name_allocations(tes_ir_t* ir, MlirOperation region, const json_t* s
       TES_PUSH(ir->arena, &allocations, mlirOperationGetResult(op, 0));
     }
   }
-  match_t match = find_match(signatures, (tes_values_t){allocations.items, allocations.count}, true,
-                             "", tes_op_loc(ir, region)->line);
+  match_t match = find_match(ir, signatures, (tes_values_t){allocations.items, allocations.count},
+                             true, "", tes_op_loc(ir, region)->line);
+  match = break_tie(ir, match, region);
   for (size_t i = 0; i < allocations.count; i++) {
-    const char* name = name_at(ir, match, i);
+    const char* name = name_at(ir, match, (int)i);
     if (!name) continue;
     mlirOperationSetAttributeByName(tes_value_definition(allocations.items[i]), tes_ref("tes.name"),
                                     tes_string_attribute(ir, name));
@@ -101,18 +139,18 @@ void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* sig
   tes_values_t references = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
   references.items += mosaic->grid_rank;
   references.count -= (size_t)mosaic->grid_rank;
-  match_t match = find_match(signatures, references, false, kernel->name, kernel->loc.line);
+  match_t match = find_match(ir, signatures, references, false, kernel->name, kernel->loc.line);
+  match = break_tie(ir, match, mosaic->function);
   const tes_loc_t* launch = kernel->loc.line > 0 ? &kernel->loc : NULL;
   if (!launch) {
     tes_loc_t definition = locate_kernel(ir, mosaic, match);
     if (definition.line > 0) kernel->loc = definition;
   }
-  const json_t* index_maps = json_object_get(match.signature, "index_maps");
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int operand = i - mosaic->dynamic_extents;
-    const char* name = operand < 0 ? "grid" : name_at(ir, match, (size_t)operand);
+    const char* name = operand < 0 ? "grid" : name_at(ir, match, operand);
     kernel->arguments[i].name = name ? name : positional_name(ir, kernel, i);
-    tes_loc_t declared = read_place(ir, match, json_array_get(index_maps, (size_t)operand));
+    tes_loc_t declared = read_place(ir, operand < 0 ? NULL : agreed(match, "index_maps", operand));
     declared.caller = launch;
     kernel->arguments[i].loc = declared.file ? declared : kernel->loc;
   }

@@ -5,6 +5,7 @@ The exit status is the command line's own: 2 for an error, 3 for what Tessera do
 
 import ast
 import codecs
+import importlib.machinery
 import importlib.util
 import inspect
 import json
@@ -13,17 +14,31 @@ import pathlib
 import signal
 import sys
 import traceback
+from types import CodeType
 from typing import Any
 
 from jaxlib.mlir import ir
 
-from tessera import _chip, _export, _mosaic
+from tessera import _chip, _export, _files, _mosaic
 from tessera._container import Container
 from tessera._stablehlo import UnsupportedError
 
 
 class _UsageError(Exception):
     """A mistake that needs no traceback."""
+
+
+def _ignore_users_bytecode() -> None:
+    """Python trusts a .pyc whose source has its size and second, which a quick edit keeps."""
+    loader = importlib.machinery.SourceFileLoader
+    cached = loader.get_code
+
+    def get_code(self: Any, name: str) -> CodeType | None:
+        if not _files.is_users(self.path):
+            return cached(self, name)
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+    loader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
 def _load(path: str) -> Any:
@@ -66,7 +81,9 @@ def _convert_mlir(path: str, chip: _chip.Chip, output: str) -> None:
         if b"tpu_custom_call" in source:
             text = source.decode()
             program = _export.describe(text, container)
-            _export.save(output, chip, text, {"program": program}, container)
+            hashes = {_files.MAIN: _files.file_hash(path)}
+            rest = {"program": program, "source_sha256": hashes}
+            _export.save(output, chip, text, rest, container)
         else:
             pathlib.Path(output).write_bytes(_mosaic.normalise(source))
     except ir.MLIRError as error:
@@ -80,10 +97,13 @@ def _export_file(request: dict[str, Any]) -> None:
         _convert_mlir(path, chip, request["output"])
         return
     sys.path[1:1] = [os.path.abspath(root) for root in [os.path.dirname(path), *request["roots"]]]
+    _ignore_users_bytecode()
     params = {name: _literal(text) for name, text in request["params"].items()}
+    bases = request["roots"] if request["kept"] else ["."]
+    origin = _export.Origin(os.path.abspath(path), [os.path.abspath(base) for base in bases])
     with _chip.impersonating(chip):
         build = _load(path)
-    _export.export(lambda: _call(build, params), chip, request["output"], request["params"])
+    _export.export(lambda: _call(build, params), chip, request["output"], request["params"], origin)
 
 
 def _print_users_frames(error: BaseException) -> None:
@@ -119,7 +139,7 @@ def _main() -> int:
     try:
         _limit_time()
         _export_file(json.loads(sys.argv[1]))
-    except (UnsupportedError, _UsageError) as error:
+    except (UnsupportedError, _UsageError, _export.WriteError) as error:
         sys.stderr.write(f"{error}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
     except (Exception, SystemExit, TimeLimitError) as error:  # noqa: BLE001 - whatever the user's code raises

@@ -7,13 +7,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import jax
 import numpy as np
 
-from tessera import _chip, _export
+from tessera import _chip, _export, _questions
+from tessera._container import Json
 from tessera._stablehlo import UnsupportedError
 
 
@@ -68,55 +70,119 @@ def _find_chip(target: str) -> _chip.Chip:
 
 
 @contextlib.contextmanager
-def _exported(built: _export.Built, target: str) -> Iterator[tuple[str, Any]]:
-    with tempfile.TemporaryDirectory(prefix="tessera.") as directory:
-        name = getattr(built[0], "__name__", "")
-        path = os.path.join(directory, f"{name if name.isidentifier() else 'program'}.tsx")
-        # A trace made for one chip, or for the verifier, must not be reused for another.
+def _fresh_caches() -> Iterator[None]:
+    """A trace made for one chip, or for the verifier, must not be reused for another."""
+    jax.clear_caches()
+    try:
+        yield
+    finally:
         jax.clear_caches()
-        try:
-            results = _export.export(lambda: built, _find_chip(target), path, {})
-        except UnsupportedError as error:
-            raise InconclusiveError(str(error)) from None
-        finally:
-            jax.clear_caches()
-        yield path, results
+
+
+@contextlib.contextmanager
+def target(name: str) -> Iterator[None]:
+    """Inside, JAX's devices say that they are this TPU, and it is the default target.
+
+    Build the function here, and import here any module that asks for the chip as it loads.
+    """
+    with _fresh_caches(), _chip.impersonating(_find_chip(name)):
+        yield
+
+
+def _choose_chip(name: str | None) -> _chip.Chip:
+    chip = _chip.current() if name is None else _find_chip(name)
+    if chip is None:
+        raise TypeError("give target=, or call this inside `with tessera.target(...)`")
+    return chip
+
+
+def _raise_doubts(doubts: list[_questions.Doubt], chip: _chip.Chip, *, strict: bool) -> list[Json]:
+    """Raises or warns if the function may not be the one that the target would get."""
+    advice = (
+        f"so the function may be built for another chip; import and build it inside "
+        f'`with tessera.target("{chip.name}"):`'
+    )
+    listed: list[Json] = []
+    for doubt in sorted(doubts, key=lambda doubt: not doubt.is_sure):
+        text = f"{doubt.text}, {advice}"
+        if doubt.is_sure or strict:
+            raise InconclusiveError(f"{doubt.file}:{doubt.line}: {text}")
+        warnings.warn_explicit(text, UserWarning, doubt.file, doubt.line)
+        listed.append({"file": doubt.file, "line": doubt.line, "text": text, "kind": "other_chip"})
+    return listed
+
+
+@contextlib.contextmanager
+def _program_path(function: Callable[..., Any]) -> Iterator[str]:
+    name = getattr(function, "__name__", "")
+    try:
+        directory = tempfile.TemporaryDirectory(prefix="tessera.")
+    except OSError as error:
+        raise TesseraError(f"cannot create a temporary directory: {error}") from None
+    with directory:
+        yield os.path.join(directory.name, f"{name if name.isidentifier() else 'program'}.tsx")
+
+
+def _export_to(
+    path: str, built: _export.Built, chip: _chip.Chip, *, strict: bool = False
+) -> tuple[Any, list[Json]]:
+    """Gives the shapes of the results, and warnings for the proof."""
+    start = _questions.now()
+    try:
+        with _fresh_caches():
+            lowered = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
+    except UnsupportedError as error:
+        raise InconclusiveError(str(error)) from None
+    except _export.WriteError as error:
+        raise TesseraError(str(error)) from None
+    doubts = _questions.doubts(lowered.code, chip.device_kind, start)
+    return lowered.results, _raise_doubts(doubts, chip, strict=strict)
 
 
 def verify(
     fn: Callable[..., Any],
     *args: Any,
-    target: str,
+    target: str | None = None,
     launches: int = 1,
     dma_order: Literal["any", "route"] = "any",
     engine: Literal["auto", "reduced", "full"] = "auto",
     waivers: str | os.PathLike[str] | None = None,
+    strict: bool = False,
 ) -> dict[str, Any]:
     """Proves the kernels that `fn(*args)` launches, and returns the proof as `--json` prints it.
 
-    An argument that control does not read may be a `jax.ShapeDtypeStruct`.
+    An argument that control does not read may be a `jax.ShapeDtypeStruct`. With `strict`, any
+    warning makes the verdict inconclusive.
 
     Raises:
         VerificationError: with the report, if there is a finding.
-        InconclusiveError: if there is neither a finding nor a proof.
+        InconclusiveError: if there is neither a finding nor a proof, or if `fn` was built by code
+            that asked for the chip outside `tessera.target`.
     """
-    with _exported((fn, args), target) as (path, _):
+    chip = _choose_chip(target)
+    with _program_path(fn) as path:
+        _, doubts = _export_to(path, (fn, args), chip, strict=strict)
         proof = f"{path}.json"
         flags = [f"--launches={launches}", f"--dma-order={dma_order}", f"--engine={engine}"]
         flags += [f"--waivers={os.fspath(waivers)}"] if waivers else []
-        _run("verify", path, f"--target={target}", f"--proof={proof}", *flags, proof=proof)
-        return _read_json(proof)
+        flags += ["--strict"] if strict else []
+        _run("verify", path, f"--target={chip.name}", f"--proof={proof}", *flags, proof=proof)
+        report = _read_json(proof)
+    report["warnings"] += doubts
+    return report
 
 
-def simulate(fn: Callable[..., Any], *args: Any, target: str) -> Any:
+def simulate(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Any:
     """Returns what `fn(*args)` would on the target, with NumPy arrays as the leaves.
 
     Raises:
         VerificationError: if the run deadlocks or goes out of bounds.
     """
-    with _exported((fn, args), target) as (path, results):
+    chip = _choose_chip(target)
+    with _program_path(fn) as path:
+        results, _ = _export_to(path, (fn, args), chip)
         directory = os.path.dirname(path)
-        _run("run", path, f"--target={target}", "-o", directory)
+        _run("run", path, f"--target={chip.name}", "-o", directory)
         shapes, tree = jax.tree.flatten(results)
         arrays = [np.load(os.path.join(directory, f"out{i}.npy")) for i in range(len(shapes))]
     typed = [

@@ -1,20 +1,27 @@
 """Makes JAX, on a CPU, answer every question about its devices as the target would.
 
 Kernels choose block sizes and types by the chip. Without this, the kernel that is proved would not
-be the one that runs.
+be the one that runs. Each answer is also noted, for `_questions` to judge.
 """
 
 import contextlib
 import dataclasses
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import jax
+from jax._src.lib import xla_client
+
+from tessera import _questions
 
 JAX_INTERNALS = os.path.join(os.path.dirname(jax.__file__), "_src")
 _MESH_MAKERS = tuple(os.path.join(JAX_INTERNALS, name) for name in ("mesh_utils", "sharding_impls"))
+# JAX's functions and files that ask about a device for their caller.
+_PROXIES = {"default_backend", "get_device_kind", "tpu_info.py", "test_util.py", "util.py"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +31,9 @@ class Chip:
     name: str
     device_kind: str
     cores: int
+
+
+_impersonated: list[Chip] = []
 
 
 @contextlib.contextmanager
@@ -39,24 +49,81 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
             setattr(owner, name, original)
 
 
-def _pretending(real: Any, answer: str, *, except_to: str | tuple[str, ...]) -> property:
-    """A device's property that tells the truth only to code in files that start so."""
+def current() -> Chip | None:
+    return _impersonated[-1] if _impersonated else None
+
+
+def _asker(frame: FrameType | None) -> FrameType | None:
+    """The code that wants the answer, or None if JAX wants it for itself."""
+    while frame and frame.f_code.co_filename.startswith(JAX_INTERNALS):
+        code = frame.f_code
+        if code.co_name not in _PROXIES and os.path.basename(code.co_filename) not in _PROXIES:
+            return None
+        frame = frame.f_back
+    return frame
+
+
+def _platform(real: Any) -> property:
+    """JAX's own code still computes on the CPU."""
+
+    def get(owner: Any) -> Any:
+        asker = _asker(sys._getframe(1))
+        answer = "tpu" if asker and current() else real.__get__(owner)
+        if asker:
+            _questions.note(asker, "platform", answer)
+        return answer
+
+    return property(get)
+
+
+def _device_kind(real: Any) -> property:
+    """JAX has no topology to lay a mesh out on, so that code is told the truth."""
 
     def get(device: Any) -> Any:
-        asker = sys._getframe(1).f_code.co_filename
-        return real.__get__(device) if asker.startswith(except_to) else answer
+        frame, chip = sys._getframe(1), current()
+        makes_mesh = frame.f_code.co_filename.startswith(_MESH_MAKERS)
+        answer = chip.device_kind if chip and not makes_mesh else real.__get__(device)
+        if asker := _asker(frame):
+            _questions.note(asker, "device_kind", answer)
+        return answer
 
     return property(get)
 
 
 def _accepting_tpu(query: Callable[..., Any]) -> Callable[..., Any]:
+    def is_tpu(argument: Any) -> bool:
+        return isinstance(argument, str) and argument == "tpu"
+
+    @functools.wraps(query)
     def ask(*args: Any, **kwargs: Any) -> Any:
+        if not any(map(is_tpu, (*args, *kwargs.values()))):
+            return query(*args, **kwargs)
+        _questions.note(sys._getframe(1), "platform", "tpu" if current() else jax.default_backend())
+        if not current():
+            return query(*args, **kwargs)
         return query(
-            *(None if arg == "tpu" else arg for arg in args),
-            **{key: None if arg == "tpu" else arg for key, arg in kwargs.items()},
+            *(None if is_tpu(arg) else arg for arg in args),
+            **{key: None if is_tpu(arg) else arg for key, arg in kwargs.items()},
         )
 
     return ask
+
+
+def _intercept_questions() -> None:
+    """For the life of the process. With no chip impersonated, every answer is JAX's own."""
+    for owner, name, wrap in (
+        (jax.Device, "platform", _platform),
+        (jax.Device, "device_kind", _device_kind),
+        (xla_client.Client, "platform", _platform),
+        *(
+            (jax, query, _accepting_tpu)
+            for query in ("devices", "local_devices", "device_count", "local_device_count")
+        ),
+    ):
+        setattr(owner, name, wrap(vars(owner)[name]))
+
+
+_intercept_questions()
 
 
 def _abstract_mesh(mesh: Any, chip: Chip) -> Any:
@@ -68,25 +135,17 @@ def _abstract_mesh(mesh: Any, chip: Chip) -> Any:
 
 @contextlib.contextmanager
 def impersonating(chip: Chip) -> Iterator[None]:
-    device = type(jax.devices()[0])
-    # JAX's own code still computes on the CPU, and has no topology to lay a mesh out on.
-    platform = _pretending(vars(device)["platform"], "tpu", except_to=JAX_INTERNALS)
-    kind = _pretending(vars(device)["device_kind"], chip.device_kind, except_to=_MESH_MAKERS)
-    with contextlib.ExitStack() as stack:
-        for owner, name, value in (
-            (device, "device_kind", kind),
-            (device, "num_cores", chip.cores),
-            (device, "platform", platform),
-            # A mesh made earlier has remembered what its devices said then.
-            (jax.sharding.Mesh, "abstract_mesh", property(lambda mesh: _abstract_mesh(mesh, chip))),
-            (jax, "default_backend", lambda: "tpu"),
-            *(
-                (jax, query, _accepting_tpu(getattr(jax, query)))
-                for query in ("devices", "local_devices", "device_count", "local_device_count")
-            ),
-        ):
-            stack.enter_context(replaced(owner, name, value))
-        yield
+    # A mesh made earlier has remembered what its devices said then.
+    abstract_mesh = property(lambda mesh: _abstract_mesh(mesh, chip))
+    with (
+        replaced(jax.Device, "num_cores", chip.cores),
+        replaced(jax.sharding.Mesh, "abstract_mesh", abstract_mesh),
+    ):
+        _impersonated.append(chip)
+        try:
+            yield
+        finally:
+            _impersonated.pop()
 
 
 def lowering_context(chip: Chip) -> Any:

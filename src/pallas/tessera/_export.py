@@ -1,10 +1,12 @@
 """Lowers a JAX function for a TPU, on a CPU, and saves it as an exported program."""
 
 import contextlib
+import dataclasses
 import os
+import pathlib
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import CodeType
 from typing import Any
 
 import jax
@@ -14,7 +16,7 @@ from jax._src.pallas.mosaic import lowering
 from jax.interpreters import mlir
 from jaxlib.mlir import ir
 
-from tessera import _chip, _controls, _graph, _names
+from tessera import _chip, _controls, _files, _graph, _names
 from tessera._container import Container, Json
 
 Built = tuple[Callable[..., Any], Sequence[Any]]
@@ -24,22 +26,40 @@ for _hidden in (os.path.dirname(__file__), "<frozen ", "<string>"):
     source_info_util.register_exclusion(_hidden)
 
 
-def _path_prefixes() -> str:
-    """What is cut from a file's path, so that an export is the same from any folder."""
-    here = re.escape(os.path.join(os.getcwd(), ""))
-    return rf"^.*/(?:site|dist)-packages/|^{here}|^/.*/"
+class WriteError(Exception):
+    """The exported program did not fit where it was to go."""
 
 
-def _shorten(path: str) -> str:
-    return re.sub(_path_prefixes(), "", path)
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What is exported, and where reports name files from; see `_files.Names`."""
+
+    main: str | None
+    bases: Sequence[str]
+
+
+@dataclasses.dataclass
+class Lowered:
+    """One trace of the program."""
+
+    stablehlo: str
+    program: Json
+    results: Any  # their shapes
+    code: list[CodeType]  # that was traced
+    names: _files.Names
+
+
+class _ReportingContainer(Container):
+    """Gives the files in each module the names that reports use."""
+
+    names: _files.Names
+
+    def add_code(self, module: bytes) -> list[int]:
+        return super().add_code(self.names.rename_locations(module))
 
 
 @contextlib.contextmanager
-def _configured() -> Iterator[None]:
-    wanted = {
-        "jax_hlo_source_file_canonicalization_regex": _path_prefixes(),
-        "jax_mosaic_unzip_debug_locations": False,  # a newer JAX takes them out of the module
-    }
+def _configured(wanted: dict[str, Any]) -> Iterator[None]:
     before = {name: value for name, value in jax.config.values.items() if name in wanted}
     for name in before:
         jax.config.update(name, wanted[name])
@@ -64,23 +84,27 @@ def _exact_locations() -> Iterator[None]:
         yield
 
 
-def _sources(container: Container, program: Json) -> Json:
-    """The text of each loaded file that the program names, for quoting in reports."""
-    paths = [
-        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
-    ]
-    quoted = set(re.findall(rb'loc\("([^"]*)":', b"".join(container.code)))
-    named = {re.sub(rb"\\(\w\w)", lambda code: bytes([int(code[1], 16)]), q) for q in quoted}
-    named.update(map(os.fsencode, _names.files_named(program.get("signatures", []))))
-    sources = {}
-    for path in paths:
-        if not isinstance(path, str) or not path.endswith(".py") or "jax/_src/" in path:
-            continue
-        name = _shorten(path)
-        if os.fsencode(name) in named and os.path.isfile(path):
-            with open(path, "rb") as file:
-                sources[name] = container.add(file.read())
-    return sources
+def _places(node: Any) -> Iterator[Json]:
+    """Every object in a program that names a file."""
+    if isinstance(node, dict) and isinstance(node.get("file"), str):
+        yield node
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _places(child)
+
+
+def _sources(container: Container, traces: Sequence[Lowered]) -> Json:
+    """The text of each loaded file that the programs name, for quoting in reports."""
+    named = set(re.findall(rb'loc\(("[^"]*":)', b"".join(container.code)))
+    paths = {}
+    for trace in traces:
+        named.update(_files.location(place["file"]) for place in _places(trace.program))
+        paths.update(trace.names.quotable())
+    return {
+        name: container.add(pathlib.Path(path).read_bytes())
+        for name, path in sorted(paths.items())
+        if _files.location(name) in named and os.path.isfile(path)
+    }
 
 
 def _abstract(argument: Any) -> Any:
@@ -118,45 +142,63 @@ def _to_stablehlo(jitted: Any, shapes: Sequence[Any]) -> str:
     )
 
 
-def _lower(built: Built, chip: _chip.Chip, container: Container) -> tuple[str, Json, Any]:
+def _lower(
+    built: Built, chip: _chip.Chip, container: _ReportingContainer, origin: Origin
+) -> Lowered:
     function, arguments = built
     shapes = jax.tree.map(_abstract, tuple(arguments))
     with _chip.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
-        stablehlo = _to_stablehlo(jitted, shapes)
+        jaxpr = traced.jaxpr.jaxpr
+        code = _names.traced_code(jaxpr)
+        files = {each.co_filename for each in code} | _names.defining_files(jaxpr)
+        names = container.names = _files.Names(files, origin.main, origin.bases)
+        with _configured({"jax_hlo_source_file_canonicalization_regex": names.prefixes()}):
+            stablehlo = _to_stablehlo(jitted, shapes)
     program = describe(stablehlo, container)
-    program["signatures"] = _names.signatures(traced.jaxpr.jaxpr, _shorten)
-    return stablehlo, program, traced.out_info
+    program["signatures"] = _names.signatures(jaxpr, names.shipped)
+    for place in {id(place): place for place in _places(program)}.values():
+        place["file"] = names.reported(place["file"])
+    return Lowered(stablehlo, program, traced.out_info, code, names)
 
 
-def save(path: str, chip: _chip.Chip, stablehlo: str, programs: Json, container: Container) -> None:
+def save(path: str, chip: _chip.Chip, stablehlo: str, rest: Json, container: Container) -> None:
     header = {
         "target": chip.name,
         "jax": jax.__version__,
-        "stablehlo": container.add_code(stablehlo.encode()),
-        "sources": _sources(container, programs["program"]),
-        **programs,
+        "stablehlo": container.add(stablehlo.encode()),
+        "sources": {},
+        **rest,
     }
-    container.write(path, header)
+    try:
+        container.write(path, header)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror}") from None
 
 
-def export(build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json) -> Any:
-    """Writes the program that `build` returns to `path`, and gives the shapes of its results."""
-    container = Container()
+def export(
+    build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json, origin: Origin
+) -> Lowered:
+    """Writes the program that `build` returns to `path`, and gives the trace that ships."""
+    container = _ReportingContainer()
     shipping = _controls.Trace(for_verifier=False)
-    with _configured(), _exact_locations(), _chip.impersonating(chip):
+    in_module = {"jax_mosaic_unzip_debug_locations": False}  # a newer JAX takes them out of it
+    with _configured(in_module), _exact_locations(), _chip.impersonating(chip):
         with _controls.tracing(shipping):
             built = build()
-            stablehlo, program, results = _lower(built, chip, container)
-        header: Json = {"program": program, "params": params}
+            traces = [_lower(built, chip, container, origin)]
+        header: Json = {"program": traces[0].program, "params": params}
         if shipping.met_control:
             jax.clear_caches()
             with _controls.tracing(_controls.Trace(for_verifier=True)):
-                header["verifier_program"] = _lower(build(), chip, container)[1]
+                traces.append(_lower(build(), chip, container, origin))
+            header["verifier_program"] = traces[1].program
     header["examples"] = [
         None if isinstance(leaf, jax.ShapeDtypeStruct) else container.add_array(_example(leaf))
         for leaf in jax.tree.leaves(tuple(built[1]))
     ]
-    save(path, chip, stablehlo, header, container)
-    return results
+    header["sources"] = _sources(container, traces)
+    header["source_sha256"] = traces[0].names.hashes()
+    save(path, chip, traces[0].stablehlo, header, container)
+    return traces[0]
