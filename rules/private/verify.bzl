@@ -35,7 +35,12 @@ def _options(ctx):
     options += ["--engine", ctx.attr.engine]
     if ctx.file.waivers:
         options += ["--waivers", ctx.file.waivers.path]
-    sets = [ctx.files.inputs] + [files.files.to_list() for files in ctx.attr.input_sets]
+    if ctx.attr.strict:
+        options.append("--strict")
+
+    # `inputs` stand in for a Pallas kernel's example arguments; the other sets add to either.
+    options += [word for file in ctx.files.inputs for word in ["--in", file.path]]
+    sets = [files.files.to_list() for files in ctx.attr.input_sets]
     for files in [files for files in sets if files]:
         options += ["--in-set", ",".join([file.path for file in files])]
     return options + ctx.attr.verify_args

@@ -1,6 +1,6 @@
 // An output with a part that nothing writes is no finding: ragged kernels leave their padding so,
 // and an output may serve only as scratch. But a grid that is too short looks the same, so the
-// verdict says it.
+// verdict warns of it.
 
 #include "src/verify/model/describe.h"
 #include "src/verify/verification.h"
@@ -40,8 +40,8 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
   }
   tes_cells_t cells;
   if (tes_cells_cut(arena, events, is_wanted, verification->options.max_memory, &cells)) {
-    tes_verify_remark(verification, TES_NOWHERE,
-                      "the outputs are cut too finely to tell whether all of them is written");
+    tes_verify_warn(verification, TES_WARNING_UNWRITTEN_OUTPUT, TES_NOWHERE,
+                    "the outputs are cut too finely to tell whether all of them is written");
     return;
   }
   const bool* is_written = find_written_cells(arena, events, &cells);
@@ -51,12 +51,14 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
     tes_id_t id = tes_region_buffer(events, delivery->region);
     const tes_event_buffer_t* buffer = &events->buffers.items[id];
     if (!has_cell(&cells, delivery->region, is_written, false)) continue;
-    if (tes_map_get(&noted, buffer->name)) continue;
-    bool is_part = has_cell(&cells, delivery->region, is_written, true);
-    tes_map_put(arena, &noted, buffer->name, verification);
     tes_describer_t words = {verification->arena, events};
-    tes_verify_remark(
-        verification, tes_describe_site(words, delivery->site),
+    tes_loc_t loc = tes_describe_site(words, delivery->site);
+    const char* key = tes_verification_key(arena, loc, buffer->name).data;
+    if (tes_map_get(&noted, key)) continue;
+    bool is_part = has_cell(&cells, delivery->region, is_written, true);
+    tes_map_put(arena, &noted, key, verification);
+    tes_verify_warn(
+        verification, TES_WARNING_UNWRITTEN_OUTPUT, loc,
         tes_format(arena, "%sthe output %s (%s) is never written, and holds garbage",
                    is_part ? "part of " : "", buffer->name, tes_describe_home(words, id)));
   }

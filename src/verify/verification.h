@@ -13,10 +13,26 @@
 typedef struct {
   tes_loc_t loc;
   const char* text;
-  bool is_reached;  // of a branch
+  bool is_warning;
+  tes_warning_kind_t warning;
+  bool is_partly_reached;  // of an arm: some of its copies are
 } tes_remark_t;
 
 typedef TES_VEC(tes_remark_t) tes_remarks_t;
+
+static inline tes_message_t tes_remark_message(const tes_remark_t* remark) {
+  return (tes_message_t){remark->is_warning ? TES_SEVERITY_WARNING : TES_SEVERITY_NOTE, remark->loc,
+                         remark->text, NULL};
+}
+
+// An arm of a branch in the source. Unrolling makes several copies of one.
+typedef struct {
+  tes_loc_t loc;
+  const char* name;
+  tes_map_t copies;        // from a tes_branch_t's `copy` to what is known of it
+  int unreached;           // copies
+  int unreached_accesses;  // those of them that do more than compute
+} tes_arm_t;
 
 typedef struct {
   const char* name;
@@ -30,11 +46,14 @@ struct tes_verification_t {
   tes_waivers_t waivers;
   tes_findings_t findings;  // the gravest first, once finished
   bool has_more_findings;
+  bool has_failed_strictly;  // the findings are the warnings
   tes_verdict_t verdict;
 
   int input_count;
   TES_VEC(const char*) input_names;
   TES_VEC(tes_param_t) params;
+  bool is_hashed;
+  const char* code_hash;
   bool depends_on_inputs;
   tes_loc_t dependence;
   int devices;
@@ -44,7 +63,9 @@ struct tes_verification_t {
   bool ran_full;
   const char* spin_version;
   tes_remarks_t assumptions;
-  tes_remarks_t branches;
+  TES_VEC(tes_arm_t) arms;
+  tes_map_t arm_ids;
+  tes_remarks_t branches;  // those that no input set reached, once finished
   tes_remarks_t remarks;
   tes_map_t remark_ids;
 };
@@ -69,13 +90,23 @@ void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, co
 tes_status_t tes_verification_note_overlays(tes_verification_t* verification,
                                             const tes_problem_t* problem, bool is_reducible);
 
-// gaps.c. Remarks on each delivered buffer of which some part is never written.
+// verify.c. A string that is the same for equal texts at equal call stacks.
+tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
+
+// branches.c. Notes the arms that one table reached; and, after the last, lists the others.
+void tes_verification_note_branches(tes_verification_t* verification, const tes_events_t* events);
+void tes_verification_list_unreached(tes_verification_t* verification);
+
+// gaps.c. Warns of each delivered buffer of which some part is never written.
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events);
 
 // problem.c. Each returns NULL, or why there is no problem to give an engine.
 const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
                               const bool* may_remain);
 const char* tes_problem_analyze(tes_problem_t* problem);
+
+// report/text.c. What an `ok` leans on.
+tes_remarks_t tes_verification_warnings(const tes_verification_t* verification);
 
 // report/text.c. What the verdict covers, as sentences.
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification);

@@ -109,14 +109,20 @@ void tes_verification_add(tes_verification_t* verification, const tes_verify_inp
   verification->has_more_findings = true;
 }
 
-// Finds or adds the remark with this text and call stack.
-static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks_t* remarks,
-                                   tes_loc_t loc, const char* text) {
-  tes_text_t key = {.arena = verification->arena};
-  tes_text_printf(&key, "%p %s", (void*)remarks, text);
+tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text) {
+  tes_text_t key = {.arena = arena};
+  tes_text_puts(&key, text);
   for (const tes_loc_t* frame = &loc; frame; frame = frame->caller) {
     tes_text_printf(&key, " %s:%d:%d", frame->file ? frame->file : "", frame->line, frame->column);
   }
+  return key;
+}
+
+// Finds or adds the remark with this text and call stack.
+static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks_t* remarks,
+                                   tes_loc_t loc, const char* text) {
+  tes_text_t key = tes_verification_key(verification->arena, loc, text);
+  tes_text_printf(&key, " %p", (void*)remarks);
   tes_map_value_t* id =
       tes_map_insert(verification->arena, &verification->remark_ids, key.data, key.size);
   if (!id->integer) {
@@ -156,12 +162,7 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
     tes_verification_assume(verification, tes_describe_site(words, assumption->site),
                             assumption->name);
   }
-  for (size_t i = 0; i < events->branches.count; i++) {
-    const tes_branch_t* branch = &events->branches.items[i];
-    tes_loc_t loc = tes_describe_site(words, branch->site);
-    intern_remark(verification, &verification->branches, loc, branch->arm)->is_reached |=
-        branch->reached;
-  }
+  tes_verification_note_branches(verification, events);
 }
 
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input) {
@@ -189,6 +190,18 @@ void tes_verify_param(tes_verification_t* verification, const char* name, const 
            (tes_param_t){tes_arena_strdup(arena, name), tes_arena_strdup(arena, value)});
 }
 
+void tes_verify_code(tes_verification_t* verification, const char* sha256) {
+  verification->is_hashed = true;
+  verification->code_hash = sha256;
+}
+
+void tes_verify_warn(tes_verification_t* verification, tes_warning_kind_t kind, tes_loc_t loc,
+                     const char* text) {
+  tes_remark_t* remark = intern_remark(verification, &verification->remarks, loc, text);
+  remark->is_warning = true;
+  remark->warning = kind;
+}
+
 void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text) {
   intern_remark(verification, &verification->remarks, loc, text);
 }
@@ -202,9 +215,24 @@ bool tes_verify_has_findings(const tes_verification_t* verification) {
   return verification->findings.count > 0;
 }
 
+static void give_up_on_warnings(tes_verification_t* verification) {
+  tes_remarks_t warnings = tes_verification_warnings(verification);
+  for (size_t i = 0; i < warnings.count; i++) {
+    tes_finding_t finding = tes_explain_inconclusive(verification->arena, warnings.items[i].loc,
+                                                     warnings.items[i].text);
+    TES_PUSH(verification->arena, &finding.notes, "without --strict, this is a warning");
+    tes_verification_add(verification, NULL, finding);
+  }
+  verification->has_failed_strictly = warnings.count > 0;
+}
+
 tes_status_t tes_verify_finish(tes_verification_t* verification) {
+  tes_verification_list_unreached(verification);
   if (!verification->input_count && !verification->findings.count) {
     tes_verify_give_up(verification, TES_NOWHERE, "no input set was checked");
+  }
+  if (verification->options.strict && !verification->findings.count) {
+    give_up_on_warnings(verification);
   }
   if (verification->findings.count) {
     verification->verdict = verification->findings.items[0].kind;

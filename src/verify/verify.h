@@ -23,6 +23,7 @@ typedef struct {
   int launches;        // how often the driver ran the program into each table; 0 is 1
   tes_engine_t engine;
   tes_dma_order_t dma_order;
+  bool strict;               // a warning makes an `ok` inconclusive
   const char* waivers_path;  // or NULL
   const char* html_path;     // where the caller will put the timeline, for a note; or NULL
   int64_t max_steps;         // of one search; 0 for the default
@@ -64,6 +65,19 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
 
 // Records the value that a parameter of the program had, which ties a proof to one build.
 void tes_verify_param(tes_verification_t* verification, const char* name, const char* value);
+
+// Records the hash of the code that ships, which ties a proof to it; NULL if it does not compile.
+void tes_verify_code(tes_verification_t* verification, const char* sha256);
+
+// What an `ok` may lean on.
+typedef enum {
+  TES_WARNING_UNREACHED_BRANCH,
+  TES_WARNING_UNWRITTEN_OUTPUT,
+  TES_WARNING_VMEM_LIMIT,
+} tes_warning_kind_t;
+
+void tes_verify_warn(tes_verification_t* verification, tes_warning_kind_t kind, tes_loc_t loc,
+                     const char* text);
 
 // Adds a sentence to what the verdict covers: "the launch under the host's loop is verified alone".
 void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text);

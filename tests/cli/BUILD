@@ -15,3 +15,22 @@ jax_test(
         "//examples:race.tes",
     ],
 )
+
+[
+    jax_test(
+        name = name,
+        srcs = [name + ".py"],
+    )
+    for name in [
+        "failures_test",
+        "names_test",
+        "strict_test",
+    ]
+]
+
+jax_test(
+    name = "target_test",
+    srcs = ["target_test.py"],
+    data = ["//src/pallas:python"],
+    imports = ["src/pallas"],
+)

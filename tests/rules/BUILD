@@ -1,4 +1,4 @@
-load("//rules:defs.bzl", "tessera_kernel")
+load("//rules:defs.bzl", "tessera_kernel", "tessera_package", "tessera_test")
 load("//tests/harness:py_test.bzl", "jax_test")
 
 tessera_kernel(
@@ -30,10 +30,37 @@ tessera_kernel(
     targets = ["tpu_v5e"],
 )
 
+tessera_kernel(
+    name = "steered",
+    src = "steered.py",
+    input_sets = ["zero.npy"],
+    strict = True,
+    targets = ["tpu_v5e"],
+)
+
+tessera_test(
+    name = "steered_test",
+    size = "small",
+    inputs = ["three.npy"],
+    kernel = ":steered",
+    params = {"rows": 16},
+    reference = "steered_reference.py",
+)
+
+tessera_package(
+    name = "package",
+    kernels = [
+        ":lookup",
+        ":steered",
+    ],
+    tests = [":steered_test"],
+)
+
 filegroup(
     name = "proofs",
     srcs = [
         ":lookup",
+        ":steered",
         ":waived",
     ],
     output_group = "proofs",
@@ -44,5 +71,8 @@ jax_test(
     size = "small",
     srcs = ["proofs_test.py"],
     cli = False,
-    data = [":proofs"],
+    data = [
+        ":package",
+        ":proofs",
+    ],
 )

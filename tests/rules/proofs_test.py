@@ -1,6 +1,7 @@
 """The attributes of tessera_kernel that shape a proof reach it."""
 
 import json
+import tarfile
 from pathlib import Path
 
 
@@ -22,3 +23,17 @@ def test_every_input_set_is_checked():
     assert covered["inputs"] == "given"
     assert sorted(covered["input_sets"]) == ["three.npy, zero.npy", "zero.npy, three.npy"]
     assert not covered.get("unreached_branches")
+
+
+def test_input_sets_add_to_the_examples_and_strict_is_passed_on():
+    covered = scope("steered")
+    assert covered["input_sets"] == ["the example arguments", "zero.npy"]
+    assert covered["strict"] and covered["depends_on"]["file"] == "tests/rules/steered.py"
+
+
+def test_a_package_binds_its_evidence():
+    with tarfile.open("tests/rules/package.tar.gz") as package:
+        lookup, steered = json.load(package.extractfile("manifest.json"))["kernels"]
+    assert lookup["proof"]["binding"] == steered["proof"]["binding"] == "bound"
+    (test,) = steered["tests"]
+    assert (test["binding"], test["params"]) == ("same_sources", {"rows": "16"})

@@ -86,8 +86,10 @@ static void draw_moment(const tes_verification_t* verification, const tes_moment
                   x, TOP + row * ROW, BOX_WIDTH, BOX_HEIGHT, moment->is_culprit ? " culprit" : "",
                   escape(arena, source), escape(arena, moment->action));
   if (moment->loc.file) {
-    tes_text_printf(out, "%s:%d ", escape(arena, tes_path_base(moment->loc.file)),
-                    moment->loc.line);
+    tes_text_printf(
+        out, "%s:%d ",
+        escape(arena, tes_path_tail(moment->loc.file, verification->diag->source_names)),
+        moment->loc.line);
   }
   tes_text_printf(out, "%s</div></div></foreignObject>\n", escape(arena, moment->step));
 }
@@ -174,9 +176,7 @@ const char* tes_verify_html(const tes_verification_t* verification) {
   tes_remarks_t notes = tes_verification_coverage(verification);
   if (notes.count) tes_text_puts(&out, "<h2>What the verdict covers</h2>\n");
   for (size_t i = 0; i < notes.count; i++) {
-    write_message(verification,
-                  (tes_message_t){TES_SEVERITY_NOTE, notes.items[i].loc, notes.items[i].text, NULL},
-                  &out);
+    write_message(verification, tes_remark_message(&notes.items[i]), &out);
   }
   tes_text_puts(&out, "</body>\n</html>\n");
   return out.data;

@@ -95,14 +95,29 @@ static json_t* finding(const tes_verification_t* verification, const tes_finding
   return object;
 }
 
+static json_t* remark(const tes_verification_t* verification, const tes_remark_t* remark) {
+  json_t* object = remark->loc.file ? location(verification, &remark->loc) : json_object();
+  set_text(verification, object, "text", remark->text);
+  return object;
+}
+
 static void add_remarks(const tes_verification_t* verification, json_t* scope, const char* key,
                         const tes_remarks_t* remarks) {
   json_t* array = add_array(scope, key);
   for (size_t i = 0; i < remarks->count; i++) {
-    const tes_remark_t* remark = &remarks->items[i];
-    if (remark->is_reached) continue;
-    json_t* object = remark->loc.file ? location(verification, &remark->loc) : json_object();
-    set_text(verification, object, "text", remark->text);
+    json_array_append_new(array, remark(verification, &remarks->items[i]));
+  }
+}
+
+static void add_warnings(const tes_verification_t* verification, json_t* report) {
+  static const char* const kinds[] = {[TES_WARNING_UNREACHED_BRANCH] = "unreached_branch",
+                                      [TES_WARNING_UNWRITTEN_OUTPUT] = "unwritten_output",
+                                      [TES_WARNING_VMEM_LIMIT] = "vmem_limit"};
+  json_t* array = add_array(report, "warnings");
+  tes_remarks_t warnings = tes_verification_warnings(verification);
+  for (size_t i = 0; i < warnings.count; i++) {
+    json_t* object = remark(verification, &warnings.items[i]);
+    set_text(verification, object, "kind", kinds[warnings.items[i].warning]);
     json_array_append_new(array, object);
   }
 }
@@ -127,6 +142,7 @@ static json_t* scope(const tes_verification_t* verification) {
       "{s:s, s:i, s:i, s:i, s:s}", "inputs", verification->depends_on_inputs ? "given" : "all",
       "devices", verification->devices, "lanes", verification->lanes, "launches", options->launches,
       "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
+  if (options->strict) json_object_set_new(object, "strict", json_true());
   if (verification->verdict == TES_VERDICT_INCONCLUSIVE) json_object_del(object, "inputs");
   if (verification->dependence.file) {
     json_object_set_new(object, "depends_on", location(verification, &verification->dependence));
@@ -149,6 +165,7 @@ static json_t* report(const tes_verification_t* verification) {
     json_array_append_new(findings, finding(verification, &verification->findings.items[i]));
   }
   json_object_set_new(object, "more_findings", json_boolean(verification->has_more_findings));
+  add_warnings(verification, object);
   set_text(verification, object, "name", verification->options.name);
   set_text(verification, object, "target", verification->options.target);
   json_t* params = json_object();
@@ -157,6 +174,9 @@ static json_t* report(const tes_verification_t* verification) {
     json_object_set_new(params, param.name, string(verification, param.value));
   }
   json_object_set_new(object, "params", params);
+  if (verification->is_hashed) {
+    json_object_set_new(object, "code_sha256", json_pack("s?", verification->code_hash));
+  }
   set_text(verification, object, "summary", tes_verification_summary(verification));
   json_object_set_new(object, "scope", scope(verification));
   if (verification->ran_full || verification->ran_reduced) {

@@ -48,6 +48,38 @@ static const char* list_inputs(const tes_verification_t* verification) {
   return text.data;
 }
 
+static tes_remark_t describe_branch(tes_arena_t* arena, tes_remark_t branch) {
+  branch.text = tes_format(arena, "no input set reached this branch ('%s')%s", branch.text,
+                           branch.is_partly_reached ? " in some of its unrolled copies" : "");
+  return branch;
+}
+
+// A run that a finding cut short has missed branches for that reason alone.
+static bool has_run_to_the_end(const tes_verification_t* verification) {
+  return verification->findings.count == 0 || verification->has_failed_strictly;
+}
+
+tes_remarks_t tes_verification_warnings(const tes_verification_t* verification) {
+  tes_arena_t* arena = verification->arena;
+  tes_remarks_t warnings = {0};
+  for (size_t i = 0; i < verification->branches.count && has_run_to_the_end(verification); i++) {
+    tes_remark_t branch = verification->branches.items[i];
+    if (branch.is_warning) TES_PUSH(arena, &warnings, describe_branch(arena, branch));
+  }
+  for (size_t i = 0; i < verification->remarks.count; i++) {
+    tes_remark_t remark = verification->remarks.items[i];
+    if (remark.is_warning) TES_PUSH(arena, &warnings, remark);
+  }
+  return warnings;
+}
+
+// Leaves out a warning that has become a finding.
+static void add_note(const tes_verification_t* verification, tes_remarks_t* notes,
+                     tes_remark_t note) {
+  if (note.is_warning && verification->has_failed_strictly) return;
+  TES_PUSH(verification->arena, notes, note);
+}
+
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) {
   tes_arena_t* arena = verification->arena;
   tes_remarks_t notes = {0};
@@ -60,11 +92,8 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
       TES_PUSH(arena, &notes, (tes_remark_t){.text = list_inputs(verification)});
     }
   }
-  for (size_t i = 0; i < verification->branches.count; i++) {
-    tes_remark_t branch = verification->branches.items[i];
-    branch.text = tes_format(arena, "no input set reached this branch ('%s')", branch.text);
-    // A run that a finding cut short has missed branches for that reason alone.
-    if (!branch.is_reached && !verification->findings.count) TES_PUSH(arena, &notes, branch);
+  for (size_t i = 0; i < verification->branches.count && has_run_to_the_end(verification); i++) {
+    add_note(verification, &notes, describe_branch(arena, verification->branches.items[i]));
   }
   for (size_t i = 0; i < verification->assumptions.count; i++) {
     tes_remark_t assumption = verification->assumptions.items[i];
@@ -78,7 +107,7 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
     if (waiver->is_used) TES_PUSH(arena, &notes, (tes_remark_t){.loc = waiver->loc, .text = text});
   }
   for (size_t i = 0; i < verification->remarks.count; i++) {
-    TES_PUSH(arena, &notes, verification->remarks.items[i]);
+    add_note(verification, &notes, verification->remarks.items[i]);
   }
   return notes;
 }
@@ -96,8 +125,9 @@ static void write_schedule(const tes_verification_t* verification, const tes_fin
     tes_text_printf(out, "    %c %s %s", moment->is_culprit ? '>' : ' ', moment->lane,
                     moment->action);
     if (moment->loc.file) {
-      tes_text_printf(out, "  (%s:%d%s%s)", tes_path_base(moment->loc.file), moment->loc.line,
-                      *moment->step ? ", " : "", moment->step);
+      tes_text_printf(out, "  (%s:%d%s%s)",
+                      tes_path_tail(moment->loc.file, verification->diag->source_names),
+                      moment->loc.line, *moment->step ? ", " : "", moment->step);
     }
     tes_text_puts(out, "\n");
   }
@@ -132,7 +162,7 @@ const char* tes_verify_text(const tes_verification_t* verification) {
   }
   tes_remarks_t notes = tes_verification_coverage(verification);
   for (size_t i = 0; i < notes.count; i++) {
-    tes_message_t message = {TES_SEVERITY_NOTE, notes.items[i].loc, notes.items[i].text, NULL};
+    tes_message_t message = tes_remark_message(&notes.items[i]);
     tes_diag_render_message(verification->diag, &message, &out);
   }
   tes_text_printf(&out, "%s\n", tes_verification_summary(verification));
