@@ -17,6 +17,7 @@ c_binary(
         "//src/driver",
         "//src/package",
         "//src/package:archive",
+        "//src/package:json",
         "//src/target",
         "//src/testing",
     ],

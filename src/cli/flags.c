@@ -55,32 +55,49 @@ static tes_status_t store(tes_diag_t* diag, const tes_flag_t* flag, void* contex
   return flag->call ? flag->call(diag, context, value) : TES_OK;
 }
 
-static tes_status_t parse_words(tes_diag_t* diag, const tes_syntax_t* syntax, int argc, char** argv,
-                                bool* out_helped) {
-  bool after_dashes = false;
-  for (int i = 1; i < argc; ++i) {
-    const char* word = argv[i];
-    if (after_dashes && syntax->rest) {
-      TES_PUSH(diag->arena, syntax->rest, word);
-    } else if (after_dashes || word[0] != '-') {
-      if (!syntax->file || *syntax->file) {
-        return tes_error(diag, TES_NOWHERE, "unexpected argument '%s'", word);
-      }
-      *syntax->file = word;
-    } else if (tes_streq(word, "--")) {
-      after_dashes = true;
-    } else if (tes_streq(word, "--help") || tes_streq(word, "-h")) {
-      *out_helped = true;
-      return TES_OK;
-    } else {
-      const char* value = NULL;
-      const tes_flag_t* flag = find(syntax, word, &value);
-      if (!flag) return refuse_unknown(diag, syntax, word);
-      if (flag->value && !value && i + 1 < argc) value = argv[++i];
-      TES_TRY(store(diag, flag, syntax->context, value));
+typedef struct {
+  char** next;
+  char** end;
+  bool after_dashes;
+  bool wants_help;
+} cursor_t;
+
+// Takes one word, and the next too if that is its value.
+static tes_status_t parse_word(tes_diag_t* diag, const tes_syntax_t* syntax, cursor_t* cursor) {
+  const char* word = *cursor->next++;
+  if (cursor->after_dashes && syntax->rest) {
+    TES_PUSH(diag->arena, syntax->rest, word);
+  } else if (cursor->after_dashes || word[0] != '-') {
+    if (!syntax->file || *syntax->file) {
+      return tes_error(diag, TES_NOWHERE, "unexpected argument '%s'", word);
     }
+    *syntax->file = word;
+  } else if (tes_streq(word, "--")) {
+    cursor->after_dashes = true;
+  } else if (tes_streq(word, "--help") || tes_streq(word, "-h")) {
+    cursor->wants_help = true;
+  } else {
+    const char* value = NULL;
+    const tes_flag_t* flag = find(syntax, word, &value);
+    if (!flag) return refuse_unknown(diag, syntax, word);
+    if (flag->value && !value && cursor->next < cursor->end) value = *cursor->next++;
+    return store(diag, flag, syntax->context, value);
   }
   return TES_OK;
+}
+
+// Reports the first mistake, but reads on, so that a command still learns where its outputs go.
+static tes_status_t parse_words(tes_diag_t* diag, const tes_syntax_t* syntax, int argc, char** argv,
+                                bool* out_helped) {
+  cursor_t cursor = {.next = argv + 1, .end = argv + argc};
+  tes_status_t status = TES_OK;
+  while (cursor.next < cursor.end && status == TES_OK && !cursor.wants_help) {
+    status = parse_word(diag, syntax, &cursor);
+  }
+  *out_helped = cursor.wants_help;
+  tes_diag_t unheard = {.arena = diag->arena};
+  while (cursor.next < cursor.end && status != TES_OK) (void)parse_word(&unheard, syntax, &cursor);
+  return status;
 }
 
 static tes_status_t check_required(tes_diag_t* diag, const tes_syntax_t* syntax) {

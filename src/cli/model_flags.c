@@ -19,6 +19,7 @@ tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* mo
       !tes_dma_order_from_name(model->dma_order, &options->verifier.dma_order)) {
     return tes_error(diag, TES_NOWHERE, "--dma-order is any or route, not '%s'", model->dma_order);
   }
+  options->adds_examples = inputs.count == 0 && model->input_sets.count > 0;
   if (inputs.count > 0 || model->input_sets.count == 0) {
     TES_PUSH(diag->arena, &options->input_sets, inputs);
   }

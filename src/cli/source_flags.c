@@ -1,7 +1,6 @@
 #include "src/cli/source_flags.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static tes_status_t find_chip(tes_diag_t* diag, const char* name, const tes_chip_t** out_chip) {
   *out_chip = tes_chip_find(name);
@@ -83,11 +82,15 @@ tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text
 }
 
 tes_status_t tes_check_output_path(tes_diag_t* diag, const tes_source_t* source, const char* path) {
-  struct stat input;
-  struct stat output;
-  if (!path || stat(source->path, &input) != 0 || stat(path, &output) != 0 ||
-      input.st_dev != output.st_dev || input.st_ino != output.st_ino) {
-    return TES_OK;
-  }
+  if (!tes_file_is_same(source->path, path)) return TES_OK;
   return tes_error(diag, TES_IN_FILE(path), "this output would replace the source");
+}
+
+tes_status_t tes_discard_evidence(tes_diag_t* diag, const char* path) {
+  static const char* const inputs[] = {".tes", ".py", ".mlir", ".tsx", ".npy"};
+  if (!path) return TES_OK;
+  for (size_t i = 0; i < TES_COUNT(inputs); i++) {
+    if (tes_ends_with(path, inputs[i])) return TES_OK;
+  }
+  return tes_file_discard(diag, path);
 }

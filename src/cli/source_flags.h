@@ -30,4 +30,8 @@ tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text
 // Refuses to write over the source itself.
 tes_status_t tes_check_output_path(tes_diag_t* diag, const tes_source_t* source, const char* path);
 
+// Removes the proof, timeline or record of an earlier run, before anything can fail or be killed.
+// `path` may be NULL. One that is named like an input stays: the command line is then mistaken.
+tes_status_t tes_discard_evidence(tes_diag_t* diag, const char* path);
+
 #endif  // TESSERA_CLI_SOURCE_FLAGS_H_

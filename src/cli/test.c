@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "src/cli/commands.h"
-#include "src/cli/flags.h"
+#include "src/cli/source_flags.h"
 #include "src/testing/case.h"
 #include "src/testing/results.h"
 
@@ -37,7 +37,12 @@ static tes_status_t run_case(tes_arena_t* arena, const tes_test_plan_t* plan, in
                              const char* name, tes_test_results_t* results) {
   tes_diag_t diag = {.arena = tes_arena_create()};
   double start = now();
-  tes_status_t status = tes_test_case_run(&diag, plan, seed);
+  const char* ran = NULL;
+  tes_status_t status = tes_test_case_run(&diag, plan, seed, &ran);
+  if (ran && !results->ran) results->ran = tes_arena_strdup(arena, ran);
+  if (ran && !tes_streq(ran, results->ran)) {
+    status = tes_error(&diag, TES_NOWHERE, "this case ran other code than the one before it");
+  }
   tes_case_result_t result = {.name = name, .seconds = now() - start};
   if (status != TES_OK) result.failure = tes_arena_strdup(arena, tes_diag_render(&diag));
   tes_arena_destroy(diag.arena);
@@ -131,7 +136,14 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
       .file = &description,
       .rest = &plan.run,
   };
-  TES_PARSE_FLAGS(diag, &syntax, argc, argv);
+  bool helped = false;
+  tes_status_t status = tes_flags_parse(diag, &syntax, argc, argv, &helped);
+  if (helped) return TES_OK;
+  if (tes_file_is_same(description, record)) {
+    return tes_error(diag, TES_IN_FILE(record), "the record would replace the kernel's NAME.json");
+  }
+  TES_TRY(tes_discard_evidence(diag, record));
+  TES_TRY(status);
   TES_TRY(parse_tolerance(diag, rtol, &plan.tolerance.relative));
   TES_TRY(parse_tolerance(diag, atol, &plan.tolerance.absolute));
   TES_TRY(tes_signature_read(diag, description, &signature));

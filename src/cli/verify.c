@@ -20,13 +20,22 @@ static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, b
                            const char* proof_path, const char* html_path) {
   tes_status_t status = tes_verify_finish(verification);
   if (status == TES_INVALID && tes_verify_verdict(verification) == TES_VERDICT_OK) return status;
-  if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
   if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
+  if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
   if (json) fputs(tes_verify_json(verification), stdout);
   if (!json || status != TES_OK) {
     fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
   }
   return status;
+}
+
+static tes_status_t clear_output(tes_diag_t* diag, const tes_source_t* source,
+                                 const char* waivers_path, const char* path) {
+  TES_TRY(tes_check_output_path(diag, source, path));
+  if (tes_file_is_same(waivers_path, path)) {
+    return tes_error(diag, TES_IN_FILE(path), "this output would replace the waivers");
+  }
+  return tes_discard_evidence(diag, path);
 }
 
 tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
@@ -41,6 +50,7 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       TES_MODEL_FLAGS(&model),
       {"--engine", "E", "auto, reduced or full", .string = &engine},
       {"--waivers", "FILE", "findings that are accepted", .string = &verifier->waivers_path},
+      {"--strict", NULL, "a warning makes the verdict inconclusive", .present = &verifier->strict},
       {"--json", NULL, "print the verdict as one JSON object", .present = &json},
       {"--proof", "FILE", "write that object to a file", .string = &proof_path},
       {"--html", "FILE", "write a timeline", .string = &verifier->html_path},
@@ -57,11 +67,19 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       .flag_count = TES_COUNT(own),
   };
   tes_source_flags_t flags;
-  TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);
+  bool helped = false;
+  tes_status_t status = tes_source_flags_parse(diag, syntax, argc, argv, &flags, &helped);
+  if (helped) return TES_OK;
+  const char* outputs[] = {proof_path, verifier->html_path};
+  for (size_t i = 0; i < TES_COUNT(outputs); i++) {
+    if (clear_output(diag, &flags.source, verifier->waivers_path, outputs[i]) != TES_OK) {
+      status = TES_INVALID;
+    }
+  }
+  TES_TRY(status);
+  options.hashes_code = json || proof_path;
   TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options));
   TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &verifier->max_memory));
-  TES_TRY(tes_check_output_path(diag, &flags.source, proof_path));
-  TES_TRY(tes_check_output_path(diag, &flags.source, verifier->html_path));
   if (!tes_engine_from_name(engine, &verifier->engine)) {
     return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
   }
@@ -69,7 +87,7 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   verifier->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
   verifier->progress_context = &progress_shown;
   tes_verification_t* verification = NULL;
-  tes_status_t status = tes_source_verify(diag, &flags.source, &options, &verification);
+  status = tes_source_verify(diag, &flags.source, &options, &verification);
   if (progress_shown) fputs(CLEAR_LINE, stderr);
   return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path)
                           : status;

@@ -3,10 +3,13 @@
 
 #include "llvm/Config/llvm-config.h"
 #include "src/base/process.h"
+#include "src/base/sha256.h"
 #include "src/base/version.h"
+#include "src/driver/identity.h"
 #include "src/driver/tools.h"
 #include "src/driver/unit.h"
 #include "src/hopper/hopper.h"
+#include "src/package/binding.h"
 #include "src/package/json.h"
 #include "src/tpu/tpu.h"
 
@@ -33,27 +36,27 @@ static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t*
   const tes_program_t* program = &unit->program;
   const tes_source_t* source = unit->source;
   json_t* mesh = json_array();
-  json_t* params = json_object();
   json_t* names = json_array();
+  json_t* hashes = json_object();
+  tes_arena_t* arena = unit->diag->arena;
   for (int i = 0; i < program->mesh.rank; i++) {
     json_array_append_new(mesh, json_integer(program->mesh.dims[i]));
   }
-  for (size_t i = 0; i < program->params.count; i++) {
-    const tes_define_t* param = &program->params.items[i];
-    json_object_set_new(params, param->name, json_string(param->value));
-  }
   for (size_t i = 0; i < files->count; i++) {
-    json_array_append_new(names, json_string(files->items[i].name));
+    const tes_file_t* file = &files->items[i];
+    json_array_append_new(names, json_string(file->name));
+    json_object_set_new(hashes, file->name, json_string(tes_sha256(arena, file->contents)));
   }
-  json_auto_t* description =
-      json_pack("{ss ss si so so so so so sO}", "name", source->name, "target", source->chip->name,
-                "devices", tes_mesh_devices(&program->mesh), "mesh", mesh, "params", params,
-                "inputs", describe_ports(program, &program->inputs), "outputs",
-                describe_ports(program, &program->outputs), "files", names, "tools", tools);
-  if (!description) {
+  json_auto_t* description = json_pack("{ss}", "name", source->name);
+  json_auto_t* identity = tes_unit_identity(unit);
+  json_auto_t* rest = json_pack("{so so so so so sO}", "mesh", mesh, "inputs",
+                                describe_ports(program, &program->inputs), "outputs",
+                                describe_ports(program, &program->outputs), "files", names,
+                                TES_FILES_KEY, hashes, "tools", tools);
+  if (json_object_update(description, identity) != 0 ||
+      json_object_update(description, rest) != 0) {
     return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
   }
-  tes_arena_t* arena = unit->diag->arena;
   TES_PUSH(arena, files,
            (tes_file_t){tes_format(arena, "%s.json", source->name),
                         tes_json_format(arena, description)});

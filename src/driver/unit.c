@@ -23,8 +23,8 @@ static tes_status_t refuse_defines(tes_diag_t* diag, const tes_source_t* source)
                    source->defines.items[0].name);
 }
 
-tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
-                               tes_bytes_t* out_exported) {
+static tes_status_t run_exporter(tes_diag_t* diag, const tes_source_t* source, bool is_kept,
+                                 tes_bytes_t* out_exported) {
   TES_TRY(require_tpu(diag, source));
   tes_bytes_t text;
   TES_TRY(tes_file_read(diag, source->path, MAX_SOURCE_BYTES, &text));
@@ -35,6 +35,7 @@ tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
       .defines = source->defines,
       .import_roots = source->import_roots.items,
       .import_root_count = source->import_roots.count,
+      .is_kept = is_kept,
   };
   TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &options.python));
   tes_status_t status = tes_pallas_export(diag, &options, out_exported);
@@ -42,6 +43,11 @@ tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
     tes_note(diag, TES_NOWHERE, "JAX saw one device; --devices N gives it more");
   }
   return status;
+}
+
+tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
+                               tes_bytes_t* out_exported) {
+  return run_exporter(diag, source, true, out_exported);
 }
 
 static tes_status_t read_exported(tes_unit_t* unit, tes_bytes_t exported, bool for_verifier) {
@@ -73,7 +79,7 @@ static tes_status_t load_tes(tes_unit_t* unit, bool for_verifier) {
 
 static tes_status_t load_python(tes_unit_t* unit, bool for_verifier) {
   tes_bytes_t exported;
-  TES_TRY(tes_source_export(unit->diag, unit->source, &exported));
+  TES_TRY(run_exporter(unit->diag, unit->source, false, &exported));
   return read_exported(unit, exported, for_verifier);
 }
 
@@ -96,7 +102,7 @@ static tes_status_t load_mlir(tes_unit_t* unit, bool for_verifier) {
   if (tes_starts_with(text.data, "\xef\xbb\xbf")) {
     text = (tes_bytes_t){text.data + 3, text.size - 3};
   }
-  if (tes_pallas_needs_jaxlib(text)) TES_TRY(tes_source_export(unit->diag, source, &text));
+  if (tes_pallas_needs_jaxlib(text)) TES_TRY(run_exporter(unit->diag, source, false, &text));
   return read_mosaic(unit, text);
 }
 
@@ -131,7 +137,8 @@ static tes_status_t load_and_expand(tes_unit_t* unit, bool for_verifier) {
 
 tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_purpose_t purpose,
                            tes_unit_t* out_unit) {
-  *out_unit = (tes_unit_t){.diag = diag, .source = source, .ir = tes_ir_create(diag)};
+  *out_unit =
+      (tes_unit_t){.diag = diag, .source = source, .ir = tes_ir_create(diag), .purpose = purpose};
   size_t first = diag->messages.count;
   tes_status_t status = load_and_expand(out_unit, purpose == TES_LOAD_TO_VERIFY);
   if (status != TES_INCONCLUSIVE || purpose != TES_LOAD_TO_SHIP || !out_unit->pallas.jax_version) {
@@ -145,8 +152,10 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
 }
 
 tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_t* out_unit) {
-  *out_unit =
-      (tes_unit_t){.diag = unit->diag, .source = unit->source, .ir = tes_ir_create(unit->diag)};
+  *out_unit = (tes_unit_t){.diag = unit->diag,
+                           .source = unit->source,
+                           .ir = tes_ir_create(unit->diag),
+                           .purpose = TES_LOAD_TO_VERIFY};
   size_t first = unit->diag->messages.count;
   TES_TRY(unit->pallas.jax_version ? read_exported(out_unit, unit->imported, true)
                                    : read_mosaic(out_unit, unit->imported));
@@ -156,6 +165,12 @@ tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_
 }
 
 void tes_unit_destroy(tes_unit_t* unit) { tes_ir_destroy(unit->ir); }
+
+// What Tessera ships asks for the VMEM that it needs; Pallas's own StableHLO ships as it is.
+const char* tes_unit_vmem_warning(const tes_unit_t* unit, tes_kernel_t* kernel) {
+  if (!unit->pallas.jax_version) return NULL;
+  return tes_tpu_describe_excess(unit->ir, unit->source->chip, kernel);
+}
 
 static tes_status_t refuse_count(const tes_unit_t* unit, size_t given) {
   tes_arena_t* arena = unit->diag->arena;

@@ -30,6 +30,7 @@ typedef struct {
   tes_diag_t* diag;
   const tes_source_t* source;
   tes_ir_t* ir;
+  tes_purpose_t purpose;
   tes_program_t program;
   tes_pallas_extras_t pallas;  // zero unless the program was exported
   tes_bytes_t imported;        // what a Pallas or Mosaic program was read from
@@ -41,6 +42,9 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
 // Reads an imported program again, to verify it with another `split_choice` of its kernels.
 tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_t* out_unit);
 void tes_unit_destroy(tes_unit_t* unit);
+
+// What to warn of if a kernel's buffers are over the default VMEM limit, or NULL.
+const char* tes_unit_vmem_warning(const tes_unit_t* unit, tes_kernel_t* kernel);
 
 // The exported program of a Python or StableHLO source.
 tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,

@@ -27,6 +27,18 @@ c_library(
     deps = ["//src/base"],
 )
 
+c_library(
+    name = "binding",
+    srcs = ["binding.c"],
+    hdrs = ["binding.h"],
+    implementation_deps = [":archive"],
+    visibility = ["//src:__subpackages__"],
+    deps = [
+        ":json",
+        "//src/base",
+    ],
+)
+
 c_embed(
     name = "runtime_files",
     srcs = [
@@ -42,12 +54,8 @@ c_library(
     srcs = [
         "build.c",
         "inspect.c",
-        "sha256.c",
     ],
-    hdrs = [
-        "package.h",
-        "sha256.h",
-    ],
+    hdrs = ["package.h"],
     visibility = [
         "//src/cli:__pkg__",
         "//src/testing:__pkg__",
@@ -55,6 +63,7 @@ c_library(
     ],
     deps = [
         ":archive",
+        ":binding",
         ":json",
         ":runtime_files",
         "//src/base",
@@ -71,9 +80,6 @@ c_binary(
 
 c_test(
     name = "archive_test",
-    srcs = [
-        "archive_test.c",
-        "sha256_test.c",
-    ],
+    srcs = ["archive_test.c"],
     deps = [":package"],
 )

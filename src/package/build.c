@@ -1,12 +1,11 @@
 // Gathers the kernels' files and writes the manifest.
 
-#include <string.h>
-
+#include "src/base/sha256.h"
 #include "src/package/archive.h"
+#include "src/package/binding.h"
 #include "src/package/json.h"
 #include "src/package/package.h"
 #include "src/package/runtime_files.h"
-#include "src/package/sha256.h"
 #include "src/target/chip.h"
 
 typedef struct {
@@ -35,7 +34,7 @@ static tes_status_t take_tools(builder_t* b, tes_loc_t loc, json_t* record) {
   return TES_OK;
 }
 
-// Reads a proof or a test record, and drops the keys that only tie it to `kernel`.
+// Reads a proof or a test record, which must have the name and target of `kernel`.
 static tes_status_t read_record(builder_t* b, const char* path, const json_t* kernel,
                                 json_t** out_record) {
   TES_TRY(tes_json_read(b->diag, path, out_record));
@@ -47,9 +46,27 @@ static tes_status_t read_record(builder_t* b, const char* path, const json_t* ke
       return tes_error(b->diag, TES_IN_FILE(path),
                        "this is about '%s', but the kernel's %s is '%s'", found, keys[i], wanted);
     }
-    json_object_del(*out_record, keys[i]);
   }
   return take_tools(b, TES_IN_FILE(path), *out_record);
+}
+
+// Says in a record how it is tied to its kernel, in place of the keys that repeat the kernel's.
+static tes_status_t bind_record(builder_t* b, const tes_built_kernel_t* built, const char* path,
+                                tes_binding_t binding, json_t* record) {
+  if (binding == TES_BOUND_ELSEWHERE) {
+    return tes_error(b->diag, TES_IN_FILE(path),
+                     "this is about other code than %s: their hashes differ, so a source changed "
+                     "between the two; make both again",
+                     built->description);
+  }
+  json_object_del(record, "name");
+  json_object_del(record, "target");
+  json_object_del(record, TES_SOURCES_KEY);
+  // A test that was skipped checked no code.
+  if (!tes_streq(tes_json_string(record, "result"), "skipped")) {
+    json_object_set_new(record, "binding", json_string(tes_binding_name(binding)));
+  }
+  return TES_OK;
 }
 
 static tes_status_t add_proof(builder_t* b, const tes_built_kernel_t* built, json_t* kernel) {
@@ -78,6 +95,7 @@ static tes_status_t add_proof(builder_t* b, const tes_built_kernel_t* built, jso
                      "this is about other parameters or devices than those in %s",
                      built->description);
   }
+  TES_TRY(bind_record(b, built, built->proof, tes_binding_of_proof(proof, kernel), proof));
   json_object_del(proof, "params");
   json_object_set(kernel, "proof", proof);
   return TES_OK;
@@ -94,25 +112,16 @@ static tes_status_t add_tests(builder_t* b, const tes_built_kernel_t* built, jso
       return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(path), "the required test %s failed:\n%s",
                       tes_json_string(test, "test"), tes_json_string(test, "reason"));
     }
+    TES_TRY(bind_record(b, built, path, tes_binding_of_test(test, kernel), test));
     json_array_append(tests, test);
   }
   json_object_set(kernel, "tests", tests);
   return TES_OK;
 }
 
-static tes_status_t add_file(builder_t* b, const char* from, const char* to, const char* name) {
-  tes_arena_t* arena = b->diag->arena;
-  tes_file_t file = {.name = tes_path_join(arena, to, name)};
-  TES_TRY(tes_file_read(b->diag, tes_path_join(arena, from, name), TES_MAX_ARCHIVE_BYTES,
-                        &file.contents));
-  TES_PUSH(arena, &b->files, file);
-  return TES_OK;
-}
-
 static tes_status_t add_files(builder_t* b, const char* description, json_t* kernel) {
   const char* name = tes_json_string(kernel, "name");
   const char* target = tes_json_string(kernel, "target");
-  const char* from = tes_path_directory(b->diag->arena, description);
   const char* to = tes_format(b->diag->arena, "kernels/%s/%s", name, target);
   size_t i;
   json_t* item;
@@ -124,15 +133,18 @@ static tes_status_t add_files(builder_t* b, const char* description, json_t* ker
     }
   }
   json_object_set_new(kernel, "directory", json_string(to));
+  json_object_set_new(kernel, "binding",
+                      json_string(tes_binding_name(tes_binding_of_files(kernel))));
 
-  TES_TRY(add_file(b, from, to, tes_path_base(description)));
-  json_array_foreach(json_object_get(kernel, "files"), i, item) {
-    const char* file = json_string_value(item);
-    if (!file || strchr(file, '/')) {
-      return tes_error(b->diag, TES_IN_FILE(description), "'files' must list base names");
-    }
-    if (!tes_streq(file, tes_path_base(description))) TES_TRY(add_file(b, from, to, file));
+  size_t first = b->files.count;
+  tes_file_t own = {.name = tes_path_base(description)};
+  TES_TRY(tes_file_read(b->diag, description, TES_MAX_JSON_BYTES, &own.contents));
+  TES_PUSH(b->diag->arena, &b->files, own);
+  TES_TRY(tes_binding_read_files(b->diag, description, kernel, &b->files));
+  for (tes_file_t* file = b->files.items + first; file < b->files.items + b->files.count; ++file) {
+    file->name = tes_path_join(b->diag->arena, to, file->name);
   }
+  json_object_del(kernel, TES_FILES_KEY);  // the manifest has one table for all
   return TES_OK;
 }
 

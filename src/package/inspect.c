@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "src/base/sha256.h"
 #include "src/package/archive.h"
+#include "src/package/binding.h"
 #include "src/package/json.h"
 #include "src/package/package.h"
-#include "src/package/sha256.h"
 
 typedef struct {
   tes_diag_t* diag;
@@ -125,6 +126,19 @@ static void print_arrays(tes_text_t* out, const json_t* arrays) {
   }
 }
 
+// A manifest of the first release does not say, and is unbound throughout.
+static const char* describe_binding(const json_t* evidence) {
+  const char* binding = tes_json_string(evidence, "binding");
+  if (tes_streq(binding, tes_binding_name(TES_BOUND)) ||
+      tes_streq(tes_json_string(evidence, "verdict"), "unproved") ||
+      tes_streq(tes_json_string(evidence, "result"), "skipped")) {
+    return "";
+  }
+  return tes_streq(binding, tes_binding_name(TES_BOUND_TO_SOURCES))
+             ? " (with other parameters or devices)"
+             : " (unbound)";
+}
+
 static void print_kernel(tes_text_t* out, const json_t* kernel) {
   tes_text_printf(out, "\n%s for %s\n  signature  (", tes_json_string(kernel, "name"),
                   tes_json_string(kernel, "target"));
@@ -136,13 +150,18 @@ static void print_kernel(tes_text_t* out, const json_t* kernel) {
   print_pairs(out, "  params     ", json_object_get(kernel, "params"));
 
   json_t* proof = json_object_get(kernel, "proof");
-  tes_text_printf(out, "  proof      %s\n", tes_json_string(proof, "verdict"));
+  tes_text_printf(out, "  proof      %s%s\n", tes_json_string(proof, "verdict"),
+                  describe_binding(proof));
   print_pairs(out, "  scope      ", json_object_get(proof, "scope"));
   size_t i;
+  json_t* warning;
+  json_array_foreach(json_object_get(proof, "warnings"), i, warning) {
+    tes_text_printf(out, "  warning    %s\n", tes_json_string(warning, "text"));
+  }
   json_t* test;
   json_array_foreach(json_object_get(kernel, "tests"), i, test) {
-    tes_text_printf(out, "  test       %s %s\n", tes_json_string(test, "test"),
-                    tes_json_string(test, "result"));
+    tes_text_printf(out, "  test       %s %s%s\n", tes_json_string(test, "test"),
+                    tes_json_string(test, "result"), describe_binding(test));
   }
 }
 

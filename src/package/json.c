@@ -1,7 +1,5 @@
 #include "src/package/json.h"
 
-#define MAX_JSON_BYTES ((size_t)64 << 20)
-
 tes_status_t tes_json_parse(tes_diag_t* diag, const char* path, tes_bytes_t text,
                             json_t** out_object) {
   json_error_t error;
@@ -17,7 +15,7 @@ tes_status_t tes_json_parse(tes_diag_t* diag, const char* path, tes_bytes_t text
 
 tes_status_t tes_json_read(tes_diag_t* diag, const char* path, json_t** out_object) {
   tes_bytes_t text;
-  TES_TRY(tes_file_read(diag, path, MAX_JSON_BYTES, &text));
+  TES_TRY(tes_file_read(diag, path, TES_MAX_JSON_BYTES, &text));
   return tes_json_parse(diag, path, text, out_object);
 }
 

@@ -7,6 +7,8 @@
 
 #include "src/base/file.h"
 
+#define TES_MAX_JSON_BYTES ((size_t)64 << 20)
+
 // Both refuse anything but one object.
 tes_status_t tes_json_parse(tes_diag_t* diag, const char* path, tes_bytes_t text,
                             json_t** out_object);

@@ -40,6 +40,7 @@ c_library(
         ":host_scripts",
         "//src/base",
         "//src/package",
+        "//src/package:binding",
         "//src/package:json",
         "//src/target",
     ],

@@ -1,6 +1,8 @@
 #include "src/testing/case.h"
 
 #include "src/base/npy.h"
+#include "src/package/binding.h"
+#include "src/package/json.h"
 
 bool tes_test_plan_is_seeded(const tes_test_plan_t* plan) {
   return plan->generator || (plan->reference && plan->inputs.count == 0);
@@ -47,13 +49,24 @@ static tes_status_t make_inputs(tes_diag_t* diag, const tes_test_plan_t* plan, i
   return TES_OK;
 }
 
-static tes_status_t run_kernel(tes_diag_t* diag, const tes_test_plan_t* plan,
-                               const tes_words_t* inputs, const char* folder) {
-  if (plan->on_hardware && plan->host.signature->chip->family == TES_FAMILY_TPU) {
-    tes_host_t host = plan->host;
-    host.python = plan->tpu_python;
-    return tes_host_run_on_tpu(diag, &host, inputs, folder);
-  }
+// A TPU runs the compiled files themselves, so NAME.json says what ran, if they are its own.
+static tes_status_t run_compiled(tes_diag_t* diag, const tes_test_plan_t* plan,
+                                 const tes_words_t* inputs, const char* folder,
+                                 const char** out_ran) {
+  tes_host_t host = plan->host;
+  host.python = plan->tpu_python;
+  json_auto_t* kernel = NULL;
+  tes_files_t files = {0};
+  TES_TRY(tes_json_read(diag, host.signature->path, &kernel));
+  TES_TRY(tes_binding_read_files(diag, host.signature->path, kernel, &files));
+  *out_ran = tes_json_format(diag->arena, kernel).data;
+  return tes_host_run_on_tpu(diag, &host, inputs, folder);
+}
+
+// The source and its options are the caller's, and need not be what NAME.json was compiled from.
+static tes_status_t run_source(tes_diag_t* diag, const tes_test_plan_t* plan,
+                               const tes_words_t* inputs, const char* folder,
+                               const char** out_ran) {
   tes_arena_t* arena = diag->arena;
   tes_words_t argv = {0};
   for (size_t i = 0; i < plan->run.count; ++i) TES_PUSH(arena, &argv, plan->run.items[i]);
@@ -66,10 +79,18 @@ static tes_status_t run_kernel(tes_diag_t* diag, const tes_test_plan_t* plan,
   }
   TES_PUSH(arena, &argv, "-o");
   TES_PUSH(arena, &argv, folder);
+  const char* record = tes_path_join(arena, folder, "ran.json");
+  TES_PUSH(arena, &argv, "--record");
+  TES_PUSH(arena, &argv, record);
   // An interrupt kills the child outright, so its temporary files go where ours are removed.
   const char* environment[] = {tes_format(arena, "TMPDIR=%s", folder), NULL};
-  return tes_host_run(diag, plan->on_hardware ? "the run on a GPU" : "the simulation", argv,
-                      environment);
+  tes_status_t status = tes_host_run(
+      diag, plan->on_hardware ? "the run on a GPU" : "the simulation", argv, environment);
+  if (status != TES_OK && !tes_file_exists(record)) return status;
+  tes_bytes_t ran;
+  TES_TRY(tes_file_read(diag, record, TES_MAX_JSON_BYTES, &ran));
+  *out_ran = ran.data;
+  return status;
 }
 
 static tes_status_t compare_output(tes_diag_t* diag, const tes_test_plan_t* plan, size_t index,
@@ -86,10 +107,11 @@ static tes_status_t compare_output(tes_diag_t* diag, const tes_test_plan_t* plan
 }
 
 static tes_status_t run_in(tes_diag_t* diag, const tes_test_plan_t* plan, int seed,
-                           const char* folder) {
+                           const char* folder, const char** out_ran) {
   tes_words_t inputs = plan->inputs;
   if (tes_test_plan_is_seeded(plan)) TES_TRY(make_inputs(diag, plan, seed, folder, &inputs));
-  TES_TRY(run_kernel(diag, plan, &inputs, folder));
+  bool on_tpu = plan->on_hardware && plan->host.signature->chip->family == TES_FAMILY_TPU;
+  TES_TRY((on_tpu ? run_compiled : run_source)(diag, plan, &inputs, folder, out_ran));
   if (plan->reference) {
     TES_TRY(tes_host_reference(diag, &plan->host, plan->reference, &inputs, folder));
   }
@@ -101,10 +123,11 @@ static tes_status_t run_in(tes_diag_t* diag, const tes_test_plan_t* plan, int se
   return worst;
 }
 
-tes_status_t tes_test_case_run(tes_diag_t* diag, const tes_test_plan_t* plan, int seed) {
+tes_status_t tes_test_case_run(tes_diag_t* diag, const tes_test_plan_t* plan, int seed,
+                               const char** out_ran) {
   tes_temporary_t folder;
   TES_TRY(tes_temporary_create(diag, &folder));
-  tes_status_t status = run_in(diag, plan, seed, folder.path);
+  tes_status_t status = run_in(diag, plan, seed, folder.path, out_ran);
   tes_temporary_remove(&folder);
   return status;
 }

@@ -29,6 +29,8 @@ tes_status_t tes_test_plan_check(tes_diag_t* diag, const tes_test_plan_t* plan);
 // Whether the seed makes a difference.
 bool tes_test_plan_is_seeded(const tes_test_plan_t* plan);
 
-tes_status_t tes_test_case_run(tes_diag_t* diag, const tes_test_plan_t* plan, int seed);
+// Gives in `out_ran` a JSON object with the identity of what ran, unless it did not get that far.
+tes_status_t tes_test_case_run(tes_diag_t* diag, const tes_test_plan_t* plan, int seed,
+                               const char** out_ran);
 
 #endif  // TESSERA_TESTING_CASE_H_

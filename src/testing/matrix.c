@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/package/binding.h"
 #include "src/package/json.h"
 
 enum { KERNEL, TARGET, PROVED, SIMULATED, RUN, WHY, COLUMNS };
@@ -32,8 +33,8 @@ static void add_reason(tes_text_t* why, const char* reason) {
   }
 }
 
-static tes_status_t fill_proof(tes_diag_t* diag, const char* path, row_t* row, tes_text_t* why,
-                               bool* failed) {
+static tes_status_t fill_proof(tes_diag_t* diag, const char* path, const json_t* kernel, row_t* row,
+                               tes_text_t* why, bool* failed) {
   if (!path) {
     row->cells[PROVED] = "no";
     add_reason(why, "the kernel opts out of its proof");
@@ -42,6 +43,7 @@ static tes_status_t fill_proof(tes_diag_t* diag, const char* path, row_t* row, t
   json_auto_t* proof = NULL;
   TES_TRY(tes_json_read(diag, path, &proof));
   const char* verdict = tes_json_string(proof, "verdict");
+  if (tes_binding_of_proof(proof, kernel) == TES_BOUND_ELSEWHERE) verdict = "other code";
   bool proved = tes_streq(verdict, "ok");
   row->cells[PROVED] = proved ? "yes" : tes_format(diag->arena, "NO: %s", verdict);
   *failed |= !proved;
@@ -56,7 +58,7 @@ static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, 
   row->cells[KERNEL] = tes_arena_strdup(arena, tes_json_string(kernel, "name"));
   row->cells[TARGET] = tes_arena_strdup(arena, tes_json_string(kernel, "target"));
   tes_text_t why = {.arena = arena};
-  TES_TRY(fill_proof(diag, built->proof, row, &why, failed));
+  TES_TRY(fill_proof(diag, built->proof, kernel, row, &why, failed));
 
   tally_t simulated = {0}, run = {0};
   for (size_t i = 0; i < built->tests.count; ++i) {
@@ -64,7 +66,10 @@ static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, 
     TES_TRY(tes_json_read(diag, built->tests.items[i], &test));
     tally_t* tally = tes_streq(tes_json_string(test, "on"), "hardware") ? &run : &simulated;
     const char* result = tes_json_string(test, "result");
-    if (tes_streq(result, "passed")) {
+    if (tes_binding_of_test(test, kernel) == TES_BOUND_ELSEWHERE) {
+      ++tally->failed;
+      add_reason(&why, tes_format(arena, "%s ran other code", tes_json_string(test, "test")));
+    } else if (tes_streq(result, "passed")) {
       ++tally->passed;
     } else if (tes_streq(result, "skipped")) {
       ++tally->skipped;

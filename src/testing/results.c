@@ -1,7 +1,9 @@
 #include "src/testing/results.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
+#include "src/package/binding.h"
 #include "src/package/json.h"
 
 static bool any_matches(char* patterns, const char* full_name, const char* name) {
@@ -63,22 +65,49 @@ tes_bytes_t tes_test_results_xml(tes_arena_t* arena, const tes_test_results_t* r
   return (tes_bytes_t){xml.data, xml.size};
 }
 
+// With nothing run, a record can only name what it was meant for.
+static tes_status_t add_identity(tes_diag_t* diag, const tes_test_results_t* results,
+                                 json_t* record) {
+  static const char* const keys[] = {"target", "params", "devices", TES_CODE_KEY, TES_SOURCES_KEY};
+  enum { KEYS_WITHOUT_A_RUN = 2 };
+  const char* path = results->signature->path;
+  const char* ran = results->ran;
+  json_auto_t* identity = NULL;
+  TES_TRY(ran ? tes_json_parse(diag, path, (tes_bytes_t){ran, strlen(ran)}, &identity)
+              : tes_json_read(diag, path, &identity));
+  for (size_t i = 0; i < (ran ? TES_COUNT(keys) : KEYS_WITHOUT_A_RUN); ++i) {
+    json_t* value = json_object_get(identity, keys[i]);
+    if (value) json_object_set(record, keys[i], value);
+  }
+  return TES_OK;
+}
+
+static tes_status_t warn_of_other_code(tes_diag_t* diag, const char* path, const json_t* record) {
+  json_auto_t* kernel = NULL;
+  TES_TRY(tes_json_read(diag, path, &kernel));
+  tes_binding_t binding = tes_binding_of_test(record, kernel);
+  if (binding == TES_BOUND || binding == TES_UNBOUND) return TES_OK;
+  tes_diag_printf(diag, TES_SEVERITY_WARNING, TES_IN_FILE(path),
+                  "the test did not run this code: its source, target, parameters or devices "
+                  "differ, and the record says what ran");
+  return TES_OK;
+}
+
 tes_status_t tes_test_results_record(tes_diag_t* diag, const tes_test_results_t* results,
                                      tes_bytes_t* out_record) {
   tes_arena_t* arena = diag->arena;
-  json_auto_t* kernel = NULL;
-  TES_TRY(tes_json_read(diag, results->signature->path, &kernel));
   const char* failure = NULL;
   for (size_t i = 0; !failure && i < results->cases.count; ++i) {
     failure = results->cases.items[i].failure;
   }
   const char* result = failure ? "failed" : results->cases.count ? "passed" : "skipped";
   json_auto_t* record =
-      json_pack("{ss ss ss ss sO* si ss ss*}", "test", printable(arena, results->test), "name",
-                results->signature->name, "target", results->signature->chip->name, "on",
-                results->on_hardware ? "hardware" : "simulator", "params",
-                json_object_get(kernel, "params"), "cases", (int)results->cases.count, "result",
-                result, "reason", failure ? printable(arena, failure) : NULL);
+      json_pack("{ss ss ss si ss ss*}", "test", printable(arena, results->test), "name",
+                results->signature->name, "on", results->on_hardware ? "hardware" : "simulator",
+                "cases", (int)results->cases.count, "result", result, "reason",
+                failure ? printable(arena, failure) : NULL);
+  TES_TRY(add_identity(diag, results, record));
+  TES_TRY(warn_of_other_code(diag, results->signature->path, record));
   *out_record = tes_json_format(arena, record);
   return TES_OK;
 }

@@ -16,6 +16,7 @@ typedef struct {
   const char* test;
   const tes_signature_t* signature;
   bool on_hardware;
+  const char* ran;  // from tes_test_case_run; NULL if no case got that far
   TES_VEC(tes_case_result_t) cases;
 } tes_test_results_t;
 

@@ -7,4 +7,10 @@ jax_test(
     data = ["format1.tar.gz"],
 )
 
+jax_test(
+    name = "binding_test",
+    srcs = ["binding_test.py"],
+    data = glob(["first_release/*"]),
+)
+
 exports_files(["format1.tar.gz"])

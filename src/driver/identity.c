@@ -1,0 +1,102 @@
+#include "src/driver/identity.h"
+
+#include <string.h>
+
+#include "src/base/sha256.h"
+#include "src/hopper/hopper.h"
+#include "src/package/binding.h"
+#include "src/tpu/tpu.h"
+
+static const char* hash_text(tes_arena_t* arena, const char* text) {
+  return tes_sha256(arena, (tes_bytes_t){text, strlen(text)});
+}
+
+static tes_status_t emit_for_tpu(const tes_unit_t* unit, tes_bytes_t* out_code) {
+  tes_program_t unnamed = unit->program;
+  unnamed.name = "program";
+  tes_files_t files = {0};
+  TES_TRY(tes_tpu_emit(unit->ir, unit->source->chip, &unnamed, &files));
+  *out_code = files.items[0].contents;
+  return TES_OK;
+}
+
+// Only a program of one launch compiles, but one of several must not pass for it.
+static tes_status_t emit_for_hopper(const tes_unit_t* unit, tes_bytes_t* out_code) {
+  tes_text_t code = {.arena = unit->diag->arena};
+  for (size_t i = 0; i < unit->program.steps.count; i++) {
+    const tes_kernel_t* kernel = unit->program.steps.items[i].kernel;
+    if (!kernel) continue;
+    tes_hopper_binary_t binary;
+    TES_TRY(tes_hopper_lower(unit->ir, unit->source->chip, kernel, &binary));
+    tes_text_printf(&code, "%s%s", binary.launch_json, binary.ptx);
+  }
+  *out_code = (tes_bytes_t){tes_text_string(&code), code.size};
+  return TES_OK;
+}
+
+static const char* hash_code(const tes_unit_t* unit) {
+  tes_arena_t* arena = unit->diag->arena;
+  const tes_chip_t* chip = unit->source->chip;
+  tes_bytes_t code = unit->pallas.jax_version ? unit->pallas.stablehlo : unit->imported;
+  if (!unit->imported.data &&
+      (chip->family == TES_FAMILY_TPU ? emit_for_tpu : emit_for_hopper)(unit, &code) != TES_OK) {
+    return NULL;
+  }
+  return hash_text(arena,
+                   tes_format(arena, "%s %d %s", chip->name, tes_mesh_devices(&unit->program.mesh),
+                              tes_sha256(arena, code)));
+}
+
+// The verifier's controls are part of what a .tes source became, so it is loaded again without.
+static const char* hash_without_controls(const tes_unit_t* unit) {
+  tes_unit_t shipped;
+  bool is_loaded = tes_unit_load(unit->diag, unit->source, TES_LOAD_TO_SHIP, &shipped) == TES_OK;
+  const char* hash = is_loaded ? hash_code(&shipped) : NULL;
+  tes_unit_destroy(&shipped);
+  return hash;
+}
+
+const char* tes_unit_code_hash(const tes_unit_t* unit) {
+  tes_diag_t* diag = unit->diag;
+  size_t messages = diag->messages.count;
+  int errors = diag->error_count;
+  bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && !unit->imported.data;
+  const char* hash = has_controls ? hash_without_controls(unit) : hash_code(unit);
+  diag->messages.count = messages;
+  diag->error_count = errors;
+  return hash;
+}
+
+// The front end has registered each file that it read, in the order of the imports. Folders differ
+// from run to run, so files of one name share an entry.
+static json_t* hash_registered_sources(const tes_unit_t* unit) {
+  const tes_diag_t* diag = unit->diag;
+  json_t* hashes = json_object();
+  for (size_t i = 0; i < diag->source_names.count; i++) {
+    const char* path = diag->source_names.items[i];
+    const char* name = tes_streq(path, unit->source->path) ? TES_MAIN_SOURCE : tes_path_base(path);
+    const char* earlier = json_string_value(json_object_get(hashes, name));
+    const char* text = tes_format(diag->arena, "%s%s", earlier ? earlier : "",
+                                  (const char*)tes_map_get(&diag->sources, path));
+    json_object_set_new(hashes, name, json_string(hash_text(diag->arena, text)));
+  }
+  return hashes;
+}
+
+static json_t* describe_pairs(tes_defines_t pairs) {
+  json_t* object = json_object();
+  for (size_t i = 0; i < pairs.count; i++) {
+    json_object_set_new(object, pairs.items[i].name, json_string(pairs.items[i].value));
+  }
+  return object;
+}
+
+json_t* tes_unit_identity(const tes_unit_t* unit) {
+  json_t* sources = unit->pallas.jax_version
+                        ? describe_pairs(tes_pallas_source_hashes(unit->diag, unit->imported))
+                        : hash_registered_sources(unit);
+  return json_pack("{ss si so ss? so}", "target", unit->source->chip->name, "devices",
+                   tes_mesh_devices(&unit->program.mesh), "params",
+                   describe_pairs(unit->program.params), TES_CODE_KEY, tes_unit_code_hash(unit),
+                   TES_SOURCES_KEY, sources);
+}
