@@ -17,7 +17,7 @@ static tes_status_t parse_place(tes_diag_t* diag, void* place, const char* name)
 }
 
 static tes_status_t write_record(const tes_unit_t* unit, const char* path) {
-  json_auto_t* identity = tes_unit_identity(unit);
+  json_auto_t* identity = tes_unit_identity_with_sources(unit);
   tes_bytes_t text = tes_json_format(unit->diag->arena, identity);
   return tes_file_write(unit->diag, path, text.data, text.size);
 }

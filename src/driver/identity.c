@@ -56,7 +56,8 @@ static const char* hash_without_controls(const tes_unit_t* unit) {
   return hash;
 }
 
-const char* tes_unit_code_hash(const tes_unit_t* unit) {
+// NULL if the program does not compile; the reason is left for `compile` to give.
+static const char* hash_shipped_code(const tes_unit_t* unit) {
   tes_diag_t* diag = unit->diag;
   size_t messages = diag->messages.count;
   int errors = diag->error_count;
@@ -69,18 +70,25 @@ const char* tes_unit_code_hash(const tes_unit_t* unit) {
 
 // The front end has registered each file that it read, in the order of the imports. Folders differ
 // from run to run, so files of one name share an entry.
-static json_t* hash_registered_sources(const tes_unit_t* unit) {
+static tes_defines_t hash_registered_sources(const tes_unit_t* unit) {
   const tes_diag_t* diag = unit->diag;
-  json_t* hashes = json_object();
-  for (size_t i = 0; i < diag->source_names.count; i++) {
+  tes_defines_t hashes = {0};
+  for (size_t i = unit->first_source; i < diag->source_names.count; i++) {
     const char* path = diag->source_names.items[i];
     const char* name = tes_streq(path, unit->source->path) ? TES_MAIN_SOURCE : tes_path_base(path);
-    const char* earlier = json_string_value(json_object_get(hashes, name));
-    const char* text = tes_format(diag->arena, "%s%s", earlier ? earlier : "",
-                                  (const char*)tes_map_get(&diag->sources, path));
-    json_object_set_new(hashes, name, json_string(hash_text(diag->arena, text)));
+    size_t at = 0;
+    while (at < hashes.count && !tes_streq(hashes.items[at].name, name)) at++;
+    if (at == hashes.count) TES_PUSH(diag->arena, &hashes, {name, ""});
+    const char* text = tes_map_get(&diag->sources, path);
+    hashes.items[at].value =
+        hash_text(diag->arena, tes_format(diag->arena, "%s%s", hashes.items[at].value, text));
   }
   return hashes;
+}
+
+static tes_defines_t hash_sources(const tes_unit_t* unit) {
+  return unit->pallas.jax_version ? tes_pallas_source_hashes(unit->diag, unit->imported)
+                                  : hash_registered_sources(unit);
 }
 
 static json_t* describe_pairs(tes_defines_t pairs) {
@@ -92,11 +100,21 @@ static json_t* describe_pairs(tes_defines_t pairs) {
 }
 
 json_t* tes_unit_identity(const tes_unit_t* unit) {
-  json_t* sources = unit->pallas.jax_version
-                        ? describe_pairs(tes_pallas_source_hashes(unit->diag, unit->imported))
-                        : hash_registered_sources(unit);
-  return json_pack("{ss si so ss? so}", "target", unit->source->chip->name, "devices",
+  return json_pack("{ss si so ss?}", "target", unit->source->chip->name, "devices",
                    tes_mesh_devices(&unit->program.mesh), "params",
-                   describe_pairs(unit->program.params), TES_CODE_KEY, tes_unit_code_hash(unit),
-                   TES_SOURCES_KEY, sources);
+                   describe_pairs(unit->program.params), TES_CODE_KEY, hash_shipped_code(unit));
+}
+
+json_t* tes_unit_identity_with_sources(const tes_unit_t* unit) {
+  json_t* identity = tes_unit_identity(unit);
+  json_object_set_new(identity, TES_SOURCES_KEY, describe_pairs(hash_sources(unit)));
+  return identity;
+}
+
+void tes_unit_bind_proof(const tes_unit_t* unit, tes_verification_t* verification) {
+  tes_defines_t sources = hash_sources(unit);
+  for (size_t i = 0; i < sources.count; i++) {
+    tes_verify_source(verification, sources.items[i].name, sources.items[i].value);
+  }
+  tes_verify_code(verification, hash_shipped_code(unit));
 }

@@ -9,12 +9,16 @@
 #include <jansson.h>
 
 #include "src/driver/unit.h"
+#include "src/verify/verify.h"
 
-// Of a unit that was loaded for any purpose. NULL if the program does not compile; the reason is
-// left for `compile` to give.
-const char* tes_unit_code_hash(const tes_unit_t* unit);
-
-// Its target, devices, parameters, and the hashes of its code and sources. The caller releases it.
+// Its target, devices, parameters and the hash of its code. The caller releases it.
 json_t* tes_unit_identity(const tes_unit_t* unit);
+
+// The same with the hashes of its sources, which tie a test with other parameters to a proof.
+// NAME.json has none: it ships, and an edit of a control must change nothing that ships.
+json_t* tes_unit_identity_with_sources(const tes_unit_t* unit);
+
+// Gives a proof both kinds of hash.
+void tes_unit_bind_proof(const tes_unit_t* unit, tes_verification_t* verification);
 
 #endif  // TESSERA_DRIVER_IDENTITY_H_

@@ -139,6 +139,7 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
                            tes_unit_t* out_unit) {
   *out_unit =
       (tes_unit_t){.diag = diag, .source = source, .ir = tes_ir_create(diag), .purpose = purpose};
+  out_unit->first_source = diag->source_names.count;
   size_t first = diag->messages.count;
   tes_status_t status = load_and_expand(out_unit, purpose == TES_LOAD_TO_VERIFY);
   if (status != TES_INCONCLUSIVE || purpose != TES_LOAD_TO_SHIP || !out_unit->pallas.jax_version) {

@@ -31,6 +31,7 @@ typedef struct {
   const tes_source_t* source;
   tes_ir_t* ir;
   tes_purpose_t purpose;
+  size_t first_source;  // of those that are registered in `diag`, its own start here
   tes_program_t program;
   tes_pallas_extras_t pallas;  // zero unless the program was exported
   tes_bytes_t imported;        // what a Pallas or Mosaic program was read from

@@ -18,26 +18,26 @@ tes_binding_t tes_binding_of_proof(const json_t* proof, const json_t* kernel) {
 }
 
 // Which modules Python imports may depend on the parameters, so only files in both are compared.
-static tes_binding_t compare_sources(json_t* tested, const json_t* compiled) {
-  if (json_object_size(tested) == 0 || json_object_size(compiled) == 0) return TES_UNBOUND;
-  if (!agree(tested, compiled, TES_MAIN_SOURCE)) return TES_BOUND_ELSEWHERE;
+static tes_binding_t compare_sources(json_t* tested, const json_t* proved) {
+  if (json_object_size(tested) == 0 || json_object_size(proved) == 0) return TES_NOT_COMPARED;
+  if (!agree(tested, proved, TES_MAIN_SOURCE)) return TES_BOUND_ELSEWHERE;
   const char* name;
   json_t* hash;
   json_object_foreach(tested, name, hash) {
-    const json_t* other = json_object_get(compiled, name);
+    const json_t* other = json_object_get(proved, name);
     if (other && !json_equal(hash, other)) return TES_BOUND_ELSEWHERE;
   }
   return TES_BOUND_TO_SOURCES;
 }
 
-tes_binding_t tes_binding_of_test(const json_t* test, const json_t* kernel) {
+tes_binding_t tes_binding_of_test(const json_t* test, const json_t* kernel, const json_t* proof) {
   tes_binding_t binding = tes_binding_of_proof(test, kernel);
   if (binding != TES_BOUND_ELSEWHERE || !agree(test, kernel, "target") ||
       (agree(test, kernel, "params") && agree(test, kernel, "devices"))) {
     return binding;
   }
   return compare_sources(json_object_get(test, TES_SOURCES_KEY),
-                         json_object_get(kernel, TES_SOURCES_KEY));
+                         json_object_get(proof, TES_SOURCES_KEY));
 }
 
 tes_binding_t tes_binding_of_files(const json_t* kernel) {
@@ -48,6 +48,7 @@ tes_binding_t tes_binding_of_files(const json_t* kernel) {
 const char* tes_binding_name(tes_binding_t binding) {
   static const char* const names[] = {[TES_BOUND] = "bound",
                                       [TES_BOUND_TO_SOURCES] = "same_sources",
+                                      [TES_NOT_COMPARED] = "not_compared",
                                       [TES_UNBOUND] = "unbound",
                                       [TES_BOUND_ELSEWHERE] = "other_code"};
   return names[binding];

@@ -15,14 +15,15 @@
 
 typedef enum {
   TES_BOUND,             // it is about this very code
-  TES_BOUND_TO_SOURCES,  // a test of the same sources, with other parameters or devices
+  TES_BOUND_TO_SOURCES,  // a test of the proof's sources, with other parameters or devices
+  TES_NOT_COMPARED,      // such a test, where it or the proof lists no sources
   TES_UNBOUND,           // one of the two has no hash
   TES_BOUND_ELSEWHERE,   // it is about other code
 } tes_binding_t;
 
-// `kernel` is what NAME.json holds.
+// `kernel` is what NAME.json holds. A test's `proof` is that kernel's, or NULL.
 tes_binding_t tes_binding_of_proof(const json_t* proof, const json_t* kernel);
-tes_binding_t tes_binding_of_test(const json_t* test, const json_t* kernel);
+tes_binding_t tes_binding_of_test(const json_t* test, const json_t* kernel, const json_t* proof);
 tes_binding_t tes_binding_of_files(const json_t* kernel);
 
 const char* tes_binding_name(tes_binding_t binding);  // for the manifest

@@ -61,7 +61,6 @@ static tes_status_t bind_record(builder_t* b, const tes_built_kernel_t* built, c
   }
   json_object_del(record, "name");
   json_object_del(record, "target");
-  json_object_del(record, TES_SOURCES_KEY);
   // A test that was skipped checked no code.
   if (!tes_streq(tes_json_string(record, "result"), "skipped")) {
     json_object_set_new(record, "binding", json_string(tes_binding_name(binding)));
@@ -112,7 +111,8 @@ static tes_status_t add_tests(builder_t* b, const tes_built_kernel_t* built, jso
       return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(path), "the required test %s failed:\n%s",
                       tes_json_string(test, "test"), tes_json_string(test, "reason"));
     }
-    TES_TRY(bind_record(b, built, path, tes_binding_of_test(test, kernel), test));
+    tes_binding_t binding = tes_binding_of_test(test, kernel, json_object_get(kernel, "proof"));
+    TES_TRY(bind_record(b, built, path, binding, test));
     json_array_append(tests, test);
   }
   json_object_set(kernel, "tests", tests);

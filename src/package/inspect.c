@@ -134,8 +134,11 @@ static const char* describe_binding(const json_t* evidence) {
       tes_streq(tes_json_string(evidence, "result"), "skipped")) {
     return "";
   }
-  return tes_streq(binding, tes_binding_name(TES_BOUND_TO_SOURCES))
-             ? " (with other parameters or devices)"
+  if (tes_streq(binding, tes_binding_name(TES_BOUND_TO_SOURCES))) {
+    return " (the same sources, with other parameters or devices)";
+  }
+  return tes_streq(binding, tes_binding_name(TES_NOT_COMPARED))
+             ? " (with other parameters or devices; its sources were not compared)"
              : " (unbound)";
 }
 

@@ -33,21 +33,18 @@ static void add_reason(tes_text_t* why, const char* reason) {
   }
 }
 
-static tes_status_t fill_proof(tes_diag_t* diag, const char* path, const json_t* kernel, row_t* row,
-                               tes_text_t* why, bool* failed) {
-  if (!path) {
+// False if the proof fails the table.
+static bool fill_proof(const json_t* proof, const json_t* kernel, row_t* row, tes_text_t* why) {
+  if (!proof) {
     row->cells[PROVED] = "no";
     add_reason(why, "the kernel opts out of its proof");
-    return TES_OK;
+    return true;
   }
-  json_auto_t* proof = NULL;
-  TES_TRY(tes_json_read(diag, path, &proof));
   const char* verdict = tes_json_string(proof, "verdict");
   if (tes_binding_of_proof(proof, kernel) == TES_BOUND_ELSEWHERE) verdict = "other code";
   bool proved = tes_streq(verdict, "ok");
-  row->cells[PROVED] = proved ? "yes" : tes_format(diag->arena, "NO: %s", verdict);
-  *failed |= !proved;
-  return TES_OK;
+  row->cells[PROVED] = proved ? "yes" : tes_format(why->arena, "NO: %s", verdict);
+  return proved;
 }
 
 static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, row_t* row,
@@ -58,7 +55,9 @@ static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, 
   row->cells[KERNEL] = tes_arena_strdup(arena, tes_json_string(kernel, "name"));
   row->cells[TARGET] = tes_arena_strdup(arena, tes_json_string(kernel, "target"));
   tes_text_t why = {.arena = arena};
-  TES_TRY(fill_proof(diag, built->proof, kernel, row, &why, failed));
+  json_auto_t* proof = NULL;
+  if (built->proof) TES_TRY(tes_json_read(diag, built->proof, &proof));
+  *failed |= !fill_proof(proof, kernel, row, &why);
 
   tally_t simulated = {0}, run = {0};
   for (size_t i = 0; i < built->tests.count; ++i) {
@@ -66,7 +65,7 @@ static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, 
     TES_TRY(tes_json_read(diag, built->tests.items[i], &test));
     tally_t* tally = tes_streq(tes_json_string(test, "on"), "hardware") ? &run : &simulated;
     const char* result = tes_json_string(test, "result");
-    if (tes_binding_of_test(test, kernel) == TES_BOUND_ELSEWHERE) {
+    if (tes_binding_of_test(test, kernel, proof) == TES_BOUND_ELSEWHERE) {
       ++tally->failed;
       add_reason(&why, tes_format(arena, "%s ran other code", tes_json_string(test, "test")));
     } else if (tes_streq(result, "passed")) {

@@ -85,7 +85,7 @@ static tes_status_t add_identity(tes_diag_t* diag, const tes_test_results_t* res
 static tes_status_t warn_of_other_code(tes_diag_t* diag, const char* path, const json_t* record) {
   json_auto_t* kernel = NULL;
   TES_TRY(tes_json_read(diag, path, &kernel));
-  tes_binding_t binding = tes_binding_of_test(record, kernel);
+  tes_binding_t binding = tes_binding_of_test(record, kernel, NULL);
   if (binding == TES_BOUND || binding == TES_UNBOUND) return TES_OK;
   tes_diag_printf(diag, TES_SEVERITY_WARNING, TES_IN_FILE(path),
                   "the test did not run this code: its source, target, parameters or devices "

@@ -39,6 +39,8 @@ typedef struct {
   const char* value;
 } tes_param_t;
 
+typedef TES_VEC(tes_param_t) tes_params_t;
+
 struct tes_verification_t {
   tes_diag_t* diag;
   tes_arena_t* arena;
@@ -51,9 +53,10 @@ struct tes_verification_t {
 
   int input_count;
   TES_VEC(const char*) input_names;
-  TES_VEC(tes_param_t) params;
+  tes_params_t params;
   bool is_hashed;
   const char* code_hash;
+  tes_params_t source_hashes;
   bool depends_on_inputs;
   tes_loc_t dependence;
   int devices;

@@ -195,6 +195,12 @@ void tes_verify_code(tes_verification_t* verification, const char* sha256) {
   verification->code_hash = sha256;
 }
 
+void tes_verify_source(tes_verification_t* verification, const char* name, const char* sha256) {
+  tes_arena_t* arena = verification->arena;
+  TES_PUSH(arena, &verification->source_hashes,
+           (tes_param_t){tes_arena_strdup(arena, name), tes_arena_strdup(arena, sha256)});
+}
+
 void tes_verify_warn(tes_verification_t* verification, tes_warning_kind_t kind, tes_loc_t loc,
                      const char* text) {
   tes_remark_t* remark = intern_remark(verification, &verification->remarks, loc, text);

@@ -69,6 +69,9 @@ void tes_verify_param(tes_verification_t* verification, const char* name, const 
 // Records the hash of the code that ships, which ties a proof to it; NULL if it does not compile.
 void tes_verify_code(tes_verification_t* verification, const char* sha256);
 
+// Records the hash of one source file.
+void tes_verify_source(tes_verification_t* verification, const char* name, const char* sha256);
+
 // What an `ok` may lean on.
 typedef enum {
   TES_WARNING_UNREACHED_BRANCH,

@@ -13,6 +13,7 @@ from tests.harness import cli
 
 FIRST_RELEASE = Path("tests/package/first_release").resolve()
 V5E = "--target", "tpu_v5e"
+EVIDENCE = "--proof", "proof.json", "--test", "test.json"
 TES = """import "lib/factor.tes"
 param N = 64
 kernel k(x: f32[N, 128]) -> (y: f32[N, 128]) {
@@ -103,7 +104,7 @@ def test_evidence_fits_from_any_folder_until_an_import_changes(source, target):
     prove(source, *flags, cwd="src")
     shutil.copytree("src", "moved/on")
     run_test(Path("moved/on", source).absolute(), *flags)
-    kernel = package("--proof", "proof.json", "--test", "test.json")
+    kernel = package(*EVIDENCE)
     assert {part["binding"] for part in (kernel, kernel["proof"], *kernel["tests"])} == {"bound"}
 
     write_sources(factor="3.0")
@@ -121,18 +122,21 @@ def test_a_test_with_other_parameters_is_bound_to_the_sources(source):
     compile_(source, *V5E)
     assert run_test(source, *V5E)["params"] != {"N": "128"}
     compile_(source, *V5E, "-DN=128")
-    (test,) = package("--unproved", "--test", "test.json")["tests"]
-    assert test["binding"] == "same_sources"
+    prove(source, *V5E, "-DN=128")
+    for proof, binding in [("--proof=proof.json", "same_sources"), ("--unproved", "not_compared")]:
+        assert package(proof, "--test", "test.json")["tests"][0]["binding"] == binding
     write_sources(factor="3.0")
     compile_(source, *V5E, "-DN=128")
-    assert "about other code" in refusal("--unproved", "--test", "test.json")
+    prove(source, *V5E, "-DN=128")
+    assert "test.json: error: this is about other code" in refusal(*EVIDENCE)
 
 
 def test_another_kernel_with_the_same_imports_is_no_evidence():
     compile_("src/k.tes", *V5E)
+    prove("src/k.tes", *V5E)
     Path("src/j.tes").write_text("param SPARE = 1\n" + TES)
     run_test("src/j.tes", *V5E)
-    assert "about other code" in refusal("--unproved", "--test", "test.json")
+    assert "test.json: error: this is about other code" in refusal(*EVIDENCE)
 
 
 def test_a_record_says_what_ran_and_not_what_was_compiled():

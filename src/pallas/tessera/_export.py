@@ -199,6 +199,7 @@ def export(
         for leaf in jax.tree.leaves(tuple(built[1]))
     ]
     header["sources"] = _sources(container, traces)
-    header["source_sha256"] = traces[0].names.hashes()
+    if origin.main:
+        header["source_sha256"] = traces[0].names.hashes()
     save(path, chip, traces[0].stablehlo, header, container)
     return traces[0]

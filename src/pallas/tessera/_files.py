@@ -128,7 +128,7 @@ class Names:
         """Of the user's modules, and of installed ones that hold a part of the program."""
         paths = sorted({*self._shipped, *filter(is_kernels, self._traced)})
         files = {self.shipped(path): path for path in paths if path != self._main}
-        files.update({MAIN: self._main} if self._main else {})
+        files[MAIN] = self._main or ""
         return {name: file_hash(path) for name, path in files.items() if os.path.isfile(path)}
 
 

@@ -158,6 +158,14 @@ static json_t* scope(const tes_verification_t* verification) {
   return object;
 }
 
+static json_t* pairs(const tes_verification_t* verification, const tes_params_t* list) {
+  json_t* object = json_object();
+  for (size_t i = 0; i < list->count; i++) {
+    json_object_set_new(object, list->items[i].name, string(verification, list->items[i].value));
+  }
+  return object;
+}
+
 static json_t* report(const tes_verification_t* verification) {
   json_t* object = json_pack("{s:s}", "verdict", tes_verdict_name(verification->verdict));
   json_t* findings = add_array(object, "findings");
@@ -168,14 +176,10 @@ static json_t* report(const tes_verification_t* verification) {
   add_warnings(verification, object);
   set_text(verification, object, "name", verification->options.name);
   set_text(verification, object, "target", verification->options.target);
-  json_t* params = json_object();
-  for (size_t i = 0; i < verification->params.count; i++) {
-    tes_param_t param = verification->params.items[i];
-    json_object_set_new(params, param.name, string(verification, param.value));
-  }
-  json_object_set_new(object, "params", params);
+  json_object_set_new(object, "params", pairs(verification, &verification->params));
   if (verification->is_hashed) {
     json_object_set_new(object, "code_sha256", json_pack("s?", verification->code_hash));
+    json_object_set_new(object, "source_sha256", pairs(verification, &verification->source_hashes));
   }
   set_text(verification, object, "summary", tes_verification_summary(verification));
   json_object_set_new(object, "scope", scope(verification));
