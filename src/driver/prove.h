@@ -9,6 +9,8 @@
 typedef struct {
   tes_verify_options_t verifier;    // the program's name, its target and the tools are filled in
   TES_VEC(tes_words_t) input_sets;  // each as tes_unit_read_inputs takes it; at least one
+  bool adds_examples;               // the example arguments are one more set, if they have values
+  bool hashes_code;                 // for the JSON report; it costs a compilation
 } tes_proof_options_t;
 
 // Leaves a verification that is ready for tes_verify_finish. What cannot be modelled is part of its

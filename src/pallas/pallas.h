@@ -17,6 +17,7 @@ typedef struct {
   const char* const* import_roots;
   size_t import_root_count;
   const char* python;
+  bool is_kept;  // as a file, whose names of sources then do not depend on the working folder
 } tes_pallas_options_t;
 
 // Runs Python. Its traceback, if it fails, is in the error.
@@ -35,6 +36,10 @@ typedef struct {
 tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
                              const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
                              tes_pallas_extras_t* out_extras);
+
+// The name and the SHA-256 of each source of a program that has been read. The first release's
+// exports list none.
+tes_defines_t tes_pallas_source_hashes(tes_diag_t* diag, tes_bytes_t exported);
 
 // Whether a Mosaic module is bytecode or in the TPU dialect's syntax, which only jaxlib parses.
 // Exporting such a file gives the module in generic form.

@@ -15,6 +15,9 @@
 // what the TPU compiler is certain to refuse.
 tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel);
 
+// A warning if an expanded kernel sets no VMEM limit and its buffers exceed the default; or NULL.
+const char* tes_tpu_describe_excess(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel);
+
 // Appends NAME.mlir and NAME.mosaic.mlir. The program's kernels are expanded, none is imported, and
 // they are left as they are.
 tes_status_t tes_tpu_emit(tes_ir_t* ir, const tes_chip_t* chip, const tes_program_t* program,

@@ -167,6 +167,8 @@ typedef struct {
   tes_id_t site;
   const char* arm;  // "then", "else", "body"
   bool reached;
+  bool only_computes;  // it holds no access, wait, DMA, signal or launch
+  int64_t copy;        // tells apart the branches that unrolling made of one in the source
 } tes_branch_t;
 
 // What leaves the kernels: a result of the program, or what a host step uses of an operand.

@@ -1,6 +1,13 @@
 """Tessera from Python: check and simulate Pallas kernels, and steer the verifier inside them."""
 
-from tessera._api import InconclusiveError, TesseraError, VerificationError, simulate, verify
+from tessera._api import (
+    InconclusiveError,
+    TesseraError,
+    VerificationError,
+    simulate,
+    target,
+    verify,
+)
 from tessera._controls import assume, define_model, pretend, skip
 
 __all__ = [
@@ -12,5 +19,6 @@ __all__ = [
     "pretend",
     "simulate",
     "skip",
+    "target",
     "verify",
 ]
