@@ -1,5 +1,7 @@
 // Faults: entries of the event table in a trace, and errors in a simulation.
 
+#include "src/machine/fault.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -67,13 +69,21 @@ const char* tes_describe_overrun(tes_arena_t* arena, const tes_view_t* view) {
                     array);
 }
 
-bool tes_check_view(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
-                    const char* what) {
-  tes_poison_t poison = TES_MAX(view->offset_poison, view->size_poison);
-  if (poison) {
-    tes_poison_decides(core, in, poison, "an address");
-    return false;
+void tes_fault_omit(tes_core_t* core, const tes_instr_t* in) {
+  tes_events_t* events = core->machine->events;
+  if (events && !events->omission_site) {
+    events->omission_site = tes_record_site(core->machine, in->loc);
   }
+}
+
+bool tes_check_address(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  tes_poison_t poison = TES_MAX(view->offset_poison, view->size_poison);
+  if (poison) tes_poison_decides(core, in, poison, "an address");
+  return !poison;
+}
+
+bool tes_check_range(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                     const char* what) {
   if (!tes_view_overrun(view)) return true;
   if (tes_fault_is_first(core->machine, in, TES_VERDICT_BOUNDS, view->memory)) {
     tes_arena_t* arena = core->machine->arena;
@@ -82,6 +92,17 @@ bool tes_check_view(tes_core_t* core, const tes_instr_t* in, const tes_view_t* v
     add_at(core, in, TES_VERDICT_BOUNDS, view->memory, text);
   }
   return false;
+}
+
+bool tes_check_view(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                    const char* what) {
+  if (tes_check_address(core, in, view) && tes_check_range(core, in, view, what)) return true;
+  tes_fault_omit(core, in);
+  return false;
+}
+
+void tes_keep_inside(tes_core_t* core, const tes_instr_t* in, tes_view_t* view, tes_view_t* twin) {
+  if (!tes_view_clip(view, twin, TES_CLIP_TO_ARRAY)) tes_fault_omit(core, in);
 }
 
 bool tes_check_semaphore(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {

@@ -1,5 +1,6 @@
 #include "src/machine/poison.h"
 
+#include "src/machine/fault.h"
 #include "src/machine/record.h"
 
 #define FIRST_UNKNOWN 2
@@ -28,6 +29,17 @@ static const char* describe(tes_arena_t* arena, tes_origin_kind_t kind, const te
                     view->memory->name, why ? ": " : "", why ? why : "");
 }
 
+static tes_verdict_t verdict_of(tes_origin_kind_t kind) {
+  return kind == TES_ORIGIN_UNWRITTEN ? TES_VERDICT_UNINIT : TES_VERDICT_BOUNDS;
+}
+
+static bool is_set_aside(const tes_machine_t* machine, tes_origin_kind_t kind, const tes_loc_t* loc,
+                         const tes_memory_t* memory) {
+  const tes_events_t* events = machine->events;
+  return events && events->is_set_aside &&
+         events->is_set_aside(events->set_aside_context, verdict_of(kind), loc, memory->name);
+}
+
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
                                const tes_view_t* view, const char* what) {
   tes_machine_t* machine = core->machine;
@@ -44,6 +56,10 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
                      is_exact ? place.lane + 1 : 0, is_exact ? place.step : 0};
   tes_map_value_t* id = tes_map_insert(machine->arena, &machine->origin_ids, key, sizeof key);
   if (id->integer) return (tes_poison_t)id->integer;
+  if (is_poison && is_set_aside(machine, kind, in->loc, view->memory)) {
+    id->integer = TES_POISON_REPORTED;
+    return TES_POISON_REPORTED;
+  }
   if (count == room) return (tes_poison_t)(first + count - 1);
   id->integer = first + (int64_t)count;
   if (machine->events && view) place.buffer = tes_record_buffer(machine, core, view->memory);
@@ -53,38 +69,62 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
   return (tes_poison_t)(first + count);
 }
 
-static void report(tes_machine_t* machine, tes_origin_t* origin, const tes_loc_t* use,
+// A waiver may name the place of use, so a trace reports each use of a read. A simulation has no
+// waivers, and reports the first.
+static bool is_first_use(tes_machine_t* machine, tes_origin_t* origin, const tes_loc_t* use) {
+  bool is_first = !origin->reported;
+  origin->reported = true;
+  if (!machine->events) return is_first;
+  const char* buffer = machine->events->buffers.items[origin->place.buffer].name;
+  uintptr_t key[] = {(uintptr_t)origin->loc, origin->kind,          (uintptr_t)buffer,
+                     (uintptr_t)use->file,   (uintptr_t)use->line, (uintptr_t)use->caller};
+  return tes_map_insert(machine->arena, &machine->faulted, key, sizeof key)->integer++ == 0;
+}
+
+static void report(tes_machine_t* machine, const tes_origin_t* origin, const tes_loc_t* use,
                    const char* use_text) {
   tes_fault_t fault = origin->place;
-  fault.kind = origin->kind == TES_ORIGIN_UNWRITTEN ? TES_VERDICT_UNINIT : TES_VERDICT_BOUNDS;
+  fault.kind = verdict_of(origin->kind);
   fault.text = origin->text;
   fault.use_text = use_text;
-  origin->reported = true;
   tes_fault_add(machine, fault, origin->core_name, origin->loc, use);
+}
+
+void tes_poison_report(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison,
+                       const char* what) {
+  tes_machine_t* machine = core->machine;
+  if (!tes_poison_is_fault(poison)) return;
+  tes_origin_t* origin = origin_of(machine, poison);
+  if (!is_first_use(machine, origin, in->loc)) return;
+  report(machine, origin, in->loc, tes_format(machine->arena, "the value decides %s here", what));
 }
 
 void tes_poison_decides(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison,
                         const char* what) {
-  if (poison == TES_POISON_REPORTED) return;
-  tes_machine_t* machine = core->machine;
-  tes_origin_t* origin = origin_of(machine, poison);
-  if (origin->kind == TES_ORIGIN_UNKNOWN) {
-    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL, "%s depends on %s", what, origin->text);
-  } else if (!origin->reported) {
-    report(machine, origin, in->loc, tes_format(machine->arena, "the value decides %s here", what));
+  tes_fault_omit(core, in);
+  if (poison == TES_POISON_REPORTED || tes_poison_is_fault(poison)) {
+    tes_poison_report(core, in, poison, what);
+  } else {
+    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL, "%s depends on %s", what,
+              origin_of(core->machine, poison)->text);
   }
+}
+
+tes_poison_t tes_poison_of_role(const tes_core_t* core, const tes_instr_t* in, tes_role_t role) {
+  uint32_t worst = 0;
+  for (int a = 0; a < in->arg_count; a++) {
+    const tes_operand_t* arg = &in->args[a];
+    if (arg->reg == TES_NONE || arg->role != role || !tes_poison_has(core, arg)) continue;
+    uint32_t own = worst_of(core->poison + arg->at, arg->count);
+    worst = TES_MAX(worst, own);
+  }
+  return (tes_poison_t)worst;
 }
 
 bool tes_poison_check_control(tes_core_t* core, const tes_instr_t* in, const char* what) {
   if (!core->tainted) return true;
-  uint32_t worst = 0;
-  for (int a = 0; a < in->arg_count; a++) {
-    const tes_operand_t* arg = &in->args[a];
-    if (arg->reg == TES_NONE || arg->role != TES_ROLE_CONTROL || !core->tainted[arg->reg]) continue;
-    uint32_t own = worst_of(core->poison + arg->at, arg->count);
-    worst = TES_MAX(worst, own);
-  }
-  if (worst) tes_poison_decides(core, in, (tes_poison_t)worst, what);
+  tes_poison_t worst = tes_poison_of_role(core, in, TES_ROLE_CONTROL);
+  if (worst) tes_poison_decides(core, in, worst, what);
   return !worst;
 }
 
@@ -92,12 +132,12 @@ static void check_stretch(tes_machine_t* machine, const tes_memory_t* memory, in
                           int64_t end, tes_loc_t loc) {
   tes_poison_t poison = 0;
   while ((at = tes_shadow_find(&memory->shadow, at, end, poison, &poison)) >= 0) {
-    if (poison < TES_FIRST_POISON || origin_of(machine, poison)->reported) continue;
+    if (!tes_poison_is_fault(poison)) continue;
     tes_origin_t* origin = origin_of(machine, poison);
+    if (!is_first_use(machine, origin, &loc)) continue;
     const char* text = tes_format(machine->arena, "the value reaches the output %s",
                                   tes_memory_element_name(machine->arena, memory, at));
     if (!machine->events && origin->kind == TES_ORIGIN_UNWRITTEN) {
-      origin->reported = true;
       tes_diag_printf(machine->diag, TES_SEVERITY_WARNING, *origin->loc, "%s, and %s", origin->text,
                       text);
     } else {

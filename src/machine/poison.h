@@ -6,19 +6,22 @@
 // A sound value that the machine does not have, such as an element of an input that is only a
 // shape, is followed the same way. It may reach an output, but control that meets it is
 // inconclusive. Such origins have the lower numbers, so that of two poisons the greater counts.
+//
+// One origin can thus hide another. That is no loss while it is a finding. If it is waived, the
+// verifier has the program traced again with that origin set aside.
 
 #ifndef TESSERA_MACHINE_POISON_H_
 #define TESSERA_MACHINE_POISON_H_
 
 #include "src/machine/state.h"
 
-#define TES_POISON_REPORTED 1  // from an access that was skipped after a fault
+#define TES_POISON_REPORTED 1  // its fault is known already, or its origin is set aside
 #define TES_FIRST_POISON 4096  // the origins below are of sound values
 
 static inline bool tes_poison_is_fault(tes_poison_t poison) { return poison >= TES_FIRST_POISON; }
 
-// The poison for what `in` is about to yield. `view` is what it reads, or NULL; an unknown value's
-// `what` says why the machine does not have it, if the reason is not that the view has no values.
+// The poison for what `in` is about to yield. `view` is what it reads; for an unknown value it may
+// be NULL. `what` describes the read, or the unknown value, if the view alone does not.
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
                                const tes_view_t* view, const char* what);
 
@@ -43,7 +46,14 @@ tes_word_t* tes_poison_begin(tes_core_t* core, const tes_instr_t* in);
 void tes_poison_end(tes_core_t* core, const tes_instr_t* in);
 void tes_poison_set(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison);
 
-// Reports that `poison` decides `what`, such as "a branch".
+// The greatest poison in any of the operands that have this role.
+tes_poison_t tes_poison_of_role(const tes_core_t* core, const tes_instr_t* in, tes_role_t role);
+
+// Reports that `poison`, if it is a fault, decides `what`.
+void tes_poison_report(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison,
+                       const char* what);
+
+// The same for control, such as "a branch", which the machine then cannot follow.
 void tes_poison_decides(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison,
                         const char* what);
 

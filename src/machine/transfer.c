@@ -261,6 +261,49 @@ void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_
   }
 }
 
+// From dense words to the elements of a register that `part` stands for, and back.
+static void scatter(const tes_view_t* part, const tes_word_t* dense, tes_word_t* words) {
+  for (tes_runs_t r = tes_runs_begin(part, INT64_MAX); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0; i < r.length; i++) words[r.at + i * r.stride] = dense[r.done + i];
+  }
+}
+
+static void collect(const tes_view_t* part, const tes_word_t* words, tes_word_t* dense) {
+  for (tes_runs_t r = tes_runs_begin(part, INT64_MAX); r.left; tes_runs_next(&r)) {
+    for (int64_t i = 0; i < r.length; i++) dense[r.done + i] = words[r.at + i * r.stride];
+  }
+}
+
+void tes_transfer_load_part(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                            const tes_view_t* part, tes_poison_t rest) {
+  if (!in->tracked) return;
+  int count = in->out.count;
+  tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)count);
+  tes_word_t* poison = room ? tes_poison_begin(core, in) : NULL;
+  if (!poison) return;
+  tes_numbers_fill(room, count, 0);
+  tes_transfer_read(core, in, view, in->out.computed ? room : NULL, room + count);
+  if (in->out.computed) {
+    tes_numbers_fill(tes_words(core, &in->out), count, 0);
+    scatter(part, room, tes_words(core, &in->out));
+  }
+  tes_numbers_fill(poison, count, rest);
+  scatter(part, room + count, poison);
+  tes_poison_end(core, in);
+}
+
+void tes_transfer_store_part(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                             const tes_view_t* part, const tes_word_t* values,
+                             const tes_word_t* poison) {
+  int64_t count = tes_view_elements(part);
+  if (!count || !view->memory->is_tracked) return;
+  tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * count);
+  if (!room) return;
+  if (view->memory->data) collect(part, values, room);
+  if (poison) collect(part, poison, room + count);
+  tes_transfer_write(core, in, view, room, poison ? room + count : NULL);
+}
+
 // The rows of a block lie pages apart, where the processor does not guess what comes next.
 static void prefetch_ahead(const tes_memory_t* memory, const tes_runs_t* run) {
   int64_t bytes = run->length * memory->bytes;
@@ -324,4 +367,22 @@ void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
     for (int64_t i = 0; i < r.length; i += CHUNK) write_raw(span_of(view, &r, i, CHUNK), raw);
   }
+}
+
+void tes_transfer_forget(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  if (!view->memory->is_tracked) return;
+  core->machine->steps += tes_view_elements(view) / TES_ELEMENTS_PER_STEP;
+  bool fits = true;
+  for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
+    tes_word_t poison[CHUNK];
+    for (int64_t i = 0; i < r.length; i += CHUNK) {
+      span_t span = span_of(view, &r, i, CHUNK);
+      read_shadow(span, poison);
+      for (int64_t k = 0; k < span.count; k++) {
+        if (!tes_poison_is_fault((tes_poison_t)poison[k].u)) poison[k].u = TES_UNWRITTEN;
+      }
+      fits &= write_shadow(span, poison, 0);
+    }
+  }
+  check_shadow(core, in, fits);
 }

@@ -1,4 +1,4 @@
-// Moves elements, and their poison, between registers and memory. Views must be in range. Nothing
+// Moves elements, and their poison, between registers and memory. Views must be in their arrays. Nothing
 // here records an event, and what a memory or the plan does not keep is left out.
 
 #ifndef TESSERA_MACHINE_TRANSFER_H_
@@ -20,6 +20,14 @@ bool tes_transfer_is_sound(const tes_view_t* view, bool wants_values);
 void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                         const tes_word_t* values, const tes_word_t* poison);
 
+// For an access that overruns. `part` is a view of the register, and says which of its elements
+// `view` has; a load gives the others the poison `rest`.
+void tes_transfer_load_part(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                            const tes_view_t* part, tes_poison_t rest);
+void tes_transfer_store_part(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                             const tes_view_t* part, const tes_word_t* values,
+                             const tes_word_t* poison);
+
 // The views have the same shape but for dimensions of size 1, and elements of the same width.
 void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                        const tes_view_t* target);
@@ -27,5 +35,8 @@ void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t
 // Sets every element to zero if `poison` is 0, and else to the pattern of unwritten memory.
 void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                        tes_poison_t poison);
+
+// Makes the elements unwritten, but for those that hold a fault's poison, which must not be lost.
+void tes_transfer_forget(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view);
 
 #endif  // TESSERA_MACHINE_TRANSFER_H_

@@ -40,6 +40,9 @@ void tes_view_slice(tes_view_t* view, int dim, int64_t offset, int64_t size, int
   int64_t low = TES_MAX(0, -d->start);
   int64_t high = TES_MIN(d->size, d->extent - d->start);
   if (high > low || is_in_range(d)) {
+    d->padding = (int32_t)TES_MAX(TES_MIN(d->padding, d->size - high), 0);
+    d->before += d->start + low;
+    d->after += d->extent - (d->start + high);
     d->start = -low;
     d->extent = high - low;
   } else if (!view->lost.size) {
@@ -50,9 +53,31 @@ void tes_view_slice(tes_view_t* view, int dim, int64_t offset, int64_t size, int
   d->step = step;
 }
 
+// How many of a dimension's indices come before the position `limit`.
+static int64_t count_below(const tes_view_dim_t* dim, int64_t limit) {
+  if (dim->size <= 0 || limit <= dim->start) return 0;
+  if (dim->step == 0) return dim->size;
+  return TES_MIN((limit - dim->start + dim->step - 1) / dim->step, dim->size);
+}
+
+// Gives the number of a dimension's indices that lie inside, from `out_first` on.
+static int64_t count_inside(const tes_view_dim_t* dim, tes_clip_t how, int64_t* out_first) {
+  bool is_wide = how == TES_CLIP_TO_ARRAY;
+  *out_first = count_below(dim, is_wide ? -dim->before : 0);
+  return TES_MAX(count_below(dim, dim->extent + (is_wide ? dim->after : 0)) - *out_first, 0);
+}
+
 static void forget_range(tes_view_t* view, int dim) {
   tes_view_dim_t* d = &view->dims[dim];
-  if (!is_in_range(d) && !view->lost.size) view->lost = *d;
+  if (!is_in_range(d)) {
+    if (!view->lost.size) view->lost = *d;
+    int64_t first;
+    int64_t inside = count_inside(d, TES_CLIP_TO_ARRAY, &first);
+    tes_lost_t where = inside == d->size ? TES_LOST_IN_ARRAY
+                       : inside          ? TES_LOST_PARTLY_OUTSIDE
+                                         : TES_LOST_OUTSIDE;
+    view->where_lost = TES_MAX(view->where_lost, where);
+  }
   *d = whole_dim(d->size, d->stride);
 }
 
@@ -193,6 +218,27 @@ const tes_view_dim_t* tes_view_overrun(const tes_view_t* view) {
     if (!is_in_range(&view->dims[d])) return &view->dims[d];
   }
   return NULL;
+}
+
+// A view of rank 0 gains a dimension, so that it can be empty.
+static void make_empty(tes_view_t* view) {
+  view->rank = TES_MAX(view->rank, 1);
+  view->dims[0] = whole_dim(0, 1);
+}
+
+bool tes_view_clip(tes_view_t* view, tes_view_t* twin, tes_clip_t how) {
+  if (view->lost.size && (how == TES_CLIP_TO_RANGE || view->where_lost != TES_LOST_IN_ARRAY)) {
+    make_empty(view);
+    make_empty(twin);
+    return view->where_lost != TES_LOST_PARTLY_OUTSIDE;
+  }
+  for (int d = 0; d < view->rank; d++) {
+    int64_t first;
+    int64_t size = count_inside(&view->dims[d], how, &first);
+    tes_view_narrow(view, d, first, size);
+    tes_view_narrow(twin, d, first, size);
+  }
+  return true;
 }
 
 tes_runs_t tes_runs_begin(const tes_view_t* view, int64_t longest) {

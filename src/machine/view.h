@@ -13,15 +13,21 @@
 
 #include "src/machine/memory.h"
 
-// Index i is in range if 0 <= start + i * step < extent.
+// Index i is in range if 0 <= start + i * step < extent. The range is what the slices that the view
+// was taken from leave of the array's dimension, which has `before` and `after` more indices.
 typedef struct {
   int64_t size;
   int64_t stride;  // in the memory's elements; in the view's own if `split` is above 1
   int64_t start;
   int64_t extent;
+  int64_t before;
+  int64_t after;
   int32_t step;
-  int32_t tile;  // if above 0, a DMA may run past the extent up to a multiple of this
+  int32_t padding;  // indices past the extent that a DMA may take: the rest of the array's last tile
 } tes_view_dim_t;
+
+// Where a view lies, as far as its `lost` dimensions tell. The greater counts.
+typedef enum { TES_LOST_IN_ARRAY, TES_LOST_PARTLY_OUTSIDE, TES_LOST_OUTSIDE } tes_lost_t;
 
 typedef struct {
   tes_memory_t* memory;
@@ -33,6 +39,7 @@ typedef struct {
   bool no_store;  // annotated so
   tes_poison_t offset_poison;
   tes_poison_t size_poison;
+  tes_lost_t where_lost;
   int64_t pitch;
   int64_t offset;
   tes_view_dim_t lost;  // a dimension that was out of range and is gone; size 0 if there is none
@@ -71,6 +78,13 @@ tes_shape_t tes_view_shape(const tes_view_t* view);
 
 // A dimension that is out of range or of a negative size, or NULL.
 const tes_view_dim_t* tes_view_overrun(const tes_view_t* view);
+
+typedef enum { TES_CLIP_TO_RANGE, TES_CLIP_TO_ARRAY } tes_clip_t;
+
+// Narrows a view to its part that lies in range, or in its array, and `twin`, which has the same
+// sizes, to the same indices. The part may be empty. Gives false, and an empty part, if a reshape
+// has made it impossible to tell.
+bool tes_view_clip(tes_view_t* view, tes_view_t* twin, tes_clip_t how);
 
 // Walks a view in row-major order, one run of evenly spaced elements at a time:
 //   for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r))

@@ -1,4 +1,4 @@
-// tessera/_controls.py marks a control with a tpu.log. For each reference that `pretend` names, the
+// tessera/_controls.py marks a control with a tpu.log. For each reference that a control names, the
 // log is followed by a region that waits for a copy of that reference onto itself.
 
 #include <string.h>
@@ -10,7 +10,24 @@ static const char* after(const char* text, const char* prefix) {
   return tes_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-static tes_status_t resolve_pretend(tes_ir_t* ir, MlirOperation log, bool reads) {
+// The marker's scope and semaphore do not ship, so they must not take part in the proof.
+static void dissolve(tes_ir_t* ir, MlirOperation region) {
+  tes_ops_t semaphores = tes_op_collect(ir, region, "tpu.sem_alloc");
+  for (size_t i = 0; i < semaphores.count; i++) {
+    MlirValue semaphore = mlirOperationGetResult(semaphores.items[i], 0);
+    if (mlirOpOperandIsNull(mlirValueGetFirstUse(semaphore))) {
+      mlirOperationDestroy(semaphores.items[i]);
+    }
+  }
+  if (mlirOperationGetNumResults(region) > 0 || mlirBlockGetNumArguments(tes_op_block(region, 0))) {
+    return;
+  }
+  tes_builder_t b = tes_builder_before(ir, region);
+  tes_block_move(&b, tes_op_block(region, 0), TES_NO_VALUES);
+  mlirOperationDestroy(region);
+}
+
+static tes_status_t resolve_pretend(tes_ir_t* ir, MlirOperation log, const char* access) {
   MlirOperation region = log;
   while (!mlirOperationIsNull(region) && !tes_op_is(region, "tpu.region")) {
     region = tes_op_next(region);
@@ -22,11 +39,22 @@ static tes_status_t resolve_pretend(tes_ir_t* ir, MlirOperation log, bool reads)
                     "this JAX lowers `pretend` in a way that is not modelled");
   }
   tes_builder_t b = tes_builder_before(ir, waits.items[0]);
+  tes_attributes_t attributes =
+      TES_ATTRIBUTES({"reads", tes_i32_attribute(ir, !tes_streq(access, "write"))},
+                     {"unwritten", tes_bool_attribute(ir, tes_streq(access, "unwritten"))});
   tes_build(&b, (tes_op_t){.name = "tes.pretend",
                            .operands = TES_VALUES(mlirOperationGetOperand(waits.items[0], 1)),
-                           .attributes = TES_ATTRIBUTES({"reads", tes_i32_attribute(ir, reads)})});
+                           .attributes = attributes});
   mlirOperationDestroy(waits.items[0]);
+  dissolve(ir, region);
   return TES_OK;
+}
+
+static void add_control(tes_ir_t* ir, MlirOperation log, const char* kind) {
+  tes_builder_t b = tes_builder_before(ir, log);
+  tes_build(&b, (tes_op_t){.name = "tes.control",
+                           .operands = tes_op_operands(ir, log),
+                           .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(ir, kind)})});
 }
 
 tes_status_t tes_mosaic_resolve_controls(tes_ir_t* ir, const tes_mosaic_t* mosaic) {
@@ -38,11 +66,9 @@ tes_status_t tes_mosaic_resolve_controls(tes_ir_t* ir, const tes_mosaic_t* mosai
     const char* access = after(tag, "tessera.pretend ");
     if ((!control && !access) || mlirOperationGetNumResults(log) > 0) continue;
     if (access) {
-      TES_TRY(resolve_pretend(ir, log, tes_streq(access, "read")));
-    } else if (!tes_streq(control, "pretend")) {
-      tes_builder_t b = tes_builder_before(ir, log);
-      tes_attributes_t attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(ir, control)});
-      tes_build(&b, (tes_op_t){.name = "tes.control", .attributes = attributes});
+      TES_TRY(resolve_pretend(ir, log, access));
+    } else if (!tes_streq(control, "pretend") && !tes_streq(control, "assume_unwritten")) {
+      add_control(ir, log, control);
     }
     mlirOperationDestroy(log);
   }

@@ -8,21 +8,25 @@
 
 #include "src/verify/explain/explain.h"
 #include "src/verify/verification.h"
+#include "src/verify/waived_leftovers.h"
+#include "src/verify/waived_poison.h"
 
 enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };
 
 typedef struct {
   tes_verification_t* verification;
   const tes_verify_input_t* input;
-  const tes_events_t* events;
+  const tes_events_t* traced;  // as the machine left it
   tes_arena_t* arena;
   bool is_cut_short;  // by a fault, so that how the run ends means nothing
   bool* is_active;    // by waiver
   bool* may_remain;   // by semaphore
+  bool has_remainders;
   bool has_traced_poison;
   const tes_events_t* poison;  // the table of that trace, if there was one
 
   // Of the current round.
+  const tes_events_t* events;
   tes_problem_t problem;
   tes_explainer_t explainer;
   tes_findings_t findings;
@@ -31,7 +35,7 @@ typedef struct {
 } proof_t;
 
 static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
-  tes_describer_t words = proof->explainer.words;
+  tes_describer_t words = {proof->verification->arena, proof->traced};
   TES_PUSH(proof->arena, &proof->findings,
            tes_explain_inconclusive(words.arena, tes_describe_site(words, site), reason));
 }
@@ -209,7 +213,7 @@ static void report_leftovers(proof_t* proof, const tes_run_t* run) {
     if (*fate == NEW) {
       *fate = offer(proof, tes_explain_leftover(&proof->explainer, run, id)) ? WAIVED : REPORTED;
     }
-    if (*fate == WAIVED) proof->may_remain[id] = proof->must_repeat = true;
+    if (*fate == WAIVED) proof->may_remain[id] = proof->has_remainders = proof->must_repeat = true;
   }
   if (!fates.count && !is_full(proof)) give_up(proof, 0, "the search's leftover does not replay");
 }
@@ -243,10 +247,12 @@ static bool trace_poison(proof_t* proof) {
 static void report_poison(proof_t* proof) {
   tes_verification_narrow(proof->verification, proof->poison);
   tes_describer_t words = {proof->explainer.words.arena, proof->poison};
-  for (size_t i = 0; i < proof->poison->faults.count; i++) {
+  for (size_t i = 0; i < proof->poison->faults.count && !is_full(proof); i++) {
     const tes_fault_t* fault = &proof->poison->faults.items[i];
     if (fault->kind == TES_VERDICT_UNINIT) offer(proof, tes_explain_fault(words, fault));
   }
+  tes_waived_poison_look_behind(proof->verification, proof->input, proof->poison, proof->arena,
+                                &proof->findings);
 }
 
 // Whether memory is written before a racing read is a matter of luck, so the race stands for both.
@@ -293,6 +299,9 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
 
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
+  proof->events = proof->has_remainders
+                      ? tes_waived_leftovers_carry(arena, proof->traced, proof->may_remain)
+                      : proof->traced;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
   proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->events);
   proof->findings.count = 0;
@@ -313,12 +322,23 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
 }
 
 // Nothing is proved about events that are missing.
-static void require_whole_lanes(proof_t* proof) {
-  for (tes_id_t lane = 0; lane < proof->events->lanes.count && !proof->findings.count; lane++) {
-    if (proof->events->lanes.items[lane].end == TES_LANE_FINISHED) continue;
+static void require_whole_table(proof_t* proof) {
+  const tes_events_t* events = proof->traced;
+  if (events->omission_site && !proof->findings.count) {
+    give_up(proof, events->omission_site,
+            "what happens here depends on a fault that is waived, so it is not checked");
+  }
+  for (tes_id_t lane = 0; lane < events->lanes.count && !proof->findings.count; lane++) {
+    if (events->lanes.items[lane].end == TES_LANE_FINISHED) continue;
     give_up(proof, 0,
             tes_format(proof->arena, "%s did not run to its end, so the rest is not checked",
-                       proof->events->lanes.items[lane].name));
+                       events->lanes.items[lane].name));
+  }
+}
+
+static void add_findings(const proof_t* proof) {
+  for (size_t i = 0; i < proof->findings.count; i++) {
+    tes_verification_add(proof->verification, proof->input, proof->findings.items[i]);
   }
 }
 
@@ -333,23 +353,23 @@ static tes_status_t prove(proof_t* proof) {
     tes_arena_destroy(arena);
     TES_TRY(status);
   }
-  if (!proof->verification->findings.count) require_whole_lanes(proof);
-  for (size_t i = 0; i < proof->findings.count; i++) {
-    tes_verification_add(proof->verification, proof->input, proof->findings.items[i]);
-  }
+  if (!proof->verification->findings.count) require_whole_table(proof);
+  add_findings(proof);
   return TES_OK;
 }
 
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input) {
-  const tes_events_t* events = input->events;
   tes_arena_t* arena = tes_arena_create();
   proof_t proof = {.verification = verification,
                    .input = input,
-                   .events = events,
                    .arena = arena,
-                   .is_active = TES_NEW_ARRAY(arena, bool, verification->waivers.count + 1),
-                   .may_remain = TES_NEW_ARRAY(arena, bool, events->semaphores.count)};
+                   .is_active = TES_NEW_ARRAY(arena, bool, verification->waivers.count + 1)};
+  const tes_events_t* events =
+      tes_waived_poison_look_behind(verification, input, input->events, arena, &proof.findings);
+  add_findings(&proof);
+  proof.traced = events;
+  proof.may_remain = TES_NEW_ARRAY(arena, bool, events->semaphores.count);
   for (size_t i = 0; i < events->lanes.count; i++) {
     proof.is_cut_short |= events->lanes.items[i].end == TES_LANE_STOPPED;
   }

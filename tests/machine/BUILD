@@ -14,5 +14,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
     for name in [
         "idioms",
         "tiles",
+        "unwritten",
+        "waivers",
     ]
 ]

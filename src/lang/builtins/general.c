@@ -115,7 +115,10 @@ static tes_term_t emit_prefetch(tes_emitter_t* e, tes_arguments_t* a) {
 static tes_term_t emit_assume(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t shipped = tes_emit_read(e, a->values[0], "'value' of assume");
   if (!e->for_verifier || tes_term_failed(shipped)) return shipped;
-  tes_emit_control(e, "assume");
+  // The marker uses the value that ships, so that its loads are still checked.
+  tes_build(tes_emit_builder(e),
+            (tes_op_t){"tes.control", .operands = {&shipped.value, shipped.kind == TES_TERM_VALUE},
+                       .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(e->ir, "assume")})});
   if (shipped.kind != TES_TERM_VALUE && a->values[1].kind == shipped.kind) return a->values[1];
   return tes_emit_coerce(e, a->values[1], tes_term_shape(shipped), "'when_verifying' of assume");
 }
@@ -142,6 +145,18 @@ static tes_term_t emit_pretend(tes_emitter_t* e, tes_arguments_t* a) {
   return TES_NO_TERM;
 }
 
+static tes_term_t emit_assume_unwritten(tes_emitter_t* e, tes_arguments_t* a) {
+  if (!e->for_verifier) return TES_NO_TERM;
+  tes_value_list_t refs = {0};
+  add_pretended(a, 0, false, &refs);
+  tes_attributes_t attributes =
+      TES_ATTRIBUTES({"reads", tes_i32_attribute(e->ir, (int32_t)refs.count)},
+                     {"unwritten", tes_bool_attribute(e->ir, true)});
+  tes_build(tes_emit_builder(e), (tes_op_t){"tes.pretend", .operands = {refs.items, refs.count},
+                                            .attributes = attributes});
+  return TES_NO_TERM;
+}
+
 static tes_term_t emit_skip(tes_emitter_t* e, tes_arguments_t* a) {
   if (a->values[0].kind != TES_TERM_BLOCK) return tes_argument_refuse(a, 0, "a block");
   if (!e->for_verifier) return tes_emit_run_block(e, a->values[0]);
@@ -161,6 +176,7 @@ const tes_builtin_t tes_general_builtins[] = {
     {"trace", emit_trace, {"name", "body"}, TES_BUILTIN_KERNEL, NULL},
     {"prefetch", emit_prefetch, {"kernel", "arguments*"}, 0, NULL},
     {"assume", emit_assume, {"value", "when_verifying!"}, TES_BUILTIN_KERNEL, NULL},
+    {"assume_unwritten", emit_assume_unwritten, {"refs*!"}, TES_BUILTIN_KERNEL, NULL},
     {"pretend", emit_pretend, {"reads*!", "writes?!"}, TES_BUILTIN_KERNEL, NULL},
     {"skip", emit_skip, {"body"}, TES_BUILTIN_KERNEL, NULL},
     {0},

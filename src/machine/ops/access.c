@@ -1,6 +1,7 @@
 // Loads and stores. Each takes a view, with an index for each of its dimensions or with none.
 
 #include "src/machine/decode.h"
+#include "src/machine/fault.h"
 #include "src/machine/ops/ops.h"
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
@@ -56,32 +57,47 @@ static void find_box(tes_core_t* core, const tes_instr_t* in, int view_index,
   }
 }
 
-static tes_flow_t skip_load(tes_core_t* core, const tes_instr_t* in, tes_poison_t poison) {
-  if (in->out.computed) tes_numbers_fill(tes_words(core, &in->out), in->out.count, 0);
-  tes_poison_set(core, in, poison);
-  return tes_go_on(core);
+// The elements of a register, in the shape of the view that it is loaded from or stored to.
+static tes_view_t register_view(const tes_view_t* view) {
+  tes_shape_t shape = tes_view_shape(view);
+  tes_view_t part;
+  tes_view_whole(&part, NULL, TES_NONE, &shape);
+  return part;
 }
 
-// Kernels read a table one entry too far and discard the result, which the chip allows.
-static bool is_scalar_overrun(const tes_instr_t* in, const tes_view_t* view) {
-  return in->out.type->kind == TES_TYPE_SCALAR && !view->offset_poison && !view->size_poison &&
-         tes_view_overrun(view);
+// Kernels read a table, or a row, too far and discard the result, which a TPU allows. So there the
+// elements out of range are only poison. Once their fault is known, they are what the array holds.
+static void load_overrun(tes_core_t* core, const tes_instr_t* in, tes_view_t* view) {
+  tes_poison_t rest = TES_POISON_REPORTED;
+  if (core->flights) {
+    tes_check_range(core, in, view, "this load");
+  } else {
+    core->machine->saw_poison = true;
+    rest = tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, view, NULL);
+  }
+  tes_view_t part = register_view(view);
+  if (rest == TES_POISON_REPORTED) {
+    tes_keep_inside(core, in, view, &part);
+  } else {
+    tes_view_clip(view, &part, TES_CLIP_TO_RANGE);
+  }
+  tes_record_access(core, in, TES_EVENT_LOAD, view);
+  tes_transfer_load_part(core, in, view, &part, rest);
 }
 
 static tes_flow_t run_load(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t view;
   find_box(core, in, 0, &view);
   if (in->out.loan) *in->out.loan = core->values + in->out.at;
-  if (is_scalar_overrun(in, &view) && !core->flights) {
-    core->machine->saw_poison = true;
-    if (!in->tracked) return TES_FLOW_GO;
-    return skip_load(core, in, tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, &view, NULL));
+  if (!tes_check_address(core, in, &view)) {
+    if (in->out.computed) tes_numbers_fill(tes_words(core, &in->out), in->out.count, 0);
+    tes_poison_set(core, in, TES_POISON_REPORTED);
+  } else if (tes_view_overrun(&view)) {
+    load_overrun(core, in, &view);
+  } else {
+    tes_record_access(core, in, TES_EVENT_LOAD, &view);
+    tes_transfer_load(core, in, &view);
   }
-  if (!tes_check_view(core, in, &view, "this load")) {
-    return skip_load(core, in, TES_POISON_REPORTED);
-  }
-  tes_record_access(core, in, TES_EVENT_LOAD, &view);
-  tes_transfer_load(core, in, &view);
   return tes_go_on(core);
 }
 
@@ -120,6 +136,17 @@ static int64_t enclose(tes_view_t* view, const tes_word_t* mask, int count) {
   return selected;
 }
 
+// Stores the value's elements from `first` on, as far as the view lies in its array.
+static void store_overrun(tes_core_t* core, const tes_instr_t* in, tes_view_t* view,
+                          int64_t first) {
+  const tes_word_t* poison = tes_poison_words(core, &in->args[0]);
+  tes_view_t part = register_view(view);
+  tes_keep_inside(core, in, view, &part);
+  tes_record_access(core, in, TES_EVENT_STORE, view);
+  tes_transfer_store_part(core, in, view, &part, tes_words(core, &in->args[0]) + first,
+                          poison ? poison + first : NULL);
+}
+
 // Only the selected elements are written, and only they must be in range.
 static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
   const tes_operand_t* value = &in->args[0];
@@ -127,8 +154,9 @@ static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view
   const tes_word_t* poison = tes_poison_words(core, value);
   tes_view_t box = *view;
   int64_t selected = enclose(&box, mask, value->count);
-  if (!selected || !tes_check_view(core, in, &box, "this store")) return;
-  bool is_box = selected == tes_view_elements(&box);
+  if (!selected || !tes_check_address(core, in, &box)) return;
+  bool is_in_range = tes_check_range(core, in, &box, "this store");
+  bool is_box = is_in_range && selected == tes_view_elements(&box);
   if (is_box) tes_record_access(core, in, TES_EVENT_STORE, &box);
   int64_t width = view->rank ? view->dims[view->rank - 1].size : 1;
   for (int64_t first = 0, end; first < value->count; first = end) {
@@ -136,6 +164,10 @@ static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view
     if (!mask[first].u) continue;
     while (end % width != 0 && mask[end].u) end++;
     tes_view_t part = row_part(view, first, end - first);
+    if (!is_in_range) {
+      store_overrun(core, in, &part, first);
+      continue;
+    }
     if (!is_box) tes_record_access(core, in, TES_EVENT_STORE, &part);
     tes_transfer_write(core, in, &part, tes_words(core, value) + first,
                        poison ? poison + first : NULL);
@@ -154,10 +186,15 @@ static tes_flow_t run_store(tes_core_t* core, const tes_instr_t* in) {
   }
   if (box->is_masked) {
     if (tes_poison_check_control(core, in, "what is stored")) store_masked(core, in, &view);
-  } else if (tes_check_view(core, in, &view, "this store")) {
+    return tes_go_on(core);
+  }
+  if (!tes_check_address(core, in, &view)) return tes_go_on(core);
+  if (tes_check_range(core, in, &view, "this store")) {
     tes_record_access(core, in, TES_EVENT_STORE, &view);
     tes_transfer_write(core, in, &view, tes_words(core, &in->args[0]),
                        tes_poison_words(core, &in->args[0]));
+  } else {
+    store_overrun(core, in, &view, 0);
   }
   return tes_go_on(core);
 }
@@ -186,46 +223,6 @@ static tes_flow_t run_discard(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-static tes_poison_t pretend_to_read(tes_core_t* core, const tes_instr_t* in,
-                                    const tes_view_t* view) {
-  tes_record_access(core, in, TES_EVENT_LOAD, view);
-  if (tes_transfer_is_sound(view, false)) return 0;
-  int64_t count = tes_view_elements(view);
-  tes_word_t* poison = tes_machine_workspace(core->machine, in, count);
-  if (!poison) return 0;
-  core->machine->steps += count / TES_ELEMENTS_PER_STEP;
-  tes_transfer_read(core, in, view, NULL, poison);
-  uint32_t worst = 0;
-  for (int64_t i = 0; i < count; i++) worst = TES_MAX(worst, poison[i].u);
-  return (tes_poison_t)worst;
-}
-
-// What is pretended may do anything with what it reads, so that must be sound.
-static tes_flow_t run_pretend(tes_core_t* core, const tes_instr_t* in) {
-  for (int i = 0; i < in->arg_count; i++) {
-    const tes_view_t* view = tes_view(core, &in->args[i]);
-    if (!tes_view_elements(view) || !tes_check_view(core, in, view, "what is pretended")) continue;
-    if (i < in->immediate) {
-      tes_poison_t poison = pretend_to_read(core, in, view);
-      if (tes_poison_is_fault(poison)) tes_poison_decides(core, in, poison, "what is pretended");
-    } else {
-      tes_record_access(core, in, TES_EVENT_STORE, view);
-      tes_transfer_fill(
-          core, in, view,
-          tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, "what pretend wrote"));
-    }
-  }
-  return tes_go_on(core);
-}
-
-// The written values are unknown whatever was read, so the reads are no part of any slice.
-static tes_status_t decode_pretend(tes_decoder_t* d, tes_instr_t* in) {
-  in->immediate = tes_decode_int(d, "reads", 0);
-  for (int i = 0; i < in->arg_count && i < in->immediate; i++) in->args[i].role = TES_ROLE_VIEW;
-  TES_PUSH(d->arena, &d->code->controls, (tes_control_t){tes_op_loc(d->ir, d->op), "pretend"});
-  return TES_OK;
-}
-
 const tes_opcode_t tes_access_ops[] = {
     {"vector.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
     {"memref.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
@@ -238,6 +235,5 @@ const tes_opcode_t tes_access_ops[] = {
     {"tpu.vector_store", "vwc*k?:", "strides add", run_store, .decode = decode_store},
     {"tes.store", "vw:", NULL, run_store, .decode = decode_store},
     {"tes.discard", "w:", .run = run_discard},
-    {"tes.pretend", "w*:", "reads", run_pretend, .decode = decode_pretend, .has_effect = true},
     {0},
 };

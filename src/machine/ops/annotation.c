@@ -64,9 +64,15 @@ static void add_control(tes_decoder_t* d, const char* name) {
   TES_PUSH(d->arena, &d->code->controls, (tes_control_t){tes_op_loc(d->ir, d->op), name});
 }
 
-static tes_status_t decode_control(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+// The operands are what `assume` replaces. The chip still loads them, so that is still checked.
+static tes_flow_t run_control(tes_core_t* core, const tes_instr_t* in) {
+  (void)core, (void)in;
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_control(tes_decoder_t* d, tes_instr_t* in) {
   add_control(d, tes_attribute_string(d->ir, tes_op_attribute(d->op, "kind"), "a control"));
+  if (!in->arg_count) in->run = NULL;
   return TES_OK;
 }
 
@@ -125,7 +131,7 @@ const tes_opcode_t tes_annotation_ops[] = {
      .decode = decode_check_index, .has_effect = true},
     {"tpu.annotate", "m:m", "no_store no_bank_conflict no_hazard no_hazard_no_deps", run_annotate,
      .decode = decode_annotate},
-    {"tes.control", NULL, "kind", .decode = decode_control},
+    {"tes.control", "v*:", "kind", run_control, .decode = decode_control, .has_effect = true},
     {"tes.step", "c*:", "names", run_step, .decode = decode_step, .has_effect = true},
     {"tpu.trace_start", NULL, "message level", .decode = ignore},
     {"tpu.trace_stop", .decode = ignore},

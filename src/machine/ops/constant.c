@@ -131,7 +131,14 @@ static uint32_t next_random(tes_core_t* core) {
   return (uint32_t)((z ^ z >> 31) >> 32);
 }
 
+static int64_t* seed_poison(const tes_core_t* core) {
+  tes_machine_t* machine = core->machine;
+  int key[] = {core->device, (int)core->team->code->kernel->core_kind, core->index};
+  return &tes_map_insert(machine->arena, &machine->seed_poisons, key, sizeof key)->integer;
+}
+
 static tes_flow_t run_seed(tes_core_t* core, const tes_instr_t* in) {
+  *seed_poison(core) = tes_poison_of_role(core, in, TES_ROLE_DATA);
   core->random_state = 0;
   for (int i = 0; i < in->arg_count; i++) {
     core->random_state = (uint64_t)next_random(core) << 32 | tes_words(core, &in->args[i])->u;
@@ -140,14 +147,14 @@ static tes_flow_t run_seed(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_flow_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
-  tes_poison_t poison = 0;
+  tes_poison_t poison = (tes_poison_t)*seed_poison(core);
   if (!core->machine->events) {
     if (tes_fault_is_first(core->machine, in, TES_VERDICT_OK, NULL)) {
       tes_diag_printf(core->machine->diag, TES_SEVERITY_WARNING, *in->loc,
                       "the simulator's random bits are not those that the chip would give");
     }
     for (int i = 0; i < in->out.count; i++) tes_words(core, &in->out)[i].u = next_random(core);
-  } else if (in->out.computed) {
+  } else if (in->out.computed && !tes_poison_is_fault(poison)) {
     poison = tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, "the chip's random bits");
   }
   tes_poison_set(core, in, poison);

@@ -1,24 +1,25 @@
 #include "src/machine/ops/dma.h"
 
+#include "src/machine/fault.h"
 #include "src/machine/ops/ops.h"
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 #include "src/machine/transfer.h"
 
+typedef enum { FIT_IN_RANGE, FIT_PADDED, FIT_OVERRUN, FIT_UNKNOWN } fit_t;
+
 // Pallas rounds the DMA of an edge block up to whole tiles, into the padding past the array's end.
-// Cuts that off `padded`, and as much off `other`; tells whether there was any.
-static bool cut_padding(tes_view_t* padded, tes_view_t* other) {
-  bool was_cut = false;
-  for (int d = 0; padded->rank == other->rank && d < padded->rank; d++) {
-    tes_view_dim_t* dim = &padded->dims[d];
-    int64_t end = dim->start + dim->size;
-    if (dim->tile <= 1 || end <= dim->extent || dim->start >= dim->extent) continue;
-    if (end > (dim->extent + dim->tile - 1) / dim->tile * dim->tile) continue;
-    if (other->dims[d].size != dim->size) continue;
-    other->dims[d].size = dim->size = dim->extent - dim->start;
-    was_cut = true;
+static fit_t check_side(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                        const char* what) {
+  if (!tes_check_address(core, in, view)) return FIT_UNKNOWN;
+  if (!tes_view_overrun(view)) return FIT_IN_RANGE;
+  tes_view_t unpadded;
+  tes_view_assign(&unpadded, view);
+  for (tes_view_dim_t* dim = unpadded.dims; dim < unpadded.dims + view->rank; dim++) {
+    int64_t excess = dim->start + dim->size - dim->extent;
+    if (excess > 0 && excess <= dim->padding && excess < dim->size) dim->size -= excess;
   }
-  return was_cut;
+  return tes_check_range(core, in, &unpadded, what) ? FIT_PADDED : FIT_OVERRUN;
 }
 
 static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
@@ -30,26 +31,63 @@ static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_vi
   return region;
 }
 
+static void drop_unit_dimensions(tes_view_t* view) {
+  unsigned dropped = 0;
+  for (int d = 0; d < view->rank; d++) dropped |= (unsigned)(view->dims[d].size == 1) << d;
+  tes_view_squeeze(view, dropped);
+}
+
+// Scratch that takes in padding is just unwritten, so that a report names the load that uses it.
+// But an unwritten part of a program's buffer would leave the kernels unnoticed.
+static tes_poison_t poison_of_padding(tes_core_t* core, const tes_instr_t* in,
+                                      const tes_view_t* source, const tes_view_t* target) {
+  core->machine->saw_poison = true;
+  if (!core->machine->events || target->memory->scope != TES_SCOPE_PROGRAM) return TES_UNWRITTEN;
+  return tes_poison_create(core, in, TES_ORIGIN_UNWRITTEN, source,
+                           "this DMA copies the padding past its source's end, which holds nothing");
+}
+
+// Each side is accessed as far as it lies in its array, and data moves where both do.
+static void move_parts(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
+                       fit_t source_fit, const tes_view_t* target, fit_t target_fit,
+                       tes_event_t* event) {
+  tes_view_t from, to, read, written, unused;
+  tes_view_assign(&from, source);
+  tes_view_assign(&to, target);
+  drop_unit_dimensions(&from);
+  drop_unit_dimensions(&to);
+  tes_view_assign(&read, &from);
+  tes_view_assign(&unused, &to);
+  if (source_fit != FIT_UNKNOWN) tes_keep_inside(core, in, &read, &unused);
+  if (target_fit == FIT_UNKNOWN) {
+    if (source_fit != FIT_UNKNOWN) event->source = dma_region(core, in, &read);
+    return;
+  }
+  tes_keep_inside(core, in, &to, &from);
+  tes_view_assign(&written, &to);
+  event->target = dma_region(core, in, &written);
+  if (source_fit != FIT_UNKNOWN) tes_keep_inside(core, in, &from, &to);
+  int64_t moved = source_fit == FIT_UNKNOWN ? 0 : tes_view_elements(&to);
+  if (moved < tes_view_elements(&written)) {
+    tes_transfer_fill(core, in, &written,
+                      source_fit == FIT_PADDED ? poison_of_padding(core, in, source, target)
+                                               : TES_POISON_REPORTED);
+  }
+  if (source_fit == FIT_UNKNOWN) return;
+  // What goes into padding is of no use to anyone, so it does not count as read.
+  event->source = dma_region(core, in, target_fit == FIT_PADDED ? &from : &read);
+  if (moved) tes_transfer_copy(core, in, &from, &to);
+}
+
 void tes_dma_move(tes_core_t* core, const tes_instr_t* in, tes_view_t* source, tes_view_t* target,
                   tes_event_t* event) {
-  tes_view_t from = *source;
-  tes_view_t to = *target;
-  bool reads_padding = cut_padding(&from, &to);
-  bool writes_padding = cut_padding(&to, &from);
-  if (reads_padding) *source = from;
-  if (writes_padding) *target = to;
-  bool can_read = tes_check_view(core, in, source, "the source of this DMA");
-  bool can_write = tes_check_view(core, in, target, "the target of this DMA");
-  if (can_read) event->source = dma_region(core, in, &from);
-  if (!can_write) return;
+  fit_t source_fit = check_side(core, in, source, "the source of this DMA");
+  fit_t target_fit = check_side(core, in, target, "the target of this DMA");
+  if (source_fit != FIT_IN_RANGE || target_fit != FIT_IN_RANGE) {
+    move_parts(core, in, source, source_fit, target, target_fit, event);
+    return;
+  }
+  event->source = dma_region(core, in, source);
   event->target = dma_region(core, in, target);
-  if (reads_padding) {
-    core->machine->saw_poison = true;
-    tes_transfer_fill(core, in, target, TES_UNWRITTEN);
-  }
-  if (can_read) {
-    tes_transfer_copy(core, in, &from, &to);
-  } else {
-    tes_transfer_fill(core, in, target, TES_POISON_REPORTED);
-  }
+  tes_transfer_copy(core, in, source, target);
 }

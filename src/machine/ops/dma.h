@@ -5,7 +5,8 @@
 
 #include "src/machine/state.h"
 
-// Moves what can be moved, and notes in the event the regions that are in range.
+// Moves what can be moved, and notes in the event the regions that lie in their arrays. The views
+// have the same shape but for dimensions of size 1.
 void tes_dma_move(tes_core_t* core, const tes_instr_t* in, tes_view_t* source, tes_view_t* target,
                   tes_event_t* event);
 

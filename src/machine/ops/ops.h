@@ -15,6 +15,7 @@ extern const tes_opcode_t tes_float_ops[];
 extern const tes_opcode_t tes_hopper_ops[];
 extern const tes_opcode_t tes_integer_ops[];
 extern const tes_opcode_t tes_matmul_ops[];
+extern const tes_opcode_t tes_pretend_ops[];
 extern const tes_opcode_t tes_reduce_ops[];
 extern const tes_opcode_t tes_shape_ops[];
 extern const tes_opcode_t tes_sync_ops[];

@@ -5,10 +5,8 @@
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
-// An array's last two dimensions are padded to whole tiles, which are at most this large.
-#define MAX_TILE_ROWS 64
-#define MAX_TILE_COLUMNS 128
-#define MAX_TILE_OF_ONE_DIMENSION 8192
+#define TILE_ROWS 8
+#define TILE_COLUMNS 128
 
 static const tes_shape_t* result_shape(const tes_instr_t* in) { return &in->out.type->shape; }
 
@@ -54,18 +52,36 @@ static tes_status_t decode_barrier(tes_decoder_t* d, tes_instr_t* in) {
   return add_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER);
 }
 
-// A size that is promised to be a multiple of the tile may have been rounded up to one.
-static int padding_tile(const tes_core_t* core, const tes_view_t* view, int dim,
-                        const tes_operand_t* size) {
-  const tes_shape_t* whole = &core->team->code->roots.items[view->root].shape;
-  int from_end = view->rank - dim;
-  int largest = whole->rank == 1 ? MAX_TILE_OF_ONE_DIMENSION
-                : from_end == 1  ? MAX_TILE_COLUMNS
-                                 : MAX_TILE_ROWS;
+// A TPU pads an array's last two dimensions to whole tiles. A short array has lower tiles, but none
+// lower than the rows that are packed into one word.
+static int64_t tile_size(const tes_shape_t* array, int from_end) {
+  int64_t packing = TES_MAX(32 / tes_dtype_bits(array->dtype), 1);
+  if (array->rank == 1) return packing * TILE_COLUMNS;
+  if (from_end == 1) return TILE_COLUMNS;
+  int64_t rows = packing;
+  while (rows < TES_MIN(array->dims[array->rank - 2], TILE_ROWS)) rows *= 2;
+  return rows;
+}
+
+static int64_t up_to_multiple(int64_t size, int64_t multiple) {
+  return (multiple - size % multiple) % multiple;
+}
+
+// A size that is promised to be a multiple may have been rounded up to one, past the array's end.
+// That is harmless only as far as the array is padded.
+static int32_t padding_for(const tes_core_t* core, const tes_view_t* view, int dim,
+                           const tes_operand_t* size) {
+  const tes_shape_t* array = &core->team->code->roots.items[view->root].shape;
+  const tes_view_dim_t* own = &view->dims[dim];
   int multiple = core->team->code->registers.items[size->reg].multiple;
-  bool is_tiled = from_end <= TES_MIN(whole->rank, 2) && !tes_view_is_packed(view) &&
-                  view->dims[dim].extent == whole->dims[whole->rank - from_end];
-  return is_tiled && multiple <= largest ? multiple : 0;
+  int from_end = view->rank - dim;
+  bool is_tiled = from_end <= TES_MIN(array->rank, 2) && view->memory->space != TES_SPACE_SMEM;
+  if (!multiple || !is_tiled || tes_view_is_packed(view)) return 0;
+  int64_t whole = array->dims[array->rank - from_end];
+  int64_t stride = from_end == 1 ? 1 : array->dims[array->rank - 1];
+  if (own->stride != stride || own->extent != whole) return own->padding;
+  return (int32_t)TES_MIN(up_to_multiple(whole, tile_size(array, from_end)),
+                          up_to_multiple(whole, multiple));
 }
 
 // The operands are the view, an offset for each dimension, and a size for each dynamic one.
@@ -77,7 +93,7 @@ static tes_flow_t run_slice(tes_core_t* core, const tes_instr_t* in) {
     const tes_operand_t* dynamic = size == TES_DYNAMIC ? next_size++ : NULL;
     tes_view_slice(view, d, tes_scalar(core, &in->args[1 + d]),
                    dynamic ? tes_scalar(core, dynamic) : size, 1);
-    if (dynamic) view->dims[d].tile = padding_tile(core, view, d, dynamic);
+    if (dynamic) view->dims[d].padding = padding_for(core, view, d, dynamic);
   }
   for (int a = 1; core->tainted && a < in->arg_count; a++) {
     tes_poison_t* worst = a <= view->rank ? &view->offset_poison : &view->size_poison;

@@ -1,13 +1,14 @@
 """Tessera from Python: check and simulate Pallas kernels, and steer the verifier inside them."""
 
 from tessera._api import InconclusiveError, TesseraError, VerificationError, simulate, verify
-from tessera._controls import assume, define_model, pretend, skip
+from tessera._controls import assume, assume_unwritten, define_model, pretend, skip
 
 __all__ = [
     "InconclusiveError",
     "TesseraError",
     "VerificationError",
     "assume",
+    "assume_unwritten",
     "define_model",
     "pretend",
     "simulate",

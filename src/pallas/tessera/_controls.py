@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
@@ -39,37 +40,51 @@ def tracing(trace: Trace) -> Iterator[None]:
         _trace.reset(token)
 
 
-def _takes_effect(control: str) -> bool:
+def _takes_effect(control: str, replaced: Any = ()) -> bool:
+    """The marker uses the scalars in `replaced`, so that their loads are still checked."""
     trace = _trace.get()
     if trace is None:
         return False
     trace.met_control = True
     if trace.for_verifier:
-        pl.debug_print(f"tessera.control {control}")
+        scalars = [
+            leaf.astype("float32" if jnp.issubdtype(leaf.dtype, jnp.floating) else "int32")
+            for leaf in jax.tree.leaves(replaced)
+            if isinstance(leaf, jax.Array) and leaf.shape == () and not jnp.issubdtype(leaf.dtype, jax.dtypes.extended)
+        ]
+        pl.debug_print(f"tessera.control {control}", *scalars)
     return trace.for_verifier
 
 
 def assume(normally: _T, *, when_verifying: _T) -> _T:
     """Returns `normally`, except to the verifier, which gets `when_verifying`."""
-    return when_verifying if _takes_effect("assume") else normally
+    return when_verifying if _takes_effect("assume", normally) else normally
 
 
-def _mention(ref: Any, access: str) -> None:
-    """Puts a view into the module. A wait is the one public op that takes any view as it is."""
-    pl.debug_print(f"tessera.pretend {access}")
-    pl.run_scoped(
-        lambda semaphore: pltpu.make_async_copy(ref, ref, semaphore).wait(),
-        pltpu.SemaphoreType.DMA(()),
-    )
+def _mention(refs: Any, access: str) -> None:
+    """Puts views into the module. A wait is the one public op that takes any view as it is."""
+    for ref in jax.tree.leaves(refs, is_leaf=lambda node: hasattr(node, "at")):
+        pl.debug_print(f"tessera.pretend {access}")
+        pl.run_scoped(
+            lambda semaphore: pltpu.make_async_copy(ref, ref, semaphore).wait(),
+            pltpu.SemaphoreType.DMA(()),
+        )
 
 
 def pretend(read_refs: Any = (), write_refs: Any = ()) -> None:
     """Has the verifier check reads and writes of these references or views, which ships nothing."""
-    if not _takes_effect("pretend"):
-        return
-    for access, refs in (("read", read_refs), ("write", write_refs)):
-        for ref in jax.tree.leaves(refs, is_leaf=lambda node: hasattr(node, "at")):
-            _mention(ref, access)
+    if _takes_effect("pretend"):
+        _mention(read_refs, "read")
+        _mention(write_refs, "write")
+
+
+def assume_unwritten(*refs: Any) -> None:
+    """Tells the verifier that these references or views hold nothing until they are next written.
+
+    It is for the parts of an input that may hold anything, such as a cache's stale rows.
+    """
+    if _takes_effect("assume_unwritten"):
+        _mention(refs, "unwritten")
 
 
 def skip(function: Callable[_P, object]) -> Callable[_P, None]:
