@@ -325,8 +325,8 @@ static tes_status_t decode_function(tes_decoder_t* d) {
 tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code) {
   static const tes_opcode_t* const tables[] = {
       tes_access_ops, tes_annotation_ops, tes_constant_ops, tes_control_ops, tes_convert_ops,
-      tes_float_ops,  tes_hopper_ops,     tes_integer_ops,  tes_matmul_ops,  tes_pretend_ops, tes_reduce_ops,
-      tes_shape_ops,  tes_sync_ops,       tes_tma_ops,      tes_view_ops};
+      tes_float_ops,  tes_hopper_ops,     tes_integer_ops,  tes_matmul_ops,  tes_pretend_ops,
+      tes_reduce_ops, tes_shape_ops,      tes_sync_ops,     tes_tma_ops,     tes_view_ops};
   tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
   *code = (tes_code_t){.arena = ir->arena, .kernel = kernel};
   TES_PUSH(ir->arena, &code->scopes, (tes_code_scope_t){.first_root = TES_NONE});

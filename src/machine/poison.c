@@ -34,10 +34,11 @@ static tes_verdict_t verdict_of(tes_origin_kind_t kind) {
 }
 
 static bool is_set_aside(const tes_machine_t* machine, tes_origin_kind_t kind, const tes_loc_t* loc,
-                         const tes_memory_t* memory) {
+                         const tes_view_t* view) {
   const tes_events_t* events = machine->events;
+  const char* buffer = view ? view->memory->name : "";
   return events && events->is_set_aside &&
-         events->is_set_aside(events->set_aside_context, verdict_of(kind), loc, memory->name);
+         events->is_set_aside(events->set_aside_context, verdict_of(kind), loc, buffer);
 }
 
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
@@ -56,7 +57,7 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
                      is_exact ? place.lane + 1 : 0, is_exact ? place.step : 0};
   tes_map_value_t* id = tes_map_insert(machine->arena, &machine->origin_ids, key, sizeof key);
   if (id->integer) return (tes_poison_t)id->integer;
-  if (is_poison && is_set_aside(machine, kind, in->loc, view->memory)) {
+  if (is_poison && is_set_aside(machine, kind, in->loc, view)) {
     id->integer = TES_POISON_REPORTED;
     return TES_POISON_REPORTED;
   }
@@ -76,7 +77,7 @@ static bool is_first_use(tes_machine_t* machine, tes_origin_t* origin, const tes
   origin->reported = true;
   if (!machine->events) return is_first;
   const char* buffer = machine->events->buffers.items[origin->place.buffer].name;
-  uintptr_t key[] = {(uintptr_t)origin->loc, origin->kind,          (uintptr_t)buffer,
+  uintptr_t key[] = {(uintptr_t)origin->loc, origin->kind,         (uintptr_t)buffer,
                      (uintptr_t)use->file,   (uintptr_t)use->line, (uintptr_t)use->caller};
   return tes_map_insert(machine->arena, &machine->faulted, key, sizeof key)->integer++ == 0;
 }

@@ -20,8 +20,8 @@
 
 static inline bool tes_poison_is_fault(tes_poison_t poison) { return poison >= TES_FIRST_POISON; }
 
-// The poison for what `in` is about to yield. `view` is what it reads; for an unknown value it may
-// be NULL. `what` describes the read, or the unknown value, if the view alone does not.
+// The poison for what `in` is about to yield. `view` is what it reads, or NULL. `what` describes
+// the fault, or the unknown value, if the view alone does not.
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
                                const tes_view_t* view, const char* what);
 

@@ -369,19 +369,31 @@ void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   }
 }
 
+static bool forget_stretch(tes_shadow_t* shadow, int64_t at, int64_t end) {
+  bool fits = true;
+  for (int64_t from = at; from < end; at++) {
+    tes_poison_t poison = 0;
+    at = tes_shadow_find(shadow, at, end, 0, &poison);
+    if (at < 0) return tes_shadow_fill(shadow, from, end - from, TES_UNWRITTEN) && fits;
+    if (!tes_poison_is_fault(poison)) continue;
+    fits &= tes_shadow_fill(shadow, from, at - from, TES_UNWRITTEN);
+    from = at + 1;
+  }
+  return fits;
+}
+
 void tes_transfer_forget(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
   if (!view->memory->is_tracked) return;
   core->machine->steps += tes_view_elements(view) / TES_ELEMENTS_PER_STEP;
   bool fits = true;
   for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
-    tes_word_t poison[CHUNK];
-    for (int64_t i = 0; i < r.length; i += CHUNK) {
-      span_t span = span_of(view, &r, i, CHUNK);
-      read_shadow(span, poison);
-      for (int64_t k = 0; k < span.count; k++) {
-        if (!tes_poison_is_fault((tes_poison_t)poison[k].u)) poison[k].u = TES_UNWRITTEN;
+    span_t span = span_of(view, &r, 0, INT64_MAX);
+    int64_t length = is_contiguous(span) ? span.count : 1;
+    for (int part = 0, shift; part < view->parts; part++) {
+      for (int64_t i = 0; i < span.count; i += length) {
+        int64_t at = locate(span, i, part, &shift);
+        fits &= forget_stretch(&view->memory->shadow, at, at + length);
       }
-      fits &= write_shadow(span, poison, 0);
     }
   }
   check_shadow(core, in, fits);

@@ -227,10 +227,13 @@ static void make_empty(tes_view_t* view) {
 }
 
 bool tes_view_clip(tes_view_t* view, tes_view_t* twin, tes_clip_t how) {
-  if (view->lost.size && (how == TES_CLIP_TO_RANGE || view->where_lost != TES_LOST_IN_ARRAY)) {
+  bool is_poisoned = view->offset_poison || view->size_poison;
+  bool is_astray =
+      how == TES_CLIP_TO_RANGE ? view->lost.size != 0 : view->where_lost != TES_LOST_IN_ARRAY;
+  if (is_poisoned || is_astray) {
     make_empty(view);
     make_empty(twin);
-    return view->where_lost != TES_LOST_PARTLY_OUTSIDE;
+    return !is_poisoned && view->where_lost != TES_LOST_PARTLY_OUTSIDE;
   }
   for (int d = 0; d < view->rank; d++) {
     int64_t first;

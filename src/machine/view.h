@@ -23,7 +23,8 @@ typedef struct {
   int64_t before;
   int64_t after;
   int32_t step;
-  int32_t padding;  // indices past the extent that a DMA may take: the rest of the array's last tile
+  int32_t
+      padding;  // indices past the extent that a DMA may take: the rest of the array's last tile
 } tes_view_dim_t;
 
 // Where a view lies, as far as its `lost` dimensions tell. The greater counts.
@@ -82,8 +83,8 @@ const tes_view_dim_t* tes_view_overrun(const tes_view_t* view);
 typedef enum { TES_CLIP_TO_RANGE, TES_CLIP_TO_ARRAY } tes_clip_t;
 
 // Narrows a view to its part that lies in range, or in its array, and `twin`, which has the same
-// sizes, to the same indices. The part may be empty. Gives false, and an empty part, if a reshape
-// has made it impossible to tell.
+// sizes, to the same indices. The part may be empty. Gives false, and an empty part, if poison or
+// a reshape has made it impossible to tell.
 bool tes_view_clip(tes_view_t* view, tes_view_t* twin, tes_clip_t how);
 
 // Walks a view in row-major order, one run of evenly spaced elements at a time:

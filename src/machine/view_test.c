@@ -105,3 +105,40 @@ TEST(view, a_bitcast_and_its_inverse_cancel) {
   EXPECT_EQ(view.dims[0].stride, 8 * 128);
   EXPECT_EQ(view.dims[1].stride, 128);
 }
+
+// Slices rows of a matrix again and again, and then takes every `step`th. A row is in range if it
+// lies between `low` and `high`, which each slice draws in.
+TEST(view, clips_to_the_rows_in_range_or_in_the_array) {
+  enum { ROWS = 12, COLUMNS = 3 };
+  uint64_t state = 5;
+  for (int trial = 0; trial < 20000; trial++) {
+    tes_view_t view;
+    tes_view_whole(&view, NULL, 0, &(tes_shape_t){TES_F32, 2, {ROWS, COLUMNS}});
+    int64_t first = 0, size = ROWS, low = 0, high = ROWS;
+    int step = 1;
+    for (int64_t left = below(&state, 3); left >= 0; left--) {
+      low = TES_MAX(low, first);
+      high = TES_MIN(high, first + size);
+      int64_t offset = below(&state, 14) - 4;
+      size = 1 + below(&state, 10);
+      step = left ? 1 : (int)below(&state, 4);
+      tes_view_slice(&view, 0, offset, size, step);
+      first += offset;
+    }
+    for (int wide = 0; wide < 2; wide++) {
+      tes_view_t part = view, twin;
+      tes_view_whole(&twin, NULL, 0, &(tes_shape_t){TES_F32, 2, {size, COLUMNS}});
+      ASSERT_TRUE(tes_view_clip(&part, &twin, wide ? TES_CLIP_TO_ARRAY : TES_CLIP_TO_RANGE));
+      int64_t count = 0;
+      for (int64_t i = 0; i < size; i++) {
+        int64_t row = first + i * step;
+        if (row < (wide ? 0 : low) || row >= (wide ? ROWS : high)) continue;
+        ASSERT_EQ(part.offset + count * part.dims[0].stride, row * COLUMNS);
+        ASSERT_EQ(twin.offset + count * twin.dims[0].stride, i * COLUMNS);
+        count++;
+      }
+      ASSERT_EQ(tes_view_elements(&part), count * COLUMNS);
+      ASSERT_EQ(tes_view_elements(&twin), count * COLUMNS);
+    }
+  }
+}

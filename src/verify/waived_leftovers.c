@@ -28,8 +28,7 @@ static tes_id_t* find_first_runs(tes_arena_t* arena, const tes_events_t* events)
 }
 
 // By semaphore: what the earlier runs of its scope have left in it.
-static int64_t* find_carried(tes_arena_t* arena, const tes_events_t* events,
-                             bool* may_remain) {
+static int64_t* find_carried(tes_arena_t* arena, const tes_events_t* events, bool* may_remain) {
   const int64_t* balances = find_balances(arena, events);
   const tes_id_t* first_runs = find_first_runs(arena, events);
   tes_buckets_t by_scope = TES_BUCKETS(arena, events->semaphores, scope, events->scopes.count);

@@ -49,8 +49,9 @@ static bool is_set_aside(void* context, tes_verdict_t kind, const tes_loc_t* loc
   tes_arena_t* scratch = tes_arena_create();
   const char* name = name_read(scratch, kind, loc, buffer);
   const tes_waiver_t* waiver = find_whole_waiver(search, kind, loc, buffer);
-  bool is_aside = search->alone ? !tes_streq(name, search->alone)
-                                : tes_map_get(&search->set_aside, name) || (waiver && waiver->is_used);
+  bool is_aside = search->alone
+                      ? !tes_streq(name, search->alone)
+                      : tes_map_get(&search->set_aside, name) || (waiver && waiver->is_used);
   tes_arena_destroy(scratch);
   return is_aside;
 }
@@ -116,7 +117,8 @@ static bool set_aside_waived(search_t* search, const tes_events_t* events, names
     const tes_fault_t* fault = &events->faults.items[i];
     if (!fault->use_site) continue;
     const char* buffer = buffer_of(events, fault);
-    bool is_whole = find_whole_waiver(search, fault->kind, &events->sites.items[fault->site], buffer);
+    bool is_whole =
+        find_whole_waiver(search, fault->kind, &events->sites.items[fault->site], buffer);
     bool is_waived = is_whole;
     for (size_t w = 0; w < waivers->count; w++) {
       is_waived |= tes_waiver_covers(&waivers->items[w], fault->kind,

@@ -189,7 +189,8 @@ LIVE = "iota(i32[8, 128], 0) < used[0]"
 
 
 def pooled(body):
-    return f"""kernel k(used: i32[1] in SMEM, pool: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM) {{
+    return f"""kernel k(used: i32[1] in SMEM, pool: f32[8, 128] in VMEM) -> (
+        y: f32[8, 128] in VMEM) {{
       {body}
     }}"""
 
@@ -230,7 +231,8 @@ def test_stale_rows_of_a_portable_kernel_change_nothing_that_ships(tmp_path, tar
 
 
 def test_stale_rows_that_are_written_first(tmp_path):
-    source = """kernel k(x: f32[16, 128], new: f32[8, 128]) -> (cache: f32[16, 128] aliases x, y: f32[16, 128]) {
+    source = """kernel k(x: f32[16, 128], new: f32[8, 128]) -> (
+        cache: f32[16, 128] aliases x, y: f32[16, 128]) {
       assume_unwritten(cache[8 +: 8])
       if FILL { sync_copy(new, cache[8 +: 8]) }
       sync_copy(cache, y)
@@ -238,6 +240,17 @@ def test_stale_rows_that_are_written_first(tmp_path):
     param FILL = true"""
     assert verdict_of(tmp_path, source, "--launches", "2") == "ok"
     assert verdict_of(tmp_path, source, "-D", "FILL=false") == "uninit"
+
+
+def test_stale_pages_of_a_huge_cache_take_no_memory(tmp_path):
+    source = """param PAGE = 0
+    kernel k(cache: f32[500000, 32, 128]) -> (y: f32[32, 128]) {
+      assume_unwritten(cache[3:])
+      sync_copy(cache[PAGE], y)
+    }"""
+    for page, verdict in ((2, "ok"), (3, "uninit"), (499999, "uninit")):
+        flags = "-D", f"PAGE={page}", "--max-memory", 64 << 20, "--launches", 2
+        assert verdict_of(tmp_path, source, *flags) == verdict
 
 
 def test_assuming_an_output_unwritten_does_not_clear_it(tmp_path):
@@ -263,7 +276,8 @@ def test_assume_of_a_loaded_value_in_a_portable_kernel(tmp_path, target):
     source = """kernel k(n: i32[2] in SMEM, x: f32[32, 128]) -> (y: f32[32, 128]) {
       parallel b in 2 {
         var total = assume(x[0 +: 16], when_verifying = 0.0)
-        pipeline i in assume(n[0], when_verifying = 2) (a = x[assume(n[1], when_verifying = i) * 16 +: 16]) {
+        pipeline i in assume(n[0], when_verifying = 2) (
+            a = x[assume(n[1], when_verifying = i) * 16 +: 16]) {
           total += a
         }
         y[b * 16 +: 16] = total

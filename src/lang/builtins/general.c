@@ -116,9 +116,10 @@ static tes_term_t emit_assume(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t shipped = tes_emit_read(e, a->values[0], "'value' of assume");
   if (!e->for_verifier || tes_term_failed(shipped)) return shipped;
   // The marker uses the value that ships, so that its loads are still checked.
-  tes_build(tes_emit_builder(e),
-            (tes_op_t){"tes.control", .operands = {&shipped.value, shipped.kind == TES_TERM_VALUE},
-                       .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(e->ir, "assume")})});
+  tes_build(
+      tes_emit_builder(e),
+      (tes_op_t){"tes.control", .operands = {&shipped.value, shipped.kind == TES_TERM_VALUE},
+                 .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(e->ir, "assume")})});
   if (shipped.kind != TES_TERM_VALUE && a->values[1].kind == shipped.kind) return a->values[1];
   return tes_emit_coerce(e, a->values[1], tes_term_shape(shipped), "'when_verifying' of assume");
 }

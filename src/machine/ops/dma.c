@@ -6,12 +6,12 @@
 #include "src/machine/record.h"
 #include "src/machine/transfer.h"
 
-typedef enum { FIT_IN_RANGE, FIT_PADDED, FIT_OVERRUN, FIT_UNKNOWN } fit_t;
+typedef enum { FIT_IN_RANGE, FIT_PADDED, FIT_FAULTY } fit_t;
 
 // Pallas rounds the DMA of an edge block up to whole tiles, into the padding past the array's end.
 static fit_t check_side(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                         const char* what) {
-  if (!tes_check_address(core, in, view)) return FIT_UNKNOWN;
+  if (!tes_check_address(core, in, view)) return FIT_FAULTY;
   if (!tes_view_overrun(view)) return FIT_IN_RANGE;
   tes_view_t unpadded;
   tes_view_assign(&unpadded, view);
@@ -19,7 +19,7 @@ static fit_t check_side(tes_core_t* core, const tes_instr_t* in, const tes_view_
     int64_t excess = dim->start + dim->size - dim->extent;
     if (excess > 0 && excess <= dim->padding && excess < dim->size) dim->size -= excess;
   }
-  return tes_check_range(core, in, &unpadded, what) ? FIT_PADDED : FIT_OVERRUN;
+  return tes_check_range(core, in, &unpadded, what) ? FIT_PADDED : FIT_FAULTY;
 }
 
 static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
@@ -31,10 +31,13 @@ static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_vi
   return region;
 }
 
-static void drop_unit_dimensions(tes_view_t* view) {
+static tes_view_t without_unit_dimensions(const tes_view_t* view) {
   unsigned dropped = 0;
   for (int d = 0; d < view->rank; d++) dropped |= (unsigned)(view->dims[d].size == 1) << d;
-  tes_view_squeeze(view, dropped);
+  tes_view_t squeezed;
+  tes_view_assign(&squeezed, view);
+  tes_view_squeeze(&squeezed, dropped);
+  return squeezed;
 }
 
 // Scratch that takes in padding is just unwritten, so that a report names the load that uses it.
@@ -43,40 +46,32 @@ static tes_poison_t poison_of_padding(tes_core_t* core, const tes_instr_t* in,
                                       const tes_view_t* source, const tes_view_t* target) {
   core->machine->saw_poison = true;
   if (!core->machine->events || target->memory->scope != TES_SCOPE_PROGRAM) return TES_UNWRITTEN;
-  return tes_poison_create(core, in, TES_ORIGIN_UNWRITTEN, source,
-                           "this DMA copies the padding past its source's end, which holds nothing");
+  return tes_poison_create(
+      core, in, TES_ORIGIN_UNWRITTEN, source,
+      "this DMA copies the padding past its source's end, which holds nothing");
 }
 
 // Each side is accessed as far as it lies in its array, and data moves where both do.
 static void move_parts(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                        fit_t source_fit, const tes_view_t* target, fit_t target_fit,
                        tes_event_t* event) {
-  tes_view_t from, to, read, written, unused;
-  tes_view_assign(&from, source);
-  tes_view_assign(&to, target);
-  drop_unit_dimensions(&from);
-  drop_unit_dimensions(&to);
-  tes_view_assign(&read, &from);
-  tes_view_assign(&unused, &to);
-  if (source_fit != FIT_UNKNOWN) tes_keep_inside(core, in, &read, &unused);
-  if (target_fit == FIT_UNKNOWN) {
-    if (source_fit != FIT_UNKNOWN) event->source = dma_region(core, in, &read);
-    return;
-  }
+  tes_view_t from = without_unit_dimensions(source);
+  tes_view_t to = without_unit_dimensions(target);
+  tes_view_t read = from, unused = to;
+  tes_keep_inside(core, in, &read, &unused);
   tes_keep_inside(core, in, &to, &from);
-  tes_view_assign(&written, &to);
+  tes_view_t written = to;
+  tes_keep_inside(core, in, &from, &to);
+
+  // What goes into padding is of no use to anyone, so it does not count as read.
+  event->source = dma_region(core, in, target_fit == FIT_PADDED ? &from : &read);
   event->target = dma_region(core, in, &written);
-  if (source_fit != FIT_UNKNOWN) tes_keep_inside(core, in, &from, &to);
-  int64_t moved = source_fit == FIT_UNKNOWN ? 0 : tes_view_elements(&to);
-  if (moved < tes_view_elements(&written)) {
+  if (tes_view_elements(&to) < tes_view_elements(&written)) {
     tes_transfer_fill(core, in, &written,
                       source_fit == FIT_PADDED ? poison_of_padding(core, in, source, target)
                                                : TES_POISON_REPORTED);
   }
-  if (source_fit == FIT_UNKNOWN) return;
-  // What goes into padding is of no use to anyone, so it does not count as read.
-  event->source = dma_region(core, in, target_fit == FIT_PADDED ? &from : &read);
-  if (moved) tes_transfer_copy(core, in, &from, &to);
+  if (tes_view_elements(&to)) tes_transfer_copy(core, in, &from, &to);
 }
 
 void tes_dma_move(tes_core_t* core, const tes_instr_t* in, tes_view_t* source, tes_view_t* target,

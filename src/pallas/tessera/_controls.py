@@ -50,7 +50,9 @@ def _takes_effect(control: str, replaced: Any = ()) -> bool:
         scalars = [
             leaf.astype("float32" if jnp.issubdtype(leaf.dtype, jnp.floating) else "int32")
             for leaf in jax.tree.leaves(replaced)
-            if isinstance(leaf, jax.Array) and leaf.shape == () and not jnp.issubdtype(leaf.dtype, jax.dtypes.extended)
+            if isinstance(leaf, jax.Array)
+            and leaf.shape == ()
+            and not jnp.issubdtype(leaf.dtype, jax.dtypes.extended)
         ]
         pl.debug_print(f"tessera.control {control}", *scalars)
     return trace.for_verifier
