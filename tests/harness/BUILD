@@ -30,6 +30,8 @@ pytest_test(
 )
 
 exports_files([
+    "changes.py",
     "cli.py",
     "manual.py",
+    "pallas_changes.py",
 ])

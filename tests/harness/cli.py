@@ -20,13 +20,23 @@ def tessera(*arguments, status=0, timeout=300, **options):
     return done
 
 
-def verify(source, *flags, target="tpu_v5e"):
+def report_of(source, *flags, target="tpu_v5e"):
     """The JSON verdict, with the text report as "text"."""
     done = tessera("verify", source, "--target", target, "--json", *flags, status=None)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert done.returncode == {"ok": 0, "inconclusive": 3}.get(report["verdict"], 1), done.stderr
     return {**report, "text": done.stderr}
+
+
+def verify(source, *flags, target="tpu_v5e"):
+    """The same. With $TESSERA_ALL_CHANGES set, a finding must also survive those of changes.py."""
+    report = report_of(source, *flags, target=target)
+    if os.environ.get("TESSERA_ALL_CHANGES") and report["verdict"] not in ("ok", "inconclusive"):
+        from tests.harness import changes  # which imports this module
+
+        changes.make_all(source, flags, target, report)
+    return report
 
 
 def lines_named(report):

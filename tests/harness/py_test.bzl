@@ -60,4 +60,5 @@ def jax_test(name, cli = True, tools = {}, data = [], **kwargs):
         Label("//third_party:ptxas"): "TESSERA_PTXAS",
         Label("//third_party:spin"): "TESSERA_SPIN",
     }
-    pytest_test(name = name, data = data + ([Label(":cli.py")] if cli else []), tools = (cli_tools if cli else {}) | tools, **kwargs)
+    modules = [Label(":changes.py"), Label(":cli.py"), Label(":pallas_changes.py")]
+    pytest_test(name = name, data = data + (modules if cli else []), tools = (cli_tools if cli else {}) | tools, **kwargs)

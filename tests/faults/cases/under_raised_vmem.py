@@ -1,0 +1,24 @@
+"""48 MiB of scratch under a limit of 64 MiB."""
+
+import jax
+import numpy as np
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+
+def kernel(x_hbm, o_hbm, held):
+    pltpu.sync_copy(x_hbm, held)
+    pltpu.sync_copy(held, o_hbm)
+
+
+def build():
+    x = jax.ShapeDtypeStruct((12288, 1024), np.float32)
+    hbm = pl.BlockSpec(memory_space=pl.ANY)
+    return pl.pallas_call(
+        kernel,
+        x,
+        in_specs=[hbm],
+        out_specs=hbm,
+        scratch_shapes=[pltpu.VMEM(x.shape, x.dtype)],
+        compiler_params=pltpu.CompilerParams(vmem_limit_bytes=64 << 20),
+    ), (x,)
