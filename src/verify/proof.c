@@ -21,6 +21,7 @@ typedef struct {
   bool is_cut_short;  // by a fault, so that how the run ends means nothing
   bool* is_active;    // by waiver
   bool* may_remain;   // by semaphore
+  bool* runs_again;   // by scope
   bool has_remainders;
   bool has_traced_poison;
   const tes_events_t* poison;  // the table of that trace, if there was one
@@ -68,8 +69,14 @@ static const char* region_name(const tes_events_t* events, tes_id_t region) {
   return events->buffers.items[tes_region_buffer(events, region)].name;
 }
 
+// Each run of a scope has its own buffers, so no conflict would show what such a transfer meets.
+static bool reaches_next_run(const proof_t* proof, const tes_ordering_t* ordering) {
+  return ordering->reason == TES_REASON_IN_FLIGHT &&
+         proof->runs_again[proof->events->buffers.items[ordering->buffer].scope];
+}
+
 static bool is_ordering_waived(const proof_t* proof, const tes_ordering_t* ordering) {
-  if (ordering->reason >= TES_REASON_RIVAL_WAITS) return false;
+  if (ordering->reason >= TES_REASON_RIVAL_WAITS || reaches_next_run(proof, ordering)) return false;
   tes_verdict_t kind =
       ordering->reason == TES_REASON_IN_FLIGHT ? TES_VERDICT_LEFTOVER : TES_VERDICT_RACE;
   const char* name = ordering->buffer ? proof->events->buffers.items[ordering->buffer].name
@@ -179,7 +186,13 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
       continue;
     }
     const tes_waiver_t* waiver = offer(proof, finding);
-    if (waiver) activate(proof, waiver);
+    if (waiver && reaches_next_run(proof, ordering)) {
+      give_up(proof, tes_op_event(proof->problem.model, tes_point_op(ordering->earlier))->site,
+              "this transfer is waived to outlive its scope, but the scope runs again in the same "
+              "memory, and races with that run are not checked");
+    } else if (waiver) {
+      activate(proof, waiver);
+    }
   }
 }
 
@@ -370,6 +383,11 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
   add_findings(&proof);
   proof.traced = events;
   proof.may_remain = TES_NEW_ARRAY(arena, bool, events->semaphores.count);
+  proof.runs_again = TES_NEW_ARRAY(arena, bool, events->scopes.count);
+  for (size_t i = 1; i < events->scopes.count; i++) {
+    tes_id_t follows = events->scopes.items[i].follows;
+    proof.runs_again[follows] = follows != 0;
+  }
   for (size_t i = 0; i < events->lanes.count; i++) {
     proof.is_cut_short |= events->lanes.items[i].end == TES_LANE_STOPPED;
   }

@@ -1,6 +1,7 @@
 """A waiver accepts the finding that it names, and whatever lies behind that is still found."""
 
 import itertools
+import random
 
 import pytest
 
@@ -238,6 +239,12 @@ def test_a_waived_leftover_lets_the_next_runs_wait_pass_early(check, again):
     expect(check(source, waiver, flags=again), "race", "a")
 
 
+def test_a_waived_transfer_may_not_reach_into_the_next_run(check):
+    source = leaving_bytes("b[...] = 0.0; y[...] = b").replace("start(first); wait(first)", "")
+    expect(check(source, "leftover at {unawaited}"), "ok")
+    expect(check(source, "leftover at {unawaited}", flags=["--launches", "2"]), "inconclusive")
+
+
 def test_a_waived_leftover_that_no_wait_relies_on(check):
     source = f"""kernel k(x: {TILE} in VMEM) -> (y: {TILE} in VMEM) {{
       for run in 3 {{
@@ -249,3 +256,41 @@ def test_a_waived_leftover_that_no_wait_relies_on(check):
     }}"""
     expect(check(source), "leftover")
     expect(check(source, "leftover at {signal}", flags=["--launches", "2"]), "ok")
+
+
+# --- Any mixture ---
+
+# By waiver. Each adds to `total`, so that all their values meet in every element of the output.
+FAULTS = [
+    ("uninit on a#", "total += a#[0 +: 8]"),
+    ("uninit on a#", "sync_copy(a#, b#); total += b#[8 +: 8]"),
+    ("bounds on a#", "a#[...] = 0.0; total += a#[one * 16 +: 8]"),
+    ("bounds on a#", "a#[...] = 0.0; sync_copy(a#[one * 8 +: 16], b#); total += b#[8 +: 8]"),
+    ("bounds on a#", "a#[one * 8 +: 16] = 1.0; total += a#[8 +: 8]"),
+    ("race on a#", "let c = copy(x, a#[0 +: 8], d#); start(c); total += a#[0 +: 8]; wait(c)"),
+    ("leftover on s#", "signal(s#)"),
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_of_several_faults_just_those_that_are_not_waived_are_left(check, seed):
+    chosen = random.Random(seed).choices(FAULTS, k=4)
+    waivers = [waiver.replace("#", str(i)) for i, (waiver, _) in enumerate(chosen)]
+    scratch = "scratch a#: f32[16, 128], b#: f32[16, 128], d#: dma_sem, s#: sem"
+    body = "\n".join(
+        f"{scratch}; for one in 1..2 {{ {code} }}".replace("#", str(i))
+        for i, (_, code) in enumerate(chosen)
+    )
+    source = f"""kernel k(x: {TILE}) -> (y: {TILE} in VMEM) {{
+      var total = zeros({TILE})
+      {body}
+      y[...] = total
+    }}"""
+    expect(check(source, *waivers), "ok")
+    for left in waivers:
+        report = check(source, *(waiver for waiver in waivers if waiver != left))
+        named = [
+            f"{finding['kind']} on {finding.get('buffer', finding.get('semaphore'))}"
+            for finding in report["findings"]
+        ]
+        assert named == [left], report["text"]
