@@ -262,7 +262,10 @@ static void report_poison(proof_t* proof) {
   tes_describer_t words = {proof->explainer.words.arena, proof->poison};
   for (size_t i = 0; i < proof->poison->faults.count && !is_full(proof); i++) {
     const tes_fault_t* fault = &proof->poison->faults.items[i];
-    if (fault->kind == TES_VERDICT_UNINIT) offer(proof, tes_explain_fault(words, fault));
+    // Other poison may arise in this trace alone, which computes more, and hide what is unwritten.
+    if (fault->kind == TES_VERDICT_UNINIT || fault->use_site) {
+      offer(proof, tes_explain_fault(words, fault));
+    }
   }
   tes_waived_poison_look_behind(proof->verification, proof->input, proof->poison, proof->arena,
                                 &proof->findings);
