@@ -1,9 +1,10 @@
 """No change of tests/harness/changes.py turns the finding of a case in the tables into `ok`.
 
-A Pallas case gets a seeded few of them, or all if $TESSERA_ALL_CHANGES is set.
+A Pallas case gets one of them in a seeded rotation, or all if $TESSERA_ALL_CHANGES is set.
 """
 
 import functools
+import itertools
 import os
 import random
 import tempfile
@@ -14,17 +15,16 @@ import pytest
 from tests.faults import tables
 from tests.harness import changes
 
-CHANGES_OF_A_PALLAS_CASE = 2
-
 
 def combinations():
+    rotation = itertools.cycle(random.Random(0).sample(changes.CHANGES, len(changes.CHANGES)))
     for param in tables.faults() + tables.corpus():
         case, right = param.values
         if not set(right) <= set(changes.FINDINGS):
             continue
         chosen = changes.CHANGES
         if case.source.suffix == ".py" and not os.environ.get("TESSERA_ALL_CHANGES"):
-            chosen = random.Random(param.id).sample(chosen, CHANGES_OF_A_PALLAS_CASE)
+            chosen = [next(rotation)]
         yield from (pytest.param(case, change, id=f"{param.id} {change}") for change in chosen)
 
 

@@ -27,6 +27,7 @@ OF_THE_SOURCE = (
     "local_kernel",
     "short_loop",
     "long_loop",
+    "unknown_loop",
     "known_branch",
     "unknown_branch",
     "identity_op",

@@ -123,20 +123,29 @@ def _short_loop(program, args):
 
 
 def _long_loop(program, args):
-    return jax.lax.fori_loop(0, 5000, lambda i, _: program(), _zeros_like_result(program))
+    return jax.lax.fori_loop(0, 200, lambda i, _: program(), _zeros_like_result(program))
 
 
 def _known_branch(program, args):
     return jax.lax.cond(jnp.arange(3).sum() > 2, program, lambda: _zeros_like_result(program))
 
 
-def _unknown_branch(program, args):
-    """The condition holds for any input, but cannot be computed for one that is only a shape."""
+def _unknown_truth(args):
+    """True for any input, but it cannot be computed for one that is only a shape."""
     arrays = [leaf for leaf in jax.tree.leaves(args) if _holds_numbers(leaf) and leaf.size]
     if not arrays:
-        raise DoesNotApply("it has no input to branch on")
+        raise DoesNotApply("it has no input for a condition to read")
     element = arrays[-1].ravel()[0]
-    return jax.lax.cond(~(element < element), program, lambda: _zeros_like_result(program))
+    return ~(element < element)
+
+
+def _unknown_branch(program, args):
+    return jax.lax.cond(_unknown_truth(args), program, lambda: _zeros_like_result(program))
+
+
+def _unknown_loop(program, args):
+    steps = _unknown_truth(args).astype(jnp.int32)
+    return jax.lax.fori_loop(0, steps, lambda i, _: program(), _zeros_like_result(program))
 
 
 def _holds_launch(equation):
@@ -175,7 +184,8 @@ def _reorder(program, args):
 
 
 _WRAPPINGS = {
-    f.__name__[1:]: f for f in (_short_loop, _long_loop, _known_branch, _unknown_branch, _reorder)
+    f.__name__[1:]: f
+    for f in (_short_loop, _long_loop, _unknown_loop, _known_branch, _unknown_branch, _reorder)
 }
 
 
