@@ -55,9 +55,11 @@ def export(case, change, folder):
     params = {name: ast.literal_eval(value) for name, value in defines.items()}
     build = pallas_changes.changed(case.source.absolute(), change)
     path = folder / f"{case.source.stem}.tsx"
+    chip = _api._find_chip(case.target)
+    origin = _export.Origin(str(case.source.absolute()), [str(Path.cwd())])
     jax.clear_caches()
     with mock.patch.object(jax, "devices", lambda *_: devices):
-        _export.export(lambda: build(**params), _api._find_chip(case.target), str(path), defines)
+        _export.export(lambda: build(**params), chip, str(path), defines, origin)
     return dataclasses.replace(case.without("-D", "--devices"), source=path)
 
 
