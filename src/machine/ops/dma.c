@@ -13,9 +13,9 @@ static fit_t check_side(tes_core_t* core, const tes_instr_t* in, const tes_view_
                         const char* what) {
   if (!tes_check_address(core, in, view)) return FIT_FAULTY;
   if (!tes_view_overrun(view)) return FIT_IN_RANGE;
-  tes_view_t unpadded;
-  tes_view_assign(&unpadded, view);
-  for (tes_view_dim_t* dim = unpadded.dims; dim < unpadded.dims + view->rank; dim++) {
+  tes_view_t unpadded = *view;
+  for (int d = 0; d < view->rank; d++) {
+    tes_view_dim_t* dim = &unpadded.dims[d];
     int64_t excess = dim->start + dim->size - dim->extent;
     if (excess > 0 && excess <= dim->padding && excess < dim->size) dim->size -= excess;
   }
@@ -33,9 +33,8 @@ static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_vi
 
 static tes_view_t without_unit_dimensions(const tes_view_t* view) {
   unsigned dropped = 0;
-  for (int d = 0; d < view->rank; d++) dropped |= (unsigned)(view->dims[d].size == 1) << d;
-  tes_view_t squeezed;
-  tes_view_assign(&squeezed, view);
+  for (int d = view->rank - 1; d >= 0; d--) dropped = 2 * dropped + (view->dims[d].size == 1);
+  tes_view_t squeezed = *view;
   tes_view_squeeze(&squeezed, dropped);
   return squeezed;
 }
