@@ -52,6 +52,7 @@ struct tes_machine_t {
   tes_map_t event_ids;
   tes_map_t origin_ids;
   tes_map_t faulted;
+  tes_map_t seed_poisons;  // by core of the chip, since a generator's state outlives kernels
   tes_word_t* workspace;
   int64_t workspace_words;
 };

@@ -157,7 +157,7 @@ void tes_events_fault(tes_events_t* events, tes_fault_t fault) {
   int64_t* name =
       &tes_map_insert(events->arena, &events->fault_names, buffer, strlen(buffer) + 1)->integer;
   if (!*name) *name = (int64_t)events->fault_names.count;
-  int64_t key[] = {fault.kind, fault.site, *name};
+  int64_t key[] = {fault.kind, fault.site, *name, fault.use_site};
   tes_map_value_t* seen = tes_map_insert(events->arena, &events->fault_keys, key, sizeof key);
   if (seen->integer) return;
   seen->integer = 1;

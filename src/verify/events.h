@@ -205,6 +205,15 @@ typedef struct {
   TES_VEC(tes_assumption_t) assumptions;
   TES_VEC(tes_branch_t) branches;
   TES_VEC(tes_delivery_t) deliveries;
+  // The first place where a fault kept the machine from telling what happens. If that fault is
+  // waived, the table proves nothing.
+  tes_id_t omission_site;
+
+  // Set before the machine runs, or NULL. Whether the poison of a read is not to be followed, so
+  // that it cannot hide other poison. `kind` is UNINIT or BOUNDS.
+  bool (*is_set_aside)(void* context, tes_verdict_t kind, const tes_loc_t* read,
+                       const char* buffer);
+  void* set_aside_context;
 
   tes_map_t region_ids;
   tes_map_t pattern_ids;
@@ -239,7 +248,7 @@ tes_id_t tes_events_region(tes_events_t* events, const tes_region_t* region);
 // Drops loads and stores of no region, and DMAs, signals and waits of amount zero.
 void tes_events_add(tes_events_t* events, tes_event_t event);
 
-// Keeps the first fault of each kind, site and buffer name.
+// Keeps the first fault of each kind, site, buffer name and site of use.
 void tes_events_fault(tes_events_t* events, tes_fault_t fault);
 
 // The region of `id`, with strides in falling order and no two dimensions that could be merged.

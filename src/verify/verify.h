@@ -42,7 +42,7 @@ typedef struct {
   const char* name;  // of the input set: "seed 3"; NULL if it is the only one
   const tes_events_t* events;
 
-  // Called at most once, if the events show a read of unwritten memory. It runs the program again
+  // Called if the events show an unwritten read, or waived poison. It runs the program again
   // into `out_events` with poison tracked for each element, and leaves an UNINIT fault, at the
   // read, for each such read that reaches an output, an address or a branch. If it is NULL or
   // returns false, every unwritten read is a finding.

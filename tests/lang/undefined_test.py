@@ -93,6 +93,13 @@ def test_a_division_under_a_branch_on_data_asks_for_no_more_inputs(tmp_path, tar
     assert with_division == verdict_of(tmp_path, target, statement.format("*"))
 
 
+def test_an_undefined_mask_hides_no_unwritten_value(tmp_path, target):
+    statement = "scratch s: i32[32, 128]; y[i * 32 +: 32] = where(load(s) > a / b, 1, 0)"
+    masked = "scratch s: i32[32, 128]; y[i * 32 +: 32] = where(tile > a / b, load(s), 0)"
+    assert verdict_of(tmp_path, target, statement, 3, 0) in ("bounds", "uninit")
+    assert verdict_of(tmp_path, target, masked, 3, 0) in ("bounds", "uninit")
+
+
 def test_a_guarded_division_may_decide_control(tmp_path, target):
     statement = "if where(b != 0, a / b, 0) == 0 { y[i * 32 +: 32] = tile }"
     assert verdict_of(tmp_path, target, statement, 3, 0) == "ok"

@@ -8,13 +8,14 @@ from tessera._api import (
     target,
     verify,
 )
-from tessera._controls import assume, define_model, pretend, skip
+from tessera._controls import assume, assume_unwritten, define_model, pretend, skip
 
 __all__ = [
     "InconclusiveError",
     "TesseraError",
     "VerificationError",
     "assume",
+    "assume_unwritten",
     "define_model",
     "pretend",
     "simulate",
