@@ -124,16 +124,14 @@ static const char* describe_splits(tes_arena_t* arena, const tes_program_t* prog
   tes_text_t text = {.arena = arena};
   for (size_t i = 0; i < program->kernels.count; i++) {
     const tes_kernel_t* kernel = program->kernels.items[i];
-    const char* split =
-        tes_format(arena, " program_id(%d) of %s,", kernel->split_dimension, kernel->name);
-    if (kernel->split_count > 1 && !strstr(tes_text_string(&text), split)) {
-      tes_text_puts(&text, split);
-    }
+    if (kernel->split_count < 2) continue;
+    const char* split = tes_format(arena, " %s of %s,", kernel->split_text, kernel->name);
+    if (!strstr(tes_text_string(&text), split)) tes_text_puts(&text, split);
   }
   return tes_format(arena, "found when the cores split%s which is declared parallel", text.data);
 }
 
-// Which parallel dimension of an imported grid the cores share is the TPU compiler's choice.
+// How the cores share an imported grid is the TPU compiler's choice, and may change.
 static tes_status_t check_other_splits(prover_t* prover, const tes_proof_options_t* options,
                                        tes_verification_t* verification) {
   int count = 0;

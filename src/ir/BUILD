@@ -16,6 +16,7 @@ c_library(
     srcs = [
         "builder.c",
         "context.c",
+        "kernel.c",
         "locations.c",
         "ops.c",
         "program.c",

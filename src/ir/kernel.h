@@ -18,6 +18,10 @@ typedef struct {
   tes_space_t space;
   int alias;      // for an output, the input whose memory it is; else -1
   bool no_store;  // annotated: the kernel promises that only DMAs write here
+  bool is_pinned;  // imported: a color ties it to one memory space
+  // Expansion sets these if a DMA that the kernel starts may go on using it after the kernel's end.
+  bool is_read_in_flight;
+  bool is_written_in_flight;
 } tes_argument_t;
 
 typedef enum {
@@ -26,7 +30,7 @@ typedef enum {
   TES_CORE_SPARSE_VECTOR,
 } tes_core_kind_t;
 
-typedef struct {
+typedef struct tes_kernel_t {
   const char* name;
   tes_loc_t loc;
 
@@ -42,19 +46,35 @@ typedef struct {
   tes_core_kind_t core_kind;
   int cores;  // of one device; each runs the whole function
 
-  // The TPU compiler may split an imported grid along any of its `split_count` parallel dimensions.
-  // Expansion takes the `split_choice`th, from the likeliest on, and notes which dimension that is.
+  // The cores may share an imported grid in `split_count` ways. Expansion counts them, takes the
+  // `split_choice`th, and says what it has split. The first is the TPU compiler's own.
   int split_count;
   int split_choice;
-  int split_dimension;
+  const char* split_text;
 
-  // A kernel starts behind a barrier over all devices unless one of these two is set.
+  bool communicates;  // the TPU compiler is told that it sends to other devices
   int collective_id;  // names its barrier semaphore; -1 for none
   bool skip_device_barrier;
 
   int64_t vmem_limit_bytes;  // what the kernel asked for, or 0
   bool imported;             // from Pallas or Mosaic: the IR is for checking, and does not ship
+
+  // If verifier controls have changed this kernel: the one that ships, whose schedule it must have.
+  struct tes_kernel_t* shipped;
 } tes_kernel_t;
+
+// Whether a function of Mosaic's ops has a DMA or a signal that names a device.
+bool tes_function_communicates(tes_ir_t* ir, MlirOperation function);
+
+// Whether the TPU compiler starts it with a barrier over all devices.
+static inline bool tes_kernel_has_device_barrier(const tes_kernel_t* kernel) {
+  return kernel->communicates && kernel->collective_id < 0 && !kernel->skip_device_barrier;
+}
+
+// The inputs and outputs, which are the program's buffers.
+static inline int tes_kernel_buffer_count(const tes_kernel_t* kernel) {
+  return kernel->input_count + kernel->output_count;
+}
 
 static inline int tes_kernel_argument_count(const tes_kernel_t* kernel) {
   return kernel->input_count + kernel->output_count + kernel->scratch_count;

@@ -2,6 +2,7 @@
 
 #include "src/lang/lang.h"
 
+#include "src/ir/ops.h"
 #include "src/lang/builtins/builtins.h"
 #include "src/lang/builtins/library.h"
 #include "src/lang/constants.h"
@@ -67,8 +68,8 @@ static tes_defines_t all_defines(tes_arena_t* arena, const tes_lang_options_t* o
   return defines;
 }
 
-tes_status_t tes_lang_compile(tes_ir_t* ir, const tes_lang_options_t* options,
-                              tes_program_t* out_program) {
+static tes_status_t compile(tes_ir_t* ir, const tes_lang_options_t* options,
+                            tes_program_t* out_program) {
   *out_program = (tes_program_t){0};
   tes_reporter_t reporter = {.diag = ir->diag};
   tes_import_roots_t roots = {options->import_roots, options->import_root_count};
@@ -96,6 +97,33 @@ tes_status_t tes_lang_compile(tes_ir_t* ir, const tes_lang_options_t* options,
   if (reporter.errors > 0) return TES_INVALID;
   for (size_t i = 0; i < out_program->kernels.count; i++) {
     TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_program->kernels.items[i]->module)));
+  }
+  return TES_OK;
+}
+
+static bool has_controls(tes_ir_t* ir, const tes_kernel_t* kernel) {
+  return tes_op_collect(ir, kernel->function, "tes.control").count > 0 ||
+         tes_op_collect(ir, kernel->function, "tes.pretend").count > 0;
+}
+
+static tes_kernel_t* find_kernel(const tes_program_t* program, const char* name) {
+  for (size_t i = 0; i < program->kernels.count; i++) {
+    if (tes_streq(program->kernels.items[i]->name, name)) return program->kernels.items[i];
+  }
+  return NULL;
+}
+
+tes_status_t tes_lang_compile(tes_ir_t* ir, const tes_lang_options_t* options,
+                              tes_program_t* out_program) {
+  TES_TRY(compile(ir, options, out_program));
+  tes_lang_options_t to_ship = *options;
+  to_ship.for_verifier = false;
+  tes_program_t shipped = {0};
+  for (size_t i = 0; i < out_program->kernels.count; i++) {
+    tes_kernel_t* kernel = out_program->kernels.items[i];
+    if (!has_controls(ir, kernel)) continue;
+    if (!shipped.name) TES_TRY(compile(ir, &to_ship, &shipped));
+    kernel->shipped = find_kernel(&shipped, kernel->name);
   }
   return TES_OK;
 }

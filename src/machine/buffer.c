@@ -187,6 +187,7 @@ tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t
   tes_machine_buffer_deliver(machine, buffer);
   for (int i = 0; i < memory_count(buffer); i++) {
     tes_memory_mark_unwritten(machine, buffer->memories[i]);
+    buffer->memories[i]->first_launch = 0;
   }
   return machine->failure;
 }

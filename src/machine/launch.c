@@ -83,13 +83,20 @@ static bool run_together(tes_machine_t* machine, tes_core_t* cores, int count) {
   return have_ended;
 }
 
+// Of a chip's two TensorCores, only the first waits at the device barrier.
+static bool waits_for_all_devices(const tes_core_t* core) {
+  const tes_kernel_t* kernel = core->team->code->kernel;
+  return tes_kernel_has_device_barrier(kernel) &&
+         (core->index == 0 || kernel->core_kind != TES_CORE_TENSOR);
+}
+
 static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
   const tes_kernel_t* kernel = cores->team->code->kernel;
   for (int i = 0; i < count; i++) tes_core_rewind(&cores[i]);
   for (tes_core_t* core = cores; machine->events && core < cores + count; core++) {
     tes_event_t event = {
         .kind = TES_EVENT_ENTER,
-        .device_barrier = kernel->collective_id < 0 && !kernel->skip_device_barrier,
+        .device_barrier = waits_for_all_devices(core),
         .lane = core->lane,
         .site = tes_record_site(machine, &kernel->loc),
         .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
@@ -127,6 +134,7 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
     if (!code->warpgroups) enter(machine, team->cores, team->core_count);
     bool have_ended = code->warpgroups ? run_clusters(machine, team)
                                        : run_together(machine, team->cores, team->core_count);
+    if (machine->events && !code->warpgroups) tes_record_unopened_scopes(team);
     machine->launches++;
     status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
   }

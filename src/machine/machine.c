@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/machine/dma_size.h"
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
@@ -83,6 +84,7 @@ tes_status_t tes_machine_finish(tes_machine_t* machine) {
   for (size_t i = 0; !machine->events && i < machine->memories.count; i++) {
     check_semaphores(machine, machine->memories.items[i]);
   }
+  tes_dma_size_note_assumptions(machine);
   return machine->failure;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
   int device;
   const tes_core_t* owner;  // NULL if it belongs to the device
   int scope;                // of the owner's code, if that is TES_SCOPE_KERNEL or above
+  tes_id_t first_launch;    // of a program's buffer: one more than the first that took it
   bool starts_written;
   bool is_tracked;    // its shadow is kept up to date
   uint8_t* data;      // NULL if it has no values

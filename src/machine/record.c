@@ -89,9 +89,22 @@ void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope) {
   core->executions[scope].ended_at = events->events.count;
 }
 
-// Where the id of `thing` in one execution of its scope is kept.
-static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_id_t scope) {
-  uintptr_t key[] = {(uintptr_t)thing, scope};
+void tes_record_unopened_scopes(const tes_team_t* team) {
+  for (const tes_core_t* core = team->cores; core < team->cores + team->core_count; core++) {
+    if (core->state != TES_FLOW_END) continue;
+    for (int scope = TES_SCOPE_KERNEL + 1; scope < (int)team->code->scopes.count; scope++) {
+      const tes_executions_t* executions = &core->executions[scope];
+      for (size_t i = (size_t)executions->current; i < executions->ids.count; i++) {
+        core->machine->events->scopes.items[executions->ids.items[i]].overlays =
+            find_overlaid_scope(core, scope);
+      }
+    }
+  }
+}
+
+// Where the id of `thing` in one of its lives, such as an execution of its scope, is kept.
+static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_id_t life) {
+  uintptr_t key[] = {(uintptr_t)thing, life};
   return tes_map_insert(machine->arena, &machine->event_ids, key, sizeof key);
 }
 
@@ -128,8 +141,9 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   const tes_memory_t* memory = view->memory;
   tes_counter_t* counter = &memory->counters[view->offset];
   tes_id_t scope = record_scope_of(core, memory);
-  if (counter->event_id.id && counter->event_id.scope == scope) return counter->event_id.id;
-  tes_map_value_t* id = find_id(machine, counter, scope);
+  tes_id_t life = scope ? scope : memory->first_launch;
+  if (counter->event_id.id && counter->event_id.scope == life) return counter->event_id.id;
+  tes_map_value_t* id = find_id(machine, counter, life);
   if (!id->integer) {
     tes_id_t before = counter->event_id.id;
     tes_semaphore_t semaphore = {
@@ -138,10 +152,11 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
         .kind = semaphore_kind(view),
         .lane = memory->owner->lane,
         .scope = scope,
+        .first_launch = memory->first_launch,
         .arrivals = view->dtype == TES_BARRIER ? memory->arrivals : 0};
     id->integer = tes_events_semaphore(machine->events, semaphore);
   }
-  counter->event_id = (tes_scoped_id_t){scope, (tes_id_t)id->integer};
+  counter->event_id = (tes_scoped_id_t){life, (tes_id_t)id->integer};
   return counter->event_id.id;
 }
 

@@ -33,6 +33,10 @@ void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event
 
 void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope);
 
+// After a launch: notes what may have the addresses of a scope that another core has used, and that
+// its owner never ran.
+void tes_record_unopened_scopes(const tes_team_t* team);
+
 // A load, store or discard, or an asynchronous read of a wgmma. Does nothing in a simulation.
 void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                        const tes_view_t* view);

@@ -31,6 +31,14 @@ struct tes_machine_buffer_t {
   tes_memory_t** memories;  // by core, then by device
 };
 
+// DMAs less waits, of one size on one semaphore; see dma_size.h.
+typedef struct {
+  const tes_loc_t* loc;
+  tes_shape_t shape;
+  int64_t bytes;
+  int64_t balance;
+} tes_size_tally_t;
+
 struct tes_machine_t {
   tes_arena_t* arena;
   tes_diag_t* diag;
@@ -53,6 +61,8 @@ struct tes_machine_t {
   tes_map_t origin_ids;
   tes_map_t faulted;
   tes_map_t seed_poisons;  // by core of the chip, since a generator's state outlives kernels
+  tes_map_t tally_ids;
+  TES_VEC(tes_size_tally_t) tallies;
   tes_word_t* workspace;
   int64_t workspace_words;
 };
@@ -109,6 +119,7 @@ struct tes_core_t {
   tes_memory_t** memories;       // by root
   tes_iteration_t* iterations;   // by loop
   tes_executions_t* executions;  // by scope
+  tes_repeat_t repeat;           // of the grid step that it is in
   uint64_t random_state;
   // Hopper only.
   int64_t block[3];

@@ -89,7 +89,11 @@ static tes_status_t bind_root(tes_core_t* core, int index, tes_machine_buffer_t*
   const tes_code_t* code = core->team->code;
   const tes_root_t* root = &code->roots.items[index];
   tes_memory_t** memory = &core->memories[index];
-  if (root->scope == TES_SCOPE_PROGRAM) return tes_machine_buffer_bind(buffers[index], core, index);
+  if (root->scope == TES_SCOPE_PROGRAM) {
+    TES_TRY(tes_machine_buffer_bind(buffers[index], core, index));
+    if (!(*memory)->first_launch) (*memory)->first_launch = (tes_id_t)core->machine->launches + 1;
+    return TES_OK;
+  }
   if (root->scope == TES_SCOPE_KERNEL && core->home != core) {
     *memory = core->home->memories[index];
     return TES_OK;
@@ -159,6 +163,7 @@ void tes_core_rewind(tes_core_t* core) {
   core->state = TES_FLOW_GO;
   core->is_waiting = false;
   core->events = 0;
+  core->repeat = TES_RUNS_ONCE;
   for (size_t i = 0; i < core->team->code->scopes.count; i++) {
     core->executions[i].current = 0;
     core->executions[i].ids.count = 0;

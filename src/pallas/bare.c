@@ -111,6 +111,7 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
       .input_count = mosaic.dynamic_extents + mosaic.operand_count - outputs,
       .output_count = outputs,
       .scratch_count = mosaic.scratch_count,
+      .communicates = tes_function_communicates(ir, mosaic.function),
       .collective_id = tes_op_collect(ir, mosaic.function, "tpu.sem_barrier").count ? 0 : -1,
   };
   kernel->arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, tes_kernel_argument_count(kernel));

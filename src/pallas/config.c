@@ -9,14 +9,11 @@ static const char* const harmless_keys[] = {
     "disable_bounds_checks",
     "disable_semaphore_checks",
     "flag_configs",
-    "has_communication",
-    "input_memory_space_colors",
     "internal_scratch_in_bytes",
     "kernel_metadata",
     "megachip_parallelism_config",
     "needs_hlo_passes",
     "needs_layout_passes",
-    "output_memory_space_colors",
     "serialization_format",
     "shape_invariant_numerics",
     "sparse_core_config",
@@ -29,6 +26,16 @@ static bool is_harmless(const char* key) {
   return false;
 }
 
+static void pin(tes_argument_t* arguments, int count, const json_t* colors) {
+  for (size_t i = 0; i < json_array_size(colors); i++) {
+    const json_t* entry = json_array_get(colors, i);
+    const json_t* index = json_object_get(entry, "operand_index");
+    if (!index) index = json_array_get(json_object_get(entry, "shape_index"), 0);
+    json_int_t position = json_integer_value(index);  // a single output has no index, and gives 0
+    if (position >= 0 && position < count) arguments[position].is_pinned = true;
+  }
+}
+
 tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t* kernel) {
   const char* key = NULL;
   json_t* value = NULL;
@@ -38,8 +45,14 @@ tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t
     } else if (tes_streq(key, "collective_id") && json_is_integer(value) &&
                json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX) {
       kernel->collective_id = (int)json_integer_value(value);
+    } else if (tes_streq(key, "has_communication") && json_is_boolean(value)) {
+      kernel->communicates = json_is_true(value);
     } else if (tes_streq(key, "skip_device_barrier") && json_is_boolean(value)) {
       kernel->skip_device_barrier = json_is_true(value);
+    } else if (tes_streq(key, "input_memory_space_colors")) {
+      pin(kernel->arguments, kernel->input_count, value);
+    } else if (tes_streq(key, "output_memory_space_colors")) {
+      pin(kernel->arguments + kernel->input_count, kernel->output_count, value);
     } else if (tes_streq(key, "scoped_memory_configs")) {
       kernel->vmem_limit_bytes =
           json_integer_value(json_object_get(json_array_get(value, 0), "size"));

@@ -222,7 +222,6 @@ static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
     parallel[count++] = i;
     kernel->cores = names_cores && is_sparse ? (int)mosaic->extents[i] : chip->cores;
   }
-  kernel->split_count = kernel->cores > 1 ? (int)count : 0;
   *out_parallel = tes_i32_array_attribute(import->ir, parallel, count);
   return TES_OK;
 }

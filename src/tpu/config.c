@@ -48,18 +48,6 @@ static void append_body(tes_text_t* out, MlirModule module) {
   append_base64(out, (const unsigned char*)bytecode.data, bytecode.size);
 }
 
-static bool has_communication(const tes_tpu_unit_t* unit) {
-  enum { DMA_DEVICE = 4, SIGNAL_DEVICE = 2 };  // operand segments
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
-  for (size_t i = 0; i < ops.count; i++) {
-    MlirOperation op = ops.items[i];
-    int segment = tes_op_is(op, "tpu.enqueue_dma") ? DMA_DEVICE : SIGNAL_DEVICE;
-    bool may_send = tes_op_is(op, "tpu.enqueue_dma") || tes_op_is(op, "tpu.sem_signal");
-    if (may_send && tes_op_segment(unit->ir, op, segment).count > 0) return true;
-  }
-  return false;
-}
-
 static void append_list(tes_text_t* out, const char* key, const tes_text_t* entries) {
   if (entries->size > 0) tes_text_printf(out, ", \"%s\": [%s]", key, entries->data);
 }
@@ -109,7 +97,7 @@ const char* tes_tpu_config(const tes_tpu_unit_t* unit, MlirModule serialised) {
   tes_text_puts(&out, "{\"custom_call_config\": {\"body\": \"");
   append_body(&out, serialised);
   tes_text_puts(&out, "\"");
-  if (has_communication(unit)) tes_text_puts(&out, ", \"has_communication\": true");
+  if (kernel->communicates) tes_text_puts(&out, ", \"has_communication\": true");
   if (kernel->collective_id >= 0) {
     tes_text_printf(&out, ", \"collective_id\": %d", kernel->collective_id);
   }

@@ -72,7 +72,7 @@ static bool is_repeatable(const tes_tpu_unit_t* unit, MlirBlock body, MlirOperat
   return is_view(op);
 }
 
-static bool can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,
+bool tes_tpu_can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,
                            const tes_pipeline_t* pipeline) {
   tes_recipe_t extents = tes_recipe_of(unit->ir, body, pipeline->extents);
   for (int i = 0; i < mlirBlockGetNumArguments(body); i++) {
@@ -106,7 +106,7 @@ static bool can_move_copies(const tes_tpu_unit_t* unit, MlirBlock body,
 
 bool tes_tpu_can_overlap(const tes_tpu_unit_t* unit, MlirBlock body,
                          const tes_pipeline_t* pipeline) {
-  if (pipeline->synchronous || !can_look_ahead(unit, body, pipeline)) return false;
+  if (pipeline->synchronous || !tes_tpu_can_look_ahead(unit, body, pipeline)) return false;
   for (int i = 0; i < pipeline->window_count; i++) {
     if (!can_move_copies(unit, body, pipeline, &pipeline->windows[i])) return false;
   }

@@ -11,4 +11,9 @@
 bool tes_tpu_can_overlap(const tes_tpu_unit_t* unit, MlirBlock body,
                          const tes_pipeline_t* pipeline);
 
+// The part of that without which it cannot be expanded so: its windows' places at any iteration can
+// be computed ahead.
+bool tes_tpu_can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,
+                            const tes_pipeline_t* pipeline);
+
 #endif  // TESSERA_TPU_OVERLAP_H_

@@ -1,12 +1,8 @@
 // tes.parallel becomes one loop over a core's run of the iterations, in row-major order.
 
 #include "src/expand/scalar.h"
-#include "src/tpu/overlap.h"
+#include "src/tpu/schedule.h"
 #include "src/tpu/stream.h"
-
-// Later pipelines of a body that has this many drain in every iteration, which bounds both the
-// analysis and the slots that live through the whole loop.
-enum { MAX_OVERLAP_CANDIDATES = 32 };
 
 typedef TES_VEC(tes_tpu_stream_t) streams_t;
 
@@ -31,12 +27,10 @@ static tes_builder_t at_stream(const tes_builder_t* b, const tes_pipeline_t* pip
 
 static tes_status_t open_streams(const tes_tpu_unit_t* unit, tes_builder_t* b,
                                  const tes_tpu_share_t* share, streams_t* out_streams) {
-  int candidates = 0;
   TES_FOR_EACH_OP(op, share->body) {
-    if (!tes_op_is(op, "tes.pipeline") || candidates++ >= MAX_OVERLAP_CANDIDATES) continue;
+    if (mlirAttributeIsNull(tes_op_attribute(op, TES_TPU_OVERLAPPED))) continue;
     tes_pipeline_t pipeline;
     TES_TRY(tes_pipeline_read(unit->ir, op, &pipeline));
-    if (!tes_tpu_can_overlap(unit, share->body, &pipeline)) continue;
     tes_builder_t located = at_stream(b, &pipeline);
     tes_tpu_stream_t stream;
     TES_TRY(tes_tpu_stream_open(unit, &located, &pipeline, share, &stream));

@@ -13,6 +13,7 @@ enum { MOSAIC_VERSION = 11 };
 
 typedef struct {
   tes_ir_t* ir;
+  const tes_chip_t* chip;
   const tes_kernel_t* kernel;
   tes_map_t values;
   MlirValue core;
@@ -120,8 +121,11 @@ static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_type
   tes_ir_t* ir = writer->ir;
   const tes_kernel_t* kernel = writer->kernel;
   bool is_tensor = kernel->core_kind == TES_CORE_TENSOR;
-  const char* semantics = is_tensor ? "[#tpu.dimension_semantics<parallel>]"
-                                    : "[#tpu.dimension_semantics<core_parallel>]";
+  // Two cores repeat a step of an odd parallel grid, so a kernel for one of them declares none.
+  const char* semantics = !is_tensor ? "[#tpu.dimension_semantics<core_parallel>]"
+                          : kernel->cores < writer->chip->cores
+                              ? "[#tpu.dimension_semantics<arbitrary>]"
+                              : "[#tpu.dimension_semantics<parallel>]";
   const char* core = is_tensor ? "#tpu.core_type<tc>" : "#tpu.core_type<sc_scalar_subcore>";
   MlirType type =
       mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
@@ -150,7 +154,7 @@ MlirModule tes_tpu_serialise(const tes_tpu_unit_t* unit) {
   MlirModule module = tes_ir_module_create(ir, loc);
   mlirOperationSetAttributeByName(mlirModuleGetOperation(module), tes_ref("stable_mosaic.version"),
                                   tes_i64_attribute(ir, MOSAIC_VERSION));
-  writer_t writer = {.ir = ir, .kernel = unit->kernel};
+  writer_t writer = {.ir = ir, .chip = unit->chip, .kernel = unit->kernel};
   tes_values_t arguments = tes_block_arguments(ir, tes_op_block(function, 0));
   MlirType* types = shipped_types(&writer, arguments, 1);
   types[0] = tes_scalar_type(ir, TES_I32);

@@ -52,7 +52,7 @@ static moment_t locate(tes_builder_t* b, const tes_tpu_stream_t* stream, MlirVal
     outer = tes_grid_indices(b, &stream->share->grid, iteration);
     moment.step = tes_scalar_rem(b, position, stream->steps);
   }
-  tes_values_t indices = join(b->ir, outer, tes_grid_indices(b, &stream->grid, moment.step));
+  tes_values_t indices = join(b->ir, outer, tes_tpu_split_indices(b, &stream->split, moment.step));
   tes_values_t places = tes_block_copy(b, tes_op_block(stream->locator, 0), indices);
   for (int i = 0; i < pipeline->window_count; i++) {
     const MlirValue* offsets =
@@ -181,7 +181,8 @@ tes_values_t tes_tpu_stream_run(tes_builder_t* b, tes_tpu_stream_t* stream, Mlir
 
   horizon_t horizon = {
       .b = &body, .stream = stream, .position = tes_scalar_add(&body, first, step)};
-  tes_values_t indices = tes_grid_indices(&body, &stream->grid, step);
+  tes_values_t indices = tes_tpu_split_indices(&body, &stream->split, step);
+  tes_tpu_split_mark_repeat(&body, &stream->split, step);
   if (indices.count > 0) tes_grid_label(&body, pipeline->op, indices);
   tes_values_t buffers = acquire_buffers(&horizon);
   tes_tpu_trace_start(&body, pipeline->trace, "body");

@@ -9,6 +9,7 @@
 #include "src/expand/grid.h"
 #include "src/expand/pipeline.h"
 #include "src/tpu/lane.h"
+#include "src/tpu/split.h"
 
 // The iterations of a tes.parallel that one core runs.
 typedef struct {
@@ -22,7 +23,7 @@ typedef struct {
   const tes_tpu_unit_t* unit;
   tes_pipeline_t pipeline;
   const tes_tpu_share_t* share;  // NULL for a pipeline on its own
-  tes_grid_t grid;
+  tes_tpu_split_t split;
   MlirValue steps;   // of one iteration
   MlirValue length;  // of all
   // A temporary op whose block takes the share's indices and the pipeline's, and yields each

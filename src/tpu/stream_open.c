@@ -1,6 +1,5 @@
-// The decisions about a stream: each core's steps, and each window's slots and lookahead.
+// The decisions about a stream: each window's slots and lookahead.
 
-#include "mlir-c/BuiltinAttributes.h"
 #include "src/expand/recipe.h"
 #include "src/expand/scalar.h"
 #include "src/tpu/stream.h"
@@ -46,7 +45,7 @@ static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
   tes_ir_t* ir = b->ir;
   const tes_pipeline_t* pipeline = &stream->pipeline;
   int outer = share_rank(stream);
-  int rank = outer + stream->grid.rank;
+  int rank = outer + stream->split.own.rank;
   MlirType* types = TES_NEW_ARRAY(ir->arena, MlirType, rank);
   for (int i = 0; i < rank; i++) types[i] = tes_scalar_type(ir, TES_I32);
   stream->locator = tes_build(b, (tes_op_t){.name = "tes.locator", .regions = 1});
@@ -86,36 +85,6 @@ static bool varies(const tes_tpu_stream_t* stream, const tes_grid_t* whole, int 
     if (!is_single && tes_recipe_uses_argument(&recipe, i)) return true;
   }
   return false;
-}
-
-// As in Pallas: the first dimension that the cores divide, else the longest, else a dynamic one.
-// Gives its place in the list `parallel`.
-static intptr_t likeliest_split(const tes_tpu_stream_t* stream, MlirAttribute parallel) {
-  intptr_t best = 0;
-  int64_t longest = -1;
-  for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(parallel); i++) {
-    int64_t extent;
-    if (!tes_value_as_int(stream->grid.extents[mlirDenseI32ArrayGetElement(parallel, i)],
-                          &extent)) {
-      extent = 2;
-    } else if (extent % stream->unit->kernel->cores == 0) {
-      return i;
-    }
-    if (extent > longest) best = i;
-    longest = TES_MAX(longest, extent);
-  }
-  return best;
-}
-
-static int dimension_to_share(const tes_tpu_stream_t* stream) {
-  MlirAttribute parallel = tes_op_attribute(stream->pipeline.op, "parallel");
-  intptr_t count = mlirAttributeIsNull(parallel) ? 0 : mlirDenseArrayGetNumElements(parallel);
-  if (count == 0 || stream->unit->kernel->cores == 1 ||
-      !mlirAttributeIsNull(tes_op_attribute(stream->pipeline.op, TES_TPU_UNSHARED))) {
-    return -1;
-  }
-  intptr_t place = likeliest_split(stream, parallel) + stream->unit->kernel->split_choice;
-  return mlirDenseI32ArrayGetElement(parallel, place % count);
 }
 
 static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* window) {
@@ -179,13 +148,8 @@ tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
   tes_grid_t whole;
   tes_grid_t nested;
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &whole));
-  TES_TRY(tes_grid_create(b, pipeline->op, extents, &stream->grid));
-  int shared = dimension_to_share(stream);
-  if (shared >= 0) {
-    unit->kernel->split_dimension = shared;
-    tes_grid_share(b, &stream->grid, shared, tes_tpu_core_id(b), unit->kernel->cores);
-  }
-  stream->steps = tes_grid_size(b, &stream->grid);
+  TES_TRY(tes_tpu_split_create(unit, b, pipeline->op, extents, &stream->split));
+  stream->steps = tes_grid_size(b, &stream->split.own);
   MlirValue iterations = share ? share->count : tes_build_i32(b, 1);
   TES_TRY(tes_grid_create(b, pipeline->op, TES_VALUES(iterations, stream->steps), &nested));
   stream->length = tes_scalar_mul(b, iterations, stream->steps);

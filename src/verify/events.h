@@ -47,7 +47,7 @@ typedef struct {
   tes_id_t lane;
   int lane_count;     // lanes from `lane` on that share it and each end it (a Hopper block); 0 is 1
   tes_id_t follows;   // the previous execution of the same region, whose memory this one takes over
-  tes_id_t overlays;  // another region's scope since then, whose memory it may take over
+  tes_id_t overlays;  // another region's scope since then, whose addresses it takes over
 } tes_scope_t;
 
 typedef struct {
@@ -72,6 +72,8 @@ typedef struct {
   tes_id_t lane;   // its owner; for an mbarrier, the block's first lane
   tes_id_t scope;  // none if it outlives kernels
   int arrivals;    // that complete a phase of an mbarrier
+  // Of a program's own semaphore: one more than the number of the launch from which it exists.
+  tes_id_t first_launch;
 } tes_semaphore_t;
 
 #define TES_REGION_MAX_RANK (2 * TES_MAX_RANK)
@@ -103,8 +105,9 @@ typedef enum {
   TES_EVENT_STORE,    // `target`
   TES_EVENT_DISCARD,  // `target` counts as unwritten again; this is no access
   // Reads `source` and writes `target`. `amount` bytes arrive on `semaphore` and, if there is one,
-  // on `send_semaphore`. It is remote if `semaphore` belongs to another lane. A TMA load is a DMA
-  // whose semaphore is an mbarrier. A region that was out of bounds may be left out.
+  // on `send_semaphore`; see tes_events_amount. It is remote if `semaphore` belongs to another
+  // lane. A TMA load is a DMA whose semaphore is an mbarrier. A region that was out of bounds may
+  // be left out.
   TES_EVENT_DMA,
   TES_EVENT_SIGNAL,  // adds `amount` to `semaphore`
   TES_EVENT_WAIT,    // takes `amount` from `semaphore`
@@ -123,10 +126,18 @@ typedef enum {
   TES_EVENT_KIND_COUNT,
 } tes_event_kind_t;
 
+// A chip's second core may run a grid's first step again. Both runs do the same, so the second
+// one's writes stand for both, and the first one's conflict with nothing. Then the two race exactly
+// if the step reads what it writes.
+typedef enum { TES_RUNS_ONCE, TES_RUNS_FIRST, TES_RUNS_AGAIN } tes_repeat_t;
+
 typedef struct {
-  uint8_t kind;         // a tes_event_kind_t
-  uint8_t queue;        // a tes_queue_t
-  bool device_barrier;  // ENTER: it waits for all devices
+  uint8_t kind;   // a tes_event_kind_t
+  uint8_t queue;  // a tes_queue_t
+  union {
+    bool device_barrier;  // ENTER: once its device's lanes have met, this one waits for all devices
+    uint8_t repeat;       // DMA: a tes_repeat_t
+  };
   union {
     bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight
     bool by_host;     // ENTER: this is the host's work between kernels
@@ -233,6 +244,15 @@ static inline int64_t tes_events_cost(const tes_events_t* events) {
   size_t interned = events->regions.count + events->steps.count + events->buffers.count +
                     events->semaphores.count;
   return (int64_t)(500 * events->events.count + 300 * interned);
+}
+
+// What an event adds to one of its semaphores, or takes from it. A DMA adds just 1 to one that does
+// not count bytes.
+static inline int64_t tes_events_amount(const tes_events_t* events, const tes_event_t* event,
+                                        tes_id_t semaphore) {
+  tes_semaphore_kind_t kind = events->semaphores.items[semaphore].kind;
+  bool counts_bytes = kind == TES_SEMAPHORE_DMA || kind == TES_SEMAPHORE_MBARRIER;
+  return event->kind == TES_EVENT_DMA && !counts_bytes ? 1 : event->amount;
 }
 
 tes_id_t tes_events_lane(tes_events_t* events, const char* name, int device);

@@ -91,7 +91,7 @@ static void leave_out_waived(const proof_t* proof) {
     tes_op_t* op = &model->ops.items[i];
     const char* source = region_name(proof->events, op->read);
     op->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
-    op->write_waived = is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
+    op->write_waived |= is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
     op->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
   }
   size_t kept = 0;
@@ -333,8 +333,7 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   TES_TRY(search(proof, &outcome));
   blame_deadlock(proof, &outcome);
   report(proof, &outcome);
-  if (proof->must_repeat || proof->findings.count) return TES_OK;
-  return tes_verification_note_overlays(verification, &proof->problem, proof->is_reducible);
+  return TES_OK;
 }
 
 // Nothing is proved about events that are missing.

@@ -88,11 +88,6 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
 // verify.c. `text` completes "the verdict relies on this: ".
 void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, const char* text);
 
-// overlays.c. Names, as assumptions, the scopes of a proved problem that must not share memory.
-// `is_reducible` says that the reduced engine applies to it.
-tes_status_t tes_verification_note_overlays(tes_verification_t* verification,
-                                            const tes_problem_t* problem, bool is_reducible);
-
 // verify.c. A string that is the same for equal texts at equal call stacks.
 tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
 

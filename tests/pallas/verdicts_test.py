@@ -124,16 +124,21 @@ def test_a_branch_on_a_tiles_values_is_checked_for_the_given_inputs():
     assert scope["inputs"] == "given" and scope["unreached_branches"]
 
 
-@pytest.mark.parametrize("meets, expected", [(True, "ok"), (False, "race")])
+# A scoped semaphore has the address of the one in the `sync_copy` before it.
+@pytest.mark.parametrize("meets, expected", [("scratch", "ok"), ("scoped", "race"), ("", "race")])
 def test_two_cores_exchange_through_hbm(meets, expected):
     def fn(x):
         source, halfway, result = (jax.new_ref(array) for array in (x, 0 * x, 1 + x))
 
-        @pl.kernel(mesh=TensorCoreMesh(axis_name="core", num_cores=2), out_type=())
-        def swap():
+        cores = TensorCoreMesh(axis_name="core", num_cores=2)
+
+        @pl.kernel(mesh=cores, out_type=(), scratch_types=[REGULAR])
+        def swap(met):
             own, other = (pl.ds(16 * ((lax.axis_index("core") + i) % 2), 16) for i in (0, 1))
             pltpu.sync_copy(source.at[own], halfway.at[own])
-            if meets:
+            if meets == "scratch":
+                pltpu.core_barrier(met, core_axis_name="core")
+            if meets == "scoped":
                 pl.run_scoped(lambda sem: pltpu.core_barrier(sem, core_axis_name="core"), REGULAR)
             pltpu.sync_copy(halfway.at[other], result.at[own])
 
@@ -141,7 +146,7 @@ def test_two_cores_exchange_through_hbm(meets, expected):
         return result[...]
 
     assert verdict(fn, X, target="tpu_v5p") == expected
-    if meets:
+    if expected == "ok":
         np.testing.assert_array_equal(tessera.simulate(fn, X, target="tpu_v5p"), np.roll(X, 16, 0))
 
 

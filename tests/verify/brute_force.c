@@ -82,8 +82,12 @@ static void count_levels(const search_t* search, const slot_t* state) {
     if (event->kind == TES_EVENT_SIGNAL) search->levels[event->semaphore] += event->amount;
     if (event->kind == TES_EVENT_WAIT) search->levels[event->semaphore] -= event->amount;
     if (event->kind != TES_EVENT_DMA) continue;
-    search->levels[event->send_semaphore] += search->piece * state[step->slot];
-    search->levels[event->semaphore] += search->piece * state[step->slot + 1];
+    for (int side = 0; side < 2; side++) {
+      tes_id_t id = side ? event->semaphore : event->send_semaphore;
+      bool counts_dmas = search->events->semaphores.items[id].kind == TES_SEMAPHORE_REGULAR;
+      search->levels[id] +=
+          counts_dmas ? has_ended(state, step, side) : search->piece * state[step->slot + side];
+    }
   }
 }
 
@@ -100,9 +104,11 @@ static bool has_scope_ended(const search_t* search, const slot_t* state, tes_id_
 static void check_scope(search_t* search, const slot_t* state, const step_t* step, tes_id_t id) {
   const tes_scope_t* scope = &search->events->scopes.items[id];
   if (has_scope_ended(search, state, id)) search->result.finds[TES_VERDICT_LEFTOVER] = true;
-  if (scope->follows && step->event->lane != scope->lane &&
-      !has_scope_ended(search, state, scope->follows)) {
-    search->result.finds[TES_VERDICT_RACE] = true;
+  tes_id_t earlier[] = {scope->follows, scope->overlays};
+  for (size_t i = 0; i < TES_COUNT(earlier) && step->event->lane != scope->lane; i++) {
+    if (earlier[i] && !has_scope_ended(search, state, earlier[i])) {
+      search->result.finds[TES_VERDICT_RACE] = true;
+    }
   }
 }
 
@@ -182,8 +188,9 @@ static void check_target(search_t* search, const slot_t* state, const step_t* st
   const tes_semaphore_t* semaphore = &search->events->semaphores.items[step->event->semaphore];
   if (semaphore->kind == TES_SEMAPHORE_BARRIER) return;
   check_scope(search, state, step, semaphore->scope);
-  if (!have_arrived(search, state, step->launch,
-                    search->events->lanes.items[semaphore->lane].device)) {
+  bool needs_only_semaphore = semaphore->first_launch && step->event->kind != TES_EVENT_DMA;
+  int64_t launch = needs_only_semaphore ? (int64_t)semaphore->first_launch - 1 : step->launch;
+  if (!have_arrived(search, state, launch, search->events->lanes.items[semaphore->lane].device)) {
     search->result.finds[TES_VERDICT_RACE] = true;
   }
 }

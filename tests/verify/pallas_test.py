@@ -1,8 +1,5 @@
 """Views, scopes and launches in Pallas: each pair differs by one step, and so does its verdict."""
 
-import linecache
-import re
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -119,7 +116,7 @@ def test_scoped_memory_is_not_free_until_its_owner_ends_the_run_before(meets, ex
 
 
 @pytest.mark.parametrize(
-    ("steps", "is_relied_on"),
+    ("steps", "is_race"),
     [
         ("tile exchange", True),
         ("tile counter exchange", True),
@@ -130,7 +127,7 @@ def test_scoped_memory_is_not_free_until_its_owner_ends_the_run_before(meets, ex
         ("exchange", False),
     ],
 )
-def test_a_proof_says_if_two_scopes_must_not_share_memory(steps, is_relied_on):
+def test_a_copy_must_not_arrive_while_an_earlier_scope_has_its_address(steps, is_race):
     def kernel(x, y, ready, sent, landed):
         def fill(tile):
             pltpu.async_copy(x, tile, sent).wait()
@@ -150,13 +147,11 @@ def test_a_proof_says_if_two_scopes_must_not_share_memory(steps, is_relied_on):
             actions[step]()
 
     proof = report(kernel, REGULAR, DMA, DMA, devices=RING)
-    assert proof["verdict"] == "ok"
-    assumptions = proof["scope"].get("assumptions", [])
-    assert len(assumptions) == is_relied_on
-    for assumption in assumptions:
-        assert "async_remote_copy" in assumption["source"]
-        line = int(re.search(r"no memory with the scope at \S+:(\d+)", assumption["text"])[1])
-        assert '"tile":' in linecache.getline(__file__, line)
+    assert proof["verdict"] == ("race" if is_race else "ok")
+    for finding in proof["findings"]:
+        arrival, scope = finding["locations"]
+        assert "async_remote_copy" in arrival["source"]
+        assert '"tile":' in scope["source"]
 
 
 @pytest.mark.parametrize(

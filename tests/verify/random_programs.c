@@ -28,6 +28,7 @@ typedef struct {
   tes_id_t dma_semaphores[MAX_LANES][2];
   tes_id_t semaphores[MAX_LANES];
   tes_id_t barriers[MAX_LANES];
+  tes_id_t lasting_semaphores[MAX_LANES];
   debt_t debts[MAX_DEBTS];
   int debt_count;
 } generator_t;
@@ -87,14 +88,16 @@ static void add_dma(generator_t* generator, int from, int to) {
   dma.source = random_region(generator, from, source);
   dma.target = random_region(generator, to,
                              from == to && !one_in(generator, 8) ? !source : below(generator, 2));
-  dma.semaphore = generator->dma_semaphores[to][below(generator, 2)];
+  bool is_counted = one_in(generator, 6);
+  dma.semaphore =
+      is_counted ? generator->semaphores[to] : generator->dma_semaphores[to][below(generator, 2)];
   const tes_placed_region_t* regions = generator->sketch->events->regions.items;
   bool is_remote = from != to || (regions[dma.source].buffer != regions[dma.target].buffer &&
                                   one_in(generator, 3));
   if (is_remote) dma.send_semaphore = generator->dma_semaphores[from][below(generator, 2)];
   add(generator, from, dma);
   if (is_remote) owe(generator, from, dma.send_semaphore, dma.amount);
-  owe(generator, to, dma.semaphore, dma.amount);
+  owe(generator, to, dma.semaphore, is_counted ? 1 : dma.amount);
 }
 
 static void add_action(generator_t* generator) {
@@ -109,7 +112,9 @@ static void add_action(generator_t* generator) {
   } else if (choice < 4) {
     add(generator, lane, (tes_event_t){TES_EVENT_STORE, .target = region});
   } else if (choice < 5) {
-    add_signal(generator, lane, other, generator->semaphores[other]);
+    bool lasts = one_in(generator, 2);
+    add_signal(generator, lane, other,
+               (lasts ? generator->lasting_semaphores : generator->semaphores)[other]);
   } else {
     add_dma(generator, lane, other);
   }
@@ -124,7 +129,8 @@ static void renew_scope(generator_t* generator, int lane) {
   tes_id_t previous = events->buffers.items[generator->buffers[lane][1]].scope;
   if (previous) add(generator, lane, (tes_event_t){TES_EVENT_SCOPE_END, .scope = previous});
   tes_id_t buffer = sketch_buffer(generator->sketch, lane, "scoped", ROWS, COLUMNS, true);
-  tes_scope_t scope = {.lane = (tes_id_t)lane, .follows = previous};
+  tes_scope_t scope = {.lane = (tes_id_t)lane};
+  *(one_in(generator, 2) ? &scope.follows : &scope.overlays) = previous;
   events->buffers.items[buffer].scope = tes_events_scope(events, scope);
   generator->buffers[lane][1] = buffer;
 }
@@ -191,6 +197,9 @@ sketch_t* random_tpu_program(uint64_t seed, bool is_unruly) {
   for (int lane = 0; lane < generator.lanes; lane++) {
     generator.buffers[lane][0] = sketch_buffer(sketch, lane, "array", ROWS, COLUMNS, true);
     generator.barriers[lane] = sketch_semaphore(sketch, lane, "barrier", TES_SEMAPHORE_BARRIER);
+    tes_id_t lasting = sketch_semaphore(sketch, lane, "lasting", TES_SEMAPHORE_REGULAR);
+    sketch->events->semaphores.items[lasting].first_launch = 1;
+    generator.lasting_semaphores[lane] = lasting;
   }
   int launches = one_in(&generator, 4) ? 2 : 1;
   for (int i = 0; i < launches; i++) add_launch(&generator, (3 + below(&generator, 7)) / launches);

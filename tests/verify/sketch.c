@@ -29,8 +29,10 @@ void sketch_destroy(sketch_t* sketch) { tes_arena_destroy(sketch->arena); }
 void sketch_enter(sketch_t* sketch, bool device_barrier) {
   for (int lane = 0; lane < (int)sketch->events->lanes.count; lane++) {
     sketch->scopes[lane] = tes_events_scope(sketch->events, (tes_scope_t){.lane = (tes_id_t)lane});
+    const tes_lane_t* lanes = sketch->events->lanes.items;
+    bool is_first_core = lane == 0 || lanes[lane].device != lanes[lane - 1].device;
     EVENT(sketch, lane, ENTER, .scope = sketch->scopes[lane], .amount = sketch->launch,
-          .device_barrier = device_barrier);
+          .device_barrier = device_barrier && is_first_core);
   }
 }
 
@@ -55,12 +57,12 @@ tes_id_t sketch_buffer(sketch_t* sketch, int lane, const char* name, int64_t row
 
 tes_id_t sketch_semaphore(sketch_t* sketch, int lane, const char* name, tes_semaphore_kind_t kind) {
   return tes_events_semaphore(
-      sketch->events, (tes_semaphore_t){name, kind, (tes_id_t)lane, sketch->scopes[lane], 0});
+      sketch->events, (tes_semaphore_t){name, kind, (tes_id_t)lane, .scope = sketch->scopes[lane]});
 }
 
 tes_id_t sketch_mbarrier(sketch_t* sketch, const char* name, int arrivals) {
   return tes_events_semaphore(sketch->events,
-                              (tes_semaphore_t){name, TES_SEMAPHORE_MBARRIER, 0, 0, arrivals});
+                              (tes_semaphore_t){name, TES_SEMAPHORE_MBARRIER, .arrivals = arrivals});
 }
 
 tes_id_t sketch_block(sketch_t* sketch, tes_id_t buffer, sketch_slice_t rows,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "src/machine/decode.h"
+#include "src/machine/dma_size.h"
 #include "src/machine/ops/dma.h"
 #include "src/machine/ops/ops.h"
 #include "src/machine/poison.h"
@@ -12,6 +13,8 @@
 enum { DMA_SOURCE, DMA_SEND_SEMAPHORE, DMA_TARGET, DMA_SEMAPHORE, DMA_PEER };
 enum { SIGNAL_SEMAPHORE, SIGNAL_AMOUNT, SIGNAL_PEER };
 enum { WAIT_SEMAPHORE, WAIT_AMOUNT, WAIT_TARGET };
+
+enum { FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores
 
 // `ids` are a device and a core. Either may be absent, which means this core's own.
 static tes_core_t* find_peer(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* ids) {
@@ -59,7 +62,7 @@ static tes_flow_t run_signal(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static int64_t wait_amount(const tes_core_t* core, const tes_instr_t* in) {
-  if (in->arg_count > WAIT_TARGET) return tes_view_bytes(tes_view(core, &in->args[WAIT_TARGET]));
+  if (in->arg_count > WAIT_TARGET) return tes_dma_size(core, &in->args[WAIT_TARGET]);
   return tes_scalar(core, &in->args[WAIT_AMOUNT]);
 }
 
@@ -73,6 +76,7 @@ static tes_flow_t run_wait(tes_core_t* core, const tes_instr_t* in) {
     if (core->machine->events) {
       tes_id_t id = tes_record_semaphore(core, view);
       tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
+      if (in->arg_count > WAIT_TARGET) tes_dma_size_tally(core, in, &in->args[WAIT_TARGET], id, -1);
     }
   }
   tes_counter_t* counter = &view->memory->counters[view->offset];
@@ -113,9 +117,10 @@ static tes_flow_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
-  (void)d;
   in->arg_count = WAIT_TARGET + 1;
-  return TES_OK;
+  return tes_operand_dtype(&in->args[WAIT_SEMAPHORE]) == TES_DMA_SEMAPHORE
+             ? TES_OK
+             : tes_decode_refuse(d, "its semaphore must be a DMA semaphore");
 }
 
 // --- DMAs ----------------------------------------------------------------------------------------
@@ -132,13 +137,43 @@ static bool have_same_shape(const tes_view_t* a, const tes_view_t* b) {
   }
 }
 
+// Raises the semaphore at one end of a DMA: by the DMA's size, or by 1 if it is a regular one.
+static bool announce(tes_core_t* core, const tes_instr_t* in, int end, const tes_core_t* owner,
+                     int64_t size, tes_id_t* out_id) {
+  const tes_operand_t* semaphore = &in->args[end];
+  if (semaphore->reg == TES_NONE) return true;
+  if (tes_operand_dtype(semaphore) != TES_DMA_SEMAPHORE) {
+    return add_to(core, in, semaphore, owner, 1, out_id);
+  }
+  if (!add_to(core, in, semaphore, owner, size, out_id)) return false;
+  if (core->machine->events) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
+  return true;
+}
+
+static bool is_regular(const tes_operand_t* semaphore) {
+  return semaphore->reg != TES_NONE && tes_operand_dtype(semaphore) != TES_DMA_SEMAPHORE;
+}
+
+static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, int64_t size) {
+  if (!is_regular(&in->args[DMA_SEMAPHORE]) && !is_regular(&in->args[DMA_SEND_SEMAPHORE])) {
+    return true;
+  }
+  bool is_counted = core->machine->options.chip->generation >= FIRST_GENERATION_TO_COUNT_DMAS;
+  if (is_counted && size > 0) return true;
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "what %s adds to a regular semaphore is not known; use a DMA semaphore",
+            is_counted ? "a DMA of no elements" : "a DMA before TPU v6");
+  return false;
+}
+
 static tes_flow_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
   tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
   const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
   if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_FLOW_STOP;
-  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(&source)};
-  if (event.amount == 0 && tes_view_bytes(own_target) == 0) return TES_FLOW_GO;
+  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
+  if (!check_regular_semaphores(core, in, event.amount)) return TES_FLOW_STOP;
+  if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_FLOW_GO;
   if (!have_same_shape(&source, own_target)) {
     tes_shape_t shapes[] = {tes_view_shape(&source), tes_view_shape(own_target)};
     tes_fault(core, in, TES_VERDICT_BOUNDS, own_target->memory, "this DMA copies %s into %s",
@@ -147,17 +182,24 @@ static tes_flow_t run_dma(tes_core_t* core, const tes_instr_t* in) {
     return TES_FLOW_STOP;
   }
   const tes_core_t* peer = find_peer(core, in, &in->args[DMA_PEER]);
-  const tes_operand_t* send = &in->args[DMA_SEND_SEMAPHORE];
-  if (!peer || !add_to(core, in, &in->args[DMA_SEMAPHORE], peer, event.amount, &event.semaphore) ||
-      (send->reg != TES_NONE &&
-       !add_to(core, in, send, core, event.amount, &event.send_semaphore))) {
+  if (!peer || !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
+      !announce(core, in, DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
     return TES_FLOW_STOP;
   }
   tes_view_t target;
   tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
+  if (!target.memory->owner) event.repeat = core->repeat;  // the cores share no other memory
   tes_dma_move(core, in, &source, &target, &event);
   if (core->machine->events) tes_record_event(core, in, event);
   return tes_go_on(core);
+}
+
+// Its operands say whether this grid step will run again, and whether this is that second run.
+static tes_flow_t run_repeat(tes_core_t* core, const tes_instr_t* in) {
+  core->repeat = tes_scalar(core, &in->args[0])   ? TES_RUNS_FIRST
+                 : tes_scalar(core, &in->args[1]) ? TES_RUNS_AGAIN
+                                                  : TES_RUNS_ONCE;
+  return TES_FLOW_GO;
 }
 
 // In a trace the count is unknown, since it depends on the schedule. A simulation lets the other
@@ -179,5 +221,6 @@ const tes_opcode_t tes_sync_ops[] = {
     {"tpu.sem_signal", "scc?c?:", .run = run_signal, .has_effect = true},
     {"tpu.sem_wait", "sc:", .run = run_wait, .has_effect = true},
     {"tpu.sem_read", "s:c", .run = run_read},
+    {"tes.repeat", "cc:", .run = run_repeat, .has_effect = true},
     {0},
 };

@@ -124,6 +124,10 @@ static bool note_missing_wait(const race_t* race) {
   return false;
 }
 
+static bool is_repeated(const tes_event_t* event) {
+  return event->kind == TES_EVENT_DMA && event->repeat == TES_RUNS_AGAIN;
+}
+
 static void explain_conflict(race_t* race) {
   choose_accesses(race);
   const side_t* earlier = &race->earlier;
@@ -147,6 +151,11 @@ static void explain_conflict(race_t* race) {
   if (earlier->event->lane != later->event->lane && !is_explained) {
     add_note(race, SAY(race, "no wait puts %s and %s in order here", later->lane, earlier->lane));
   }
+  if (is_repeated(earlier->event) || is_repeated(later->event)) {
+    add_note(race,
+             "the grid has an odd number of parallel steps, so the second core ends by running the "
+             "first one again; make a parallel dimension even, or declare none");
+  }
   note_reordering(race);
 }
 
@@ -159,6 +168,17 @@ static const char* earlier_action(const race_t* race) {
              tes_describe_action(race->words, race->earlier.event));
 }
 
+static bool has_barrier(const race_t* race, const tes_event_t* entry) {
+  const tes_events_t* events = race->words.events;
+  for (size_t i = 0; i < events->events.count; i++) {
+    const tes_event_t* event = &events->events.items[i];
+    if (event->kind == TES_EVENT_ENTER && event->amount == entry->amount && event->device_barrier) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static void explain_absent(race_t* race) {
   int device = race->words.events->lanes.items[race->earlier.event->lane].device;
   add_place(
@@ -166,9 +186,10 @@ static void explain_absent(race_t* race) {
       SAY(race, "race on %s: device %d may not have entered the kernel", race->object, device),
       later_action(race));
   add_place(race, race->earlier.op, SAY(race, "%s enters it here", race->earlier.lane), "");
-  add_note(race, SAY(race,
-                     "this kernel starts with no barrier over all devices, and no wait tells %s "
-                     "that device %d has entered this launch",
+  const char* cause = has_barrier(race, race->earlier.event)
+                          ? "only a chip's first core waits at the barrier over all devices"
+                          : "this kernel starts with no barrier over all devices";
+  add_note(race, SAY(race, "%s, and no wait tells %s that device %d has entered this launch", cause,
                      race->later.lane, device));
 }
 
@@ -178,6 +199,17 @@ static void explain_reused(race_t* race) {
                 race->object),
             later_action(race));
   add_place(race, race->earlier.op, SAY(race, "%s ends that run here", race->earlier.lane), "");
+}
+
+static void explain_overlaid(race_t* race) {
+  add_place(race, race->later.op,
+            SAY(race, "race on %s: its owner may still be in an earlier scope at the same address",
+                race->object),
+            later_action(race));
+  add_place(race, race->earlier.op, SAY(race, "%s ends that scope here", race->earlier.lane), "");
+  add_note(race,
+           "scopes that follow one another share memory and semaphores; put a barrier between the "
+           "two, or allocate this for the whole kernel");
 }
 
 static void explain_outliving(race_t* race) {
@@ -240,6 +272,7 @@ static const struct {
     [TES_REASON_CONFLICT] = {explain_conflict, true},
     [TES_REASON_ABSENT] = {explain_absent, true},
     [TES_REASON_REUSED] = {explain_reused, true},
+    [TES_REASON_OVERLAID] = {explain_overlaid, true},
     [TES_REASON_IN_FLIGHT] = {explain_outliving, true},
     [TES_REASON_LATE] = {explain_outliving, true},
     [TES_REASON_RIVAL_WAITS] = {explain_rivals, false},

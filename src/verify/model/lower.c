@@ -74,8 +74,9 @@ static traffic_t* measure_traffic(tes_lowering_t* lowering) {
     traffic[event->semaphore].has_both_ends |= event->send_semaphore == event->semaphore;
     tes_id_t used[] = {event->semaphore, event->send_semaphore};
     for (int side = 0; side < 2 && used[side]; side++) {
-      counters[used[side]].unit = gcd(llabs(event->amount), counters[used[side]].unit);
-      traffic[used[side]].total += (double)llabs(event->amount);
+      int64_t amount = llabs(tes_events_amount(events, event, used[side]));
+      counters[used[side]].unit = gcd(amount, counters[used[side]].unit);
+      traffic[used[side]].total += (double)amount;
       traffic[used[side]].site = event->site;
     }
   }
@@ -97,8 +98,10 @@ static void choose_units(tes_lowering_t* lowering) {
   }
 }
 
-static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, int64_t amount) {
-  return semaphore ? (int32_t)(amount / lowering->model->counters.items[semaphore].unit) : 0;
+static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, const tes_event_t* event) {
+  if (!semaphore) return 0;
+  return (int32_t)(tes_events_amount(lowering->events, event, semaphore) /
+                   lowering->model->counters.items[semaphore].unit);
 }
 
 static uint32_t lower_access(tes_lowering_t* lowering, const tes_event_t* event) {
@@ -113,7 +116,7 @@ static uint32_t lower_signal_or_wait(tes_lowering_t* lowering, const tes_event_t
     return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
   }
   return tes_lower_count(lowering, event->kind == TES_EVENT_WAIT ? TES_OP_WAIT : TES_OP_SIGNAL,
-                         event->semaphore, units(lowering, event->semaphore, event->amount));
+                         event->semaphore, units(lowering, event->semaphore, event));
 }
 
 static tes_id_t phase_counter(const tes_lowering_t* lowering) {
@@ -157,6 +160,7 @@ static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
 
 static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_op_t op = {.kind = TES_OP_ASYNC, .read = event->source, .write = event->target};
+  op.write_waived = event->repeat == TES_RUNS_FIRST;
   if (!counts_on_semaphore(lowering->events, event)) {
     op.counter = phase_counter(lowering);
     op.amount = 1;
@@ -165,9 +169,9 @@ static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
   if (event->amount < 0) tes_lower_refuse(lowering, event->site, "a DMA has a negative size");
   if (keeps_order(lowering, event)) return join_route(lowering, event);
   op.counter = event->semaphore;
-  op.amount = units(lowering, event->semaphore, event->amount);
+  op.amount = units(lowering, event->semaphore, event);
   op.send = event->send_semaphore;
-  op.send_amount = units(lowering, event->send_semaphore, event->amount);
+  op.send_amount = units(lowering, event->send_semaphore, event);
   return tes_lower_emit(lowering, op);
 }
 
@@ -183,7 +187,7 @@ static void lower_route_reads(tes_lowering_t* lowering, const tes_route_t* route
     const tes_event_t* event = &lowering->events->events.items[lowering->event];
     tes_id_t send = event->send_semaphore;
     tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
-    signal_some(lowering, send, units(lowering, send, event->amount) - 1);
+    signal_some(lowering, send, units(lowering, send, event) - 1);
     lowering->model->read_op[lowering->event] =
         tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS, .read = event->source});
     signal_some(lowering, send, 1);
@@ -196,12 +200,13 @@ static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* rout
   for (size_t i = 0; i < route->transfers.count; i++) {
     lowering->event = route->transfers.items[i];
     const tes_event_t* event = &lowering->events->events.items[lowering->event];
-    int32_t early = units(lowering, event->semaphore, event->amount) - 1;
+    int32_t early = units(lowering, event->semaphore, event) - 1;
     if (early) tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
     signal_some(lowering, event->semaphore, early);
     tes_lower_count(lowering, TES_OP_AWAIT, route->read, (int32_t)i + 1);
-    lowering->model->write_op[lowering->event] =
-        tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS, .write = event->target});
+    tes_op_t write = {.kind = TES_OP_ACCESS, .write = event->target};
+    write.write_waived = event->repeat == TES_RUNS_FIRST;
+    lowering->model->write_op[lowering->event] = tes_lower_emit(lowering, write);
     signal_some(lowering, event->semaphore, 1);
   }
 }

@@ -19,7 +19,7 @@ static tes_gate_t* count_entry(tes_lowering_t* lowering, uint32_t index, int dev
   tes_gate_t* gate = slot->pointer;
   gate->launch = event->amount;
   gate->lanes++;
-  gate->lacks_barrier |= !event->device_barrier;
+  gate->waiting_lanes += event->device_barrier;
   gate->enter_event = index;
   return gate;
 }
@@ -63,12 +63,14 @@ void tes_lower_plan_launches(tes_lowering_t* lowering) {
   }
 }
 
-static void meet(tes_lowering_t* lowering, tes_gate_t* gate) {
-  if (gate->lanes == 1) return;
+static void meet(tes_lowering_t* lowering, tes_gate_t* gate, int lanes) {
+  if (lanes == 1) return;
   if (!gate->entered) gate->entered = tes_lower_counter(lowering);
   tes_lower_count(lowering, TES_OP_SIGNAL, gate->entered, 1);
-  tes_lower_count(lowering, TES_OP_AWAIT, gate->entered, gate->lanes);
+  tes_lower_count(lowering, TES_OP_AWAIT, gate->entered, lanes);
 }
+
+static bool holds_every_lane(const tes_gate_t* all) { return all->waiting_lanes == all->lanes; }
 
 // A gate that orders nothing is left out, so that lanes which never talk stay independent.
 uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
@@ -81,11 +83,9 @@ uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
   }
   uint32_t op = tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
   if (all->lanes == gate->lanes) return op;
-  if (all->lacks_barrier) {
-    meet(lowering, gate);
-  } else if (event->amount != lowering->first_launch) {
-    meet(lowering, all);
-  }
+  if (!holds_every_lane(all)) meet(lowering, gate, gate->lanes);
+  bool orders_nothing = holds_every_lane(all) && event->amount == lowering->first_launch;
+  if (event->device_barrier && !orders_nothing) meet(lowering, all, all->waiting_lanes);
   return op;
 }
 
@@ -120,6 +120,7 @@ typedef struct {
   const tes_event_t* event;
   uint32_t op;
   const tes_gate_t* launch;  // that the lane is in, on all devices
+  bool has_waited;           // for all devices to enter that
 } lifetimes_t;
 
 static bool* find_drained(const tes_lowering_t* lowering) {
@@ -163,9 +164,8 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
   }
   uint32_t overlaid_end = lowering->scope_end_op[scope->overlays];
   if (!is_member && overlaid_end) {
-    TES_PUSH(lowering->arena, &lowering->model->overlays,
-             (tes_ordering_t){tes_end_point(overlaid_end - 1), lifetimes->op, TES_REASON_REUSED,
-                              use.buffer, use.semaphore});
+    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(overlaid_end - 1), lifetimes->op,
+                                               TES_REASON_OVERLAID, use.buffer, use.semaphore});
   }
   uint32_t end = lowering->scope_end_op[scope_id];
   bool is_transfer = event->kind == TES_EVENT_DMA;
@@ -188,7 +188,8 @@ static void use_semaphore(const lifetimes_t* lifetimes, tes_id_t semaphore, tes_
               (tes_ordering_t){.earlier = until, .semaphore = semaphore}, semaphore);
 }
 
-// Without the barrier over all devices, the kernel itself must know that its target has entered.
+// A lane that has not waited for all devices must itself know that its target has entered: this
+// launch, or for a signal to a semaphore that outlives kernels, the launch from which that exists.
 static void require_presence(const lifetimes_t* lifetimes) {
   tes_lowering_t* lowering = lifetimes->lowering;
   const tes_events_t* events = lowering->events;
@@ -196,15 +197,20 @@ static void require_presence(const lifetimes_t* lifetimes) {
   const tes_semaphore_t* semaphore = &events->semaphores.items[event->semaphore];
   int device = events->lanes.items[semaphore->lane].device;
   if (!lifetimes->launch || device == events->lanes.items[event->lane].device) return;
-  if (semaphore->kind == TES_SEMAPHORE_BARRIER) return;
-  const tes_gate_t* gate = find_gate(lowering, lifetimes->launch->launch, device);
+  bool is_dma = event->kind == TES_EVENT_DMA;
+  if (semaphore->kind == TES_SEMAPHORE_BARRIER && !is_dma) return;
+  int64_t launch =
+      semaphore->first_launch && !is_dma ? semaphore->first_launch - 1 : lifetimes->launch->launch;
+  const tes_gate_t* gate = find_gate(lowering, launch, device);
   if (!gate) {
     tes_lower_refuse(lowering, event->site,
                      tes_format(lowering->arena, "device %d does not run this launch", device));
     return;
   }
   uint32_t entry = lowering->model->main_op[gate->enter_event];
-  if (!lifetimes->launch->lacks_barrier || entry == TES_UNREACHED) return;
+  bool has_waited =
+      lifetimes->has_waited || holds_every_lane(find_gate(lowering, launch, ALL_DEVICES));
+  if (has_waited || entry == TES_UNREACHED) return;
   tes_id_t buffer = tes_region_buffer(events, event->target);
   tes_lower_order(lowering, (tes_ordering_t){tes_end_point(entry), lifetimes->op, TES_REASON_ABSENT,
                                              buffer, buffer ? 0 : event->semaphore});
@@ -220,6 +226,7 @@ static void order_event(lifetimes_t* lifetimes, uint32_t index) {
   switch (event->kind) {
     case TES_EVENT_ENTER:
       lifetimes->launch = find_gate(lifetimes->lowering, event->amount, ALL_DEVICES);
+      lifetimes->has_waited = event->device_barrier;
       break;
     case TES_EVENT_LOAD:
     case TES_EVENT_STORE:

@@ -10,7 +10,7 @@
 typedef struct tes_gate_t {
   int64_t launch;
   int lanes;
-  bool lacks_barrier;
+  int waiting_lanes;  // at the barrier over all devices
   tes_id_t entered;  // counters, made when first needed
   tes_id_t exited;
   uint32_t enter_event;               // of one of its lanes

@@ -58,6 +58,7 @@ typedef enum {
   TES_REASON_CONFLICT,       // two accesses to one place, one of them a write
   TES_REASON_ABSENT,         // a device's entry, and a DMA or signal to it
   TES_REASON_REUSED,         // the end of a scope, and a use of the scope that follows it
+  TES_REASON_OVERLAID,       // the same, for another region's scope at the same addresses
   TES_REASON_IN_FLIGHT,      // a transfer, and the end of a scope that it uses
   TES_REASON_LATE,           // another lane's signal or access, and the end of the scope
   TES_REASON_RIVAL_WAITS,    // two waits on one semaphore: no fault, but the reduction fails
@@ -103,7 +104,6 @@ typedef struct {
   TES_VEC(tes_phase_t) phases;
   tes_id_t first_phase_counter;
   tes_orderings_t orderings;
-  tes_orderings_t overlays;  // REUSED, but only if the compiler gives two scopes one address
 
   // By event. An in-order DMA has three operations; for any other event they are the same one.
   uint32_t* main_op;  // or TES_UNREACHED

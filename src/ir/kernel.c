@@ -1,0 +1,15 @@
+#include "src/ir/kernel.h"
+
+#include "src/ir/ops.h"
+
+bool tes_function_communicates(tes_ir_t* ir, MlirOperation function) {
+  enum { DMA_DEVICE = 4, SIGNAL_DEVICE = 2 };  // operand segments
+  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    int segment = tes_op_is(op, "tpu.enqueue_dma") ? DMA_DEVICE : SIGNAL_DEVICE;
+    bool may_send = tes_op_is(op, "tpu.enqueue_dma") || tes_op_is(op, "tpu.sem_signal");
+    if (may_send && tes_op_segment(ir, op, segment).count > 0) return true;
+  }
+  return false;
+}
