@@ -2,6 +2,7 @@
 // reads back. On a mesh the steps stand in a manual computation over axes d0, d1, ...
 
 #include "src/tpu/mosaic.h"
+#include "src/tpu/sequence.h"
 #include "src/tpu/tpu.h"
 
 typedef struct {
@@ -235,10 +236,12 @@ static tes_file_t file_of(const writer_t* writer, const char* extension, const t
 
 tes_status_t tes_tpu_emit(tes_ir_t* ir, const tes_chip_t* chip, const tes_program_t* program,
                           tes_files_t* out_files) {
-  writer_t writer = {.ir = ir, .program = program, .out = {.arena = ir->arena}};
+  tes_program_t sequenced;
+  TES_TRY(tes_tpu_sequence(ir, chip, program, &sequenced));
+  writer_t writer = {.ir = ir, .program = &sequenced, .out = {.arena = ir->arena}};
   tes_text_t mosaic = {.arena = ir->arena};
-  for (size_t i = 0; i < program->kernels.count; i++) {
-    const tes_tpu_unit_t unit = {ir, chip, program->kernels.items[i]};
+  for (size_t i = 0; i < sequenced.kernels.count; i++) {
+    const tes_tpu_unit_t unit = {ir, chip, sequenced.kernels.items[i]};
     MlirModule module = tes_tpu_serialise(&unit);
     tes_map_put_by_address(ir->arena, &writer.configs, unit.kernel,
                            (void*)tes_tpu_config(&unit, module));

@@ -18,10 +18,12 @@ HELPERS = [
         data = SOURCES + ["//src/runtime:tessera_jax.py"],
     )
     for name in [
+        "chip_rules_test",
         "errors_test",
         "kernels_test",
         "pallas_test",
         "pipeline_test",
+        "sequence_test",
     ]
 ]
 
