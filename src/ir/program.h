@@ -1,5 +1,6 @@
-// A program: what both front ends produce. It is a list of steps over values, and every device of a
-// mesh runs all of it. Everything lives in the arena of the tes_ir_t that holds its kernels.
+// A program: what both front ends produce. It is a list of steps over values, which every device of
+// a mesh runs. A step's operands and results state all of its dataflow, also if it holds blocks of
+// further steps. Everything lives in the arena of the tes_ir_t that holds its kernels.
 
 #ifndef TESSERA_IR_PROGRAM_H_
 #define TESSERA_IR_PROGRAM_H_
@@ -21,7 +22,8 @@ typedef struct {
   int dims[TES_MAX_MESH_RANK];
 } tes_mesh_t;
 
-// An array that each device has one of. It is an input, or the result of one step.
+// An array that each device has one of. It is an input, the result of one step, or carried by a
+// loop.
 typedef struct {
   const char* name;
   tes_shape_t shape;
@@ -54,30 +56,54 @@ typedef enum {
   TES_STEP_VIEW,      // the one result is the one operand's memory, reshaped
   TES_STEP_CONSTANT,  // one result, the same on every device
   TES_STEP_HOST,      // the results are computed from the operands, outside any kernel
+  // The first operand, a scalar, picks the block that runs; one out of range picks the last. The
+  // results are what that block yields.
+  TES_STEP_BRANCH,
+  // `carried` starts as the first operands. While the test yields true, it becomes what the body
+  // yields. The results are its last values.
+  TES_STEP_LOOP,
 } tes_step_kind_t;
+
+enum { TES_LOOP_TEST, TES_LOOP_BODY };  // a loop's blocks
 
 typedef enum {
   TES_HOST_SEGMENT,         // JAX evaluates the segment once, on the global arrays
   TES_HOST_DEVICE_SEGMENT,  // JAX evaluates it on each device's own arrays
   TES_HOST_RESHARD,         // the one global operand, reshaped and cut anew
   TES_HOST_COPY,            // each device's one operand, in new memory
-  TES_HOST_UNKNOWN,         // made by host control flow around kernels, which nothing evaluates
+  TES_HOST_UNKNOWN,         // format 1: made by host control flow that was not exported
 } tes_host_kind_t;
 
+typedef struct tes_step_t tes_step_t;
+typedef TES_VEC(tes_step_t) tes_steps_t;
+
+// A block sees its own values, what its loop carries, and its step's remaining operands: those after
+// the index or the first values of what is carried. Yielding and carrying copy nothing, so a result
+// may be the memory of an operand.
 typedef struct {
+  tes_steps_t steps;
+  tes_value_ids_t yields;
+} tes_block_t;
+
+struct tes_step_t {
   tes_step_kind_t kind;
   tes_loc_t loc;
   tes_value_ids_t operands;
   tes_value_ids_t results;
   tes_kernel_t* kernel;  // launch
-  bool alone;            // launch: it stands under host control flow
+  bool alone;            // launch of format 1: it stood under host control flow
   tes_array_t constant;  // constant
   // Host: its StableHLO if it is a segment, and a port for each operand and result.
   tes_host_kind_t host;
   tes_bytes_t segment;
   tes_ports_t segment_inputs;
   tes_ports_t segment_outputs;
-} tes_step_t;
+  // Branch and loop.
+  TES_VEC(tes_block_t) blocks;
+  tes_value_ids_t carried;
+  bool may_diverge;  // the condition is not known to be the same on all devices
+  bool on_data;      // the condition depends on an input or on a kernel's result
+};
 
 // A parameter and its final value, as the manifest records them.
 typedef struct {
@@ -94,11 +120,16 @@ typedef struct {
   TES_VEC(tes_value_t) values;
   tes_ports_t inputs;
   tes_ports_t outputs;
-  TES_VEC(tes_step_t) steps;
+  tes_steps_t steps;
   TES_VEC(tes_kernel_t*) kernels;  // each once, however often it is launched
 } tes_program_t;
 
 int tes_mesh_devices(const tes_mesh_t* mesh);
+
+// How many operands a branch or loop takes for itself. Its blocks see the rest.
+static inline size_t tes_step_own_operands(const tes_step_t* step) {
+  return step->kind == TES_STEP_BRANCH ? 1 : step->carried.count;
+}
 
 int tes_program_add_value(tes_arena_t* arena, tes_program_t* program, tes_value_t value);
 
