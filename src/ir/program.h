@@ -83,7 +83,7 @@ typedef TES_VEC(tes_step_t) tes_steps_t;
 typedef struct {
   tes_steps_t steps;
   tes_value_ids_t yields;
-} tes_block_t;
+} tes_step_block_t;
 
 struct tes_step_t {
   tes_step_kind_t kind;
@@ -99,7 +99,7 @@ struct tes_step_t {
   tes_ports_t segment_inputs;
   tes_ports_t segment_outputs;
   // Branch and loop.
-  TES_VEC(tes_block_t) blocks;
+  TES_VEC(tes_step_block_t) blocks;
   tes_value_ids_t carried;
   bool may_diverge;  // the condition is not known to be the same on all devices
   bool on_data;      // the condition depends on an input or on a kernel's result
