@@ -1,279 +1,343 @@
-#include "src/driver/execution.h"
-
 #include <string.h>
 
-static const tes_program_t* program_of(const tes_execution_t* execution) {
-  return &execution->flow->unit->program;
-}
-
-static tes_diag_t* diag_of(const tes_execution_t* execution) { return execution->flow->unit->diag; }
-
-static tes_array_t part_of(const tes_execution_t* execution, int value, int device) {
-  return (tes_array_t){program_of(execution)->values.items[value].shape,
-                       tes_machine_buffer_data(execution->buffers[value], device)};
-}
-
-static bool has_values(const tes_execution_t* execution, int value) {
-  tes_array_t part = part_of(execution, value, 0);
-  return part.data || tes_shape_elements(&part.shape) == 0;
-}
-
-static void scatter(const tes_execution_t* execution, const tes_port_t* port, void* elements) {
-  tes_array_t global = {port->global, elements};
-  for (int device = 0; device < execution->options.devices; device++) {
-    tes_array_t part = part_of(execution, port->value, device);
-    int64_t offsets[TES_MAX_RANK];
-    tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
-    if (part.data) tes_array_extract(&global, offsets, &part);
-  }
-}
-
-tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
-                                  tes_array_t* out_array) {
-  *out_array = (tes_array_t){port->global, part_of(execution, port->value, 0).data};
-  if (port->split_count == 0) return TES_OK;
-  TES_TRY(tes_array_allocate(diag_of(execution), &port->global, out_array));
-  // Where devices should agree, the first one's part stands, as in JAX.
-  for (int device = execution->options.devices; device-- > 0;) {
-    tes_array_t part = part_of(execution, port->value, device);
-    int64_t offsets[TES_MAX_RANK];
-    tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
-    tes_array_insert(out_array, offsets, &part);
-  }
-  return TES_OK;
-}
+#include "src/driver/run.h"
 
 // --- Buffers -------------------------------------------------------------------------------------
 
-// By value. `has_values` first says only whether they can be had.
-static tes_buffer_options_t* describe_buffers(const tes_execution_t* execution) {
-  const tes_program_t* program = program_of(execution);
-  const int* memory = execution->flow->memory;
-  tes_buffer_options_t* buffers =
-      TES_NEW_ARRAY(diag_of(execution)->arena, tes_buffer_options_t, program->values.count);
-  for (size_t i = 0; i < program->values.count; i++) {
-    const tes_value_t* value = &program->values.items[i];
-    buffers[i] = (tes_buffer_options_t){.name = value->name,
-                                        .loc = TES_IN_FILE(execution->flow->unit->source->path),
-                                        .shape = value->shape,
-                                        .space = value->space,
-                                        .has_values = true};
+static tes_buffer_options_t describe(const tes_run_state_t* run, int value, tes_loc_t loc,
+                                     bool is_computable) {
+  const tes_value_t* own = &run->program->values.items[value];
+  bool is_needed = !run->events || run->needs[run->flow->memory[value]];
+  is_computable |= tes_shape_elements(&own->shape) == 0;
+  return (tes_buffer_options_t){.name = own->name,
+                                .loc = loc,
+                                .shape = own->shape,
+                                .space = own->space,
+                                .has_values = is_needed && is_computable};
+}
+
+// `lasting` is NULL, or where the buffer is kept from one run of the program to the next.
+static tes_status_t hold(tes_run_state_t* run, const tes_buffer_options_t* options,
+                         tes_machine_buffer_t** lasting, tes_holding_t** out_holding) {
+  tes_holding_t* holding = *out_holding = TES_NEW(run->arena, tes_holding_t);
+  *holding = (tes_holding_t){.buffer = lasting ? *lasting : NULL, .holders = 1, .lasts = lasting != NULL};
+  if (!holding->buffer || tes_machine_buffer_has_values(holding->buffer) != options->has_values) {
+    TES_TRY(tes_machine_buffer_create(run->machine, options, &holding->buffer));
   }
-  for (size_t i = 0; i < program->inputs.count; i++) {
-    buffers[program->inputs.items[i].value].written = true;
-    buffers[program->inputs.items[i].value].has_values = execution->inputs[i].data != NULL;
+  if (lasting) *lasting = holding->buffer;
+  return TES_OK;
+}
+
+tes_status_t tes_run_allocate(tes_run_state_t* run, int value, tes_loc_t loc, bool is_computable,
+                              tes_holding_t** out_holding) {
+  tes_buffer_options_t options = describe(run, value, loc, is_computable);
+  return hold(run, &options, NULL, out_holding);
+}
+
+tes_status_t tes_run_allocate_result(tes_run_state_t* run, const tes_step_t* step, size_t index,
+                                     bool is_computable, tes_holding_t** out_holding) {
+  int value = step->results.items[index];
+  tes_loc_t loc =
+      step->kernel ? step->kernel->arguments[step->operands.count + index].loc : step->loc;
+  tes_buffer_options_t options = describe(run, value, loc, is_computable);
+  options.written = step->kind == TES_STEP_CONSTANT;
+  return hold(run, &options, run->position.control ? NULL : &run->lasting[value], out_holding);
+}
+
+// --- Launches ------------------------------------------------------------------------------------
+
+static bool has_device_barrier(const tes_kernel_t* kernel) {
+  return kernel->collective_id < 0 && !kernel->skip_device_barrier;
+}
+
+static int first_absent(const tes_run_state_t* run) {
+  int device = 0;
+  while (tes_run_is_present(run, device)) device++;
+  return device;
+}
+
+// A launch runs to its end before the next begins, so it cannot meet another that a device runs
+// in its place, or later.
+static tes_status_t refuse_meeting(const tes_run_state_t* run, const tes_step_t* step) {
+  return tes_machine_stop(
+      run->machine, TES_VERDICT_INCONCLUSIVE, &step->loc,
+      tes_format(run->arena,
+                 "device %d does not run this launch of %s but may run another that communicates, "
+                 "and launches that meet in this way are not modelled",
+                 first_absent(run), step->kernel->name));
+}
+
+static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t* step,
+                                   tes_machine_buffer_t* const* buffers) {
+  if (has_device_barrier(step->kernel)) {
+    if (run->position.others_may_talk) return refuse_meeting(run, step);
+    return tes_machine_stop(
+        run->machine, TES_VERDICT_DEADLOCK, &step->loc,
+        tes_format(run->arena, "deadlock: %s waits for all devices, and device %d never launches it",
+                   step->kernel->name, first_absent(run)));
   }
-  for (size_t i = 0; i < program->outputs.count; i++) {
-    buffers[memory[program->outputs.items[i].value]].is_result = true;
+  tes_diag_t before = *run->diag;
+  tes_status_t status = tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers);
+  if (status != TES_FINDING || !run->position.others_may_talk) return status;
+  if (run->events) return refuse_meeting(run, step);
+  run->diag->messages.count = before.messages.count;
+  run->diag->error_count = before.error_count;
+  return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
+                  "%s does not end on the devices that launch it, while device %d may run another "
+                  "kernel that communicates; launches that meet in this way are not modelled",
+                  step->kernel->name, first_absent(run));
+}
+
+// Format 1 says nothing of the host's conditions, nor of what became of the results.
+static tes_status_t guard_alone(const tes_run_state_t* run, const tes_step_t* step,
+                                tes_holding_t* const* results) {
+  for (size_t i = 0; i < step->results.count; i++) tes_machine_buffer_make_result(results[i]->buffer);
+  if (run->devices == 1 || !(tes_flow_doings(run->flow, step, 1) & TES_DOES_COMMUNICATE)) {
+    return TES_OK;
   }
-  for (size_t i = 0; i < program->steps.count; i++) {
-    const tes_step_t* step = &program->steps.items[i];
-    bool is_host = step->kind == TES_STEP_HOST;
-    bool computable = !is_host || step->host != TES_HOST_UNKNOWN;
-    for (size_t k = 0; k < step->operands.count && is_host; k++) {
-      computable &= buffers[memory[step->operands.items[k]]].has_values;
-    }
+  return tes_machine_stop(run->machine, TES_VERDICT_INCONCLUSIVE, &step->loc,
+                          "this launch communicates, and the exported program does not say whether "
+                          "all devices reach it; export it again");
+}
+
+// Gives a kernel the operand that it overwrites, or a copy if that is still to be read, as XLA does.
+static tes_status_t take_over(tes_run_state_t* run, const tes_step_t* step, int operand,
+                              tes_holding_t** out_holding) {
+  tes_machine_buffer_t* source = tes_run_buffer(run, operand);
+  if (!tes_bindings_is_shared(&run->bindings, operand) ||
+      tes_machine_buffer_has_semaphores(source)) {
+    *out_holding = tes_holding_retain(run->bindings.held[operand]);
+    (*out_holding)->guessed_of = 0;
+    return TES_OK;
+  }
+  TES_TRY(
+      tes_run_allocate(run, operand, step->loc, tes_machine_buffer_has_values(source), out_holding));
+  return tes_machine_buffer_copy(run->machine, (*out_holding)->buffer, source, &step->loc);
+}
+
+static tes_status_t run_launch(tes_run_state_t* run, const tes_step_t* step,
+                               tes_holding_t** out_results) {
+  size_t inputs = step->operands.count;
+  tes_machine_buffer_t** buffers =
+      TES_NEW_ARRAY(run->arena, tes_machine_buffer_t*, inputs + step->results.count);
+  for (size_t i = 0; i < inputs; i++) buffers[i] = tes_run_buffer(run, step->operands.items[i]);
+  for (size_t i = 0; i < step->results.count; i++) {
+    int alias = step->kernel->arguments[inputs + i].alias;
+    TES_TRY(alias < 0 ? tes_run_allocate_result(run, step, i, true, &out_results[i])
+                      : take_over(run, step, step->operands.items[alias], &out_results[i]));
+    buffers[inputs + i] = out_results[i]->buffer;
+    if (alias >= 0) buffers[alias] = buffers[inputs + i];
+  }
+  if (run->position.is_present && (tes_flow_doings(run->flow, step, 1) & TES_DOES_COMMUNICATE)) {
+    return launch_on_some(run, step, buffers);
+  }
+  TES_TRY(tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers));
+  return step->alone ? guard_alone(run, step, out_results) : TES_OK;
+}
+
+// --- Steps ---------------------------------------------------------------------------------------
+
+static tes_status_t run_constant(tes_run_state_t* run, const tes_step_t* step,
+                                 tes_holding_t** out_result) {
+  TES_TRY(tes_run_allocate_result(run, step, 0, true, out_result));
+  tes_machine_buffer_reset((*out_result)->buffer);
+  for (int device = 0; device < run->devices; device++) {
+    void* data = tes_machine_buffer_data((*out_result)->buffer, device);
+    if (data) memcpy(data, step->constant.data, (size_t)tes_shape_bytes(&step->constant.shape));
+  }
+  return TES_OK;
+}
+
+static tes_status_t run_step(tes_run_state_t* run, const tes_step_t* step,
+                             tes_holding_t** out_results) {
+  switch (step->kind) {
+    case TES_STEP_BRANCH:
+      return tes_run_branch(run, step, out_results);
+    case TES_STEP_LOOP:
+      return tes_run_loop(run, step, out_results);
+    case TES_STEP_LAUNCH:
+      TES_TRY(run_launch(run, step, out_results));
+      break;
+    case TES_STEP_ALLOCATE:
+      TES_TRY(tes_run_allocate_result(run, step, 0, true, out_results));
+      break;
+    case TES_STEP_VIEW:
+      *out_results = tes_holding_retain(run->bindings.held[step->operands.items[0]]);
+      break;
+    case TES_STEP_CONSTANT:
+      TES_TRY(run_constant(run, step, out_results));
+      break;
+    case TES_STEP_HOST:
+      TES_TRY(tes_run_host(run, step, out_results));
+      break;
+  }
+  tes_bindings_use(&run->bindings, step->operands.items, step->operands.count);
+  return TES_OK;
+}
+
+void tes_run_expect(const tes_run_state_t* run, const tes_steps_t* steps) {
+  for (size_t i = 0; i < steps->count; i++) {
+    tes_bindings_expect(&run->bindings, steps->items[i].operands);
+  }
+}
+
+// One more than the index of the last step that communicates, or 0.
+static size_t end_of_talk(const tes_run_state_t* run, const tes_steps_t* steps) {
+  size_t end = run->devices > 1 ? steps->count : 0;
+  while (end && !(tes_flow_doings(run->flow, &steps->items[end - 1], 1) & TES_DOES_COMMUNICATE)) {
+    end--;
+  }
+  return end;
+}
+
+tes_status_t tes_run_steps(tes_run_state_t* run, const tes_steps_t* steps) {
+  bool talk_follows = run->position.talk_follows;
+  size_t talk_ends = end_of_talk(run, steps);
+  for (size_t i = 0; i < steps->count; i++) {
+    const tes_step_t* step = &steps->items[i];
+    run->position.talk_follows = talk_follows || i + 1 < talk_ends;
+    tes_holding_t** results = TES_NEW_ARRAY(run->arena, tes_holding_t*, step->results.count);
+    TES_TRY(run_step(run, step, results));
     for (size_t k = 0; k < step->results.count; k++) {
-      tes_buffer_options_t* result = &buffers[step->results.items[k]];
-      result->loc =
-          step->kernel ? step->kernel->arguments[step->operands.count + k].loc : step->loc;
-      result->written = step->kind == TES_STEP_CONSTANT;
-      result->has_values = computable;
+      tes_bindings_bind(&run->bindings, step->results.items[k], results[k]);
     }
   }
-  return buffers;
-}
-
-static void record_dependence(const tes_execution_t* execution, const tes_loc_t* const* needs) {
-  const tes_ports_t* inputs = &program_of(execution)->inputs;
-  tes_events_t* events = execution->options.events;
-  for (size_t i = 0; i < inputs->count && events && !events->depends_on_inputs; i++) {
-    const tes_loc_t* need = needs[inputs->items[i].value];
-    if (!need || !execution->inputs[i].data) continue;
-    events->depends_on_inputs = true;
-    events->dependence_site = tes_events_site(events, *need);
-  }
-}
-
-static tes_status_t create_buffers(tes_execution_t* execution) {
-  size_t count = program_of(execution)->values.count;
-  const int* memory = execution->flow->memory;
-  tes_machine_mode_t mode = execution->options.mode;
-  const tes_loc_t* const* needs = tes_flow_needs(execution->flow, mode);
-  record_dependence(execution, needs);
-  tes_buffer_options_t* options = describe_buffers(execution);
-  execution->buffers = TES_NEW_ARRAY(diag_of(execution)->arena, tes_machine_buffer_t*, count);
-  for (size_t i = 0; i < count; i++) {
-    if (memory[i] != (int)i) continue;
-    options[i].has_values &= mode == TES_MACHINE_SIMULATE || needs[i];
-    TES_TRY(tes_machine_buffer_create(execution->machine, &options[i], &execution->buffers[i]));
-  }
-  for (size_t i = 0; i < count; i++) execution->buffers[i] = execution->buffers[memory[i]];
+  run->position.talk_follows = talk_follows;
   return TES_OK;
-}
-
-// --- Host steps ----------------------------------------------------------------------------------
-
-static void fill_parts(const tes_execution_t* execution, int value, int source, const void* same) {
-  for (int device = 0; device < execution->options.devices; device++) {
-    tes_array_t part = part_of(execution, value, device);
-    const void* from = same ? same : part_of(execution, source, device).data;
-    if (part.data) memcpy(part.data, from, (size_t)tes_shape_bytes(&part.shape));
-  }
-}
-
-static tes_status_t evaluate_on_devices(const tes_execution_t* execution, const tes_step_t* step) {
-  size_t devices = (size_t)execution->options.devices;
-  size_t count = (step->operands.count + step->results.count) * devices;
-  tes_array_t* parts = TES_NEW_ARRAY(diag_of(execution)->arena, tes_array_t, count);
-  for (size_t i = 0; i < count; i++) {
-    parts[i] = part_of(execution, tes_step_value(step, i / devices), (int)(i % devices));
-  }
-  return tes_worker_evaluate(execution->worker, step, (int)devices, parts,
-                             parts + step->operands.count * devices);
-}
-
-static tes_status_t evaluate_globally(const tes_execution_t* execution, const tes_step_t* step) {
-  tes_diag_t* diag = diag_of(execution);
-  tes_array_t* inputs = TES_NEW_ARRAY(diag->arena, tes_array_t, step->operands.count);
-  tes_array_t* outputs = TES_NEW_ARRAY(diag->arena, tes_array_t, step->results.count);
-  for (size_t i = 0; i < step->operands.count; i++) {
-    TES_TRY(tes_execution_gather(execution, &step->segment_inputs.items[i], &inputs[i]));
-  }
-  if (step->host == TES_HOST_RESHARD) {
-    outputs = inputs;
-  } else {
-    for (size_t i = 0; i < step->results.count; i++) {
-      TES_TRY(tes_array_allocate(diag, &step->segment_outputs.items[i].global, &outputs[i]));
-    }
-    TES_TRY(tes_worker_evaluate(execution->worker, step, 1, inputs, outputs));
-  }
-  for (size_t i = 0; i < step->results.count; i++) {
-    scatter(execution, &step->segment_outputs.items[i], outputs[i].data);
-  }
-  return TES_OK;
-}
-
-static tes_status_t evaluate(const tes_execution_t* execution, const tes_step_t* step) {
-  if (step->host == TES_HOST_UNKNOWN) {
-    if (execution->options.mode != TES_MACHINE_SIMULATE) return TES_OK;
-    return tes_fail(diag_of(execution), TES_INCONCLUSIVE, step->loc,
-                    "kernels under host control flow are simulated only if its course is fixed, "
-                    "and short enough to unroll; these can still be verified");
-  }
-  for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
-    if (!has_values(execution, tes_step_value(step, i))) return TES_OK;  // nothing needs them
-  }
-  if (step->host == TES_HOST_DEVICE_SEGMENT) return evaluate_on_devices(execution, step);
-  if (step->host != TES_HOST_COPY) return evaluate_globally(execution, step);
-  fill_parts(execution, step->results.items[0], step->operands.items[0], NULL);
-  return TES_OK;
-}
-
-// By device, what a segment reads of its part of an operand; NULL for all of it.
-static const tes_bounds_t* used_parts(const tes_execution_t* execution, const tes_step_t* step,
-                                      const tes_port_t* port) {
-  if (!port->used) return NULL;
-  const tes_shape_t* part = &program_of(execution)->values.items[port->value].shape;
-  tes_bounds_t* boxes =
-      TES_NEW_ARRAY(diag_of(execution)->arena, tes_bounds_t, execution->options.devices);
-  for (int device = 0; device < execution->options.devices; device++) {
-    int64_t offsets[TES_MAX_RANK] = {0};
-    if (step->host == TES_HOST_SEGMENT) {
-      tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
-    }
-    for (int i = 0; i < part->rank; i++) {
-      boxes[device].starts[i] = TES_MAX(port->used->starts[i] - offsets[i], 0);
-      boxes[device].ends[i] = TES_MIN(port->used->ends[i] - offsets[i], part->dims[i]);
-    }
-  }
-  return boxes;
-}
-
-static tes_status_t run_host(const tes_execution_t* execution, const tes_step_t* step) {
-  for (size_t i = 0; i < step->operands.count; i++) {
-    const tes_port_t* port = &step->segment_inputs.items[i];
-    TES_TRY(tes_machine_buffer_read(execution->machine, execution->buffers[port->value],
-                                    &program_of(execution)->values.items[port->value].shape,
-                                    used_parts(execution, step, port), step->loc));
-  }
-  for (size_t i = 0; i < step->results.count; i++) {
-    TES_TRY(tes_machine_buffer_write(execution->machine, execution->buffers[step->results.items[i]],
-                                     step->loc));
-  }
-  return evaluate(execution, step);
 }
 
 // --- The program ---------------------------------------------------------------------------------
 
-static tes_status_t run_launch(const tes_execution_t* execution, const tes_step_t* step,
-                               tes_code_t* code) {
-  size_t count = step->operands.count + step->results.count;
-  tes_machine_buffer_t** buffers =
-      TES_NEW_ARRAY(diag_of(execution)->arena, tes_machine_buffer_t*, count);
-  for (size_t i = 0; i < count; i++) buffers[i] = execution->buffers[tes_step_value(step, i)];
-  return tes_machine_launch(execution->machine, code, buffers);
-}
-
-static void provide_input(const tes_execution_t* execution, const tes_port_t* port,
-                          void* elements) {
+static tes_status_t provide_input(tes_run_state_t* run, const tes_port_t* port, void* elements) {
+  tes_loc_t loc = TES_IN_FILE(run->flow->unit->source->path);
+  tes_buffer_options_t options = describe(run, port->value, loc, elements != NULL);
+  options.written = true;
+  tes_holding_t* holding = NULL;
+  TES_TRY(hold(run, &options, &run->lasting[port->value], &holding));
   tes_array_t global = {port->global, elements};
-  for (int device = 0; device < execution->options.devices; device++) {
-    tes_array_t part = part_of(execution, port->value, device);
+  for (int device = 0; device < run->devices && elements; device++) {
+    tes_array_t part = {options.shape, tes_machine_buffer_data(holding->buffer, device)};
     if (!part.data) continue;
     int64_t offsets[TES_MAX_RANK];
-    tes_port_offsets(port, &program_of(execution)->mesh, device, offsets);
+    tes_port_offsets(port, &run->program->mesh, device, offsets);
     const void* stretch = tes_array_stretch(&global, offsets, &part.shape);
     if (stretch && (uintptr_t)stretch % 4 == 0) {
-      tes_machine_buffer_lend(execution->buffers[port->value], device, stretch);
+      tes_machine_buffer_lend(holding->buffer, device, stretch);
     } else {
       tes_array_extract(&global, offsets, &part);
     }
   }
+  tes_bindings_bind(&run->bindings, port->value, holding);
+  return TES_OK;
 }
 
-static tes_status_t run_once(const tes_execution_t* execution) {
-  const tes_program_t* program = program_of(execution);
-  for (size_t i = 0; i < program->inputs.count; i++) {
-    provide_input(execution, &program->inputs.items[i], execution->inputs[i].data);
+// The outputs stay bound.
+static tes_status_t run_once(tes_run_state_t* run) {
+  const tes_program_t* program = run->program;
+  tes_run_expect(run, &program->steps);
+  for (size_t i = 0; i < program->outputs.count; i++) {
+    tes_bindings_expect(&run->bindings, (tes_value_ids_t){&program->outputs.items[i].value, 1, 1});
   }
-  for (size_t i = 0; i < program->steps.count; i++) {
-    const tes_step_t* step = &program->steps.items[i];
-    if (step->kind == TES_STEP_LAUNCH) {
-      TES_TRY(run_launch(execution, step, execution->flow->codes[i]));
-    }
-    if (step->kind == TES_STEP_HOST) TES_TRY(run_host(execution, step));
-    if (step->kind == TES_STEP_CONSTANT) {
-      fill_parts(execution, step->results.items[0], 0, step->constant.data);
-    }
+  for (size_t i = 0; i < program->inputs.count; i++) {
+    TES_TRY(provide_input(run, &program->inputs.items[i], run->execution->inputs[i].data));
+  }
+  TES_TRY(tes_run_steps(run, &program->steps));
+  for (size_t i = 0; i < program->outputs.count; i++) {
+    tes_machine_buffer_make_result(tes_run_buffer(run, program->outputs.items[i].value));
   }
   return TES_OK;
 }
 
 // What one run of the program made is gone before the next.
-static tes_status_t end_results(const tes_execution_t* execution) {
-  const tes_program_t* program = program_of(execution);
+static tes_status_t end_results(const tes_run_state_t* run) {
+  const tes_program_t* program = run->program;
+  for (size_t i = 0; i < program->outputs.count; i++) {
+    tes_bindings_use(&run->bindings, &program->outputs.items[i].value, 1);
+  }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];
     for (size_t k = 0; k < step->results.count && step->kind != TES_STEP_CONSTANT; k++) {
-      int value = step->results.items[k];
-      if (execution->flow->memory[value] != value) continue;
-      TES_TRY(tes_machine_buffer_end(execution->machine, execution->buffers[value]));
+      tes_machine_buffer_t* buffer = run->lasting[step->results.items[k]];
+      if (buffer) TES_TRY(tes_machine_buffer_end(run->machine, buffer));
     }
   }
   return TES_OK;
 }
 
-tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
-  execution->options.chip = execution->flow->unit->source->chip;
-  execution->options.devices = tes_mesh_devices(&program_of(execution)->mesh);
-  execution->machine = tes_machine_create(diag_of(execution), &execution->options);
-  TES_TRY(create_buffers(execution));
-  for (int launch = 0; launch < launches; launch++) {
-    if (launch > 0) TES_TRY(end_results(execution));
-    TES_TRY(run_once(execution));
+static void record_dependence(const tes_run_state_t* run) {
+  const tes_ports_t* inputs = &run->program->inputs;
+  tes_events_t* events = run->events;
+  for (size_t i = 0; i < inputs->count && events && !events->depends_on_inputs; i++) {
+    const tes_loc_t* need = run->needs[inputs->items[i].value];
+    if (!need || !run->execution->inputs[i].data) continue;
+    events->depends_on_inputs = true;
+    events->dependence_site = tes_events_site(events, *need);
   }
-  return tes_machine_finish(execution->machine);
 }
 
-void tes_execution_destroy(tes_execution_t* execution) { tes_machine_destroy(execution->machine); }
+static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_loc_t** wishes) {
+  const tes_flow_t* flow = execution->flow;
+  size_t values = flow->unit->program.values.count;
+  tes_arena_t* arena = tes_arena_create();
+  execution->machine = tes_machine_create(flow->unit->diag, &execution->options);
+  tes_run_state_t* run = execution->state = TES_NEW(arena, tes_run_state_t);
+  *run = (tes_run_state_t){
+      .execution = execution,
+      .flow = flow,
+      .program = &flow->unit->program,
+      .diag = flow->unit->diag,
+      .arena = arena,
+      .machine = execution->machine,
+      .events = execution->options.events,
+      .devices = execution->options.devices,
+      .needs = tes_flow_needs(flow, execution->options.mode, execution->inputs, wishes),
+      .wishes = wishes,
+      .bindings = {execution->machine, TES_NEW_ARRAY(arena, tes_holding_t*, values),
+                   TES_NEW_ARRAY(arena, int, values)},
+      .lasting = TES_NEW_ARRAY(arena, tes_machine_buffer_t*, values),
+  };
+  record_dependence(run);
+  for (int launch = 0; launch < launches; launch++) {
+    if (launch > 0) TES_TRY(end_results(run));
+    TES_TRY(run_once(run));
+  }
+  return tes_machine_finish(run->machine);
+}
+
+// Which of the host's masks and indices matter shows only when poison meets them. They are computed
+// then, and only if that poison has done harm, so that no other input narrows the verdict.
+static bool should_try_again(const tes_run_state_t* run) {
+  if (!run->has_new_wish) return false;
+  for (size_t i = 0; i < run->events->deliveries.count; i++) {
+    if (run->events->deliveries.items[i].has_gap) return true;
+  }
+  return run->events->faults.count > 0;
+}
+
+tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
+  const tes_unit_t* unit = execution->flow->unit;
+  execution->options.chip = unit->source->chip;
+  execution->options.devices = tes_mesh_devices(&unit->program.mesh);
+  const tes_loc_t** wishes =
+      TES_NEW_ARRAY(unit->diag->arena, const tes_loc_t*, unit->program.values.count);
+  tes_events_t* events = execution->options.events;
+  tes_events_t blank = events ? *events : (tes_events_t){0};
+  tes_status_t status = attempt(execution, launches, wishes);
+  while (events && (status == TES_OK || status == TES_FINDING) &&
+ should_try_again(execution->state)) {
+    tes_execution_destroy(execution);
+    *events = blank;
+    status = attempt(execution, launches, wishes);
+  }
+  return status;
+}
+
+tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
+                                  tes_array_t* out_array) {
+  return tes_run_gather(execution->state, port, execution->state->diag->arena, out_array);
+}
+
+void tes_execution_destroy(tes_execution_t* execution) {
+  tes_machine_destroy(execution->machine);
+  if (execution->state) tes_arena_destroy(execution->state->arena);
+}

@@ -13,14 +13,15 @@ typedef struct {
   const tes_array_t* inputs;      // global
 
   tes_machine_t* machine;
-  tes_machine_buffer_t** buffers;  // by value
+  struct tes_run_state_t* state;
 } tes_execution_t;
 
 // Set the first four fields. A trace that returns TES_FINDING has its table ready for the verifier.
+// A trace takes the flow's current course.
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches);
 void tes_execution_destroy(tes_execution_t* execution);
 
-// The global array of a port. It may point into the machine.
+// The global array of one of the program's outputs. It may point into the machine.
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
                                   tes_array_t* out_array);
 

@@ -1,5 +1,12 @@
 #include "src/driver/flow.h"
 
+#include <string.h>
+
+typedef struct {
+  tes_code_t* code;
+  unsigned doings;
+} kernel_facts_t;
+
 static void share_memory(const tes_step_t* step, int* memory) {
   for (size_t i = 0; i < step->results.count; i++) {
     int operand = step->kind == TES_STEP_VIEW ? 0 : -1;
@@ -10,53 +17,188 @@ static void share_memory(const tes_step_t* step, int* memory) {
   }
 }
 
-tes_status_t tes_flow_create(const tes_unit_t* unit, tes_flow_t* out_flow) {
-  tes_arena_t* arena = unit->diag->arena;
-  const tes_program_t* program = &unit->program;
-  *out_flow = (tes_flow_t){unit, TES_NEW_ARRAY(arena, tes_code_t*, program->steps.count),
-                           TES_NEW_ARRAY(arena, int, program->values.count)};
-  for (size_t i = 0; i < program->values.count; i++) out_flow->memory[i] = (int)i;
-  tes_map_t decoded = {0};
-  for (size_t i = 0; i < program->steps.count; i++) {
-    const tes_step_t* step = &program->steps.items[i];
-    share_memory(step, out_flow->memory);
-    if (step->kind != TES_STEP_LAUNCH) continue;
-    tes_code_t** code = &out_flow->codes[i];
-    *code = tes_map_get_by_address(&decoded, step->kernel);
-    if (!*code) TES_TRY(tes_code_decode(unit->ir, step->kernel, code));
-    tes_map_put_by_address(arena, &decoded, step->kernel, *code);
+static tes_status_t add_kernel(tes_flow_t* flow, const tes_kernel_t* kernel) {
+  if (tes_map_get_by_address(&flow->kernels, kernel)) return TES_OK;
+  tes_arena_t* arena = flow->unit->diag->arena;
+  kernel_facts_t* facts = TES_NEW(arena, kernel_facts_t);
+  TES_TRY(tes_code_decode(flow->unit->ir, kernel, &facts->code));
+  facts->doings = TES_DOES_LAUNCH | (tes_code_communicates(facts->code) ? TES_DOES_COMMUNICATE : 0);
+  for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
+    if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) facts->doings |= TES_DOES_KEEP_SEMAPHORES;
+  }
+  tes_map_put_by_address(arena, &flow->kernels, kernel, facts);
+  return TES_OK;
+}
+
+static tes_status_t add_steps(tes_flow_t* flow, const tes_steps_t* steps) {
+  for (size_t i = 0; i < steps->count; i++) {
+    const tes_step_t* step = &steps->items[i];
+    TES_PUSH(flow->unit->diag->arena, &flow->steps, step);
+    share_memory(step, flow->memory);
+    if (step->kind == TES_STEP_LAUNCH) TES_TRY(add_kernel(flow, step->kernel));
+    for (size_t k = 0; k < step->blocks.count; k++) {
+      TES_TRY(add_steps(flow, &step->blocks.items[k].steps));
+    }
   }
   return TES_OK;
 }
 
-// Tells whether the step added to `needs`.
-static bool propagate(const tes_flow_t* flow, size_t index, tes_machine_mode_t mode,
-                      const tes_loc_t** needs) {
-  const tes_step_t* step = &flow->unit->program.steps.items[index];
-  size_t count = step->operands.count + step->results.count;
-  const tes_loc_t** own = TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, count);
-  const tes_loc_t* of_results = NULL;
-  for (size_t i = 0; i < count; i++) {
-    own[i] = needs[flow->memory[tes_step_value(step, i)]];
-    if (i >= step->operands.count && own[i]) of_results = own[i];
-  }
-  if (step->kind == TES_STEP_LAUNCH) tes_code_needs(flow->codes[index], mode, own);
-  bool added = false;
-  for (size_t i = 0; i < count; i++) {
-    const tes_loc_t* reason = step->kind == TES_STEP_HOST ? of_results : own[i];
-    const tes_loc_t** need = &needs[flow->memory[tes_step_value(step, i)]];
-    if (reason && !*need) *need = reason, added = true;
-  }
-  return added;
+tes_status_t tes_flow_create(const tes_unit_t* unit, tes_flow_t* out_flow) {
+  tes_arena_t* arena = unit->diag->arena;
+  const tes_program_t* program = &unit->program;
+  *out_flow = (tes_flow_t){.unit = unit,
+                           .memory = TES_NEW_ARRAY(arena, int, program->values.count),
+                           .course = TES_NEW(arena, tes_course_t)};
+  out_flow->course->arena = arena;
+  for (size_t i = 0; i < program->values.count; i++) out_flow->memory[i] = (int)i;
+  return add_steps(out_flow, &program->steps);
 }
 
-const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode) {
-  const tes_program_t* program = &flow->unit->program;
-  const tes_loc_t** needs =
-      TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, program->values.count);
-  for (bool added = mode != TES_MACHINE_SIMULATE; added;) {
-    added = false;
-    for (size_t i = program->steps.count; i-- > 0;) added |= propagate(flow, i, mode, needs);
+static const kernel_facts_t* facts_of(const tes_flow_t* flow, const tes_step_t* launch) {
+  return tes_map_get_by_address(&flow->kernels, launch->kernel);
+}
+
+tes_code_t* tes_flow_code(const tes_flow_t* flow, const tes_step_t* launch) {
+  return facts_of(flow, launch)->code;
+}
+
+static bool mentions(tes_bytes_t text, const char* word) {
+  return text.size && memmem(text.data, text.size, word, strlen(word));
+}
+
+unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t count) {
+  unsigned doings = 0;
+  for (size_t i = 0; i < count; i++) {
+    const tes_step_t* step = &steps[i];
+    if (step->kind == TES_STEP_LAUNCH) doings |= facts_of(flow, step)->doings;
+    if (mentions(step->segment, "replica_groups") ||
+        mentions(step->segment, "source_target_pairs")) {
+      doings |= TES_DOES_EXCHANGE;
+    }
+    for (size_t k = 0; k < step->blocks.count; k++) {
+      const tes_steps_t* inner = &step->blocks.items[k].steps;
+      doings |= tes_flow_doings(flow, inner->items, inner->count);
+    }
   }
-  return needs;
+  return doings;
+}
+
+// --- Needs ---------------------------------------------------------------------------------------
+
+typedef struct {
+  const tes_flow_t* flow;
+  tes_machine_mode_t mode;
+  tes_arena_t* scratch;
+  const tes_loc_t** needs;
+  const tes_loc_t* const* settled;  // needs that have been propagated before, or NULL
+  bool added;
+} slicer_t;
+
+static const tes_loc_t* need_of(const slicer_t* slicer, int value) {
+  return slicer->needs[slicer->flow->memory[value]];
+}
+
+static void add_need(slicer_t* slicer, int value, const tes_loc_t* reason) {
+  if (!reason || need_of(slicer, value)) return;
+  slicer->needs[slicer->flow->memory[value]] = reason;
+  slicer->added = true;
+}
+
+static void pass_back(slicer_t* slicer, tes_value_ids_t targets, const int* sources) {
+  for (size_t i = 0; i < targets.count; i++) {
+    add_need(slicer, sources[i], need_of(slicer, targets.items[i]));
+  }
+}
+
+static void propagate_launch(slicer_t* slicer, const tes_step_t* step) {
+  size_t count = step->operands.count + step->results.count;
+  const tes_loc_t** own = TES_NEW_ARRAY(slicer->scratch, const tes_loc_t*, count);
+  bool is_news = !slicer->settled;
+  for (size_t i = 0; i < count; i++) {
+    own[i] = need_of(slicer, tes_step_value(step, i));
+    is_news = is_news || own[i] != slicer->settled[slicer->flow->memory[tes_step_value(step, i)]];
+  }
+  if (is_news) tes_code_needs(tes_flow_code(slicer->flow, step), slicer->mode, own);
+  for (size_t i = 0; i < count; i++) add_need(slicer, tes_step_value(step, i), own[i]);
+}
+
+static void propagate_host(slicer_t* slicer, const tes_step_t* step) {
+  const tes_loc_t* reason = NULL;
+  for (size_t i = 0; i < step->results.count && !reason; i++) {
+    reason = need_of(slicer, step->results.items[i]);
+  }
+  for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
+    add_need(slicer, tes_step_value(step, i), reason);
+  }
+}
+
+static void propagate(slicer_t* slicer, const tes_step_t* step) {
+  if (step->kind == TES_STEP_LAUNCH) propagate_launch(slicer, step);
+  if (step->kind == TES_STEP_HOST) propagate_host(slicer, step);
+  for (size_t i = 0; i < step->blocks.count && step->kind == TES_STEP_BRANCH; i++) {
+    pass_back(slicer, step->results, step->blocks.items[i].yields.items);
+  }
+  if (step->kind != TES_STEP_LOOP) return;
+  pass_back(slicer, step->results, step->carried.items);
+  pass_back(slicer, step->carried, step->blocks.items[TES_LOOP_BODY].yields.items);
+  pass_back(slicer, step->carried, step->operands.items);
+}
+
+static void settle(slicer_t* slicer) {
+  do {
+    slicer->added = false;
+    for (size_t i = slicer->flow->steps.count; i-- > 0;) {
+      propagate(slicer, slicer->flow->steps.items[i]);
+    }
+  } while (slicer->added);
+}
+
+typedef struct {
+  int value;
+  const tes_loc_t* reason;
+} wish_t;
+
+// Adds the needs of as many wishes as `inputs` can fulfil. Most often that is all of them.
+static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wishes, size_t count) {
+  if (count == 0) return;
+  const tes_program_t* program = &slicer->flow->unit->program;
+  size_t bytes = program->values.count * sizeof(const tes_loc_t*);
+  const tes_loc_t** before = (const tes_loc_t**)tes_arena_copy(slicer->scratch, (void*)slicer->needs, bytes);
+  for (size_t i = 0; i < count; i++) add_need(slicer, wishes[i].value, wishes[i].reason);
+  slicer->settled = before;
+  settle(slicer);
+  bool lacks_input = false;
+  for (size_t i = 0; i < program->inputs.count; i++) {
+    const tes_port_t* port = &program->inputs.items[i];
+    bool is_given = inputs[i].data || tes_shape_elements(&port->global) == 0;
+    lacks_input |= !is_given && slicer->needs[port->value] && !before[port->value];
+  }
+  if (!lacks_input) return;
+  memcpy((void*)slicer->needs, (void*)before, bytes);
+  if (count == 1) return;
+  grant(slicer, inputs, wishes, count / 2);
+  grant(slicer, inputs, wishes + count / 2, count - count / 2);
+}
+
+const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode,
+                                       const tes_array_t* inputs, const tes_loc_t* const* wishes) {
+  size_t values = flow->unit->program.values.count;
+  slicer_t slicer = {.flow = flow,
+                     .mode = mode,
+                     .needs = TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, values)};
+  if (mode == TES_MACHINE_SIMULATE) return slicer.needs;
+  slicer.scratch = tes_arena_create();
+  settle(&slicer);
+  TES_VEC(wish_t) list = {0};
+  for (size_t i = 0; i < flow->steps.count; i++) {
+    const tes_step_t* step = flow->steps.items[i];
+    if (!step->blocks.count) continue;
+    TES_PUSH(slicer.scratch, &list, (wish_t){tes_step_condition(step), &step->loc});
+  }
+  for (size_t i = 0; i < values; i++) {
+    if (wishes[i]) TES_PUSH(slicer.scratch, &list, (wish_t){(int)i, wishes[i]});
+  }
+  grant(&slicer, inputs, list.items, list.count);
+  tes_arena_destroy(slicer.scratch);
+  return slicer.needs;
 }

@@ -1,26 +1,51 @@
-// What running a program needs to know first: which values share memory, and whose contents matter.
+// What running a program needs to know first: which values share memory, whose contents matter, and
+// what the steps under the host's control flow do.
 
 #ifndef TESSERA_DRIVER_FLOW_H_
 #define TESSERA_DRIVER_FLOW_H_
 
+#include "src/driver/course.h"
 #include "src/driver/unit.h"
 #include "src/machine/machine.h"
 
 typedef struct {
   const tes_unit_t* unit;
-  tes_code_t** codes;  // by step; NULL unless it is a launch
-  int* memory;         // by value: the first value in the same memory
+  TES_VEC(const tes_step_t*) steps;  // all of them, each before those in its blocks
+  tes_map_t kernels;                 // what is known of each
+  int* memory;  // by value: the first value in the same memory, through views and aliases
+  tes_course_t* course;
 } tes_flow_t;
 
 tes_status_t tes_flow_create(const tes_unit_t* unit, tes_flow_t* out_flow);
 
-// By the first value of each memory: the place that makes control depend on it, or NULL.
-const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode);
+tes_code_t* tes_flow_code(const tes_flow_t* flow, const tes_step_t* launch);
+
+typedef enum {
+  TES_DOES_LAUNCH = 1,
+  TES_DOES_COMMUNICATE = 2,      // in a kernel
+  TES_DOES_KEEP_SEMAPHORES = 4,  // a kernel takes or leaves some, so launches depend on each other
+  TES_DOES_EXCHANGE = 8,         // by a collective of the host's
+} tes_doings_t;
+
+// What `count` steps and their blocks do, as a set of tes_doings_t.
+unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t count);
+
+// By the first value of each memory: the place that makes control depend on it, or NULL. Kernels
+// get all that they need. The host's conditions, and `wishes`, which is by value, get theirs only if
+// `inputs` has the values that it takes.
+const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode,
+                                       const tes_array_t* inputs, const tes_loc_t* const* wishes);
 
 // The value that is a launch's argument: its operands come first, then its results.
 static inline int tes_step_value(const tes_step_t* step, size_t index) {
   return index < step->operands.count ? step->operands.items[index]
                                       : step->results.items[index - step->operands.count];
+}
+
+// The value that picks a branch's block, or that a loop's test yields.
+static inline int tes_step_condition(const tes_step_t* step) {
+  return step->kind == TES_STEP_BRANCH ? step->operands.items[0]
+                                       : step->blocks.items[TES_LOOP_TEST].yields.items[0];
 }
 
 #endif  // TESSERA_DRIVER_FLOW_H_

@@ -3,9 +3,11 @@
 #include "src/driver/worker.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "src/driver/tools.h"
 #include "src/pallas/pallas.h"
+#include "src/pallas/sources.h"
 
 enum { MAX_REASON_BYTES = 1 << 20 };
 
@@ -22,68 +24,145 @@ static tes_status_t start(tes_worker_t* worker) {
   return TES_OK;
 }
 
+// --- Requests ------------------------------------------------------------------------------------
+
 static bool send_blob(const tes_worker_t* worker, const void* data, uint64_t size) {
   return tes_server_send(&worker->server, &size, sizeof size) &&
-         tes_server_send(&worker->server, data, size);
+         (size == 0 || tes_server_send(&worker->server, data, size));
 }
 
-static bool send_request(const tes_worker_t* worker, const tes_step_t* step, size_t replicas,
-                         const tes_array_t* inputs) {
-  tes_text_t header = {.arena = worker->diag->arena};
-  tes_text_printf(&header, "{\"replicas\": %zu, \"inputs\": [", replicas);
-  for (size_t i = 0; i < step->operands.count; i++) {
-    const tes_shape_t* shape = &inputs[i * replicas].shape;
-    const char* dtype = tes_dtype_info(shape->dtype)->numpy;
-    tes_text_printf(&header, "%s{\"dtype\": \"%s\", \"shape\": [", i ? ", " : "",
-                    dtype ? dtype : "int32");
-    for (int dim = 0; dim < shape->rank; dim++) {
-      tes_text_printf(&header, "%s%" PRId64, dim ? ", " : "", shape->dims[dim]);
-    }
-    tes_text_puts(&header, "]}");
+static bool send_sources(const tes_worker_t* worker, tes_arena_t* arena) {
+  tes_files_t files = tes_pallas_sources(arena);
+  bool sent = true;
+  for (size_t i = 0; i < files.count && sent; i++) {
+    const tes_file_t* file = &files.items[i];
+    sent = send_blob(worker, file->name, strlen(file->name)) &&
+           send_blob(worker, file->contents.data, file->contents.size);
   }
-  tes_text_puts(&header, "]}");
-  bool sent = send_blob(worker, header.data, header.size) &&
-              send_blob(worker, step->segment.data, step->segment.size);
-  for (size_t i = 0; i < step->operands.count * replicas && sent; i++) {
-    sent = send_blob(worker, inputs[i].data, (uint64_t)tes_shape_bytes(&inputs[i].shape));
+  return sent && send_blob(worker, NULL, 0);
+}
+
+static void write_ints(tes_text_t* out, const char* before, const int64_t* ints, int count) {
+  tes_text_printf(out, "%s[", before);
+  for (int i = 0; i < count; i++) tes_text_printf(out, "%s%" PRId64, i ? ", " : "", ints[i]);
+  tes_text_puts(out, "]");
+}
+
+static void write_arrays(const tes_worker_t* worker, tes_text_t* out, const char* key,
+                         const tes_worker_array_t* arrays, size_t count) {
+  tes_text_printf(out, ", \"%s\": [", key);
+  for (size_t i = 0; i < count; i++) {
+    const tes_worker_array_t* array = &arrays[i];
+    const char* dtype = tes_dtype_info(array->shape.dtype)->numpy;
+    tes_text_printf(out, "%s{\"dtype\": \"%s\", \"has_values\": %d", i ? ", " : "",
+                    dtype ? dtype : "int32", array->values != NULL);
+    write_ints(out, ", \"shape\": ", array->shape.dims, array->shape.rank);
+    write_ints(out, ", \"part\": ", array->part.dims, array->part.rank);
+    for (int device = 0; device < worker->devices; device++) {
+      write_ints(out, device ? ", " : ", \"offsets\": [", array->offsets[device], array->part.rank);
+    }
+    tes_text_puts(out, "]}");
+  }
+  tes_text_puts(out, "]");
+}
+
+static bool send_array(const tes_worker_t* worker, const tes_worker_array_t* array, int replicas) {
+  bool sent = true;
+  for (int i = 0; i < replicas && array->values && sent; i++) {
+    sent = send_blob(worker, array->values[i], (uint64_t)tes_shape_bytes(&array->shape));
+  }
+  for (int i = 0; i < worker->devices && sent; i++) {
+    sent = send_blob(worker, array->marks[i].items, array->marks[i].count * sizeof(tes_mark_run_t));
   }
   return sent;
 }
 
-// "" if the segment was evaluated; NULL if no answer came.
-static const char* receive_reason(const tes_worker_t* worker) {
-  uint64_t size = 0;
-  if (!tes_server_receive(&worker->server, &size, sizeof size) || size > MAX_REASON_BYTES) {
+static bool send_request(const tes_worker_t* worker, tes_arena_t* arena,
+                         const tes_worker_request_t* request) {
+  const tes_step_t* step = request->step;
+  tes_text_t header = {.arena = arena};
+  tes_text_printf(&header, "{\"replicas\": %d, \"evaluates\": %d, \"unknown\": %" PRId64,
+                  request->replicas, request->evaluates, request->unknown);
+  write_arrays(worker, &header, "inputs", request->inputs, step->operands.count);
+  write_arrays(worker, &header, "outputs", request->outputs, step->results.count);
+  tes_text_puts(&header, "}");
+  bool sent = send_blob(worker, header.data, header.size) &&
+              send_blob(worker, step->segment.data, step->segment.size);
+  for (size_t i = 0; i < step->operands.count && sent; i++) {
+    sent = send_array(worker, &request->inputs[i], request->replicas);
+  }
+  return sent;
+}
+
+// --- Answers -------------------------------------------------------------------------------------
+
+// A blob of at most `limit` bytes, followed by a NUL; or NULL.
+static void* receive_blob(const tes_worker_t* worker, tes_arena_t* arena, uint64_t limit,
+                          uint64_t* out_size) {
+  if (!tes_server_receive(&worker->server, out_size, sizeof *out_size) || *out_size > limit) {
     return NULL;
   }
-  char* reason = tes_arena_alloc(worker->diag->arena, size + 1);
-  return tes_server_receive(&worker->server, reason, size) ? reason : NULL;
+  void* blob = tes_arena_try_alloc(arena, *out_size + 1);
+  return blob && tes_server_receive(&worker->server, blob, *out_size) ? blob : NULL;
 }
 
-static bool receive_array(const tes_worker_t* worker, const tes_array_t* array) {
+static bool receive_exactly(const tes_worker_t* worker, void* data, uint64_t wanted) {
   uint64_t size = 0;
-  return tes_server_receive(&worker->server, &size, sizeof size) &&
-         size == (uint64_t)tes_shape_bytes(&array->shape) &&
-         tes_server_receive(&worker->server, array->data, size);
+  return tes_server_receive(&worker->server, &size, sizeof size) && size == wanted &&
+         tes_server_receive(&worker->server, data, size);
 }
 
-tes_status_t tes_worker_evaluate(tes_worker_t* worker, const tes_step_t* step, int replicas,
-                                 const tes_array_t* inputs, const tes_array_t* outputs) {
-  if (!worker->running) TES_TRY(start(worker));
-  size_t copies = (size_t)replicas;
-  const char* reason = send_request(worker, step, copies, inputs) ? receive_reason(worker) : NULL;
-  if (reason && *reason) {
-    return tes_fail(worker->diag, TES_INCONCLUSIVE, step->loc,
-                    "JAX cannot evaluate this on a CPU: %s", reason);
+static bool receive_marks(const tes_worker_t* worker, tes_arena_t* arena, int64_t elements,
+                          tes_marks_t* out_marks) {
+  uint64_t size = 0;
+  tes_mark_run_t* runs = receive_blob(worker, arena, (uint64_t)elements * sizeof *runs, &size);
+  if (!runs) return false;
+  *out_marks = (tes_marks_t){runs, size / sizeof *runs, size / sizeof *runs};
+  int64_t end = 0;
+  for (size_t i = 0; i < out_marks->count; end = runs[i++].end) {
+    if (runs[i].end <= end) return false;
   }
-  bool received = reason != NULL;
-  for (size_t i = 0; i < step->results.count * copies && received; i++) {
-    received = receive_array(worker, &outputs[i]);
+  return end == 0 || end == elements;
+}
+
+static bool receive_array(const tes_worker_t* worker, tes_arena_t* arena,
+                          const tes_worker_array_t* array, int replicas) {
+  bool received = true;
+  for (int i = 0; i < replicas && array->values && received; i++) {
+    received = receive_exactly(worker, array->values[i], (uint64_t)tes_shape_bytes(&array->shape));
   }
-  if (received) return TES_OK;
+  for (int i = 0; i < worker->devices && received; i++) {
+    received = receive_marks(worker, arena, tes_shape_elements(&array->part), &array->marks[i]);
+  }
+  return received;
+}
+
+static bool receive_answer(const tes_worker_t* worker, tes_arena_t* arena,
+                           const tes_worker_request_t* request) {
+  const tes_step_t* step = request->step;
+  for (size_t i = 0; i < step->results.count; i++) {
+    if (!receive_array(worker, arena, &request->outputs[i], request->replicas)) return false;
+  }
+  uint8_t* missed = TES_NEW_ARRAY(arena, uint8_t, step->operands.count);
+  if (!receive_exactly(worker, missed, step->operands.count)) return false;
+  for (size_t i = 0; i < step->operands.count; i++) request->inputs[i].was_missed = missed[i];
+  return true;
+}
+
+tes_status_t tes_worker_ask(tes_worker_t* worker, tes_arena_t* arena,
+                            const tes_worker_request_t* request) {
+  bool is_new = !worker->running;
+  if (is_new) TES_TRY(start(worker));
+  bool sent = (!is_new || send_sources(worker, arena)) && send_request(worker, arena, request);
+  uint64_t size = 0;
+  const char* refusal = sent ? receive_blob(worker, arena, MAX_REASON_BYTES, &size) : NULL;
+  if (refusal && size) {
+    return tes_fail(worker->diag, TES_INCONCLUSIVE, request->step->loc, "%s", refusal);
+  }
+  if (refusal && receive_answer(worker, arena, request)) return TES_OK;
   worker->running = false;
   return tes_error(
-      worker->diag, step->loc,
+      worker->diag, request->step->loc,
       "this is computed outside the kernels, by $TESSERA_PYTHON's JAX, which failed\n%s",
       tes_server_stop(worker->diag->arena, &worker->server));
 }

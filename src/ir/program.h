@@ -53,7 +53,7 @@ typedef TES_VEC(tes_port_t) tes_ports_t;
 typedef enum {
   TES_STEP_LAUNCH,    // operands and results are the kernel's inputs and outputs
   TES_STEP_ALLOCATE,  // one result, unwritten or, for semaphores, zero
-  TES_STEP_VIEW,      // the one result is the one operand's memory, reshaped
+  TES_STEP_VIEW,      // the one result is the first operand's memory, reshaped; others precede it
   TES_STEP_CONSTANT,  // one result, the same on every device
   TES_STEP_HOST,      // the results are computed from the operands, outside any kernel
   // The first operand, a scalar, picks the block that runs; one out of range picks the last. The

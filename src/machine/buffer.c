@@ -1,5 +1,6 @@
 // A program's buffers, and what the host does to them between launches.
 
+#include "src/machine/marks.h"
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
@@ -40,6 +41,14 @@ void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device) {
   return buffer->memories[device]->data;
 }
 
+bool tes_machine_buffer_has_values(const tes_machine_buffer_t* buffer) {
+  return buffer->options.has_values;
+}
+
+bool tes_machine_buffer_has_semaphores(const tes_machine_buffer_t* buffer) {
+  return buffer->memories[0]->counters != NULL;
+}
+
 void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, int device, const void* elements) {
   for (int i = device; i < memory_count(buffer); i += buffer->devices) {
     buffer->memories[i]->data = (uint8_t*)elements;
@@ -60,8 +69,8 @@ static tes_status_t add_cores(tes_machine_t* machine, tes_machine_buffer_t* buff
   for (int i = have; i < devices * cores; i++) {
     const tes_memory_t* first = memories[i % devices];
     TES_TRY(add_memory(machine, &buffer->options, i % devices, &memories[i]));
-    if (first->data && buffer->options.written) {
-      memcpy(memories[i]->data, first->data, (size_t)tes_shape_bytes(&first->shape));
+    if (buffer->options.written) {
+      TES_TRY(tes_marks_copy_memory(machine, memories[i], first, &buffer->options.loc));
     }
   }
   buffer->memories = memories;
@@ -111,29 +120,26 @@ static tes_id_t whole_region(tes_machine_t* machine, tes_memory_t* memory) {
   return tes_events_region(machine->events, &whole);
 }
 
-// These elements leave the kernels at `loc`.
-static void deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
-                    const tes_shape_t* shape, const tes_bounds_t* boxes, tes_loc_t loc) {
-  if (buffer->memories[0]->counters) return;
-  for (int device = 0; device < machine->options.devices; device++) {
-    tes_view_t view;
-    tes_view_whole(&view, buffer->memories[device], TES_NONE, shape);
-    for (int d = 0; boxes && d < shape->rank; d++) {
-      const tes_bounds_t* box = &boxes[device];
-      tes_view_narrow(&view, d, box->starts[d], TES_MAX(box->ends[d] - box->starts[d], 0));
-    }
-    if (tes_view_elements(&view) == 0) continue;
-    tes_poison_check_result(machine, &view, loc);
-    if (!machine->events) continue;
-    tes_delivery_t delivery = {.site = tes_record_site(machine, &buffer->options.loc)};
-    tes_record_region(machine, NULL, &view, &delivery.region);
-    TES_PUSH(machine->events->arena, &machine->events->deliveries, delivery);
-  }
+void tes_machine_buffer_make_result(tes_machine_buffer_t* buffer) {
+  buffer->options.is_result = true;
 }
 
 void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer) {
   const tes_buffer_options_t* options = &buffer->options;
-  if (options->is_result) deliver(machine, buffer, &options->shape, NULL, options->loc);
+  if (!options->is_result || buffer->memories[0]->counters) return;
+  for (int device = 0; device < buffer->devices; device++) {
+    tes_memory_t* memory = buffer->memories[device];
+    tes_view_t view;
+    tes_view_whole(&view, memory, TES_NONE, &options->shape);
+    if (tes_view_elements(&view) == 0) continue;
+    tes_poison_check_result(machine, &view, options->loc);
+    if (!machine->events) continue;
+    tes_delivery_t delivery = {
+        .site = tes_record_site(machine, &options->loc),
+        .has_gap = options->written && !memory->starts_written && tes_marks_have_gap(memory)};
+    tes_record_region(machine, NULL, &view, &delivery.region);
+    TES_PUSH(machine->events->arena, &machine->events->deliveries, delivery);
+  }
 }
 
 // To the verifier, the host's access is a launch of one event on each device's first core.
@@ -145,6 +151,7 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
   int64_t launch = machine->launches++;
   int devices = machine->options.devices;
   for (int device = 0; device < devices; device++) {
+    if (!tes_machine_is_present(machine, device)) continue;
     const char* name = tes_record_core_name(machine, device, TES_CORE_TENSOR, 0);
     tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
     tes_event_t edge = {
@@ -163,30 +170,71 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
   }
 }
 
-tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
-                                     const tes_shape_t* shape, const tes_bounds_t* used,
-                                     tes_loc_t loc) {
+void tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
-  deliver(machine, buffer, shape, used, loc);
-  return machine->failure;
 }
 
-tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer,
-                                      tes_loc_t loc) {
+static void make_written(tes_memory_t* memory) {
+  tes_memory_make_writable(memory);
+  tes_memory_mark_written(memory);
+}
+
+void tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
   record_host_access(machine, buffer, TES_EVENT_STORE, loc);
   buffer->options.written = true;
   for (int i = 0; i < memory_count(buffer); i++) {
-    tes_memory_make_writable(buffer->memories[i]);
-    tes_memory_mark_written(buffer->memories[i]);
+    if (tes_machine_is_present(machine, i % buffer->devices)) make_written(buffer->memories[i]);
   }
-  return machine->failure;
+}
+
+void tes_machine_buffer_reset(tes_machine_buffer_t* buffer) {
+  for (int i = 0; i < memory_count(buffer); i++) make_written(buffer->memories[i]);
+}
+
+tes_status_t tes_machine_buffer_copy(tes_machine_t* machine, tes_machine_buffer_t* target,
+                                     tes_machine_buffer_t* source, const tes_loc_t* loc) {
+  int cores = TES_MAX(source->cores, 1);
+  if (cores > 1 && cores > target->cores) TES_TRY(add_cores(machine, target, cores));
+  tes_machine_buffer_read(machine, source, *loc);
+  tes_machine_buffer_write(machine, target, *loc);
+  for (int i = 0; i < memory_count(target); i++) {
+    if (!tes_machine_is_present(machine, i % target->devices)) continue;
+    const tes_memory_t* from = source->memories[i % memory_count(source)];
+    TES_TRY(tes_marks_copy_memory(machine, target->memories[i], from, loc));
+  }
+  return TES_OK;
+}
+
+tes_status_t tes_machine_buffer_join(tes_machine_t* machine, tes_machine_buffer_t* target,
+                                     tes_machine_buffer_t* first, tes_machine_buffer_t* second,
+                                     const tes_loc_t* loc, bool* out_grew) {
+  if (second->cores > 1) TES_TRY(add_cores(machine, target, second->cores));
+  TES_TRY(tes_machine_buffer_copy(machine, target, first, loc));
+  tes_machine_buffer_read(machine, second, *loc);
+  *out_grew = false;
+  for (int i = 0; i < memory_count(target); i++) {
+    if (!tes_machine_is_present(machine, i % target->devices)) continue;
+    const tes_memory_t* from = second->memories[i % memory_count(second)];
+    TES_TRY(tes_marks_raise(machine, target->memories[i], from, loc, out_grew));
+  }
+  return TES_OK;
 }
 
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
   record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
   tes_machine_buffer_deliver(machine, buffer);
+  buffer->options.is_result = false;
   for (int i = 0; i < memory_count(buffer); i++) {
     tes_memory_mark_unwritten(machine, buffer->memories[i]);
   }
   return machine->failure;
+}
+
+// Semaphores stay, since they must end at zero.
+void tes_machine_buffer_release(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
+  tes_machine_buffer_deliver(machine, buffer);
+  buffer->options.is_result = false;
+  for (int i = 0; i < memory_count(buffer) && !buffer->memories[i]->counters; i++) {
+    tes_memory_release(machine, buffer->memories[i]);
+  }
 }

@@ -24,6 +24,27 @@ void tes_machine_destroy(tes_machine_t* machine) {
   tes_arena_destroy(machine->arena);
 }
 
+void tes_machine_select(tes_machine_t* machine, const bool* is_present) {
+  machine->options.is_present = is_present;
+}
+
+bool tes_machine_is_present(const tes_machine_t* machine, int device) {
+  return !machine->options.is_present || machine->options.is_present[device];
+}
+
+bool tes_machine_spend(tes_machine_t* machine, int64_t steps) {
+  machine->steps += steps;
+  return machine->steps <= machine->options.max_steps;
+}
+
+bool tes_machine_is_strained(const tes_machine_t* machine) {
+  enum { SHARE = 4 };
+  const tes_events_t* events = machine->events;
+  return machine->steps > machine->options.max_steps / SHARE ||
+         (events && (tes_events_cost(events) > machine->options.max_memory_bytes / SHARE ||
+                     events->events.count > TES_MAX_EVENTS / SHARE));
+}
+
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
   if (bytes > machine->options.max_memory_bytes - machine->allocated) return NULL;
   void* block = tes_zeroed_create((size_t)bytes + sizeof(tes_word_t));

@@ -47,6 +47,9 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
 // them, and then takes it that the mask hides nothing.
 bool tes_code_needs(tes_code_t* code, tes_machine_mode_t mode, const tes_loc_t** needs);
 
+// Whether it signals or copies to a device that it names, or uses the barrier semaphore.
+bool tes_code_communicates(const tes_code_t* code);
+
 // --- Machines ------------------------------------------------------------------------------------
 
 #define TES_MACHINE_DEFAULT_STEPS INT64_C(1000000000)
@@ -61,10 +64,22 @@ typedef struct {
   // one more for every 64 elements that it computes.
   int64_t max_steps;
   int64_t max_memory_bytes;
+  const bool* is_present;  // see tes_machine_select
 } tes_machine_options_t;
 
 tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t* options);
 void tes_machine_destroy(tes_machine_t* machine);  // frees its buffers; accepts NULL
+
+// From now on only the devices that `is_present` names run launches, and the host works on their
+// buffers alone. NULL names all. The flags must last until the next call.
+void tes_machine_select(tes_machine_t* machine, const bool* is_present);
+bool tes_machine_is_present(const tes_machine_t* machine, int device);
+
+// Counts the host's own work against the budget, and tells whether that still holds.
+bool tes_machine_spend(tes_machine_t* machine, int64_t steps);
+
+// Whether so much of a budget is gone that a long loop had better not be followed further.
+bool tes_machine_is_strained(const tes_machine_t* machine);
 
 // --- Buffers -------------------------------------------------------------------------------------
 
@@ -91,17 +106,80 @@ void* tes_machine_buffer_data(tes_machine_buffer_t* buffer, int device);
 // until a kernel may write to it. They must outlive the machine, and are never changed.
 void tes_machine_buffer_lend(tes_machine_buffer_t* buffer, int device, const void* elements);
 
+bool tes_machine_buffer_has_values(const tes_machine_buffer_t* buffer);
+bool tes_machine_buffer_has_semaphores(const tes_machine_buffer_t* buffer);
+
 // The host reads the whole buffer, or writes it, between two launches. Both are events, since a
-// DMA may still be in flight. Writing makes the buffer written. Reading reports poison in the part
-// that is used: each device's box in `used`, of the buffer taken as `shape`; or all, if it is NULL.
-tes_status_t tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer,
-                                     const tes_shape_t* shape, const tes_bounds_t* used,
-                                     tes_loc_t loc);
-tes_status_t tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer,
-                                      tes_loc_t loc);
+// DMA may still be in flight. Writing makes every element sound.
+void tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc);
+void tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc);
+
+// Makes every element sound without an event, as for a constant.
+void tes_machine_buffer_reset(tes_machine_buffer_t* buffer);
+
+// Sets `is_result` until the buffer is ended or released, which checks it as finishing does.
+void tes_machine_buffer_make_result(tes_machine_buffer_t* buffer);
 
 // Ends a buffer's life. It becomes unwritten again, so the next run of the program can use it anew.
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer);
+
+// Gives back the room of a buffer that nothing will use again.
+void tes_machine_buffer_release(tes_machine_t* machine, tes_machine_buffer_t* buffer);
+
+// --- The host's view of poison -------------------------------------------------------------------
+//
+// Each `loc` here must outlive the machine.
+
+// A mark is an element's poison, in a form that needs no knowledge of origins: of two marks the
+// greater counts. 0 is sound, and any other below TES_MARK_UNWRITTEN is sound but not known. Marks
+// from there on are of unwritten elements, which may be moved and even passed out. Computing with
+// one adds TES_MARK_USED, and it is then poison like any other.
+enum { TES_MARK_UNWRITTEN = 1 << 16, TES_MARK_USED = 1 << 17 };
+
+typedef struct {
+  int64_t end;  // in row-major order; it starts where the one before ends
+  int64_t mark;
+} tes_mark_run_t;
+
+typedef TES_VEC(tes_mark_run_t) tes_marks_t;  // empty if all the elements are sound
+
+// Whether the machine follows the buffer's poison at all.
+bool tes_machine_buffer_is_marked(const tes_machine_buffer_t* buffer);
+
+// Whether a device's elements are sound: those in `box`, of the buffer taken as `shape`, or all.
+bool tes_machine_buffer_is_sound(const tes_machine_buffer_t* buffer, int device,
+                                 const tes_shape_t* shape, const tes_bounds_t* box);
+
+// A device's marks. An unwritten element that gets used is reported as read at `loc`.
+tes_marks_t tes_machine_buffer_marks(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
+                                     int device, const tes_loc_t* loc, tes_arena_t* arena);
+
+// For a buffer that has just been written. The marks must be made of this machine's.
+tes_status_t tes_machine_buffer_set_marks(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                          int device, tes_marks_t marks, const tes_loc_t* loc);
+
+// The mark of a sound value that the machine does not have. `what` follows "this depends on".
+int64_t tes_machine_unknown_mark(tes_machine_t* machine, const tes_loc_t* loc, const char* what);
+
+// The host copies a buffer to one as large, with its marks. Values that `source` lacks are unknown.
+tes_status_t tes_machine_buffer_copy(tes_machine_t* machine, tes_machine_buffer_t* target,
+                                     tes_machine_buffer_t* source, const tes_loc_t* loc);
+
+// The same for a `target` without values that stands for either of two buffers: each element gets
+// the worse of their marks. `out_grew` tells whether any is worse than in `first`.
+tes_status_t tes_machine_buffer_join(tes_machine_t* machine, tes_machine_buffer_t* target,
+                                     tes_machine_buffer_t* first, tes_machine_buffer_t* second,
+                                     const tes_loc_t* loc, bool* out_grew);
+
+// The host's control reads a scalar. Poison in it is reported; then, as for any value that the
+// machine does not have, `out_is_known` is false.
+tes_status_t tes_machine_buffer_decide(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                       int device, const tes_loc_t* loc, bool* out_is_known,
+                                       int32_t* out_value);
+
+// Ends the run with a fault of the host's, in the way that tes_machine_launch does.
+tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const tes_loc_t* loc,
+                              const char* text);
 
 // --- Running -------------------------------------------------------------------------------------
 

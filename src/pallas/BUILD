@@ -17,8 +17,12 @@ c_library(
     srcs = glob(["*.c"]) + [
         "container.h",
         "mosaic.h",
+        "reader.h",
     ],
-    hdrs = ["pallas.h"],
+    hdrs = [
+        "pallas.h",
+        "sources.h",
+    ],
     visibility = [
         "//src/driver:__pkg__",
         "//tests:__subpackages__",

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { FORMAT = 1 };
+enum { NEWEST_FORMAT = 2 };  // each adds to the one before
 
 typedef struct {
   char magic[8];
@@ -19,10 +19,11 @@ tes_status_t tes_container_open(tes_diag_t* diag, const char* path, tes_bytes_t 
   if (memcmp(preamble.magic, "TESSERAX", sizeof preamble.magic) != 0) {
     return tes_error(diag, loc, "not an exported program; `tessera export` writes one");
   }
-  if (preamble.format != FORMAT) {
-    return tes_error(
-        diag, loc, "the exported program has format %" PRIu64 ", and this Tessera reads format %d",
-        preamble.format, FORMAT);
+  if (preamble.format < 1 || preamble.format > NEWEST_FORMAT) {
+    return tes_error(diag, loc,
+                     "the exported program has format %" PRIu64
+                     ", and this Tessera reads formats 1 to %d",
+                     preamble.format, NEWEST_FORMAT);
   }
   size_t rest = file.size - sizeof preamble;
   const char* header = file.data + sizeof preamble;

@@ -4,22 +4,10 @@
 #include <string.h>
 
 #include "src/ir/ops.h"
-#include "src/pallas/container.h"
 #include "src/pallas/mosaic.h"
-#include "src/pallas/pallas.h"
+#include "src/pallas/reader.h"
 
-typedef struct {
-  tes_ir_t* ir;
-  const tes_chip_t* chip;
-  tes_container_t* file;
-  const json_t* json;  // the program's
-  tes_program_t* program;
-  tes_pallas_extras_t* extras;
-  bool* defined;      // by value
-  tes_map_t printed;  // the bodies that are in `extras`
-} reader_t;
-
-static void read_mesh(reader_t* reader) {
+static void read_mesh(tes_reader_t* reader) {
   const json_t* dims = tes_container_list(reader->file, reader->json, "mesh");
   tes_mesh_t* mesh = &reader->program->mesh;
   if (!tes_container_expect(reader->file, json_array_size(dims) <= TES_MAX_MESH_RANK, "mesh")) {
@@ -32,7 +20,7 @@ static void read_mesh(reader_t* reader) {
   }
 }
 
-static void read_values(reader_t* reader) {
+static void read_values(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   const json_t* values = tes_container_list(file, reader->json, "values");
   for (size_t i = 0; i < json_array_size(values); i++) {
@@ -44,10 +32,10 @@ static void read_values(reader_t* reader) {
                           (tes_value_t){.name = tes_container_string(file, value, "name"),
                                         .shape = tes_container_shape(file, value, dtype)});
   }
-  reader->defined = TES_NEW_ARRAY(reader->ir->arena, bool, json_array_size(values));
+  reader->states = TES_NEW_ARRAY(reader->ir->arena, tes_value_state_t, json_array_size(values));
 }
 
-static void read_splits(reader_t* reader, const json_t* splits, tes_port_t* port) {
+static void read_splits(tes_reader_t* reader, const json_t* splits, tes_port_t* port) {
   tes_container_t* file = reader->file;
   const tes_mesh_t* mesh = &reader->program->mesh;
   tes_shape_t part = port->global;
@@ -65,7 +53,7 @@ static void read_splits(reader_t* reader, const json_t* splits, tes_port_t* port
   tes_container_expect(file, tes_shape_equal(&part, own), "splits");
 }
 
-static tes_ports_t read_ports(reader_t* reader, const json_t* object, const char* key,
+tes_ports_t tes_read_ports(tes_reader_t* reader, const json_t* object, const char* key,
                               bool defines) {
   tes_container_t* file = reader->file;
   const json_t* list = tes_container_list(file, object, key);
@@ -76,8 +64,9 @@ static tes_ports_t read_ports(reader_t* reader, const json_t* object, const char
     tes_port_t port = {
         .value = (int)tes_container_int(file, json_object_get(json, "value"), key, 0, last)};
     if (file->damage) break;
-    tes_container_expect(file, reader->defined[port.value] != defines, key);
-    reader->defined[port.value] = true;
+    tes_value_state_t* state = &reader->states[port.value];
+    tes_container_expect(file, state->block == (defines ? 0 : reader->block), key);
+    state->block = reader->block;
     port.global =
         tes_container_shape(file, json, reader->program->values.items[port.value].shape.dtype);
     read_splits(reader, tes_container_list(file, json, "splits"), &port);
@@ -93,7 +82,7 @@ static tes_array_t read_array(tes_container_t* file, const json_t* blob, const c
   return (tes_array_t){*shape, (void*)bytes.data};
 }
 
-static tes_value_t* value_of(const reader_t* reader, const tes_step_t* step, size_t argument) {
+static tes_value_t* value_of(const tes_reader_t* reader, const tes_step_t* step, size_t argument) {
   size_t inputs = step->operands.count;
   int id =
       argument < inputs ? step->operands.items[argument] : step->results.items[argument - inputs];
@@ -105,7 +94,7 @@ static bool same_size(const tes_value_t* a, const tes_value_t* b) {
          tes_dtype_bits(a->shape.dtype) == tes_dtype_bits(b->shape.dtype);
 }
 
-static void read_aliases(reader_t* reader, const json_t* json, const tes_step_t* step) {
+static void read_aliases(tes_reader_t* reader, const json_t* json, const tes_step_t* step) {
   tes_container_t* file = reader->file;
   tes_kernel_t* kernel = step->kernel;
   const json_t* aliases = tes_container_list(file, json, "aliases");
@@ -125,31 +114,24 @@ static void read_aliases(reader_t* reader, const json_t* json, const tes_step_t*
   }
 }
 
-static bool is_allocated(const reader_t* reader, const tes_value_t* value) {
-  for (size_t i = 0; i < reader->program->steps.count; i++) {
-    const tes_step_t* step = &reader->program->steps.items[i];
-    if (step->kind == TES_STEP_ALLOCATE && value_of(reader, step, 0) == value) return true;
-  }
-  return false;
-}
-
 // A value is called what the first kernel that sees it calls it. Semaphores become semaphores, and
 // what is allocated for several cores' VMEM or SMEM exists on each of them.
-static void describe_values(const reader_t* reader, const tes_step_t* step) {
+static void describe_values(const tes_reader_t* reader, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
     const tes_argument_t* argument = &step->kernel->arguments[i];
     tes_value_t* value = value_of(reader, step, i);
     if (!*value->name) value->name = argument->name;
     if (argument->space == TES_SPACE_SEMAPHORE) value->shape.dtype = argument->shape.dtype;
+    bool is_allocated = reader->states[value - reader->program->values.items].is_allocated;
     bool is_on_core = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
     if (argument->space == TES_SPACE_SEMAPHORE || argument->space == TES_SPACE_HOST ||
-        (is_on_core && step->kernel->cores > 1 && is_allocated(reader, value))) {
+        (is_on_core && step->kernel->cores > 1 && is_allocated)) {
       value->space = argument->space;
     }
   }
 }
 
-static tes_status_t read_launch(reader_t* reader, const json_t* json, tes_step_t* step) {
+static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
   tes_ir_t* ir = reader->ir;
   tes_container_t* file = reader->file;
   tes_bytes_t body = tes_container_blob(file, json_object_get(json, "body"), "body");
@@ -200,12 +182,14 @@ static const struct step_form_t {
 } step_forms[] = {
     {"launch", TES_STEP_LAUNCH, 0, ANY_NUMBER, ANY_NUMBER},
     {"allocate", TES_STEP_ALLOCATE, 0, 0, 1},
-    {"view", TES_STEP_VIEW, 0, 1, 1},
+    {"view", TES_STEP_VIEW, 0, ANY_NUMBER, 1},
     {"constant", TES_STEP_CONSTANT, 0, 0, 1},
     {"segment", TES_STEP_HOST, TES_HOST_SEGMENT, ANY_NUMBER, ANY_NUMBER},
     {"device_segment", TES_STEP_HOST, TES_HOST_DEVICE_SEGMENT, ANY_NUMBER, ANY_NUMBER},
     {"reshard", TES_STEP_HOST, TES_HOST_RESHARD, 1, 1},
     {"copy", TES_STEP_HOST, TES_HOST_COPY, 1, 1},
+    {"branch", TES_STEP_BRANCH, 0, ANY_NUMBER, ANY_NUMBER},
+    {"loop", TES_STEP_LOOP, 0, ANY_NUMBER, ANY_NUMBER},
     {"unknown", TES_STEP_HOST, TES_HOST_UNKNOWN, 0, ANY_NUMBER},
 };
 
@@ -221,7 +205,7 @@ static bool take_form(const char* name, tes_step_t* step) {
   return false;
 }
 
-static tes_value_ids_t ids_of(tes_arena_t* arena, tes_ports_t ports) {
+tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports) {
   tes_value_ids_t ids = {0};
   for (size_t i = 0; i < ports.count; i++) TES_PUSH(arena, &ids, ports.items[i].value);
   return ids;
@@ -237,7 +221,7 @@ static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
   };
 }
 
-static void read_used_part(reader_t* reader, const json_t* json, tes_port_t* port) {
+static void read_used_part(tes_reader_t* reader, const json_t* json, tes_port_t* port) {
   if (!json_is_object(json)) return;
   tes_container_t* file = reader->file;
   const json_t* starts = tes_container_list(file, json, "starts");
@@ -251,22 +235,26 @@ static void read_used_part(reader_t* reader, const json_t* json, tes_port_t* por
   port->used = box;
 }
 
-static void read_details(reader_t* reader, const json_t* json, tes_step_t* step) {
+static void read_details(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
   tes_container_t* file = reader->file;
   bool is_host = step->kind == TES_STEP_HOST;
-  if (step->kind == TES_STEP_CONSTANT) {
+  if (step->kind == TES_STEP_ALLOCATE) {
+    reader->states[step->results.items[0]].is_allocated = true;
+  } else if (step->kind == TES_STEP_CONSTANT) {
     step->constant =
         read_array(file, json_object_get(json, "data"), "data", &value_of(reader, step, 0)->shape);
   } else if (step->kind == TES_STEP_VIEW || (is_host && step->host == TES_HOST_COPY)) {
-    tes_container_expect(file, same_size(value_of(reader, step, 0), value_of(reader, step, 1)),
-                         "shape");
+    size_t count = step->operands.count;
+    tes_container_expect(
+        file, count && same_size(value_of(reader, step, 0), value_of(reader, step, count)), "shape");
+    if (count > 1) tes_read_bind(reader, step->operands.items, 1, step->results);
   } else if (is_host && step->host == TES_HOST_RESHARD) {
-    tes_container_expect(file,
-                         tes_shape_bytes(&step->segment_inputs.items[0].global) ==
-                             tes_shape_bytes(&step->segment_outputs.items[0].global),
-                         "shape");
+    tes_value_t from = {.shape = step->segment_inputs.items[0].global};
+    tes_value_t to = {.shape = step->segment_outputs.items[0].global};
+    tes_container_expect(file, same_size(&from, &to), "shape");
   } else if (is_host && step->host != TES_HOST_UNKNOWN) {
     step->segment = tes_container_blob(file, json_object_get(json, "segment"), "segment");
+    tes_container_expect(file, step->segment.size > 0, "segment");
     for (size_t i = 0; i < step->segment_inputs.count; i++) {
       read_used_part(reader, json_array_get(json_object_get(json, "used"), i),
                      &step->segment_inputs.items[i]);
@@ -274,23 +262,36 @@ static void read_details(reader_t* reader, const json_t* json, tes_step_t* step)
   }
 }
 
-static tes_status_t read_step(reader_t* reader, const json_t* json) {
+static tes_status_t read_step(tes_reader_t* reader, const json_t* json, tes_steps_t* steps) {
   tes_arena_t* arena = reader->ir->arena;
   tes_container_t* file = reader->file;
   tes_step_t step = {.loc = read_place(file, json_object_get(json, "place"))};
-  step.segment_inputs = read_ports(reader, json, "operands", false);
-  step.segment_outputs = read_ports(reader, json, "results", true);
-  step.operands = ids_of(arena, step.segment_inputs);
-  step.results = ids_of(arena, step.segment_outputs);
+  step.segment_inputs = tes_read_ports(reader, json, "operands", false);
+  step.segment_outputs = tes_read_ports(reader, json, "results", true);
+  step.operands = tes_read_ids(arena, step.segment_inputs);
+  step.results = tes_read_ids(arena, step.segment_outputs);
   tes_container_expect(file, take_form(tes_container_string(file, json, "kind"), &step), "kind");
   if (!file->damage) read_details(reader, json, &step);
   TES_TRY(tes_container_status(file));
   if (step.kind == TES_STEP_LAUNCH) TES_TRY(read_launch(reader, json, &step));
-  TES_PUSH(arena, &reader->program->steps, step);
+  if (step.kind == TES_STEP_BRANCH || step.kind == TES_STEP_LOOP) {
+    TES_TRY(tes_read_control(reader, json, &step));
+  }
+  TES_PUSH(arena, steps, step);
   return TES_OK;
 }
 
-static void read_extras(reader_t* reader) {
+tes_status_t tes_read_steps(tes_reader_t* reader, const json_t* object, tes_steps_t* out_steps) {
+  const json_t* steps = tes_container_list(reader->file, object, "steps");
+  tes_status_t status = tes_container_status(reader->file);
+  for (size_t i = 0; i < json_array_size(steps) && status != TES_INVALID; i++) {
+    tes_status_t step_status = read_step(reader, json_array_get(steps, i), out_steps);
+    if (step_status != TES_OK) status = step_status;
+  }
+  return status;
+}
+
+static void read_extras(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   tes_arena_t* arena = reader->ir->arena;
   *reader->extras = (tes_pallas_extras_t){
@@ -313,8 +314,8 @@ static void read_extras(reader_t* reader) {
   }
 }
 
-static void read_inputs(reader_t* reader) {
-  tes_ports_t inputs = reader->program->inputs = read_ports(reader, reader->json, "inputs", true);
+static void read_inputs(tes_reader_t* reader) {
+  tes_ports_t inputs = reader->program->inputs = tes_read_ports(reader, reader->json, "inputs", true);
   for (size_t i = 0; i < inputs.count; i++) {
     const json_t* example = json_array_get(json_object_get(reader->file->header, "examples"), i);
     if (json_is_array(example)) {
@@ -331,27 +332,23 @@ static void name_the_rest(tes_arena_t* arena, tes_program_t* program) {
   }
 }
 
-static tes_status_t read_program(reader_t* reader) {
+static tes_status_t read_program(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   const char* target = tes_container_string(file, file->header, "target");
   read_extras(reader);
   read_mesh(reader);
   read_values(reader);
   read_inputs(reader);
-  const json_t* steps = tes_container_list(file, reader->json, "steps");
   TES_TRY(tes_container_status(file));
   if (!tes_streq(target, reader->chip->name)) {
     return tes_error(file->diag, TES_IN_FILE(file->path),
                      "the program was exported for %s; export it again for %s", target,
                      reader->chip->name);
   }
-  tes_status_t status = TES_OK;
-  for (size_t i = 0; i < json_array_size(steps); i++) {
-    tes_status_t step_status = read_step(reader, json_array_get(steps, i));
-    if (step_status == TES_INVALID) return TES_INVALID;
-    if (step_status != TES_OK) status = step_status;
-  }
-  reader->program->outputs = read_ports(reader, reader->json, "outputs", false);
+  tes_status_t status = tes_read_steps(reader, reader->json, &reader->program->steps);
+  if (status == TES_INVALID) return status;
+  tes_read_describe_bound_values(reader);
+  reader->program->outputs = tes_read_ports(reader, reader->json, "outputs", false);
   name_the_rest(reader->ir->arena, reader->program);
   TES_TRY(tes_container_status(file));
   if (status == TES_OK && reader->program->kernels.count == 0) {
@@ -369,9 +366,14 @@ tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exporte
   TES_TRY(tes_container_open(ir->diag, path, exported, &file));
   const json_t* json = for_verifier ? json_object_get(file.header, "verifier_program") : NULL;
   *out_program = (tes_program_t){.name = tes_path_stem(ir->arena, path)};
-  reader_t reader = {
-      ir,          chip,       &file, json ? json : json_object_get(file.header, "program"),
-      out_program, out_extras, NULL,  {0}};
+  tes_reader_t reader = {.ir = ir,
+                         .chip = chip,
+                         .file = &file,
+                         .json = json ? json : json_object_get(file.header, "program"),
+                         .program = out_program,
+                         .extras = out_extras,
+                         .block = 1,
+                         .block_count = 1};
   tes_status_t status = read_program(&reader);
   tes_container_close(&file);
   return status;

@@ -13,15 +13,26 @@ from jax.experimental.pallas import tpu as pltpu
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
+from tests.harness import cli
+from tests.pallas.exported import export, verdict
+
 verify = functools.partial(tessera.verify, target="tpu_v5e")
 simulate = functools.partial(tessera.simulate, target="tpu_v5e")
 ANY = pl.BlockSpec(memory_space=pl.ANY)
+SMEM = pl.BlockSpec(memory_space=pltpu.SMEM)
+VMEM = pl.BlockSpec(memory_space=pltpu.VMEM)
+SEMAPHORE = pl.BlockSpec(memory_space=pltpu.SEMAPHORE)
+NUMBER = jax.ShapeDtypeStruct((), jnp.int32)
 TILE = jax.ShapeDtypeStruct((8, 128), jnp.float32)
 X = np.arange(4 * 8 * 128, dtype=np.float32).reshape(4, 8, 128) % 251
 RING = 5
 ROWS = np.arange(RING * 8 * 128, dtype=np.float32).reshape(-1, 128)
 
 jax.config.update("jax_num_cpu_devices", RING)
+
+
+def shape_of(x):
+    return jax.ShapeDtypeStruct(x.shape, x.dtype)
 
 
 def add_one(x):
@@ -66,15 +77,47 @@ FIXED = {
     "longest": lambda step, x: lax.fori_loop(0, 129, lambda _, c: step(c), x[0]),
 }
 
-OPEN = {
-    "bound_from_data": lambda x: repeat(0, x[0, 0, 3].astype(jnp.int32), add_one, x[0]),
-    "test_on_data": lambda x: lax.while_loop(lambda c: c[0, 0] < 3, add_one, x[0]),
-    "stride": lambda x: while_below(6, 2, add_one, x[0]),
-    "moving_bound": lambda x: lax.while_loop(
-        lambda s: s[0] < s[1], lambda s: (s[0] + 1, s[1] - 1, add_one(s[2])), (0, 6, x[0])
-    )[2],
-    "branch_on_data": lambda x: lax.cond(x[0, 0, 0] > 0, add_one, jnp.negative, x[0]),
-    "too_long": lambda x: repeat(0, 130, add_one, x[0]),
+def float_counter(end, step, x):
+    def body(state):
+        return state[0] + 1, step(state[1]) + state[0]
+
+    return lax.while_loop(lambda s: s[0] < end, body, (jnp.float32(0), x))[1]
+
+
+def swap_for(count, step, x):
+    """Both carried values start as one array, which is also read in the body and afterwards."""
+    pair = lax.fori_loop(0, count, lambda _, s: (step(s[1]), s[0] + step(x)), (x, x))
+    return *pair, x
+
+
+def same_twice(is_taken, step, x):
+    first, second = lax.cond(is_taken, lambda: (x, x), lambda: (step(x), x * 2))
+    return step(first), second
+
+
+def count(x):
+    return x[0, 0, 3].astype(jnp.int32)
+
+
+# These run in one program each, which spares starting JAX for every one.
+COMPUTED = {
+    "all": lambda step, x: [
+        while_below(6, 2, step, x[0]),
+        float_counter(2.5, step, x[0]),
+        lax.while_loop(
+            lambda s: s[0] < s[1], lambda s: (s[0] + 1, s[1] - 1, step(s[2])), (0, 6, x[0])
+        ),
+        lax.scan(lambda c, _: (step(c), c[0]), x[0], length=200),
+    ],
+    "given": lambda step, x: [
+        repeat(0, count(x), step, x[0]),
+        repeat(5, count(x), step, x[0]),
+        lax.while_loop(lambda c: c[0, 0] < 3, step, x[0]),
+        lax.cond(x[0, 0, 1] > 0, step, jnp.negative, x[0]),
+        lax.fori_loop(0, count(x), lambda i, c: repeat(0, i, step, choose(i, step, c)), x[0]),
+        swap_for(count(x), step, x[1]),
+        same_twice(x[0, 0, 1] > 0, step, x[2]),
+    ],
 }
 
 
@@ -86,11 +129,108 @@ def test_a_fixed_course_is_followed(name):
     jax.tree.map(np.testing.assert_array_equal, simulate(fn, X), expected)
 
 
-@pytest.mark.parametrize("name", OPEN)
-def test_any_other_launch_is_verified_alone(name):
-    assert "verified alone" in str(verify(OPEN[name], X))
-    with pytest.raises(tessera.InconclusiveError, match="host control flow"):
-        simulate(OPEN[name], X)
+@pytest.mark.parametrize("scope", COMPUTED)
+def test_a_course_that_can_be_computed_is_followed(scope):
+    fn = functools.partial(COMPUTED[scope], add_one)
+    assert verify(fn, X, launches=2)["scope"]["inputs"] == scope
+    expected = COMPUTED[scope](lambda x: x + 1, jnp.asarray(X))
+    jax.tree.map(np.testing.assert_array_equal, simulate(fn, X), expected)
+
+
+def test_kernels_that_keep_to_themselves_are_proved_for_every_course():
+    fn = functools.partial(COMPUTED["given"], add_one)
+    assert verify(fn, shape_of(X))["scope"]["inputs"] == "all"
+
+
+def pick_row(index, x):
+    def kernel(i_ref, x_ref, o_ref):
+        o_ref[...] = x_ref[i_ref[0]]
+
+    return pl.pallas_call(kernel, TILE, in_specs=[SMEM, VMEM])(index.reshape(1), x)
+
+
+def test_a_counter_is_known_only_while_the_loop_is_followed():
+    def fn(end, x):
+        return lax.fori_loop(0, end, lambda i, total: total + pick_row(i, x), x[0])
+
+    assert verdict(fn, np.int32(4), shape_of(X)) == "ok"
+    assert verdict(fn, np.int32(5), shape_of(X)) == "bounds"
+    assert verdict(fn, NUMBER, shape_of(X)) == "inconclusive"
+
+
+def test_a_loop_that_is_too_long_is_proved_only_if_its_steps_are_alike(tmp_path):
+    def long_loop(step):
+        fn = lambda x: lax.fori_loop(0, 1 << 30, lambda i, c: step(i, c, x), x[0])  # noqa: E731
+        return cli.verify(export(tmp_path, fn, shape_of(X)), "--max-steps=1000000")["verdict"]
+
+    assert long_loop(lambda i, c, x: add_one(c)) == "ok"
+    assert long_loop(lambda i, c, x: pick_row(i >> 20, x)) == "inconclusive"
+
+
+def test_arms_that_no_input_set_reaches_are_listed(tmp_path):
+    program = export(tmp_path, lambda n, x: choose(n, add_one, x), NUMBER, TILE)
+    for index in range(3):
+        np.save(tmp_path / f"{index}.npy", np.int32(index))
+
+    def unreached(*indices):
+        sets = [f"--in-set={tmp_path / f'{index}.npy'}," for index in indices]
+        return [arm["text"] for arm in cli.verify(program, *sets)["scope"]["unreached_branches"]]
+
+    assert unreached(1) == ["case 0", "case 2"]
+    assert unreached(0, 2) == []
+
+
+def test_values_that_a_tpu_computes_differently_are_unknown_to_control():
+    def drawn(impl, x):
+        return jax.random.randint(jax.random.key(1, impl=impl), (), 0, 4)
+
+    def nearly_greatest(x):
+        return lax.approx_max_k(x[:, 0, 0], 1)[1][0]
+
+    def branch(x):
+        return lax.cond(drawn("rbg", x) < 9, lambda: x[0], lambda: pick_row(jnp.int32(4), x))
+
+    assert verdict(lambda x: pick_row(drawn("threefry2x32", x), x), X) == "ok"
+    assert verdict(lambda x: pick_row(drawn("rbg", x), x), X) == "inconclusive"
+    assert verdict(lambda x: pick_row(nearly_greatest(x), x), X) == "inconclusive"
+    assert verdict(branch, X) == "bounds"
+
+
+def start_copy(x):
+    def kernel(x_ref, _, y_ref, sem):
+        pltpu.make_async_copy(x_ref, y_ref, sem).start()
+
+    shapes = TILE, TILE, pltpu.SemaphoreType.DMA(())
+    return pl.pallas_call(
+        kernel, shapes, in_specs=[ANY], out_specs=(ANY, ANY, SEMAPHORE), input_output_aliases={0: 0}
+    )(x)
+
+
+def finish_copy(x, y, sem):
+    def kernel(x_ref, y_ref, sem, _):
+        pltpu.make_async_copy(x_ref, y_ref, sem).wait()
+
+    return pl.pallas_call(
+        kernel, TILE, in_specs=[ANY, ANY, SEMAPHORE], out_specs=ANY, input_output_aliases={1: 0}
+    )(x, y, sem)
+
+
+def test_a_dma_stays_in_flight_from_one_iteration_to_the_next():
+    def fn(end, x):
+        body = lambda _, flight: start_copy(add_one(finish_copy(*flight)))  # noqa: E731
+        return finish_copy(*lax.fori_loop(0, end, body, start_copy(x)))
+
+    verify(fn, np.int32(3), TILE)
+    np.testing.assert_array_equal(simulate(fn, np.int32(3), X[0]), X[0] + 3)
+    assert verdict(fn, NUMBER, TILE) == "inconclusive"
+
+
+def test_each_arm_must_wait_for_a_dma_by_itself():
+    def fn(other, index, x):
+        return lax.cond(index > 0, finish_copy, other, *start_copy(x))
+
+    assert verdict(functools.partial(fn, lambda *flight: -finish_copy(*flight)), NUMBER, TILE) == "ok"
+    assert verdict(functools.partial(fn, lambda x, y, sem: x), NUMBER, TILE) == "leftover"
 
 
 def test_each_step_is_proved_on_its_own_table():
@@ -136,7 +276,7 @@ def on_a_ring(fn):
     return jax.shard_map(fn, mesh=mesh, in_specs=P("x"), out_specs=P("x"), check_vma=False)
 
 
-def shift(x):
+def shift(x, collective_id=0):
     """Meets both neighbours once, which is enough for one launch and not for two."""
 
     def kernel(x_ref, o_ref, sent, landed):
@@ -152,7 +292,7 @@ def shift(x):
         in_specs=[ANY],
         out_specs=ANY,
         scratch_shapes=[pltpu.SemaphoreType.DMA] * 2,
-        compiler_params=pltpu.CompilerParams(collective_id=0),
+        compiler_params=pltpu.CompilerParams(collective_id=collective_id),
     )(x)
 
 
@@ -169,6 +309,65 @@ def test_a_loop_shows_a_neighbour_that_enters_early(loop_is_inside):
         verify(shifted(3), ROWS)
 
 
-def test_a_bound_that_differs_by_device_is_not_fixed():
-    fn = on_a_ring(lambda x: repeat(0, lax.axis_index("x"), add_one, x))
-    assert "verified alone" in str(verify(fn, ROWS))
+def test_each_device_takes_its_own_course():
+    def program(step):
+        def local(x):
+            here = lax.axis_index("x")
+            inner = lambda c: repeat(0, here, lambda v: choose(here % 3, step, v), c)  # noqa: E731
+            return lax.cond(here != 3, inner, step, x) + x
+
+        return lambda x: repeat(0, x[0, 2].astype(jnp.int32), on_a_ring(local), x)
+
+    verify(program(add_one), ROWS)
+    expected = jax.jit(program(lambda x: x + 1))(ROWS)
+    np.testing.assert_array_equal(simulate(program(add_one), ROWS), expected)
+
+
+def on_first_device(first, others):
+    return on_a_ring(lambda x: lax.cond(lax.axis_index("x") == 0, first, others, x))
+
+
+def send_behind_the_default_barrier(x):
+    def kernel(x_ref, o_ref, sent, landed):
+        right = (lax.axis_index("x") + 1) % RING
+        pltpu.async_remote_copy(x_ref, o_ref, sent, landed, (right,)).wait()
+
+    semaphores = [pltpu.SemaphoreType.DMA] * 2
+    return pl.pallas_call(kernel, TILE, in_specs=[ANY], out_specs=ANY, scratch_shapes=semaphores)(x)
+
+
+@pytest.mark.parametrize("send", [shift, send_behind_the_default_barrier])
+def test_a_collective_that_only_some_devices_launch(send):
+    assert verdict(on_first_device(send, add_one), ROWS) == "deadlock"
+    with pytest.raises(tessera.VerificationError, match="deadlock"):
+        simulate(on_first_device(send, add_one), ROWS)
+    assert verdict(on_first_device(send, lambda x: send(-x)), ROWS) == "inconclusive"
+
+
+def test_a_collective_of_the_host_that_only_some_devices_reach():
+    fn = on_first_device(lambda x: lax.psum(x, "x"), lambda x: x)
+    assert verdict(lambda x: on_a_ring(add_one)(fn(x)), shape_of(ROWS)) == "inconclusive"
+
+
+def test_an_unknown_condition_must_be_the_same_on_all_devices_to_guard_a_collective():
+    def guarded(agree):
+        return on_a_ring(lambda x: lax.cond(agree(x[0, 0]) > 0, shift, add_one, x))
+
+    assert verdict(guarded(lambda own: own), shape_of(ROWS)) == "inconclusive"
+    assert verdict(guarded(lambda own: lax.pmax(own, "x")), shape_of(ROWS)) == "ok"
+
+
+def test_collectives_are_proved_in_every_order_that_an_unknown_condition_allows():
+    first, second = (on_a_ring(functools.partial(shift, collective_id=i)) for i in (0, 1))
+
+    def maybe_between(n, x):
+        return first(lax.cond(n > 0, lambda v: v, second, first(x)))
+
+    def loop(body):
+        return lambda n, x: lax.fori_loop(0, n, lambda _, c: body(c), x)
+
+    assert verdict(maybe_between, np.int32(0), shape_of(ROWS)) == "ok"
+    assert verdict(maybe_between, NUMBER, shape_of(ROWS)) == "race"
+    assert verdict(loop(first), NUMBER, shape_of(ROWS)) == "race"
+    proof = verify(loop(lambda x: second(first(x))), NUMBER, shape_of(ROWS))
+    assert "later iterations" in str(proof["scope"])

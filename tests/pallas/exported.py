@@ -1,7 +1,25 @@
-"""Takes an exported program apart, and puts it together again."""
+"""Exports a program, takes it apart, and puts it together again."""
 
 import json
+import shutil
 import struct
+
+import tessera
+from tessera import _api
+
+
+def export(folder, fn, *args, target="tpu_v5e"):
+    with _api._exported((fn, args), target) as (path, _):
+        return shutil.copy(path, folder)
+
+
+def verdict(fn, *args, target="tpu_v5e", **options):
+    try:
+        return tessera.verify(fn, *args, target=target, **options)["verdict"]
+    except tessera.VerificationError as error:
+        return error.report["verdict"]
+    except tessera.InconclusiveError:
+        return "inconclusive"
 
 
 def split(exported):

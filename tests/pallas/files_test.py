@@ -60,6 +60,17 @@ def test_format_1_still_opens(tmp_path):
     )
 
 
+def test_format_1_reports_what_a_launch_under_control_flow_leaves():
+    assert cli.verify("tests/pallas/format1_alone.tsx")["verdict"] == "uninit"
+
+
+def test_format_2_still_opens(tmp_path):
+    fixture = Path("tests/pallas/format2.tsx")
+    assert cli.verify(fixture)["verdict"] == "ok"
+    x = np.arange(8 * 128, dtype=np.float32).reshape(8, 128)
+    np.testing.assert_array_equal(cli.run(fixture, tmp_path)[0], -(x + 2) + 1)
+
+
 def in_mosaics_own_syntax(stablehlo):
     body = base64.b64decode(re.search(r"body\\22: \\22([^\\]*)", stablehlo)[1])
     with mlir.make_ir_context() as context:
@@ -112,8 +123,8 @@ def test_an_unknown_config_key_is_inconclusive_but_ships(matmul, tmp_path):
 
 
 def test_another_format_or_target_is_refused_by_name(matmul, tmp_path):
-    newer = join(tmp_path / "newer.tsx", *split(matmul), version=2)
-    assert "format 2" in cli.tessera("verify", newer, *V5E, status=2).stderr
+    newer = join(tmp_path / "newer.tsx", *split(matmul), version=3)
+    assert "format 3" in cli.tessera("verify", newer, *V5E, status=2).stderr
     assert "for tpu_v5e" in cli.tessera("verify", matmul, "--target=tpu_v4", status=2).stderr
 
 

@@ -113,6 +113,18 @@ def test_exported_programs(tmp_path):
     assert {0, 2} <= statuses
 
 
+def test_exported_control_flow(tmp_path):
+    """Without the inputs' values no condition is computed, so this needs no JAX."""
+    statuses = set()
+    for rng in rounds(150):
+        header, blobs = split(Path("tests/pallas/format2.tsx"))
+        header["examples"] = []
+        damage_json(rng.choice([header["program"], header["program"]["steps"][-1]]), rng)
+        path = join(tmp_path / "damaged.tsx", header, blobs, version=2)
+        statuses.add(survives(path, "verify", path, *BUDGET))
+    assert {0, 2} <= statuses
+
+
 @pytest.mark.parametrize("opening", ['"a.b"() ({', '"a.b"() {x = ' + "[" * 50])
 def test_deep_nesting_is_refused_by_name(opening, tmp_path):
     (tmp_path / "deep.mlir").write_text(opening * 100_000)

@@ -15,6 +15,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from tests.harness import cli
+from tests.pallas.exported import export, split
 
 verify = functools.partial(tessera.verify, target="tpu_v5e")
 simulate = functools.partial(tessera.simulate, target="tpu_v5e")
@@ -68,6 +69,19 @@ def test_sharding_on_a_mesh_of_rank_two(spec):
 
 def test_an_aliased_operand_that_is_used_again_is_copied():
     check(lambda x: (add_one(x, input_output_aliases={0: 0}), x * 2), (X + 1, X * 2), X)
+
+
+def test_an_optimization_barrier_stays_in_the_dataflow(tmp_path):
+    def fn(x):
+        first, later = lax.optimization_barrier((add_one(x), x * 2))
+        return first, add_one(later, input_output_aliases={0: 0})
+
+    check(fn, (X + 1, X * 2 + 1), X)
+    steps = split(Path(export(tmp_path, fn, X)))[0]["program"]["steps"]
+    makers = {port["value"]: step for step in steps for port in step["results"]}
+    first, second = (step for step in steps if step["kind"] == "launch")
+    barrier = makers[second["operands"][0]["value"]]
+    assert first in [makers[port["value"]] for port in barrier["operands"]]
 
 
 def test_an_aliased_output_is_the_inputs_memory():

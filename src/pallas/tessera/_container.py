@@ -9,7 +9,7 @@ import numpy as np
 Json = dict[str, Any]
 
 _MAGIC = b"TESSERAX"
-_FORMAT = 1
+_FORMAT = 2
 _ALIGNMENT = 64
 
 

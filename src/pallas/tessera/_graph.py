@@ -1,27 +1,28 @@
 """Turns a StableHLO module into a program of launches and what stands between them.
 
-Kernels, allocations and shard_map are followed in order. Any other op is left alone until a kernel
-or a result needs its value; then exactly the ops behind that value become a host segment. So a
-table of indices never seems to depend on an array that it was merely computed next to.
+Kernels, allocations, shard_map, and the branches and loops around them are followed in order. Any
+other op is left alone until a kernel or a result needs its value; then exactly the ops behind that
+value become a host segment. So a table of indices never seems to depend on an array that it was
+merely computed next to.
 """
 
 import base64
+import contextlib
 import functools
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tessera import _mosaic, _worker
+from tessera import _dependence, _mosaic, _worker
 from tessera import _stablehlo as hlo
 from tessera._container import Container, Json
 from tessera._host_ops import HostOps
 from tessera._stablehlo import Op, UnsupportedError, Value
-from tessera._steps import Array, Port, Splits, Steps
+from tessera._steps import Array, Block, Port, Splits, Step, Steps
 from tessera._unrolling import Unroller
 
-_KERNEL = "tpu_custom_call"
 _LARGEST_FOLDED_CONSTANT = 1 << 22  # elements
 
 
@@ -45,12 +46,40 @@ def _aliases(op: Op) -> list[list[int]]:
     return [[int(operand), int(result or 0)] for result, operand in found]
 
 
-def _kernels_in(op: Op) -> list[Op]:
-    return [nested for nested in hlo.descendants(op) if hlo.call_target(nested) == _KERNEL]
+def _count_calls(op: Op, *targets: str) -> int:
+    return sum(hlo.call_target(nested) in targets for nested in hlo.descendants(op))
 
 
-def _differs_by_device(stablehlo: str) -> bool:
-    return re.search("replica_|source_target", stablehlo) is not None
+def _is_constant(ops: Sequence[Op], stablehlo: str) -> bool:
+    """Whether ops that take no input give the same on every device, and on a CPU."""
+    differs_by_device = re.search("replica_|source_target", stablehlo)
+    return not differs_by_device and not any(map(hlo.is_chip_specific, ops))
+
+
+def _condition(op: Op) -> Value:
+    """Of a loop or a branch. Branches on one boolean have one condition."""
+    if op.name == "stablehlo.while":
+        return hlo.yielded(op, 0)[0]
+    widened = hlo.definition(op.operands[0], "stablehlo.convert")
+    is_boolean = widened and hlo.type_of(widened.operands[0])["dtype"] == "bool"
+    return widened.operands[0] if widened and is_boolean else op.operands[0]
+
+
+def _stop_carrying_constants(loop: Op) -> list[int]:
+    """Lets a loop use directly what it hands on unchanged. Returns the positions of the rest."""
+    changing = []
+    for index, first in enumerate(loop.operands):
+        arguments = [hlo.body(loop, region).arguments[index] for region in (0, 1)]
+        if hlo.yielded(loop, 1)[index] == arguments[1]:
+            for value in (*arguments, loop.results[index]):
+                value.replace_all_uses_with(first)
+        else:
+            changing.append(index)
+    return changing
+
+
+def _splits_of(port: Port) -> Splits:
+    return (port.array.splits if port.splits is None else port.splits) or ()
 
 
 class _Builder:
@@ -70,26 +99,58 @@ class _Builder:
             array = Array("", hlo.type_of(argument), splits=None)
             self.program.inputs.append(array)
             self._known[argument] = Port(array)
-        self.program.outputs = self._ports(self._read_block(main, on_device=False))
+        self.program.main.yields = self._ports(self._read_region(main, 0, on_device=False))
 
-    def _read_block(self, parent: Op, *, on_device: bool) -> list[Value]:
-        *ops, terminator = hlo.children(parent)
+    def _read_region(self, parent: Op, region: int, *, on_device: bool) -> list[Value]:
+        *ops, terminator = (child.operation for child in hlo.body(parent, region))
         self._read_ops(ops, on_device=on_device)
         return list(terminator.operands)
 
     def _read_ops(self, ops: Sequence[Op], *, on_device: bool) -> None:
         for op in ops:
-            if hlo.call_target(op) == _KERNEL:
+            if hlo.call_target(op) == hlo.KERNEL:
                 self._keep_checkpoints(list(op.operands))
                 self._launch(op, [self._part(port) for port in self._ports(list(op.operands))])
-            elif hlo.call_target(op) in ("AllocateBuffer", "CreateBuffer"):
+            elif hlo.call_target(op) in hlo.ALLOCATIONS:
                 self._define("allocate", op, [], {})
             elif op.name == "sdy.manual_computation":
                 self._read_shard_map(op)
-            elif _kernels_in(op):
+            elif op.name == hlo.BARRIER:
+                self._read_barrier(op, on_device=on_device)
+            elif self._holds_steps(op, on_device=on_device):
                 self._read_control_flow(op, on_device=on_device)
             else:
                 self._host.add(op, on_device=on_device)
+
+    def _read_barrier(self, op: Op, *, on_device: bool) -> None:
+        """Each result is a view of its operand that also comes after the other operands."""
+        pairs = [(a, b) for a, b in zip(op.operands, op.results, strict=True) if hlo.is_modelled(a)]
+        if len(pairs) < 2 or not any(_dependence.is_after_a_kernel(a) for a, _ in pairs):
+            hlo.replace(op, list(op.operands))
+            return
+        for operand, result in zip(op.operands, op.results, strict=True):
+            if not hlo.is_modelled(operand):
+                result.replace_all_uses_with(operand)
+        operands = [operand for operand, _ in pairs]
+        self._keep_checkpoints(operands)
+        ports = self._ports(operands)
+        for port, (_, result) in zip(ports, pairs, strict=True):
+            source = self._cut(port, () if on_device else _splits_of(port))
+            view = Array(source.name, source.type, source.splits, view_of=source)
+            others = [Port(other.array) for other in ports if other is not port]
+            self.program.add("view", [Port(source), *others], [view], {"place": hlo.place_of(op)})
+            self._known[result] = Port(view, port.type, port.splits)
+
+    def _holds_steps(self, op: Op, *, on_device: bool) -> bool:
+        """Whether `op` is more than a host op, as it also is if a collective in it might hang."""
+        if _count_calls(op, hlo.KERNEL, *hlo.ALLOCATIONS):
+            return True
+        return on_device and any(
+            any(map(hlo.is_collective, hlo.descendants(nested)))
+            and _dependence.may_diverge(_condition(nested), self._axes)
+            for nested in (op, *hlo.descendants(op))
+            if nested.name in ("stablehlo.while", *hlo.BRANCHES)
+        )
 
     def _define(self, kind: str, op: Op, operands: list[Array], details: Json) -> None:
         results = [Array("", hlo.type_of(result)) for result in op.results]
@@ -97,15 +158,15 @@ class _Builder:
         ports = [Port(array) for array in operands]
         self.program.add(kind, ports, results, {"place": hlo.place_of(op), **details})
 
-    def _launch(self, op: Op, operands: list[Array], **details: Any) -> None:
+    def _launch(self, op: Op, operands: list[Array]) -> None:
         config = json.loads(hlo.string_attribute(op, "backend_config"))
         body = base64.b64decode(config["custom_call_config"].pop("body"))
-        details.update(
-            name=hlo.string_attribute(op, "kernel_name") or "kernel",
-            config=config,
-            body=self._container.add_code(self._normalise(body)),
-            aliases=_aliases(op),
-        )
+        details = {
+            "name": hlo.string_attribute(op, "kernel_name") or "kernel",
+            "config": config,
+            "body": self._container.add_code(self._normalise(body)),
+            "aliases": _aliases(op),
+        }
         self._define("launch", op, operands, details)
 
     def _integer(self, value: Value) -> int | None:
@@ -115,21 +176,85 @@ class _Builder:
         if inputs:
             return None
         stablehlo = hlo.segment([], ops, [value], self._axes)
-        if _differs_by_device(stablehlo):
+        if not _is_constant(ops, stablehlo):
             return None
         return int(_worker.evaluate(stablehlo, [], 1)[0][0])
 
     def _read_control_flow(self, op: Op, *, on_device: bool) -> None:
-        """Unless its course is fixed, each kernel in it stands alone, on unknown operands."""
-        inlined = self._unroller.replace(op, len(_kernels_in(op)))
+        if op.name not in ("stablehlo.while", *hlo.BRANCHES):
+            raise UnsupportedError(f"a kernel inside {op.name} is not modelled")
+        inlined = self._unroller.replace(op, max(_count_calls(op, hlo.KERNEL), 1))
         if inlined is not None:
             self._read_ops(inlined, on_device=on_device)
             return
-        for kernel in _kernels_in(op):
-            operands = [Array("", hlo.type_of(operand)) for operand in kernel.operands]
-            self.program.add("unknown", [], operands, {"place": hlo.place_of(op)})
-            self._launch(kernel, operands, alone=True)
-        self._define("unknown", op, [], {})
+        details = {
+            "place": hlo.place_of(op),
+            "on_data": _dependence.is_on_data(_condition(op)),
+            "may_diverge": on_device and _dependence.may_diverge(_condition(op), self._axes),
+        }
+        read = self._read_branch if op.name in hlo.BRANCHES else self._read_loop
+        self.program.add_control(read(op, details, on_device=on_device))
+
+    def _compute_beforehand(self, values: Sequence[Value]) -> None:
+        """Makes arrays of what blocks use from outside. Constants they can compute themselves."""
+        arrays = [
+            value
+            for value in values
+            if hlo.is_modelled(value) and self._host.behind([value], past_checkpoints=True)[0]
+        ]
+        self._keep_checkpoints(arrays)
+        self._ports(arrays)
+        self._host.checkpoints.update(arrays)
+
+    @contextlib.contextmanager
+    def _inside(self, block: Block) -> Iterator[None]:
+        """Steps go into `block`, and their arrays are forgotten afterwards."""
+        outside = self.program.block, dict(self._known), set(self._host.checkpoints)
+        self.program.block = block
+        yield
+        self.program.block, self._known, self._host.checkpoints = outside
+
+    def _read_branch(self, op: Op, details: Json, *, on_device: bool) -> Step:
+        self._compute_beforehand([_condition(op), *hlo.values_used(op)[1:]])
+        index = self._part(self._ports([_condition(op)])[0])
+        results = [Array("", hlo.type_of(result), None) for result in op.results]
+        blocks = [Block() for _ in op.regions]
+        for arm, block in zip(hlo.arms(op), blocks, strict=True):
+            with self._inside(block):
+                self._yield_as(results, self._read_region(op, arm, on_device=on_device))
+        self._known.update(zip(op.results, map(Port, results), strict=True))
+        return Step("branch", [Port(index)], results, details, blocks)
+
+    def _read_loop(self, op: Op, details: Json, *, on_device: bool) -> Step:
+        changing = _stop_carrying_constants(op)
+        self._compute_beforehand(hlo.values_used(op))
+        splits = () if on_device else None
+        carried = [Array("", hlo.type_of(op.results[i]), splits) for i in changing]
+        for i, array in zip(changing, carried, strict=True):
+            self._known.update((hlo.body(op, r).arguments[i], Port(array)) for r in (0, 1))
+        test, body = Block(), Block()
+        with self._inside(test):
+            (condition,) = self._ports(self._read_region(op, 0, on_device=on_device))
+            test.yields = [Port(self._part(condition))]
+        with self._inside(body):
+            following = self._read_region(op, 1, on_device=on_device)
+            self._yield_as(carried, [following[i] for i in changing])
+        firsts = self._cut_as(carried, [op.operands[i] for i in changing])
+        results = [Array("", array.type, array.splits) for array in carried]
+        self._known.update((op.results[i], Port(a)) for i, a in zip(changing, results, strict=True))
+        return Step("loop", firsts, results, details, [test, body], carried)
+
+    def _yield_as(self, targets: Sequence[Array], values: Sequence[Value]) -> None:
+        self.program.block.yields = self._cut_as(targets, values)
+
+    def _cut_as(self, targets: Sequence[Array], values: Sequence[Value]) -> list[Port]:
+        """`values`, cut as the arrays that they become. One that is still whole is cut like them."""
+        self._keep_checkpoints(values)
+        parts = []
+        for target, port in zip(targets, self._ports(values), strict=True):
+            target.splits = _splits_of(port) if target.splits is None else target.splits
+            parts.append(Port(self._cut(port, target.splits)))
+        return parts
 
     def _splits(self, shardings: Any) -> list[Splits]:
         names = list(self._axes)
@@ -148,7 +273,7 @@ class _Builder:
             raise UnsupportedError("a shard_map over only some axes of its mesh is not modelled")
         entering = zip(op.operands, self._splits(op.attributes["in_shardings"]), strict=True)
         self._entering.update(zip(hlo.body(op).arguments, entering, strict=True))
-        results = self._read_block(op, on_device=True)
+        results = self._read_region(op, 0, on_device=True)
         leaving = zip(results, self._splits(op.attributes["out_shardings"]), strict=True)
         self._leaving.update(zip(op.results, leaving, strict=True))
 
@@ -214,7 +339,7 @@ class _Builder:
         self._known.update(zip(values, map(Port, results), strict=True))
         details: Json = {"place": hlo.place_of(ops[-1])}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
-        if not inputs and is_small and not _differs_by_device(stablehlo):
+        if not inputs and is_small and _is_constant(ops, stablehlo):
             for array, (constant,) in zip(results, _worker.evaluate(stablehlo, [], 1), strict=True):
                 array.splits = ()
                 data = self._container.add_array(constant)

@@ -29,8 +29,13 @@ _DTYPES = {
     **{f"ui{bits}": f"uint{bits}" for bits in (4, 8, 16, 32, 64)},
 }
 
+KERNEL = "tpu_custom_call"
+ALLOCATIONS = ("AllocateBuffer", "CreateBuffer")
+BARRIER = "stablehlo.optimization_barrier"
+BRANCHES = ("stablehlo.case", "stablehlo.if")
+
 # These only tell the compiler where to keep an array.
-_PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard", "stablehlo.optimization_barrier")
+_PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard")
 _PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint")
 
 
@@ -52,6 +57,10 @@ def type_of(value: Value) -> Json:
     if not match:
         raise UnsupportedError(f"arrays of type {value.type} are not modelled")
     return {"dtype": _DTYPES[match[2]], "shape": [int(dim) for dim in match[1].split("x")[:-1]]}
+
+
+def shape_of(value: Value) -> tuple[int, ...]:
+    return tuple(getattr(value.type, "shape", ()))
 
 
 def string_attribute(op: Op, name: str) -> str:
@@ -81,10 +90,43 @@ def yielded(op: Op, region: int) -> list[Value]:
     return list(terminator.operands)
 
 
+def maker(value: Value) -> Op | None:
+    """The op that makes `value`, or None for a block's argument."""
+    return getattr(value.owner, "operation", None)
+
+
+def owner(value: Value) -> tuple[Op, int]:
+    """The op that has `value` as a result or as an argument of a block, and its position."""
+    if (op := maker(value)) is not None:
+        return op, list(op.results).index(value)
+    return value.owner.owner.operation, list(value.owner.arguments).index(value)
+
+
 def definition(value: Value, name: str) -> Op | None:
     """The op that makes `value`, if it has this name."""
-    op = getattr(value.owner, "operation", None)  # a block has none
+    op = maker(value)
     return op if op is not None and op.name == name else None
+
+
+def arms(branch: Op) -> list[int]:
+    """The regions of a branch, in the order of its index."""
+    return [1, 0] if branch.name == "stablehlo.if" else list(range(len(branch.regions)))
+
+
+def is_collective(op: Op) -> bool:
+    return "replica_groups" in op.attributes or "source_target_pairs" in op.attributes
+
+
+def _differs_on_a_tpu(op: Op) -> bool:
+    if op.name == "stablehlo.sort" and len(op.operands) > 1:  # in the order of equal keys
+        return "is_stable" not in op.attributes or not op.attributes["is_stable"].value
+    is_random = op.name in ("stablehlo.rng", "stablehlo.rng_bit_generator")
+    return is_random or call_target(op) == "ApproxTopK"
+
+
+def is_chip_specific(op: Op) -> bool:
+    """Whether a CPU's result may differ from a TPU's by more than rounding."""
+    return any(map(_differs_on_a_tpu, (op, *descendants(op))))
 
 
 def values_used(op: Op) -> list[Value]:
@@ -99,6 +141,36 @@ def values_used(op: Op) -> list[Value]:
         for argument in block.arguments
     )
     return [value for nested in ops for value in nested.operands if value not in inner]
+
+
+def cone(value: Value) -> tuple[list[Value], list[Op]]:
+    """The block arguments behind `value`, and the ops, each after those that it uses."""
+    arguments: dict[Value, None] = {}
+    ops: dict[Op, None] = {}
+    stack = [(value, False)]
+    while stack:
+        current, is_ready = stack.pop()
+        op = maker(current)
+        if op is None:
+            arguments[current] = None
+        elif is_ready:
+            ops[op] = None
+        elif op not in ops:
+            stack += [(current, True), *((used, False) for used in values_used(op))]
+    return list(arguments), list(ops)
+
+
+def corner(value: Value, sizes: Sequence[int]) -> Op:
+    """A new op, in no block, that takes the first `sizes` elements of `value`."""
+    bounds = {"start_indices": [0] * len(sizes), "limit_indices": list(sizes)}
+    bounds["strides"] = [1] * len(sizes)
+    return ir.Operation.create(
+        "stablehlo.slice",
+        results=[ir.RankedTensorType.get(list(sizes), value.type.element_type)],
+        operands=[value],
+        attributes={name: ir.DenseI64ArrayAttr.get(ints) for name, ints in bounds.items()},
+        ip=False,
+    ).operation
 
 
 def box_sliced(users: Sequence[Op]) -> Json | None:
@@ -167,6 +239,11 @@ def _list_replica_groups(op: Op, mesh: dict[str, int]) -> None:
     listed = np.moveaxis(devices, axes, range(-len(axes), 0))
     listed = listed.reshape(-1, math.prod(devices.shape[axis] for axis in axes))
     op.attributes["replica_groups"] = ir.DenseElementsAttr.get(np.ascontiguousarray(listed))
+
+
+def group_count(collective: Op, mesh: dict[str, int]) -> int:
+    _list_replica_groups(collective, mesh)
+    return int(collective.attributes["replica_groups"].type.shape[0])
 
 
 def _make_replicated(op: Op) -> None:

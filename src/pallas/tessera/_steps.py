@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator, Sequence
 
 from tessera._container import Json
 
@@ -38,11 +39,30 @@ class Port:
 
 
 @dataclasses.dataclass
+class Block:
+    steps: list["Step"] = dataclasses.field(default_factory=list)
+    yields: list[Port] = dataclasses.field(default_factory=list)
+
+    def uses(self, first: int = 0) -> list[Port]:
+        """By the steps from `first` on, and by what the block yields."""
+        return [port for step in self.steps[first:] for port in step.operands] + self.yields
+
+    def arrays(self) -> Iterator[Array]:
+        for step in self.steps:
+            yield from step.carried
+            for block in step.blocks:
+                yield from block.arrays()
+            yield from step.results
+
+
+@dataclasses.dataclass
 class Step:
     kind: str
     operands: list[Port]
     results: list[Array]
     details: Json
+    blocks: Sequence[Block] = ()
+    carried: Sequence[Array] = ()
 
 
 class Steps:
@@ -52,33 +72,41 @@ class Steps:
         self.mesh = mesh
         self.devices = math.prod(mesh)
         self.inputs: list[Array] = []
-        self.outputs: list[Port] = []
-        self.steps: list[Step] = []
+        self.main = Block()
+        self.block = self.main  # that steps are added to
 
     def add(self, kind: str, operands: list[Port], results: list[Array], details: Json) -> None:
-        self.steps.append(Step(kind, operands, results, details))
+        self.block.steps.append(Step(kind, operands, results, details))
 
-    def _is_needed_after(self, position: int, operand: Port) -> bool:
-        later = [port for step in self.steps[position:] for port in step.operands] + self.outputs
-        memory = operand.array.memory()
-        return any(port is not operand and port.array.memory() is memory for port in later)
+    def add_control(self, step: Step) -> None:
+        """Adds a branch or a loop. What its blocks use from outside joins its operands."""
+        inner = {array for block in step.blocks for array in block.arrays()}.union(step.carried)
+        used = dict.fromkeys(port.array for block in step.blocks for port in block.uses())
+        step.operands += [Port(array) for array in used if array not in inner]
+        self.block.steps.append(step)
 
-    def _copy_what_aliases_would_destroy(self) -> None:
-        """As XLA does, for an operand that a kernel overwrites and something else still reads."""
-        for position, step in reversed(list(enumerate(self.steps))):
+    def _copy_what_aliases_would_destroy(self, block: Block) -> None:
+        """As XLA does, for an operand that a kernel overwrites and something else still reads.
+
+        What shares memory through a branch or a loop is copied when the program runs.
+        """
+        for position, step in reversed(list(enumerate(block.steps))):
+            for nested in step.blocks:
+                self._copy_what_aliases_would_destroy(nested)
             for index, _ in step.details.get("aliases", []):
                 operand = step.operands[index]
-                if self._is_needed_after(position, operand):
+                others = (port for port in block.uses(position) if port is not operand)
+                if any(port.array.memory() is operand.array.memory() for port in others):
                     copy = Array(operand.array.name, operand.array.part(self.mesh))
                     details = {"place": step.details["place"]}
-                    self.steps.insert(
+                    block.steps.insert(
                         position, Step("copy", [Port(operand.array)], [copy], details)
                     )
                     operand.array = copy
 
     def to_json(self) -> Json:
-        self._copy_what_aliases_would_destroy()
-        arrays = self.inputs + [result for step in self.steps for result in step.results]
+        self._copy_what_aliases_would_destroy(self.main)
+        arrays = [*self.inputs, *self.main.arrays()]
         ids = {array: i for i, array in enumerate(arrays)}
 
         def describe(port: Port) -> Json:
@@ -86,18 +114,26 @@ class Steps:
             whole = port.type or port.array.type
             return {"value": ids[port.array], "shape": whole["shape"], "splits": splits or ()}
 
+        def describe_block(block: Block) -> Json:
+            steps = list(map(describe_step, block.steps))
+            return {"steps": steps, "outputs": list(map(describe, block.yields))}
+
+        def describe_step(step: Step) -> Json:
+            control = {
+                "blocks": list(map(describe_block, step.blocks)),
+                "carried": [describe(Port(array)) for array in step.carried],
+            }
+            return {
+                "kind": step.kind,
+                "operands": list(map(describe, step.operands)),
+                "results": [describe(Port(array)) for array in step.results],
+                **step.details,
+                **(control if step.blocks else {}),
+            }
+
         return {
             "mesh": self.mesh,
             "values": [{"name": array.name, **array.part(self.mesh)} for array in arrays],
             "inputs": [describe(Port(array)) for array in self.inputs],
-            "outputs": [describe(port) for port in self.outputs],
-            "steps": [
-                {
-                    "kind": step.kind,
-                    "operands": [describe(port) for port in step.operands],
-                    "results": [describe(Port(array)) for array in step.results],
-                    **step.details,
-                }
-                for step in self.steps
-            ],
+            **describe_block(self.main),
         }

@@ -1,4 +1,4 @@
-"""Takes apart host loops and branches whose course is fixed, as that of `scan` is."""
+"""Takes apart host loops and branches whose course is fixed and short, so they need no worker."""
 
 from collections.abc import Callable
 
@@ -19,12 +19,12 @@ class Unroller:
 
     def replace(self, op: Op, launches: int) -> list[Op] | None:
         """Puts what `op` runs in its place, and returns that; or else leaves it alone."""
-        if op.name == "stablehlo.case":
+        if op.name in hlo.BRANCHES:
             return self._take_branch(op)
         steps = self._count_steps(op) if op.name == "stablehlo.while" else None
         if steps is None or (steps - 1) * launches > self._room:
             return None
-        self._room -= (steps - 1) * launches
+        self._room -= max(steps - 1, 0) * launches
         inlined: list[Op] = []
         carried = list(op.operands)
         for _ in range(steps):
@@ -37,7 +37,7 @@ class Unroller:
         index = self._evaluate(case.operands[0])
         if index is None:
             return None
-        branch = index if 0 <= index < len(case.regions) else len(case.regions) - 1
+        branch = hlo.arms(case)[index if 0 <= index < len(case.regions) else -1]
         ops, results = hlo.copy_region(case, branch, [], before=case)
         hlo.replace(case, results)
         return ops
@@ -51,7 +51,9 @@ class Unroller:
         if not test or " LT>" not in str(test.attributes["comparison_direction"]):
             return None
         counter, limit = test.operands
-        if counter not in tested or not self._goes_up_by_one(loop, tested.index(counter)):
+        if counter not in tested or "int" not in hlo.type_of(counter)["dtype"]:
+            return None
+        if not self._goes_up_by_one(loop, tested.index(counter)):
             return None
         start = self._evaluate(loop.operands[tested.index(counter)])
         end = self._invariant(loop, limit)

@@ -1,17 +1,29 @@
 """Evaluates a program's host segments with JAX on the CPU.
 
 The driver runs this file alone, as `python -c`, and talks to it over file descriptor 3. A message
-is a series of blobs, each behind its length in 8 bytes:
+is a series of blobs, each behind its length in 8 bytes. The first has the package's sources: a name
+and a text for each, then an empty blob. After that:
 
-    request: {"replicas", "inputs": [{"dtype", "shape"}]}, StableHLO, each input of each replica
-    reply:   an empty blob and each output of each replica; or why JAX refused
+    request: {"replicas", "evaluates", "unknown", "inputs", "outputs"}; StableHLO, or nothing for a
+             reshape; and for each input, its values on each replica if it "has_values", and the
+             runs of marks of each of its parts
+    reply:   why JAX refused; or an empty blob, for each output its values on each replica if the
+             request "evaluates" and the runs of each part, and a byte for each input: whether its
+             values were missed
+
+An array is {"dtype", "shape", "part", "offsets"}, with an offset for each part. Several replicas
+have one part each, and a single replica has them all. A run is two int64: its end and its mark.
 """
 
 import functools
+import importlib
+import importlib.abc
+import importlib.util
 import json
 import os
 import socket
 import struct
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,25 +66,38 @@ def _receive(channel: Any) -> bytes:
     return bytes(channel.read(struct.unpack("<Q", length)[0])) if length else b""
 
 
+class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Imports the package's modules from their sources, without its `__init__`."""
+
+    def __init__(self, channel: Any) -> None:
+        self._sources = {"tessera": b""}
+        while path := _receive(channel).decode():
+            self._sources[path.removesuffix(".py").replace("/", ".")] = _receive(channel)
+
+    def find_spec(self, fullname: str, *_: Any, **__: Any) -> Any:
+        if fullname not in self._sources:
+            return None
+        return importlib.util.spec_from_loader(fullname, self, is_package=fullname == "tessera")
+
+    def exec_module(self, module: Any) -> None:
+        exec(compile(self._sources[module.__name__], module.__name__, "exec"), module.__dict__)
+
+
 def _serve(channel: Any, request: dict[str, Any]) -> list[bytes]:
     stablehlo = _receive(channel).decode()
-    inputs = [
-        [
-            np.frombuffer(_receive(channel), array["dtype"]).reshape(array["shape"])
-            for _ in range(request["replicas"])
-        ]
-        for array in request["inputs"]
-    ]
-    try:
-        outputs = evaluate(stablehlo, inputs, request["replicas"])
-    except jax.errors.JaxRuntimeError as error:
-        return [str(error).encode() or b"no reason given"]
-    return [b"", *(copy.tobytes() for copies in outputs for copy in copies)]
+    values, runs = [], []
+    for array in request["inputs"]:
+        blobs = [_receive(channel) for _ in range(request["replicas"] * array["has_values"])]
+        values.append([np.frombuffer(b, array["dtype"]).reshape(array["shape"]) for b in blobs])
+        runs.append([_receive(channel) for _ in array["offsets"]])
+    answer = importlib.import_module("tessera._requests").answer
+    return list(answer(request, stablehlo, values, runs, evaluate))
 
 
 def _main() -> None:
     connection = socket.socket(fileno=os.dup(3))  # 3 stays open until any traceback is printed
     channel = connection.makefile("rb")
+    sys.meta_path.insert(0, _Package(channel))
     while request := _receive(channel):
         for blob in _serve(channel, json.loads(request)):
             connection.sendall(struct.pack("<Q", len(blob)))

@@ -1,0 +1,440 @@
+// The host's branches and loops.
+//
+// A condition that is known is followed, on each device. Where one is not, or a loop is too long,
+// a proof must stand for every course. Launches that keep to themselves are all run, and each result
+// is joined: it has no values, and the worst poison of any course. But it matters which launches
+// follow each other if they communicate or leave semaphores, so there the course is guessed, and
+// each guess gets a proof of its own.
+
+#include "src/driver/run.h"
+
+enum {
+  ALWAYS_FOLLOWED = 8,  // iterations of a loop
+  MAX_FOLLOWED = 4096,  // iterations of a loop and of those in it, in a proof
+  GUESSED_ITERATIONS = 3,
+  MAX_ROUNDS = 64,  // for a loop's poison to settle
+  STEPS_OF_AN_ITERATION = 10000,
+  ENTANGLING = TES_DOES_COMMUNICATE | TES_DOES_KEEP_SEMAPHORES,
+};
+
+// What a step's results are on the devices that have finished it together.
+typedef struct {
+  const bool* is_present;
+  tes_holding_t** results;
+} share_t;
+
+// One execution of a branch or a loop.
+typedef struct {
+  tes_run_state_t* run;
+  const tes_step_t* step;
+  tes_position_t outside;
+  unsigned doings;
+  TES_VEC(share_t) shares;
+} control_t;
+
+static tes_status_t give_up(const control_t* control, const char* reason) {
+  return tes_machine_stop(control->run->machine, TES_VERDICT_INCONCLUSIVE, &control->step->loc,
+                          reason);
+}
+
+static void move_to(tes_run_state_t* run, tes_position_t position) {
+  run->position = position;
+  tes_machine_select(run->machine, position.is_present);
+}
+
+static unsigned doings_of(const control_t* control, size_t block) {
+  const tes_steps_t* steps = &control->step->blocks.items[block].steps;
+  return tes_flow_doings(control->run->flow, steps->items, steps->count);
+}
+
+static control_t begin(tes_run_state_t* run, const tes_step_t* step) {
+  for (size_t i = 0; i < step->operands.count; i++) {
+    run->bindings.held[step->operands.items[i]]->met_control = true;
+  }
+  control_t control = {run, step, run->position, tes_flow_doings(run->flow, step, 1), {0}};
+  run->position.control = step;
+  return control;
+}
+
+// --- Coverage ------------------------------------------------------------------------------------
+
+static const char* name_arm(tes_arena_t* arena, const tes_step_t* step, size_t block) {
+  if (step->kind == TES_STEP_LOOP) return "body";
+  if (step->blocks.count == 2) return block ? "then" : "else";
+  return tes_format(arena, "case %zu", block);
+}
+
+// As in a kernel, only arms that some other input could reach are listed.
+static void cover(const control_t* control, size_t block, bool is_reached) {
+  tes_run_state_t* run = control->run;
+  const tes_step_t* step = control->step;
+  if (!run->events || !step->on_data) return;
+  const void* key = &step->blocks.items[block];
+  tes_map_value_t* index = tes_map_insert(run->arena, &run->arms, (const void*)&key, sizeof key);
+  if (!index->integer) {
+    if (!(doings_of(control, block) & TES_DOES_LAUNCH)) return;
+    tes_branch_t arm = {.site = tes_events_site(run->events, step->loc),
+                        .arm = name_arm(run->events->arena, step, block)};
+    TES_PUSH(run->events->arena, &run->events->branches, arm);
+    index->integer = (int64_t)run->events->branches.count;
+  }
+  run->events->branches.items[index->integer - 1].reached |= is_reached;
+}
+
+// --- Blocks and their results --------------------------------------------------------------------
+
+static tes_holding_t** take(const tes_run_state_t* run, const int* values, size_t count) {
+  tes_holding_t** holdings = TES_NEW_ARRAY(run->arena, tes_holding_t*, count);
+  for (size_t i = 0; i < count; i++) {
+    holdings[i] = tes_holding_retain(run->bindings.held[values[i]]);
+    holdings[i]->met_control = true;
+  }
+  tes_bindings_use(&run->bindings, values, count);
+  return holdings;
+}
+
+static tes_holding_t** retain_all(const control_t* control, tes_holding_t* const* holdings) {
+  size_t count = control->step->results.count;
+  tes_holding_t** copies = TES_NEW_ARRAY(control->run->arena, tes_holding_t*, count);
+  for (size_t i = 0; i < count; i++) copies[i] = tes_holding_retain(holdings[i]);
+  return copies;
+}
+
+static const tes_step_block_t* open_block(const control_t* control, size_t index) {
+  const tes_step_block_t* block = &control->step->blocks.items[index];
+  tes_run_expect(control->run, &block->steps);
+  tes_bindings_expect(&control->run->bindings, block->yields);
+  return block;
+}
+
+static tes_status_t run_block(const control_t* control, const tes_step_block_t* block,
+                              tes_holding_t*** out_yields) {
+  TES_TRY(tes_run_steps(control->run, &block->steps));
+  *out_yields = take(control->run, block->yields.items, block->yields.count);
+  return TES_OK;
+}
+
+// `is_present` is some of the devices that began the step. Those that are left out run `elsewhere`.
+static void narrow(const control_t* control, const bool* is_present, unsigned elsewhere) {
+  tes_run_state_t* run = control->run;
+  tes_position_t position = run->position;
+  position.is_present = control->outside.is_present;
+  position.others_may_talk = control->outside.others_may_talk;
+  for (int device = 0; device < run->devices; device++) {
+    if (is_present[device] || (control->outside.is_present && !control->outside.is_present[device])) {
+      continue;
+    }
+    position.is_present = is_present;
+    position.others_may_talk |= control->outside.talk_follows || (elsewhere & TES_DOES_COMMUNICATE);
+  }
+  move_to(run, position);
+}
+
+static tes_status_t merge_shares(const control_t* control, size_t index, tes_holding_t** out_result) {
+  tes_run_state_t* run = control->run;
+  const tes_step_t* step = control->step;
+  tes_holding_t* first = control->shares.items[0].results[index];
+  bool is_same = true;
+  bool has_values = false;
+  for (size_t i = 0; i < control->shares.count; i++) {
+    const tes_holding_t* own = control->shares.items[i].results[index];
+    is_same &= own == first;
+    has_values |= tes_machine_buffer_has_values(own->buffer);
+  }
+  *out_result = is_same ? tes_holding_retain(first) : NULL;
+  if (is_same) return TES_OK;
+  if (tes_machine_buffer_has_semaphores(first->buffer)) {
+    return give_up(control, "devices leave this with different semaphores, which is not modelled");
+  }
+  TES_TRY(tes_run_allocate(run, step->results.items[index], step->loc, has_values, out_result));
+  for (size_t i = 0; i < control->shares.count; i++) {
+    const share_t* share = &control->shares.items[i];
+    tes_machine_select(run->machine, share->is_present);
+    TES_TRY(tes_machine_buffer_copy(run->machine, (*out_result)->buffer,
+                                    share->results[index]->buffer, &step->loc));
+  }
+  return TES_OK;
+}
+
+// The devices that are here have finished the step, and the shares take over these holds.
+static void finish_with(control_t* control, tes_holding_t** results) {
+  TES_PUSH(control->run->arena, &control->shares,
+           (share_t){control->run->position.is_present, results});
+}
+
+static tes_status_t end(const control_t* control, tes_holding_t** out_results) {
+  for (size_t i = 0; i < control->step->results.count; i++) {
+    TES_TRY(merge_shares(control, i, &out_results[i]));
+    for (size_t k = 0; k < control->shares.count; k++) {
+      tes_holding_release(&control->run->bindings, control->shares.items[k].results[i]);
+    }
+  }
+  move_to(control->run, control->outside);
+  return TES_OK;
+}
+
+// Each of `joined` comes to stand for `others` too, whose holds end. `like` are their values.
+static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_holding_t** joined,
+                         tes_holding_t* const* others, bool* out_grew) {
+  tes_run_state_t* run = control->run;
+  *out_grew = false;
+  for (size_t i = 0; i < like.count; i++) {
+    tes_holding_t* first = joined[i];
+    if (first != others[i]) {
+      TES_TRY(tes_run_allocate(run, like.items[i], control->step->loc, false, &joined[i]));
+      if (tes_machine_buffer_has_semaphores(joined[i]->buffer)) {
+        return give_up(control, "it cannot be computed which semaphores come out of this");
+      }
+      bool grew = false;
+      TES_TRY(tes_machine_buffer_join(run->machine, joined[i]->buffer, first->buffer,
+                                      others[i]->buffer, &control->step->loc, &grew));
+      *out_grew |= grew || tes_machine_buffer_has_values(first->buffer) !=
+                               tes_machine_buffer_has_values(joined[i]->buffer);
+      joined[i]->met_control = true;
+      tes_holding_release(&run->bindings, first);
+    }
+    tes_holding_release(&run->bindings, others[i]);
+  }
+  return TES_OK;
+}
+
+// --- Conditions ----------------------------------------------------------------------------------
+
+// By device, the condition's value; or NULL if a device that is here does not know it.
+static tes_status_t decide(const control_t* control, const tes_holding_t* condition,
+                           int32_t** out_values) {
+  tes_run_state_t* run = control->run;
+  int32_t* values = TES_NEW_ARRAY(run->arena, int32_t, run->devices);
+  *out_values = values;
+  tes_machine_buffer_read(run->machine, condition->buffer, control->step->loc);
+  for (int device = 0; device < run->devices; device++) {
+    if (!tes_run_is_present(run, device)) continue;
+    bool is_known = false;
+    TES_TRY(tes_machine_buffer_decide(run->machine, condition->buffer, device, &control->step->loc,
+                                      &is_known, &values[device]));
+    if (!is_known) *out_values = NULL;
+  }
+  if (*out_values || run->events) return TES_OK;
+  return give_up(control, "the simulation does not have this condition's value");
+}
+
+// Semaphores that outlive a launch matter to other devices as soon as any kernel communicates.
+static tes_status_t require_agreement(const control_t* control, const char* why) {
+  const tes_run_state_t* run = control->run;
+  if (!control->step->may_diverge || run->devices == 1) return TES_OK;
+  const tes_steps_t* all = &run->program->steps;
+  bool is_shared = (control->doings & ENTANGLING) &&
+                   (tes_flow_doings(run->flow, all->items, all->count) & TES_DOES_COMMUNICATE);
+  if (!is_shared && !(control->doings & TES_DOES_EXCHANGE)) return TES_OK;
+  return give_up(control, tes_format(control->run->arena,
+                                     "%s, so the devices might not all reach what communicates here",
+                                     why));
+}
+
+static tes_status_t guess(const control_t* control, int options, int* out_choice) {
+  tes_run_state_t* run = control->run;
+  if (run->flow->course->finished >= TES_MAX_COURSES) {
+    return give_up(control, tes_format(run->arena,
+                                       "conditions like this one cannot be computed, and give the "
+                                       "host over %d courses; give the inputs that they depend on",
+                                       TES_MAX_COURSES));
+  }
+  *out_choice = tes_course_guess(run->flow->course, run->guesses++, options);
+  return TES_OK;
+}
+
+// --- Branches ------------------------------------------------------------------------------------
+
+// The last arm to run may overwrite what nothing needs after the branch.
+static tes_status_t run_arm(const control_t* control, size_t arm, bool is_last,
+                            tes_holding_t*** out_yields) {
+  const tes_value_ids_t* operands = &control->step->operands;
+  cover(control, arm, true);
+  const tes_step_block_t* block = open_block(control, arm);
+  if (is_last) tes_bindings_use(&control->run->bindings, operands->items, operands->count);
+  return run_block(control, block, out_yields);
+}
+
+static tes_status_t follow_branch(control_t* control, const int32_t* indices) {
+  tes_run_state_t* run = control->run;
+  size_t arms = control->step->blocks.count;
+  bool** takers = TES_NEW_ARRAY(run->arena, bool*, arms);
+  size_t last = 0;
+  for (int device = 0; device < run->devices; device++) {
+    if (!tes_run_is_present(run, device)) continue;
+    size_t arm = TES_MIN((size_t)(uint32_t)indices[device], arms - 1);
+    if (!takers[arm]) takers[arm] = TES_NEW_ARRAY(run->arena, bool, run->devices);
+    takers[arm][device] = true;
+    last = TES_MAX(last, arm);
+  }
+  for (size_t arm = 0; arm <= last; arm++) {
+    if (!takers[arm]) continue;
+    unsigned elsewhere = 0;
+    for (size_t other = 0; other <= last; other++) {
+      if (other != arm && takers[other]) elsewhere |= doings_of(control, other);
+    }
+    narrow(control, takers[arm], elsewhere);
+    tes_holding_t** yields = NULL;
+    TES_TRY(run_arm(control, arm, arm == last, &yields));
+    finish_with(control, yields);
+  }
+  return TES_OK;
+}
+
+// Branches on one condition go the same way.
+static tes_status_t guess_branch(control_t* control, tes_holding_t* condition) {
+  int arms = (int)control->step->blocks.count;
+  if (condition->guessed_of != arms) TES_TRY(guess(control, arms, &condition->guess));
+  condition->guessed_of = arms;
+  tes_holding_t** yields = NULL;
+  TES_TRY(run_arm(control, (size_t)condition->guess, true, &yields));
+  finish_with(control, yields);
+  return TES_OK;
+}
+
+static tes_status_t join_arms(control_t* control) {
+  size_t arms = control->step->blocks.count;
+  tes_holding_t** joined = NULL;
+  TES_TRY(run_arm(control, 0, arms == 1, &joined));
+  for (size_t arm = 1; arm < arms; arm++) {
+    tes_holding_t** yields = NULL;
+    bool grew = false;
+    TES_TRY(run_arm(control, arm, arm + 1 == arms, &yields));
+    TES_TRY(join(control, control->step->results, joined, yields, &grew));
+  }
+  finish_with(control, joined);
+  return TES_OK;
+}
+
+tes_status_t tes_run_branch(tes_run_state_t* run, const tes_step_t* step,
+                            tes_holding_t** out_results) {
+  control_t control = begin(run, step);
+  for (size_t arm = 0; arm < step->blocks.count; arm++) cover(&control, arm, false);
+  tes_holding_t* condition = run->bindings.held[tes_step_condition(step)];
+  int32_t* indices = NULL;
+  TES_TRY(decide(&control, condition, &indices));
+  if (indices) {
+    TES_TRY(follow_branch(&control, indices));
+  } else {
+    TES_TRY(require_agreement(&control, "this condition cannot be computed"));
+    TES_TRY(control.doings & ENTANGLING ? guess_branch(&control, condition) : join_arms(&control));
+  }
+  return end(&control, out_results);
+}
+
+// --- Loops ---------------------------------------------------------------------------------------
+
+// Takes over the holds of `state`.
+static tes_status_t run_on(const control_t* control, size_t index, tes_holding_t* const* state,
+                           tes_holding_t*** out_yields) {
+  const tes_value_ids_t* carried = &control->step->carried;
+  if (index == TES_LOOP_BODY) cover(control, index, true);
+  const tes_step_block_t* block = open_block(control, index);
+  for (size_t i = 0; i < carried->count; i++) {
+    tes_bindings_bind(&control->run->bindings, carried->items[i], state[i]);
+  }
+  return run_block(control, block, out_yields);
+}
+
+static tes_status_t test(const control_t* control, tes_holding_t* const* state,
+                         int32_t** out_values) {
+  tes_holding_t** condition = NULL;
+  TES_TRY(run_on(control, TES_LOOP_TEST, retain_all(control, state), &condition));
+  TES_TRY(decide(control, *condition, out_values));
+  tes_holding_release(&control->run->bindings, *condition);
+  return TES_OK;
+}
+
+// Runs the body until `state` stands for any number of further iterations.
+static tes_status_t summarise(control_t* control, tes_holding_t** state, const char* why) {
+  tes_run_state_t* run = control->run;
+  TES_TRY(require_agreement(control, why));
+  if (control->doings & TES_DOES_KEEP_SEMAPHORES) {
+    return give_up(control, tes_format(run->arena, "%s, and its launches share semaphores", why));
+  }
+  if (control->doings & TES_DOES_COMMUNICATE) {
+    tes_assumption_t assumption = {
+        tes_events_site(run->events, control->step->loc),
+        "later iterations of this loop meet each other as its first ones do"};
+    TES_PUSH(run->events->arena, &run->events->assumptions, assumption);
+  }
+  for (int round = 0; round < MAX_ROUNDS; round++) {
+    tes_holding_t** yields = NULL;
+    int32_t* ignored = NULL;
+    bool grew = false;
+    TES_TRY(run_on(control, TES_LOOP_BODY, retain_all(control, state), &yields));
+    TES_TRY(join(control, control->step->carried, state, yields, &grew));
+    TES_TRY(test(control, state, &ignored));
+    if (grew) continue;
+    finish_with(control, state);
+    return TES_OK;
+  }
+  return give_up(control, tes_format(run->arena, "%s, and its unwritten elements keep spreading", why));
+}
+
+// Lets the devices whose test has failed leave the loop. Tells whether any stay.
+static bool part_ways(control_t* control, const int32_t* values, tes_holding_t** state) {
+  tes_run_state_t* run = control->run;
+  bool* stays = TES_NEW_ARRAY(run->arena, bool, run->devices);
+  bool* leaves = TES_NEW_ARRAY(run->arena, bool, run->devices);
+  bool some_stay = false;
+  bool some_leave = false;
+  for (int device = 0; device < run->devices; device++) {
+    if (!tes_run_is_present(run, device)) continue;
+    some_stay |= stays[device] = values[device] != 0;
+    some_leave |= leaves[device] = values[device] == 0;
+  }
+  if (!some_leave) return true;
+  share_t share = {leaves, some_stay ? retain_all(control, state) : state};
+  TES_PUSH(run->arena, &control->shares, share);
+  if (some_stay) narrow(control, stays, 0);
+  return some_stay;
+}
+
+static bool is_too_long(const tes_run_state_t* run, int64_t iteration) {
+  return run->events && iteration >= ALWAYS_FOLLOWED &&
+         (run->iterations >= MAX_FOLLOWED || tes_machine_is_strained(run->machine));
+}
+
+static tes_status_t iterate(control_t* control, tes_holding_t** state) {
+  static const char unknown[] = "this loop's condition cannot be computed";
+  tes_run_state_t* run = control->run;
+  int guesses = 0;
+  for (int64_t iteration = 0;; iteration++, run->iterations++) {
+    int32_t* values = NULL;
+    TES_TRY(test(control, state, &values));
+    if (values && !part_ways(control, values, state)) return TES_OK;
+    if (values && is_too_long(run, iteration)) {
+      return summarise(control, state, "this loop is too long to follow");
+    }
+    if (!values) {
+      bool is_guessed = (control->doings & ENTANGLING) && guesses++ < GUESSED_ITERATIONS;
+      if (!is_guessed) return summarise(control, state, unknown);
+      int stops = 0;
+      TES_TRY(require_agreement(control, unknown));
+      TES_TRY(guess(control, 2, &stops));
+      if (stops) break;
+    }
+    if (!tes_machine_spend(run->machine, STEPS_OF_AN_ITERATION)) {
+      return give_up(control, "the program is still running at its limit of steps; does this loop never end?");
+    }
+    TES_TRY(run_on(control, TES_LOOP_BODY, state, &state));
+  }
+  finish_with(control, state);
+  return TES_OK;
+}
+
+tes_status_t tes_run_loop(tes_run_state_t* run, const tes_step_t* step,
+                          tes_holding_t** out_results) {
+  control_t control = begin(run, step);
+  run->position.talk_follows |= (control.doings & TES_DOES_COMMUNICATE) != 0;
+  cover(&control, TES_LOOP_BODY, false);
+  if (run->loop_depth++ == 0) run->iterations = 0;
+  size_t own = step->carried.count;
+  TES_TRY(iterate(&control, take(run, step->operands.items, own)));
+  run->loop_depth--;
+  if (step->operands.count > own) {
+    tes_bindings_use(&run->bindings, step->operands.items + own, step->operands.count - own);
+  }
+  return end(&control, out_results);
+}

@@ -1,0 +1,12 @@
+#include "src/pallas/sources.h"
+
+#include "src/pallas/python_sources.h"
+
+tes_files_t tes_pallas_sources(tes_arena_t* arena) {
+  tes_files_t files = {0};
+  for (size_t i = 0; i < tes_python_sources_count; i++) {
+    const tes_embedded_file_t* file = &tes_python_sources[i];
+    TES_PUSH(arena, &files, (tes_file_t){file->name, {(const char*)file->data, file->size}});
+  }
+  return files;
+}
