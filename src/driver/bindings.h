@@ -1,7 +1,7 @@
 // Which buffer each value of a running program is in.
 //
-// A step in a block makes new buffers each time that it runs, and branches and loops hand buffers on
-// without copying. So a buffer is held by count, and a value lets go of it after its last use.
+// A step in a block makes new buffers each time that it runs, and branches and loops hand buffers
+// on without copying. So a buffer is held by count, and a value lets go of it after its last use.
 
 #ifndef TESSERA_DRIVER_BINDINGS_H_
 #define TESSERA_DRIVER_BINDINGS_H_
@@ -13,7 +13,8 @@ typedef struct {
   tes_machine_buffer_t* buffer;
   int holders;
   bool lasts;        // it serves the next run of the program too, so it is never released
-  bool met_control;  // a branch or a loop has had it, so values may share it unbeknown to the program
+  bool met_control;  // a branch or a loop has had it, so values may share it unbeknown to the
+                     // program
   int guessed_of;    // as a condition: among how many blocks it was guessed to pick, or 0
   int guess;
 } tes_holding_t;

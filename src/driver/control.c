@@ -1,10 +1,10 @@
 // The host's branches and loops.
 //
 // A condition that is known is followed, on each device. Where one is not, or a loop is too long,
-// a proof must stand for every course. Launches that keep to themselves are all run, and each result
-// is joined: it has no values, and the worst poison of any course. But it matters which launches
-// follow each other if they communicate or leave semaphores, so there the course is guessed, and
-// each guess gets a proof of its own.
+// a proof must stand for every course. Launches that keep to themselves are all run, and each
+// result is joined: it has no values, and the worst poison of any course. But it matters which
+// launches follow each other if they communicate or leave semaphores, so there the course is
+// guessed, and each guess gets a proof of its own.
 
 #include "src/driver/run.h"
 
@@ -121,7 +121,8 @@ static void narrow(const control_t* control, const bool* is_present, unsigned el
   position.is_present = control->outside.is_present;
   position.others_may_talk = control->outside.others_may_talk;
   for (int device = 0; device < run->devices; device++) {
-    if (is_present[device] || (control->outside.is_present && !control->outside.is_present[device])) {
+    if (is_present[device] ||
+        (control->outside.is_present && !control->outside.is_present[device])) {
       continue;
     }
     position.is_present = is_present;
@@ -130,7 +131,8 @@ static void narrow(const control_t* control, const bool* is_present, unsigned el
   move_to(run, position);
 }
 
-static tes_status_t merge_shares(const control_t* control, size_t index, tes_holding_t** out_result) {
+static tes_status_t merge_shares(const control_t* control, size_t index,
+                                 tes_holding_t** out_result) {
   tes_run_state_t* run = control->run;
   const tes_step_t* step = control->step;
   tes_holding_t* first = control->shares.items[0].results[index];
@@ -226,9 +228,9 @@ static tes_status_t require_agreement(const control_t* control, const char* why)
   bool is_shared = (control->doings & ENTANGLING) &&
                    (tes_flow_doings(run->flow, all->items, all->count) & TES_DOES_COMMUNICATE);
   if (!is_shared && !(control->doings & TES_DOES_EXCHANGE)) return TES_OK;
-  return give_up(control, tes_format(control->run->arena,
-                                     "%s, so the devices might not all reach what communicates here",
-                                     why));
+  return give_up(control,
+                 tes_format(control->run->arena,
+                            "%s, so the devices might not all reach what communicates here", why));
 }
 
 static tes_status_t guess(const control_t* control, int options, int* out_choice) {
@@ -369,7 +371,8 @@ static tes_status_t summarise(control_t* control, tes_holding_t** state, const c
     finish_with(control, state);
     return TES_OK;
   }
-  return give_up(control, tes_format(run->arena, "%s, and its unwritten elements keep spreading", why));
+  return give_up(control,
+                 tes_format(run->arena, "%s, and its unwritten elements keep spreading", why));
 }
 
 // Lets the devices whose test has failed leave the loop. Tells whether any stay.
@@ -416,7 +419,8 @@ static tes_status_t iterate(control_t* control, tes_holding_t** state) {
       if (stops) break;
     }
     if (!tes_machine_spend(run->machine, STEPS_OF_AN_ITERATION)) {
-      return give_up(control, "the program is still running at its limit of steps; does this loop never end?");
+      return give_up(
+          control, "the program is still running at its limit of steps; does this loop never end?");
     }
     TES_TRY(run_on(control, TES_LOOP_BODY, state, &state));
   }

@@ -20,7 +20,8 @@ static tes_buffer_options_t describe(const tes_run_state_t* run, int value, tes_
 static tes_status_t hold(tes_run_state_t* run, const tes_buffer_options_t* options,
                          tes_machine_buffer_t** lasting, tes_holding_t** out_holding) {
   tes_holding_t* holding = *out_holding = TES_NEW(run->arena, tes_holding_t);
-  *holding = (tes_holding_t){.buffer = lasting ? *lasting : NULL, .holders = 1, .lasts = lasting != NULL};
+  *holding =
+      (tes_holding_t){.buffer = lasting ? *lasting : NULL, .holders = 1, .lasts = lasting != NULL};
   if (!holding->buffer || tes_machine_buffer_has_values(holding->buffer) != options->has_values) {
     TES_TRY(tes_machine_buffer_create(run->machine, options, &holding->buffer));
   }
@@ -73,7 +74,8 @@ static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t*
     if (run->position.others_may_talk) return refuse_meeting(run, step);
     return tes_machine_stop(
         run->machine, TES_VERDICT_DEADLOCK, &step->loc,
-        tes_format(run->arena, "deadlock: %s waits for all devices, and device %d never launches it",
+        tes_format(run->arena,
+                   "deadlock: %s waits for all devices, and device %d never launches it",
                    step->kernel->name, first_absent(run)));
   }
   tes_diag_t before = *run->diag;
@@ -91,7 +93,9 @@ static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t*
 // Format 1 says nothing of the host's conditions, nor of what became of the results.
 static tes_status_t guard_alone(const tes_run_state_t* run, const tes_step_t* step,
                                 tes_holding_t* const* results) {
-  for (size_t i = 0; i < step->results.count; i++) tes_machine_buffer_make_result(results[i]->buffer);
+  for (size_t i = 0; i < step->results.count; i++) {
+    tes_machine_buffer_make_result(results[i]->buffer);
+  }
   if (run->devices == 1 || !(tes_flow_doings(run->flow, step, 1) & TES_DOES_COMMUNICATE)) {
     return TES_OK;
   }
@@ -100,7 +104,8 @@ static tes_status_t guard_alone(const tes_run_state_t* run, const tes_step_t* st
                           "all devices reach it; export it again");
 }
 
-// Gives a kernel the operand that it overwrites, or a copy if that is still to be read, as XLA does.
+// Gives a kernel the operand that it overwrites, or a copy if that is still to be read, as XLA
+// does.
 static tes_status_t take_over(tes_run_state_t* run, const tes_step_t* step, int operand,
                               tes_holding_t** out_holding) {
   tes_machine_buffer_t* source = tes_run_buffer(run, operand);
@@ -110,8 +115,8 @@ static tes_status_t take_over(tes_run_state_t* run, const tes_step_t* step, int 
     (*out_holding)->guessed_of = 0;
     return TES_OK;
   }
-  TES_TRY(
-      tes_run_allocate(run, operand, step->loc, tes_machine_buffer_has_values(source), out_holding));
+  TES_TRY(tes_run_allocate(run, operand, step->loc, tes_machine_buffer_has_values(source),
+                           out_holding));
   return tes_machine_buffer_copy(run->machine, (*out_holding)->buffer, source, &step->loc);
 }
 
@@ -324,7 +329,7 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
   tes_events_t blank = events ? *events : (tes_events_t){0};
   tes_status_t status = attempt(execution, launches, wishes);
   while (events && (status == TES_OK || status == TES_FINDING) &&
- should_try_again(execution->state)) {
+         should_try_again(execution->state)) {
     tes_execution_destroy(execution);
     *events = blank;
     status = attempt(execution, launches, wishes);

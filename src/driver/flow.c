@@ -24,7 +24,9 @@ static tes_status_t add_kernel(tes_flow_t* flow, const tes_kernel_t* kernel) {
   TES_TRY(tes_code_decode(flow->unit->ir, kernel, &facts->code));
   facts->doings = TES_DOES_LAUNCH | (tes_code_communicates(facts->code) ? TES_DOES_COMMUNICATE : 0);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
-    if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) facts->doings |= TES_DOES_KEEP_SEMAPHORES;
+    if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) {
+      facts->doings |= TES_DOES_KEEP_SEMAPHORES;
+    }
   }
   tes_map_put_by_address(arena, &flow->kernels, kernel, facts);
   return TES_OK;
@@ -163,7 +165,8 @@ static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wis
   if (count == 0) return;
   const tes_program_t* program = &slicer->flow->unit->program;
   size_t bytes = program->values.count * sizeof(const tes_loc_t*);
-  const tes_loc_t** before = (const tes_loc_t**)tes_arena_copy(slicer->scratch, (void*)slicer->needs, bytes);
+  const tes_loc_t** before =
+      (const tes_loc_t**)tes_arena_copy(slicer->scratch, (void*)slicer->needs, bytes);
   for (size_t i = 0; i < count; i++) add_need(slicer, wishes[i].value, wishes[i].reason);
   slicer->settled = before;
   settle(slicer);

@@ -31,8 +31,8 @@ typedef enum {
 unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t count);
 
 // By the first value of each memory: the place that makes control depend on it, or NULL. Kernels
-// get all that they need. The host's conditions, and `wishes`, which is by value, get theirs only if
-// `inputs` has the values that it takes.
+// get all that they need. The host's conditions, and `wishes`, which is by value, get theirs only
+// if `inputs` has the values that it takes.
 const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode,
                                        const tes_array_t* inputs, const tes_loc_t* const* wishes);
 

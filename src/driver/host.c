@@ -126,7 +126,8 @@ static tes_status_t gather_values(const task_t* task, const tes_port_t* port, vo
   if (run->events && !replicas_agree(run, port, task->arena)) {
     return tes_machine_stop(
         run->machine, TES_VERDICT_INCONCLUSIVE, &task->step->loc,
-        tes_format(task->arena, "control depends on %s, which should be replicated, but differs between devices",
+        tes_format(task->arena,
+                   "control depends on %s, which should be replicated, but differs between devices",
                    run->program->values.items[port->value].name));
   }
   tes_array_t whole;
@@ -159,7 +160,8 @@ static tes_status_t prepare_input(const task_t* task, const tes_port_t* port,
   return TES_OK;
 }
 
-static tes_status_t prepare_output(const task_t* task, size_t index, tes_worker_array_t* out_array) {
+static tes_status_t prepare_output(const task_t* task, size_t index,
+                                   tes_worker_array_t* out_array) {
   *out_array = describe(task, &task->step->segment_outputs.items[index]);
   if (!task->evaluates) return TES_OK;
   tes_machine_buffer_t* buffer = task->results[index]->buffer;
@@ -205,7 +207,9 @@ static tes_status_t ask_worker(const task_t* task) {
       .inputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->operands.count),
       .outputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->results.count),
   };
-  if (run->events) request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, chip_specific);
+  if (run->events) {
+    request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, chip_specific);
+  }
   for (size_t i = 0; i < step->operands.count; i++) {
     TES_TRY(prepare_input(task, &step->segment_inputs.items[i], &request.inputs[i]));
   }
@@ -222,7 +226,9 @@ static tes_status_t compute(task_t* task) {
   if (task->evaluates && step->host == TES_HOST_RESHARD) {
     void* elements = NULL;
     TES_TRY(gather_values(task, &step->segment_inputs.items[0], &elements));
-    if (elements) scatter(task->run, &step->segment_outputs.items[0], task->results[0]->buffer, elements);
+    if (elements) {
+      scatter(task->run, &step->segment_outputs.items[0], task->results[0]->buffer, elements);
+    }
     task->evaluates = false;
   }
   return task->evaluates || task->follows ? ask_worker(task) : TES_OK;
@@ -232,6 +238,11 @@ static tes_status_t compute(task_t* task) {
 static const char* find_refusal(const tes_run_state_t* run, const tes_step_t* step) {
   if (step->host == TES_HOST_UNKNOWN && !run->events) {
     return "this exported program lacks the host's control flow; export it again to simulate it";
+  }
+  for (size_t i = 0; i < step->operands.count && step->host != TES_HOST_COPY; i++) {
+    if (tes_machine_buffer_has_semaphores(tes_run_buffer(run, step->operands.items[i]))) {
+      return "a host op on semaphores is not modelled";
+    }
   }
   bool is_global = step->host == TES_HOST_SEGMENT || step->host == TES_HOST_RESHARD;
   if (run->position.is_present &&
@@ -252,7 +263,7 @@ tes_status_t tes_run_host(tes_run_state_t* run, const tes_step_t* step,
   task_t task = {run, step, out_results, .is_global = step->host != TES_HOST_DEVICE_SEGMENT};
   for (size_t i = 0; i < step->results.count; i++) {
     TES_TRY(tes_run_allocate_result(run, step, i, is_computable, &out_results[i]));
-    task.evaluates |= is_computable && tes_machine_buffer_has_values(out_results[i]->buffer);
+    task.evaluates |= is_computable && tes_machine_buffer_data(out_results[i]->buffer, 0);
   }
   if (step->host == TES_HOST_COPY) {
     return tes_machine_buffer_copy(run->machine, out_results[0]->buffer,

@@ -46,8 +46,8 @@ static inline bool tes_run_is_present(const tes_run_state_t* run, int device) {
   return !run->position.is_present || run->position.is_present[device];
 }
 
-// A new, unwritten buffer like `value`, which the caller holds. It has values if they are needed and
-// `is_computable`.
+// A new, unwritten buffer like `value`, which the caller holds. It has values if they are needed
+// and `is_computable`.
 tes_status_t tes_run_allocate(tes_run_state_t* run, int value, tes_loc_t loc, bool is_computable,
                               tes_holding_t** out_holding);
 

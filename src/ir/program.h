@@ -77,9 +77,9 @@ typedef enum {
 typedef struct tes_step_t tes_step_t;
 typedef TES_VEC(tes_step_t) tes_steps_t;
 
-// A block sees its own values, what its loop carries, and its step's remaining operands: those after
-// the index or the first values of what is carried. Yielding and carrying copy nothing, so a result
-// may be the memory of an operand.
+// A block sees its own values, what its loop carries, and its step's remaining operands: those
+// after the index or the first values of what is carried. Yielding and carrying copy nothing, so a
+// result may be the memory of an operand.
 typedef struct {
   tes_steps_t steps;
   tes_value_ids_t yields;

@@ -145,7 +145,9 @@ tes_status_t tes_machine_buffer_set_marks(tes_machine_t* machine, tes_machine_bu
     tes_mark_run_t run = marks.items[i];
     bool is_moved = run.mark >= TES_MARK_UNWRITTEN && run.mark < TES_MARK_USED;
     tes_poison_t poison = is_moved ? TES_UNWRITTEN : (tes_poison_t)run.mark;
-    if (poison) TES_TRY(fill(machine, memory, i ? marks.items[i - 1].end : 0, run.end, poison, loc));
+    if (poison) {
+      TES_TRY(fill(machine, memory, i ? marks.items[i - 1].end : 0, run.end, poison, loc));
+    }
   }
   return TES_OK;
 }

@@ -54,7 +54,7 @@ static void read_splits(tes_reader_t* reader, const json_t* splits, tes_port_t* 
 }
 
 tes_ports_t tes_read_ports(tes_reader_t* reader, const json_t* object, const char* key,
-                              bool defines) {
+                           bool defines) {
   tes_container_t* file = reader->file;
   const json_t* list = tes_container_list(file, object, key);
   tes_ports_t ports = {0};
@@ -213,7 +213,11 @@ tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports) {
 
 static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
   if (json_object_size(place) == 0) return TES_IN_FILE(file->path);
+  const json_t* outer = json_object_get(place, "caller");
+  tes_loc_t* caller = outer ? TES_NEW(file->diag->arena, tes_loc_t) : NULL;
+  if (caller) *caller = read_place(file, outer);
   return (tes_loc_t){
+      .caller = caller,
       .file = tes_container_string(file, place, "file"),
       .line = (int)tes_container_int(file, json_object_get(place, "line"), "line", 0, INT32_MAX),
       .column =
@@ -246,7 +250,8 @@ static void read_details(tes_reader_t* reader, const json_t* json, tes_step_t* s
   } else if (step->kind == TES_STEP_VIEW || (is_host && step->host == TES_HOST_COPY)) {
     size_t count = step->operands.count;
     tes_container_expect(
-        file, count && same_size(value_of(reader, step, 0), value_of(reader, step, count)), "shape");
+        file, count && same_size(value_of(reader, step, 0), value_of(reader, step, count)),
+        "shape");
     if (count > 1) tes_read_bind(reader, step->operands.items, 1, step->results);
   } else if (is_host && step->host == TES_HOST_RESHARD) {
     tes_value_t from = {.shape = step->segment_inputs.items[0].global};
@@ -315,7 +320,8 @@ static void read_extras(tes_reader_t* reader) {
 }
 
 static void read_inputs(tes_reader_t* reader) {
-  tes_ports_t inputs = reader->program->inputs = tes_read_ports(reader, reader->json, "inputs", true);
+  tes_ports_t inputs = reader->program->inputs =
+      tes_read_ports(reader, reader->json, "inputs", true);
   for (size_t i = 0; i < inputs.count; i++) {
     const json_t* example = json_array_get(json_object_get(reader->file->header, "examples"), i);
     if (json_is_array(example)) {

@@ -9,7 +9,8 @@ static bool is_alike(tes_shape_t a, tes_shape_t b) {
   return tes_shape_equal(&a, &b);
 }
 
-void tes_read_bind(tes_reader_t* reader, const int* sources, size_t count, tes_value_ids_t targets) {
+void tes_read_bind(tes_reader_t* reader, const int* sources, size_t count,
+                   tes_value_ids_t targets) {
   const tes_value_t* values = reader->program->values.items;
   if (!tes_container_expect(reader->file, count == targets.count, "blocks")) return;
   for (size_t i = 0; i < count; i++) {
@@ -56,7 +57,7 @@ static tes_status_t read_block(tes_reader_t* reader, const json_t* json, tes_ste
     tes_container_expect(reader->file, block.yields.count == 1, "outputs");
   } else {
     tes_read_bind(reader, block.yields.items, block.yields.count,
-         step->kind == TES_STEP_LOOP ? step->carried : step->results);
+                  step->kind == TES_STEP_LOOP ? step->carried : step->results);
   }
   TES_PUSH(reader->ir->arena, &step->blocks, block);
   TES_TRY(tes_container_status(reader->file));
@@ -73,7 +74,7 @@ tes_status_t tes_read_control(tes_reader_t* reader, const json_t* json, tes_step
     step->carried = tes_read_ids(reader->ir->arena, tes_read_ports(reader, json, "carried", true));
     tes_container_expect(file, count == 2, "blocks");
     tes_read_bind(reader, step->operands.items, TES_MIN(step->operands.count, step->carried.count),
-         step->carried);
+                  step->carried);
     tes_read_bind(reader, step->carried.items, step->carried.count, step->results);
   } else {
     tes_container_expect(file, count > 0, "blocks");
@@ -107,5 +108,10 @@ void tes_read_describe_bound_values(const tes_reader_t* reader) {
       changed |= describe_like(&values[pair.target], &values[pair.source]);
       changed |= describe_like(&values[pair.source], &values[pair.target]);
     }
+  }
+  for (size_t i = 0; i < reader->bound.count; i++) {
+    tes_value_pair_t pair = reader->bound.items[i];
+    bool is_same = tes_shape_equal(&values[pair.source].shape, &values[pair.target].shape);
+    tes_container_expect(reader->file, is_same, "shape");
   }
 }

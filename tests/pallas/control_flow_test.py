@@ -77,6 +77,7 @@ FIXED = {
     "longest": lambda step, x: lax.fori_loop(0, 129, lambda _, c: step(c), x[0]),
 }
 
+
 def float_counter(end, step, x):
     def body(state):
         return state[0] + 1, step(state[1]) + state[0]
@@ -180,6 +181,14 @@ def test_arms_that_no_input_set_reaches_are_listed(tmp_path):
     assert unreached(0, 2) == []
 
 
+def test_one_call_of_a_helper_does_not_cover_the_arms_of_another():
+    def fn(n, x):
+        first = choose(n, add_one, x)
+        return choose(2 - n, add_one, first)
+
+    assert len(verify(fn, np.int32(0), TILE)["scope"]["unreached_branches"]) == 2
+
+
 def test_values_that_a_tpu_computes_differently_are_unknown_to_control():
     def drawn(impl, x):
         return jax.random.randint(jax.random.key(1, impl=impl), (), 0, 4)
@@ -229,7 +238,9 @@ def test_each_arm_must_wait_for_a_dma_by_itself():
     def fn(other, index, x):
         return lax.cond(index > 0, finish_copy, other, *start_copy(x))
 
-    assert verdict(functools.partial(fn, lambda *flight: -finish_copy(*flight)), NUMBER, TILE) == "ok"
+    assert (
+        verdict(functools.partial(fn, lambda *flight: -finish_copy(*flight)), NUMBER, TILE) == "ok"
+    )
     assert verdict(functools.partial(fn, lambda x, y, sem: x), NUMBER, TILE) == "leftover"
 
 
@@ -347,6 +358,18 @@ def test_a_collective_that_only_some_devices_launch(send):
 def test_a_collective_of_the_host_that_only_some_devices_reach():
     fn = on_first_device(lambda x: lax.psum(x, "x"), lambda x: x)
     assert verdict(lambda x: on_a_ring(add_one)(fn(x)), shape_of(ROWS)) == "inconclusive"
+
+
+def test_control_may_not_read_a_replicated_array_that_differs_between_devices():
+    def fn(x):
+        mesh = Mesh(np.array(jax.devices()[:RING]), ("x",))
+        index = jax.shard_map(
+            lambda: lax.axis_index("x"), mesh=mesh, in_specs=(), out_specs=P(), check_vma=False
+        )()
+        return repeat(0, index + 1, on_a_ring(shift), x)
+
+    with pytest.raises(tessera.InconclusiveError, match="should be replicated"):
+        verify(fn, shape_of(ROWS))
 
 
 def test_an_unknown_condition_must_be_the_same_on_all_devices_to_guard_a_collective():

@@ -90,13 +90,17 @@ def patterns(seed, count):
     for _ in range(count - 1):
         pattern = np.zeros(SHAPE, bool)
         for _ in range(rng.integers(1, 3)):
-            pattern[tuple(slice(*sorted(rng.choice(n + 1, 2, replace=False))) for n in SHAPE)] = True
+            pattern[tuple(slice(*sorted(rng.choice(n + 1, 2, replace=False))) for n in SHAPE)] = (
+                True
+            )
         yield pattern
 
 
 def to_marks(pattern):
     ends = np.append(np.flatnonzero(np.diff(pattern.ravel())) + 1, pattern.size)
-    return Marks.from_runs(pattern.shape, np.stack([ends, pattern.ravel()[ends - 1] * UNWRITTEN], 1))
+    return Marks.from_runs(
+        pattern.shape, np.stack([ends, pattern.ravel()[ends - 1] * UNWRITTEN], 1)
+    )
 
 
 def to_array(marks):
@@ -146,7 +150,9 @@ def test_marks_on_several_devices(name):
     with whole.context, ir.Location.unknown():
         (inner,) = (op for op in hlo.children(whole.main) if op.name == "sdy.manual_computation")
         *ops, end = hlo.children(inner)
-        text = hlo.segment(list(hlo.body(inner).arguments), ops, list(end.operands), {"a": 2, "b": 2})
+        text = hlo.segment(
+            list(hlo.body(inner).arguments), ops, list(end.operands), {"a": 2, "b": 2}
+        )
     follower = Follower(Segment(text), DEVICES, 1, _worker.evaluate)
     (marks,) = follower.follow([list(map(to_marks, parts))], [None])
     found = np.concatenate(list(map(to_array, marks))) != 0

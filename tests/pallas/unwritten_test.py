@@ -1,4 +1,4 @@
-"""Elements that a kernel leaves unwritten, on their way through the host. marks_test.py has each op."""
+"""Unwritten elements on their way through the host. marks_test.py has the rule of each op."""
 
 import functools
 
@@ -64,7 +64,10 @@ def test_a_mask_may_come_from_an_input_or_a_kernel():
         return below(rows, head(x)).sum(0)
 
     assert verify(by_input, np.int32(16), X)["scope"]["inputs"] == "given"
-    assert verdict(by_input, np.int32(17), X) == "uninit"
+    with pytest.raises(
+        tessera.VerificationError, match=r"unwritten_test.py:\d+:\d+: error: this reads"
+    ):
+        verify(lambda rows, x: below(rows, head(x)), np.int32(17), X)
     assert verdict(by_input, NUMBER, X) == "uninit"
     proof = verify(lambda x: below(table(16)[0], head(x)), X)
     assert (proof["scope"]["inputs"], proof["scope"]["remarks"]) == ("all", [])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from tessera import _stablehlo as hlo
-from tessera._stablehlo import Op, Value
+from tessera._stablehlo import Value
 
 _SHARD_MAP = "sdy.manual_computation"
 
@@ -44,7 +44,9 @@ def is_after_a_kernel(value: Value) -> bool:
 
 
 def is_on_data(condition: Value) -> bool:
-    return _reaches(condition, lambda v: hlo.owner(v)[0].name == "func.func" or _is_from_a_kernel(v))
+    return _reaches(
+        condition, lambda v: hlo.owner(v)[0].name == "func.func" or _is_from_a_kernel(v)
+    )
 
 
 def may_diverge(condition: Value, mesh: dict[str, int]) -> bool:
@@ -56,7 +58,7 @@ def may_diverge(condition: Value, mesh: dict[str, int]) -> bool:
             dims = re.findall(r"<@[\w.]+, \[([^\]]*)\]", str(op.attributes["in_shardings"]))
             return any(size > 1 and f'"{axis}"' in dims[index] for axis, size in mesh.items())
         if op.name in ("stablehlo.all_reduce", "stablehlo.all_gather"):
-            return False if hlo.group_count(op, mesh) == 1 else None
+            return False if len(hlo.replica_groups(op, mesh)) == 1 else None
         is_own = op.name in ("stablehlo.partition_id", "stablehlo.replica_id", "stablehlo.rng")
         is_own |= hlo.call_target(op) in (hlo.KERNEL, *hlo.ALLOCATIONS)
         return True if is_own or hlo.is_collective(op) else None

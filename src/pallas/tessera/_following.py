@@ -157,7 +157,9 @@ class Follower:
     def _steering(self, op: Op, value: Value) -> list[Any]:
         """`value` on each replica, one wide where it repeats; or nothing, if it cannot be had."""
         varying = self._segment.varying_dims(value)
-        sizes = tuple(n if dim in varying else min(n, 1) for dim, n in enumerate(hlo.shape_of(value)))
+        sizes = tuple(
+            n if dim in varying else min(n, 1) for dim, n in enumerate(hlo.shape_of(value))
+        )
         known = self._value(value, sizes)
         if not isinstance(known, frozenset):
             return known

@@ -188,7 +188,7 @@ class _Builder:
             self._read_ops(inlined, on_device=on_device)
             return
         details = {
-            "place": hlo.place_of(op),
+            "place": hlo.place_with_callers(op),  # arms are told apart by it
             "on_data": _dependence.is_on_data(_condition(op)),
             "may_diverge": on_device and _dependence.may_diverge(_condition(op), self._axes),
         }
@@ -248,7 +248,7 @@ class _Builder:
         self.program.block.yields = self._cut_as(targets, values)
 
     def _cut_as(self, targets: Sequence[Array], values: Sequence[Value]) -> list[Port]:
-        """`values`, cut as the arrays that they become. One that is still whole is cut like them."""
+        """`values`, cut as the arrays that they become, or those as they are if still uncut."""
         self._keep_checkpoints(values)
         parts = []
         for target, port in zip(targets, self._ports(values), strict=True):

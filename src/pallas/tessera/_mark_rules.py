@@ -1,7 +1,7 @@
 """How each host op passes marks from its operands to its results, on one device.
 
-An op that only moves or converts elements keeps their marks. One that computes with them, or selects
-them, makes them used. An op with no rule here gives every result the worst mark of any operand.
+An op that only moves or converts elements keeps their marks. One that computes with them or selects
+them makes them used. An op with no rule here gives every result the worst mark of any operand.
 """
 
 import dataclasses

@@ -27,7 +27,9 @@ def _assemble(array: Json, runs: Sequence[bytes], replicas: int) -> Copies:
 
 def _part_runs(array: Json, copies: Copies) -> list[bytes]:
     parts = (
-        copies[i % len(copies)].slice(offset, array["part"]) if copies[i % len(copies)].worst else None
+        copies[i % len(copies)].slice(offset, array["part"])
+        if copies[i % len(copies)].worst
+        else None
         for i, offset in enumerate(array["offsets"])
     )
     return [b"" if part is None else part.runs().astype("<i8").tobytes() for part in parts]

@@ -209,7 +209,10 @@ def _flatten(parent: Op, functions: dict[str, Op]) -> None:
         if op.name in ("func.call", "stablehlo.composite"):
             name = string_attribute(op, "callee") or string_attribute(op, "decomposition")
             _flatten(functions[name], functions)
-            replace(op, copy_region(functions[name], 0, list(op.operands), before=op)[1])
+            inlined, results = copy_region(functions[name], 0, list(op.operands), before=op)
+            for child in inlined:  # a function of JAX's own has no line of the user's
+                child.location = ir.Location.callsite(child.location, [op.location])
+            replace(op, results)
         elif op.name in _PLACEMENT_OPS or call_target(op) in _PLACEMENT_CALLS:
             replace(op, list(op.operands))
         else:
@@ -229,21 +232,22 @@ def flat_main(module: Any) -> Op:
     return functions["main"]
 
 
-def _list_replica_groups(op: Op, mesh: dict[str, int]) -> None:
-    """A newer JAX gives a collective's groups as axes of the mesh, which a segment lacks."""
-    groups = str(op.attributes["replica_groups"]) if "replica_groups" in op.attributes else ""
-    if "mesh_axes" not in groups:
-        return
-    axes = [list(mesh).index(name) for name in re.findall(r'axis_ref<name = "([^"]*)">', groups)]
+def replica_groups(op: Op, mesh: dict[str, int]) -> Any:
+    """A row of devices for each group. A newer JAX gives them as axes of the mesh."""
+    groups = op.attributes["replica_groups"]
+    if "mesh_axes" not in str(groups):
+        return np.array(groups)
+    names = re.findall(r'axis_ref<name = "([^"]*)">', str(groups))
+    axes = [list(mesh).index(name) for name in names]
     devices = np.arange(math.prod(mesh.values())).reshape(list(mesh.values()))
     listed = np.moveaxis(devices, axes, range(-len(axes), 0))
-    listed = listed.reshape(-1, math.prod(devices.shape[axis] for axis in axes))
-    op.attributes["replica_groups"] = ir.DenseElementsAttr.get(np.ascontiguousarray(listed))
+    return np.ascontiguousarray(listed.reshape(-1, math.prod(devices.shape[a] for a in axes)))
 
 
-def group_count(collective: Op, mesh: dict[str, int]) -> int:
-    _list_replica_groups(collective, mesh)
-    return int(collective.attributes["replica_groups"].type.shape[0])
+def _list_replica_groups(op: Op, mesh: dict[str, int]) -> None:
+    """A segment has no mesh."""
+    if "replica_groups" in op.attributes:
+        op.attributes["replica_groups"] = ir.DenseElementsAttr.get(replica_groups(op, mesh))
 
 
 def _make_replicated(op: Op) -> None:
@@ -325,8 +329,8 @@ def _frames(location: Any) -> Iterator[Any]:
         yield location
 
 
-def place_of(op: Op) -> Json:
-    """The innermost frame that is not in JAX's internals, nor a call that led to this export."""
+def _places(op: Op) -> Iterator[Json]:
+    """The frames that are not in JAX's internals, nor calls that led to this export."""
     callers = {
         (os.path.basename(frame.f_code.co_filename), line)
         for frame, line in traceback.walk_stack(None)
@@ -335,5 +339,15 @@ def place_of(op: Op) -> Json:
         if (os.path.basename(frame.filename), frame.start_line) in callers:
             break
         if "jax/_src/" not in frame.filename:
-            return {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
-    return {}
+            yield {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
+
+
+def place_of(op: Op) -> Json:
+    return next(_places(op), {})
+
+
+def place_with_callers(op: Op) -> Json:
+    place: Json = {}
+    for frame in reversed(list(_places(op))):
+        place = {**frame, "caller": place} if place else frame
+    return place
