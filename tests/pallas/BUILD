@@ -17,6 +17,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
         env = {"JAX_NUM_CPU_DEVICES": "4"},
         imports = ["src/pallas"],
         python = python,
+        shard_count = 3 if name == "control_flow" else 1,
         tags = tags,
     )
     for suffix, python, tags, names in [

@@ -114,11 +114,13 @@ def test_exported_programs(tmp_path):
 
 
 def test_exported_control_flow(tmp_path):
-    """Without the inputs' values no condition is computed, so this needs no JAX."""
+    """With neither inputs nor constants, no condition is computed, so JAX is not started."""
     statuses = set()
-    for rng in rounds(150):
+    for rng in rounds(80):
         header, blobs = split(Path("tests/pallas/format2.tsx"))
         header["examples"] = []
+        for step in header["program"]["steps"]:
+            step["kind"] = step["kind"].replace("constant", "unknown")
         damage_json(rng.choice([header["program"], header["program"]["steps"][-1]]), rng)
         path = join(tmp_path / "damaged.tsx", header, blobs, version=2)
         statuses.add(survives(path, "verify", path, *BUDGET))

@@ -84,6 +84,14 @@ def test_an_optimization_barrier_stays_in_the_dataflow(tmp_path):
     assert first in [makers[port["value"]] for port in barrier["operands"]]
 
 
+def test_devices_without_a_mesh_are_not_taken_for_one(tmp_path):
+    text = jax.export.export(jax.jit(add_one), platforms=["tpu"])(X).mlir_module()
+    source = tmp_path / "partitioned.mlir"
+    source.write_text(text.replace("num_partitions = 1", "num_partitions = 2"))
+    report = cli.verify(source)
+    assert (report["verdict"], "several devices" in report["text"]) == ("inconclusive", True)
+
+
 def test_an_aliased_output_is_the_inputs_memory():
     def fn(x, aliases):
         def kernel(x_hbm, o_hbm, tile, other, sems):

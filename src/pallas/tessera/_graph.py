@@ -23,6 +23,7 @@ from tessera._stablehlo import Op, UnsupportedError, Value
 from tessera._steps import Array, Block, Port, Splits, Step, Steps
 from tessera._unrolling import Unroller
 
+_DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
 _LARGEST_FOLDED_CONSTANT = 1 << 22  # elements
 
 
@@ -34,7 +35,12 @@ def _mesh_axes(module: Any) -> dict[str, int]:
     } - {()}
     if len(meshes) > 1:
         raise UnsupportedError("programs over more than one mesh are not modelled")
-    return {name: int(size) for mesh in meshes for name, size in mesh}
+    axes = {name: int(size) for mesh in meshes for name, size in mesh}
+    attributes = module.operation.attributes
+    counts = [int(attributes[name]) for name in _DEVICE_COUNTS if name in attributes]
+    if math.prod(counts) > math.prod(axes.values()):
+        raise UnsupportedError("a program for several devices is modelled only with a Shardy mesh")
+    return axes
 
 
 def _aliases(op: Op) -> list[list[int]]:

@@ -283,6 +283,8 @@ def _copy_called_functions(ops: Sequence[Op], main: Op) -> None:
         module = module.parent
     for function in children(module):
         if string_attribute(function, "sym_name") in names:
+            if any(call_target(op) == KERNEL for op in descendants(function)):
+                raise UnsupportedError("a kernel that a custom call launches is not modelled")
             function.clone(ip=ir.InsertionPoint(main))
 
 
