@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "src/driver/execution.h"
+#include "src/driver/identity.h"
+#include "src/driver/input_sets.h"
 #include "src/driver/tools.h"
 
 typedef struct {
@@ -104,21 +106,12 @@ static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const c
   return status == TES_OK ? prover->second_run : status;
 }
 
-static const char* name_input_set(tes_arena_t* arena, tes_words_t paths) {
-  tes_text_t name = {.arena = arena};
-  for (size_t i = 0; i < paths.count; i++) {
-    if (!*paths.items[i]) continue;
-    tes_text_printf(&name, "%s%s", name.size ? ", " : "", tes_path_base(paths.items[i]));
-  }
-  return name.size ? name.data : "the example arguments";
-}
-
 static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t* options,
                                      tes_verification_t* verification) {
   tes_diag_t* diag = prover->unit.diag;
   for (size_t i = 0; i < options->input_sets.count; i++) {
     tes_words_t paths = options->input_sets.items[i];
-    const char* name = options->input_sets.count > 1 ? name_input_set(diag->arena, paths) : NULL;
+    const char* name = tes_input_set_name(diag->arena, options, i);
     size_t first = diag->messages.count;
     tes_status_t status = check_input_set(prover, paths, name, verification);
     if (status == TES_INVALID) return status;
@@ -170,8 +163,15 @@ static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* optio
     tes_verify_remark(verification, program->steps.items[i].loc,
                       "this launch is under host control flow, and is verified alone");
   }
-  TES_TRY(check_input_sets(prover, options, verification));
-  return check_other_splits(prover, options, verification);
+  for (size_t i = 0; i < program->kernels.count; i++) {
+    tes_kernel_t* kernel = program->kernels.items[i];
+    const char* excess = tes_unit_vmem_warning(&prover->unit, kernel);
+    if (excess) tes_verify_warn(verification, TES_WARNING_VMEM_LIMIT, kernel->loc, excess);
+  }
+  if (options->hashes_code) tes_unit_bind_proof(&prover->unit, verification);
+  tes_proof_options_t completed = tes_input_sets_complete(&prover->flow, *options, verification);
+  TES_TRY(check_input_sets(prover, &completed, verification));
+  return check_other_splits(prover, &completed, verification);
 }
 
 tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,

@@ -82,14 +82,8 @@ typedef struct {
 } value_case_t;
 
 static const value_case_t value_cases[] = {
-    {"division_by_zero", "%r = arith.divsi %x, %zero : i32", -1},
-    {"overflowing_division",
-     "%m = arith.constant -2147483648 : i32 %n = arith.subi %zero, %y : i32\n"
-     "%r = arith.divsi %m, %n : i32",
-     INT32_MIN},
     {"floor_division", "%m = arith.constant -7 : i32 %r = arith.floordivsi %m, %x : i32", -3},
     {"ceiling_division", "%m = arith.constant 7 : i32 %r = arith.ceildivsi %m, %x : i32", 3},
-    {"long_shift", "%m = arith.constant 32 : i32 %r = arith.shli %x, %m : i32", 0},
     {"switch",
      "%i = arith.index_cast %x : i32 to index\n"
      "%r = scf.index_switch %i -> i32 case 1 { scf.yield %zero : i32 }\n"
@@ -162,6 +156,15 @@ static const error_case_t error_cases[] = {
     {"load_out_of_range_reaches_an_output",
      "%i = arith.constant -1 : index %r = memref.load %a[%i] : !t memref.store %r, %out[%1] : !t",
      TES_FINDING, "reaches the output out[1]"},
+    {"division_by_zero", "%r = arith.divsi %x, %zero : i32 memref.store %r, %out[%0] : !t",
+     TES_FINDING, "divides by zero"},
+    {"overflowing_division",
+     "%m = arith.constant -2147483648 : i32 %n = arith.subi %zero, %y : i32"
+     " %r = arith.divsi %m, %n : i32 memref.store %r, %out[%0] : !t",
+     TES_FINDING, "divides -2147483648 by -1"},
+    {"long_shift",
+     "%m = arith.constant 32 : i32 %r = arith.shli %x, %m : i32 memref.store %r, %out[%0] : !t",
+     TES_FINDING, "shifts by 32"},
     {"address_from_unwritten_memory",
      "%r = memref.load %out[%0] : !t\n"
      "%i = arith.index_cast %r : i32 to index memref.store %x, %out[%i] : !t",

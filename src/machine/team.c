@@ -1,5 +1,6 @@
 // Sets up the cores that run a kernel: their plan, their memories and their frames.
 
+#include "src/machine/coverage.h"
 #include "src/machine/record.h"
 
 static void create_core(tes_machine_t* machine, tes_team_t* team, int number) {
@@ -47,25 +48,6 @@ static tes_team_t* create_team(tes_machine_t* machine, const tes_code_t* code) {
   return team;
 }
 
-// Only branches on loaded data are listed: no other input could reach the rest.
-static void list_branches(tes_machine_t* machine, tes_team_t* team) {
-  tes_events_t* events = machine->events;
-  for (int i = 0; i < team->plan->instr_count; i++) {
-    const tes_instr_t* in = &team->plan->instrs[i];
-    const char* const* arms = in->target == TES_NONE ? NULL : in->detail;
-    bool on_data = false;
-    for (int a = 0; arms && a < in->arg_count; a++) {
-      on_data |= team->code->registers.items[in->args[a].reg].from_memory;
-    }
-    if (!on_data || team->branches[in->index]) continue;
-    team->branches[in->index] = (int)events->branches.count + 1;
-    for (; *arms; arms++) {
-      tes_branch_t branch = {.site = tes_record_site(machine, in->loc), .arm = *arms};
-      TES_PUSH(events->arena, &events->branches, branch);
-    }
-  }
-}
-
 // A buffer that has values must go on having the right ones, so they are all wanted.
 static void update_plan(tes_machine_t* machine, tes_team_t* team,
                         tes_machine_buffer_t* const* buffers) {
@@ -77,7 +59,7 @@ static void update_plan(tes_machine_t* machine, tes_team_t* team,
   if (team->plan) return;
   team->plan = tes_code_plan(machine->arena, team->code, machine->options.mode, team->wanted);
   if (!machine->events) return;
-  list_branches(machine, team);
+  tes_coverage_list_branches(machine, team);
   for (int i = 0; i < (int)team->code->roots.count; i++) {
     machine->events->control_reads_writable |=
         team->code->roots.items[i].is_written && tes_slice_need(&team->plan->slice, team->code, i);

@@ -127,7 +127,8 @@ TEST(coverage, names_the_branches_that_no_input_set_reached) {
     tes_events_lane(events, "device 0", 0);
     for (int line = 1; line <= 3; line++) {
       tes_id_t site = tes_events_site(events, (tes_loc_t){.file = "k.py", .line = line});
-      TES_PUSH(s->arena, &events->branches, (tes_branch_t){site, "then", line == set + 1});
+      TES_PUSH(s->arena, &events->branches,
+               (tes_branch_t){site, "then", .reached = line == set + 1});
     }
     events->depends_on_inputs = true;
     events->dependence_site = 1;
@@ -141,7 +142,7 @@ TEST(coverage, names_the_branches_that_no_input_set_reached) {
                "k.py:1: note: control depends on input data here, so the verdict covers only the "
                "inputs that were given\n"
                "note: input sets: a, b\n"
-               "k.py:3: note: no input set reached this branch ('then')\n"
+               "k.py:3: warning: no input set reached this branch ('then')\n"
                "k.py:2: note: the verdict relies on this: assume\n"
                "sketch: ok, for the 2 given input sets only; 1 device, 1 launch, DMAs in any order "
                "(0 events, reduced engine)\n");
