@@ -74,7 +74,8 @@ static void cover(const control_t* control, size_t block, bool is_reached) {
   if (!index->integer) {
     if (!(doings_of(control, block) & TES_DOES_LAUNCH)) return;
     tes_branch_t arm = {.site = tes_events_site(run->events, step->loc),
-                        .arm = name_arm(run->events->arena, step, block)};
+                        .arm = name_arm(run->events->arena, step, block),
+                        .copy = step->number};
     TES_PUSH(run->events->arena, &run->events->branches, arm);
     index->integer = (int64_t)run->events->branches.count;
   }

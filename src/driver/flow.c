@@ -160,7 +160,7 @@ typedef struct {
   const tes_loc_t* reason;
 } wish_t;
 
-// Adds the needs of as many wishes as `inputs` can fulfil. Most often that is all of them.
+// Adds the needs of as many wishes as `inputs` can fulfil, which is all of them if it is NULL.
 static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wishes, size_t count) {
   if (count == 0) return;
   const tes_program_t* program = &slicer->flow->unit->program;
@@ -171,7 +171,7 @@ static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wis
   slicer->settled = before;
   settle(slicer);
   bool lacks_input = false;
-  for (size_t i = 0; i < program->inputs.count; i++) {
+  for (size_t i = 0; inputs && i < program->inputs.count; i++) {
     const tes_port_t* port = &program->inputs.items[i];
     bool is_given = inputs[i].data || tes_shape_elements(&port->global) == 0;
     lacks_input |= !is_given && slicer->needs[port->value] && !before[port->value];
@@ -204,4 +204,18 @@ const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_
   grant(&slicer, inputs, list.items, list.count);
   tes_arena_destroy(slicer.scratch);
   return slicer.needs;
+}
+
+const tes_loc_t* const* tes_flow_possible_needs(const tes_flow_t* flow, tes_machine_mode_t mode) {
+  const tes_program_t* program = &flow->unit->program;
+  const tes_loc_t** wishes =
+      TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, program->values.count);
+  for (size_t i = 0; i < flow->steps.count && mode == TES_MACHINE_FOLLOW_POISON; i++) {
+    const tes_step_t* step = flow->steps.items[i];
+    for (size_t k = 0; k < step->operands.count && step->segment.size; k++) {
+      int value = step->operands.items[k];
+      if (!tes_dtype_is_float(program->values.items[value].shape.dtype)) wishes[value] = &step->loc;
+    }
+  }
+  return tes_flow_needs(flow, mode, NULL, wishes);
 }

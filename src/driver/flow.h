@@ -36,6 +36,10 @@ unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t
 const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode,
                                        const tes_array_t* inputs, const tes_loc_t* const* wishes);
 
+// The same if every input were given, and every integer or boolean of a host op were wished for
+// when poison is followed.
+const tes_loc_t* const* tes_flow_possible_needs(const tes_flow_t* flow, tes_machine_mode_t mode);
+
 // The value that is a launch's argument: its operands come first, then its results.
 static inline int tes_step_value(const tes_step_t* step, size_t index) {
   return index < step->operands.count ? step->operands.items[index]

@@ -101,6 +101,7 @@ struct tes_step_t {
   // Branch and loop.
   TES_VEC(tes_step_block_t) blocks;
   tes_value_ids_t carried;
+  int number;        // tells it from others at the same place, but not from its unrolled copies
   bool may_diverge;  // the condition is not known to be the same on all devices
   bool on_data;      // the condition depends on an input or on a kernel's result
 };

@@ -213,11 +213,7 @@ tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports) {
 
 static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
   if (json_object_size(place) == 0) return TES_IN_FILE(file->path);
-  const json_t* outer = json_object_get(place, "caller");
-  tes_loc_t* caller = outer ? TES_NEW(file->diag->arena, tes_loc_t) : NULL;
-  if (caller) *caller = read_place(file, outer);
   return (tes_loc_t){
-      .caller = caller,
       .file = tes_container_string(file, place, "file"),
       .line = (int)tes_container_int(file, json_object_get(place, "line"), "line", 0, INT32_MAX),
       .column =

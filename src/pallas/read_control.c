@@ -68,6 +68,8 @@ tes_status_t tes_read_control(tes_reader_t* reader, const json_t* json, tes_step
   tes_container_t* file = reader->file;
   const json_t* blocks = tes_container_list(file, json, "blocks");
   size_t count = json_array_size(blocks);
+  step->number =
+      (int)tes_container_int(file, json_object_get(json, "number"), "number", 0, INT32_MAX);
   step->on_data = !json_is_false(json_object_get(json, "on_data"));
   step->may_diverge = !json_is_false(json_object_get(json, "may_diverge"));
   if (step->kind == TES_STEP_LOOP) {

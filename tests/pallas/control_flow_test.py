@@ -179,6 +179,8 @@ def test_arms_that_no_input_set_reaches_are_listed(tmp_path):
 
     assert unreached(1) == ["case 0", "case 2"]
     assert unreached(0, 2) == []
+    strict = cli.verify(program, f"--in-set={tmp_path / '0.npy'},", "--strict")
+    assert strict["verdict"] == "inconclusive"
 
 
 def test_one_call_of_a_helper_does_not_cover_the_arms_of_another():

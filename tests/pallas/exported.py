@@ -1,7 +1,6 @@
 """Exports a program, takes it apart, and puts it together again."""
 
 import json
-import shutil
 import struct
 
 import tessera
@@ -9,8 +8,9 @@ from tessera import _api
 
 
 def export(folder, fn, *args, target="tpu_v5e"):
-    with _api._exported((fn, args), target) as (path, _):
-        return shutil.copy(path, folder)
+    path = folder / "program.tsx"
+    _api._export_to(str(path), (fn, args), _api._find_chip(target))
+    return path
 
 
 def verdict(fn, *args, target="tpu_v5e", **options):

@@ -77,7 +77,7 @@ def test_an_optimization_barrier_stays_in_the_dataflow(tmp_path):
         return first, add_one(later, input_output_aliases={0: 0})
 
     check(fn, (X + 1, X * 2 + 1), X)
-    steps = split(Path(export(tmp_path, fn, X)))[0]["program"]["steps"]
+    steps = split(export(tmp_path, fn, X))[0]["program"]["steps"]
     makers = {port["value"]: step for step in steps for port in step["results"]}
     first, second = (step for step in steps if step["kind"] == "launch")
     barrier = makers[second["operands"][0]["value"]]

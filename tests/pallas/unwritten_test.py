@@ -13,7 +13,8 @@ from jax.experimental.pallas import tpu as pltpu
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from tests.pallas.exported import verdict
+from tests.harness import cli
+from tests.pallas.exported import export, verdict
 
 verify = functools.partial(tessera.verify, target="tpu_v5e")
 SMEM = pl.BlockSpec(memory_space=pltpu.SMEM)
@@ -73,6 +74,12 @@ def test_a_mask_may_come_from_an_input_or_a_kernel():
     assert (proof["scope"]["inputs"], proof["scope"]["remarks"]) == ("all", [])
 
 
+def test_an_input_set_adds_to_an_example_that_only_a_mask_reads(tmp_path):
+    program = export(tmp_path, lambda rows, x: below(rows, head(x)), np.int32(17), X)
+    np.save(tmp_path / "rows.npy", np.int32(16))
+    assert cli.verify(program, f"--in-set={tmp_path / 'rows.npy'},")["verdict"] == "uninit"
+
+
 def test_a_mask_that_hides_nothing_does_not_narrow_the_verdict():
     proof = verify(lambda rows, x: below(rows, head(x)[:16]) + head(x)[:16], np.int32(3), X)
     assert proof["scope"]["inputs"] == "all"
@@ -83,6 +90,7 @@ def test_what_is_only_moved_keeps_its_note():
         return head(x).T[::-1].astype(jnp.bfloat16)
 
     assert "part of the output" in str(verify(moved, X)["scope"]["remarks"])
+    assert verdict(moved, X, strict=True) == "inconclusive"
     assert not verify(lambda x: moved(x)[:, :16], X)["scope"]["remarks"]
     assert verdict(lambda x: whole(moved(x).T), X) == "uninit"
     assert verdict(lambda x: head(moved(x).T), X) == "ok"

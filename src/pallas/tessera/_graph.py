@@ -101,6 +101,7 @@ class _Builder:
         self._unroller = Unroller(self._integer)
 
     def read_main(self, main: Op) -> None:
+        hlo.number_control_flow(main)
         for argument in hlo.body(main).arguments:
             array = Array("", hlo.type_of(argument), splits=None)
             self.program.inputs.append(array)
@@ -194,7 +195,8 @@ class _Builder:
             self._read_ops(inlined, on_device=on_device)
             return
         details = {
-            "place": hlo.place_with_callers(op),  # arms are told apart by it
+            "place": hlo.place_of(op),
+            "number": hlo.number_of(op),
             "on_data": _dependence.is_on_data(_condition(op)),
             "may_diverge": on_device and _dependence.may_diverge(_condition(op), self._axes),
         }

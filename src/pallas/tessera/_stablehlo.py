@@ -33,6 +33,7 @@ KERNEL = "tpu_custom_call"
 ALLOCATIONS = ("AllocateBuffer", "CreateBuffer")
 BARRIER = "stablehlo.optimization_barrier"
 BRANCHES = ("stablehlo.case", "stablehlo.if")
+_NUMBER = "tessera.number"
 
 # These only tell the compiler where to keep an array.
 _PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard")
@@ -331,8 +332,8 @@ def _frames(location: Any) -> Iterator[Any]:
         yield location
 
 
-def _places(op: Op) -> Iterator[Json]:
-    """The frames that are not in JAX's internals, nor calls that led to this export."""
+def place_of(op: Op) -> Json:
+    """The innermost frame that is not in JAX's internals, nor a call that led to this export."""
     callers = {
         (os.path.basename(frame.f_code.co_filename), line)
         for frame, line in traceback.walk_stack(None)
@@ -341,15 +342,17 @@ def _places(op: Op) -> Iterator[Json]:
         if (os.path.basename(frame.filename), frame.start_line) in callers:
             break
         if "jax/_src/" not in frame.filename:
-            yield {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
+            return {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
+    return {}
 
 
-def place_of(op: Op) -> Json:
-    return next(_places(op), {})
+def number_control_flow(main: Op) -> None:
+    """Numbers the branches and loops around kernels. Copies made by unrolling keep theirs."""
+    controls = (op for op in descendants(main) if op.name in ("stablehlo.while", *BRANCHES))
+    for number, op in enumerate(controls):
+        if any(call_target(nested) == KERNEL for nested in descendants(op)):
+            op.attributes[_NUMBER] = ir.StringAttr.get(str(number))
 
 
-def place_with_callers(op: Op) -> Json:
-    place: Json = {}
-    for frame in reversed(list(_places(op))):
-        place = {**frame, "caller": place} if place else frame
-    return place
+def number_of(op: Op) -> int:
+    return int(string_attribute(op, _NUMBER) or 0)
