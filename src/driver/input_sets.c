@@ -11,7 +11,7 @@ static bool is_the_examples(tes_words_t paths) {
 static const tes_port_t* find_needed(const tes_flow_t* flow, tes_machine_mode_t mode,
                                      bool has_example) {
   const tes_ports_t* inputs = &flow->unit->program.inputs;
-  const tes_loc_t* const* needs = tes_flow_needs(flow, mode);
+  const tes_loc_t* const* needs = tes_flow_possible_needs(flow, mode);
   for (size_t i = 0; i < inputs->count; i++) {
     const tes_port_t* port = &inputs->items[i];
     if (needs[port->value] && (port->example.data != NULL) == has_example) return port;

@@ -106,6 +106,21 @@ static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const c
   return status == TES_OK ? prover->second_run : status;
 }
 
+// Each way to go through the host conditions that had to be guessed has a table of its own.
+static tes_status_t check_courses(prover_t* prover, tes_words_t paths, const char* name,
+                                  tes_verification_t* verification) {
+  const char* variant = prover->variant;
+  tes_course_restart(prover->flow.course);
+  tes_status_t status = check_input_set(prover, paths, name, verification);
+  while (status == TES_OK && !tes_verify_has_findings(verification) &&
+         tes_course_advance(prover->flow.course)) {
+    prover->variant = variant ? variant : "found on one of the courses that the host could take";
+    status = check_input_set(prover, paths, name, verification);
+  }
+  prover->variant = variant;
+  return status;
+}
+
 static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t* options,
                                      tes_verification_t* verification) {
   tes_diag_t* diag = prover->unit.diag;
@@ -113,7 +128,7 @@ static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t
     tes_words_t paths = options->input_sets.items[i];
     const char* name = tes_input_set_name(diag->arena, options, i);
     size_t first = diag->messages.count;
-    tes_status_t status = check_input_set(prover, paths, name, verification);
+    tes_status_t status = check_courses(prover, paths, name, verification);
     if (status == TES_INVALID) return status;
     if (status != TES_OK) give_up(diag, first, verification);
   }

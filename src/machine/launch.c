@@ -92,8 +92,12 @@ static bool waits_for_all_devices(const tes_core_t* core) {
 
 static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
   const tes_kernel_t* kernel = cores->team->code->kernel;
-  for (int i = 0; i < count; i++) tes_core_rewind(&cores[i]);
+  for (int i = 0; i < count; i++) {
+    tes_core_rewind(&cores[i]);
+    if (!tes_machine_is_present(machine, cores[i].device)) cores[i].state = TES_FLOW_END;
+  }
   for (tes_core_t* core = cores; machine->events && core < cores + count; core++) {
+    if (core->state == TES_FLOW_END) continue;
     tes_event_t event = {
         .kind = TES_EVENT_ENTER,
         .device_barrier = waits_for_all_devices(core),

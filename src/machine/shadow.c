@@ -151,6 +151,18 @@ tes_poison_t tes_shadow_merge(const tes_shadow_t* shadow, int64_t at, int64_t co
   return worst;
 }
 
+int64_t tes_shadow_stretch(const tes_shadow_t* shadow, int64_t at, tes_poison_t* out_poison) {
+  *out_poison = shadow->fill;
+  for (int64_t first = at; shadow->pages && at < shadow->elements;) {
+    const page_t* page = &shadow->pages[at / PAGE_ELEMENTS];
+    tes_poison_t poison = page->cells ? page->cells[at % PAGE_ELEMENTS] : page->fill;
+    if (at == first) *out_poison = poison;
+    if (poison != *out_poison) return at;
+    at = page->cells ? at + 1 : (at / PAGE_ELEMENTS + 1) * PAGE_ELEMENTS;
+  }
+  return shadow->elements;
+}
+
 int64_t tes_shadow_find(const tes_shadow_t* shadow, int64_t at, int64_t end, tes_poison_t skipped,
                         tes_poison_t* out_poison) {
   while (at < end) {

@@ -182,10 +182,11 @@ typedef struct {
   int64_t copy;        // tells apart the branches that unrolling made of one in the source
 } tes_branch_t;
 
-// What leaves the kernels: a result of the program, or what a host step uses of an operand.
+// A result of the program.
 typedef struct {
   tes_id_t region;
   tes_id_t site;
+  bool has_gap;  // whatever the events say: the host has moved unwritten elements into it
 } tes_delivery_t;
 
 // How a region is kept: `pattern` indexes `patterns`, whose buffer and offset are zero.

@@ -50,7 +50,7 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
     const tes_delivery_t* delivery = &events->deliveries.items[i];
     tes_id_t id = tes_region_buffer(events, delivery->region);
     const tes_event_buffer_t* buffer = &events->buffers.items[id];
-    if (!has_cell(&cells, delivery->region, is_written, false)) continue;
+    if (!delivery->has_gap && !has_cell(&cells, delivery->region, is_written, false)) continue;
     tes_describer_t words = {verification->arena, events};
     tes_loc_t loc = tes_describe_site(words, delivery->site);
     const char* key = tes_verification_key(arena, loc, buffer->name).data;

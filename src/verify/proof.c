@@ -269,6 +269,7 @@ static void report_poison(proof_t* proof) {
   }
   tes_waived_poison_look_behind(proof->verification, proof->input, proof->poison, proof->arena,
                                 &proof->findings);
+  if (!proof->findings.count) tes_verification_note_gaps(proof->verification, proof->poison);
 }
 
 // Whether memory is written before a racing read is a matter of luck, so the race stands for both.

@@ -9,12 +9,15 @@ load("//tests/harness:py_test.bzl", "jax_test")
         data = [
             "exported.py",
             "format1.tsx",
+            "format1_alone.tsx",
+            "format2.tsx",
             "//src/pallas:python",
             "//tests/corpus",
         ] + glob(["modules/*.mlir"]),
         env = {"JAX_NUM_CPU_DEVICES": "4"},
         imports = ["src/pallas"],
         python = python,
+        shard_count = 3 if name == "control_flow" else 1,
         tags = tags,
     )
     for suffix, python, tags, names in [
@@ -27,8 +30,10 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "controls",
                 "files",
                 "fuzz",
+                "marks",
                 "programs",
                 "shipped",
+                "unwritten",
                 "verdicts",
             ],
         ),
@@ -42,9 +47,11 @@ load("//tests/harness:py_test.bzl", "jax_test")
             [
                 "control_flow",
                 "controls",
+                "marks",
                 "newer_features",
                 "programs",
                 "shipped",
+                "unwritten",
                 "verdicts",
             ],
         ),

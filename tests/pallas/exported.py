@@ -1,7 +1,25 @@
-"""Takes an exported program apart, and puts it together again."""
+"""Exports a program, takes it apart, and puts it together again."""
 
 import json
 import struct
+
+import tessera
+from tessera import _api
+
+
+def export(folder, fn, *args, target="tpu_v5e"):
+    path = folder / "program.tsx"
+    _api._export_to(str(path), (fn, args), _api._find_chip(target))
+    return path
+
+
+def verdict(fn, *args, target="tpu_v5e", **options):
+    try:
+        return tessera.verify(fn, *args, target=target, **options)["verdict"]
+    except tessera.VerificationError as error:
+        return error.report["verdict"]
+    except tessera.InconclusiveError:
+        return "inconclusive"
 
 
 def split(exported):
