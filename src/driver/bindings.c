@@ -6,8 +6,11 @@ tes_holding_t* tes_holding_retain(tes_holding_t* holding) {
 }
 
 void tes_holding_release(const tes_bindings_t* bindings, tes_holding_t* holding) {
-  if (--holding->holders > 0 || holding->lasts) return;
-  tes_machine_buffer_release(bindings->machine, holding->buffer);
+  if (--holding->holders > 0) return;
+  if (holding->may_be_in_flight && !holding->is_permanent) {
+    tes_machine_buffer_free(bindings->machine, holding->buffer, *holding->last_use);
+  }
+  if (!holding->lasts) tes_machine_buffer_release(bindings->machine, holding->buffer);
 }
 
 void tes_bindings_expect(const tes_bindings_t* bindings, tes_value_ids_t values) {

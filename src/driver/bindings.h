@@ -17,6 +17,9 @@ typedef struct {
                      // program
   int guessed_of;    // as a condition: among how many blocks it was guessed to pick, or 0
   int guess;
+  bool is_permanent;      // an input, an output or a constant: XLA never frees it
+  bool may_be_in_flight;  // an imported kernel may have left a DMA on it
+  const tes_loc_t* last_use;
 } tes_holding_t;
 
 typedef struct {

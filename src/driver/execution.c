@@ -25,6 +25,7 @@ static tes_status_t hold(tes_run_state_t* run, const tes_buffer_options_t* optio
   if (!holding->buffer || tes_machine_buffer_has_values(holding->buffer) != options->has_values) {
     TES_TRY(tes_machine_buffer_create(run->machine, options, &holding->buffer));
   }
+  holding->is_permanent = options->written;
   if (lasting) *lasting = holding->buffer;
   return TES_OK;
 }
@@ -109,11 +110,25 @@ static tes_status_t take_over(tes_run_state_t* run, const tes_step_t* step, int 
       tes_machine_buffer_has_semaphores(source)) {
     *out_holding = tes_holding_retain(run->bindings.held[operand]);
     (*out_holding)->guessed_of = 0;
+    (*out_holding)->is_permanent = false;
     return TES_OK;
   }
   TES_TRY(tes_run_allocate(run, operand, step->loc, tes_machine_buffer_has_values(source),
                            out_holding));
   return tes_machine_buffer_copy(run->machine, (*out_holding)->buffer, source, &step->loc);
+}
+
+// What a `.tes` program has in flight it keeps alive by itself.
+static void note_flights(const tes_run_state_t* run, const tes_step_t* step,
+                         tes_holding_t* const* results) {
+  size_t inputs = step->operands.count;
+  for (size_t i = 0; i < inputs + step->results.count && step->kernel->imported; i++) {
+    if (!tes_argument_is_in_flight(&step->kernel->arguments[i])) continue;
+    tes_holding_t* holding =
+        i < inputs ? run->bindings.held[step->operands.items[i]] : results[i - inputs];
+    holding->may_be_in_flight = true;
+    holding->last_use = &step->loc;
+  }
 }
 
 static tes_status_t run_launch(tes_run_state_t* run, const tes_step_t* step,
@@ -129,6 +144,7 @@ static tes_status_t run_launch(tes_run_state_t* run, const tes_step_t* step,
     buffers[inputs + i] = out_results[i]->buffer;
     if (alias >= 0) buffers[alias] = buffers[inputs + i];
   }
+  note_flights(run, step, out_results);
   if (run->position.is_present && (tes_flow_doings(run->flow, step, 1) & TES_DOES_COMMUNICATE)) {
     return launch_on_some(run, step, buffers);
   }
@@ -197,6 +213,9 @@ tes_status_t tes_run_steps(tes_run_state_t* run, const tes_steps_t* steps) {
   for (size_t i = 0; i < steps->count; i++) {
     const tes_step_t* step = &steps->items[i];
     run->position.talk_follows = talk_follows || i + 1 < talk_ends;
+    for (size_t k = 0; k < step->operands.count; k++) {
+      run->bindings.held[step->operands.items[k]]->last_use = &step->loc;
+    }
     tes_holding_t** results = TES_NEW_ARRAY(run->arena, tes_holding_t*, step->results.count);
     TES_TRY(run_step(run, step, results));
     for (size_t k = 0; k < step->results.count; k++) {
@@ -253,6 +272,7 @@ static tes_status_t run_once(tes_run_state_t* run) {
 static tes_status_t end_results(const tes_run_state_t* run) {
   const tes_program_t* program = run->program;
   for (size_t i = 0; i < program->outputs.count; i++) {
+    run->bindings.held[program->outputs.items[i].value]->is_permanent = true;
     tes_bindings_use(&run->bindings, &program->outputs.items[i].value, 1);
   }
   for (size_t i = 0; i < program->steps.count; i++) {

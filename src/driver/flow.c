@@ -17,12 +17,17 @@ static void share_memory(const tes_step_t* step, int* memory) {
   }
 }
 
+static bool communicates(const tes_flow_t* flow, const tes_kernel_t* kernel) {
+  return kernel->communicates || kernel->collective_id >= 0 ||
+         tes_function_communicates(flow->unit->ir, kernel->function);
+}
+
 static tes_status_t add_kernel(tes_flow_t* flow, const tes_kernel_t* kernel) {
   if (tes_map_get_by_address(&flow->kernels, kernel)) return TES_OK;
   tes_arena_t* arena = flow->unit->diag->arena;
   kernel_facts_t* facts = TES_NEW(arena, kernel_facts_t);
   TES_TRY(tes_code_decode(flow->unit->ir, kernel, &facts->code));
-  facts->doings = TES_DOES_LAUNCH | (tes_code_communicates(facts->code) ? TES_DOES_COMMUNICATE : 0);
+  facts->doings = TES_DOES_LAUNCH | (communicates(flow, kernel) ? TES_DOES_COMMUNICATE : 0);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) {
       facts->doings |= TES_DOES_KEEP_SEMAPHORES;

@@ -5,6 +5,7 @@
 #include "src/driver/execution.h"
 #include "src/driver/identity.h"
 #include "src/driver/input_sets.h"
+#include "src/driver/orders.h"
 #include "src/driver/tools.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
   tes_flow_t flow;
   tes_worker_t worker;
   tes_array_t* inputs;      // of the set at hand
-  const char* variant;      // how the grids are split, unless in the likeliest way
+  const char* variant;      // the order or the split at hand, unless it is the first
   tes_status_t second_run;  // how following the poison ended
 } prover_t;
 
@@ -135,6 +136,71 @@ static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t
   return TES_OK;
 }
 
+static void note_unpinned(const prover_t* prover, const tes_ties_t* ties,
+                          tes_verification_t* verification) {
+  for (size_t i = 0; i < prover->flow.steps.count; i++) {
+    const tes_step_t* step = prover->flow.steps.items[i];
+    for (int k = 0; step->kernel && k < tes_kernel_buffer_count(step->kernel); k++) {
+      const tes_argument_t* argument = &step->kernel->arguments[k];
+      if (!tes_ties_may_move(ties, step, k)) continue;
+      tes_verify_assume(verification, step->loc,
+                        tes_format(prover->unit.diag->arena,
+                                   "while a DMA uses %s between kernels, XLA leaves it where it "
+                                   "is. Only a memory space constraint promises that",
+                                   argument->name));
+    }
+  }
+}
+
+static tes_status_t check_order(prover_t* prover, const tes_order_t* order,
+                                const tes_proof_options_t* options,
+                                tes_verification_t* verification) {
+  tes_steps_t as_written = *order->place;
+  tes_flow_t flow = prover->flow;
+  *order->place = order->steps;
+  prover->variant = order->text;
+  tes_status_t status = tes_flow_create(&prover->unit, &prover->flow);
+  if (status == TES_OK) status = check_input_sets(prover, options, verification);
+  *order->place = as_written;
+  prover->flow = flow;
+  return status;
+}
+
+// Only a Pallas program leaves its order, and the places of its buffers, to XLA.
+static tes_status_t check_other_orders(prover_t* prover, const tes_proof_options_t* options,
+                                       tes_verification_t* verification) {
+  tes_unit_t* unit = &prover->unit;
+  if (!unit->pallas.jax_version) return TES_OK;
+  bool repeats = prover->options.launches > 1;
+  const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->flow, repeats);
+  note_unpinned(prover, ties, verification);
+  tes_orders_t orders = tes_orders_find(unit->ir, ties, &unit->program, repeats);
+  if (!orders.has_freedom || tes_verify_has_findings(verification)) return TES_OK;
+  if (unit->pallas.lacks_barriers) {
+    tes_verify_give_up(verification, orders.loc,
+                       "the order of this step matters, and the exported program does not say what "
+                       "its optimization barriers order; export it again");
+    return TES_OK;
+  }
+  for (size_t i = 0; i < orders.list.count && !tes_verify_has_findings(verification); i++) {
+    if (i < TES_MAX_ORDERS) {
+      TES_TRY(check_order(prover, &orders.list.items[i], options, verification));
+      continue;
+    }
+    tes_verify_give_up(verification, orders.loc,
+                       tes_format(unit->diag->arena,
+                                  "XLA may run this and other steps that interact in more than %d "
+                                  "orders; order them by dataflow",
+                                  TES_MAX_ORDERS));
+  }
+  tes_verify_remark(verification, orders.loc,
+                    tes_format(unit->diag->arena,
+                               "dataflow does not fix when this runs, so the proof covers %zu "
+                               "orders: that of the text, and the extremes",
+                               orders.list.count + 1));
+  return TES_OK;
+}
+
 static const char* describe_splits(tes_arena_t* arena, const tes_program_t* program) {
   tes_text_t text = {.arena = arena};
   for (size_t i = 0; i < program->kernels.count; i++) {
@@ -184,6 +250,7 @@ static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* optio
   if (options->hashes_code) tes_unit_bind_proof(&prover->unit, verification);
   tes_proof_options_t completed = tes_input_sets_complete(&prover->flow, *options, verification);
   TES_TRY(check_input_sets(prover, &completed, verification));
+  TES_TRY(check_other_orders(prover, &completed, verification));
   return check_other_splits(prover, &completed, verification);
 }
 

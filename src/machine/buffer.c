@@ -144,8 +144,9 @@ void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer
 
 // To the verifier, the host's access is a launch of one event on each device's first core.
 static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
-                               tes_event_kind_t kind, tes_loc_t loc) {
+                               tes_event_t access, tes_loc_t loc) {
   tes_events_t* events = machine->events;
+  bool reads = access.kind == TES_EVENT_LOAD;
   if (!events || buffer->memories[0]->counters) return;
   tes_id_t site = tes_events_site(events, loc);
   int64_t launch = machine->launches++;
@@ -160,9 +161,10 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
     tes_events_add(events, edge);
     for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
       tes_memory_t* memory = buffer->memories[core * devices + device];
-      if (core > 0 && kind == TES_EVENT_LOAD) break;
-      tes_event_t access = {.kind = kind, .lane = lane, .site = site};
-      *(kind == TES_EVENT_LOAD ? &access.source : &access.target) = whole_region(machine, memory);
+      if (core > 0 && reads) break;
+      access.lane = lane;
+      access.site = site;
+      *(reads ? &access.source : &access.target) = whole_region(machine, memory);
       tes_events_add(events, access);
     }
     edge.kind = TES_EVENT_EXIT;
@@ -171,7 +173,7 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
 }
 
 void tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
-  record_host_access(machine, buffer, TES_EVENT_LOAD, loc);
+  record_host_access(machine, buffer, (tes_event_t){.kind = TES_EVENT_LOAD}, loc);
 }
 
 static void make_written(tes_memory_t* memory) {
@@ -180,7 +182,7 @@ static void make_written(tes_memory_t* memory) {
 }
 
 void tes_machine_buffer_write(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
-  record_host_access(machine, buffer, TES_EVENT_STORE, loc);
+  record_host_access(machine, buffer, (tes_event_t){.kind = TES_EVENT_STORE}, loc);
   buffer->options.written = true;
   for (int i = 0; i < memory_count(buffer); i++) {
     if (tes_machine_is_present(machine, i % buffer->devices)) make_written(buffer->memories[i]);
@@ -221,7 +223,8 @@ tes_status_t tes_machine_buffer_join(tes_machine_t* machine, tes_machine_buffer_
 }
 
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer) {
-  record_host_access(machine, buffer, TES_EVENT_DISCARD, buffer->options.loc);
+  record_host_access(machine, buffer, (tes_event_t){.kind = TES_EVENT_DISCARD},
+                     buffer->options.loc);
   tes_machine_buffer_deliver(machine, buffer);
   buffer->options.is_result = false;
   for (int i = 0; i < memory_count(buffer); i++) {
@@ -229,6 +232,10 @@ tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t
     buffer->memories[i]->first_launch = 0;
   }
   return machine->failure;
+}
+
+void tes_machine_buffer_free(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
+  record_host_access(machine, buffer, (tes_event_t){TES_EVENT_STORE, .frees = true}, loc);
 }
 
 // Semaphores stay, since they must end at zero.

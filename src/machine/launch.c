@@ -98,13 +98,12 @@ static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
   }
   for (tes_core_t* core = cores; machine->events && core < cores + count; core++) {
     if (core->state == TES_FLOW_END) continue;
-    tes_event_t event = {
-        .kind = TES_EVENT_ENTER,
-        .device_barrier = waits_for_all_devices(core),
-        .lane = core->lane,
-        .site = tes_record_site(machine, &kernel->loc),
-        .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
-        .amount = machine->launches};
+    tes_event_t event = {.kind = TES_EVENT_ENTER,
+                         .device_barrier = waits_for_all_devices(core),
+                         .lane = core->lane,
+                         .site = tes_record_site(machine, &kernel->loc),
+                         .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
+                         .amount = machine->launches};
     tes_events_add(machine->events, event);
   }
 }

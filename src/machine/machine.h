@@ -47,9 +47,6 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
 // them, and then takes it that the mask hides nothing.
 bool tes_code_needs(tes_code_t* code, tes_machine_mode_t mode, const tes_loc_t** needs);
 
-// Whether it signals or copies to a device that it names, or uses the barrier semaphore.
-bool tes_code_communicates(const tes_code_t* code);
-
 // --- Machines ------------------------------------------------------------------------------------
 
 #define TES_MACHINE_DEFAULT_STEPS INT64_C(1000000000)
@@ -122,6 +119,9 @@ void tes_machine_buffer_make_result(tes_machine_buffer_t* buffer);
 
 // Ends a buffer's life. It becomes unwritten again, so the next run of the program can use it anew.
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer);
+
+// XLA frees the buffer after its use at `loc`. That races with a DMA that is still using it.
+void tes_machine_buffer_free(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc);
 
 // Gives back the room of a buffer that nothing will use again.
 void tes_machine_buffer_release(tes_machine_t* machine, tes_machine_buffer_t* buffer);

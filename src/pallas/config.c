@@ -2,20 +2,13 @@
 
 // These tune the TPU compiler or switch its run-time checks off, and change nothing that is proved.
 static const char* const harmless_keys[] = {
-    "allow_input_fusion",
-    "cost_estimate",
-    "debug_locations",
-    "device_type",
-    "disable_bounds_checks",
-    "disable_semaphore_checks",
-    "flag_configs",
-    "internal_scratch_in_bytes",
-    "kernel_metadata",
-    "megachip_parallelism_config",
-    "needs_hlo_passes",
-    "needs_layout_passes",
-    "serialization_format",
-    "shape_invariant_numerics",
+    "allow_input_fusion",    "cost_estimate",
+    "debug_locations",       "device_type",
+    "disable_bounds_checks", "disable_semaphore_checks",
+    "flag_configs",          "internal_scratch_in_bytes",
+    "kernel_metadata",       "megachip_parallelism_config",
+    "needs_hlo_passes",      "needs_layout_passes",
+    "serialization_format",  "shape_invariant_numerics",
     "sparse_core_config",
 };
 

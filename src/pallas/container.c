@@ -35,6 +35,7 @@ tes_status_t tes_container_open(tes_diag_t* diag, const char* path, tes_bytes_t 
   *out_container = (tes_container_t){
       .diag = diag,
       .path = path,
+      .format = (int)preamble.format,
       .header = json,
       .blobs = {header + preamble.header_size, rest - preamble.header_size},
   };

@@ -14,6 +14,7 @@
 typedef struct {
   tes_diag_t* diag;
   const char* path;
+  int format;
   json_t* header;
   tes_bytes_t blobs;
   const char* damage;  // the first field that was wrong

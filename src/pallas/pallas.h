@@ -29,6 +29,7 @@ typedef struct {
   const char* jax_version;
   tes_bytes_t stablehlo;  // Pallas's own text, which is what ships
   tes_text_t mosaic;      // its kernels, readable
+  bool lacks_barriers;  // that text has optimization barriers, which format 1 left out of the steps
 } tes_pallas_extras_t;
 
 // The program points into `exported`. With TES_INCONCLUSIVE a kernel could not be imported; the

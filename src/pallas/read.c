@@ -301,12 +301,16 @@ static void read_extras(tes_reader_t* reader) {
           tes_container_blob(file, json_object_get(file->header, "stablehlo"), "stablehlo"),
       .mosaic = {.arena = arena},
   };
+  static const char barrier[] = "stablehlo.optimization_barrier";
+  tes_bytes_t text = reader->extras->stablehlo;
+  reader->extras->lacks_barriers =
+      file->format == 1 && text.size && memmem(text.data, text.size, barrier, sizeof barrier - 1);
   const char* key = NULL;
   json_t* value = NULL;
   json_t* sources = json_object_get(file->header, "sources");
   json_object_foreach(sources, key, value) {
-    tes_bytes_t text = tes_container_blob(file, value, "sources");
-    tes_diag_add_source(file->diag, key, tes_arena_copy(arena, text.data, text.size));
+    tes_bytes_t source = tes_container_blob(file, value, "sources");
+    tes_diag_add_source(file->diag, key, tes_arena_copy(arena, source.data, source.size));
   }
   json_t* params = json_object_get(file->header, "params");
   json_object_foreach(params, key, value) {

@@ -61,5 +61,6 @@ tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* 
   if (kernel->shipped) {
     TES_TRY(run_passes(&(tes_tpu_unit_t){ir, chip, kernel->shipped}, NULL, &shipped));
   }
-  return run_passes(&(tes_tpu_unit_t){ir, chip, kernel}, kernel->shipped ? &shipped : NULL, &chosen);
+  return run_passes(&(tes_tpu_unit_t){ir, chip, kernel}, kernel->shipped ? &shipped : NULL,
+                    &chosen);
 }

@@ -73,7 +73,7 @@ static bool is_repeatable(const tes_tpu_unit_t* unit, MlirBlock body, MlirOperat
 }
 
 bool tes_tpu_can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,
-                           const tes_pipeline_t* pipeline) {
+                            const tes_pipeline_t* pipeline) {
   tes_recipe_t extents = tes_recipe_of(unit->ir, body, pipeline->extents);
   for (int i = 0; i < mlirBlockGetNumArguments(body); i++) {
     if (tes_recipe_uses_argument(&extents, i)) return false;

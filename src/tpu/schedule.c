@@ -66,7 +66,8 @@ static bool is_candidate(MlirOperation op) {
 }
 
 // If a control has changed how many there are, they can be matched only when all ship alike.
-static bool find_shipped_choice(const siblings_t* own, const siblings_t* shipped, bool* out_choice) {
+static bool find_shipped_choice(const siblings_t* own, const siblings_t* shipped,
+                                bool* out_choice) {
   const bool* choices = shipped->are_overlapped.items;
   bool are_as_many = own->count == shipped->count;
   *out_choice = choices[are_as_many ? own->are_overlapped.count : 0];

@@ -31,8 +31,8 @@ tes_status_t tes_tpu_check_accesses(const tes_tpu_unit_t* unit);   // check_alig
 tes_status_t tes_tpu_check_ops(const tes_tpu_unit_t* unit);        // check_features.c
 tes_status_t tes_tpu_expand_parallel(const tes_tpu_unit_t* unit, MlirOperation op);  // parallel.c
 tes_status_t tes_tpu_expand_pipeline(const tes_tpu_unit_t* unit, MlirOperation op);  // stream.c
-void tes_tpu_settle_barrier(const tes_tpu_unit_t* unit);  // barrier.c
-void tes_tpu_find_flights(const tes_tpu_unit_t* unit);  // flight.c
+void tes_tpu_settle_barrier(const tes_tpu_unit_t* unit);                             // barrier.c
+void tes_tpu_find_flights(const tes_tpu_unit_t* unit);                               // flight.c
 void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit);                                // lower.c
 void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit);                           // widen.c
 tes_status_t tes_tpu_check_capacity(const tes_tpu_unit_t* unit);                     // capacity.c

@@ -140,6 +140,7 @@ typedef struct {
   };
   union {
     bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight
+    bool frees;       // STORE: the host frees the buffer, so anything may be written there
     bool by_host;     // ENTER: this is the host's work between kernels
   };
   tes_id_t lane;
@@ -154,6 +155,10 @@ typedef struct {
   tes_id_t send_semaphore;
   int64_t amount;
 } tes_event_t;
+
+static inline bool tes_event_frees(const tes_event_t* event) {
+  return event->kind == TES_EVENT_STORE && event->frees;
+}
 
 // What the machine finds by itself: BOUNDS, UNINIT, RACE, or INCONCLUSIVE for what it cannot model.
 // After a fault, it best goes on without the access, so that one run finds the rest too.

@@ -91,7 +91,8 @@ static void leave_out_waived(const proof_t* proof) {
     tes_op_t* op = &model->ops.items[i];
     const char* source = region_name(proof->events, op->read);
     op->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
-    op->write_waived |= is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
+    op->write_waived |=
+        is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
     op->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
   }
   size_t kept = 0;

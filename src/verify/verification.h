@@ -85,9 +85,6 @@ void tes_verification_narrow(tes_verification_t* verification, const tes_events_
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input);
 
-// verify.c. `text` completes "the verdict relies on this: ".
-void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, const char* text);
-
 // verify.c. A string that is the same for equal texts at equal call stacks.
 tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
 

@@ -133,7 +133,7 @@ static tes_remark_t* intern_remark(tes_verification_t* verification, tes_remarks
   return &remarks->items[id->integer - 1];
 }
 
-void tes_verification_assume(tes_verification_t* verification, tes_loc_t loc, const char* text) {
+void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const char* text) {
   intern_remark(verification, &verification->assumptions, loc, text);
 }
 
@@ -159,8 +159,7 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
   }
   for (size_t i = 0; i < events->assumptions.count; i++) {
     const tes_assumption_t* assumption = &events->assumptions.items[i];
-    tes_verification_assume(verification, tes_describe_site(words, assumption->site),
-                            assumption->name);
+    tes_verify_assume(verification, tes_describe_site(words, assumption->site), assumption->name);
   }
   tes_verification_note_branches(verification, events);
 }

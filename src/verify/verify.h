@@ -85,6 +85,9 @@ void tes_verify_warn(tes_verification_t* verification, tes_warning_kind_t kind, 
 // Adds a sentence to what the verdict covers: "the launch under the host's loop is verified alone".
 void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const char* text);
 
+// `text` completes "the verdict relies on this: ".
+void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const char* text);
+
 // Makes the verdict inconclusive, unless there is a finding, for a reason from outside the tables.
 void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason);
 

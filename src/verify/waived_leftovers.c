@@ -11,8 +11,8 @@ static int64_t* find_balances(tes_arena_t* arena, const tes_events_t* events) {
     const tes_event_t* event = &events->events.items[i];
     if (event->kind == TES_EVENT_WAIT) balances[event->semaphore] -= event->amount;
     if (event->kind != TES_EVENT_SIGNAL && event->kind != TES_EVENT_DMA) continue;
-    balances[event->semaphore] += event->amount;
-    balances[event->send_semaphore] += event->amount;
+    balances[event->semaphore] += tes_events_amount(events, event, event->semaphore);
+    balances[event->send_semaphore] += tes_events_amount(events, event, event->send_semaphore);
   }
   return balances;
 }

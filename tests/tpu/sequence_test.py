@@ -43,7 +43,9 @@ def launches_in(text):
             after = {i for maker in earlier for i in launches[maker].after | {maker}}
             makers.update(dict.fromkeys(results, len(launches)))
             name = op.attributes["kernel_name"].value if "kernel_name" in op.attributes else ""
-            launches.append(Launch(name, operands, results, after, next(configs)["custom_call_config"]))
+            launches.append(
+                Launch(name, operands, results, after, next(configs)["custom_call_config"])
+            )
 
     def walk(op):
         if op.name == "stablehlo.custom_call":
@@ -127,4 +129,6 @@ def test_what_ships_is_right_under_any_order_and_lifetime_that_xla_may_choose(se
     assert is_total_order(launches_in(path.read_text()))
     assert cli.verify(path)["verdict"] == "ok"
     x = np.random.default_rng(seed).random((8, 128), np.float32)
-    np.testing.assert_array_equal(cli.run(path, tmp_path, inputs=[x]), [x + i for i in range(chains)])
+    np.testing.assert_array_equal(
+        cli.run(path, tmp_path, inputs=[x]), [x + i for i in range(chains)]
+    )

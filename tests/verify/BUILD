@@ -142,3 +142,11 @@ jax_test(
     env = {"JAX_NUM_CPU_DEVICES": "2"},
     imports = ["src/pallas"],
 )
+
+jax_test(
+    name = "orders_test",
+    srcs = ["orders_test.py"],
+    data = ["//src/pallas:python"],
+    env = {"JAX_NUM_CPU_DEVICES": "5"},
+    imports = ["src/pallas"],
+)

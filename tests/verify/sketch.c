@@ -61,8 +61,8 @@ tes_id_t sketch_semaphore(sketch_t* sketch, int lane, const char* name, tes_sema
 }
 
 tes_id_t sketch_mbarrier(sketch_t* sketch, const char* name, int arrivals) {
-  return tes_events_semaphore(sketch->events,
-                              (tes_semaphore_t){name, TES_SEMAPHORE_MBARRIER, .arrivals = arrivals});
+  return tes_events_semaphore(
+      sketch->events, (tes_semaphore_t){name, TES_SEMAPHORE_MBARRIER, .arrivals = arrivals});
 }
 
 tes_id_t sketch_block(sketch_t* sketch, tes_id_t buffer, sketch_slice_t rows,

@@ -24,6 +24,7 @@ from tessera._steps import Array, Block, Port, Splits, Step, Steps
 from tessera._unrolling import Unroller
 
 _DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
+_SEMAPHORE_COLORS = (2, 8)  # of a TensorCore, and of a SparseCore
 _LARGEST_FOLDED_CONSTANT = 1 << 22  # elements
 
 
@@ -50,6 +51,14 @@ def _aliases(op: Op) -> list[list[int]]:
     pattern = r"output_tuple_indices = \[(\d*)\], operand_index = (\d+)"
     found = re.findall(pattern, str(op.attributes["output_operand_aliases"]))
     return [[int(operand), int(result or 0)] for result, operand in found]
+
+
+def _gives_semaphore(op: Op) -> bool:
+    if hlo.call_target(op) != hlo.KERNEL:
+        return False
+    config = json.loads(hlo.string_attribute(op, "backend_config"))["custom_call_config"]
+    colors = config.get("output_memory_space_colors", [])
+    return any(entry["color"] in _SEMAPHORE_COLORS for entry in colors)
 
 
 def _count_calls(op: Op, *targets: str) -> int:
@@ -99,9 +108,11 @@ class _Builder:
         self._host = HostOps()
         self._normalise = functools.cache(_mosaic.normalise)
         self._unroller = Unroller(self._integer)
+        self._has_copies_in_flight = False  # between kernels, possibly
 
     def read_main(self, main: Op) -> None:
         hlo.number_control_flow(main)
+        self._has_copies_in_flight = any(map(_gives_semaphore, hlo.descendants(main)))
         for argument in hlo.body(main).arguments:
             array = Array("", hlo.type_of(argument), splits=None)
             self.program.inputs.append(array)
@@ -128,6 +139,24 @@ class _Builder:
                 self._read_control_flow(op, on_device=on_device)
             else:
                 self._host.add(op, on_device=on_device)
+                if self._has_copies_in_flight:
+                    self._read_at_once(op)
+
+    def _read_at_once(self, op: Op) -> None:
+        """Gives an op that reads a kernel's array a segment of its own.
+
+        In a larger one it would seem to wait for all that the other ops there wait for.
+        """
+        results = list(op.results)
+        if not results or not all(map(hlo.is_modelled, results)) or self._host.viewed(results[0]):
+            return
+        for value in hlo.values_used(op):
+            while value in self._host and (source := self._host.viewed(value)):
+                value = source
+            if value not in self._host and _dependence.is_after_a_kernel(value):
+                self._ports(results)
+                self._host.checkpoints.update(results)
+                return
 
     def _read_barrier(self, op: Op, *, on_device: bool) -> None:
         """Each result is a view of its operand that also comes after the other operands."""

@@ -128,8 +128,23 @@ static bool is_repeated(const tes_event_t* event) {
   return event->kind == TES_EVENT_DMA && event->repeat == TES_RUNS_AGAIN;
 }
 
+static void explain_freed(race_t* race) {
+  add_place(race, race->later.op,
+            SAY(race, "race on %s: XLA may free it after its last use", race->object),
+            "which is here");
+  add_place(
+      race, race->earlier.op,
+      SAY(race, "while %s %s it", race->earlier.actor, race->earlier.writes ? "writes" : "reads"),
+      "");
+  add_note(race, "give it to the kernel that waits for that DMA, as one more operand");
+}
+
 static void explain_conflict(race_t* race) {
   choose_accesses(race);
+  if (tes_event_frees(race->later.event)) {
+    explain_freed(race);
+    return;
+  }
   const side_t* earlier = &race->earlier;
   const side_t* later = &race->later;
   const tes_events_t* events = race->words.events;

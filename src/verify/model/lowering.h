@@ -11,7 +11,7 @@ typedef struct tes_gate_t {
   int64_t launch;
   int lanes;
   int waiting_lanes;  // at the barrier over all devices
-  tes_id_t entered;  // counters, made when first needed
+  tes_id_t entered;   // counters, made when first needed
   tes_id_t exited;
   uint32_t enter_event;               // of one of its lanes
   const struct tes_gate_t* previous;  // on the same device

@@ -1,0 +1,50 @@
+// What ties the steps of a Pallas program to each other.
+//
+// XLA keeps only a program's dataflow. Steps that share nothing else may run in any order, with the
+// same result. But a semaphore that outlives its kernel, a DMA in flight on one, and a barrier
+// semaphore all tie steps together unbeknown to XLA: such steps *interact*.
+
+#ifndef TESSERA_DRIVER_DATAFLOW_H_
+#define TESSERA_DRIVER_DATAFLOW_H_
+
+#include "src/driver/flow.h"
+
+// Of a whole program. Its memories are numbered like values, and its barrier semaphores after them.
+typedef struct tes_ties_t tes_ties_t;
+
+// `repeats` says that the program runs several times in a row.
+tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_flow_t* flow, bool repeats);
+
+// What a step, with those in its blocks, has to do with others.
+typedef struct {
+  tes_value_ids_t memories;
+  tes_value_ids_t semaphores;  // that another launch takes too
+  bool has_own_semaphore;      // one of those is the program's, and no barrier semaphore
+  bool communicates;
+  uint64_t* ancestors;  // a bit for each step that dataflow puts before it
+} tes_node_t;
+
+// One list of steps: the program's, or a block's.
+typedef struct {
+  const tes_ties_t* ties;
+  const tes_steps_t* steps;
+  tes_node_t* nodes;
+} tes_dataflow_t;
+
+// Gives false, and nothing else, if no two of the steps can interact.
+bool tes_dataflow_create(const tes_ties_t* ties, const tes_steps_t* steps,
+                         tes_dataflow_t* out_dataflow);
+
+static inline bool tes_dataflow_precedes(const tes_dataflow_t* dataflow, size_t earlier,
+                                         size_t later) {
+  return dataflow->nodes[later].ancestors[earlier / 64] >> (earlier % 64) & 1;
+}
+
+bool tes_dataflow_share_semaphore(const tes_dataflow_t* dataflow, size_t first, size_t second);
+bool tes_dataflow_interact(const tes_dataflow_t* dataflow, size_t first, size_t second);
+
+// Whether a DMA may use this argument of a launch between kernels, and nothing keeps XLA from
+// giving the launch a copy of it.
+bool tes_ties_may_move(const tes_ties_t* ties, const tes_step_t* launch, int argument);
+
+#endif  // TESSERA_DRIVER_DATAFLOW_H_
