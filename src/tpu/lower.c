@@ -85,17 +85,66 @@ typedef struct {
   MlirType tile;  // of the buffer's rank
 } access_t;
 
+static MlirValue offset_of(tes_builder_t* b, const tes_tpu_range_t* range) {
+  MlirValue offset = tes_build_i32(b, 0);
+  for (size_t i = 0; i < range->terms.count; i++) {
+    offset = tes_scalar_add(b, offset, range->terms.items[i]);
+  }
+  return offset;
+}
+
+// Whether `inner` lies at a run-time place within `outer`, a range that it was cut from.
+static bool moves_within(const tes_tpu_range_t* inner, const tes_tpu_range_t* outer) {
+  for (size_t i = outer->terms.count; i < inner->terms.count; i++) {
+    int64_t constant;
+    if (!tes_value_as_int(inner->terms.items[i], &constant)) return true;
+  }
+  return false;
+}
+
+// The size of `slice`, a tpu.memref_slice, in one dimension of its buffer.
+static MlirValue size_of(tes_builder_t* b, MlirValue slice, const tes_tpu_view_t* view,
+                         int dimension) {
+  int64_t size = view->ranges[dimension].size;
+  if (size != TES_DYNAMIC) return tes_build_i32(b, size);
+  int operand = 1 + view->rank;
+  for (int i = 0; view->root_dimensions[i] != dimension; i++) {
+    operand += view->ranges[view->root_dimensions[i]].size == TES_DYNAMIC;
+  }
+  return mlirOperationGetOperand(tes_value_definition(slice), operand);
+}
+
+// Folding would lose the slices between the buffer and `ref`, and an access may leave one of them
+// while it stays in the buffer. This gives the buffer with their limits, for the machine alone.
+static MlirValue confine(tes_builder_t* b, const tes_tpu_view_t* view, MlirValue ref) {
+  MlirValue buffer = view->root;
+  for (ref = tes_tpu_view_parent(ref); !mlirValueIsNull(ref) && !mlirValueEqual(ref, view->root);
+       ref = tes_tpu_view_parent(ref)) {
+    tes_tpu_view_t slice = tes_tpu_view_of(b->ir, ref);
+    tes_tpu_view_t parent = tes_tpu_view_of(b->ir, tes_tpu_view_parent(ref));
+    for (int i = 0; i < view->type.shape.rank; i++) {
+      const tes_tpu_range_t* range = &slice.ranges[i];
+      if (range->size == parent.ranges[i].size || !moves_within(&view->ranges[i], range)) continue;
+      MlirValue offset = offset_of(b, range);
+      MlirValue size = size_of(b, ref, &slice, i);
+      tes_op_t op = {.name = "tes.confine",
+                     .operands = TES_VALUES(buffer, offset, size),
+                     .results = TES_TYPES(mlirValueGetType(buffer)),
+                     .attributes = TES_ATTRIBUTES({"dimension", tes_i32_attribute(b->ir, i)})};
+      buffer = mlirOperationGetResult(tes_build(b, op), 0);
+    }
+  }
+  return buffer;
+}
+
 static access_t fold_access(tes_builder_t* b, MlirValue ref) {
   tes_tpu_view_t view = tes_tpu_view_of(b->ir, ref);
   tes_shape_t shape = view.type.shape;
   access_t access = {.rank = (size_t)shape.rank, .is_smem = view.type.space == TES_SPACE_SMEM};
-  access.operands[1] = view.root;
+  access.operands[1] = confine(b, &view, ref);
   for (int i = 0; i < shape.rank; i++) {
     const tes_tpu_range_t* range = &view.ranges[i];
-    MlirValue offset = tes_build_i32(b, 0);
-    for (size_t j = 0; j < range->terms.count; j++) {
-      offset = tes_scalar_add(b, offset, range->terms.items[j]);
-    }
+    MlirValue offset = offset_of(b, range);
     access.operands[2 + i] = tes_build_value(b, "arith.index_cast",
                                              tes_scalar_type(b->ir, TES_INDEX), TES_VALUES(offset));
     shape.dims[i] = range->size;

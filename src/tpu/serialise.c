@@ -65,6 +65,10 @@ static void write_op(writer_t* writer, tes_builder_t* b, MlirOperation op) {
   tes_ir_t* ir = writer->ir;
   tes_values_t results = tes_op_results(ir, op);
   if (tes_op_is(op, "tes.core_id")) map_values(writer, results, &writer->core);
+  if (tes_op_is(op, "tes.confine")) {
+    MlirValue buffer = tes_mapping_get(&writer->values, mlirOperationGetOperand(op, 0));
+    map_values(writer, results, &buffer);
+  }
   if (tes_starts_with(tes_op_name(op), "tes.")) return;
   size_t count = (size_t)mlirOperationGetNumOperands(op);
   MlirValue* operands = TES_NEW_ARRAY(ir->arena, MlirValue, count);

@@ -10,9 +10,9 @@
 #include "src/target/chip.h"
 
 // Checks that `chip` can run the kernel, rewrites it in place into Mosaic's ops, and simplifies it.
-// Of the tes.* ops only core_id, control, pretend, step, repeat and discard remain. A kernel that is
-// nothing but one tes.parallel gets all the chip's cores. An imported kernel is refused only for
-// what the TPU compiler is certain to refuse.
+// Of the tes.* ops only core_id, control, pretend, step, repeat, confine and discard remain. A
+// kernel that is nothing but one tes.parallel gets all the chip's cores. An imported kernel is
+// refused only for what the TPU compiler is certain to refuse.
 tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel);
 
 // A warning if an expanded kernel sets no VMEM limit and its buffers exceed the default; or NULL.

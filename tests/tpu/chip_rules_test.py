@@ -143,7 +143,9 @@ MEET = "signal(barrier_sem(), device = 1 - device_id()); wait(barrier_sem())"
 
 
 @pytest.mark.parametrize("launches", [1, 2])
-@pytest.mark.parametrize(("first", "meet", "verdict"), [("collective 0", MEET, "ok"), ("", "", "race")])
+@pytest.mark.parametrize(
+    ("first", "meet", "verdict"), [("collective 0", MEET, "ok"), ("", "", "race")]
+)
 def test_a_signal_needs_only_that_its_semaphore_exists(first, meet, verdict, launches, tmp_path):
     source = SIGNAL_LATER.replace("FIRST", first).replace("MEET", meet)
     assert verify(tmp_path, source, "--launches", launches)["verdict"] == verdict
@@ -185,7 +187,9 @@ TO_UNOPENED = f"""if other == 1 {{ scratch inbox: f32[8, 128]; {SEND}; start(c);
     ],
 )
 def test_scopes_that_follow_one_another_share_addresses(early, later, verdict, tmp_path):
-    use = "early[...] = 0.0" if early != "dma_sem" else "let d = copy(x, y, early); start(d); wait(d)"
+    use = (
+        "early[...] = 0.0" if early != "dma_sem" else "let d = copy(x, y, early); start(d); wait(d)"
+    )
     source = SCOPES.replace("EARLY", f"{early}; {use}").replace("LATER", later)
     assert verify(tmp_path, source.replace("BETWEEN", ""))["verdict"] == verdict
     meet = "signal(ready, device = other); wait(ready)"
@@ -220,3 +224,29 @@ def test_a_control_that_rules_out_the_shipped_schedule_is_inconclusive(tmp_path)
       parallel i in 4 { if assume(true, when_verifying = i >= 0) { y[i * 8 +: 8] = x[i * 8 +: 8] } }
     }"""
     assert "a verifier control keeps that" in verify(tmp_path, source)["text"]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize(
+    ("view", "access", "verdict"),
+    [
+        ("a[0 +: 16]", "part[i * 8 +: 8] = 1.0", "bounds"),
+        ("a[8 +: 16]", "part[8 - i * 8 +: 8] = 1.0", "bounds"),
+        ("a[0 +: 16]", "y[...] = part[i * 8 +: 8]", "bounds"),
+        ("a[0 +: 16]", "part[i * 8 +: 8][0 +: 8] = 1.0", "bounds"),
+        ("a[0 +: 16 + last]", "part[i * 8 +: 8] = 1.0", "bounds"),
+        ("a[0 +: 16]", "y[...] = where(i < 2, part[i * 8 +: 8], 0.0)", "ok"),
+    ],
+)
+def test_an_access_must_stay_inside_the_slice_that_it_is_cut_from(
+    view, access, verdict, count, tmp_path
+):
+    source = f"""kernel k(x: f32[8, 128]) -> (y: f32[8, 128] in VMEM) {{
+      scratch a: f32[24, 128]
+      a[...] = 0.0; y[...] = 0.0
+      for last in 1 {{
+        let part = {view}
+        for i in {count} {{ {access} }}
+      }}
+    }}"""
+    assert verify(tmp_path, source)["verdict"] == (verdict if count == 3 else "ok")

@@ -94,6 +94,31 @@ static tes_status_t decode_annotate(tes_decoder_t* d, tes_instr_t* in) {
              : tes_decode_refuse(d, "it must keep its operand's type");
 }
 
+enum { CONFINE_BUFFER, CONFINE_OFFSET, CONFINE_SIZE };
+
+// The same view, of which only some indices of one dimension are in range. Any poison in the offset
+// is also in the index of the access that follows.
+static tes_flow_t run_confine(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t* view = tes_view(core, &in->out);
+  tes_view_assign(view, tes_view(core, &in->args[CONFINE_BUFFER]));
+  tes_view_dim_t* dim = &view->dims[in->immediate];
+  int64_t offset = tes_scalar(core, &in->args[CONFINE_OFFSET]);
+  int64_t low = TES_MAX(-dim->start, offset);
+  int64_t high =
+      TES_MIN(dim->extent - dim->start, offset + tes_scalar(core, &in->args[CONFINE_SIZE]));
+  dim->start = -low;
+  dim->extent = TES_MAX(high - low, 0);
+  return TES_FLOW_GO;
+}
+
+static tes_status_t decode_confine(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_shape_t* shape = &in->args[CONFINE_BUFFER].type->shape;
+  in->immediate = tes_decode_int(d, "dimension", -1);
+  bool fits = in->immediate >= 0 && in->immediate < shape->rank &&
+              tes_shape_equal(&in->out.type->shape, shape);
+  return fits ? TES_OK : tes_decode_refuse(d, "it must keep its type, and name a dimension");
+}
+
 // Names the iteration of the loop around it by a grid's indices, in place of its own counter.
 static tes_flow_t run_step(tes_core_t* core, const tes_instr_t* in) {
   tes_events_t* events = core->machine->events;
@@ -131,6 +156,7 @@ const tes_opcode_t tes_annotation_ops[] = {
      .decode = decode_check_index, .has_effect = true},
     {"tpu.annotate", "m:m", "no_store no_bank_conflict no_hazard no_hazard_no_deps", run_annotate,
      .decode = decode_annotate},
+    {"tes.confine", "mcc:m", "dimension", run_confine, .decode = decode_confine},
     {"tes.control", "v*:", "kind", run_control, .decode = decode_control, .has_effect = true},
     {"tes.step", "c*:", "names", run_step, .decode = decode_step, .has_effect = true},
     {"tpu.trace_start", NULL, "message level", .decode = ignore},
