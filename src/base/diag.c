@@ -10,6 +10,13 @@ void tes_diag_add(tes_diag_t* diag, tes_message_t message) {
   diag->error_count += message.severity == TES_SEVERITY_ERROR;
 }
 
+void tes_diag_rewind(tes_diag_t* diag, size_t count) {
+  while (diag->messages.count > count) {
+    diag->error_count -=
+        diag->messages.items[--diag->messages.count].severity == TES_SEVERITY_ERROR;
+  }
+}
+
 void tes_diag_printf(tes_diag_t* diag, tes_severity_t severity, tes_loc_t loc, const char* format,
                      ...) {
   va_list arguments;

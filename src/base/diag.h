@@ -43,6 +43,9 @@ typedef struct {
   tes_words_t source_names;  // in the order that they came
 } tes_diag_t;
 
+// Takes back the messages after the first `count`.
+void tes_diag_rewind(tes_diag_t* diag, size_t count);
+
 // The name of the file is copied, so a path may come from a shorter-lived arena.
 void tes_diag_add(tes_diag_t* diag, tes_message_t message);
 void tes_diag_printf(tes_diag_t* diag, tes_severity_t severity, tes_loc_t loc, const char* format,

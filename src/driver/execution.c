@@ -75,12 +75,11 @@ static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t*
                    "deadlock: %s waits for all devices, and device %d never launches it",
                    step->kernel->name, first_absent(run)));
   }
-  tes_diag_t before = *run->diag;
+  size_t messages = run->diag->messages.count;
   tes_status_t status = tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers);
   if (status != TES_FINDING || !run->position.others_may_talk) return status;
   if (run->events) return refuse_meeting(run, step);
-  run->diag->messages.count = before.messages.count;
-  run->diag->error_count = before.error_count;
+  tes_diag_rewind(run->diag, messages);
   return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
                   "%s does not end on the devices that launch it, while device %d may run another "
                   "kernel that communicates; launches that meet in this way are not modelled",

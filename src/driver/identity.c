@@ -60,11 +60,9 @@ static const char* hash_without_controls(const tes_unit_t* unit) {
 static const char* hash_shipped_code(const tes_unit_t* unit) {
   tes_diag_t* diag = unit->diag;
   size_t messages = diag->messages.count;
-  int errors = diag->error_count;
   bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && !unit->imported.data;
   const char* hash = has_controls ? hash_without_controls(unit) : hash_code(unit);
-  diag->messages.count = messages;
-  diag->error_count = errors;
+  tes_diag_rewind(diag, messages);
   return hash;
 }
 

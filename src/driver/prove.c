@@ -84,10 +84,9 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
     const tes_message_t* message = &diag->messages.items[i];
     if (message->severity != TES_SEVERITY_ERROR) continue;
     tes_verify_give_up(verification, message->loc, message->text);
-    diag->error_count--;
     explained = true;
   }
-  diag->messages.count = first;
+  tes_diag_rewind(diag, first);
   if (!explained) {
     tes_verify_give_up(verification, TES_NOWHERE, "the program did not run to its end");
   }

@@ -13,12 +13,23 @@ static tes_hopper_pass_t* const passes[] = {
     tes_hopper_assign_tiles,   tes_hopper_make_roles,     tes_hopper_mark_register_changes,
 };
 
+static tes_status_t run_passes(tes_hopper_expansion_t* x) {
+  for (size_t i = 0; i < TES_COUNT(passes); i++) TES_TRY(passes[i](x));
+  TES_TRY(tes_ir_simplify(x->ir, x->kernel->module));
+  return tes_hopper_check(x->ir, x->chip, x->kernel);
+}
+
 tes_status_t tes_hopper_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
   tes_hopper_expansion_t x = {
       .ir = ir, .chip = chip, .kernel = kernel, .consumers = 1, .cluster = 1, .grid = {1, 1, 1}};
-  for (size_t i = 0; i < TES_COUNT(passes); i++) TES_TRY(passes[i](&x));
-  TES_TRY(tes_ir_simplify(ir, kernel->module));
-  return tes_hopper_check(ir, chip, kernel);
+  tes_hopper_expansion_t shipped = x;
+  if (kernel->shipped) {
+    shipped.kernel = kernel->shipped;
+    size_t messages = ir->diag->messages.count;
+    x.shipped = run_passes(&shipped) == TES_OK ? &shipped : NULL;
+    if (!x.shipped) tes_diag_rewind(ir->diag, messages);
+  }
+  return run_passes(&x);
 }
 
 tes_status_t tes_hopper_lower(tes_ir_t* ir, const tes_chip_t* chip, const tes_kernel_t* kernel,

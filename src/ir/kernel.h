@@ -64,6 +64,7 @@ typedef struct tes_kernel_t {
   bool imported;             // from Pallas or Mosaic: the IR is for checking, and does not ship
 
   // If verifier controls have changed this kernel: the one that ships, whose schedule it must have.
+  // It is NULL, or expansion ignores it, if that one does not compile.
   struct tes_kernel_t* shipped;
 } tes_kernel_t;
 

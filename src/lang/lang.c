@@ -113,17 +113,28 @@ static tes_kernel_t* find_kernel(const tes_program_t* program, const char* name)
   return NULL;
 }
 
+// A source that does not compile without its controls has no schedule to follow, and is proved as
+// the verifier sees it. `compile` is the command to say what is wrong.
+static void link_to_shipped(tes_ir_t* ir, tes_lang_options_t options,
+                            const tes_program_t* program) {
+  size_t messages = ir->diag->messages.count;
+  options.for_verifier = false;
+  tes_program_t shipped;
+  tes_status_t status = compile(ir, &options, &shipped);
+  tes_diag_rewind(ir->diag, messages);
+  for (size_t i = 0; status == TES_OK && i < program->kernels.count; i++) {
+    tes_kernel_t* kernel = program->kernels.items[i];
+    if (has_controls(ir, kernel)) kernel->shipped = find_kernel(&shipped, kernel->name);
+  }
+}
+
 tes_status_t tes_lang_compile(tes_ir_t* ir, const tes_lang_options_t* options,
                               tes_program_t* out_program) {
   TES_TRY(compile(ir, options, out_program));
-  tes_lang_options_t to_ship = *options;
-  to_ship.for_verifier = false;
-  tes_program_t shipped = {0};
+  bool has_any = false;
   for (size_t i = 0; i < out_program->kernels.count; i++) {
-    tes_kernel_t* kernel = out_program->kernels.items[i];
-    if (!has_controls(ir, kernel)) continue;
-    if (!shipped.name) TES_TRY(compile(ir, &to_ship, &shipped));
-    kernel->shipped = find_kernel(&shipped, kernel->name);
+    has_any |= has_controls(ir, out_program->kernels.items[i]);
   }
+  if (has_any) link_to_shipped(ir, *options, out_program);
   return TES_OK;
 }

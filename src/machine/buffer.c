@@ -235,7 +235,7 @@ tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t
 }
 
 void tes_machine_buffer_free(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {
-  record_host_access(machine, buffer, (tes_event_t){TES_EVENT_STORE, .frees = true}, loc);
+  record_host_access(machine, buffer, (tes_event_t){TES_EVENT_DISCARD, .frees = true}, loc);
 }
 
 // Semaphores stay, since they must end at zero.

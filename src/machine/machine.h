@@ -120,7 +120,7 @@ void tes_machine_buffer_make_result(tes_machine_buffer_t* buffer);
 // Ends a buffer's life. It becomes unwritten again, so the next run of the program can use it anew.
 tes_status_t tes_machine_buffer_end(tes_machine_t* machine, tes_machine_buffer_t* buffer);
 
-// XLA frees the buffer after its use at `loc`. That races with a DMA that is still using it.
+// XLA frees the buffer after its use at `loc`. No DMA may still be using it.
 void tes_machine_buffer_free(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc);
 
 // Gives back the room of a buffer that nothing will use again.

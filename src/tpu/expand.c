@@ -58,9 +58,12 @@ static tes_status_t run_passes(const tes_tpu_unit_t* unit, const tes_tpu_overlap
 tes_status_t tes_tpu_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
   tes_tpu_overlaps_t shipped;
   tes_tpu_overlaps_t chosen;
-  if (kernel->shipped) {
-    TES_TRY(run_passes(&(tes_tpu_unit_t){ir, chip, kernel->shipped}, NULL, &shipped));
+  size_t messages = ir->diag->messages.count;
+  if (kernel->shipped &&
+      run_passes(&(tes_tpu_unit_t){ir, chip, kernel->shipped}, NULL, &shipped) != TES_OK) {
+    kernel->shipped = NULL;
   }
+  tes_diag_rewind(ir->diag, messages);
   return run_passes(&(tes_tpu_unit_t){ir, chip, kernel}, kernel->shipped ? &shipped : NULL,
                     &chosen);
 }

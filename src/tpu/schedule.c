@@ -10,8 +10,9 @@ enum { MAX_OVERLAP_CANDIDATES = 32 };
 // Whether running the kernel on more cores only spreads its one tes.parallel further.
 static bool is_lone_parallel(const tes_tpu_unit_t* unit) {
   const tes_kernel_t* kernel = unit->kernel;
-  if (kernel->imported || kernel->core_kind != TES_CORE_TENSOR || kernel->scratch_count > 0) {
-    return false;
+  if (kernel->imported || kernel->core_kind != TES_CORE_TENSOR) return false;
+  for (int i = tes_kernel_buffer_count(kernel); i < tes_kernel_argument_count(kernel); i++) {
+    if (tes_value_is_used(tes_tpu_argument(kernel, i))) return false;
   }
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     tes_space_t space = kernel->arguments[i].space;

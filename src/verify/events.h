@@ -140,7 +140,7 @@ typedef struct {
   };
   union {
     bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight
-    bool frees;       // STORE: the host frees the buffer, so anything may be written there
+    bool frees;       // DISCARD: the host frees the buffer, so every DMA on it must have ended
     bool by_host;     // ENTER: this is the host's work between kernels
   };
   tes_id_t lane;
@@ -157,7 +157,7 @@ typedef struct {
 } tes_event_t;
 
 static inline bool tes_event_frees(const tes_event_t* event) {
-  return event->kind == TES_EVENT_STORE && event->frees;
+  return event->kind == TES_EVENT_DISCARD && event->frees;
 }
 
 // What the machine finds by itself: BOUNDS, UNINIT, RACE, or INCONCLUSIVE for what it cannot model.

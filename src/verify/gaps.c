@@ -11,8 +11,7 @@ static bool* find_written_cells(tes_arena_t* arena, const tes_events_t* events,
   bool* is_marked = TES_NEW_ARRAY(arena, bool, events->regions.count);
   for (size_t i = 0; i < events->events.count; i++) {
     const tes_event_t* event = &events->events.items[i];
-    if (event->kind == TES_EVENT_DISCARD || tes_event_frees(event) || is_marked[event->target])
-      continue;
+    if (event->kind == TES_EVENT_DISCARD || is_marked[event->target]) continue;
     is_marked[event->target] = true;
     tes_span_t spans = cells->of_region[event->target];
     for (uint32_t s = spans.first; s < spans.end; s++) {

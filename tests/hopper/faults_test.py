@@ -117,3 +117,17 @@ def test_clipping_does_not_hide_a_wrong_index(tmp_path, body):
     report = cli.verify(kernels.write(tmp_path, source), target="gpu_h100")
     assert report["verdict"] == "bounds"
     assert cli.lines_named(report) == {2}
+
+
+@pytest.mark.parametrize(
+    "control", ["pretend(y)", "pretend(writes = [y])", "assume_unwritten(y)", "modelled(y)"]
+)
+def test_a_control_keeps_the_steps_in_different_blocks(control, tmp_path):
+    source = tmp_path / "k.tes"
+    source.write_text(f"""fn modelled(y) {{ }} define_model {{ y[...] = 0.0 }}
+    kernel k(x: f32[32, 128]) -> (y: f32[16, 128]) {{
+      parallel i in 4 {{ y[i % 2 * 8 +: 8] = x[i * 8 +: 8] }}
+      {control}
+    }}""")
+    report = cli.verify(source, target="gpu_h100")
+    assert (report["verdict"], report["scope"]["lanes"]) == ("race", 4)

@@ -155,13 +155,18 @@ def test_a_grid_is_proved_for_each_dimension_that_the_cores_could_split(kind, gr
         assert "the cores split program_id(2) of kernel" in proof["findings"][0]["notes"][-1]
 
 
-@pytest.mark.parametrize("host", [lambda y: y, jnp.sum])
+@pytest.mark.parametrize(("host", "name"), [(lambda y: y, "y"), (jnp.transpose, "array2")])
 @pytest.mark.parametrize("steps", [3, 4])
-def test_a_grid_that_is_too_short_is_remarked_on(steps, host):
+def test_a_grid_that_is_too_short_is_remarked_on(steps, host, name):
     fn = pl.pallas_call(copy, array(32), grid=steps, in_specs=[ROWS], out_specs=ROWS)
     proof = report(lambda x: host(fn(x)), array(32))
-    remark = "part of the output y (HBM of device 0) is never written, and holds garbage"
+    remark = f"part of the output {name} (HBM of device 0) is never written, and holds garbage"
     assert (proof["verdict"], texts(proof, "remarks")) == ("ok", [remark] * (steps < 4))
+
+
+def test_summing_what_a_short_grid_leaves_out_is_a_finding():
+    fn = pl.pallas_call(copy, array(32), grid=3, in_specs=[ROWS], out_specs=ROWS)
+    assert report(lambda x: fn(x).sum(), array(32))["verdict"] == "uninit"
 
 
 def test_rows_that_the_host_slices_off_need_not_be_written():

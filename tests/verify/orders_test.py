@@ -109,10 +109,10 @@ def test_a_finding_gives_the_order():
 @pytest.mark.parametrize(
     ("end", "expected"),
     [
-        (lambda source, y, done: hand_on(y, done), "race"),
+        (lambda source, y, done: hand_on(y, done), "leftover"),
         (lambda source, y, done: hand_on(y, done, source), "ok"),
         (lambda source, y, done: (hand_on(y, done), source), "ok"),
-        (lambda source, y, done: (hand_on(y, done), double(source)), "race"),
+        (lambda source, y, done: (hand_on(y, done), double(source)), "leftover"),
         (lambda source, y, done: double(after(source, hand_on(y, done))), "ok"),
         (lambda source, y, done: after(hand_on(y, done), source), "ok"),
     ],
@@ -125,11 +125,11 @@ def test_a_copy_must_not_outlive_its_source(make, end, expected):
 
     proof = report(fn)
     assert proof["verdict"] == expected
-    assert all("XLA may free it" in finding["message"] for finding in proof["findings"])
+    assert all("when XLA frees it" in finding["message"] for finding in proof["findings"])
 
 
 def test_a_copy_must_not_outlive_its_target():
-    assert report(lambda x: finish(x, start(x)[1]))["verdict"] == "race"
+    assert report(lambda x: finish(x, start(x)[1]))["verdict"] == "leftover"
 
 
 def test_an_input_of_the_program_is_never_freed():
@@ -204,6 +204,20 @@ def test_a_barrier_between_two_collectives_must_be_in_their_dataflow(fn, launche
     assert report(on_ring(fn), launches=launches)["verdict"] == expected
 
 
+@pytest.mark.parametrize(("ships", "expected"), [(True, "ok"), (False, "race")])
+def test_a_control_neither_adds_nor_removes_the_barrier(ships, expected):
+    def between(x, y, greeted):
+        def greet():
+            pl.semaphore_signal(greeted, device_id=ring(1))
+            pl.semaphore_wait(greeted)
+
+        (tessera.skip(greet) if ships else tessera.define_model(greet)(lambda: None))()
+        y[...] = x[...]
+
+    call = pl.pallas_call(between, BLOCK, scratch_shapes=[pltpu.SemaphoreType.REGULAR])
+    assert report(on_ring(lambda x: shift(call(shift(x)))))["verdict"] == expected
+
+
 def random_graph(pick):
     """Two copies, their waits, and readers. Each node lists the earlier ones that it depends on."""
     nodes = [("start", 0, ()), ("start", 1, ())]
@@ -252,5 +266,5 @@ def test_the_verdict_is_that_of_a_search_of_all_orders():
     for seed in range(12):
         nodes = random_graph(random.Random(seed))
         verdicts.append(report(program_of(nodes))["verdict"])
-        assert verdicts[-1] == ("ok" if is_safe_in_every_order(nodes) else "race"), nodes
-    assert set(verdicts) == {"ok", "race"}
+        assert (verdicts[-1] == "ok") == is_safe_in_every_order(nodes), nodes
+    assert set(verdicts) == {"ok", "race", "leftover"}

@@ -26,7 +26,7 @@ typedef struct {
   bool is_multicast;  // so both blocks must release a stage before either refills it
 } tes_hopper_ring_t;
 
-typedef struct {
+typedef struct tes_hopper_expansion_t {
   tes_ir_t* ir;
   const tes_chip_t* chip;
   tes_kernel_t* kernel;
@@ -36,6 +36,9 @@ typedef struct {
   int cluster;
   int64_t grid[3];
   TES_VEC(tes_hopper_ring_t) rings;
+  bool spreads;  // the steps of its outermost tes.parallel go to different blocks
+  // If verifier controls have changed the kernel: how the one that ships was expanded.
+  const struct tes_hopper_expansion_t* shipped;
 } tes_hopper_expansion_t;
 
 typedef tes_status_t tes_hopper_pass_t(tes_hopper_expansion_t* x);

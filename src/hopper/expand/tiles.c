@@ -135,7 +135,7 @@ static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
 }
 
 bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* x) {
-  return mlirOperationIsNull(find_dependence(x));
+  return x->shipped ? x->shipped->spreads : mlirOperationIsNull(find_dependence(x));
 }
 
 static tes_status_t count_blocks(tes_hopper_expansion_t* x, const tes_ops_t* parallels) {
@@ -162,18 +162,17 @@ tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* x) {
   // A kernel that states its own grid has already said what each block does.
   int64_t stated[TES_MAX_RANK] = {1};
   bool has_grid = tes_hopper_ints(function, "hopper.grid", stated) > 1 || stated[0] != 1;
-  bool spreads = !has_grid && parallels.count > 0;
-  MlirOperation dependence = spreads ? find_dependence(x) : (MlirOperation){0};
-  if (!mlirOperationIsNull(dependence)) {
-    tes_diag_printf(ir->diag, TES_SEVERITY_WARNING, *tes_op_loc(ir, dependence),
+  bool may_spread = !has_grid && parallels.count > 0;
+  x->spreads = may_spread && tes_hopper_blocks_are_independent(x);
+  if (may_spread && !x->spreads && !x->shipped) {
+    tes_diag_printf(ir->diag, TES_SEVERITY_WARNING, *tes_op_loc(ir, find_dependence(x)),
                     "the kernel runs its parallel steps one by one: blocks cannot wait for each "
                     "other, and this array is used outside of a single outermost `parallel`");
-    spreads = false;
   }
-  if (spreads) TES_TRY(count_blocks(x, &parallels));
+  if (x->spreads) TES_TRY(count_blocks(x, &parallels));
   for (size_t i = parallels.count; i-- > 0;) {
     MlirOperation parallel = parallels.items[i];
-    bool by_block = spreads && goes_to_blocks(parallel);
+    bool by_block = x->spreads && goes_to_blocks(parallel);
     int64_t clusters = x->grid[0] / x->cluster;
     int64_t stride = step_count(parallel) == clusters ? 0 : clusters;
     TES_TRY(make_loop(x, parallel, by_block, by_block ? stride : 1));

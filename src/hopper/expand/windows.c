@@ -84,7 +84,7 @@ static tes_status_t find_accesses(body_t* body) {
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze") ||
-        tes_op_is(op, "tes.pipeline")) {
+        tes_op_is(op, "tes.pipeline") || tes_op_is(op, "tes.pretend")) {
       continue;
     }
     for (int operand = 0; operand < mlirOperationGetNumOperands(op); operand++) {

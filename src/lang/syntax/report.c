@@ -7,8 +7,8 @@
 static bool has_error_at(const tes_diag_t* diag, tes_loc_t loc) {
   for (size_t i = 0; loc.line > 0 && i < diag->messages.count; i++) {
     const tes_message_t* message = &diag->messages.items[i];
-    if (message->severity == TES_SEVERITY_ERROR && message->loc.file == loc.file &&
-        message->loc.line == loc.line && message->loc.column == loc.column) {
+    if (message->severity == TES_SEVERITY_ERROR && message->loc.line == loc.line &&
+        message->loc.column == loc.column && tes_streq(message->loc.file, loc.file)) {
       return true;
     }
   }

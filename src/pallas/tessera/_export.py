@@ -163,6 +163,26 @@ def _lower(
     return Lowered(stablehlo, program, traced.out_info, code, names)
 
 
+def _launches(block: Json) -> Iterator[Json]:
+    for step in block["steps"]:
+        if step["kind"] == "launch":
+            yield step
+        for nested in step.get("blocks", []):
+            yield from _launches(nested)
+
+
+def _keep_device_barriers(shipped: Json, for_verifier: Json) -> None:
+    """A kernel has that barrier if what ships communicates, whatever its controls add or skip."""
+    communicates: dict[str, bool] = {}
+    for step in _launches(shipped):
+        own = step["config"]["custom_call_config"].get("has_communication", False)
+        key = f"{step['name']} {step['place']}"
+        communicates[key] = communicates.get(key, True) and own
+    for step in _launches(for_verifier):
+        key = f"{step['name']} {step['place']}"
+        step["config"]["custom_call_config"]["has_communication"] = communicates.get(key, False)
+
+
 def save(path: str, chip: _chip.Chip, stablehlo: str, rest: Json, container: Container) -> None:
     header = {
         "target": chip.name,
@@ -194,6 +214,7 @@ def export(
             with _controls.tracing(_controls.Trace(for_verifier=True)):
                 traces.append(_lower(build(), chip, container, origin))
             header["verifier_program"] = traces[1].program
+            _keep_device_barriers(traces[0].program, traces[1].program)
     header["examples"] = [
         None if isinstance(leaf, jax.ShapeDtypeStruct) else container.add_array(_example(leaf))
         for leaf in jax.tree.leaves(tuple(built[1]))

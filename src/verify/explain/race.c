@@ -128,23 +128,8 @@ static bool is_repeated(const tes_event_t* event) {
   return event->kind == TES_EVENT_DMA && event->repeat == TES_RUNS_AGAIN;
 }
 
-static void explain_freed(race_t* race) {
-  add_place(race, race->later.op,
-            SAY(race, "race on %s: XLA may free it after its last use", race->object),
-            "which is here");
-  add_place(
-      race, race->earlier.op,
-      SAY(race, "while %s %s it", race->earlier.actor, race->earlier.writes ? "writes" : "reads"),
-      "");
-  add_note(race, "give it to the kernel that waits for that DMA, as one more operand");
-}
-
 static void explain_conflict(race_t* race) {
   choose_accesses(race);
-  if (tes_event_frees(race->later.event)) {
-    explain_freed(race);
-    return;
-  }
   const side_t* earlier = &race->earlier;
   const side_t* later = &race->later;
   const tes_events_t* events = race->words.events;
@@ -227,7 +212,21 @@ static void explain_overlaid(race_t* race) {
            "two, or allocate this for the whole kernel");
 }
 
+static void explain_freed(race_t* race) {
+  race->finding->kind = TES_VERDICT_LEFTOVER;
+  add_place(
+      race, race->earlier.op,
+      SAY(race, "%s may still be using %s when XLA frees it", race->earlier.actor, race->object),
+      earlier_action(race));
+  add_place(race, race->later.op, "this is its last use", "");
+  add_note(race, "give it to the kernel that waits for that DMA, as one more operand");
+}
+
 static void explain_outliving(race_t* race) {
+  if (tes_event_frees(race->later.event)) {
+    explain_freed(race);
+    return;
+  }
   bool is_transfer = race->ordering->reason == TES_REASON_IN_FLIGHT;
   if (is_transfer) race->finding->kind = TES_VERDICT_LEFTOVER;
   const char* title = is_transfer ? SAY(race, "%s may still be using %s when its scope ends",

@@ -187,10 +187,10 @@ const char* tes_describe_action(tes_describer_t describer, const tes_event_t* ev
     case TES_EVENT_LOAD:
       return tes_format(arena, "reads %s", tes_describe_region(describer, event->source));
     case TES_EVENT_STORE:
-      return tes_format(arena, "%s %s", event->frees ? "frees" : "writes",
-                        tes_describe_region(describer, event->target));
+      return tes_format(arena, "writes %s", tes_describe_region(describer, event->target));
     case TES_EVENT_DISCARD:
-      return tes_format(arena, "discards %s", tes_describe_region(describer, event->target));
+      return tes_format(arena, "%s %s", event->frees ? "frees" : "discards",
+                        tes_describe_region(describer, event->target));
     case TES_EVENT_DMA:
     case TES_EVENT_ASYNC_READ:
     case TES_EVENT_ASYNC_COPY:

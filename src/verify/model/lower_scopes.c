@@ -251,7 +251,30 @@ static void order_event(lifetimes_t* lifetimes, uint32_t index) {
   }
 }
 
+// A program's buffer has no scope. It lives until the host frees it, if that ever happens.
+static void order_frees(tes_lowering_t* lowering) {
+  const tes_events_t* events = lowering->events;
+  const tes_model_t* model = lowering->model;
+  uint32_t* next_free = TES_NEW_ARRAY(lowering->arena, uint32_t, events->buffers.count);
+  for (size_t i = events->events.count; i-- > 0;) {
+    const tes_event_t* event = &events->events.items[i];
+    if (model->main_op[i] == TES_UNREACHED) continue;
+    tes_id_t source = tes_region_buffer(events, event->source);
+    tes_id_t target = tes_region_buffer(events, event->target);
+    if (tes_event_frees(event) && target) next_free[target] = model->main_op[i];
+    if (event->kind != TES_EVENT_DMA) continue;
+    tes_ordering_t ends[] = {
+        {tes_read_point(model, model->read_op[i]), next_free[source], TES_REASON_IN_FLIGHT, source,
+         0},
+        {tes_end_point(model->write_op[i]), next_free[target], TES_REASON_IN_FLIGHT, target, 0}};
+    for (size_t k = 0; k < TES_COUNT(ends); k++) {
+      if (ends[k].later) tes_lower_order(lowering, ends[k]);  // operation 0 enters a launch
+    }
+  }
+}
+
 void tes_lower_order_lifetimes(tes_lowering_t* lowering) {
+  order_frees(lowering);
   lifetimes_t lifetimes = {.lowering = lowering, .is_drained = find_drained(lowering)};
   for (tes_id_t lane = 0; lane < lowering->events->lanes.count; lane++) {
     lifetimes.launch = NULL;
