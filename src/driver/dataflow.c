@@ -4,6 +4,7 @@ struct tes_ties_t {
   tes_arena_t* arena;
   const tes_flow_t* flow;
   int* links;          // by value: another that may be the same memory, or itself
+  bool* is_steady;     // by memory: an input that nothing overwrites, and that is never freed
   tes_map_t barriers;  // by collective id: its number
   tes_map_t takers;    // by semaphore: how many launches take it; 2 if one does so repeatedly
   tes_map_t riders;    // the pairs of a memory and a semaphore whose DMAs may use that
@@ -95,12 +96,31 @@ static void add_launches(tes_ties_t* ties, const tes_steps_t* steps, bool repeat
   }
 }
 
+static void find_steady(tes_ties_t* ties) {
+  const tes_program_t* program = &ties->flow->unit->program;
+  ties->is_steady = TES_NEW_ARRAY(ties->arena, bool, program->values.count);
+  for (size_t i = 0; i < program->inputs.count; i++) {
+    ties->is_steady[memory_of(ties, program->inputs.items[i].value)] = true;
+  }
+  for (size_t i = 0; i < ties->flow->steps.count; i++) {
+    const tes_step_t* step = ties->flow->steps.items[i];
+    for (size_t k = 0; k < step->results.count && step->kind != TES_STEP_VIEW; k++) {
+      ties->is_steady[memory_of(ties, step->results.items[k])] = false;
+    }
+    for (int k = 0; step->kernel && k < step->kernel->input_count; k++) {
+      if (!step->kernel->arguments[k].is_written_in_flight) continue;
+      ties->is_steady[memory_of(ties, step->operands.items[k])] = false;
+    }
+  }
+}
+
 tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_flow_t* flow, bool repeats) {
   const tes_program_t* program = &flow->unit->program;
   tes_ties_t* ties = TES_NEW(arena, tes_ties_t);
   *ties = (tes_ties_t){arena, flow, .links = TES_NEW_ARRAY(arena, int, program->values.count)};
   for (size_t i = 0; i < program->values.count; i++) ties->links[i] = flow->memory[i];
   for (size_t i = 0; i < flow->steps.count; i++) link_through(ties, flow->steps.items[i]);
+  find_steady(ties);
   add_launches(ties, &program->steps, repeats);
   return ties;
 }
@@ -166,8 +186,9 @@ static void find_ancestors(const tes_dataflow_t* dataflow) {
       int result = step->results.items[k];
       makers[result] = i + 1;
       tes_value_ids_t* earlier = &readers[flow->memory[result]];
-      while (step->kernel && earlier->count)
+      while (step->kernel && earlier->count) {
         follow(dataflow, (size_t)earlier->items[--earlier->count], i);
+      }
     }
     for (size_t k = 0; k < step->operands.count; k++) {
       int operand = step->operands.items[k];
@@ -204,7 +225,8 @@ static bool affects(const tes_ties_t* ties, const tes_node_t* taker, const tes_n
     if (taker->communicates && other->communicates) return true;
     for (size_t m = 0; m < other->memories.count; m++) {
       int pair[] = {other->memories.items[m], taker->semaphores.items[s]};
-      if (pair[0] == pair[1] || tes_map_find(&ties->riders, pair, sizeof pair)) return true;
+      bool rides = !ties->is_steady[pair[0]] && tes_map_find(&ties->riders, pair, sizeof pair);
+      if (rides || pair[0] == pair[1]) return true;
     }
   }
   return false;

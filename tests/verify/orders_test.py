@@ -136,6 +136,11 @@ def test_an_input_of_the_program_is_never_freed():
     assert report(lambda x: hand_on(*start(x)))["verdict"] == "ok"
 
 
+def test_copies_from_one_input_leave_no_order_open():
+    proof = report(lambda x: [hand_on(*start(x)) for _ in range(3)])
+    assert (proof["verdict"], proof["scope"].get("remarks", [])) == ("ok", [])
+
+
 @pytest.mark.parametrize("pinned", [False, True])
 def test_a_proof_names_what_is_in_flight_and_not_pinned(pinned):
     def fn(x):
