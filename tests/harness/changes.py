@@ -1,8 +1,8 @@
 """Changes that repair nothing: a faulty kernel must not be `ok` after any of them.
 
 A change that cannot be made to a program counts as such, and not as a pass. With
-$TESSERA_ALL_CHANGES set, `cli.verify` makes every change to every faulty kernel that it is given,
-and the process prints its tally as it ends.
+$TESSERA_ALL_CHANGES set, `cli.verify` and `tessera.verify` make the changes to every faulty kernel
+that they are given, and the process prints its tally as it ends.
 """
 
 import atexit

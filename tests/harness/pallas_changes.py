@@ -14,7 +14,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 from jax.extend import core
 
-from tests.harness.changes import DoesNotApply
+from tests.harness.changes import DoesNotApply, tally
 
 TILE = pltpu.VMEM((8, 128), jnp.float32)
 
@@ -189,27 +189,64 @@ _WRAPPINGS = {
 }
 
 
+def _changed_function(function, change, made):
+    if change in _WRAPPINGS:
+        return lambda *args: _WRAPPINGS[change](lambda: function(*args), args)
+
+    def program(*args):
+        with _launches_changed(change, made):
+            result = function(*args)
+        if not made:
+            raise DoesNotApply("it has no launch, or no input, to make the change at")
+        return result
+
+    return program
+
+
 def changed(path, change):
     """The file's build(), for the program with this change; or as it is, if that is None."""
     if change is None:
         return load(path)
 
-    def build_wrapped(**params):
-        function, args = load(path)(**params)
-        return lambda *args: _WRAPPINGS[change](lambda: function(*args), args), args
-
-    def build_patched(**params):
+    def build(**params):
         made = []
-        with _launches_changed(change, made):
+        is_wrapping = change in _WRAPPINGS
+        with contextlib.nullcontext() if is_wrapping else _launches_changed(change, made):
             function, args = load(path)(**params)
+        return _changed_function(function, change, made), args
 
-        def program(*args):
-            with _launches_changed(change, made):
-                result = function(*args)
-            if not made:
-                raise DoesNotApply("it has no launch, or no input, to make the change at")
-            return result
+    return build
 
-        return program, args
 
-    return build_wrapped if change in _WRAPPINGS else build_patched
+# --- Programs that tests give to tessera.verify ---
+
+
+def _outcome(verify, function, args, options, change):
+    try:
+        verify(_changed_function(function, change, []), *args, **options)
+    except tessera.VerificationError:
+        return "still a finding"
+    except tessera.InconclusiveError:
+        return "inconclusive"
+    except DoesNotApply:
+        return "does not apply"
+    except (tessera.TesseraError, TypeError, ValueError, NotImplementedError):
+        return "refused"
+    raise AssertionError(f"{change} turns a finding into ok")
+
+
+def change_what_the_api_finds():
+    """From now on, a finding of tessera.verify must also survive the changes of its source."""
+    verify = tessera.verify
+
+    @functools.wraps(verify)
+    def verify_and_change(function, *args, **options):
+        try:
+            return verify(function, *args, **options)
+        except tessera.VerificationError:
+            tally["faulty kernels"] += 1
+            for change in ("pretend_read", "pretend_write", *_AROUND, *_WRAPPINGS):
+                tally[_outcome(verify, function, args, options, change)] += 1
+            raise
+
+    tessera.verify = verify_and_change

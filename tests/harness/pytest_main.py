@@ -1,5 +1,6 @@
 """Runs pytest by Bazel's test protocol: filter, shards and XML report."""
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -27,6 +28,9 @@ def main():
     sys.dont_write_bytecode = True
     env.update(PYTHONPATH=os.pathsep.join(roots), PYTHONDONTWRITEBYTECODE="1", JAX_PLATFORMS="cpu")
     env.setdefault("TESSERA_PYTHON", sys.executable)
+
+    if env.get("TESSERA_ALL_CHANGES") and importlib.util.find_spec("tessera"):
+        importlib.import_module("tests.harness.pallas_changes").change_what_the_api_finds()
 
     options = ["-ra", "--tb=short", "--rootdir=.", "-p", "no:cacheprovider", "-c", os.devnull]
     if "TEST_TMPDIR" in env:
