@@ -40,12 +40,6 @@ const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_
 // when poison is followed.
 const tes_loc_t* const* tes_flow_possible_needs(const tes_flow_t* flow, tes_machine_mode_t mode);
 
-// The value that is a launch's argument: its operands come first, then its results.
-static inline int tes_step_value(const tes_step_t* step, size_t index) {
-  return index < step->operands.count ? step->operands.items[index]
-                                      : step->results.items[index - step->operands.count];
-}
-
 // The value that picks a branch's block, or that a loop's test yields.
 static inline int tes_step_condition(const tes_step_t* step) {
   return step->kind == TES_STEP_BRANCH ? step->operands.items[0]

@@ -127,6 +127,12 @@ typedef struct {
 
 int tes_mesh_devices(const tes_mesh_t* mesh);
 
+// The value that is a launch's argument: its operands come first, then its results.
+static inline int tes_step_value(const tes_step_t* step, size_t index) {
+  return index < step->operands.count ? step->operands.items[index]
+                                      : step->results.items[index - step->operands.count];
+}
+
 // How many operands a branch or loop takes for itself. Its blocks see the rest.
 static inline size_t tes_step_own_operands(const tes_step_t* step) {
   return step->kind == TES_STEP_BRANCH ? 1 : step->carried.count;

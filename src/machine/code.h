@@ -182,7 +182,7 @@ static inline bool tes_instr_has_effect(const tes_instr_t* in) {
 
 // The inputs and outputs: the roots that are the program's buffers.
 static inline int tes_code_buffer_count(const tes_code_t* code) {
-  return code->kernel->input_count + code->kernel->output_count;
+  return tes_kernel_buffer_count(code->kernel);
 }
 
 #endif  // TESSERA_MACHINE_CODE_H_

@@ -20,12 +20,6 @@ typedef struct {
   TES_VEC(buffer_t*) buffers;
 } sequencer_t;
 
-static int value_at(const tes_step_t* step, int argument) {
-  int inputs = (int)step->operands.count;
-  return argument < inputs ? step->operands.items[argument]
-                           : step->results.items[argument - inputs];
-}
-
 static void find_buffers(sequencer_t* s) {
   tes_arena_t* arena = s->ir->arena;
   s->buffer_of = TES_NEW_ARRAY(arena, buffer_t*, s->program->values.count);
@@ -33,11 +27,13 @@ static void find_buffers(sequencer_t* s) {
     const tes_step_t* step = &s->program->steps.items[i];
     for (int k = 0; step->kernel && k < tes_kernel_buffer_count(step->kernel); k++) {
       const tes_argument_t* argument = &step->kernel->arguments[k];
-      buffer_t** buffer = &s->buffer_of[value_at(step, k)];
-      if (argument->alias >= 0) *buffer = s->buffer_of[value_at(step, argument->alias)];
+      buffer_t** buffer = &s->buffer_of[tes_step_value(step, (size_t)k)];
+      if (argument->alias >= 0) {
+        *buffer = s->buffer_of[tes_step_value(step, (size_t)argument->alias)];
+      }
       if (!*buffer) {
         *buffer = TES_NEW(arena, buffer_t);
-        **buffer = (buffer_t){*argument, .value = value_at(step, k)};
+        **buffer = (buffer_t){*argument, .value = tes_step_value(step, (size_t)k)};
         TES_PUSH(arena, &s->buffers, *buffer);
       }
       (*buffer)->last_use = i;
@@ -51,10 +47,10 @@ static void note_flights(const sequencer_t* s, size_t index) {
   size_t until = index;
   for (int k = 0; k < tes_kernel_buffer_count(step->kernel); k++) {
     if (arguments[k].space != TES_SPACE_SEMAPHORE) continue;
-    until = TES_MAX(until, s->buffer_of[value_at(step, k)]->last_use);
+    until = TES_MAX(until, s->buffer_of[tes_step_value(step, (size_t)k)]->last_use);
   }
   for (int k = 0; until > index && k < tes_kernel_buffer_count(step->kernel); k++) {
-    buffer_t* buffer = s->buffer_of[value_at(step, k)];
+    buffer_t* buffer = s->buffer_of[tes_step_value(step, (size_t)k)];
     if (arguments[k].is_read_in_flight) buffer->read_until = TES_MAX(buffer->read_until, until);
     if (arguments[k].is_written_in_flight) {
       buffer->written_until = TES_MAX(buffer->written_until, until);
@@ -126,8 +122,8 @@ static tes_step_t copy_launch(const sequencer_t* s, const tes_step_t* original) 
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     kernel->arguments[i] = original->kernel->arguments[i];
     if (i >= tes_kernel_buffer_count(kernel)) continue;
-    buffer_t* buffer = s->buffer_of[value_at(original, i)];
-    if (i >= kernel->input_count) buffer->value = value_at(original, i);
+    buffer_t* buffer = s->buffer_of[tes_step_value(original, (size_t)i)];
+    if (i >= kernel->input_count) buffer->value = tes_step_value(original, (size_t)i);
     TES_PUSH(arena, i < kernel->input_count ? &step.operands : &step.results, buffer->value);
     if (is_in_flight(buffer) && kernel->arguments[i].space == TES_SPACE_ANY) {
       kernel->arguments[i].space = TES_SPACE_HBM;
