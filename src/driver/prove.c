@@ -262,7 +262,10 @@ tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,
   TES_TRY(tes_verify_begin(diag, &prover.options, out_verification));
   size_t first = diag->messages.count;
   tes_status_t status = load(&prover, diag, source);
-  if (status == TES_OK) status = check_all(&prover, options, *out_verification);
+  if (status == TES_OK) {
+    tes_verify_note_sources(*out_verification);
+    status = check_all(&prover, options, *out_verification);
+  }
   if (status == TES_INCONCLUSIVE) give_up(diag, first, *out_verification);
   release(&prover);
   return status == TES_INCONCLUSIVE ? TES_OK : status;

@@ -63,6 +63,10 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
   return tes_waivers_parse(diag, options->waivers_path, file.data, &verification->waivers);
 }
 
+void tes_verify_note_sources(tes_verification_t* verification) {
+  tes_waivers_find_sources(verification->diag, &verification->waivers);
+}
+
 static bool is_same_line(const tes_loc_t* a, const tes_loc_t* b) {
   for (; a && b; a = a->caller, b = b->caller) {
     if (a->line != b->line || !tes_streq(a->file ? a->file : "", b->file ? b->file : "")) {

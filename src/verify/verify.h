@@ -60,6 +60,9 @@ typedef struct tes_verification_t tes_verification_t;
 tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* options,
                               tes_verification_t** out_verification);
 
+// Ties the waivers to the sources that the diagnostics hold. Call it once the program is loaded.
+void tes_verify_note_sources(tes_verification_t* verification);
+
 // Returns TES_OK whatever it finds, or TES_INVALID. The table may be freed afterwards.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "src/base/file.h"
 #include "src/verify/verify.h"
 
 static const char form[] = "KIND [at FILE:LINE] [on NAME] because REASON";
@@ -90,6 +91,30 @@ static bool is_same_file(const char* path, const char* tail) {
   return head == 0 || path[head - 1] == '/';
 }
 
+static bool holds_text(tes_arena_t* arena, const char* path, const char* text) {
+  tes_diag_t unreported = {.arena = arena};
+  tes_bytes_t file;
+  return tes_file_read(&unreported, path, strlen(text), &file) == TES_OK &&
+         tes_streq(file.data, text);
+}
+
+static const char* find_short_name(const tes_diag_t* diag, const char* path) {
+  const char* found = NULL;
+  for (size_t i = 0; i < diag->source_names.count; i++) {
+    const char* name = diag->source_names.items[i];
+    if (is_same_file(name, path)) return NULL;
+    if (is_same_file(path, name) && (!found || strlen(name) > strlen(found))) found = name;
+  }
+  return found && holds_text(diag->arena, path, tes_map_get(&diag->sources, found)) ? found : NULL;
+}
+
+void tes_waivers_find_sources(const tes_diag_t* diag, tes_waivers_t* waivers) {
+  for (size_t i = 0; i < waivers->count; i++) {
+    tes_waiver_t* waiver = &waivers->items[i];
+    if (waiver->file) waiver->short_name = find_short_name(diag, waiver->file);
+  }
+}
+
 // "recv" covers "recv[1]" too.
 static bool is_same_name(const char* name, const char* waived) {
   if (!name || !tes_starts_with(name, waived)) return false;
@@ -101,7 +126,9 @@ bool tes_waiver_covers(const tes_waiver_t* waiver, tes_verdict_t kind, const tes
   if (waiver->kind != kind || (waiver->name && !is_same_name(name, waiver->name))) return false;
   if (!waiver->file) return true;
   for (; loc; loc = loc->caller) {
-    if (loc->line == waiver->line && is_same_file(loc->file, waiver->file)) return true;
+    if (loc->line != waiver->line || !loc->file) continue;
+    if (is_same_file(loc->file, waiver->file)) return true;
+    if (waiver->short_name && tes_streq(loc->file, waiver->short_name)) return true;
   }
   return false;
 }

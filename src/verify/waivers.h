@@ -8,7 +8,8 @@
 typedef struct {
   tes_loc_t loc;  // in the waiver file
   tes_verdict_t kind;
-  const char* file;  // or NULL
+  const char* file;        // or NULL
+  const char* short_name;  // what the program calls that file, if it has fewer folders; or NULL
   int line;
   const char* name;  // of a buffer or a semaphore, or NULL
   const char* reason;
@@ -20,6 +21,10 @@ typedef TES_VEC(tes_waiver_t) tes_waivers_t;
 // Reports every bad line. The waivers live in the diagnostics' arena.
 tes_status_t tes_waivers_parse(tes_diag_t* diag, const char* path, const char* text,
                                tes_waivers_t* out_waivers);
+
+// An exported program may name a source by less of its path than a waiver does. The two are taken
+// for one file if the waiver's path leads to the same text, and names no other source.
+void tes_waivers_find_sources(const tes_diag_t* diag, tes_waivers_t* waivers);
 
 // Whether it covers a finding of `kind` about `name` with a place at `loc`, or called from there.
 bool tes_waiver_covers(const tes_waiver_t* waiver, tes_verdict_t kind, const tes_loc_t* loc,

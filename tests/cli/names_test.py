@@ -109,6 +109,20 @@ def test_python_files_of_one_name(root, loading, monkeypatch):
     assert report["code_sha256"] == from_above["code_sha256"]
 
 
+def test_a_waiver_may_give_more_of_a_path_than_an_export_keeps():
+    source = RACY.format("one") + BOTH.format("bodies = [body]")
+    write("project/kernels/k.py", source)
+    write("other/k.py", source.replace("one_tile", "two_tile"))
+    cli.tessera("export", "project/kernels/k.py", *V5E, "-o", "k.tsx")
+    for path, verdict in [
+        ("project/kernels/k.py", "ok"),
+        ("other/k.py", "race"),
+        ("absent/k.py", "race"),
+    ]:
+        write("waivers", f"race at {path}:4 because it is known\n")
+        assert cli.verify("k.tsx", "--waivers", "waivers")["verdict"] == verdict, path
+
+
 def test_tes_files_of_one_name_stay_apart_in_a_schedule():
     write("one/step.tes", "fn begin(x, tile, done) { start(copy(x, tile, done)) }\n")
     write("two/step.tes", "fn use(y, tile) { y[...] = tile[...] }\n")
