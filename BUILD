@@ -75,7 +75,7 @@ archive(
     placed = {
         "//toolchain:empty.BUILD": "src/target/BUILD",
         "//src/cli:tessera.stripped": "bin/tessera",
-        "//src/pallas:python": "python/tessera/",
+        "//src/python": "python/tessera/",
         "//src/runtime:tessera_cuda.h": "runtime/",
         "//src/runtime:tessera_jax.py": "runtime/",
         "//src/runtime:tessera_runtime.c": "runtime/",

@@ -5,10 +5,28 @@ c_library(
     name = "base",
     srcs = glob(
         ["*.c"],
-        exclude = ["*_test.c"],
+        exclude = [
+            "*_test.c",
+            "json.c",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["json.h"],
+    ),
     visibility = ["//:__subpackages__"],
+)
+
+# Apart, so that what needs no JSON needs no shared library.
+c_library(
+    name = "json",
+    srcs = ["json.c"],
+    hdrs = ["json.h"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":base",
+        "//third_party:jansson",
+    ],
 )
 
 c_test(

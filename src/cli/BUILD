@@ -14,10 +14,10 @@ c_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         "//src/base",
+        "//src/base:json",
         "//src/driver",
         "//src/package",
         "//src/package:archive",
-        "//src/package:json",
         "//src/target",
         "//src/testing",
     ],

@@ -1,8 +1,8 @@
+#include "src/base/json.h"
 #include "src/cli/commands.h"
 #include "src/cli/source_flags.h"
 #include "src/driver/identity.h"
 #include "src/driver/simulate.h"
-#include "src/package/json.h"
 
 static tes_status_t parse_place(tes_diag_t* diag, void* place, const char* name) {
   static const char* const names[] = {[TES_RUN_ON_MACHINE] = "machine",

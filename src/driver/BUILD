@@ -3,8 +3,6 @@ load("//toolchain:c.bzl", "c_library")
 c_library(
     name = "driver",
     srcs = [
-        "bindings.c",
-        "bindings.h",
         "compile.c",
         "control.c",
         "course.c",
@@ -15,6 +13,8 @@ c_library(
         "execution.h",
         "flow.c",
         "flow.h",
+        "holdings.c",
+        "holdings.h",
         "host.c",
         "identity.c",
         "input_sets.c",
@@ -43,12 +43,12 @@ c_library(
     deps = [
         ":gpu_run",
         "//src/base",
+        "//src/base:json",
         "//src/hopper",
         "//src/ir",
         "//src/lang",
         "//src/machine",
         "//src/package:binding",
-        "//src/package:json",
         "//src/pallas",
         "//src/target",
         "//src/tpu",

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "llvm/Config/llvm-config.h"
+#include "src/base/json.h"
 #include "src/base/process.h"
 #include "src/base/sha256.h"
 #include "src/base/version.h"
@@ -10,7 +11,6 @@
 #include "src/driver/unit.h"
 #include "src/hopper/hopper.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 #include "src/tpu/tpu.h"
 
 static json_t* describe_ports(const tes_program_t* program, const tes_ports_t* ports) {

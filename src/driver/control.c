@@ -49,7 +49,7 @@ static unsigned doings_of(const control_t* control, size_t block) {
 
 static control_t begin(tes_run_state_t* run, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count; i++) {
-    run->bindings.held[step->operands.items[i]]->met_control = true;
+    run->holdings.held[step->operands.items[i]]->met_control = true;
   }
   control_t control = {run, step, run->position, tes_flow_doings(run->flow, step, 1), {0}};
   run->position.control = step;
@@ -68,18 +68,18 @@ static const char* name_arm(tes_arena_t* arena, const tes_step_t* step, size_t b
 static void cover(const control_t* control, size_t block, bool is_reached) {
   tes_run_state_t* run = control->run;
   const tes_step_t* step = control->step;
-  if (!run->events || !step->on_data) return;
+  if (!run->trace || !step->on_data) return;
   const void* key = &step->blocks.items[block];
   tes_map_value_t* index = tes_map_insert(run->arena, &run->arms, (const void*)&key, sizeof key);
   if (!index->integer) {
     if (!(doings_of(control, block) & TES_DOES_LAUNCH)) return;
-    tes_branch_t arm = {.site = tes_events_site(run->events, step->loc),
-                        .arm = name_arm(run->events->arena, step, block),
+    tes_branch_t arm = {.site = tes_trace_site(run->trace, step->loc),
+                        .arm = name_arm(run->trace->arena, step, block),
                         .copy = step->number};
-    TES_PUSH(run->events->arena, &run->events->branches, arm);
-    index->integer = (int64_t)run->events->branches.count;
+    TES_PUSH(run->trace->arena, &run->trace->branches, arm);
+    index->integer = (int64_t)run->trace->branches.count;
   }
-  run->events->branches.items[index->integer - 1].reached |= is_reached;
+  run->trace->branches.items[index->integer - 1].reached |= is_reached;
 }
 
 // --- Blocks and their results --------------------------------------------------------------------
@@ -87,10 +87,10 @@ static void cover(const control_t* control, size_t block, bool is_reached) {
 static tes_holding_t** take(const tes_run_state_t* run, const int* values, size_t count) {
   tes_holding_t** holdings = TES_NEW_ARRAY(run->arena, tes_holding_t*, count);
   for (size_t i = 0; i < count; i++) {
-    holdings[i] = tes_holding_retain(run->bindings.held[values[i]]);
+    holdings[i] = tes_holding_retain(run->holdings.held[values[i]]);
     holdings[i]->met_control = true;
   }
-  tes_bindings_use(&run->bindings, values, count);
+  tes_holdings_use(&run->holdings, values, count);
   return holdings;
 }
 
@@ -104,7 +104,7 @@ static tes_holding_t** retain_all(const control_t* control, tes_holding_t* const
 static const tes_step_block_t* open_block(const control_t* control, size_t index) {
   const tes_step_block_t* block = &control->step->blocks.items[index];
   tes_run_expect(control->run, &block->steps);
-  tes_bindings_expect(&control->run->bindings, block->yields);
+  tes_holdings_expect(&control->run->holdings, block->yields);
   return block;
 }
 
@@ -169,7 +169,7 @@ static tes_status_t end(const control_t* control, tes_holding_t** out_results) {
   for (size_t i = 0; i < control->step->results.count; i++) {
     TES_TRY(merge_shares(control, i, &out_results[i]));
     for (size_t k = 0; k < control->shares.count; k++) {
-      tes_holding_release(&control->run->bindings, control->shares.items[k].results[i]);
+      tes_holding_release(&control->run->holdings, control->shares.items[k].results[i]);
     }
   }
   move_to(control->run, control->outside);
@@ -194,9 +194,9 @@ static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_hol
       *out_grew |= grew || tes_machine_buffer_has_values(first->buffer) !=
                                tes_machine_buffer_has_values(joined[i]->buffer);
       joined[i]->met_control = true;
-      tes_holding_release(&run->bindings, first);
+      tes_holding_release(&run->holdings, first);
     }
-    tes_holding_release(&run->bindings, others[i]);
+    tes_holding_release(&run->holdings, others[i]);
   }
   return TES_OK;
 }
@@ -217,7 +217,7 @@ static tes_status_t decide(const control_t* control, const tes_holding_t* condit
                                       &is_known, &values[device]));
     if (!is_known) *out_values = NULL;
   }
-  if (*out_values || run->events) return TES_OK;
+  if (*out_values || run->trace) return TES_OK;
   return give_up(control, "the simulation does not have this condition's value");
 }
 
@@ -254,7 +254,7 @@ static tes_status_t run_arm(const control_t* control, size_t arm, bool is_last,
   const tes_value_ids_t* operands = &control->step->operands;
   cover(control, arm, true);
   const tes_step_block_t* block = open_block(control, arm);
-  if (is_last) tes_bindings_use(&control->run->bindings, operands->items, operands->count);
+  if (is_last) tes_holdings_use(&control->run->holdings, operands->items, operands->count);
   return run_block(control, block, out_yields);
 }
 
@@ -313,7 +313,7 @@ tes_status_t tes_run_branch(tes_run_state_t* run, const tes_step_t* step,
                             tes_holding_t** out_results) {
   control_t control = begin(run, step);
   for (size_t arm = 0; arm < step->blocks.count; arm++) cover(&control, arm, false);
-  tes_holding_t* condition = run->bindings.held[tes_step_condition(step)];
+  tes_holding_t* condition = run->holdings.held[tes_step_condition(step)];
   int32_t* indices = NULL;
   TES_TRY(decide(&control, condition, &indices));
   if (indices) {
@@ -334,7 +334,7 @@ static tes_status_t run_on(const control_t* control, size_t index, tes_holding_t
   if (index == TES_LOOP_BODY) cover(control, index, true);
   const tes_step_block_t* block = open_block(control, index);
   for (size_t i = 0; i < carried->count; i++) {
-    tes_bindings_bind(&control->run->bindings, carried->items[i], state[i]);
+    tes_holdings_bind(&control->run->holdings, carried->items[i], state[i]);
   }
   return run_block(control, block, out_yields);
 }
@@ -344,7 +344,7 @@ static tes_status_t test(const control_t* control, tes_holding_t* const* state,
   tes_holding_t** condition = NULL;
   TES_TRY(run_on(control, TES_LOOP_TEST, retain_all(control, state), &condition));
   TES_TRY(decide(control, *condition, out_values));
-  tes_holding_release(&control->run->bindings, *condition);
+  tes_holding_release(&control->run->holdings, *condition);
   return TES_OK;
 }
 
@@ -357,9 +357,9 @@ static tes_status_t summarise(control_t* control, tes_holding_t** state, const c
   }
   if (control->doings & TES_DOES_COMMUNICATE) {
     tes_assumption_t assumption = {
-        tes_events_site(run->events, control->step->loc),
+        tes_trace_site(run->trace, control->step->loc),
         "later iterations of this loop meet each other as its first ones do"};
-    TES_PUSH(run->events->arena, &run->events->assumptions, assumption);
+    TES_PUSH(run->trace->arena, &run->trace->assumptions, assumption);
   }
   for (int round = 0; round < MAX_ROUNDS; round++) {
     tes_holding_t** yields = NULL;
@@ -396,7 +396,7 @@ static bool part_ways(control_t* control, const int32_t* values, tes_holding_t**
 }
 
 static bool is_too_long(const tes_run_state_t* run, int64_t iteration) {
-  return run->events && iteration >= ALWAYS_FOLLOWED &&
+  return run->trace && iteration >= ALWAYS_FOLLOWED &&
          (run->iterations >= MAX_FOLLOWED || tes_machine_is_strained(run->machine));
 }
 
@@ -439,7 +439,7 @@ tes_status_t tes_run_loop(tes_run_state_t* run, const tes_step_t* step,
   TES_TRY(iterate(&control, take(run, step->operands.items, own)));
   run->loop_depth--;
   if (step->operands.count > own) {
-    tes_bindings_use(&run->bindings, step->operands.items + own, step->operands.count - own);
+    tes_holdings_use(&run->holdings, step->operands.items + own, step->operands.count - own);
   }
   return end(&control, out_results);
 }

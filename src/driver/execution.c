@@ -7,7 +7,7 @@
 static tes_buffer_options_t describe(const tes_run_state_t* run, int value, tes_loc_t loc,
                                      bool is_computable) {
   const tes_value_t* own = &run->program->values.items[value];
-  bool is_needed = !run->events || run->needs[run->flow->memory[value]];
+  bool is_needed = !run->trace || run->needs[run->flow->memory[value]];
   is_computable |= tes_shape_elements(&own->shape) == 0;
   return (tes_buffer_options_t){.name = own->name,
                                 .loc = loc,
@@ -78,7 +78,7 @@ static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t*
   size_t messages = run->diag->messages.count;
   tes_status_t status = tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers);
   if (status != TES_FINDING || !run->position.others_may_talk) return status;
-  if (run->events) return refuse_meeting(run, step);
+  if (run->trace) return refuse_meeting(run, step);
   tes_diag_rewind(run->diag, messages);
   return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
                   "%s does not end on the devices that launch it, while device %d may run another "
@@ -105,9 +105,9 @@ static tes_status_t guard_alone(const tes_run_state_t* run, const tes_step_t* st
 static tes_status_t take_over(tes_run_state_t* run, const tes_step_t* step, int operand,
                               tes_holding_t** out_holding) {
   tes_machine_buffer_t* source = tes_run_buffer(run, operand);
-  if (!tes_bindings_is_shared(&run->bindings, operand) ||
+  if (!tes_holdings_is_shared(&run->holdings, operand) ||
       tes_machine_buffer_has_semaphores(source)) {
-    *out_holding = tes_holding_retain(run->bindings.held[operand]);
+    *out_holding = tes_holding_retain(run->holdings.held[operand]);
     (*out_holding)->guessed_of = 0;
     (*out_holding)->is_permanent = false;
     return TES_OK;
@@ -124,7 +124,7 @@ static void note_flights(const tes_run_state_t* run, const tes_step_t* step,
   for (size_t i = 0; i < inputs + step->results.count && step->kernel->imported; i++) {
     if (!tes_argument_is_in_flight(&step->kernel->arguments[i])) continue;
     tes_holding_t* holding =
-        i < inputs ? run->bindings.held[step->operands.items[i]] : results[i - inputs];
+        i < inputs ? run->holdings.held[step->operands.items[i]] : results[i - inputs];
     holding->may_be_in_flight = true;
     holding->last_use = &step->loc;
   }
@@ -178,7 +178,7 @@ static tes_status_t run_step(tes_run_state_t* run, const tes_step_t* step,
       TES_TRY(tes_run_allocate_result(run, step, 0, true, out_results));
       break;
     case TES_STEP_VIEW:
-      *out_results = tes_holding_retain(run->bindings.held[step->operands.items[0]]);
+      *out_results = tes_holding_retain(run->holdings.held[step->operands.items[0]]);
       break;
     case TES_STEP_CONSTANT:
       TES_TRY(run_constant(run, step, out_results));
@@ -187,13 +187,13 @@ static tes_status_t run_step(tes_run_state_t* run, const tes_step_t* step,
       TES_TRY(tes_run_host(run, step, out_results));
       break;
   }
-  tes_bindings_use(&run->bindings, step->operands.items, step->operands.count);
+  tes_holdings_use(&run->holdings, step->operands.items, step->operands.count);
   return TES_OK;
 }
 
 void tes_run_expect(const tes_run_state_t* run, const tes_steps_t* steps) {
   for (size_t i = 0; i < steps->count; i++) {
-    tes_bindings_expect(&run->bindings, steps->items[i].operands);
+    tes_holdings_expect(&run->holdings, steps->items[i].operands);
   }
 }
 
@@ -213,12 +213,12 @@ tes_status_t tes_run_steps(tes_run_state_t* run, const tes_steps_t* steps) {
     const tes_step_t* step = &steps->items[i];
     run->position.talk_follows = talk_follows || i + 1 < talk_ends;
     for (size_t k = 0; k < step->operands.count; k++) {
-      run->bindings.held[step->operands.items[k]]->last_use = &step->loc;
+      run->holdings.held[step->operands.items[k]]->last_use = &step->loc;
     }
     tes_holding_t** results = TES_NEW_ARRAY(run->arena, tes_holding_t*, step->results.count);
     TES_TRY(run_step(run, step, results));
     for (size_t k = 0; k < step->results.count; k++) {
-      tes_bindings_bind(&run->bindings, step->results.items[k], results[k]);
+      tes_holdings_bind(&run->holdings, step->results.items[k], results[k]);
     }
   }
   run->position.talk_follows = talk_follows;
@@ -246,7 +246,7 @@ static tes_status_t provide_input(tes_run_state_t* run, const tes_port_t* port, 
       tes_array_extract(&global, offsets, &part);
     }
   }
-  tes_bindings_bind(&run->bindings, port->value, holding);
+  tes_holdings_bind(&run->holdings, port->value, holding);
   return TES_OK;
 }
 
@@ -255,7 +255,7 @@ static tes_status_t run_once(tes_run_state_t* run) {
   const tes_program_t* program = run->program;
   tes_run_expect(run, &program->steps);
   for (size_t i = 0; i < program->outputs.count; i++) {
-    tes_bindings_expect(&run->bindings, (tes_value_ids_t){&program->outputs.items[i].value, 1, 1});
+    tes_holdings_expect(&run->holdings, (tes_value_ids_t){&program->outputs.items[i].value, 1, 1});
   }
   for (size_t i = 0; i < program->inputs.count; i++) {
     TES_TRY(provide_input(run, &program->inputs.items[i], run->execution->inputs[i].data));
@@ -271,8 +271,8 @@ static tes_status_t run_once(tes_run_state_t* run) {
 static tes_status_t end_results(const tes_run_state_t* run) {
   const tes_program_t* program = run->program;
   for (size_t i = 0; i < program->outputs.count; i++) {
-    run->bindings.held[program->outputs.items[i].value]->is_permanent = true;
-    tes_bindings_use(&run->bindings, &program->outputs.items[i].value, 1);
+    run->holdings.held[program->outputs.items[i].value]->is_permanent = true;
+    tes_holdings_use(&run->holdings, &program->outputs.items[i].value, 1);
   }
   for (size_t i = 0; i < program->steps.count; i++) {
     const tes_step_t* step = &program->steps.items[i];
@@ -286,12 +286,12 @@ static tes_status_t end_results(const tes_run_state_t* run) {
 
 static void record_dependence(const tes_run_state_t* run) {
   const tes_ports_t* inputs = &run->program->inputs;
-  tes_events_t* events = run->events;
-  for (size_t i = 0; i < inputs->count && events && !events->depends_on_inputs; i++) {
+  tes_trace_t* trace = run->trace;
+  for (size_t i = 0; i < inputs->count && trace && !trace->depends_on_inputs; i++) {
     const tes_loc_t* need = run->needs[inputs->items[i].value];
     if (!need || !run->execution->inputs[i].data) continue;
-    events->depends_on_inputs = true;
-    events->dependence_site = tes_events_site(events, *need);
+    trace->depends_on_inputs = true;
+    trace->dependence_site = tes_trace_site(trace, *need);
   }
 }
 
@@ -308,11 +308,11 @@ static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_
       .diag = flow->unit->diag,
       .arena = arena,
       .machine = execution->machine,
-      .events = execution->options.events,
+      .trace = execution->options.trace,
       .devices = execution->options.devices,
       .needs = tes_flow_needs(flow, execution->options.mode, execution->inputs, wishes),
       .wishes = wishes,
-      .bindings = {execution->machine, TES_NEW_ARRAY(arena, tes_holding_t*, values),
+      .holdings = {execution->machine, TES_NEW_ARRAY(arena, tes_holding_t*, values),
                    TES_NEW_ARRAY(arena, int, values)},
       .lasting = TES_NEW_ARRAY(arena, tes_machine_buffer_t*, values),
   };
@@ -328,10 +328,10 @@ static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_
 // then, and only if that poison has done harm, so that no other input narrows the verdict.
 static bool should_try_again(const tes_run_state_t* run) {
   if (!run->has_new_wish) return false;
-  for (size_t i = 0; i < run->events->deliveries.count; i++) {
-    if (run->events->deliveries.items[i].has_gap) return true;
+  for (size_t i = 0; i < run->trace->deliveries.count; i++) {
+    if (run->trace->deliveries.items[i].has_gap) return true;
   }
-  return run->events->faults.count > 0;
+  return run->trace->faults.count > 0;
 }
 
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
@@ -340,13 +340,13 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
   execution->options.devices = tes_mesh_devices(&unit->program.mesh);
   const tes_loc_t** wishes =
       TES_NEW_ARRAY(unit->diag->arena, const tes_loc_t*, unit->program.values.count);
-  tes_events_t* events = execution->options.events;
-  tes_events_t blank = events ? *events : (tes_events_t){0};
+  tes_trace_t* trace = execution->options.trace;
+  tes_trace_t blank = trace ? *trace : (tes_trace_t){0};
   tes_status_t status = attempt(execution, launches, wishes);
-  while (events && (status == TES_OK || status == TES_FINDING) &&
+  while (trace && (status == TES_OK || status == TES_FINDING) &&
          should_try_again(execution->state)) {
     tes_execution_destroy(execution);
-    *events = blank;
+    *trace = blank;
     status = attempt(execution, launches, wishes);
   }
   return status;

@@ -123,7 +123,7 @@ static tes_worker_array_t describe(const task_t* task, const tes_port_t* port) {
 
 static tes_status_t gather_values(const task_t* task, const tes_port_t* port, void** out_data) {
   const tes_run_state_t* run = task->run;
-  if (run->events && !replicas_agree(run, port, task->arena)) {
+  if (run->trace && !replicas_agree(run, port, task->arena)) {
     return tes_machine_stop(
         run->machine, TES_VERDICT_INCONCLUSIVE, &task->step->loc,
         tes_format(task->arena,
@@ -207,7 +207,7 @@ static tes_status_t ask_worker(const task_t* task) {
       .inputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->operands.count),
       .outputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->results.count),
   };
-  if (run->events) {
+  if (run->trace) {
     request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, chip_specific);
   }
   for (size_t i = 0; i < step->operands.count; i++) {
@@ -236,7 +236,7 @@ static tes_status_t compute(task_t* task) {
 
 // NULL if the step can be run where the devices now are.
 static const char* find_refusal(const tes_run_state_t* run, const tes_step_t* step) {
-  if (step->host == TES_HOST_UNKNOWN && !run->events) {
+  if (step->host == TES_HOST_UNKNOWN && !run->trace) {
     return "this exported program lacks the host's control flow; export it again to simulate it";
   }
   for (size_t i = 0; i < step->operands.count && step->host != TES_HOST_COPY; i++) {

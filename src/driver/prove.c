@@ -40,13 +40,13 @@ static void release(prover_t* prover) {
   tes_unit_destroy(&prover->unit);
 }
 
-static tes_status_t trace(prover_t* prover, tes_machine_mode_t mode, tes_events_t* events,
-                          bool* out_saw_poison) {
+static tes_status_t record_trace(prover_t* prover, tes_machine_mode_t mode, tes_trace_t* trace,
+                                 bool* out_saw_poison) {
   tes_execution_t execution = {
       .flow = &prover->flow,
       .worker = &prover->worker,
       .options = {.mode = mode,
-                  .events = events,
+                  .trace = trace,
                   .max_steps = prover->options.max_steps,
                   .max_memory_bytes = prover->options.max_memory},
       .inputs = prover->inputs,
@@ -60,21 +60,21 @@ static tes_status_t trace(prover_t* prover, tes_machine_mode_t mode, tes_events_
   return status == TES_FINDING ? TES_OK : status;  // the table shows it
 }
 
-static bool trace_poison(void* context, tes_events_t* out_events) {
+static bool trace_poison(void* context, tes_trace_t* out_trace) {
   prover_t* prover = context;
-  prover->second_run = trace(prover, TES_MACHINE_FOLLOW_POISON, out_events, NULL);
+  prover->second_run = record_trace(prover, TES_MACHINE_FOLLOW_POISON, out_trace, NULL);
   return prover->second_run == TES_OK;
 }
 
 static tes_status_t fill_table(prover_t* prover, tes_words_t input_paths, tes_arena_t* arena,
-                               tes_events_t** out_events) {
+                               tes_trace_t** out_trace) {
   TES_TRY(tes_unit_read_inputs(&prover->unit, input_paths, &prover->inputs));
   bool saw_poison = false;
-  *out_events = tes_events_create(arena);
-  TES_TRY(trace(prover, TES_MACHINE_TRACE, *out_events, &saw_poison));
+  *out_trace = tes_trace_create(arena);
+  TES_TRY(record_trace(prover, TES_MACHINE_TRACE, *out_trace, &saw_poison));
   if (!saw_poison) return TES_OK;
-  *out_events = tes_events_create(arena);
-  return trace(prover, TES_MACHINE_FOLLOW_POISON, *out_events, NULL);
+  *out_trace = tes_trace_create(arena);
+  return record_trace(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL);
 }
 
 // Moves the errors from `first` on out of the diagnostics, into the verdict.
@@ -95,11 +95,11 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
 static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const char* name,
                                     tes_verification_t* verification) {
   tes_arena_t* arena = tes_arena_create();
-  tes_events_t* events = NULL;
-  tes_status_t status = fill_table(prover, paths, arena, &events);
+  tes_trace_t* trace = NULL;
+  tes_status_t status = fill_table(prover, paths, arena, &trace);
   if (status == TES_OK) {
     prover->second_run = TES_OK;
-    tes_verify_input_t input = {name, events, trace_poison, prover, prover->variant};
+    tes_verify_input_t input = {name, trace, trace_poison, prover, prover->variant};
     status = tes_verify_check(verification, &input);
   }
   tes_arena_destroy(arena);
@@ -276,19 +276,19 @@ tes_status_t tes_source_trace(tes_diag_t* diag, const tes_source_t* source,
                               void* context) {
   prover_t prover;
   configure(&prover, diag, source, options);
-  tes_events_t* events = NULL;
+  tes_trace_t* trace = NULL;
   tes_status_t status = load(&prover, diag, source);
   if (status == TES_OK) {
-    status = fill_table(&prover, options->input_sets.items[0], diag->arena, &events);
+    status = fill_table(&prover, options->input_sets.items[0], diag->arena, &trace);
   }
-  if (status == TES_OK) status = visit(diag, &prover.options, events, context);
+  if (status == TES_OK) status = visit(diag, &prover.options, trace, context);
   release(&prover);
   return status;
 }
 
 static tes_status_t export_model(tes_diag_t* diag, const tes_verify_options_t* options,
-                                 const tes_events_t* events, void* out_model) {
-  return tes_verify_promela(diag, options, events, (const char**)out_model);
+                                 const tes_trace_t* trace, void* out_model) {
+  return tes_verify_promela(diag, options, trace, (const char**)out_model);
 }
 
 tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,

@@ -4,8 +4,8 @@
 #ifndef TESSERA_DRIVER_RUN_H_
 #define TESSERA_DRIVER_RUN_H_
 
-#include "src/driver/bindings.h"
 #include "src/driver/execution.h"
+#include "src/driver/holdings.h"
 
 // Where in the program's control flow the run is.
 typedef struct {
@@ -22,14 +22,14 @@ typedef struct tes_run_state_t {
   tes_diag_t* diag;
   tes_arena_t* arena;
   tes_machine_t* machine;
-  tes_events_t* events;  // NULL in a simulation
+  tes_trace_t* trace;  // NULL in a simulation
   int devices;
 
   const tes_loc_t* const* needs;  // from tes_flow_needs
   const tes_loc_t** wishes;       // by value: a host op that lacked it, and so had to keep poison
   bool has_new_wish;
 
-  tes_bindings_t bindings;
+  tes_holdings_t holdings;
   tes_machine_buffer_t** lasting;  // by value: its buffer, unless it is made in a block
   tes_position_t position;
   int64_t iterations;  // of the outermost loop and of those in it
@@ -39,7 +39,7 @@ typedef struct tes_run_state_t {
 } tes_run_state_t;
 
 static inline tes_machine_buffer_t* tes_run_buffer(const tes_run_state_t* run, int value) {
-  return run->bindings.held[value]->buffer;
+  return run->holdings.held[value]->buffer;
 }
 
 static inline bool tes_run_is_present(const tes_run_state_t* run, int device) {

@@ -35,7 +35,7 @@ tes_status_t tes_hopper_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_
 tes_status_t tes_hopper_lower(tes_ir_t* ir, const tes_chip_t* chip, const tes_kernel_t* kernel,
                               tes_hopper_binary_t* out_binary) {
   tes_hopper_launch_t* launch = TES_NEW(ir->arena, tes_hopper_launch_t);
-  TES_TRY(tes_ptx_lower(ir, kernel, &out_binary->ptx, launch));
+  TES_TRY(tes_codegen_lower(ir, kernel, &out_binary->ptx, launch));
   out_binary->launch = launch;
   out_binary->launch_json = tes_hopper_launch_json(ir->arena, launch);
   return tes_hopper_check_capacity(ir, chip, kernel, launch->shared_bytes);

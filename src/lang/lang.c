@@ -15,7 +15,7 @@ static tes_term_t* check_names(tes_checker_t* checker, tes_sources_t sources) {
   for (size_t i = 0; i < builtins.count; i++) {
     tes_check_add_builtin(checker, builtins.items[i].name);
   }
-  tes_source_t* library = TES_NEW(checker->arena, tes_source_t);
+  tes_source_file_t* library = TES_NEW(checker->arena, tes_source_file_t);
   library->path = tes_library[0].name;
   library->statements =
       tes_parse_file(checker->reporter, library->path,
@@ -27,7 +27,7 @@ static tes_term_t* check_names(tes_checker_t* checker, tes_sources_t sources) {
   return globals;
 }
 
-static const tes_routine_t* find_entry(tes_reporter_t* reporter, const tes_source_t* source) {
+static const tes_routine_t* find_entry(tes_reporter_t* reporter, const tes_source_file_t* source) {
   const tes_routine_t* entry = NULL;
   const tes_routine_t* rival = NULL;
   for (size_t i = 0; i < source->exports.count; i++) {

@@ -29,7 +29,7 @@ c_library(
         "//src/base",
         "//src/ir",
         "//src/target",
-        "//src/verify:events",
+        "//src/trace",
         "//third_party:mlir",
         "//third_party:openblas",
     ],

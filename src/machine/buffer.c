@@ -117,7 +117,7 @@ tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* c
 static tes_id_t whole_region(tes_machine_t* machine, tes_memory_t* memory) {
   tes_region_t whole = {.buffer = tes_record_buffer(machine, NULL, memory),
                         .run = memory->shadow.elements * memory->bits};
-  return tes_events_region(machine->events, &whole);
+  return tes_trace_region(machine->trace, &whole);
 }
 
 void tes_machine_buffer_make_result(tes_machine_buffer_t* buffer) {
@@ -133,22 +133,22 @@ void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer
     tes_view_whole(&view, memory, TES_NONE, &options->shape);
     if (tes_view_elements(&view) == 0) continue;
     tes_poison_check_result(machine, &view, options->loc);
-    if (!machine->events) continue;
+    if (!machine->trace) continue;
     tes_delivery_t delivery = {
         .site = tes_record_site(machine, &options->loc),
         .has_gap = options->written && !memory->starts_written && tes_marks_have_gap(memory)};
     tes_record_region(machine, NULL, &view, &delivery.region);
-    TES_PUSH(machine->events->arena, &machine->events->deliveries, delivery);
+    TES_PUSH(machine->trace->arena, &machine->trace->deliveries, delivery);
   }
 }
 
 // To the verifier, the host's access is a launch of one event on each device's first core.
 static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
                                tes_event_t access, tes_loc_t loc) {
-  tes_events_t* events = machine->events;
+  tes_trace_t* trace = machine->trace;
   bool reads = access.kind == TES_EVENT_LOAD;
-  if (!events || buffer->memories[0]->counters) return;
-  tes_id_t site = tes_events_site(events, loc);
+  if (!trace || buffer->memories[0]->counters) return;
+  tes_id_t site = tes_trace_site(trace, loc);
   int64_t launch = machine->launches++;
   int devices = machine->options.devices;
   for (int device = 0; device < devices; device++) {
@@ -157,18 +157,18 @@ static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_
     tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
     tes_event_t edge = {
         .kind = TES_EVENT_ENTER, .by_host = true, .lane = lane, .site = site, .amount = launch};
-    edge.scope = tes_events_scope(events, (tes_scope_t){.lane = lane});
-    tes_events_add(events, edge);
+    edge.scope = tes_trace_scope(trace, (tes_scope_t){.lane = lane});
+    tes_trace_add(trace, edge);
     for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
       tes_memory_t* memory = buffer->memories[core * devices + device];
       if (core > 0 && reads) break;
       access.lane = lane;
       access.site = site;
       *(reads ? &access.source : &access.target) = whole_region(machine, memory);
-      tes_events_add(events, access);
+      tes_trace_add(trace, access);
     }
     edge.kind = TES_EVENT_EXIT;
-    tes_events_add(events, edge);
+    tes_trace_add(trace, edge);
   }
 }
 

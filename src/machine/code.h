@@ -22,17 +22,17 @@ typedef struct tes_decoder_t tes_decoder_t;
 typedef struct tes_instr_t tes_instr_t;
 
 typedef enum {
-  TES_FLOW_GO,
-  TES_FLOW_YIELD,  // done, but let the other cores run
-  TES_FLOW_BLOCK,  // not done: try again once another core has run
-  TES_FLOW_END,    // the kernel has returned
-  TES_FLOW_STOP,   // a fault has ended this core
-} tes_flow_t;
+  TES_PROGRESS_GO,
+  TES_PROGRESS_YIELD,  // done, but let the other cores run
+  TES_PROGRESS_BLOCK,  // not done: try again once another core has run
+  TES_PROGRESS_END,    // the kernel has returned
+  TES_PROGRESS_STOP,   // a fault has ended this core
+} tes_progress_t;
 
-#define TES_GO(expression)                        \
-  do {                                            \
-    tes_flow_t tes_flow = (expression);           \
-    if (tes_flow != TES_FLOW_GO) return tes_flow; \
+#define TES_GO(expression)                                    \
+  do {                                                        \
+    tes_progress_t tes_progress = (expression);               \
+    if (tes_progress != TES_PROGRESS_GO) return tes_progress; \
   } while (0)
 
 // What an instruction does with an operand. The slice is computed from these alone.
@@ -56,7 +56,7 @@ typedef struct {
   bool computed;  // in a plan: the words hold the value
 } tes_operand_t;
 
-typedef tes_flow_t (*tes_run_t)(tes_core_t* core, const tes_instr_t* in);
+typedef tes_progress_t (*tes_run_t)(tes_core_t* core, const tes_instr_t* in);
 
 // One row of the table of ops.
 typedef struct {

@@ -119,7 +119,7 @@ static bool is_listed(const dependence_t* dependence, const tes_instr_t* test) {
 
 void tes_coverage_list_branches(tes_machine_t* machine, tes_team_t* team) {
   const tes_code_t* code = team->code;
-  tes_events_t* events = machine->events;
+  tes_trace_t* trace = machine->trace;
   tes_arena_t* arena = tes_arena_create();
   dependence_t dependence = find_dependence(arena, code);
   const int64_t* copies = number_copies(arena, code);
@@ -127,13 +127,13 @@ void tes_coverage_list_branches(tes_machine_t* machine, tes_team_t* team) {
     const tes_instr_t* test = &code->instrs.items[team->plan->instrs[i].index];
     if (team->branches[test->index] || !is_listed(&dependence, test)) continue;
     const char* const* arms = arms_of(test);
-    team->branches[test->index] = (int)events->branches.count + 1;
+    team->branches[test->index] = (int)trace->branches.count + 1;
     for (int arm = 0; arms[arm]; arm++) {
       tes_branch_t branch = {.site = tes_record_site(machine, test->loc),
                              .arm = arms[arm],
                              .only_computes = !holds_access(code, find_arm(code, test, arm)),
                              .copy = copies[test->index]};
-      TES_PUSH(events->arena, &events->branches, branch);
+      TES_PUSH(trace->arena, &trace->branches, branch);
     }
   }
   tes_arena_destroy(arena);

@@ -72,13 +72,13 @@ void tes_dma_size_note_assumptions(tes_machine_t* machine) {
   for (size_t i = 0; i < machine->tallies.count; i++) {
     const tes_size_tally_t* tally = &machine->tallies.items[i];
     if (tally->balance == 0) continue;
-    tes_arena_t* arena = machine->events->arena;
+    tes_arena_t* arena = machine->trace->arena;
     tes_assumption_t assumption = {
         tes_record_site(machine, tally->loc),
         tes_format(arena,
                    "%s counts as %" PRId64 " bytes on a DMA semaphore, with no more padding. That "
                    "is inferred; a wait that is shaped like its copy does not depend on it",
                    tes_shape_format(arena, &tally->shape), tally->bytes)};
-    TES_PUSH(arena, &machine->events->assumptions, assumption);
+    TES_PUSH(arena, &machine->trace->assumptions, assumption);
   }
 }

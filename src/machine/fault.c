@@ -10,14 +10,14 @@
 
 void tes_fault_add(tes_machine_t* machine, tes_fault_t fault, const char* core_name,
                    const tes_loc_t* loc, const tes_loc_t* use) {
-  if (machine->events) {
-    fault.text = tes_arena_strdup(machine->events->arena, fault.text);
+  if (machine->trace) {
+    fault.text = tes_arena_strdup(machine->trace->arena, fault.text);
     fault.site = tes_record_site(machine, loc);
     if (use) {
       fault.use_site = tes_record_site(machine, use);
-      fault.use_text = tes_arena_strdup(machine->events->arena, fault.use_text);
+      fault.use_text = tes_arena_strdup(machine->trace->arena, fault.use_text);
     }
-    tes_events_fault(machine->events, fault);
+    tes_trace_fault(machine->trace, fault);
   } else if (machine->failure == TES_OK) {
     machine->failure = fault.kind == TES_VERDICT_INCONCLUSIVE ? TES_INCONCLUSIVE : TES_FINDING;
     tes_diag_printf(machine->diag, TES_SEVERITY_ERROR, *loc, "%s (on %s)", fault.text, core_name);
@@ -35,22 +35,22 @@ static void add_at(tes_core_t* core, const tes_instr_t* in, tes_verdict_t kind,
                    tes_memory_t* memory, const char* text) {
   tes_machine_t* machine = core->machine;
   tes_fault_t fault = {.kind = kind, .text = text, .lane = core->lane};
-  if (machine->events) {
+  if (machine->trace) {
     fault.step = tes_record_step(core, in->loop);
     if (memory && !memory->counters) fault.buffer = tes_record_buffer(machine, core, memory);
   }
   tes_fault_add(machine, fault, core->name, in->loc, NULL);
 }
 
-tes_flow_t tes_fault(tes_core_t* core, const tes_instr_t* in, tes_verdict_t kind,
-                     tes_memory_t* memory, const char* format, ...) {
+tes_progress_t tes_fault(tes_core_t* core, const tes_instr_t* in, tes_verdict_t kind,
+                         tes_memory_t* memory, const char* format, ...) {
   if (tes_fault_is_first(core->machine, in, kind, memory)) {
     va_list arguments;
     va_start(arguments, format);
     add_at(core, in, kind, memory, tes_vformat(core->machine->arena, format, arguments));
     va_end(arguments);
   }
-  if (kind == TES_VERDICT_INCONCLUSIVE) core->state = TES_FLOW_STOP;
+  if (kind == TES_VERDICT_INCONCLUSIVE) core->state = TES_PROGRESS_STOP;
   return tes_go_on(core);
 }
 
@@ -70,9 +70,9 @@ const char* tes_describe_overrun(tes_arena_t* arena, const tes_view_t* view) {
 }
 
 void tes_fault_omit(tes_core_t* core, const tes_instr_t* in) {
-  tes_events_t* events = core->machine->events;
-  if (events && !events->omission_site) {
-    events->omission_site = tes_record_site(core->machine, in->loc);
+  tes_trace_t* trace = core->machine->trace;
+  if (trace && !trace->omission_site) {
+    trace->omission_site = tes_record_site(core->machine, in->loc);
   }
 }
 

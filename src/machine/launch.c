@@ -9,16 +9,16 @@
 
 #define MAX_BLOCKED_CORES_SHOWN 8
 
-static tes_flow_t run_out_of_steps(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_out_of_steps(tes_core_t* core, const tes_instr_t* in) {
   tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
             "the program is still running after the limit of %" PRId64
             " steps; does a loop never end?",
             core->machine->options.max_steps);
   core->machine->is_spent = true;
-  return TES_FLOW_STOP;
+  return TES_PROGRESS_STOP;
 }
 
-static tes_flow_t run_core(tes_core_t* core) {
+static tes_progress_t run_core(tes_core_t* core) {
   tes_machine_t* machine = core->machine;
   const int64_t max_steps = machine->options.max_steps;
   for (;;) {
@@ -27,9 +27,9 @@ static tes_flow_t run_core(tes_core_t* core) {
     if (core->flights) TES_GO(tes_hopper_watch(core, in));
     if (core->tainted && in->tracked && in->opcode->spread) tes_poison_spread(core, in);
     if (!in->executes) continue;
-    tes_flow_t flow = in->run(core, in);
-    if (flow == TES_FLOW_GO) continue;
-    if (flow == TES_FLOW_BLOCK) core->next = in;
+    tes_progress_t flow = in->run(core, in);
+    if (flow == TES_PROGRESS_GO) continue;
+    if (flow == TES_PROGRESS_BLOCK) core->next = in;
     return flow;
   }
 }
@@ -40,11 +40,11 @@ static bool is_over(const tes_machine_t* machine) {
 
 // A core that cannot go on spends one step on finding that out, and the step is given back.
 static bool take_turn(tes_core_t* core) {
-  if (core->state == TES_FLOW_END || core->state == TES_FLOW_STOP) return false;
+  if (core->state == TES_PROGRESS_END || core->state == TES_PROGRESS_STOP) return false;
   int64_t before = core->machine->steps;
   bool was_waiting = core->is_waiting;
   core->state = run_core(core);
-  core->is_waiting = core->state == TES_FLOW_BLOCK;
+  core->is_waiting = core->state == TES_PROGRESS_BLOCK;
   bool is_stuck = was_waiting && core->is_waiting && core->machine->steps == before + 1;
   if (is_stuck) core->machine->steps = before;
   return !is_stuck;
@@ -53,7 +53,7 @@ static bool take_turn(tes_core_t* core) {
 static void report_deadlock(tes_machine_t* machine, tes_core_t* cores, int count) {
   int shown = 0;
   for (tes_core_t* core = cores; core < cores + count; core++) {
-    if (core->state != TES_FLOW_BLOCK || shown == MAX_BLOCKED_CORES_SHOWN) continue;
+    if (core->state != TES_PROGRESS_BLOCK || shown == MAX_BLOCKED_CORES_SHOWN) continue;
     const char* wait =
         core->flights ? tes_hopper_describe_wait(core) : tes_sync_describe_wait(core);
     if (shown++ == 0) {
@@ -73,13 +73,14 @@ static bool run_together(tes_machine_t* machine, tes_core_t* cores, int count) {
   }
   bool have_ended = true;
   for (tes_core_t* core = cores; core < cores + count; core++) {
-    if (core->state == TES_FLOW_END) continue;
+    if (core->state == TES_PROGRESS_END) continue;
     have_ended = false;
-    if (!machine->events) continue;
-    machine->events->lanes.items[core->lane].end =
-        core->state == TES_FLOW_BLOCK && !machine->is_spent ? TES_LANE_BLOCKED : TES_LANE_STOPPED;
+    if (!machine->trace) continue;
+    machine->trace->lanes.items[core->lane].end =
+        core->state == TES_PROGRESS_BLOCK && !machine->is_spent ? TES_LANE_BLOCKED
+                                                                : TES_LANE_STOPPED;
   }
-  if (!have_ended && !machine->events && !is_over(machine)) report_deadlock(machine, cores, count);
+  if (!have_ended && !machine->trace && !is_over(machine)) report_deadlock(machine, cores, count);
   return have_ended;
 }
 
@@ -94,17 +95,17 @@ static void enter(tes_machine_t* machine, tes_core_t* cores, int count) {
   const tes_kernel_t* kernel = cores->team->code->kernel;
   for (int i = 0; i < count; i++) {
     tes_core_rewind(&cores[i]);
-    if (!tes_machine_is_present(machine, cores[i].device)) cores[i].state = TES_FLOW_END;
+    if (!tes_machine_is_present(machine, cores[i].device)) cores[i].state = TES_PROGRESS_END;
   }
-  for (tes_core_t* core = cores; machine->events && core < cores + count; core++) {
-    if (core->state == TES_FLOW_END) continue;
+  for (tes_core_t* core = cores; machine->trace && core < cores + count; core++) {
+    if (core->state == TES_PROGRESS_END) continue;
     tes_event_t event = {.kind = TES_EVENT_ENTER,
                          .device_barrier = waits_for_all_devices(core),
                          .lane = core->lane,
                          .site = tes_record_site(machine, &kernel->loc),
                          .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
                          .amount = machine->launches};
-    tes_events_add(machine->events, event);
+    tes_trace_add(machine->trace, event);
   }
 }
 
@@ -137,7 +138,7 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
     if (!code->warpgroups) enter(machine, team->cores, team->core_count);
     bool have_ended = code->warpgroups ? run_clusters(machine, team)
                                        : run_together(machine, team->cores, team->core_count);
-    if (machine->events && !code->warpgroups) tes_record_unopened_scopes(team);
+    if (machine->trace && !code->warpgroups) tes_record_unopened_scopes(team);
     machine->launches++;
     status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
   }

@@ -10,7 +10,7 @@ tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t*
   tes_arena_t* arena = tes_arena_create();
   tes_machine_t* machine = TES_NEW(arena, tes_machine_t);
   *machine = (tes_machine_t){.arena = arena, .diag = diag, .options = *options};
-  if (options->mode != TES_MACHINE_SIMULATE) machine->events = options->events;
+  if (options->mode != TES_MACHINE_SIMULATE) machine->trace = options->trace;
   if (!options->max_steps) machine->options.max_steps = TES_MACHINE_DEFAULT_STEPS;
   if (!options->max_memory_bytes) machine->options.max_memory_bytes = TES_MACHINE_DEFAULT_MEMORY;
   return machine;
@@ -40,10 +40,10 @@ bool tes_machine_spend(tes_machine_t* machine, int64_t steps) {
 
 bool tes_machine_is_strained(const tes_machine_t* machine) {
   enum { SHARE = 4 };
-  const tes_events_t* events = machine->events;
+  const tes_trace_t* trace = machine->trace;
   return machine->steps > machine->options.max_steps / SHARE ||
-         (events && (tes_events_cost(events) > machine->options.max_memory_bytes / SHARE ||
-                     events->events.count > TES_MAX_EVENTS / SHARE));
+         (trace && (tes_trace_cost(trace) > machine->options.max_memory_bytes / SHARE ||
+                    trace->events.count > TES_MAX_EVENTS / SHARE));
 }
 
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
@@ -102,7 +102,7 @@ tes_status_t tes_machine_finish(tes_machine_t* machine) {
   for (size_t i = 0; i < machine->buffers.count; i++) {
     tes_machine_buffer_deliver(machine, machine->buffers.items[i]);
   }
-  for (size_t i = 0; !machine->events && i < machine->memories.count; i++) {
+  for (size_t i = 0; !machine->trace && i < machine->memories.count; i++) {
     check_semaphores(machine, machine->memories.items[i]);
   }
   tes_dma_size_note_assumptions(machine);

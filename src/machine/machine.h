@@ -16,7 +16,7 @@
 #include "src/ir/context.h"
 #include "src/ir/kernel.h"
 #include "src/target/chip.h"
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct tes_machine_t tes_machine_t;
 typedef struct tes_code_t tes_code_t;                      // a decoded kernel
@@ -56,7 +56,7 @@ typedef struct {
   const tes_chip_t* chip;
   int devices;
   tes_machine_mode_t mode;
-  tes_events_t* events;  // a new table; NULL to simulate
+  tes_trace_t* trace;  // a new table; NULL to simulate
   // Passing either gives TES_INCONCLUSIVE; 0 means the default. A step is one op on one lane, and
   // one more for every 64 elements that it computes.
   int64_t max_steps;

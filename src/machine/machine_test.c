@@ -18,7 +18,7 @@ typedef struct {
   tes_code_t* code;
   tes_machine_t* machine;
   tes_machine_buffer_t* buffers[3];
-  tes_events_t* events;
+  tes_trace_t* trace;
 } fixture_t;
 
 static const int32_t input[4] = {3, 1, 4, 7};
@@ -52,7 +52,7 @@ static tes_status_t run(fixture_t* f, const char* body, tes_machine_options_t op
   TES_TRY(decode(f, body));
   options.chip = tes_chip_find("tpu_v5e");
   options.devices = 1;
-  options.events = f->events = tes_events_create(f->diag.arena);
+  options.trace = f->trace = tes_trace_create(f->diag.arena);
   f->machine = tes_machine_create(&f->diag, &options);
   for (int i = 0; i < 3; i++) {
     tes_buffer_options_t buffer = {.name = f->arguments[i].name,
@@ -261,9 +261,9 @@ TEST(slice, a_branch_counts_only_if_it_guards_an_effect) {
 
 // --- Traces --------------------------------------------------------------------------------------
 
-static int count_events(const tes_events_t* events, tes_event_kind_t kind) {
+static int count_events(const tes_trace_t* trace, tes_event_kind_t kind) {
   int count = 0;
-  for (size_t i = 0; i < events->events.count; i++) count += events->events.items[i].kind == kind;
+  for (size_t i = 0; i < trace->events.count; i++) count += trace->events.items[i].kind == kind;
   return count;
 }
 
@@ -271,8 +271,8 @@ TEST(trace, a_load_that_feeds_only_dead_code_is_no_read) {
   fixture_t f;
   const char* body = "%dead = arith.addi %x, %y : i32 memref.store %y, %out[%0] : !t";
   EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_OK);
-  EXPECT_EQ(count_events(f.events, TES_EVENT_LOAD), 1);
-  EXPECT_EQ(count_events(f.events, TES_EVENT_STORE), 1);
+  EXPECT_EQ(count_events(f.trace, TES_EVENT_LOAD), 1);
+  EXPECT_EQ(count_events(f.trace, TES_EVENT_STORE), 1);
   release(&f);
 }
 
@@ -280,8 +280,8 @@ TEST(trace, keeps_the_wait_that_blocks) {
   fixture_t f;
   const char* body = "\"tpu.sem_wait\"(%sem, %x) : (!s, i32) -> ()";
   EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_FINDING);
-  EXPECT_EQ(count_events(f.events, TES_EVENT_WAIT), 1);
-  EXPECT_EQ(f.events->lanes.items[0].end, TES_LANE_BLOCKED);
+  EXPECT_EQ(count_events(f.trace, TES_EVENT_WAIT), 1);
+  EXPECT_EQ(f.trace->lanes.items[0].end, TES_LANE_BLOCKED);
   release(&f);
 }
 
@@ -290,7 +290,7 @@ TEST(trace, control_by_a_semaphores_value_is_inconclusive) {
   const char* body =
       "%n = \"tpu.sem_read\"(%sem) : (!s) -> i32 \"tpu.sem_wait\"(%sem, %n) : (!s, i32) -> ()";
   EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_FINDING);
-  const tes_fault_t* fault = &f.events->faults.items[f.events->faults.count - 1];
+  const tes_fault_t* fault = &f.trace->faults.items[f.trace->faults.count - 1];
   EXPECT_EQ(fault->kind, TES_VERDICT_INCONCLUSIVE);
   EXPECT_CONTAINS(fault->text, "the value of a semaphore");
   release(&f);
@@ -302,7 +302,7 @@ TEST(trace, a_core_has_a_limit_of_events) {
       "%n = arith.constant 2000000000 : i32 scf.for %i = %zero to %n step %one : i32 {\n"
       "memref.store %x, %out[%0] : !t memref.store %x, %out[%1] : !t }";
   EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_FINDING);
-  const tes_fault_t* fault = &f.events->faults.items[f.events->faults.count - 1];
+  const tes_fault_t* fault = &f.trace->faults.items[f.trace->faults.count - 1];
   EXPECT_EQ(fault->kind, TES_VERDICT_INCONCLUSIVE);
   EXPECT_CONTAINS(fault->text, "limit of 2097152 events");
   release(&f);
@@ -314,9 +314,9 @@ TEST(trace, lists_the_arm_that_was_not_reached) {
       "%c = arith.cmpi eq, %x, %zero : i32\n"
       "scf.if %c { memref.store %x, %out[%0] : !t } else { memref.store %y, %out[%0] : !t }";
   EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_OK);
-  EXPECT_EQ(f.events->branches.count, 2);
-  for (size_t i = 0; i < f.events->branches.count; i++) {
-    const tes_branch_t* branch = &f.events->branches.items[i];
+  EXPECT_EQ(f.trace->branches.count, 2);
+  for (size_t i = 0; i < f.trace->branches.count; i++) {
+    const tes_branch_t* branch = &f.trace->branches.items[i];
     EXPECT_EQ(branch->reached, tes_streq(branch->arm, "else"));
   }
   release(&f);

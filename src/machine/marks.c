@@ -13,7 +13,7 @@ static host_t act_as_host(tes_machine_t* machine, int device, const tes_loc_t* l
   host_t host = {.core = {.machine = machine, .device = device},
                  .instr = {.loc = loc, .loop = TES_NONE}};
   host.core.name = tes_record_core_name(machine, device, TES_CORE_TENSOR, 0);
-  if (machine->events) {
+  if (machine->trace) {
     host.core.lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, host.core.name);
   }
   return host;
@@ -179,7 +179,7 @@ tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const 
   host_t host = act_as_host(machine, device, loc);
   tes_fault_t fault = {.kind = kind, .text = text, .lane = host.core.lane};
   tes_fault_add(machine, fault, host.core.name, loc, NULL);
-  if (!machine->events) return machine->failure;
-  machine->events->lanes.items[host.core.lane].end = TES_LANE_STOPPED;
+  if (!machine->trace) return machine->failure;
+  machine->trace->lanes.items[host.core.lane].end = TES_LANE_STOPPED;
   return TES_FINDING;
 }

@@ -15,7 +15,7 @@ static int64_t data_bytes(const tes_memory_t* memory) {
 }
 
 static int64_t counter_bytes(const tes_memory_t* memory) {
-  return memory->shadow.elements * (int64_t)sizeof(tes_counter_t);
+  return memory->shadow.elements * (int64_t)sizeof(tes_semaphore_state_t);
 }
 
 tes_memory_t* tes_memory_create(tes_machine_t* machine, const char* name, const tes_shape_t* shape,

@@ -18,7 +18,7 @@ typedef struct {
   int arrived;
   int phase;
   tes_scoped_id_t event_id;
-} tes_counter_t;
+} tes_semaphore_state_t;
 
 typedef struct {
   const char* name;
@@ -36,8 +36,8 @@ typedef struct {
   uint8_t* data;      // NULL if it has no values
   uint8_t* own_data;  // the same, unless `data` is lent and must not be written
   tes_shadow_t shadow;
-  tes_counter_t* counters;  // NULL unless it is made of semaphores
-  int arrivals;             // that end a phase of an mbarrier
+  tes_semaphore_state_t* counters;  // NULL unless it is made of semaphores
+  int arrivals;                     // that end a phase of an mbarrier
   tes_scoped_id_t event_id;
 } tes_memory_t;
 

@@ -35,10 +35,10 @@ static tes_verdict_t verdict_of(tes_origin_kind_t kind) {
 
 static bool is_set_aside(const tes_machine_t* machine, tes_origin_kind_t kind, const tes_loc_t* loc,
                          const tes_view_t* view) {
-  const tes_events_t* events = machine->events;
+  const tes_trace_t* trace = machine->trace;
   const char* buffer = view ? view->memory->name : "";
-  return events && events->is_set_aside &&
-         events->is_set_aside(events->set_aside_context, verdict_of(kind), loc, buffer);
+  return trace && trace->is_set_aside &&
+         trace->is_set_aside(trace->set_aside_context, verdict_of(kind), loc, buffer);
 }
 
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
@@ -49,7 +49,7 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
   size_t room = (size_t)((is_poison ? TES_UNWRITTEN : TES_FIRST_POISON) - first);
   size_t count = machine->origins[is_poison].count;
   tes_fault_t place = {.lane = core->lane};
-  if (machine->events && is_poison) place.step = tes_record_step(core, in->loop);
+  if (machine->trace && is_poison) place.step = tes_record_step(core, in->loop);
 
   // While there are numbers to spare, each step of each lane has its own origin.
   bool is_exact = is_poison && count < room / 2;
@@ -63,7 +63,7 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
   }
   if (count == room) return (tes_poison_t)(first + count - 1);
   id->integer = first + (int64_t)count;
-  if (machine->events && view) place.buffer = tes_record_buffer(machine, core, view->memory);
+  if (machine->trace && view) place.buffer = tes_record_buffer(machine, core, view->memory);
   tes_origin_t origin = {.kind = kind, .loc = in->loc, .core_name = core->name, .place = place};
   origin.text = what ? what : describe(machine->arena, kind, view);
   TES_PUSH(machine->arena, &machine->origins[is_poison], origin);
@@ -75,8 +75,8 @@ tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_orig
 static bool is_first_use(tes_machine_t* machine, tes_origin_t* origin, const tes_loc_t* use) {
   bool is_first = !origin->reported;
   origin->reported = true;
-  if (!machine->events) return is_first;
-  const char* buffer = machine->events->buffers.items[origin->place.buffer].name;
+  if (!machine->trace) return is_first;
+  const char* buffer = machine->trace->buffers.items[origin->place.buffer].name;
   uintptr_t key[] = {(uintptr_t)origin->loc, origin->kind,         (uintptr_t)buffer,
                      (uintptr_t)use->file,   (uintptr_t)use->line, (uintptr_t)use->caller};
   return tes_map_insert(machine->arena, &machine->faulted, key, sizeof key)->integer++ == 0;
@@ -138,7 +138,7 @@ static void check_stretch(tes_machine_t* machine, const tes_memory_t* memory, in
     if (!is_first_use(machine, origin, &loc)) continue;
     const char* text = tes_format(machine->arena, "the value reaches the output %s",
                                   tes_memory_element_name(machine->arena, memory, at));
-    if (!machine->events && origin->kind == TES_ORIGIN_UNWRITTEN) {
+    if (!machine->trace && origin->kind == TES_ORIGIN_UNWRITTEN) {
       tes_diag_printf(machine->diag, TES_SEVERITY_WARNING, *origin->loc, "%s, and %s", origin->text,
                       text);
     } else {

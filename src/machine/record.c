@@ -6,7 +6,7 @@
 
 const char* tes_record_core_name(const tes_machine_t* machine, int device, tes_core_kind_t kind,
                                  int index) {
-  tes_arena_t* arena = machine->events ? machine->events->arena : machine->arena;
+  tes_arena_t* arena = machine->trace ? machine->trace->arena : machine->arena;
   if (kind != TES_CORE_TENSOR) {
     return tes_format(arena, "SparseCore %d of device %d", index, device);
   }
@@ -20,13 +20,13 @@ tes_id_t tes_record_lane(tes_machine_t* machine, int device, int64_t group, int 
                          const char* name) {
   int64_t key[] = {device, group, index};
   tes_map_value_t* id = tes_map_insert(machine->arena, &machine->lanes, key, sizeof key);
-  if (!id->integer) id->integer = 1 + tes_events_lane(machine->events, name, device);
+  if (!id->integer) id->integer = 1 + tes_trace_lane(machine->trace, name, device);
   return (tes_id_t)id->integer - 1;
 }
 
 tes_id_t tes_record_site(tes_machine_t* machine, const tes_loc_t* loc) {
   tes_map_value_t* id = tes_map_insert(machine->arena, &machine->sites, (void*)&loc, sizeof loc);
-  if (!id->integer) id->integer = tes_events_site(machine->events, *loc);
+  if (!id->integer) id->integer = tes_trace_site(machine->trace, *loc);
   return (tes_id_t)id->integer;
 }
 
@@ -35,8 +35,8 @@ tes_id_t tes_record_step(tes_core_t* core, int loop) {
   tes_iteration_t* iteration = &core->iterations[loop];
   if (!iteration->step) {
     const tes_loop_t* info = &core->team->code->loops.items[loop];
-    iteration->step = tes_events_step(core->machine->events, tes_record_step(core, info->outer),
-                                      info->name, iteration->index);
+    iteration->step = tes_trace_step(core->machine->trace, tes_record_step(core, info->outer),
+                                     info->name, iteration->index);
   }
   return iteration->step;
 }
@@ -51,7 +51,7 @@ tes_id_t tes_record_scope(const tes_core_t* core, const tes_core_t* owner, int s
     tes_scope_t next = {.lane = owner->leader->lane,
                         .lane_count = code->warpgroups * code->cluster,
                         .follows = executions->last};
-    executions->last = tes_events_scope(machine->events, next);
+    executions->last = tes_trace_scope(machine->trace, next);
     TES_PUSH(machine->arena, &executions->ids, executions->last);
   }
   return executions->ids.items[wanted];
@@ -82,20 +82,20 @@ static tes_id_t find_overlaid_scope(const tes_core_t* core, int scope) {
 }
 
 void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope) {
-  tes_events_t* events = core->machine->events;
+  tes_trace_t* trace = core->machine->trace;
   tes_id_t id = tes_record_scope(core, core, scope);
-  events->scopes.items[id].overlays = find_overlaid_scope(core, scope);
+  trace->scopes.items[id].overlays = find_overlaid_scope(core, scope);
   tes_record_event(core, in, (tes_event_t){.kind = TES_EVENT_SCOPE_END, .scope = id});
-  core->executions[scope].ended_at = events->events.count;
+  core->executions[scope].ended_at = trace->events.count;
 }
 
 void tes_record_unopened_scopes(const tes_team_t* team) {
   for (const tes_core_t* core = team->cores; core < team->cores + team->core_count; core++) {
-    if (core->state != TES_FLOW_END) continue;
+    if (core->state != TES_PROGRESS_END) continue;
     for (int scope = TES_SCOPE_KERNEL + 1; scope < (int)team->code->scopes.count; scope++) {
       const tes_executions_t* executions = &core->executions[scope];
       for (size_t i = (size_t)executions->current; i < executions->ids.count; i++) {
-        core->machine->events->scopes.items[executions->ids.items[i]].overlays =
+        core->machine->trace->scopes.items[executions->ids.items[i]].overlays =
             find_overlaid_scope(core, scope);
       }
     }
@@ -114,17 +114,17 @@ tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_m
   tes_map_value_t* id = find_id(machine, memory, scope);
   if (!id->integer) {
     const char* owner =
-        !memory->owner ? tes_format(machine->events->arena, "device %d", memory->device)
+        !memory->owner ? tes_format(machine->trace->arena, "device %d", memory->device)
         : memory->owner->team->code->warpgroups ? strstr(memory->owner->name, "block")
                                                 : memory->owner->name;
     tes_space_t space = memory->space == TES_SPACE_ANY ? TES_SPACE_HBM : memory->space;
-    tes_event_buffer_t buffer = {.name = memory->name,
+    tes_trace_buffer_t buffer = {.name = memory->name,
                                  .space = tes_space_name(space),
                                  .owner = owner,
                                  .shape = memory->shape,
                                  .scope = scope,
                                  .starts_written = memory->starts_written};
-    id->integer = tes_events_buffer(machine->events, buffer);
+    id->integer = tes_trace_buffer(machine->trace, buffer);
   }
   memory->event_id = (tes_scoped_id_t){scope, (tes_id_t)id->integer};
   return memory->event_id.id;
@@ -139,7 +139,7 @@ static tes_semaphore_kind_t semaphore_kind(const tes_view_t* view) {
 tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   tes_machine_t* machine = core->machine;
   const tes_memory_t* memory = view->memory;
-  tes_counter_t* counter = &memory->counters[view->offset];
+  tes_semaphore_state_t* counter = &memory->counters[view->offset];
   tes_id_t scope = record_scope_of(core, memory);
   tes_id_t life = scope ? scope : memory->first_launch;
   if (counter->event_id.id && counter->event_id.scope == life) return counter->event_id.id;
@@ -147,14 +147,14 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   if (!id->integer) {
     tes_id_t before = counter->event_id.id;
     tes_semaphore_t semaphore = {
-        .name = before ? machine->events->semaphores.items[before].name
-                       : tes_memory_element_name(machine->events->arena, memory, view->offset),
+        .name = before ? machine->trace->semaphores.items[before].name
+                       : tes_memory_element_name(machine->trace->arena, memory, view->offset),
         .kind = semaphore_kind(view),
         .lane = memory->owner->lane,
         .scope = scope,
         .first_launch = memory->first_launch,
         .arrivals = view->dtype == TES_BARRIER ? memory->arrivals : 0};
-    id->integer = tes_events_semaphore(machine->events, semaphore);
+    id->integer = tes_trace_semaphore(machine->trace, semaphore);
   }
   counter->event_id = (tes_scoped_id_t){life, (tes_id_t)id->integer};
   return counter->event_id.id;
@@ -186,20 +186,20 @@ bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes
     add_dimension(&region, view->dims[d].size, view->dims[d].stride * bits);
   }
   add_dimension(&region, view->parts, view->pitch * bits);
-  *out_region = tes_events_region(machine->events, &region);
+  *out_region = tes_trace_region(machine->trace, &region);
   return true;
 }
 
 static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
   tes_machine_t* machine = core->machine;
-  if (tes_events_cost(machine->events) + machine->allocated > machine->options.max_memory_bytes) {
+  if (tes_trace_cost(machine->trace) + machine->allocated > machine->options.max_memory_bytes) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "the first %zu events already use up the budget of %s; raise --max-memory",
-              machine->events->events.count,
+              machine->trace->events.count,
               tes_format_bytes(machine->arena, machine->options.max_memory_bytes));
     return false;
   }
-  bool is_full = machine->events->events.count >= TES_MAX_EVENTS;
+  bool is_full = machine->trace->events.count >= TES_MAX_EVENTS;
   if (is_full || ++core->events > MAX_EVENTS_OF_A_CORE) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "%s unrolls into more than the limit of %d events; does a loop never end?",
@@ -219,7 +219,7 @@ void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event
   event.lane = core->lane;
   event.site = *site;
   event.step = tes_record_step(core, in->loop);
-  tes_events_add(machine->events, event);
+  tes_trace_add(machine->trace, event);
 }
 
 static void record_region_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
@@ -245,14 +245,14 @@ static void record_split_access(tes_core_t* core, const tes_instr_t* in, tes_eve
       region.offset = (row / view->split * pitch + at % pitch) * bits;
       region.offset += row % view->split * region.run;
       add_dimension(&region, count, r.stride * bits);
-      record_region_access(core, in, kind, tes_events_region(core->machine->events, &region));
+      record_region_access(core, in, kind, tes_trace_region(core->machine->trace, &region));
     }
   }
 }
 
 void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                        const tes_view_t* view) {
-  if (!core->machine->events) return;
+  if (!core->machine->trace) return;
   tes_id_t region;
   if (tes_record_region(core->machine, core, view, &region)) {
     record_region_access(core, in, kind, region);

@@ -43,10 +43,10 @@ void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t
 
 // --- Faults --------------------------------------------------------------------------------------
 
-// After an inconclusive fault, or any fault in a simulation, the result is TES_FLOW_STOP. Otherwise
-// the core can go on without what it was about to do. `memory` may be NULL.
-tes_flow_t tes_fault(tes_core_t* core, const tes_instr_t* in, tes_verdict_t kind,
-                     tes_memory_t* memory, const char* format, ...) TES_PRINTF(5);
+// After an inconclusive fault, or any fault in a simulation, the result is TES_PROGRESS_STOP.
+// Otherwise the core can go on without what it was about to do. `memory` may be NULL.
+tes_progress_t tes_fault(tes_core_t* core, const tes_instr_t* in, tes_verdict_t kind,
+                         tes_memory_t* memory, const char* format, ...) TES_PRINTF(5);
 
 // An instruction that faults in every step of a long loop is described only the first time.
 bool tes_fault_is_first(tes_machine_t* machine, const tes_instr_t* in, tes_verdict_t kind,
@@ -64,10 +64,10 @@ bool tes_check_view(tes_core_t* core, const tes_instr_t* in, const tes_view_t* v
                     const char* what);
 bool tes_check_semaphore(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view);
 
-// TES_FLOW_GO, unless the faults so far have ended the run.
-static inline tes_flow_t tes_go_on(const tes_core_t* core) {
+// TES_PROGRESS_GO, unless the faults so far have ended the run.
+static inline tes_progress_t tes_go_on(const tes_core_t* core) {
   bool is_over = core->machine->failure != TES_OK || core->machine->is_spent;
-  return is_over || core->state == TES_FLOW_STOP ? TES_FLOW_STOP : TES_FLOW_GO;
+  return is_over || core->state == TES_PROGRESS_STOP ? TES_PROGRESS_STOP : TES_PROGRESS_GO;
 }
 
 #endif  // TESSERA_MACHINE_RECORD_H_

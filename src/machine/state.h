@@ -43,7 +43,7 @@ struct tes_machine_t {
   tes_arena_t* arena;
   tes_diag_t* diag;
   tes_machine_options_t options;
-  tes_events_t* events;  // NULL in a simulation
+  tes_trace_t* trace;    // NULL in a simulation
   tes_status_t failure;  // of a simulation, or of the host
   bool is_spent;         // a budget has run out, so no core may go on
   bool saw_poison;
@@ -113,7 +113,7 @@ struct tes_core_t {
   int device;
   int index;  // in its device or block
   tes_id_t lane;
-  tes_flow_t state;
+  tes_progress_t state;
   int events;                    // that it has recorded in this launch
   bool is_waiting;               // the next instruction has blocked before
   tes_memory_t** memories;       // by root

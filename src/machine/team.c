@@ -22,7 +22,7 @@ static void create_core(tes_machine_t* machine, tes_team_t* team, int number) {
   }
   tes_core_kind_t kind = code->kernel->core_kind;
   core->name = tes_record_core_name(machine, core->device, kind, core->index);
-  if (machine->events) {
+  if (machine->trace) {
     core->lane = tes_record_lane(machine, core->device, kind, core->index, core->name);
   }
 }
@@ -39,10 +39,10 @@ static tes_team_t* create_team(tes_machine_t* machine, const tes_code_t* code) {
   team->sites = TES_NEW_ARRAY(arena, tes_id_t, code->instrs.count);
   team->branches = TES_NEW_ARRAY(arena, int, code->instrs.count);
   for (int i = 0; i < team->core_count; i++) create_core(machine, team, i);
-  for (size_t i = 0; machine->events && i < code->controls.count; i++) {
+  for (size_t i = 0; machine->trace && i < code->controls.count; i++) {
     const tes_control_t* control = &code->controls.items[i];
     tes_assumption_t assumption = {tes_record_site(machine, control->loc), control->name};
-    TES_PUSH(machine->events->arena, &machine->events->assumptions, assumption);
+    TES_PUSH(machine->trace->arena, &machine->trace->assumptions, assumption);
   }
   tes_map_put_by_address(arena, &machine->teams, code, team);
   return team;
@@ -58,10 +58,10 @@ static void update_plan(tes_machine_t* machine, tes_team_t* team,
   }
   if (team->plan) return;
   team->plan = tes_code_plan(machine->arena, team->code, machine->options.mode, team->wanted);
-  if (!machine->events) return;
+  if (!machine->trace) return;
   tes_coverage_list_branches(machine, team);
   for (int i = 0; i < (int)team->code->roots.count; i++) {
-    machine->events->control_reads_writable |=
+    machine->trace->control_reads_writable |=
         team->code->roots.items[i].is_written && tes_slice_need(&team->plan->slice, team->code, i);
   }
 }
@@ -160,7 +160,7 @@ void tes_team_release_frames(tes_team_t* team) {
 
 void tes_core_rewind(tes_core_t* core) {
   core->next = core->team->plan->instrs;
-  core->state = TES_FLOW_GO;
+  core->state = TES_PROGRESS_GO;
   core->is_waiting = false;
   core->events = 0;
   core->repeat = TES_RUNS_ONCE;

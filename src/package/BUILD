@@ -2,17 +2,6 @@ load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_binary", "c_embed", "c_library")
 
 c_library(
-    name = "json",
-    srcs = ["json.c"],
-    hdrs = ["json.h"],
-    visibility = ["//src:__subpackages__"],
-    deps = [
-        "//src/base",
-        "//third_party:jansson",
-    ],
-)
-
-c_library(
     name = "archive",
     srcs = ["archive.c"],
     hdrs = ["archive.h"],
@@ -34,8 +23,8 @@ c_library(
     implementation_deps = [":archive"],
     visibility = ["//src:__subpackages__"],
     deps = [
-        ":json",
         "//src/base",
+        "//src/base:json",
     ],
 )
 
@@ -64,9 +53,9 @@ c_library(
     deps = [
         ":archive",
         ":binding",
-        ":json",
         ":runtime_files",
         "//src/base",
+        "//src/base:json",
         "//src/target",
     ],
 )

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "src/base/json.h"
 #include "src/base/sha256.h"
 #include "src/package/archive.h"
-#include "src/package/json.h"
 
 static bool agree(const json_t* record, const json_t* kernel, const char* key) {
   return json_equal(json_object_get(record, key), json_object_get(kernel, key));

@@ -1,9 +1,9 @@
 // Gathers the kernels' files and writes the manifest.
 
+#include "src/base/json.h"
 #include "src/base/sha256.h"
 #include "src/package/archive.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 #include "src/package/package.h"
 #include "src/package/runtime_files.h"
 #include "src/target/chip.h"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "src/base/json.h"
 #include "src/base/sha256.h"
 #include "src/package/archive.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 #include "src/package/package.h"
 
 typedef struct {

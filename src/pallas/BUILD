@@ -1,15 +1,10 @@
-load("//toolchain:c.bzl", "c_embed", "c_library")
+load("//toolchain:c.bzl", "c_library")
 
-# The `tessera` Python package: the exporter, the verifier's controls and the pytest API.
+# `src/pallas` may stand on Python's path in place of `src/python`: `tessera` here is a link.
 filegroup(
     name = "python",
-    srcs = glob(["tessera/*.py"]) + ["tessera/py.typed"],
+    srcs = glob(["tessera/**/*.py"]) + ["tessera/py.typed"],
     visibility = ["//visibility:public"],
-)
-
-c_embed(
-    name = "python_sources",
-    srcs = glob(["tessera/*.py"]),
 )
 
 c_library(
@@ -28,9 +23,9 @@ c_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        ":python_sources",
         "//src/base",
         "//src/ir",
+        "//src/python:python_sources",
         "//src/target",
         "//third_party:jansson",
     ],

@@ -7,7 +7,7 @@
 #include "src/base/process.h"
 #include "src/pallas/container.h"
 #include "src/pallas/pallas.h"
-#include "src/pallas/python_sources.h"
+#include "src/python/python_sources.h"
 
 #define MAX_EXPORTED_BYTES ((size_t)16 << 30)
 

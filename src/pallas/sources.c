@@ -1,6 +1,6 @@
 #include "src/pallas/sources.h"
 
-#include "src/pallas/python_sources.h"
+#include "src/python/python_sources.h"
 
 tes_files_t tes_pallas_sources(tes_arena_t* arena) {
   tes_files_t files = {0};

@@ -39,9 +39,9 @@ c_library(
         ":arrays",
         ":host_scripts",
         "//src/base",
+        "//src/base:json",
         "//src/package",
         "//src/package:binding",
-        "//src/package:json",
         "//src/target",
     ],
 )

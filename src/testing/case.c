@@ -1,8 +1,8 @@
 #include "src/testing/case.h"
 
+#include "src/base/json.h"
 #include "src/base/npy.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 
 bool tes_test_plan_is_seeded(const tes_test_plan_t* plan) {
   return plan->generator || (plan->reference && plan->inputs.count == 0);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "src/base/json.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 
 enum { KERNEL, TARGET, PROVED, SIMULATED, RUN, WHY, COLUMNS };
 

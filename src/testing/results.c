@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "src/base/json.h"
 #include "src/package/binding.h"
-#include "src/package/json.h"
 
 static bool any_matches(char* patterns, const char* full_name, const char* name) {
   for (char* pattern; (pattern = strsep(&patterns, ":"));) {

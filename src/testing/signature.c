@@ -1,6 +1,6 @@
 #include "src/testing/signature.h"
 
-#include "src/package/json.h"
+#include "src/base/json.h"
 
 static bool read_shape(const json_t* argument, tes_shape_t* out_shape) {
   const json_t* dims = json_object_get(argument, "shape");

@@ -3,23 +3,11 @@ load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_embed", "c_library")
 
-c_library(
-    name = "events",
-    srcs = ["events.c"],
-    hdrs = ["events.h"],
-    visibility = [
-        "//src/driver:__pkg__",
-        "//src/machine:__subpackages__",
-        "//tests:__subpackages__",
-    ],
-    deps = ["//src/base"],
-)
-
 # The options and calls of verify.h, for the parts below it.
 c_library(
     name = "interface",
     hdrs = ["verify.h"],
-    deps = [":events"],
+    deps = ["//src/trace"],
 )
 
 # Events to threads and counters, and the orderings that must hold among them.
@@ -30,7 +18,7 @@ c_library(
         exclude = ["model/*_test.c"],
     ),
     hdrs = glob(["model/*.h"]),
-    deps = [":events"],
+    deps = ["//src/trace"],
 )
 
 # The two ways in which SPIN searches a model.
@@ -65,7 +53,6 @@ c_library(
             "report/*.c",
         ],
         exclude = [
-            "events.*",
             "verify.h",
         ],
     ),
@@ -77,11 +64,11 @@ c_library(
     ],
     deps = [
         ":engines",
-        ":events",
         ":explain",
         ":model",
         ":timeline_style",
         "//src/base",
+        "//src/trace",
         "//third_party:jansson",
     ],
 )

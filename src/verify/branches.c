@@ -17,10 +17,10 @@ static tes_arm_t* intern_arm(tes_verification_t* verification, tes_loc_t loc, co
   return &verification->arms.items[id->integer - 1];
 }
 
-void tes_verification_note_branches(tes_verification_t* verification, const tes_events_t* events) {
-  tes_describer_t words = {verification->arena, events};
-  for (size_t i = 0; i < events->branches.count; i++) {
-    const tes_branch_t* branch = &events->branches.items[i];
+void tes_verification_note_branches(tes_verification_t* verification, const tes_trace_t* trace) {
+  tes_describer_t words = {verification->arena, trace};
+  for (size_t i = 0; i < trace->branches.count; i++) {
+    const tes_branch_t* branch = &trace->branches.items[i];
     tes_arm_t* arm = intern_arm(verification, tes_describe_site(words, branch->site), branch->arm);
     int64_t* state =
         &tes_map_insert(words.arena, &arm->copies, &branch->copy, sizeof branch->copy)->integer;

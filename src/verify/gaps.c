@@ -5,12 +5,12 @@
 #include "src/verify/model/describe.h"
 #include "src/verify/verification.h"
 
-static bool* find_written_cells(tes_arena_t* arena, const tes_events_t* events,
+static bool* find_written_cells(tes_arena_t* arena, const tes_trace_t* trace,
                                 const tes_cells_t* cells) {
   bool* is_written = TES_NEW_ARRAY(arena, bool, cells->count + 1);
-  bool* is_marked = TES_NEW_ARRAY(arena, bool, events->regions.count);
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  bool* is_marked = TES_NEW_ARRAY(arena, bool, trace->regions.count);
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind == TES_EVENT_DISCARD || is_marked[event->target]) continue;
     is_marked[event->target] = true;
     tes_span_t spans = cells->of_region[event->target];
@@ -31,27 +31,27 @@ static bool has_cell(const tes_cells_t* cells, tes_id_t region, const bool* is_w
   return false;
 }
 
-static void note_gaps(tes_verification_t* verification, const tes_events_t* events,
+static void note_gaps(tes_verification_t* verification, const tes_trace_t* trace,
                       tes_arena_t* arena) {
-  bool* is_wanted = TES_NEW_ARRAY(arena, bool, events->buffers.count);
-  for (size_t i = 0; i < events->deliveries.count; i++) {
-    tes_id_t buffer = tes_region_buffer(events, events->deliveries.items[i].region);
-    is_wanted[buffer] = !events->buffers.items[buffer].starts_written;
+  bool* is_wanted = TES_NEW_ARRAY(arena, bool, trace->buffers.count);
+  for (size_t i = 0; i < trace->deliveries.count; i++) {
+    tes_id_t buffer = tes_region_buffer(trace, trace->deliveries.items[i].region);
+    is_wanted[buffer] = !trace->buffers.items[buffer].starts_written;
   }
   tes_cells_t cells;
-  if (tes_cells_cut(arena, events, is_wanted, verification->options.max_memory, &cells)) {
+  if (tes_cells_cut(arena, trace, is_wanted, verification->options.max_memory, &cells)) {
     tes_verify_warn(verification, TES_WARNING_UNWRITTEN_OUTPUT, TES_NOWHERE,
                     "the outputs are cut too finely to tell whether all of them is written");
     return;
   }
-  const bool* is_written = find_written_cells(arena, events, &cells);
+  const bool* is_written = find_written_cells(arena, trace, &cells);
   tes_map_t noted = {0};  // once for all devices
-  for (size_t i = 0; i < events->deliveries.count; i++) {
-    const tes_delivery_t* delivery = &events->deliveries.items[i];
-    tes_id_t id = tes_region_buffer(events, delivery->region);
-    const tes_event_buffer_t* buffer = &events->buffers.items[id];
+  for (size_t i = 0; i < trace->deliveries.count; i++) {
+    const tes_delivery_t* delivery = &trace->deliveries.items[i];
+    tes_id_t id = tes_region_buffer(trace, delivery->region);
+    const tes_trace_buffer_t* buffer = &trace->buffers.items[id];
     if (!delivery->has_gap && !has_cell(&cells, delivery->region, is_written, false)) continue;
-    tes_describer_t words = {verification->arena, events};
+    tes_describer_t words = {verification->arena, trace};
     tes_loc_t loc = tes_describe_site(words, delivery->site);
     const char* key = tes_verification_key(arena, loc, buffer->name).data;
     if (tes_map_get(&noted, key)) continue;
@@ -64,8 +64,8 @@ static void note_gaps(tes_verification_t* verification, const tes_events_t* even
   }
 }
 
-void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events) {
+void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace) {
   tes_arena_t* arena = tes_arena_create();
-  note_gaps(verification, events, arena);
+  note_gaps(verification, trace, arena);
   tes_arena_destroy(arena);
 }

@@ -16,7 +16,7 @@ enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };
 typedef struct {
   tes_verification_t* verification;
   const tes_verify_input_t* input;
-  const tes_events_t* traced;  // as the machine left it
+  const tes_trace_t* traced;  // as the machine left it
   tes_arena_t* arena;
   bool is_cut_short;  // by a fault, so that how the run ends means nothing
   bool* is_active;    // by waiver
@@ -24,10 +24,10 @@ typedef struct {
   bool* runs_again;   // by scope
   bool has_remainders;
   bool has_traced_poison;
-  const tes_events_t* poison;  // the table of that trace, if there was one
+  const tes_trace_t* poison;  // the table of that trace, if there was one
 
   // Of the current round.
-  const tes_events_t* events;
+  const tes_trace_t* trace;
   tes_problem_t problem;
   tes_explainer_t explainer;
   tes_findings_t findings;
@@ -58,29 +58,30 @@ static void activate(proof_t* proof, const tes_waiver_t* waiver) {
 
 static bool is_waived(const proof_t* proof, tes_verdict_t kind, uint32_t op, const char* name) {
   const tes_waivers_t* waivers = &proof->verification->waivers;
-  const tes_loc_t* loc = &proof->events->sites.items[tes_op_event(proof->problem.model, op)->site];
+  const tes_loc_t* loc =
+      &proof->trace->sites.items[tes_action_event(proof->problem.model, op)->site];
   for (size_t i = 0; i < waivers->count; i++) {
     if (proof->is_active[i] && tes_waiver_covers(&waivers->items[i], kind, loc, name)) return true;
   }
   return false;
 }
 
-static const char* region_name(const tes_events_t* events, tes_id_t region) {
-  return events->buffers.items[tes_region_buffer(events, region)].name;
+static const char* region_name(const tes_trace_t* trace, tes_id_t region) {
+  return trace->buffers.items[tes_region_buffer(trace, region)].name;
 }
 
 // Each run of a scope has its own buffers, so no conflict would show what such a transfer meets.
 static bool reaches_next_run(const proof_t* proof, const tes_ordering_t* ordering) {
   return ordering->reason == TES_REASON_IN_FLIGHT &&
-         proof->runs_again[proof->events->buffers.items[ordering->buffer].scope];
+         proof->runs_again[proof->trace->buffers.items[ordering->buffer].scope];
 }
 
 static bool is_ordering_waived(const proof_t* proof, const tes_ordering_t* ordering) {
   if (ordering->reason >= TES_REASON_RIVAL_WAITS || reaches_next_run(proof, ordering)) return false;
   tes_verdict_t kind =
       ordering->reason == TES_REASON_IN_FLIGHT ? TES_VERDICT_LEFTOVER : TES_VERDICT_RACE;
-  const char* name = ordering->buffer ? proof->events->buffers.items[ordering->buffer].name
-                                      : proof->events->semaphores.items[ordering->semaphore].name;
+  const char* name = ordering->buffer ? proof->trace->buffers.items[ordering->buffer].name
+                                      : proof->trace->semaphores.items[ordering->semaphore].name;
   return is_waived(proof, kind, ordering->later, name) ||
          is_waived(proof, kind, tes_point_op(ordering->earlier), name);
 }
@@ -88,11 +89,10 @@ static bool is_ordering_waived(const proof_t* proof, const tes_ordering_t* order
 static void leave_out_waived(const proof_t* proof) {
   tes_model_t* model = proof->problem.model;
   for (uint32_t i = 0; i < model->ops.count; i++) {
-    tes_op_t* op = &model->ops.items[i];
-    const char* source = region_name(proof->events, op->read);
+    tes_action_t* op = &model->ops.items[i];
+    const char* source = region_name(proof->trace, op->read);
     op->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
-    op->write_waived |=
-        is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->events, op->write));
+    op->write_waived |= is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->trace, op->write));
     op->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
   }
   size_t kept = 0;
@@ -126,7 +126,7 @@ static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   }
   proof->verification->ran_full = true;
   TES_TRY(tes_engine_full(&proof->problem, outcome));
-  if (!is_clean(outcome) || !proof->events->control_reads_writable) return TES_OK;
+  if (!is_clean(outcome) || !proof->trace->control_reads_writable) return TES_OK;
   bool may_swap = model->negative_event != TES_UNREACHED;
   for (size_t i = 0; i < conflicts->orderings.count; i++) {
     tes_ordering_t ordering = conflicts->orderings.items[i];
@@ -144,7 +144,7 @@ static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   tes_model_t* model = proof->problem.model;
   bool is_monotone = model->negative_event == TES_UNREACHED;
   if (engine == TES_ENGINE_REDUCED && !is_monotone) {
-    give_up(proof, proof->events->events.items[model->negative_event].site,
+    give_up(proof, proof->trace->events.items[model->negative_event].site,
             "the reduced engine does not apply to a negative amount; --engine auto and --engine "
             "full can check this");
     return TES_OK;
@@ -182,13 +182,13 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
     if (has_rivals && ordering->reason != TES_REASON_RIVAL_WAITS) continue;
     tes_finding_t finding;
     if (!tes_explain_ordering(&proof->explainer, ordering, outcome->trail, &finding)) {
-      give_up(proof, tes_op_event(proof->problem.model, ordering->later)->site,
+      give_up(proof, tes_action_event(proof->problem.model, ordering->later)->site,
               "the search found a schedule that does not replay");
       continue;
     }
     const tes_waiver_t* waiver = offer(proof, finding);
     if (waiver && reaches_next_run(proof, ordering)) {
-      give_up(proof, tes_op_event(proof->problem.model, tes_point_op(ordering->earlier))->site,
+      give_up(proof, tes_action_event(proof->problem.model, tes_point_op(ordering->earlier))->site,
               "this transfer is waived to outlive its scope, but the scope runs again in the same "
               "memory, and races with that run are not checked");
     } else if (waiver) {
@@ -205,10 +205,10 @@ typedef struct {
 static last_uses_t* find_last_uses(const tes_model_t* model, const tes_run_t* run) {
   last_uses_t* uses = TES_NEW_ARRAY(model->arena, last_uses_t, model->counters.count);
   for (uint32_t i = 0; i < run->count; i++) {
-    const tes_op_t* op = &model->ops.items[run->order[i]];
-    tes_id_t site = tes_op_event(model, run->order[i])->site;
-    if (op->kind == TES_OP_WAIT) uses[op->counter].taker = site;
-    if (!tes_op_blocks(op)) uses[op->counter].giver = uses[op->send].giver = site;
+    const tes_action_t* op = &model->ops.items[run->order[i]];
+    tes_id_t site = tes_action_event(model, run->order[i])->site;
+    if (op->kind == TES_ACTION_WAIT) uses[op->counter].taker = site;
+    if (!tes_action_blocks(op)) uses[op->counter].giver = uses[op->send].giver = site;
   }
   return uses;
 }
@@ -219,10 +219,10 @@ static void report_leftovers(proof_t* proof, const tes_run_t* run) {
   const tes_model_t* model = proof->problem.model;
   const last_uses_t* uses = find_last_uses(model, run);
   tes_map_t fates = {0};
-  for (tes_id_t id = 1; id < proof->events->semaphores.count && !is_full(proof); id++) {
+  for (tes_id_t id = 1; id < proof->trace->semaphores.count && !is_full(proof); id++) {
     if (!model->counters.items[id].must_drain || run->levels[id] == 0) continue;
     const char* key = tes_format(model->arena, "%u %u %s", uses[id].giver, uses[id].taker,
-                                 proof->events->semaphores.items[id].name);
+                                 proof->trace->semaphores.items[id].name);
     int64_t* fate = &tes_map_insert(model->arena, &fates, key, strlen(key))->integer;
     if (*fate == NEW) {
       *fate = offer(proof, tes_explain_leftover(&proof->explainer, run, id)) ? WAIVED : REPORTED;
@@ -245,8 +245,8 @@ static bool has_race_on(const proof_t* proof, const char* buffer) {
 
 static bool trace_poison(proof_t* proof) {
   if (!proof->has_traced_poison && proof->input->trace_poison) {
-    tes_events_t* events = tes_events_create(proof->arena);
-    if (proof->input->trace_poison(proof->input->context, events)) proof->poison = events;
+    tes_trace_t* trace = tes_trace_create(proof->arena);
+    if (proof->input->trace_poison(proof->input->context, trace)) proof->poison = trace;
   }
   proof->has_traced_poison = true;
   if (!proof->poison) return false;
@@ -280,13 +280,13 @@ static void report_unwritten(proof_t* proof) {
   tes_map_t seen = {0};
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
     uint32_t op = conflicts->unwritten_reads.items[i];
-    const char* name = region_name(proof->events, model->ops.items[op].read);
+    const char* name = region_name(proof->trace, model->ops.items[op].read);
     if (has_race_on(proof, name) || is_full(proof)) continue;
     if (trace_poison(proof)) {
       report_poison(proof);
       return;
     }
-    const char* key = tes_format(model->arena, "%u %s", tes_op_event(model, op)->site, name);
+    const char* key = tes_format(model->arena, "%u %s", tes_action_event(model, op)->site, name);
     if (tes_map_get(&seen, key)) continue;
     tes_map_put(model->arena, &seen, key, proof);
     offer(proof, tes_explain_unwritten(&proof->explainer, op));
@@ -317,14 +317,14 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
 
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
-  proof->events = proof->has_remainders
-                      ? tes_waived_leftovers_carry(arena, proof->traced, proof->may_remain)
-                      : proof->traced;
+  proof->trace = proof->has_remainders
+                     ? tes_waived_leftovers_carry(arena, proof->traced, proof->may_remain)
+                     : proof->traced;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
-  proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->events);
+  proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->trace);
   proof->findings.count = 0;
   proof->is_reducible = proof->must_repeat = false;
-  const char* refusal = tes_problem_lower(&proof->problem, proof->events, proof->may_remain);
+  const char* refusal = tes_problem_lower(&proof->problem, proof->trace, proof->may_remain);
   if (!refusal && verification->waivers.count) leave_out_waived(proof);
   if (!refusal) refusal = tes_problem_analyze(&proof->problem);
   if (refusal) {
@@ -340,16 +340,16 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
 
 // Nothing is proved about events that are missing.
 static void require_whole_table(proof_t* proof) {
-  const tes_events_t* events = proof->traced;
-  if (events->omission_site && !proof->findings.count) {
-    give_up(proof, events->omission_site,
+  const tes_trace_t* trace = proof->traced;
+  if (trace->omission_site && !proof->findings.count) {
+    give_up(proof, trace->omission_site,
             "what happens here depends on a fault that is waived, so it is not checked");
   }
-  for (tes_id_t lane = 0; lane < events->lanes.count && !proof->findings.count; lane++) {
-    if (events->lanes.items[lane].end == TES_LANE_FINISHED) continue;
+  for (tes_id_t lane = 0; lane < trace->lanes.count && !proof->findings.count; lane++) {
+    if (trace->lanes.items[lane].end == TES_LANE_FINISHED) continue;
     give_up(proof, 0,
             tes_format(proof->arena, "%s did not run to its end, so the rest is not checked",
-                       events->lanes.items[lane].name));
+                       trace->lanes.items[lane].name));
   }
 }
 
@@ -382,18 +382,18 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
                    .input = input,
                    .arena = arena,
                    .is_active = TES_NEW_ARRAY(arena, bool, verification->waivers.count + 1)};
-  const tes_events_t* events =
-      tes_waived_poison_look_behind(verification, input, input->events, arena, &proof.findings);
+  const tes_trace_t* trace =
+      tes_waived_poison_look_behind(verification, input, input->trace, arena, &proof.findings);
   add_findings(&proof);
-  proof.traced = events;
-  proof.may_remain = TES_NEW_ARRAY(arena, bool, events->semaphores.count);
-  proof.runs_again = TES_NEW_ARRAY(arena, bool, events->scopes.count);
-  for (size_t i = 1; i < events->scopes.count; i++) {
-    tes_id_t follows = events->scopes.items[i].follows;
+  proof.traced = trace;
+  proof.may_remain = TES_NEW_ARRAY(arena, bool, trace->semaphores.count);
+  proof.runs_again = TES_NEW_ARRAY(arena, bool, trace->scopes.count);
+  for (size_t i = 1; i < trace->scopes.count; i++) {
+    tes_id_t follows = trace->scopes.items[i].follows;
     proof.runs_again[follows] = follows != 0;
   }
-  for (size_t i = 0; i < events->lanes.count; i++) {
-    proof.is_cut_short |= events->lanes.items[i].end == TES_LANE_STOPPED;
+  for (size_t i = 0; i < trace->lanes.count; i++) {
+    proof.is_cut_short |= trace->lanes.items[i].end == TES_LANE_STOPPED;
   }
   tes_status_t status = prove(&proof);
   tes_arena_destroy(arena);

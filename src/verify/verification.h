@@ -79,7 +79,7 @@ void tes_verification_add(tes_verification_t* verification, const tes_verify_inp
                           tes_finding_t finding);
 
 // verify.c. If `events` depend on the inputs, the verdict covers only those that were given.
-void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events);
+void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace);
 
 // proof.c. Searches one table.
 tes_status_t tes_verification_prove(tes_verification_t* verification,
@@ -89,14 +89,14 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
 tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
 
 // branches.c. Notes the arms that one table reached; and, after the last, lists the others.
-void tes_verification_note_branches(tes_verification_t* verification, const tes_events_t* events);
+void tes_verification_note_branches(tes_verification_t* verification, const tes_trace_t* trace);
 void tes_verification_list_unreached(tes_verification_t* verification);
 
 // gaps.c. Warns of each delivered buffer of which some part is never written.
-void tes_verification_note_gaps(tes_verification_t* verification, const tes_events_t* events);
+void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace);
 
 // problem.c. Each returns NULL, or why there is no problem to give an engine.
-const char* tes_problem_lower(tes_problem_t* problem, const tes_events_t* events,
+const char* tes_problem_lower(tes_problem_t* problem, const tes_trace_t* trace,
                               const bool* may_remain);
 const char* tes_problem_analyze(tes_problem_t* problem);
 

@@ -141,40 +141,40 @@ void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const ch
   intern_remark(verification, &verification->assumptions, loc, text);
 }
 
-void tes_verification_narrow(tes_verification_t* verification, const tes_events_t* events) {
-  if (!events->depends_on_inputs || verification->depends_on_inputs) return;
+void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace) {
+  if (!trace->depends_on_inputs || verification->depends_on_inputs) return;
   verification->depends_on_inputs = true;
   verification->dependence =
-      tes_describe_site((tes_describer_t){verification->arena, events}, events->dependence_site);
+      tes_describe_site((tes_describer_t){verification->arena, trace}, trace->dependence_site);
 }
 
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {
-  const tes_events_t* events = input->events;
-  tes_describer_t words = {verification->arena, events};
+  const tes_trace_t* trace = input->trace;
+  tes_describer_t words = {verification->arena, trace};
   if (!input->variant) verification->input_count++;
   if (input->name && !input->variant) {
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
-  tes_verification_narrow(verification, events);
-  verification->events += (int64_t)events->events.count;
-  verification->lanes = TES_MAX(verification->lanes, (int)events->lanes.count);
-  for (size_t i = 0; i < events->lanes.count; i++) {
-    verification->devices = TES_MAX(verification->devices, events->lanes.items[i].device + 1);
+  tes_verification_narrow(verification, trace);
+  verification->events += (int64_t)trace->events.count;
+  verification->lanes = TES_MAX(verification->lanes, (int)trace->lanes.count);
+  for (size_t i = 0; i < trace->lanes.count; i++) {
+    verification->devices = TES_MAX(verification->devices, trace->lanes.items[i].device + 1);
   }
-  for (size_t i = 0; i < events->assumptions.count; i++) {
-    const tes_assumption_t* assumption = &events->assumptions.items[i];
+  for (size_t i = 0; i < trace->assumptions.count; i++) {
+    const tes_assumption_t* assumption = &trace->assumptions.items[i];
     tes_verify_assume(verification, tes_describe_site(words, assumption->site), assumption->name);
   }
-  tes_verification_note_branches(verification, events);
+  tes_verification_note_branches(verification, trace);
 }
 
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input) {
-  const tes_events_t* events = input->events;
+  const tes_trace_t* trace = input->trace;
   record_coverage(verification, input);
   bool is_abandoned = false;
-  for (size_t i = 0; i < events->faults.count; i++) {
+  for (size_t i = 0; i < trace->faults.count; i++) {
     tes_finding_t finding =
-        tes_explain_fault((tes_describer_t){verification->arena, events}, &events->faults.items[i]);
+        tes_explain_fault((tes_describer_t){verification->arena, trace}, &trace->faults.items[i]);
     is_abandoned |= finding.kind == TES_VERDICT_INCONCLUSIVE;
     if (!tes_waivers_apply(&verification->waivers, &finding)) {
       tes_verification_add(verification, input, finding);
@@ -183,7 +183,7 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
   // What the machine did not model may be just what makes the rest right.
   if (is_abandoned) return TES_OK;
   TES_TRY(tes_verification_prove(verification, input));
-  if (!verification->findings.count) tes_verification_note_gaps(verification, events);
+  if (!verification->findings.count) tes_verification_note_gaps(verification, trace);
   return TES_OK;
 }
 
@@ -263,19 +263,19 @@ tes_verdict_t tes_verify_verdict(const tes_verification_t* verification) {
   return verification->verdict;
 }
 
-static tes_status_t export_model(tes_problem_t* problem, const tes_events_t* events,
+static tes_status_t export_model(tes_problem_t* problem, const tes_trace_t* trace,
                                  const char** out_model) {
   tes_diag_t* diag = problem->diag;
-  tes_describer_t words = {diag->arena, events};
-  for (size_t i = 0; i < events->faults.count; i++) {
-    const tes_fault_t* fault = &events->faults.items[i];
-    bool is_fatal = fault->lane < events->lanes.count &&
-                    events->lanes.items[fault->lane].end == TES_LANE_STOPPED;
+  tes_describer_t words = {diag->arena, trace};
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    const tes_fault_t* fault = &trace->faults.items[i];
+    bool is_fatal =
+        fault->lane < trace->lanes.count && trace->lanes.items[fault->lane].end == TES_LANE_STOPPED;
     if (fault->kind != TES_VERDICT_INCONCLUSIVE && !is_fatal) continue;
     return tes_fail(diag, TES_INCONCLUSIVE, tes_describe_site(words, fault->site),
                     "there is no whole model: %s", fault->text);
   }
-  const char* refusal = tes_problem_lower(problem, events, NULL);
+  const char* refusal = tes_problem_lower(problem, trace, NULL);
   if (!refusal) refusal = tes_problem_analyze(problem);
   if (refusal) return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE, "%s", refusal);
   *out_model = tes_arena_strdup(diag->arena, tes_promela_write(problem, 0).text);
@@ -283,10 +283,10 @@ static tes_status_t export_model(tes_problem_t* problem, const tes_events_t* eve
 }
 
 tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
-                                const tes_events_t* events, const char** out_model) {
+                                const tes_trace_t* trace, const char** out_model) {
   tes_verify_options_t completed = with_defaults(*options);
   tes_problem_t problem = {diag, &completed, .arena = tes_arena_create()};
-  tes_status_t status = export_model(&problem, events, out_model);
+  tes_status_t status = export_model(&problem, trace, out_model);
   tes_arena_destroy(problem.arena);
   return status;
 }

@@ -9,7 +9,7 @@
 #define TESSERA_VERIFY_VERIFY_H_
 
 #include "src/base/diag.h"
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef enum { TES_ENGINE_AUTO, TES_ENGINE_REDUCED, TES_ENGINE_FULL } tes_engine_t;
 typedef enum { TES_DMA_ORDER_ANY, TES_DMA_ORDER_ROUTE } tes_dma_order_t;
@@ -40,13 +40,13 @@ typedef struct {
 
 typedef struct {
   const char* name;  // of the input set: "seed 3"; NULL if it is the only one
-  const tes_events_t* events;
+  const tes_trace_t* trace;
 
   // Called if the events show an unwritten read, or waived poison. It runs the program again
   // into `out_events` with poison tracked for each element, and leaves an UNINIT fault, at the
   // read, for each such read that reaches an output, an address or a branch. If it is NULL or
   // returns false, every unwritten read is a finding.
-  bool (*trace_poison)(void* context, tes_events_t* out_events);
+  bool (*trace_poison)(void* context, tes_trace_t* out_trace);
   void* context;
 
   // If not NULL, the set was checked before, and these are the events of another way to run the
@@ -110,7 +110,7 @@ const char* tes_verify_html(const tes_verification_t* verification);
 // The full model of one table, for use with SPIN by hand. It needs no tool. A table that the
 // machine could not finish gives TES_INCONCLUSIVE, with the reason in the diagnostics.
 tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
-                                const tes_events_t* events, const char** out_model);
+                                const tes_trace_t* trace, const char** out_model);
 
 // From "auto", "reduced" or "full", and from "any" or "route".
 bool tes_engine_from_name(const char* name, tes_engine_t* out_engine);

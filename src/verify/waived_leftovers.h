@@ -4,12 +4,12 @@
 #ifndef TESSERA_VERIFY_WAIVED_LEFTOVERS_H_
 #define TESSERA_VERIFY_WAIVED_LEFTOVERS_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 // Gives `events` with a signal of each such amount before the first wait that could take it. The
 // result shares everything else with `events`. `may_remain` is by semaphore; it gains those that
 // are left with nothing but what they took over.
-const tes_events_t* tes_waived_leftovers_carry(tes_arena_t* arena, const tes_events_t* events,
-                                               bool* may_remain);
+const tes_trace_t* tes_waived_leftovers_carry(tes_arena_t* arena, const tes_trace_t* trace,
+                                              bool* may_remain);
 
 #endif  // TESSERA_VERIFY_WAIVED_LEFTOVERS_H_

@@ -61,70 +61,70 @@ static void give_up(search_t* search, const char* reason) {
            tes_explain_inconclusive(search->verification->arena, TES_NOWHERE, reason));
 }
 
-static const char* buffer_of(const tes_events_t* events, const tes_fault_t* fault) {
-  return fault->buffer ? events->buffers.items[fault->buffer].name : "";
+static const char* buffer_of(const tes_trace_t* trace, const tes_fault_t* fault) {
+  return fault->buffer ? trace->buffers.items[fault->buffer].name : "";
 }
 
-static const char* name_fault(const search_t* search, const tes_events_t* events,
+static const char* name_fault(const search_t* search, const tes_trace_t* trace,
                               const tes_fault_t* fault) {
-  return name_read(search->arena, fault->kind, &events->sites.items[fault->site],
-                   buffer_of(events, fault));
+  return name_read(search->arena, fault->kind, &trace->sites.items[fault->site],
+                   buffer_of(trace, fault));
 }
 
-static bool is_new(search_t* search, const tes_events_t* events, const tes_fault_t* fault) {
-  const char* key = with_lines(search->arena, name_fault(search, events, fault),
-                               &events->sites.items[fault->use_site]);
+static bool is_new(search_t* search, const tes_trace_t* trace, const tes_fault_t* fault) {
+  const char* key = with_lines(search->arena, name_fault(search, trace, fault),
+                               &trace->sites.items[fault->use_site]);
   if (tes_map_get(&search->offered, key)) return false;
   tes_map_put(search->arena, &search->offered, key, search);
   return true;
 }
 
 // Gives NULL, after a finding, unless the trace saw everything.
-static const tes_events_t* trace(search_t* search, tes_arena_t* arena) {
+static const tes_trace_t* trace_again(search_t* search, tes_arena_t* arena) {
   if (++search->traces > MAX_TRACES) {
     give_up(search, "the waived reads did not settle in 100 traces; waive them by buffer");
     return NULL;
   }
-  tes_events_t* events = tes_events_create(arena);
-  events->is_set_aside = is_set_aside;
-  events->set_aside_context = search;
-  bool is_whole = search->input->trace_poison(search->input->context, events);
-  events->is_set_aside = NULL;
+  tes_trace_t* trace = tes_trace_create(arena);
+  trace->is_set_aside = is_set_aside;
+  trace->set_aside_context = search;
+  bool is_whole = search->input->trace_poison(search->input->context, trace);
+  trace->is_set_aside = NULL;
   if (!is_whole) {
     give_up(search, "the trace that looks behind the waived reads did not run to its end");
     return NULL;
   }
-  tes_verification_narrow(search->verification, events);
-  tes_describer_t words = {search->verification->arena, events};
-  for (size_t i = 0; i < events->faults.count; i++) {
-    const tes_fault_t* fault = &events->faults.items[i];
+  tes_verification_narrow(search->verification, trace);
+  tes_describer_t words = {search->verification->arena, trace};
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    const tes_fault_t* fault = &trace->faults.items[i];
     is_whole &= fault->kind != TES_VERDICT_INCONCLUSIVE;
-    if (!is_new(search, events, fault)) continue;
+    if (!is_new(search, trace, fault)) continue;
     tes_finding_t finding = tes_explain_fault(words, fault);
     if (!tes_waivers_apply(&search->verification->waivers, &finding)) {
       TES_PUSH(search->arena, search->findings, finding);
     }
   }
-  return is_whole ? events : NULL;
+  return is_whole ? trace : NULL;
 }
 
 // Sets aside the reads that the table shows to be waived, and tells whether there was a new one.
 // Those that are waived only at some use go into `out_partly`.
-static bool set_aside_waived(search_t* search, const tes_events_t* events, names_t* out_partly) {
+static bool set_aside_waived(search_t* search, const tes_trace_t* trace, names_t* out_partly) {
   const tes_waivers_t* waivers = &search->verification->waivers;
   bool has_new = false;
-  for (size_t i = 0; i < events->faults.count; i++) {
-    const tes_fault_t* fault = &events->faults.items[i];
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    const tes_fault_t* fault = &trace->faults.items[i];
     if (!fault->use_site) continue;
-    const char* buffer = buffer_of(events, fault);
+    const char* buffer = buffer_of(trace, fault);
     bool is_whole =
-        find_whole_waiver(search, fault->kind, &events->sites.items[fault->site], buffer);
+        find_whole_waiver(search, fault->kind, &trace->sites.items[fault->site], buffer);
     bool is_waived = is_whole;
     for (size_t w = 0; w < waivers->count; w++) {
       is_waived |= tes_waiver_covers(&waivers->items[w], fault->kind,
-                                     &events->sites.items[fault->use_site], buffer);
+                                     &trace->sites.items[fault->use_site], buffer);
     }
-    const char* name = is_waived ? name_fault(search, events, fault) : NULL;
+    const char* name = is_waived ? name_fault(search, trace, fault) : NULL;
     if (!name || tes_map_get(&search->set_aside, name)) continue;
     tes_map_put(search->arena, &search->set_aside, name, search);
     if (!is_whole) TES_PUSH(search->arena, out_partly, name);
@@ -139,23 +139,24 @@ static bool follow_each_alone(search_t* search, names_t reads) {
   for (size_t i = 0; i < reads.count && is_whole; i++) {
     tes_arena_t* arena = tes_arena_create();
     search->alone = reads.items[i];
-    is_whole = trace(search, arena) != NULL;
+    is_whole = trace_again(search, arena) != NULL;
     tes_arena_destroy(arena);
   }
   search->alone = NULL;
   return is_whole;
 }
 
-const tes_events_t* tes_waived_poison_look_behind(tes_verification_t* verification,
-                                                  const tes_verify_input_t* input,
-                                                  const tes_events_t* events, tes_arena_t* arena,
-                                                  tes_findings_t* findings) {
+const tes_trace_t* tes_waived_poison_look_behind(tes_verification_t* verification,
+                                                 const tes_verify_input_t* input,
+                                                 const tes_trace_t* trace, tes_arena_t* arena,
+                                                 tes_findings_t* findings) {
   search_t search = {verification, input, arena, .findings = findings};
-  for (names_t partly = {0}; input->trace_poison && set_aside_waived(&search, events, &partly);
+  for (names_t partly = {0}; input->trace_poison && set_aside_waived(&search, trace, &partly);
        partly.count = 0) {
-    const tes_events_t* next = follow_each_alone(&search, partly) ? trace(&search, arena) : NULL;
+    const tes_trace_t* next =
+        follow_each_alone(&search, partly) ? trace_again(&search, arena) : NULL;
     if (!next) break;
-    events = next;
+    trace = next;
   }
-  return events;
+  return trace;
 }

@@ -10,9 +10,9 @@
 // Starts from `events`, and adds to `findings` what the further traces show and no waiver covers.
 // Gives the last whole table, which lives in `arena` unless it is `events`. In it, a load whose
 // overrun is waived reads all that it takes of its array.
-const tes_events_t* tes_waived_poison_look_behind(tes_verification_t* verification,
-                                                  const tes_verify_input_t* input,
-                                                  const tes_events_t* events, tes_arena_t* arena,
-                                                  tes_findings_t* findings);
+const tes_trace_t* tes_waived_poison_look_behind(tes_verification_t* verification,
+                                                 const tes_verify_input_t* input,
+                                                 const tes_trace_t* trace, tes_arena_t* arena,
+                                                 tes_findings_t* findings);
 
 #endif  // TESSERA_VERIFY_WAIVED_POISON_H_

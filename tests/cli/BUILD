@@ -31,6 +31,6 @@ jax_test(
 jax_test(
     name = "target_test",
     srcs = ["target_test.py"],
-    data = ["//src/pallas:python"],
-    imports = ["src/pallas"],
+    data = ["//src/python"],
+    imports = ["src/python"],
 )

@@ -7,10 +7,10 @@ jax_test(
         "//:README.md",
         "//docs",
         "//examples:race.tes",
-        "//src/pallas:python",
+        "//src/python",
         "//tests/harness:manual.py",
     ],
-    imports = ["src/pallas"],
+    imports = ["src/python"],
 )
 
 jax_test(

@@ -9,11 +9,11 @@ load("//tests/harness:py_test.bzl", "jax_test")
         ],
         data = [
             "cases.tsv",
-            "//src/pallas:python",
+            "//src/python",
             "//tests/corpus",
         ] + glob(["cases/**"]),
         env = {"JAX_NUM_CPU_DEVICES": "5"},
-        imports = ["src/pallas"],
+        imports = ["src/python"],
     )
     for name in [
         "changes",

@@ -7,9 +7,9 @@ load("//tests/harness:py_test.bzl", "jax_test")
             "kernels.py",
             name + "_test.py",
         ],
-        data = ["//src/pallas:python"],
+        data = ["//src/python"],
         env = {"JAX_NUM_CPU_DEVICES": "4"},
-        imports = ["src/pallas"],
+        imports = ["src/python"],
     )
     for name in [
         "idioms",

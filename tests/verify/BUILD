@@ -33,7 +33,7 @@ c_library(
         "bit_ranges.h",
         "brute_force.h",
     ],
-    deps = ["//src/verify:events"],
+    deps = ["//src/trace"],
 )
 
 c_library(
@@ -123,30 +123,30 @@ c_test(
 jax_test(
     name = "grids_test",
     srcs = ["grids_test.py"],
-    data = ["//src/pallas:python"],
-    imports = ["src/pallas"],
+    data = ["//src/python"],
+    imports = ["src/python"],
 )
 
 jax_test(
     name = "pallas_test",
     srcs = ["pallas_test.py"],
-    data = ["//src/pallas:python"],
+    data = ["//src/python"],
     env = {"JAX_NUM_CPU_DEVICES": "5"},
-    imports = ["src/pallas"],
+    imports = ["src/python"],
 )
 
 jax_test(
     name = "megacore_test",
     srcs = ["megacore_test.py"],
-    data = ["//src/pallas:python"],
+    data = ["//src/python"],
     env = {"JAX_NUM_CPU_DEVICES": "2"},
-    imports = ["src/pallas"],
+    imports = ["src/python"],
 )
 
 jax_test(
     name = "orders_test",
     srcs = ["orders_test.py"],
-    data = ["//src/pallas:python"],
+    data = ["//src/python"],
     env = {"JAX_NUM_CPU_DEVICES": "5"},
-    imports = ["src/pallas"],
+    imports = ["src/python"],
 )

@@ -44,7 +44,7 @@ static const char* disagreement(const sketch_t* sketch, const brute_result_t* tr
 
 static bool judge(sketch_t* sketch, int seed, tally_t* tally, brute_result_t* out_truth) {
   *out_truth =
-      brute_force(sketch->events, sketch->options.dma_order == TES_DMA_ORDER_ROUTE, MAX_STATES);
+      brute_force(sketch->trace, sketch->options.dma_order == TES_DMA_ORDER_ROUTE, MAX_STATES);
   if (!out_truth->is_finished) return false;
   if (tes_streq(sketch_verify(sketch), "invalid")) {
     FAIL("seed %d: %s", seed, sketch->report);

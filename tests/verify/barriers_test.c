@@ -78,7 +78,7 @@ static void run_block(block_t* b, int number) {
   b->producer = 2 * number;
   b->consumer = b->producer + 1;
   tes_id_t scope =
-      tes_events_scope(b->s->events, (tes_scope_t){.lane = (tes_id_t)b->producer, .lane_count = 2});
+      tes_trace_scope(b->s->trace, (tes_scope_t){.lane = (tes_id_t)b->producer, .lane_count = 2});
   for (int lane = b->producer; lane <= b->consumer; lane++) {
     b->s->scopes[lane] = scope;
     EVENT(b->s, lane, ENTER, .scope = scope);

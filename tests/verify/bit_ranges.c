@@ -13,7 +13,7 @@ enum { UNKNOWN, NO, YES };
 
 struct bit_ranges_t {
   tes_arena_t* arena;
-  const tes_events_t* events;
+  const tes_trace_t* trace;
   ranges_t* of_region;
   uint8_t* overlaps;  // remembered answers
   tes_map_t all_set;
@@ -30,13 +30,13 @@ static void spell_out(tes_arena_t* arena, const tes_region_t* region, int dimens
   }
 }
 
-bit_ranges_t* bit_ranges_create(tes_arena_t* arena, const tes_events_t* events) {
-  size_t count = events->regions.count;
+bit_ranges_t* bit_ranges_create(tes_arena_t* arena, const tes_trace_t* trace) {
+  size_t count = trace->regions.count;
   bit_ranges_t* ranges = TES_NEW(arena, bit_ranges_t);
-  *ranges = (bit_ranges_t){arena, events, TES_NEW_ARRAY(arena, ranges_t, count),
+  *ranges = (bit_ranges_t){arena, trace, TES_NEW_ARRAY(arena, ranges_t, count),
                            .overlaps = TES_NEW_ARRAY(arena, uint8_t, count* count)};
   for (tes_id_t id = 1; id < count; id++) {
-    tes_region_t region = tes_events_get_region(events, id);
+    tes_region_t region = tes_trace_get_region(trace, id);
     spell_out(arena, &region, 0, region.offset, &ranges->of_region[id]);
   }
   return ranges;
@@ -50,9 +50,9 @@ static bool touches(const ranges_t* ranges, range_t range) {
 }
 
 bool bit_ranges_overlap(bit_ranges_t* ranges, tes_id_t region, tes_id_t other) {
-  const tes_placed_region_t* regions = ranges->events->regions.items;
+  const tes_placed_region_t* regions = ranges->trace->regions.items;
   if (regions[region].buffer != regions[other].buffer) return false;
-  uint8_t* answer = &ranges->overlaps[region * ranges->events->regions.count + other];
+  uint8_t* answer = &ranges->overlaps[region * ranges->trace->regions.count + other];
   for (size_t i = 0; *answer == UNKNOWN && i < ranges->of_region[other].count; i++) {
     if (touches(&ranges->of_region[region], ranges->of_region[other].items[i])) *answer = YES;
   }
@@ -62,8 +62,8 @@ bool bit_ranges_overlap(bit_ranges_t* ranges, tes_id_t region, tes_id_t other) {
 
 static bool compute_all_set(const bit_ranges_t* ranges, tes_id_t region, bool at_first,
                             const bit_change_t* changes, size_t count) {
-  const tes_events_t* events = ranges->events;
-  const tes_shape_t* shape = &events->buffers.items[events->regions.items[region].buffer].shape;
+  const tes_trace_t* trace = ranges->trace;
+  const tes_shape_t* shape = &trace->buffers.items[trace->regions.items[region].buffer].shape;
   size_t size = (size_t)(tes_shape_elements(shape) * tes_dtype_bits(shape->dtype));
   tes_arena_t* scratch = tes_arena_create();
   char* bits = memset(tes_arena_alloc(scratch, size), at_first, size);

@@ -3,7 +3,7 @@
 #ifndef TESSERA_TESTS_VERIFY_BIT_RANGES_H_
 #define TESSERA_TESTS_VERIFY_BIT_RANGES_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct bit_ranges_t bit_ranges_t;
 
@@ -12,7 +12,7 @@ typedef struct {
   uint32_t sets;  // its bits, or else clears them
 } bit_change_t;
 
-bit_ranges_t* bit_ranges_create(tes_arena_t* arena, const tes_events_t* events);
+bit_ranges_t* bit_ranges_create(tes_arena_t* arena, const tes_trace_t* trace);
 
 bool bit_ranges_overlap(bit_ranges_t* ranges, tes_id_t region, tes_id_t other);
 

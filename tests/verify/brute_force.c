@@ -24,7 +24,7 @@ typedef TES_VEC(int) numbers_t;
 
 typedef struct {
   tes_arena_t* arena;
-  const tes_events_t* events;
+  const tes_trace_t* trace;
   step_t* steps;
   numbers_t* lanes;
   numbers_t transfers;
@@ -74,8 +74,8 @@ static void visit(search_t* search, const slot_t* state) {
 }
 
 static void count_levels(const search_t* search, const slot_t* state) {
-  memset(search->levels, 0, sizeof(int64_t) * search->events->semaphores.count);
-  for (size_t i = 0; i < search->events->events.count; i++) {
+  memset(search->levels, 0, sizeof(int64_t) * search->trace->semaphores.count);
+  for (size_t i = 0; i < search->trace->events.count; i++) {
     const step_t* step = &search->steps[i];
     const tes_event_t* event = step->event;
     if (!is_done(state, step)) continue;
@@ -84,7 +84,7 @@ static void count_levels(const search_t* search, const slot_t* state) {
     if (event->kind != TES_EVENT_DMA) continue;
     for (int side = 0; side < 2; side++) {
       tes_id_t id = side ? event->semaphore : event->send_semaphore;
-      bool counts_dmas = search->events->semaphores.items[id].kind == TES_SEMAPHORE_REGULAR;
+      bool counts_dmas = search->trace->semaphores.items[id].kind == TES_SEMAPHORE_REGULAR;
       search->levels[id] +=
           counts_dmas ? has_ended(state, step, side) : search->piece * state[step->slot + side];
     }
@@ -93,16 +93,16 @@ static void count_levels(const search_t* search, const slot_t* state) {
 
 static bool has_scope_ended(const search_t* search, const slot_t* state, tes_id_t scope) {
   int ends = 0;
-  for (size_t i = 0; scope && i < search->events->events.count; i++) {
+  for (size_t i = 0; scope && i < search->trace->events.count; i++) {
     const tes_event_t* event = search->steps[i].event;
     bool is_end = event->kind == TES_EVENT_EXIT || event->kind == TES_EVENT_SCOPE_END;
     if (is_end && event->scope == scope) ends += is_done(state, &search->steps[i]);
   }
-  return scope && ends == search->events->scopes.items[scope].lane_count;
+  return scope && ends == search->trace->scopes.items[scope].lane_count;
 }
 
 static void check_scope(search_t* search, const slot_t* state, const step_t* step, tes_id_t id) {
-  const tes_scope_t* scope = &search->events->scopes.items[id];
+  const tes_scope_t* scope = &search->trace->scopes.items[id];
   if (has_scope_ended(search, state, id)) search->result.finds[TES_VERDICT_LEFTOVER] = true;
   tes_id_t earlier[] = {scope->follows, scope->overlays};
   for (size_t i = 0; i < TES_COUNT(earlier) && step->event->lane != scope->lane; i++) {
@@ -113,11 +113,11 @@ static void check_scope(search_t* search, const slot_t* state, const step_t* ste
 }
 
 static void check_open_accesses(search_t* search, const slot_t* state) {
-  const tes_events_t* events = search->events;
-  tes_id_t regions[2 * events->events.count + 1];
-  bool writes[2 * events->events.count + 1];
+  const tes_trace_t* trace = search->trace;
+  tes_id_t regions[2 * trace->events.count + 1];
+  bool writes[2 * trace->events.count + 1];
   int count = 0;
-  for (size_t i = 0; i < 2 * events->events.count; i++) {
+  for (size_t i = 0; i < 2 * trace->events.count; i++) {
     const step_t* step = &search->steps[i / 2];
     int side = (int)(i % 2);
     tes_id_t region = side ? step->event->target : step->event->source;
@@ -125,10 +125,10 @@ static void check_open_accesses(search_t* search, const slot_t* state) {
       continue;
     }
     check_scope(search, state, step,
-                events->buffers.items[events->regions.items[region].buffer].scope);
+                trace->buffers.items[trace->regions.items[region].buffer].scope);
     if (step->event->kind == TES_EVENT_DMA) {
       tes_id_t semaphore = side ? step->event->semaphore : step->event->send_semaphore;
-      check_scope(search, state, step, events->semaphores.items[semaphore].scope);
+      check_scope(search, state, step, trace->semaphores.items[semaphore].scope);
     }
     for (int other = 0; other < count; other++) {
       if ((side || writes[other]) && bit_ranges_overlap(search->ranges, region, regions[other])) {
@@ -142,19 +142,19 @@ static void check_open_accesses(search_t* search, const slot_t* state) {
 
 // A discard undoes the writes that came before it in its own lane.
 static void check_written(search_t* search, const slot_t* state, tes_id_t region) {
-  const tes_events_t* events = search->events;
-  tes_id_t buffer = events->regions.items[region].buffer;
-  bit_change_t changes[events->events.count + 1];
+  const tes_trace_t* trace = search->trace;
+  tes_id_t buffer = trace->regions.items[region].buffer;
+  bit_change_t changes[trace->events.count + 1];
   size_t count = 0;
-  for (size_t i = 0; i < events->events.count; i++) {
+  for (size_t i = 0; i < trace->events.count; i++) {
     const tes_event_t* event = search->steps[i].event;
-    if (events->regions.items[event->target].buffer != buffer ||
+    if (trace->regions.items[event->target].buffer != buffer ||
         !has_begun(state, &search->steps[i])) {
       continue;
     }
     changes[count++] = (bit_change_t){event->target, event->kind != TES_EVENT_DISCARD};
   }
-  bool at_first = events->buffers.items[buffer].starts_written;
+  bool at_first = trace->buffers.items[buffer].starts_written;
   if (!bit_ranges_all_set(search->ranges, region, at_first, changes, count)) {
     search->result.finds[TES_VERDICT_UNINIT] = true;
   }
@@ -162,19 +162,19 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
 
 // Whether every lane of `device`, or of all if it is negative, has reached the gate of `launch`.
 static bool have_arrived(const search_t* search, const slot_t* state, int64_t launch, int device) {
-  for (size_t i = 0; i < search->events->events.count; i++) {
+  for (size_t i = 0; i < search->trace->events.count; i++) {
     const step_t* step = &search->steps[i];
     if (step->event->kind != TES_EVENT_ENTER || step->launch != launch || has_begun(state, step)) {
       continue;
     }
-    if (device < 0 || search->events->lanes.items[step->event->lane].device == device) return false;
+    if (device < 0 || search->trace->lanes.items[step->event->lane].device == device) return false;
   }
   return true;
 }
 
 static bool is_device_idle(const search_t* search, const slot_t* state, const step_t* enter) {
-  const tes_lane_t* lanes = search->events->lanes.items;
-  for (size_t i = 0; i < search->events->events.count; i++) {
+  const tes_lane_t* lanes = search->trace->lanes.items;
+  for (size_t i = 0; i < search->trace->events.count; i++) {
     const step_t* step = &search->steps[i];
     if (lanes[step->event->lane].device != lanes[enter->event->lane].device) continue;
     if (step->launch >= enter->launch) continue;
@@ -185,12 +185,12 @@ static bool is_device_idle(const search_t* search, const slot_t* state, const st
 }
 
 static void check_target(search_t* search, const slot_t* state, const step_t* step) {
-  const tes_semaphore_t* semaphore = &search->events->semaphores.items[step->event->semaphore];
+  const tes_semaphore_t* semaphore = &search->trace->semaphores.items[step->event->semaphore];
   if (semaphore->kind == TES_SEMAPHORE_BARRIER) return;
   check_scope(search, state, step, semaphore->scope);
   bool needs_only_semaphore = semaphore->first_launch && step->event->kind != TES_EVENT_DMA;
   int64_t launch = needs_only_semaphore ? (int64_t)semaphore->first_launch - 1 : step->launch;
-  if (!have_arrived(search, state, launch, search->events->lanes.items[semaphore->lane].device)) {
+  if (!have_arrived(search, state, launch, search->trace->lanes.items[semaphore->lane].device)) {
     search->result.finds[TES_VERDICT_RACE] = true;
   }
 }
@@ -211,7 +211,7 @@ static bool have_retired(const search_t* search, const slot_t* state, const step
 static void update_barrier(search_t* search, slot_t* state, tes_id_t semaphore, int arrivals,
                            int64_t pieces) {
   slot_t* barrier = &state[search->barrier_slots[semaphore]];
-  int needed = search->events->semaphores.items[semaphore].arrivals;
+  int needed = search->trace->semaphores.items[semaphore].arrivals;
   barrier[1] = (slot_t)(barrier[1] + arrivals);
   barrier[2] = (slot_t)(barrier[2] + pieces);
   if (barrier[1] > needed) search->result.finds[TES_VERDICT_RACE] = true;
@@ -221,8 +221,8 @@ static void update_barrier(search_t* search, slot_t* state, tes_id_t semaphore, 
 }
 
 static void check_drained(search_t* search, tes_id_t scope) {
-  for (tes_id_t id = 1; id < search->events->semaphores.count; id++) {
-    const tes_semaphore_t* semaphore = &search->events->semaphores.items[id];
+  for (tes_id_t id = 1; id < search->trace->semaphores.count; id++) {
+    const tes_semaphore_t* semaphore = &search->trace->semaphores.items[id];
     if (semaphore->kind == TES_SEMAPHORE_MBARRIER || (scope && semaphore->scope != scope)) continue;
     if (search->levels[id]) search->result.finds[TES_VERDICT_LEFTOVER] = true;
   }
@@ -241,7 +241,7 @@ static int perform(search_t* search, const slot_t* state, const step_t* step, sl
       if (!is_inside) return is_device_idle(search, state, step);
       return have_arrived(
           search, state, step->launch,
-          event->device_barrier ? -1 : search->events->lanes.items[event->lane].device);
+          event->device_barrier ? -1 : search->trace->lanes.items[event->lane].device);
     case TES_EVENT_WAIT:
       if (search->levels[event->semaphore] < event->amount) return 0;
       check_target(search, state, step);
@@ -293,7 +293,7 @@ static void expand(search_t* search, const slot_t* state) {
   search->moves = 0;
   count_levels(search, state);
   check_open_accesses(search, state);
-  for (size_t lane = 0; lane < search->events->lanes.count; lane++) {
+  for (size_t lane = 0; lane < search->trace->lanes.count; lane++) {
     if ((size_t)state[lane] == 2 * search->lanes[lane].count) continue;
     is_over = false;
     memcpy(next, state, sizeof next);
@@ -312,22 +312,22 @@ static void expand(search_t* search, const slot_t* state) {
 
 // The largest piece that divides every number of bytes; half that if a DMA has one semaphore for
 // both ends. Random programs have odd sizes, so theirs is nearly always one byte.
-static int64_t find_piece(const tes_events_t* events) {
+static int64_t find_piece(const tes_trace_t* trace) {
   int64_t piece = 0;
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     bool is_counted = event->kind == TES_EVENT_WAIT || event->kind == TES_EVENT_SIGNAL;
     bool is_bytes =
         event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_ARRIVE ||
-        (is_counted && events->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_DMA);
+        (is_counted && trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_DMA);
     for (int64_t amount = is_bytes ? llabs(event->amount) : 0; amount;) {
       int64_t rest = piece % amount;
       piece = amount;
       amount = rest;
     }
   }
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind != TES_EVENT_DMA || event->send_semaphore != event->semaphore) continue;
     return piece % 2 ? 1 : piece / 2;
   }
@@ -335,7 +335,7 @@ static int64_t find_piece(const tes_events_t* events) {
 }
 
 static int previous_on_route(const search_t* search, const tes_event_t* event) {
-  const tes_semaphore_t* semaphores = search->events->semaphores.items;
+  const tes_semaphore_t* semaphores = search->trace->semaphores.items;
   for (size_t i = search->transfers.count; event->send_semaphore && i-- > 0;) {
     const tes_event_t* other = search->steps[search->transfers.items[i]].event;
     if (other->send_semaphore && other->lane == event->lane &&
@@ -347,7 +347,7 @@ static int previous_on_route(const search_t* search, const tes_event_t* event) {
 }
 
 static void add_step(search_t* search, int number, bool keeps_routes) {
-  const tes_event_t* event = &search->events->events.items[number];
+  const tes_event_t* event = &search->trace->events.items[number];
   numbers_t* lane = &search->lanes[event->lane];
   step_t step = {event, (int)lane->count, .launch = -1, .previous = -1};
   for (size_t i = 0; i < lane->count; i++) {
@@ -367,20 +367,20 @@ static void add_step(search_t* search, int number, bool keeps_routes) {
   TES_PUSH(search->arena, lane, number);
 }
 
-brute_result_t brute_force(const tes_events_t* events, bool keeps_routes, int64_t max_states) {
+brute_result_t brute_force(const tes_trace_t* trace, bool keeps_routes, int64_t max_states) {
   tes_arena_t* arena = tes_arena_create();
   search_t search = {.arena = arena,
-                     .events = events,
-                     .steps = TES_NEW_ARRAY(arena, step_t, events->events.count + 1),
-                     .lanes = TES_NEW_ARRAY(arena, numbers_t, events->lanes.count),
-                     .barrier_slots = TES_NEW_ARRAY(arena, int, events->semaphores.count),
-                     .piece = find_piece(events),
-                     .size = (int)events->lanes.count,
-                     .ranges = bit_ranges_create(arena, events),
-                     .levels = TES_NEW_ARRAY(arena, int64_t, events->semaphores.count)};
-  for (size_t i = 0; i < events->events.count; i++) add_step(&search, (int)i, keeps_routes);
-  for (tes_id_t id = 1; id < events->semaphores.count; id++) {
-    if (events->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER) continue;
+                     .trace = trace,
+                     .steps = TES_NEW_ARRAY(arena, step_t, trace->events.count + 1),
+                     .lanes = TES_NEW_ARRAY(arena, numbers_t, trace->lanes.count),
+                     .barrier_slots = TES_NEW_ARRAY(arena, int, trace->semaphores.count),
+                     .piece = find_piece(trace),
+                     .size = (int)trace->lanes.count,
+                     .ranges = bit_ranges_create(arena, trace),
+                     .levels = TES_NEW_ARRAY(arena, int64_t, trace->semaphores.count)};
+  for (size_t i = 0; i < trace->events.count; i++) add_step(&search, (int)i, keeps_routes);
+  for (tes_id_t id = 1; id < trace->semaphores.count; id++) {
+    if (trace->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER) continue;
     search.barrier_slots[id] = search.size;
     search.size += 3;
   }

@@ -6,7 +6,7 @@
 #ifndef TESSERA_TESTS_VERIFY_BRUTE_FORCE_H_
 #define TESSERA_TESTS_VERIFY_BRUTE_FORCE_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct {
   bool is_finished;  // within the limit on states
@@ -15,7 +15,7 @@ typedef struct {
   bool finds_overlap;             // the kind of race that is two accesses at once
 } brute_result_t;
 
-brute_result_t brute_force(const tes_events_t* events, bool keeps_routes, int64_t max_states);
+brute_result_t brute_force(const tes_trace_t* trace, bool keeps_routes, int64_t max_states);
 
 bool brute_is_clean(const brute_result_t* result);
 

@@ -61,7 +61,7 @@ static const char* const mutation_names[] = {
     "shrunk",  "on another semaphore", "to another lane"};
 
 typedef struct {
-  const tes_events_t* original;
+  const tes_trace_t* original;
   int reported;
   int harmless;
 } campaign_t;
@@ -73,8 +73,8 @@ static bool is_wait_or_signal(const tes_event_t* event) {
 }
 
 // Swaps the event at `at` with its neighbour in its lane, within one scope.
-static void move(tes_events_t* events, size_t at, int direction) {
-  tes_event_t* event = &events->events.items[at];
+static void move(tes_trace_t* trace, size_t at, int direction) {
+  tes_event_t* event = &trace->events.items[at];
   tes_event_t* other = event + direction;
   while (other->lane != event->lane) other += direction;
   if (other->kind == TES_EVENT_ENTER || other->kind == TES_EVENT_EXIT ||
@@ -87,11 +87,11 @@ static void move(tes_events_t* events, size_t at, int direction) {
 }
 
 // The next semaphore that is like this one: its sibling, or its namesake on another lane.
-static tes_id_t find_other(const tes_events_t* events, tes_id_t id, bool on_other_lane) {
-  const tes_semaphore_t* old = &events->semaphores.items[id];
-  for (size_t step = 1; id && step < events->semaphores.count; step++) {
-    tes_id_t other = (tes_id_t)((id + step) % events->semaphores.count);
-    const tes_semaphore_t* found = &events->semaphores.items[other];
+static tes_id_t find_other(const tes_trace_t* trace, tes_id_t id, bool on_other_lane) {
+  const tes_semaphore_t* old = &trace->semaphores.items[id];
+  for (size_t step = 1; id && step < trace->semaphores.count; step++) {
+    tes_id_t other = (tes_id_t)((id + step) % trace->semaphores.count);
+    const tes_semaphore_t* found = &trace->semaphores.items[other];
     bool is_alike = on_other_lane
                         ? found->lane != old->lane && tes_streq(found->name, old->name)
                         : found->lane == old->lane &&
@@ -112,16 +112,16 @@ static void resize(tes_event_t* event, bool grows) {
   }
 }
 
-static void mutate(tes_events_t* events, size_t at, mutation_t mutation) {
-  tes_event_t* event = &events->events.items[at];
+static void mutate(tes_trace_t* trace, size_t at, mutation_t mutation) {
+  tes_event_t* event = &trace->events.items[at];
   if (mutation == DELETE) {
     *event = (tes_event_t){.kind = TES_EVENT_LOAD, .lane = event->lane};
   } else if (mutation == MOVE_EARLIER || mutation == MOVE_LATER) {
-    move(events, at, mutation == MOVE_LATER ? 1 : -1);
+    move(trace, at, mutation == MOVE_LATER ? 1 : -1);
   } else if (mutation == GROW || mutation == SHRINK) {
     resize(event, mutation == GROW);
   } else if (mutation == OTHER_SEMAPHORE || event->kind == TES_EVENT_SIGNAL) {
-    event->semaphore = find_other(events, event->semaphore, mutation == OTHER_LANE);
+    event->semaphore = find_other(trace, event->semaphore, mutation == OTHER_LANE);
   }
 }
 
@@ -131,7 +131,7 @@ static void judge(campaign_t* campaign, sketch_t* sketch, const char* what) {
     campaign->reported++;
     return;
   }
-  brute_result_t truth = brute_force(sketch->events, false, MAX_STATES);
+  brute_result_t truth = brute_force(sketch->trace, false, MAX_STATES);
   if (sketch->status == TES_OK && truth.is_finished && brute_is_clean(&truth)) {
     campaign->harmless++;
   } else {
@@ -144,7 +144,7 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
   const tes_event_t* originals = campaign->original->events.items;
   size_t count = campaign->original->events.count;
   sketch_t* sketch = sketch_create(1, 1);
-  tes_events_t mutant = *campaign->original;
+  tes_trace_t mutant = *campaign->original;
   mutant.events.items = tes_arena_copy(sketch->arena, originals, count * sizeof *originals);
   for (size_t n = 0; n < count; n++) {
     size_t i = mutation == MOVE_LATER ? count - 1 - n : n;
@@ -153,11 +153,11 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
     if (whole_site ? is_alike : i == at) mutate(&mutant, i, mutation);
   }
   if (memcmp(mutant.events.items, originals, count * sizeof *originals) != 0) {
-    tes_events_t kept = mutant;
+    tes_trace_t kept = mutant;
     kept.arena = sketch->arena;
     memset(&kept.events, 0, sizeof kept.events);
-    for (size_t i = 0; i < count; i++) tes_events_add(&kept, mutant.events.items[i]);
-    sketch->events = &kept;
+    for (size_t i = 0; i < count; i++) tes_trace_add(&kept, mutant.events.items[i]);
+    sketch->trace = &kept;
     judge(
         campaign, sketch,
         tes_format(sketch->arena, "%s event %zu (line %d) %s", whole_site ? "the place of" : "only",
@@ -167,22 +167,22 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
 }
 
 static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* options,
-                               const tes_events_t* events, void* context) {
+                               const tes_trace_t* trace, void* context) {
   (void)options;
   campaign_t* campaign = context;
-  campaign->original = events;
+  campaign->original = trace;
   sketch_t* sketch = sketch_create(1, 1);
-  *sketch->events = *events;
+  *sketch->trace = *trace;
   if (!EXPECT_STREQ(sketch_verify(sketch), "ok")) FAIL("%s", sketch->report);
   sketch_destroy(sketch);
-  bool* is_done = TES_NEW_ARRAY(diag->arena, bool, events->sites.count* TES_EVENT_KIND_COUNT);
-  for (size_t at = 0; at < events->events.count; at++) {
-    const tes_event_t* event = &events->events.items[at];
+  bool* is_done = TES_NEW_ARRAY(diag->arena, bool, trace->sites.count* TES_EVENT_KIND_COUNT);
+  for (size_t at = 0; at < trace->events.count; at++) {
+    const tes_event_t* event = &trace->events.items[at];
     if (!is_wait_or_signal(event)) continue;
     bool* is_site_done = &is_done[event->site * TES_EVENT_KIND_COUNT + event->kind];
     for (mutation_t mutation = DELETE; mutation < MUTATION_COUNT; mutation++) {
       if (!*is_site_done) try_mutant(campaign, at, true, mutation);
-      if (events->lanes.items[event->lane].device == 0) try_mutant(campaign, at, false, mutation);
+      if (trace->lanes.items[event->lane].device == 0) try_mutant(campaign, at, false, mutation);
     }
     *is_site_done = true;
   }

@@ -91,7 +91,7 @@ static void add_dma(generator_t* generator, int from, int to) {
   bool is_counted = one_in(generator, 6);
   dma.semaphore =
       is_counted ? generator->semaphores[to] : generator->dma_semaphores[to][below(generator, 2)];
-  const tes_placed_region_t* regions = generator->sketch->events->regions.items;
+  const tes_placed_region_t* regions = generator->sketch->trace->regions.items;
   bool is_remote = from != to || (regions[dma.source].buffer != regions[dma.target].buffer &&
                                   one_in(generator, 3));
   if (is_remote) dma.send_semaphore = generator->dma_semaphores[from][below(generator, 2)];
@@ -104,7 +104,7 @@ static void add_action(generator_t* generator) {
   int lane = below(generator, generator->lanes);
   int other = below(generator, generator->lanes);
   int choice = below(generator, 8);
-  const tes_lane_t* lanes = generator->sketch->events->lanes.items;
+  const tes_lane_t* lanes = generator->sketch->trace->lanes.items;
   int owner = lanes[lane].device == lanes[other].device ? other : lane;
   tes_id_t region = random_region(generator, owner, below(generator, 2));
   if (choice < 2) {
@@ -125,13 +125,13 @@ static void add_action(generator_t* generator) {
 
 // Ends the scope of a lane's second buffer, if it has one, and gives the lane a new one.
 static void renew_scope(generator_t* generator, int lane) {
-  tes_events_t* events = generator->sketch->events;
-  tes_id_t previous = events->buffers.items[generator->buffers[lane][1]].scope;
+  tes_trace_t* trace = generator->sketch->trace;
+  tes_id_t previous = trace->buffers.items[generator->buffers[lane][1]].scope;
   if (previous) add(generator, lane, (tes_event_t){TES_EVENT_SCOPE_END, .scope = previous});
   tes_id_t buffer = sketch_buffer(generator->sketch, lane, "scoped", ROWS, COLUMNS, true);
   tes_scope_t scope = {.lane = (tes_id_t)lane};
   *(one_in(generator, 2) ? &scope.follows : &scope.overlays) = previous;
-  events->buffers.items[buffer].scope = tes_events_scope(events, scope);
+  trace->buffers.items[buffer].scope = tes_trace_scope(trace, scope);
   generator->buffers[lane][1] = buffer;
 }
 
@@ -166,13 +166,13 @@ static bool is_movable(const tes_event_t* event) {
 
 // Deletes an event, changes its amount, or swaps it with the next in its lane.
 static void slip(generator_t* generator) {
-  tes_events_t* events = generator->sketch->events;
-  size_t at = (size_t)below(generator, (int)events->events.count);
-  tes_event_t* event = &events->events.items[at];
+  tes_trace_t* trace = generator->sketch->trace;
+  size_t at = (size_t)below(generator, (int)trace->events.count);
+  tes_event_t* event = &trace->events.items[at];
   if (!is_movable(event)) return;
   int choice = below(generator, 3);
   if (choice == 0) {
-    memmove(event, event + 1, sizeof *event * (--events->events.count - at));
+    memmove(event, event + 1, sizeof *event * (--trace->events.count - at));
   } else if (choice == 1 && event->kind == TES_EVENT_PHASE_WAIT) {
     event->amount ^= 1;
   } else if (choice == 1) {
@@ -198,7 +198,7 @@ sketch_t* random_tpu_program(uint64_t seed, bool is_unruly) {
     generator.buffers[lane][0] = sketch_buffer(sketch, lane, "array", ROWS, COLUMNS, true);
     generator.barriers[lane] = sketch_semaphore(sketch, lane, "barrier", TES_SEMAPHORE_BARRIER);
     tes_id_t lasting = sketch_semaphore(sketch, lane, "lasting", TES_SEMAPHORE_REGULAR);
-    sketch->events->semaphores.items[lasting].first_launch = 1;
+    sketch->trace->semaphores.items[lasting].first_launch = 1;
     generator.lasting_semaphores[lane] = lasting;
   }
   int launches = one_in(&generator, 4) ? 2 : 1;
@@ -274,7 +274,7 @@ sketch_t* random_hopper_program(uint64_t seed) {
   pipeline.loads = 1 + below(&generator, 2);
   pipeline.input = sketch_buffer(sketch, 0, "input", 1, 2, true);
   tes_id_t output = sketch_buffer(sketch, 0, "output", 8, 2, false);
-  tes_id_t block = tes_events_scope(sketch->events, (tes_scope_t){.lane_count = lanes});
+  tes_id_t block = tes_trace_scope(sketch->trace, (tes_scope_t){.lane_count = lanes});
   for (int lane = 0; lane < lanes; lane++) {
     sketch->scopes[lane] = block;
     add(&generator, lane, (tes_event_t){TES_EVENT_ENTER, .scope = block});

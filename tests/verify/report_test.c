@@ -86,14 +86,14 @@ TEST(waivers, of_a_leftover_leave_a_dma_in_flight_to_be_found) {
   sketch_destroy(s);
 }
 
-static bool trace(void* context, tes_events_t* out_events) {
+static bool trace(void* context, tes_trace_t* out_trace) {
   tes_verdict_t kind = *(const tes_verdict_t*)context;
-  tes_events_lane(out_events, "device 0", 0);
-  tes_id_t site = tes_events_site(out_events, (tes_loc_t){.file = "traced.py", .line = 7});
-  out_events->depends_on_inputs = true;
-  out_events->dependence_site = site;
+  tes_trace_lane(out_trace, "device 0", 0);
+  tes_id_t site = tes_trace_site(out_trace, (tes_loc_t){.file = "traced.py", .line = 7});
+  out_trace->depends_on_inputs = true;
+  out_trace->dependence_site = site;
   if (kind != TES_VERDICT_OK) {
-    tes_events_fault(out_events, (tes_fault_t){kind, "poison is stored", .site = site});
+    tes_trace_fault(out_trace, (tes_fault_t){kind, "poison is stored", .site = site});
   }
   return true;
 }
@@ -105,7 +105,7 @@ static void expect_traced(tes_verdict_t traced, tes_status_t status, const char*
   ASSERT_EQ(tes_verify_begin(&s->diag, &s->options, &verification), TES_OK);
   ASSERT_EQ(tes_verify_check(verification,
                              &(tes_verify_input_t){
-                                 .events = s->events, .trace_poison = trace, .context = &traced}),
+                                 .trace = s->trace, .trace_poison = trace, .context = &traced}),
             TES_OK);
   EXPECT_EQ(tes_verify_finish(verification), status);
   EXPECT_CONTAINS(tes_verify_text(verification), part);
@@ -123,18 +123,18 @@ TEST(coverage, names_the_branches_that_no_input_set_reached) {
   tes_verification_t* verification;
   ASSERT_EQ(tes_verify_begin(&s->diag, &s->options, &verification), TES_OK);
   for (int set = 0; set < 2; set++) {
-    tes_events_t* events = tes_events_create(s->arena);
-    tes_events_lane(events, "device 0", 0);
+    tes_trace_t* trace = tes_trace_create(s->arena);
+    tes_trace_lane(trace, "device 0", 0);
     for (int line = 1; line <= 3; line++) {
-      tes_id_t site = tes_events_site(events, (tes_loc_t){.file = "k.py", .line = line});
-      TES_PUSH(s->arena, &events->branches,
+      tes_id_t site = tes_trace_site(trace, (tes_loc_t){.file = "k.py", .line = line});
+      TES_PUSH(s->arena, &trace->branches,
                (tes_branch_t){site, "then", .reached = line == set + 1});
     }
-    events->depends_on_inputs = true;
-    events->dependence_site = 1;
-    TES_PUSH(s->arena, &events->assumptions, (tes_assumption_t){2, "assume"});
+    trace->depends_on_inputs = true;
+    trace->dependence_site = 1;
+    TES_PUSH(s->arena, &trace->assumptions, (tes_assumption_t){2, "assume"});
     ASSERT_EQ(
-        tes_verify_check(verification, &(tes_verify_input_t){set ? "b" : "a", .events = events}),
+        tes_verify_check(verification, &(tes_verify_input_t){set ? "b" : "a", .trace = trace}),
         TES_OK);
   }
   EXPECT_EQ(tes_verify_finish(verification), TES_OK);
@@ -211,7 +211,7 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
   tes_loc_t caller = {.file = "user.py", .line = 2};
   tes_loc_t inside_jax = {.file = "/x/jax/_src/pallas/helpers.py", .line = 9, .caller = &caller};
   tes_loc_t helper = {"user.py", 1, 3, "copy", &inside_jax, NULL};
-  s->events->sites.items[s->events->events.items[2].site] =
+  s->trace->sites.items[s->trace->events.items[2].site] =
       (tes_loc_t){inside_jax.file, 5, .caller = &helper};
   tes_diag_add_source(&s->diag, "user.py", tes_format(s->arena, "  %s\n", markup));
   ASSERT_STREQ(sketch_verify(s), "race");
@@ -246,7 +246,7 @@ TEST(reports, show_the_users_frames_and_keep_markup_as_text) {
 TEST(reports, the_exported_model_runs_by_hand) {
   sketch_t* s = overlapping_writes(markup, true);
   const char* model = NULL;
-  ASSERT_EQ(tes_verify_promela(&s->diag, &s->options, s->events, &model), TES_OK);
+  ASSERT_EQ(tes_verify_promela(&s->diag, &s->options, s->trace, &model), TES_OK);
   ASSERT_EQ(tes_file_write(&s->diag, tes_path_join(s->arena, tes_test_tmpdir(), "m.pml"), model,
                            strlen(model)),
             TES_OK);

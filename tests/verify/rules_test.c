@@ -18,7 +18,7 @@ typedef struct {
 
 static void launch(kernel_t* k, bool device_barrier) {
   sketch_enter(k->s, device_barrier);
-  for (int lane = 0; lane < (int)k->s->events->lanes.count; lane++) {
+  for (int lane = 0; lane < (int)k->s->trace->lanes.count; lane++) {
     k->buffer[lane] = sketch_buffer(k->s, lane, "buffer", 8, 8, false);
     k->send[lane] = sketch_semaphore(k->s, lane, "send", TES_SEMAPHORE_DMA);
     k->receive[lane] = sketch_semaphore(k->s, lane, "receive", TES_SEMAPHORE_DMA);
@@ -209,9 +209,9 @@ TEST(rules, a_dma_may_outlive_a_launch_only_with_its_buffer) {
   for (int outlives = 0; outlives < 2; outlives++) {
     kernel_t k = begin(1, 1, true);
     tes_id_t lasting = sketch_semaphore(k.s, 0, "lasting", TES_SEMAPHORE_DMA);
-    k.s->events->semaphores.items[lasting].scope = 0;
+    k.s->trace->semaphores.items[lasting].scope = 0;
     tes_id_t window = k.buffer[0];
-    if (outlives) k.s->events->buffers.items[window].scope = 0;
+    if (outlives) k.s->trace->buffers.items[window].scope = 0;
     fetch(&k, 0, lasting);
     sketch_exit(k.s);
     launch(&k, true);
@@ -260,7 +260,7 @@ TEST(engines, rival_waits_need_the_full_one) {
 
 TEST(engines, data_that_depends_on_the_schedule_may_not_feed_control) {
   kernel_t k = take_turns(TES_ENGINE_AUTO);
-  k.s->events->control_reads_writable = true;
+  k.s->trace->control_reads_writable = true;
   expect(&k, "inconclusive",
          "what input (VMEM of core 0 of device 0) holds depends on the schedule");
 }
@@ -278,6 +278,6 @@ TEST(engines, a_negative_signal_can_steal_from_a_wait) {
 
 TEST(engines, a_lane_that_was_cut_short_is_never_ok) {
   kernel_t k = begin(1, 1, true);
-  k.s->events->lanes.items[0].end = TES_LANE_STOPPED;
+  k.s->trace->lanes.items[0].end = TES_LANE_STOPPED;
   expect(&k, "inconclusive", "device 0 did not run to its end");
 }

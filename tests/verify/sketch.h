@@ -8,7 +8,7 @@
 typedef struct {
   tes_arena_t* arena;
   tes_diag_t diag;
-  tes_events_t* events;
+  tes_trace_t* trace;
   tes_verify_options_t options;  // with the tools that the test's environment names
   tes_id_t* scopes;              // by lane: of the launch that is being written
   int64_t launch;

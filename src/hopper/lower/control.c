@@ -9,34 +9,35 @@ static tes_values_t tail(tes_values_t values, size_t skipped) {
   return (tes_values_t){values.items + skipped, values.count - skipped};
 }
 
-static tes_values_t flatten(tes_ptx_t* p, tes_values_t values) {
+static tes_values_t flatten(tes_codegen_t* p, tes_values_t values) {
   TES_VEC(MlirValue) all = {0};
   for (size_t i = 0; i < values.count; i++) {
-    tes_values_t registers = tes_ptx_registers(p, values.items[i]);
+    tes_values_t registers = tes_codegen_registers(p, values.items[i]);
     for (size_t r = 0; r < registers.count; r++) TES_PUSH(p->ir->arena, &all, registers.items[r]);
   }
   return (tes_values_t){all.items, all.count};
 }
 
 // An accumulator may cross a branch while its wgmma is in flight.
-static bool may_be_accumulator(tes_ptx_t* p, MlirValue value) {
+static bool may_be_accumulator(tes_codegen_t* p, MlirValue value) {
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, value);
   return layout.is_fragment && layout.shape.rank == 2 && layout.shape.dims[1] > 1 &&
          (layout.shape.dtype == TES_F32 || layout.shape.dtype == TES_F16);
 }
 
-static void bind_all(tes_ptx_t* p, tes_values_t values, const MlirValue* registers) {
+static void bind_all(tes_codegen_t* p, tes_values_t values, const MlirValue* registers) {
   for (size_t i = 0; i < values.count; i++) {
-    tes_ptx_bind_registers(p, values.items[i], registers, may_be_accumulator(p, values.items[i]));
-    registers += tes_ptx_register_types(p, values.items[i]).count;
+    tes_codegen_bind_registers(p, values.items[i], registers,
+                               may_be_accumulator(p, values.items[i]));
+    registers += tes_codegen_register_types(p, values.items[i]).count;
   }
 }
 
 // A block whose arguments are the registers of `values`, which are bound to them.
-static MlirBlock block_for(tes_ptx_t* p, tes_values_t values) {
+static MlirBlock block_for(tes_codegen_t* p, tes_values_t values) {
   MlirBlock block = tes_llvm_block(&p->ll, TES_NO_TYPES);
   for (size_t i = 0; i < values.count; i++) {
-    tes_types_t types = tes_ptx_register_types(p, values.items[i]);
+    tes_types_t types = tes_codegen_register_types(p, values.items[i]);
     for (size_t r = 0; r < types.count; r++) {
       mlirBlockAddArgument(block, types.items[r], p->ll.b.loc);
     }
@@ -45,13 +46,13 @@ static MlirBlock block_for(tes_ptx_t* p, tes_values_t values) {
   return block;
 }
 
-static void enter(tes_ptx_t* p, MlirBlock block) {
+static void enter(tes_codegen_t* p, MlirBlock block) {
   p->ll.b.block = block;
   p->converged = false;
 }
 
 // Goes on in a new block if the condition holds, and returns the block for when it does not.
-static MlirBlock continue_if(tes_ptx_t* p, MlirValue condition) {
+static MlirBlock continue_if(tes_codegen_t* p, MlirValue condition) {
   MlirBlock yes = tes_llvm_block(&p->ll, TES_NO_TYPES);
   MlirBlock no = tes_llvm_block(&p->ll, TES_NO_TYPES);
   tes_llvm_branch(&p->ll, condition, yes, no);
@@ -59,19 +60,19 @@ static MlirBlock continue_if(tes_ptx_t* p, MlirValue condition) {
   return no;
 }
 
-static tes_values_t yielded(tes_ptx_t* p, MlirBlock block) {
+static tes_values_t yielded(tes_codegen_t* p, MlirBlock block) {
   return tes_op_operands(p->ir, tes_block_last_op(block));
 }
 
-static tes_status_t lower_and_jump(tes_ptx_t* p, MlirBlock block, MlirBlock target) {
+static tes_status_t lower_and_jump(tes_codegen_t* p, MlirBlock block, MlirBlock target) {
   bool is_empty = mlirBlockIsNull(block);
-  if (!is_empty) TES_TRY(tes_ptx_lower_block(p, block));
+  if (!is_empty) TES_TRY(tes_codegen_lower_block(p, block));
   tes_llvm_jump(&p->ll, target, is_empty ? TES_NO_VALUES : flatten(p, yielded(p, block)));
   return TES_OK;
 }
 
-static tes_status_t lower_if(tes_ptx_t* p, MlirOperation op) {
-  MlirBlock otherwise = continue_if(p, tes_ptx_scalar(p, tes_hopper_operand(op, 0)));
+static tes_status_t lower_if(tes_codegen_t* p, MlirOperation op) {
+  MlirBlock otherwise = continue_if(p, tes_codegen_scalar(p, tes_hopper_operand(op, 0)));
   MlirBlock end = block_for(p, tes_op_results(p->ir, op));
   TES_TRY(lower_and_jump(p, tes_op_block(op, 0), end));
   enter(p, otherwise);
@@ -89,24 +90,24 @@ static bool may_wrap(MlirOperation loop) {
   return end - 1 + step > INT32_MAX;
 }
 
-static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
+static tes_status_t lower_for(tes_codegen_t* p, MlirOperation op) {
   MlirBlock body = tes_op_block(op, 0);
   tes_values_t arguments = tes_block_arguments(p->ir, body);
-  MlirValue* state = tes_ptx_new_values(p, (int)arguments.count);
+  MlirValue* state = tes_codegen_new_values(p, (int)arguments.count);
   state[0] = tes_hopper_operand(op, 0);
   for (size_t i = 1; i < arguments.count; i++) state[i] = tes_hopper_operand(op, (int)i + 2);
   MlirBlock header = block_for(p, arguments);
   tes_llvm_jump(&p->ll, header, flatten(p, (tes_values_t){state, arguments.count}));
 
   enter(p, header);
-  MlirValue counter = tes_ptx_scalar(p, arguments.items[0]);
-  MlirValue end = tes_ptx_scalar(p, tes_hopper_operand(op, 1));
+  MlirValue counter = tes_codegen_scalar(p, arguments.items[0]);
+  MlirValue end = tes_codegen_scalar(p, tes_hopper_operand(op, 1));
   MlirBlock exit = continue_if(p, tes_llvm_compare(&p->ll, TES_CMP_SLT, counter, end));
-  TES_TRY(tes_ptx_lower_block(p, body));
+  TES_TRY(tes_codegen_lower_block(p, body));
   tes_values_t carried = flatten(p, yielded(p, body));
-  MlirValue* next = tes_ptx_new_values(p, (int)carried.count + 1);
+  MlirValue* next = tes_codegen_new_values(p, (int)carried.count + 1);
   next[0] = tes_llvm_binary(&p->ll, may_wrap(op) ? "llvm.intr.sadd.sat" : "llvm.add", counter,
-                            tes_ptx_scalar(p, tes_hopper_operand(op, 2)));
+                            tes_codegen_scalar(p, tes_hopper_operand(op, 2)));
   for (size_t i = 0; i < carried.count; i++) next[i + 1] = carried.items[i];
   tes_llvm_jump(&p->ll, header, (tes_values_t){next, carried.count + 1});
 
@@ -115,16 +116,16 @@ static tes_status_t lower_for(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-static tes_status_t lower_while(tes_ptx_t* p, MlirOperation op) {
+static tes_status_t lower_while(tes_codegen_t* p, MlirOperation op) {
   MlirBlock test = tes_op_block(op, 0);
   MlirBlock body = tes_op_block(op, 1);
   MlirBlock header = block_for(p, tes_block_arguments(p->ir, test));
   tes_llvm_jump(&p->ll, header, flatten(p, tes_op_operands(p->ir, op)));
   enter(p, header);
-  TES_TRY(tes_ptx_lower_block(p, test));
+  TES_TRY(tes_codegen_lower_block(p, test));
   tes_values_t condition = yielded(p, test);
   const MlirValue* passed = flatten(p, tail(condition, 1)).items;
-  MlirBlock exit = continue_if(p, tes_ptx_scalar(p, condition.items[0]));
+  MlirBlock exit = continue_if(p, tes_codegen_scalar(p, condition.items[0]));
   bind_all(p, tes_block_arguments(p->ir, body), passed);
   TES_TRY(lower_and_jump(p, body, header));
   enter(p, exit);
@@ -132,7 +133,7 @@ static tes_status_t lower_while(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-bool tes_ptx_runs_alone(tes_ir_t* ir, MlirOperation role) {
+bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role) {
   static const char* const need_all_threads[] = {"hopper.sync", "hopper.wgmma_wait", "hopper.role",
                                                  "hopper.store_box", "tes.store"};
   tes_ops_t ops = tes_op_collect(ir, role, NULL);
@@ -161,18 +162,18 @@ static bool has_sequel(MlirOperation role) {
   return !tes_op_is(next, "func.return");
 }
 
-static tes_status_t lower_alone(tes_ptx_t* p, MlirOperation role) {
-  tes_ptx_converge(p);
-  MlirBlock end = continue_if(p, tes_ptx_leader(p));
+static tes_status_t lower_alone(tes_codegen_t* p, MlirOperation role) {
+  tes_codegen_converge(p);
+  MlirBlock end = continue_if(p, tes_codegen_leader(p));
   p->alone = true;
   TES_TRY(lower_and_jump(p, tes_op_block(role, 0), end));
   p->alone = false;
   enter(p, end);
-  if (has_sequel(role)) tes_ptx_converge(p);
+  if (has_sequel(role)) tes_codegen_converge(p);
   return TES_OK;
 }
 
-static tes_status_t lower_role(tes_ptx_t* p, MlirOperation role) {
+static tes_status_t lower_role(tes_codegen_t* p, MlirOperation role) {
   tes_llvm_t* ll = &p->ll;
   MlirValue place =
       tes_llvm_binary_by(ll, "llvm.sub", p->warpgroup, tes_hopper_int(role, "first", 0));
@@ -187,90 +188,90 @@ static tes_status_t lower_role(tes_ptx_t* p, MlirOperation role) {
                                   grows ? "inc" : "dec", registers);
     tes_llvm_effect(ll, TES_LLVM_NONE, text, TES_NO_VALUES);
   }
-  TES_TRY(tes_ptx_runs_alone(p->ir, role) ? lower_alone(p, role)
-                                          : tes_ptx_lower_block(p, tes_op_block(role, 0)));
+  TES_TRY(tes_codegen_runs_alone(p->ir, role) ? lower_alone(p, role)
+                                              : tes_codegen_lower_block(p, tes_op_block(role, 0)));
   // ptxas must see that a role's register limit does not reach the code of later roles.
   bool goes_on = has_sequel(role);
   if (goes_on) {
     tes_llvm_jump(ll, others, TES_NO_VALUES);
   } else {
-    tes_ptx_exit(p);
+    tes_codegen_exit(p);
   }
   enter(p, others);
   p->converged = converged && !goes_on;
   return TES_OK;
 }
 
-static tes_status_t lower_block_id(tes_ptx_t* p, MlirOperation op) {
+static tes_status_t lower_block_id(tes_codegen_t* p, MlirOperation op) {
   const char* text =
       tes_format(p->ir->arena, "mov.u32 $0, %%ctaid.%c;", "xyz"[tes_hopper_int(op, "axis", 0)]);
   MlirValue id = tes_llvm_compute(&p->ll, text, p->ll.i32, TES_NO_VALUES);
-  tes_ptx_bind(p, tes_hopper_result(op), &id);
+  tes_codegen_bind(p, tes_hopper_result(op), &id);
   return TES_OK;
 }
 
-static tes_status_t lower_warpgroup_id(tes_ptx_t* p, MlirOperation op) {
-  tes_ptx_bind(p, tes_hopper_result(op), &p->warpgroup);
+static tes_status_t lower_warpgroup_id(tes_codegen_t* p, MlirOperation op) {
+  tes_codegen_bind(p, tes_hopper_result(op), &p->warpgroup);
   return TES_OK;
 }
 
-static tes_status_t lower_identity(tes_ptx_t* p, MlirOperation op) {
-  tes_ptx_bind(p, tes_hopper_result(op), tes_ptx_elements(p, tes_hopper_operand(op, 0)));
+static tes_status_t lower_identity(tes_codegen_t* p, MlirOperation op) {
+  tes_codegen_bind(p, tes_hopper_result(op), tes_codegen_elements(p, tes_hopper_operand(op, 0)));
   return TES_OK;
 }
 
 // Views are resolved where they are used, and checks and marks are only for the machine.
 static const struct {
   const char* name;
-  tes_ptx_lower_t* lower;
+  tes_codegen_lower_t* lower;
 } op_lowerings[] = {
-    {"arith.constant", tes_ptx_lower_constant},
+    {"arith.constant", tes_codegen_lower_constant},
     {"cf.assert", NULL},
-    {"hopper.arrive", tes_ptx_lower_arrive},
+    {"hopper.arrive", tes_codegen_lower_arrive},
     {"hopper.block_id", lower_block_id},
     {"hopper.check_index", NULL},
-    {"hopper.load_box", tes_ptx_lower_load},
+    {"hopper.load_box", tes_codegen_lower_load},
     {"hopper.role", lower_role},
     {"hopper.set_registers", NULL},
-    {"hopper.store_box", tes_ptx_lower_store},
-    {"hopper.sync", tes_ptx_lower_sync},
-    {"hopper.tma_load", tes_ptx_lower_tma},
-    {"hopper.tma_store", tes_ptx_lower_tma},
-    {"hopper.tma_store_wait", tes_ptx_lower_tma_store_wait},
-    {"hopper.wait", tes_ptx_lower_wait},
+    {"hopper.store_box", tes_codegen_lower_store},
+    {"hopper.sync", tes_codegen_lower_sync},
+    {"hopper.tma_load", tes_codegen_lower_tma},
+    {"hopper.tma_store", tes_codegen_lower_tma},
+    {"hopper.tma_store_wait", tes_codegen_lower_tma_store_wait},
+    {"hopper.wait", tes_codegen_lower_wait},
     {"hopper.warpgroup_id", lower_warpgroup_id},
-    {"hopper.wgmma", tes_ptx_lower_wgmma},
-    {"hopper.wgmma_wait", tes_ptx_lower_wgmma_wait},
+    {"hopper.wgmma", tes_codegen_lower_wgmma},
+    {"hopper.wgmma_wait", tes_codegen_lower_wgmma_wait},
     {"scf.for", lower_for},
     {"scf.if", lower_if},
     {"scf.while", lower_while},
-    {"tes.iota", tes_ptx_lower_iota},
-    {"tes.load", tes_ptx_lower_load},
+    {"tes.iota", tes_codegen_lower_iota},
+    {"tes.load", tes_codegen_lower_load},
     {"tes.slice", NULL},
     {"tes.squeeze", NULL},
-    {"tes.store", tes_ptx_lower_store},
+    {"tes.store", tes_codegen_lower_store},
     {"tpu.assume_multiple", lower_identity},
-    {"tpu.concatenate", tes_ptx_lower_concatenate},
-    {"vector.broadcast", tes_ptx_lower_rearrange},
-    {"vector.extract", tes_ptx_lower_rearrange},
-    {"vector.extract_strided_slice", tes_ptx_lower_rearrange},
+    {"tpu.concatenate", tes_codegen_lower_concatenate},
+    {"vector.broadcast", tes_codegen_lower_rearrange},
+    {"vector.extract", tes_codegen_lower_rearrange},
+    {"vector.extract_strided_slice", tes_codegen_lower_rearrange},
 
-    {"vector.multi_reduction", tes_ptx_lower_reduction},
-    {"vector.shape_cast", tes_ptx_lower_rearrange},
-    {"vector.transpose", tes_ptx_lower_rearrange},
+    {"vector.multi_reduction", tes_codegen_lower_reduction},
+    {"vector.shape_cast", tes_codegen_lower_rearrange},
+    {"vector.transpose", tes_codegen_lower_rearrange},
 };
 
-static tes_status_t lower_op(tes_ptx_t* p, MlirOperation op) {
+static tes_status_t lower_op(tes_codegen_t* p, MlirOperation op) {
   for (size_t i = 0; i < TES_COUNT(op_lowerings); i++) {
     if (tes_op_is(op, op_lowerings[i].name)) {
       return op_lowerings[i].lower ? op_lowerings[i].lower(p, op) : TES_OK;
     }
   }
-  if (tes_hopper_is_elementwise(op)) return tes_ptx_lower_elementwise(p, op);
+  if (tes_hopper_is_elementwise(op)) return tes_codegen_lower_elementwise(p, op);
   return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
 }
 
-tes_status_t tes_ptx_lower_block(tes_ptx_t* p, MlirBlock block) {
+tes_status_t tes_codegen_lower_block(tes_codegen_t* p, MlirBlock block) {
   TES_FOR_EACH_OP(op, block) {
     if (!mlirOperationIsNull(tes_op_next(op))) TES_TRY(lower_op(p, op));
   }

@@ -3,17 +3,17 @@
 
 #include "src/hopper/lower/lowering.h"
 
-MlirValue tes_ptx_exchange_area(tes_ptx_t* p, int64_t bytes) {
+MlirValue tes_codegen_exchange_area(tes_codegen_t* p, int64_t bytes) {
   if (bytes > p->exchange_bytes) {
     p->exchange_bytes = (bytes + 3) / 4 * 4;
     p->exchange_offset = p->launch->shared_bytes;
     p->launch->shared_bytes += p->block.warpgroups * p->exchange_bytes;
   }
   MlirValue own = tes_llvm_binary_by(&p->ll, "llvm.mul", p->warpgroup, p->exchange_bytes);
-  tes_ptx_converge(p);
+  tes_codegen_converge(p);
   p->converged = false;
-  return tes_ptx_value(
-      p, (tes_ptx_index_t){tes_llvm_sum(&p->ll, p->shared_base, own), p->exchange_offset, 1});
+  return tes_codegen_value(
+      p, (tes_codegen_index_t){tes_llvm_sum(&p->ll, p->shared_base, own), p->exchange_offset, 1});
 }
 
 // Where a vector's elements are in the area, in bytes.
@@ -37,28 +37,29 @@ static placement_t row_major(const tes_shape_t* shape) {
   return place;
 }
 
-static MlirValue locate(tes_ptx_t* p, const tes_hopper_layout_t* layout, const placement_t* place,
-                        int element, MlirValue area, MlirValue* guard) {
-  tes_ptx_index_t address = {area, place->start, 1};
+static MlirValue locate(tes_codegen_t* p, const tes_hopper_layout_t* layout,
+                        const placement_t* place, int element, MlirValue area, MlirValue* guard) {
+  tes_codegen_index_t address = {area, place->start, 1};
   for (int d = 0; d < layout->shape.rank; d++) {
     const tes_hopper_spread_t* spread = &layout->dims[d];
-    tes_ptx_index_t index = {tes_ptx_thread_offset(p, spread),
-                             tes_hopper_slot_offset(spread, tes_hopper_slot(layout, element, d)),
-                             1};
-    tes_ptx_add_scaled(p, &address, index, place->strides[d]);
-    *guard = tes_llvm_both(&p->ll, *guard, tes_ptx_is_real(p, layout, element, d));
+    tes_codegen_index_t index = {
+        tes_codegen_thread_offset(p, spread),
+        tes_hopper_slot_offset(spread, tes_hopper_slot(layout, element, d)), 1};
+    tes_codegen_add_scaled(p, &address, index, place->strides[d]);
+    *guard = tes_llvm_both(&p->ll, *guard, tes_codegen_is_real(p, layout, element, d));
   }
-  return tes_ptx_value(p, address);
+  return tes_codegen_value(p, address);
 }
 
-static void write_vector(tes_ptx_t* p, MlirValue vector, const placement_t* place, MlirValue area) {
+static void write_vector(tes_codegen_t* p, MlirValue vector, const placement_t* place,
+                         MlirValue area) {
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
-  const MlirValue* elements = tes_ptx_elements(p, vector);
+  const MlirValue* elements = tes_codegen_elements(p, vector);
   int bytes = word_bytes(&layout.shape);
   const char* convert = tes_dtype_is_float(layout.shape.dtype) ? "llvm.bitcast" : "llvm.zext";
   const char* text = tes_format(p->ir->arena, "st.shared.b%d [$0], $1;", 8 * bytes);
   for (int e = 0; e < layout.count; e++) {
-    MlirValue guard = tes_ptx_is_first_copy(p, &layout);
+    MlirValue guard = tes_codegen_is_first_copy(p, &layout);
     MlirValue address = locate(p, &layout, place, e, area, &guard);
     MlirValue word =
         tes_llvm_cast(&p->ll, convert, bytes == 2 ? p->ll.i16 : p->ll.i32, elements[e]);
@@ -66,7 +67,8 @@ static void write_vector(tes_ptx_t* p, MlirValue vector, const placement_t* plac
   }
 }
 
-static void read_vector(tes_ptx_t* p, MlirValue vector, const placement_t* place, MlirValue area) {
+static void read_vector(tes_codegen_t* p, MlirValue vector, const placement_t* place,
+                        MlirValue area) {
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
   int bytes = word_bytes(&layout.shape);
   MlirType word = bytes == 2 ? p->ll.i16 : p->ll.i32;
@@ -74,7 +76,7 @@ static void read_vector(tes_ptx_t* p, MlirValue vector, const placement_t* place
   tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b%d $0, [$2];", 8 * bytes),
                          .results = {&word, 1},
                          .tied = true};
-  MlirValue* elements = tes_ptx_new_values(p, layout.count);
+  MlirValue* elements = tes_codegen_new_values(p, layout.count);
   for (int e = 0; e < layout.count; e++) {
     load.guard = TES_LLVM_NONE;
     MlirValue address = locate(p, &layout, place, e, area, &load.guard);
@@ -82,7 +84,7 @@ static void read_vector(tes_ptx_t* p, MlirValue vector, const placement_t* place
     elements[e] = tes_llvm_cast(&p->ll, convert, tes_scalar_type(p->ir, layout.shape.dtype),
                                 tes_llvm_asm(&p->ll, load)[0]);
   }
-  tes_ptx_bind(p, vector, elements);
+  tes_codegen_bind(p, vector, elements);
 }
 
 // The result of an op with one source, as a view of the source laid out in rows.
@@ -99,17 +101,17 @@ static placement_t view_of_source(MlirOperation op, const int64_t* offsets) {
   return view;
 }
 
-void tes_ptx_exchange(tes_ptx_t* p, MlirOperation op, const int64_t* offsets) {
+void tes_codegen_exchange(tes_codegen_t* p, MlirOperation op, const int64_t* offsets) {
   bool joins = tes_op_is(op, "tpu.concatenate");
   tes_shape_t whole = tes_type_of(joins ? tes_hopper_result(op) : tes_hopper_operand(op, 0)).shape;
-  MlirValue area = tes_ptx_exchange_area(p, tes_shape_elements(&whole) * word_bytes(&whole));
+  MlirValue area = tes_codegen_exchange_area(p, tes_shape_elements(&whole) * word_bytes(&whole));
   placement_t part = row_major(&whole);
   int dim = (int)tes_hopper_int(op, "dimension", 0);
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     write_vector(p, tes_hopper_operand(op, i), &part, area);
     part.start += tes_type_of(tes_hopper_operand(op, i)).shape.dims[dim] * part.strides[dim];
   }
-  tes_ptx_converge(p);
+  tes_codegen_converge(p);
   placement_t result = joins ? row_major(&whole) : view_of_source(op, offsets);
   read_vector(p, tes_hopper_result(op), &result, area);
   p->converged = false;

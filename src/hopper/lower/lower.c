@@ -15,12 +15,12 @@ static const char empty_module[] =
     "llvm.mlir.global external @shared_memory() {addr_space = 3 : i32, alignment = 1024 : i64}"
     " : !llvm.array<0 x i8>";
 
-static tes_ptx_usage_t* usage_of(tes_ptx_t* p, MlirOperation op, int operand) {
+static tes_codegen_usage_t* usage_of(tes_codegen_t* p, MlirOperation op, int operand) {
   MlirValue root = tes_hopper_view_root(tes_hopper_operand(op, operand));
   return &p->usages[mlirBlockArgumentGetArgNumber(root)];
 }
 
-static void note_usage(tes_ptx_t* p, MlirOperation op) {
+static void note_usage(tes_codegen_t* p, MlirOperation op) {
   if (tes_hopper_flag(op, "multicast")) {
     usage_of(p, op, tes_op_is(op, "hopper.tma_load") ? 2 : 0)->is_multicast = true;
   }
@@ -32,7 +32,7 @@ static void note_usage(tes_ptx_t* p, MlirOperation op) {
     usage_of(p, op, 1)->asynchronous = true;
   } else if (tes_op_is(op, "hopper.arrive") && tes_hopper_int(op, "bytes", 0) != 0) {
     usage_of(p, op, 0)->arrives_as_one = true;
-  } else if (tes_op_is(op, "hopper.role") && tes_ptx_runs_alone(p->ir, op)) {
+  } else if (tes_op_is(op, "hopper.role") && tes_codegen_runs_alone(p->ir, op)) {
     tes_ops_t arrivals = tes_op_collect(p->ir, op, "hopper.arrive");
     for (size_t i = 0; i < arrivals.count; i++) {
       usage_of(p, arrivals.items[i], 0)->arrives_as_one = true;
@@ -42,14 +42,14 @@ static void note_usage(tes_ptx_t* p, MlirOperation op) {
 
 // The shuffle tells ptxas that the warpgroup's number is the same in a whole warp, so that
 // addresses and descriptors that depend on it stay in uniform registers.
-static void build_prologue(tes_ptx_t* p) {
+static void build_prologue(tes_codegen_t* p) {
   tes_llvm_t* ll = &p->ll;
   MlirValue thread = tes_llvm_compute(ll, "mov.u32 $0, %tid.x;", ll->i32, TES_NO_VALUES);
   p->thread = tes_llvm_binary_by(ll, "llvm.and", thread, TES_HOPPER_WARPGROUP - 1);
   p->warpgroup = tes_llvm_i32(ll, 0);
   if (p->block.warpgroups > 1) {
     MlirValue own = tes_llvm_binary_by(ll, "llvm.udiv", thread, TES_HOPPER_WARPGROUP);
-    p->warpgroup = tes_ptx_shuffle(p, "idx", own, p->warpgroup);
+    p->warpgroup = tes_codegen_shuffle(p, "idx", own, p->warpgroup);
   }
   MlirAttribute symbol = mlirFlatSymbolRefAttrGet(p->ir->context, tes_ref("shared_memory"));
   MlirOperation base = tes_build(
@@ -57,11 +57,11 @@ static void build_prologue(tes_ptx_t* p) {
                          .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, SHARED_SPACE)),
                          .attributes = TES_ATTRIBUTES({"global_name", symbol})});
   p->shared_base = tes_llvm_cast(ll, "llvm.ptrtoint", ll->i32, tes_hopper_result(base));
-  tes_ptx_initialize_barriers(p);
+  tes_codegen_initialize_barriers(p);
   p->converged = true;
 }
 
-static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule module) {
+static tes_status_t build_entry(tes_codegen_t* p, MlirOperation source, MlirModule module) {
   tes_ir_t* ir = p->ir;
   tes_builder_t b =
       tes_builder_at_end(ir, mlirModuleGetBody(module), mlirOperationGetLocation(source));
@@ -78,8 +78,8 @@ static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule m
   MlirBlock body = tes_llvm_block(&p->ll, TES_NO_TYPES);
   p->ll.b.block = body;
   build_prologue(p);
-  TES_TRY(tes_ptx_lower_block(p, tes_op_block(source, 0)));
-  tes_ptx_exit(p);
+  TES_TRY(tes_codegen_lower_block(p, tes_op_block(source, 0)));
+  tes_codegen_exit(p);
   p->ll.b.block = entry;
   tes_llvm_jump(&p->ll, body, TES_NO_VALUES);
 
@@ -90,15 +90,15 @@ static tes_status_t build_entry(tes_ptx_t* p, MlirOperation source, MlirModule m
   return tes_ir_verify(ir, mlirModuleGetOperation(module));
 }
 
-tes_status_t tes_ptx_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char** out_ptx,
-                           tes_hopper_launch_t* out_launch) {
+tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char** out_ptx,
+                               tes_hopper_launch_t* out_launch) {
   MlirOperation source =
       mlirBlockGetFirstOperation(mlirModuleGetBody(tes_ir_module_clone(ir, kernel->module)));
-  tes_ptx_t p = {.ir = ir, .launch = out_launch};
+  tes_codegen_t p = {.ir = ir, .launch = out_launch};
   TES_TRY(tes_hopper_block_read(ir, kernel, &p.block));
   TES_TRY(tes_hopper_registers_infer(ir, source, &p.registers));
   TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &p.shared));
-  p.usages = TES_NEW_ARRAY(ir->arena, tes_ptx_usage_t, tes_kernel_argument_count(kernel));
+  p.usages = TES_NEW_ARRAY(ir->arena, tes_codegen_usage_t, tes_kernel_argument_count(kernel));
   tes_ops_t ops = tes_op_collect(ir, source, NULL);
   for (size_t i = 0; i < ops.count; i++) note_usage(&p, ops.items[i]);
 

@@ -2,9 +2,9 @@
 // the code of one thread.
 //
 // The IR promises that a warpgroup is one thread of control, but its four warps drift apart. So the
-// lowering makes them meet (tes_ptx_converge) before one of them does something on behalf of all,
-// and around every store that another thread may observe. A role that touches no vector needs none
-// of that: its first thread runs it alone.
+// lowering makes them meet (tes_codegen_converge) before one of them does something on behalf of
+// all, and around every store that another thread may observe. A role that touches no vector needs
+// none of that: its first thread runs it alone.
 
 #ifndef TESSERA_HOPPER_LOWER_LOWERING_H_
 #define TESSERA_HOPPER_LOWER_LOWERING_H_
@@ -21,7 +21,7 @@ typedef struct {
   bool asynchronous;    // TMA or wgmma touches it
   bool arrives_as_one;  // a barrier at which one thread arrives for its warpgroup, not one a warp
   bool is_multicast;    // a barrier that other blocks signal
-} tes_ptx_usage_t;
+} tes_codegen_usage_t;
 
 typedef struct {
   tes_ir_t* ir;
@@ -30,7 +30,7 @@ typedef struct {
   tes_hopper_block_t block;
   tes_hopper_registers_t registers;
   tes_hopper_shared_t shared;
-  tes_ptx_usage_t* usages;
+  tes_codegen_usage_t* usages;
   tes_map_t values;
 
   MlirValue thread;  // in its warpgroup
@@ -42,73 +42,79 @@ typedef struct {
 
   bool alone;      // one thread runs this code
   bool converged;  // nothing has been read, written or awaited since the warps last met
-} tes_ptx_t;
+} tes_codegen_t;
 
-typedef tes_status_t tes_ptx_lower_t(tes_ptx_t* p, MlirOperation op);
+typedef tes_status_t tes_codegen_lower_t(tes_codegen_t* p, MlirOperation op);
 
 // control.c
-tes_status_t tes_ptx_lower_block(tes_ptx_t* p, MlirBlock block);  // all but its terminator
-bool tes_ptx_runs_alone(tes_ir_t* ir, MlirOperation role);
+tes_status_t tes_codegen_lower_block(tes_codegen_t* p, MlirBlock block);  // all but its terminator
+bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role);
 
 // values.c. A value is a list of registers: one for each of a thread's elements, but one for each
 // pair in a 16-bit fragment, which is how wgmma wants them.
-tes_types_t tes_ptx_register_types(tes_ptx_t* p, MlirValue value);
-tes_values_t tes_ptx_registers(tes_ptx_t* p, MlirValue value);
+tes_types_t tes_codegen_register_types(tes_codegen_t* p, MlirValue value);
+tes_values_t tes_codegen_registers(tes_codegen_t* p, MlirValue value);
 // `in_flight` says that a wgmma may have written them.
-void tes_ptx_bind_registers(tes_ptx_t* p, MlirValue value, const MlirValue* registers,
-                            bool in_flight);
-const MlirValue* tes_ptx_elements(tes_ptx_t* p, MlirValue value);
-MlirValue tes_ptx_scalar(tes_ptx_t* p, MlirValue value);
-void tes_ptx_bind(tes_ptx_t* p, MlirValue value, const MlirValue* elements);
-MlirValue* tes_ptx_new_values(tes_ptx_t* p, int count);
+void tes_codegen_bind_registers(tes_codegen_t* p, MlirValue value, const MlirValue* registers,
+                                bool in_flight);
+const MlirValue* tes_codegen_elements(tes_codegen_t* p, MlirValue value);
+MlirValue tes_codegen_scalar(tes_codegen_t* p, MlirValue value);
+void tes_codegen_bind(tes_codegen_t* p, MlirValue value, const MlirValue* elements);
+MlirValue* tes_codegen_new_values(tes_codegen_t* p, int count);
 
 // address.c. An index or address is `variable`, which may be null, plus `constant`.
 typedef struct {
   MlirValue variable;
   int64_t constant;
   int64_t multiple;  // divides the variable
-} tes_ptx_index_t;
+} tes_codegen_index_t;
 
-MlirValue tes_ptx_value(tes_ptx_t* p, tes_ptx_index_t index);
-void tes_ptx_add_scaled(tes_ptx_t* p, tes_ptx_index_t* sum, tes_ptx_index_t index, int64_t scale);
-void tes_ptx_view_origin(tes_ptx_t* p, const tes_hopper_view_t* view, tes_ptx_index_t* out_index);
+MlirValue tes_codegen_value(tes_codegen_t* p, tes_codegen_index_t index);
+void tes_codegen_add_scaled(tes_codegen_t* p, tes_codegen_index_t* sum, tes_codegen_index_t index,
+                            int64_t scale);
+void tes_codegen_view_origin(tes_codegen_t* p, const tes_hopper_view_t* view,
+                             tes_codegen_index_t* out_index);
 // The index of a thread's first element along a dimension; null if it is always zero.
-MlirValue tes_ptx_thread_offset(tes_ptx_t* p, const tes_hopper_spread_t* spread);
+MlirValue tes_codegen_thread_offset(tes_codegen_t* p, const tes_hopper_spread_t* spread);
 // Whether an element is not padding along a dimension; null if it never is.
-MlirValue tes_ptx_is_real(tes_ptx_t* p, const tes_hopper_layout_t* layout, int element, int dim);
+MlirValue tes_codegen_is_real(tes_codegen_t* p, const tes_hopper_layout_t* layout, int element,
+                              int dim);
 // Whether this thread is the first of those that hold the same elements; null if all differ.
-MlirValue tes_ptx_is_first_copy(tes_ptx_t* p, const tes_hopper_layout_t* layout);
+MlirValue tes_codegen_is_first_copy(tes_codegen_t* p, const tes_hopper_layout_t* layout);
 // As TMA and descriptors take it, before the swizzle.
-tes_ptx_index_t tes_ptx_shared_address(tes_ptx_t* p, const tes_hopper_view_t* view,
-                                       const tes_ptx_index_t* index);
-tes_ptx_index_t tes_ptx_element_address(tes_ptx_t* p, const tes_hopper_view_t* view,
-                                        const tes_ptx_index_t* index);
+tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* p, const tes_hopper_view_t* view,
+                                               const tes_codegen_index_t* index);
+tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* p, const tes_hopper_view_t* view,
+                                                const tes_codegen_index_t* index);
 
 // scalar.c, math.c
-tes_ptx_lower_t tes_ptx_lower_constant, tes_ptx_lower_elementwise;
+tes_codegen_lower_t tes_codegen_lower_constant, tes_codegen_lower_elementwise;
 // One element of an arith or math op whose result has the type of its operands; null if unknown.
-MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operands);
-MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands);  // on f32
+MlirValue tes_codegen_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands);
+MlirValue tes_codegen_math(tes_llvm_t* ll, const char* name, tes_values_t operands);  // on f32
 
 // vector.c, reduce.c, memory.c, wgmma.c
-tes_ptx_lower_t tes_ptx_lower_rearrange, tes_ptx_lower_concatenate, tes_ptx_lower_iota;
-tes_ptx_lower_t tes_ptx_lower_reduction;
-tes_ptx_lower_t tes_ptx_lower_load, tes_ptx_lower_store;
-tes_ptx_lower_t tes_ptx_lower_wgmma, tes_ptx_lower_wgmma_wait;
+tes_codegen_lower_t tes_codegen_lower_rearrange, tes_codegen_lower_concatenate,
+    tes_codegen_lower_iota;
+tes_codegen_lower_t tes_codegen_lower_reduction;
+tes_codegen_lower_t tes_codegen_lower_load, tes_codegen_lower_store;
+tes_codegen_lower_t tes_codegen_lower_wgmma, tes_codegen_lower_wgmma_wait;
 
 // exchange.c. The warpgroup's area, of at least `bytes`, which it may write at once.
-MlirValue tes_ptx_exchange_area(tes_ptx_t* p, int64_t bytes);
+MlirValue tes_codegen_exchange_area(tes_codegen_t* p, int64_t bytes);
 // Lowers any op that rearranges vectors. `offsets` says where a part starts in its source.
-void tes_ptx_exchange(tes_ptx_t* p, MlirOperation op, const int64_t* offsets);
+void tes_codegen_exchange(tes_codegen_t* p, MlirOperation op, const int64_t* offsets);
 
 // sync.c, tma.c
-void tes_ptx_converge(tes_ptx_t* p);
-MlirValue tes_ptx_leader(tes_ptx_t* p);  // a guard for what one thread does for its warpgroup
-MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirValue lane);
-tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirValue* out_address);
-void tes_ptx_initialize_barriers(tes_ptx_t* p);
-void tes_ptx_exit(tes_ptx_t* p);
-tes_ptx_lower_t tes_ptx_lower_sync, tes_ptx_lower_arrive, tes_ptx_lower_wait;
-tes_ptx_lower_t tes_ptx_lower_tma, tes_ptx_lower_tma_store_wait;
+void tes_codegen_converge(tes_codegen_t* p);
+MlirValue tes_codegen_leader(
+    tes_codegen_t* p);  // a guard for what one thread does for its warpgroup
+MlirValue tes_codegen_shuffle(tes_codegen_t* p, const char* mode, MlirValue word, MlirValue lane);
+tes_status_t tes_codegen_barrier(tes_codegen_t* p, MlirOperation op, int operand,
+                                 MlirValue* out_address);
+void tes_codegen_initialize_barriers(tes_codegen_t* p);
+void tes_codegen_exit(tes_codegen_t* p);
+tes_codegen_lower_t tes_codegen_lower_sync, tes_codegen_lower_arrive, tes_codegen_lower_wait;
+tes_codegen_lower_t tes_codegen_lower_tma, tes_codegen_lower_tma_store_wait;
 
 #endif  // TESSERA_HOPPER_LOWER_LOWERING_H_

@@ -145,7 +145,7 @@ static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
   return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), one, power);
 }
 
-MlirValue tes_ptx_math(tes_llvm_t* ll, const char* name, tes_values_t operands) {
+MlirValue tes_codegen_math(tes_llvm_t* ll, const char* name, tes_values_t operands) {
   static const struct {
     const char* name;
     function_t* lower;

@@ -6,11 +6,11 @@
 #include "src/hopper/lower/lowering.h"
 
 typedef struct {
-  tes_ptx_t* p;
+  tes_codegen_t* p;
   tes_hopper_view_t view;
   tes_hopper_layout_t layout;
-  int memory_dims[TES_MAX_RANK];         // for each of the vector's; -1 for a size of 1
-  tes_ptx_index_t origin[TES_MAX_RANK];  // of the view
+  int memory_dims[TES_MAX_RANK];             // for each of the vector's; -1 for a size of 1
+  tes_codegen_index_t origin[TES_MAX_RANK];  // of the view
   bool is_shared;
   int element_bytes;
   int width;  // elements in one access
@@ -41,7 +41,7 @@ static int widest_access(const access_t* a) {
   return 1;
 }
 
-static tes_status_t prepare(tes_ptx_t* p, MlirOperation op, MlirValue value, int reference,
+static tes_status_t prepare(tes_codegen_t* p, MlirOperation op, MlirValue value, int reference,
                             access_t* a) {
   *a = (access_t){.p = p, .layout = tes_hopper_layout(&p->registers, value)};
   a->is_shared = tes_starts_with(tes_op_name(op), "tes.");
@@ -51,13 +51,14 @@ static tes_status_t prepare(tes_ptx_t* p, MlirOperation op, MlirValue value, int
     a->view = tes_hopper_view_of_box(p->ir, op);
   }
   tes_hopper_match_dims(&a->layout.shape, a->view.box, a->view.buffer.shape.rank, a->memory_dims);
-  tes_ptx_view_origin(p, &a->view, a->origin);
+  tes_codegen_view_origin(p, &a->view, a->origin);
   a->element_bytes = tes_dtype_bytes(a->layout.shape.dtype);
   a->width = widest_access(a);
   return TES_OK;
 }
 
-static void advance(tes_ptx_t* p, tes_ptx_index_t* index, MlirValue variable, int64_t constant) {
+static void advance(tes_codegen_t* p, tes_codegen_index_t* index, MlirValue variable,
+                    int64_t constant) {
   index->constant += constant;
   if (mlirValueIsNull(variable)) return;
   index->variable = tes_llvm_sum(&p->ll, index->variable, variable);
@@ -65,21 +66,22 @@ static void advance(tes_ptx_t* p, tes_ptx_index_t* index, MlirValue variable, in
 }
 
 // The address of an element. Adds to `guard` that it is neither padding nor clipped.
-static tes_ptx_index_t locate(const access_t* a, int element, MlirValue* guard) {
-  tes_ptx_t* p = a->p;
-  tes_ptx_index_t index[TES_MAX_RANK];
+static tes_codegen_index_t locate(const access_t* a, int element, MlirValue* guard) {
+  tes_codegen_t* p = a->p;
+  tes_codegen_index_t index[TES_MAX_RANK];
   memcpy(index, a->origin, sizeof index);
   for (int d = 0; d < a->layout.shape.rank; d++) {
     if (a->memory_dims[d] < 0) continue;
     const tes_hopper_spread_t* spread = &a->layout.dims[d];
-    advance(p, &index[a->memory_dims[d]], tes_ptx_thread_offset(p, spread),
+    advance(p, &index[a->memory_dims[d]], tes_codegen_thread_offset(p, spread),
             tes_hopper_slot_offset(spread, tes_hopper_slot(&a->layout, element, d)));
-    *guard = tes_llvm_both(&p->ll, *guard, tes_ptx_is_real(p, &a->layout, element, d));
+    *guard = tes_llvm_both(&p->ll, *guard, tes_codegen_is_real(p, &a->layout, element, d));
   }
   for (int d = 0; d < a->view.buffer.shape.rank && !a->is_shared; d++) {
     if (!mlirValueIsNull(a->view.ends[d])) {
-      MlirValue end = tes_ptx_scalar(p, a->view.ends[d]);
-      MlirValue before_end = tes_llvm_compare(&p->ll, TES_CMP_SLT, tes_ptx_value(p, index[d]), end);
+      MlirValue end = tes_codegen_scalar(p, a->view.ends[d]);
+      MlirValue before_end =
+          tes_llvm_compare(&p->ll, TES_CMP_SLT, tes_codegen_value(p, index[d]), end);
       *guard = tes_llvm_both(&p->ll, *guard, before_end);
     }
     const tes_hopper_offset_t* start = &a->view.offsets[d];
@@ -87,10 +89,11 @@ static tes_ptx_index_t locate(const access_t* a, int element, MlirValue* guard) 
     if (!start->terms.count && start->constant >= 0 && start->constant + a->view.box[d] <= size) {
       continue;
     }
-    MlirValue inside = tes_llvm_compare_to(&p->ll, TES_CMP_ULT, tes_ptx_value(p, index[d]), size);
+    MlirValue inside =
+        tes_llvm_compare_to(&p->ll, TES_CMP_ULT, tes_codegen_value(p, index[d]), size);
     *guard = tes_llvm_both(&p->ll, *guard, inside);
   }
-  return tes_ptx_element_address(p, &a->view, index);
+  return tes_codegen_element_address(p, &a->view, index);
 }
 
 static words_t words_of(const access_t* a) {
@@ -109,11 +112,11 @@ static const char* word_operands(tes_llvm_t* ll, int first, int count) {
 
 // A load that its guard skips leaves zeros.
 static void load_elements(const access_t* a, int first, MlirValue* elements) {
-  tes_ptx_t* p = a->p;
+  tes_codegen_t* p = a->p;
   tes_llvm_t* ll = &p->ll;
   words_t words = words_of(a);
   tes_llvm_asm_t load = {0};
-  tes_ptx_index_t address = locate(a, first, &load.guard);
+  tes_codegen_index_t address = locate(a, first, &load.guard);
   load.tied = !mlirValueIsNull(load.guard);
   MlirValue zero = tes_llvm_int(ll, words.type, 0);
   MlirValue operands[] = {zero, zero, zero, zero, zero};
@@ -137,12 +140,12 @@ static void load_elements(const access_t* a, int first, MlirValue* elements) {
   }
 }
 
-tes_status_t tes_ptx_lower_load(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_load(tes_codegen_t* p, MlirOperation op) {
   access_t a;
   TES_TRY(prepare(p, op, tes_hopper_result(op), 0, &a));
-  MlirValue* elements = tes_ptx_new_values(p, a.layout.count);
+  MlirValue* elements = tes_codegen_new_values(p, a.layout.count);
   for (int e = 0; e < a.layout.count; e += a.width) load_elements(&a, e, elements);
-  tes_ptx_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(p, tes_hopper_result(op), elements);
   p->converged = false;
   return TES_OK;
 }
@@ -150,8 +153,8 @@ tes_status_t tes_ptx_lower_load(tes_ptx_t* p, MlirOperation op) {
 static void store_elements(const access_t* a, int first, const MlirValue* elements) {
   tes_llvm_t* ll = &a->p->ll;
   words_t words = words_of(a);
-  MlirValue guard = tes_ptx_is_first_copy(a->p, &a->layout);
-  tes_ptx_index_t address = locate(a, first, &guard);
+  MlirValue guard = tes_codegen_is_first_copy(a->p, &a->layout);
+  tes_codegen_index_t address = locate(a, first, &guard);
   MlirValue operands[5] = {address.variable};
   for (int i = 0; i < words.count; i++) {
     MlirValue scalars[4];
@@ -186,7 +189,7 @@ static bool suits_stmatrix(const access_t* a) {
 
 // Lane l gives the address of row l % 16 of its warp's block, from column 8 * (l / 16).
 static void store_matrices(const access_t* a, const MlirValue* elements) {
-  tes_ptx_t* p = a->p;
+  tes_codegen_t* p = a->p;
   tes_llvm_t* ll = &p->ll;
   MlirValue half = tes_llvm_binary_by(ll, "llvm.lshr", p->thread, 1);
   MlirValue row = tes_llvm_binary_by(ll, "llvm.and", half, 0x30);
@@ -195,11 +198,11 @@ static void store_matrices(const access_t* a, const MlirValue* elements) {
   int columns = a->layout.dims[1].slots;
   for (int r = 0; r < a->layout.dims[0].slots; r += 2) {
     for (int c = 0; c < columns; c += 4) {
-      tes_ptx_index_t index[TES_MAX_RANK];
+      tes_codegen_index_t index[TES_MAX_RANK];
       memcpy(index, a->origin, sizeof index);
       advance(p, &index[a->memory_dims[0]], row, tes_hopper_slot_offset(&a->layout.dims[0], r));
       advance(p, &index[a->memory_dims[1]], column, tes_hopper_slot_offset(&a->layout.dims[1], c));
-      tes_ptx_index_t address = tes_ptx_element_address(p, &a->view, index);
+      tes_codegen_index_t address = tes_codegen_element_address(p, &a->view, index);
       MlirValue operands[5] = {address.variable};
       for (int i = 0; i < 4; i++) {
         int element = ((r + (i % 2)) * columns) + c + (i / 2 * 2);
@@ -213,24 +216,24 @@ static void store_matrices(const access_t* a, const MlirValue* elements) {
   }
 }
 
-tes_status_t tes_ptx_lower_store(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_store(tes_codegen_t* p, MlirOperation op) {
   MlirValue value = tes_hopper_operand(op, tes_op_is(op, "tes.store") ? 0 : 1);
   access_t a;
   TES_TRY(prepare(p, op, value, 1, &a));
-  const MlirValue* elements = tes_ptx_elements(p, value);
-  tes_ptx_converge(p);
+  const MlirValue* elements = tes_codegen_elements(p, value);
+  tes_codegen_converge(p);
   if (suits_stmatrix(&a)) {
     store_matrices(&a, elements);
   } else {
     for (int e = 0; e < a.layout.count; e += a.width) store_elements(&a, e, elements);
   }
   p->converged = false;
-  const tes_ptx_usage_t* usage = &p->usages[a.view.argument];
+  const tes_codegen_usage_t* usage = &p->usages[a.view.argument];
   if (usage->asynchronous) {
     tes_llvm_effect(&p->ll, TES_LLVM_NONE,
                     a.is_shared ? "fence.proxy.async.shared::cta;" : "fence.proxy.async;",
                     TES_NO_VALUES);
   }
-  if (usage->asynchronous || usage->loaded) tes_ptx_converge(p);
+  if (usage->asynchronous || usage->loaded) tes_codegen_converge(p);
   return TES_OK;
 }

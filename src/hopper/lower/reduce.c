@@ -35,7 +35,7 @@ static const combiner_t combiners[] = {
 
 // Partial results are f32 or i32, whatever the element type.
 typedef struct {
-  tes_ptx_t* p;
+  tes_codegen_t* p;
   const combiner_t* combiner;
   bool is_float;
   MlirType type;
@@ -44,7 +44,7 @@ typedef struct {
 static MlirValue combine(const reduction_t* r, MlirValue left, MlirValue right) {
   if (mlirValueIsNull(left)) return right;
   const char* name = r->is_float ? r->combiner->on_floats : r->combiner->on_integers;
-  return tes_ptx_arithmetic(r->p, name, TES_VALUES(left, right));
+  return tes_codegen_arithmetic(r->p, name, TES_VALUES(left, right));
 }
 
 static MlirValue widen(const reduction_t* r, MlirValue element) {
@@ -54,7 +54,7 @@ static MlirValue widen(const reduction_t* r, MlirValue element) {
 
 // Returns the thread bits along which the partial results still differ.
 static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* partials) {
-  tes_ptx_t* p = r->p;
+  tes_codegen_t* p = r->p;
   tes_hopper_layout_t from = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
   tes_hopper_layout_t to = tes_hopper_layout(&p->registers, tes_hopper_result(op));
   int source_dims[TES_MAX_RANK];
@@ -63,7 +63,7 @@ static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* part
   for (int d = 0; d < to.shape.rank; d++) strides[source_dims[d]] = to.dims[d].stride;
   MlirValue identity = r->is_float ? tes_llvm_f32(&p->ll, r->combiner->identity)
                                    : tes_llvm_i32(&p->ll, (int64_t)r->combiner->identity);
-  const MlirValue* source = tes_ptx_elements(p, tes_hopper_operand(op, 0));
+  const MlirValue* source = tes_codegen_elements(p, tes_hopper_operand(op, 0));
   int thread_bits = 0;
   for (int e = 0; e < from.count; e++) {
     int position = 0;
@@ -72,7 +72,7 @@ static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* part
       position += tes_hopper_slot(&from, e, d) * strides[d];
       if (strides[d] != 0) continue;
       thread_bits |= from.dims[d].thread_bits;
-      is_real = tes_llvm_both(&p->ll, is_real, tes_ptx_is_real(p, &from, e, d));
+      is_real = tes_llvm_both(&p->ll, is_real, tes_codegen_is_real(p, &from, e, d));
     }
     MlirValue element = widen(r, source[e]);
     if (!mlirValueIsNull(is_real)) element = tes_llvm_select(&p->ll, is_real, element, identity);
@@ -84,7 +84,7 @@ static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* part
 static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_bits) {
   for (int bit = 1; bit < TES_HOPPER_WARP; bit *= 2) {
     if (!(lane_bits & bit)) continue;
-    MlirValue other = tes_ptx_shuffle(r->p, "bfly", partial, tes_llvm_i32(&r->p->ll, bit));
+    MlirValue other = tes_codegen_shuffle(r->p, "bfly", partial, tes_llvm_i32(&r->p->ll, bit));
     partial = combine(r, partial, other);
   }
   return partial;
@@ -92,9 +92,9 @@ static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_
 
 // The exchange area has one word of each thread side by side, then the next.
 static void across_warps(const reduction_t* r, MlirValue* partials, int count, int warp_bits) {
-  tes_ptx_t* p = r->p;
+  tes_codegen_t* p = r->p;
   tes_llvm_t* ll = &p->ll;
-  MlirValue area = tes_ptx_exchange_area(p, (int64_t)BATCH * BYTES_PER_WORD);
+  MlirValue area = tes_codegen_exchange_area(p, (int64_t)BATCH * BYTES_PER_WORD);
   MlirValue place = tes_llvm_binary_by(ll, "llvm.mul", p->thread, 4);
   MlirValue own = tes_llvm_sum(ll, area, place);
   MlirValue first =
@@ -103,7 +103,7 @@ static void across_warps(const reduction_t* r, MlirValue* partials, int count, i
     const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * BYTES_PER_WORD);
     tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
   }
-  tes_ptx_converge(p);
+  tes_codegen_converge(p);
   for (int i = 0; i < count; i++) {
     partials[i] = TES_LLVM_NONE;
     for (int thread = 0; thread < TES_HOPPER_WARPGROUP; thread += TES_HOPPER_WARP) {
@@ -128,25 +128,25 @@ static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
   return NULL;
 }
 
-tes_status_t tes_ptx_lower_reduction(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_reduction(tes_codegen_t* p, MlirOperation op) {
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
   bool is_float = tes_dtype_is_float(layout.shape.dtype);
   reduction_t r = {p, find_combiner(p->ir, op), is_float, is_float ? p->ll.f32 : p->ll.i32};
   if (!r.combiner) return tes_op_error(p->ir, op, "Hopper has no lowering for this reduction");
 
-  MlirValue* partials = tes_ptx_new_values(p, layout.count);
+  MlirValue* partials = tes_codegen_new_values(p, layout.count);
   int thread_bits = within_thread(&r, op, partials);
   for (int e = 0; e < layout.count; e++) partials[e] = across_lanes(&r, partials[e], thread_bits);
   for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += BATCH) {
     across_warps(&r, &partials[e], TES_MIN(BATCH, layout.count - e),
                  thread_bits & -TES_HOPPER_WARP);
   }
-  const MlirValue* initial = tes_ptx_elements(p, tes_hopper_operand(op, 1));
+  const MlirValue* initial = tes_codegen_elements(p, tes_hopper_operand(op, 1));
   for (int e = 0; e < layout.count; e++) {
     MlirValue total = combine(&r, widen(&r, initial[e]), partials[e]);
     partials[e] = tes_llvm_cast(&p->ll, is_float ? "llvm.fptrunc" : "llvm.trunc",
                                 mlirValueGetType(initial[e]), total);
   }
-  tes_ptx_bind(p, tes_hopper_result(op), partials);
+  tes_codegen_bind(p, tes_hopper_result(op), partials);
   return TES_OK;
 }

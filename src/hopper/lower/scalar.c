@@ -73,7 +73,7 @@ static MlirValue widen(tes_llvm_t* ll, MlirValue value) {
   return tes_llvm_cast(ll, "llvm.fpext", widened_type(ll, mlirValueGetType(value)), value);
 }
 
-static MlirValue wide_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operands) {
+static MlirValue wide_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands) {
   tes_llvm_t* ll = &p->ll;
   MlirValue first = operands.items[0];
   if (tes_streq(name, "math.absi")) {
@@ -81,7 +81,7 @@ static MlirValue wide_arithmetic(tes_ptx_t* p, const char* name, tes_values_t op
     return tes_llvm_binary(ll, "llvm.intr.smax", first, negated);
   }
   const direct_op_t* direct = look_up(direct_ops, TES_COUNT(direct_ops), name);
-  if (!direct) return tes_ptx_math(ll, name, operands);
+  if (!direct) return tes_codegen_math(ll, name, operands);
   MlirValue result = tes_build_value(&ll->b, direct->llvm, mlirValueGetType(first), operands);
   if (direct->contracts) {
     mlirOperationSetAttributeByName(tes_value_definition(result), tes_ref("fastmathFlags"),
@@ -90,7 +90,7 @@ static MlirValue wide_arithmetic(tes_ptx_t* p, const char* name, tes_values_t op
   return result;
 }
 
-MlirValue tes_ptx_arithmetic(tes_ptx_t* p, const char* name, tes_values_t operands) {
+MlirValue tes_codegen_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands) {
   MlirValue wide[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&p->ll, operands.items[i]);
   MlirValue result = wide_arithmetic(p, name, (tes_values_t){wide, operands.count});
@@ -105,7 +105,8 @@ static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirV
                        tes_llvm_compute(ll, text, ll->i32, TES_VALUES(value)));
 }
 
-static MlirValue one_element(tes_ptx_t* p, MlirOperation op, MlirType type, tes_values_t operands) {
+static MlirValue one_element(tes_codegen_t* p, MlirOperation op, MlirType type,
+                             tes_values_t operands) {
   tes_llvm_t* ll = &p->ll;
   const MlirValue* x = operands.items;
   if (tes_op_is(op, "arith.select")) return tes_llvm_select(ll, x[0], x[1], x[2]);
@@ -118,18 +119,19 @@ static MlirValue one_element(tes_ptx_t* p, MlirOperation op, MlirType type, tes_
     return to_integer(ll, tes_op_is(op, "arith.fptosi"), type, widen(ll, x[0]));
   }
   const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_name(op));
-  if (!conversion) return tes_ptx_arithmetic(p, tes_op_name(op), operands);
+  if (!conversion) return tes_codegen_arithmetic(p, tes_op_name(op), operands);
   MlirValue wide = tes_llvm_cast(ll, conversion->llvm, widened_type(ll, type), widen(ll, x[0]));
   return tes_llvm_cast(ll, "llvm.fptrunc", type, wide);
 }
 
-tes_status_t tes_ptx_lower_elementwise(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_elementwise(tes_codegen_t* p, MlirOperation op) {
   tes_values_t operands = tes_op_operands(p->ir, op);
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
   MlirType type = tes_scalar_type(p->ir, layout.shape.dtype);
   const MlirValue* inputs[MAX_OPERANDS];
-  for (size_t i = 0; i < operands.count; i++) inputs[i] = tes_ptx_elements(p, operands.items[i]);
-  MlirValue* elements = tes_ptx_new_values(p, layout.count);
+  for (size_t i = 0; i < operands.count; i++)
+    inputs[i] = tes_codegen_elements(p, operands.items[i]);
+  MlirValue* elements = tes_codegen_new_values(p, layout.count);
   for (int e = 0; e < layout.count; e++) {
     MlirValue scalars[MAX_OPERANDS] = {0};
     for (size_t i = 0; i < operands.count; i++) {
@@ -140,16 +142,16 @@ tes_status_t tes_ptx_lower_elementwise(tes_ptx_t* p, MlirOperation op) {
       return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
     }
   }
-  tes_ptx_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(p, tes_hopper_result(op), elements);
   return TES_OK;
 }
 
-tes_status_t tes_ptx_lower_constant(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_constant(tes_codegen_t* p, MlirOperation op) {
   MlirAttribute value = tes_op_attribute(op, "value");
   if (mlirAttributeIsADenseElements(value)) value = mlirDenseElementsAttrGetSplatValue(value);
   int count = tes_hopper_layout(&p->registers, tes_hopper_result(op)).count;
-  MlirValue* elements = tes_ptx_new_values(p, count);
+  MlirValue* elements = tes_codegen_new_values(p, count);
   for (int e = 0; e < count; e++) elements[e] = tes_llvm_constant(&p->ll, value);
-  tes_ptx_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(p, tes_hopper_result(op), elements);
   return TES_OK;
 }

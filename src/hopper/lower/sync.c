@@ -7,7 +7,7 @@
 enum { WARPS = TES_HOPPER_WARPGROUP / TES_HOPPER_WARP };
 
 // Hardware barrier 0 is the block's, and 1 + w is warpgroup w's.
-void tes_ptx_converge(tes_ptx_t* p) {
+void tes_codegen_converge(tes_codegen_t* p) {
   if (p->alone || p->converged) return;
   p->converged = true;
   if (p->block.warpgroups == 1) {
@@ -18,18 +18,18 @@ void tes_ptx_converge(tes_ptx_t* p) {
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync $0, 128;", TES_VALUES(barrier));
 }
 
-tes_status_t tes_ptx_lower_sync(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_sync(tes_codegen_t* p, MlirOperation op) {
   (void)op;
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
   p->converged = true;
   return TES_OK;
 }
 
-MlirValue tes_ptx_leader(tes_ptx_t* p) {
+MlirValue tes_codegen_leader(tes_codegen_t* p) {
   return p->alone ? TES_LLVM_NONE : tes_llvm_compare_to(&p->ll, TES_CMP_EQ, p->thread, 0);
 }
 
-MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirValue lane) {
+MlirValue tes_codegen_shuffle(tes_codegen_t* p, const char* mode, MlirValue word, MlirValue lane) {
   tes_llvm_asm_t shuffle = {
       .text = tes_format(p->ir->arena, "shfl.sync.%s.b32 $0, $1, $2, 31, -1;", mode),
       .results = TES_TYPES(mlirValueGetType(word)),
@@ -37,28 +37,29 @@ MlirValue tes_ptx_shuffle(tes_ptx_t* p, const char* mode, MlirValue word, MlirVa
   return tes_llvm_asm(&p->ll, shuffle)[0];
 }
 
-tes_status_t tes_ptx_barrier(tes_ptx_t* p, MlirOperation op, int operand, MlirValue* out_address) {
+tes_status_t tes_codegen_barrier(tes_codegen_t* p, MlirOperation op, int operand,
+                                 MlirValue* out_address) {
   tes_hopper_view_t view;
   TES_TRY(tes_hopper_view_resolve(p->ir, op, tes_hopper_operand(op, operand), &view));
-  tes_ptx_index_t index[TES_MAX_RANK];
-  tes_ptx_view_origin(p, &view, index);
-  *out_address = tes_ptx_value(p, tes_ptx_shared_address(p, &view, index));
+  tes_codegen_index_t index[TES_MAX_RANK];
+  tes_codegen_view_origin(p, &view, index);
+  *out_address = tes_codegen_value(p, tes_codegen_shared_address(p, &view, index));
   return TES_OK;
 }
 
-static const tes_ptx_usage_t* barrier_usage(const tes_ptx_t* p, MlirOperation op) {
+static const tes_codegen_usage_t* barrier_usage(const tes_codegen_t* p, MlirOperation op) {
   return &p->usages[mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)))];
 }
 
 // Where it can, each warp arrives for itself, which saves the warps a meeting.
-tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_arrive(tes_codegen_t* p, MlirOperation op) {
   tes_llvm_t* ll = &p->ll;
   MlirValue address;
-  TES_TRY(tes_ptx_barrier(p, op, 0, &address));
+  TES_TRY(tes_codegen_barrier(p, op, 0, &address));
   MlirValue guard;
   if (barrier_usage(p, op)->arrives_as_one) {
-    tes_ptx_converge(p);
-    guard = tes_ptx_leader(p);
+    tes_codegen_converge(p);
+    guard = tes_codegen_leader(p);
   } else {
     tes_llvm_effect(ll, TES_LLVM_NONE, "bar.warp.sync -1;", TES_NO_VALUES);
     MlirValue lane = tes_llvm_binary_by(ll, "llvm.and", p->thread, TES_HOPPER_WARP - 1);
@@ -80,10 +81,10 @@ tes_status_t tes_ptx_lower_arrive(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_wait(tes_codegen_t* p, MlirOperation op) {
   MlirValue address;
-  TES_TRY(tes_ptx_barrier(p, op, 0, &address));
-  MlirValue parity = tes_ptx_scalar(p, tes_hopper_operand(op, 1));
+  TES_TRY(tes_codegen_barrier(p, op, 0, &address));
+  MlirValue parity = tes_codegen_scalar(p, tes_hopper_operand(op, 1));
   parity = tes_llvm_binary_by(&p->ll, "llvm.and", parity, 1);
   bool is_wide = p->block.has_cluster_scope && barrier_usage(p, op)->is_multicast;
   const char* text = tes_format(p->ir->arena,
@@ -96,18 +97,18 @@ tes_status_t tes_ptx_lower_wait(tes_ptx_t* p, MlirOperation op) {
   return TES_OK;
 }
 
-static void sync_cluster(tes_ptx_t* p) {
+static void sync_cluster(tes_codegen_t* p) {
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, "barrier.cluster.arrive;\n\tbarrier.cluster.wait;",
                   TES_NO_VALUES);
 }
 
 // A block's shared memory must outlast what the others in its cluster send to it.
-void tes_ptx_exit(tes_ptx_t* p) {
+void tes_codegen_exit(tes_codegen_t* p) {
   if (p->block.cluster > 1) sync_cluster(p);
   tes_build_effect(&p->ll.b, "llvm.return", TES_NO_VALUES);
 }
 
-void tes_ptx_initialize_barriers(tes_ptx_t* p) {
+void tes_codegen_initialize_barriers(tes_codegen_t* p) {
   tes_llvm_t* ll = &p->ll;
   const tes_kernel_t* kernel = p->launch->kernel;
   MlirValue first = tes_llvm_binary(ll, "llvm.or", p->thread, p->warpgroup);

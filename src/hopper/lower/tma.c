@@ -8,7 +8,7 @@
 #include "src/hopper/lower/lowering.h"
 
 // The address of a tensor map, which becomes a parameter of the entry when it is first needed.
-static MlirValue tensor_map(tes_ptx_t* p, const tes_hopper_copy_t* copy) {
+static MlirValue tensor_map(tes_codegen_t* p, const tes_hopper_copy_t* copy) {
   tes_hopper_map_t map = {.argument = copy->global.argument,
                           .swizzle = p->shared.buffers[copy->shared.argument].swizzle};
   for (int d = 0; d < copy->global.buffer.shape.rank; d++) map.box[d] = 1;
@@ -28,7 +28,7 @@ static MlirValue tensor_map(tes_ptx_t* p, const tes_hopper_copy_t* copy) {
 }
 
 // Operands: the shared address, the map, the coordinates, the barrier and the blocks' mask.
-static const char* instruction(tes_ptx_t* p, int rank, bool is_load, bool is_multicast) {
+static const char* instruction(tes_codegen_t* p, int rank, bool is_load, bool is_multicast) {
   tes_text_t text = {.arena = p->ir->arena};
   const char* coordinates = tes_llvm_operand_list(&p->ll, 2, rank);
   tes_text_printf(&text, "cp.async.bulk.tensor.%dd.", rank);
@@ -45,24 +45,25 @@ static const char* instruction(tes_ptx_t* p, int rank, bool is_load, bool is_mul
 }
 
 // `barrier` is null for a store. Coordinates go innermost first.
-static void issue(tes_ptx_t* p, const tes_hopper_copy_t* copy, const tes_ptx_index_t* global,
-                  const tes_ptx_index_t* shared, MlirValue barrier) {
+static void issue(tes_codegen_t* p, const tes_hopper_copy_t* copy,
+                  const tes_codegen_index_t* global, const tes_codegen_index_t* shared,
+                  MlirValue barrier) {
   int rank = copy->global.buffer.shape.rank;
   bool is_load = !mlirValueIsNull(barrier);
   bool is_multicast = is_load && copy->is_multicast && p->block.cluster > 1;
   MlirValue operands[4 + TES_MAX_RANK];
-  operands[0] = tes_ptx_value(p, tes_ptx_shared_address(p, &copy->shared, shared));
+  operands[0] = tes_codegen_value(p, tes_codegen_shared_address(p, &copy->shared, shared));
   operands[1] = tensor_map(p, copy);
-  for (int d = 0; d < rank; d++) operands[2 + d] = tes_ptx_value(p, global[rank - 1 - d]);
+  for (int d = 0; d < rank; d++) operands[2 + d] = tes_codegen_value(p, global[rank - 1 - d]);
   operands[2 + rank] = barrier;
   operands[3 + rank] = tes_llvm_int(&p->ll, p->ll.i16, (1 << p->block.cluster) - 1);
-  tes_llvm_effect(&p->ll, tes_ptx_leader(p), instruction(p, rank, is_load, is_multicast),
+  tes_llvm_effect(&p->ll, tes_codegen_leader(p), instruction(p, rank, is_load, is_multicast),
                   (tes_values_t){operands, (size_t)rank + 2 + is_load + is_multicast});
 }
 
 // Steps both corners to the next piece, last dimension fastest. False after the last piece.
-static bool next_piece(const tes_hopper_copy_t* copy, tes_ptx_index_t* global,
-                       tes_ptx_index_t* shared) {
+static bool next_piece(const tes_hopper_copy_t* copy, tes_codegen_index_t* global,
+                       tes_codegen_index_t* shared) {
   for (int d = copy->shared.buffer.shape.rank - 1; d >= 0; d--) {
     if (copy->global_dims[d] < 0) continue;
     int64_t done = shared[d].constant - copy->shared.offsets[d].constant;
@@ -75,37 +76,37 @@ static bool next_piece(const tes_hopper_copy_t* copy, tes_ptx_index_t* global,
   return false;
 }
 
-tes_status_t tes_ptx_lower_tma(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_tma(tes_codegen_t* p, MlirOperation op) {
   tes_hopper_copy_t copy;
   TES_TRY(tes_hopper_tma_plan(p->ir, &p->shared, op, &copy));
   MlirValue barrier = TES_LLVM_NONE;
   bool is_load = tes_op_is(op, "hopper.tma_load");
-  if (is_load) TES_TRY(tes_ptx_barrier(p, op, 2, &barrier));
-  tes_ptx_index_t global[TES_MAX_RANK];
-  tes_ptx_index_t shared[TES_MAX_RANK];
-  tes_ptx_view_origin(p, &copy.global, global);
-  tes_ptx_view_origin(p, &copy.shared, shared);
-  tes_ptx_converge(p);
+  if (is_load) TES_TRY(tes_codegen_barrier(p, op, 2, &barrier));
+  tes_codegen_index_t global[TES_MAX_RANK];
+  tes_codegen_index_t shared[TES_MAX_RANK];
+  tes_codegen_view_origin(p, &copy.global, global);
+  tes_codegen_view_origin(p, &copy.shared, shared);
+  tes_codegen_converge(p);
   // The copy signals other blocks, but releases only its own data.
   if (copy.is_multicast && p->block.has_cluster_scope) {
-    tes_llvm_effect(&p->ll, tes_ptx_leader(p), "fence.acq_rel.cluster;", TES_NO_VALUES);
+    tes_llvm_effect(&p->ll, tes_codegen_leader(p), "fence.acq_rel.cluster;", TES_NO_VALUES);
   }
   do {
     issue(p, &copy, global, shared, barrier);
   } while (next_piece(&copy, global, shared));
   if (!is_load) {
-    tes_llvm_effect(&p->ll, tes_ptx_leader(p), "cp.async.bulk.commit_group;", TES_NO_VALUES);
+    tes_llvm_effect(&p->ll, tes_codegen_leader(p), "cp.async.bulk.commit_group;", TES_NO_VALUES);
   }
   return TES_OK;
 }
 
 // Only the thread that issued the stores can wait for them, so the others then wait for it.
-tes_status_t tes_ptx_lower_tma_store_wait(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_tma_store_wait(tes_codegen_t* p, MlirOperation op) {
   const char* text =
       tes_format(p->ir->arena, "cp.async.bulk.wait_group%s %" PRId64 ";",
                  tes_hopper_flag(op, "read_only") ? ".read" : "", tes_hopper_int(op, "pending", 0));
-  tes_llvm_effect(&p->ll, tes_ptx_leader(p), text, TES_NO_VALUES);
+  tes_llvm_effect(&p->ll, tes_codegen_leader(p), text, TES_NO_VALUES);
   p->converged = false;
-  tes_ptx_converge(p);
+  tes_codegen_converge(p);
   return TES_OK;
 }

@@ -12,12 +12,12 @@ typedef struct {
   bool in_registers;
   bool k_major;
   tes_hopper_view_t view;
-  tes_ptx_index_t origin[TES_MAX_RANK];
+  tes_codegen_index_t origin[TES_MAX_RANK];
   tes_values_t registers;
 } operand_t;
 
 typedef struct {
-  tes_ptx_t* p;
+  tes_codegen_t* p;
   tes_hopper_product_t product;
   operand_t a;
   operand_t b;
@@ -34,34 +34,34 @@ static void write_input(statement_t* s, const char* prefix, MlirValue value) {
 
 // An address within a block has 18 bits, so it cannot carry out of its field. In a cluster, the
 // bits above those say which block it is in.
-static MlirValue descriptor(tes_ptx_t* p, const operand_t* operand, int64_t mn, int64_t k) {
+static MlirValue descriptor(tes_codegen_t* p, const operand_t* operand, int64_t mn, int64_t k) {
   tes_llvm_t* ll = &p->ll;
-  tes_ptx_index_t index[TES_MAX_RANK];
+  tes_codegen_index_t index[TES_MAX_RANK];
   memcpy(index, operand->origin, sizeof index);
   int last = operand->view.buffer.shape.rank - 1;
   index[last].constant += operand->k_major ? k : mn;
   index[last - 1].constant += operand->k_major ? mn : k;
-  tes_ptx_index_t address = tes_ptx_shared_address(p, &operand->view, index);
+  tes_codegen_index_t address = tes_codegen_shared_address(p, &operand->view, index);
   if (p->block.cluster > 1) {
     address.variable = tes_llvm_binary_by(ll, "llvm.and", address.variable, (1 << 18) - 1);
   }
   uint64_t fixed =
       tes_hopper_descriptor(&p->shared.buffers[operand->view.argument], operand->k_major);
-  tes_ptx_index_t low = {tes_llvm_binary_by(ll, "llvm.lshr", address.variable, 4),
-                         (address.constant / TES_HOPPER_CHUNK_BYTES) + (uint32_t)fixed, 1};
-  MlirValue words[] = {tes_ptx_value(p, low), tes_llvm_i32(ll, (int64_t)(fixed >> 32))};
+  tes_codegen_index_t low = {tes_llvm_binary_by(ll, "llvm.lshr", address.variable, 4),
+                             (address.constant / TES_HOPPER_CHUNK_BYTES) + (uint32_t)fixed, 1};
+  MlirValue words[] = {tes_codegen_value(p, low), tes_llvm_i32(ll, (int64_t)(fixed >> 32))};
   return tes_llvm_compute(ll, "mov.b64 $0, {$1, $2};", ll->i64, (tes_values_t){words, 2});
 }
 
 // A tf32 A wants column q + 4 * half in lane q of each four, where a fragment has 2q and 2q + 1.
-static MlirValue tf32_register(tes_ptx_t* p, const MlirValue* pair, int half) {
+static MlirValue tf32_register(tes_codegen_t* p, const MlirValue* pair, int half) {
   tes_llvm_t* ll = &p->ll;
   MlirValue within = tes_llvm_binary_by(ll, "llvm.and", p->thread, 2);
   within = tes_llvm_binary_by(ll, "llvm.lshr", within, 1);
   MlirValue lane = tes_llvm_binary_by(ll, "llvm.and", p->thread, TES_HOPPER_WARP - 4);
   lane = tes_llvm_binary_by(ll, "llvm.add", tes_llvm_sum(ll, lane, within), INT64_C(2) * half);
-  MlirValue even = tes_ptx_shuffle(p, "idx", pair[0], lane);
-  MlirValue odd = tes_ptx_shuffle(p, "idx", pair[1], lane);
+  MlirValue even = tes_codegen_shuffle(p, "idx", pair[0], lane);
+  MlirValue odd = tes_codegen_shuffle(p, "idx", pair[1], lane);
   MlirValue is_odd = tes_llvm_cast(ll, "llvm.trunc", ll->i1, p->thread);
   return tes_llvm_cast(ll, "llvm.bitcast", ll->i32, tes_llvm_select(ll, is_odd, odd, even));
 }
@@ -112,22 +112,23 @@ static void write_instruction(statement_t* s, int64_t m, int64_t n, int64_t k) {
   tes_text_puts(&s->text, ";\n");
 }
 
-static tes_status_t read_operand(tes_ptx_t* p, MlirOperation op, int index, operand_t* operand) {
+static tes_status_t read_operand(tes_codegen_t* p, MlirOperation op, int index,
+                                 operand_t* operand) {
   MlirValue value = tes_hopper_operand(op, index);
   operand->k_major = tes_hopper_is_k_major(op, index);
   operand->in_registers = tes_hopper_is_vector(value);
   if (operand->in_registers) {
-    operand->registers = tes_ptx_registers(p, value);
+    operand->registers = tes_codegen_registers(p, value);
     return TES_OK;
   }
   TES_TRY(tes_hopper_operand_check(p->ir, &p->shared, op, index, &operand->view));
-  tes_ptx_view_origin(p, &operand->view, operand->origin);
+  tes_codegen_view_origin(p, &operand->view, operand->origin);
   return TES_OK;
 }
 
-tes_status_t tes_ptx_lower_wgmma(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_wgmma(tes_codegen_t* p, MlirOperation op) {
   MlirValue accumulator = tes_hopper_operand(op, 2);
-  tes_types_t results = tes_ptx_register_types(p, accumulator);
+  tes_types_t results = tes_codegen_register_types(p, accumulator);
   statement_t s = {.p = p,
                    .result_count = (int)results.count,
                    .from_zero = tes_hopper_is_zero(accumulator),
@@ -135,7 +136,7 @@ tes_status_t tes_ptx_lower_wgmma(tes_ptx_t* p, MlirOperation op) {
   TES_TRY(tes_hopper_product_check(p->ir, op, &s.product));
   TES_TRY(read_operand(p, op, 0, &s.a));
   TES_TRY(read_operand(p, op, 1, &s.b));
-  tes_values_t initial = s.from_zero ? TES_NO_VALUES : tes_ptx_registers(p, accumulator);
+  tes_values_t initial = s.from_zero ? TES_NO_VALUES : tes_codegen_registers(p, accumulator);
   for (size_t i = 0; i < initial.count; i++) TES_PUSH(p->ir->arena, &s.inputs, initial.items[i]);
 
   tes_text_puts(&s.text, "wgmma.fence.sync.aligned;\n");
@@ -152,12 +153,12 @@ tes_status_t tes_ptx_lower_wgmma(tes_ptx_t* p, MlirOperation op) {
                          .results = results,
                          .operands = {s.inputs.items, s.inputs.count},
                          .tied = !s.from_zero};
-  tes_ptx_bind_registers(p, tes_hopper_result(op), tes_llvm_asm(&p->ll, code), true);
+  tes_codegen_bind_registers(p, tes_hopper_result(op), tes_llvm_asm(&p->ll, code), true);
   p->converged = false;
   return TES_OK;
 }
 
-tes_status_t tes_ptx_lower_wgmma_wait(tes_ptx_t* p, MlirOperation op) {
+tes_status_t tes_codegen_lower_wgmma_wait(tes_codegen_t* p, MlirOperation op) {
   const char* text = tes_format(p->ir->arena, "wgmma.wait_group.sync.aligned %" PRId64 ";",
                                 tes_hopper_int(op, "pending", 0));
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, text, TES_NO_VALUES);

@@ -42,13 +42,13 @@ static tes_term_t emit_warpgroup(tes_emitter_t* e, tes_arguments_t* a) {
   };
   tes_term_t body = tes_argument_of_kind(a, 3, TES_TERM_BLOCK, "a block");
   if (a->failed) return TES_ERROR_TERM;
-  tes_region_t region = tes_region_open(e, TES_REGION_BRANCH, TES_NO_TYPES);
-  tes_region_freeze(e, "this warpgroup's block");
+  tes_body_t region = tes_body_open(e, TES_BODY_BRANCH, TES_NO_TYPES);
+  tes_body_freeze(e, "this warpgroup's block");
   tes_emit_run_block(e, body);
-  tes_region_close(e, &region);
-  tes_region_terminate(e, &region, "tes.yield", TES_NO_VALUES);
-  tes_region_attach(e, (tes_op_t){"hopper.role", .attributes = {attributes, TES_COUNT(attributes)}},
-                    &region, 1);
+  tes_body_close(e, &region);
+  tes_body_terminate(e, &region, "tes.yield", TES_NO_VALUES);
+  tes_body_attach(e, (tes_op_t){"hopper.role", .attributes = {attributes, TES_COUNT(attributes)}},
+                  &region, 1);
   return TES_NO_TERM;
 }
 

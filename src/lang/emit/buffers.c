@@ -66,8 +66,8 @@ static MlirAttribute scratch_attributes(tes_arguments_t* options, tes_dtype_t dt
   return tes_dictionary_attribute(e->ir, (tes_attributes_t){&entry, 1});
 }
 
-bool tes_emit_declaration(tes_emitter_t* e, const tes_binding_t* binding, tes_declares_t declares,
-                          tes_declaration_t* out) {
+bool tes_emit_declaration(tes_emitter_t* e, const tes_definition_t* binding,
+                          tes_declares_t declares, tes_declaration_t* out) {
   const char* name = binding->symbol.name;
   tes_term_t type = tes_emit_expression(e, binding->value);
   tes_dtype_t dtype = type.shape.dtype;
@@ -172,7 +172,7 @@ static MlirValue allocate_in_scope(tes_emitter_t* e, const tes_argument_t* argum
   return mlirOperationGetResult(op, 0);
 }
 
-static tes_term_t declare_scratch(tes_emitter_t* e, const tes_binding_t* binding) {
+static tes_term_t declare_scratch(tes_emitter_t* e, const tes_definition_t* binding) {
   tes_declaration_t declaration;
   if (!tes_emit_declaration(e, binding, TES_DECLARES_SCRATCH, &declaration)) return TES_ERROR_TERM;
   tes_argument_t argument = declaration.argument;

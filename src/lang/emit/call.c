@@ -147,7 +147,7 @@ void tes_emit_control(tes_emitter_t* e, const char* kind) {
 
 static tes_term_t run_function(tes_emitter_t* e, const tes_routine_t* function) {
   for (size_t i = 0; i < function->parameters.count; i++) {
-    const tes_binding_t* parameter = &function->parameters.items[i];
+    const tes_definition_t* parameter = &function->parameters.items[i];
     tes_term_t* slot = &e->frame->slots[parameter->symbol.slot];
     if (slot->kind == TES_TERM_NONE) *slot = tes_emit_expression(e, parameter->value);
     if (tes_term_failed(*slot)) return *slot;
@@ -164,7 +164,7 @@ static tes_term_t call_function(tes_emitter_t* e, const tes_routine_t* function,
                                 const tes_expr_t* call) {
   tes_frame_t* frame = tes_emit_frame(e, function);
   if (!frame) return TES_ERROR_TERM;
-  const tes_binding_t* parameters = function->parameters.items;
+  const tes_definition_t* parameters = function->parameters.items;
   size_t count = function->parameters.count;
   const char** names = TES_NEW_ARRAY(e->arena, const char*, count);
   for (size_t i = 0; i < count; i++) names[i] = parameters[i].symbol.name;

@@ -61,12 +61,12 @@ static tes_term_t emit_side(tes_emitter_t* e, const side_t* side) {
 
 static tes_term_t emit_branches(tes_emitter_t* e, tes_term_t condition, const side_t sides[2]) {
   tes_loc_t loc = e->loc;
-  tes_region_t arms[2];
+  tes_body_t arms[2];
   tes_term_t results[2];
   for (int i = 0; i < 2; i++) {
-    arms[i] = tes_region_open(e, TES_REGION_BRANCH, TES_NO_TYPES);
+    arms[i] = tes_body_open(e, TES_BODY_BRANCH, TES_NO_TYPES);
     results[i] = tes_emit_read(e, emit_side(e, &sides[i]), "a choice at run time");
-    tes_region_close(e, &arms[i]);
+    tes_body_close(e, &arms[i]);
   }
   e->loc = loc;
   tes_shape_t shape;
@@ -79,8 +79,8 @@ static tes_term_t emit_branches(tes_emitter_t* e, tes_term_t condition, const si
   }
   const tes_values_t yielded[] = {{&results[0].value, ok}, {&results[1].value, ok}};
   MlirOperation op =
-      tes_region_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)},
-                       "scf.yield", arms, yielded, 2);
+      tes_body_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)}, "scf.yield",
+                     arms, yielded, 2);
   return ok ? tes_term_value(mlirOperationGetResult(op, 0), shape) : TES_ERROR_TERM;
 }
 

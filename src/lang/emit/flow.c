@@ -13,9 +13,9 @@ static tes_value_list_t list_of(tes_emitter_t* e, tes_values_t values) {
   return list;
 }
 
-tes_region_t tes_region_open(tes_emitter_t* e, tes_region_kind_t kind, tes_types_t leading) {
+tes_body_t tes_body_open(tes_emitter_t* e, tes_body_kind_t kind, tes_types_t leading) {
   size_t count = e->variables.count;
-  tes_region_t region = {
+  tes_body_t region = {
       .kind = kind,
       .block = mlirBlockCreate(0, NULL, NULL),
       .outer = e->builder.block,
@@ -32,25 +32,25 @@ tes_region_t tes_region_open(tes_emitter_t* e, tes_region_kind_t kind, tes_types
   for (size_t i = 0; i < count; i++) {
     MlirValue* value = &e->variables.items[i].value;
     region.on_entry[i] = *value;
-    if (kind == TES_REGION_LOOP && !mlirValueIsNull(*value)) {
+    if (kind == TES_BODY_LOOP && !mlirValueIsNull(*value)) {
       *value = mlirBlockAddArgument(region.block, mlirValueGetType(*value), loc);
     }
-    region.on_exit[i] = *value;  // tes_region_close compares with this
+    region.on_exit[i] = *value;  // tes_body_close compares with this
   }
   e->builder.block = region.block;
-  e->control_depth += kind != TES_REGION_SCOPE;
+  e->control_depth += kind != TES_BODY_SCOPE;
   tes_emit_spend(e, (int64_t)count);
   tes_emit_within(e, ++e->region_depth, TES_LIMIT_REGION_DEPTH,
                   "the nesting of run-time loops, branches and scopes");
   return region;
 }
 
-void tes_region_freeze(tes_emitter_t* e, const char* construct) {
+void tes_body_freeze(tes_emitter_t* e, const char* construct) {
   e->frozen_variables = e->variables.count;
   e->frozen_by = construct;
 }
 
-void tes_region_close(tes_emitter_t* e, tes_region_t* region) {
+void tes_body_close(tes_emitter_t* e, tes_body_t* region) {
   region->count = TES_MIN(region->count, e->variables.count);  // a scope ends with its block
   for (size_t i = 0; i < region->count; i++) {
     MlirValue* value = &e->variables.items[i].value;
@@ -58,20 +58,19 @@ void tes_region_close(tes_emitter_t* e, tes_region_t* region) {
     *value = region->on_entry[i];
   }
   e->builder.block = region->outer;
-  e->control_depth -= region->kind != TES_REGION_SCOPE;
+  e->control_depth -= region->kind != TES_BODY_SCOPE;
   e->region_depth--;
   e->frozen_variables = region->outer_frozen;
   e->frozen_by = region->outer_frozen_by;
 }
 
-void tes_region_terminate(tes_emitter_t* e, const tes_region_t* region, const char* name,
-                          tes_values_t operands) {
+void tes_body_terminate(tes_emitter_t* e, const tes_body_t* region, const char* name,
+                        tes_values_t operands) {
   tes_builder_t b = tes_builder_at_end(e->ir, region->block, tes_emit_builder(e)->loc);
   tes_build_effect(&b, name, operands);
 }
 
-MlirOperation tes_region_attach(tes_emitter_t* e, tes_op_t op, const tes_region_t* regions,
-                                int count) {
+MlirOperation tes_body_attach(tes_emitter_t* e, tes_op_t op, const tes_body_t* regions, int count) {
   op.regions = count;
   MlirOperation built = tes_build(tes_emit_builder(e), op);
   for (int i = 0; i < count; i++) {
@@ -80,7 +79,7 @@ MlirOperation tes_region_attach(tes_emitter_t* e, tes_op_t op, const tes_region_
   return built;
 }
 
-static bool is_assigned(const tes_region_t* regions, int count, size_t variable) {
+static bool is_assigned(const tes_body_t* regions, int count, size_t variable) {
   for (int i = 0; i < count; i++) {
     if (!mlirValueIsNull(regions[i].on_exit[variable])) return true;
   }
@@ -88,7 +87,7 @@ static bool is_assigned(const tes_region_t* regions, int count, size_t variable)
 }
 
 static void take_results(tes_emitter_t* e, MlirOperation op, intptr_t result,
-                         const tes_region_t* regions, int count) {
+                         const tes_body_t* regions, int count) {
   for (size_t i = 0; i < regions->count; i++) {
     if (is_assigned(regions, count, i)) {
       e->variables.items[i].value = mlirOperationGetResult(op, result++);
@@ -96,23 +95,23 @@ static void take_results(tes_emitter_t* e, MlirOperation op, intptr_t result,
   }
 }
 
-MlirOperation tes_region_merge(tes_emitter_t* e, tes_op_t op, const char* terminator,
-                               const tes_region_t* arms, const tes_values_t* extra, int count) {
-  for (const tes_region_t* arm = arms; arm < arms + count; arm++) {
+MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, const char* terminator,
+                             const tes_body_t* arms, const tes_values_t* extra, int count) {
+  for (const tes_body_t* arm = arms; arm < arms + count; arm++) {
     tes_value_list_t yielded = list_of(e, extra[arm - arms]);
     for (size_t i = 0; i < arm->count; i++) {
       if (!is_assigned(arms, count, i)) continue;
       TES_PUSH(e->arena, &yielded, is_assigned(arm, 1, i) ? arm->on_exit[i] : arm->on_entry[i]);
     }
-    tes_region_terminate(e, arm, terminator, span_of(yielded));
+    tes_body_terminate(e, arm, terminator, span_of(yielded));
     op.results = tes_values_types(e->ir, span_of(yielded));
   }
-  MlirOperation built = tes_region_attach(e, op, arms, count);
+  MlirOperation built = tes_body_attach(e, op, arms, count);
   take_results(e, built, (intptr_t)extra->count, arms, count);
   return built;
 }
 
-void tes_region_prune(const tes_region_t* region, const tes_region_t* body) {
+void tes_body_prune(const tes_body_t* region, const tes_body_t* body) {
   intptr_t position = mlirBlockGetNumArguments(region->block);
   for (size_t i = region->count; i-- > 0;) {
     if (mlirValueIsNull(region->on_entry[i])) continue;
@@ -124,9 +123,9 @@ void tes_region_prune(const tes_region_t* region, const tes_region_t* body) {
   }
 }
 
-MlirOperation tes_region_loop(tes_emitter_t* e, tes_op_t op, const char* terminator,
-                              const tes_region_t* regions, int count) {
-  const tes_region_t* body = &regions[count - 1];
+MlirOperation tes_body_loop(tes_emitter_t* e, tes_op_t op, const char* terminator,
+                            const tes_body_t* regions, int count) {
+  const tes_body_t* body = &regions[count - 1];
   tes_value_list_t operands = list_of(e, op.operands);
   tes_value_list_t yielded = {0};
   for (size_t i = 0; i < body->count; i++) {
@@ -136,9 +135,9 @@ MlirOperation tes_region_loop(tes_emitter_t* e, tes_op_t op, const char* termina
   }
   op.operands = span_of(operands);
   op.results = tes_values_types(e->ir, span_of(yielded));
-  tes_region_terminate(e, body, terminator, span_of(yielded));
-  tes_region_prune(body, body);
-  MlirOperation built = tes_region_attach(e, op, regions, count);
+  tes_body_terminate(e, body, terminator, span_of(yielded));
+  tes_body_prune(body, body);
+  MlirOperation built = tes_body_attach(e, op, regions, count);
   take_results(e, built, 0, body, 1);
   return built;
 }

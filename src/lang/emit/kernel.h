@@ -25,17 +25,17 @@ struct tes_buffer_t {
 typedef TES_VEC(tes_buffer_t*) tes_buffers_t;
 
 typedef struct {
-  const tes_binding_t* binding;
+  const tes_definition_t* binding;
   int buffers;
   int prefetched;
   bool clip;
   tes_buffer_t* slots;  // these two are NULL unless an earlier kernel fills the window
   tes_buffer_t* semaphores;
-} tes_window_t;
+} tes_window_decl_t;
 
 typedef struct {
   MlirOperation op;
-  TES_VEC(tes_window_t) windows;
+  TES_VEC(tes_window_decl_t) windows;
   bool is_prefetched;
 } tes_pipeline_record_t;
 
@@ -76,8 +76,8 @@ typedef struct {
   MlirAttribute attributes;  // for a Hopper argument, or null
 } tes_declaration_t;
 
-bool tes_emit_declaration(tes_emitter_t* e, const tes_binding_t* binding, tes_declares_t declares,
-                          tes_declaration_t* out_declaration);
+bool tes_emit_declaration(tes_emitter_t* e, const tes_definition_t* binding,
+                          tes_declares_t declares, tes_declaration_t* out_declaration);
 
 // The space that an `in` option asks for, as the target has it; `fallback` if there is none.
 tes_space_t tes_argument_space(tes_arguments_t* a, int i, tes_space_t fallback);
@@ -127,7 +127,7 @@ tes_term_t tes_emit_finish_prefetch(tes_emitter_t* e, tes_prefetch_t* prefetch);
 bool tes_emit_is_starting_prefetch(const tes_emitter_t* e);
 
 // Gives a prefetched window of this shape storage that outlives the kernel.
-void tes_emit_window_storage(tes_emitter_t* e, tes_window_t* window, tes_shape_t shape,
+void tes_emit_window_storage(tes_emitter_t* e, tes_window_decl_t* window, tes_shape_t shape,
                              tes_space_t space);
 
 // Leaves in the body only the prefetching pipelines and what they need.

@@ -27,13 +27,13 @@ static void emit_counted(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t be
   bounds[0] = tes_emit_i32(e, begin, "a loop's start");
   bounds[1] = tes_emit_i32(e, end, "a loop's end");
   bounds[2] = tes_build_i32(tes_emit_builder(e), step);
-  tes_region_t body = tes_region_open(e, TES_REGION_LOOP, TES_TYPES(mlirValueGetType(bounds[2])));
+  tes_body_t body = tes_body_open(e, TES_BODY_LOOP, TES_TYPES(mlirValueGetType(bounds[2])));
   tes_emit_bind(e, &stmt->names.items[0].symbol,
                 tes_term_scalar(mlirBlockGetArgument(body.block, 0), TES_I32));
   tes_emit_block(e, stmt->body);
-  tes_region_close(e, &body);
+  tes_body_close(e, &body);
   e->loc = stmt->loc;
-  tes_region_loop(e, (tes_op_t){"scf.for", .operands = {bounds, 3}}, "scf.yield", &body, 1);
+  tes_body_loop(e, (tes_op_t){"scf.for", .operands = {bounds, 3}}, "scf.yield", &body, 1);
 }
 
 static void emit_unrolled(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t begin,
@@ -69,24 +69,24 @@ void tes_emit_for(tes_emitter_t* e, const tes_stmt_t* stmt) {
 
 void tes_emit_while(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (!tes_emit_in_kernel(e, "'while'")) return;
-  tes_region_t regions[2];
-  regions[0] = tes_region_open(e, TES_REGION_LOOP, TES_NO_TYPES);
-  tes_region_freeze(e, "a loop's condition");
+  tes_body_t regions[2];
+  regions[0] = tes_body_open(e, TES_BODY_LOOP, TES_NO_TYPES);
+  tes_body_freeze(e, "a loop's condition");
   tes_term_t condition = tes_emit_condition(e, tes_emit_expression(e, stmt->value), "a condition");
   if (condition.kind == TES_TERM_BOOL && condition.integer) {
     tes_emit_error(e, "this loop never ends: its condition is always true");
   }
   if (tes_term_failed(condition)) condition = tes_term_bool(false);
   condition = tes_emit_runtime(e, condition, "a condition");
-  tes_region_close(e, &regions[0]);
+  tes_body_close(e, &regions[0]);
 
-  regions[1] = tes_region_open(e, TES_REGION_LOOP, TES_NO_TYPES);
+  regions[1] = tes_body_open(e, TES_BODY_LOOP, TES_NO_TYPES);
   tes_emit_block(e, stmt->body);
-  tes_region_close(e, &regions[1]);
+  tes_body_close(e, &regions[1]);
 
   e->loc = stmt->loc;
-  tes_region_terminate(e, &regions[0], "scf.condition", TES_VALUES(condition.value));
-  tes_region_prune(&regions[0], &regions[1]);
+  tes_body_terminate(e, &regions[0], "scf.condition", TES_VALUES(condition.value));
+  tes_body_prune(&regions[0], &regions[1]);
   MlirOperation test = tes_block_last_op(regions[0].block);
   tes_value_list_t passed = {0};
   TES_PUSH(e->arena, &passed, mlirOperationGetOperand(test, 0));
@@ -94,7 +94,7 @@ void tes_emit_while(tes_emitter_t* e, const tes_stmt_t* stmt) {
     TES_PUSH(e->arena, &passed, mlirBlockGetArgument(regions[0].block, i));
   }
   mlirOperationSetOperands(test, (intptr_t)passed.count, passed.items);
-  tes_region_loop(e, (tes_op_t){.name = "scf.while"}, "scf.yield", regions, 2);
+  tes_body_loop(e, (tes_op_t){.name = "scf.while"}, "scf.yield", regions, 2);
 }
 
 // `M / BM` with a remainder would leave the last rows out, and nothing else would say so.
@@ -127,15 +127,15 @@ tes_value_list_t tes_emit_extents(tes_emitter_t* e, const tes_stmt_t* stmt) {
   return extents;
 }
 
-tes_region_t tes_region_open_grid(tes_emitter_t* e, tes_region_kind_t kind, const tes_stmt_t* stmt,
-                                  tes_types_t after_indices) {
+tes_body_t tes_body_open_grid(tes_emitter_t* e, tes_body_kind_t kind, const tes_stmt_t* stmt,
+                              tes_types_t after_indices) {
   size_t rank = stmt->names.count;
   size_t count = rank + after_indices.count;
   MlirType* types = TES_NEW_ARRAY(e->arena, MlirType, count);
   for (size_t i = 0; i < count; i++) {
     types[i] = i < rank ? tes_scalar_type(e->ir, TES_I32) : after_indices.items[i - rank];
   }
-  tes_region_t region = tes_region_open(e, kind, (tes_types_t){types, count});
+  tes_body_t region = tes_body_open(e, kind, (tes_types_t){types, count});
   for (size_t i = 0; i < rank; i++) {
     tes_emit_bind(e, &stmt->names.items[i].symbol,
                   tes_term_scalar(mlirBlockGetArgument(region.block, (intptr_t)i), TES_I32));
@@ -159,15 +159,15 @@ void tes_emit_parallel(tes_emitter_t* e, const tes_stmt_t* stmt) {
                    "'parallel' does not nest; give one several indices: parallel i in m, j in n");
   }
   tes_value_list_t extents = tes_emit_extents(e, stmt);
-  tes_region_t body = tes_region_open_grid(e, TES_REGION_BRANCH, stmt, TES_NO_TYPES);
-  tes_region_freeze(e, "'parallel'");
+  tes_body_t body = tes_body_open_grid(e, TES_BODY_BRANCH, stmt, TES_NO_TYPES);
+  tes_body_freeze(e, "'parallel'");
   e->kernel->in_parallel = true;
   tes_emit_block(e, stmt->body);
   e->kernel->in_parallel = was_in_parallel;
-  tes_region_close(e, &body);
+  tes_body_close(e, &body);
   e->loc = stmt->loc;
-  tes_region_terminate(e, &body, "tes.yield", TES_NO_VALUES);
-  tes_region_attach(
+  tes_body_terminate(e, &body, "tes.yield", TES_NO_VALUES);
+  tes_body_attach(
       e,
       (tes_op_t){"tes.parallel", .operands = {extents.items, extents.count},
                  .attributes = TES_ATTRIBUTES({"names", tes_emit_index_names(e, stmt)})},

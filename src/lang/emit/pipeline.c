@@ -19,7 +19,7 @@ static const char* const window_options[] = {
     [BUFFERS] = "buffers", [SPACE] = "in", [PREFETCHED] = "prefetched", NULL};
 
 typedef struct {
-  tes_window_t window;
+  tes_window_decl_t window;
   tes_term_t array;
   tes_space_t space;
   const tes_box_t* box;  // NULL after an error
@@ -27,7 +27,7 @@ typedef struct {
 
 typedef TES_VEC(draft_t) drafts_t;
 
-static draft_t read_window(tes_emitter_t* e, const tes_binding_t* binding, int buffers) {
+static draft_t read_window(tes_emitter_t* e, const tes_definition_t* binding, int buffers) {
   const tes_expr_t* slice = binding->value;
   draft_t draft = {.window = {.binding = binding}};
   draft.array = tes_emit_expression(e, slice->kind == TES_EXPR_INDEX ? slice->left : slice);
@@ -103,19 +103,19 @@ static void place_window(tes_emitter_t* e, draft_t* draft, tes_value_list_t* off
   draft->box = box;
 }
 
-static tes_region_t emit_offsets(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t drafts) {
-  tes_region_t region = tes_region_open_grid(e, TES_REGION_BRANCH, stmt, TES_NO_TYPES);
-  tes_region_freeze(e, "a window's indices");
+static tes_body_t emit_offsets(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t drafts) {
+  tes_body_t region = tes_body_open_grid(e, TES_BODY_BRANCH, stmt, TES_NO_TYPES);
+  tes_body_freeze(e, "a window's indices");
   tes_value_list_t offsets = {0};
   for (size_t i = 0; i < drafts.count; i++) place_window(e, &drafts.items[i], &offsets);
-  tes_region_close(e, &region);
+  tes_body_close(e, &region);
   e->loc = stmt->loc;
-  tes_region_terminate(e, &region, "tes.yield", (tes_values_t){offsets.items, offsets.count});
+  tes_body_terminate(e, &region, "tes.yield", (tes_values_t){offsets.items, offsets.count});
   return region;
 }
 
 static tes_term_t window_term(tes_emitter_t* e, const draft_t* draft, MlirValue buffer) {
-  const tes_binding_t* binding = draft->window.binding;
+  const tes_definition_t* binding = draft->window.binding;
   tes_term_t ref = {TES_TERM_REF, draft->space, draft->box->shape, buffer,
                     .ref = {.name = binding->symbol.name}};
   if (tes_streq(binding->direction, "in")) {
@@ -124,15 +124,15 @@ static tes_term_t window_term(tes_emitter_t* e, const draft_t* draft, MlirValue 
   return tes_emit_squeeze(e, ref, draft->box);
 }
 
-static tes_region_t emit_body(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t drafts) {
+static tes_body_t emit_body(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t drafts) {
   TES_VEC(MlirType) types = {0};
   for (const draft_t* draft = drafts.items; draft != drafts.items + drafts.count; draft++) {
     if (draft->box) {
       TES_PUSH(e->arena, &types, tes_memref_type(e->ir, &draft->box->shape, draft->space));
     }
   }
-  tes_region_t body =
-      tes_region_open_grid(e, TES_REGION_LOOP, stmt, (tes_types_t){types.items, types.count});
+  tes_body_t body =
+      tes_body_open_grid(e, TES_BODY_LOOP, stmt, (tes_types_t){types.items, types.count});
   intptr_t position = (intptr_t)stmt->names.count;
   for (const draft_t* draft = drafts.items; draft != drafts.items + drafts.count; draft++) {
     tes_emit_bind(e, &draft->window.binding->symbol,
@@ -140,7 +140,7 @@ static tes_region_t emit_body(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_t
                              : TES_ERROR_TERM);
   }
   if (!tes_emit_is_starting_prefetch(e)) tes_emit_block(e, stmt->body);
-  tes_region_close(e, &body);
+  tes_body_close(e, &body);
   e->loc = stmt->loc;
   return body;
 }
@@ -194,7 +194,7 @@ void tes_emit_pipeline(tes_emitter_t* e, const tes_stmt_t* stmt) {
       read_windows(e, stmt, (int)tes_argument_int(options, BUFFERS, 1, TES_LIMIT_SLOTS, 2));
   if (drafts.count == 0 || e->reporter->stopped) return;
   MlirAttribute split = split_attribute(e, stmt);
-  tes_region_t regions[2];
+  tes_body_t regions[2];
   regions[0] = emit_offsets(e, stmt, drafts);
   tes_pipeline_record_t record = record_windows(e, stmt, drafts, &operands);
   regions[1] = emit_body(e, stmt, drafts);
@@ -205,15 +205,14 @@ void tes_emit_pipeline(tes_emitter_t* e, const tes_stmt_t* stmt) {
       {"synchronous", flag(e, tes_argument_bool(options, UNPIPELINED, false))},
       {"prefetch_only", flag(e, tes_emit_is_starting_prefetch(e))},
   };
-  record.op =
-      tes_region_loop(e,
-                      (tes_op_t){"tes.pipeline", .operands = {operands.items, operands.count},
-                                 .attributes = {attributes, TES_COUNT(attributes)}},
-                      "tes.yield", regions, 2);
+  record.op = tes_body_loop(e,
+                            (tes_op_t){"tes.pipeline", .operands = {operands.items, operands.count},
+                                       .attributes = {attributes, TES_COUNT(attributes)}},
+                            "tes.yield", regions, 2);
   TES_PUSH(e->arena, &e->kernel->pipelines, record);
 }
 
-static MlirAttribute describe_window(tes_emitter_t* e, const tes_window_t* window) {
+static MlirAttribute describe_window(tes_emitter_t* e, const tes_window_decl_t* window) {
   tes_ir_t* ir = e->ir;
   tes_attribute_t entries[7] = {
       {"name", tes_string_attribute(ir, window->binding->symbol.name)},

@@ -62,7 +62,7 @@ static tes_buffer_t* take_storage(tes_emitter_t* e, const char* name, tes_shape_
   return buffer;
 }
 
-void tes_emit_window_storage(tes_emitter_t* e, tes_window_t* window, tes_shape_t shape,
+void tes_emit_window_storage(tes_emitter_t* e, tes_window_decl_t* window, tes_shape_t shape,
                              tes_space_t space) {
   const char* name = window->binding->symbol.name;
   if (e->region_depth > 0) {

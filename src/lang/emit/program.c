@@ -111,7 +111,7 @@ static tes_term_t declare_port(tes_emitter_t* e, const tes_routine_t* entry, por
   return as_input(tes_buffer_term(port->buffer, name));
 }
 
-static void add_output(tes_emitter_t* e, const tes_binding_t* binding, const port_t* port) {
+static void add_output(tes_emitter_t* e, const tes_definition_t* binding, const port_t* port) {
   int value = port->buffer->value;
   if (value < 0 && e->for_verifier) {  // its only writes were skipped
     value = tes_buffer_allocate(e, port->buffer->as_output)->value;
@@ -177,7 +177,7 @@ void tes_emit_inline_kernel(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (may_launch(e, stmt->routine)) launch(e, stmt->routine, NULL);
 }
 
-static tes_term_t pass_argument(tes_emitter_t* e, const tes_binding_t* binding, bool is_input,
+static tes_term_t pass_argument(tes_emitter_t* e, const tes_definition_t* binding, bool is_input,
                                 tes_term_t given) {
   tes_declaration_t declared;
   if (!tes_emit_declaration(e, binding, is_input ? TES_DECLARES_INPUT : TES_DECLARES_OUTPUT,
@@ -210,7 +210,7 @@ tes_term_t tes_emit_kernel_call(tes_emitter_t* e, const tes_routine_t* kernel, t
   tes_loc_t loc = e->loc;
   e->frame = frame;
   for (size_t i = 0; i < kernel->parameters.count; i++) {
-    const tes_binding_t* binding = &kernel->parameters.items[i];
+    const tes_definition_t* binding = &kernel->parameters.items[i];
     tes_emit_bind(e, &binding->symbol,
                   pass_argument(e, binding, i < kernel->input_count, arguments.list.items[i]));
   }

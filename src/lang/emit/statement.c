@@ -104,15 +104,15 @@ static void emit_if(tes_emitter_t* e, const tes_stmt_t* stmt) {
   } else if (condition.kind == TES_TERM_BOOL) {
     tes_emit_block(e, condition.integer ? stmt->body : stmt->otherwise);
   } else {
-    tes_region_t arms[2];
+    tes_body_t arms[2];
     for (int i = 0; i < 2; i++) {
-      arms[i] = tes_region_open(e, TES_REGION_BRANCH, TES_NO_TYPES);
+      arms[i] = tes_body_open(e, TES_BODY_BRANCH, TES_NO_TYPES);
       tes_emit_block(e, i == 0 ? stmt->body : stmt->otherwise);
-      tes_region_close(e, &arms[i]);
+      tes_body_close(e, &arms[i]);
     }
     e->loc = stmt->loc;
-    tes_region_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)}, "scf.yield",
-                     arms, (const tes_values_t[2]){0}, 2);
+    tes_body_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)}, "scf.yield",
+                   arms, (const tes_values_t[2]){0}, 2);
   }
 }
 
@@ -167,14 +167,14 @@ static tes_term_t pass_out(tes_emitter_t* e, tes_term_t term, tes_value_list_t* 
   return tes_emit_list(e, items, term.list.count);
 }
 
-static void close_scope(tes_emitter_t* e, tes_region_t* scope, tes_loc_t loc) {
-  tes_region_close(e, scope);
+static void close_scope(tes_emitter_t* e, tes_body_t* scope, tes_loc_t loc) {
+  tes_body_close(e, scope);
   tes_term_t result = e->frame->has_returned ? e->frame->result : TES_NO_TERM;
   tes_value_list_t inner = {0};
   pass_out(e, result, &inner, (MlirOperation){0});
   e->loc = loc;
-  MlirOperation op = tes_region_merge(e, (tes_op_t){.name = "tpu.region"}, "tpu.yield", scope,
-                                      &(tes_values_t){inner.items, inner.count}, 1);
+  MlirOperation op = tes_body_merge(e, (tes_op_t){.name = "tpu.region"}, "tpu.yield", scope,
+                                    &(tes_values_t){inner.items, inner.count}, 1);
   if (!e->frame->has_returned) return;
   bool muted = e->reporter->muted;
   e->reporter->muted = true;  // the first pass has said it all
@@ -186,11 +186,11 @@ void tes_emit_block(tes_emitter_t* e, tes_block_t block) {
   size_t variables = e->variables.count;
   tes_emit_within(e, ++e->nesting, TES_LIMIT_INLINED_NESTING, "the nesting after inlining");
   const tes_stmt_t* scratch = NULL;
-  tes_region_t scope = {0};
+  tes_body_t scope = {0};
   for (size_t i = 0; i < block.count && !e->frame->has_returned && !e->reporter->stopped; i++) {
     if (block.items[i]->kind == TES_STMT_SCRATCH && !scratch && tes_emit_scratch_is_scoped(e)) {
       scratch = block.items[i];
-      scope = tes_region_open(e, TES_REGION_SCOPE, TES_NO_TYPES);
+      scope = tes_body_open(e, TES_BODY_SCOPE, TES_NO_TYPES);
     }
     tes_emit_statement(e, block.items[i]);
   }

@@ -15,7 +15,7 @@
 typedef struct tes_expr_t tes_expr_t;
 typedef struct tes_stmt_t tes_stmt_t;
 typedef struct tes_routine_t tes_routine_t;
-typedef struct tes_source_t tes_source_t;
+typedef struct tes_source_file_t tes_source_file_t;
 
 typedef TES_VEC(tes_expr_t*) tes_exprs_t;
 typedef TES_VEC(tes_stmt_t*) tes_block_t;
@@ -35,7 +35,7 @@ typedef struct tes_symbol_t {
   int slot;  // among the globals, or in its routine's frame
   bool is_param;
   const tes_routine_t* routine;
-  const tes_source_t* source;  // what an import names
+  const tes_source_file_t* source;  // what an import names
 } tes_symbol_t;
 
 typedef TES_VEC(const tes_symbol_t*) tes_symbols_t;
@@ -95,16 +95,16 @@ typedef struct {
   tes_expr_t* value;
   tes_options_t options;
   const char* direction;  // of a window: "in", "out" or "inout"
-} tes_binding_t;
+} tes_definition_t;
 
-typedef TES_VEC(tes_binding_t) tes_bindings_t;
+typedef TES_VEC(tes_definition_t) tes_definitions_t;
 
 typedef enum { TES_ROUTINE_FUNCTION, TES_ROUTINE_KERNEL, TES_ROUTINE_PROGRAM } tes_routine_kind_t;
 
 struct tes_routine_t {
   tes_routine_kind_t kind;
   tes_symbol_t symbol;
-  tes_bindings_t parameters;  // inputs, then outputs
+  tes_definitions_t parameters;  // inputs, then outputs
   size_t input_count;
   tes_options_t options;
   tes_block_t body;
@@ -138,18 +138,18 @@ struct tes_stmt_t {
   tes_stmt_kind_t kind;
   tes_token_kind_t op;  // the operator of a compound assignment, else TES_TOKEN_ASSIGN
   tes_loc_t loc;
-  tes_bindings_t names;
-  tes_bindings_t windows;
+  tes_definitions_t names;
+  tes_definitions_t windows;
   tes_options_t options;
   tes_expr_t* target;
   tes_expr_t* value;
   tes_block_t body;
   tes_block_t otherwise;
   tes_routine_t* routine;
-  const tes_source_t* imported;
+  const tes_source_file_t* imported;
 };
 
-struct tes_source_t {
+struct tes_source_file_t {
   const char* path;
   tes_block_t statements;
   tes_symbols_t exports;  // what the file itself defines

@@ -45,7 +45,7 @@ static void define(tes_checker_t* k, tes_symbol_t* symbol, tes_symbol_kind_t kin
   reveal(k, symbol, symbol->loc);
 }
 
-static void define_all(tes_checker_t* k, tes_bindings_t bindings, tes_symbol_kind_t kind) {
+static void define_all(tes_checker_t* k, tes_definitions_t bindings, tes_symbol_kind_t kind) {
   for (size_t i = 0; i < bindings.count; i++) define(k, &bindings.items[i].symbol, kind);
 }
 
@@ -109,7 +109,7 @@ static bool check_imported_name(tes_checker_t* k, tes_expr_t* expr) {
   if (expr->left->kind != TES_EXPR_NAME) return false;
   const tes_scope_entry_t* entry = tes_map_get(&k->visible, expr->left->text);
   if (!entry || entry->symbol->kind != TES_SYMBOL_IMPORT) return false;
-  const tes_source_t* source = entry->symbol->source;
+  const tes_source_file_t* source = entry->symbol->source;
   expr->kind = TES_EXPR_NAME;
   expr->left = NULL;
   expr->symbol = tes_map_get(&source->exports_by_name, expr->text);
@@ -158,7 +158,7 @@ static void check_options(tes_checker_t* k, tes_options_t options) {
 }
 
 // Each may mention the ones before it.
-static void check_declarations(tes_checker_t* k, tes_bindings_t bindings) {
+static void check_declarations(tes_checker_t* k, tes_definitions_t bindings) {
   for (size_t i = 0; i < bindings.count; i++) {
     tes_check_expression(k, bindings.items[i].value);
     check_options(k, bindings.items[i].options);
@@ -269,14 +269,14 @@ static void check_import(tes_checker_t* k, const tes_stmt_t* stmt) {
   }
 }
 
-static void export(tes_checker_t* k, tes_source_t* source, tes_symbol_t* symbol) {
+static void export(tes_checker_t* k, tes_source_file_t* source, tes_symbol_t* symbol) {
   TES_PUSH(k->arena, &source->exports, symbol);
   tes_map_put(k->arena, &source->exports_by_name, symbol->name, symbol);
 }
 
 // Imports and routines are visible everywhere in the file; constants, after their definitions and
 // in all routines.
-static void check_definitions(tes_checker_t* k, tes_source_t* source) {
+static void check_definitions(tes_checker_t* k, tes_source_file_t* source) {
   tes_block_t all = source->statements;
   for (size_t i = 0; i < all.count; i++) {
     tes_routine_t* routine = all.items[i]->routine;
@@ -308,7 +308,7 @@ int tes_check_add_builtin(tes_checker_t* k, const char* name) {
   return symbol->slot;
 }
 
-void tes_check_library(tes_checker_t* k, tes_source_t* library) {
+void tes_check_library(tes_checker_t* k, tes_source_file_t* library) {
   for (size_t i = 0; i < library->statements.count; i++) {
     tes_routine_t* routine = library->statements.items[i]->routine;
     if (routine) routine->in_library = true;
@@ -316,7 +316,7 @@ void tes_check_library(tes_checker_t* k, tes_source_t* library) {
   check_definitions(k, library);
 }
 
-void tes_check_source(tes_checker_t* k, tes_source_t* source) {
+void tes_check_source(tes_checker_t* k, tes_source_file_t* source) {
   size_t outer = open_scope(k);
   check_definitions(k, source);
   close_scope(k, outer);

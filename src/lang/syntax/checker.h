@@ -29,10 +29,10 @@ typedef struct {
 int tes_check_add_builtin(tes_checker_t* k, const char* name);
 
 // Checks a file whose definitions every later file sees.
-void tes_check_library(tes_checker_t* k, tes_source_t* library);
+void tes_check_library(tes_checker_t* k, tes_source_file_t* library);
 
 // Its imports must have been checked.
-void tes_check_source(tes_checker_t* k, tes_source_t* source);
+void tes_check_source(tes_checker_t* k, tes_source_file_t* source);
 
 // An expression that sees only built-in names and the library.
 void tes_check_expression(tes_checker_t* k, tes_expr_t* expr);

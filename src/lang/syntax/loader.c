@@ -16,7 +16,7 @@ typedef struct {
   size_t total_bytes;
 } loader_t;
 
-static tes_source_t* load(loader_t* loader, const char* path, tes_bytes_t text);
+static tes_source_file_t* load(loader_t* loader, const char* path, tes_bytes_t text);
 
 // A file is known by its inode, since many paths lead to it. NULL if there is no such file.
 static tes_map_value_t* find_entry(loader_t* loader, const char* path) {
@@ -44,7 +44,7 @@ static const char* resolve(loader_t* loader, const char* importer, const tes_exp
   return NULL;
 }
 
-static void check_cycle(loader_t* loader, const tes_source_t* source, tes_loc_t loc) {
+static void check_cycle(loader_t* loader, const tes_source_file_t* source, tes_loc_t loc) {
   tes_text_t chain = {.arena = loader->arena};
   for (size_t i = 0; i < loader->open.count; i++) {
     if (chain.size > 0 || loader->open.items[i] == source) {
@@ -55,7 +55,8 @@ static void check_cycle(loader_t* loader, const tes_source_t* source, tes_loc_t 
   tes_report(loader->reporter, loc, "import cycle: %s%s", tes_text_string(&chain), source->path);
 }
 
-static const tes_source_t* follow(loader_t* loader, const char* importer, const tes_expr_t* name) {
+static const tes_source_file_t* follow(loader_t* loader, const char* importer,
+                                       const tes_expr_t* name) {
   const char* path = resolve(loader, importer, name);
   if (!path) return NULL;
   const tes_map_value_t* known = find_entry(loader, path);
@@ -98,8 +99,8 @@ static bool prepare(loader_t* loader, const char* path, tes_bytes_t* text) {
   return !reporter->stopped;
 }
 
-static tes_source_t* load(loader_t* loader, const char* path, tes_bytes_t text) {
-  tes_source_t* source = TES_NEW(loader->arena, tes_source_t);
+static tes_source_file_t* load(loader_t* loader, const char* path, tes_bytes_t text) {
+  tes_source_file_t* source = TES_NEW(loader->arena, tes_source_file_t);
   source->path = path;
   tes_map_value_t* entry = find_entry(loader, path);
   if (entry) entry->pointer = source;

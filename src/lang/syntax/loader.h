@@ -5,7 +5,7 @@
 
 #include "src/lang/syntax/ast.h"
 
-typedef TES_VEC(tes_source_t*) tes_sources_t;
+typedef TES_VEC(tes_source_file_t*) tes_sources_t;
 
 typedef struct {
   const char* const* items;

@@ -42,40 +42,40 @@ static tes_options_t parse_options(tes_cursor_t* c, bool cross_lines) {
 }
 
 // binding = NAME `separator` expression
-static tes_binding_t parse_binding(tes_cursor_t* c, tes_token_kind_t separator) {
-  tes_binding_t binding = {.symbol = tes_cursor_expect_name(c)};
+static tes_definition_t parse_binding(tes_cursor_t* c, tes_token_kind_t separator) {
+  tes_definition_t binding = {.symbol = tes_cursor_expect_name(c)};
   tes_cursor_expect(c, separator);
   binding.value = tes_parse_expression(c);
   return binding;
 }
 
 // argument = NAME ":" expression options
-static tes_binding_t parse_typed_argument(tes_cursor_t* c) {
-  tes_binding_t binding = parse_binding(c, TES_TOKEN_COLON);
+static tes_definition_t parse_typed_argument(tes_cursor_t* c) {
+  tes_definition_t binding = parse_binding(c, TES_TOKEN_COLON);
   binding.options = parse_options(c, true);
   return binding;
 }
 
 // parameter = NAME ("=" expression)?
-static tes_binding_t parse_parameter(tes_cursor_t* c) {
-  tes_binding_t binding = {.symbol = tes_cursor_expect_name(c)};
+static tes_definition_t parse_parameter(tes_cursor_t* c) {
+  tes_definition_t binding = {.symbol = tes_cursor_expect_name(c)};
   if (tes_cursor_accept(c, TES_TOKEN_ASSIGN)) binding.value = tes_parse_expression(c);
   return binding;
 }
 
 // window = ("out" | "inout")? NAME "=" expression options
-static tes_binding_t parse_window(tes_cursor_t* c) {
+static tes_definition_t parse_window(tes_cursor_t* c) {
   bool has_direction = (tes_cursor_at_word(c, 0, "out") || tes_cursor_at_word(c, 0, "inout")) &&
                        tes_cursor_peek(c, 1)->kind == TES_TOKEN_NAME;
   const char* direction = has_direction ? tes_cursor_next(c)->text : "in";
-  tes_binding_t window = parse_binding(c, TES_TOKEN_ASSIGN);
+  tes_definition_t window = parse_binding(c, TES_TOKEN_ASSIGN);
   window.direction = direction;
   window.options = parse_options(c, true);
   return window;
 }
 
-static void parse_parenthesized(tes_cursor_t* c, tes_bindings_t* bindings,
-                                tes_binding_t (*parse_item)(tes_cursor_t*)) {
+static void parse_parenthesized(tes_cursor_t* c, tes_definitions_t* bindings,
+                                tes_definition_t (*parse_item)(tes_cursor_t*)) {
   tes_cursor_expect(c, TES_TOKEN_OPEN_PAREN);
   for (bool first = true; tes_cursor_more(c, TES_TOKEN_CLOSE_PAREN, first); first = false) {
     TES_PUSH(c->arena, bindings, parse_item(c));
@@ -85,7 +85,7 @@ static void parse_parenthesized(tes_cursor_t* c, tes_bindings_t* bindings,
 // definition = NAME,+ "=" expression
 static void parse_definition(tes_cursor_t* c, tes_stmt_t* stmt) {
   do {
-    TES_PUSH(c->arena, &stmt->names, (tes_binding_t){.symbol = tes_cursor_expect_name(c)});
+    TES_PUSH(c->arena, &stmt->names, (tes_definition_t){.symbol = tes_cursor_expect_name(c)});
   } while (stmt->kind != TES_STMT_PARAM && tes_cursor_accept(c, TES_TOKEN_COMMA));
   tes_cursor_expect(c, TES_TOKEN_ASSIGN);
   stmt->value = tes_parse_expression(c);
@@ -111,7 +111,7 @@ static void parse_if(tes_cursor_t* c, tes_stmt_t* stmt) {
 
 // for = "for" NAME "in" (expression "..")? expression options block
 static void parse_for(tes_cursor_t* c, tes_stmt_t* stmt) {
-  TES_PUSH(c->arena, &stmt->names, (tes_binding_t){.symbol = tes_cursor_expect_name(c)});
+  TES_PUSH(c->arena, &stmt->names, (tes_definition_t){.symbol = tes_cursor_expect_name(c)});
   tes_cursor_expect(c, TES_TOKEN_IN);
   stmt->value = tes_parse_expression(c);
   if (tes_cursor_accept(c, TES_TOKEN_DOT_DOT)) {
@@ -147,7 +147,7 @@ static void parse_grid(tes_cursor_t* c, tes_stmt_t* stmt) {
 // scratch = "scratch" (NAME ":" expression options),+
 static void parse_scratch(tes_cursor_t* c, tes_stmt_t* stmt) {
   do {
-    tes_binding_t buffer = parse_binding(c, TES_TOKEN_COLON);
+    tes_definition_t buffer = parse_binding(c, TES_TOKEN_COLON);
     buffer.options = parse_options(c, false);
     TES_PUSH(c->arena, &stmt->names, buffer);
   } while (tes_cursor_accept(c, TES_TOKEN_COMMA));
@@ -165,7 +165,7 @@ static void parse_import(tes_cursor_t* c, tes_stmt_t* stmt) {
   if (!tes_cursor_accept(c, TES_TOKEN_STRING)) tes_cursor_fail(c, "a path in double quotes");
   if (at_statement_end(c) || !tes_cursor_at_word(c, 0, "as")) return;
   tes_cursor_next(c);
-  TES_PUSH(c->arena, &stmt->names, (tes_binding_t){.symbol = tes_cursor_expect_name(c)});
+  TES_PUSH(c->arena, &stmt->names, (tes_definition_t){.symbol = tes_cursor_expect_name(c)});
 }
 
 static tes_routine_t* begin_routine(tes_cursor_t* c, tes_stmt_t* stmt, tes_routine_kind_t kind) {

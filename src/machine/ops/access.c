@@ -85,7 +85,7 @@ static void load_overrun(tes_core_t* core, const tes_instr_t* in, tes_view_t* vi
   tes_transfer_load_part(core, in, view, &part, rest);
 }
 
-static tes_flow_t run_load(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_load(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t view;
   find_box(core, in, 0, &view);
   if (in->out.loan) *in->out.loan = core->values + in->out.at;
@@ -174,7 +174,7 @@ static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view
   }
 }
 
-static tes_flow_t run_store(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_store(tes_core_t* core, const tes_instr_t* in) {
   const box_t* box = in->detail;
   tes_view_t view;
   find_box(core, in, 1, &view);
@@ -214,7 +214,7 @@ bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store) {
          memcmp(read->steps, written->steps, sizeof read->steps) == 0;
 }
 
-static tes_flow_t run_discard(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_discard(tes_core_t* core, const tes_instr_t* in) {
   const tes_view_t* view = tes_view(core, &in->args[0]);
   if (tes_view_elements(view) && tes_check_view(core, in, view, "this window")) {
     tes_record_access(core, in, TES_EVENT_DISCARD, view);

@@ -6,10 +6,10 @@
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
-static tes_flow_t run_assume_multiple(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_assume_multiple(tes_core_t* core, const tes_instr_t* in) {
   int32_t value = tes_scalar(core, &in->args[0]);
   tes_words(core, &in->out)->i = value;
-  if (value % in->immediate == 0 || tes_poison_has(core, &in->args[0])) return TES_FLOW_GO;
+  if (value % in->immediate == 0 || tes_poison_has(core, &in->args[0])) return TES_PROGRESS_GO;
   return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
                    "%d is promised to be a multiple of %d, and is not", value, (int)in->immediate);
 }
@@ -23,9 +23,9 @@ static tes_status_t decode_assume_multiple(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-static tes_flow_t run_assert(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_assert(tes_core_t* core, const tes_instr_t* in) {
   if (!tes_poison_check_control(core, in, "a check")) return tes_go_on(core);
-  if (tes_scalar(core, &in->args[0])) return TES_FLOW_GO;
+  if (tes_scalar(core, &in->args[0])) return TES_PROGRESS_GO;
   return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL, "the kernel's own check fails: %s",
                    (const char*)in->detail);
 }
@@ -41,11 +41,11 @@ typedef struct {
 } indexed_t;
 
 // Hopper's boxes are clipped, so a portable kernel's wrong index would otherwise go unnoticed.
-static tes_flow_t run_check_index(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_check_index(tes_core_t* core, const tes_instr_t* in) {
   if (!tes_poison_check_control(core, in, "an address")) return tes_go_on(core);
   const indexed_t* indexed = in->detail;
   int32_t index = tes_scalar(core, &in->args[0]);
-  if (index >= 0 && index < in->immediate) return TES_FLOW_GO;
+  if (index >= 0 && index < in->immediate) return TES_PROGRESS_GO;
   return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
                    "index %d in dimension %d of %s is out of range: it must be 0 to %lld", index,
                    indexed->dimension, indexed->array, (long long)in->immediate - 1);
@@ -65,9 +65,9 @@ static void add_control(tes_decoder_t* d, const char* name) {
 }
 
 // The operands are what `assume` replaces. The chip still loads them, so that is still checked.
-static tes_flow_t run_control(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_control(tes_core_t* core, const tes_instr_t* in) {
   (void)core, (void)in;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_control(tes_decoder_t* d, tes_instr_t* in) {
@@ -76,11 +76,11 @@ static tes_status_t decode_control(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-static tes_flow_t run_annotate(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_annotate(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = tes_view(core, &in->out);
   tes_view_assign(view, tes_view(core, &in->args[0]));
   view->no_store |= in->immediate != 0;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // A promise about a whole argument also binds the views that were not annotated.
@@ -98,7 +98,7 @@ enum { CONFINE_BUFFER, CONFINE_OFFSET, CONFINE_SIZE };
 
 // The same view, of which only some indices of one dimension are in range. Any poison in the offset
 // is also in the index of the access that follows.
-static tes_flow_t run_confine(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_confine(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = tes_view(core, &in->out);
   tes_view_assign(view, tes_view(core, &in->args[CONFINE_BUFFER]));
   tes_view_dim_t* dim = &view->dims[in->immediate];
@@ -108,7 +108,7 @@ static tes_flow_t run_confine(tes_core_t* core, const tes_instr_t* in) {
       TES_MIN(dim->extent - dim->start, offset + tes_scalar(core, &in->args[CONFINE_SIZE]));
   dim->start = -low;
   dim->extent = TES_MAX(high - low, 0);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_confine(tes_decoder_t* d, tes_instr_t* in) {
@@ -120,16 +120,16 @@ static tes_status_t decode_confine(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 // Names the iteration of the loop around it by a grid's indices, in place of its own counter.
-static tes_flow_t run_step(tes_core_t* core, const tes_instr_t* in) {
-  tes_events_t* events = core->machine->events;
-  if (!events || in->loop == TES_NONE) return TES_FLOW_GO;
+static tes_progress_t run_step(tes_core_t* core, const tes_instr_t* in) {
+  tes_trace_t* trace = core->machine->trace;
+  if (!trace || in->loop == TES_NONE) return TES_PROGRESS_GO;
   const char* const* names = in->detail;
   tes_id_t step = tes_record_step(core, core->team->code->loops.items[in->loop].outer);
   for (int i = 0; i < in->arg_count; i++) {
-    step = tes_events_step(events, step, names[i], tes_scalar(core, &in->args[i]));
+    step = tes_trace_step(trace, step, names[i], tes_scalar(core, &in->args[i]));
   }
   core->iterations[in->loop].step = step;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_step(tes_decoder_t* d, tes_instr_t* in) {

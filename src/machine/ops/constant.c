@@ -6,14 +6,14 @@
 #include "src/machine/poison.h"
 #include "src/machine/record.h"
 
-static tes_flow_t run_splat(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_splat(tes_core_t* core, const tes_instr_t* in) {
   tes_numbers_fill(tes_words(core, &in->out), in->out.count, (uint32_t)in->immediate);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_dense(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_dense(tes_core_t* core, const tes_instr_t* in) {
   memcpy(tes_words(core, &in->out), in->detail, sizeof(tes_word_t) * in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_word_t* dense_words(tes_decoder_t* d, MlirAttribute value, const tes_operand_t* out) {
@@ -66,7 +66,7 @@ static tes_status_t decode_constant(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 // `detail` has a weight for each dimension; an element is the weighted sum of its indices.
-static tes_flow_t run_iota(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_iota(tes_core_t* core, const tes_instr_t* in) {
   const uint32_t* weights = in->detail;
   const tes_shape_t* shape = &in->out.type->shape;
   tes_word_t* out = tes_words(core, &in->out);
@@ -79,7 +79,7 @@ static tes_flow_t run_iota(tes_core_t* core, const tes_instr_t* in) {
     }
   }
   tes_numbers_narrow(shape->dtype, out, in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // Several dimensions count together, the first being the most major.
@@ -101,19 +101,19 @@ static tes_status_t decode_iota(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-static tes_flow_t run_device_id(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_device_id(tes_core_t* core, const tes_instr_t* in) {
   tes_words(core, &in->out)->i = core->device;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_core_id(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_core_id(tes_core_t* core, const tes_instr_t* in) {
   tes_words(core, &in->out)->i = core->index;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_block_id(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_block_id(tes_core_t* core, const tes_instr_t* in) {
   tes_words(core, &in->out)->i = (int32_t)core->block[in->immediate];
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_block_id(tes_decoder_t* d, tes_instr_t* in) {
@@ -137,18 +137,18 @@ static int64_t* seed_poison(const tes_core_t* core) {
   return &tes_map_insert(machine->arena, &machine->seed_poisons, key, sizeof key)->integer;
 }
 
-static tes_flow_t run_seed(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_seed(tes_core_t* core, const tes_instr_t* in) {
   *seed_poison(core) = tes_poison_of_role(core, in, TES_ROLE_DATA);
   core->random_state = 0;
   for (int i = 0; i < in->arg_count; i++) {
     core->random_state = (uint64_t)next_random(core) << 32 | tes_words(core, &in->args[i])->u;
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
   tes_poison_t poison = (tes_poison_t)*seed_poison(core);
-  if (!core->machine->events) {
+  if (!core->machine->trace) {
     if (tes_fault_is_first(core->machine, in, TES_VERDICT_OK, NULL)) {
       tes_diag_printf(core->machine->diag, TES_SEVERITY_WARNING, *in->loc,
                       "the simulator's random bits are not those that the chip would give");
@@ -158,7 +158,7 @@ static tes_flow_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
     poison = tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, "the chip's random bits");
   }
   tes_poison_set(core, in, poison);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 const tes_opcode_t tes_constant_ops[] = {

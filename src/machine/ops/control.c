@@ -10,55 +10,55 @@
 
 // --- Instructions --------------------------------------------------------------------------------
 
-static tes_flow_t run_jump(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_jump(tes_core_t* core, const tes_instr_t* in) {
   core->next = core->team->plan->instrs + in->target;
   return tes_go_on(core);
 }
 
 // Falls through into the first arm, or jumps. `detail` names the arms that coverage lists.
-static tes_flow_t take(tes_core_t* core, const tes_instr_t* in, bool falls_through) {
-  if (!tes_poison_check_control(core, in, "a branch")) return TES_FLOW_STOP;
+static tes_progress_t take(tes_core_t* core, const tes_instr_t* in, bool falls_through) {
+  if (!tes_poison_check_control(core, in, "a branch")) return TES_PROGRESS_STOP;
   int first_arm = core->team->branches[in->index];
   const char* const* arms = in->detail;
   if (first_arm && (falls_through || arms[1])) {
-    core->machine->events->branches.items[first_arm - falls_through].reached = true;
+    core->machine->trace->branches.items[first_arm - falls_through].reached = true;
   }
-  return falls_through ? TES_FLOW_GO : run_jump(core, in);
+  return falls_through ? TES_PROGRESS_GO : run_jump(core, in);
 }
 
-static tes_flow_t run_branch(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_branch(tes_core_t* core, const tes_instr_t* in) {
   return take(core, in, tes_scalar(core, &in->args[0]) != 0);
 }
 
-static tes_flow_t run_case(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_case(tes_core_t* core, const tes_instr_t* in) {
   return take(core, in, tes_scalar(core, &in->args[0]) == in->immediate);
 }
 
 // `immediate` has a bit for each warpgroup that takes the role.
-static tes_flow_t run_role(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_role(tes_core_t* core, const tes_instr_t* in) {
   return take(core, in, in->immediate >> core->index & 1);
 }
 
 // The operands are the counter, its bound and its step.
-static tes_flow_t run_loop_test(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_loop_test(tes_core_t* core, const tes_instr_t* in) {
   int32_t counter = tes_scalar(core, &in->args[0]);
   core->iterations[in->loop] = (tes_iteration_t){.index = counter};
   return take(core, in, counter < tes_scalar(core, &in->args[1]));
 }
 
-static tes_flow_t run_loop_next(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_loop_next(tes_core_t* core, const tes_instr_t* in) {
   int64_t next = (int64_t)tes_scalar(core, &in->args[0]) + tes_scalar(core, &in->args[1]);
   tes_words(core, &in->out)->i = (int32_t)TES_MAX(TES_MIN(next, INT32_MAX), INT32_MIN);
   return run_jump(core, in);
 }
 
 // A while loop has no counter, so its iterations are counted for the reports.
-static tes_flow_t run_while_start(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_while_start(tes_core_t* core, const tes_instr_t* in) {
   core->iterations[in->immediate] = (tes_iteration_t){0};
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
   core->iterations[in->loop] = (tes_iteration_t){.index = core->iterations[in->loop].index + 1};
   if (core->iterations[in->loop].index == MAX_WHILE_ITERATIONS) {
     core->machine->is_spent = true;
@@ -70,31 +70,31 @@ static tes_flow_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
   return run_jump(core, in);
 }
 
-static tes_flow_t run_move(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_move(tes_core_t* core, const tes_instr_t* in) {
   memcpy(tes_words(core, &in->out), tes_words(core, &in->args[0]),
          sizeof(tes_word_t) * in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_move_view(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_move_view(tes_core_t* core, const tes_instr_t* in) {
   tes_view_assign(tes_view(core, &in->out), tes_view(core, &in->args[0]));
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_scope_end(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_scope_end(tes_core_t* core, const tes_instr_t* in) {
   int scope = (int)in->immediate;
-  if (core->machine->events) tes_record_scope_end(core, in, scope);
+  if (core->machine->trace) tes_record_scope_end(core, in, scope);
   tes_core_end_scope(core, scope);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_return(tes_core_t* core, const tes_instr_t* in) {
-  if (core->machine->events) {
+static tes_progress_t run_return(tes_core_t* core, const tes_instr_t* in) {
+  if (core->machine->trace) {
     tes_event_t exit = {.kind = TES_EVENT_EXIT, .amount = core->machine->launches};
     exit.scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL);
     tes_record_event(core, in, exit);
   }
-  return TES_FLOW_END;
+  return TES_PROGRESS_END;
 }
 
 const tes_opcode_t tes_opcode_jump = {"jump", .run = run_jump};

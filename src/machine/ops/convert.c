@@ -78,15 +78,15 @@ static void repack(const tes_instr_t* in, const tes_word_t* from, tes_word_t* to
   }
 }
 
-static tes_flow_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
   const tes_operand_t* source = &in->args[0];
   tes_word_t* raw = tes_machine_workspace(core->machine, in, source->count);
-  if (!raw) return TES_FLOW_STOP;
+  if (!raw) return TES_PROGRESS_STOP;
   memcpy(raw, tes_words(core, source), sizeof *raw * source->count);
   tes_numbers_to_raw(tes_operand_dtype(source), raw, source->count);
   repack(in, raw, tes_words(core, &in->out), false);
   tes_numbers_from_raw(tes_operand_dtype(&in->out), tes_words(core, &in->out), in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static void spread_bitcast(tes_core_t* core, const tes_instr_t* in) {
@@ -114,13 +114,13 @@ static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
 
 // --- Several narrow values in each element, the first in the low bits ----------------------------
 
-static tes_flow_t run_pack(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_pack(tes_core_t* core, const tes_instr_t* in) {
   const tes_type_t* packed = in->detail;
   tes_dtype_t dtype = packed->shape.dtype;
   int count = in->out.count;
   tes_word_t* out = tes_words(core, &in->out);
   tes_word_t* raw = tes_machine_workspace(core->machine, in, count);
-  if (!raw) return TES_FLOW_STOP;
+  if (!raw) return TES_PROGRESS_STOP;
   tes_numbers_fill(out, count, 0);
   for (int part = 0; part < in->arg_count; part++) {
     memcpy(raw, tes_words(core, &in->args[part]), sizeof *raw * count);
@@ -129,16 +129,16 @@ static tes_flow_t run_pack(tes_core_t* core, const tes_instr_t* in) {
     for (int i = 0; i < count; i++) out[i].u |= raw[i].u << (part * tes_number_bits(dtype));
   }
   tes_numbers_from_raw(tes_operand_dtype(&in->out), out, count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_unpack(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_unpack(tes_core_t* core, const tes_instr_t* in) {
   const tes_type_t* packed = in->detail;
   tes_word_t* out = tes_words(core, &in->out);
   const tes_word_t* source = tes_words(core, &in->args[0]);
   for (int i = 0; i < in->out.count; i++) out[i].u = source[i].u >> in->immediate;
   tes_numbers_from_raw(packed->shape.dtype, out, in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // The variant tells unpacking from packing.

@@ -24,7 +24,7 @@ static fit_t check_side(tes_core_t* core, const tes_instr_t* in, const tes_view_
 
 static tes_id_t dma_region(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
   tes_id_t region = 0;
-  if (core->machine->events && !tes_record_region(core->machine, core, view, &region)) {
+  if (core->machine->trace && !tes_record_region(core->machine, core, view, &region)) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, view->memory,
               "a DMA of parts of the elements of %s is not modelled", view->memory->name);
   }
@@ -44,7 +44,7 @@ static tes_view_t without_unit_dimensions(const tes_view_t* view) {
 static tes_poison_t poison_of_padding(tes_core_t* core, const tes_instr_t* in,
                                       const tes_view_t* source, const tes_view_t* target) {
   core->machine->saw_poison = true;
-  if (!core->machine->events || target->memory->scope != TES_SCOPE_PROGRAM) return TES_UNWRITTEN;
+  if (!core->machine->trace || target->memory->scope != TES_SCOPE_PROGRAM) return TES_UNWRITTEN;
   return tes_poison_create(
       core, in, TES_ORIGIN_UNWRITTEN, source,
       "this DMA copies the padding past its source's end, which holds nothing");

@@ -18,22 +18,22 @@ static inline tes_status_t tes_decode_elementwise(tes_decoder_t* d, tes_instr_t*
   return TES_OK;
 }
 
-#define TES_ELEMENTWISE(name, field, expression)                                   \
-  TES_VECTORIZED static tes_flow_t name(tes_core_t* core, const tes_instr_t* in) { \
-    tes_word_t* restrict out = tes_words(core, &in->out);                          \
-    const tes_word_t* first = tes_words(core, &in->args[0]);                       \
-    const tes_word_t* second = tes_words(core, &in->args[in->arg_count - 1]);      \
-    const int count = in->out.count;                                               \
-    const uint32_t bits = (uint32_t)in->immediate;                                 \
-    const uint32_t mask = tes_low_bits((int)bits);                                 \
-    for (int i = 0; i < count; i++) {                                              \
-      const tes_word_t a = first[i];                                               \
-      const tes_word_t b = second[i];                                              \
-      (void)b, (void)mask;                                                         \
-      out[i].field = (expression);                                                 \
-    }                                                                              \
-    if (in->detail) tes_numbers_narrow(tes_operand_dtype(&in->out), out, count);   \
-    return TES_FLOW_GO;                                                            \
+#define TES_ELEMENTWISE(name, field, expression)                                       \
+  TES_VECTORIZED static tes_progress_t name(tes_core_t* core, const tes_instr_t* in) { \
+    tes_word_t* restrict out = tes_words(core, &in->out);                              \
+    const tes_word_t* first = tes_words(core, &in->args[0]);                           \
+    const tes_word_t* second = tes_words(core, &in->args[in->arg_count - 1]);          \
+    const int count = in->out.count;                                                   \
+    const uint32_t bits = (uint32_t)in->immediate;                                     \
+    const uint32_t mask = tes_low_bits((int)bits);                                     \
+    for (int i = 0; i < count; i++) {                                                  \
+      const tes_word_t a = first[i];                                                   \
+      const tes_word_t b = second[i];                                                  \
+      (void)b, (void)mask;                                                             \
+      out[i].field = (expression);                                                     \
+    }                                                                                  \
+    if (in->detail) tes_numbers_narrow(tes_operand_dtype(&in->out), out, count);       \
+    return TES_PROGRESS_GO;                                                            \
   }
 
 #define TES_ELEMENTWISE_ROW(op, operands, attribute_names, function) \

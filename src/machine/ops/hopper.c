@@ -20,9 +20,9 @@ void tes_hopper_start_block(tes_core_t* core, int64_t block) {
   core->block[0] = block % code->grid[0];
   core->block[1] = block / code->grid[0] % code->grid[1];
   core->block[2] = block / code->grid[0] / code->grid[1];
-  core->name = tes_format(machine->events ? machine->events->arena : machine->arena,
+  core->name = tes_format(machine->trace ? machine->trace->arena : machine->arena,
                           "warpgroup %d of block %" PRId64, core->index, block);
-  if (machine->events) {
+  if (machine->trace) {
     // The lanes of a cluster must be numbered in a row, so each shape of cluster has its own.
     int64_t group = (block * LANE_GROUP_BASE + code->cluster) * LANE_GROUP_BASE + code->warpgroups;
     core->lane = tes_record_lane(machine, core->device, group, core->index, core->name);
@@ -42,7 +42,7 @@ void tes_hopper_start_block(tes_core_t* core, int64_t block) {
 
 void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int arrivals,
                                int64_t bytes) {
-  tes_counter_t* counter = &barrier->memory->counters[barrier->offset];
+  tes_semaphore_state_t* counter = &barrier->memory->counters[barrier->offset];
   counter->arrived += arrivals;
   counter->value += bytes;
   bool ends_phase = counter->arrived == barrier->memory->arrivals && counter->value == 0;
@@ -54,7 +54,7 @@ void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int 
 
 static void record_barrier(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                            const tes_view_t* barrier, int64_t amount) {
-  if (!core->machine->events) return;
+  if (!core->machine->trace) return;
   tes_id_t id = tes_record_semaphore(core, barrier);
   tes_record_event(core, in, (tes_event_t){.kind = kind, .semaphore = id, .amount = amount});
 }
@@ -65,11 +65,11 @@ static void arrive(tes_core_t* core, const tes_instr_t* in, const tes_view_t* ba
   tes_hopper_update_barrier(core, barrier, 1, -bytes);
 }
 
-static tes_flow_t wait_for_phase(tes_core_t* core, const tes_instr_t* in, const tes_view_t* barrier,
-                                 int parity) {
+static tes_progress_t wait_for_phase(tes_core_t* core, const tes_instr_t* in,
+                                     const tes_view_t* barrier, int parity) {
   if (!core->is_waiting) record_barrier(core, in, TES_EVENT_PHASE_WAIT, barrier, parity);
-  const tes_counter_t* counter = &barrier->memory->counters[barrier->offset];
-  if ((counter->phase & 1) == parity) return TES_FLOW_BLOCK;
+  const tes_semaphore_state_t* counter = &barrier->memory->counters[barrier->offset];
+  if ((counter->phase & 1) == parity) return TES_PROGRESS_BLOCK;
   tes_register_pool_pass(core, counter);
   core->is_waiting = false;
   return tes_go_on(core);
@@ -82,8 +82,8 @@ tes_blocks_t tes_hopper_targets(const tes_core_t* core, const tes_instr_t* in) {
                         code->warpgroups};
 }
 
-static tes_flow_t run_arrive(tes_core_t* core, const tes_instr_t* in) {
-  if (!tes_check_semaphore(core, in, tes_view(core, &in->args[0]))) return TES_FLOW_STOP;
+static tes_progress_t run_arrive(tes_core_t* core, const tes_instr_t* in) {
+  if (!tes_check_semaphore(core, in, tes_view(core, &in->args[0]))) return TES_PROGRESS_STOP;
   for (tes_blocks_t to = tes_hopper_targets(core, in); to.next < to.end; to.next += to.step) {
     tes_view_t barrier;
     tes_view_at_peer(core, &in->args[0], to.next, &barrier);
@@ -92,10 +92,10 @@ static tes_flow_t run_arrive(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-static tes_flow_t run_wait(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
   const tes_view_t* barrier = tes_view(core, &in->args[0]);
   if (!tes_check_semaphore(core, in, barrier) || !tes_poison_check_control(core, in, "a parity")) {
-    return TES_FLOW_STOP;
+    return TES_PROGRESS_STOP;
   }
   return wait_for_phase(core, in, barrier, tes_scalar(core, &in->args[1]) & 1);
 }
@@ -108,7 +108,7 @@ static tes_view_t sync_barrier(const tes_core_t* core, const tes_instr_t* in) {
   return barrier;
 }
 
-static tes_flow_t run_sync(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_sync(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t barrier = sync_barrier(core, in);
   if (!core->is_waiting) {
     arrive(core, in, &barrier, 0);
@@ -120,7 +120,7 @@ static tes_flow_t run_sync(tes_core_t* core, const tes_instr_t* in) {
 const char* tes_hopper_describe_wait(tes_core_t* core) {
   const tes_instr_t* in = core->next;
   tes_view_t barrier = in->arg_count ? *tes_view(core, &in->args[0]) : sync_barrier(core, in);
-  const tes_counter_t* counter = &barrier.memory->counters[barrier.offset];
+  const tes_semaphore_state_t* counter = &barrier.memory->counters[barrier.offset];
   tes_arena_t* arena = core->machine->arena;
   return tes_format(arena,
                     "waits for phase %d of %s, which has %d of %d arrivals and expects %" PRId64
@@ -155,7 +155,7 @@ static tes_status_t decode_arrive(tes_decoder_t* d, tes_instr_t* in) {
 
 static void record_queue(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                          int64_t amount) {
-  if (!core->machine->events) return;
+  if (!core->machine->trace) return;
   tes_record_event(core, in,
                    (tes_event_t){.kind = kind, .queue = TES_QUEUE_WGMMA, .amount = amount});
 }
@@ -210,7 +210,7 @@ static void multiply(tes_core_t* core, const tes_instr_t* in) {
   }
 }
 
-static tes_flow_t run_wgmma(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_wgmma(tes_core_t* core, const tes_instr_t* in) {
   bool is_in_range = true;
   tes_flight_t flight = {.number = ++core->wgmmas_started, .wgmma = in};
   core->last_wgmma = in;
@@ -248,7 +248,7 @@ static tes_status_t decode_wgmma(tes_decoder_t* d, tes_instr_t* unused) {
   return tes_decode_as(d, is_shared ? &from_shared : &from_registers);
 }
 
-static tes_flow_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {
   core->wgmmas_retired = TES_MAX(core->wgmmas_retired, core->wgmmas_started - in->immediate);
   record_queue(core, in, TES_EVENT_GROUP_WAIT, in->immediate);
   return tes_go_on(core);
@@ -270,17 +270,17 @@ static void report_touch(tes_core_t* core, const tes_instr_t* in, const tes_inst
                          const char* text) {
   tes_fault_t fault = {.kind = TES_VERDICT_RACE, .text = text, .lane = core->lane};
   fault.use_text = "the wgmma starts here, and no wait has retired it";
-  if (core->machine->events) fault.step = tes_record_step(core, in->loop);
+  if (core->machine->trace) fault.step = tes_record_step(core, in->loop);
   if (tes_fault_is_first(core->machine, in, TES_VERDICT_RACE, NULL)) {
     tes_fault_add(core->machine, fault, core->name, in->loc, wgmma->loc);
   }
 }
 
-tes_flow_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in) {
-  if (core->wgmmas_started == core->wgmmas_retired) return TES_FLOW_GO;
+tes_progress_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in) {
+  if (core->wgmmas_started == core->wgmmas_retired) return TES_PROGRESS_GO;
   if (in->opcode == &tes_opcode_move) {
     core->flights[in->out.reg] = core->flights[in->args[0].reg];
-    return TES_FLOW_GO;
+    return TES_PROGRESS_GO;
   }
   for (int a = 0; a < in->arg_count; a++) {
     const tes_flight_t* flight = flight_of(core, &in->args[a]);

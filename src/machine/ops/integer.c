@@ -85,7 +85,7 @@ TES_VECTORIZED static void choose(tes_word_t* restrict out, const tes_word_t* co
   }
 }
 
-static tes_flow_t run_select(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_select(tes_core_t* core, const tes_instr_t* in) {
   const tes_word_t* condition = core->values + in->args[0].at;
   tes_word_t* out = tes_words(core, &in->out);
   if (in->args[0].count == 1) {
@@ -94,7 +94,7 @@ static tes_flow_t run_select(tes_core_t* core, const tes_instr_t* in) {
     choose(out, condition, tes_words(core, &in->args[1]), tes_words(core, &in->args[2]),
            in->out.count);
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static void spread_select(tes_core_t* core, const tes_instr_t* in) {
@@ -117,12 +117,12 @@ static void spread_select(tes_core_t* core, const tes_instr_t* in) {
   }
 }
 
-static tes_flow_t select_view(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t select_view(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = tes_view(core, &in->out);
   tes_view_assign(view, tes_view(core, &in->args[tes_scalar(core, &in->args[0]) ? 1 : 2]));
   tes_poison_t poison = tes_poison_of_scalar(core, &in->args[0]);
   view->offset_poison = TES_MAX(view->offset_poison, poison);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_select(tes_decoder_t* d, tes_instr_t* unused) {

@@ -149,7 +149,7 @@ static bool overlap(const tes_word_t* a, int a_count, const tes_word_t* b, int b
   return (uintptr_t)a < (uintptr_t)(b + b_count) && (uintptr_t)b < (uintptr_t)(a + a_count);
 }
 
-static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_function_t function) {
+static tes_progress_t apply(tes_core_t* core, const tes_instr_t* in, product_function_t function) {
   const matmul_t* matmul = in->detail;
   const tes_word_t* operands[2];
   for (int i = 0; i < 2; i++) {
@@ -157,7 +157,7 @@ static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_functio
     if (tes_gather_is_identity(&matmul->arrangements[i])) continue;
     tes_word_t* room =
         tes_machine_workspace(core->machine, in, in->args[0].count + in->args[1].count);
-    if (!room) return TES_FLOW_STOP;
+    if (!room) return TES_PROGRESS_STOP;
     room += i ? in->args[0].count : 0;
     tes_gather_run(&matmul->arrangements[i], operands[i], room);
     operands[i] = room;
@@ -166,10 +166,10 @@ static tes_flow_t apply(tes_core_t* core, const tes_instr_t* in, product_functio
   const tes_word_t* start = tes_words(core, &in->args[2]);
   if (sum != start) memcpy(sum, start, sizeof *sum * in->out.count);
   function(&matmul->product, operands[0], operands[1], sum);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_matmul(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_matmul(tes_core_t* core, const tes_instr_t* in) {
   if (in->out.loan) {
     tes_word_t* start = tes_words(core, &in->args[2]);
     bool is_factor = false;

@@ -54,6 +54,6 @@ void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int 
                                int64_t bytes);
 
 // Called before each instruction, to catch those that touch the registers of a wgmma in flight.
-tes_flow_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in);
+tes_progress_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in);
 
 #endif  // TESSERA_MACHINE_OPS_OPS_H_

@@ -39,7 +39,7 @@ static void pretend_to_read(tes_core_t* core, const tes_instr_t* in, const tes_v
 }
 
 // `immediate` is the number of views that are read.
-static tes_flow_t run_pretend(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_pretend(tes_core_t* core, const tes_instr_t* in) {
   for (int i = 0; i < in->arg_count; i++) {
     tes_view_t view;
     if (!find_view(core, in, i, "what is pretended", &view)) continue;
@@ -56,7 +56,7 @@ static tes_flow_t run_pretend(tes_core_t* core, const tes_instr_t* in) {
 }
 
 // This is no access and no event. Only a trace that follows poison can tell what comes of it.
-static tes_flow_t run_assume_unwritten(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_assume_unwritten(tes_core_t* core, const tes_instr_t* in) {
   core->machine->saw_poison = true;
   for (int i = 0; i < in->arg_count; i++) {
     tes_view_t view;

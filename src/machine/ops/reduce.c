@@ -77,13 +77,13 @@ static const tes_word_t* reduce_from(const tes_gather_t* targets, combine_t comb
   return from;
 }
 
-static tes_flow_t run_reduce(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_reduce(tes_core_t* core, const tes_instr_t* in) {
   const reduction_t* reduction = in->detail;
   tes_word_t* out = tes_words(core, &in->out);
   memcpy(out, tes_words(core, &in->args[1]), sizeof *out * in->out.count);
   reduce_from(&reduction->targets, reduction->combine, 0, tes_words(core, &in->args[0]), out);
   tes_numbers_narrow(tes_operand_dtype(&in->out), out, in->out.count);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static void spread_reduce(tes_core_t* core, const tes_instr_t* in) {
@@ -147,14 +147,14 @@ static void find_extremes(tes_core_t* core, const tes_instr_t* in, float sign) {
   }
 }
 
-static tes_flow_t run_argmax(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_argmax(tes_core_t* core, const tes_instr_t* in) {
   find_extremes(core, in, 1);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_argmin(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_argmin(tes_core_t* core, const tes_instr_t* in) {
   find_extremes(core, in, -1);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_reduce_index(tes_decoder_t* d, tes_instr_t* in) {

@@ -21,7 +21,7 @@ typedef struct {
 
 // The requests that a barrier's open phase, and those that have ended, had to wait for.
 typedef struct {
-  const tes_counter_t* barrier;
+  const tes_semaphore_state_t* barrier;
   requests_t open;
   requests_t ended;
 } phases_t;
@@ -42,7 +42,8 @@ static pool_t* active_pool(const tes_core_t* core) {
   return pool && pool->missing > 0 ? pool : NULL;
 }
 
-static phases_t* phases_of(const tes_core_t* core, pool_t* pool, const tes_counter_t* barrier) {
+static phases_t* phases_of(const tes_core_t* core, pool_t* pool,
+                           const tes_semaphore_state_t* barrier) {
   for (size_t i = 0; i < pool->barriers.count; i++) {
     if (pool->barriers.items[i].barrier == barrier) return &pool->barriers.items[i];
   }
@@ -50,7 +51,8 @@ static phases_t* phases_of(const tes_core_t* core, pool_t* pool, const tes_count
   return &pool->barriers.items[pool->barriers.count - 1];
 }
 
-void tes_register_pool_signal(tes_core_t* core, const tes_counter_t* barrier, bool ends_phase) {
+void tes_register_pool_signal(tes_core_t* core, const tes_semaphore_state_t* barrier,
+                              bool ends_phase) {
   pool_t* pool = active_pool(core);
   if (!pool) return;
   phases_t* phases = phases_of(core, pool, barrier);
@@ -58,7 +60,7 @@ void tes_register_pool_signal(tes_core_t* core, const tes_counter_t* barrier, bo
   if (ends_phase) phases->ended = phases->open;
 }
 
-void tes_register_pool_pass(tes_core_t* core, const tes_counter_t* barrier) {
+void tes_register_pool_pass(tes_core_t* core, const tes_semaphore_state_t* barrier) {
   pool_t* pool = active_pool(core);
   if (pool) pool->members[core - core->leader].before_now |= phases_of(core, pool, barrier)->ended;
 }
@@ -152,7 +154,7 @@ static void report_deadlock(const search_t* s, tes_core_t* leader, requests_t gr
       tes_format(machine->arena,
                  "%sthis may wait for ever for %d more registers a thread: the block has "
                  "%d to spare, and its waiting warpgroups ask for %d",
-                 machine->events ? "" : "deadlock: ", member->change, balance.spare, balance.asked);
+                 machine->trace ? "" : "deadlock: ", member->change, balance.spare, balance.asked);
   fault.use_text = "these registers are given up only after a warpgroup that waits has gone on";
   const tes_loc_t* giver = NULL;
   for (int i = block * s->code->warpgroups; i < (block + 1) * s->code->warpgroups; i++) {
@@ -180,7 +182,7 @@ static void search(tes_core_t* core, const tes_instr_t* in) {
 
 // --- The op --------------------------------------------------------------------------------------
 
-tes_flow_t tes_register_pool_run(tes_core_t* core, const tes_instr_t* in) {
+tes_progress_t tes_register_pool_run(tes_core_t* core, const tes_instr_t* in) {
   const setting_t* setting = in->detail;
   tes_core_t* leader = core->leader;
   if (!leader->register_pool) leader->register_pool = TES_NEW(core->machine->arena, pool_t);

@@ -14,13 +14,14 @@
 
 // hopper.set_registers.
 tes_status_t tes_register_pool_decode(tes_decoder_t* d, tes_instr_t* in);
-tes_flow_t tes_register_pool_run(tes_core_t* core, const tes_instr_t* in);
+tes_progress_t tes_register_pool_run(tes_core_t* core, const tes_instr_t* in);
 
 // Forgets the cluster before.
 void tes_register_pool_reset(tes_core_t* core);
 
 // `core` counts towards the barrier's phase, and may end it; or has passed a wait for it.
-void tes_register_pool_signal(tes_core_t* core, const tes_counter_t* barrier, bool ends_phase);
-void tes_register_pool_pass(tes_core_t* core, const tes_counter_t* barrier);
+void tes_register_pool_signal(tes_core_t* core, const tes_semaphore_state_t* barrier,
+                              bool ends_phase);
+void tes_register_pool_pass(tes_core_t* core, const tes_semaphore_state_t* barrier);
 
 #endif  // TESSERA_MACHINE_OPS_REGISTER_POOL_H_

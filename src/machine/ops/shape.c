@@ -8,9 +8,9 @@
 
 static const tes_shape_t* shape_of(const tes_operand_t* operand) { return &operand->type->shape; }
 
-static tes_flow_t run_gather(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_gather(tes_core_t* core, const tes_instr_t* in) {
   tes_gather_run(in->detail, tes_words(core, &in->args[0]), tes_words(core, &in->out));
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // Whatever the attributes said, the gather stays inside the operand and fills the result.
@@ -100,7 +100,7 @@ static tes_status_t decode_repeat(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 // `immediate` is the number of rows: the product of the dimensions before the joined one.
-static tes_flow_t run_concatenate(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_concatenate(tes_core_t* core, const tes_instr_t* in) {
   tes_word_t* out = tes_words(core, &in->out);
   int64_t width = in->out.count / in->immediate;
   for (const tes_operand_t* part = in->args; part < in->args + in->arg_count; part++) {
@@ -110,7 +110,7 @@ static tes_flow_t run_concatenate(tes_core_t* core, const tes_instr_t* in) {
     }
     out += length;
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_concatenate(tes_decoder_t* d, tes_instr_t* in) {
@@ -131,7 +131,7 @@ typedef struct {
   int64_t size;
 } skew_t;
 
-static tes_flow_t run_rotate(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_rotate(tes_core_t* core, const tes_instr_t* in) {
   const skew_t* skew = in->detail;
   int64_t size = shape_of(&in->out)->dims[in->immediate];
   int64_t stride = tes_gather_stride(shape_of(&in->out), in->immediate);
@@ -146,7 +146,7 @@ static tes_flow_t run_rotate(tes_core_t* core, const tes_instr_t* in) {
       }
     }
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_rotate(tes_decoder_t* d, tes_instr_t* in) {
@@ -160,7 +160,7 @@ static tes_status_t decode_rotate(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 // Like NumPy's take_along_axis. An index out of range wraps.
-static tes_flow_t run_take(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_take(tes_core_t* core, const tes_instr_t* in) {
   int64_t size = shape_of(&in->args[0])->dims[in->immediate];
   int64_t stride = tes_gather_stride(shape_of(&in->out), in->immediate);
   int64_t block = tes_gather_stride(shape_of(&in->out), in->immediate - 1);
@@ -170,7 +170,7 @@ static tes_flow_t run_take(tes_core_t* core, const tes_instr_t* in) {
   for (int64_t i = 0; i < in->out.count; i++) {
     out[i] = from[(i / block * size + wrap(indices[i].i, size)) * stride + i % stride];
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_take(tes_decoder_t* d, tes_instr_t* in) {

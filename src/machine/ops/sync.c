@@ -44,20 +44,20 @@ static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t*
   tes_view_at_peer(core, semaphore, peer, &view);
   if (!tes_check_semaphore(core, in, &view)) return false;
   view.memory->counters[view.offset].value += amount;
-  if (core->machine->events) *out_id = tes_record_semaphore(core, &view);
+  if (core->machine->trace) *out_id = tes_record_semaphore(core, &view);
   return true;
 }
 
-static tes_flow_t run_signal(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
   tes_event_t event = {.kind = TES_EVENT_SIGNAL,
                        .amount = tes_scalar(core, &in->args[SIGNAL_AMOUNT])};
-  if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_FLOW_GO;
+  if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_PROGRESS_GO;
   const tes_core_t* peer = find_peer(core, in, &in->args[SIGNAL_PEER]);
   if (!peer ||
       !add_to(core, in, &in->args[SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
-    return TES_FLOW_STOP;
+    return TES_PROGRESS_STOP;
   }
-  if (core->machine->events) tes_record_event(core, in, event);
+  if (core->machine->trace) tes_record_event(core, in, event);
   return tes_go_on(core);
 }
 
@@ -66,21 +66,21 @@ static int64_t wait_amount(const tes_core_t* core, const tes_instr_t* in) {
   return tes_scalar(core, &in->args[WAIT_AMOUNT]);
 }
 
-static tes_flow_t run_wait(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
   const tes_view_t* view = tes_view(core, &in->args[WAIT_SEMAPHORE]);
   int64_t amount = wait_amount(core, in);
   if (!core->is_waiting) {
-    if (!tes_poison_check_control(core, in, "how long this waits")) return TES_FLOW_STOP;
-    if (amount == 0) return TES_FLOW_GO;
-    if (!tes_check_semaphore(core, in, view)) return TES_FLOW_STOP;
-    if (core->machine->events) {
+    if (!tes_poison_check_control(core, in, "how long this waits")) return TES_PROGRESS_STOP;
+    if (amount == 0) return TES_PROGRESS_GO;
+    if (!tes_check_semaphore(core, in, view)) return TES_PROGRESS_STOP;
+    if (core->machine->trace) {
       tes_id_t id = tes_record_semaphore(core, view);
       tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
       if (in->arg_count > WAIT_TARGET) tes_dma_size_tally(core, in, &in->args[WAIT_TARGET], id, -1);
     }
   }
-  tes_counter_t* counter = &view->memory->counters[view->offset];
-  if (counter->value < amount) return TES_FLOW_BLOCK;
+  tes_semaphore_state_t* counter = &view->memory->counters[view->offset];
+  if (counter->value < amount) return TES_PROGRESS_BLOCK;
   counter->value -= amount;
   core->is_waiting = false;
   return tes_go_on(core);
@@ -111,9 +111,9 @@ static bool check_size(tes_core_t* core, const tes_instr_t* in, const tes_view_t
 }
 
 // A wait names no DMA: only its semaphore and the size of its target count.
-static tes_flow_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
   bool is_sound = check_size(core, in, tes_view(core, &in->args[WAIT_TARGET]));
-  return is_sound ? run_wait(core, in) : TES_FLOW_STOP;
+  return is_sound ? run_wait(core, in) : TES_PROGRESS_STOP;
 }
 
 static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
@@ -146,7 +146,7 @@ static bool announce(tes_core_t* core, const tes_instr_t* in, int end, const tes
     return add_to(core, in, semaphore, owner, 1, out_id);
   }
   if (!add_to(core, in, semaphore, owner, size, out_id)) return false;
-  if (core->machine->events) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
+  if (core->machine->trace) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
   return true;
 }
 
@@ -166,52 +166,52 @@ static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, in
   return false;
 }
 
-static tes_flow_t run_dma(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
   tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
   const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
-  if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_FLOW_STOP;
+  if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_PROGRESS_STOP;
   tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
-  if (!check_regular_semaphores(core, in, event.amount)) return TES_FLOW_STOP;
-  if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_FLOW_GO;
+  if (!check_regular_semaphores(core, in, event.amount)) return TES_PROGRESS_STOP;
+  if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_PROGRESS_GO;
   if (!have_same_shape(&source, own_target)) {
     tes_shape_t shapes[] = {tes_view_shape(&source), tes_view_shape(own_target)};
     tes_fault(core, in, TES_VERDICT_BOUNDS, own_target->memory, "this DMA copies %s into %s",
               tes_shape_format(core->machine->arena, &shapes[0]),
               tes_shape_format(core->machine->arena, &shapes[1]));
-    return TES_FLOW_STOP;
+    return TES_PROGRESS_STOP;
   }
   const tes_core_t* peer = find_peer(core, in, &in->args[DMA_PEER]);
   if (!peer || !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
       !announce(core, in, DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
-    return TES_FLOW_STOP;
+    return TES_PROGRESS_STOP;
   }
   tes_view_t target;
   tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
   if (!target.memory->owner) event.repeat = core->repeat;  // the cores share no other memory
   tes_dma_move(core, in, &source, &target, &event);
-  if (core->machine->events) tes_record_event(core, in, event);
+  if (core->machine->trace) tes_record_event(core, in, event);
   return tes_go_on(core);
 }
 
 // Its operands say whether this grid step will run again, and whether this is that second run.
-static tes_flow_t run_repeat(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_repeat(tes_core_t* core, const tes_instr_t* in) {
   core->repeat = tes_scalar(core, &in->args[0])   ? TES_RUNS_FIRST
                  : tes_scalar(core, &in->args[1]) ? TES_RUNS_AGAIN
                                                   : TES_RUNS_ONCE;
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // In a trace the count is unknown, since it depends on the schedule. A simulation lets the other
 // cores run, in case this one is polling.
-static tes_flow_t run_read(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_read(tes_core_t* core, const tes_instr_t* in) {
   const tes_view_t* view = tes_view(core, &in->args[0]);
-  if (!tes_check_semaphore(core, in, view)) return TES_FLOW_STOP;
+  if (!tes_check_semaphore(core, in, view)) return TES_PROGRESS_STOP;
   tes_words(core, &in->out)->i = (int32_t)view->memory->counters[view->offset].value;
-  if (!core->machine->events) return TES_FLOW_YIELD;
+  if (!core->machine->trace) return TES_PROGRESS_YIELD;
   const char* what = "the value of a semaphore, which differs from one schedule to another";
   tes_poison_set(core, in, tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, what));
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 const tes_opcode_t tes_sync_ops[] = {

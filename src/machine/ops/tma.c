@@ -74,17 +74,17 @@ static void deliver(tes_core_t* core, const tes_instr_t* in, const tes_core_t* b
   if (tes_view_elements(tile) < tes_view_elements(&shared)) tes_transfer_fill(core, in, &shared, 0);
   tes_transfer_copy(core, in, array, tile);
   tes_hopper_update_barrier(core, &barrier, 0, tes_view_bytes(&shared));
-  if (!core->machine->events) return;
+  if (!core->machine->trace) return;
   tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_view_bytes(&shared)};
   event.semaphore = tes_record_semaphore(core, &barrier);
   record_copy(core, in, event, array, &shared);
 }
 
-static tes_flow_t run_tma_load(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_tma_load(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t tile, array;
   if (!tes_check_semaphore(core, in, tes_view(core, &in->args[2])) ||
       !find_shared(core, in, &tile) || !clip(core, in, &tile, &array)) {
-    return TES_FLOW_STOP;
+    return TES_PROGRESS_STOP;
   }
   for (tes_blocks_t to = tes_hopper_targets(core, in); to.next < to.end; to.next += to.step) {
     deliver(core, in, to.next, &array, &tile);
@@ -92,11 +92,11 @@ static tes_flow_t run_tma_load(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-static tes_flow_t run_tma_store(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_tma_store(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t tile, array;
-  if (!find_shared(core, in, &tile) || !clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  if (!find_shared(core, in, &tile) || !clip(core, in, &tile, &array)) return TES_PROGRESS_STOP;
   tes_transfer_copy(core, in, &tile, &array);
-  if (!core->machine->events) return tes_go_on(core);
+  if (!core->machine->trace) return tes_go_on(core);
   if (tes_view_elements(&tile)) {
     record_copy(core, in, (tes_event_t){.kind = TES_EVENT_ASYNC_COPY, .queue = TES_QUEUE_BULK},
                 &tile, &array);
@@ -105,8 +105,8 @@ static tes_flow_t run_tma_store(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-static tes_flow_t run_store_wait(tes_core_t* core, const tes_instr_t* in) {
-  if (core->machine->events) tes_record_event(core, in, *(const tes_event_t*)in->detail);
+static tes_progress_t run_store_wait(tes_core_t* core, const tes_instr_t* in) {
+  if (core->machine->trace) tes_record_event(core, in, *(const tes_event_t*)in->detail);
   return tes_go_on(core);
 }
 
@@ -133,15 +133,15 @@ static void collect(const tes_view_t* tile, const tes_word_t* words, tes_word_t*
   }
 }
 
-static tes_flow_t run_load_box(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_load_box(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t tile, array;
   tes_view_whole(&tile, NULL, TES_NONE, in->detail);
-  if (!clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  if (!clip(core, in, &tile, &array)) return TES_PROGRESS_STOP;
   tes_record_access(core, in, TES_EVENT_LOAD, &array);
   if (!in->tracked) return tes_go_on(core);
   int count = in->out.count;
   tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)count);
-  if (!room) return TES_FLOW_STOP;
+  if (!room) return TES_PROGRESS_STOP;
   tes_word_t* poison =
       tes_transfer_is_sound(&array, in->out.computed) ? NULL : tes_poison_begin(core, in);
   tes_transfer_read(core, in, &array, in->out.computed ? room : NULL, poison ? room + count : NULL);
@@ -155,15 +155,15 @@ static tes_flow_t run_load_box(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-static tes_flow_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
   const tes_operand_t* value = &in->args[1];
   tes_view_t tile, array;
   tes_view_whole(&tile, NULL, TES_NONE, in->detail);
-  if (!clip(core, in, &tile, &array)) return TES_FLOW_STOP;
+  if (!clip(core, in, &tile, &array)) return TES_PROGRESS_STOP;
   tes_record_access(core, in, TES_EVENT_STORE, &array);
   if (!array.memory->is_tracked) return tes_go_on(core);
   tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)value->count);
-  if (!room) return TES_FLOW_STOP;
+  if (!room) return TES_PROGRESS_STOP;
   const tes_word_t* poison = tes_poison_words(core, value);
   if (value->computed) collect(&tile, tes_words(core, value), room);
   if (poison) collect(&tile, poison, room + value->count);

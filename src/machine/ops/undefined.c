@@ -76,7 +76,7 @@ static const char* describe(const tes_core_t* core, const tes_instr_t* in, int i
                     lowest(screen), screen->bits);
 }
 
-static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_screen(tes_core_t* core, const tes_instr_t* in) {
   const tes_operand_t* right = &in->args[RIGHT];
   int count = right->count;
   if (in->out.computed) {
@@ -84,14 +84,14 @@ static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
   }
   int first = find_undefined(core, in);
   core->machine->saw_poison |= first < count;
-  if (!in->tracked) return TES_FLOW_GO;
+  if (!in->tracked) return TES_PROGRESS_GO;
   const tes_word_t* inherited = tes_poison_words(core, right);
   if (first == count && !inherited) {
     tes_poison_set(core, in, 0);
-    return TES_FLOW_GO;
+    return TES_PROGRESS_GO;
   }
   tes_word_t* poison = tes_poison_begin(core, in);
-  if (!poison) return TES_FLOW_STOP;
+  if (!poison) return TES_PROGRESS_STOP;
   tes_poison_t own = first == count ? 0
                                     : tes_poison_create(core, in, TES_ORIGIN_OUT_OF_RANGE, NULL,
                                                         describe(core, in, first));
@@ -100,7 +100,7 @@ static tes_flow_t run_screen(tes_core_t* core, const tes_instr_t* in) {
     if (i >= first && is_undefined(core, in, i)) poison[i].u = own;
   }
   tes_poison_end(core, in);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 // --- Decoding ------------------------------------------------------------------------------------

@@ -16,10 +16,10 @@ static tes_view_t* start_from_operand(tes_core_t* core, const tes_instr_t* in) {
   return view;
 }
 
-static tes_flow_t run_root(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_root(tes_core_t* core, const tes_instr_t* in) {
   int root = (int)in->immediate;
   tes_view_whole(tes_view(core, &in->out), core->memories[root], root, result_shape(in));
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name, int scope) {
@@ -85,7 +85,7 @@ static int32_t padding_for(const tes_core_t* core, const tes_view_t* view, int d
 }
 
 // The operands are the view, an offset for each dimension, and a size for each dynamic one.
-static tes_flow_t run_slice(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_slice(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = start_from_operand(core, in);
   const tes_operand_t* next_size = &in->args[1 + view->rank];
   for (int d = 0; d < view->rank; d++) {
@@ -99,7 +99,7 @@ static tes_flow_t run_slice(tes_core_t* core, const tes_instr_t* in) {
     tes_poison_t* worst = a <= view->rank ? &view->offset_poison : &view->size_poison;
     *worst = TES_MAX(*worst, tes_poison_of_scalar(core, &in->args[a]));
   }
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
 static tes_status_t decode_slice(tes_decoder_t* d, tes_instr_t* in) {
@@ -116,7 +116,7 @@ static tes_status_t decode_slice(tes_decoder_t* d, tes_instr_t* in) {
                            due);
 }
 
-static tes_flow_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
   tes_shape_t from = tes_view_shape(tes_view(core, &in->args[0]));
   tes_arena_t* arena = core->machine->arena;
   return tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
@@ -125,25 +125,25 @@ static tes_flow_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
                    tes_shape_format(arena, result_shape(in)));
 }
 
-static tes_flow_t run_squeeze(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_squeeze(tes_core_t* core, const tes_instr_t* in) {
   tes_view_squeeze(start_from_operand(core, in), (unsigned)in->immediate);
-  return TES_FLOW_GO;
+  return TES_PROGRESS_GO;
 }
 
-static tes_flow_t run_reshape(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_reshape(tes_core_t* core, const tes_instr_t* in) {
   bool fits = tes_shape_is_valid(result_shape(in)) &&
               tes_view_reshape(start_from_operand(core, in), result_shape(in));
-  return fits ? TES_FLOW_GO : refuse_view(core, in);
+  return fits ? TES_PROGRESS_GO : refuse_view(core, in);
 }
 
-static tes_flow_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
+static tes_progress_t run_bitcast(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = start_from_operand(core, in);
   bool fits = tes_view_bitcast(view, result_shape(in)->dtype);
   for (int d = 0; d < view->rank; d++) {
     int64_t size = result_shape(in)->dims[d];
     fits &= size == TES_DYNAMIC || size == view->dims[d].size;
   }
-  return fits ? TES_FLOW_GO : refuse_view(core, in);
+  return fits ? TES_PROGRESS_GO : refuse_view(core, in);
 }
 
 static tes_status_t decode_same_type(tes_decoder_t* d, tes_instr_t* in) {

@@ -122,22 +122,22 @@ static trail_t read_trail(const search_t* search, const char* output) {
 static void find_conflict(const search_t* search, const trail_t* trail, uint32_t later) {
   const tes_model_t* model = search->problem->model;
   const tes_cells_t* cells = &search->problem->cells;
-  const tes_op_t* last = &model->ops.items[later];
+  const tes_action_t* last = &model->ops.items[later];
   tes_id_t last_read = last->read_waived ? 0 : last->read;
   tes_id_t last_write = last->write_waived ? 0 : last->write;
   for (size_t i = 0; i < trail->order.count; i++) {
     uint32_t index = trail->order.items[i];
-    const tes_op_t* op = &model->ops.items[index];
+    const tes_action_t* op = &model->ops.items[index];
     tes_ordering_t ordering = {tes_read_point(model, index), later, TES_REASON_CONFLICT, 0, 0};
     bool is_reading = !op->read_waived && (index == later || !trail->has_ended[ordering.earlier]);
     bool is_writing = !op->write_waived && !op->discards && index != later &&
                       !trail->has_ended[tes_end_point(index)];
     if (is_reading && tes_cells_overlap(cells, op->read, last_write)) {
-      ordering.buffer = tes_region_buffer(model->events, op->read);
+      ordering.buffer = tes_region_buffer(model->trace, op->read);
     } else if (is_writing && (tes_cells_overlap(cells, op->write, last_read) ||
                               tes_cells_overlap(cells, op->write, last_write))) {
       ordering.earlier = tes_end_point(index);
-      ordering.buffer = tes_region_buffer(model->events, op->write);
+      ordering.buffer = tes_region_buffer(model->trace, op->write);
     } else {
       continue;
     }

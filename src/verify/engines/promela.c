@@ -64,7 +64,7 @@ static const char* identifier(const writer_t* writer, char prefix, uint32_t numb
 static const char* counter(const writer_t* writer, tes_id_t id) {
   if (!writer->counters[id]) {
     tes_id_t semaphore = writer->model->counters.items[id].semaphore;
-    const char* name = semaphore ? writer->words.events->semaphores.items[semaphore].name : "count";
+    const char* name = semaphore ? writer->words.trace->semaphores.items[semaphore].name : "count";
     writer->counters[id] = identifier(writer, 's', id, name);
   }
   return writer->counters[id];
@@ -98,7 +98,7 @@ static void flush_step(writer_t* writer, const char* indent, const char* lead) {
   writer->step.count = 0;
 }
 
-static void trace(writer_t* writer, const char* what, uint32_t op) {
+static void print_step(writer_t* writer, const char* what, uint32_t op) {
   DO(writer, "printf(\"%s %" PRIu32 "\\n\")", what, op);
   if (writer->max_steps) DO(writer, "steps++; assert(steps < %" PRId64 ")", writer->max_steps);
 }
@@ -108,9 +108,9 @@ static void reach(writer_t* writer, tes_point_t point) {
 }
 
 static void begin_op(writer_t* writer, uint32_t index) {
-  const tes_op_t* op = &writer->model->ops.items[index];
-  if (tes_op_blocks(op)) DO(writer, "%s >= %" PRId32, counter(writer, op->counter), op->amount);
-  trace(writer, "begin", index);
+  const tes_action_t* op = &writer->model->ops.items[index];
+  if (tes_action_blocks(op)) DO(writer, "%s >= %" PRId32, counter(writer, op->counter), op->amount);
+  print_step(writer, "begin", index);
   for (uint32_t i = writer->orderings.starts[index]; i < writer->orderings.starts[index + 1]; i++) {
     tes_point_t earlier = writer->model->orderings.items[writer->orderings.items[i]].earlier;
     DO(writer, "assert(ended[%" PRIu32 "])", writer->flag_of[earlier] - 1);
@@ -122,15 +122,15 @@ static void begin_op(writer_t* writer, uint32_t index) {
 }
 
 static void end_op(writer_t* writer, uint32_t index) {
-  const tes_op_t* op = &writer->model->ops.items[index];
+  const tes_action_t* op = &writer->model->ops.items[index];
   if (!op->read_waived && !op->send) on_cells(writer, "end_read", op->read, "");
   if (!op->write_waived && !op->discards) on_cells(writer, "end_write", op->write, "");
-  if (op->read || op->write) trace(writer, "end", index);
+  if (op->read || op->write) print_step(writer, "end", index);
   reach(writer, tes_end_point(index));
 }
 
 static void describe_op(writer_t* writer, uint32_t index, const char* indent) {
-  const tes_event_t* event = tes_op_event(writer->model, index);
+  const tes_event_t* event = tes_action_event(writer->model, index);
   tes_loc_t loc = tes_describe_site(writer->words, event->site);
   const char* line = tes_diag_source_line(writer->problem->diag, loc.file, loc.line);
   const char* step = tes_describe_step(writer->words, event->step);
@@ -151,27 +151,27 @@ static bool has_cells(const writer_t* writer, tes_id_t region) {
 }
 
 static bool matters(const writer_t* writer, uint32_t index) {
-  const tes_op_t* op = &writer->model->ops.items[index];
+  const tes_action_t* op = &writer->model->ops.items[index];
   return op->counter || has_cells(writer, op->read) || has_cells(writer, op->write) ||
          writer->flag_of[tes_end_point(index)] ||
          writer->orderings.starts[index] < writer->orderings.starts[index + 1];
 }
 
 static void write_op(writer_t* writer, uint32_t index) {
-  const tes_op_t* op = &writer->model->ops.items[index];
+  const tes_action_t* op = &writer->model->ops.items[index];
   begin_op(writer, index);
-  if (op->kind == TES_OP_ASYNC) {
+  if (op->kind == TES_ACTION_ASYNC) {
     add(writer, op->send, op->send_amount - 1);
     add(writer, op->counter, op->amount - 1);
     DO(writer, "transfer[%zu] = %s", writer->transfers.count, op->send ? "reading" : "writing");
     TES_PUSH(writer->words.arena, &writer->transfers, index);
   } else {
     // Another thread can begin something during this access only if it uses the buffer too.
-    tes_id_t buffer = tes_region_buffer(writer->words.events, op->read ? op->read : op->write);
+    tes_id_t buffer = tes_region_buffer(writer->words.trace, op->read ? op->read : op->write);
     if (buffer && writer->issuer[buffer] != op->thread + 1) flush_step(writer, "  ", "");
     end_op(writer, index);
-    if (op->kind == TES_OP_SIGNAL) add(writer, op->counter, op->amount);
-    if (op->kind == TES_OP_WAIT) add(writer, op->counter, -(int64_t)op->amount);
+    if (op->kind == TES_ACTION_SIGNAL) add(writer, op->counter, op->amount);
+    if (op->kind == TES_ACTION_WAIT) add(writer, op->counter, -(int64_t)op->amount);
   }
   flush_step(writer, "  ", "");
 }
@@ -197,11 +197,11 @@ static void write_transfers(writer_t* writer) {
   tes_text_puts(&writer->body, "\nactive proctype transfers() {\nend:\n  do\n");
   for (size_t i = 0; i < writer->transfers.count; i++) {
     uint32_t index = writer->transfers.items[i];
-    const tes_op_t* op = &writer->model->ops.items[index];
+    const tes_action_t* op = &writer->model->ops.items[index];
     describe_op(writer, index, "  ");
     if (op->send) {
       DO(writer, "transfer[%zu] == reading; transfer[%zu] = writing", i, i);
-      trace(writer, "read", index);
+      print_step(writer, "read", index);
       if (!op->read_waived) on_cells(writer, "end_read", op->read, "");
       reach(writer, tes_read_point(writer->model, index));
       add(writer, op->send, 1);
@@ -250,18 +250,18 @@ static int64_t declare_counters(const writer_t* writer, tes_text_t* out) {
 
 static void declare_cells(const writer_t* writer, tes_text_t* out) {
   const tes_cells_t* cells = &writer->problem->cells;
-  const tes_events_t* events = writer->words.events;
+  const tes_trace_t* trace = writer->words.trace;
   uint32_t count = TES_MAX(cells->count, 1);
   tes_text_t written = {.arena = writer->words.arena};
   tes_text_puts(out, "\n");
-  for (tes_id_t b = 1; b < events->buffers.count; b++) {
+  for (tes_id_t b = 1; b < trace->buffers.count; b++) {
     tes_span_t span = cells->of_buffer[b];
     if (span.first == span.end) continue;
     comment(writer, out, "",
             SAY(writer, "cells %" PRIu32 " to %" PRIu32 ": %s (%s)", span.first, span.end - 1,
-                events->buffers.items[b].name, tes_describe_home(writer->words, b)));
+                trace->buffers.items[b].name, tes_describe_home(writer->words, b)));
     for (uint32_t c = span.first; c < span.end; c++) {
-      tes_text_printf(&written, "%s%d", c ? ", " : "", events->buffers.items[b].starts_written);
+      tes_text_printf(&written, "%s%d", c ? ", " : "", trace->buffers.items[b].starts_written);
     }
   }
   tes_text_printf(out, "short users[%" PRIu32 "];\nbyte written[%" PRIu32 "] = { %s };\n\n", count,
@@ -280,22 +280,19 @@ static void plan(writer_t* writer) {
     TES_PUSH(arena, &writer->flags, point);
     writer->flag_of[point] = (uint32_t)writer->flags.count;
   }
-  writer->issuer = TES_NEW_ARRAY(arena, uint32_t, model->events->buffers.count);
+  writer->issuer = TES_NEW_ARRAY(arena, uint32_t, model->trace->buffers.count);
   for (size_t i = 0; i < 2 * model->ops.count; i++) {
-    const tes_op_t* op = &model->ops.items[i / 2];
+    const tes_action_t* op = &model->ops.items[i / 2];
     uint32_t* issuer =
-        &writer->issuer[tes_region_buffer(model->events, i % 2 ? op->write : op->read)];
+        &writer->issuer[tes_region_buffer(model->trace, i % 2 ? op->write : op->read)];
     *issuer = !*issuer || *issuer == op->thread + 1 ? op->thread + 1 : UINT32_MAX;
   }
 }
 
 tes_promela_t tes_promela_write(const tes_problem_t* problem, int64_t max_steps) {
   const tes_model_t* model = problem->model;
-  writer_t writer = {problem,
-                     model,
-                     {problem->arena, model->events},
-                     max_steps,
-                     .body = {.arena = problem->arena}};
+  writer_t writer = {
+      problem, model, {problem->arena, model->trace}, max_steps, .body = {.arena = problem->arena}};
   plan(&writer);
   for (uint32_t t = 0; t < model->threads.count; t++) write_thread(&writer, t);
   write_transfers(&writer);

@@ -74,7 +74,7 @@ static void unite(uint32_t* parent, uint32_t a, uint32_t b) {
 
 static void find_parts(builder_t* builder) {
   const tes_model_t* model = builder->model;
-  const tes_op_t* ops = model->ops.items;
+  const tes_action_t* ops = model->ops.items;
   uint32_t thread_count = (uint32_t)model->threads.count;
   uint32_t node_count = thread_count + (uint32_t)model->counters.count;
   uint32_t* parent = TES_NEW_ARRAY(builder->arena, uint32_t, node_count);
@@ -144,26 +144,26 @@ static void number_threads_and_counters(builder_t* builder) {
 
 // Orderings between the same two places are one topic, and are reported once.
 static int32_t topic_of(builder_t* builder, const tes_ordering_t* ordering) {
-  uint32_t key[] = {ordering->reason, tes_op_event(builder->model, ordering->later)->site,
-                    tes_op_event(builder->model, tes_point_op(ordering->earlier))->site};
+  uint32_t key[] = {ordering->reason, tes_action_event(builder->model, ordering->later)->site,
+                    tes_action_event(builder->model, tes_point_op(ordering->earlier))->site};
   tes_map_value_t* topic = tes_map_insert(builder->arena, &builder->topics, key, sizeof key);
   if (!topic->integer) topic->integer = (int64_t)builder->topics.count;
   return (int32_t)topic->integer - 1;
 }
 
 static op_t encode_op(const builder_t* builder, uint32_t index) {
-  const tes_op_t* op = &builder->model->ops.items[index];
+  const tes_action_t* op = &builder->model->ops.items[index];
   op_t encoded = {.counter = builder->counter_ids[op->counter],
-                  .needs = tes_op_blocks(op) ? op->amount : 0,
+                  .needs = tes_action_blocks(op) ? op->amount : 0,
                   .amount = op->amount,
                   .send = builder->counter_ids[op->send],
                   .send_amount = op->send_amount,
                   .read_point = builder->point_ids[tes_end_point(index) - 1],
                   .end_point = builder->point_ids[tes_end_point(index)],
                   .first_check = (int32_t)builder->tables.check_count};
-  if (op->kind == TES_OP_ASYNC) encoded.needs = -1;
-  if (op->kind == TES_OP_WAIT) encoded.amount = -op->amount;
-  if (op->kind == TES_OP_AWAIT) encoded.amount = 0;
+  if (op->kind == TES_ACTION_ASYNC) encoded.needs = -1;
+  if (op->kind == TES_ACTION_WAIT) encoded.amount = -op->amount;
+  if (op->kind == TES_ACTION_AWAIT) encoded.amount = 0;
   return encoded;
 }
 

@@ -19,17 +19,17 @@ static account_t audit(const tes_model_t* model, const tes_run_t* run, tes_id_t 
   account_t account = {.last_giver = TES_UNREACHED, .last_taker = TES_UNREACHED};
   int64_t unit = model->counters.items[counter].unit;
   for (uint32_t i = 0; i < run->count; i++) {
-    const tes_op_t* op = &model->ops.items[run->order[i]];
-    account.given += unit * tes_op_gives(op, counter);
-    account.taken += unit * tes_op_takes(op, counter);
-    if (tes_op_gives(op, counter)) account.last_giver = run->order[i];
-    if (tes_op_takes(op, counter)) account.last_taker = run->order[i];
+    const tes_action_t* op = &model->ops.items[run->order[i]];
+    account.given += unit * tes_action_gives(op, counter);
+    account.taken += unit * tes_action_takes(op, counter);
+    if (tes_action_gives(op, counter)) account.last_giver = run->order[i];
+    if (tes_action_takes(op, counter)) account.last_taker = run->order[i];
   }
   return account;
 }
 
 static const char* describe_op(const tes_explainer_t* explainer, uint32_t op) {
-  const tes_event_t* event = tes_op_event(explainer->problem->model, op);
+  const tes_event_t* event = tes_action_event(explainer->problem->model, op);
   return tes_format(explainer->words.arena, "%s %s",
                     tes_describe_lane(explainer->words, event->lane),
                     tes_describe_action(explainer->words, event));
@@ -38,7 +38,7 @@ static const char* describe_op(const tes_explainer_t* explainer, uint32_t op) {
 tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_run_t* run,
                                    tes_id_t semaphore) {
   tes_describer_t words = explainer->words;
-  const tes_semaphore_t* found = &words.events->semaphores.items[semaphore];
+  const tes_semaphore_t* found = &words.trace->semaphores.items[semaphore];
   account_t account = audit(explainer->problem->model, run, semaphore);
   tes_finding_t finding = {.kind = TES_VERDICT_LEFTOVER,
                            .semaphore = tes_arena_strdup(words.arena, found->name),
@@ -79,14 +79,14 @@ typedef TES_VEC(jam_t) jams_t;
 
 static uint32_t blocked_op(const tes_model_t* model, const tes_run_t* run, tes_id_t lane) {
   for (uint32_t op = run->next_op[lane]; op < model->threads.items[lane].end_op; op++) {
-    if (tes_op_blocks(&model->ops.items[op])) return op;
+    if (tes_action_blocks(&model->ops.items[op])) return op;
   }
   return TES_UNREACHED;
 }
 
 static const tes_semaphore_t* awaited_semaphore(const tes_model_t* model, uint32_t op) {
   tes_id_t semaphore = model->counters.items[model->ops.items[op].counter].semaphore;
-  return &model->events->semaphores.items[semaphore];
+  return &model->trace->semaphores.items[semaphore];
 }
 
 static int compare_jams(const void* a, const void* b) {
@@ -100,12 +100,12 @@ static int compare_jams(const void* a, const void* b) {
 static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
   jams_t jams = {0};
   tes_map_t ids = {0};
-  for (tes_id_t lane = 0; lane < model->events->lanes.count; lane++) {
+  for (tes_id_t lane = 0; lane < model->trace->lanes.count; lane++) {
     uint32_t op = blocked_op(model, run, lane);
     if (op == TES_UNREACHED) continue;
     const tes_semaphore_t* semaphore = awaited_semaphore(model, op);
     const char* key =
-        tes_format(model->arena, "%u %s", tes_op_event(model, op)->site, semaphore->name);
+        tes_format(model->arena, "%u %s", tes_action_event(model, op)->site, semaphore->name);
     tes_map_value_t* id = tes_map_insert(model->arena, &ids, key, strlen(key));
     if (ids.count > jams.count) {
       id->integer = (int64_t)jams.count;
@@ -160,8 +160,8 @@ static void place_unclaimed(const tes_explainer_t* explainer, const tes_run_t* r
                       describe_op(explainer, giver));
   }
   int shown = 0;
-  for (tes_id_t id = 1; id < model->events->semaphores.count && shown < MAX_UNCLAIMED; id++) {
-    const tes_semaphore_t* other = &model->events->semaphores.items[id];
+  for (tes_id_t id = 1; id < model->trace->semaphores.count && shown < MAX_UNCLAIMED; id++) {
+    const tes_semaphore_t* other = &model->trace->semaphores.items[id];
     bool is_alike = other->kind == awaited->kind &&
                     (other->lane == awaited->lane || tes_streq(other->name, awaited->name));
     if (id == own || !is_alike || run->levels[id] <= 0) continue;
@@ -183,9 +183,9 @@ static void place_stale_wait(const tes_explainer_t* explainer, const tes_run_t* 
   const tes_model_t* model = explainer->problem->model;
   uint32_t* seen_by = TES_NEW_ARRAY(model->arena, uint32_t, model->counters.count);
   for (uint32_t i = 0; i < model->ops.count; i++) {
-    const tes_op_t* op = &model->ops.items[i];
-    if (!run->rank[i] || op->kind != TES_OP_AWAIT ||
-        tes_op_event(model, i)->kind != TES_EVENT_PHASE_WAIT) {
+    const tes_action_t* op = &model->ops.items[i];
+    if (!run->rank[i] || op->kind != TES_ACTION_AWAIT ||
+        tes_action_event(model, i)->kind != TES_EVENT_PHASE_WAIT) {
       continue;
     }
     if (seen_by[op->counter] == op->thread + 1) {

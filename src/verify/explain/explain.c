@@ -6,11 +6,11 @@ static const char* join(tes_arena_t* arena, const char* head, const char* separa
 }
 
 static void find_launches(tes_explainer_t* explainer) {
-  const tes_events_t* events = explainer->words.events;
+  const tes_trace_t* trace = explainer->words.trace;
   tes_arena_t* arena = explainer->problem->arena;
   tes_map_t seen = {0};
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind != TES_EVENT_ENTER || event->by_host) continue;
     tes_map_insert(arena, &seen, &event->amount, sizeof event->amount);
     if (seen.count > explainer->launches.count) {
@@ -20,8 +20,8 @@ static void find_launches(tes_explainer_t* explainer) {
 }
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
-                                     const tes_events_t* events) {
-  tes_explainer_t explainer = {.words = {arena, events}, .problem = problem};
+                                     const tes_trace_t* trace) {
+  tes_explainer_t explainer = {.words = {arena, trace}, .problem = problem};
   find_launches(&explainer);
   return explainer;
 }
@@ -30,12 +30,12 @@ tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* pr
 static int launch_of(const tes_explainer_t* explainer, uint32_t op) {
   const tes_model_t* model = explainer->problem->model;
   if (explainer->launches.count < 2) return 0;
-  uint32_t first = model->threads.items[tes_op_event(model, op)->lane].first_op;
+  uint32_t first = model->threads.items[tes_action_event(model, op)->lane].first_op;
   uint32_t at = model->main_op[model->ops.items[op].event];
-  while (at > first && tes_op_event(model, at)->kind != TES_EVENT_ENTER) at--;
+  while (at > first && tes_action_event(model, at)->kind != TES_EVENT_ENTER) at--;
   int number = 0;
   for (size_t i = 0; i < explainer->launches.count; i++) {
-    number += explainer->launches.items[i] <= tes_op_event(model, at)->amount;
+    number += explainer->launches.items[i] <= tes_action_event(model, at)->amount;
   }
   return number;
 }
@@ -45,15 +45,15 @@ const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op) {
   tes_arena_t* arena = explainer->words.arena;
   int launch = launch_of(explainer, op);
   return join(arena, launch ? tes_format(arena, "launch %d", launch) : "", ", ",
-              tes_describe_step(explainer->words, tes_op_event(model, op)->step));
+              tes_describe_step(explainer->words, tes_action_event(model, op)->step));
 }
 
 static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t site, tes_id_t lane,
                       tes_place_t place) {
   place.loc = tes_describe_site(words, site);
-  if (lane < words.events->lanes.count) {
+  if (lane < words.trace->lanes.count) {
     place.lane = tes_describe_lane(words, lane);
-    place.device = words.events->lanes.items[lane].device;
+    place.device = words.trace->lanes.items[lane].device;
   }
   if (*place.step) {
     place.label =
@@ -65,7 +65,7 @@ static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t si
 
 void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t op,
                        const char* text, const char* label) {
-  const tes_event_t* event = tes_op_event(explainer->problem->model, op);
+  const tes_event_t* event = tes_action_event(explainer->problem->model, op);
   add_place(explainer->words, finding, event->site, event->lane,
             (tes_place_t){.text = text, .label = label, .step = tes_explain_step(explainer, op)});
 }
@@ -74,34 +74,34 @@ tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t o
   tes_describer_t words = explainer->words;
   const tes_model_t* model = explainer->problem->model;
   tes_id_t region = model->ops.items[op].read;
-  tes_id_t buffer = tes_region_buffer(words.events, region);
+  tes_id_t buffer = tes_region_buffer(words.trace, region);
   tes_finding_t finding = {
       .kind = TES_VERDICT_UNINIT,
-      .buffer = tes_arena_strdup(words.arena, words.events->buffers.items[buffer].name),
+      .buffer = tes_arena_strdup(words.arena, words.trace->buffers.items[buffer].name),
       .is_waivable = true};
   tes_explain_place(
       explainer, &finding, op,
       tes_format(words.arena, "read of unwritten memory in %s (%s)",
                  tes_describe_region(words, region), tes_describe_home(words, buffer)),
       tes_format(words.arena, "%s reads it here",
-                 tes_describe_actor(words, tes_op_event(model, op))));
+                 tes_describe_actor(words, tes_action_event(model, op))));
   tes_explain_schedule(explainer, &explainer->problem->reference, &op, 1, &finding);
   return finding;
 }
 
 // The write to the fault's buffer that is nearest to its read: the last before, or else the first.
-static const tes_event_t* find_nearest_write(const tes_events_t* events, const tes_fault_t* fault,
+static const tes_event_t* find_nearest_write(const tes_trace_t* trace, const tes_fault_t* fault,
                                              bool* out_is_late) {
   const tes_event_t* write = NULL;
   *out_is_late = false;
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->site == fault->site && event->step == fault->step && event->lane == fault->lane &&
-        tes_region_buffer(events, event->source) == fault->buffer) {
+        tes_region_buffer(trace, event->source) == fault->buffer) {
       if (write) return write;
       *out_is_late = true;
     } else if (event->kind != TES_EVENT_DISCARD &&
-               tes_region_buffer(events, event->target) == fault->buffer) {
+               tes_region_buffer(trace, event->target) == fault->buffer) {
       if (*out_is_late) return event;
       write = event;
     }
@@ -113,7 +113,7 @@ static const tes_event_t* find_nearest_write(const tes_events_t* events, const t
 static void note_nearest_write(tes_describer_t words, const tes_fault_t* fault,
                                tes_finding_t* finding) {
   bool is_late;
-  const tes_event_t* write = find_nearest_write(words.events, fault, &is_late);
+  const tes_event_t* write = find_nearest_write(words.trace, fault, &is_late);
   if (!write || tes_describe_site(words, write->site).line == finding->places.items[0].loc.line) {
     return;
   }
@@ -130,7 +130,7 @@ tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault)
   tes_finding_t finding = {.kind = fault->kind,
                            .is_waivable = fault->kind != TES_VERDICT_INCONCLUSIVE};
   if (fault->buffer) {
-    finding.buffer = tes_arena_strdup(words.arena, words.events->buffers.items[fault->buffer].name);
+    finding.buffer = tes_arena_strdup(words.arena, words.trace->buffers.items[fault->buffer].name);
   }
   const char* lane = tes_describe_lane(words, fault->lane);
   add_place(words, &finding, fault->site, fault->lane,

@@ -16,7 +16,7 @@ typedef struct {
 } tes_explainer_t;
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
-                                     const tes_events_t* events);
+                                     const tes_trace_t* trace);
 
 // race.c. `trail` may be NULL. False if the replay does not break the ordering.
 bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* ordering,

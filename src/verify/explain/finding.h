@@ -3,7 +3,7 @@
 #ifndef TESSERA_VERIFY_EXPLAIN_FINDING_H_
 #define TESSERA_VERIFY_EXPLAIN_FINDING_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct {
   tes_loc_t loc;

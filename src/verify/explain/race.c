@@ -46,7 +46,7 @@ static void choose_accesses(race_t* race) {
   for (size_t i = is_read_end || race->earlier.op == race->later.op ? 2 : 0; i < 3; i++) {
     choose_access(race, &race->earlier, write_pairs[i][0]);
     choose_access(race, &race->later, write_pairs[i][1]);
-    if (tes_region_buffer(race->words.events, race->later.region) == race->ordering->buffer &&
+    if (tes_region_buffer(race->words.trace, race->later.region) == race->ordering->buffer &&
         tes_cells_overlap(&race->explainer->problem->cells, race->earlier.region,
                           race->later.region)) {
       return;
@@ -56,16 +56,16 @@ static void choose_accesses(race_t* race) {
 
 static bool can_begin_during(tes_arena_t* arena, const tes_model_t* model, const side_t* open,
                              const side_t* other) {
-  const tes_event_t* events = model->events->events.items;
-  tes_point_t frozen = open->writes ? tes_end_point(model->write_op[open->event - events])
-                                    : tes_read_point(model, model->read_op[open->event - events]);
-  uint32_t op = (other->writes ? model->write_op : model->read_op)[other->event - events];
+  const tes_event_t* trace = model->trace->events.items;
+  tes_point_t frozen = open->writes ? tes_end_point(model->write_op[open->event - trace])
+                                    : tes_read_point(model, model->read_op[open->event - trace]);
+  uint32_t op = (other->writes ? model->write_op : model->read_op)[other->event - trace];
   return tes_run_longest(arena, model, frozen).rank[op] != 0;
 }
 
 static bool survives(const race_t* race, tes_in_order_t order) {
   tes_model_t** model = &race->explainer->in_order[order];
-  if (!*model) *model = tes_model_lower(race->model->arena, race->words.events, order, NULL);
+  if (!*model) *model = tes_model_lower(race->model->arena, race->words.trace, order, NULL);
   tes_arena_t* scratch = tes_arena_create();
   bool survives = can_begin_during(scratch, *model, &race->earlier, &race->later) &&
                   can_begin_during(scratch, *model, &race->later, &race->earlier);
@@ -88,17 +88,17 @@ static void note_reordering(const race_t* race) {
 
 // The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.
 static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_id_t semaphore) {
-  const tes_op_t* ops = race->model->ops.items;
+  const tes_action_t* ops = race->model->ops.items;
   const tes_run_t* reference = &race->explainer->problem->reference;
   int64_t given = 0;
   int64_t due = 0;
   for (uint32_t i = 0; i < reference->count; i++) {
-    const tes_op_t* op = &ops[reference->order[i]];
-    given += tes_op_gives(op, semaphore);
-    if (op->event == dma_event && tes_op_gives(op, semaphore)) due = given;
+    const tes_action_t* op = &ops[reference->order[i]];
+    given += tes_action_gives(op, semaphore);
+    if (op->event == dma_event && tes_action_gives(op, semaphore)) due = given;
   }
   for (uint32_t i = 0; i < race->model->ops.count && due > 0; i++) {
-    due -= tes_op_takes(&ops[i], semaphore);
+    due -= tes_action_takes(&ops[i], semaphore);
     if (due <= 0) return i;
   }
   return TES_UNREACHED;
@@ -111,10 +111,10 @@ static bool note_missing_wait(const race_t* race) {
   tes_id_t semaphore =
       !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
   uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
-  if (wait == TES_UNREACHED || tes_op_event(model, wait)->lane != race->later.event->lane) {
+  if (wait == TES_UNREACHED || tes_action_event(model, wait)->lane != race->later.event->lane) {
     return false;
   }
-  const char* name = race->words.events->semaphores.items[semaphore].name;
+  const char* name = race->words.trace->semaphores.items[semaphore].name;
   if (wait < model->main_op[model->ops.items[race->later.op].event]) {
     add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
               "");
@@ -132,9 +132,9 @@ static void explain_conflict(race_t* race) {
   choose_accesses(race);
   const side_t* earlier = &race->earlier;
   const side_t* later = &race->later;
-  const tes_events_t* events = race->words.events;
+  const tes_trace_t* trace = race->words.trace;
   bool is_earlier_smaller =
-      tes_region_bits(events, earlier->region) < tes_region_bits(events, later->region);
+      tes_region_bits(trace, earlier->region) < tes_region_bits(trace, later->region);
   const char* title =
       SAY(race, "race on %s (%s)",
           tes_describe_region(race->words, is_earlier_smaller ? earlier->region : later->region),
@@ -169,9 +169,9 @@ static const char* earlier_action(const race_t* race) {
 }
 
 static bool has_barrier(const race_t* race, const tes_event_t* entry) {
-  const tes_events_t* events = race->words.events;
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  const tes_trace_t* trace = race->words.trace;
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind == TES_EVENT_ENTER && event->amount == entry->amount && event->device_barrier) {
       return true;
     }
@@ -180,7 +180,7 @@ static bool has_barrier(const race_t* race, const tes_event_t* entry) {
 }
 
 static void explain_absent(race_t* race) {
-  int device = race->words.events->lanes.items[race->earlier.event->lane].device;
+  int device = race->words.trace->lanes.items[race->earlier.event->lane].device;
   add_place(
       race, race->later.op,
       SAY(race, "race on %s: device %d may not have entered the kernel", race->object, device),
@@ -298,7 +298,7 @@ static const struct {
 };
 
 static side_t make_side(const race_t* race, uint32_t op) {
-  const tes_event_t* event = tes_op_event(race->model, op);
+  const tes_event_t* event = tes_action_event(race->model, op);
   return (side_t){.op = op,
                   .event = event,
                   .actor = tes_describe_actor(race->words, event),
@@ -306,14 +306,14 @@ static side_t make_side(const race_t* race, uint32_t op) {
 }
 
 static void name_object(race_t* race) {
-  const tes_events_t* events = race->words.events;
+  const tes_trace_t* trace = race->words.trace;
   if (race->ordering->buffer) {
-    race->finding->buffer = SAY(race, "%s", events->buffers.items[race->ordering->buffer].name);
+    race->finding->buffer = SAY(race, "%s", trace->buffers.items[race->ordering->buffer].name);
     race->object = SAY(race, "%s (%s)", race->finding->buffer,
                        tes_describe_home(race->words, race->ordering->buffer));
   } else {
     race->finding->semaphore =
-        SAY(race, "%s", events->semaphores.items[race->ordering->semaphore].name);
+        SAY(race, "%s", trace->semaphores.items[race->ordering->semaphore].name);
     race->object = tes_describe_semaphore(race->words, race->ordering->semaphore, UINT32_MAX);
   }
 }
@@ -333,8 +333,8 @@ bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* orde
     name_object(&race);
     reasons[ordering->reason].explain(&race);
     // What is not a transfer or an access stops short of its effect, so it is shown as yet to come.
-    const tes_op_t* earlier = &model->ops.items[race.earlier.op];
-    bool is_open = earlier->kind == TES_OP_ASYNC || earlier->read || earlier->write;
+    const tes_action_t* earlier = &model->ops.items[race.earlier.op];
+    bool is_open = earlier->kind == TES_ACTION_ASYNC || earlier->read || earlier->write;
     if (!is_open && !trail && race.earlier.op != race.later.op) run.rank[race.earlier.op] = 0;
     uint32_t culprits[] = {race.earlier.op, race.later.op};
     tes_explain_schedule(explainer, &run, culprits, 2, out_finding);

@@ -36,12 +36,12 @@ static pick_t* pick(picker_t* picker, uint32_t op) {
 
 uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
   uint32_t event = model->ops.items[op].event;
-  uint32_t first = model->threads.items[tes_op_event(model, op)->lane].first_op;
+  uint32_t first = model->threads.items[tes_action_event(model, op)->lane].first_op;
   for (uint32_t i = model->main_op[event]; i-- > first;) {
-    uint8_t kind = tes_op_event(model, i)->kind;
+    uint8_t kind = tes_action_event(model, i)->kind;
     bool is_wait =
         kind == TES_EVENT_WAIT || kind == TES_EVENT_PHASE_WAIT || kind == TES_EVENT_GROUP_WAIT;
-    if (is_wait && tes_op_blocks(&model->ops.items[i]) && model->ops.items[i].event != event) {
+    if (is_wait && tes_action_blocks(&model->ops.items[i]) && model->ops.items[i].event != event) {
       return i;
     }
   }
@@ -50,16 +50,16 @@ uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
 
 // What raised the counter of `wait`, if each wait takes the oldest units that are left.
 static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_feeders) {
-  const tes_op_t* ops = picker->model->ops.items;
+  const tes_action_t* ops = picker->model->ops.items;
   const tes_run_t* run = picker->run;
   tes_id_t counter = ops[wait].counter;
   uint32_t before = run->rank[wait] ? run->rank[wait] - 1 : run->count;
   int64_t level = 0;
-  for (uint32_t i = 0; i < before; i++) level -= tes_op_takes(&ops[run->order[i]], counter);
+  for (uint32_t i = 0; i < before; i++) level -= tes_action_takes(&ops[run->order[i]], counter);
   int count = 0;
   for (uint32_t i = 0; i < before && level < ops[wait].amount && count < MAX_FEEDERS; i++) {
     uint32_t op = run->order[i];
-    int64_t amount = tes_op_gives(&ops[op], counter);
+    int64_t amount = tes_action_gives(&ops[op], counter);
     if (op == picker->open) continue;
     level += amount;
     if (amount > 0 && level > 0) out_feeders[count++] = op;
@@ -69,7 +69,8 @@ static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_fee
 
 static void pick_causes(picker_t* picker, uint32_t op, int depth) {
   const tes_model_t* model = picker->model;
-  uint32_t wait = tes_op_blocks(&model->ops.items[op]) ? op : tes_explain_previous_wait(model, op);
+  uint32_t wait =
+      tes_action_blocks(&model->ops.items[op]) ? op : tes_explain_previous_wait(model, op);
   if (depth == 0 || wait == TES_UNREACHED || !pick(picker, wait)) return;
   uint32_t feeders[MAX_FEEDERS];
   int count = find_feeders(picker, wait, feeders);
@@ -77,7 +78,7 @@ static void pick_causes(picker_t* picker, uint32_t op, int depth) {
     pick_t* feeder = pick(picker, feeders[i]);
     if (!feeder || feeder->event == model->ops.items[wait].event) continue;
     if (feeder->awaited_by == TES_UNREACHED) feeder->awaited_by = model->ops.items[wait].event;
-    if (tes_op_event(model, feeders[i])->lane != tes_op_event(model, wait)->lane) {
+    if (tes_action_event(model, feeders[i])->lane != tes_action_event(model, wait)->lane) {
       pick_causes(picker, feeders[i], depth - 1);
     }
   }
@@ -92,7 +93,7 @@ static int compare_times(const void* a, const void* b) {
 static tes_moment_t describe_pick(const tes_explainer_t* explainer, const picker_t* picker,
                                   const pick_t* pick) {
   tes_describer_t words = explainer->words;
-  const tes_event_t* event = &words.events->events.items[pick->event];
+  const tes_event_t* event = &words.trace->events.items[pick->event];
   tes_moment_t moment = {
       .loc = tes_describe_site(words, event->site),
       .lane = tes_describe_lane(words, event->lane),
@@ -105,7 +106,7 @@ static tes_moment_t describe_pick(const tes_explainer_t* explainer, const picker
       .awaited_by = -1,
   };
   if (event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_SIGNAL) {
-    tes_id_t target = words.events->semaphores.items[event->semaphore].lane;
+    tes_id_t target = words.trace->semaphores.items[event->semaphore].lane;
     moment.target_lane = tes_describe_lane(words, target);
     moment.target_number = (int)target;
   }
@@ -126,7 +127,7 @@ void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run
     if (i + 1 == count && run->rank[culprits[i]]) culprit->time = (int64_t)run->count + 1;
   }
   for (size_t i = count; i-- > 0;) {
-    bool is_blocked = tes_op_blocks(&picker.model->ops.items[culprits[i]]);
+    bool is_blocked = tes_action_blocks(&picker.model->ops.items[culprits[i]]);
     if (i + 1 == count || is_blocked) pick_causes(&picker, culprits[i], DEPTH);
   }
   qsort(picker.picks, (size_t)picker.count, sizeof picker.picks[0], compare_times);

@@ -80,19 +80,18 @@ static bool place_dimensions(tes_boxes_t* boxes, tes_id_t id, const tes_region_t
   return true;
 }
 
-bool tes_boxes_fill(tes_boxes_t* boxes, const tes_events_t* events, const tes_id_t* regions,
+bool tes_boxes_fill(tes_boxes_t* boxes, const tes_trace_t* trace, const tes_id_t* regions,
                     size_t count) {
   boxes->levels = 1;
   boxes->strides[0] = 1;
   boxes->regions.count = boxes->sides.count = 0;
   for (size_t i = 0; i < count; i++) {
-    const tes_region_t* pattern =
-        &events->patterns.items[events->regions.items[regions[i]].pattern];
+    const tes_region_t* pattern = &trace->patterns.items[trace->regions.items[regions[i]].pattern];
     for (int d = pattern->rank - 1; d >= 0; d--) offer_stride(boxes, pattern->strides[d]);
   }
   for (size_t i = 0; i < count; i++) {
-    const tes_placed_region_t* region = &events->regions.items[regions[i]];
-    const tes_region_t* pattern = &events->patterns.items[region->pattern];
+    const tes_placed_region_t* region = &trace->regions.items[regions[i]];
+    const tes_region_t* pattern = &trace->patterns.items[region->pattern];
     extent_t extent = {{pattern->run}};
     for (int level = 1; level < boxes->levels; level++) extent.at[level] = 1;
     if (!place_dimensions(boxes, regions[i], pattern, 0, region->offset, extent)) return false;

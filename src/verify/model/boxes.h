@@ -6,7 +6,7 @@
 #ifndef TESSERA_VERIFY_MODEL_BOXES_H_
 #define TESSERA_VERIFY_MODEL_BOXES_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 #define TES_MAX_LEVELS 12
 #define TES_MAX_BOXES (4 << 20)
@@ -26,7 +26,7 @@ typedef struct {
 } tes_boxes_t;
 
 // False if that takes more than TES_MAX_BOXES.
-bool tes_boxes_fill(tes_boxes_t* boxes, const tes_events_t* events, const tes_id_t* regions,
+bool tes_boxes_fill(tes_boxes_t* boxes, const tes_trace_t* trace, const tes_id_t* regions,
                     size_t count);
 
 #endif  // TESSERA_VERIFY_MODEL_BOXES_H_

@@ -160,16 +160,15 @@ static void collect_spans(tes_arena_t* arena, const cutter_t* cutter, size_t reg
   }
 }
 
-static tes_id_t cut_buffers(cutter_t* cutter, const tes_events_t* events, const bool* is_wanted,
+static tes_id_t cut_buffers(cutter_t* cutter, const tes_trace_t* trace, const bool* is_wanted,
                             tes_span_t* out_of_buffer) {
-  tes_buckets_t regions =
-      TES_BUCKETS(cutter->arena, events->regions, buffer, events->buffers.count);
+  tes_buckets_t regions = TES_BUCKETS(cutter->arena, trace->regions, buffer, trace->buffers.count);
   TES_VEC(uint32_t) all = {0};
-  for (tes_id_t buffer = 1; buffer < events->buffers.count; buffer++) {
+  for (tes_id_t buffer = 1; buffer < trace->buffers.count; buffer++) {
     if (!is_wanted[buffer]) continue;
     uint32_t first = regions.starts[buffer];
     size_t count = regions.starts[buffer + 1] - first;
-    if (!tes_boxes_fill(&cutter->boxes, events, &regions.items[first], count)) return buffer;
+    if (!tes_boxes_fill(&cutter->boxes, trace, &regions.items[first], count)) return buffer;
     size_t box_count = cutter->boxes.regions.count;
     while (all.count < box_count) TES_PUSH(cutter->arena, &all, (uint32_t)all.count);
     out_of_buffer[buffer].first = cutter->cell_count;
@@ -179,16 +178,16 @@ static tes_id_t cut_buffers(cutter_t* cutter, const tes_events_t* events, const 
   return 0;
 }
 
-tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_events_t* events, const bool* is_wanted,
+tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_trace_t* trace, const bool* is_wanted,
                        int64_t max_bytes, tes_cells_t* out_cells) {
   tes_arena_t* scratch = tes_arena_create();
   cutter_t cutter = {.arena = scratch,
                      .boxes = {.arena = scratch},
                      .max_cells = (uint32_t)TES_MIN(max_bytes / BYTES_PER_CELL, MAX_CELLS),
-                     .last_piece = TES_NEW_ARRAY(scratch, uint32_t, events->regions.count)};
-  out_cells->of_buffer = TES_NEW_ARRAY(arena, tes_span_t, events->buffers.count);
-  tes_id_t failed = cut_buffers(&cutter, events, is_wanted, out_cells->of_buffer);
-  if (!failed) collect_spans(arena, &cutter, events->regions.count, out_cells);
+                     .last_piece = TES_NEW_ARRAY(scratch, uint32_t, trace->regions.count)};
+  out_cells->of_buffer = TES_NEW_ARRAY(arena, tes_span_t, trace->buffers.count);
+  tes_id_t failed = cut_buffers(&cutter, trace, is_wanted, out_cells->of_buffer);
+  if (!failed) collect_spans(arena, &cutter, trace->regions.count, out_cells);
   tes_arena_destroy(scratch);
   return failed;
 }

@@ -4,7 +4,7 @@
 #ifndef TESSERA_VERIFY_MODEL_CELLS_H_
 #define TESSERA_VERIFY_MODEL_CELLS_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct {
   uint32_t first;
@@ -20,7 +20,7 @@ typedef struct {
 
 // Only buffers for which `is_wanted` holds get cells. Returns none, or a buffer whose regions are
 // too intricate to cut within the limits.
-tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_events_t* events, const bool* is_wanted,
+tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_trace_t* trace, const bool* is_wanted,
                        int64_t max_bytes, tes_cells_t* out_cells);
 
 bool tes_cells_overlap(const tes_cells_t* cells, tes_id_t region, tes_id_t other);

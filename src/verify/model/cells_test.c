@@ -42,20 +42,20 @@ static uint64_t combinations(const int* owners, size_t count) {
 }
 
 static void check_random_regions(uint64_t seed, tes_arena_t* arena) {
-  tes_events_t* events = tes_events_create(arena);
-  tes_id_t buffer = tes_events_buffer(events, (tes_event_buffer_t){.name = "x"});
+  tes_trace_t* trace = tes_trace_create(arena);
+  tes_id_t buffer = tes_trace_buffer(trace, (tes_trace_buffer_t){.name = "x"});
   tes_id_t ids[REGIONS];
   int bit_owners[BITS] = {0};
   uint64_t state = seed;
   for (int r = 0; r < REGIONS; r++) {
     tes_region_t region = random_region(&state, buffer);
-    ids[r] = tes_events_region(events, &region);
+    ids[r] = tes_trace_region(trace, &region);
     bool bits[BITS] = {false};
     paint(&region, 0, region.offset, bits);
     for (int i = 0; i < BITS; i++) bit_owners[i] |= bits[i] << r;
   }
   tes_cells_t cells;
-  ASSERT_EQ(tes_cells_cut(arena, events, (bool[]){false, true}, INT64_MAX, &cells), 0);
+  ASSERT_EQ(tes_cells_cut(arena, trace, (bool[]){false, true}, INT64_MAX, &cells), 0);
   int* cell_owners = TES_NEW_ARRAY(arena, int, cells.count);
   for (int r = 0; r < REGIONS; r++) {
     for (uint32_t s = cells.of_region[ids[r]].first; s < cells.of_region[ids[r]].end; s++) {
@@ -86,7 +86,7 @@ TEST(cells, follow_the_tiles_and_not_the_size) {
   }
   sketch_rows(sketch, cache, 0, 1 << 20);
   tes_cells_t cells;
-  ASSERT_EQ(tes_cells_cut(sketch->arena, sketch->events, (bool[]){false, true}, INT64_MAX, &cells),
+  ASSERT_EQ(tes_cells_cut(sketch->arena, sketch->trace, (bool[]){false, true}, INT64_MAX, &cells),
             0);
   EXPECT_TRUE(cells.count <= 3 * 1000 + 1);
   sketch_destroy(sketch);

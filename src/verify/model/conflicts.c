@@ -37,22 +37,22 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
     uint32_t thread;  // one more than the first to use it
     bool is_shared, is_read, is_written, is_discarded;
   } use_t;
-  const tes_events_t* events = model->events;
-  use_t* uses = TES_NEW_ARRAY(arena, use_t, events->buffers.count);
+  const tes_trace_t* trace = model->trace;
+  use_t* uses = TES_NEW_ARRAY(arena, use_t, trace->buffers.count);
   for (size_t i = 0; i < model->ops.count; i++) {
-    const tes_op_t* op = &model->ops.items[i];
-    use_t* both[] = {&uses[tes_region_buffer(events, op->read)],
-                     &uses[tes_region_buffer(events, op->write)]};
+    const tes_action_t* op = &model->ops.items[i];
+    use_t* both[] = {&uses[tes_region_buffer(trace, op->read)],
+                     &uses[tes_region_buffer(trace, op->write)]};
     both[0]->is_read = both[1]->is_written = true;
     both[1]->is_discarded |= op->discards;
     for (int side = 0; side < 2; side++) {
       if (!both[side]->thread) both[side]->thread = op->thread + 1;
-      both[side]->is_shared |= op->kind == TES_OP_ASYNC || both[side]->thread != op->thread + 1;
+      both[side]->is_shared |= op->kind == TES_ACTION_ASYNC || both[side]->thread != op->thread + 1;
     }
   }
-  bool* is_suspect = TES_NEW_ARRAY(arena, bool, events->buffers.count);
-  for (size_t b = 1; b < events->buffers.count; b++) {
-    bool may_be_unwritten = !events->buffers.items[b].starts_written || uses[b].is_discarded;
+  bool* is_suspect = TES_NEW_ARRAY(arena, bool, trace->buffers.count);
+  for (size_t b = 1; b < trace->buffers.count; b++) {
+    bool may_be_unwritten = !trace->buffers.items[b].starts_written || uses[b].is_discarded;
     is_suspect[b] =
         (uses[b].is_shared && uses[b].is_written) || (uses[b].is_read && may_be_unwritten);
   }
@@ -60,8 +60,8 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
 }
 
 static bool is_own_past(const tracker_t* tracker, tes_point_t point, uint32_t thread) {
-  const tes_op_t* op = &tracker->model->ops.items[tes_point_op(point)];
-  return op->kind != TES_OP_ASYNC && op->thread == thread;
+  const tes_action_t* op = &tracker->model->ops.items[tes_point_op(point)];
+  return op->kind != TES_ACTION_ASYNC && op->thread == thread;
 }
 
 static void order(tracker_t* tracker, tes_ordering_t ordering) {
@@ -73,7 +73,7 @@ static void order(tracker_t* tracker, tes_ordering_t ordering) {
 }
 
 static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t op, tes_id_t region) {
-  tes_id_t buffer = tes_region_buffer(tracker->model->events, region);
+  tes_id_t buffer = tes_region_buffer(tracker->model->trace, region);
   order(tracker, (tes_ordering_t){earlier, op, TES_REASON_CONFLICT, buffer, 0});
 }
 
@@ -93,7 +93,7 @@ static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t op) {
 }
 
 static void read_cells(tracker_t* tracker, uint32_t index) {
-  const tes_op_t* op = &tracker->model->ops.items[index];
+  const tes_action_t* op = &tracker->model->ops.items[index];
   tes_span_t spans = tracker->cells->of_region[op->read];
   bool is_written = true;
   for (uint32_t s = spans.first; s < spans.end; s++) {
@@ -123,7 +123,7 @@ static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
 }
 
 static void write_cells(tracker_t* tracker, uint32_t index) {
-  const tes_op_t* op = &tracker->model->ops.items[index];
+  const tes_action_t* op = &tracker->model->ops.items[index];
   tes_span_t spans = tracker->cells->of_region[op->write];
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
@@ -151,15 +151,15 @@ static int64_t count_cells(const tes_cells_t* cells, tes_id_t region) {
 
 static bool prepare_cells(tracker_t* tracker) {
   const tes_cells_t* cells = tracker->cells;
-  const tes_events_t* events = tracker->model->events;
-  for (size_t b = 1; b < events->buffers.count; b++) {
+  const tes_trace_t* trace = tracker->model->trace;
+  for (size_t b = 1; b < trace->buffers.count; b++) {
     for (uint32_t c = cells->of_buffer[b].first; c < cells->of_buffer[b].end; c++) {
-      tracker->states[c].is_written = events->buffers.items[b].starts_written;
+      tracker->states[c].is_written = trace->buffers.items[b].starts_written;
     }
   }
   int64_t touches = 0;
   for (uint32_t i = 0; i < tracker->run->count; i++) {
-    const tes_op_t* op = &tracker->model->ops.items[tracker->run->order[i]];
+    const tes_action_t* op = &tracker->model->ops.items[tracker->run->order[i]];
     touches += count_cells(cells, op->read) + count_cells(cells, op->write);
     if (touches > max_touches) return false;
     for (uint32_t s = cells->of_region[op->write].first; s < cells->of_region[op->write].end; s++) {
@@ -192,7 +192,8 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
   for (uint32_t i = 0; fits && i < run->count; i++) {
     read_cells(&tracker, run->order[i]);
     write_cells(&tracker, run->order[i]);
-    if (model->ops.items[run->order[i]].kind == TES_OP_WAIT) order_wait(&tracker, run->order[i]);
+    if (model->ops.items[run->order[i]].kind == TES_ACTION_WAIT)
+      order_wait(&tracker, run->order[i]);
     fits = tracker.readers.count <= most && out_conflicts->orderings.count <= most;
   }
   tes_arena_destroy(scratch);

@@ -22,7 +22,7 @@ static const char* copy_string(tes_arena_t* arena, const char* string) {
 }
 
 tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site) {
-  const tes_loc_t* innermost = &describer.events->sites.items[site];
+  const tes_loc_t* innermost = &describer.trace->sites.items[site];
   bool has_users_frame = false;
   for (const tes_loc_t* frame = innermost; frame; frame = frame->caller) {
     has_users_frame |= is_users(frame);
@@ -44,33 +44,33 @@ tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site) {
 }
 
 const char* tes_describe_lane(tes_describer_t describer, tes_id_t lane) {
-  if (lane >= describer.events->lanes.count) return "the program";
-  return tes_arena_strdup(describer.arena, describer.events->lanes.items[lane].name);
+  if (lane >= describer.trace->lanes.count) return "the program";
+  return tes_arena_strdup(describer.arena, describer.trace->lanes.items[lane].name);
 }
 
 const char* tes_describe_step(tes_describer_t describer, tes_id_t step) {
   const char* text = "";
-  for (; step; step = describer.events->steps.items[step].outer) {
-    const tes_loop_step_t* loop = &describer.events->steps.items[step];
+  for (; step; step = describer.trace->steps.items[step].outer) {
+    const tes_loop_step_t* loop = &describer.trace->steps.items[step];
     text = tes_format(describer.arena, "%s %s%" PRId64 "%s%s", loop->name ? loop->name : "step",
                       loop->name ? "= " : "", loop->index, *text ? ", " : "", text);
   }
   return text;
 }
 
-int64_t tes_region_bits(const tes_events_t* events, tes_id_t region) {
-  const tes_region_t* pattern = &events->patterns.items[events->regions.items[region].pattern];
+int64_t tes_region_bits(const tes_trace_t* trace, tes_id_t region) {
+  const tes_region_t* pattern = &trace->patterns.items[trace->regions.items[region].pattern];
   int64_t bits = pattern->run;
   for (int d = 0; d < pattern->rank; d++) bits *= pattern->counts[d];
   return bits;
 }
 
 // The indices between the region's first and last element. Returns how many elements that is.
-static int64_t find_bounds(const tes_events_t* events, tes_id_t region, const tes_shape_t* shape,
+static int64_t find_bounds(const tes_trace_t* trace, tes_id_t region, const tes_shape_t* shape,
                            int64_t* out_low, int64_t* out_high) {
-  int64_t last = tes_events_region_end(events, region) - 1;
+  int64_t last = tes_trace_region_end(trace, region) - 1;
   int64_t bits = TES_MAX(tes_dtype_bits(shape->dtype), 1);
-  int64_t first = events->regions.items[region].offset / bits;
+  int64_t first = trace->regions.items[region].offset / bits;
   int64_t elements = 1;
   last /= bits;
   for (int d = shape->rank - 1; d >= 0; d--) {
@@ -87,13 +87,13 @@ static int64_t find_bounds(const tes_events_t* events, tes_id_t region, const te
 
 const char* tes_describe_region(tes_describer_t describer, tes_id_t region) {
   if (!region) return "memory out of bounds";
-  const tes_events_t* events = describer.events;
-  const tes_event_buffer_t* buffer = &events->buffers.items[events->regions.items[region].buffer];
+  const tes_trace_t* trace = describer.trace;
+  const tes_trace_buffer_t* buffer = &trace->buffers.items[trace->regions.items[region].buffer];
   const tes_shape_t* shape = &buffer->shape;
   int64_t low[TES_MAX_RANK] = {0};
   int64_t high[TES_MAX_RANK] = {0};
-  bool is_exact = find_bounds(events, region, shape, low, high) * tes_dtype_bits(shape->dtype) ==
-                  tes_region_bits(describer.events, region);
+  bool is_exact = find_bounds(trace, region, shape, low, high) * tes_dtype_bits(shape->dtype) ==
+                  tes_region_bits(describer.trace, region);
   int rank = shape->rank;
   while (rank > 0 && high[rank - 1] - low[rank - 1] == shape->dims[rank - 1]) rank--;
   tes_text_t text = {.arena = describer.arena};
@@ -113,13 +113,13 @@ const char* tes_describe_region(tes_describer_t describer, tes_id_t region) {
 }
 
 const char* tes_describe_home(tes_describer_t describer, tes_id_t buffer) {
-  const tes_event_buffer_t* found = &describer.events->buffers.items[buffer];
+  const tes_trace_buffer_t* found = &describer.trace->buffers.items[buffer];
   if (!found->owner) return tes_arena_strdup(describer.arena, found->space);
   return tes_format(describer.arena, "%s of %s", found->space, found->owner);
 }
 
 const char* tes_describe_semaphore(tes_describer_t describer, tes_id_t semaphore, tes_id_t lane) {
-  const tes_semaphore_t* found = &describer.events->semaphores.items[semaphore];
+  const tes_semaphore_t* found = &describer.trace->semaphores.items[semaphore];
   if (found->lane == lane || found->kind == TES_SEMAPHORE_MBARRIER) {
     return tes_arena_strdup(describer.arena, found->name);
   }
@@ -128,30 +128,30 @@ const char* tes_describe_semaphore(tes_describer_t describer, tes_id_t semaphore
 }
 
 const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, int64_t amount) {
-  bool counts_bytes = describer.events->semaphores.items[semaphore].kind == TES_SEMAPHORE_DMA;
+  bool counts_bytes = describer.trace->semaphores.items[semaphore].kind == TES_SEMAPHORE_DMA;
   return tes_format(describer.arena, "%" PRId64 "%s", amount,
                     !counts_bytes ? ""
                     : amount == 1 ? " byte"
                                   : " bytes");
 }
 
-static const char* transfer_name(const tes_events_t* events, const tes_event_t* event) {
+static const char* transfer_name(const tes_trace_t* trace, const tes_event_t* event) {
   if (event->kind == TES_EVENT_ASYNC_READ) return "wgmma";
   if (event->kind == TES_EVENT_ASYNC_COPY) return "TMA store";
   if (event->kind != TES_EVENT_DMA) return NULL;
-  bool is_tma = events->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER;
+  bool is_tma = trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER;
   return is_tma ? "TMA load" : "DMA";
 }
 
 const char* tes_describe_actor(tes_describer_t describer, const tes_event_t* event) {
   const char* lane = tes_describe_lane(describer, event->lane);
-  const char* transfer = transfer_name(describer.events, event);
+  const char* transfer = transfer_name(describer.trace, event);
   return transfer ? tes_format(describer.arena, "a %s from %s", transfer, lane) : lane;
 }
 
 static const char* describe_transfer(tes_describer_t describer, const tes_event_t* event) {
   tes_text_t text = {.arena = describer.arena};
-  tes_text_printf(&text, "starts a %s from %s", transfer_name(describer.events, event),
+  tes_text_printf(&text, "starts a %s from %s", transfer_name(describer.trace, event),
                   tes_describe_region(describer, event->source));
   if (event->target) {
     tes_text_printf(&text, " to %s", tes_describe_region(describer, event->target));

@@ -3,11 +3,11 @@
 #ifndef TESSERA_VERIFY_MODEL_DESCRIBE_H_
 #define TESSERA_VERIFY_MODEL_DESCRIBE_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef struct {
   tes_arena_t* arena;
-  const tes_events_t* events;
+  const tes_trace_t* trace;
 } tes_describer_t;
 
 // The place and its callers, without the frames inside JAX unless there are no others.
@@ -30,6 +30,6 @@ const char* tes_describe_actor(tes_describer_t describer, const tes_event_t* eve
 // What its lane does: "waits for 4096 bytes on recv[1]".
 const char* tes_describe_action(tes_describer_t describer, const tes_event_t* event);
 
-int64_t tes_region_bits(const tes_events_t* events, tes_id_t region);
+int64_t tes_region_bits(const tes_trace_t* trace, tes_id_t region);
 
 #endif  // TESSERA_VERIFY_MODEL_DESCRIBE_H_

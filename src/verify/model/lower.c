@@ -10,7 +10,7 @@ void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lan
   TES_PUSH(lowering->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
 }
 
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_op_t op) {
+uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t op) {
   tes_model_t* model = lowering->model;
   op.thread = (uint32_t)model->threads.count - 1;
   op.event = lowering->event;
@@ -18,9 +18,10 @@ uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_op_t op) {
   return model->threads.items[op.thread].end_op++;
 }
 
-uint32_t tes_lower_count(tes_lowering_t* lowering, tes_op_kind_t kind, tes_id_t counter,
+uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
                          int32_t amount) {
-  return tes_lower_emit(lowering, (tes_op_t){.kind = kind, .counter = counter, .amount = amount});
+  return tes_lower_emit(lowering,
+                        (tes_action_t){.kind = kind, .counter = counter, .amount = amount});
 }
 
 tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
@@ -29,9 +30,9 @@ tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
 }
 
 void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
-  const tes_op_t* ops = lowering->model->ops.items;
+  const tes_action_t* ops = lowering->model->ops.items;
   uint32_t earlier = tes_point_op(ordering.earlier);
-  bool in_program_order = ops[earlier].kind != TES_OP_ASYNC && earlier < ordering.later &&
+  bool in_program_order = ops[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
                           ops[earlier].thread == ops[ordering.later].thread;
   if (!in_program_order) TES_PUSH(lowering->arena, &lowering->model->orderings, ordering);
 }
@@ -51,10 +52,10 @@ static int64_t gcd(int64_t a, int64_t b) {
   return a;
 }
 
-static bool counts_on_semaphore(const tes_events_t* events, const tes_event_t* event) {
+static bool counts_on_semaphore(const tes_trace_t* trace, const tes_event_t* event) {
   bool counts = event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_SIGNAL ||
                 event->kind == TES_EVENT_WAIT;
-  return counts && events->semaphores.items[event->semaphore].kind != TES_SEMAPHORE_MBARRIER;
+  return counts && trace->semaphores.items[event->semaphore].kind != TES_SEMAPHORE_MBARRIER;
 }
 
 typedef struct {
@@ -64,17 +65,17 @@ typedef struct {
 } traffic_t;
 
 static traffic_t* measure_traffic(tes_lowering_t* lowering) {
-  const tes_events_t* events = lowering->events;
+  const tes_trace_t* trace = lowering->trace;
   tes_counter_t* counters = lowering->model->counters.items;
-  traffic_t* traffic = TES_NEW_ARRAY(lowering->arena, traffic_t, events->semaphores.count);
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
-    if (!counts_on_semaphore(events, event)) continue;
+  traffic_t* traffic = TES_NEW_ARRAY(lowering->arena, traffic_t, trace->semaphores.count);
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
+    if (!counts_on_semaphore(trace, event)) continue;
     if (event->amount < 0) lowering->model->negative_event = (uint32_t)i;
     traffic[event->semaphore].has_both_ends |= event->send_semaphore == event->semaphore;
     tes_id_t used[] = {event->semaphore, event->send_semaphore};
     for (int side = 0; side < 2 && used[side]; side++) {
-      int64_t amount = llabs(tes_events_amount(events, event, used[side]));
+      int64_t amount = llabs(tes_trace_amount(trace, event, used[side]));
       counters[used[side]].unit = gcd(amount, counters[used[side]].unit);
       traffic[used[side]].total += (double)amount;
       traffic[used[side]].site = event->site;
@@ -88,11 +89,11 @@ static traffic_t* measure_traffic(tes_lowering_t* lowering) {
 // only.
 static void choose_units(tes_lowering_t* lowering) {
   const traffic_t* traffic = measure_traffic(lowering);
-  for (tes_id_t id = 1; id < lowering->events->semaphores.count; id++) {
+  for (tes_id_t id = 1; id < lowering->trace->semaphores.count; id++) {
     int64_t* unit = &lowering->model->counters.items[id].unit;
     if (traffic[id].has_both_ends) *unit = *unit % 2 ? 1 : *unit / 2;
     if (!*unit || traffic[id].total / (double)*unit < INT32_MAX) continue;
-    const char* name = lowering->events->semaphores.items[id].name;
+    const char* name = lowering->trace->semaphores.items[id].name;
     tes_lower_refuse(lowering, traffic[id].site,
                      tes_format(lowering->arena, "the semaphore %s counts beyond 2^31", name));
   }
@@ -100,22 +101,23 @@ static void choose_units(tes_lowering_t* lowering) {
 
 static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, const tes_event_t* event) {
   if (!semaphore) return 0;
-  return (int32_t)(tes_events_amount(lowering->events, event, semaphore) /
+  return (int32_t)(tes_trace_amount(lowering->trace, event, semaphore) /
                    lowering->model->counters.items[semaphore].unit);
 }
 
 static uint32_t lower_access(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_op_t op = {.kind = TES_OP_ACCESS, .read = event->source, .write = event->target};
+  tes_action_t op = {.kind = TES_ACTION_ACCESS, .read = event->source, .write = event->target};
   op.discards = event->kind == TES_EVENT_DISCARD;
   return tes_lower_emit(lowering, op);
 }
 
 static uint32_t lower_signal_or_wait(tes_lowering_t* lowering, const tes_event_t* event) {
-  if (!counts_on_semaphore(lowering->events, event)) {
+  if (!counts_on_semaphore(lowering->trace, event)) {
     tes_lower_refuse(lowering, event->site, "an mbarrier is used as a counting semaphore");
-    return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+    return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
   }
-  return tes_lower_count(lowering, event->kind == TES_EVENT_WAIT ? TES_OP_WAIT : TES_OP_SIGNAL,
+  return tes_lower_count(lowering,
+                         event->kind == TES_EVENT_WAIT ? TES_ACTION_WAIT : TES_ACTION_SIGNAL,
                          event->semaphore, units(lowering, event->semaphore, event));
 }
 
@@ -125,27 +127,27 @@ static tes_id_t phase_counter(const tes_lowering_t* lowering) {
 
 static uint32_t lower_arrive(tes_lowering_t* lowering, const tes_event_t* event) {
   (void)event;
-  return tes_lower_count(lowering, TES_OP_SIGNAL, phase_counter(lowering), 1);
+  return tes_lower_count(lowering, TES_ACTION_SIGNAL, phase_counter(lowering), 1);
 }
 
-static bool may_overlap(const tes_events_t* events, tes_id_t region, tes_id_t other) {
-  tes_id_t buffer = tes_region_buffer(events, region);
-  return buffer && buffer == tes_region_buffer(events, other) &&
-         events->regions.items[region].offset < tes_events_region_end(events, other) &&
-         events->regions.items[other].offset < tes_events_region_end(events, region);
+static bool may_overlap(const tes_trace_t* trace, tes_id_t region, tes_id_t other) {
+  tes_id_t buffer = tes_region_buffer(trace, region);
+  return buffer && buffer == tes_region_buffer(trace, other) &&
+         trace->regions.items[region].offset < tes_trace_region_end(trace, other) &&
+         trace->regions.items[other].offset < tes_trace_region_end(trace, region);
 }
 
 static bool keeps_order(const tes_lowering_t* lowering, const tes_event_t* event) {
   // A route reads before it writes, which would hide a DMA that overlaps itself.
-  if (may_overlap(lowering->events, event->source, event->target)) return false;
+  if (may_overlap(lowering->trace, event->source, event->target)) return false;
   bool is_remote = event->send_semaphore ||
-                   lowering->events->semaphores.items[event->semaphore].lane != event->lane;
+                   lowering->trace->semaphores.items[event->semaphore].lane != event->lane;
   return lowering->in_order == TES_ORDER_ALL ||
          (lowering->in_order == TES_ORDER_REMOTE && is_remote);
 }
 
 static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_id_t key[] = {event->lane, lowering->events->semaphores.items[event->semaphore].lane};
+  tes_id_t key[] = {event->lane, lowering->trace->semaphores.items[event->semaphore].lane};
   tes_map_value_t* id = tes_map_insert(lowering->arena, &lowering->route_ids, key, sizeof key);
   if (!id->integer) {
     tes_route_t route = {.lane = event->lane, .issued = tes_lower_counter(lowering)};
@@ -155,13 +157,13 @@ static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
   }
   tes_route_t* route = &lowering->routes.items[id->integer - 1];
   TES_PUSH(lowering->arena, &route->transfers, lowering->event);
-  return tes_lower_count(lowering, TES_OP_SIGNAL, route->issued, 1);
+  return tes_lower_count(lowering, TES_ACTION_SIGNAL, route->issued, 1);
 }
 
 static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_op_t op = {.kind = TES_OP_ASYNC, .read = event->source, .write = event->target};
+  tes_action_t op = {.kind = TES_ACTION_ASYNC, .read = event->source, .write = event->target};
   op.write_waived = event->repeat == TES_RUNS_FIRST;
-  if (!counts_on_semaphore(lowering->events, event)) {
+  if (!counts_on_semaphore(lowering->trace, event)) {
     op.counter = phase_counter(lowering);
     op.amount = 1;
     return tes_lower_emit(lowering, op);
@@ -176,7 +178,7 @@ static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
 }
 
 static void signal_some(tes_lowering_t* lowering, tes_id_t counter, int32_t amount) {
-  if (counter && amount > 0) tes_lower_count(lowering, TES_OP_SIGNAL, counter, amount);
+  if (counter && amount > 0) tes_lower_count(lowering, TES_ACTION_SIGNAL, counter, amount);
 }
 
 // A route is two helper threads: one does its DMAs' reads in order, the other their writes.
@@ -184,12 +186,12 @@ static void lower_route_reads(tes_lowering_t* lowering, const tes_route_t* route
   tes_lower_begin_thread(lowering, route->lane, false);
   for (size_t i = 0; i < route->transfers.count; i++) {
     lowering->event = route->transfers.items[i];
-    const tes_event_t* event = &lowering->events->events.items[lowering->event];
+    const tes_event_t* event = &lowering->trace->events.items[lowering->event];
     tes_id_t send = event->send_semaphore;
-    tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
+    tes_lower_count(lowering, TES_ACTION_AWAIT, route->issued, (int32_t)i + 1);
     signal_some(lowering, send, units(lowering, send, event) - 1);
     lowering->model->read_op[lowering->event] =
-        tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS, .read = event->source});
+        tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS, .read = event->source});
     signal_some(lowering, send, 1);
     signal_some(lowering, route->read, 1);
   }
@@ -199,12 +201,12 @@ static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* rout
   tes_lower_begin_thread(lowering, route->lane, false);
   for (size_t i = 0; i < route->transfers.count; i++) {
     lowering->event = route->transfers.items[i];
-    const tes_event_t* event = &lowering->events->events.items[lowering->event];
+    const tes_event_t* event = &lowering->trace->events.items[lowering->event];
     int32_t early = units(lowering, event->semaphore, event) - 1;
-    if (early) tes_lower_count(lowering, TES_OP_AWAIT, route->issued, (int32_t)i + 1);
+    if (early) tes_lower_count(lowering, TES_ACTION_AWAIT, route->issued, (int32_t)i + 1);
     signal_some(lowering, event->semaphore, early);
-    tes_lower_count(lowering, TES_OP_AWAIT, route->read, (int32_t)i + 1);
-    tes_op_t write = {.kind = TES_OP_ACCESS, .write = event->target};
+    tes_lower_count(lowering, TES_ACTION_AWAIT, route->read, (int32_t)i + 1);
+    tes_action_t write = {.kind = TES_ACTION_ACCESS, .write = event->target};
     write.write_waived = event->repeat == TES_RUNS_FIRST;
     lowering->model->write_op[lowering->event] = tes_lower_emit(lowering, write);
     signal_some(lowering, event->semaphore, 1);
@@ -237,48 +239,48 @@ static void lower_lane(tes_lowering_t* lowering, tes_id_t lane) {
   memset(lowering->queues, 0, sizeof lowering->queues);
   for (uint32_t i = lowering->lane_events.starts[lane]; i < lowering->lane_limit[lane]; i++) {
     uint32_t index = lowering->lane_events.items[i];
-    const tes_event_t* event = &lowering->events->events.items[index];
+    const tes_event_t* event = &lowering->trace->events.items[index];
     lowering->event = index;
     uint32_t op = lower_event[event->kind](lowering, event);
     model->main_op[index] = model->read_op[index] = model->write_op[index] = op;
   }
 }
 
-static tes_model_t* create_model(tes_arena_t* arena, const tes_events_t* events,
+static tes_model_t* create_model(tes_arena_t* arena, const tes_trace_t* trace,
                                  const bool* may_remain) {
   tes_model_t* model = TES_NEW(arena, tes_model_t);
-  *model = (tes_model_t){.arena = arena, .events = events, .negative_event = TES_UNREACHED};
-  size_t count = events->events.count + 1;
+  *model = (tes_model_t){.arena = arena, .trace = trace, .negative_event = TES_UNREACHED};
+  size_t count = trace->events.count + 1;
   model->main_op = memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
   model->read_op = TES_NEW_ARRAY(arena, uint32_t, count);
   model->write_op = TES_NEW_ARRAY(arena, uint32_t, count);
   // Growing would leave copies behind in the arena, while pages that are never touched cost
   // nothing.
   model->ops.capacity = 2 * count;
-  model->ops.items = TES_NEW_ARRAY(arena, tes_op_t, model->ops.capacity);
-  model->counters.capacity = count + events->semaphores.count;
+  model->ops.items = TES_NEW_ARRAY(arena, tes_action_t, model->ops.capacity);
+  model->counters.capacity = count + trace->semaphores.count;
   model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
-  for (tes_id_t id = 0; id < events->semaphores.count; id++) {
-    bool counts = id && events->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER;
+  for (tes_id_t id = 0; id < trace->semaphores.count; id++) {
+    bool counts = id && trace->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER;
     tes_counter_t counter = {id, 0, counts && !(may_remain && may_remain[id])};
     TES_PUSH(arena, &model->counters, counter);
   }
   return model;
 }
 
-tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_events_t* events,
-                             tes_in_order_t in_order, const bool* may_remain) {
+tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_in_order_t in_order,
+                             const bool* may_remain) {
   tes_lowering_t lowering = {
       .arena = arena,
-      .events = events,
-      .model = create_model(arena, events, may_remain),
+      .trace = trace,
+      .model = create_model(arena, trace, may_remain),
       .in_order = in_order,
-      .lane_events = TES_BUCKETS(arena, events->events, lane, events->lanes.count),
+      .lane_events = TES_BUCKETS(arena, trace->events, lane, trace->lanes.count),
   };
   choose_units(&lowering);
   tes_lower_plan_launches(&lowering);
   tes_lower_plan_phases(&lowering);
-  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) lower_lane(&lowering, lane);
+  for (tes_id_t lane = 0; lane < trace->lanes.count; lane++) lower_lane(&lowering, lane);
   for (size_t i = 0; i < lowering.routes.count; i++) {
     lower_route_reads(&lowering, &lowering.routes.items[i]);
     lower_route_writes(&lowering, &lowering.routes.items[i]);

@@ -12,13 +12,14 @@ uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
     group->counter = tes_lower_counter(lowering);
     if (event->queue == TES_QUEUE_BULK) group->read_counter = tes_lower_counter(lowering);
   }
-  uint32_t op = tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ASYNC,
-                                                    .read = event->source,
-                                                    .write = event->target,
-                                                    .counter = group->counter,
-                                                    .amount = 1,
-                                                    .send = group->read_counter,
-                                                    .send_amount = group->read_counter ? 1 : 0});
+  uint32_t op =
+      tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ASYNC,
+                                              .read = event->source,
+                                              .write = event->target,
+                                              .counter = group->counter,
+                                              .amount = 1,
+                                              .send = group->read_counter,
+                                              .send_amount = group->read_counter ? 1 : 0});
   TES_PUSH(lowering->arena, &queue->members, op);
   return op;
 }
@@ -30,7 +31,7 @@ static void close_group(tes_lowering_t* lowering, tes_commit_queue_t* queue) {
 
 uint32_t tes_lower_commit(tes_lowering_t* lowering, const tes_event_t* event) {
   close_group(lowering, &lowering->queues[event->queue]);
-  return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
 }
 
 // Awaits the first `count` groups of `queue`.
@@ -39,7 +40,7 @@ static void await_groups(tes_lowering_t* lowering, tes_commit_queue_t* queue, si
   for (size_t i = reads_only ? queue->read_count : queue->retired_count; i < count; i++) {
     const tes_group_t* group = &queue->groups.items[i];
     tes_id_t counter = reads_only && group->read_counter ? group->read_counter : group->counter;
-    if (group->size) tes_lower_count(lowering, TES_OP_AWAIT, counter, group->size);
+    if (group->size) tes_lower_count(lowering, TES_ACTION_AWAIT, counter, group->size);
   }
   queue->read_count = TES_MAX(queue->read_count, count);
   if (!reads_only) queue->retired_count = TES_MAX(queue->retired_count, count);
@@ -49,13 +50,13 @@ uint32_t tes_lower_group_wait(tes_lowering_t* lowering, const tes_event_t* event
   tes_commit_queue_t* queue = &lowering->queues[event->queue];
   size_t pending = TES_MIN((size_t)event->amount, queue->groups.count);
   await_groups(lowering, queue, queue->groups.count - pending, event->reads_only);
-  return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
 }
 
 // A lane may not end while it is still reading. Its writes land before the launch is over.
 void tes_lower_drain_queues(tes_lowering_t* lowering) {
   const tes_model_t* model = lowering->model;
-  uint32_t end = tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  uint32_t end = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
   for (int q = 0; q < TES_QUEUE_COUNT; q++) {
     tes_commit_queue_t* queue = &lowering->queues[q];
     if (queue->open.size) close_group(lowering, queue);
@@ -63,7 +64,7 @@ void tes_lower_drain_queues(tes_lowering_t* lowering) {
       const tes_group_t* group = &queue->groups.items[i];
       for (int32_t m = 0; m < group->size; m++) {
         uint32_t op = queue->members.items[group->first_member + (uint32_t)m];
-        tes_id_t buffer = tes_region_buffer(lowering->events, model->ops.items[op].read);
+        tes_id_t buffer = tes_region_buffer(lowering->trace, model->ops.items[op].read);
         tes_lower_order(lowering, (tes_ordering_t){tes_read_point(model, op), end,
                                                    TES_REASON_IN_FLIGHT, buffer, 0});
       }

@@ -17,10 +17,10 @@ typedef struct {
   TES_VEC(tes_id_t) ready;
 } planner_t;
 
-static bool uses_mbarrier(const tes_events_t* events, const tes_event_t* event) {
+static bool uses_mbarrier(const tes_trace_t* trace, const tes_event_t* event) {
   return event->kind == TES_EVENT_ARRIVE || event->kind == TES_EVENT_PHASE_WAIT ||
          (event->kind == TES_EVENT_DMA &&
-          events->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER);
+          trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER);
 }
 
 static void open_phase(planner_t* planner, tes_id_t semaphore) {
@@ -35,8 +35,8 @@ static void open_phase(planner_t* planner, tes_id_t semaphore) {
 
 static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
   tes_lowering_t* lowering = planner->lowering;
-  const tes_event_t* event = &lowering->events->events.items[index];
-  int needed = lowering->events->semaphores.items[event->semaphore].arrivals;
+  const tes_event_t* event = &lowering->trace->events.items[index];
+  int needed = lowering->trace->semaphores.items[event->semaphore].arrivals;
   phase->contributors++;
   if (event->kind == TES_EVENT_ARRIVE) {
     lowering->is_surplus[index] = ++phase->arrivals > needed;
@@ -59,8 +59,8 @@ static void advance(planner_t* planner, tes_id_t lane) {
   uint32_t* at = &lowering->lane_limit[lane];
   for (; *at < lowering->lane_events.starts[lane + 1]; ++*at) {
     uint32_t index = lowering->lane_events.items[*at];
-    const tes_event_t* event = &lowering->events->events.items[index];
-    if (!uses_mbarrier(lowering->events, event)) continue;
+    const tes_event_t* event = &lowering->trace->events.items[index];
+    if (!uses_mbarrier(lowering->trace, event)) continue;
     if (!planner->current[event->semaphore]) open_phase(planner, event->semaphore);
     lowering->phase_of[index] = planner->current[event->semaphore];
     tes_phase_t* phase = &lowering->model->phases.items[lowering->phase_of[index]];
@@ -75,25 +75,25 @@ static void advance(planner_t* planner, tes_id_t lane) {
 }
 
 void tes_lower_plan_phases(tes_lowering_t* lowering) {
-  const tes_events_t* events = lowering->events;
+  const tes_trace_t* trace = lowering->trace;
   tes_arena_t* arena = lowering->arena;
   tes_model_t* model = lowering->model;
-  lowering->phase_of = TES_NEW_ARRAY(arena, uint32_t, events->events.count + 1);
-  lowering->is_surplus = TES_NEW_ARRAY(arena, bool, events->events.count + 1);
-  lowering->lane_limit = TES_NEW_ARRAY(arena, uint32_t, events->lanes.count + 1);
+  lowering->phase_of = TES_NEW_ARRAY(arena, uint32_t, trace->events.count + 1);
+  lowering->is_surplus = TES_NEW_ARRAY(arena, bool, trace->events.count + 1);
+  lowering->lane_limit = TES_NEW_ARRAY(arena, uint32_t, trace->lanes.count + 1);
   TES_PUSH(arena, &model->phases, (tes_phase_t){0});
   planner_t planner = {
       .lowering = lowering,
-      .current = TES_NEW_ARRAY(arena, uint32_t, events->semaphores.count),
-      .sleeper = TES_NEW_ARRAY(arena, uint32_t, events->semaphores.count),
-      .next_lane = TES_NEW_ARRAY(arena, uint32_t, events->lanes.count + 1),
+      .current = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count),
+      .sleeper = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count),
+      .next_lane = TES_NEW_ARRAY(arena, uint32_t, trace->lanes.count + 1),
   };
-  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) {
+  for (tes_id_t lane = 0; lane < trace->lanes.count; lane++) {
     lowering->lane_limit[lane] = lowering->lane_events.starts[lane];
     TES_PUSH(arena, &planner.ready, lane);
   }
   for (size_t i = 0; i < planner.ready.count; i++) advance(&planner, planner.ready.items[i]);
-  for (tes_id_t lane = 0; lane < events->lanes.count; lane++) {
+  for (tes_id_t lane = 0; lane < trace->lanes.count; lane++) {
     if (lowering->lane_limit[lane] < lowering->lane_events.starts[lane + 1]) {
       lowering->lane_limit[lane]++;  // the wait that it is stuck in
     }
@@ -107,7 +107,7 @@ void tes_lower_plan_phases(tes_lowering_t* lowering) {
 
 static uint32_t await_phase(tes_lowering_t* lowering, uint32_t id) {
   const tes_phase_t* phase = &lowering->model->phases.items[id];
-  return tes_lower_count(lowering, TES_OP_AWAIT, lowering->model->first_phase_counter + id,
+  return tes_lower_count(lowering, TES_ACTION_AWAIT, lowering->model->first_phase_counter + id,
                          phase->contributors + !phase->completes);
 }
 
@@ -118,11 +118,11 @@ static bool is_stuck(const tes_model_t* model, uint32_t open_phase, const tes_ev
 // Two operations: reaching the wait, and passing it.
 uint32_t tes_lower_phase_wait(tes_lowering_t* lowering, const tes_event_t* event) {
   uint32_t open = lowering->phase_of[lowering->event];
-  tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
   if (is_stuck(lowering->model, open, event)) return await_phase(lowering, open);
   uint32_t awaited = lowering->model->phases.items[open].previous;
   if (awaited) return await_phase(lowering, awaited);
-  return tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
 }
 
 typedef struct {
@@ -134,10 +134,10 @@ typedef struct {
 static void require_complete(const guards_t* guards, uint32_t phase, uint32_t op,
                              tes_reason_t reason) {
   const tes_model_t* model = guards->lowering->model;
-  if (!phase || guards->seen_by[phase] == tes_op_event(model, op)->lane + 1) return;
+  if (!phase || guards->seen_by[phase] == tes_action_event(model, op)->lane + 1) return;
   const tes_buckets_t* members = &guards->phase_events;
   for (uint32_t i = members->starts[phase]; i < members->starts[phase + 1]; i++) {
-    const tes_event_t* event = &model->events->events.items[members->items[i]];
+    const tes_event_t* event = &model->trace->events.items[members->items[i]];
     if (event->kind == TES_EVENT_PHASE_WAIT) continue;
     tes_point_t end = tes_end_point(model->main_op[members->items[i]]);
     tes_lower_order(guards->lowering, (tes_ordering_t){end, op, reason, 0, event->semaphore});
@@ -147,7 +147,7 @@ static void require_complete(const guards_t* guards, uint32_t phase, uint32_t op
 static void guard_event(const guards_t* guards, uint32_t index) {
   tes_lowering_t* lowering = guards->lowering;
   const tes_model_t* model = lowering->model;
-  const tes_event_t* event = &lowering->events->events.items[index];
+  const tes_event_t* event = &lowering->trace->events.items[index];
   uint32_t op = model->main_op[index];
   uint32_t previous = model->phases.items[lowering->phase_of[index]].previous;
   if (event->kind != TES_EVENT_PHASE_WAIT) {
@@ -167,15 +167,15 @@ static void watch_phases(const guards_t* guards, uint32_t first) {
   const tes_model_t* model = lowering->model;
   const tes_buckets_t* members = &guards->phase_events;
   tes_id_t semaphore = model->phases.items[first].semaphore;
-  tes_lower_begin_thread(lowering, lowering->events->semaphores.items[semaphore].lane, false);
+  tes_lower_begin_thread(lowering, lowering->trace->semaphores.items[semaphore].lane, false);
   for (uint32_t id = first; model->phases.items[id].completes; id = model->phases.items[id].next) {
     for (uint32_t i = members->starts[id]; i < members->starts[id + 1]; i++) {
-      if (lowering->events->events.items[members->items[i]].kind == TES_EVENT_PHASE_WAIT) continue;
+      if (lowering->trace->events.items[members->items[i]].kind == TES_EVENT_PHASE_WAIT) continue;
       lowering->event = members->items[i];
     }
     uint32_t completion = await_phase(lowering, id);
     for (uint32_t i = members->starts[id]; i < members->starts[id + 1]; i++) {
-      if (lowering->events->events.items[members->items[i]].kind != TES_EVENT_PHASE_WAIT) continue;
+      if (lowering->trace->events.items[members->items[i]].kind != TES_EVENT_PHASE_WAIT) continue;
       tes_point_t passed = tes_end_point(model->main_op[members->items[i]]);
       tes_lower_order(lowering,
                       (tes_ordering_t){passed, completion, TES_REASON_OVERRUN, 0, semaphore});
@@ -189,10 +189,10 @@ void tes_lower_order_phases(tes_lowering_t* lowering) {
   guards_t guards = {
       .lowering = lowering,
       .phase_events = tes_buckets_sort(lowering->arena, lowering->phase_of, sizeof(uint32_t),
-                                       lowering->events->events.count, model->phases.count),
+                                       lowering->trace->events.count, model->phases.count),
       .seen_by = TES_NEW_ARRAY(lowering->arena, tes_id_t, model->phases.count),
   };
-  for (uint32_t i = 0; i < lowering->events->events.count; i++) {
+  for (uint32_t i = 0; i < lowering->trace->events.count; i++) {
     uint32_t index = lowering->lane_events.items[i];
     if (lowering->phase_of[index]) guard_event(&guards, index);
   }

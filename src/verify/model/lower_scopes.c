@@ -12,7 +12,7 @@ static tes_gate_t* find_gate(const tes_lowering_t* lowering, int64_t launch, int
 }
 
 static tes_gate_t* count_entry(tes_lowering_t* lowering, uint32_t index, int device) {
-  const tes_event_t* event = &lowering->events->events.items[index];
+  const tes_event_t* event = &lowering->trace->events.items[index];
   int64_t key[] = {event->amount, device};
   tes_map_value_t* slot = tes_map_insert(lowering->arena, &lowering->gates, key, sizeof key);
   if (!slot->pointer) slot->pointer = TES_NEW(lowering->arena, tes_gate_t);
@@ -36,19 +36,19 @@ static void insert_in_order(tes_arena_t* arena, gates_t* gates, tes_gate_t* gate
 }
 
 void tes_lower_plan_launches(tes_lowering_t* lowering) {
-  const tes_events_t* events = lowering->events;
+  const tes_trace_t* trace = lowering->trace;
   tes_arena_t* arena = lowering->arena;
-  lowering->scope_end_op = TES_NEW_ARRAY(arena, uint32_t, events->scopes.count);
-  lowering->scope_joined = TES_NEW_ARRAY(arena, tes_id_t, events->scopes.count);
+  lowering->scope_end_op = TES_NEW_ARRAY(arena, uint32_t, trace->scopes.count);
+  lowering->scope_joined = TES_NEW_ARRAY(arena, tes_id_t, trace->scopes.count);
   lowering->first_launch = INT64_MAX;
-  for (size_t i = 0; i < events->lanes.count; i++) {
-    lowering->device_count = TES_MAX(lowering->device_count, events->lanes.items[i].device + 1);
+  for (size_t i = 0; i < trace->lanes.count; i++) {
+    lowering->device_count = TES_MAX(lowering->device_count, trace->lanes.items[i].device + 1);
   }
   gates_t* by_device = TES_NEW_ARRAY(arena, gates_t, lowering->device_count + 1);
-  for (uint32_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (uint32_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind != TES_EVENT_ENTER) continue;
-    int device = events->lanes.items[event->lane].device;
+    int device = trace->lanes.items[event->lane].device;
     lowering->first_launch = TES_MIN(lowering->first_launch, event->amount);
     count_entry(lowering, i, ALL_DEVICES);
     tes_gate_t* gate = count_entry(lowering, i, device);
@@ -66,8 +66,8 @@ void tes_lower_plan_launches(tes_lowering_t* lowering) {
 static void meet(tes_lowering_t* lowering, tes_gate_t* gate, int lanes) {
   if (lanes == 1) return;
   if (!gate->entered) gate->entered = tes_lower_counter(lowering);
-  tes_lower_count(lowering, TES_OP_SIGNAL, gate->entered, 1);
-  tes_lower_count(lowering, TES_OP_AWAIT, gate->entered, lanes);
+  tes_lower_count(lowering, TES_ACTION_SIGNAL, gate->entered, 1);
+  tes_lower_count(lowering, TES_ACTION_AWAIT, gate->entered, lanes);
 }
 
 static bool holds_every_lane(const tes_gate_t* all) { return all->waiting_lanes == all->lanes; }
@@ -76,12 +76,12 @@ static bool holds_every_lane(const tes_gate_t* all) { return all->waiting_lanes 
 uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_gate_t* all = find_gate(lowering, event->amount, ALL_DEVICES);
   tes_gate_t* gate =
-      find_gate(lowering, event->amount, lowering->events->lanes.items[event->lane].device);
+      find_gate(lowering, event->amount, lowering->trace->lanes.items[event->lane].device);
   lowering->gate = gate;
   if (gate->previous) {
-    tes_lower_count(lowering, TES_OP_AWAIT, gate->previous->exited, gate->previous->lanes);
+    tes_lower_count(lowering, TES_ACTION_AWAIT, gate->previous->exited, gate->previous->lanes);
   }
-  uint32_t op = tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  uint32_t op = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
   if (all->lanes == gate->lanes) return op;
   if (!holds_every_lane(all)) meet(lowering, gate, gate->lanes);
   bool orders_nothing = holds_every_lane(all) && event->amount == lowering->first_launch;
@@ -91,14 +91,14 @@ uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
 
 // A scope that several lanes share ends on its first lane, once the others are through.
 uint32_t tes_lower_scope_end(tes_lowering_t* lowering, const tes_event_t* event) {
-  const tes_scope_t* scope = &lowering->events->scopes.items[event->scope];
+  const tes_scope_t* scope = &lowering->trace->scopes.items[event->scope];
   if (scope->lane_count > 1) {
     tes_id_t* joined = &lowering->scope_joined[event->scope];
     if (!*joined) *joined = tes_lower_counter(lowering);
-    if (event->lane != scope->lane) return tes_lower_count(lowering, TES_OP_SIGNAL, *joined, 1);
-    tes_lower_count(lowering, TES_OP_AWAIT, *joined, scope->lane_count - 1);
+    if (event->lane != scope->lane) return tes_lower_count(lowering, TES_ACTION_SIGNAL, *joined, 1);
+    tes_lower_count(lowering, TES_ACTION_AWAIT, *joined, scope->lane_count - 1);
   }
-  uint32_t op = tes_lower_emit(lowering, (tes_op_t){.kind = TES_OP_ACCESS});
+  uint32_t op = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
   if (event->scope) lowering->scope_end_op[event->scope] = op + 1;
   return op;
 }
@@ -107,7 +107,7 @@ uint32_t tes_lower_exit(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_lower_drain_queues(lowering);
   uint32_t op = tes_lower_scope_end(lowering, event);
   if (lowering->gate && lowering->gate->exited) {
-    tes_lower_count(lowering, TES_OP_SIGNAL, lowering->gate->exited, 1);
+    tes_lower_count(lowering, TES_ACTION_SIGNAL, lowering->gate->exited, 1);
   }
   return op;
 }
@@ -124,15 +124,15 @@ typedef struct {
 } lifetimes_t;
 
 static bool* find_drained(const tes_lowering_t* lowering) {
-  const tes_events_t* events = lowering->events;
-  bool* is_drained = TES_NEW_ARRAY(lowering->arena, bool, events->semaphores.count);
-  for (tes_id_t id = 1; id < events->semaphores.count; id++) {
+  const tes_trace_t* trace = lowering->trace;
+  bool* is_drained = TES_NEW_ARRAY(lowering->arena, bool, trace->semaphores.count);
+  for (tes_id_t id = 1; id < trace->semaphores.count; id++) {
     is_drained[id] = lowering->model->counters.items[id].must_drain;
   }
-  for (size_t i = 0; i < events->events.count; i++) {
-    const tes_event_t* event = &events->events.items[i];
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
     if (event->kind != TES_EVENT_WAIT && event->kind != TES_EVENT_SIGNAL) continue;
-    bool is_foreign = event->lane != events->semaphores.items[event->semaphore].lane;
+    bool is_foreign = event->lane != trace->semaphores.items[event->semaphore].lane;
     if (event->amount < 0 || (event->kind == TES_EVENT_WAIT && is_foreign)) {
       is_drained[event->semaphore] = false;
     }
@@ -144,8 +144,8 @@ static bool* find_drained(const tes_lowering_t* lowering) {
 static bool drains_before(const lifetimes_t* lifetimes, tes_id_t semaphore, uint32_t end) {
   const tes_lowering_t* lowering = lifetimes->lowering;
   if (!lifetimes->is_drained[semaphore]) return false;
-  uint32_t after = lowering->scope_end_op[lowering->events->semaphores.items[semaphore].scope];
-  const tes_op_t* ops = lowering->model->ops.items;
+  uint32_t after = lowering->scope_end_op[lowering->trace->semaphores.items[semaphore].scope];
+  const tes_action_t* ops = lowering->model->ops.items;
   return after && after - 1 <= end && ops[after - 1].thread == ops[end].thread;
 }
 
@@ -154,7 +154,7 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
                         tes_id_t announcer) {
   if (!scope_id) return;
   tes_lowering_t* lowering = lifetimes->lowering;
-  const tes_scope_t* scope = &lowering->events->scopes.items[scope_id];
+  const tes_scope_t* scope = &lowering->trace->scopes.items[scope_id];
   const tes_event_t* event = lifetimes->event;
   bool is_member = event->lane - scope->lane < (tes_id_t)scope->lane_count;
   uint32_t previous_end = lowering->scope_end_op[scope->follows];
@@ -177,14 +177,14 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
 
 static void use_region(const lifetimes_t* lifetimes, tes_id_t region, tes_point_t until,
                        tes_id_t announcer) {
-  const tes_events_t* events = lifetimes->lowering->events;
-  tes_id_t buffer = tes_region_buffer(events, region);
-  keep_inside(lifetimes, events->buffers.items[buffer].scope,
+  const tes_trace_t* trace = lifetimes->lowering->trace;
+  tes_id_t buffer = tes_region_buffer(trace, region);
+  keep_inside(lifetimes, trace->buffers.items[buffer].scope,
               (tes_ordering_t){.earlier = until, .buffer = buffer}, announcer);
 }
 
 static void use_semaphore(const lifetimes_t* lifetimes, tes_id_t semaphore, tes_point_t until) {
-  keep_inside(lifetimes, lifetimes->lowering->events->semaphores.items[semaphore].scope,
+  keep_inside(lifetimes, lifetimes->lowering->trace->semaphores.items[semaphore].scope,
               (tes_ordering_t){.earlier = until, .semaphore = semaphore}, semaphore);
 }
 
@@ -192,11 +192,11 @@ static void use_semaphore(const lifetimes_t* lifetimes, tes_id_t semaphore, tes_
 // launch, or for a signal to a semaphore that outlives kernels, the launch from which that exists.
 static void require_presence(const lifetimes_t* lifetimes) {
   tes_lowering_t* lowering = lifetimes->lowering;
-  const tes_events_t* events = lowering->events;
+  const tes_trace_t* trace = lowering->trace;
   const tes_event_t* event = lifetimes->event;
-  const tes_semaphore_t* semaphore = &events->semaphores.items[event->semaphore];
-  int device = events->lanes.items[semaphore->lane].device;
-  if (!lifetimes->launch || device == events->lanes.items[event->lane].device) return;
+  const tes_semaphore_t* semaphore = &trace->semaphores.items[event->semaphore];
+  int device = trace->lanes.items[semaphore->lane].device;
+  if (!lifetimes->launch || device == trace->lanes.items[event->lane].device) return;
   bool is_dma = event->kind == TES_EVENT_DMA;
   if (semaphore->kind == TES_SEMAPHORE_BARRIER && !is_dma) return;
   int64_t launch =
@@ -211,14 +211,14 @@ static void require_presence(const lifetimes_t* lifetimes) {
   bool has_waited =
       lifetimes->has_waited || holds_every_lane(find_gate(lowering, launch, ALL_DEVICES));
   if (has_waited || entry == TES_UNREACHED) return;
-  tes_id_t buffer = tes_region_buffer(events, event->target);
+  tes_id_t buffer = tes_region_buffer(trace, event->target);
   tes_lower_order(lowering, (tes_ordering_t){tes_end_point(entry), lifetimes->op, TES_REASON_ABSENT,
                                              buffer, buffer ? 0 : event->semaphore});
 }
 
 static void order_event(lifetimes_t* lifetimes, uint32_t index) {
   const tes_model_t* model = lifetimes->lowering->model;
-  const tes_event_t* event = &model->events->events.items[index];
+  const tes_event_t* event = &model->trace->events.items[index];
   lifetimes->event = event;
   lifetimes->op = model->main_op[index];
   tes_point_t read = tes_read_point(model, model->read_op[index]);
@@ -253,14 +253,14 @@ static void order_event(lifetimes_t* lifetimes, uint32_t index) {
 
 // A program's buffer has no scope. It lives until the host frees it, if that ever happens.
 static void order_frees(tes_lowering_t* lowering) {
-  const tes_events_t* events = lowering->events;
+  const tes_trace_t* trace = lowering->trace;
   const tes_model_t* model = lowering->model;
-  uint32_t* next_free = TES_NEW_ARRAY(lowering->arena, uint32_t, events->buffers.count);
-  for (size_t i = events->events.count; i-- > 0;) {
-    const tes_event_t* event = &events->events.items[i];
+  uint32_t* next_free = TES_NEW_ARRAY(lowering->arena, uint32_t, trace->buffers.count);
+  for (size_t i = trace->events.count; i-- > 0;) {
+    const tes_event_t* event = &trace->events.items[i];
     if (model->main_op[i] == TES_UNREACHED) continue;
-    tes_id_t source = tes_region_buffer(events, event->source);
-    tes_id_t target = tes_region_buffer(events, event->target);
+    tes_id_t source = tes_region_buffer(trace, event->source);
+    tes_id_t target = tes_region_buffer(trace, event->target);
     if (tes_event_frees(event) && target) next_free[target] = model->main_op[i];
     if (event->kind != TES_EVENT_DMA) continue;
     tes_ordering_t ends[] = {
@@ -276,7 +276,7 @@ static void order_frees(tes_lowering_t* lowering) {
 void tes_lower_order_lifetimes(tes_lowering_t* lowering) {
   order_frees(lowering);
   lifetimes_t lifetimes = {.lowering = lowering, .is_drained = find_drained(lowering)};
-  for (tes_id_t lane = 0; lane < lowering->events->lanes.count; lane++) {
+  for (tes_id_t lane = 0; lane < lowering->trace->lanes.count; lane++) {
     lifetimes.launch = NULL;
     for (uint32_t i = lowering->lane_events.starts[lane]; i < lowering->lane_limit[lane]; i++) {
       order_event(&lifetimes, lowering->lane_events.items[i]);

@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
   tes_arena_t* arena;
-  const tes_events_t* events;
+  const tes_trace_t* trace;
   tes_model_t* model;
   tes_in_order_t in_order;
   tes_buckets_t lane_events;
@@ -65,8 +65,8 @@ typedef struct {
 
 // lower.c. Operations go to the newest thread and belong to `lowering->event`.
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane);
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_op_t op);
-uint32_t tes_lower_count(tes_lowering_t* lowering, tes_op_kind_t kind, tes_id_t counter,
+uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t op);
+uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
                          int32_t amount);
 tes_id_t tes_lower_counter(tes_lowering_t* lowering);
 void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering);

@@ -6,20 +6,20 @@
 #ifndef TESSERA_VERIFY_MODEL_MODEL_H_
 #define TESSERA_VERIFY_MODEL_MODEL_H_
 
-#include "src/verify/events.h"
+#include "src/trace/trace.h"
 
 typedef enum {
-  TES_OP_ACCESS,  // holds its regions for a while; without any, it just marks a place
-  TES_OP_SIGNAL,  // adds `amount` to `counter`
-  TES_OP_WAIT,    // takes `amount` from `counter`
-  TES_OP_AWAIT,   // blocks until `counter` has reached `amount`, and takes nothing
+  TES_ACTION_ACCESS,  // holds its regions for a while; without any, it just marks a place
+  TES_ACTION_SIGNAL,  // adds `amount` to `counter`
+  TES_ACTION_WAIT,    // takes `amount` from `counter`
+  TES_ACTION_AWAIT,   // blocks until `counter` has reached `amount`, and takes nothing
   // Starts a transfer. Its read ends with the last of `send_amount` units on `send`, and then its
   // write with the last of `amount` units on `counter`. Without `send`, both end together.
-  TES_OP_ASYNC,
-} tes_op_kind_t;
+  TES_ACTION_ASYNC,
+} tes_action_kind_t;
 
 typedef struct {
-  uint8_t kind;          // a tes_op_kind_t
+  uint8_t kind;          // a tes_action_kind_t
   bool discards : 1;     // `write` becomes unwritten, and is not accessed
   bool read_waived : 1;  // the access conflicts with nothing
   bool write_waived : 1;
@@ -32,7 +32,7 @@ typedef struct {
   tes_id_t send;
   int32_t amount;
   int32_t send_amount;
-} tes_op_t;
+} tes_action_t;
 
 // The end of an operation, or the earlier end of a transfer's read.
 typedef uint32_t tes_point_t;
@@ -96,9 +96,9 @@ typedef struct {
 
 typedef struct {
   tes_arena_t* arena;
-  const tes_events_t* events;
+  const tes_trace_t* trace;
   TES_VEC(tes_thread_t) threads;
-  TES_VEC(tes_op_t) ops;  // thread by thread
+  TES_VEC(tes_action_t) ops;  // thread by thread
   // From 1. Semaphore i is counter i, and phase i is counter `first_phase_counter + i`.
   TES_VEC(tes_counter_t) counters;
   TES_VEC(tes_phase_t) phases;
@@ -118,33 +118,33 @@ typedef struct {
 typedef enum { TES_ORDER_NONE, TES_ORDER_REMOTE, TES_ORDER_ALL } tes_in_order_t;
 
 // `may_remain` says by semaphore whether it need not end at zero; it may be NULL.
-tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_events_t* events,
-                             tes_in_order_t in_order, const bool* may_remain);
+tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_in_order_t in_order,
+                             const bool* may_remain);
 
 static inline tes_point_t tes_read_point(const tes_model_t* model, uint32_t op) {
   return model->ops.items[op].send ? 2 * op : tes_end_point(op);
 }
 
-static inline const tes_event_t* tes_op_event(const tes_model_t* model, uint32_t op) {
-  return &model->events->events.items[model->ops.items[op].event];
+static inline const tes_event_t* tes_action_event(const tes_model_t* model, uint32_t op) {
+  return &model->trace->events.items[model->ops.items[op].event];
 }
 
-static inline bool tes_op_blocks(const tes_op_t* op) {
-  return op->kind == TES_OP_WAIT || op->kind == TES_OP_AWAIT;
+static inline bool tes_action_blocks(const tes_action_t* op) {
+  return op->kind == TES_ACTION_WAIT || op->kind == TES_ACTION_AWAIT;
 }
 
-static inline int64_t tes_op_gives(const tes_op_t* op, tes_id_t counter) {
-  if (tes_op_blocks(op)) return 0;
+static inline int64_t tes_action_gives(const tes_action_t* op, tes_id_t counter) {
+  if (tes_action_blocks(op)) return 0;
   return (op->counter == counter ? (int64_t)op->amount : 0) +
          (op->send == counter ? op->send_amount : 0);
 }
 
-static inline int64_t tes_op_takes(const tes_op_t* op, tes_id_t counter) {
-  return op->kind == TES_OP_WAIT && op->counter == counter ? op->amount : 0;
+static inline int64_t tes_action_takes(const tes_action_t* op, tes_id_t counter) {
+  return op->kind == TES_ACTION_WAIT && op->counter == counter ? op->amount : 0;
 }
 
-static inline tes_id_t tes_region_buffer(const tes_events_t* events, tes_id_t region) {
-  return events->regions.items[region].buffer;
+static inline tes_id_t tes_region_buffer(const tes_trace_t* trace, tes_id_t region) {
+  return trace->regions.items[region].buffer;
 }
 
 #endif  // TESSERA_VERIFY_MODEL_MODEL_H_

@@ -39,8 +39,8 @@ static void make_ready(runner_t* runner, uint32_t thread) {
 }
 
 static bool is_blocked(const runner_t* runner, uint32_t index) {
-  const tes_op_t* op = &runner->model->ops.items[index];
-  return tes_op_blocks(op) && runner->run.levels[op->counter] < op->amount;
+  const tes_action_t* op = &runner->model->ops.items[index];
+  return tes_action_blocks(op) && runner->run.levels[op->counter] < op->amount;
 }
 
 static void add(runner_t* runner, tes_id_t counter, int64_t amount) {
@@ -59,18 +59,18 @@ static void add(runner_t* runner, tes_id_t counter, int64_t amount) {
 
 // False if the operation is frozen and its thread stops.
 static bool perform(runner_t* runner, uint32_t index) {
-  const tes_op_t* op = &runner->model->ops.items[index];
+  const tes_action_t* op = &runner->model->ops.items[index];
   tes_run_t* run = &runner->run;
   run->order[run->count++] = index;
   run->rank[index] = run->count;
   bool is_frozen = tes_point_op(runner->frozen) == index;
-  if (is_frozen && op->kind != TES_OP_ASYNC) return false;
+  if (is_frozen && op->kind != TES_ACTION_ASYNC) return false;
   run->next_op[op->thread] = index + 1;
-  if (op->kind == TES_OP_ASYNC) {
+  if (op->kind == TES_ACTION_ASYNC) {
     add(runner, op->send, op->send_amount - (is_frozen && runner->frozen != tes_end_point(index)));
     add(runner, op->counter, op->amount - is_frozen);
-  } else if (op->kind != TES_OP_AWAIT) {
-    add(runner, op->counter, op->kind == TES_OP_WAIT ? -(int64_t)op->amount : op->amount);
+  } else if (op->kind != TES_ACTION_AWAIT) {
+    add(runner, op->counter, op->kind == TES_ACTION_WAIT ? -(int64_t)op->amount : op->amount);
   }
   return true;
 }

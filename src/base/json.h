@@ -1,7 +1,7 @@
 // JSON files through jansson. The caller releases each json_t that it receives.
 
-#ifndef TESSERA_PACKAGE_JSON_H_
-#define TESSERA_PACKAGE_JSON_H_
+#ifndef TESSERA_BASE_JSON_H_
+#define TESSERA_BASE_JSON_H_
 
 #include <jansson.h>
 
@@ -20,4 +20,4 @@ tes_bytes_t tes_json_format(tes_arena_t* arena, const json_t* value);
 // The string at `key`, which lives as long as `object`; or "" if there is none.
 const char* tes_json_string(const json_t* object, const char* key);
 
-#endif  // TESSERA_PACKAGE_JSON_H_
+#endif  // TESSERA_BASE_JSON_H_

@@ -6,8 +6,8 @@
 //
 // Lanes are numbered from 0. Every other id starts at 1, so that a zeroed field means "none".
 
-#ifndef TESSERA_VERIFY_EVENTS_H_
-#define TESSERA_VERIFY_EVENTS_H_
+#ifndef TESSERA_TRACE_TRACE_H_
+#define TESSERA_TRACE_TRACE_H_
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -57,7 +57,7 @@ typedef struct {
   tes_shape_t shape;
   tes_id_t scope;  // none if it outlives kernels
   bool starts_written;
-} tes_event_buffer_t;
+} tes_trace_buffer_t;
 
 typedef enum {
   TES_SEMAPHORE_REGULAR,
@@ -105,7 +105,7 @@ typedef enum {
   TES_EVENT_STORE,    // `target`
   TES_EVENT_DISCARD,  // `target` counts as unwritten again; this is no access
   // Reads `source` and writes `target`. `amount` bytes arrive on `semaphore` and, if there is one,
-  // on `send_semaphore`; see tes_events_amount. It is remote if `semaphore` belongs to another
+  // on `send_semaphore`; see tes_trace_amount. It is remote if `semaphore` belongs to another
   // lane. A TMA load is a DMA whose semaphore is an mbarrier. A region that was out of bounds may
   // be left out.
   TES_EVENT_DMA,
@@ -146,7 +146,7 @@ typedef struct {
   tes_id_t lane;
   tes_id_t site;
   tes_id_t step;
-  tes_id_t source;  // from tes_events_region, as is `target`
+  tes_id_t source;  // from tes_trace_region, as is `target`
   tes_id_t target;
   union {
     tes_id_t semaphore;
@@ -206,7 +206,7 @@ typedef struct {
   tes_arena_t* arena;
   TES_VEC(tes_lane_t) lanes;
   TES_VEC(tes_scope_t) scopes;
-  TES_VEC(tes_event_buffer_t) buffers;
+  TES_VEC(tes_trace_buffer_t) buffers;
   TES_VEC(tes_semaphore_t) semaphores;
   TES_VEC(tes_loc_t) sites;
   TES_VEC(tes_loop_step_t) steps;
@@ -237,50 +237,50 @@ typedef struct {
   tes_map_t step_ids;
   tes_map_t fault_names;
   tes_map_t fault_keys;
-} tes_events_t;
+} tes_trace_t;
 
 // The most events that a table may hold. The machine stops there, with an INCONCLUSIVE fault.
 #define TES_MAX_EVENTS (32 << 20)
 
-tes_events_t* tes_events_create(tes_arena_t* arena);
+tes_trace_t* tes_trace_create(tes_arena_t* arena);
 
 // A bound on the bytes that the table, its model and the search will take, measured on rings,
 // pipelines and Hopper's matmul. It is a count, so a budget ends alike on every machine.
-static inline int64_t tes_events_cost(const tes_events_t* events) {
-  size_t interned = events->regions.count + events->steps.count + events->buffers.count +
-                    events->semaphores.count;
-  return (int64_t)(500 * events->events.count + 300 * interned);
+static inline int64_t tes_trace_cost(const tes_trace_t* trace) {
+  size_t interned =
+      trace->regions.count + trace->steps.count + trace->buffers.count + trace->semaphores.count;
+  return (int64_t)(500 * trace->events.count + 300 * interned);
 }
 
 // What an event adds to one of its semaphores, or takes from it. A DMA adds just 1 to one that does
 // not count bytes.
-static inline int64_t tes_events_amount(const tes_events_t* events, const tes_event_t* event,
-                                        tes_id_t semaphore) {
-  tes_semaphore_kind_t kind = events->semaphores.items[semaphore].kind;
+static inline int64_t tes_trace_amount(const tes_trace_t* trace, const tes_event_t* event,
+                                       tes_id_t semaphore) {
+  tes_semaphore_kind_t kind = trace->semaphores.items[semaphore].kind;
   bool counts_bytes = kind == TES_SEMAPHORE_DMA || kind == TES_SEMAPHORE_MBARRIER;
   return event->kind == TES_EVENT_DMA && !counts_bytes ? 1 : event->amount;
 }
 
-tes_id_t tes_events_lane(tes_events_t* events, const char* name, int device);
-tes_id_t tes_events_scope(tes_events_t* events, tes_scope_t scope);
-tes_id_t tes_events_buffer(tes_events_t* events, tes_event_buffer_t buffer);
-tes_id_t tes_events_semaphore(tes_events_t* events, tes_semaphore_t semaphore);
-tes_id_t tes_events_site(tes_events_t* events, tes_loc_t loc);  // a new id at every call
+tes_id_t tes_trace_lane(tes_trace_t* trace, const char* name, int device);
+tes_id_t tes_trace_scope(tes_trace_t* trace, tes_scope_t scope);
+tes_id_t tes_trace_buffer(tes_trace_t* trace, tes_trace_buffer_t buffer);
+tes_id_t tes_trace_semaphore(tes_trace_t* trace, tes_semaphore_t semaphore);
+tes_id_t tes_trace_site(tes_trace_t* trace, tes_loc_t loc);  // a new id at every call
 
 // Equal arguments give equal ids. An empty region gives none.
-tes_id_t tes_events_step(tes_events_t* events, tes_id_t outer, const char* name, int64_t index);
-tes_id_t tes_events_region(tes_events_t* events, const tes_region_t* region);
+tes_id_t tes_trace_step(tes_trace_t* trace, tes_id_t outer, const char* name, int64_t index);
+tes_id_t tes_trace_region(tes_trace_t* trace, const tes_region_t* region);
 
 // Drops loads and stores of no region, and DMAs, signals and waits of amount zero.
-void tes_events_add(tes_events_t* events, tes_event_t event);
+void tes_trace_add(tes_trace_t* trace, tes_event_t event);
 
 // Keeps the first fault of each kind, site, buffer name and site of use.
-void tes_events_fault(tes_events_t* events, tes_fault_t fault);
+void tes_trace_fault(tes_trace_t* trace, tes_fault_t fault);
 
 // The region of `id`, with strides in falling order and no two dimensions that could be merged.
-tes_region_t tes_events_get_region(const tes_events_t* events, tes_id_t id);
+tes_region_t tes_trace_get_region(const tes_trace_t* trace, tes_id_t id);
 
 // The offset just past its last bit.
-int64_t tes_events_region_end(const tes_events_t* events, tes_id_t id);
+int64_t tes_trace_region_end(const tes_trace_t* trace, tes_id_t id);
 
-#endif  // TESSERA_VERIFY_EVENTS_H_
+#endif  // TESSERA_TRACE_TRACE_H_

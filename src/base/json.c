@@ -1,4 +1,4 @@
-#include "src/package/json.h"
+#include "src/base/json.h"
 
 tes_status_t tes_json_parse(tes_diag_t* diag, const char* path, tes_bytes_t text,
                             json_t** out_object) {

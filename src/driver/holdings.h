@@ -3,8 +3,8 @@
 // A step in a block makes new buffers each time that it runs, and branches and loops hand buffers
 // on without copying. So a buffer is held by count, and a value lets go of it after its last use.
 
-#ifndef TESSERA_DRIVER_BINDINGS_H_
-#define TESSERA_DRIVER_BINDINGS_H_
+#ifndef TESSERA_DRIVER_HOLDINGS_H_
+#define TESSERA_DRIVER_HOLDINGS_H_
 
 #include "src/ir/program.h"
 #include "src/machine/machine.h"
@@ -26,21 +26,21 @@ typedef struct {
   tes_machine_t* machine;
   tes_holding_t** held;  // by value; NULL unless it is still to be used
   int* uses;             // by value: how many are to come in the blocks that are running
-} tes_bindings_t;
+} tes_holdings_t;
 
 tes_holding_t* tes_holding_retain(tes_holding_t* holding);
-void tes_holding_release(const tes_bindings_t* bindings, tes_holding_t* holding);
+void tes_holding_release(const tes_holdings_t* holdings, tes_holding_t* holding);
 
 // Counts one more use of each value, before it is bound.
-void tes_bindings_expect(const tes_bindings_t* bindings, tes_value_ids_t values);
+void tes_holdings_expect(const tes_holdings_t* holdings, tes_value_ids_t values);
 
 // Takes over the caller's hold.
-void tes_bindings_bind(const tes_bindings_t* bindings, int value, tes_holding_t* holding);
+void tes_holdings_bind(const tes_holdings_t* holdings, int value, tes_holding_t* holding);
 
 // One use of each of these values is over.
-void tes_bindings_use(const tes_bindings_t* bindings, const int* values, size_t count);
+void tes_holdings_use(const tes_holdings_t* holdings, const int* values, size_t count);
 
 // Whether overwriting the value, in its current use, would change what something else still reads.
-bool tes_bindings_is_shared(const tes_bindings_t* bindings, int value);
+bool tes_holdings_is_shared(const tes_holdings_t* holdings, int value);
 
-#endif  // TESSERA_DRIVER_BINDINGS_H_
+#endif  // TESSERA_DRIVER_HOLDINGS_H_
