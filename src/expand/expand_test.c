@@ -1,6 +1,7 @@
 #include "src/expand/grid.h"
 #include "src/expand/recipe.h"
 #include "src/expand/scalar.h"
+#include "src/ir/factor.h"
 #include "tests/harness/test.h"
 
 // A builder in a function of two unknown i32 values.
@@ -68,15 +69,15 @@ TEST(scalar, factors) {
   fixture_t f;
   set_up(&f);
   MlirValue rows = tes_scalar_mul(&f.b, f.x, tes_build_i32(&f.b, 24));
-  MlirValue lanes = tes_build_binary(&f.b, "arith.shli", f.y, tes_build_i32(&f.b, 7));
-  EXPECT_EQ(tes_scalar_factor(f.x), 1);
-  EXPECT_EQ(tes_scalar_factor(rows), 24);
-  EXPECT_EQ(tes_scalar_factor(tes_scalar_add(&f.b, rows, lanes)), 8);
-  EXPECT_EQ(tes_scalar_factor(tes_scalar_offset(&f.b, rows, -3)), 3);
-  EXPECT_EQ(tes_scalar_factor(tes_scalar_div(&f.b, rows, f.y)), 1);
+  MlirValue lanes = tes_build_binary(&f.b, TES_OP_ARITH_SHLI, f.y, tes_build_i32(&f.b, 7));
+  EXPECT_EQ(tes_value_factor(f.x), 1);
+  EXPECT_EQ(tes_value_factor(rows), 24);
+  EXPECT_EQ(tes_value_factor(tes_scalar_add(&f.b, rows, lanes)), 8);
+  EXPECT_EQ(tes_value_factor(tes_scalar_offset(&f.b, rows, -3)), 3);
+  EXPECT_EQ(tes_value_factor(tes_scalar_div(&f.b, rows, f.y)), 1);
   MlirValue doubled = rows;
   for (int i = 0; i < 200; i++) doubled = tes_scalar_add(&f.b, doubled, doubled);
-  EXPECT_EQ(24 % tes_scalar_factor(doubled), 0);  // and it does not walk 2^200 paths
+  EXPECT_EQ(24 % tes_value_factor(doubled), 0);  // and it does not walk 2^200 paths
   tear_down(&f);
 }
 

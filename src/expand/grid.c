@@ -40,7 +40,7 @@ tes_values_t tes_grid_indices(tes_builder_t* b, const tes_grid_t* grid, MlirValu
 }
 
 void tes_grid_label(tes_builder_t* b, MlirOperation op, tes_values_t indices) {
-  tes_build(b, (tes_op_t){.name = "tes.step",
+  tes_build(b, (tes_op_t){.kind = TES_OP_TES_STEP,
                           .operands = indices,
                           .attributes = TES_ATTRIBUTES({"names", tes_op_attribute(op, "names")})});
 }

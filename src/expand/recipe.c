@@ -4,7 +4,7 @@ tes_ops_t tes_op_tree(tes_ir_t* ir, MlirOperation op) {
   tes_ops_t tree = {0};
   TES_PUSH(ir->arena, &tree, op);
   if (mlirOperationGetNumRegions(op) == 0) return tree;
-  tes_ops_t inside = tes_op_collect(ir, op, NULL);
+  tes_ops_t inside = tes_op_collect_all(ir, op);
   for (size_t i = 0; i < inside.count; i++) TES_PUSH(ir->arena, &tree, inside.items[i]);
   return tree;
 }

@@ -1,4 +1,4 @@
-// Arithmetic on i32 values that folds constants as it builds, and what is known of their factors.
+// Arithmetic on i32 values that folds constants as it builds.
 
 #ifndef TESSERA_EXPAND_SCALAR_H_
 #define TESSERA_EXPAND_SCALAR_H_
@@ -22,9 +22,5 @@ MlirValue tes_scalar_rem(tes_builder_t* b, MlirValue left, MlirValue right);
 MlirValue tes_scalar_bool(tes_builder_t* b, bool value);
 MlirValue tes_scalar_compare(tes_builder_t* b, tes_compare_t predicate, MlirValue left,
                              int64_t right);
-
-// A number that always divides `value`: 1 if nothing is known, and 0 if the value is zero.
-int64_t tes_scalar_factor(MlirValue value);
-int64_t tes_gcd(int64_t a, int64_t b);
 
 #endif  // TESSERA_EXPAND_SCALAR_H_

@@ -12,20 +12,21 @@ enum { MAX_BYTES = (1 << 20) - 1, MAX_ARRIVALS = MAX_BYTES / 4 };
 
 // The integer attributes that have a range.
 static const struct {
-  const char* op;
+  tes_op_kind_t op;
   const char* attribute;
   int64_t most;
 } ranges[] = {
-    {"hopper.arrive", "bytes", MAX_BYTES},
-    {"hopper.block_id", "axis", 2},
-    {"hopper.tma_store_wait", "pending", 63},
-    {"hopper.wgmma_wait", "pending", TES_HOPPER_WGMMA_MAX_PENDING},
+    {TES_OP_HOPPER_ARRIVE, "bytes", MAX_BYTES},
+    {TES_OP_HOPPER_BLOCK_ID, "axis", 2},
+    {TES_OP_HOPPER_TMA_STORE_WAIT, "pending", 63},
+    {TES_OP_HOPPER_WGMMA_WAIT, "pending", TES_HOPPER_WGMMA_MAX_PENDING},
 };
 
 static const struct {
-  const char* op;
+  tes_op_kind_t op;
   int operand;
-} barrier_operands[] = {{"hopper.arrive", 0}, {"hopper.wait", 0}, {"hopper.tma_load", 2}};
+} barrier_operands[] = {
+    {TES_OP_HOPPER_ARRIVE, 0}, {TES_OP_HOPPER_WAIT, 0}, {TES_OP_HOPPER_TMA_LOAD, 2}};
 
 static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
   for (size_t i = 0; i < TES_COUNT(ranges); i++) {
@@ -40,7 +41,7 @@ static tes_status_t check_ranges(tes_ir_t* ir, MlirOperation op) {
 
 // A barrier goes where one is wanted, and nowhere else.
 static tes_status_t check_barriers(tes_ir_t* ir, MlirOperation op) {
-  if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze")) return TES_OK;
+  if (tes_op_has_trait(op, TES_TRAIT_VIEW)) return TES_OK;
   int wanted = -1;
   for (size_t i = 0; i < TES_COUNT(barrier_operands); i++) {
     if (tes_op_is(op, barrier_operands[i].op)) wanted = barrier_operands[i].operand;
@@ -64,11 +65,11 @@ static tes_status_t check_barriers(tes_ir_t* ir, MlirOperation op) {
 static tes_status_t check_op(tes_ir_t* ir, const tes_hopper_shared_t* shared, MlirOperation op) {
   TES_TRY(check_ranges(ir, op));
   TES_TRY(check_barriers(ir, op));
-  if (tes_op_is(op, "hopper.tma_load") || tes_op_is(op, "hopper.tma_store")) {
+  if (tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) || tes_op_is(op, TES_OP_HOPPER_TMA_STORE)) {
     tes_hopper_copy_t copy;
     return tes_hopper_tma_plan(ir, shared, op, &copy);
   }
-  if (!tes_op_is(op, "hopper.wgmma")) return TES_OK;
+  if (!tes_op_is(op, TES_OP_HOPPER_WGMMA)) return TES_OK;
   tes_hopper_view_t view;
   if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) {
     TES_TRY(tes_hopper_operand_check(ir, shared, op, 0, &view));
@@ -113,7 +114,7 @@ tes_status_t tes_hopper_check(tes_ir_t* ir, const tes_chip_t* chip, const tes_ke
   tes_hopper_shared_t shared;
   TES_TRY(tes_hopper_shared_plan(ir, kernel, kernel->function, &shared));
   TES_TRY(tes_hopper_check_capacity(ir, chip, kernel, shared.bytes));
-  tes_ops_t ops = tes_op_collect(ir, kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, kernel->function);
   for (size_t i = 0; i < ops.count; i++) TES_TRY(check_op(ir, &shared, ops.items[i]));
   tes_hopper_registers_t registers;
   return tes_hopper_registers_infer(ir, kernel->function, &registers);

@@ -16,8 +16,10 @@ c_library(
     srcs = [
         "builder.c",
         "context.c",
+        "factor.c",
         "kernel.c",
         "locations.c",
+        "op_table.c",
         "ops.c",
         "program.c",
         "types.c",
@@ -25,11 +27,14 @@ c_library(
     hdrs = [
         "builder.h",
         "context.h",
+        "factor.h",
         "kernel.h",
+        "op_table.h",
         "ops.h",
         "program.h",
         "types.h",
     ],
+    textual_hdrs = ["op_rows.inc"],
     visibility = [
         "//src/cli:__pkg__",
         "//src/driver:__pkg__",

@@ -18,7 +18,11 @@ static MlirNamedAttribute named(tes_ir_t* ir, tes_attribute_t attribute) {
 }
 
 MlirOperation tes_build(tes_builder_t* b, tes_op_t op) {
-  MlirOperationState state = mlirOperationStateGet(tes_ref(op.name), b->loc);
+  return tes_build_named(b, tes_op_info(op.kind)->name, op);
+}
+
+MlirOperation tes_build_named(tes_builder_t* b, const char* name, tes_op_t op) {
+  MlirOperationState state = mlirOperationStateGet(tes_ref(name), b->loc);
   if (op.operands.count) {
     mlirOperationStateAddOperands(&state, (intptr_t)op.operands.count, op.operands.items);
   }
@@ -39,14 +43,14 @@ MlirOperation tes_build(tes_builder_t* b, tes_op_t op) {
   return built;
 }
 
-MlirValue tes_build_value(tes_builder_t* b, const char* name, MlirType type,
+MlirValue tes_build_value(tes_builder_t* b, tes_op_kind_t kind, MlirType type,
                           tes_values_t operands) {
-  tes_op_t op = {.name = name, .operands = operands, .results = TES_TYPES(type)};
+  tes_op_t op = {.kind = kind, .operands = operands, .results = TES_TYPES(type)};
   return mlirOperationGetResult(tes_build(b, op), 0);
 }
 
-void tes_build_effect(tes_builder_t* b, const char* name, tes_values_t operands) {
-  tes_build(b, (tes_op_t){.name = name, .operands = operands});
+void tes_build_effect(tes_builder_t* b, tes_op_kind_t kind, tes_values_t operands) {
+  tes_build(b, (tes_op_t){.kind = kind, .operands = operands});
 }
 
 tes_builder_t tes_builder_enter(const tes_builder_t* b, MlirOperation op, int region,
@@ -66,7 +70,7 @@ MlirOperation tes_build_function(tes_builder_t* b, const char* name, tes_types_t
   tes_attributes_t attributes = TES_ATTRIBUTES({"sym_name", tes_string_attribute(b->ir, name)},
                                                {"function_type", mlirTypeAttrGet(type)});
   MlirOperation function =
-      tes_build(b, (tes_op_t){.name = "func.func", .attributes = attributes, .regions = 1});
+      tes_build(b, (tes_op_t){.kind = TES_OP_FUNC_FUNC, .attributes = attributes, .regions = 1});
   *out_body = tes_builder_enter(b, function, 0, arguments);
   return function;
 }
@@ -78,7 +82,7 @@ MlirOperation tes_build_for(tes_builder_t* b, MlirValue begin, MlirValue end, te
   operands[1] = end;
   operands[2] = tes_build_int(b, mlirValueGetType(begin), 1);
   for (size_t i = 0; i < carried.count; i++) operands[3 + i] = carried.items[i];
-  MlirOperation loop = tes_build(b, (tes_op_t){.name = "scf.for",
+  MlirOperation loop = tes_build(b, (tes_op_t){.kind = TES_OP_SCF_FOR,
                                                .operands = {operands, 3 + carried.count},
                                                .results = tes_values_types(b->ir, carried),
                                                .regions = 1});
@@ -89,10 +93,10 @@ MlirOperation tes_build_for(tes_builder_t* b, MlirValue begin, MlirValue end, te
 
 MlirOperation tes_build_if(tes_builder_t* b, MlirValue condition, tes_types_t results,
                            tes_builder_t* out_then, tes_builder_t* out_else) {
-  MlirOperation branch = tes_build(
-      b,
-      (tes_op_t){
-          .name = "scf.if", .operands = TES_VALUES(condition), .results = results, .regions = 2});
+  MlirOperation branch = tes_build(b, (tes_op_t){.kind = TES_OP_SCF_IF,
+                                                 .operands = TES_VALUES(condition),
+                                                 .results = results,
+                                                 .regions = 2});
   *out_then = tes_builder_enter(b, branch, 0, TES_NO_TYPES);
   *out_else = tes_builder_enter(b, branch, 1, TES_NO_TYPES);
   return branch;
@@ -102,8 +106,8 @@ tes_builder_t tes_build_when(tes_builder_t* b, MlirValue condition) {
   tes_builder_t then;
   tes_builder_t otherwise;
   tes_build_if(b, condition, TES_NO_TYPES, &then, &otherwise);
-  tes_build_effect(&otherwise, "scf.yield", TES_NO_VALUES);
-  then.before = tes_build(&then, (tes_op_t){.name = "scf.yield"});
+  tes_build_effect(&otherwise, TES_OP_SCF_YIELD, TES_NO_VALUES);
+  then.before = tes_build(&then, (tes_op_t){.kind = TES_OP_SCF_YIELD});
   return then;
 }
 
@@ -114,7 +118,7 @@ static MlirType element_of(MlirType type) {
 static MlirValue build_constant(tes_builder_t* b, MlirType type, MlirAttribute element) {
   MlirAttribute value =
       mlirTypeIsAVector(type) ? mlirDenseElementsAttrSplatGet(type, element) : element;
-  tes_op_t op = {.name = "arith.constant",
+  tes_op_t op = {.kind = TES_OP_ARITH_CONSTANT,
                  .results = TES_TYPES(type),
                  .attributes = TES_ATTRIBUTES({"value", value})};
   return mlirOperationGetResult(tes_build(b, op), 0);
@@ -132,12 +136,13 @@ MlirValue tes_build_i32(tes_builder_t* b, int64_t value) {
   return tes_build_int(b, tes_scalar_type(b->ir, TES_I32), value);
 }
 
-MlirValue tes_build_binary(tes_builder_t* b, const char* name, MlirValue left, MlirValue right) {
-  return tes_build_value(b, name, mlirValueGetType(left), TES_VALUES(left, right));
+MlirValue tes_build_binary(tes_builder_t* b, tes_op_kind_t kind, MlirValue left, MlirValue right) {
+  return tes_build_value(b, kind, mlirValueGetType(left), TES_VALUES(left, right));
 }
 
 MlirValue tes_build_select(tes_builder_t* b, MlirValue condition, MlirValue yes, MlirValue no) {
-  return tes_build_value(b, "arith.select", mlirValueGetType(yes), TES_VALUES(condition, yes, no));
+  return tes_build_value(b, TES_OP_ARITH_SELECT, mlirValueGetType(yes),
+                         TES_VALUES(condition, yes, no));
 }
 
 MlirValue tes_build_compare(tes_builder_t* b, tes_compare_t predicate, MlirValue left,
@@ -146,7 +151,7 @@ MlirValue tes_build_compare(tes_builder_t* b, tes_compare_t predicate, MlirValue
   type.shape.dtype = TES_BOOL;
   MlirType result = type.kind == TES_TYPE_VECTOR ? tes_vector_type(b->ir, &type.shape)
                                                  : mlirIntegerTypeGet(b->ir->context, 1);
-  tes_op_t op = {.name = "arith.cmpi",
+  tes_op_t op = {.kind = TES_OP_ARITH_CMPI,
                  .operands = TES_VALUES(left, right),
                  .results = TES_TYPES(result),
                  .attributes = TES_ATTRIBUTES({"predicate", tes_i64_attribute(b->ir, predicate)})};

@@ -1,7 +1,7 @@
 // Building ops.
 //
-//   MlirValue sum = tes_build_value(b, "arith.addi", type, TES_VALUES(x, y));
-//   tes_build(b, (tes_op_t){.name = "tpu.sem_wait", .operands = TES_VALUES(semaphore, amount),
+//   MlirValue sum = tes_build_value(b, TES_OP_ARITH_ADDI, type, TES_VALUES(x, y));
+//   tes_build(b, (tes_op_t){.kind = TES_OP_TPU_SEM_WAIT, .operands = TES_VALUES(semaphore, amount),
 //                           .attributes = TES_ATTRIBUTES({"level", tes_i32_attribute(ir, 1)})});
 
 #ifndef TESSERA_IR_BUILDER_H_
@@ -12,6 +12,7 @@
 
 #include "mlir-c/IR.h"
 #include "src/ir/context.h"
+#include "src/ir/op_table.h"
 #include "src/ir/types.h"
 
 // Where ops go and which location they get. Copy it to build elsewhere for a while.
@@ -53,7 +54,7 @@ typedef struct {
 #define TES_NO_TYPES ((tes_types_t){0})
 
 typedef struct {
-  const char* name;
+  tes_op_kind_t kind;
   tes_values_t operands;
   tes_types_t results;
   tes_attributes_t attributes;
@@ -61,8 +62,13 @@ typedef struct {
 } tes_op_t;
 
 MlirOperation tes_build(tes_builder_t* b, tes_op_t op);
-MlirValue tes_build_value(tes_builder_t* b, const char* name, MlirType type, tes_values_t operands);
-void tes_build_effect(tes_builder_t* b, const char* name, tes_values_t operands);  // no result
+
+// For copying an op that the table may not know. `op.kind` is not used.
+MlirOperation tes_build_named(tes_builder_t* b, const char* name, tes_op_t op);
+
+MlirValue tes_build_value(tes_builder_t* b, tes_op_kind_t kind, MlirType type,
+                          tes_values_t operands);
+void tes_build_effect(tes_builder_t* b, tes_op_kind_t kind, tes_values_t operands);  // no result
 
 // Adds a block with these arguments to a region of `op`, and returns a builder at its end.
 tes_builder_t tes_builder_enter(const tes_builder_t* b, MlirOperation op, int region,
@@ -87,8 +93,8 @@ MlirValue tes_build_int(tes_builder_t* b, MlirType type, int64_t value);
 MlirValue tes_build_float(tes_builder_t* b, MlirType type, double value);
 MlirValue tes_build_i32(tes_builder_t* b, int64_t value);
 
-// An op whose result has the type of `left`, such as "arith.addi".
-MlirValue tes_build_binary(tes_builder_t* b, const char* name, MlirValue left, MlirValue right);
+// An op whose result has the type of `left`, such as TES_OP_ARITH_ADDI.
+MlirValue tes_build_binary(tes_builder_t* b, tes_op_kind_t kind, MlirValue left, MlirValue right);
 MlirValue tes_build_select(tes_builder_t* b, MlirValue condition, MlirValue yes, MlirValue no);
 
 // The predicates of arith.cmpi, by their numbers.

@@ -14,21 +14,7 @@
 #include "src/ir/dialects.h"
 #include "src/ir/ops.h"
 
-// The unregistered ops that only compute a value.
-static const char* const pure_ops[] = {
-    "hopper.block_id",    "hopper.warpgroup_id", "tes.core_id",      "tes.dot",
-    "tes.iota",           "tes.slice",           "tes.squeeze",      "tpu.bitcast",
-    "tpu.concatenate",    "tpu.device_id",       "tpu.iota",         "tpu.matmul",
-    "tpu.memref_bitcast", "tpu.memref_reshape",  "tpu.memref_slice", "tpu.memref_squeeze",
-    "tpu.sem_barrier",    "tpu.transpose",
-};
-
-static bool is_pure(MlirStringRef name) {
-  for (size_t i = 0; i < TES_COUNT(pure_ops); i++) {
-    if (mlirStringRefEqual(name, tes_ref(pure_ops[i]))) return true;
-  }
-  return false;
-}
+static bool is_pure(MlirStringRef name) { return tes_op_kind_is_pure(tes_op_kind_named(name)); }
 
 static void append_to_text(MlirStringRef part, void* text) {
   tes_text_append(text, part.data, part.length);
@@ -140,18 +126,14 @@ tes_status_t tes_ir_verify(tes_ir_t* ir, MlirOperation op) {
   return ir->diag->error_count > errors ? TES_INVALID : tes_op_error(ir, op, "invalid IR");
 }
 
-static bool is_arithmetic(MlirOperation op) {
-  return tes_starts_with(tes_op_name(op), "arith.") || tes_starts_with(tes_op_name(op), "math.");
-}
-
 // MLIR keeps an unregistered op even if it is pure and unused, as it might be a terminator.
 static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
   bool erased = false;
-  tes_ops_t ops = tes_op_collect(ir, mlirModuleGetOperation(module), NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, mlirModuleGetOperation(module));
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     if (mlirOperationGetNumResults(op) == 1 && !tes_value_is_used(mlirOperationGetResult(op, 0)) &&
-        (is_pure(mlirIdentifierStr(mlirOperationGetName(op))) || is_arithmetic(op))) {
+        tes_op_kind_is_pure(tes_op_kind(op))) {
       mlirOperationDestroy(op);
       erased = true;
     }
@@ -162,15 +144,15 @@ static bool erase_unused_pure_ops(tes_ir_t* ir, MlirModule module) {
 // MLIR takes it that a loop without effects ends, and drops it. An op that it does not know stops
 // that.
 static void pin_while_loops(tes_ir_t* ir, MlirModule module) {
-  tes_ops_t loops = tes_op_collect(ir, mlirModuleGetOperation(module), "scf.while");
+  tes_ops_t loops = tes_op_collect(ir, mlirModuleGetOperation(module), TES_OP_SCF_WHILE);
   for (size_t i = 0; i < loops.count; i++) {
     tes_builder_t b = tes_builder_before(ir, tes_block_last_op(tes_op_block(loops.items[i], 1)));
-    tes_build_effect(&b, "tes.pin", TES_NO_VALUES);
+    tes_build_effect(&b, TES_OP_TES_PIN, TES_NO_VALUES);
   }
 }
 
 static void unpin_while_loops(tes_ir_t* ir, MlirModule module) {
-  tes_ops_t pins = tes_op_collect(ir, mlirModuleGetOperation(module), "tes.pin");
+  tes_ops_t pins = tes_op_collect(ir, mlirModuleGetOperation(module), TES_OP_TES_PIN);
   for (size_t i = 0; i < pins.count; i++) mlirOperationDestroy(pins.items[i]);
 }
 

@@ -32,7 +32,7 @@ tes_status_t tes_ir_parse(tes_ir_t* ir, const char* name, tes_bytes_t source,
 tes_status_t tes_ir_verify(tes_ir_t* ir, MlirOperation op);
 
 // Folds constants, merges equal values and removes dead code. Unregistered ops are kept, in order,
-// unless they only compute a value (views, tes.dot, tpu.matmul: the table in context.c).
+// unless the table of ops has them as pure.
 tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module);
 
 typedef enum { TES_PRINT_GENERIC = 1, TES_PRINT_LOCATIONS = 2 } tes_print_flags_t;

@@ -4,11 +4,11 @@
 
 bool tes_function_communicates(tes_ir_t* ir, MlirOperation function) {
   enum { DMA_DEVICE = 4, SIGNAL_DEVICE = 2 };  // operand segments
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    int segment = tes_op_is(op, "tpu.enqueue_dma") ? DMA_DEVICE : SIGNAL_DEVICE;
-    bool may_send = tes_op_is(op, "tpu.enqueue_dma") || tes_op_is(op, "tpu.sem_signal");
+    int segment = tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) ? DMA_DEVICE : SIGNAL_DEVICE;
+    bool may_send = tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) || tes_op_is(op, TES_OP_TPU_SEM_SIGNAL);
     if (may_send && tes_op_segment(ir, op, segment).count > 0) return true;
   }
   return false;

@@ -11,10 +11,6 @@ const char* tes_op_name(MlirOperation op) {
   return mlirIdentifierStr(mlirOperationGetName(op)).data;  // MLIR terminates these
 }
 
-bool tes_op_is(MlirOperation op, const char* name) {
-  return !mlirOperationIsNull(op) && tes_streq(tes_op_name(op), name);
-}
-
 MlirBlock tes_op_block(MlirOperation op, int region) {
   if (region >= mlirOperationGetNumRegions(op)) return (MlirBlock){0};
   return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
@@ -93,13 +89,17 @@ MlirOperation tes_value_definition(MlirValue value) {
   return mlirValueIsAOpResult(value) ? mlirOpResultGetOwner(value) : (MlirOperation){0};
 }
 
+bool tes_value_is_from(MlirValue value, tes_op_kind_t kind) {
+  return tes_op_is(tes_value_definition(value), kind);
+}
+
 bool tes_value_is_used(MlirValue value) {
   return !mlirOpOperandIsNull(mlirValueGetFirstUse(value));
 }
 
 bool tes_value_as_int(MlirValue value, int64_t* out_constant) {
   MlirOperation definition = tes_value_definition(value);
-  if (!tes_op_is(definition, "arith.constant")) return false;
+  if (!tes_op_is(definition, TES_OP_ARITH_CONSTANT)) return false;
   MlirAttribute constant = tes_op_attribute(definition, "value");
   if (mlirAttributeIsNull(constant) || !mlirAttributeIsAInteger(constant)) return false;
   *out_constant = tes_attribute_int(constant, 0);
@@ -109,22 +109,27 @@ bool tes_value_as_int(MlirValue value, int64_t* out_constant) {
 typedef struct {
   tes_ir_t* ir;
   MlirOperation root;
-  const char* name;
+  tes_op_kind_t kind;  // TES_OP_KIND_COUNT for any
   tes_ops_t found;
 } search_t;
 
 static MlirWalkResult visit(MlirOperation op, void* context) {
   search_t* search = context;
-  if (!mlirOperationEqual(op, search->root) && (!search->name || tes_op_is(op, search->name))) {
+  bool is_wanted = search->kind == TES_OP_KIND_COUNT || tes_op_is(op, search->kind);
+  if (is_wanted && !mlirOperationEqual(op, search->root)) {
     TES_PUSH(search->ir->arena, &search->found, op);
   }
   return MlirWalkResultAdvance;
 }
 
-tes_ops_t tes_op_collect(tes_ir_t* ir, MlirOperation root, const char* name) {
-  search_t search = {.ir = ir, .root = root, .name = name};
+tes_ops_t tes_op_collect(tes_ir_t* ir, MlirOperation root, tes_op_kind_t kind) {
+  search_t search = {.ir = ir, .root = root, .kind = kind};
   mlirOperationWalk(root, visit, &search, MlirWalkPreOrder);
   return search.found;
+}
+
+tes_ops_t tes_op_collect_all(tes_ir_t* ir, MlirOperation root) {
+  return tes_op_collect(ir, root, TES_OP_KIND_COUNT);
 }
 
 void tes_op_replace(MlirOperation op, tes_values_t values) {

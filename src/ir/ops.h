@@ -16,9 +16,8 @@
   for (MlirOperation op = mlirBlockGetFirstOperation(block), op##_next = tes_op_next(op); \
        !mlirOperationIsNull(op); (op) = op##_next, op##_next = tes_op_next(op))
 
-MlirOperation tes_op_next(MlirOperation op);  // null after the last, and after null
-const char* tes_op_name(MlirOperation op);    // lives as long as the context
-bool tes_op_is(MlirOperation op, const char* name);
+MlirOperation tes_op_next(MlirOperation op);           // null after the last, and after null
+const char* tes_op_name(MlirOperation op);             // lives as long as the context
 MlirBlock tes_op_block(MlirOperation op, int region);  // its first block; null if it is empty
 MlirOperation tes_block_last_op(MlirBlock block);      // unregistered terminators too
 
@@ -37,13 +36,15 @@ int64_t tes_attribute_int(MlirAttribute attribute, int64_t fallback);
 const char* tes_attribute_string(tes_ir_t* ir, MlirAttribute attribute, const char* fallback);
 
 MlirOperation tes_value_definition(MlirValue value);  // null for a block's argument
+bool tes_value_is_from(MlirValue value, tes_op_kind_t kind);
 bool tes_value_is_used(MlirValue value);
 bool tes_value_as_int(MlirValue value, int64_t* out_constant);  // a scalar arith.constant
 
 typedef TES_VEC(MlirOperation) tes_ops_t;
 
-// The ops inside `root`, parents before children; only those called `name` unless that is NULL.
-tes_ops_t tes_op_collect(tes_ir_t* ir, MlirOperation root, const char* name);
+// The ops inside `root`, parents before children: all, or those of one kind.
+tes_ops_t tes_op_collect_all(tes_ir_t* ir, MlirOperation root);
+tes_ops_t tes_op_collect(tes_ir_t* ir, MlirOperation root, tes_op_kind_t kind);
 
 // Points the uses of the results of `op` at `values`, and erases it.
 void tes_op_replace(MlirOperation op, tes_values_t values);

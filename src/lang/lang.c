@@ -102,8 +102,8 @@ static tes_status_t compile(tes_ir_t* ir, const tes_lang_options_t* options,
 }
 
 static bool has_controls(tes_ir_t* ir, const tes_kernel_t* kernel) {
-  return tes_op_collect(ir, kernel->function, "tes.control").count > 0 ||
-         tes_op_collect(ir, kernel->function, "tes.pretend").count > 0;
+  return tes_op_collect(ir, kernel->function, TES_OP_TES_CONTROL).count > 0 ||
+         tes_op_collect(ir, kernel->function, TES_OP_TES_PRETEND).count > 0;
 }
 
 static tes_kernel_t* find_kernel(const tes_program_t* program, const char* name) {

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "src/ir/op_table.h"
 #include "src/machine/machine.h"
 #include "src/machine/numbers.h"
 
@@ -58,27 +59,28 @@ typedef struct {
 
 typedef tes_progress_t (*tes_run_t)(tes_core_t* core, const tes_instr_t* in);
 
-// One row of the table of ops.
+// How the machine carries out one kind of op, or an instruction of its own such as a jump. What
+// the op takes, gives and does is in the table of ops (src/ir/op_rows.inc), and not repeated here.
 typedef struct {
-  const char* name;
-  // A letter for each operand, a colon, and a letter for the result if there is one.
-  //   v  any value            e  a value as large as the result
-  //   y  an e that steers     x  a y, or a scalar that steers
-  //   c  an integer scalar    k  a mask                           s  a view of semaphores
-  //   m  a view               r  a view that is read              w  a view that is written
-  // A letter may be followed by ? (optional) or * (any number). If this is NULL, `decode` is given
-  // no instruction and emits what it likes.
-  const char* signature;
-  const char* attributes;  // those that are understood, separated by spaces
+  tes_op_kind_t kind;    // TES_OP_UNKNOWN for an instruction of the machine's own
+  const char* own_name;  // of such an instruction, for messages
   tes_run_t run;
   // Fills the result's poison from the operands'; see poison.h. NULL if `run` sees to it.
   void (*spread)(tes_core_t* core, const tes_instr_t* in);
-  tes_status_t (*decode)(tes_decoder_t* decoder, tes_instr_t* in);  // reads attributes; or NULL
+  // Reads the op's attributes into an instruction whose operands have been filled in; or NULL.
+  tes_status_t (*decode)(tes_decoder_t* decoder, tes_instr_t* in);
+  // In place of all the above, for an op that becomes several instructions or none.
+  tes_status_t (*translate)(tes_decoder_t* decoder);
   int variant;            // tells apart the ops that share a function
   bool can_lend;          // a load whose `run` may point its result at the memory
   bool can_sum_in_place;  // a product whose `run` may point its result at its last operand
-  bool has_effect;        // runs even if nothing uses its result; writing a view implies it
+  bool always_runs;       // an instruction of the machine's own that is there for its effect
+  bool is_private;        // its effect touches no memory and no other core
 } tes_opcode_t;
+
+static inline const char* tes_opcode_name(const tes_opcode_t* opcode) {
+  return opcode->own_name ? opcode->own_name : tes_op_info(opcode->kind)->name;
+}
 
 struct tes_instr_t {
   tes_run_t run;
@@ -88,7 +90,8 @@ struct tes_instr_t {
   bool executes;  // in a plan: else it is there only for the poison that it passes on
   bool tracked;   // in a plan: the result's poison is kept
   bool is_multicast;
-  int64_t cost;  // in steps
+  bool has_effect;  // it runs even if nothing uses its result
+  int64_t cost;     // in steps
   int64_t immediate;
   const void* detail;  // whatever else `decode` worked out
   const tes_opcode_t* opcode;
@@ -174,10 +177,6 @@ static inline bool tes_instr_has_role(const tes_instr_t* in, tes_role_t role) {
     if (in->args[i].reg != TES_NONE && in->args[i].role == role) return true;
   }
   return false;
-}
-
-static inline bool tes_instr_has_effect(const tes_instr_t* in) {
-  return in->opcode->has_effect || tes_instr_has_role(in, TES_ROLE_WRITE);
 }
 
 // The inputs and outputs: the roots that are the program's buffers.

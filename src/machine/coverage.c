@@ -19,13 +19,8 @@ static stretch_t find_arm(const tes_code_t* code, const tes_instr_t* test, int a
 // Whatever has an effect counts, unless it is known to touch no memory and no other core. The
 // copies that expansion adds for a window do not: some of their branches no input can reach.
 static bool is_access(const tes_instr_t* in) {
-  static const char* const private_effects[] = {"while",    "while next",  "scope end",
-                                                "tes.step", "tes.discard", "tpu.prng_set_seed_32"};
-  if (in->loc->purpose) return false;
-  for (size_t i = 0; i < TES_COUNT(private_effects); i++) {
-    if (tes_streq(in->opcode->name, private_effects[i])) return false;
-  }
-  return tes_instr_has_effect(in) || tes_instr_has_role(in, TES_ROLE_READ);
+  if (in->loc->purpose || in->opcode->is_private) return false;
+  return in->has_effect || tes_instr_has_role(in, TES_ROLE_READ);
 }
 
 static bool holds_access(const tes_code_t* code, stretch_t arm) {

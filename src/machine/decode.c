@@ -91,8 +91,7 @@ tes_status_t tes_decode_alias(tes_decoder_t* d, MlirValue value, const tes_opera
   return TES_OK;
 }
 
-tes_status_t tes_decode_as_alias(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+tes_status_t tes_decode_as_alias(tes_decoder_t* d) {
   if (mlirOperationGetNumOperands(d->op) != 1 || mlirOperationGetNumResults(d->op) != 1) {
     return tes_decode_refuse(d, "it must have one operand and one result");
   }
@@ -137,6 +136,14 @@ static const tes_loc_t* locate(const tes_decoder_t* d) {
   return loc;
 }
 
+// A promise or an observation matters only if its result does, and an allocation likewise.
+static bool has_effect(const tes_instr_t* in) {
+  const unsigned of_result = TES_EFFECT_PROMISES | TES_EFFECT_OBSERVES | TES_EFFECT_ALLOCATES;
+  if (tes_instr_has_role(in, TES_ROLE_WRITE)) return true;
+  if (in->opcode->own_name) return in->opcode->always_runs;
+  return tes_op_info(in->opcode->kind)->effects & ~of_result;
+}
+
 static int append(tes_decoder_t* d, tes_instr_t in) {
   tes_code_t* code = d->code;
   in.index = (int)code->instrs.count;
@@ -144,6 +151,7 @@ static int append(tes_decoder_t* d, tes_instr_t in) {
   in.target = TES_NONE;
   in.guard = d->guard;
   in.loop = d->loop;
+  in.has_effect = has_effect(&in);
   for (int i = 0; i < in.arg_count; i++) {
     const tes_operand_t* arg = &in.args[i];
     if (arg->reg == TES_NONE) continue;
@@ -185,40 +193,43 @@ int tes_decode_root(tes_decoder_t* d, const char* name, const tes_type_t* type, 
 }
 
 tes_status_t tes_decode_as(tes_decoder_t* d, const tes_opcode_t* opcode) {
-  if (!opcode->signature) return opcode->decode(d, NULL);
+  if (opcode->translate) return opcode->translate(d);
   tes_instr_t in = {.opcode = opcode, .run = opcode->run};
-  TES_TRY(tes_decode_signature(d, opcode, &in));
+  TES_TRY(tes_decode_signature(d, &in));
   if (opcode->decode) TES_TRY(opcode->decode(d, &in));
   if (in.run) append(d, in);
   return TES_OK;
 }
 
 // Mosaic's ops on tiles serve both chips, but its semaphores and scopes do not.
-static bool is_for_another_chip(const tes_code_t* code, const tes_opcode_t* opcode) {
-  if (!code->warpgroups) return tes_starts_with(opcode->name, "hopper.");
-  bool has_semaphores = opcode->signature && strchr(opcode->signature, 's');
-  return tes_streq(opcode->name, "tpu.region") ||
-         (has_semaphores && tes_starts_with(opcode->name, "tpu."));
+static bool is_for_another_chip(const tes_code_t* code, MlirOperation op) {
+  if (!code->warpgroups) return tes_op_in_dialect(op, TES_DIALECT_HOPPER);
+  const tes_op_signature_t* signature = tes_op_signature(op);
+  bool has_semaphores = signature->result == TES_USE_SEMAPHORES ||
+                        tes_op_signature_find(signature, TES_USE_SEMAPHORES) >= 0;
+  return tes_op_is(op, TES_OP_TPU_REGION) ||
+         (has_semaphores && tes_op_in_dialect(op, TES_DIALECT_TPU));
 }
+
+static const tes_opcode_t* const opcodes[TES_OP_KIND_COUNT] = {
+#define TES_OP(op, ...) [TES_OP_##op] = &tes_opcode_##op,
+#define TES_COMPILER_OP(...)
+#include "src/ir/op_rows.inc"
+};
 
 static tes_status_t decode_op(tes_decoder_t* d, MlirOperation op) {
   d->op = op;
-  const tes_opcode_t* opcode = tes_map_get(&d->opcodes, tes_op_name(op));
+  const tes_opcode_t* opcode = opcodes[tes_op_kind(op)];
   if (!opcode) return tes_decode_refuse(d, "the op is not modelled");
-  if (is_for_another_chip(d->code, opcode)) {
+  if (is_for_another_chip(d->code, op)) {
     return tes_decode_refuse(d, "the op is for another kind of chip than this kernel");
   }
-  TES_TRY(tes_decode_check_attributes(d, opcode));
+  TES_TRY(tes_decode_check_attributes(d));
   return tes_decode_as(d, opcode);
 }
 
 static bool is_terminator(MlirOperation op) {
-  static const char* const names[] = {"func.return", "scf.yield", "scf.condition", "tpu.yield",
-                                      "tes.yield"};
-  for (size_t i = 0; i < TES_COUNT(names); i++) {
-    if (tes_op_is(op, names[i])) return true;
-  }
-  return false;
+  return tes_op_info(tes_op_kind(op))->effects == TES_EFFECT_ENDS_BLOCK;
 }
 
 tes_status_t tes_decode_block(tes_decoder_t* d, MlirBlock block, tes_values_t* out_yielded) {
@@ -323,10 +334,6 @@ static tes_status_t decode_function(tes_decoder_t* d) {
 }
 
 tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code) {
-  static const tes_opcode_t* const tables[] = {
-      tes_access_ops, tes_annotation_ops, tes_constant_ops, tes_control_ops, tes_convert_ops,
-      tes_float_ops,  tes_hopper_ops,     tes_integer_ops,  tes_matmul_ops,  tes_pretend_ops,
-      tes_reduce_ops, tes_shape_ops,      tes_sync_ops,     tes_tma_ops,     tes_view_ops};
   tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
   *code = (tes_code_t){.arena = ir->arena, .kernel = kernel};
   TES_PUSH(ir->arena, &code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
@@ -336,11 +343,6 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
                      .op = kernel->function,
                      .guard = TES_NONE,
                      .loop = TES_NONE};
-  for (size_t i = 0; i < TES_COUNT(tables); i++) {
-    for (const tes_opcode_t* row = tables[i]; row->name; row++) {
-      tes_map_put(d.arena, &d.opcodes, row->name, (void*)row);
-    }
-  }
   TES_TRY(decode_function(&d));
   *out_code = code;
   return TES_OK;

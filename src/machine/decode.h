@@ -10,8 +10,7 @@ struct tes_decoder_t {
   tes_ir_t* ir;
   tes_arena_t* arena;
   tes_code_t* code;
-  tes_map_t opcodes;  // by name
-  tes_map_t values;   // the operand that each MLIR value is
+  tes_map_t values;  // the operand that each MLIR value is
   tes_map_t types;
   MlirOperation op;  // the one being decoded
   int guard;
@@ -29,7 +28,7 @@ void tes_decode_complain(tes_decoder_t* d, const char* format, ...) TES_PRINTF(2
 // Decodes a block's ops, but for its terminator, whose operands are returned.
 tes_status_t tes_decode_block(tes_decoder_t* d, MlirBlock block, tes_values_t* out_yielded);
 
-// Decodes the op by this row: for an op whose row in the table picks among several forms.
+// Decodes the op as one instruction of this opcode: for a `translate` that picks among several.
 tes_status_t tes_decode_as(tes_decoder_t* d, const tes_opcode_t* opcode);
 
 tes_status_t tes_decode_use(tes_decoder_t* d, MlirValue value, tes_role_t role,
@@ -39,8 +38,8 @@ tes_status_t tes_decode_define(tes_decoder_t* d, MlirValue value, tes_operand_t*
 // Makes `value` another name for the register of `same`.
 tes_status_t tes_decode_alias(tes_decoder_t* d, MlirValue value, const tes_operand_t* same);
 
-// The `decode` of an op whose result has the same words as its first operand.
-tes_status_t tes_decode_as_alias(tes_decoder_t* d, tes_instr_t* unused);
+// The `translate` of an op whose result has the same words as its first operand.
+tes_status_t tes_decode_as_alias(tes_decoder_t* d);
 
 tes_operand_t tes_decode_temporary(tes_decoder_t* d, const tes_type_t* type);
 
@@ -59,7 +58,9 @@ const char* tes_decode_text(tes_decoder_t* d, const char* attribute);  // as pri
 int tes_decode_ints(tes_decoder_t* d, const char* attribute, int64_t out_values[TES_MAX_RANK]);
 
 // Checks the op's operands and result against the row's signature, and fills `in` with them.
-tes_status_t tes_decode_signature(tes_decoder_t* d, const tes_opcode_t* opcode, tes_instr_t* in);
-tes_status_t tes_decode_check_attributes(tes_decoder_t* d, const tes_opcode_t* opcode);
+tes_status_t tes_decode_signature(tes_decoder_t* d, tes_instr_t* in);
+
+// Refuses an attribute that the op's row does not list.
+tes_status_t tes_decode_check_attributes(tes_decoder_t* d);
 
 #endif  // TESSERA_MACHINE_DECODE_H_

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 
+#include "src/base/integers.h"
 #include "src/machine/record.h"
 
 enum { TILE_COLUMNS = 128, TILE_ROWS = 8, WORD_BITS = 32 };
@@ -17,8 +18,6 @@ typedef struct {
   int64_t bytes;
   bool is_inferred;  // a whole array of this shape has more padding than is counted
 } dma_size_t;
-
-static int64_t round_up(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
 // Whether an array of this many rows of words fills its tiles, which are shorter if it is.
 static bool fills_tiles(int64_t rows, int packing) {
@@ -38,12 +37,12 @@ static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand) 
   int64_t* columns = &padded.dims[last].size;
   bool is_inferred = false;
   if (declared[last] != TES_DYNAMIC) {
-    *columns = round_up(*columns, last == 0 ? TILE_COLUMNS * packing : TILE_COLUMNS);
+    *columns = tes_round_up(*columns, last == 0 ? TILE_COLUMNS * packing : TILE_COLUMNS);
     is_inferred = last == 0 && !fills_tiles(*columns / TILE_COLUMNS, packing);
   }
   if (last > 0 && declared[last - 1] != TES_DYNAMIC) {
     int64_t* rows = &padded.dims[last - 1].size;
-    *rows = round_up(*rows, *rows > TILE_ROWS && *columns > TILE_COLUMNS ? TILE_ROWS : packing);
+    *rows = tes_round_up(*rows, *rows > TILE_ROWS && *columns > TILE_COLUMNS ? TILE_ROWS : packing);
     is_inferred = !fills_tiles(*rows, packing);
   }
   return (dma_size_t){tes_view_bytes(&padded), is_inferred};

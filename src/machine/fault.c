@@ -109,7 +109,7 @@ bool tes_check_semaphore(tes_core_t* core, const tes_instr_t* in, const tes_view
   if (!tes_check_view(core, in, view, "this semaphore")) return false;
   if (tes_view_elements(view) == 1) return true;
   tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-            "%s takes one semaphore, but is given %" PRId64, in->opcode->name,
+            "%s takes one semaphore, but is given %" PRId64, tes_opcode_name(in->opcode),
             tes_view_elements(view));
   return false;
 }

@@ -80,7 +80,7 @@ tes_word_t* tes_machine_workspace(tes_machine_t* machine, const tes_instr_t* in,
   machine->workspace = tes_machine_allocate(machine, words * word_bytes);
   machine->workspace_words = words;
   if (!machine->workspace) {
-    tes_machine_out_of_memory(machine, *in->loc, in->opcode->name, words * word_bytes);
+    tes_machine_out_of_memory(machine, *in->loc, tes_opcode_name(in->opcode), words * word_bytes);
   }
   return machine->workspace;
 }

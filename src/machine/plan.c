@@ -131,7 +131,7 @@ static void find_loans(placer_t* p) {
     const tes_instr_t* in = &p->code->instrs.items[i];
     if (!is_kept(&p->plan->slice, in)) continue;
     if (!in->opcode->spread && !in->opcode->can_lend && in->out.count > 0) next_change = i;
-    if (tes_instr_has_effect(in) || in->target != TES_NONE) next_change = i;
+    if (in->has_effect || in->target != TES_NONE) next_change = i;
     if (in->opcode->can_lend && in->out.count >= TILE_ALIGNMENT &&
         tes_operand_dtype(&in->out) == TES_F32 && p->lives[in->out.reg].last < next_change) {
       p->loans[in->out.reg] = TES_NEW(p->arena, tes_word_t*);

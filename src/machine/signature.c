@@ -47,104 +47,97 @@ static bool has_word(const char* words, MlirStringRef word) {
   return false;
 }
 
-tes_status_t tes_decode_check_attributes(tes_decoder_t* d, const tes_opcode_t* opcode) {
+tes_status_t tes_decode_check_attributes(tes_decoder_t* d) {
+  const char* understood = tes_op_info(tes_op_kind(d->op))->attributes;
   static const char harmless[] = "operandSegmentSizes fastmath overflowFlags nontemporal";
   intptr_t count = mlirOperationGetNumAttributes(d->op);
   for (intptr_t i = 0; i < count; i++) {
     MlirStringRef name = mlirIdentifierStr(mlirOperationGetAttribute(d->op, i).name);
     bool is_ours = name.length > 4 && memcmp(name.data, "tes.", 4) == 0;
-    if (!is_ours && !has_word(opcode->attributes, name) && !has_word(harmless, name)) {
+    if (!is_ours && !has_word(understood, name) && !has_word(harmless, name)) {
       return tes_decode_refuse(d, "its attribute %s is not modelled", tes_ir_string(d->ir, name));
     }
   }
   return TES_OK;
 }
 
-static tes_role_t role_of(char letter) {
-  switch (letter) {
-    case 'x':
-    case 'y':
+static tes_role_t role_of(tes_use_t use) {
+  switch (use) {
+    case TES_USE_STEERS:
+    case TES_USE_STEERS_OR_SCALAR:
       return TES_ROLE_STEERS;
-    case 'c':
-    case 'k':
+    case TES_USE_INDEX:
+    case TES_USE_MASK:
       return TES_ROLE_CONTROL;
-    case 'm':
-    case 's':
+    case TES_USE_VIEW:
+    case TES_USE_SEMAPHORES:
       return TES_ROLE_VIEW;
-    case 'r':
+    case TES_USE_READ:
       return TES_ROLE_READ;
-    case 'w':
+    case TES_USE_WRITTEN:
       return TES_ROLE_WRITE;
     default:
       return TES_ROLE_DATA;
   }
 }
 
-static bool fits(char letter, const tes_operand_t* operand, const tes_instr_t* in) {
+static bool fits(tes_use_t use, const tes_operand_t* operand, const tes_instr_t* in) {
   bool is_view = tes_operand_is_view(operand);
   tes_kind_t kind = tes_dtype_info(tes_operand_dtype(operand))->kind;
-  switch (letter) {
-    case 'x':
-      return operand->count == 1 || fits('e', operand, in);
-    case 'e':
-    case 'y':
+  switch (use) {
+    case TES_USE_STEERS_OR_SCALAR:
+      return operand->count == 1 || fits(TES_USE_EACH, operand, in);
+    case TES_USE_EACH:
+    case TES_USE_STEERS:
       return !is_view && operand->count == in->out.count;
-    case 'c':
+    case TES_USE_INDEX:
       return operand->count == 1 && kind != TES_KIND_FLOAT;
-    case 'm':
+    case TES_USE_VIEW:
       return is_view;
-    case 's':
+    case TES_USE_SEMAPHORES:
       return is_view && kind == TES_KIND_SYNC;
-    case 'r':
-    case 'w':
+    case TES_USE_READ:
+    case TES_USE_WRITTEN:
       return is_view && kind != TES_KIND_SYNC;
     default:
       return !is_view;
   }
 }
 
-static tes_status_t decode_result(tes_decoder_t* d, char letter, tes_instr_t* in) {
+static tes_status_t decode_result(tes_decoder_t* d, tes_use_t use, tes_instr_t* in) {
+  bool has_result = use != TES_USE_NONE;
   in->out.reg = TES_NONE;
-  if (mlirOperationGetNumResults(d->op) != (letter ? 1 : 0) || mlirOperationGetNumRegions(d->op)) {
-    return tes_decode_refuse(d, "it must have %s result and no region", letter ? "one" : "no");
+  if (mlirOperationGetNumResults(d->op) != has_result || mlirOperationGetNumRegions(d->op)) {
+    return tes_decode_refuse(d, "it must have %s result and no region", has_result ? "one" : "no");
   }
-  if (!letter) return TES_OK;
+  if (!has_result) return TES_OK;
   TES_TRY(tes_decode_define(d, mlirOperationGetResult(d->op, 0), &in->out));
-  if (!fits(letter, &in->out, in)) return tes_decode_refuse(d, "its result has the wrong type");
+  if (!fits(use, &in->out, in)) return tes_decode_refuse(d, "its result has the wrong type");
   return TES_OK;
 }
 
-// How many of the `left` operands the letter at `item` stands for.
-static int64_t group_size(const char* item, int64_t left) {
-  if (item[1] == '*') return left;
-  return item[1] == '?' ? TES_MIN(left, 1) : 1;
-}
-
-tes_status_t tes_decode_signature(tes_decoder_t* d, const tes_opcode_t* opcode, tes_instr_t* in) {
-  const char* colon = strchr(opcode->signature, ':');
-  TES_TRY(decode_result(d, colon[1], in));
-  int64_t segments[TES_MAX_RANK] = {0};
-  bool is_segmented = tes_decode_ints(d, "operandSegmentSizes", segments) > 0;
+// An optional operand that is absent keeps its place in `args`, with no register.
+tes_status_t tes_decode_signature(tes_decoder_t* d, tes_instr_t* in) {
+  const tes_op_signature_t* signature = tes_op_signature(d->op);
+  TES_TRY(decode_result(d, signature->result, in));
   intptr_t count = mlirOperationGetNumOperands(d->op);
-  in->args = TES_NEW_ARRAY(d->arena, tes_operand_t, count + (colon - opcode->signature));
+  in->args = TES_NEW_ARRAY(d->arena, tes_operand_t, count + TES_MAX_OP_PARAMETERS);
   intptr_t next = 0;
-  int group = 0;
-  for (const char* item = opcode->signature; item < colon; item++, group++) {
-    int64_t size = is_segmented ? segments[group] : group_size(item, count - next);
-    bool repeats = item[1] == '*';
-    bool is_optional = item[1] == '?';
-    if (size > count - next || size < (repeats || is_optional ? 0 : 1) || (size > 1 && !repeats)) {
+  for (int group = 0; signature->parameters[group].use != TES_USE_NONE; group++) {
+    tes_parameter_t parameter = signature->parameters[group];
+    int64_t size = tes_op_group_size(d->op, signature, group, count - next);
+    if (size > count - next || size < (parameter.arity == TES_EXACTLY_ONE ? 1 : 0) ||
+        (size > 1 && parameter.arity != TES_ANY_NUMBER)) {
       return tes_decode_refuse(d, "this form, with %d operands, is not modelled", (int)count);
     }
-    if (is_optional && size == 0) in->args[in->arg_count++].reg = TES_NONE;
+    if (parameter.arity == TES_AT_MOST_ONE && size == 0) in->args[in->arg_count++].reg = TES_NONE;
     for (; size > 0; size--, next++) {
       tes_operand_t* arg = &in->args[in->arg_count++];
-      TES_TRY(tes_decode_use(d, mlirOperationGetOperand(d->op, next), role_of(*item), arg));
-      if (!fits(*item, arg, in)) {
+      TES_TRY(tes_decode_use(d, mlirOperationGetOperand(d->op, next), role_of(parameter.use), arg));
+      if (!fits(parameter.use, arg, in)) {
         return tes_decode_refuse(d, "operand %d has the wrong type", (int)next);
       }
     }
-    item += repeats || is_optional;
   }
   if (next < count) return tes_decode_refuse(d, "operand %d is not modelled", (int)next);
   return TES_OK;

@@ -24,7 +24,7 @@ static const tes_loc_t** need_of(slicer_t* s, const tes_operand_t* view) {
 
 // The first pass keeps in `live` whatever has, or leads to, an effect.
 static void visit_for_use(slicer_t* s, const tes_instr_t* in) {
-  if (tes_instr_has_effect(in) || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
+  if (in->has_effect || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
   if (!s->slice.live[in->index]) return;
   mark(s, s->slice.live, in->guard);
   for (int i = 0; i < in->arg_count; i++) mark(s, s->slice.used, in->args[i].reg);
@@ -42,7 +42,7 @@ static const tes_loc_t* why_data_is_needed(slicer_t* s, const tes_instr_t* in) {
 }
 
 static bool must_run(const slicer_t* s, const tes_instr_t* in) {
-  if (tes_instr_has_effect(in) || result_is(s->slice.computed, in)) return true;
+  if (in->has_effect || result_is(s->slice.computed, in)) return true;
   if (!result_is(s->slice.used, in)) return false;
   // On Hopper any op may touch the registers of a wgmma in flight.
   return s->mode != TES_MACHINE_TRACE || s->code->warpgroups ||

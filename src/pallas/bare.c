@@ -54,8 +54,8 @@ static MlirOperation fold_index_map(tes_ir_t* ir, const tes_mosaic_t* mosaic, Ml
     for (size_t i = 0; i < indices.count; i++) TES_PUSH(ir->arena, &all, indices.items[i]);
   }
   MlirOperation use =
-      tes_build(&b, (tes_op_t){.name = "tes.indices", .operands = {all.items, all.count}});
-  tes_build_effect(&b, "func.return", TES_NO_VALUES);
+      tes_build(&b, (tes_op_t){.kind = TES_OP_TES_INDICES, .operands = {all.items, all.count}});
+  tes_build_effect(&b, TES_OP_FUNC_RETURN, TES_NO_VALUES);
   bool folded = tes_ir_verify(ir, mlirModuleGetOperation(module)) == TES_OK &&
                 tes_ir_simplify(ir, module) == TES_OK;
   return folded ? use : (MlirOperation){0};
@@ -112,7 +112,7 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
       .output_count = outputs,
       .scratch_count = mosaic.scratch_count,
       .communicates = tes_function_communicates(ir, mosaic.function),
-      .collective_id = tes_op_collect(ir, mosaic.function, "tpu.sem_barrier").count ? 0 : -1,
+      .collective_id = tes_op_collect(ir, mosaic.function, TES_OP_TPU_SEM_BARRIER).count ? 0 : -1,
   };
   kernel->arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, tes_kernel_argument_count(kernel));
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {

@@ -1,21 +1,36 @@
-// MLIR does not verify Mosaic's ops. These are the ones that expansion looks inside; the machine
-// checks the rest as it decodes them.
-
-#include <string.h>
+// MLIR does not verify Mosaic's ops. Expansion looks inside a few of them, so those are checked
+// here against their rows in the table of ops. The machine checks all ops more closely as it
+// decodes them.
 
 #include "src/ir/ops.h"
 #include "src/pallas/mosaic.h"
 
-// Each letter is a value: a memref, a vector or a scalar. A final '+' allows any number more.
-static bool fits(tes_values_t values, const char* pattern) {
-  size_t count = strcspn(pattern, "+");
-  if (values.count < count || (values.count > count && !pattern[count])) return false;
-  for (size_t i = 0; i < count; i++) {
-    static const char letters[] = {
-        [TES_TYPE_SCALAR] = 's', [TES_TYPE_VECTOR] = 'v', [TES_TYPE_MEMREF] = 'm'};
-    if (letters[tes_type_of(values.items[i]).kind] != pattern[i]) return false;
+static bool suits(tes_use_t use, MlirValue value) {
+  tes_type_kind_t kind = tes_type_of(value).kind;
+  if (use == TES_USE_TILE) return kind == TES_TYPE_VECTOR;
+  if (use == TES_USE_INDEX) return kind == TES_TYPE_SCALAR;
+  return tes_use_is_reference(use) == (kind == TES_TYPE_MEMREF);
+}
+
+// Whether it has its result and each operand that is not optional. Operands beyond those may be
+// a newer Mosaic's, and the machine refuses them by name.
+static bool fits_signature(MlirOperation op) {
+  const tes_op_signature_t* signature = tes_op_signature(op);
+  int64_t count = mlirOperationGetNumOperands(op);
+  int64_t next = 0;
+  for (int group = 0; signature->parameters[group].use != TES_USE_NONE; group++) {
+    tes_parameter_t parameter = signature->parameters[group];
+    int64_t size = tes_op_group_size(op, signature, group, count - next);
+    if (size < 0 || size > count - next) return false;
+    if (parameter.arity == TES_EXACTLY_ONE &&
+        (size != 1 || !suits(parameter.use, mlirOperationGetOperand(op, next)))) {
+      return false;
+    }
+    next += size;
   }
-  return true;
+  if (signature->result == TES_USE_NONE) return mlirOperationGetNumResults(op) == 0;
+  return mlirOperationGetNumResults(op) == 1 &&
+         suits(signature->result, mlirOperationGetResult(op, 0));
 }
 
 static bool has_its_indices(tes_ir_t* ir, MlirOperation slice) {
@@ -26,53 +41,44 @@ static bool has_its_indices(tes_ir_t* ir, MlirOperation slice) {
   return operands.count == count && tes_type_of(operands.items[0]).shape.rank == shape.rank;
 }
 
-static bool has_its_references(tes_ir_t* ir, MlirOperation dma) {
-  return fits(tes_op_segment(ir, dma, 0), "m") && fits(tes_op_segment(ir, dma, 2), "m") &&
-         fits(tes_op_segment(ir, dma, 3), "m");
-}
-
 static bool has_its_body(tes_ir_t* ir, MlirOperation region) {
   MlirBlock body = tes_op_block(region, 0);
-  return !mlirBlockIsNull(body) && tes_op_is(tes_block_last_op(body), "tpu.yield") &&
+  return mlirOperationGetNumOperands(region) == 0 && !mlirBlockIsNull(body) &&
+         tes_op_is(tes_block_last_op(body), TES_OP_TPU_YIELD) &&
          tes_op_operands(ir, tes_block_last_op(body)).count == tes_op_results(ir, region).count;
 }
 
-static const struct form_t {
-  const char* name;
-  const char* operands;
-  const char* results;
-  bool (*is_whole)(tes_ir_t* ir, MlirOperation op);
-} forms[] = {
-    {"tpu.annotate", "m", "m", NULL},
-    {"tpu.assume_multiple", "s", "s", NULL},
-    {"tpu.enqueue_dma", "mmm+", "", has_its_references},
-    {"tpu.matmul", "vv+", "v", NULL},
-    {"tpu.memref_bitcast", "m", "m", NULL},
-    {"tpu.memref_reshape", "m", "m", NULL},
-    {"tpu.memref_slice", "m+", "m", has_its_indices},
-    {"tpu.memref_squeeze", "m", "m", NULL},
-    {"tpu.region", "", "+", has_its_body},
-    {"tpu.sem_alloc", "", "m", NULL},
-    {"tpu.sem_barrier", "", "m", NULL},
-    {"tpu.sem_signal", "ms+", "", NULL},
-    {"tpu.sem_wait", "ms", "", NULL},
-    {"tpu.vector_store", "vm+", "", NULL},
-    {"tpu.wait_dma2", "mmm+", "", NULL},
-};
+static bool is_whole(tes_ir_t* ir, MlirOperation op) {
+  const unsigned followed = TES_EFFECT_ALLOCATES | TES_EFFECT_SIGNALS | TES_EFFECT_WAITS;
+  switch (tes_op_kind(op)) {
+    case TES_OP_UNKNOWN:
+    case TES_OP_TPU_WAIT_DMA:  // one that could not be respelt
+      return true;
+    case TES_OP_TPU_REGION:
+      return has_its_body(ir, op);
+    case TES_OP_TPU_MEMREF_SLICE:
+      return fits_signature(op) && has_its_indices(ir, op);
+    case TES_OP_TPU_ASSUME_MULTIPLE:
+      return fits_signature(op) && suits(TES_USE_INDEX, mlirOperationGetOperand(op, 0));
+    case TES_OP_TPU_MATMUL:
+    case TES_OP_TPU_SEM_BARRIER:
+    case TES_OP_TPU_VECTOR_STORE:
+      return fits_signature(op);
+    default:
+      return !(tes_op_has_trait(op, TES_TRAIT_VIEW) || tes_op_has_effect(op, followed)) ||
+             fits_signature(op);
+  }
+}
 
 tes_status_t tes_mosaic_check_form(tes_ir_t* ir, MlirOperation op) {
-  for (size_t i = 0; i < TES_COUNT(forms); i++) {
-    const struct form_t* form = &forms[i];
-    if (!tes_op_is(op, form->name)) continue;
-    if (fits(tes_op_operands(ir, op), form->operands) &&
-        fits(tes_op_results(ir, op), form->results) &&
-        (!form->is_whole || form->is_whole(ir, op))) {
-      return TES_OK;
-    }
+  if (!tes_op_in_dialect(op, TES_DIALECT_TPU)) return TES_OK;
+  if (!is_whole(ir, op)) {
     return tes_op_error(ir, op, "%s lacks the operands, results or body that it must have",
-                        form->name);
+                        tes_op_name(op));
   }
-  if (!tes_starts_with(tes_op_name(op), "tpu.memref_")) return TES_OK;
+  if (!tes_op_is(op, TES_OP_UNKNOWN) || !tes_starts_with(tes_op_name(op), "tpu.memref_")) {
+    return TES_OK;
+  }
   return tes_fail(ir->diag, TES_INCONCLUSIVE, *tes_op_loc(ir, op), "the view %s is not modelled",
                   tes_op_name(op));
 }

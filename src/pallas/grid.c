@@ -145,12 +145,12 @@ static void find_private_inputs(import_t* import) {
 static tes_builder_t copy_private_inputs(import_t* import, tes_builder_t* outer) {
   tes_ir_t* ir = import->ir;
   if (import->private_inputs.count == 0) return *outer;
-  MlirOperation scope = tes_build(outer, (tes_op_t){.name = "tpu.region", .regions = 1});
+  MlirOperation scope = tes_build(outer, (tes_op_t){.kind = TES_OP_TPU_REGION, .regions = 1});
   tes_builder_t b = tes_builder_enter(outer, scope, 0, TES_NO_TYPES);
-  b.before = tes_build(&b, (tes_op_t){.name = "tpu.yield"});
+  b.before = tes_build(&b, (tes_op_t){.kind = TES_OP_TPU_YIELD});
   MlirType type =
       tes_memref_type(ir, &(tes_shape_t){.dtype = TES_DMA_SEMAPHORE}, TES_SPACE_SEMAPHORE);
-  MlirValue semaphore = tes_build_value(&b, "tpu.sem_alloc", type, TES_NO_VALUES);
+  MlirValue semaphore = tes_build_value(&b, TES_OP_TPU_SEM_ALLOC, type, TES_NO_VALUES);
   MlirAttribute start = tes_i32_array_attribute(ir, (int32_t[]){1, 0, 1, 1, 0, 0}, 6);
   MlirAttribute wait = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
   for (size_t i = 0; i < import->private_inputs.count; i++) {
@@ -158,15 +158,15 @@ static tes_builder_t copy_private_inputs(import_t* import, tes_builder_t* outer)
     MlirValue* input = (MlirValue*)&import->arguments.items[operand];
     MlirAttribute name = tes_string_attribute(ir, argument_of(import, operand)->name);
     MlirValue copy = mlirOperationGetResult(
-        tes_build(&b, (tes_op_t){.name = "memref.alloca",
+        tes_build(&b, (tes_op_t){.kind = TES_OP_MEMREF_ALLOCA,
                                  .results = TES_TYPES(
                                      mlirValueGetType(tes_mosaic_operand(import->mosaic, operand))),
                                  .attributes = TES_ATTRIBUTES({"tes.name", name})}),
         0);
-    tes_build(&b, (tes_op_t){.name = "tpu.enqueue_dma",
+    tes_build(&b, (tes_op_t){.kind = TES_OP_TPU_ENQUEUE_DMA,
                              .operands = TES_VALUES(*input, copy, semaphore),
                              .attributes = TES_ATTRIBUTES({"operandSegmentSizes", start})});
-    tes_build(&b, (tes_op_t){.name = "tpu.wait_dma2",
+    tes_build(&b, (tes_op_t){.kind = TES_OP_TPU_WAIT_DMA2,
                              .operands = TES_VALUES(semaphore, *input, copy),
                              .attributes = TES_ATTRIBUTES({"operandSegmentSizes", wait})});
     *input = copy;
@@ -262,10 +262,10 @@ static void build_offsets(const import_t* import, tes_builder_t* b) {
     tes_shape_t block = tes_type_of(tes_mosaic_operand(mosaic, operand)).shape;
     for (size_t dim = 0; dim < indices.count; dim++) {
       MlirValue size = tes_build_i32(b, counts_elements ? 1 : block.dims[dim]);
-      TES_PUSH(arena, &offsets, tes_build_binary(b, "arith.muli", indices.items[dim], size));
+      TES_PUSH(arena, &offsets, tes_build_binary(b, TES_OP_ARITH_MULI, indices.items[dim], size));
     }
   }
-  tes_build_effect(b, "tes.yield", (tes_values_t){offsets.items, offsets.count});
+  tes_build_effect(b, TES_OP_TES_YIELD, (tes_values_t){offsets.items, offsets.count});
 }
 
 static void build_body(const import_t* import, tes_builder_t* b) {
@@ -285,12 +285,12 @@ static void build_body(const import_t* import, tes_builder_t* b) {
   }
   tes_block_move(b, tes_op_block(mosaic->function, 0),
                  (tes_values_t){parameters, rank + import->arguments.count});
-  tes_build_effect(b, "tes.yield", TES_NO_VALUES);
+  tes_build_effect(b, TES_OP_TES_YIELD, TES_NO_VALUES);
 }
 
 static void resolve_bounds(const import_t* import, const MlirValue* extents) {
   tes_ops_t ops = tes_op_collect(import->ir, mlirModuleGetOperation(import->mosaic->module),
-                                 "tpu.iteration_bound");
+                                 TES_OP_TPU_ITERATION_BOUND);
   for (size_t i = 0; i < ops.count; i++) {
     int64_t dim = tes_attribute_int(tes_op_attribute(ops.items[i], "dim"), -1);
     if (dim >= 0 && dim < import->mosaic->grid_rank &&
@@ -315,7 +315,7 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
     MlirValue extent = mlirBlockGetArgument(tes_op_block(import->kernel->function, 0), dynamic++);
     MlirValue zero = tes_build_int(b, tes_scalar_type(ir, TES_INDEX), 0);
     TES_PUSH(ir->arena, &operands,
-             tes_build_value(b, "memref.load", i32, TES_VALUES(extent, zero)));
+             tes_build_value(b, TES_OP_MEMREF_LOAD, i32, TES_VALUES(extent, zero)));
   }
   resolve_bounds(import, operands.items);
   tes_types_t indices = tes_values_types(ir, (tes_values_t){operands.items, operands.count});
@@ -328,7 +328,7 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
       {"names", mlirArrayAttrGet(ir->context, mosaic->grid_rank, names)},
       {"windows", mlirArrayAttrGet(ir->context, (intptr_t)import->windowed.count, windows)},
       {"parallel", parallel});
-  MlirOperation pipeline = tes_build(b, (tes_op_t){.name = "tes.pipeline",
+  MlirOperation pipeline = tes_build(b, (tes_op_t){.kind = TES_OP_TES_PIPELINE,
                                                    .operands = {operands.items, operands.count},
                                                    .attributes = attributes,
                                                    .regions = 2});
@@ -369,6 +369,6 @@ tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
   } else {
     build_pipeline(&import, &inner, parallel);
   }
-  tes_build_effect(&b, "func.return", TES_NO_VALUES);
+  tes_build_effect(&b, TES_OP_FUNC_RETURN, TES_NO_VALUES);
   return tes_ir_verify(ir, mlirModuleGetOperation(kernel->module));
 }

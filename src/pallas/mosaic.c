@@ -62,7 +62,7 @@ static MlirLocation whole_stack(tes_ir_t* ir, MlirOperation op, MlirOperation pa
   const char* function = outermost(own)->function;
   const char* outer_function = outermost(around)->function;
   if (!function || !outer_function || tes_streq(function, outer_function) ||
-      tes_op_is(parent, "func.func")) {
+      tes_op_is(parent, TES_OP_FUNC_FUNC)) {
     return mlirOperationGetLocation(op);
   }
   return tes_ir_location(ir, called_from(ir->arena, *own, around));
@@ -106,11 +106,12 @@ static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperati
   tes_values_t results = tes_op_results(ir, op);
   int regions = (int)mlirOperationGetNumRegions(op);
   b->loc = whole_stack(ir, op, mlirBlockGetParentOperation(b->block));
-  MlirOperation copy = tes_build(b, (tes_op_t){name,
-                                               {copies, operands.count},
-                                               tes_values_types(ir, results),
-                                               attributes_of(ir, op),
-                                               regions});
+  MlirOperation copy = tes_build_named(b, name,
+                                       (tes_op_t){TES_OP_UNKNOWN,
+                                                  {copies, operands.count},
+                                                  tes_values_types(ir, results),
+                                                  attributes_of(ir, op),
+                                                  regions});
   for (int i = 0; i < regions; i++) TES_TRY(rebuild_region(rebuild, b, op, copy, i));
   map_values(rebuild, results, tes_op_results(ir, copy));
   return TES_OK;
@@ -119,7 +120,7 @@ static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperati
 // A newer JAX repeats the DMA's operands in its wait, and says which side it waits for.
 static void respell_waits(tes_ir_t* ir, MlirModule module) {
   enum { SOURCE, SOURCE_SEMAPHORE, TARGET, TARGET_SEMAPHORE };
-  tes_ops_t waits = tes_op_collect(ir, mlirModuleGetOperation(module), "tpu.wait_dma");
+  tes_ops_t waits = tes_op_collect(ir, mlirModuleGetOperation(module), TES_OP_TPU_WAIT_DMA);
   for (size_t i = 0; i < waits.count; i++) {
     MlirOperation wait = waits.items[i];
     int64_t for_target = tes_attribute_int(tes_op_attribute(wait, "wait_target"), -1);
@@ -134,7 +135,7 @@ static void respell_waits(tes_ir_t* ir, MlirModule module) {
     tes_builder_t b = tes_builder_before(ir, wait);
     MlirAttribute segments = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
     tes_build(&b,
-              (tes_op_t){.name = "tpu.wait_dma2",
+              (tes_op_t){.kind = TES_OP_TPU_WAIT_DMA2,
                          .operands = TES_VALUES(semaphore.items[0], far.items[0], near.items[0]),
                          .attributes = TES_ATTRIBUTES({"operandSegmentSizes", segments})});
     mlirOperationDestroy(wait);
@@ -153,7 +154,7 @@ static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_values_t val
 
 // From here on, tes_type_of serves for every value.
 static tes_status_t check_ops(tes_ir_t* ir, MlirModule module) {
-  tes_ops_t ops = tes_op_collect(ir, mlirModuleGetOperation(module), NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, mlirModuleGetOperation(module));
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     TES_TRY(check_types(ir, op, tes_op_results(ir, op)));
@@ -218,7 +219,7 @@ static tes_status_t read_layout(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosai
 static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
   int count = 0;
   TES_FOR_EACH_OP(op, mlirModuleGetBody(mosaic->module)) {
-    if (!tes_op_is(op, "func.func") || mlirBlockIsNull(tes_op_block(op, 0))) {
+    if (!tes_op_is(op, TES_OP_FUNC_FUNC) || mlirBlockIsNull(tes_op_block(op, 0))) {
       return tes_op_error(ir, op, "a Mosaic module holds only functions with bodies");
     }
     MlirType type = mlirTypeAttrGetValue(tes_op_attribute(op, "function_type"));

@@ -41,7 +41,7 @@ static bool holds_place(tes_ir_t* ir, tes_ops_t ops, const json_t* place) {
 // Keeps those whose last line is in `body`, if there are any.
 static match_t break_tie(tes_ir_t* ir, match_t match, MlirOperation body) {
   if (match.count < 2) return match;
-  tes_ops_t ops = tes_op_collect(ir, body, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, body);
   match_t kept = {0};
   for (size_t i = 0; i < match.count; i++) {
     if (holds_place(ir, ops, json_object_get(match.items[i], "last_line"))) {
@@ -98,7 +98,7 @@ static tes_loc_t read_place(tes_ir_t* ir, const json_t* place) {
 // For a kernel that no line of the user's launches: its definition, or else its first op.
 static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, match_t match) {
   tes_loc_t loc = read_place(ir, agreed(match, "place", WHOLE_FIELD));
-  tes_ops_t ops = tes_op_collect(ir, mosaic->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, mosaic->function);
   for (size_t i = 0; i < ops.count && loc.line == 0; i++) {
     const tes_loc_t* own = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
     loc = (tes_loc_t){.file = own->file, .line = own->line};
@@ -110,7 +110,7 @@ static void name_allocations(tes_ir_t* ir, MlirOperation region, const json_t* s
   TES_VEC(MlirValue) allocations = {0};
   if (mlirBlockIsNull(tes_op_block(region, 0))) return;
   TES_FOR_EACH_OP(op, tes_op_block(region, 0)) {
-    bool allocates = tes_op_is(op, "memref.alloca") || tes_op_is(op, "tpu.sem_alloc");
+    bool allocates = tes_op_allocates(op);
     if (allocates && mlirOperationGetNumResults(op) == 1) {
       TES_PUSH(ir->arena, &allocations, mlirOperationGetResult(op, 0));
     }
@@ -154,6 +154,6 @@ void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* sig
     declared.caller = launch;
     kernel->arguments[i].loc = declared.file ? declared : kernel->loc;
   }
-  tes_ops_t regions = tes_op_collect(ir, mosaic->function, "tpu.region");
+  tes_ops_t regions = tes_op_collect(ir, mosaic->function, TES_OP_TPU_REGION);
   for (size_t i = 0; i < regions.count; i++) name_allocations(ir, regions.items[i], signatures);
 }

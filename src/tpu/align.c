@@ -1,5 +1,7 @@
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/base/integers.h"
 #include "src/expand/scalar.h"
+#include "src/ir/factor.h"
 #include "src/tpu/mosaic.h"
 #include "src/tpu/ops.h"
 
@@ -10,7 +12,7 @@ static void promise(tes_builder_t* b, MlirOperation op, intptr_t operand) {
   MlirValue value = mlirOperationGetOperand(op, operand);
   int64_t constant;
   if (tes_value_as_int(value, &constant)) return;
-  int64_t multiple = tes_gcd(tes_scalar_factor(value), LARGEST_TILE);
+  int64_t multiple = tes_gcd(tes_value_factor(value), LARGEST_TILE);
   if (multiple > 1) {
     mlirOperationSetOperand(op, operand, tes_tpu_assume_multiple(b, value, multiple));
   }
@@ -25,18 +27,18 @@ static void round_edges(tes_builder_t* b, MlirOperation slice, MlirAttribute til
     MlirValue size = mlirOperationGetOperand(slice, ++operand);
     if (tile <= 1) continue;
     MlirValue rounded = tes_scalar_offset(b, size, tile - 1);
-    rounded = tes_build_binary(b, "arith.andi", rounded, tes_build_i32(b, -tile));
+    rounded = tes_build_binary(b, TES_OP_ARITH_ANDI, rounded, tes_build_i32(b, -tile));
     mlirOperationSetOperand(slice, operand, tes_tpu_assume_multiple(b, rounded, tile));
   }
 }
 
 void tes_tpu_align_for_shipping(tes_ir_t* ir, MlirOperation function) {
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     tes_builder_t b = tes_builder_before(ir, op);
-    if (tes_op_is(op, "arith.index_cast")) promise(&b, op, 0);
-    if (!tes_op_is(op, "tpu.memref_slice")) continue;
+    if (tes_op_is(op, TES_OP_ARITH_INDEX_CAST)) promise(&b, op, 0);
+    if (!tes_op_is(op, TES_OP_TPU_MEMREF_SLICE)) continue;
     for (intptr_t j = 1; j < mlirOperationGetNumOperands(op); j++) promise(&b, op, j);
     MlirAttribute tiles = tes_op_attribute(op, TES_TPU_EDGE_TILES);
     if (!mlirAttributeIsNull(tiles)) round_edges(&b, op, tiles);

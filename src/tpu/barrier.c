@@ -20,18 +20,18 @@ static void hold_other_cores(const tes_tpu_unit_t* unit) {
   MlirValue core = tes_tpu_core_id(&b);
   tes_builder_t first = tes_build_when(&b, tes_scalar_compare(&b, TES_CMP_EQ, core, 0));
   for (int other = 1; other < kernel->cores; other++) {
-    tes_build(&first, (tes_op_t){.name = "tpu.sem_signal",
+    tes_build(&first, (tes_op_t){.kind = TES_OP_TPU_SEM_SIGNAL,
                                  .operands = TES_VALUES(passed, one, tes_build_i32(&first, other)),
                                  .attributes = TES_ATTRIBUTES(TES_TPU_SEGMENTS(ir, 1, 1, 0, 1))});
   }
   tes_builder_t others = tes_build_when(&b, tes_scalar_compare(&b, TES_CMP_NE, core, 0));
-  tes_build_effect(&others, "tpu.sem_wait", TES_VALUES(passed, one));
+  tes_build_effect(&others, TES_OP_TPU_SEM_WAIT, TES_VALUES(passed, one));
   TES_FOR_EACH_OP(op, body) {
     if (mlirOperationEqual(op, scope)) break;
     mlirOperationRemoveFromParent(op);
     mlirBlockAppendOwnedOperation(b.block, op);
   }
-  tes_build_effect(&b, "tpu.yield", TES_NO_VALUES);
+  tes_build_effect(&b, TES_OP_TPU_YIELD, TES_NO_VALUES);
 }
 
 void tes_tpu_settle_barrier(const tes_tpu_unit_t* unit) {

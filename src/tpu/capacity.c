@@ -56,7 +56,7 @@ static void add_block(tally_t* tally, MlirBlock block) {
   size_t outer_count = tally->live.count;
   int64_t outer_bytes = tally->bytes;
   TES_FOR_EACH_OP(op, block) {
-    if (tes_op_is(op, "memref.alloca")) {
+    if (tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
       add(tally, mlirOperationGetResult(op, 0), *tes_op_loc(tally->unit->ir, op));
     }
     for (int i = 0; i < mlirOperationGetNumRegions(op); i++) {

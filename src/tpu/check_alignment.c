@@ -86,7 +86,8 @@ static tes_status_t check_slices(const tes_tpu_unit_t* unit, MlirOperation op, M
     tes_tpu_view_t view = tes_tpu_view_of(unit->ir, ref);
     // A reshaped or bitcast buffer has the tiles of the original.
     MlirOperation root = tes_value_definition(view.root);
-    if (!mlirOperationIsNull(root) && tes_starts_with(tes_op_name(root), "tpu.memref_")) break;
+    if (tes_op_is(root, TES_OP_TPU_MEMREF_RESHAPE) || tes_op_is(root, TES_OP_TPU_MEMREF_BITCAST))
+      break;
     TES_TRY(check_view(unit, op, "slice", &view));
   }
   return TES_OK;
@@ -110,12 +111,13 @@ static tes_status_t check_windows(const tes_tpu_unit_t* unit, MlirOperation op) 
 
 tes_status_t tes_tpu_check_copies(const tes_tpu_unit_t* unit) {
   if (unit->kernel->imported && unit->kernel->core_kind != TES_CORE_TENSOR) return TES_OK;
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     // Pallas has checked the blocks of an imported grid.
-    if (tes_op_is(op, "tes.pipeline") && !unit->kernel->imported) TES_TRY(check_windows(unit, op));
-    if (!tes_op_is(op, "tpu.enqueue_dma") && !tes_op_is(op, "tpu.wait_dma2")) continue;
+    if (tes_op_is(op, TES_OP_TES_PIPELINE) && !unit->kernel->imported)
+      TES_TRY(check_windows(unit, op));
+    if (!tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) && !tes_op_is(op, TES_OP_TPU_WAIT_DMA2)) continue;
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
       TES_TRY(check_slices(unit, op, mlirOperationGetOperand(op, j)));
     }
@@ -147,12 +149,12 @@ static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, c
 }
 
 tes_status_t tes_tpu_check_accesses(const tes_tpu_unit_t* unit) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count && !unit->kernel->imported; i++) {
     MlirOperation op = ops.items[i];
-    if (tes_op_is(op, "tes.load")) {
+    if (tes_op_is(op, TES_OP_TES_LOAD)) {
       TES_TRY(check_access(unit, op, "load", mlirOperationGetOperand(op, 0)));
-    } else if (tes_op_is(op, "tes.store")) {
+    } else if (tes_op_is(op, TES_OP_TES_STORE)) {
       TES_TRY(check_access(unit, op, "store", mlirOperationGetOperand(op, 1)));
     }
   }

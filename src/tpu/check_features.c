@@ -20,7 +20,7 @@ static tes_status_t check_cores(const tes_tpu_unit_t* unit) {
 
 // Marks the arguments that hold a window's slots, of which each core has its own.
 static tes_status_t find_slots(const tes_tpu_unit_t* unit, bool* out_is_slots) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, "tes.pipeline");
+  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, TES_OP_TES_PIPELINE);
   for (size_t i = 0; i < ops.count; i++) {
     tes_pipeline_t pipeline;
     TES_TRY(tes_pipeline_read(unit->ir, ops.items[i], &pipeline));
@@ -76,7 +76,7 @@ static tes_status_t check_access(const tes_tpu_unit_t* unit, MlirOperation op, M
                         shape, type.shape.rank == 0 ? "SMEM" : "VMEM");
   }
   // Mosaic's own accesses name the whole buffer, not the part that they touch.
-  if (!tes_starts_with(tes_op_name(op), "tes.")) return TES_OK;
+  if (!tes_op_in_dialect(op, TES_DIALECT_TES)) return TES_OK;
   if (type.space == TES_SPACE_SMEM && type.shape.rank > 0) {
     return tes_op_error(unit->ir, op,
                         "%s is in SMEM, which is accessed one element at a time, not as %s; index "
@@ -139,21 +139,21 @@ static tes_status_t check_dot(const tes_tpu_unit_t* unit, MlirOperation op) {
 static tes_status_t check_prefetch(const tes_tpu_unit_t* unit, MlirOperation op) {
   if (tes_attribute_int(tes_op_attribute(op, "prefetch_only"), 0) == 0) return TES_OK;
   MlirOperation outer = mlirOperationGetParentOperation(op);
-  while (tes_op_is(outer, "tpu.region") || tes_op_is(outer, "scf.if")) {
+  while (tes_op_is(outer, TES_OP_TPU_REGION) || tes_op_is(outer, TES_OP_SCF_IF)) {
     outer = mlirOperationGetParentOperation(outer);
   }
-  if (tes_op_is(outer, "func.func")) return TES_OK;
+  if (tes_op_is(outer, TES_OP_FUNC_FUNC)) return TES_OK;
   return tes_op_error(unit->ir, op, "a pipeline with prefetched windows cannot be inside a loop");
 }
 
 static const struct {
-  const char* name;
+  tes_op_kind_t kind;
   tes_status_t (*check)(const tes_tpu_unit_t* unit, MlirOperation op);
 } op_checks[] = {
-    {"tes.load", check_load},    {"tes.store", check_store},
-    {"vector.load", check_load}, {"tpu.vector_store", check_store},
-    {"memref.load", check_load}, {"memref.store", check_store},
-    {"tes.dot", check_dot},      {"tes.pipeline", check_prefetch},
+    {TES_OP_TES_LOAD, check_load},    {TES_OP_TES_STORE, check_store},
+    {TES_OP_VECTOR_LOAD, check_load}, {TES_OP_TPU_VECTOR_STORE, check_store},
+    {TES_OP_MEMREF_LOAD, check_load}, {TES_OP_MEMREF_STORE, check_store},
+    {TES_OP_TES_DOT, check_dot},      {TES_OP_TES_PIPELINE, check_prefetch},
 };
 
 static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, MlirValue result) {
@@ -171,8 +171,7 @@ static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, M
                         unit->chip->name);
   }
   bool computes =
-      (tes_starts_with(tes_op_name(op), "arith.") && !tes_op_is(op, "arith.constant")) ||
-      tes_starts_with(tes_op_name(op), "math.");
+      tes_op_has_trait(op, TES_TRAIT_ELEMENTWISE) && !tes_op_is(op, TES_OP_ARITH_CONSTANT);
   if (type.kind != TES_TYPE_MEMREF && type.shape.dtype == TES_F4E2M1FN &&
       (!is_tile || (computes && unit->chip->generation < 7))) {
     return tes_op_error(unit->ir, op,
@@ -183,11 +182,11 @@ static tes_status_t check_result(const tes_tpu_unit_t* unit, MlirOperation op, M
 }
 
 tes_status_t tes_tpu_check_ops(const tes_tpu_unit_t* unit) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     for (size_t j = 0; j < TES_COUNT(op_checks); j++) {
-      if (tes_op_is(op, op_checks[j].name)) TES_TRY(op_checks[j].check(unit, op));
+      if (tes_op_is(op, op_checks[j].kind)) TES_TRY(op_checks[j].check(unit, op));
     }
     for (intptr_t j = 0; j < mlirOperationGetNumResults(op) && !unit->kernel->imported; j++) {
       TES_TRY(check_result(unit, op, mlirOperationGetResult(op, j)));

@@ -2,12 +2,13 @@
 #include "src/tpu/tpu.h"
 
 static bool is_shared_among_cores(MlirOperation op) {
-  return tes_op_is(op, "tes.parallel") ||
-         (tes_op_is(op, "tes.pipeline") && !mlirAttributeIsNull(tes_op_attribute(op, "parallel")));
+  return tes_op_is(op, TES_OP_TES_PARALLEL) ||
+         (tes_op_is(op, TES_OP_TES_PIPELINE) &&
+          !mlirAttributeIsNull(tes_op_attribute(op, "parallel")));
 }
 
 static void mark_nested_grids(const tes_tpu_unit_t* unit) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     if (!is_shared_among_cores(ops.items[i])) continue;
     MlirOperation outer = mlirOperationGetParentOperation(ops.items[i]);
@@ -22,12 +23,12 @@ static void mark_nested_grids(const tes_tpu_unit_t* unit) {
 
 static tes_status_t expand_grids(const tes_tpu_unit_t* unit) {
   mark_nested_grids(unit);
-  tes_ops_t parallels = tes_op_collect(unit->ir, unit->kernel->function, "tes.parallel");
+  tes_ops_t parallels = tes_op_collect(unit->ir, unit->kernel->function, TES_OP_TES_PARALLEL);
   for (size_t i = 0; i < parallels.count; i++) {
     TES_TRY(tes_tpu_expand_parallel(unit, parallels.items[i]));
   }
   // Inner ones first: a pipeline that only prefetches takes its body with it.
-  tes_ops_t pipelines = tes_op_collect(unit->ir, unit->kernel->function, "tes.pipeline");
+  tes_ops_t pipelines = tes_op_collect(unit->ir, unit->kernel->function, TES_OP_TES_PIPELINE);
   for (size_t i = pipelines.count; i-- > 0;) {
     TES_TRY(tes_tpu_expand_pipeline(unit, pipelines.items[i]));
   }

@@ -21,7 +21,7 @@ static bool may_outlive_kernel(const tes_tpu_unit_t* unit, tes_values_t semaphor
 void tes_tpu_find_flights(const tes_tpu_unit_t* unit) {
   enum { SOURCE, SEND_SEMAPHORE, TARGET, SEMAPHORE };  // operand segments
   tes_ir_t* ir = unit->ir;
-  tes_ops_t dmas = tes_op_collect(ir, unit->kernel->function, "tpu.enqueue_dma");
+  tes_ops_t dmas = tes_op_collect(ir, unit->kernel->function, TES_OP_TPU_ENQUEUE_DMA);
   for (size_t d = 0; d < dmas.count; d++) {
     MlirOperation dma = dmas.items[d];
     tes_values_t source = tes_op_segment(ir, dma, SOURCE);

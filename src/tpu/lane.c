@@ -10,14 +10,14 @@ enum { TRACE_LEVEL = 10 };  // that of Pallas's named scopes
 
 void tes_tpu_trace_start(tes_builder_t* b, bool trace, const char* message) {
   if (!trace) return;
-  tes_build(b, (tes_op_t){.name = "tpu.trace_start",
+  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_TRACE_START,
                           .attributes =
                               TES_ATTRIBUTES({"level", tes_i32_attribute(b->ir, TRACE_LEVEL)},
                                              {"message", tes_string_attribute(b->ir, message)})});
 }
 
 void tes_tpu_trace_stop(tes_builder_t* b, bool trace) {
-  if (trace) tes_build_effect(b, "tpu.trace_stop", TES_NO_VALUES);
+  if (trace) tes_build_effect(b, TES_OP_TPU_TRACE_STOP, TES_NO_VALUES);
 }
 
 static void traced(tes_builder_t* b, const tes_tpu_lane_t* lane, const char* phase,

@@ -5,7 +5,7 @@
 #include "src/tpu/view.h"
 
 typedef struct {
-  const char* name;
+  tes_op_kind_t kind;
   MlirValue (*lower)(tes_builder_t* b, MlirOperation op);  // null if the op has no result
 } lowering_t;
 
@@ -14,9 +14,9 @@ static MlirType result_type(MlirOperation op) {
 }
 
 // The same operands and result under another name.
-static MlirValue rename_op(tes_builder_t* b, MlirOperation op, const char* name,
+static MlirValue rename_op(tes_builder_t* b, MlirOperation op, tes_op_kind_t kind,
                            tes_attributes_t attributes) {
-  MlirOperation renamed = tes_build(b, (tes_op_t){.name = name,
+  MlirOperation renamed = tes_build(b, (tes_op_t){.kind = kind,
                                                   .operands = tes_op_operands(b->ir, op),
                                                   .results = TES_TYPES(result_type(op)),
                                                   .attributes = attributes});
@@ -28,12 +28,12 @@ static MlirValue lower_slice(tes_builder_t* b, MlirOperation op) {
   int32_t rank = tes_type_of(ref).shape.rank;
   if (rank == 0) return ref;
   int32_t sizes = (int32_t)mlirOperationGetNumOperands(op) - 1 - rank;
-  return rename_op(b, op, "tpu.memref_slice",
+  return rename_op(b, op, TES_OP_TPU_MEMREF_SLICE,
                    TES_ATTRIBUTES(TES_TPU_SEGMENTS(b->ir, 1, rank, sizes)));
 }
 
 static MlirValue lower_squeeze(tes_builder_t* b, MlirOperation op) {
-  return rename_op(b, op, "tpu.memref_squeeze", (tes_attributes_t){0});
+  return rename_op(b, op, TES_OP_TPU_MEMREF_SQUEEZE, (tes_attributes_t){0});
 }
 
 static MlirValue lower_iota(tes_builder_t* b, MlirOperation op) {
@@ -45,11 +45,11 @@ static MlirValue lower_iota(tes_builder_t* b, MlirOperation op) {
   if (is_row) dimension = 1;
   MlirAttribute dimensions = tes_i32_array_attribute(b->ir, &dimension, 1);
   MlirOperation iota =
-      tes_build(b, (tes_op_t){.name = "tpu.iota",
+      tes_build(b, (tes_op_t){.kind = TES_OP_TPU_IOTA,
                               .results = TES_TYPES(tes_vector_type(b->ir, &shape)),
                               .attributes = TES_ATTRIBUTES({"dimensions", dimensions})});
   MlirValue value = mlirOperationGetResult(iota, 0);
-  return is_row ? tes_build_value(b, "vector.shape_cast", result_type(op), TES_VALUES(value))
+  return is_row ? tes_build_value(b, TES_OP_VECTOR_SHAPE_CAST, result_type(op), TES_VALUES(value))
                 : value;
 }
 
@@ -71,7 +71,7 @@ static MlirValue lower_dot(tes_builder_t* b, MlirOperation op) {
   MlirAttribute precision =
       is_f32 ? tes_attribute_parse(ir, "#tpu.contract_precision<fp32>") : (MlirAttribute){NULL};
   return rename_op(
-      b, op, "tpu.matmul",
+      b, op, TES_OP_TPU_MATMUL,
       TES_ATTRIBUTES({"dimension_numbers", tes_attribute_parse(ir, numbers)},
                      {"precision", precision}, {"transpose_lhs", tes_bool_attribute(ir, false)},
                      {"transpose_rhs", tes_bool_attribute(ir, false)}));
@@ -127,7 +127,7 @@ static MlirValue confine(tes_builder_t* b, const tes_tpu_view_t* view, MlirValue
       if (range->size == parent.ranges[i].size || !moves_within(&view->ranges[i], range)) continue;
       MlirValue offset = offset_of(b, range);
       MlirValue size = size_of(b, ref, &slice, i);
-      tes_op_t op = {.name = "tes.confine",
+      tes_op_t op = {.kind = TES_OP_TES_CONFINE,
                      .operands = TES_VALUES(buffer, offset, size),
                      .results = TES_TYPES(mlirValueGetType(buffer)),
                      .attributes = TES_ATTRIBUTES({"dimension", tes_i32_attribute(b->ir, i)})};
@@ -145,7 +145,7 @@ static access_t fold_access(tes_builder_t* b, MlirValue ref) {
   for (int i = 0; i < shape.rank; i++) {
     const tes_tpu_range_t* range = &view.ranges[i];
     MlirValue offset = offset_of(b, range);
-    access.operands[2 + i] = tes_build_value(b, "arith.index_cast",
+    access.operands[2 + i] = tes_build_value(b, TES_OP_ARITH_INDEX_CAST,
                                              tes_scalar_type(b->ir, TES_INDEX), TES_VALUES(offset));
     shape.dims[i] = range->size;
   }
@@ -155,21 +155,21 @@ static access_t fold_access(tes_builder_t* b, MlirValue ref) {
 
 static MlirValue reshape(tes_builder_t* b, MlirValue value, MlirType type) {
   if (mlirTypeEqual(mlirValueGetType(value), type)) return value;
-  return tes_build_value(b, "vector.shape_cast", type, TES_VALUES(value));
+  return tes_build_value(b, TES_OP_VECTOR_SHAPE_CAST, type, TES_VALUES(value));
 }
 
 static MlirValue lower_load(tes_builder_t* b, MlirOperation op) {
   access_t access = fold_access(b, mlirOperationGetOperand(op, 0));
   tes_values_t operands = {access.operands + 1, 1 + access.rank};
-  if (access.is_smem) return tes_build_value(b, "memref.load", result_type(op), operands);
-  MlirValue tile = tes_build_value(b, "vector.load", access.tile, operands);
+  if (access.is_smem) return tes_build_value(b, TES_OP_MEMREF_LOAD, result_type(op), operands);
+  MlirValue tile = tes_build_value(b, TES_OP_VECTOR_LOAD, access.tile, operands);
   if (tes_type_of(mlirOperationGetResult(op, 0)).kind == TES_TYPE_VECTOR) {
     return reshape(b, tile, result_type(op));
   }
   static const int64_t origin[TES_MAX_RANK] = {0};
   MlirAttribute position = tes_i64_array_attribute(b->ir, origin, access.rank);
   MlirOperation extract =
-      tes_build(b, (tes_op_t){.name = "vector.extract",
+      tes_build(b, (tes_op_t){.kind = TES_OP_VECTOR_EXTRACT,
                               .operands = TES_VALUES(tile),
                               .results = TES_TYPES(result_type(op)),
                               .attributes = TES_ATTRIBUTES({"static_position", position})});
@@ -182,13 +182,14 @@ static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
   MlirValue value = mlirOperationGetOperand(op, 0);
   if (access.is_smem) {
     access.operands[0] = value;
-    tes_build_effect(b, "memref.store", operands);
+    tes_build_effect(b, TES_OP_MEMREF_STORE, operands);
     return (MlirValue){NULL};
   }
-  access.operands[0] = tes_type_of(value).kind == TES_TYPE_VECTOR
-                           ? reshape(b, value, access.tile)
-                           : tes_build_value(b, "vector.broadcast", access.tile, TES_VALUES(value));
-  tes_build(b, (tes_op_t){.name = "tpu.vector_store",
+  access.operands[0] =
+      tes_type_of(value).kind == TES_TYPE_VECTOR
+          ? reshape(b, value, access.tile)
+          : tes_build_value(b, TES_OP_VECTOR_BROADCAST, access.tile, TES_VALUES(value));
+  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_VECTOR_STORE,
                           .operands = operands,
                           .attributes = TES_ATTRIBUTES(
                               TES_TPU_SEGMENTS(b->ir, 1, 1, (int32_t)access.rank, 0),
@@ -198,10 +199,10 @@ static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
 }
 
 static void lower_all(const tes_tpu_unit_t* unit, const lowering_t* table, size_t count) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     size_t row = 0;
-    while (row < count && !tes_op_is(ops.items[i], table[row].name)) row++;
+    while (row < count && !tes_op_is(ops.items[i], table[row].kind)) row++;
     if (row == count) continue;
     tes_builder_t b = tes_builder_before(unit->ir, ops.items[i]);
     MlirValue result = table[row].lower(&b, ops.items[i]);
@@ -210,14 +211,15 @@ static void lower_all(const tes_tpu_unit_t* unit, const lowering_t* table, size_
 }
 
 void tes_tpu_lower_views(const tes_tpu_unit_t* unit) {
-  static const lowering_t table[] = {{"tes.slice", lower_slice}, {"tes.squeeze", lower_squeeze}};
+  static const lowering_t table[] = {{TES_OP_TES_SLICE, lower_slice},
+                                     {TES_OP_TES_SQUEEZE, lower_squeeze}};
   lower_all(unit, table, TES_COUNT(table));
 }
 
 void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit) {
-  static const lowering_t table[] = {{"tes.load", lower_load},
-                                     {"tes.store", lower_store},
-                                     {"tes.iota", lower_iota},
-                                     {"tes.dot", lower_dot}};
+  static const lowering_t table[] = {{TES_OP_TES_LOAD, lower_load},
+                                     {TES_OP_TES_STORE, lower_store},
+                                     {TES_OP_TES_IOTA, lower_iota},
+                                     {TES_OP_TES_DOT, lower_dot}};
   lower_all(unit, table, TES_COUNT(table));
 }

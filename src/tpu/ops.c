@@ -24,7 +24,7 @@ MlirValue tes_tpu_slice(tes_builder_t* b, MlirValue ref, const MlirValue* offset
                             ? tes_i64_array_attribute(b->ir, edge_tiles, (size_t)rank)
                             : (MlirAttribute){NULL};
   return build_result(
-      b, (tes_op_t){.name = "tpu.memref_slice",
+      b, (tes_op_t){.kind = TES_OP_TPU_MEMREF_SLICE,
                     .operands = {operands, (size_t)(1 + rank + dynamic)},
                     .results = TES_TYPES(tes_memref_type(b->ir, &type.shape, type.space)),
                     .attributes = TES_ATTRIBUTES(TES_TPU_SEGMENTS(b->ir, 1, rank, dynamic),
@@ -42,12 +42,12 @@ MlirValue tes_tpu_index(tes_builder_t* b, MlirValue ref, MlirValue index) {
     sizes[i + 1] = tes_build_i32(b, inner.dims[i]);
   }
   MlirValue slice = tes_tpu_slice(b, ref, offsets, sizes, NULL);
-  return tes_build_value(b, "tpu.memref_squeeze", tes_memref_type(b->ir, &inner, type.space),
+  return tes_build_value(b, TES_OP_TPU_MEMREF_SQUEEZE, tes_memref_type(b->ir, &inner, type.space),
                          TES_VALUES(slice));
 }
 
 void tes_tpu_start(tes_builder_t* b, tes_tpu_copy_t copy) {
-  tes_build(b, (tes_op_t){.name = "tpu.enqueue_dma",
+  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_ENQUEUE_DMA,
                           .operands = TES_VALUES(copy.source, copy.target, copy.semaphore),
                           .attributes = TES_ATTRIBUTES(
                               TES_TPU_SEGMENTS(b->ir, 1, 0, 1, 1, 0, 0),
@@ -57,7 +57,7 @@ void tes_tpu_start(tes_builder_t* b, tes_tpu_copy_t copy) {
 }
 
 void tes_tpu_wait(tes_builder_t* b, tes_tpu_copy_t copy) {
-  tes_build(b, (tes_op_t){.name = "tpu.wait_dma2",
+  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_WAIT_DMA2,
                           .operands = TES_VALUES(copy.semaphore, copy.source, copy.target),
                           .attributes = TES_ATTRIBUTES(
                               TES_TPU_SEGMENTS(b->ir, 1, 1, 1, 0, 0),
@@ -70,21 +70,22 @@ MlirValue tes_tpu_allocate(tes_builder_t* b, const tes_shape_t* shape, tes_space
   bool is_semaphore = space == TES_SPACE_SEMAPHORE;
   tes_attribute_t attributes[] = {{"tes.name", tes_string_attribute(b->ir, name)},
                                   TES_TPU_SEGMENTS(b->ir, 0, 0)};
-  return build_result(b, (tes_op_t){.name = is_semaphore ? "tpu.sem_alloc" : "memref.alloca",
-                                    .results = TES_TYPES(tes_memref_type(b->ir, shape, space)),
-                                    .attributes = {attributes, is_semaphore ? 1 : 2}});
+  return build_result(b,
+                      (tes_op_t){.kind = is_semaphore ? TES_OP_TPU_SEM_ALLOC : TES_OP_MEMREF_ALLOCA,
+                                 .results = TES_TYPES(tes_memref_type(b->ir, shape, space)),
+                                 .attributes = {attributes, is_semaphore ? 1 : 2}});
 }
 
 MlirOperation tes_tpu_region(tes_builder_t* b, tes_types_t results, tes_builder_t* out_body) {
   MlirOperation op =
-      tes_build(b, (tes_op_t){.name = "tpu.region", .results = results, .regions = 1});
+      tes_build(b, (tes_op_t){.kind = TES_OP_TPU_REGION, .results = results, .regions = 1});
   *out_body = tes_builder_enter(b, op, 0, TES_NO_TYPES);
   return op;
 }
 
 MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t multiple) {
   return build_result(
-      b, (tes_op_t){.name = "tpu.assume_multiple",
+      b, (tes_op_t){.kind = TES_OP_TPU_ASSUME_MULTIPLE,
                     .operands = TES_VALUES(value),
                     .results = TES_TYPES(mlirValueGetType(value)),
                     .attributes =
@@ -92,5 +93,5 @@ MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t mul
 }
 
 MlirValue tes_tpu_core_id(tes_builder_t* b) {
-  return tes_build_value(b, "tes.core_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+  return tes_build_value(b, TES_OP_TES_CORE_ID, tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
 }

@@ -8,10 +8,6 @@
 
 typedef enum { USE_NONE, USE_READ, USE_WRITE } use_t;
 
-static bool is_view(MlirOperation op) {
-  return tes_starts_with(tes_op_name(op), "tpu.memref_") || tes_op_is(op, "tpu.annotate");
-}
-
 static use_t window_use(tes_ir_t* ir, MlirOperation pipeline, intptr_t operand) {
   intptr_t index = operand - mlirArrayAttrGetNumElements(tes_op_attribute(pipeline, "names"));
   MlirAttribute keys = mlirArrayAttrGetElement(tes_op_attribute(pipeline, "windows"), index);
@@ -19,12 +15,11 @@ static use_t window_use(tes_ir_t* ir, MlirOperation pipeline, intptr_t operand) 
   return tes_streq(direction, "in") ? USE_READ : USE_WRITE;
 }
 
-// An op that is not known here may write.
+// Whatever is not known to read counts as a write: also a wait, since it ends one.
 static use_t use_of(tes_ir_t* ir, MlirOperation op, intptr_t operand) {
-  if (is_view(op)) return USE_NONE;
-  if (tes_op_is(op, "tes.pipeline")) return window_use(ir, op, operand);
-  bool reads = tes_op_is(op, "tes.load") || (tes_op_is(op, "tpu.enqueue_dma") && operand == 0);
-  return reads ? USE_READ : USE_WRITE;
+  if (tes_op_has_trait(op, TES_TRAIT_VIEW)) return USE_NONE;
+  if (tes_op_is(op, TES_OP_TES_PIPELINE)) return window_use(ir, op, operand);
+  return tes_op_use(op, operand) == TES_USE_READ ? USE_READ : USE_WRITE;
 }
 
 // Whether `root`, or an op inside it, may use the memory under `ref` at least as strongly as `use`.
@@ -47,29 +42,22 @@ static bool uses(const tes_tpu_unit_t* unit, MlirOperation root, MlirValue ref, 
 
 // A wait may be what makes an input ready, and a signal or a DMA may announce an output.
 static bool synchronises(tes_ir_t* ir, MlirOperation root) {
-  static const char* const names[] = {"tpu.sem_wait", "tpu.sem_signal", "tpu.enqueue_dma",
-                                      "tpu.wait_dma2"};
   tes_ops_t tree = tes_op_tree(ir, root);
   for (size_t i = 0; i < tree.count; i++) {
-    for (size_t j = 0; j < TES_COUNT(names); j++) {
-      if (tes_op_is(tree.items[i], names[j])) return true;
-    }
+    if (tes_op_has_effect(tree.items[i], TES_EFFECT_SIGNALS | TES_EFFECT_WAITS)) return true;
   }
   return false;
 }
 
+// Whether the op may be evaluated an iteration early. Functions of `math` are not.
 static bool is_repeatable(const tes_tpu_unit_t* unit, MlirBlock body, MlirOperation op) {
-  static const char* const prefixes[] = {"arith.",      "scf.if",        "scf.yield",
-                                         "tes.core_id", "tpu.device_id", "tpu.assume_multiple"};
-  if (tes_op_is(op, "tes.load")) {
+  if (tes_op_is(op, TES_OP_TES_LOAD)) {
     MlirValue ref = mlirOperationGetOperand(op, 0);
     return tes_type_of(ref).space == TES_SPACE_SMEM &&
            !uses(unit, mlirBlockGetParentOperation(body), ref, USE_WRITE);
   }
-  for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
-    if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
-  }
-  return is_view(op);
+  if (tes_op_is(op, TES_OP_SCF_IF) || tes_op_is(op, TES_OP_SCF_YIELD)) return true;
+  return tes_op_computes_position(op) && !tes_op_in_dialect(op, TES_DIALECT_MATH);
 }
 
 bool tes_tpu_can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,

@@ -71,7 +71,7 @@ static void build_loop(tes_builder_t* b, const tes_tpu_share_t* share, const str
     tes_builder_t here = tes_builder_before(ir, op);
     tes_op_replace(op, tes_tpu_stream_run(&here, &streams->items[i], arguments.items[0]));
   }
-  tes_build_effect(&body, "scf.yield", gather_state(ir, streams));
+  tes_build_effect(&body, TES_OP_SCF_YIELD, gather_state(ir, streams));
   scatter_state(streams, tes_op_results(ir, loop).items);
 }
 
@@ -85,7 +85,7 @@ tes_status_t tes_tpu_expand_parallel(const tes_tpu_unit_t* unit, MlirOperation o
   TES_TRY(open_streams(unit, &b, &share, &streams));
   build_loop(&b, &share, &streams);
   for (size_t i = 0; i < streams.count; i++) tes_tpu_stream_end(&b, &streams.items[i]);
-  tes_build_effect(&b, "tpu.yield", TES_NO_VALUES);
+  tes_build_effect(&b, TES_OP_TPU_YIELD, TES_NO_VALUES);
   tes_op_replace(op, TES_NO_VALUES);
   return TES_OK;
 }

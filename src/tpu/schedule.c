@@ -23,14 +23,14 @@ static bool is_lone_parallel(const tes_tpu_unit_t* unit) {
   int parallels = 0;
   TES_FOR_EACH_OP(op, tes_op_block(kernel->function, 0)) {
     bool is_value = mlirOperationGetNumResults(op) > 0 && mlirOperationGetNumRegions(op) == 0;
-    if (tes_op_is(op, "tes.parallel")) {
+    if (tes_op_is(op, TES_OP_TES_PARALLEL)) {
       parallels++;
-    } else if (!is_value && !tes_op_is(op, "func.return")) {
+    } else if (!is_value && !tes_op_is(op, TES_OP_FUNC_RETURN)) {
       return false;
     }
   }
-  static const char* const explicit_ops[] = {"tes.core_id", "tpu.sem_barrier", "tpu.sem_signal",
-                                             "tpu.enqueue_dma"};
+  static const tes_op_kind_t explicit_ops[] = {TES_OP_TES_CORE_ID, TES_OP_TPU_SEM_BARRIER,
+                                               TES_OP_TPU_SEM_SIGNAL, TES_OP_TPU_ENQUEUE_DMA};
   for (size_t i = 0; i < TES_COUNT(explicit_ops); i++) {
     if (tes_op_collect(unit->ir, kernel->function, explicit_ops[i]).count > 0) return false;
   }
@@ -57,11 +57,11 @@ static siblings_t* siblings_in(const tes_tpu_overlaps_t* overlaps, MlirOperation
 }
 
 static bool is_candidate(MlirOperation op) {
-  if (!tes_op_is(mlirOperationGetParentOperation(op), "tes.parallel")) return false;
+  if (!tes_op_is(mlirOperationGetParentOperation(op), TES_OP_TES_PARALLEL)) return false;
   int earlier = 0;
   TES_FOR_EACH_OP(other, mlirOperationGetBlock(op)) {
     if (mlirOperationEqual(other, op) || earlier == MAX_OVERLAP_CANDIDATES) break;
-    earlier += tes_op_is(other, "tes.pipeline");
+    earlier += tes_op_is(other, TES_OP_TES_PIPELINE);
   }
   return earlier < MAX_OVERLAP_CANDIDATES;
 }
@@ -87,8 +87,9 @@ static tes_status_t choose(const tes_tpu_unit_t* unit, MlirOperation op, sibling
   if (!shipped) {
     is_overlapped = is_candidate(op) && tes_tpu_can_overlap(unit, body, &pipeline);
   } else if (!find_shipped_choice(own, shipped, &is_overlapped) ||
-             (is_overlapped && !(tes_op_is(mlirOperationGetParentOperation(op), "tes.parallel") &&
-                                 tes_tpu_can_look_ahead(unit, body, &pipeline)))) {
+             (is_overlapped &&
+              !(tes_op_is(mlirOperationGetParentOperation(op), TES_OP_TES_PARALLEL) &&
+                tes_tpu_can_look_ahead(unit, body, &pipeline)))) {
     return tes_fail(unit->ir->diag, TES_INCONCLUSIVE, *tes_op_loc(unit->ir, op),
                     "as it ships, this runs ahead into the next iteration of its parallel, and a "
                     "verifier control keeps that from being checked");
@@ -105,7 +106,7 @@ tes_status_t tes_tpu_choose_overlaps(const tes_tpu_unit_t* unit, const tes_tpu_o
                                      tes_tpu_overlaps_t* out_chosen) {
   tes_arena_t* arena = unit->ir->arena;
   *out_chosen = (tes_tpu_overlaps_t){0};
-  tes_ops_t pipelines = tes_op_collect(unit->ir, unit->kernel->function, "tes.pipeline");
+  tes_ops_t pipelines = tes_op_collect(unit->ir, unit->kernel->function, TES_OP_TES_PIPELINE);
   for (size_t i = 0; i < pipelines.count; i++) {
     MlirOperation op = pipelines.items[i];
     if (!siblings_in(out_chosen, op)) {

@@ -64,12 +64,12 @@ static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block);
 static void write_op(writer_t* writer, tes_builder_t* b, MlirOperation op) {
   tes_ir_t* ir = writer->ir;
   tes_values_t results = tes_op_results(ir, op);
-  if (tes_op_is(op, "tes.core_id")) map_values(writer, results, &writer->core);
-  if (tes_op_is(op, "tes.confine")) {
+  if (tes_op_is(op, TES_OP_TES_CORE_ID)) map_values(writer, results, &writer->core);
+  if (tes_op_is(op, TES_OP_TES_CONFINE)) {
     MlirValue buffer = tes_mapping_get(&writer->values, mlirOperationGetOperand(op, 0));
     map_values(writer, results, &buffer);
   }
-  if (tes_starts_with(tes_op_name(op), "tes.")) return;
+  if (tes_op_in_dialect(op, TES_DIALECT_TES)) return;
   size_t count = (size_t)mlirOperationGetNumOperands(op);
   MlirValue* operands = TES_NEW_ARRAY(ir->arena, MlirValue, count);
   for (size_t i = 0; i < count; i++) {
@@ -77,12 +77,13 @@ static void write_op(writer_t* writer, tes_builder_t* b, MlirOperation op) {
   }
   b->loc = shipped_location(ir, *tes_op_loc(ir, op));
   int regions = (int)mlirOperationGetNumRegions(op);
+  const char* name = tes_format(ir->arena, "stable_mosaic.%s", tes_op_name(op));
   MlirOperation written =
-      tes_build(b, (tes_op_t){.name = tes_format(ir->arena, "stable_mosaic.%s", tes_op_name(op)),
-                              .operands = {operands, count},
-                              .results = {shipped_types(writer, results, 0), results.count},
-                              .attributes = shipped_attributes(ir, op),
-                              .regions = regions});
+      tes_build_named(b, name,
+                      (tes_op_t){.operands = {operands, count},
+                                 .results = {shipped_types(writer, results, 0), results.count},
+                                 .attributes = shipped_attributes(ir, op),
+                                 .regions = regions});
   map_values(writer, results, tes_op_results(ir, written).items);
   for (int i = 0; i < regions; i++) {
     MlirBlock block = tes_op_block(op, i);
@@ -134,18 +135,18 @@ static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_type
   MlirType type =
       mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
   int64_t cores = kernel->cores;
-  return tes_build(
-      b, (tes_op_t){.name = "stable_mosaic.func.func",
-                    .attributes = TES_ATTRIBUTES(
-                        {"sym_name", tes_string_attribute(ir, kernel->name)},
-                        {"function_type", mlirTypeAttrGet(type)},
-                        {"dimension_semantics", tes_attribute_parse(ir, semantics)},
-                        {"iteration_bounds", tes_i64_array_attribute(ir, &cores, 1)},
-                        {"scalar_prefetch", tes_i64_attribute(ir, 0)},
-                        {"scratch_operands", tes_i64_attribute(ir, kernel->scratch_count)},
-                        {"tpu.core_type", tes_attribute_parse(ir, core)},
-                        {"window_params", window_params(ir, kernel)}),
-                    .regions = 1});
+  return tes_build_named(
+      b, "stable_mosaic.func.func",
+      (tes_op_t){.attributes = TES_ATTRIBUTES(
+                     {"sym_name", tes_string_attribute(ir, kernel->name)},
+                     {"function_type", mlirTypeAttrGet(type)},
+                     {"dimension_semantics", tes_attribute_parse(ir, semantics)},
+                     {"iteration_bounds", tes_i64_array_attribute(ir, &cores, 1)},
+                     {"scalar_prefetch", tes_i64_attribute(ir, 0)},
+                     {"scratch_operands", tes_i64_attribute(ir, kernel->scratch_count)},
+                     {"tpu.core_type", tes_attribute_parse(ir, core)},
+                     {"window_params", window_params(ir, kernel)}),
+                 .regions = 1});
 }
 
 MlirModule tes_tpu_serialise(const tes_tpu_unit_t* unit) {

@@ -2,6 +2,7 @@
 
 #include "src/expand/grid.h"
 #include "src/expand/scalar.h"
+#include "src/ir/factor.h"
 #include "src/tpu/view.h"
 
 // Slots are stacked along a new first dimension, unless that would be tiled, or one too many.
@@ -30,7 +31,7 @@ bool tes_tpu_window_has_edge(const tes_tpu_unit_t* unit, const tes_pipeline_t* p
   int64_t size = window->type.shape.dims[dimension];
   if (!window->clip || extent == TES_DYNAMIC || size < 1) return false;
   MlirValue offset = tes_pipeline_offset(pipeline, window, dimension);
-  int64_t factor = tes_scalar_factor(offset);
+  int64_t factor = tes_value_factor(offset);
   int64_t constant;
   if (extent % size == 0 && factor % size == 0) return false;
   if (tes_value_as_int(offset, &constant) && constant + size <= extent) return false;
@@ -139,5 +140,5 @@ tes_tpu_copy_t tes_tpu_slots_write_back(tes_builder_t* b, const tes_tpu_slots_t*
 
 void tes_tpu_slots_discard(tes_builder_t* b, const tes_tpu_slots_t* slots, MlirValue number) {
   MlirValue view = tes_tpu_slots_view(b, slots, number);
-  tes_build_effect(b, "tes.discard", TES_VALUES(view));
+  tes_build_effect(b, TES_OP_TES_DISCARD, TES_VALUES(view));
 }

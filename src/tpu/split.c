@@ -114,8 +114,8 @@ void tes_tpu_split_mark_repeat(tes_builder_t* b, const tes_tpu_split_t* split, M
   MlirValue is_odd =
       tes_scalar_compare(b, TES_CMP_NE, tes_scalar_rem(b, count, tes_build_i32(b, 2)), 0);
   MlirValue is_first =
-      tes_build_binary(b, "arith.andi", is_odd, tes_scalar_compare(b, TES_CMP_EQ, flat, 0));
-  tes_build_effect(b, "tes.repeat",
+      tes_build_binary(b, TES_OP_ARITH_ANDI, is_odd, tes_scalar_compare(b, TES_CMP_EQ, flat, 0));
+  tes_build_effect(b, TES_OP_TES_REPEAT,
                    TES_VALUES(split->repeats_alike ? is_first : tes_scalar_bool(b, false),
                               tes_build_compare(b, TES_CMP_EQ, flat, count)));
 }

@@ -6,14 +6,14 @@
 
 static bool is_in_parallel(MlirOperation op) {
   for (; !mlirOperationIsNull(op); op = mlirOperationGetParentOperation(op)) {
-    if (tes_op_is(op, "tes.parallel")) return true;
+    if (tes_op_is(op, TES_OP_TES_PARALLEL)) return true;
   }
   return false;
 }
 
-static bool is_made_by(MlirValue value, const char* name) {
+static bool is_made_by(MlirValue value, tes_op_kind_t kind) {
   return !mlirValueIsNull(tes_tpu_view_parent(value)) &&
-         tes_op_is(tes_value_definition(value), name);
+         tes_op_is(tes_value_definition(value), kind);
 }
 
 static MlirAttribute window_list(tes_ir_t* ir, const char* name, bool is_load) {
@@ -30,19 +30,19 @@ static void yield_offsets(tes_builder_t* b, MlirValue block) {
   MlirValue offsets[TES_MAX_RANK];
   int rank = tes_type_of(block).shape.rank;
   for (int i = 0; i < rank; i++) {
-    offsets[i] = is_made_by(block, "tpu.memref_slice")
+    offsets[i] = is_made_by(block, TES_OP_TPU_MEMREF_SLICE)
                      ? mlirOperationGetOperand(tes_value_definition(block), 1 + i)
                      : tes_build_i32(b, 0);
   }
-  tes_build_effect(b, "tes.yield", (tes_values_t){offsets, (size_t)rank});
+  tes_build_effect(b, TES_OP_TES_YIELD, (tes_values_t){offsets, (size_t)rank});
 }
 
 static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand) {
   tes_ir_t* ir = unit->ir;
   MlirValue view = mlirOperationGetOperand(access, operand);
-  bool is_squeezed = is_made_by(view, "tpu.memref_squeeze");
+  bool is_squeezed = is_made_by(view, TES_OP_TPU_MEMREF_SQUEEZE);
   MlirValue block = is_squeezed ? tes_tpu_view_parent(view) : view;
-  MlirValue array = is_made_by(block, "tpu.memref_slice") ? tes_tpu_view_parent(block) : block;
+  MlirValue array = is_made_by(block, TES_OP_TPU_MEMREF_SLICE) ? tes_tpu_view_parent(block) : block;
   const char* name = tes_format(ir->arena, "%s_block", tes_tpu_name(unit, array));
 
   // A load's value leaves as a carried value, which starts as a zero that nothing reads.
@@ -59,7 +59,7 @@ static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand)
   }
   MlirOperation pipeline = tes_build(
       &b, (tes_op_t){
-              .name = "tes.pipeline",
+              .kind = TES_OP_TES_PIPELINE,
               .operands = {operands, 1 + results.count},
               .results = results,
               .attributes = TES_ATTRIBUTES({"names", mlirArrayAttrGet(ir->context, 0, NULL)},
@@ -72,22 +72,22 @@ static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand)
       tes_builder_enter(&b, pipeline, 1, (tes_types_t){arguments, 1 + results.count});
   MlirValue buffer = mlirBlockGetArgument(body.block, 0);
   if (is_squeezed) {
-    buffer = tes_build_value(&body, "tpu.memref_squeeze",
+    buffer = tes_build_value(&body, TES_OP_TPU_MEMREF_SQUEEZE,
                              tes_memref_type(ir, &shape, TES_SPACE_VMEM), TES_VALUES(buffer));
   }
   tes_map_t mapping = {0};
   MlirOperation staged = tes_op_copy(&body, access, &mapping);
   mlirOperationSetOperand(staged, operand, buffer);
-  tes_build_effect(&body, "tes.yield", tes_op_results(ir, staged));
+  tes_build_effect(&body, TES_OP_TES_YIELD, tes_op_results(ir, staged));
   tes_op_replace(access, tes_op_results(ir, pipeline));
 }
 
 void tes_tpu_stage_accesses(const tes_tpu_unit_t* unit) {
-  tes_ops_t ops = tes_op_collect(unit->ir, unit->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (!tes_op_is(op, "tes.load") && !tes_op_is(op, "tes.store")) continue;
-    int operand = tes_op_is(op, "tes.store") ? 1 : 0;
+    if (!tes_op_is(op, TES_OP_TES_LOAD) && !tes_op_is(op, TES_OP_TES_STORE)) continue;
+    int operand = tes_op_is(op, TES_OP_TES_STORE) ? 1 : 0;
     tes_type_t type = tes_type_of(mlirOperationGetOperand(op, operand));
     if (tes_tpu_is_far(type.space) && type.shape.rank > 0 && is_in_parallel(op)) {
       stage(unit, op, operand);

@@ -77,7 +77,7 @@ static const moment_t* moment_at(horizon_t* horizon, int distance) {
 }
 
 static MlirValue either(tes_builder_t* b, MlirValue left, MlirValue right) {
-  return tes_build_binary(b, "arith.ori", left, right);
+  return tes_build_binary(b, TES_OP_ARITH_ORI, left, right);
 }
 
 // Whether there is a step `distance` ahead, and it has another block than the step before it.
@@ -90,7 +90,7 @@ static MlirValue is_new_at(horizon_t* horizon, int window, int distance) {
   if (horizon->stream->restarts[window]) {
     MlirValue exists = tes_build_compare(b, TES_CMP_NE, before->position, now->position);
     MlirValue is_first = tes_scalar_compare(b, TES_CMP_EQ, now->step, 0);
-    is_new = either(b, is_new, tes_build_binary(b, "arith.andi", exists, is_first));
+    is_new = either(b, is_new, tes_build_binary(b, TES_OP_ARITH_ANDI, exists, is_first));
   }
   for (int i = 0; i < horizon->stream->pipeline.windows[window].type.shape.rank; i++) {
     is_new = either(b, is_new,
@@ -115,7 +115,7 @@ void tes_tpu_stream_begin(tes_builder_t* b, tes_tpu_stream_t* stream) {
   tes_builder_t then, otherwise;
   MlirOperation branch = tes_build_if(b, has_steps(b, stream),
                                       tes_values_types(b->ir, state_of(stream)), &then, &otherwise);
-  tes_build_effect(&otherwise, "scf.yield", state_of(stream));
+  tes_build_effect(&otherwise, TES_OP_SCF_YIELD, state_of(stream));
   horizon_t horizon = {.b = &then, .stream = stream, .position = tes_build_i32(&then, 0)};
   for (int distance = 0; distance < TES_MAX_BUFFERS; distance++) {
     for (int i = 0; i < pipeline->window_count; i++) {
@@ -125,7 +125,7 @@ void tes_tpu_stream_begin(tes_builder_t* b, tes_tpu_stream_t* stream) {
       request(&horizon, i, distance, is_early && !pipeline->prefetch_only);
     }
   }
-  tes_build_effect(&then, "scf.yield", state_of(stream));
+  tes_build_effect(&then, TES_OP_SCF_YIELD, state_of(stream));
   tes_values_t results = tes_op_results(b->ir, branch);
   take_state(stream, results.items, results.count);
 }
@@ -190,7 +190,7 @@ tes_values_t tes_tpu_stream_run(tes_builder_t* b, tes_tpu_stream_t* stream, Mlir
   tes_tpu_trace_stop(&body, pipeline->trace);
   release_buffers(&horizon);
 
-  tes_build_effect(&body, "scf.yield", join(ir, state_of(stream), carried));
+  tes_build_effect(&body, TES_OP_SCF_YIELD, join(ir, state_of(stream), carried));
   tes_values_t results = tes_op_results(ir, loop);
   return take_state(stream, results.items, results.count);
 }
@@ -217,7 +217,7 @@ tes_status_t tes_tpu_expand_pipeline(const tes_tpu_unit_t* unit, MlirOperation o
   tes_tpu_stream_begin(&b, &stream);
   tes_values_t results = tes_tpu_stream_run(&b, &stream, tes_build_i32(&b, 0));
   tes_tpu_stream_end(&b, &stream);
-  tes_build_effect(&b, "tpu.yield", results);
+  tes_build_effect(&b, TES_OP_TPU_YIELD, results);
   tes_op_replace(op, tes_op_results(unit->ir, region));
   return TES_OK;
 }

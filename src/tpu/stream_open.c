@@ -48,7 +48,7 @@ static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
   int rank = outer + stream->split.own.rank;
   MlirType* types = TES_NEW_ARRAY(ir->arena, MlirType, rank);
   for (int i = 0; i < rank; i++) types[i] = tes_scalar_type(ir, TES_I32);
-  stream->locator = tes_build(b, (tes_op_t){.name = "tes.locator", .regions = 1});
+  stream->locator = tes_build(b, (tes_op_t){.kind = TES_OP_TES_LOCATOR, .regions = 1});
   tes_builder_t inside =
       tes_builder_enter(b, stream->locator, 0, (tes_types_t){types, (size_t)rank});
   tes_map_t mapping = {0};
@@ -66,7 +66,7 @@ static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
   tes_recipe_t recipe = tes_recipe_of(ir, pipeline->offsets, offsets);
   tes_recipe_copy(&inside, &recipe, &mapping);
   append(ir, &yielded, offsets);
-  tes_build_effect(&inside, "tes.yield",
+  tes_build_effect(&inside, TES_OP_TES_YIELD,
                    mapped(ir, &mapping, (tes_values_t){yielded.items, yielded.count}));
 }
 

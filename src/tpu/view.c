@@ -1,16 +1,13 @@
 #include "src/tpu/view.h"
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/expand/scalar.h"
-
-static bool is_defined_by(MlirValue value, const char* name) {
-  MlirOperation op = tes_value_definition(value);
-  return !mlirOperationIsNull(op) && tes_op_is(op, name);
-}
+#include "src/base/integers.h"
+#include "src/ir/factor.h"
 
 MlirValue tes_tpu_view_parent(MlirValue ref) {
-  bool is_view = is_defined_by(ref, "tpu.memref_slice") || is_defined_by(ref, "tpu.memref_squeeze");
-  return is_view ? mlirOperationGetOperand(tes_value_definition(ref), 0) : (MlirValue){NULL};
+  bool narrows = tes_value_is_from(ref, TES_OP_TPU_MEMREF_SLICE) ||
+                 tes_value_is_from(ref, TES_OP_TPU_MEMREF_SQUEEZE);
+  return narrows ? mlirOperationGetOperand(tes_value_definition(ref), 0) : (MlirValue){NULL};
 }
 
 void tes_tpu_view_narrow(tes_ir_t* ir, tes_tpu_view_t* view, int dimension, MlirValue offset,
@@ -19,7 +16,7 @@ void tes_tpu_view_narrow(tes_ir_t* ir, tes_tpu_view_t* view, int dimension, Mlir
   int64_t constant;
   bool is_constant = range->offset != TES_DYNAMIC && tes_value_as_int(offset, &constant);
   range->offset = is_constant ? range->offset + constant : TES_DYNAMIC;
-  range->offset_factor = tes_gcd(range->offset_factor, tes_scalar_factor(offset));
+  range->offset_factor = tes_gcd(range->offset_factor, tes_value_factor(offset));
   range->size = size;
   range->size_factor = size;
   TES_PUSH(ir->arena, &range->terms, offset);
@@ -33,7 +30,7 @@ static void apply_slice(tes_ir_t* ir, tes_tpu_view_t* view, MlirValue slice) {
     tes_tpu_view_narrow(ir, view, i, mlirOperationGetOperand(op, 1 + i), shape.dims[i]);
     if (shape.dims[i] != TES_DYNAMIC) continue;
     view->ranges[view->root_dimensions[i]].size_factor =
-        tes_scalar_factor(mlirOperationGetOperand(op, next_size++));
+        tes_value_factor(mlirOperationGetOperand(op, next_size++));
   }
 }
 
@@ -63,7 +60,7 @@ tes_tpu_view_t tes_tpu_view_of(tes_ir_t* ir, MlirValue ref) {
     view.root_dimensions[i] = i;
   }
   for (size_t i = chain.count; i-- > 0;) {
-    if (is_defined_by(chain.items[i], "tpu.memref_slice")) {
+    if (tes_value_is_from(chain.items[i], TES_OP_TPU_MEMREF_SLICE)) {
       apply_slice(ir, &view, chain.items[i]);
     } else {
       apply_squeeze(&view, chain.items[i]);
@@ -72,29 +69,18 @@ tes_tpu_view_t tes_tpu_view_of(tes_ir_t* ir, MlirValue ref) {
   return view;
 }
 
-static MlirValue strip_views(MlirValue ref) {
-  for (;;) {
-    MlirOperation op = tes_value_definition(ref);
-    if (mlirOperationIsNull(op)) return ref;
-    if (!tes_starts_with(tes_op_name(op), "tpu.memref_") && !tes_op_is(op, "tpu.annotate")) {
-      return ref;
-    }
-    ref = mlirOperationGetOperand(op, 0);
-  }
-}
-
 static MlirOperation owner_of_argument(MlirValue argument) {
   return mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(argument));
 }
 
 MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
-  ref = strip_views(ref);
+  ref = tes_reference_root(ref);
   if (!mlirValueIsABlockArgument(ref)) {
-    bool allocates = is_defined_by(ref, "memref.alloca") || is_defined_by(ref, "tpu.sem_alloc");
+    bool allocates = tes_op_allocates(tes_value_definition(ref));
     return allocates ? ref : (MlirValue){NULL};
   }
-  if (tes_op_is(owner_of_argument(ref), "tes.pipeline")) return ref;
-  if (!tes_op_is(owner_of_argument(ref), "func.func")) return (MlirValue){NULL};
+  if (tes_op_is(owner_of_argument(ref), TES_OP_TES_PIPELINE)) return ref;
+  if (!tes_op_is(owner_of_argument(ref), TES_OP_FUNC_FUNC)) return (MlirValue){NULL};
   const tes_kernel_t* kernel = unit->kernel;
   int index = (int)mlirBlockArgumentGetArgNumber(ref);
   bool is_output =
@@ -105,15 +91,15 @@ MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
 
 const char* tes_tpu_name(const tes_tpu_unit_t* unit, MlirValue ref) {
   static const char fallback[] = "a buffer";
-  ref = strip_views(ref);
+  ref = tes_reference_root(ref);
   if (!mlirValueIsABlockArgument(ref)) {
     MlirAttribute name = tes_op_attribute(tes_value_definition(ref), "tes.name");
     return tes_attribute_string(unit->ir, name, fallback);
   }
   MlirOperation owner = owner_of_argument(ref);
   intptr_t index = mlirBlockArgumentGetArgNumber(ref);
-  if (tes_op_is(owner, "func.func")) return unit->kernel->arguments[index].name;
-  if (!tes_op_is(owner, "tes.pipeline")) return fallback;
+  if (tes_op_is(owner, TES_OP_FUNC_FUNC)) return unit->kernel->arguments[index].name;
+  if (!tes_op_is(owner, TES_OP_TES_PIPELINE)) return fallback;
   index -= mlirArrayAttrGetNumElements(tes_op_attribute(owner, "names"));
   MlirAttribute keys = mlirArrayAttrGetElement(tes_op_attribute(owner, "windows"), index);
   return tes_attribute_string(unit->ir, tes_dictionary_get(keys, "name"), fallback);

@@ -9,7 +9,9 @@
 static tes_ops_t ops_named(compilation_t* c, const char* name) {
   EXPECT_STREQ(c->messages, "");
   if (c->status != TES_OK) return (tes_ops_t){0};
-  return tes_op_collect(c->ir, c->program.kernels.items[0]->function, name);
+  MlirOperation function = c->program.kernels.items[0]->function;
+  return name ? tes_op_collect(c->ir, function, tes_op_kind_named(tes_ref(name)))
+              : tes_op_collect_all(c->ir, function);
 }
 
 static size_t count_ops(const char* text, const char* flags, const char* name) {

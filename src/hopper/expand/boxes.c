@@ -2,21 +2,22 @@
 // form in which it is clipped at the array's edges, and at the ends of the slices in between.
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/base/integers.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
+#include "src/ir/factor.h"
 
 typedef struct {
-  const char* name;
-  const char* boxed;
-  int reference;  // which operand
-  bool writes;
+  tes_op_kind_t kind;
+  tes_op_kind_t boxed;
+  int reference;  // the operand that may be a global array
 } access_t;
 
 static const access_t accesses[] = {
-    {"tes.load", "hopper.load_box", 0, false},
-    {"tes.store", "hopper.store_box", 1, true},
-    {"hopper.tma_load", "hopper.tma_load", 0, false},
-    {"hopper.tma_store", "hopper.tma_store", 0, true},
+    {TES_OP_TES_LOAD, TES_OP_HOPPER_LOAD_BOX, 0},
+    {TES_OP_TES_STORE, TES_OP_HOPPER_STORE_BOX, 1},
+    {TES_OP_HOPPER_TMA_LOAD, TES_OP_HOPPER_TMA_LOAD, 0},
+    {TES_OP_HOPPER_TMA_STORE, TES_OP_HOPPER_TMA_STORE, 0},
 };
 
 // The nearest slice that was a pipeline's window, or a null op.
@@ -51,8 +52,8 @@ static void check_index(boxing_t* boxing, MlirValue index, int dim, int64_t limi
   tes_ir_t* ir = boxing->b.ir;
   int64_t constant;
   if (tes_value_as_int(index, &constant) && constant >= 0 && constant < limit) return;
-  MlirOperation check = tes_hopper_build_with(&boxing->b, "hopper.check_index", TES_VALUES(index),
-                                              "limit", TES_MAX(limit, 0));
+  MlirOperation check = tes_hopper_build_with(&boxing->b, TES_OP_HOPPER_CHECK_INDEX,
+                                              TES_VALUES(index), "limit", TES_MAX(limit, 0));
   tes_hopper_set_int(ir, check, "dimension", dim);
   mlirOperationSetAttributeByName(check, tes_ref("array"), tes_string_attribute(ir, boxing->array));
 }
@@ -61,7 +62,7 @@ static void check_index(boxing_t* boxing, MlirValue index, int dim, int64_t limi
 static bool may_overhang(MlirValue index, int64_t size, int64_t extent) {
   int64_t constant;
   if (tes_value_as_int(index, &constant)) return constant + size > extent;
-  return size > tes_gcd(tes_scalar_factor(index), extent);
+  return size > tes_gcd(tes_value_factor(index), extent);
 }
 
 static void add_end(boxing_t* boxing, const tes_hopper_view_t* outer, int dim) {
@@ -105,7 +106,7 @@ static void confine(boxing_t* boxing, MlirOperation slice, const tes_hopper_view
 static tes_status_t confine_all(boxing_t* boxing, MlirValue reference) {
   for (MlirOperation view = tes_value_definition(reference); !mlirOperationIsNull(view);
        view = tes_value_definition(tes_hopper_operand(view, 0))) {
-    if (!tes_op_is(view, "tes.slice")) continue;
+    if (!tes_op_is(view, TES_OP_TES_SLICE)) continue;
     tes_hopper_view_t outer;
     TES_TRY(tes_hopper_view_resolve(boxing->b.ir, view, tes_hopper_operand(view, 0), &outer));
     for (int d = 0; d < outer.rank; d++) confine(boxing, view, &outer, d);
@@ -116,14 +117,15 @@ static tes_status_t confine_all(boxing_t* boxing, MlirValue reference) {
 static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const access_t* access) {
   tes_ir_t* ir = x->ir;
   MlirValue reference = tes_hopper_operand(op, access->reference);
+  bool is_tma = tes_op_has_effect(op, TES_EFFECT_STARTS);
   tes_hopper_view_t view;
   TES_TRY(tes_hopper_view_resolve(ir, op, reference, &view));
   if (view.buffer.space == TES_SPACE_SHARED) {
-    if (tes_starts_with(access->name, "tes.")) return TES_OK;
+    if (!is_tma) return TES_OK;
     return tes_op_error(ir, op, "TMA copies between global and shared memory, but '%s' is shared",
                         x->kernel->arguments[view.argument].name);
   }
-  x->written[view.argument] |= access->writes;
+  x->written[view.argument] |= tes_op_use(op, access->reference) == TES_USE_WRITTEN;
   if (!mlirAttributeIsNull(tes_op_attribute(op, "box"))) return TES_OK;
 
   TES_VEC(MlirValue) others = {0};
@@ -131,27 +133,27 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
     if (i != access->reference) TES_PUSH(ir->arena, &others, tes_hopper_operand(op, i));
   }
   boxing_t boxing = {tes_builder_before(ir, op), x->kernel->arguments[view.argument].name,
-                     x->is_explicit, tes_starts_with(access->name, "hopper.tma"), view};
+                     x->is_explicit, is_tma, view};
   TES_TRY(confine_all(&boxing, reference));
   MlirOperation boxed = tes_hopper_build_box(&boxing.b, access->boxed, &boxing.box,
                                              (tes_values_t){others.items, others.count},
                                              tes_values_types(ir, tes_op_results(ir, op)));
   tes_hopper_set_flag(ir, boxed, "multicast", tes_hopper_flag(op, "multicast"));
-  if (tes_op_is(op, "tes.load")) inherit_window(boxed, reference);
+  if (tes_op_is(op, TES_OP_TES_LOAD)) inherit_window(boxed, reference);
   tes_op_replace(op, tes_op_results(ir, boxed));
   return TES_OK;
 }
 
 tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* x) {
   x->written = TES_NEW_ARRAY(x->ir->arena, bool, x->kernel->input_count + x->kernel->output_count);
-  tes_ops_t ops = tes_op_collect(x->ir, x->kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(x->ir, x->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (tes_op_is(op, "hopper.store_box")) {
+    if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) {
       x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))] = true;
     }
     size_t a = 0;
-    while (a < TES_COUNT(accesses) && !tes_op_is(op, accesses[a].name)) a++;
+    while (a < TES_COUNT(accesses) && !tes_op_is(op, accesses[a].kind)) a++;
     if (a < TES_COUNT(accesses)) TES_TRY(make_box(x, op, &accesses[a]));
   }
   return tes_ir_simplify(x->ir, x->kernel->module);

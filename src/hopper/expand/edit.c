@@ -46,7 +46,7 @@ MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason
 }
 
 int tes_hopper_argument_of(MlirValue reference) {
-  return (int)mlirBlockArgumentGetArgNumber(tes_hopper_view_root(reference));
+  return (int)mlirBlockArgumentGetArgNumber(tes_reference_root(reference));
 }
 
 tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op) {
@@ -77,31 +77,27 @@ bool tes_hopper_has_one_use(MlirValue value) {
          mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value)));
 }
 
-bool tes_hopper_is_loop(MlirOperation op) {
-  return tes_op_is(op, "scf.for") || tes_op_is(op, "scf.while") || tes_op_is(op, "tes.parallel") ||
-         tes_op_is(op, "tes.pipeline");
-}
-
 MlirOperation tes_hopper_first_user(MlirValue value) {
   return mlirOpOperandGetOwner(mlirValueGetFirstUse(value));
 }
 
-MlirOperation tes_hopper_build_with(tes_builder_t* b, const char* name, tes_values_t operands,
+MlirOperation tes_hopper_build_with(tes_builder_t* b, tes_op_kind_t kind, tes_values_t operands,
                                     const char* attribute, int64_t value) {
-  MlirOperation op = tes_build(b, (tes_op_t){.name = name, .operands = operands});
+  MlirOperation op = tes_build(b, (tes_op_t){.kind = kind, .operands = operands});
   tes_hopper_set_int(b->ir, op, attribute, value);
   return op;
 }
 
 MlirValue tes_hopper_build_block_id(tes_builder_t* b, int axis) {
   MlirValue id =
-      tes_build_value(b, "hopper.block_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+      tes_build_value(b, TES_OP_HOPPER_BLOCK_ID, tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
   tes_hopper_set_int(b->ir, tes_value_definition(id), "axis", axis);
   return id;
 }
 
 MlirValue tes_hopper_build_warpgroup_id(tes_builder_t* b) {
-  return tes_build_value(b, "hopper.warpgroup_id", tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+  return tes_build_value(b, TES_OP_HOPPER_WARPGROUP_ID, tes_scalar_type(b->ir, TES_I32),
+                         TES_NO_VALUES);
 }
 
 MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim, MlirValue offset,
@@ -112,7 +108,7 @@ MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim,
   for (int d = 0; d < type.shape.rank; d++) {
     operands[1 + d] = d == dim ? offset : tes_build_i32(b, 0);
   }
-  return tes_build_value(b, "tes.slice", tes_memref_type(b->ir, &type.shape, type.space),
+  return tes_build_value(b, TES_OP_TES_SLICE, tes_memref_type(b->ir, &type.shape, type.space),
                          (tes_values_t){operands, (size_t)type.shape.rank + 1});
 }
 
@@ -121,7 +117,7 @@ MlirValue tes_hopper_build_index(tes_builder_t* b, MlirValue reference, MlirValu
   tes_type_t type = tes_type_of(reference);
   type.shape.rank--;
   for (int d = 0; d < type.shape.rank; d++) type.shape.dims[d] = type.shape.dims[d + 1];
-  return tes_build_value(b, "tes.squeeze", tes_memref_type(b->ir, &type.shape, type.space),
+  return tes_build_value(b, TES_OP_TES_SQUEEZE, tes_memref_type(b->ir, &type.shape, type.space),
                          TES_VALUES(slice));
 }
 
@@ -133,8 +129,9 @@ MlirValue tes_hopper_build_offset(tes_builder_t* b, const tes_hopper_offset_t* o
   return sum;
 }
 
-MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes_hopper_view_t* box,
-                                   tes_values_t middle, tes_types_t results) {
+MlirOperation tes_hopper_build_box(tes_builder_t* b, tes_op_kind_t kind,
+                                   const tes_hopper_view_t* box, tes_values_t middle,
+                                   tes_types_t results) {
   int rank = box->buffer.shape.rank;
   bool has_ends = tes_hopper_view_has_ends(box);
   TES_VEC(MlirValue) operands = {0};
@@ -151,7 +148,7 @@ MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes
   MlirAttribute sizes = tes_i64_array_attribute(b->ir, box->box, (size_t)rank);
   MlirOperation op = tes_build(
       b, (tes_op_t){
-             name, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
+             kind, {operands.items, operands.count}, results, TES_ATTRIBUTES({"box", sizes}), 0});
   tes_hopper_set_flag(b->ir, op, "has_ends", has_ends);
   return op;
 }

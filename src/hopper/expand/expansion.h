@@ -85,11 +85,10 @@ tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x);
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value);
 void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool value);
 bool tes_hopper_has_one_use(MlirValue value);
-bool tes_hopper_is_loop(MlirOperation op);
 MlirOperation tes_hopper_first_user(MlirValue value);
 
 // An op without a result that has one integer attribute.
-MlirOperation tes_hopper_build_with(tes_builder_t* b, const char* name, tes_values_t operands,
+MlirOperation tes_hopper_build_with(tes_builder_t* b, tes_op_kind_t kind, tes_values_t operands,
                                     const char* attribute, int64_t value);
 MlirValue tes_hopper_build_block_id(tes_builder_t* b, int axis);
 MlirValue tes_hopper_build_warpgroup_id(tes_builder_t* b);
@@ -100,7 +99,8 @@ MlirValue tes_hopper_build_slice(tes_builder_t* b, MlirValue reference, int dim,
 MlirValue tes_hopper_build_index(tes_builder_t* b, MlirValue reference, MlirValue index);
 MlirValue tes_hopper_build_offset(tes_builder_t* b, const tes_hopper_offset_t* offset);
 // An op on the box of a global array; `middle` goes between the array and the indices.
-MlirOperation tes_hopper_build_box(tes_builder_t* b, const char* name, const tes_hopper_view_t* box,
-                                   tes_values_t middle, tes_types_t results);
+MlirOperation tes_hopper_build_box(tes_builder_t* b, tes_op_kind_t kind,
+                                   const tes_hopper_view_t* box, tes_values_t middle,
+                                   tes_types_t results);
 
 #endif  // TESSERA_HOPPER_EXPAND_EXPANSION_H_

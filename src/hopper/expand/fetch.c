@@ -15,21 +15,22 @@ static bool only_feeds_wgmmas(MlirValue tile) {
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int operand = (int)mlirOpOperandGetOperandNumber(use);
-    if (!tes_op_is(user, "tes.dot") || operand > 1) return false;
+    if (!tes_op_is(user, TES_OP_TES_DOT) || operand > 1) return false;
     if (!transposable && !tes_hopper_is_k_major(user, operand)) return false;
   }
   return tes_value_is_used(tile);
 }
 
 static bool can_fetch(tes_hopper_expansion_t* x, MlirOperation op) {
-  if (!tes_op_is(op, "hopper.load_box") || !only_feeds_wgmmas(tes_hopper_result(op))) return false;
+  if (!tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || !only_feeds_wgmmas(tes_hopper_result(op)))
+    return false;
   tes_hopper_view_t box = tes_hopper_view_of_box(x->ir, op);
   tes_map_t needed = {0};
   return !tes_hopper_tma_obstacle(x->ir->arena, &box) && tes_hopper_find_steering(x, op, &needed);
 }
 
 static int stages_of(MlirOperation load) {
-  bool in_loop = tes_op_is(mlirOperationGetParentOperation(load), "scf.for");
+  bool in_loop = tes_op_is(mlirOperationGetParentOperation(load), TES_OP_SCF_FOR);
   return (int)tes_hopper_int(load, "tes.stages", in_loop ? DEFAULT_STAGES : 1);
 }
 
@@ -68,7 +69,7 @@ static void make_fetch(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperatio
       tes_hopper_add_scratch(x, load, name_of(x, load), stages, (tes_attribute_t){0});
   b->loc = mlirOperationGetLocation(load);
   MlirOperation fetch = tes_build(
-      b, (tes_op_t){.name = "hopper.fetch",
+      b, (tes_op_t){.kind = TES_OP_HOPPER_FETCH,
                     .operands = tes_op_operands(x->ir, load),
                     .results = TES_TYPES(tes_memref_type(x->ir, &tile, TES_SPACE_SHARED)),
                     .attributes = TES_ATTRIBUTES({"box", tes_op_attribute(load, "box")})});
@@ -83,7 +84,7 @@ static void make_ring(tes_hopper_expansion_t* x, tes_ops_t* loads) {
   TES_PUSH(x->ir->arena, &x->rings,
            (tes_hopper_ring_t){name_of(x, loads->items[0]), stages_of(loads->items[0]), false});
   tes_builder_t b = tes_hopper_after(x->ir, last_reader(x->ir, loads));
-  tes_hopper_build_with(&b, "hopper.release", TES_NO_VALUES, "ring", ring);
+  tes_hopper_build_with(&b, TES_OP_HOPPER_RELEASE, TES_NO_VALUES, "ring", ring);
   b = tes_builder_before(x->ir, loads->items[loads->count - 1]);
   for (size_t i = 0; i < loads->count; i++) make_fetch(x, &b, loads->items[i], ring);
   for (size_t i = 0; i < loads->count; i++) mlirOperationDestroy(loads->items[i]);
@@ -123,7 +124,7 @@ static void fetch_in_block(tes_hopper_expansion_t* x, MlirBlock block) {
     if (can_fetch(x, op)) {
       if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op)) make_ring(x, &loads);
       TES_PUSH(x->ir->arena, &loads, op);
-    } else if (tes_op_is(op, "tes.dot") || mlirOperationGetNumRegions(op) > 0) {
+    } else if (tes_op_is(op, TES_OP_TES_DOT) || mlirOperationGetNumRegions(op) > 0) {
       make_ring(x, &loads);
       for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
         if (!mlirBlockIsNull(tes_op_block(op, r))) fetch_in_block(x, tes_op_block(op, r));

@@ -54,8 +54,8 @@ static void pair_steps(tes_ir_t* ir, MlirOperation parallel, int axis) {
   MlirBlock body = tes_op_block(parallel, 0);
   MlirValue pair = mlirBlockGetArgument(body, axis);
   b = tes_builder_before(ir, mlirBlockGetFirstOperation(body));
-  MlirValue first = tes_build_binary(&b, "arith.muli", two, two);
-  mlirValueReplaceAllUsesOfWith(pair, tes_build_binary(&b, "arith.addi", first, rank));
+  MlirValue first = tes_build_binary(&b, TES_OP_ARITH_MULI, two, two);
+  mlirValueReplaceAllUsesOfWith(pair, tes_build_binary(&b, TES_OP_ARITH_ADDI, first, rank));
   mlirOperationSetOperand(tes_value_definition(first), 0, pair);
 }
 
@@ -67,13 +67,13 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
     return tes_error(ir->diag, x->kernel->loc,
                      "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, PAIR, cluster);
   }
-  tes_ops_t parallels = tes_op_collect(ir, x->kernel->function, "tes.parallel");
+  tes_ops_t parallels = tes_op_collect(ir, x->kernel->function, TES_OP_TES_PARALLEL);
   if (parallels.count != 1 || !tes_hopper_blocks_are_independent(x)) {
     return tes_error(ir->diag, x->kernel->loc,
                      "`cluster %d` needs one `parallel` around all of the kernel's work", PAIR);
   }
   MlirOperation parallel = parallels.items[0];
-  tes_ops_t fetches = tes_op_collect(ir, parallel, "hopper.fetch");
+  tes_ops_t fetches = tes_op_collect(ir, parallel, TES_OP_HOPPER_FETCH);
   int best = -1;
   int64_t most = 0;
   for (int axis = 0; axis < mlirOperationGetNumOperands(parallel); axis++) {

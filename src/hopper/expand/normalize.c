@@ -65,13 +65,13 @@ static tes_status_t check_wgmma(tes_ir_t* ir, MlirOperation op) {
 }
 
 static tes_status_t check_results(tes_ir_t* ir, MlirOperation op) {
+  bool is_slice = tes_op_has_trait(op, TES_TRAIT_VIEW) && tes_op_in_dialect(op, TES_DIALECT_TES);
   for (int i = 0; i < mlirOperationGetNumResults(op); i++) {
     tes_type_t type = tes_type_of(mlirOperationGetResult(op, i));
     if (!is_supported(type.shape.dtype)) {
       return check_type(ir, *tes_op_loc(ir, op), type.shape.dtype);
     }
-    if (type.kind == TES_TYPE_MEMREF && !tes_starts_with(tes_op_name(op), "tes.s") &&
-        !tes_op_is(op, "memref.alloca")) {
+    if (type.kind == TES_TYPE_MEMREF && !is_slice && !tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
       return tes_op_error(ir, op, "on Hopper a reference must be a slice of one fixed buffer");
     }
   }
@@ -79,27 +79,26 @@ static tes_status_t check_results(tes_ir_t* ir, MlirOperation op) {
 }
 
 static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
-  const char* name = tes_op_name(op);
   tes_builder_t b = tes_builder_before(x->ir, op);
   TES_TRY(check_results(x->ir, op));
   MlirAttribute constant = tes_op_attribute(op, "value");
-  if (tes_op_is(op, "arith.constant") && mlirAttributeIsADenseElements(constant) &&
+  if (tes_op_is(op, TES_OP_ARITH_CONSTANT) && mlirAttributeIsADenseElements(constant) &&
       !mlirDenseElementsAttrIsSplat(constant)) {
     return tes_op_error(x->ir, op, "on Hopper a constant tile must hold one value");
   }
-  x->is_explicit |= tes_starts_with(name, "hopper.");
-  if (tes_op_is(op, "hopper.wgmma")) return check_wgmma(x->ir, op);
-  if (tes_op_is(op, "memref.alloca")) {
+  x->is_explicit |= tes_op_in_dialect(op, TES_DIALECT_HOPPER);
+  if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) return check_wgmma(x->ir, op);
+  if (tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
     hoist_allocation(x, op);
-  } else if (tes_op_is(op, "tpu.region") || tes_op_is(op, "tpu.trace")) {
+  } else if (tes_op_is(op, TES_OP_TPU_REGION) || tes_op_is(op, TES_OP_TPU_TRACE)) {
     tes_op_replace(op, tes_block_move(&b, tes_op_block(op, 0), TES_NO_VALUES));
-  } else if (tes_op_is(op, "tes.core_id") || tes_op_is(op, "tpu.device_id")) {
+  } else if (tes_op_is(op, TES_OP_TES_CORE_ID) || tes_op_is(op, TES_OP_TPU_DEVICE_ID)) {
     tes_op_replace(op, TES_VALUES(tes_build_i32(&b, 0)));
-  } else if (tes_starts_with(name, "tpu.trace_")) {
+  } else if (tes_op_is(op, TES_OP_TPU_TRACE_START) || tes_op_is(op, TES_OP_TPU_TRACE_STOP)) {
     mlirOperationDestroy(op);
-  } else if (tes_starts_with(name, "tpu.") && !tes_op_is(op, "tpu.assume_multiple") &&
-             !tes_op_is(op, "tpu.concatenate") && !tes_op_is(op, "tpu.yield")) {
-    return tes_op_error(x->ir, op, "this needs a TPU (%s), but the target is %s", name,
+  } else if (tes_op_in_dialect(op, TES_DIALECT_TPU) && !tes_op_is(op, TES_OP_TPU_ASSUME_MULTIPLE) &&
+             !tes_op_is(op, TES_OP_TPU_CONCATENATE) && !tes_op_is(op, TES_OP_TPU_YIELD)) {
+    return tes_op_error(x->ir, op, "this needs a TPU (%s), but the target is %s", tes_op_name(op),
                         x->chip->name);
   }
   return TES_OK;
@@ -124,7 +123,7 @@ tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* x) {
   }
   x->is_explicit = !mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.grid")) ||
                    tes_hopper_int(kernel->function, "hopper.warpgroups", 1) != 1;
-  tes_ops_t ops = tes_op_collect(x->ir, kernel->function, NULL);
+  tes_ops_t ops = tes_op_collect_all(x->ir, kernel->function);
   for (size_t i = ops.count; i-- > 0;) TES_TRY(normalize_op(x, ops.items[i]));
   return TES_OK;
 }

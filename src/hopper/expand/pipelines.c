@@ -34,7 +34,7 @@ static MlirValue build_window(tes_builder_t* b, const tes_pipeline_t* pipeline,
   MlirType type = tes_memref_type(b->ir, &window->type.shape, tes_type_of(window->reference).space);
   MlirAttribute stages = tes_i32_attribute(b->ir, pipeline->synchronous ? 1 : window->buffers);
   return tes_hopper_result(tes_build(
-      b, (tes_op_t){"tes.slice",
+      b, (tes_op_t){TES_OP_TES_SLICE,
                     {operands, (size_t)rank + 1},
                     TES_TYPES(type),
                     TES_ATTRIBUTES({"tes.stages", stages},
@@ -47,7 +47,7 @@ static void move_views(tes_ir_t* ir, MlirValue reference, tes_space_t space) {
   for (MlirOpOperand use = mlirValueGetFirstUse(reference); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    if (!tes_op_is(user, "tes.slice") && !tes_op_is(user, "tes.squeeze")) continue;
+    if (!tes_op_has_trait(user, TES_TRAIT_VIEW)) continue;
     tes_shape_t shape = tes_type_of(tes_hopper_result(user)).shape;
     mlirValueSetType(tes_hopper_result(user), tes_memref_type(ir, &shape, space));
     move_views(ir, tes_hopper_result(user), space);
@@ -59,8 +59,8 @@ static void move_views(tes_ir_t* ir, MlirValue reference, tes_space_t space) {
 static void build_copy(tes_builder_t* b, MlirValue from, MlirValue to) {
   tes_shape_t shape = tes_type_of(from).shape;
   MlirType type = shape.rank ? tes_vector_type(b->ir, &shape) : tes_scalar_type(b->ir, shape.dtype);
-  MlirValue tile = tes_build_value(b, "tes.load", type, TES_VALUES(from));
-  tes_build_effect(b, "tes.store", TES_VALUES(tile, to));
+  MlirValue tile = tes_build_value(b, TES_OP_TES_LOAD, type, TES_VALUES(from));
+  tes_build_effect(b, TES_OP_TES_STORE, TES_VALUES(tile, to));
 }
 
 // `offsets` is NULL after the last step.
@@ -70,7 +70,7 @@ static MlirValue build_has_moved(tes_builder_t* b, const tes_window_t* window,
   for (int d = 0; offsets && d < window->type.shape.rank; d++) {
     int at = window->first_offset + d;
     MlirValue differs = tes_build_compare(b, TES_CMP_NE, state[1 + at], offsets[at]);
-    has_moved = tes_build_binary(b, "arith.ori", has_moved, differs);
+    has_moved = tes_build_binary(b, TES_OP_ARITH_ORI, has_moved, differs);
   }
   return has_moved;
 }
@@ -81,7 +81,8 @@ static void write_back(tes_builder_t* b, const opening_t* opening, const MlirVal
     const tes_window_t* window = &opening->pipeline.windows[w];
     if (mlirValueIsNull(opening->copies[w]) || !window->is_output) continue;
     MlirValue has_moved = build_has_moved(b, window, state, offsets);
-    tes_builder_t then = tes_build_when(b, tes_build_binary(b, "arith.andi", state[0], has_moved));
+    tes_builder_t then =
+        tes_build_when(b, tes_build_binary(b, TES_OP_ARITH_ANDI, state[0], has_moved));
     build_copy(&then, opening->copies[w],
                build_window(&then, &opening->pipeline, window, state + 1));
   }
@@ -89,8 +90,9 @@ static void write_back(tes_builder_t* b, const opening_t* opening, const MlirVal
 
 static MlirValue build_is_new(tes_builder_t* b, const tes_window_t* window, const MlirValue* state,
                               const MlirValue* offsets) {
-  MlirValue is_first = tes_build_binary(b, "arith.xori", state[0], tes_scalar_bool(b, true));
-  return tes_build_binary(b, "arith.ori", is_first, build_has_moved(b, window, state, offsets));
+  MlirValue is_first = tes_build_binary(b, TES_OP_ARITH_XORI, state[0], tes_scalar_bool(b, true));
+  return tes_build_binary(b, TES_OP_ARITH_ORI, is_first,
+                          build_has_moved(b, window, state, offsets));
 }
 
 static void check_moves(tes_builder_t* b, const opening_t* opening, const MlirValue* state,
@@ -104,7 +106,7 @@ static void check_moves(tes_builder_t* b, const opening_t* opening, const MlirVa
                                   window->name);
     MlirValue is_new = build_is_new(b, window, state, offsets);
     tes_build(b,
-              (tes_op_t){.name = "cf.assert",
+              (tes_op_t){.kind = TES_OP_CF_ASSERT,
                          .operands = TES_VALUES(is_new),
                          .attributes = TES_ATTRIBUTES({"msg", tes_string_attribute(b->ir, text)})});
   }
@@ -193,7 +195,7 @@ static tes_values_t build_loops(tes_builder_t* b, const opening_t* opening, Mlir
   tes_values_t arguments = tes_block_arguments(b->ir, body.block);
   indices[dim] = arguments.items[0];
   carried = (tes_values_t){arguments.items + 1, carried.count};
-  tes_build_effect(&body, "scf.yield", build_loops(&body, opening, indices, dim, carried));
+  tes_build_effect(&body, TES_OP_SCF_YIELD, build_loops(&body, opening, indices, dim, carried));
   return tes_op_results(b->ir, loop);
 }
 
@@ -208,9 +210,9 @@ static void enter_parallel(tes_builder_t* b, const tes_pipeline_t* pipeline, Mli
   }
   tes_values_t operands = {extents, (size_t)count};
   MlirOperation parallel =
-      tes_build(b, (tes_op_t){.name = "tes.parallel", .operands = operands, .regions = 1});
+      tes_build(b, (tes_op_t){.kind = TES_OP_TES_PARALLEL, .operands = operands, .regions = 1});
   *b = tes_builder_enter(b, parallel, 0, tes_values_types(b->ir, operands));
-  b->before = tes_build(b, (tes_op_t){.name = "tes.yield"});
+  b->before = tes_build(b, (tes_op_t){.kind = TES_OP_TES_YIELD});
   for (intptr_t i = 0; i < count; i++) {
     indices[mlirDenseI32ArrayGetElement(dims, i)] = mlirBlockGetArgument(b->block, i);
   }
@@ -239,7 +241,7 @@ static tes_status_t open_pipeline(tes_hopper_expansion_t* x, MlirOperation op) {
 }
 
 tes_status_t tes_hopper_open_pipelines(tes_hopper_expansion_t* x) {
-  tes_ops_t pipelines = tes_op_collect(x->ir, x->kernel->function, "tes.pipeline");
+  tes_ops_t pipelines = tes_op_collect(x->ir, x->kernel->function, TES_OP_TES_PIPELINE);
   for (size_t i = 0; i < pipelines.count; i++) TES_TRY(open_pipeline(x, pipelines.items[i]));
   return TES_OK;
 }

@@ -13,7 +13,7 @@ static void erase_if_unused(MlirValue value) {
 static void absorb_transposes(tes_ir_t* ir, MlirOperation dot) {
   for (int i = 0; i < 2; i++) {
     MlirValue operand = tes_hopper_operand(dot, i);
-    if (!tes_hopper_defined_by(operand, "vector.transpose")) continue;
+    if (!tes_value_is_from(operand, TES_OP_VECTOR_TRANSPOSE)) continue;
     mlirOperationSetOperand(dot, i, tes_hopper_operand(tes_value_definition(operand), 0));
     tes_hopper_set_flag(ir, dot, transposes[i], !tes_hopper_flag(dot, transposes[i]));
     erase_if_unused(operand);
@@ -25,7 +25,7 @@ static void absorb_sum(MlirOperation dot) {
   MlirValue product = tes_hopper_result(dot);
   if (!tes_hopper_is_zero(tes_hopper_operand(dot, 2)) || !tes_hopper_has_one_use(product)) return;
   MlirOperation sum = tes_hopper_first_user(product);
-  if (!tes_op_is(sum, "arith.addf") ||
+  if (!tes_op_is(sum, TES_OP_ARITH_ADDF) ||
       !mlirBlockEqual(mlirOperationGetBlock(sum), mlirOperationGetBlock(dot))) {
     return;
   }
@@ -38,7 +38,7 @@ static void absorb_sum(MlirOperation dot) {
 // The wgmma can read a shared view in place if nothing happens between its load and the dot.
 static void read_in_place(MlirOperation dot, int operand) {
   MlirValue tile = tes_hopper_operand(dot, operand);
-  if (!tes_hopper_defined_by(tile, "tes.load")) return;
+  if (!tes_value_is_from(tile, TES_OP_TES_LOAD)) return;
   if (tes_dtype_bytes(tes_type_of(tile).shape.dtype) != 2 && !tes_hopper_is_k_major(dot, operand)) {
     return;
   }
@@ -55,13 +55,13 @@ static void read_in_place(MlirOperation dot, int operand) {
 
 static void make_wgmma(tes_ir_t* ir, MlirOperation dot) {
   tes_builder_t b = tes_builder_before(ir, dot);
-  MlirValue result = tes_build_value(&b, "hopper.wgmma", mlirValueGetType(tes_hopper_result(dot)),
-                                     tes_op_operands(ir, dot));
+  MlirValue result = tes_build_value(
+      &b, TES_OP_HOPPER_WGMMA, mlirValueGetType(tes_hopper_result(dot)), tes_op_operands(ir, dot));
   for (int i = 0; i < 2; i++) {
     tes_hopper_set_flag(ir, tes_value_definition(result), transposes[i],
                         tes_hopper_flag(dot, transposes[i]));
   }
-  tes_hopper_build_with(&b, "hopper.wgmma_wait", TES_NO_VALUES, "pending", 0);
+  tes_hopper_build_with(&b, TES_OP_HOPPER_WGMMA_WAIT, TES_NO_VALUES, "pending", 0);
   tes_op_replace(dot, TES_VALUES(result));
 }
 
@@ -72,7 +72,7 @@ static bool is_in(MlirBlock block, MlirOperation op) {
 // Holding a stage back needs another for the producer to fill.
 static bool stays_fetched(const tes_hopper_expansion_t* x, MlirBlock body, MlirValue operand) {
   MlirOperation fetch = tes_value_definition(operand);
-  return tes_op_is(fetch, "hopper.fetch") &&
+  return tes_op_is(fetch, TES_OP_HOPPER_FETCH) &&
          (!is_in(body, fetch) || x->rings.items[tes_hopper_int(fetch, "ring", 0)].stages > 1);
 }
 
@@ -83,8 +83,9 @@ static size_t chain_length(const tes_hopper_expansion_t* x, MlirBlock body, int 
     MlirOperation user = tes_hopper_first_user(value);
     if (!is_in(body, user)) break;
     int operand = (int)mlirOpOperandGetOperandNumber(mlirValueGetFirstUse(value));
-    if (tes_op_is(user, "scf.yield") && operand == argument - 1) return length;
-    if (!tes_op_is(user, "hopper.wgmma") || !stays_fetched(x, body, tes_hopper_operand(user, 0)) ||
+    if (tes_op_is(user, TES_OP_SCF_YIELD) && operand == argument - 1) return length;
+    if (!tes_op_is(user, TES_OP_HOPPER_WGMMA) ||
+        !stays_fetched(x, body, tes_hopper_operand(user, 0)) ||
         !stays_fetched(x, body, tes_hopper_operand(user, 1))) {
       break;
     }
@@ -98,28 +99,28 @@ static void wait_one_step_later(tes_hopper_expansion_t* x, MlirOperation loop) {
   MlirBlock body = tes_op_block(loop, 0);
   size_t chained = 0;
   for (int i = 1; i < mlirBlockGetNumArguments(body); i++) chained += chain_length(x, body, i);
-  if (chained == 0 || chained != tes_op_collect(ir, loop, "hopper.wgmma").count) return;
+  if (chained == 0 || chained != tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA).count) return;
 
-  tes_ops_t waits = tes_op_collect(ir, loop, "hopper.wgmma_wait");
+  tes_ops_t waits = tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA_WAIT);
   MlirOperation last_wait = waits.items[waits.count - 1];
   tes_hopper_set_int(ir, last_wait, "pending",
                      TES_MIN((int64_t)chained, TES_HOPPER_WGMMA_MAX_PENDING));
   for (size_t i = 0; i + 1 < waits.count; i++) mlirOperationDestroy(waits.items[i]);
   tes_builder_t after = tes_hopper_after(ir, loop);
-  tes_hopper_build_with(&after, "hopper.wgmma_wait", TES_NO_VALUES, "pending", 0);
-  tes_ops_t releases = tes_op_collect(ir, loop, "hopper.release");
+  tes_hopper_build_with(&after, TES_OP_HOPPER_WGMMA_WAIT, TES_NO_VALUES, "pending", 0);
+  tes_ops_t releases = tes_op_collect(ir, loop, TES_OP_HOPPER_RELEASE);
   for (size_t i = 0; i < releases.count; i++) {
     MlirOperation release = releases.items[i];
     mlirOperationMoveAfter(release, last_wait);
     tes_hopper_set_int(ir, release, "when", TES_HOPPER_RELEASE_LATE);
-    MlirOperation drain = tes_hopper_build_with(&after, "hopper.release", TES_NO_VALUES, "ring",
-                                                tes_hopper_int(release, "ring", 0));
+    MlirOperation drain = tes_hopper_build_with(&after, TES_OP_HOPPER_RELEASE, TES_NO_VALUES,
+                                                "ring", tes_hopper_int(release, "ring", 0));
     tes_hopper_set_int(ir, drain, "when", TES_HOPPER_RELEASE_DRAIN);
   }
 }
 
 tes_status_t tes_hopper_make_products(tes_hopper_expansion_t* x) {
-  tes_ops_t dots = tes_op_collect(x->ir, x->kernel->function, "tes.dot");
+  tes_ops_t dots = tes_op_collect(x->ir, x->kernel->function, TES_OP_TES_DOT);
   for (size_t i = dots.count; i-- > 0;) {
     tes_hopper_product_t product;
     TES_TRY(tes_hopper_product_check(x->ir, dots.items[i], &product));
@@ -132,7 +133,7 @@ tes_status_t tes_hopper_make_products(tes_hopper_expansion_t* x) {
     read_in_place(dots.items[i], 1);
     make_wgmma(x->ir, dots.items[i]);
   }
-  tes_ops_t loops = tes_op_collect(x->ir, x->kernel->function, "scf.for");
+  tes_ops_t loops = tes_op_collect(x->ir, x->kernel->function, TES_OP_SCF_FOR);
   for (size_t i = 0; i < loops.count; i++) wait_one_step_later(x, loops.items[i]);
   return TES_OK;
 }

@@ -21,7 +21,7 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters);
 static void advance(tes_builder_t* b, MlirValue* ring, int stages) {
   MlirValue next = tes_scalar_offset(b, ring[STAGE], 1);
   MlirValue wraps = tes_scalar_compare(b, TES_CMP_EQ, next, stages);
-  MlirValue flipped = tes_build_binary(b, "arith.xori", ring[PHASE], tes_build_i32(b, 1));
+  MlirValue flipped = tes_build_binary(b, TES_OP_ARITH_XORI, ring[PHASE], tes_build_i32(b, 1));
   ring[STAGE] = tes_build_select(b, wraps, tes_build_i32(b, 0), next);
   ring[PHASE] = tes_build_select(b, wraps, flipped, ring[PHASE]);
 }
@@ -32,7 +32,7 @@ static MlirValue barrier(const role_t* role, tes_builder_t* b, int64_t ring, boo
 }
 
 static bool fetches_for(MlirOperation op, int64_t ring) {
-  return tes_op_is(op, "hopper.fetch") && tes_hopper_int(op, "ring", 0) == ring;
+  return tes_op_is(op, TES_OP_HOPPER_FETCH) && tes_hopper_int(op, "ring", 0) == ring;
 }
 
 static int64_t stage_bytes(MlirOperation fetch, int64_t ring) {
@@ -61,7 +61,7 @@ static void start_load(const role_t* role, tes_builder_t* b, MlirOperation fetch
     tile = tes_hopper_build_slice(b, tile, 0, first, rows);
   }
   MlirOperation load =
-      tes_hopper_build_box(b, "hopper.tma_load", &box, TES_VALUES(tile, full), TES_NO_TYPES);
+      tes_hopper_build_box(b, TES_OP_HOPPER_TMA_LOAD, &box, TES_VALUES(tile, full), TES_NO_TYPES);
   tes_hopper_set_flag(b->ir, load, "multicast", is_multicast);
 }
 
@@ -73,9 +73,9 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
   tes_builder_t b = tes_builder_before(ir, fetch);
   MlirValue full = barrier(role, &b, number, false, ring[STAGE]);
   MlirValue awaited = role->is_producer ? barrier(role, &b, number, true, ring[STAGE]) : full;
-  tes_build_effect(&b, "hopper.wait", TES_VALUES(awaited, ring[PHASE]));
+  tes_build_effect(&b, TES_OP_HOPPER_WAIT, TES_VALUES(awaited, ring[PHASE]));
   if (role->is_producer) {
-    tes_hopper_build_with(&b, "hopper.arrive", TES_VALUES(full), "bytes",
+    tes_hopper_build_with(&b, TES_OP_HOPPER_ARRIVE, TES_VALUES(full), "bytes",
                           stage_bytes(fetch, number));
   }
   while (fetches_for(fetch, number)) {
@@ -105,7 +105,7 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   }
   MlirValue empty = barrier(role, &arriving, number, true, stage);
   MlirOperation arrive =
-      tes_build(&arriving, (tes_op_t){.name = "hopper.arrive", .operands = TES_VALUES(empty)});
+      tes_build(&arriving, (tes_op_t){.kind = TES_OP_HOPPER_ARRIVE, .operands = TES_VALUES(empty)});
   tes_hopper_set_flag(b.ir, arrive, "multicast", role->x->rings.items[number].is_multicast);
   if (when != TES_HOPPER_RELEASE_DRAIN) advance(&b, ring, role->x->rings.items[number].stages);
   mlirOperationDestroy(release);
@@ -124,14 +124,15 @@ static void run_region(const role_t* role, MlirOperation op, int region, const M
   if (mlirBlockIsNull(tes_op_block(op, region))) {
     tes_builder_t b = tes_builder_before(ir, op);
     b = tes_builder_enter(&b, op, region, TES_NO_TYPES);
-    tes_build_effect(&b, "scf.yield", TES_NO_VALUES);
+    tes_build_effect(&b, TES_OP_SCF_YIELD, TES_NO_VALUES);
   }
   MlirBlock block = tes_op_block(op, region);
   MlirValue* counters = TES_NEW_ARRAY(ir->arena, MlirValue, role->counter_count);
   for (size_t i = 0; i < role->counter_count; i++) {
-    counters[i] = tes_op_is(op, "scf.if") ? outer[i]
-                                          : mlirBlockAddArgument(block, mlirValueGetType(outer[i]),
-                                                                 mlirOperationGetLocation(op));
+    counters[i] =
+        tes_op_is(op, TES_OP_SCF_IF)
+            ? outer[i]
+            : mlirBlockAddArgument(block, mlirValueGetType(outer[i]), mlirOperationGetLocation(op));
   }
   run_block(role, block, counters);
   MlirOperation end = tes_block_last_op(block);
@@ -146,9 +147,10 @@ static void run_control_flow(const role_t* role, MlirOperation old, MlirValue* c
   tes_values_t results = tes_op_results(ir, old);
   tes_builder_t b = tes_builder_before(ir, old);
   MlirOperation op = tes_build(
-      &b, (tes_op_t){.name = tes_op_name(old),
-                     .operands = tes_op_is(old, "scf.if") ? operands
-                                                          : with_counters(role, operands, counters),
+      &b, (tes_op_t){.kind = tes_op_kind(old),
+                     .operands = tes_op_is(old, TES_OP_SCF_IF)
+                                     ? operands
+                                     : with_counters(role, operands, counters),
                      .results = tes_values_types(ir, with_counters(role, results, counters)),
                      .regions = (int)mlirOperationGetNumRegions(old)});
   for (int r = 0; r < mlirOperationGetNumRegions(old); r++) {
@@ -164,11 +166,11 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
   MlirOperation op = mlirBlockGetFirstOperation(block);
   while (!mlirOperationIsNull(op)) {
     MlirOperation next = tes_op_next(op);
-    if (tes_op_is(op, "hopper.fetch")) {
+    if (tes_op_is(op, TES_OP_HOPPER_FETCH)) {
       next = run_fetches(role, op, counters);
-    } else if (tes_op_is(op, "hopper.release")) {
+    } else if (tes_op_is(op, TES_OP_HOPPER_RELEASE)) {
       run_release(role, op, counters);
-    } else if (tes_op_collect(role->x->ir, op, "hopper.fetch").count > 0) {
+    } else if (tes_op_collect(role->x->ir, op, TES_OP_HOPPER_FETCH).count > 0) {
       run_control_flow(role, op, counters);
     }
     op = next;

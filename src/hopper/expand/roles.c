@@ -22,9 +22,9 @@ static void replace_vectors(tes_builder_t* b, tes_values_t values) {
 // Loops go on carrying zeros in place of tiles, until the simplifier drops them.
 static void keep_only_steering(tes_hopper_expansion_t* x, MlirOperation role) {
   tes_map_t needed = {0};
-  tes_ops_t fetches = tes_op_collect(x->ir, role, "hopper.fetch");
+  tes_ops_t fetches = tes_op_collect(x->ir, role, TES_OP_HOPPER_FETCH);
   for (size_t i = 0; i < fetches.count; i++) tes_hopper_find_steering(x, fetches.items[i], &needed);
-  tes_ops_t ops = tes_op_collect(x->ir, role, NULL);
+  tes_ops_t ops = tes_op_collect_all(x->ir, role);
   tes_builder_t b = tes_builder_before(x->ir, role);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
@@ -43,11 +43,11 @@ static void keep_only_steering(tes_hopper_expansion_t* x, MlirOperation role) {
 }
 
 static MlirOperation build_role(tes_builder_t* b, int first, int count, tes_builder_t* out_body) {
-  MlirOperation role = tes_build(b, (tes_op_t){.name = "hopper.role", .regions = 1});
+  MlirOperation role = tes_build(b, (tes_op_t){.kind = TES_OP_HOPPER_ROLE, .regions = 1});
   tes_hopper_set_int(b->ir, role, "first", first);
   tes_hopper_set_int(b->ir, role, "count", count);
   *out_body = tes_builder_enter(b, role, 0, TES_NO_TYPES);
-  out_body->before = tes_build(out_body, (tes_op_t){.name = "tes.yield"});
+  out_body->before = tes_build(out_body, (tes_op_t){.kind = TES_OP_TES_YIELD});
   return role;
 }
 
@@ -64,7 +64,7 @@ static void share_registers(tes_hopper_expansion_t* x, MlirOperation producer,
 static const MlirValue* add_barriers(tes_hopper_expansion_t* x) {
   tes_ir_t* ir = x->ir;
   MlirValue* barriers = TES_NEW_ARRAY(ir->arena, MlirValue, 2 * x->rings.count);
-  tes_ops_t fetches = tes_op_collect(ir, x->kernel->function, "hopper.fetch");
+  tes_ops_t fetches = tes_op_collect(ir, x->kernel->function, TES_OP_HOPPER_FETCH);
   for (size_t i = 0; i < fetches.count; i++) {
     int64_t number = tes_hopper_int(fetches.items[i], "ring", 0);
     if (!mlirValueIsNull(barriers[2 * number])) continue;
@@ -97,7 +97,7 @@ tes_status_t tes_hopper_make_roles(tes_hopper_expansion_t* x) {
   MlirOperation consumers = build_role(&b, 0, x->consumers, &consuming);
   share_registers(x, producer, consumers);
   tes_map_t copies = {0};
-  for (MlirOperation op = first; !tes_op_is(op, "func.return"); op = tes_op_next(consumers)) {
+  for (MlirOperation op = first; !tes_op_is(op, TES_OP_FUNC_RETURN); op = tes_op_next(consumers)) {
     tes_op_copy(&producing, op, &copies);
     mlirOperationMoveBefore(op, consuming.before);
   }

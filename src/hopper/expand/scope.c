@@ -5,35 +5,32 @@
 #include "src/hopper/expand/expansion.h"
 
 static bool is_load(MlirOperation op) {
-  return tes_op_is(op, "hopper.load_box") || tes_op_is(op, "hopper.tma_load");
+  return tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD);
 }
 
 static bool is_access(MlirOperation op) {
-  return is_load(op) || tes_op_is(op, "hopper.store_box") || tes_op_is(op, "hopper.tma_store");
-}
-
-static bool signals(MlirOperation op) {
-  return tes_op_is(op, "hopper.arrive") || tes_op_is(op, "hopper.sync") ||
-         tes_op_is(op, "hopper.tma_load");
+  return is_load(op) || tes_op_is(op, TES_OP_HOPPER_STORE_BOX) ||
+         tes_op_is(op, TES_OP_HOPPER_TMA_STORE);
 }
 
 static bool holds_signal(tes_ir_t* ir, MlirOperation op) {
-  tes_ops_t inner = tes_op_collect(ir, op, NULL);
-  bool holds = signals(op);
-  for (size_t i = 0; i < inner.count; i++) holds |= signals(inner.items[i]);
+  tes_ops_t inner = tes_op_collect_all(ir, op);
+  bool holds = tes_op_has_effect(op, TES_EFFECT_SIGNALS);
+  for (size_t i = 0; i < inner.count; i++)
+    holds |= tes_op_has_effect(inner.items[i], TES_EFFECT_SIGNALS);
   return holds;
 }
 
 static bool are_separate_roles(MlirOperation a, MlirOperation b) {
-  if (!tes_op_is(a, "hopper.role") || !tes_op_is(b, "hopper.role")) return false;
+  if (!tes_op_is(a, TES_OP_HOPPER_ROLE) || !tes_op_is(b, TES_OP_HOPPER_ROLE)) return false;
   int64_t gap = tes_hopper_int(b, "first", 0) - tes_hopper_int(a, "first", 0);
   return gap >= tes_hopper_int(a, "count", 1) || -gap >= tes_hopper_int(b, "count", 1);
 }
 
 // Whether a warpgroup can tell any other that it has run `op`.
 static bool comes_before_signal(tes_ir_t* ir, MlirOperation op) {
-  for (; !tes_op_is(op, "func.func"); op = mlirOperationGetParentOperation(op)) {
-    if (tes_hopper_is_loop(op) && holds_signal(ir, op)) return true;
+  for (; !tes_op_is(op, TES_OP_FUNC_FUNC); op = mlirOperationGetParentOperation(op)) {
+    if (tes_op_has_trait(op, TES_TRAIT_LOOP) && holds_signal(ir, op)) return true;
     for (MlirOperation next = tes_op_next(op); !mlirOperationIsNull(next);
          next = tes_op_next(next)) {
       if (!are_separate_roles(op, next) && holds_signal(ir, next)) return true;
@@ -54,7 +51,7 @@ static bool may_be_handed_over(const tes_hopper_expansion_t* x, MlirOperation op
 tes_status_t tes_hopper_choose_scope(tes_hopper_expansion_t* x) {
   MlirOperation function = x->kernel->function;
   if (tes_hopper_int(function, "hopper.cluster", 1) == 1) return TES_OK;
-  tes_ops_t ops = tes_op_collect(x->ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(x->ir, function);
   bool is_needed = false;
   for (size_t i = 0; i < ops.count && !is_needed; i++) {
     is_needed = may_be_handed_over(x, ops.items[i]);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/base/integers.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/axes.h"
@@ -43,13 +44,13 @@ static void cut_first_axis(split_t* s, MlirValue value) {
 }
 
 static bool is_box(MlirOperation op) {
-  return tes_op_is(op, "hopper.load_box") || tes_op_is(op, "hopper.store_box");
+  return tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || tes_op_is(op, TES_OP_HOPPER_STORE_BOX);
 }
 
 // The dimension of the array along which an access is cut, or -1.
 static int cut_array_dim(const split_t* s, MlirOperation op, const tes_hopper_view_t* view) {
   MlirValue tile =
-      tes_op_is(op, "hopper.load_box") ? tes_hopper_result(op) : tes_hopper_operand(op, 1);
+      tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) ? tes_hopper_result(op) : tes_hopper_operand(op, 1);
   int dim = cut_dim(s, tile);
   tes_shape_t shape = tes_type_of(tile).shape;
   int dims[TES_MAX_RANK];
@@ -59,7 +60,7 @@ static int cut_array_dim(const split_t* s, MlirOperation op, const tes_hopper_vi
 
 static bool is_in_loop(MlirOperation op) {
   for (; !mlirOperationIsNull(op); op = mlirOperationGetParentOperation(op)) {
-    if (tes_op_is(op, "scf.for") || tes_op_is(op, "scf.while")) return true;
+    if (tes_op_is(op, TES_OP_SCF_FOR) || tes_op_is(op, TES_OP_SCF_WHILE)) return true;
   }
   return false;
 }
@@ -85,17 +86,17 @@ static bool keeps_to_its_part(const split_t* s, MlirOperation store) {
 
 // A reduction or a slice must pass the cut dimension on whole.
 static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
-  if (tes_op_is(op, "hopper.store_box")) return keeps_to_its_part(s, op);
-  if (tes_op_is(op, "tes.store")) return false;
-  if (tes_op_is(op, "hopper.wgmma")) {
+  if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) return keeps_to_its_part(s, op);
+  if (tes_op_is(op, TES_OP_TES_STORE)) return false;
+  if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) {
     int dim = cut_dim(s, tes_hopper_operand(op, 0));
     return cut_dim(s, tes_hopper_operand(op, 1)) < 0 && cut_dim(s, tes_hopper_result(op)) == 0 &&
            (dim < 0 || dim == !tes_hopper_is_k_major(op, 0));
   }
-  if (tes_op_is(op, "tpu.concatenate")) {
+  if (tes_op_is(op, TES_OP_TPU_CONCATENATE)) {
     return cut_dim(s, tes_hopper_result(op)) != tes_hopper_int(op, "dimension", 0);
   }
-  if (!tes_starts_with(tes_op_name(op), "vector.")) return true;
+  if (!tes_op_in_dialect(op, TES_DIALECT_VECTOR)) return true;
   int from = cut_dim(s, tes_hopper_operand(op, 0));
   int to = cut_dim(s, tes_hopper_result(op));
   int dims[TES_MAX_RANK];
@@ -110,8 +111,8 @@ static bool measure(split_t* s, MlirValue vector) {
   int dim = cut_dim(s, vector);
   if (dim < 0) return true;
   tes_shape_t shape = tes_type_of(vector).shape;
-  int unit = tes_hopper_defined_by(vector, "hopper.wgmma") ? TES_HOPPER_WGMMA_M : 1;
-  s->most_parts = tes_hopper_gcd(s->most_parts, shape.dims[dim] / unit);
+  int unit = tes_value_is_from(vector, TES_OP_HOPPER_WGMMA) ? TES_HOPPER_WGMMA_M : 1;
+  s->most_parts = tes_gcd(s->most_parts, shape.dims[dim] / unit);
   s->largest_tile = TES_MAX(s->largest_tile, tes_shape_elements(&shape));
   for (int d = dim + 1; d < shape.rank; d++) {
     int axis = tes_hopper_axis(&s->axes, vector, d);
@@ -123,12 +124,12 @@ static bool measure(split_t* s, MlirValue vector) {
 static void analyze(tes_hopper_expansion_t* x, split_t* s) {
   *s = (split_t){.x = x};
   tes_hopper_axes_find(x->ir, x->kernel->function, &s->axes);
-  s->ops = tes_op_collect(x->ir, x->kernel->function, NULL);
+  s->ops = tes_op_collect_all(x->ir, x->kernel->function);
   s->is_cut = TES_NEW_ARRAY(x->ir->arena, bool, s->axes.parents.count);
   for (size_t i = 0; i < s->ops.count; i++) {
     MlirOperation op = s->ops.items[i];
-    if (tes_op_is(op, "hopper.wgmma")) cut_first_axis(s, tes_hopper_result(op));
-    if (tes_op_is(op, "hopper.store_box")) cut_first_axis(s, tes_hopper_operand(op, 1));
+    if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) cut_first_axis(s, tes_hopper_result(op));
+    if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) cut_first_axis(s, tes_hopper_operand(op, 1));
   }
   bool possible = true;
   for (size_t i = 0; i < s->axes.vectors.count; i++) {
@@ -171,8 +172,8 @@ static void cut_iota(tes_ir_t* ir, MlirOperation iota, MlirType type, MlirValue 
                      int64_t size) {
   tes_builder_t b = tes_hopper_after(ir, iota);
   MlirValue start =
-      tes_build_value(&b, "vector.broadcast", type, TES_VALUES(start_of(&b, part, size)));
-  MlirValue sum = tes_build_binary(&b, "arith.addi", start, start);
+      tes_build_value(&b, TES_OP_VECTOR_BROADCAST, type, TES_VALUES(start_of(&b, part, size)));
+  MlirValue sum = tes_build_binary(&b, TES_OP_ARITH_ADDI, start, start);
   mlirValueReplaceAllUsesOfWith(tes_hopper_result(iota), sum);
   mlirOperationSetOperand(tes_value_definition(sum), 0, tes_hopper_result(iota));
 }
@@ -190,15 +191,16 @@ static void cut_slice_sizes(tes_ir_t* ir, MlirOperation slice, const tes_shape_t
 static void cut_definition(tes_ir_t* ir, MlirOperation op, const tes_shape_t* shape, int dim,
                            MlirValue part) {
   MlirType type = tes_vector_type(ir, shape);
-  if (tes_op_is(op, "tes.load")) {
+  if (tes_op_is(op, TES_OP_TES_LOAD)) {
     cut_view(ir, op, dim, part, shape->dims[dim]);
-  } else if (tes_op_is(op, "hopper.wgmma") && !tes_hopper_is_vector(tes_hopper_operand(op, 0))) {
+  } else if (tes_op_is(op, TES_OP_HOPPER_WGMMA) &&
+             !tes_hopper_is_vector(tes_hopper_operand(op, 0))) {
     cut_view(ir, op, !tes_hopper_is_k_major(op, 0), part, shape->dims[dim]);
-  } else if (tes_op_is(op, "tes.iota") && tes_hopper_int(op, "dimension", 0) == dim) {
+  } else if (tes_op_is(op, TES_OP_TES_IOTA) && tes_hopper_int(op, "dimension", 0) == dim) {
     cut_iota(ir, op, type, part, shape->dims[dim]);
-  } else if (tes_op_is(op, "vector.extract_strided_slice")) {
+  } else if (tes_op_is(op, TES_OP_VECTOR_EXTRACT_STRIDED_SLICE)) {
     cut_slice_sizes(ir, op, shape);
-  } else if (tes_op_is(op, "arith.constant")) {
+  } else if (tes_op_is(op, TES_OP_ARITH_CONSTANT)) {
     MlirAttribute element = mlirDenseElementsAttrGetSplatValue(tes_op_attribute(op, "value"));
     mlirOperationSetAttributeByName(op, tes_ref("value"),
                                     mlirDenseElementsAttrSplatGet(type, element));
@@ -257,7 +259,7 @@ tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
     return TES_OK;
   }
 
-  if (tes_op_collect(x->ir, x->kernel->function, "hopper.wgmma").count > 0) {
+  if (tes_op_collect(x->ir, x->kernel->function, TES_OP_HOPPER_WGMMA).count > 0) {
     return split_among_consumers(x);
   }
   split_among_blocks(x, 1);

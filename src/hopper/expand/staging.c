@@ -2,6 +2,7 @@
 // way in, and a product on its way out.
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/base/integers.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/registers.h"
@@ -21,11 +22,11 @@ static void store_tile(tes_builder_t* b, MlirValue tile, MlirValue view, bool tr
   if (transposed) {
     tes_shape_t shape = tes_type_of(view).shape;
     MlirAttribute order = tes_i64_array_attribute(b->ir, (int64_t[]){1, 0}, 2);
-    tile = tes_hopper_result(tes_build(b, (tes_op_t){"vector.transpose", TES_VALUES(tile),
+    tile = tes_hopper_result(tes_build(b, (tes_op_t){TES_OP_VECTOR_TRANSPOSE, TES_VALUES(tile),
                                                      TES_TYPES(tes_vector_type(b->ir, &shape)),
                                                      TES_ATTRIBUTES({"permutation", order}), 0}));
   }
-  tes_build_effect(b, "tes.store", TES_VALUES(tile, view));
+  tes_build_effect(b, TES_OP_TES_STORE, TES_VALUES(tile, view));
 }
 
 // A few rows at a time, as the accumulators leave few registers.
@@ -41,11 +42,11 @@ static void copy_in_rows(tes_builder_t* b, MlirOperation load, MlirValue view, b
                                  tes_build_i32(&body, ROWS_PER_COPY));
   TES_PUSH(b->ir->arena, &box.offsets[dims[0]].terms, row);
   box.box[dims[0]] = shape.dims[0] = ROWS_PER_COPY;
-  MlirOperation rows = tes_hopper_build_box(&body, "hopper.load_box", &box, TES_NO_VALUES,
+  MlirOperation rows = tes_hopper_build_box(&body, TES_OP_HOPPER_LOAD_BOX, &box, TES_NO_VALUES,
                                             TES_TYPES(tes_vector_type(b->ir, &shape)));
   store_tile(&body, tes_hopper_result(rows),
              tes_hopper_build_slice(&body, view, transposed, row, ROWS_PER_COPY), transposed);
-  tes_build_effect(&body, "scf.yield", TES_NO_VALUES);
+  tes_build_effect(&body, TES_OP_SCF_YIELD, TES_NO_VALUES);
 }
 
 static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
@@ -58,7 +59,7 @@ static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
   MlirValue buffer = tes_hopper_add_scratch(x, wgmma, "dot.operand", all, (tes_attribute_t){0});
 
   MlirOperation load = tes_value_definition(tile);
-  bool copies = tes_op_is(load, "hopper.load_box") && tes_hopper_has_one_use(tile);
+  bool copies = tes_op_is(load, TES_OP_HOPPER_LOAD_BOX) && tes_hopper_has_one_use(tile);
   tes_builder_t b = tes_builder_before(x->ir, copies ? load : wgmma);
   MlirValue view = own_part(&b, buffer);
   mlirOperationSetOperand(wgmma, 1, view);
@@ -71,7 +72,7 @@ static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
 }
 
 tes_status_t tes_hopper_stage_operands(tes_hopper_expansion_t* x) {
-  tes_ops_t wgmmas = tes_op_collect(x->ir, x->kernel->function, "hopper.wgmma");
+  tes_ops_t wgmmas = tes_op_collect(x->ir, x->kernel->function, TES_OP_HOPPER_WGMMA);
   for (size_t i = 0; i < wgmmas.count; i++) {
     if (tes_hopper_is_vector(tes_hopper_operand(wgmmas.items[i], 1))) {
       stage_operand(x, wgmmas.items[i]);
@@ -83,14 +84,13 @@ tes_status_t tes_hopper_stage_operands(tes_hopper_expansion_t* x) {
 // [consumers, slots, rows, columns], with as many columns as the widest swizzle that fits.
 static tes_shape_t result_buffer(const tes_hopper_expansion_t* x, MlirOperation store) {
   tes_shape_t tile = tes_type_of(tes_hopper_operand(store, 1)).shape;
-  int64_t columns =
-      tes_hopper_gcd(tile.dims[1], TES_HOPPER_WIDEST_SWIZZLE / tes_dtype_bytes(tile.dtype));
+  int64_t columns = tes_gcd(tile.dims[1], TES_HOPPER_WIDEST_SWIZZLE / tes_dtype_bytes(tile.dtype));
   int64_t slots = TES_MIN(tile.dims[1] / columns, RESULT_SLOTS);
   return (tes_shape_t){tile.dtype, 4, {x->consumers, slots, tile.dims[0], columns}};
 }
 
 static bool can_stage(tes_ir_t* ir, const tes_hopper_registers_t* registers, MlirOperation op) {
-  if (!tes_op_is(op, "hopper.store_box")) return false;
+  if (!tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) return false;
   tes_hopper_layout_t layout = tes_hopper_layout(registers, tes_hopper_operand(op, 1));
   tes_hopper_view_t box = tes_hopper_view_of_box(ir, op);
   return layout.is_fragment && layout.shape.rank == 2 && layout.dims[0].kind == TES_HOPPER_ROW &&
@@ -111,11 +111,11 @@ static MlirValue build_columns(tes_builder_t* b, MlirValue tile, int64_t first, 
     arrays[i] = mlirArrayAttrGet(ir->context, 2, pair);
   }
   return tes_hopper_result(tes_build(
-      b,
-      (tes_op_t){
-          "vector.extract_strided_slice", TES_VALUES(tile), TES_TYPES(tes_vector_type(ir, &shape)),
-          TES_ATTRIBUTES({"offsets", arrays[0]}, {"sizes", arrays[1]}, {"strides", arrays[2]}),
-          0}));
+      b, (tes_op_t){
+             TES_OP_VECTOR_EXTRACT_STRIDED_SLICE, TES_VALUES(tile),
+             TES_TYPES(tes_vector_type(ir, &shape)),
+             TES_ATTRIBUTES({"offsets", arrays[0]}, {"sizes", arrays[1]}, {"strides", arrays[2]}),
+             0}));
 }
 
 // While TMA drains one slot, the warpgroup fills the other. The first wait is for whole stores, so
@@ -135,17 +135,17 @@ static void stage_result(tes_hopper_expansion_t* x, MlirOperation store) {
   int last = box.rank - 1;
   int64_t pieces = box.box[last] / columns;
   box.box[last] = columns;
-  tes_hopper_build_with(&b, "hopper.tma_store_wait", TES_NO_VALUES, "pending", 0);
+  tes_hopper_build_with(&b, TES_OP_HOPPER_TMA_STORE_WAIT, TES_NO_VALUES, "pending", 0);
   for (int64_t i = 0; i < pieces; i++) {
     if (i >= RESULT_SLOTS) {
-      MlirOperation wait = tes_hopper_build_with(&b, "hopper.tma_store_wait", TES_NO_VALUES,
+      MlirOperation wait = tes_hopper_build_with(&b, TES_OP_HOPPER_TMA_STORE_WAIT, TES_NO_VALUES,
                                                  "pending", RESULT_SLOTS - 1);
       tes_hopper_set_flag(ir, wait, "read_only", true);
     }
     MlirValue slot = tes_hopper_build_index(&b, slots, tes_build_i32(&b, i % RESULT_SLOTS));
     store_tile(&b, build_columns(&b, tes_hopper_operand(store, 1), i * columns, columns), slot,
                false);
-    tes_hopper_build_box(&b, "hopper.tma_store", &box, TES_VALUES(slot), TES_NO_TYPES);
+    tes_hopper_build_box(&b, TES_OP_HOPPER_TMA_STORE, &box, TES_VALUES(slot), TES_NO_TYPES);
     box.offsets[last].constant += columns;
   }
   mlirOperationDestroy(store);
@@ -187,7 +187,7 @@ tes_status_t tes_hopper_stage_results(tes_hopper_expansion_t* x) {
   if (tes_kernel_argument_count(kernel) == before) return TES_OK;
   tes_builder_t b = tes_builder_before(x->ir, tes_block_last_op(body));
   MlirOperation wait =
-      tes_hopper_build_with(&b, "hopper.tma_store_wait", TES_NO_VALUES, "pending", 0);
+      tes_hopper_build_with(&b, TES_OP_HOPPER_TMA_STORE_WAIT, TES_NO_VALUES, "pending", 0);
   tes_hopper_set_flag(x->ir, wait, "read_only", true);
   return TES_OK;
 }

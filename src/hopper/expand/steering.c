@@ -10,7 +10,7 @@ typedef struct {
 } search_t;
 
 static void need(search_t* s, MlirOperation op) {
-  if (tes_op_is(op, "func.func") || tes_map_get_by_address(s->needed, op.ptr)) return;
+  if (tes_op_is(op, TES_OP_FUNC_FUNC) || tes_map_get_by_address(s->needed, op.ptr)) return;
   tes_map_put_by_address(s->x->ir->arena, s->needed, op.ptr, op.ptr);
   TES_PUSH(s->x->ir->arena, &s->pending, op);
 }
@@ -26,10 +26,10 @@ static void need_scalar_operands(search_t* s, MlirOperation op) {
 }
 
 static bool can_run_ahead(const tes_hopper_expansion_t* x, MlirOperation op) {
-  if (tes_op_is(op, "hopper.load_box")) {
+  if (tes_op_is(op, TES_OP_HOPPER_LOAD_BOX)) {
     return !x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))];
   }
-  return !tes_op_is(op, "tes.load") && !tes_starts_with(tes_op_name(op), "vector.");
+  return !tes_op_is(op, TES_OP_TES_LOAD) && !tes_op_in_dialect(op, TES_DIALECT_VECTOR);
 }
 
 bool tes_hopper_find_steering(tes_hopper_expansion_t* x, MlirOperation op, tes_map_t* needed) {

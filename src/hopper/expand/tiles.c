@@ -51,7 +51,7 @@ static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel,
     MlirValue increment = tes_build_i32(&b, stride);
     MlirOperation loop = tes_build_for(&b, step, tes_grid_size(&b, &grid), TES_NO_VALUES, &body);
     mlirOperationSetOperand(loop, 2, increment);
-    body.before = tes_build(&body, (tes_op_t){.name = "scf.yield"});
+    body.before = tes_build(&body, (tes_op_t){.kind = TES_OP_SCF_YIELD});
     step = mlirBlockGetArgument(body.block, 0);
   }
   tes_values_t in_rows = tes_grid_indices(&body, &grid, step);
@@ -76,12 +76,12 @@ static int64_t step_count(MlirOperation parallel) {
 }
 
 static bool is_outermost(MlirOperation op) {
-  return tes_op_is(mlirOperationGetParentOperation(op), "func.func");
+  return tes_op_is(mlirOperationGetParentOperation(op), TES_OP_FUNC_FUNC);
 }
 
 static bool goes_to_blocks(MlirOperation op) {
   MlirOperation parent = mlirOperationGetParentOperation(op);
-  return is_outermost(op) || (tes_op_is(parent, "hopper.role") && is_outermost(parent));
+  return is_outermost(op) || (tes_op_is(parent, TES_OP_HOPPER_ROLE) && is_outermost(parent));
 }
 
 static MlirOperation top_of(MlirOperation op) {
@@ -93,7 +93,7 @@ static void collect_accesses(tes_ir_t* ir, MlirValue reference, tes_ops_t* acces
   for (MlirOpOperand use = mlirValueGetFirstUse(reference); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation op = mlirOpOperandGetOwner(use);
-    if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze")) {
+    if (tes_op_has_trait(op, TES_TRAIT_VIEW)) {
       collect_accesses(ir, tes_hopper_result(op), accesses);
     } else {
       TES_PUSH(ir->arena, accesses, op);
@@ -109,8 +109,8 @@ static MlirOperation find_owner(const tes_hopper_expansion_t* x, int argument,
   bool is_array = argument < x->kernel->input_count + x->kernel->output_count;
   for (size_t i = 0; i < accesses->count; i++) {
     MlirOperation top = top_of(accesses->items[i]);
-    bool fills_scratch = tes_op_is(accesses->items[i], "tes.store") && !x->is_explicit &&
-                         tes_op_is(top, "tes.parallel");
+    bool fills_scratch = tes_op_is(accesses->items[i], TES_OP_TES_STORE) && !x->is_explicit &&
+                         tes_op_is(top, TES_OP_TES_PARALLEL);
     if (is_array ? x->written[argument] : fills_scratch) return top;
   }
   return (MlirOperation){0};
@@ -126,7 +126,7 @@ static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
     MlirOperation owner = find_owner(x, i, &accesses);
     for (size_t a = 0; a < accesses.count && !mlirOperationIsNull(owner); a++) {
       MlirOperation top = top_of(accesses.items[a]);
-      if (!tes_op_is(top, "tes.parallel") || !mlirOperationEqual(top, owner)) {
+      if (!tes_op_is(top, TES_OP_TES_PARALLEL) || !mlirOperationEqual(top, owner)) {
         return accesses.items[a];
       }
     }
@@ -158,7 +158,7 @@ static tes_status_t count_blocks(tes_hopper_expansion_t* x, const tes_ops_t* par
 tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* x) {
   tes_ir_t* ir = x->ir;
   MlirOperation function = x->kernel->function;
-  tes_ops_t parallels = tes_op_collect(ir, function, "tes.parallel");
+  tes_ops_t parallels = tes_op_collect(ir, function, TES_OP_TES_PARALLEL);
   // A kernel that states its own grid has already said what each block does.
   int64_t stated[TES_MAX_RANK] = {1};
   bool has_grid = tes_hopper_ints(function, "hopper.grid", stated) > 1 || stated[0] != 1;

@@ -29,17 +29,12 @@ typedef struct {
 
 // --- Accesses ------------------------------------------------------------------------------------
 
-static bool writes_operand(MlirOperation op, int operand) {
-  if (tes_op_is(op, "tes.store") || tes_op_is(op, "hopper.tma_load")) return operand == 1;
-  return operand == 0 && (tes_op_is(op, "hopper.tma_store") || tes_op_is(op, "hopper.store_box"));
-}
-
 static tes_status_t trace_to_array(const body_t* body, access_t* access) {
   for (;;) {
-    access->array = tes_hopper_view_root(access->reference);
+    access->array = tes_reference_root(access->reference);
     if (!mlirValueIsABlockArgument(access->array)) return TES_OK;
     MlirOperation owner = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(access->array));
-    if (!tes_op_is(owner, "tes.pipeline")) return TES_OK;
+    if (!tes_op_is(owner, TES_OP_TES_PIPELINE)) return TES_OK;
     tes_pipeline_t pipeline;
     TES_TRY(tes_pipeline_read(body->ir, owner, &pipeline));
     int window = (int)(mlirBlockArgumentGetArgNumber(access->array) - pipeline.extents.count);
@@ -50,7 +45,7 @@ static tes_status_t trace_to_array(const body_t* body, access_t* access) {
     }
     if (mlirOperationEqual(owner, body->pipeline->op)) {
       access->window = window;
-      access->array = tes_hopper_view_root(pipeline.windows[window].reference);
+      access->array = tes_reference_root(pipeline.windows[window].reference);
       return TES_OK;
     }
     access->reference = pipeline.windows[window].reference;
@@ -60,7 +55,7 @@ static tes_status_t trace_to_array(const body_t* body, access_t* access) {
 static MlirOperation outermost_loop(const body_t* body, MlirOperation op) {
   MlirOperation loop = {0};
   for (; !mlirOperationEqual(op, body->pipeline->op); op = mlirOperationGetParentOperation(op)) {
-    if (tes_hopper_is_loop(op)) loop = op;
+    if (tes_op_has_trait(op, TES_TRAIT_LOOP)) loop = op;
   }
   return loop;
 }
@@ -73,23 +68,23 @@ static void add_round_trips(body_t* body) {
     TES_PUSH(body->ir->arena, &body->accesses,
              (access_t){.op = body->pipeline->op,
                         .reference = window->buffer,
-                        .array = tes_hopper_view_root(window->reference),
+                        .array = tes_reference_root(window->reference),
                         .window = w});
   }
 }
 
 static tes_status_t find_accesses(body_t* body) {
   add_round_trips(body);
-  tes_ops_t ops = tes_op_collect(body->ir, body->pipeline->op, NULL);
+  tes_ops_t ops = tes_op_collect_all(body->ir, body->pipeline->op);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze") ||
-        tes_op_is(op, "tes.pipeline") || tes_op_is(op, "tes.pretend")) {
+    if (tes_op_has_trait(op, TES_TRAIT_VIEW) || tes_op_is(op, TES_OP_TES_PIPELINE) ||
+        tes_op_is(op, TES_OP_TES_PRETEND)) {
       continue;
     }
     for (int operand = 0; operand < mlirOperationGetNumOperands(op); operand++) {
       access_t access = {op, tes_hopper_operand(op, operand), .window = DIRECT,
-                         .writes = writes_operand(op, operand)};
+                         .writes = tes_op_use(op, operand) == TES_USE_WRITTEN};
       if (tes_type_of(access.reference).kind != TES_TYPE_MEMREF) continue;
       access.loop = outermost_loop(body, op);
       TES_TRY(trace_to_array(body, &access));
@@ -126,11 +121,11 @@ static bool follows_index(const tes_pipeline_t* pipeline, MlirValue offset, Mlir
   if (mlirValueEqual(offset, index)) return true;
   MlirOperation op = tes_value_definition(offset);
   if (depth == MAX_DEPTH) return false;
-  if (tes_op_is(op, "tpu.assume_multiple")) {
+  if (tes_op_is(op, TES_OP_TPU_ASSUME_MULTIPLE)) {
     return follows_index(pipeline, tes_hopper_operand(op, 0), index, depth + 1);
   }
-  bool adds = tes_op_is(op, "arith.addi") || tes_op_is(op, "arith.subi");
-  for (int i = 0; i < 2 && (adds || tes_op_is(op, "arith.muli")); i++) {
+  bool adds = tes_op_is(op, TES_OP_ARITH_ADDI) || tes_op_is(op, TES_OP_ARITH_SUBI);
+  for (int i = 0; i < 2 && (adds || tes_op_is(op, TES_OP_ARITH_MULI)); i++) {
     MlirValue other = tes_hopper_operand(op, 1 - i);
     int64_t factor;
     if (adds ? is_invariant(pipeline, other, 0) : tes_value_as_int(other, &factor) && factor != 0) {
@@ -156,7 +151,7 @@ static bool moves_every_step(const tes_pipeline_t* pipeline, const tes_window_t*
 static bool is_loaded(MlirValue value, int depth) {
   MlirOperation op = tes_value_definition(value);
   if (mlirOperationIsNull(op) || depth == MAX_DEPTH / 2) return false;
-  bool is_found = tes_op_is(op, "tes.load");
+  bool is_found = tes_op_is(op, TES_OP_TES_LOAD);
   for (int i = 0; !is_found && i < mlirOperationGetNumOperands(op); i++) {
     is_found = is_loaded(tes_hopper_operand(op, i), depth + 1);
   }
@@ -228,11 +223,13 @@ static bool stays_in_place(const body_t* body, MlirValue value, MlirValue refere
   for (MlirOpOperand use = mlirValueGetFirstUse(value); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    if (tes_op_is(user, "tes.store") && mlirValueEqual(tes_hopper_operand(user, 1), reference)) {
+    if (tes_op_is(user, TES_OP_TES_STORE) &&
+        mlirValueEqual(tes_hopper_operand(user, 1), reference)) {
       continue;
     }
-    bool accumulates = tes_op_is(user, "tes.dot") && mlirOpOperandGetOperandNumber(use) == 2;
-    if ((!accumulates && !tes_hopper_is_elementwise(user)) || seen->count > MAX_FOLLOWED ||
+    bool accumulates = tes_op_is(user, TES_OP_TES_DOT) && mlirOpOperandGetOperandNumber(use) == 2;
+    if ((!accumulates && !tes_op_has_trait(user, TES_TRAIT_ELEMENTWISE)) ||
+        seen->count > MAX_FOLLOWED ||
         !stays_in_place(body, tes_hopper_result(user), reference, seen)) {
       return false;
     }
@@ -243,7 +240,7 @@ static bool stays_in_place(const body_t* body, MlirValue value, MlirValue refere
 // A copy keeps what is stored in the part that hangs over the array's end, and a view does not.
 static bool reads_own_padding(const body_t* body, const access_t* read, const access_t* write) {
   const tes_window_t* window = &body->pipeline->windows[read->window];
-  if (!window->clip || !tes_op_is(read->op, "tes.load") || !write->writes) return false;
+  if (!window->clip || !tes_op_is(read->op, TES_OP_TES_LOAD) || !write->writes) return false;
   if (body->moves[read->window] && !may_precede(write, read)) return false;
   tes_map_t seen = {0};
   return !stays_in_place(body, tes_hopper_result(read->op), tes_hopper_operand(read->op, 0), &seen);

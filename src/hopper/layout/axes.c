@@ -63,9 +63,9 @@ static void tie_control_flow(tes_hopper_axes_t* axes, MlirOperation op) {
   tes_values_t arguments = tes_block_arguments(ir, tes_op_block(op, 0));
   tie_lists(axes, results, yielded(ir, op, 0));
   tie_lists(axes, arguments, tes_op_operands(ir, op));
-  if (tes_op_is(op, "scf.for")) tie_lists(axes, results, arguments);
-  if (tes_op_is(op, "scf.if")) tie_lists(axes, results, yielded(ir, op, 1));
-  if (tes_op_is(op, "scf.while")) {
+  if (tes_op_is(op, TES_OP_SCF_FOR)) tie_lists(axes, results, arguments);
+  if (tes_op_is(op, TES_OP_SCF_IF)) tie_lists(axes, results, yielded(ir, op, 1));
+  if (tes_op_is(op, TES_OP_SCF_WHILE)) {
     tie_lists(axes, results, tes_block_arguments(ir, tes_op_block(op, 1)));
     tie_lists(axes, arguments, yielded(ir, op, 1));
   }
@@ -83,13 +83,13 @@ static void reduction_dims(MlirOperation op, int source_rank, int out_dims[TES_M
 }
 
 bool tes_hopper_source_dims(MlirOperation op, int out_dims[TES_MAX_RANK]) {
-  if (!tes_starts_with(tes_op_name(op), "vector.")) return false;
+  if (!tes_op_in_dialect(op, TES_DIALECT_VECTOR)) return false;
   tes_shape_t source = tes_type_of(tes_hopper_operand(op, 0)).shape;
   tes_shape_t result = tes_type_of(tes_hopper_result(op)).shape;
-  if (tes_op_is(op, "vector.shape_cast")) {
+  if (tes_op_is(op, TES_OP_VECTOR_SHAPE_CAST)) {
     return tes_hopper_match_dims(&result, source.dims, source.rank, out_dims);
   }
-  if (tes_op_is(op, "vector.multi_reduction")) {
+  if (tes_op_is(op, TES_OP_VECTOR_MULTI_REDUCTION)) {
     reduction_dims(op, source.rank, out_dims);
     return true;
   }
@@ -99,8 +99,8 @@ bool tes_hopper_source_dims(MlirOperation op, int out_dims[TES_MAX_RANK]) {
     int from = transposes ? (int)order[d] : d + source.rank - result.rank;
     out_dims[d] = from >= 0 && source.dims[from] > 1 ? from : -1;
   }
-  return transposes || tes_op_is(op, "vector.broadcast") || tes_op_is(op, "vector.extract") ||
-         tes_op_is(op, "vector.extract_strided_slice");
+  return transposes || tes_op_is(op, TES_OP_VECTOR_BROADCAST) ||
+         tes_op_is(op, TES_OP_VECTOR_EXTRACT) || tes_op_is(op, TES_OP_VECTOR_EXTRACT_STRIDED_SLICE);
 }
 
 bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]) {
@@ -108,17 +108,13 @@ bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]) {
 }
 
 void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function) {
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = 0; i < ops.count; i++) {
-    if (tes_op_is(ops.items[i], "vector.transpose") ||
-        tes_op_is(ops.items[i], "vector.shape_cast")) {
+    if (tes_op_is(ops.items[i], TES_OP_VECTOR_TRANSPOSE) ||
+        tes_op_is(ops.items[i], TES_OP_VECTOR_SHAPE_CAST)) {
       mlirOperationSetAttributeByName(ops.items[i], tes_ref(untied), tes_bool_attribute(ir, true));
     }
   }
-}
-
-bool tes_hopper_is_elementwise(MlirOperation op) {
-  return tes_starts_with(tes_op_name(op), "arith.") || tes_starts_with(tes_op_name(op), "math.");
 }
 
 static void tie_product(tes_hopper_axes_t* axes, MlirOperation op) {
@@ -132,7 +128,7 @@ static void tie_product(tes_hopper_axes_t* axes, MlirOperation op) {
 static void tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
   tes_values_t operands = tes_op_operands(axes->ir, op);
   int dims[TES_MAX_RANK] = {0};
-  if (tes_hopper_is_elementwise(op) || tes_op_is(op, "tpu.concatenate")) {
+  if (tes_op_has_trait(op, TES_TRAIT_ELEMENTWISE) || tes_op_is(op, TES_OP_TPU_CONCATENATE)) {
     for (size_t i = 0; i < operands.count; i++) {
       tie_all(axes, operands.items[i], tes_hopper_result(op));
     }
@@ -141,10 +137,10 @@ static void tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
     for (int d = 0; d < tes_type_of(result).shape.rank; d++) {
       if (dims[d] >= 0) tie(axes, operands.items[0], dims[d], result, d);
     }
-    if (tes_op_is(op, "vector.multi_reduction")) tie_all(axes, operands.items[1], result);
-  } else if (tes_op_is(op, "hopper.wgmma")) {
+    if (tes_op_is(op, TES_OP_VECTOR_MULTI_REDUCTION)) tie_all(axes, operands.items[1], result);
+  } else if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) {
     tie_product(axes, op);
-  } else if (tes_starts_with(tes_op_name(op), "scf.") && mlirOperationGetNumRegions(op) > 0) {
+  } else if (tes_op_in_dialect(op, TES_DIALECT_SCF) && mlirOperationGetNumRegions(op) > 0) {
     tie_control_flow(axes, op);
   }
 }
@@ -153,8 +149,9 @@ static void tie_op(tes_hopper_axes_t* axes, MlirOperation op) {
 static bool is_cheap(MlirValue value, int depth) {
   MlirOperation op = tes_value_definition(value);
   if (!tes_hopper_is_vector(value) || mlirOperationIsNull(op) || depth == 0) return false;
-  if (tes_op_is(op, "arith.constant") || tes_op_is(op, "tes.iota")) return true;
-  if (!tes_op_is(op, "vector.broadcast") && !tes_op_is(op, "vector.shape_cast")) return false;
+  if (tes_op_is(op, TES_OP_ARITH_CONSTANT) || tes_op_is(op, TES_OP_TES_IOTA)) return true;
+  if (!tes_op_is(op, TES_OP_VECTOR_BROADCAST) && !tes_op_is(op, TES_OP_VECTOR_SHAPE_CAST))
+    return false;
   MlirValue source = tes_hopper_operand(op, 0);
   return !tes_hopper_is_vector(source) || is_cheap(source, depth - 1);
 }
@@ -172,7 +169,7 @@ static void copy_cheap_operands(MlirOperation user) {
 }
 
 static void unshare_cheap_vectors(tes_ir_t* ir, MlirOperation function) {
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     bool dead = mlirOperationGetNumResults(op) == 1 && is_cheap(tes_hopper_result(op), 3) &&
@@ -188,7 +185,7 @@ static void unshare_cheap_vectors(tes_ir_t* ir, MlirOperation function) {
 void tes_hopper_axes_find(tes_ir_t* ir, MlirOperation function, tes_hopper_axes_t* out_axes) {
   unshare_cheap_vectors(ir, function);
   *out_axes = (tes_hopper_axes_t){.ir = ir};
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = 0; i < ops.count; i++) {
     add_vectors(out_axes, tes_op_results(ir, ops.items[i]));
     for (int r = 0; r < mlirOperationGetNumRegions(ops.items[i]); r++) {

@@ -36,6 +36,4 @@ bool tes_hopper_keeps_axes(MlirOperation op, int out_dims[TES_MAX_RANK]);
 // Tells that to every transpose and shape cast, which then go through shared memory.
 void tes_hopper_untie_transposes(tes_ir_t* ir, MlirOperation function);
 
-bool tes_hopper_is_elementwise(MlirOperation op);
-
 #endif  // TESSERA_HOPPER_LAYOUT_AXES_H_

@@ -52,7 +52,7 @@ static tes_status_t check_role(tes_ir_t* ir, MlirOperation role, int warpgroups,
                         TES_HOPPER_FEWEST_REGISTERS, MOST_REGISTERS, REGISTER_STEP, registers);
   }
   for (int64_t i = first; i < first + count; i++) {
-    if (held[i] || !tes_op_is(mlirOperationGetParentOperation(role), "func.func")) {
+    if (held[i] || !tes_op_is(mlirOperationGetParentOperation(role), TES_OP_FUNC_FUNC)) {
       return tes_op_error(ir, role,
                           "a warpgroup can set its registers only once, at the top of the kernel");
     }
@@ -81,7 +81,7 @@ tes_status_t tes_hopper_block_read(tes_ir_t* ir, const tes_kernel_t* kernel,
   out_block->has_cluster_scope = tes_hopper_flag(kernel->function, "hopper.cluster_scope");
 
   int held[TES_HOPPER_MAX_WARPGROUPS] = {0};
-  tes_ops_t roles = tes_op_collect(ir, kernel->function, "hopper.role");
+  tes_ops_t roles = tes_op_collect(ir, kernel->function, TES_OP_HOPPER_ROLE);
   for (size_t i = 0; i < roles.count; i++) {
     TES_TRY(check_role(ir, roles.items[i], (int)warpgroups, held));
   }

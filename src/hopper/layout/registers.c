@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/base/integers.h"
 #include "src/hopper/layout/view.h"
 
 enum { MAX_REGISTERS = 255, WIDEST_ACCESS = 16, LONGEST_RUN = 8 };
@@ -143,7 +144,7 @@ static void measure(const inference_t* in, MlirValue vector) {
     if (axis->kind == TES_HOPPER_ROW) family->rows = TES_MAX(family->rows, shape.dims[d]);
     if (axis->kind != TES_HOPPER_COLUMN) continue;
     family->columns = TES_MAX(family->columns, shape.dims[d]);
-    family->column_divisor = tes_hopper_gcd(family->column_divisor, shape.dims[d]);
+    family->column_divisor = tes_gcd(family->column_divisor, shape.dims[d]);
     if (shape.dtype == TES_BOOL) continue;
     family->narrowest_bytes = TES_MIN(family->narrowest_bytes, tes_dtype_bytes(shape.dtype));
   }
@@ -151,7 +152,7 @@ static void measure(const inference_t* in, MlirValue vector) {
 
 static tes_hopper_spread_t coalesced_spread(const axis_t* family, tes_hopper_axis_kind_t kind) {
   int widest = TES_MIN(WIDEST_ACCESS / family->narrowest_bytes, LONGEST_RUN);
-  int run = (int)tes_hopper_gcd(family->column_divisor, widest);
+  int run = (int)tes_gcd(family->column_divisor, widest);
   int across = 1;  // threads along a row
   while (across < TES_HOPPER_WARPGROUP && (int64_t)across * run < family->column_divisor &&
          (across < TES_HOPPER_WARP || family->rows * across < TES_HOPPER_WARPGROUP)) {
@@ -159,7 +160,7 @@ static tes_hopper_spread_t coalesced_spread(const axis_t* family, tes_hopper_axi
   }
   // Columns of several widths have been sliced or joined, at multiples of their common divisor.
   if (family->columns != family->column_divisor) {
-    across = (int)tes_hopper_gcd(family->column_divisor / run, across);
+    across = (int)tes_gcd(family->column_divisor / run, across);
   }
   if (kind == TES_HOPPER_COLUMN) {
     return (tes_hopper_spread_t){
@@ -215,7 +216,7 @@ static tes_status_t choose_kinds(inference_t* in, MlirOperation function) {
     in->facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
   }
   for (size_t i = 0; i < in->axes.vectors.count; i++) join_families(in, in->axes.vectors.items[i]);
-  tes_ops_t wgmmas = tes_op_collect(in->ir, function, "hopper.wgmma");
+  tes_ops_t wgmmas = tes_op_collect(in->ir, function, TES_OP_HOPPER_WGMMA);
   for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(in, wgmmas.items[i]));
   return decide_all(in);
 }

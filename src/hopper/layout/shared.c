@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/base/integers.h"
 
 typedef struct {
   bool by_wgmma;
@@ -23,8 +24,6 @@ bool tes_hopper_is_k_major(MlirOperation wgmma, int operand) {
                       : tes_hopper_flag(wgmma, "transpose_b");
 }
 
-static int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
-
 static tes_status_t note_use(tes_ir_t* ir, MlirOperation op, int operand, usage_t* usages) {
   if (tes_hopper_is_vector(tes_hopper_operand(op, operand))) return TES_OK;
   tes_hopper_view_t view;
@@ -33,25 +32,25 @@ static tes_status_t note_use(tes_ir_t* ir, MlirOperation op, int operand, usage_
   if (last < 0) return TES_OK;
   usage_t* usage = &usages[view.argument];
   int64_t cut = tes_hopper_offset_divisor(&view.offsets[last]);
-  if (tes_op_is(op, "hopper.wgmma")) {
+  if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) {
     usage->by_wgmma = true;
     if (tes_hopper_is_k_major(op, operand)) return TES_OK;
   } else {
     usage->by_tma = true;
-    cut = tes_hopper_gcd(cut, view.box[last]);
+    cut = tes_gcd(cut, view.box[last]);
   }
-  usage->cut_bytes =
-      tes_hopper_gcd(usage->cut_bytes, cut * tes_dtype_bytes(view.buffer.shape.dtype));
+  usage->cut_bytes = tes_gcd(usage->cut_bytes, cut * tes_dtype_bytes(view.buffer.shape.dtype));
   return TES_OK;
 }
 
 static tes_status_t find_usages(tes_ir_t* ir, MlirOperation function, usage_t* usages) {
-  tes_ops_t ops = tes_op_collect(ir, function, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    bool is_wgmma = tes_op_is(op, "hopper.wgmma");
+    bool is_wgmma = tes_op_is(op, TES_OP_HOPPER_WGMMA);
     if (is_wgmma) TES_TRY(note_use(ir, op, 0, usages));
-    if (is_wgmma || tes_op_is(op, "hopper.tma_load") || tes_op_is(op, "hopper.tma_store")) {
+    if (is_wgmma || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ||
+        tes_op_is(op, TES_OP_HOPPER_TMA_STORE)) {
       TES_TRY(note_use(ir, op, 1, usages));
     }
   }
@@ -71,7 +70,7 @@ static int64_t unswizzled_panel(const usage_t* usage, int64_t row_bytes, int ele
 static tes_status_t choose_swizzle(tes_ir_t* ir, const tes_argument_t* argument, int64_t asked,
                                    const usage_t* usage, int64_t row_bytes, int* out_swizzle) {
   if (asked < 0) {
-    int64_t fit = tes_hopper_gcd(tes_hopper_gcd(row_bytes, usage->cut_bytes), 128);
+    int64_t fit = tes_gcd(tes_gcd(row_bytes, usage->cut_bytes), 128);
     *out_swizzle = usage->by_wgmma && fit > TES_HOPPER_CHUNK_BYTES ? (int)fit : 0;
     return TES_OK;
   }
@@ -111,9 +110,10 @@ static tes_status_t shape_buffer(tes_ir_t* ir, const tes_argument_t* argument, i
   TES_TRY(choose_swizzle(ir, argument, asked, usage, row_bytes, &buffer->swizzle));
   buffer->panel_bytes =
       buffer->swizzle ? buffer->swizzle : unswizzled_panel(usage, row_bytes, element_bytes);
-  buffer->panel_stride = round_up(rows * buffer->panel_bytes, alignment_of(buffer, shape->dtype));
+  buffer->panel_stride =
+      tes_round_up(rows * buffer->panel_bytes, alignment_of(buffer, shape->dtype));
   buffer->matrix_stride =
-      round_up(row_bytes, buffer->panel_bytes) / buffer->panel_bytes * buffer->panel_stride;
+      tes_round_up(row_bytes, buffer->panel_bytes) / buffer->panel_bytes * buffer->panel_stride;
   buffer->bytes = elements / (rows * columns) * buffer->matrix_stride;
   return TES_OK;
 }

@@ -1,4 +1,5 @@
 #include "src/hopper/layout/tma.h"
+#include "src/base/integers.h"
 
 #include <inttypes.h>
 
@@ -49,8 +50,7 @@ static tes_status_t match_shapes(tes_ir_t* ir, MlirOperation op, tes_hopper_copy
 static tes_status_t cut_rows(tes_ir_t* ir, MlirOperation op, const tes_hopper_buffer_t* buffer,
                              tes_hopper_copy_t* copy) {
   int dim = copy->shared.buffer.shape.rank - 2;
-  int64_t unit =
-      TES_HOPPER_TMA_ALIGNMENT / tes_hopper_gcd(buffer->panel_bytes, TES_HOPPER_TMA_ALIGNMENT);
+  int64_t unit = TES_HOPPER_TMA_ALIGNMENT / tes_gcd(buffer->panel_bytes, TES_HOPPER_TMA_ALIGNMENT);
   if (buffer->swizzle) unit = TES_HOPPER_SWIZZLE_ROWS;
   int64_t start = tes_hopper_offset_divisor(&copy->shared.offsets[dim]);
   if (start % unit != 0) {
@@ -88,7 +88,7 @@ tes_status_t tes_hopper_tma_plan(tes_ir_t* ir, const tes_hopper_shared_t* shared
   const tes_hopper_buffer_t* buffer = &shared->buffers[tile->argument];
   int last = tile->buffer.shape.rank - 1;
   int element_bytes = tes_dtype_bytes(tile->buffer.shape.dtype);
-  int64_t cut = tes_hopper_gcd(tes_hopper_offset_divisor(&tile->offsets[last]), tile->box[last]);
+  int64_t cut = tes_gcd(tes_hopper_offset_divisor(&tile->offsets[last]), tile->box[last]);
   if (cut * element_bytes % buffer->panel_bytes != 0) {
     return tes_op_error(ir, op,
                         "TMA needs this buffer's columns in whole groups of %" PRId64

@@ -4,16 +4,8 @@
 
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/BuiltinTypes.h"
-#include "src/expand/scalar.h"
-
-int64_t tes_hopper_gcd(int64_t a, int64_t b) {
-  while (b != 0) {
-    int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return llabs(a);
-}
+#include "src/base/integers.h"
+#include "src/ir/factor.h"
 
 bool tes_hopper_flag(MlirOperation op, const char* name) {
   MlirAttribute flag = tes_op_attribute(op, name);
@@ -36,10 +28,6 @@ int tes_hopper_ints(MlirOperation op, const char* name, int64_t out_values[TES_M
 
 bool tes_hopper_is_vector(MlirValue value) { return mlirTypeIsAVector(mlirValueGetType(value)); }
 
-bool tes_hopper_defined_by(MlirValue value, const char* op_name) {
-  return tes_op_is(tes_value_definition(value), op_name);
-}
-
 static void add_term(tes_ir_t* ir, tes_hopper_offset_t* offset, MlirValue term) {
   int64_t constant;
   if (tes_value_as_int(term, &constant)) {
@@ -47,11 +35,11 @@ static void add_term(tes_ir_t* ir, tes_hopper_offset_t* offset, MlirValue term) 
     return;
   }
   TES_PUSH(ir->arena, &offset->terms, term);
-  offset->multiple = tes_hopper_gcd(offset->multiple, tes_scalar_factor(term));
+  offset->multiple = tes_gcd(offset->multiple, tes_value_factor(term));
 }
 
 int64_t tes_hopper_offset_divisor(const tes_hopper_offset_t* offset) {
-  return tes_hopper_gcd(offset->constant, offset->multiple);
+  return tes_gcd(offset->constant, offset->multiple);
 }
 
 static tes_hopper_view_t whole_view(MlirValue root) {
@@ -63,15 +51,6 @@ static tes_hopper_view_t whole_view(MlirValue root) {
     view.dims[d] = d;
   }
   return view;
-}
-
-static bool is_view(MlirValue value) {
-  return tes_hopper_defined_by(value, "tes.slice") || tes_hopper_defined_by(value, "tes.squeeze");
-}
-
-MlirValue tes_hopper_view_root(MlirValue reference) {
-  while (is_view(reference)) reference = tes_hopper_operand(tes_value_definition(reference), 0);
-  return reference;
 }
 
 static tes_status_t apply_slice(tes_ir_t* ir, MlirOperation slice, tes_hopper_view_t* view) {
@@ -102,17 +81,18 @@ static void apply_squeeze(MlirOperation squeeze, tes_hopper_view_t* view) {
 tes_status_t tes_hopper_view_resolve(tes_ir_t* ir, MlirOperation user, MlirValue reference,
                                      tes_hopper_view_t* out_view) {
   tes_ops_t chain = {0};
-  while (is_view(reference)) {
+  while (tes_op_has_trait(tes_value_definition(reference), TES_TRAIT_VIEW)) {
     TES_PUSH(ir->arena, &chain, tes_value_definition(reference));
     reference = tes_hopper_operand(tes_value_definition(reference), 0);
   }
   if (!mlirValueIsABlockArgument(reference) ||
-      !tes_op_is(mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(reference)), "func.func")) {
+      !tes_op_is(mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(reference)),
+                 TES_OP_FUNC_FUNC)) {
     return tes_op_error(ir, user, "on Hopper a reference must be a slice of one fixed buffer");
   }
   *out_view = whole_view(reference);
   for (size_t i = chain.count; i-- > 0;) {
-    if (tes_op_is(chain.items[i], "tes.slice")) {
+    if (tes_op_is(chain.items[i], TES_OP_TES_SLICE)) {
       TES_TRY(apply_slice(ir, chain.items[i], out_view));
     } else {
       apply_squeeze(chain.items[i], out_view);
@@ -159,7 +139,7 @@ bool tes_hopper_match_dims(const tes_shape_t* shape, const int64_t* box, int box
 }
 
 bool tes_hopper_is_zero(MlirValue value) {
-  if (!tes_hopper_defined_by(value, "arith.constant")) return false;
+  if (!tes_value_is_from(value, TES_OP_ARITH_CONSTANT)) return false;
   MlirAttribute tile = tes_op_attribute(tes_value_definition(value), "value");
   return mlirAttributeIsADenseFPElements(tile) && mlirDenseElementsAttrIsSplat(tile) &&
          mlirFloatAttrGetValueDouble(mlirDenseElementsAttrGetSplatValue(tile)) == 0;

@@ -36,7 +36,6 @@ tes_status_t tes_hopper_view_resolve(tes_ir_t* ir, MlirOperation user, MlirValue
 // The part of the global array that an op with a `box` attribute names.
 tes_hopper_view_t tes_hopper_view_of_box(tes_ir_t* ir, MlirOperation op);
 
-MlirValue tes_hopper_view_root(MlirValue reference);
 bool tes_hopper_view_has_ends(const tes_hopper_view_t* view);
 
 // A number that divides the offset whatever the terms are; 0 if the offset is always 0.
@@ -46,8 +45,6 @@ int64_t tes_hopper_offset_divisor(const tes_hopper_offset_t* offset);
 // False unless the two agree but for dimensions of size 1.
 bool tes_hopper_match_dims(const tes_shape_t* shape, const int64_t* box, int box_rank,
                            int out_dims[TES_MAX_RANK]);
-
-int64_t tes_hopper_gcd(int64_t a, int64_t b);
 
 static inline MlirValue tes_hopper_operand(MlirOperation op, int index) {
   return mlirOperationGetOperand(op, index);
@@ -67,6 +64,5 @@ int tes_hopper_ints(MlirOperation op, const char* name, int64_t out_values[TES_M
 
 bool tes_hopper_is_vector(MlirValue value);
 bool tes_hopper_is_zero(MlirValue value);  // a constant tile of floats
-bool tes_hopper_defined_by(MlirValue value, const char* op_name);
 
 #endif  // TESSERA_HOPPER_LAYOUT_VIEW_H_

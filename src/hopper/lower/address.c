@@ -24,9 +24,9 @@ void tes_codegen_view_origin(tes_codegen_t* p, const tes_hopper_view_t* view,
 }
 
 static MlirValue thread_field(tes_codegen_t* p, int bits, int scale) {
-  MlirValue field = tes_llvm_binary_by(&p->ll, "llvm.and", p->thread, bits);
-  field = tes_llvm_binary_by(&p->ll, "llvm.lshr", field, __builtin_ctz((unsigned)bits));
-  return tes_llvm_binary_by(&p->ll, "llvm.mul", field, scale);
+  MlirValue field = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_AND, p->thread, bits);
+  field = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_LSHR, field, __builtin_ctz((unsigned)bits));
+  return tes_llvm_binary_by(&p->ll, TES_OP_LLVM_MUL, field, scale);
 }
 
 MlirValue tes_codegen_thread_offset(tes_codegen_t* p, const tes_hopper_spread_t* spread) {
@@ -52,7 +52,7 @@ MlirValue tes_codegen_is_first_copy(tes_codegen_t* p, const tes_hopper_layout_t*
   int unused = TES_HOPPER_WARPGROUP - 1;
   for (int d = 0; d < layout->shape.rank; d++) unused &= ~layout->dims[d].thread_bits;
   if (unused == 0) return TES_LLVM_NONE;
-  MlirValue copy = tes_llvm_binary_by(&p->ll, "llvm.and", p->thread, unused);
+  MlirValue copy = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_AND, p->thread, unused);
   return tes_llvm_compare_to(&p->ll, TES_CMP_EQ, copy, 0);
 }
 
@@ -61,7 +61,7 @@ void tes_codegen_add_scaled(tes_codegen_t* p, tes_codegen_index_t* sum, tes_code
   sum->constant += index.constant * scale;
   if (mlirValueIsNull(index.variable)) return;
   sum->variable = tes_llvm_sum(&p->ll, sum->variable,
-                               tes_llvm_binary_by(&p->ll, "llvm.mul", index.variable, scale));
+                               tes_llvm_binary_by(&p->ll, TES_OP_LLVM_MUL, index.variable, scale));
 }
 
 static void add_column(tes_codegen_t* p, tes_codegen_index_t* sum,
@@ -77,10 +77,10 @@ static void add_column(tes_codegen_t* p, tes_codegen_index_t* sum,
   if (!mlirValueIsNull(column.variable)) {
     bool whole_panels = column.multiple % width == 0 && column.constant >= 0;
     MlirValue variable = whole_panels ? column.variable : tes_codegen_value(p, column);
-    panel.variable = tes_llvm_binary_by(&p->ll, "llvm.udiv", variable, width);
+    panel.variable = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_UDIV, variable, width);
     column = whole_panels ? (tes_codegen_index_t){.constant = column.constant}
                           : (tes_codegen_index_t){.variable = tes_llvm_binary_by(
-                                                      &p->ll, "llvm.urem", variable, width)};
+                                                      &p->ll, TES_OP_LLVM_UREM, variable, width)};
   }
   tes_codegen_add_scaled(p, sum, panel, buffer->panel_stride);
   tes_codegen_add_scaled(p, sum, column, element_bytes);
@@ -109,9 +109,9 @@ static tes_codegen_index_t swizzled(tes_codegen_t* p, tes_codegen_index_t addres
   if (swizzle == 0) return address;
   int64_t inside = address.constant % ((int64_t)TES_HOPPER_SWIZZLE_ROWS * swizzle);
   MlirValue plain = tes_codegen_value(p, (tes_codegen_index_t){address.variable, inside, 1});
-  MlirValue flip = tes_llvm_binary_by(&p->ll, "llvm.lshr", plain, 3);
-  flip = tes_llvm_binary_by(&p->ll, "llvm.and", flip, swizzle - TES_HOPPER_CHUNK_BYTES);
-  return (tes_codegen_index_t){tes_llvm_binary(&p->ll, "llvm.xor", plain, flip),
+  MlirValue flip = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_LSHR, plain, 3);
+  flip = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_AND, flip, swizzle - TES_HOPPER_CHUNK_BYTES);
+  return (tes_codegen_index_t){tes_llvm_binary(&p->ll, TES_OP_LLVM_XOR, plain, flip),
                                address.constant - inside, 1};
 }
 
@@ -119,7 +119,7 @@ static tes_codegen_index_t global_address(tes_codegen_t* p, const tes_hopper_vie
                                           const tes_codegen_index_t* index) {
   tes_llvm_t* ll = &p->ll;
   MlirValue pointer = mlirBlockGetArgument(ll->entry.block, view->argument);
-  tes_codegen_index_t address = {tes_llvm_cast(ll, "llvm.ptrtoint", ll->i64, pointer), 0, 1};
+  tes_codegen_index_t address = {tes_llvm_cast(ll, TES_OP_LLVM_PTRTOINT, ll->i64, pointer), 0, 1};
   int64_t stride = tes_dtype_bytes(view->buffer.shape.dtype);
   for (int d = view->buffer.shape.rank - 1; d >= 0; d--) {
     tes_codegen_index_t wide = index[d];
@@ -128,7 +128,7 @@ static tes_codegen_index_t global_address(tes_codegen_t* p, const tes_hopper_vie
       wide = (tes_codegen_index_t){.variable = tes_codegen_value(p, wide)};
     }
     if (!mlirValueIsNull(wide.variable)) {
-      wide.variable = tes_llvm_cast(ll, "llvm.sext", ll->i64, wide.variable);
+      wide.variable = tes_llvm_cast(ll, TES_OP_LLVM_SEXT, ll->i64, wide.variable);
     }
     tes_codegen_add_scaled(p, &address, wide, stride);
     stride *= view->buffer.shape.dims[d];

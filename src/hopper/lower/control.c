@@ -106,8 +106,8 @@ static tes_status_t lower_for(tes_codegen_t* p, MlirOperation op) {
   TES_TRY(tes_codegen_lower_block(p, body));
   tes_values_t carried = flatten(p, yielded(p, body));
   MlirValue* next = tes_codegen_new_values(p, (int)carried.count + 1);
-  next[0] = tes_llvm_binary(&p->ll, may_wrap(op) ? "llvm.intr.sadd.sat" : "llvm.add", counter,
-                            tes_codegen_scalar(p, tes_hopper_operand(op, 2)));
+  next[0] = tes_llvm_binary(&p->ll, may_wrap(op) ? TES_OP_LLVM_INTR_SADD_SAT : TES_OP_LLVM_ADD,
+                            counter, tes_codegen_scalar(p, tes_hopper_operand(op, 2)));
   for (size_t i = 0; i < carried.count; i++) next[i + 1] = carried.items[i];
   tes_llvm_jump(&p->ll, header, (tes_values_t){next, carried.count + 1});
 
@@ -134,9 +134,10 @@ static tes_status_t lower_while(tes_codegen_t* p, MlirOperation op) {
 }
 
 bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role) {
-  static const char* const need_all_threads[] = {"hopper.sync", "hopper.wgmma_wait", "hopper.role",
-                                                 "hopper.store_box", "tes.store"};
-  tes_ops_t ops = tes_op_collect(ir, role, NULL);
+  static const tes_op_kind_t need_all_threads[] = {TES_OP_HOPPER_SYNC, TES_OP_HOPPER_WGMMA_WAIT,
+                                                   TES_OP_HOPPER_ROLE, TES_OP_HOPPER_STORE_BOX,
+                                                   TES_OP_TES_STORE};
+  tes_ops_t ops = tes_op_collect_all(ir, role);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (mlirOperationGetNumResults(op) > 0 && tes_hopper_is_vector(tes_hopper_result(op))) {
@@ -151,15 +152,15 @@ bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role) {
 
 // Whether the warpgroups of a role do anything after it.
 static bool has_sequel(MlirOperation role) {
-  if (!tes_op_is(mlirOperationGetParentOperation(role), "func.func")) return true;
+  if (!tes_op_is(mlirOperationGetParentOperation(role), TES_OP_FUNC_FUNC)) return true;
   int64_t first = tes_hopper_int(role, "first", 0);
   int64_t end = first + tes_hopper_int(role, "count", 1);
   MlirOperation next = tes_op_next(role);
-  for (; tes_op_is(next, "hopper.role"); next = tes_op_next(next)) {
+  for (; tes_op_is(next, TES_OP_HOPPER_ROLE); next = tes_op_next(next)) {
     int64_t other = tes_hopper_int(next, "first", 0);
     if (other < end && first < other + tes_hopper_int(next, "count", 1)) return true;
   }
-  return !tes_op_is(next, "func.return");
+  return !tes_op_is(next, TES_OP_FUNC_RETURN);
 }
 
 static tes_status_t lower_alone(tes_codegen_t* p, MlirOperation role) {
@@ -176,7 +177,7 @@ static tes_status_t lower_alone(tes_codegen_t* p, MlirOperation role) {
 static tes_status_t lower_role(tes_codegen_t* p, MlirOperation role) {
   tes_llvm_t* ll = &p->ll;
   MlirValue place =
-      tes_llvm_binary_by(ll, "llvm.sub", p->warpgroup, tes_hopper_int(role, "first", 0));
+      tes_llvm_binary_by(ll, TES_OP_LLVM_SUB, p->warpgroup, tes_hopper_int(role, "first", 0));
   bool converged = p->converged;
   MlirBlock others =
       continue_if(p, tes_llvm_compare_to(ll, TES_CMP_ULT, place, tes_hopper_int(role, "count", 1)));
@@ -222,52 +223,51 @@ static tes_status_t lower_identity(tes_codegen_t* p, MlirOperation op) {
 
 // Views are resolved where they are used, and checks and marks are only for the machine.
 static const struct {
-  const char* name;
+  tes_op_kind_t kind;
   tes_codegen_lower_t* lower;
 } op_lowerings[] = {
-    {"arith.constant", tes_codegen_lower_constant},
-    {"cf.assert", NULL},
-    {"hopper.arrive", tes_codegen_lower_arrive},
-    {"hopper.block_id", lower_block_id},
-    {"hopper.check_index", NULL},
-    {"hopper.load_box", tes_codegen_lower_load},
-    {"hopper.role", lower_role},
-    {"hopper.set_registers", NULL},
-    {"hopper.store_box", tes_codegen_lower_store},
-    {"hopper.sync", tes_codegen_lower_sync},
-    {"hopper.tma_load", tes_codegen_lower_tma},
-    {"hopper.tma_store", tes_codegen_lower_tma},
-    {"hopper.tma_store_wait", tes_codegen_lower_tma_store_wait},
-    {"hopper.wait", tes_codegen_lower_wait},
-    {"hopper.warpgroup_id", lower_warpgroup_id},
-    {"hopper.wgmma", tes_codegen_lower_wgmma},
-    {"hopper.wgmma_wait", tes_codegen_lower_wgmma_wait},
-    {"scf.for", lower_for},
-    {"scf.if", lower_if},
-    {"scf.while", lower_while},
-    {"tes.iota", tes_codegen_lower_iota},
-    {"tes.load", tes_codegen_lower_load},
-    {"tes.slice", NULL},
-    {"tes.squeeze", NULL},
-    {"tes.store", tes_codegen_lower_store},
-    {"tpu.assume_multiple", lower_identity},
-    {"tpu.concatenate", tes_codegen_lower_concatenate},
-    {"vector.broadcast", tes_codegen_lower_rearrange},
-    {"vector.extract", tes_codegen_lower_rearrange},
-    {"vector.extract_strided_slice", tes_codegen_lower_rearrange},
-
-    {"vector.multi_reduction", tes_codegen_lower_reduction},
-    {"vector.shape_cast", tes_codegen_lower_rearrange},
-    {"vector.transpose", tes_codegen_lower_rearrange},
+    {TES_OP_ARITH_CONSTANT, tes_codegen_lower_constant},
+    {TES_OP_CF_ASSERT, NULL},
+    {TES_OP_HOPPER_ARRIVE, tes_codegen_lower_arrive},
+    {TES_OP_HOPPER_BLOCK_ID, lower_block_id},
+    {TES_OP_HOPPER_CHECK_INDEX, NULL},
+    {TES_OP_HOPPER_LOAD_BOX, tes_codegen_lower_load},
+    {TES_OP_HOPPER_ROLE, lower_role},
+    {TES_OP_HOPPER_SET_REGISTERS, NULL},
+    {TES_OP_HOPPER_STORE_BOX, tes_codegen_lower_store},
+    {TES_OP_HOPPER_SYNC, tes_codegen_lower_sync},
+    {TES_OP_HOPPER_TMA_LOAD, tes_codegen_lower_tma},
+    {TES_OP_HOPPER_TMA_STORE, tes_codegen_lower_tma},
+    {TES_OP_HOPPER_TMA_STORE_WAIT, tes_codegen_lower_tma_store_wait},
+    {TES_OP_HOPPER_WAIT, tes_codegen_lower_wait},
+    {TES_OP_HOPPER_WARPGROUP_ID, lower_warpgroup_id},
+    {TES_OP_HOPPER_WGMMA, tes_codegen_lower_wgmma},
+    {TES_OP_HOPPER_WGMMA_WAIT, tes_codegen_lower_wgmma_wait},
+    {TES_OP_SCF_FOR, lower_for},
+    {TES_OP_SCF_IF, lower_if},
+    {TES_OP_SCF_WHILE, lower_while},
+    {TES_OP_TES_IOTA, tes_codegen_lower_iota},
+    {TES_OP_TES_LOAD, tes_codegen_lower_load},
+    {TES_OP_TES_SLICE, NULL},
+    {TES_OP_TES_SQUEEZE, NULL},
+    {TES_OP_TES_STORE, tes_codegen_lower_store},
+    {TES_OP_TPU_ASSUME_MULTIPLE, lower_identity},
+    {TES_OP_TPU_CONCATENATE, tes_codegen_lower_concatenate},
+    {TES_OP_VECTOR_BROADCAST, tes_codegen_lower_rearrange},
+    {TES_OP_VECTOR_EXTRACT, tes_codegen_lower_rearrange},
+    {TES_OP_VECTOR_EXTRACT_STRIDED_SLICE, tes_codegen_lower_rearrange},
+    {TES_OP_VECTOR_MULTI_REDUCTION, tes_codegen_lower_reduction},
+    {TES_OP_VECTOR_SHAPE_CAST, tes_codegen_lower_rearrange},
+    {TES_OP_VECTOR_TRANSPOSE, tes_codegen_lower_rearrange},
 };
 
 static tes_status_t lower_op(tes_codegen_t* p, MlirOperation op) {
   for (size_t i = 0; i < TES_COUNT(op_lowerings); i++) {
-    if (tes_op_is(op, op_lowerings[i].name)) {
+    if (tes_op_is(op, op_lowerings[i].kind)) {
       return op_lowerings[i].lower ? op_lowerings[i].lower(p, op) : TES_OK;
     }
   }
-  if (tes_hopper_is_elementwise(op)) return tes_codegen_lower_elementwise(p, op);
+  if (tes_op_has_trait(op, TES_TRAIT_ELEMENTWISE)) return tes_codegen_lower_elementwise(p, op);
   return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
 }
 

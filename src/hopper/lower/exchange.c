@@ -9,7 +9,7 @@ MlirValue tes_codegen_exchange_area(tes_codegen_t* p, int64_t bytes) {
     p->exchange_offset = p->launch->shared_bytes;
     p->launch->shared_bytes += p->block.warpgroups * p->exchange_bytes;
   }
-  MlirValue own = tes_llvm_binary_by(&p->ll, "llvm.mul", p->warpgroup, p->exchange_bytes);
+  MlirValue own = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_MUL, p->warpgroup, p->exchange_bytes);
   tes_codegen_converge(p);
   p->converged = false;
   return tes_codegen_value(
@@ -56,7 +56,8 @@ static void write_vector(tes_codegen_t* p, MlirValue vector, const placement_t* 
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
   const MlirValue* elements = tes_codegen_elements(p, vector);
   int bytes = word_bytes(&layout.shape);
-  const char* convert = tes_dtype_is_float(layout.shape.dtype) ? "llvm.bitcast" : "llvm.zext";
+  tes_op_kind_t convert =
+      tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_ZEXT;
   const char* text = tes_format(p->ir->arena, "st.shared.b%d [$0], $1;", 8 * bytes);
   for (int e = 0; e < layout.count; e++) {
     MlirValue guard = tes_codegen_is_first_copy(p, &layout);
@@ -72,7 +73,8 @@ static void read_vector(tes_codegen_t* p, MlirValue vector, const placement_t* p
   tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
   int bytes = word_bytes(&layout.shape);
   MlirType word = bytes == 2 ? p->ll.i16 : p->ll.i32;
-  const char* convert = tes_dtype_is_float(layout.shape.dtype) ? "llvm.bitcast" : "llvm.trunc";
+  tes_op_kind_t convert =
+      tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_TRUNC;
   tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b%d $0, [$2];", 8 * bytes),
                          .results = {&word, 1},
                          .tied = true};
@@ -91,7 +93,7 @@ static void read_vector(tes_codegen_t* p, MlirValue vector, const placement_t* p
 static placement_t view_of_source(MlirOperation op, const int64_t* offsets) {
   tes_shape_t source = tes_type_of(tes_hopper_operand(op, 0)).shape;
   tes_shape_t result = tes_type_of(tes_hopper_result(op)).shape;
-  if (tes_op_is(op, "vector.shape_cast")) return row_major(&result);
+  if (tes_op_is(op, TES_OP_VECTOR_SHAPE_CAST)) return row_major(&result);
   placement_t whole = row_major(&source);
   placement_t view = {0};
   int dims[TES_MAX_RANK];
@@ -102,7 +104,7 @@ static placement_t view_of_source(MlirOperation op, const int64_t* offsets) {
 }
 
 void tes_codegen_exchange(tes_codegen_t* p, MlirOperation op, const int64_t* offsets) {
-  bool joins = tes_op_is(op, "tpu.concatenate");
+  bool joins = tes_op_is(op, TES_OP_TPU_CONCATENATE);
   tes_shape_t whole = tes_type_of(joins ? tes_hopper_result(op) : tes_hopper_operand(op, 0)).shape;
   MlirValue area = tes_codegen_exchange_area(p, tes_shape_elements(&whole) * word_bytes(&whole));
   placement_t part = row_major(&whole);

@@ -17,17 +17,17 @@ void tes_llvm_init(tes_llvm_t* ll, tes_builder_t entry) {
                      .contract = tes_attribute_parse(ir, "#llvm.fastmath<contract>")};
 }
 
-static MlirValue build(tes_builder_t* b, const char* name, MlirType type, tes_values_t operands,
+static MlirValue build(tes_builder_t* b, tes_op_kind_t kind, MlirType type, tes_values_t operands,
                        tes_attributes_t attributes) {
   return mlirOperationGetResult(
-      tes_build(b, (tes_op_t){name, operands, TES_TYPES(type), attributes, 0}), 0);
+      tes_build(b, (tes_op_t){kind, operands, TES_TYPES(type), attributes, 0}), 0);
 }
 
 MlirValue tes_llvm_constant(tes_llvm_t* ll, MlirAttribute value) {
   MlirValue constant = {tes_map_get_by_address(&ll->constants, value.ptr)};
   if (!mlirValueIsNull(constant)) return constant;
-  constant = build(&ll->entry, "llvm.mlir.constant", mlirAttributeGetType(value), TES_NO_VALUES,
-                   TES_ATTRIBUTES({"value", value}));
+  constant = build(&ll->entry, TES_OP_LLVM_MLIR_CONSTANT, mlirAttributeGetType(value),
+                   TES_NO_VALUES, TES_ATTRIBUTES({"value", value}));
   tes_map_put_by_address(ll->b.ir->arena, &ll->constants, value.ptr, (void*)constant.ptr);
   return constant;
 }
@@ -44,27 +44,28 @@ MlirValue tes_llvm_f32(tes_llvm_t* ll, double value) {
   return tes_llvm_constant(ll, mlirFloatAttrDoubleGet(ll->b.ir->context, ll->f32, value));
 }
 
-MlirValue tes_llvm_binary(tes_llvm_t* ll, const char* name, MlirValue left, MlirValue right) {
-  return tes_build_binary(&ll->b, name, left, right);
+MlirValue tes_llvm_binary(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue left, MlirValue right) {
+  return tes_build_binary(&ll->b, kind, left, right);
 }
 
-MlirValue tes_llvm_binary_by(tes_llvm_t* ll, const char* name, MlirValue left, int64_t right) {
-  return tes_llvm_binary(ll, name, left, tes_llvm_int(ll, mlirValueGetType(left), right));
+MlirValue tes_llvm_binary_by(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue left, int64_t right) {
+  return tes_llvm_binary(ll, kind, left, tes_llvm_int(ll, mlirValueGetType(left), right));
 }
 
-MlirValue tes_llvm_cast(tes_llvm_t* ll, const char* name, MlirType type, MlirValue value) {
+MlirValue tes_llvm_cast(tes_llvm_t* ll, tes_op_kind_t kind, MlirType type, MlirValue value) {
   if (mlirTypeEqual(type, mlirValueGetType(value))) return value;
-  return tes_build_value(&ll->b, name, type, TES_VALUES(value));
+  return tes_build_value(&ll->b, kind, type, TES_VALUES(value));
 }
 
 MlirValue tes_llvm_select(tes_llvm_t* ll, MlirValue condition, MlirValue yes, MlirValue no) {
-  return tes_build_value(&ll->b, "llvm.select", mlirValueGetType(yes),
+  return tes_build_value(&ll->b, TES_OP_LLVM_SELECT, mlirValueGetType(yes),
                          TES_VALUES(condition, yes, no));
 }
 
 MlirValue tes_llvm_compare(tes_llvm_t* ll, int predicate, MlirValue left, MlirValue right) {
-  const char* name = mlirTypeIsAInteger(mlirValueGetType(left)) ? "llvm.icmp" : "llvm.fcmp";
-  return build(&ll->b, name, ll->i1, TES_VALUES(left, right),
+  tes_op_kind_t kind =
+      mlirTypeIsAInteger(mlirValueGetType(left)) ? TES_OP_LLVM_ICMP : TES_OP_LLVM_FCMP;
+  return build(&ll->b, kind, ll->i1, TES_VALUES(left, right),
                TES_ATTRIBUTES({"predicate", tes_i64_attribute(ll->b.ir, predicate)}));
 }
 
@@ -73,17 +74,17 @@ MlirValue tes_llvm_compare_to(tes_llvm_t* ll, tes_compare_t predicate, MlirValue
   return tes_llvm_compare(ll, (int)predicate, left, tes_llvm_i32(ll, right));
 }
 
-static MlirValue combine(tes_llvm_t* ll, const char* name, MlirValue left, MlirValue right) {
+static MlirValue combine(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue left, MlirValue right) {
   if (mlirValueIsNull(left)) return right;
-  return mlirValueIsNull(right) ? left : tes_llvm_binary(ll, name, left, right);
+  return mlirValueIsNull(right) ? left : tes_llvm_binary(ll, kind, left, right);
 }
 
 MlirValue tes_llvm_sum(tes_llvm_t* ll, MlirValue left, MlirValue right) {
-  return combine(ll, "llvm.add", left, right);
+  return combine(ll, TES_OP_LLVM_ADD, left, right);
 }
 
 MlirValue tes_llvm_both(tes_llvm_t* ll, MlirValue left, MlirValue right) {
-  return combine(ll, "llvm.and", left, right);
+  return combine(ll, TES_OP_LLVM_AND, left, right);
 }
 
 // Bytes go by shifts, never as a vector: LLVM 21 turns a signed comparison of two elements of
@@ -91,38 +92,39 @@ MlirValue tes_llvm_both(tes_llvm_t* ll, MlirValue left, MlirValue right) {
 static MlirValue pack_bytes(tes_llvm_t* ll, const MlirValue* bytes, int count, MlirType word) {
   MlirValue packed = TES_LLVM_NONE;
   for (int64_t i = 0; i < count; i++) {
-    MlirValue wide = tes_llvm_cast(ll, "llvm.zext", word, bytes[i]);
-    packed = combine(ll, "llvm.or", packed, tes_llvm_binary_by(ll, "llvm.shl", wide, 8 * i));
+    MlirValue wide = tes_llvm_cast(ll, TES_OP_LLVM_ZEXT, word, bytes[i]);
+    packed =
+        combine(ll, TES_OP_LLVM_OR, packed, tes_llvm_binary_by(ll, TES_OP_LLVM_SHL, wide, 8 * i));
   }
   return packed;
 }
 
 static void unpack_bytes(tes_llvm_t* ll, MlirValue word, int count, MlirValue* out_bytes) {
   for (int64_t i = 0; i < count; i++) {
-    MlirValue shifted = tes_llvm_binary_by(ll, "llvm.lshr", word, 8 * i);
-    out_bytes[i] = tes_llvm_cast(ll, "llvm.trunc", ll->i8, shifted);
+    MlirValue shifted = tes_llvm_binary_by(ll, TES_OP_LLVM_LSHR, word, 8 * i);
+    out_bytes[i] = tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, ll->i8, shifted);
   }
 }
 
 MlirValue tes_llvm_pack(tes_llvm_t* ll, const MlirValue* scalars, int count, MlirType word) {
-  if (count == 1) return tes_llvm_cast(ll, "llvm.bitcast", word, scalars[0]);
+  if (count == 1) return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, word, scalars[0]);
   if (mlirTypeEqual(mlirValueGetType(scalars[0]), ll->i8)) {
     return pack_bytes(ll, scalars, count, word);
   }
   MlirType type = mlirVectorTypeGet(1, &(int64_t){count}, mlirValueGetType(scalars[0]));
-  MlirValue vector = tes_build_value(&ll->b, "llvm.mlir.poison", type, TES_NO_VALUES);
+  MlirValue vector = tes_build_value(&ll->b, TES_OP_LLVM_MLIR_POISON, type, TES_NO_VALUES);
   for (int i = 0; i < count; i++) {
     MlirValue position = tes_llvm_i32(ll, i);
-    vector = tes_build_value(&ll->b, "llvm.insertelement", type,
+    vector = tes_build_value(&ll->b, TES_OP_LLVM_INSERTELEMENT, type,
                              TES_VALUES(vector, scalars[i], position));
   }
-  return tes_llvm_cast(ll, "llvm.bitcast", word, vector);
+  return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, word, vector);
 }
 
 void tes_llvm_unpack(tes_llvm_t* ll, MlirValue word, MlirType scalar, int count,
                      MlirValue* out_scalars) {
   if (count == 1) {
-    out_scalars[0] = tes_llvm_cast(ll, "llvm.bitcast", scalar, word);
+    out_scalars[0] = tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, scalar, word);
     return;
   }
   if (mlirTypeEqual(scalar, ll->i8)) {
@@ -130,11 +132,11 @@ void tes_llvm_unpack(tes_llvm_t* ll, MlirValue word, MlirType scalar, int count,
     return;
   }
   MlirValue vector =
-      tes_llvm_cast(ll, "llvm.bitcast", mlirVectorTypeGet(1, &(int64_t){count}, scalar), word);
+      tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, mlirVectorTypeGet(1, &(int64_t){count}, scalar), word);
   for (int i = 0; i < count; i++) {
     MlirValue position = tes_llvm_i32(ll, i);
     out_scalars[i] =
-        tes_build_value(&ll->b, "llvm.extractelement", scalar, TES_VALUES(vector, position));
+        tes_build_value(&ll->b, TES_OP_LLVM_EXTRACTELEMENT, scalar, TES_VALUES(vector, position));
   }
 }
 
@@ -179,7 +181,7 @@ const MlirValue* tes_llvm_asm(tes_llvm_t* ll, tes_llvm_asm_t code) {
   MlirAttribute ordered = code.pure ? mlirAttributeGetNull() : mlirUnitAttrGet(ir->context);
   MlirOperation op = tes_build(
       &ll->b,
-      (tes_op_t){"llvm.inline_asm",
+      (tes_op_t){TES_OP_LLVM_INLINE_ASM,
                  code.operands,
                  {&type, count > 0},
                  TES_ATTRIBUTES({"asm_string", tes_string_attribute(ir, code.text)},
@@ -189,7 +191,7 @@ const MlirValue* tes_llvm_asm(tes_llvm_t* ll, tes_llvm_asm_t code) {
   if (count <= 1) return tes_op_results(ir, op).items;
   MlirValue* results = TES_NEW_ARRAY(ir->arena, MlirValue, count);
   for (int64_t i = 0; i < (int64_t)count; i++) {
-    results[i] = build(&ll->b, "llvm.extractvalue", code.results.items[i],
+    results[i] = build(&ll->b, TES_OP_LLVM_EXTRACTVALUE, code.results.items[i],
                        TES_VALUES(mlirOperationGetResult(op, 0)),
                        TES_ATTRIBUTES({"position", tes_i64_array_attribute(ir, &i, 1)}));
   }
@@ -230,14 +232,16 @@ static void terminate(tes_llvm_t* ll, MlirOperationState* state, tes_values_t op
 }
 
 void tes_llvm_jump(tes_llvm_t* ll, MlirBlock target, tes_values_t arguments) {
-  MlirOperationState state = mlirOperationStateGet(tes_ref("llvm.br"), ll->b.loc);
+  MlirOperationState state =
+      mlirOperationStateGet(tes_ref(tes_op_info(TES_OP_LLVM_BR)->name), ll->b.loc);
   mlirOperationStateAddSuccessors(&state, 1, &target);
   terminate(ll, &state, arguments);
 }
 
 void tes_llvm_branch(tes_llvm_t* ll, MlirValue condition, MlirBlock yes, MlirBlock no) {
   tes_ir_t* ir = ll->b.ir;
-  MlirOperationState state = mlirOperationStateGet(tes_ref("llvm.cond_br"), ll->b.loc);
+  MlirOperationState state =
+      mlirOperationStateGet(tes_ref(tes_op_info(TES_OP_LLVM_COND_BR)->name), ll->b.loc);
   mlirOperationStateAddSuccessors(&state, 2, (MlirBlock[]){yes, no});
   MlirNamedAttribute segments =
       mlirNamedAttributeGet(mlirIdentifierGet(ir->context, tes_ref("operandSegmentSizes")),

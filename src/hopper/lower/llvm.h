@@ -25,10 +25,10 @@ MlirValue tes_llvm_int(tes_llvm_t* ll, MlirType type, int64_t value);
 MlirValue tes_llvm_i32(tes_llvm_t* ll, int64_t value);
 MlirValue tes_llvm_f32(tes_llvm_t* ll, double value);
 
-// `name` is the op's, such as "llvm.add". The `_by` form takes a constant on the right.
-MlirValue tes_llvm_binary(tes_llvm_t* ll, const char* name, MlirValue left, MlirValue right);
-MlirValue tes_llvm_binary_by(tes_llvm_t* ll, const char* name, MlirValue left, int64_t right);
-MlirValue tes_llvm_cast(tes_llvm_t* ll, const char* name, MlirType type, MlirValue value);
+// `kind` is one of LLVM's ops. The `_by` form takes a constant on the right.
+MlirValue tes_llvm_binary(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue left, MlirValue right);
+MlirValue tes_llvm_binary_by(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue left, int64_t right);
+MlirValue tes_llvm_cast(tes_llvm_t* ll, tes_op_kind_t kind, MlirType type, MlirValue value);
 MlirValue tes_llvm_select(tes_llvm_t* ll, MlirValue condition, MlirValue yes, MlirValue no);
 
 // Of integers or floats, with arith's numbers for the predicates, which LLVM shares.

@@ -16,24 +16,24 @@ static const char empty_module[] =
     " : !llvm.array<0 x i8>";
 
 static tes_codegen_usage_t* usage_of(tes_codegen_t* p, MlirOperation op, int operand) {
-  MlirValue root = tes_hopper_view_root(tes_hopper_operand(op, operand));
+  MlirValue root = tes_reference_root(tes_hopper_operand(op, operand));
   return &p->usages[mlirBlockArgumentGetArgNumber(root)];
 }
 
 static void note_usage(tes_codegen_t* p, MlirOperation op) {
   if (tes_hopper_flag(op, "multicast")) {
-    usage_of(p, op, tes_op_is(op, "hopper.tma_load") ? 2 : 0)->is_multicast = true;
+    usage_of(p, op, tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ? 2 : 0)->is_multicast = true;
   }
-  if (tes_op_is(op, "tes.load") || tes_op_is(op, "hopper.load_box")) {
+  if (tes_op_is(op, TES_OP_TES_LOAD) || tes_op_is(op, TES_OP_HOPPER_LOAD_BOX)) {
     usage_of(p, op, 0)->loaded = true;
-  } else if (tes_op_is(op, "hopper.wgmma") || tes_op_is(op, "hopper.tma_load") ||
-             tes_op_is(op, "hopper.tma_store")) {
+  } else if (tes_op_is(op, TES_OP_HOPPER_WGMMA) || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ||
+             tes_op_is(op, TES_OP_HOPPER_TMA_STORE)) {
     if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) usage_of(p, op, 0)->asynchronous = true;
     usage_of(p, op, 1)->asynchronous = true;
-  } else if (tes_op_is(op, "hopper.arrive") && tes_hopper_int(op, "bytes", 0) != 0) {
+  } else if (tes_op_is(op, TES_OP_HOPPER_ARRIVE) && tes_hopper_int(op, "bytes", 0) != 0) {
     usage_of(p, op, 0)->arrives_as_one = true;
-  } else if (tes_op_is(op, "hopper.role") && tes_codegen_runs_alone(p->ir, op)) {
-    tes_ops_t arrivals = tes_op_collect(p->ir, op, "hopper.arrive");
+  } else if (tes_op_is(op, TES_OP_HOPPER_ROLE) && tes_codegen_runs_alone(p->ir, op)) {
+    tes_ops_t arrivals = tes_op_collect(p->ir, op, TES_OP_HOPPER_ARRIVE);
     for (size_t i = 0; i < arrivals.count; i++) {
       usage_of(p, arrivals.items[i], 0)->arrives_as_one = true;
     }
@@ -45,18 +45,18 @@ static void note_usage(tes_codegen_t* p, MlirOperation op) {
 static void build_prologue(tes_codegen_t* p) {
   tes_llvm_t* ll = &p->ll;
   MlirValue thread = tes_llvm_compute(ll, "mov.u32 $0, %tid.x;", ll->i32, TES_NO_VALUES);
-  p->thread = tes_llvm_binary_by(ll, "llvm.and", thread, TES_HOPPER_WARPGROUP - 1);
+  p->thread = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, thread, TES_HOPPER_WARPGROUP - 1);
   p->warpgroup = tes_llvm_i32(ll, 0);
   if (p->block.warpgroups > 1) {
-    MlirValue own = tes_llvm_binary_by(ll, "llvm.udiv", thread, TES_HOPPER_WARPGROUP);
+    MlirValue own = tes_llvm_binary_by(ll, TES_OP_LLVM_UDIV, thread, TES_HOPPER_WARPGROUP);
     p->warpgroup = tes_codegen_shuffle(p, "idx", own, p->warpgroup);
   }
   MlirAttribute symbol = mlirFlatSymbolRefAttrGet(p->ir->context, tes_ref("shared_memory"));
   MlirOperation base = tes_build(
-      &ll->b, (tes_op_t){.name = "llvm.mlir.addressof",
+      &ll->b, (tes_op_t){.kind = TES_OP_LLVM_MLIR_ADDRESSOF,
                          .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, SHARED_SPACE)),
                          .attributes = TES_ATTRIBUTES({"global_name", symbol})});
-  p->shared_base = tes_llvm_cast(ll, "llvm.ptrtoint", ll->i32, tes_hopper_result(base));
+  p->shared_base = tes_llvm_cast(ll, TES_OP_LLVM_PTRTOINT, ll->i32, tes_hopper_result(base));
   tes_codegen_initialize_barriers(p);
   p->converged = true;
 }
@@ -66,7 +66,7 @@ static tes_status_t build_entry(tes_codegen_t* p, MlirOperation source, MlirModu
   tes_builder_t b =
       tes_builder_at_end(ir, mlirModuleGetBody(module), mlirOperationGetLocation(source));
   MlirOperation function = tes_build(
-      &b, (tes_op_t){.name = "llvm.func",
+      &b, (tes_op_t){.kind = TES_OP_LLVM_FUNC,
                      .attributes =
                          TES_ATTRIBUTES({"sym_name", tes_string_attribute(ir, p->launch->entry)}),
                      .regions = 1});
@@ -99,7 +99,7 @@ tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const c
   TES_TRY(tes_hopper_registers_infer(ir, source, &p.registers));
   TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &p.shared));
   p.usages = TES_NEW_ARRAY(ir->arena, tes_codegen_usage_t, tes_kernel_argument_count(kernel));
-  tes_ops_t ops = tes_op_collect(ir, source, NULL);
+  tes_ops_t ops = tes_op_collect_all(ir, source);
   for (size_t i = 0; i < ops.count; i++) note_usage(&p, ops.items[i]);
 
   *out_launch = (tes_hopper_launch_t){

@@ -90,8 +90,8 @@ tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* p, const tes_hopp
 // scalar.c, math.c
 tes_codegen_lower_t tes_codegen_lower_constant, tes_codegen_lower_elementwise;
 // One element of an arith or math op whose result has the type of its operands; null if unknown.
-MlirValue tes_codegen_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands);
-MlirValue tes_codegen_math(tes_llvm_t* ll, const char* name, tes_values_t operands);  // on f32
+MlirValue tes_codegen_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands);
+MlirValue tes_codegen_math(tes_llvm_t* ll, tes_op_kind_t kind, tes_values_t operands);  // on f32
 
 // vector.c, reduce.c, memory.c, wgmma.c
 tes_codegen_lower_t tes_codegen_lower_rearrange, tes_codegen_lower_concatenate,

@@ -14,12 +14,12 @@ static MlirValue unit(tes_llvm_t* ll, const char* instruction, MlirValue x) {
   return tes_llvm_compute(ll, text, ll->f32, TES_VALUES(x));
 }
 
-static MlirValue apply(tes_llvm_t* ll, const char* name, MlirValue x) {
-  return tes_build_value(&ll->b, name, ll->f32, TES_VALUES(x));
+static MlirValue apply(tes_llvm_t* ll, tes_op_kind_t kind, MlirValue x) {
+  return tes_build_value(&ll->b, kind, ll->f32, TES_VALUES(x));
 }
 
 static MlirValue times(tes_llvm_t* ll, MlirValue x, MlirValue y) {
-  return tes_llvm_binary(ll, "llvm.fmul", x, y);
+  return tes_llvm_binary(ll, TES_OP_LLVM_FMUL, x, y);
 }
 
 static MlirValue scaled(tes_llvm_t* ll, MlirValue x, double factor) {
@@ -27,7 +27,7 @@ static MlirValue scaled(tes_llvm_t* ll, MlirValue x, double factor) {
 }
 
 static MlirValue fused(tes_llvm_t* ll, MlirValue x, MlirValue y, MlirValue addend) {
-  return tes_build_value(&ll->b, "llvm.intr.fma", ll->f32, TES_VALUES(x, y, addend));
+  return tes_build_value(&ll->b, TES_OP_LLVM_INTR_FMA, ll->f32, TES_VALUES(x, y, addend));
 }
 
 static MlirValue test(tes_llvm_t* ll, MlirValue x, int predicate, double limit) {
@@ -46,7 +46,7 @@ static MlirValue line(tes_llvm_t* ll, MlirValue x, double slope, double intercep
 }
 
 static MlirValue near_zero(tes_llvm_t* ll, MlirValue x, MlirValue series, MlirValue elsewhere) {
-  MlirValue is_small = test(ll, apply(ll, "llvm.intr.fabs", x), ORDERED_LESS, 0.125);
+  MlirValue is_small = test(ll, apply(ll, TES_OP_LLVM_INTR_FABS, x), ORDERED_LESS, 0.125);
   return tes_llvm_select(ll, is_small, times(ll, x, series), elsewhere);
 }
 
@@ -92,18 +92,18 @@ static MlirValue lower_erf(tes_llvm_t* ll, const MlirValue* x) {
   static const double series_terms[] = {M_2_SQRTPI, -M_2_SQRTPI / 3, M_2_SQRTPI / 10,
                                         -M_2_SQRTPI / 42};
   MlirValue square = times(ll, x[0], x[0]);
-  MlirValue size = apply(ll, "llvm.intr.fabs", x[0]);
+  MlirValue size = apply(ll, TES_OP_LLVM_INTR_FABS, x[0]);
   MlirValue t = unit(ll, "rcp.approx.ftz", line(ll, size, 0.3275911, 1));
   MlirValue decay = unit(ll, "ex2.approx.ftz", scaled(ll, square, -M_LOG2E));
   MlirValue tail = times(ll, polynomial(ll, t, tail_terms, TES_COUNT(tail_terms)), decay);
-  MlirValue far = tes_llvm_binary(ll, "llvm.intr.copysign", line(ll, tail, -1, 1), x[0]);
+  MlirValue far = tes_llvm_binary(ll, TES_OP_LLVM_INTR_COPYSIGN, line(ll, tail, -1, 1), x[0]);
   return near_zero(ll, x[0], polynomial(ll, square, series_terms, TES_COUNT(series_terms)), far);
 }
 
 // Subtracts whole turns, with 2 pi in two parts.
 static MlirValue within_one_turn(tes_llvm_t* ll, MlirValue x) {
   const double high = (float)(2 * M_PI);
-  MlirValue turns = apply(ll, "llvm.intr.roundeven", scaled(ll, x, M_1_PI / 2));
+  MlirValue turns = apply(ll, TES_OP_LLVM_INTR_ROUNDEVEN, scaled(ll, x, M_1_PI / 2));
   x = fused(ll, turns, tes_llvm_f32(ll, -high), x);
   return fused(ll, turns, tes_llvm_f32(ll, high - (2 * M_PI)), x);
 }
@@ -117,26 +117,26 @@ static MlirValue lower_cos(tes_llvm_t* ll, const MlirValue* x) {
 }
 
 static MlirValue is_fractional(tes_llvm_t* ll, MlirValue x) {
-  return tes_llvm_compare(ll, ORDERED_NOT_EQUAL, x, apply(ll, "llvm.intr.floor", x));
+  return tes_llvm_compare(ll, ORDERED_NOT_EQUAL, x, apply(ll, TES_OP_LLVM_INTR_FLOOR, x));
 }
 
 static MlirValue both(tes_llvm_t* ll, MlirValue x, MlirValue y) {
-  return tes_llvm_binary(ll, "llvm.and", x, y);
+  return tes_llvm_binary(ll, TES_OP_LLVM_AND, x, y);
 }
 
 // As C's pow. A finite negative base gives NaN unless the exponent is whole, and an odd exponent
 // keeps the base's sign.
 static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
   MlirValue one = tes_llvm_f32(ll, 1);
-  MlirValue base = apply(ll, "llvm.intr.fabs", x[0]);
+  MlirValue base = apply(ll, TES_OP_LLVM_INTR_FABS, x[0]);
   MlirValue size = unit(ll, "ex2.approx.ftz", times(ll, x[1], unit(ll, "lg2.approx", base)));
-  MlirValue is_infinite = test(ll, apply(ll, "llvm.intr.fabs", x[1]), ORDERED_EQUAL, INFINITY);
+  MlirValue is_infinite = test(ll, apply(ll, TES_OP_LLVM_INTR_FABS, x[1]), ORDERED_EQUAL, INFINITY);
   size = tes_llvm_select(ll, both(ll, is_infinite, test(ll, base, ORDERED_EQUAL, 1)), one, size);
   MlirValue is_whole =
-      tes_llvm_compare(ll, ORDERED_EQUAL, x[1], apply(ll, "llvm.intr.floor", x[1]));
+      tes_llvm_compare(ll, ORDERED_EQUAL, x[1], apply(ll, TES_OP_LLVM_INTR_FLOOR, x[1]));
   MlirValue is_odd = both(ll, is_whole, is_fractional(ll, scaled(ll, x[1], 0.5)));
   MlirValue power =
-      tes_llvm_select(ll, is_odd, tes_llvm_binary(ll, "llvm.intr.copysign", size, x[0]), size);
+      tes_llvm_select(ll, is_odd, tes_llvm_binary(ll, TES_OP_LLVM_INTR_COPYSIGN, size, x[0]), size);
   MlirValue is_negative =
       both(ll, test(ll, x[0], ORDERED_LESS, 0), test(ll, base, ORDERED_LESS, INFINITY));
   power = tes_llvm_select(ll, both(ll, is_negative, is_fractional(ll, x[1])), tes_llvm_f32(ll, NAN),
@@ -145,18 +145,20 @@ static MlirValue lower_pow(tes_llvm_t* ll, const MlirValue* x) {
   return tes_llvm_select(ll, test(ll, x[1], ORDERED_EQUAL, 0), one, power);
 }
 
-MlirValue tes_codegen_math(tes_llvm_t* ll, const char* name, tes_values_t operands) {
+MlirValue tes_codegen_math(tes_llvm_t* ll, tes_op_kind_t kind, tes_values_t operands) {
   static const struct {
-    const char* name;
+    tes_op_kind_t kind;
     function_t* lower;
   } functions[] = {
-      {"math.exp2", lower_exp2}, {"math.exp", lower_exp},     {"math.log2", lower_log2},
-      {"math.log", lower_log},   {"math.log1p", lower_log1p}, {"math.rsqrt", lower_rsqrt},
-      {"math.tanh", lower_tanh}, {"math.erf", lower_erf},     {"math.sin", lower_sin},
-      {"math.cos", lower_cos},   {"math.powf", lower_pow},
+      {TES_OP_MATH_EXP2, lower_exp2},   {TES_OP_MATH_EXP, lower_exp},
+      {TES_OP_MATH_LOG2, lower_log2},   {TES_OP_MATH_LOG, lower_log},
+      {TES_OP_MATH_LOG1P, lower_log1p}, {TES_OP_MATH_RSQRT, lower_rsqrt},
+      {TES_OP_MATH_TANH, lower_tanh},   {TES_OP_MATH_ERF, lower_erf},
+      {TES_OP_MATH_SIN, lower_sin},     {TES_OP_MATH_COS, lower_cos},
+      {TES_OP_MATH_POWF, lower_pow},
   };
   for (size_t i = 0; i < TES_COUNT(functions); i++) {
-    if (tes_streq(functions[i].name, name)) return functions[i].lower(ll, operands.items);
+    if (functions[i].kind == kind) return functions[i].lower(ll, operands.items);
   }
   return TES_LLVM_NONE;
 }

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "src/base/integers.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/lower/lowering.h"
+#include "src/ir/factor.h"
 
 typedef struct {
   tes_codegen_t* p;
@@ -33,10 +35,10 @@ static int widest_access(const access_t* a) {
                       ? a->p->shared.buffers[a->view.argument].panel_bytes / a->element_bytes
                       : a->view.buffer.shape.dims[last];
     int64_t width = TES_MIN(a->layout.dims[d].run, TES_HOPPER_CHUNK_BYTES / a->element_bytes);
-    width = tes_hopper_gcd(tes_hopper_gcd(width, row), a->layout.shape.dims[d]);
+    width = tes_gcd(tes_gcd(width, row), a->layout.shape.dims[d]);
     MlirValue end = a->view.ends[last];
-    if (!mlirValueIsNull(end)) width = tes_hopper_gcd(width, tes_scalar_factor(end));
-    return (int)tes_hopper_gcd(width, tes_hopper_offset_divisor(&a->view.offsets[last]));
+    if (!mlirValueIsNull(end)) width = tes_gcd(width, tes_value_factor(end));
+    return (int)tes_gcd(width, tes_hopper_offset_divisor(&a->view.offsets[last]));
   }
   return 1;
 }
@@ -44,7 +46,7 @@ static int widest_access(const access_t* a) {
 static tes_status_t prepare(tes_codegen_t* p, MlirOperation op, MlirValue value, int reference,
                             access_t* a) {
   *a = (access_t){.p = p, .layout = tes_hopper_layout(&p->registers, value)};
-  a->is_shared = tes_starts_with(tes_op_name(op), "tes.");
+  a->is_shared = tes_op_in_dialect(op, TES_DIALECT_TES);
   if (a->is_shared) {
     TES_TRY(tes_hopper_view_resolve(p->ir, op, tes_hopper_operand(op, reference), &a->view));
   } else {
@@ -132,11 +134,11 @@ static void load_elements(const access_t* a, int first, MlirValue* elements) {
   bool is_bool = a->layout.shape.dtype == TES_BOOL;
   MlirType type = is_bool ? ll->i8 : tes_scalar_type(p->ir, a->layout.shape.dtype);
   for (int i = 0; i < words.count; i++) {
-    tes_llvm_unpack(ll, tes_llvm_cast(ll, "llvm.trunc", words.data_type, loaded[i]), type,
+    tes_llvm_unpack(ll, tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, words.data_type, loaded[i]), type,
                     words.elements_each, &elements[first + (i * words.elements_each)]);
   }
   for (int e = first; is_bool && e < first + a->width; e++) {
-    elements[e] = tes_llvm_cast(ll, "llvm.trunc", ll->i1, elements[e]);
+    elements[e] = tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, ll->i1, elements[e]);
   }
 }
 
@@ -161,11 +163,11 @@ static void store_elements(const access_t* a, int first, const MlirValue* elemen
     for (int j = 0; j < words.elements_each; j++) {
       scalars[j] = elements[first + (i * words.elements_each) + j];
       if (a->layout.shape.dtype == TES_BOOL) {
-        scalars[j] = tes_llvm_cast(ll, "llvm.zext", ll->i8, scalars[j]);
+        scalars[j] = tes_llvm_cast(ll, TES_OP_LLVM_ZEXT, ll->i8, scalars[j]);
       }
     }
     MlirValue data = tes_llvm_pack(ll, scalars, words.elements_each, words.data_type);
-    operands[1 + i] = tes_llvm_cast(ll, "llvm.zext", words.type, data);
+    operands[1 + i] = tes_llvm_cast(ll, TES_OP_LLVM_ZEXT, words.type, data);
   }
   const char* text = tes_format(a->p->ir->arena, "st.%s.%s [$0+%" PRId64 "], %s;",
                                 a->is_shared ? "shared" : "global", words.suffix, address.constant,
@@ -191,10 +193,10 @@ static bool suits_stmatrix(const access_t* a) {
 static void store_matrices(const access_t* a, const MlirValue* elements) {
   tes_codegen_t* p = a->p;
   tes_llvm_t* ll = &p->ll;
-  MlirValue half = tes_llvm_binary_by(ll, "llvm.lshr", p->thread, 1);
-  MlirValue row = tes_llvm_binary_by(ll, "llvm.and", half, 0x30);
-  row = tes_llvm_sum(ll, row, tes_llvm_binary_by(ll, "llvm.and", p->thread, 15));
-  MlirValue column = tes_llvm_binary_by(ll, "llvm.and", half, 8);
+  MlirValue half = tes_llvm_binary_by(ll, TES_OP_LLVM_LSHR, p->thread, 1);
+  MlirValue row = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, half, 0x30);
+  row = tes_llvm_sum(ll, row, tes_llvm_binary_by(ll, TES_OP_LLVM_AND, p->thread, 15));
+  MlirValue column = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, half, 8);
   int columns = a->layout.dims[1].slots;
   for (int r = 0; r < a->layout.dims[0].slots; r += 2) {
     for (int c = 0; c < columns; c += 4) {
@@ -217,7 +219,7 @@ static void store_matrices(const access_t* a, const MlirValue* elements) {
 }
 
 tes_status_t tes_codegen_lower_store(tes_codegen_t* p, MlirOperation op) {
-  MlirValue value = tes_hopper_operand(op, tes_op_is(op, "tes.store") ? 0 : 1);
+  MlirValue value = tes_hopper_operand(op, tes_op_is(op, TES_OP_TES_STORE) ? 0 : 1);
   access_t a;
   TES_TRY(prepare(p, op, value, 1, &a));
   const MlirValue* elements = tes_codegen_elements(p, value);

@@ -11,26 +11,26 @@ enum { BATCH = 4, BYTES_PER_WORD = 4 * TES_HOPPER_WARPGROUP };
 
 typedef struct {
   const char* kind;
-  const char* on_integers;
-  const char* on_floats;
+  tes_op_kind_t on_integers;
+  tes_op_kind_t on_floats;
   double identity;
   bool is_unsigned;
 } combiner_t;
 
 static const combiner_t combiners[] = {
-    {"add", "arith.addi", "arith.addf", 0, false},
-    {"mul", "arith.muli", "arith.mulf", 1, false},
-    {"maximumf", NULL, "arith.maximumf", -INFINITY, false},
-    {"minimumf", NULL, "arith.minimumf", INFINITY, false},
-    {"maxnumf", NULL, "arith.maxnumf", NAN, false},
-    {"minnumf", NULL, "arith.minnumf", NAN, false},
-    {"maxsi", "arith.maxsi", NULL, INT32_MIN, false},
-    {"minsi", "arith.minsi", NULL, INT32_MAX, false},
-    {"maxui", "arith.maxui", NULL, 0, true},
-    {"minui", "arith.minui", NULL, -1, true},
-    {"and", "arith.andi", NULL, -1, true},
-    {"or", "arith.ori", NULL, 0, true},
-    {"xor", "arith.xori", NULL, 0, true},
+    {"add", TES_OP_ARITH_ADDI, TES_OP_ARITH_ADDF, 0, false},
+    {"mul", TES_OP_ARITH_MULI, TES_OP_ARITH_MULF, 1, false},
+    {"maximumf", TES_OP_UNKNOWN, TES_OP_ARITH_MAXIMUMF, -INFINITY, false},
+    {"minimumf", TES_OP_UNKNOWN, TES_OP_ARITH_MINIMUMF, INFINITY, false},
+    {"maxnumf", TES_OP_UNKNOWN, TES_OP_ARITH_MAXNUMF, NAN, false},
+    {"minnumf", TES_OP_UNKNOWN, TES_OP_ARITH_MINNUMF, NAN, false},
+    {"maxsi", TES_OP_ARITH_MAXSI, TES_OP_UNKNOWN, INT32_MIN, false},
+    {"minsi", TES_OP_ARITH_MINSI, TES_OP_UNKNOWN, INT32_MAX, false},
+    {"maxui", TES_OP_ARITH_MAXUI, TES_OP_UNKNOWN, 0, true},
+    {"minui", TES_OP_ARITH_MINUI, TES_OP_UNKNOWN, -1, true},
+    {"and", TES_OP_ARITH_ANDI, TES_OP_UNKNOWN, -1, true},
+    {"or", TES_OP_ARITH_ORI, TES_OP_UNKNOWN, 0, true},
+    {"xor", TES_OP_ARITH_XORI, TES_OP_UNKNOWN, 0, true},
 };
 
 // Partial results are f32 or i32, whatever the element type.
@@ -43,13 +43,13 @@ typedef struct {
 
 static MlirValue combine(const reduction_t* r, MlirValue left, MlirValue right) {
   if (mlirValueIsNull(left)) return right;
-  const char* name = r->is_float ? r->combiner->on_floats : r->combiner->on_integers;
-  return tes_codegen_arithmetic(r->p, name, TES_VALUES(left, right));
+  tes_op_kind_t kind = r->is_float ? r->combiner->on_floats : r->combiner->on_integers;
+  return tes_codegen_arithmetic(r->p, kind, TES_VALUES(left, right));
 }
 
 static MlirValue widen(const reduction_t* r, MlirValue element) {
-  const char* extend = r->combiner->is_unsigned ? "llvm.zext" : "llvm.sext";
-  return tes_llvm_cast(&r->p->ll, r->is_float ? "llvm.fpext" : extend, r->type, element);
+  tes_op_kind_t extend = r->combiner->is_unsigned ? TES_OP_LLVM_ZEXT : TES_OP_LLVM_SEXT;
+  return tes_llvm_cast(&r->p->ll, r->is_float ? TES_OP_LLVM_FPEXT : extend, r->type, element);
 }
 
 // Returns the thread bits along which the partial results still differ.
@@ -95,10 +95,10 @@ static void across_warps(const reduction_t* r, MlirValue* partials, int count, i
   tes_codegen_t* p = r->p;
   tes_llvm_t* ll = &p->ll;
   MlirValue area = tes_codegen_exchange_area(p, (int64_t)BATCH * BYTES_PER_WORD);
-  MlirValue place = tes_llvm_binary_by(ll, "llvm.mul", p->thread, 4);
+  MlirValue place = tes_llvm_binary_by(ll, TES_OP_LLVM_MUL, p->thread, 4);
   MlirValue own = tes_llvm_sum(ll, area, place);
   MlirValue first =
-      tes_llvm_sum(ll, area, tes_llvm_binary_by(ll, "llvm.and", place, ~(4 * warp_bits)));
+      tes_llvm_sum(ll, area, tes_llvm_binary_by(ll, TES_OP_LLVM_AND, place, ~(4 * warp_bits)));
   for (int i = 0; i < count; i++) {
     const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * BYTES_PER_WORD);
     tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
@@ -144,7 +144,7 @@ tes_status_t tes_codegen_lower_reduction(tes_codegen_t* p, MlirOperation op) {
   const MlirValue* initial = tes_codegen_elements(p, tes_hopper_operand(op, 1));
   for (int e = 0; e < layout.count; e++) {
     MlirValue total = combine(&r, widen(&r, initial[e]), partials[e]);
-    partials[e] = tes_llvm_cast(&p->ll, is_float ? "llvm.fptrunc" : "llvm.trunc",
+    partials[e] = tes_llvm_cast(&p->ll, is_float ? TES_OP_LLVM_FPTRUNC : TES_OP_LLVM_TRUNC,
                                 mlirValueGetType(initial[e]), total);
   }
   tes_codegen_bind(p, tes_hopper_result(op), partials);

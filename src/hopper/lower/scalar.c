@@ -7,60 +7,62 @@
 enum { MAX_OPERANDS = 3 };
 
 typedef struct {
-  const char* name;
-  const char* llvm;
+  tes_op_kind_t kind;
+  tes_op_kind_t llvm;
   bool contracts;  // a product and a sum may become one fused multiply-add
 } direct_op_t;
 
 // Ops that the LLVM dialect has under another name, with a result like their operands.
 static const direct_op_t direct_ops[] = {
-    {"arith.addf", "llvm.fadd", true},
-    {"arith.subf", "llvm.fsub", true},
-    {"arith.mulf", "llvm.fmul", true},
-    {"arith.divf", "llvm.fdiv", false},
-    {"arith.negf", "llvm.fneg", false},
-    {"arith.maximumf", "llvm.intr.maximum", false},
-    {"arith.minimumf", "llvm.intr.minimum", false},
-    {"arith.maxnumf", "llvm.intr.maxnum", false},
-    {"arith.minnumf", "llvm.intr.minnum", false},
-    {"arith.addi", "llvm.add", false},
-    {"arith.subi", "llvm.sub", false},
-    {"arith.muli", "llvm.mul", false},
-    {"arith.divsi", "llvm.sdiv", false},
-    {"arith.divui", "llvm.udiv", false},
-    {"arith.remsi", "llvm.srem", false},
-    {"arith.remui", "llvm.urem", false},
-    {"arith.andi", "llvm.and", false},
-    {"arith.ori", "llvm.or", false},
-    {"arith.xori", "llvm.xor", false},
-    {"arith.shli", "llvm.shl", false},
-    {"arith.shrsi", "llvm.ashr", false},
-    {"arith.shrui", "llvm.lshr", false},
-    {"arith.maxsi", "llvm.intr.smax", false},
-    {"arith.minsi", "llvm.intr.smin", false},
-    {"arith.maxui", "llvm.intr.umax", false},
-    {"arith.minui", "llvm.intr.umin", false},
-    {"math.absf", "llvm.intr.fabs", false},
-    {"math.sqrt", "llvm.intr.sqrt", false},
-    {"math.floor", "llvm.intr.floor", false},
-    {"math.ceil", "llvm.intr.ceil", false},
-    {"math.trunc", "llvm.intr.trunc", false},
-    {"math.round", "llvm.intr.round", false},
-    {"math.roundeven", "llvm.intr.roundeven", false},
-    {"math.fma", "llvm.intr.fma", false},
+    {TES_OP_ARITH_ADDF, TES_OP_LLVM_FADD, true},
+    {TES_OP_ARITH_SUBF, TES_OP_LLVM_FSUB, true},
+    {TES_OP_ARITH_MULF, TES_OP_LLVM_FMUL, true},
+    {TES_OP_ARITH_DIVF, TES_OP_LLVM_FDIV, false},
+    {TES_OP_ARITH_NEGF, TES_OP_LLVM_FNEG, false},
+    {TES_OP_ARITH_MAXIMUMF, TES_OP_LLVM_INTR_MAXIMUM, false},
+    {TES_OP_ARITH_MINIMUMF, TES_OP_LLVM_INTR_MINIMUM, false},
+    {TES_OP_ARITH_MAXNUMF, TES_OP_LLVM_INTR_MAXNUM, false},
+    {TES_OP_ARITH_MINNUMF, TES_OP_LLVM_INTR_MINNUM, false},
+    {TES_OP_ARITH_ADDI, TES_OP_LLVM_ADD, false},
+    {TES_OP_ARITH_SUBI, TES_OP_LLVM_SUB, false},
+    {TES_OP_ARITH_MULI, TES_OP_LLVM_MUL, false},
+    {TES_OP_ARITH_DIVSI, TES_OP_LLVM_SDIV, false},
+    {TES_OP_ARITH_DIVUI, TES_OP_LLVM_UDIV, false},
+    {TES_OP_ARITH_REMSI, TES_OP_LLVM_SREM, false},
+    {TES_OP_ARITH_REMUI, TES_OP_LLVM_UREM, false},
+    {TES_OP_ARITH_ANDI, TES_OP_LLVM_AND, false},
+    {TES_OP_ARITH_ORI, TES_OP_LLVM_OR, false},
+    {TES_OP_ARITH_XORI, TES_OP_LLVM_XOR, false},
+    {TES_OP_ARITH_SHLI, TES_OP_LLVM_SHL, false},
+    {TES_OP_ARITH_SHRSI, TES_OP_LLVM_ASHR, false},
+    {TES_OP_ARITH_SHRUI, TES_OP_LLVM_LSHR, false},
+    {TES_OP_ARITH_MAXSI, TES_OP_LLVM_INTR_SMAX, false},
+    {TES_OP_ARITH_MINSI, TES_OP_LLVM_INTR_SMIN, false},
+    {TES_OP_ARITH_MAXUI, TES_OP_LLVM_INTR_UMAX, false},
+    {TES_OP_ARITH_MINUI, TES_OP_LLVM_INTR_UMIN, false},
+    {TES_OP_MATH_ABSF, TES_OP_LLVM_INTR_FABS, false},
+    {TES_OP_MATH_SQRT, TES_OP_LLVM_INTR_SQRT, false},
+    {TES_OP_MATH_FLOOR, TES_OP_LLVM_INTR_FLOOR, false},
+    {TES_OP_MATH_CEIL, TES_OP_LLVM_INTR_CEIL, false},
+    {TES_OP_MATH_TRUNC, TES_OP_LLVM_INTR_TRUNC, false},
+    {TES_OP_MATH_ROUND, TES_OP_LLVM_INTR_ROUND, false},
+    {TES_OP_MATH_ROUNDEVEN, TES_OP_LLVM_INTR_ROUNDEVEN, false},
 };
 
 // Conversions, from an operand that is already widened to a result that is still to be narrowed.
 static const direct_op_t conversions[] = {
-    {"arith.extf", "llvm.bitcast", false},  {"arith.truncf", "llvm.bitcast", false},
-    {"arith.extsi", "llvm.sext", false},    {"arith.extui", "llvm.zext", false},
-    {"arith.trunci", "llvm.trunc", false},  {"arith.sitofp", "llvm.sitofp", false},
-    {"arith.uitofp", "llvm.uitofp", false},
+    {TES_OP_ARITH_EXTF, TES_OP_LLVM_BITCAST, false},
+    {TES_OP_ARITH_TRUNCF, TES_OP_LLVM_BITCAST, false},
+    {TES_OP_ARITH_EXTSI, TES_OP_LLVM_SEXT, false},
+    {TES_OP_ARITH_EXTUI, TES_OP_LLVM_ZEXT, false},
+    {TES_OP_ARITH_TRUNCI, TES_OP_LLVM_TRUNC, false},
+    {TES_OP_ARITH_SITOFP, TES_OP_LLVM_SITOFP, false},
+    {TES_OP_ARITH_UITOFP, TES_OP_LLVM_UITOFP, false},
 };
 
-static const direct_op_t* look_up(const direct_op_t* table, size_t count, const char* name) {
+static const direct_op_t* look_up(const direct_op_t* table, size_t count, tes_op_kind_t kind) {
   for (size_t i = 0; i < count; i++) {
-    if (tes_streq(table[i].name, name)) return &table[i];
+    if (table[i].kind == kind) return &table[i];
   }
   return NULL;
 }
@@ -70,18 +72,18 @@ static MlirType widened_type(const tes_llvm_t* ll, MlirType type) {
 }
 
 static MlirValue widen(tes_llvm_t* ll, MlirValue value) {
-  return tes_llvm_cast(ll, "llvm.fpext", widened_type(ll, mlirValueGetType(value)), value);
+  return tes_llvm_cast(ll, TES_OP_LLVM_FPEXT, widened_type(ll, mlirValueGetType(value)), value);
 }
 
-static MlirValue wide_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands) {
+static MlirValue wide_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands) {
   tes_llvm_t* ll = &p->ll;
   MlirValue first = operands.items[0];
-  if (tes_streq(name, "math.absi")) {
-    MlirValue negated = tes_llvm_binary_by(ll, "llvm.mul", first, -1);
-    return tes_llvm_binary(ll, "llvm.intr.smax", first, negated);
+  if (kind == TES_OP_MATH_ABSI) {
+    MlirValue negated = tes_llvm_binary_by(ll, TES_OP_LLVM_MUL, first, -1);
+    return tes_llvm_binary(ll, TES_OP_LLVM_INTR_SMAX, first, negated);
   }
-  const direct_op_t* direct = look_up(direct_ops, TES_COUNT(direct_ops), name);
-  if (!direct) return tes_codegen_math(ll, name, operands);
+  const direct_op_t* direct = look_up(direct_ops, TES_COUNT(direct_ops), kind);
+  if (!direct) return tes_codegen_math(ll, kind, operands);
   MlirValue result = tes_build_value(&ll->b, direct->llvm, mlirValueGetType(first), operands);
   if (direct->contracts) {
     mlirOperationSetAttributeByName(tes_value_definition(result), tes_ref("fastmathFlags"),
@@ -90,18 +92,18 @@ static MlirValue wide_arithmetic(tes_codegen_t* p, const char* name, tes_values_
   return result;
 }
 
-MlirValue tes_codegen_arithmetic(tes_codegen_t* p, const char* name, tes_values_t operands) {
+MlirValue tes_codegen_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands) {
   MlirValue wide[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&p->ll, operands.items[i]);
-  MlirValue result = wide_arithmetic(p, name, (tes_values_t){wide, operands.count});
+  MlirValue result = wide_arithmetic(p, kind, (tes_values_t){wide, operands.count});
   if (mlirValueIsNull(result)) return result;
-  return tes_llvm_cast(&p->ll, "llvm.fptrunc", mlirValueGetType(operands.items[0]), result);
+  return tes_llvm_cast(&p->ll, TES_OP_LLVM_FPTRUNC, mlirValueGetType(operands.items[0]), result);
 }
 
 // The instruction saturates and takes NaN to zero, as a TPU does. LLVM's leaves both undefined.
 static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirValue value) {
   const char* text = is_signed ? "cvt.rzi.s32.f32 $0, $1;" : "cvt.rzi.u32.f32 $0, $1;";
-  return tes_llvm_cast(ll, "llvm.trunc", type,
+  return tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, type,
                        tes_llvm_compute(ll, text, ll->i32, TES_VALUES(value)));
 }
 
@@ -109,19 +111,20 @@ static MlirValue one_element(tes_codegen_t* p, MlirOperation op, MlirType type,
                              tes_values_t operands) {
   tes_llvm_t* ll = &p->ll;
   const MlirValue* x = operands.items;
-  if (tes_op_is(op, "arith.select")) return tes_llvm_select(ll, x[0], x[1], x[2]);
-  if (tes_op_is(op, "arith.bitcast")) return tes_llvm_cast(ll, "llvm.bitcast", type, x[0]);
-  if (tes_op_is(op, "arith.cmpi") || tes_op_is(op, "arith.cmpf")) {
+  if (tes_op_is(op, TES_OP_ARITH_SELECT)) return tes_llvm_select(ll, x[0], x[1], x[2]);
+  if (tes_op_is(op, TES_OP_ARITH_BITCAST))
+    return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, type, x[0]);
+  if (tes_op_is(op, TES_OP_ARITH_CMPI) || tes_op_is(op, TES_OP_ARITH_CMPF)) {
     MlirValue left = widen(ll, x[0]);
     return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), left, widen(ll, x[1]));
   }
-  if (tes_op_is(op, "arith.fptosi") || tes_op_is(op, "arith.fptoui")) {
-    return to_integer(ll, tes_op_is(op, "arith.fptosi"), type, widen(ll, x[0]));
+  if (tes_op_is(op, TES_OP_ARITH_FPTOSI) || tes_op_is(op, TES_OP_ARITH_FPTOUI)) {
+    return to_integer(ll, tes_op_is(op, TES_OP_ARITH_FPTOSI), type, widen(ll, x[0]));
   }
-  const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_name(op));
-  if (!conversion) return tes_codegen_arithmetic(p, tes_op_name(op), operands);
+  const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_kind(op));
+  if (!conversion) return tes_codegen_arithmetic(p, tes_op_kind(op), operands);
   MlirValue wide = tes_llvm_cast(ll, conversion->llvm, widened_type(ll, type), widen(ll, x[0]));
-  return tes_llvm_cast(ll, "llvm.fptrunc", type, wide);
+  return tes_llvm_cast(ll, TES_OP_LLVM_FPTRUNC, type, wide);
 }
 
 tes_status_t tes_codegen_lower_elementwise(tes_codegen_t* p, MlirOperation op) {

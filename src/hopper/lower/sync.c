@@ -14,7 +14,7 @@ void tes_codegen_converge(tes_codegen_t* p) {
     tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync 0;", TES_NO_VALUES);
     return;
   }
-  MlirValue barrier = tes_llvm_binary_by(&p->ll, "llvm.add", p->warpgroup, 1);
+  MlirValue barrier = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_ADD, p->warpgroup, 1);
   tes_llvm_effect(&p->ll, TES_LLVM_NONE, "bar.sync $0, 128;", TES_VALUES(barrier));
 }
 
@@ -48,7 +48,7 @@ tes_status_t tes_codegen_barrier(tes_codegen_t* p, MlirOperation op, int operand
 }
 
 static const tes_codegen_usage_t* barrier_usage(const tes_codegen_t* p, MlirOperation op) {
-  return &p->usages[mlirBlockArgumentGetArgNumber(tes_hopper_view_root(tes_hopper_operand(op, 0)))];
+  return &p->usages[mlirBlockArgumentGetArgNumber(tes_reference_root(tes_hopper_operand(op, 0)))];
 }
 
 // Where it can, each warp arrives for itself, which saves the warps a meeting.
@@ -62,7 +62,7 @@ tes_status_t tes_codegen_lower_arrive(tes_codegen_t* p, MlirOperation op) {
     guard = tes_codegen_leader(p);
   } else {
     tes_llvm_effect(ll, TES_LLVM_NONE, "bar.warp.sync -1;", TES_NO_VALUES);
-    MlirValue lane = tes_llvm_binary_by(ll, "llvm.and", p->thread, TES_HOPPER_WARP - 1);
+    MlirValue lane = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, p->thread, TES_HOPPER_WARP - 1);
     guard = tes_llvm_compare_to(ll, TES_CMP_EQ, lane, 0);
   }
   int64_t bytes = tes_hopper_int(op, "bytes", 0);
@@ -85,7 +85,7 @@ tes_status_t tes_codegen_lower_wait(tes_codegen_t* p, MlirOperation op) {
   MlirValue address;
   TES_TRY(tes_codegen_barrier(p, op, 0, &address));
   MlirValue parity = tes_codegen_scalar(p, tes_hopper_operand(op, 1));
-  parity = tes_llvm_binary_by(&p->ll, "llvm.and", parity, 1);
+  parity = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_AND, parity, 1);
   bool is_wide = p->block.has_cluster_scope && barrier_usage(p, op)->is_multicast;
   const char* text = tes_format(p->ir->arena,
                                 "{\n\t.reg .pred done;\nretry:\n"
@@ -105,13 +105,13 @@ static void sync_cluster(tes_codegen_t* p) {
 // A block's shared memory must outlast what the others in its cluster send to it.
 void tes_codegen_exit(tes_codegen_t* p) {
   if (p->block.cluster > 1) sync_cluster(p);
-  tes_build_effect(&p->ll.b, "llvm.return", TES_NO_VALUES);
+  tes_build_effect(&p->ll.b, TES_OP_LLVM_RETURN, TES_NO_VALUES);
 }
 
 void tes_codegen_initialize_barriers(tes_codegen_t* p) {
   tes_llvm_t* ll = &p->ll;
   const tes_kernel_t* kernel = p->launch->kernel;
-  MlirValue first = tes_llvm_binary(ll, "llvm.or", p->thread, p->warpgroup);
+  MlirValue first = tes_llvm_binary(ll, TES_OP_LLVM_OR, p->thread, p->warpgroup);
   first = tes_llvm_compare_to(ll, TES_CMP_EQ, first, 0);
   bool any = false;
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {

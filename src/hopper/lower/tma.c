@@ -21,7 +21,7 @@ static MlirValue tensor_map(tes_codegen_t* p, const tes_hopper_copy_t* copy) {
   tes_builder_t* entry = &p->ll.entry;
   MlirValue pointer =
       mlirBlockAddArgument(entry->block, mlirLLVMPointerTypeGet(p->ir->context, 0), entry->loc);
-  MlirValue address = tes_build_value(entry, "llvm.ptrtoint", p->ll.i64, TES_VALUES(pointer));
+  MlirValue address = tes_build_value(entry, TES_OP_LLVM_PTRTOINT, p->ll.i64, TES_VALUES(pointer));
   TES_PUSH(p->ir->arena, &p->launch->maps, map);
   TES_PUSH(p->ir->arena, &p->map_addresses, address);
   return address;
@@ -80,7 +80,7 @@ tes_status_t tes_codegen_lower_tma(tes_codegen_t* p, MlirOperation op) {
   tes_hopper_copy_t copy;
   TES_TRY(tes_hopper_tma_plan(p->ir, &p->shared, op, &copy));
   MlirValue barrier = TES_LLVM_NONE;
-  bool is_load = tes_op_is(op, "hopper.tma_load");
+  bool is_load = tes_op_is(op, TES_OP_HOPPER_TMA_LOAD);
   if (is_load) TES_TRY(tes_codegen_barrier(p, op, 2, &barrier));
   tes_codegen_index_t global[TES_MAX_RANK];
   tes_codegen_index_t shared[TES_MAX_RANK];

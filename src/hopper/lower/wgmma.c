@@ -43,11 +43,11 @@ static MlirValue descriptor(tes_codegen_t* p, const operand_t* operand, int64_t 
   index[last - 1].constant += operand->k_major ? mn : k;
   tes_codegen_index_t address = tes_codegen_shared_address(p, &operand->view, index);
   if (p->block.cluster > 1) {
-    address.variable = tes_llvm_binary_by(ll, "llvm.and", address.variable, (1 << 18) - 1);
+    address.variable = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, address.variable, (1 << 18) - 1);
   }
   uint64_t fixed =
       tes_hopper_descriptor(&p->shared.buffers[operand->view.argument], operand->k_major);
-  tes_codegen_index_t low = {tes_llvm_binary_by(ll, "llvm.lshr", address.variable, 4),
+  tes_codegen_index_t low = {tes_llvm_binary_by(ll, TES_OP_LLVM_LSHR, address.variable, 4),
                              (address.constant / TES_HOPPER_CHUNK_BYTES) + (uint32_t)fixed, 1};
   MlirValue words[] = {tes_codegen_value(p, low), tes_llvm_i32(ll, (int64_t)(fixed >> 32))};
   return tes_llvm_compute(ll, "mov.b64 $0, {$1, $2};", ll->i64, (tes_values_t){words, 2});
@@ -56,14 +56,14 @@ static MlirValue descriptor(tes_codegen_t* p, const operand_t* operand, int64_t 
 // A tf32 A wants column q + 4 * half in lane q of each four, where a fragment has 2q and 2q + 1.
 static MlirValue tf32_register(tes_codegen_t* p, const MlirValue* pair, int half) {
   tes_llvm_t* ll = &p->ll;
-  MlirValue within = tes_llvm_binary_by(ll, "llvm.and", p->thread, 2);
-  within = tes_llvm_binary_by(ll, "llvm.lshr", within, 1);
-  MlirValue lane = tes_llvm_binary_by(ll, "llvm.and", p->thread, TES_HOPPER_WARP - 4);
-  lane = tes_llvm_binary_by(ll, "llvm.add", tes_llvm_sum(ll, lane, within), INT64_C(2) * half);
+  MlirValue within = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, p->thread, 2);
+  within = tes_llvm_binary_by(ll, TES_OP_LLVM_LSHR, within, 1);
+  MlirValue lane = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, p->thread, TES_HOPPER_WARP - 4);
+  lane = tes_llvm_binary_by(ll, TES_OP_LLVM_ADD, tes_llvm_sum(ll, lane, within), INT64_C(2) * half);
   MlirValue even = tes_codegen_shuffle(p, "idx", pair[0], lane);
   MlirValue odd = tes_codegen_shuffle(p, "idx", pair[1], lane);
-  MlirValue is_odd = tes_llvm_cast(ll, "llvm.trunc", ll->i1, p->thread);
-  return tes_llvm_cast(ll, "llvm.bitcast", ll->i32, tes_llvm_select(ll, is_odd, odd, even));
+  MlirValue is_odd = tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, ll->i1, p->thread);
+  return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, ll->i32, tes_llvm_select(ll, is_odd, odd, even));
 }
 
 // In a fragment of any type, a thread has two registers for each 32 bytes of each of its rows.

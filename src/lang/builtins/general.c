@@ -53,7 +53,7 @@ static tes_term_t emit_num_cores(tes_emitter_t* e, tes_arguments_t* a) {
 static tes_term_t emit_core_id(tes_emitter_t* e, tes_arguments_t* a) {
   (void)a;
   if (e->kernel->kernel->cores == 1) return tes_term_int(0);
-  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.name = "tes.core_id"});
+  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.kind = TES_OP_TES_CORE_ID});
 }
 
 static tes_term_t emit_num_devices(tes_emitter_t* e, tes_arguments_t* a) {
@@ -71,7 +71,7 @@ static tes_term_t emit_device_id(tes_emitter_t* e, tes_arguments_t* a) {
   if (a->failed) return TES_ERROR_TERM;
   if (tes_mesh_devices(mesh) == 1) return tes_term_int(0);
   tes_term_t id =
-      tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.name = "tpu.device_id"});
+      tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.kind = TES_OP_TPU_DEVICE_ID});
   if (!tes_argument_given(a, 0)) return id;
   int64_t stride = 1;
   for (int i = axis + 1; i < mesh->rank; i++) stride *= mesh->dims[i];
@@ -88,7 +88,7 @@ static tes_term_t emit_multiple_of(tes_emitter_t* e, tes_arguments_t* a) {
   if (value.kind != TES_TERM_VALUE) return value;
   return tes_emit_op(
       e, value.shape,
-      (tes_op_t){"tpu.assume_multiple", .operands = TES_VALUES(value.value),
+      (tes_op_t){TES_OP_TPU_ASSUME_MULTIPLE, .operands = TES_VALUES(value.value),
                  .attributes = TES_ATTRIBUTES({"multiple", tes_i32_attribute(e->ir, factor)})});
 }
 
@@ -98,12 +98,13 @@ static tes_term_t emit_trace(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t body = tes_argument_of_kind(a, 1, TES_TERM_BLOCK, "a block");
   if (a->failed) return TES_ERROR_TERM;
   if (!tes_emit_is_tpu(e)) return tes_emit_run_block(e, body);
-  tes_build(tes_emit_builder(e),
-            (tes_op_t){"tpu.trace_start", .attributes = TES_ATTRIBUTES(
-                                              {"message", tes_string_attribute(e->ir, name.string)},
+  tes_build(
+      tes_emit_builder(e),
+      (tes_op_t){TES_OP_TPU_TRACE_START,
+                 .attributes = TES_ATTRIBUTES({"message", tes_string_attribute(e->ir, name.string)},
                                               {"level", tes_i32_attribute(e->ir, LEVEL)})});
   tes_emit_run_block(e, body);
-  tes_build_effect(tes_emit_builder(e), "tpu.trace_stop", TES_NO_VALUES);
+  tes_build_effect(tes_emit_builder(e), TES_OP_TPU_TRACE_STOP, TES_NO_VALUES);
   return TES_NO_TERM;
 }
 
@@ -118,7 +119,7 @@ static tes_term_t emit_assume(tes_emitter_t* e, tes_arguments_t* a) {
   // The marker uses the value that ships, so that its loads are still checked.
   tes_build(
       tes_emit_builder(e),
-      (tes_op_t){"tes.control", .operands = {&shipped.value, shipped.kind == TES_TERM_VALUE},
+      (tes_op_t){TES_OP_TES_CONTROL, .operands = {&shipped.value, shipped.kind == TES_TERM_VALUE},
                  .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(e->ir, "assume")})});
   if (shipped.kind != TES_TERM_VALUE && a->values[1].kind == shipped.kind) return a->values[1];
   return tes_emit_coerce(e, a->values[1], tes_term_shape(shipped), "'when_verifying' of assume");
@@ -141,8 +142,9 @@ static tes_term_t emit_pretend(tes_emitter_t* e, tes_arguments_t* a) {
   add_pretended(a, 0, false, &refs);
   MlirAttribute reads = tes_i32_attribute(e->ir, (int32_t)refs.count);
   add_pretended(a, 1, true, &refs);
-  tes_build(tes_emit_builder(e), (tes_op_t){"tes.pretend", .operands = {refs.items, refs.count},
-                                            .attributes = TES_ATTRIBUTES({"reads", reads})});
+  tes_build(tes_emit_builder(e),
+            (tes_op_t){TES_OP_TES_PRETEND, .operands = {refs.items, refs.count},
+                       .attributes = TES_ATTRIBUTES({"reads", reads})});
   return TES_NO_TERM;
 }
 
@@ -153,8 +155,9 @@ static tes_term_t emit_assume_unwritten(tes_emitter_t* e, tes_arguments_t* a) {
   tes_attributes_t attributes =
       TES_ATTRIBUTES({"reads", tes_i32_attribute(e->ir, (int32_t)refs.count)},
                      {"unwritten", tes_bool_attribute(e->ir, true)});
-  tes_build(tes_emit_builder(e), (tes_op_t){"tes.pretend", .operands = {refs.items, refs.count},
-                                            .attributes = attributes});
+  tes_build(tes_emit_builder(e),
+            (tes_op_t){TES_OP_TES_PRETEND, .operands = {refs.items, refs.count},
+                       .attributes = attributes});
   return TES_NO_TERM;
 }
 

@@ -24,14 +24,16 @@ static tes_term_t build(tes_arguments_t* a, tes_op_t op) {
 }
 
 static tes_term_t emit_block_id(tes_emitter_t* e, tes_arguments_t* a) {
-  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32},
-                     (tes_op_t){"hopper.block_id", .attributes = TES_ATTRIBUTES(
-                                                       {"axis", count_attribute(a, 0, 2, 0)})});
+  return tes_emit_op(
+      e, (tes_shape_t){.dtype = TES_I32},
+      (tes_op_t){TES_OP_HOPPER_BLOCK_ID,
+                 .attributes = TES_ATTRIBUTES({"axis", count_attribute(a, 0, 2, 0)})});
 }
 
 static tes_term_t emit_warpgroup_id(tes_emitter_t* e, tes_arguments_t* a) {
   (void)a;
-  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.name = "hopper.warpgroup_id"});
+  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32},
+                     (tes_op_t){.kind = TES_OP_HOPPER_WARPGROUP_ID});
 }
 
 static tes_term_t emit_warpgroup(tes_emitter_t* e, tes_arguments_t* a) {
@@ -46,15 +48,16 @@ static tes_term_t emit_warpgroup(tes_emitter_t* e, tes_arguments_t* a) {
   tes_body_freeze(e, "this warpgroup's block");
   tes_emit_run_block(e, body);
   tes_body_close(e, &region);
-  tes_body_terminate(e, &region, "tes.yield", TES_NO_VALUES);
-  tes_body_attach(e, (tes_op_t){"hopper.role", .attributes = {attributes, TES_COUNT(attributes)}},
+  tes_body_terminate(e, &region, TES_OP_TES_YIELD, TES_NO_VALUES);
+  tes_body_attach(e,
+                  (tes_op_t){TES_OP_HOPPER_ROLE, .attributes = {attributes, TES_COUNT(attributes)}},
                   &region, 1);
   return TES_NO_TERM;
 }
 
 static tes_term_t emit_sync_block(tes_emitter_t* e, tes_arguments_t* a) {
   (void)e;
-  return build(a, (tes_op_t){.name = "hopper.sync"});
+  return build(a, (tes_op_t){.kind = TES_OP_HOPPER_SYNC});
 }
 
 static MlirValue read_barrier(tes_arguments_t* a, int i) {
@@ -68,7 +71,7 @@ static tes_term_t emit_arrive(tes_emitter_t* e, tes_arguments_t* a) {
   MlirAttribute multicast = unit_attribute(a, 2);
   MlirAttribute bytes = count_attribute(a, 1, INT32_MAX, -1);
   return build(
-      a, (tes_op_t){"hopper.arrive", .operands = TES_VALUES(barrier),
+      a, (tes_op_t){TES_OP_HOPPER_ARRIVE, .operands = TES_VALUES(barrier),
                     .attributes = TES_ATTRIBUTES({"bytes", bytes}, {"multicast", multicast})});
 }
 
@@ -81,7 +84,7 @@ tes_term_t tes_builtin_hopper_wait(tes_emitter_t* e, tes_arguments_t* a) {
   MlirValue barrier = read_barrier(a, 0);
   MlirValue parity = tes_argument_i32(a, i);
   e->kernel->is_explicit_hopper = true;
-  return build(a, (tes_op_t){"hopper.wait", .operands = TES_VALUES(barrier, parity)});
+  return build(a, (tes_op_t){TES_OP_HOPPER_WAIT, .operands = TES_VALUES(barrier, parity)});
 }
 
 static tes_term_t read_in_space(tes_arguments_t* a, int i, tes_space_t space) {
@@ -115,7 +118,7 @@ static tes_term_t emit_tma_load(tes_emitter_t* e, tes_arguments_t* a) {
   operands[2] = read_barrier(a, 2);
   MlirAttribute multicast = unit_attribute(a, 3);
   if (!read_transfer(a, 0, operands)) return TES_ERROR_TERM;
-  return build(a, (tes_op_t){"hopper.tma_load", .operands = {operands, 3},
+  return build(a, (tes_op_t){TES_OP_HOPPER_TMA_LOAD, .operands = {operands, 3},
                              .attributes = TES_ATTRIBUTES({"multicast", multicast})});
 }
 
@@ -123,16 +126,17 @@ static tes_term_t emit_tma_store(tes_emitter_t* e, tes_arguments_t* a) {
   (void)e;
   MlirValue operands[2];
   if (!read_transfer(a, 1, operands)) return TES_ERROR_TERM;
-  return build(a, (tes_op_t){"hopper.tma_store", .operands = {operands, 2}});
+  return build(a, (tes_op_t){TES_OP_HOPPER_TMA_STORE, .operands = {operands, 2}});
 }
 
 // Also serves wgmma_wait, which has no `read_only`.
 static tes_term_t emit_group_wait(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)e;
+  const tes_op_kind_t* kind = a->builtin->data;
   MlirAttribute pending = count_attribute(a, 0, 7, 0);
   MlirAttribute read_only = unit_attribute(a, 1);
-  return build(
-      a, (tes_op_t){tes_format(e->arena, "hopper.%s", a->builtin->name),
-                    .attributes = TES_ATTRIBUTES({"pending", pending}, {"read_only", read_only})});
+  return build(a, (tes_op_t){*kind, .attributes = TES_ATTRIBUTES({"pending", pending},
+                                                                 {"read_only", read_only})});
 }
 
 static tes_term_t emit_wgmma(tes_emitter_t* e, tes_arguments_t* a) {
@@ -156,7 +160,7 @@ static tes_term_t emit_wgmma(tes_emitter_t* e, tes_arguments_t* a) {
   operands[RIGHT] = tes_emit_ref(e, right);
   operands[ACC] = acc.value;
   return tes_emit_op(e, shape,
-                     (tes_op_t){"hopper.wgmma", .operands = {operands, 3},
+                     (tes_op_t){TES_OP_HOPPER_WGMMA, .operands = {operands, 3},
                                 .attributes = TES_ATTRIBUTES({"transpose_a", transpose_a},
                                                              {"transpose_b", transpose_b})});
 }
@@ -173,12 +177,20 @@ const tes_builtin_t tes_hopper_builtins[] = {
     {"arrive", emit_arrive, {"barrier", "bytes?", "multicast?"}, TES_BUILTIN_HOPPER, NULL},
     {"tma_load", emit_tma_load, {"from", "to", "barrier", "multicast?"}, TES_BUILTIN_HOPPER, NULL},
     {"tma_store", emit_tma_store, {"from", "to"}, TES_BUILTIN_HOPPER, NULL},
-    {"tma_store_wait", emit_group_wait, {"pending?", "read_only?"}, TES_BUILTIN_HOPPER, NULL},
+    {"tma_store_wait",
+     emit_group_wait,
+     {"pending?", "read_only?"},
+     TES_BUILTIN_HOPPER,
+     &(const tes_op_kind_t){TES_OP_HOPPER_TMA_STORE_WAIT}},
     {"wgmma",
      emit_wgmma,
      {"a", "b", "acc?", "transpose_a?", "transpose_b?"},
      TES_BUILTIN_HOPPER,
      NULL},
-    {"wgmma_wait", emit_group_wait, {"pending?"}, TES_BUILTIN_HOPPER, NULL},
+    {"wgmma_wait",
+     emit_group_wait,
+     {"pending?"},
+     TES_BUILTIN_HOPPER,
+     &(const tes_op_kind_t){TES_OP_HOPPER_WGMMA_WAIT}},
     {0},
 };

@@ -6,12 +6,12 @@
 #include "src/lang/emit/values.h"
 
 typedef struct {
-  const char* op;
+  tes_op_kind_t op;
   double (*compute)(double);
 } unary_t;
 
 typedef struct {
-  tes_op_names_t ops;
+  tes_typed_ops_t ops;
   tes_token_kind_t picks_left;  // for constants
 } extremum_t;
 
@@ -58,21 +58,21 @@ static tes_term_t emit_extremum(tes_emitter_t* e, tes_arguments_t* a) {
 }
 
 static tes_term_t emit_pow(tes_emitter_t* e, tes_arguments_t* a) {
-  static const tes_op_names_t op_names = {.on_float = "math.powf"};
+  static const tes_typed_ops_t ops = {.on_float = TES_OP_MATH_POWF};
   if (!are_constants(a)) {
-    return tes_emit_elementwise(e, "pow", &op_names, a->values[0], a->values[1]);
+    return tes_emit_elementwise(e, "pow", &ops, a->values[0], a->values[1]);
   }
   return constant_result(e, a, pow(tes_term_real(a->values[0]), tes_term_real(a->values[1])));
 }
 
 static tes_term_t emit_abs(tes_emitter_t* e, tes_arguments_t* a) {
-  static const tes_op_names_t op_names = {.on_signed = "math.absi", .on_float = "math.absf"};
+  static const tes_typed_ops_t ops = {.on_signed = TES_OP_MATH_ABSI, .on_float = TES_OP_MATH_ABSF};
   tes_term_t x = tes_emit_read(e, a->values[0], "'x' of abs");
   if (tes_term_failed(x)) return x;
   if (x.kind != TES_TERM_VALUE) {
     return signbit(tes_term_real(x)) ? tes_emit_unary(e, TES_TOKEN_MINUS, x) : x;
   }
-  const char* op = tes_op_names_pick(&op_names, x.shape.dtype);
+  tes_op_kind_t op = tes_typed_ops_pick(&ops, x.shape.dtype);
   return op ? tes_emit_op(e, x.shape, (tes_op_t){op, .operands = TES_VALUES(x.value)}) : x;
 }
 
@@ -94,34 +94,37 @@ static tes_term_t emit_bitcast(tes_emitter_t* e, tes_arguments_t* a) {
   if (mlirTypeEqual(mlirValueGetType(x.value), tes_emit_type(e, &shape))) {
     return tes_term_value(x.value, shape);
   }
-  const char* op = tes_emit_is_tpu(e) && shape.rank > 0 ? "tpu.bitcast" : "arith.bitcast";
+  tes_op_kind_t op =
+      tes_emit_is_tpu(e) && shape.rank > 0 ? TES_OP_TPU_BITCAST : TES_OP_ARITH_BITCAST;
   return tes_emit_op(e, shape, (tes_op_t){op, .operands = TES_VALUES(x.value)});
 }
 
-static const extremum_t min = {{"arith.minsi", "arith.minui", "arith.minimumf", NULL},
-                               TES_TOKEN_LESS};
-static const extremum_t max = {{"arith.maxsi", "arith.maxui", "arith.maximumf", NULL},
-                               TES_TOKEN_GREATER};
+static const extremum_t min = {
+    {TES_OP_ARITH_MINSI, TES_OP_ARITH_MINUI, TES_OP_ARITH_MINIMUMF, TES_OP_UNKNOWN},
+    TES_TOKEN_LESS};
+static const extremum_t max = {
+    {TES_OP_ARITH_MAXSI, TES_OP_ARITH_MAXUI, TES_OP_ARITH_MAXIMUMF, TES_OP_UNKNOWN},
+    TES_TOKEN_GREATER};
 
-#define UNARY(name, op, compute)                                         \
-  {                                                                      \
-    name, emit_unary, {"x"}, 0, &(const unary_t) { "math." op, compute } \
+#define UNARY(name, op, compute)                                 \
+  {                                                              \
+    name, emit_unary, {"x"}, 0, &(const unary_t) { op, compute } \
   }
 
 const tes_builtin_t tes_math_builtins[] = {
-    UNARY("exp", "exp", exp),
-    UNARY("exp2", "exp2", exp2),
-    UNARY("log", "log", log),
-    UNARY("log1p", "log1p", log1p),
-    UNARY("sqrt", "sqrt", sqrt),
-    UNARY("rsqrt", "rsqrt", reciprocal_sqrt),
-    UNARY("tanh", "tanh", tanh),
-    UNARY("sin", "sin", sin),
-    UNARY("cos", "cos", cos),
-    UNARY("erf", "erf", erf),
-    UNARY("floor", "floor", floor),
-    UNARY("ceil", "ceil", ceil),
-    UNARY("round", "roundeven", nearbyint),
+    UNARY("exp", TES_OP_MATH_EXP, exp),
+    UNARY("exp2", TES_OP_MATH_EXP2, exp2),
+    UNARY("log", TES_OP_MATH_LOG, log),
+    UNARY("log1p", TES_OP_MATH_LOG1P, log1p),
+    UNARY("sqrt", TES_OP_MATH_SQRT, sqrt),
+    UNARY("rsqrt", TES_OP_MATH_RSQRT, reciprocal_sqrt),
+    UNARY("tanh", TES_OP_MATH_TANH, tanh),
+    UNARY("sin", TES_OP_MATH_SIN, sin),
+    UNARY("cos", TES_OP_MATH_COS, cos),
+    UNARY("erf", TES_OP_MATH_ERF, erf),
+    UNARY("floor", TES_OP_MATH_FLOOR, floor),
+    UNARY("ceil", TES_OP_MATH_CEIL, ceil),
+    UNARY("round", TES_OP_MATH_ROUNDEVEN, nearbyint),
     {"min", emit_extremum, {"a", "b"}, 0, &min},
     {"max", emit_extremum, {"a", "b"}, 0, &max},
     {"pow", emit_pow, {"base", "exponent"}, 0, NULL},

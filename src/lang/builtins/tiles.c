@@ -30,7 +30,7 @@ static tes_term_t emit_iota(tes_emitter_t* e, tes_arguments_t* a) {
   shape.dtype = TES_I32;
   tes_term_t indices = tes_emit_op(
       e, shape,
-      (tes_op_t){"tes.iota",
+      (tes_op_t){TES_OP_TES_IOTA,
                  .attributes = TES_ATTRIBUTES({"dimension", tes_i32_attribute(e->ir, axis)})});
   return tes_emit_cast(e, indices, type.shape.dtype);
 }
@@ -81,7 +81,7 @@ static tes_term_t emit_transpose(tes_emitter_t* e, tes_arguments_t* a) {
   for (int i = 0; i < rank; i++) shape.dims[i] = x.shape.dims[axes[i]];
   MlirAttribute permutation = tes_i64_array_attribute(e->ir, axes, (size_t)rank);
   return tes_emit_op(e, shape,
-                     (tes_op_t){"vector.transpose", .operands = TES_VALUES(x.value),
+                     (tes_op_t){TES_OP_VECTOR_TRANSPOSE, .operands = TES_VALUES(x.value),
                                 .attributes = TES_ATTRIBUTES({"permutation", permutation})});
 }
 
@@ -112,14 +112,22 @@ static tes_term_t emit_concat(tes_emitter_t* e, tes_arguments_t* a) {
   if (parts.count == 1) return joined;
   return tes_emit_op(
       e, joined.shape,
-      (tes_op_t){"tpu.concatenate", .operands = {parts.items, parts.count},
+      (tes_op_t){TES_OP_TPU_CONCATENATE, .operands = {parts.items, parts.count},
                  .attributes = TES_ATTRIBUTES({"dimension", tes_i32_attribute(e->ir, axis)})});
 }
 
 typedef struct {
-  tes_op_names_t kinds;
+  const char* on_signed;  // these three are kinds of vector.multi_reduction
+  const char* on_unsigned;
+  const char* on_float;
   int sign;  // of the identity: 0, or the most negative or positive value
 } reduction_t;
+
+static const char* kind_for(const reduction_t* reduction, tes_dtype_t dtype) {
+  if (tes_dtype_is_float(dtype)) return reduction->on_float;
+  bool is_signed = tes_dtype_info(dtype)->kind == TES_KIND_SIGNED;
+  return is_signed ? reduction->on_signed : reduction->on_unsigned;
+}
 
 static tes_term_t identity(const reduction_t* reduction, tes_dtype_t dtype) {
   if (reduction->sign == 0) return tes_term_int(0);
@@ -149,11 +157,10 @@ static tes_term_t reduce(tes_emitter_t* e, const reduction_t* reduction, tes_ter
     }
   }
   tes_term_t start = tes_emit_coerce(e, identity(reduction, shape.dtype), shape, "it");
-  const char* kind =
-      tes_format(e->arena, "#vector.kind<%s>", tes_op_names_pick(&reduction->kinds, shape.dtype));
+  const char* kind = tes_format(e->arena, "#vector.kind<%s>", kind_for(reduction, shape.dtype));
   return tes_emit_op(
       e, shape,
-      (tes_op_t){"vector.multi_reduction", .operands = TES_VALUES(x.value, start.value),
+      (tes_op_t){TES_OP_VECTOR_MULTI_REDUCTION, .operands = TES_VALUES(x.value, start.value),
                  .attributes = TES_ATTRIBUTES(
                      {"kind", tes_attribute_parse(e->ir, kind)},
                      {"reduction_dims", tes_i64_array_attribute(e->ir, axes, (size_t)count)})});
@@ -221,16 +228,16 @@ static tes_term_t emit_dot(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t product = tes_emit_op(
       e, shape,
       (tes_op_t){
-          "tes.dot", .operands = TES_VALUES(left.value, right.value, zero.value),
+          TES_OP_TES_DOT, .operands = TES_VALUES(left.value, right.value, zero.value),
           .attributes = TES_ATTRIBUTES({"transpose_a", tes_bool_attribute(e->ir, transpose_a)},
                                        {"transpose_b", tes_bool_attribute(e->ir, transpose_b)})});
   product.is_fresh_product = true;
   return product;
 }
 
-static const reduction_t sum = {{"add", "add", "add", NULL}, 0};
-static const reduction_t max = {{"maxsi", "maxui", "maximumf", NULL}, -1};
-static const reduction_t min = {{"minsi", "minui", "minimumf", NULL}, 1};
+static const reduction_t sum = {"add", "add", "add", 0};
+static const reduction_t max = {"maxsi", "maxui", "maximumf", -1};
+static const reduction_t min = {"minsi", "minui", "minimumf", 1};
 
 const tes_builtin_t tes_tile_builtins[] = {
     {"load", emit_load, {"ref"}, TES_BUILTIN_KERNEL, NULL},

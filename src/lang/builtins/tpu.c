@@ -15,7 +15,7 @@ struct tes_copy_t {
 };
 
 // Builds an op whose null operands are optional ones that were left out.
-static tes_term_t build_segmented(tes_emitter_t* e, const char* name, tes_values_t optional,
+static tes_term_t build_segmented(tes_emitter_t* e, tes_op_kind_t kind, tes_values_t optional,
                                   tes_attributes_t attributes) {
   enum { MOST = 6 };
   MlirValue operands[MOST];
@@ -25,7 +25,7 @@ static tes_term_t build_segmented(tes_emitter_t* e, const char* name, tes_values
     segments[i] = !mlirValueIsNull(optional.items[i]);
     if (segments[i]) operands[count++] = optional.items[i];
   }
-  MlirOperation op = tes_build(tes_emit_builder(e), (tes_op_t){name, .operands = {operands, count},
+  MlirOperation op = tes_build(tes_emit_builder(e), (tes_op_t){kind, .operands = {operands, count},
                                                                .attributes = attributes});
   mlirOperationSetAttributeByName(op, tes_ref("operandSegmentSizes"),
                                   tes_i32_array_attribute(e->ir, segments, optional.count));
@@ -111,14 +111,14 @@ static tes_term_t emit_start(tes_emitter_t* e, tes_arguments_t* a) {
   if (priority > 0 && !mlirValueIsNull(c->send)) {
     return tes_argument_refuse(a, 1, "0 for a remote copy");
   }
-  return build_segmented(e, "tpu.enqueue_dma",
+  return build_segmented(e, TES_OP_TPU_ENQUEUE_DMA,
                          TES_VALUES(c->source, c->send, c->target, c->receive, c->device, c->core),
                          TES_ATTRIBUTES({"priority", tes_i32_attribute(e->ir, priority)},
                                         {"strict_ordering", tes_bool_attribute(e->ir, false)}));
 }
 
 static tes_term_t build_wait(tes_emitter_t* e, tes_values_t operands) {
-  return build_segmented(e, "tpu.wait_dma2", operands,
+  return build_segmented(e, TES_OP_TPU_WAIT_DMA2, operands,
                          TES_ATTRIBUTES({"strict_ordering", tes_bool_attribute(e->ir, false)}));
 }
 
@@ -165,7 +165,7 @@ static tes_term_t emit_wait(tes_emitter_t* e, tes_arguments_t* a) {
   MlirValue semaphore = read_semaphore(a, 0, TES_SEMAPHORE);
   MlirValue amount = read_amount(a, 1);
   if (a->failed) return TES_ERROR_TERM;
-  tes_build_effect(tes_emit_builder(e), "tpu.sem_wait", TES_VALUES(semaphore, amount));
+  tes_build_effect(tes_emit_builder(e), TES_OP_TPU_SEM_WAIT, TES_VALUES(semaphore, amount));
   return TES_NO_TERM;
 }
 
@@ -175,7 +175,7 @@ static tes_term_t emit_signal(tes_emitter_t* e, tes_arguments_t* a) {
   MlirValue device = read_device(a, 2);
   MlirValue core = read_core(a, 3);
   if (a->failed) return TES_ERROR_TERM;
-  return build_segmented(e, "tpu.sem_signal", TES_VALUES(semaphore, amount, device, core),
+  return build_segmented(e, TES_OP_TPU_SEM_SIGNAL, TES_VALUES(semaphore, amount, device, core),
                          (tes_attributes_t){0});
 }
 
@@ -184,7 +184,7 @@ static tes_term_t emit_sem_value(tes_emitter_t* e, tes_arguments_t* a) {
   MlirValue semaphore = read_semaphore(a, 0, is_dma ? TES_DMA_SEMAPHORE : TES_SEMAPHORE);
   if (a->failed) return TES_ERROR_TERM;
   return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32},
-                     (tes_op_t){"tpu.sem_read", .operands = TES_VALUES(semaphore)});
+                     (tes_op_t){TES_OP_TPU_SEM_READ, .operands = TES_VALUES(semaphore)});
 }
 
 static tes_term_t emit_barrier_sem(tes_emitter_t* e, tes_arguments_t* a) {
@@ -196,7 +196,7 @@ static tes_term_t emit_barrier_sem(tes_emitter_t* e, tes_arguments_t* a) {
                     TES_SPACE_SEMAPHORE,
                     {.dtype = TES_SEMAPHORE},
                     .ref = {.name = "barrier_sem()"}};
-  ref.value = tes_build_value(tes_emit_builder(e), "tpu.sem_barrier",
+  ref.value = tes_build_value(tes_emit_builder(e), TES_OP_TPU_SEM_BARRIER,
                               tes_memref_type(e->ir, &ref.shape, ref.space), TES_NO_VALUES);
   return ref;
 }
@@ -212,7 +212,7 @@ static tes_term_t emit_annotate(tes_emitter_t* e, tes_arguments_t* a) {
   if (a->failed || !tes_emit_is_tpu(e)) return ref;
   MlirValue plain = tes_emit_ref(e, ref);
   MlirOperation op =
-      tes_build(tes_emit_builder(e), (tes_op_t){"tpu.annotate", .operands = TES_VALUES(plain),
+      tes_build(tes_emit_builder(e), (tes_op_t){TES_OP_TPU_ANNOTATE, .operands = TES_VALUES(plain),
                                                 .results = TES_TYPES(mlirValueGetType(plain)),
                                                 .attributes = {promises, PROMISES}});
   ref.value = mlirOperationGetResult(op, 0);

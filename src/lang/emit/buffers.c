@@ -165,7 +165,7 @@ static MlirValue allocate_in_scope(tes_emitter_t* e, const tes_argument_t* argum
   MlirOperation op = tes_build(
       tes_emit_builder(e),
       (tes_op_t){
-          is_semaphore ? "tpu.sem_alloc" : "memref.alloca",
+          is_semaphore ? TES_OP_TPU_SEM_ALLOC : TES_OP_MEMREF_ALLOCA,
           .results = TES_TYPES(tes_memref_type(e->ir, &argument->shape, argument->space)),
           .attributes = TES_ATTRIBUTES({"tes.name", tes_string_attribute(e->ir, argument->name)},
                                        {"operandSegmentSizes", segments})});

@@ -141,7 +141,7 @@ tes_frame_t* tes_emit_frame(tes_emitter_t* e, const tes_routine_t* routine) {
 
 void tes_emit_control(tes_emitter_t* e, const char* kind) {
   tes_build(tes_emit_builder(e),
-            (tes_op_t){"tes.control",
+            (tes_op_t){TES_OP_TES_CONTROL,
                        .attributes = TES_ATTRIBUTES({"kind", tes_string_attribute(e->ir, kind)})});
 }
 

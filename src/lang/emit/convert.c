@@ -39,7 +39,7 @@ tes_term_t tes_emit_read(tes_emitter_t* e, tes_term_t term, const char* what) {
     return TES_ERROR_TERM;
   }
   MlirValue ref = tes_emit_ref(e, term);
-  return tes_emit_op(e, term.shape, (tes_op_t){"tes.load", .operands = TES_VALUES(ref)});
+  return tes_emit_op(e, term.shape, (tes_op_t){TES_OP_TES_LOAD, .operands = TES_VALUES(ref)});
 }
 
 tes_term_t tes_emit_runtime(tes_emitter_t* e, tes_term_t term, const char* what) {
@@ -98,7 +98,8 @@ static bool broadcast_shapes(const tes_shape_t* a, const tes_shape_t* b, tes_sha
 
 tes_term_t tes_emit_reshape(tes_emitter_t* e, tes_term_t tile, tes_shape_t shape) {
   if (tes_shape_equal(&tile.shape, &shape)) return tile;
-  return tes_emit_op(e, shape, (tes_op_t){"vector.shape_cast", .operands = TES_VALUES(tile.value)});
+  return tes_emit_op(e, shape,
+                     (tes_op_t){TES_OP_VECTOR_SHAPE_CAST, .operands = TES_VALUES(tile.value)});
 }
 
 static tes_term_t broadcast(tes_emitter_t* e, tes_term_t term, tes_shape_t shape) {
@@ -110,7 +111,8 @@ static tes_term_t broadcast(tes_emitter_t* e, tes_term_t term, tes_shape_t shape
     term = tes_emit_reshape(e, term, padded);
   }
   if (tes_shape_equal(&term.shape, &shape)) return term;
-  return tes_emit_op(e, shape, (tes_op_t){"vector.broadcast", .operands = TES_VALUES(term.value)});
+  return tes_emit_op(e, shape,
+                     (tes_op_t){TES_OP_VECTOR_BROADCAST, .operands = TES_VALUES(term.value)});
 }
 
 tes_term_t tes_emit_coerce(tes_emitter_t* e, tes_term_t term, tes_shape_t shape, const char* what) {
@@ -175,7 +177,8 @@ tes_term_t tes_emit_condition(tes_emitter_t* e, tes_term_t term, const char* wha
   return tes_emit_mismatch(e, what, "a boolean", term);
 }
 
-static tes_term_t cast_step(tes_emitter_t* e, const char* op, tes_term_t term, tes_dtype_t dtype) {
+static tes_term_t cast_step(tes_emitter_t* e, tes_op_kind_t op, tes_term_t term,
+                            tes_dtype_t dtype) {
   if (term.shape.dtype == dtype) return term;
   tes_shape_t shape = term.shape;
   shape.dtype = dtype;
@@ -187,8 +190,9 @@ static bool is_signed(tes_dtype_t dtype) { return tes_dtype_info(dtype)->kind ==
 static tes_term_t resize_integer(tes_emitter_t* e, tes_term_t term, tes_dtype_t dtype) {
   int from = tes_dtype_bits(term.shape.dtype);
   if (from == tes_dtype_bits(dtype)) term.shape.dtype = dtype;
-  if (from > tes_dtype_bits(dtype)) return cast_step(e, "arith.trunci", term, dtype);
-  return cast_step(e, is_signed(term.shape.dtype) ? "arith.extsi" : "arith.extui", term, dtype);
+  if (from > tes_dtype_bits(dtype)) return cast_step(e, TES_OP_ARITH_TRUNCI, term, dtype);
+  return cast_step(e, is_signed(term.shape.dtype) ? TES_OP_ARITH_EXTSI : TES_OP_ARITH_EXTUI, term,
+                   dtype);
 }
 
 // Chips convert between 32-bit types and the narrower ones of the same kind, so casts go that way.
@@ -196,15 +200,15 @@ static tes_term_t cast_value(tes_emitter_t* e, tes_term_t term, tes_dtype_t dtyp
   if (term.shape.dtype == dtype) return term;
   if (dtype == TES_BOOL) return tes_emit_binary(e, TES_TOKEN_NOT_EQUAL, term, tes_term_int(0));
   if (tes_dtype_is_float(term.shape.dtype)) {
-    term = cast_step(e, "arith.extf", term, TES_F32);
-    if (dtype == TES_U32) return cast_step(e, "arith.fptoui", term, TES_U32);
-    if (!tes_dtype_is_float(dtype)) term = cast_step(e, "arith.fptosi", term, TES_I32);
+    term = cast_step(e, TES_OP_ARITH_EXTF, term, TES_F32);
+    if (dtype == TES_U32) return cast_step(e, TES_OP_ARITH_FPTOUI, term, TES_U32);
+    if (!tes_dtype_is_float(dtype)) term = cast_step(e, TES_OP_ARITH_FPTOSI, term, TES_I32);
   } else if (tes_dtype_is_float(dtype)) {
     term = term.shape.dtype == TES_U32
-               ? cast_step(e, "arith.uitofp", term, TES_F32)
-               : cast_step(e, "arith.sitofp", resize_integer(e, term, TES_I32), TES_F32);
+               ? cast_step(e, TES_OP_ARITH_UITOFP, term, TES_F32)
+               : cast_step(e, TES_OP_ARITH_SITOFP, resize_integer(e, term, TES_I32), TES_F32);
   }
-  if (tes_dtype_is_float(dtype)) return cast_step(e, "arith.truncf", term, dtype);
+  if (tes_dtype_is_float(dtype)) return cast_step(e, TES_OP_ARITH_TRUNCF, term, dtype);
   return resize_integer(e, resize_integer(e, term, TES_I32), dtype);
 }
 

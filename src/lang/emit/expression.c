@@ -79,8 +79,8 @@ static tes_term_t emit_branches(tes_emitter_t* e, tes_term_t condition, const si
   }
   const tes_values_t yielded[] = {{&results[0].value, ok}, {&results[1].value, ok}};
   MlirOperation op =
-      tes_body_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)}, "scf.yield",
-                     arms, yielded, 2);
+      tes_body_merge(e, (tes_op_t){TES_OP_SCF_IF, .operands = TES_VALUES(condition.value)},
+                     TES_OP_SCF_YIELD, arms, yielded, 2);
   return ok ? tes_term_value(mlirOperationGetResult(op, 0), shape) : TES_ERROR_TERM;
 }
 

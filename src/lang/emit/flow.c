@@ -64,10 +64,10 @@ void tes_body_close(tes_emitter_t* e, tes_body_t* region) {
   e->frozen_by = region->outer_frozen_by;
 }
 
-void tes_body_terminate(tes_emitter_t* e, const tes_body_t* region, const char* name,
+void tes_body_terminate(tes_emitter_t* e, const tes_body_t* region, tes_op_kind_t kind,
                         tes_values_t operands) {
   tes_builder_t b = tes_builder_at_end(e->ir, region->block, tes_emit_builder(e)->loc);
-  tes_build_effect(&b, name, operands);
+  tes_build_effect(&b, kind, operands);
 }
 
 MlirOperation tes_body_attach(tes_emitter_t* e, tes_op_t op, const tes_body_t* regions, int count) {
@@ -95,7 +95,7 @@ static void take_results(tes_emitter_t* e, MlirOperation op, intptr_t result,
   }
 }
 
-MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, const char* terminator,
+MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, tes_op_kind_t terminator,
                              const tes_body_t* arms, const tes_values_t* extra, int count) {
   for (const tes_body_t* arm = arms; arm < arms + count; arm++) {
     tes_value_list_t yielded = list_of(e, extra[arm - arms]);
@@ -123,7 +123,7 @@ void tes_body_prune(const tes_body_t* region, const tes_body_t* body) {
   }
 }
 
-MlirOperation tes_body_loop(tes_emitter_t* e, tes_op_t op, const char* terminator,
+MlirOperation tes_body_loop(tes_emitter_t* e, tes_op_t op, tes_op_kind_t terminator,
                             const tes_body_t* regions, int count) {
   const tes_body_t* body = &regions[count - 1];
   tes_value_list_t operands = list_of(e, op.operands);

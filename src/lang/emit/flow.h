@@ -37,7 +37,7 @@ void tes_body_freeze(tes_emitter_t* e, const char* construct);
 void tes_body_close(tes_emitter_t* e, tes_body_t* region);
 
 // Ends a closed region's block with this op.
-void tes_body_terminate(tes_emitter_t* e, const tes_body_t* region, const char* name,
+void tes_body_terminate(tes_emitter_t* e, const tes_body_t* region, tes_op_kind_t kind,
                         tes_values_t operands);
 
 // Builds `op` around closed regions, which it then owns.
@@ -45,12 +45,12 @@ MlirOperation tes_body_attach(tes_emitter_t* e, tes_op_t op, const tes_body_t* r
 
 // Builds an op that runs one of `arms` and gives the variables their values after it. Each arm also
 // yields its `extra` values, which are the op's first results.
-MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, const char* terminator,
+MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, tes_op_kind_t terminator,
                              const tes_body_t* arms, const tes_values_t* extra, int count);
 
 // Builds a loop whose last region is its body. The variables that the body assigns are added to the
 // operands, yielded, and take the results. Other regions are the caller's to terminate, before.
-MlirOperation tes_body_loop(tes_emitter_t* e, tes_op_t op, const char* terminator,
+MlirOperation tes_body_loop(tes_emitter_t* e, tes_op_t op, tes_op_kind_t terminator,
                             const tes_body_t* regions, int count);
 
 // Drops from a loop's region the arguments for variables that `body` leaves alone.

@@ -91,7 +91,7 @@ static void build_function(tes_emitter_t* e, const tes_kernel_state_t* state) {
     mlirOperationRemoveFromParent(op);
     mlirBlockAppendOwnedOperation(body.block, op);
   }
-  tes_build_effect(&body, "func.return", TES_NO_VALUES);
+  tes_build_effect(&body, TES_OP_FUNC_RETURN, TES_NO_VALUES);
 }
 
 void tes_emit_finish_kernel(tes_emitter_t* e, tes_kernel_state_t* state) {

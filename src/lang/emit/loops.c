@@ -33,7 +33,7 @@ static void emit_counted(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t be
   tes_emit_block(e, stmt->body);
   tes_body_close(e, &body);
   e->loc = stmt->loc;
-  tes_body_loop(e, (tes_op_t){"scf.for", .operands = {bounds, 3}}, "scf.yield", &body, 1);
+  tes_body_loop(e, (tes_op_t){TES_OP_SCF_FOR, .operands = {bounds, 3}}, TES_OP_SCF_YIELD, &body, 1);
 }
 
 static void emit_unrolled(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t begin,
@@ -85,7 +85,7 @@ void tes_emit_while(tes_emitter_t* e, const tes_stmt_t* stmt) {
   tes_body_close(e, &regions[1]);
 
   e->loc = stmt->loc;
-  tes_body_terminate(e, &regions[0], "scf.condition", TES_VALUES(condition.value));
+  tes_body_terminate(e, &regions[0], TES_OP_SCF_CONDITION, TES_VALUES(condition.value));
   tes_body_prune(&regions[0], &regions[1]);
   MlirOperation test = tes_block_last_op(regions[0].block);
   tes_value_list_t passed = {0};
@@ -94,7 +94,7 @@ void tes_emit_while(tes_emitter_t* e, const tes_stmt_t* stmt) {
     TES_PUSH(e->arena, &passed, mlirBlockGetArgument(regions[0].block, i));
   }
   mlirOperationSetOperands(test, (intptr_t)passed.count, passed.items);
-  tes_body_loop(e, (tes_op_t){.name = "scf.while"}, "scf.yield", regions, 2);
+  tes_body_loop(e, (tes_op_t){.kind = TES_OP_SCF_WHILE}, TES_OP_SCF_YIELD, regions, 2);
 }
 
 // `M / BM` with a remainder would leave the last rows out, and nothing else would say so.
@@ -166,10 +166,10 @@ void tes_emit_parallel(tes_emitter_t* e, const tes_stmt_t* stmt) {
   e->kernel->in_parallel = was_in_parallel;
   tes_body_close(e, &body);
   e->loc = stmt->loc;
-  tes_body_terminate(e, &body, "tes.yield", TES_NO_VALUES);
+  tes_body_terminate(e, &body, TES_OP_TES_YIELD, TES_NO_VALUES);
   tes_body_attach(
       e,
-      (tes_op_t){"tes.parallel", .operands = {extents.items, extents.count},
+      (tes_op_t){TES_OP_TES_PARALLEL, .operands = {extents.items, extents.count},
                  .attributes = TES_ATTRIBUTES({"names", tes_emit_index_names(e, stmt)})},
       &body, 1);
 }

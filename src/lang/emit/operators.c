@@ -3,17 +3,19 @@
 #include "src/ir/ops.h"
 #include "src/lang/emit/values.h"
 
-static const tes_op_names_t arithmetic[TES_TOKEN_KIND_COUNT] = {
-    [TES_TOKEN_PLUS] = {"arith.addi", "arith.addi", "arith.addf", NULL},
-    [TES_TOKEN_MINUS] = {"arith.subi", "arith.subi", "arith.subf", NULL},
-    [TES_TOKEN_STAR] = {"arith.muli", "arith.muli", "arith.mulf", NULL},
-    [TES_TOKEN_SLASH] = {"arith.divsi", "arith.divui", "arith.divf", NULL},
-    [TES_TOKEN_PERCENT] = {"arith.remsi", "arith.remui", NULL, NULL},
-    [TES_TOKEN_AMPERSAND] = {"arith.andi", "arith.andi", NULL, "arith.andi"},
-    [TES_TOKEN_BAR] = {"arith.ori", "arith.ori", NULL, "arith.ori"},
-    [TES_TOKEN_CARET] = {"arith.xori", "arith.xori", NULL, "arith.xori"},
-    [TES_TOKEN_SHIFT_LEFT] = {"arith.shli", "arith.shli", NULL, NULL},
-    [TES_TOKEN_SHIFT_RIGHT] = {"arith.shrsi", "arith.shrui", NULL, NULL},
+static const tes_typed_ops_t arithmetic[TES_TOKEN_KIND_COUNT] = {
+    [TES_TOKEN_PLUS] = {TES_OP_ARITH_ADDI, TES_OP_ARITH_ADDI, TES_OP_ARITH_ADDF, TES_OP_UNKNOWN},
+    [TES_TOKEN_MINUS] = {TES_OP_ARITH_SUBI, TES_OP_ARITH_SUBI, TES_OP_ARITH_SUBF, TES_OP_UNKNOWN},
+    [TES_TOKEN_STAR] = {TES_OP_ARITH_MULI, TES_OP_ARITH_MULI, TES_OP_ARITH_MULF, TES_OP_UNKNOWN},
+    [TES_TOKEN_SLASH] = {TES_OP_ARITH_DIVSI, TES_OP_ARITH_DIVUI, TES_OP_ARITH_DIVF, TES_OP_UNKNOWN},
+    [TES_TOKEN_PERCENT] = {TES_OP_ARITH_REMSI, TES_OP_ARITH_REMUI, TES_OP_UNKNOWN, TES_OP_UNKNOWN},
+    [TES_TOKEN_AMPERSAND] = {TES_OP_ARITH_ANDI, TES_OP_ARITH_ANDI, TES_OP_UNKNOWN,
+                             TES_OP_ARITH_ANDI},
+    [TES_TOKEN_BAR] = {TES_OP_ARITH_ORI, TES_OP_ARITH_ORI, TES_OP_UNKNOWN, TES_OP_ARITH_ORI},
+    [TES_TOKEN_CARET] = {TES_OP_ARITH_XORI, TES_OP_ARITH_XORI, TES_OP_UNKNOWN, TES_OP_ARITH_XORI},
+    [TES_TOKEN_SHIFT_LEFT] = {TES_OP_ARITH_SHLI, TES_OP_ARITH_SHLI, TES_OP_UNKNOWN, TES_OP_UNKNOWN},
+    [TES_TOKEN_SHIFT_RIGHT] = {TES_OP_ARITH_SHRSI, TES_OP_ARITH_SHRUI, TES_OP_UNKNOWN,
+                               TES_OP_UNKNOWN},
 };
 
 // The predicates of arith.cmpf. Only "not equal" holds for a NaN.
@@ -34,10 +36,10 @@ static const predicates_t comparisons[TES_TOKEN_KIND_COUNT] = {
     [TES_TOKEN_GREATER_EQUAL] = {TES_CMP_SGE, TES_CMP_UGE, OGE},
 };
 
-const char* tes_op_names_pick(const tes_op_names_t* names, tes_dtype_t dtype) {
-  if (dtype == TES_BOOL) return names->on_bool;
-  if (tes_dtype_is_float(dtype)) return names->on_float;
-  return tes_dtype_info(dtype)->kind == TES_KIND_SIGNED ? names->on_signed : names->on_unsigned;
+tes_op_kind_t tes_typed_ops_pick(const tes_typed_ops_t* ops, tes_dtype_t dtype) {
+  if (dtype == TES_BOOL) return ops->on_bool;
+  if (tes_dtype_is_float(dtype)) return ops->on_float;
+  return tes_dtype_info(dtype)->kind == TES_KIND_SIGNED ? ops->on_signed : ops->on_unsigned;
 }
 
 // Makes both operands values of one shape.
@@ -61,12 +63,12 @@ static tes_term_t accumulate(tes_emitter_t* e, tes_term_t product, tes_term_t su
   return tes_term_value(product.value, product.shape);
 }
 
-tes_term_t tes_emit_elementwise(tes_emitter_t* e, const char* what, const tes_op_names_t* names,
+tes_term_t tes_emit_elementwise(tes_emitter_t* e, const char* what, const tes_typed_ops_t* ops,
                                 tes_term_t a, tes_term_t b) {
   if (!align(e, what, &a, &b)) return TES_ERROR_TERM;
-  const char* op = tes_op_names_pick(names, a.shape.dtype);
+  tes_op_kind_t op = tes_typed_ops_pick(ops, a.shape.dtype);
   if (!op) return tes_emit_error(e, "%s does not work on %s", what, tes_dtype_name(a.shape.dtype));
-  if (names == &arithmetic[TES_TOKEN_PLUS]) {
+  if (ops == &arithmetic[TES_TOKEN_PLUS]) {
     if (b.is_fresh_product) return accumulate(e, b, a);
     if (a.is_fresh_product) return accumulate(e, a, b);
   }
@@ -84,7 +86,7 @@ static tes_term_t compare(tes_emitter_t* e, const char* what, const predicates_t
   mask.dtype = TES_BOOL;
   return tes_emit_op(
       e, mask,
-      (tes_op_t){kind == TES_KIND_FLOAT ? "arith.cmpf" : "arith.cmpi",
+      (tes_op_t){kind == TES_KIND_FLOAT ? TES_OP_ARITH_CMPF : TES_OP_ARITH_CMPI,
                  .operands = TES_VALUES(a.value, b.value),
                  .attributes = TES_ATTRIBUTES({"predicate", tes_i64_attribute(e->ir, predicate)})});
 }
@@ -129,7 +131,7 @@ tes_term_t tes_emit_unary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t oper
     if (operand.kind == TES_TERM_FLOAT) return tes_term_float(-operand.real);
     if (!tes_dtype_is_float(dtype)) return tes_emit_binary(e, op, tes_term_int(0), operand);
     return tes_emit_op(e, operand.shape,
-                       (tes_op_t){"arith.negf", .operands = TES_VALUES(operand.value)});
+                       (tes_op_t){TES_OP_ARITH_NEGF, .operands = TES_VALUES(operand.value)});
   }
   if (dtype == TES_BOOL) return tes_emit_binary(e, TES_TOKEN_CARET, operand, tes_term_bool(true));
   if (op == TES_TOKEN_NOT) return tes_emit_mismatch(e, what, "a boolean", operand);
@@ -160,5 +162,5 @@ tes_term_t tes_emit_select(tes_emitter_t* e, tes_term_t mask, tes_term_t yes, te
   if (tes_term_failed(yes) || tes_term_failed(no)) return TES_ERROR_TERM;
   return tes_emit_op(
       e, shape,
-      (tes_op_t){"arith.select", .operands = TES_VALUES(mask.value, yes.value, no.value)});
+      (tes_op_t){TES_OP_ARITH_SELECT, .operands = TES_VALUES(mask.value, yes.value, no.value)});
 }

@@ -1,6 +1,7 @@
 // The `pipeline` statement.
 
 #include "mlir-c/BuiltinAttributes.h"
+#include "src/ir/factor.h"
 #include "src/ir/ops.h"
 #include "src/lang/emit/flow.h"
 #include "src/lang/emit/kernel.h"
@@ -58,30 +59,12 @@ static drafts_t read_windows(tes_emitter_t* e, const tes_stmt_t* stmt, int buffe
   return drafts;
 }
 
-static int64_t gcd(int64_t a, int64_t b) { return b == 0 ? a : gcd(b, a % b); }
-
-// A number that divides both `value` and `size`.
-static int64_t common_factor(MlirValue value, int64_t size, int depth) {
-  int64_t constant = 0;
-  if (tes_value_as_int(value, &constant)) return gcd(size, constant < 0 ? -constant : constant);
-  MlirOperation op = tes_value_definition(value);
-  if (depth == 0 || mlirOperationIsNull(op)) return 1;
-  if (tes_op_is(op, "tpu.assume_multiple")) {
-    return gcd(size, tes_attribute_int(tes_op_attribute(op, "multiple"), 1));
-  }
-  bool multiplies = tes_op_is(op, "arith.muli");
-  if (!multiplies && !tes_op_is(op, "arith.addi") && !tes_op_is(op, "arith.subi")) return 1;
-  int64_t left = common_factor(mlirOperationGetOperand(op, 0), size, depth - 1);
-  int64_t right = common_factor(mlirOperationGetOperand(op, 1), size, depth - 1);
-  return multiplies ? gcd(size, left * right) : gcd(left, right);
-}
-
 // Clipping costs a run-time size in each copy, so it is asked for only where it may be needed.
 static bool may_overhang(MlirValue offset, int64_t size, int64_t limit) {
   int64_t constant = 0;
   if (limit == TES_DYNAMIC) return true;
   if (tes_value_as_int(offset, &constant)) return constant + size > limit;
-  return limit % size != 0 || common_factor(offset, size, 6) != size;
+  return limit % size != 0 || tes_value_factor(offset) % size != 0;
 }
 
 static void place_window(tes_emitter_t* e, draft_t* draft, tes_value_list_t* offsets) {
@@ -110,7 +93,7 @@ static tes_body_t emit_offsets(tes_emitter_t* e, const tes_stmt_t* stmt, drafts_
   for (size_t i = 0; i < drafts.count; i++) place_window(e, &drafts.items[i], &offsets);
   tes_body_close(e, &region);
   e->loc = stmt->loc;
-  tes_body_terminate(e, &region, "tes.yield", (tes_values_t){offsets.items, offsets.count});
+  tes_body_terminate(e, &region, TES_OP_TES_YIELD, (tes_values_t){offsets.items, offsets.count});
   return region;
 }
 
@@ -205,10 +188,11 @@ void tes_emit_pipeline(tes_emitter_t* e, const tes_stmt_t* stmt) {
       {"synchronous", flag(e, tes_argument_bool(options, UNPIPELINED, false))},
       {"prefetch_only", flag(e, tes_emit_is_starting_prefetch(e))},
   };
-  record.op = tes_body_loop(e,
-                            (tes_op_t){"tes.pipeline", .operands = {operands.items, operands.count},
-                                       .attributes = {attributes, TES_COUNT(attributes)}},
-                            "tes.yield", regions, 2);
+  record.op =
+      tes_body_loop(e,
+                    (tes_op_t){TES_OP_TES_PIPELINE, .operands = {operands.items, operands.count},
+                               .attributes = {attributes, TES_COUNT(attributes)}},
+                    TES_OP_TES_YIELD, regions, 2);
   TES_PUSH(e->arena, &e->kernel->pipelines, record);
 }
 

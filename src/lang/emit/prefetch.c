@@ -86,7 +86,7 @@ static bool is_needed(MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
     if (tes_value_is_used(mlirOperationGetResult(op, i))) return true;
   }
-  return tes_op_is(op, "tes.pipeline");
+  return tes_op_is(op, TES_OP_TES_PIPELINE);
 }
 
 static bool is_storage(const tes_prefetch_t* prefetch, const tes_buffer_t* buffer) {

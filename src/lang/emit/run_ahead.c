@@ -35,28 +35,24 @@ static void follow_operands(walk_t* walk, MlirOperation op, intptr_t count) {
   for (intptr_t i = 0; i < count; i++) follow(walk, mlirOperationGetOperand(op, i));
 }
 
-static bool is_view(MlirOperation op) {
-  return tes_op_is(op, "tes.slice") || tes_op_is(op, "tes.squeeze") ||
-         tes_op_is(op, "tpu.annotate");
-}
-
-static bool is_pure(MlirOperation op) {
-  static const char* const prefixes[] = {
-      "arith.",        "math.",           "tes.core_id", "tpu.assume_multiple",
-      "tpu.device_id", "hopper.block_id", "tes.control", "scf.if",
-      "scf.yield",     "tes.yield",       "tes.load",
-  };
-  for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
-    if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
+// A load passes here, and check_load sees to what it reads. A control changes nothing that ships.
+static bool can_run_ahead(MlirOperation op) {
+  switch (tes_op_kind(op)) {
+    case TES_OP_SCF_IF:
+    case TES_OP_SCF_YIELD:
+    case TES_OP_TES_CONTROL:
+    case TES_OP_TES_LOAD:
+    case TES_OP_TES_YIELD:
+      return true;
+    case TES_OP_HOPPER_WARPGROUP_ID:  // it is another warpgroup that runs ahead
+      return false;
+    default:
+      return tes_op_computes_position(op);
   }
-  return is_view(op);
 }
 
 static void check_load(walk_t* walk, MlirOperation load) {
-  MlirValue root = mlirOperationGetOperand(load, 0);
-  while (mlirValueIsAOpResult(root) && is_view(tes_value_definition(root))) {
-    root = mlirOperationGetOperand(tes_value_definition(root), 0);
-  }
+  MlirValue root = tes_reference_root(mlirOperationGetOperand(load, 0));
   for (size_t i = 0; i < walk->state->used.count; i++) {
     const tes_buffer_t* buffer = walk->state->used.items[i];
     if (!mlirValueEqual(buffer->argument, root)) continue;
@@ -74,9 +70,9 @@ static intptr_t grid_rank(MlirOperation op) {
 
 static void check_argument(walk_t* walk, MlirValue value) {
   MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
-  intptr_t indices = tes_op_is(loop, "scf.for")     ? 1
-                     : tes_op_is(loop, "scf.while") ? 0
-                                                    : grid_rank(loop);
+  intptr_t indices = tes_op_is(loop, TES_OP_SCF_FOR)     ? 1
+                     : tes_op_is(loop, TES_OP_SCF_WHILE) ? 0
+                                                         : grid_rank(loop);
   if (mlirBlockArgumentGetArgNumber(value) >= indices) {
     refuse(walk, loop, "a var that a loop changes");
   }
@@ -89,12 +85,12 @@ static void check_value(walk_t* walk, MlirValue value) {
     if (!is_ref) check_argument(walk, value);
     return;
   }
-  if (!is_ref && (!is_pure(op) || tes_type_of(value).kind == TES_TYPE_VECTOR)) {
+  if (!is_ref && (!can_run_ahead(op) || tes_type_of(value).kind == TES_TYPE_VECTOR)) {
     bool is_loop = mlirOperationGetNumRegions(op) > 0;
     refuse(walk, op, is_loop ? "a var that a loop or a scope changes" : "a tile or a semaphore");
     return;
   }
-  if (tes_op_is(op, "tes.load")) check_load(walk, op);
+  if (tes_op_is(op, TES_OP_TES_LOAD)) check_load(walk, op);
   follow_operands(walk, op, mlirOperationGetNumOperands(op));
   for (int i = 0; i < mlirOperationGetNumRegions(op); i++) {
     MlirOperation yield = tes_block_last_op(tes_op_block(op, i));
@@ -104,7 +100,7 @@ static void check_value(walk_t* walk, MlirValue value) {
 
 static void check_no_effects(walk_t* walk, MlirBlock block) {
   TES_FOR_EACH_OP(op, block) {
-    if (!is_pure(op)) {
+    if (!can_run_ahead(op)) {
       refuse(walk, op, "a loop, a tile or something with an effect");
       return;
     }

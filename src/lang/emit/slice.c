@@ -126,7 +126,7 @@ tes_term_t tes_emit_squeeze(tes_emitter_t* e, tes_term_t ref, const tes_box_t* b
   ref.shape = kept_shape(box);
   if (ref.shape.rank == box->shape.rank) return ref;
   MlirValue whole = tes_emit_ref(e, ref);
-  ref.value = tes_build_value(tes_emit_builder(e), "tes.squeeze",
+  ref.value = tes_build_value(tes_emit_builder(e), TES_OP_TES_SQUEEZE,
                               tes_memref_type(e->ir, &ref.shape, ref.space), TES_VALUES(whole));
   return ref;
 }
@@ -150,7 +150,7 @@ tes_term_t tes_emit_view(tes_emitter_t* e, tes_term_t ref, tes_exprs_t subscript
   for (int dim = 0; dim < box->shape.rank; dim++) {
     if (box->shape.dims[dim] == TES_DYNAMIC) operands[count++] = box->sizes[dim];
   }
-  ref.value = tes_build_value(tes_emit_builder(e), "tes.slice",
+  ref.value = tes_build_value(tes_emit_builder(e), TES_OP_TES_SLICE,
                               tes_memref_type(e->ir, &box->shape, ref.space),
                               (tes_values_t){operands, count});
   return tes_emit_squeeze(e, ref, box);
@@ -178,7 +178,7 @@ static tes_term_t slice_tile(tes_emitter_t* e, tes_term_t tile, tes_exprs_t subs
   if (!is_whole(tile, box)) {
     tile = tes_emit_op(
         e, box->shape,
-        (tes_op_t){"vector.extract_strided_slice", .operands = TES_VALUES(tile.value),
+        (tes_op_t){TES_OP_VECTOR_EXTRACT_STRIDED_SLICE, .operands = TES_VALUES(tile.value),
                    .attributes = TES_ATTRIBUTES({"offsets", integer_array(e, offsets, rank)},
                                                 {"sizes", integer_array(e, box->shape.dims, rank)},
                                                 {"strides", integer_array(e, strides, rank)})});
@@ -192,7 +192,7 @@ tes_term_t tes_emit_only_element(tes_emitter_t* e, tes_term_t tile) {
   const int64_t zeros[TES_MAX_RANK] = {0};
   MlirAttribute position = tes_i64_array_attribute(e->ir, zeros, (size_t)tile.shape.rank);
   return tes_emit_op(e, (tes_shape_t){.dtype = tile.shape.dtype},
-                     (tes_op_t){"vector.extract", .operands = TES_VALUES(tile.value),
+                     (tes_op_t){TES_OP_VECTOR_EXTRACT, .operands = TES_VALUES(tile.value),
                                 .attributes = TES_ATTRIBUTES({"static_position", position})});
 }
 

@@ -77,7 +77,7 @@ static void assign_slice(tes_emitter_t* e, const tes_stmt_t* stmt) {
   tes_term_t value = emit_assigned(e, stmt, target, right, "the stored value");
   if (tes_term_failed(value) || !tes_emit_will_write(e, target)) return;
   MlirValue ref = tes_emit_ref(e, target);
-  tes_build_effect(tes_emit_builder(e), "tes.store", TES_VALUES(value.value, ref));
+  tes_build_effect(tes_emit_builder(e), TES_OP_TES_STORE, TES_VALUES(value.value, ref));
 }
 
 static void emit_assignment(tes_emitter_t* e, const tes_stmt_t* stmt) {
@@ -111,8 +111,8 @@ static void emit_if(tes_emitter_t* e, const tes_stmt_t* stmt) {
       tes_body_close(e, &arms[i]);
     }
     e->loc = stmt->loc;
-    tes_body_merge(e, (tes_op_t){"scf.if", .operands = TES_VALUES(condition.value)}, "scf.yield",
-                   arms, (const tes_values_t[2]){0}, 2);
+    tes_body_merge(e, (tes_op_t){TES_OP_SCF_IF, .operands = TES_VALUES(condition.value)},
+                   TES_OP_SCF_YIELD, arms, (const tes_values_t[2]){0}, 2);
   }
 }
 
@@ -173,8 +173,8 @@ static void close_scope(tes_emitter_t* e, tes_body_t* scope, tes_loc_t loc) {
   tes_value_list_t inner = {0};
   pass_out(e, result, &inner, (MlirOperation){0});
   e->loc = loc;
-  MlirOperation op = tes_body_merge(e, (tes_op_t){.name = "tpu.region"}, "tpu.yield", scope,
-                                    &(tes_values_t){inner.items, inner.count}, 1);
+  MlirOperation op = tes_body_merge(e, (tes_op_t){.kind = TES_OP_TPU_REGION}, TES_OP_TPU_YIELD,
+                                    scope, &(tes_values_t){inner.items, inner.count}, 1);
   if (!e->frame->has_returned) return;
   bool muted = e->reporter->muted;
   e->reporter->muted = true;  // the first pass has said it all

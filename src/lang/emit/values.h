@@ -38,16 +38,16 @@ tes_term_t tes_emit_cast(tes_emitter_t* e, tes_term_t term, tes_dtype_t dtype);
 
 // operators.c and fold.c
 
-// An op on two operands of one type, by that type's kind; NULL where there is none.
+// One operator's op for each kind of element; TES_OP_UNKNOWN where there is none.
 typedef struct {
-  const char* on_signed;
-  const char* on_unsigned;
-  const char* on_float;
-  const char* on_bool;
-} tes_op_names_t;
+  tes_op_kind_t on_signed;
+  tes_op_kind_t on_unsigned;
+  tes_op_kind_t on_float;
+  tes_op_kind_t on_bool;
+} tes_typed_ops_t;
 
-const char* tes_op_names_pick(const tes_op_names_t* names, tes_dtype_t dtype);
-tes_term_t tes_emit_elementwise(tes_emitter_t* e, const char* what, const tes_op_names_t* names,
+tes_op_kind_t tes_typed_ops_pick(const tes_typed_ops_t* ops, tes_dtype_t dtype);
+tes_term_t tes_emit_elementwise(tes_emitter_t* e, const char* what, const tes_typed_ops_t* ops,
                                 tes_term_t a, tes_term_t b);
 tes_term_t tes_emit_unary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t operand);
 tes_term_t tes_emit_binary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t a, tes_term_t b);

@@ -19,14 +19,15 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in, const tes_oper
                                int view_index) {
   const tes_shape_t* whole = &in->args[view_index].type->shape;
   const tes_shape_t* tile = &value->type->shape;
+  const tes_op_signature_t* signature = tes_op_signature(d->op);
   box_t* box = TES_NEW(d->arena, box_t);
-  if (strchr(in->opcode->signature, 'k')) {
+  if (tes_op_signature_find(signature, TES_USE_MASK) >= 0) {
     box->is_masked = in->args[in->arg_count - 1].reg != TES_NONE;
     in->arg_count -= !box->is_masked;
   }
   int indices = in->arg_count - view_index - 1 - box->is_masked;
   int steps = tes_decode_ints(d, "strides", box->steps);
-  box->is_indexed = strchr(in->opcode->signature, 'c') != NULL;
+  box->is_indexed = tes_op_signature_find(signature, TES_USE_INDEX) >= 0;
   bool fits = tile->dtype == whole->dtype && tile->rank <= whole->rank &&
               indices == (box->is_indexed ? whole->rank : 0) && (!steps || steps == whole->rank);
   for (int i = 0; fits && i < whole->rank; i++) {
@@ -223,17 +224,14 @@ static tes_progress_t run_discard(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-const tes_opcode_t tes_access_ops[] = {
-    {"vector.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
-    {"memref.load", "rc*:v", NULL, run_load, .decode = decode_load, .can_lend = true},
-    {"tpu.strided_load", "rc*:v", "strides", run_load, .decode = decode_load, .can_lend = true},
-    {"tpu.vector_load", "rc*k?:v", "strides", run_load, .decode = decode_load, .can_lend = true},
-    {"tes.load", "r:v", NULL, run_load, .decode = decode_load, .can_lend = true},
-    {"vector.store", "vwc*:", NULL, run_store, .decode = decode_store},
-    {"memref.store", "vwc*:", NULL, run_store, .decode = decode_store},
-    {"tpu.strided_store", "vwc*:", "strides", run_store, .decode = decode_store},
-    {"tpu.vector_store", "vwc*k?:", "strides add", run_store, .decode = decode_store},
-    {"tes.store", "vw:", NULL, run_store, .decode = decode_store},
-    {"tes.discard", "w:", .run = run_discard},
-    {0},
-};
+TES_OPCODE(VECTOR_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(MEMREF_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(TPU_STRIDED_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(TPU_VECTOR_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(TES_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(VECTOR_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(MEMREF_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(TPU_STRIDED_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(TPU_VECTOR_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(TES_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(TES_DISCARD, .run = run_discard, .is_private = true);

@@ -143,27 +143,22 @@ static tes_status_t decode_step(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-static tes_status_t ignore(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)d, (void)unused;
+static tes_status_t ignore(tes_decoder_t* d) {
+  (void)d;
   return TES_OK;
 }
 
-const tes_opcode_t tes_annotation_ops[] = {
-    {"tpu.assume_multiple", "e:c", "multiple", run_assume_multiple, tes_spread_elementwise,
-     .decode = decode_assume_multiple},
-    {"cf.assert", "c:", "msg", run_assert, .decode = decode_assert, .has_effect = true},
-    {"hopper.check_index", "c:", "limit dimension array", run_check_index,
-     .decode = decode_check_index, .has_effect = true},
-    {"tpu.annotate", "m:m", "no_store no_bank_conflict no_hazard no_hazard_no_deps", run_annotate,
-     .decode = decode_annotate},
-    {"tes.confine", "mcc:m", "dimension", run_confine, .decode = decode_confine},
-    {"tes.control", "v*:", "kind", run_control, .decode = decode_control, .has_effect = true},
-    {"tes.step", "c*:", "names", run_step, .decode = decode_step, .has_effect = true},
-    {"tpu.trace_start", NULL, "message level", .decode = ignore},
-    {"tpu.trace_stop", .decode = ignore},
-    {"tpu.trace_value", NULL, "label", .decode = ignore},
-    {"tpu.log", NULL, "tag formatted", .decode = ignore},
-    {"tpu.log_buffer", NULL, "tag shape", .decode = ignore},
-    {"tpu.delay", .decode = ignore},
-    {0},
-};
+TES_OPCODE(TPU_ASSUME_MULTIPLE, .run = run_assume_multiple, .spread = tes_spread_elementwise,
+           .decode = decode_assume_multiple);
+TES_OPCODE(CF_ASSERT, .run = run_assert, .decode = decode_assert);
+TES_OPCODE(HOPPER_CHECK_INDEX, .run = run_check_index, .decode = decode_check_index);
+TES_OPCODE(TPU_ANNOTATE, .run = run_annotate, .decode = decode_annotate);
+TES_OPCODE(TES_CONFINE, .run = run_confine, .decode = decode_confine);
+TES_OPCODE(TES_CONTROL, .run = run_control, .decode = decode_control);
+TES_OPCODE(TES_STEP, .run = run_step, .decode = decode_step, .is_private = true);
+TES_OPCODE(TPU_TRACE_START, .translate = ignore);
+TES_OPCODE(TPU_TRACE_STOP, .translate = ignore);
+TES_OPCODE(TPU_TRACE_VALUE, .translate = ignore);
+TES_OPCODE(TPU_LOG, .translate = ignore);
+TES_OPCODE(TPU_LOG_BUFFER, .translate = ignore);
+TES_OPCODE(TPU_DELAY, .translate = ignore);

@@ -161,17 +161,14 @@ static tes_progress_t run_random_bits(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_GO;
 }
 
-const tes_opcode_t tes_constant_ops[] = {
-    {"arith.constant", ":v", "value", run_splat, tes_spread_everywhere, .decode = decode_constant},
-    {"tpu.iota", ":v", "dimension dimensions", run_iota, tes_spread_everywhere,
-     .decode = decode_iota},
-    {"tes.iota", ":v", "dimension", run_iota, tes_spread_everywhere, .decode = decode_iota},
-    {"tpu.device_id", ":c", .run = run_device_id},
-    {"tpu.core_id", ":c", .run = run_core_id},
-    {"tes.core_id", ":c", .run = run_core_id},
-    {"hopper.warpgroup_id", ":c", .run = run_core_id},
-    {"hopper.block_id", ":c", "axis", run_block_id, .decode = decode_block_id},
-    {"tpu.prng_set_seed_32", "v*:", .run = run_seed, .has_effect = true},
-    {"tpu.prng_random_bits", ":v", .run = run_random_bits},
-    {0},
-};
+TES_OPCODE(ARITH_CONSTANT, .run = run_splat, .spread = tes_spread_everywhere,
+           .decode = decode_constant);
+TES_OPCODE(TPU_IOTA, .run = run_iota, .spread = tes_spread_everywhere, .decode = decode_iota);
+TES_OPCODE(TES_IOTA, .run = run_iota, .spread = tes_spread_everywhere, .decode = decode_iota);
+TES_OPCODE(TPU_DEVICE_ID, .run = run_device_id);
+TES_OPCODE(TPU_CORE_ID, .run = run_core_id);
+TES_OPCODE(TES_CORE_ID, .run = run_core_id);
+TES_OPCODE(HOPPER_WARPGROUP_ID, .run = run_core_id);
+TES_OPCODE(HOPPER_BLOCK_ID, .run = run_block_id, .decode = decode_block_id);
+TES_OPCODE(TPU_PRNG_SET_SEED_32, .run = run_seed, .is_private = true);
+TES_OPCODE(TPU_PRNG_RANDOM_BITS, .run = run_random_bits);

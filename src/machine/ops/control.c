@@ -97,19 +97,25 @@ static tes_progress_t run_return(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_END;
 }
 
-const tes_opcode_t tes_opcode_jump = {"jump", .run = run_jump};
-const tes_opcode_t tes_opcode_move = {"move", .run = run_move, .spread = tes_spread_with_data};
-const tes_opcode_t tes_opcode_copy = {"copy", .run = run_move, .spread = tes_spread_with_data};
-const tes_opcode_t tes_opcode_return = {"return", .run = run_return, .has_effect = true};
-static const tes_opcode_t move_view = {"move", .run = run_move_view};
-static const tes_opcode_t branch_test = {"branch", .run = run_branch};
-static const tes_opcode_t case_test = {"case", .run = run_case};
-static const tes_opcode_t role_test = {"role", .run = run_role};
-static const tes_opcode_t loop_test = {"loop test", .run = run_loop_test};
-static const tes_opcode_t loop_next = {"loop next", .run = run_loop_next};
-static const tes_opcode_t while_start = {"while", .run = run_while_start, .has_effect = true};
-static const tes_opcode_t while_next = {"while next", .run = run_while_next, .has_effect = true};
-static const tes_opcode_t scope_end = {"scope end", .run = run_scope_end, .has_effect = true};
+const tes_opcode_t tes_opcode_jump = {.own_name = "jump", .run = run_jump};
+const tes_opcode_t tes_opcode_move = {
+    .own_name = "move", .run = run_move, .spread = tes_spread_with_data};
+const tes_opcode_t tes_opcode_copy = {
+    .own_name = "copy", .run = run_move, .spread = tes_spread_with_data};
+const tes_opcode_t tes_opcode_return = {
+    .own_name = "return", .run = run_return, .always_runs = true};
+static const tes_opcode_t move_view = {.own_name = "move", .run = run_move_view};
+static const tes_opcode_t branch_test = {.own_name = "branch", .run = run_branch};
+static const tes_opcode_t case_test = {.own_name = "case", .run = run_case};
+static const tes_opcode_t role_test = {.own_name = "role", .run = run_role};
+static const tes_opcode_t loop_test = {.own_name = "loop test", .run = run_loop_test};
+static const tes_opcode_t loop_next = {.own_name = "loop next", .run = run_loop_next};
+static const tes_opcode_t while_start = {
+    .own_name = "while", .run = run_while_start, .always_runs = true, .is_private = true};
+static const tes_opcode_t while_next = {
+    .own_name = "while next", .run = run_while_next, .always_runs = true, .is_private = true};
+static const tes_opcode_t scope_end = {
+    .own_name = "scope end", .run = run_scope_end, .always_runs = true, .is_private = true};
 
 static const char* const then_arm[] = {"then", NULL};
 static const char* const both_arms[] = {"then", "else", NULL};
@@ -206,8 +212,7 @@ static tes_status_t emit_test(tes_decoder_t* d, const tes_opcode_t* opcode, Mlir
   return TES_OK;
 }
 
-static tes_status_t decode_if(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_if(tes_decoder_t* d) {
   int outer = d->guard;
   operands_t results;
   TES_TRY(define_all(d, tes_op_results(d->ir, d->op), &results));
@@ -227,8 +232,7 @@ static tes_status_t decode_if(tes_decoder_t* d, tes_instr_t* unused) {
 }
 
 // A chain of tests. The first region is the default.
-static tes_status_t decode_switch(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_switch(tes_decoder_t* d) {
   int outer = d->guard;
   operands_t results;
   TES_TRY(define_all(d, tes_op_results(d->ir, d->op), &results));
@@ -253,8 +257,7 @@ static tes_status_t decode_switch(tes_decoder_t* d, tes_instr_t* unused) {
   return TES_OK;
 }
 
-static tes_status_t decode_role(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_role(tes_decoder_t* d) {
   int outer = d->guard;
   int64_t first = tes_decode_int(d, "first", -1);
   int64_t count = tes_decode_int(d, "count", 1);
@@ -289,8 +292,7 @@ static void end_loop(tes_decoder_t* d, int test, int back_jump) {
   d->guard = instr_at(d, test)->guard;
 }
 
-static tes_status_t decode_for(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_for(tes_decoder_t* d) {
   MlirBlock body = tes_op_block(d->op, 0);
   tes_values_t operands = tes_op_operands(d->ir, d->op);
   tes_values_t arguments = tes_block_arguments(d->ir, body);
@@ -316,8 +318,7 @@ static tes_status_t decode_for(tes_decoder_t* d, tes_instr_t* unused) {
   return alias_all(d, tes_op_results(d->ir, d->op), values_from(arguments, 1));
 }
 
-static tes_status_t decode_while(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_while(tes_decoder_t* d) {
   MlirBlock before = tes_op_block(d->op, 0);
   operands_t carried;
   TES_TRY(define_all(d, tes_block_arguments(d->ir, before), &carried));
@@ -338,8 +339,7 @@ static tes_status_t decode_while(tes_decoder_t* d, tes_instr_t* unused) {
   return alias_all(d, tes_op_results(d->ir, d->op), passed);
 }
 
-static tes_status_t decode_inline(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_inline(tes_decoder_t* d) {
   if (mlirOperationGetNumRegions(d->op) != 1) {
     return tes_decode_refuse(d, "it must have one region");
   }
@@ -348,11 +348,11 @@ static tes_status_t decode_inline(tes_decoder_t* d, tes_instr_t* unused) {
   return alias_all(d, tes_op_results(d->ir, d->op), yielded);
 }
 
-static tes_status_t decode_scope(tes_decoder_t* d, tes_instr_t* unused) {
+static tes_status_t decode_scope(tes_decoder_t* d) {
   int outer = d->scope;
   int scope = d->scope = (int)d->code->scopes.count;
   TES_PUSH(d->arena, &d->code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
-  TES_TRY(decode_inline(d, unused));
+  TES_TRY(decode_inline(d));
   d->code->scopes.items[scope].last_inner = (int)d->code->scopes.count - 1;
   if (d->code->scopes.items[scope].first_root != TES_NONE) {
     int end = tes_decode_emit(d, &scope_end, NULL, NULL, 0);
@@ -362,14 +362,11 @@ static tes_status_t decode_scope(tes_decoder_t* d, tes_instr_t* unused) {
   return TES_OK;
 }
 
-const tes_opcode_t tes_control_ops[] = {
-    {"scf.if", .decode = decode_if},
-    {"scf.index_switch", NULL, "cases", .decode = decode_switch},
-    {"scf.for", .decode = decode_for},
-    {"scf.while", .decode = decode_while},
-    {"scf.execute_region", .decode = decode_inline},
-    {"tpu.region", .decode = decode_scope},
-    {"tpu.trace", NULL, "message level", .decode = decode_inline},
-    {"hopper.role", NULL, "first count registers", .decode = decode_role},
-    {0},
-};
+TES_OPCODE(SCF_IF, .translate = decode_if);
+TES_OPCODE(SCF_INDEX_SWITCH, .translate = decode_switch);
+TES_OPCODE(SCF_FOR, .translate = decode_for);
+TES_OPCODE(SCF_WHILE, .translate = decode_while);
+TES_OPCODE(SCF_EXECUTE_REGION, .translate = decode_inline);
+TES_OPCODE(TPU_REGION, .translate = decode_scope);
+TES_OPCODE(TPU_TRACE, .translate = decode_inline);
+TES_OPCODE(HOPPER_ROLE, .translate = decode_role);

@@ -158,40 +158,32 @@ static tes_status_t decode_packed(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-#define TO_INTEGER_ROW(op, function, is_signed) \
-  {(op),                                        \
-   "e:v",                                       \
-   "rounding_mode",                             \
-   (function),                                  \
-   tes_spread_elementwise,                      \
-   decode_to_integer,                           \
-   .variant = (is_signed)}
-#define TO_FLOAT_ROW(op, function) \
-  {(op), "e:v", "rounding_mode", (function), tes_spread_elementwise, .decode = decode_to_float}
+#define TO_INTEGER_OPCODE(op, function, is_signed)                                                 \
+  TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, .decode = decode_to_integer, \
+             .variant = (is_signed))
+#define TO_FLOAT_OPCODE(op, function) \
+  TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, .decode = decode_to_float)
 
-const tes_opcode_t tes_convert_ops[] = {
-    {"arith.extf", .decode = tes_decode_as_alias},
-    {"arith.extsi", .decode = tes_decode_as_alias},
-    {"tpu.extf", .decode = tes_decode_as_alias},
-    TES_UNARY_ROW("arith.index_cast", narrow),
-    TES_UNARY_ROW("arith.trunci", narrow),
-    TES_UNARY_ROW("arith.truncf", narrow),
-    TES_UNARY_ROW("arith.extui", zero_extend),
-    TES_UNARY_ROW("arith.index_castui", zero_extend),
-    TES_UNARY_ROW("arith.sitofp", from_signed),
-    TES_UNARY_ROW("arith.uitofp", from_unsigned),
-    TO_FLOAT_ROW("tpu.truncf", narrow),
-    TO_FLOAT_ROW("tpu.sitofp", from_signed),
-    TO_FLOAT_ROW("tpu.uitofp", from_unsigned),
-    TO_INTEGER_ROW("arith.fptosi", truncate_to_signed, true),
-    TO_INTEGER_ROW("arith.fptoui", truncate_to_unsigned, false),
-    TO_INTEGER_ROW("tpu.fptosi", truncate_to_signed, true),
-    TO_INTEGER_ROW("tpu.fptoui", truncate_to_unsigned, false),
-    {"arith.bitcast", "e:v", NULL, run_bitcast, spread_bitcast, .decode = decode_bitcast},
-    {"tpu.bitcast", "v:v", NULL, run_bitcast, spread_bitcast, .decode = decode_bitcast},
-    {"tpu.pack_elementwise", "ee*:v", "target_type", run_pack, tes_spread_elementwise,
-     .decode = decode_packed},
-    {"tpu.unpack_elementwise", "e:v", "source_type index", run_unpack, tes_spread_elementwise,
-     decode_packed, .variant = true},
-    {0},
-};
+TES_OPCODE(ARITH_EXTF, .translate = tes_decode_as_alias);
+TES_OPCODE(ARITH_EXTSI, .translate = tes_decode_as_alias);
+TES_OPCODE(TPU_EXTF, .translate = tes_decode_as_alias);
+TES_ELEMENTWISE_OPCODE(ARITH_INDEX_CAST, narrow);
+TES_ELEMENTWISE_OPCODE(ARITH_TRUNCI, narrow);
+TES_ELEMENTWISE_OPCODE(ARITH_TRUNCF, narrow);
+TES_ELEMENTWISE_OPCODE(ARITH_EXTUI, zero_extend);
+TES_ELEMENTWISE_OPCODE(ARITH_INDEX_CASTUI, zero_extend);
+TES_ELEMENTWISE_OPCODE(ARITH_SITOFP, from_signed);
+TES_ELEMENTWISE_OPCODE(ARITH_UITOFP, from_unsigned);
+TO_FLOAT_OPCODE(TPU_TRUNCF, narrow);
+TO_FLOAT_OPCODE(TPU_SITOFP, from_signed);
+TO_FLOAT_OPCODE(TPU_UITOFP, from_unsigned);
+TO_INTEGER_OPCODE(ARITH_FPTOSI, truncate_to_signed, true);
+TO_INTEGER_OPCODE(ARITH_FPTOUI, truncate_to_unsigned, false);
+TO_INTEGER_OPCODE(TPU_FPTOSI, truncate_to_signed, true);
+TO_INTEGER_OPCODE(TPU_FPTOUI, truncate_to_unsigned, false);
+TES_OPCODE(ARITH_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
+TES_OPCODE(TPU_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
+TES_OPCODE(TPU_PACK_ELEMENTWISE, .run = run_pack, .spread = tes_spread_elementwise,
+           .decode = decode_packed);
+TES_OPCODE(TPU_UNPACK_ELEMENTWISE, .run = run_unpack, .spread = tes_spread_elementwise,
+           .decode = decode_packed, .variant = true);

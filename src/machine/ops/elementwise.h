@@ -36,15 +36,14 @@ static inline tes_status_t tes_decode_elementwise(tes_decoder_t* d, tes_instr_t*
     return TES_PROGRESS_GO;                                                            \
   }
 
-#define TES_ELEMENTWISE_ROW(op, operands, attribute_names, function) \
-  {.name = (op),                                                     \
-   .signature = operands ":v",                                       \
-   .attributes = (attribute_names),                                  \
-   .run = (function),                                                \
-   .spread = tes_spread_elementwise,                                 \
-   .decode = tes_decode_elementwise}
-#define TES_UNARY_ROW(op, function) TES_ELEMENTWISE_ROW(op, "e", NULL, function)
-#define TES_BINARY_ROW(op, function) TES_ELEMENTWISE_ROW(op, "ee", NULL, function)
+#define TES_ELEMENTWISE_OPCODE(op, function)                          \
+  TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, \
+             .decode = tes_decode_elementwise)
+
+// All that the machine needs of a plain elementwise op: its function, and the opcode.
+#define TES_ELEMENTWISE_OP(op, field, expression) \
+  TES_ELEMENTWISE(run_##op, field, expression)    \
+  TES_ELEMENTWISE_OPCODE(op, run_##op)
 
 // Picks a comparison's function by its predicate.
 static inline tes_status_t tes_decode_predicate(tes_decoder_t* d, tes_instr_t* in,

@@ -27,39 +27,39 @@ static inline float exponential(float x) {
 }
 
 TES_ELEMENTWISE(add, f, a.f + b.f)
-TES_ELEMENTWISE(subtract, f, a.f - b.f)
-TES_ELEMENTWISE(multiply, f, (a.f * b.f))
-TES_ELEMENTWISE(divide, f, a.f / b.f)
-TES_ELEMENTWISE(modulo, f, fmodf(a.f, b.f))
-TES_ELEMENTWISE(maximum, f, tes_maximum(a.f, b.f))
-TES_ELEMENTWISE(minimum, f, tes_minimum(a.f, b.f))
-TES_ELEMENTWISE(maximum_number, f, fmaxf(a.f, b.f))
-TES_ELEMENTWISE(minimum_number, f, fminf(a.f, b.f))
+TES_ELEMENTWISE_OP(ARITH_SUBF, f, a.f - b.f);
+TES_ELEMENTWISE_OP(ARITH_MULF, f, (a.f * b.f));
+TES_ELEMENTWISE_OP(ARITH_DIVF, f, a.f / b.f);
+TES_ELEMENTWISE_OP(ARITH_REMF, f, fmodf(a.f, b.f));
+TES_ELEMENTWISE_OP(ARITH_MAXIMUMF, f, tes_maximum(a.f, b.f));
+TES_ELEMENTWISE_OP(ARITH_MINIMUMF, f, tes_minimum(a.f, b.f));
+TES_ELEMENTWISE_OP(ARITH_MAXNUMF, f, fmaxf(a.f, b.f));
+TES_ELEMENTWISE_OP(ARITH_MINNUMF, f, fminf(a.f, b.f));
 TES_ELEMENTWISE(power, f, powf(a.f, b.f))
-TES_ELEMENTWISE(arctangent2, f, atan2f(a.f, b.f))
-TES_ELEMENTWISE(copy_sign, f, copysignf(a.f, b.f))
-TES_ELEMENTWISE(negate, f, -a.f)
-TES_ELEMENTWISE(absolute, f, fabsf(a.f))
+TES_ELEMENTWISE_OP(MATH_ATAN2, f, atan2f(a.f, b.f));
+TES_ELEMENTWISE_OP(MATH_COPYSIGN, f, copysignf(a.f, b.f));
+TES_ELEMENTWISE_OP(ARITH_NEGF, f, -a.f);
+TES_ELEMENTWISE_OP(MATH_ABSF, f, fabsf(a.f));
 TES_ELEMENTWISE(reciprocal, f, 1.0F / a.f)
-TES_ELEMENTWISE(square_root, f, sqrtf(a.f))
-TES_ELEMENTWISE(reciprocal_root, f, 1.0F / sqrtf(a.f))
-TES_ELEMENTWISE(exp_e, f, exponential(a.f))
-TES_ELEMENTWISE(exp_2, f, exp2f(a.f))
-TES_ELEMENTWISE(exp_less_one, f, expm1f(a.f))
-TES_ELEMENTWISE(log_e, f, logf(a.f))
-TES_ELEMENTWISE(log_2, f, log2f(a.f))
-TES_ELEMENTWISE(log_one_plus, f, log1pf(a.f))
-TES_ELEMENTWISE(sine, f, sinf(a.f))
-TES_ELEMENTWISE(cosine, f, cosf(a.f))
-TES_ELEMENTWISE(tangent, f, tanf(a.f))
-TES_ELEMENTWISE(hyperbolic_tangent, f, tanhf(a.f))
-TES_ELEMENTWISE(error_function, f, erff(a.f))
-TES_ELEMENTWISE(round_down, f, floorf(a.f))
-TES_ELEMENTWISE(round_up, f, ceilf(a.f))
-TES_ELEMENTWISE(round_away, f, roundf(a.f))
-TES_ELEMENTWISE(round_even, f, nearbyintf(a.f))
-TES_ELEMENTWISE(round_to_zero, f, truncf(a.f))
-TES_ELEMENTWISE(is_not_finite, i, -((a.u & 0x7f800000) == 0x7f800000))
+TES_ELEMENTWISE_OP(MATH_SQRT, f, sqrtf(a.f));
+TES_ELEMENTWISE_OP(MATH_RSQRT, f, 1.0F / sqrtf(a.f));
+TES_ELEMENTWISE_OP(MATH_EXP, f, exponential(a.f));
+TES_ELEMENTWISE_OP(MATH_EXP2, f, exp2f(a.f));
+TES_ELEMENTWISE_OP(MATH_EXPM1, f, expm1f(a.f));
+TES_ELEMENTWISE_OP(MATH_LOG, f, logf(a.f));
+TES_ELEMENTWISE_OP(MATH_LOG2, f, log2f(a.f));
+TES_ELEMENTWISE_OP(MATH_LOG1P, f, log1pf(a.f));
+TES_ELEMENTWISE_OP(MATH_SIN, f, sinf(a.f));
+TES_ELEMENTWISE_OP(MATH_COS, f, cosf(a.f));
+TES_ELEMENTWISE_OP(MATH_TAN, f, tanf(a.f));
+TES_ELEMENTWISE_OP(MATH_TANH, f, tanhf(a.f));
+TES_ELEMENTWISE_OP(MATH_ERF, f, erff(a.f));
+TES_ELEMENTWISE_OP(MATH_FLOOR, f, floorf(a.f));
+TES_ELEMENTWISE_OP(MATH_CEIL, f, ceilf(a.f));
+TES_ELEMENTWISE_OP(MATH_ROUND, f, roundf(a.f));
+TES_ELEMENTWISE_OP(MATH_ROUNDEVEN, f, nearbyintf(a.f));
+TES_ELEMENTWISE_OP(MATH_TRUNC, f, truncf(a.f));
+TES_ELEMENTWISE_OP(TPU_WEIRD, i, -((a.u & 0x7f800000) == 0x7f800000));
 
 TES_ELEMENTWISE(compare_false, u, a.u & 0)
 TES_ELEMENTWISE(compare_oeq, i, -(a.f == b.f))
@@ -96,41 +96,7 @@ static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-const tes_opcode_t tes_float_ops[] = {
-    {"arith.addf", "ee:v", NULL, add, tes_spread_elementwise, .decode = decode_add},
-    TES_BINARY_ROW("arith.subf", subtract),
-    TES_BINARY_ROW("arith.mulf", multiply),
-    TES_BINARY_ROW("arith.divf", divide),
-    TES_BINARY_ROW("arith.remf", modulo),
-    TES_BINARY_ROW("arith.maximumf", maximum),
-    TES_BINARY_ROW("arith.minimumf", minimum),
-    TES_BINARY_ROW("arith.maxnumf", maximum_number),
-    TES_BINARY_ROW("arith.minnumf", minimum_number),
-    TES_BINARY_ROW("math.powf", power),
-    TES_BINARY_ROW("math.atan2", arctangent2),
-    TES_BINARY_ROW("math.copysign", copy_sign),
-    TES_UNARY_ROW("arith.negf", negate),
-    TES_UNARY_ROW("math.absf", absolute),
-    TES_UNARY_ROW("math.sqrt", square_root),
-    TES_UNARY_ROW("math.rsqrt", reciprocal_root),
-    TES_UNARY_ROW("math.exp", exp_e),
-    TES_UNARY_ROW("math.exp2", exp_2),
-    TES_UNARY_ROW("math.expm1", exp_less_one),
-    TES_UNARY_ROW("math.log", log_e),
-    TES_UNARY_ROW("math.log2", log_2),
-    TES_UNARY_ROW("math.log1p", log_one_plus),
-    TES_UNARY_ROW("math.sin", sine),
-    TES_UNARY_ROW("math.cos", cosine),
-    TES_UNARY_ROW("math.tan", tangent),
-    TES_UNARY_ROW("math.tanh", hyperbolic_tangent),
-    TES_UNARY_ROW("math.erf", error_function),
-    TES_UNARY_ROW("math.floor", round_down),
-    TES_UNARY_ROW("math.ceil", round_up),
-    TES_UNARY_ROW("math.round", round_away),
-    TES_UNARY_ROW("math.roundeven", round_even),
-    TES_UNARY_ROW("math.trunc", round_to_zero),
-    TES_UNARY_ROW("tpu.weird", is_not_finite),
-    TES_ELEMENTWISE_ROW("tpu.reciprocal", "e", "approx full_range", reciprocal),
-    {"arith.cmpf", "ee:v", "predicate", .spread = tes_spread_elementwise, .decode = decode_compare},
-    {0},
-};
+TES_OPCODE(ARITH_ADDF, .run = add, .spread = tes_spread_elementwise, .decode = decode_add);
+TES_ELEMENTWISE_OPCODE(MATH_POWF, power);
+TES_ELEMENTWISE_OPCODE(TPU_RECIPROCAL, reciprocal);
+TES_OPCODE(ARITH_CMPF, .spread = tes_spread_elementwise, .decode = decode_compare);

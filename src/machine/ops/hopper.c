@@ -237,17 +237,6 @@ static tes_status_t decode_product(tes_decoder_t* d, tes_instr_t* in) {
   return tes_product_decode(d, in, product);
 }
 
-static tes_status_t decode_wgmma(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
-  static const tes_opcode_t from_shared = {"hopper.wgmma", "rre:v", .run = run_wgmma,
-                                           .decode = decode_product, .has_effect = true};
-  static const tes_opcode_t from_registers = {"hopper.wgmma", "vre:v", .run = run_wgmma,
-                                              .decode = decode_product, .has_effect = true};
-  bool is_shared = mlirOperationGetNumOperands(d->op) > 0 &&
-                   mlirTypeIsAMemRef(mlirValueGetType(mlirOperationGetOperand(d->op, 0)));
-  return tes_decode_as(d, is_shared ? &from_shared : &from_registers);
-}
-
 static tes_progress_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {
   core->wgmmas_retired = TES_MAX(core->wgmmas_retired, core->wgmmas_started - in->immediate);
   record_queue(core, in, TES_EVENT_GROUP_WAIT, in->immediate);
@@ -301,15 +290,9 @@ tes_progress_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-const tes_opcode_t tes_hopper_ops[] = {
-    {"hopper.arrive", "s:", "bytes multicast", run_arrive, .decode = decode_arrive,
-     .has_effect = true},
-    {"hopper.wait", "sc:", .run = run_wait, .has_effect = true},
-    {"hopper.sync", ":", NULL, run_sync, .decode = decode_sync, .has_effect = true},
-    {"hopper.set_registers", ":", "change warpgroups", tes_register_pool_run,
-     .decode = tes_register_pool_decode, .has_effect = true},
-    {"hopper.wgmma", NULL, "transpose_a transpose_b", .decode = decode_wgmma},
-    {"hopper.wgmma_wait", ":", "pending", run_wgmma_wait, .decode = decode_wgmma_wait,
-     .has_effect = true},
-    {0},
-};
+TES_OPCODE(HOPPER_ARRIVE, .run = run_arrive, .decode = decode_arrive);
+TES_OPCODE(HOPPER_WAIT, .run = run_wait);
+TES_OPCODE(HOPPER_SYNC, .run = run_sync, .decode = decode_sync);
+TES_OPCODE(HOPPER_SET_REGISTERS, .run = tes_register_pool_run, .decode = tes_register_pool_decode);
+TES_OPCODE(HOPPER_WGMMA, .run = run_wgmma, .decode = decode_product);
+TES_OPCODE(HOPPER_WGMMA_WAIT, .run = run_wgmma_wait, .decode = decode_wgmma_wait);

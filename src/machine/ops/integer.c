@@ -23,9 +23,9 @@ static int32_t divide_up(int32_t a, int32_t b) {
   return divide(a, b) + (b && modulo(a, b) && (a < 0) == (b < 0));
 }
 
-TES_ELEMENTWISE(add, u, a.u + b.u)
-TES_ELEMENTWISE(subtract, u, a.u - b.u)
-TES_ELEMENTWISE(multiply, u, (a.u * b.u))
+TES_ELEMENTWISE_OP(ARITH_ADDI, u, a.u + b.u);
+TES_ELEMENTWISE_OP(ARITH_SUBI, u, a.u - b.u);
+TES_ELEMENTWISE_OP(ARITH_MULI, u, (a.u * b.u));
 TES_ELEMENTWISE(divide_signed, i, divide(a.i, b.i))
 TES_ELEMENTWISE(divide_floor, i, divide_down(a.i, b.i))
 TES_ELEMENTWISE(divide_ceiling, i, divide_up(a.i, b.i))
@@ -34,19 +34,19 @@ TES_ELEMENTWISE(remainder_signed, i, modulo(a.i, b.i))
 TES_ELEMENTWISE(remainder_unsigned, u, b.u ? (a.u& mask) % (b.u & mask) : a.u)
 TES_ELEMENTWISE(bitwise_and, u, (a.u & b.u))
 TES_ELEMENTWISE(bitwise_or, u, a.u | b.u)
-TES_ELEMENTWISE(bitwise_xor, u, a.u ^ b.u)
+TES_ELEMENTWISE_OP(ARITH_XORI, u, a.u ^ b.u);
 TES_ELEMENTWISE(shift_left, u, b.u < bits ? a.u << b.u : 0)
 TES_ELEMENTWISE(shift_right_signed, i, a.i >> TES_MIN(b.u, 31U))
 TES_ELEMENTWISE(shift_right_unsigned, u, b.u < bits ? (a.u & mask) >> b.u : 0)
-TES_ELEMENTWISE(max_signed, i, TES_MAX(a.i, b.i))
-TES_ELEMENTWISE(min_signed, i, TES_MIN(a.i, b.i))
-TES_ELEMENTWISE(absolute, u, a.i < 0 ? 0U - a.u : a.u)
-TES_ELEMENTWISE(count_ones, i, __builtin_popcount(a.u& mask))
-TES_ELEMENTWISE(leading_zeros, u, a.u ? __builtin_clz(a.u& mask) + bits - 32 : bits)
+TES_ELEMENTWISE_OP(ARITH_MAXSI, i, TES_MAX(a.i, b.i));
+TES_ELEMENTWISE_OP(ARITH_MINSI, i, TES_MIN(a.i, b.i));
+TES_ELEMENTWISE_OP(MATH_ABSI, u, a.i < 0 ? 0U - a.u : a.u);
+TES_ELEMENTWISE_OP(MATH_CTPOP, i, __builtin_popcount(a.u& mask));
+TES_ELEMENTWISE_OP(MATH_CTLZ, u, a.u ? __builtin_clz(a.u& mask) + bits - 32 : bits);
 
 // Sign extension keeps the unsigned order, so these need no mask.
-TES_ELEMENTWISE(max_unsigned, u, TES_MAX(a.u, b.u))
-TES_ELEMENTWISE(min_unsigned, u, TES_MIN(a.u, b.u))
+TES_ELEMENTWISE_OP(ARITH_MAXUI, u, TES_MAX(a.u, b.u));
+TES_ELEMENTWISE_OP(ARITH_MINUI, u, TES_MIN(a.u, b.u));
 TES_ELEMENTWISE(compare_eq, i, -(a.u == b.u))
 TES_ELEMENTWISE(compare_ne, i, -(a.u != b.u))
 TES_ELEMENTWISE(compare_slt, i, -(a.i < b.i))
@@ -125,43 +125,28 @@ static tes_progress_t select_view(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_GO;
 }
 
-static tes_status_t decode_select(tes_decoder_t* d, tes_instr_t* unused) {
-  (void)unused;
+static tes_status_t decode_select(tes_decoder_t* d) {
   static const tes_opcode_t values_form = {
-      .name = "arith.select", .signature = "xee:v", .run = run_select, .spread = spread_select};
-  static const tes_opcode_t views_form = {
-      .name = "arith.select", .signature = "cmm:m", .run = select_view};
+      .kind = TES_OP_ARITH_SELECT, .run = run_select, .spread = spread_select};
+  static const tes_opcode_t views_form = {.kind = TES_OP_ARITH_SELECT, .run = select_view};
   bool of_views = mlirTypeIsAMemRef(mlirValueGetType(mlirOperationGetResult(d->op, 0)));
   return tes_decode_as(d, of_views ? &views_form : &values_form);
 }
 
-#define PARTIAL_ROW(op, function, kind) \
-  {(op), "ee:v", NULL, (function), tes_spread_elementwise, tes_decode_partial, .variant = (kind)}
+#define PARTIAL_OPCODE(op, function, partiality)                      \
+  TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, \
+             .decode = tes_decode_partial, .variant = (partiality))
 
-const tes_opcode_t tes_integer_ops[] = {
-    TES_BINARY_ROW("arith.addi", add),
-    TES_BINARY_ROW("arith.subi", subtract),
-    TES_BINARY_ROW("arith.muli", multiply),
-    PARTIAL_ROW("arith.divsi", divide_signed, TES_SIGNED_DIVISION),
-    PARTIAL_ROW("arith.floordivsi", divide_floor, TES_SIGNED_DIVISION),
-    PARTIAL_ROW("arith.ceildivsi", divide_ceiling, TES_SIGNED_DIVISION),
-    PARTIAL_ROW("arith.divui", divide_unsigned, TES_UNSIGNED_DIVISION),
-    PARTIAL_ROW("arith.remsi", remainder_signed, TES_SIGNED_DIVISION),
-    PARTIAL_ROW("arith.remui", remainder_unsigned, TES_UNSIGNED_DIVISION),
-    TES_BINARY_ROW("arith.xori", bitwise_xor),
-    PARTIAL_ROW("arith.shli", shift_left, TES_SHIFT),
-    PARTIAL_ROW("arith.shrsi", shift_right_signed, TES_SHIFT),
-    PARTIAL_ROW("arith.shrui", shift_right_unsigned, TES_SHIFT),
-    TES_BINARY_ROW("arith.maxsi", max_signed),
-    TES_BINARY_ROW("arith.minsi", min_signed),
-    TES_BINARY_ROW("arith.maxui", max_unsigned),
-    TES_BINARY_ROW("arith.minui", min_unsigned),
-    TES_UNARY_ROW("math.absi", absolute),
-    TES_UNARY_ROW("math.ctpop", count_ones),
-    TES_UNARY_ROW("math.ctlz", leading_zeros),
-    {"arith.andi", "yy:v", .run = bitwise_and, .spread = spread_bitwise, .variant = 0},
-    {"arith.ori", "yy:v", .run = bitwise_or, .spread = spread_bitwise, .variant = -1},
-    {"arith.cmpi", "ee:v", "predicate", .spread = tes_spread_elementwise, .decode = decode_compare},
-    {"arith.select", .decode = decode_select},
-    {0},
-};
+PARTIAL_OPCODE(ARITH_DIVSI, divide_signed, TES_SIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_FLOORDIVSI, divide_floor, TES_SIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_CEILDIVSI, divide_ceiling, TES_SIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_DIVUI, divide_unsigned, TES_UNSIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_REMSI, remainder_signed, TES_SIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_REMUI, remainder_unsigned, TES_UNSIGNED_DIVISION);
+PARTIAL_OPCODE(ARITH_SHLI, shift_left, TES_SHIFT);
+PARTIAL_OPCODE(ARITH_SHRSI, shift_right_signed, TES_SHIFT);
+PARTIAL_OPCODE(ARITH_SHRUI, shift_right_unsigned, TES_SHIFT);
+TES_OPCODE(ARITH_ANDI, .run = bitwise_and, .spread = spread_bitwise, .variant = 0);
+TES_OPCODE(ARITH_ORI, .run = bitwise_or, .spread = spread_bitwise, .variant = -1);
+TES_OPCODE(ARITH_CMPI, .spread = tes_spread_elementwise, .decode = decode_compare);
+TES_OPCODE(ARITH_SELECT, .translate = decode_select);

@@ -280,7 +280,7 @@ static tes_status_t decode_matmul(tes_decoder_t* d, tes_instr_t* in) {
 
 static bool is_zero_tile(MlirValue value) {
   MlirOperation op = tes_value_definition(value);
-  if (mlirOperationIsNull(op) || !tes_op_is(op, "arith.constant")) return false;
+  if (mlirOperationIsNull(op) || !tes_op_is(op, TES_OP_ARITH_CONSTANT)) return false;
   MlirAttribute tile = tes_op_attribute(op, "value");
   if (!mlirAttributeIsADenseElements(tile) || !mlirDenseElementsAttrIsSplat(tile)) return false;
   MlirAttribute element = mlirDenseElementsAttrGetSplatValue(tile);
@@ -290,7 +290,7 @@ static bool is_zero_tile(MlirValue value) {
 // Whether `value` is an f32 product onto zeros, made just before `user`, and for it alone.
 static bool is_bare_product(MlirValue value, MlirOperation user) {
   MlirOperation op = tes_value_definition(value);
-  return !mlirOperationIsNull(op) && tes_op_is(op, "tpu.matmul") &&
+  return !mlirOperationIsNull(op) && tes_op_is(op, TES_OP_TPU_MATMUL) &&
          mlirOperationEqual(tes_op_next(op), user) && tes_type_of(value).shape.dtype == TES_F32 &&
          mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value))) &&
          is_zero_tile(mlirOperationGetOperand(op, 2));
@@ -307,11 +307,7 @@ void tes_product_absorb_sum(tes_decoder_t* d, tes_instr_t* sum) {
   }
 }
 
-const tes_opcode_t tes_matmul_ops[] = {
-    {"tpu.matmul", "vve:v",
-     "dimension_numbers precision transpose_lhs transpose_lhs_hint transpose_rhs", run_matmul,
-     spread_matmul, .decode = decode_matmul, .can_sum_in_place = true},
-    {"tes.dot", "vve:v", "transpose_a transpose_b", run_matmul, spread_matmul,
-     .decode = decode_matmul, .can_sum_in_place = true},
-    {0},
-};
+TES_OPCODE(TPU_MATMUL, .run = run_matmul, .spread = spread_matmul, .decode = decode_matmul,
+           .can_sum_in_place = true);
+TES_OPCODE(TES_DOT, .run = run_matmul, .spread = spread_matmul, .decode = decode_matmul,
+           .can_sum_in_place = true);

@@ -1,26 +1,17 @@
-// The table of ops, in parts that each end with a row of no name. Adding an op is one row and one
-// function in the file of its kind.
+// The machine's side of the table of ops. Each TES_OP row has one TES_OPCODE, in the file of its
+// kind and beside its function. A row without one, or one without a row, does not build.
 
 #ifndef TESSERA_MACHINE_OPS_OPS_H_
 #define TESSERA_MACHINE_OPS_OPS_H_
 
 #include "src/machine/view.h"
 
-extern const tes_opcode_t tes_access_ops[];
-extern const tes_opcode_t tes_annotation_ops[];
-extern const tes_opcode_t tes_constant_ops[];
-extern const tes_opcode_t tes_control_ops[];
-extern const tes_opcode_t tes_convert_ops[];
-extern const tes_opcode_t tes_float_ops[];
-extern const tes_opcode_t tes_hopper_ops[];
-extern const tes_opcode_t tes_integer_ops[];
-extern const tes_opcode_t tes_matmul_ops[];
-extern const tes_opcode_t tes_pretend_ops[];
-extern const tes_opcode_t tes_reduce_ops[];
-extern const tes_opcode_t tes_shape_ops[];
-extern const tes_opcode_t tes_sync_ops[];
-extern const tes_opcode_t tes_tma_ops[];
-extern const tes_opcode_t tes_view_ops[];
+#define TES_OP(op, ...) extern const tes_opcode_t tes_opcode_##op;
+#define TES_COMPILER_OP(...)
+#include "src/ir/op_rows.inc"
+
+// The rest of the arguments are fields of tes_opcode_t.
+#define TES_OPCODE(op, ...) const tes_opcode_t tes_opcode_##op = {.kind = TES_OP_##op, __VA_ARGS__}
 
 // Instructions that no op of the IR stands for.
 extern const tes_opcode_t tes_opcode_jump;  // kept if its guard is

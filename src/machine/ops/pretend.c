@@ -77,8 +77,4 @@ static tes_status_t decode_pretend(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-const tes_opcode_t tes_pretend_ops[] = {
-    {"tes.pretend", "w*:", "reads unwritten", run_pretend, .decode = decode_pretend,
-     .has_effect = true},
-    {0},
-};
+TES_OPCODE(TES_PRETEND, .run = run_pretend, .decode = decode_pretend);

@@ -167,9 +167,6 @@ static tes_status_t decode_reduce_index(tes_decoder_t* d, tes_instr_t* in) {
   return decode_targets(d, in, &in->immediate, 1, NULL);
 }
 
-const tes_opcode_t tes_reduce_ops[] = {
-    {"vector.multi_reduction", "ve:v", "kind reduction_dims", run_reduce, spread_reduce,
-     .decode = decode_reduce},
-    {"tpu.reduce_index", "v:v", "axis kind", NULL, spread_reduce, .decode = decode_reduce_index},
-    {0},
-};
+TES_OPCODE(VECTOR_MULTI_REDUCTION, .run = run_reduce, .spread = spread_reduce,
+           .decode = decode_reduce);
+TES_OPCODE(TPU_REDUCE_INDEX, .spread = spread_reduce, .decode = decode_reduce_index);

@@ -182,23 +182,18 @@ static tes_status_t decode_take(tes_decoder_t* d, tes_instr_t* in) {
   return tes_decode_refuse(d, "its source and result may differ only in the gathered dimension");
 }
 
-#define MOVING_ROW(op, signature, attributes, function, decoder) \
-  {(op), (signature), (attributes), (function), tes_spread_with_data, .decode = (decoder)}
+#define MOVING_OPCODE(op, function, decoder) \
+  TES_OPCODE(op, .run = (function), .spread = tes_spread_with_data, .decode = (decoder))
 
-const tes_opcode_t tes_shape_ops[] = {
-    {"vector.shape_cast", .decode = tes_decode_as_alias},
-    {"tpu.reshape", .decode = tes_decode_as_alias},
-    MOVING_ROW("vector.broadcast", "v:v", NULL, run_gather, decode_broadcast),
-    MOVING_ROW("vector.splat", "v:v", NULL, run_gather, decode_broadcast),
-    MOVING_ROW("vector.transpose", "e:v", "permutation", run_gather, decode_transpose),
-    MOVING_ROW("tpu.transpose", "e:v", "permutation", run_gather, decode_transpose),
-    MOVING_ROW("vector.extract", "v:v", "static_position", run_gather, decode_extract),
-    MOVING_ROW("vector.extract_strided_slice", "v:v", "offsets sizes strides", run_gather,
-               decode_slice),
-    MOVING_ROW("tpu.repeat", "v:v", "dimension times", run_gather, decode_repeat),
-    MOVING_ROW("tpu.concatenate", "vv*:v", "dimension", run_concatenate, decode_concatenate),
-    MOVING_ROW("tpu.dynamic_rotate", "ex:v", "dimension stride stride_dimension", run_rotate,
-               decode_rotate),
-    MOVING_ROW("tpu.dynamic_gather", "vy:v", "dimensions", run_take, decode_take),
-    {0},
-};
+TES_OPCODE(VECTOR_SHAPE_CAST, .translate = tes_decode_as_alias);
+TES_OPCODE(TPU_RESHAPE, .translate = tes_decode_as_alias);
+MOVING_OPCODE(VECTOR_BROADCAST, run_gather, decode_broadcast);
+MOVING_OPCODE(VECTOR_SPLAT, run_gather, decode_broadcast);
+MOVING_OPCODE(VECTOR_TRANSPOSE, run_gather, decode_transpose);
+MOVING_OPCODE(TPU_TRANSPOSE, run_gather, decode_transpose);
+MOVING_OPCODE(VECTOR_EXTRACT, run_gather, decode_extract);
+MOVING_OPCODE(VECTOR_EXTRACT_STRIDED_SLICE, run_gather, decode_slice);
+MOVING_OPCODE(TPU_REPEAT, run_gather, decode_repeat);
+MOVING_OPCODE(TPU_CONCATENATE, run_concatenate, decode_concatenate);
+MOVING_OPCODE(TPU_DYNAMIC_ROTATE, run_rotate, decode_rotate);
+MOVING_OPCODE(TPU_DYNAMIC_GATHER, run_take, decode_take);

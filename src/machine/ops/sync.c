@@ -214,13 +214,9 @@ static tes_progress_t run_read(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_GO;
 }
 
-const tes_opcode_t tes_sync_ops[] = {
-    {"tpu.enqueue_dma", "rs?wsc?c?:", "priority strict_ordering", .run = run_dma},
-    {"tpu.wait_dma2", "smmc?c?:", "strict_ordering", run_wait_dma, .decode = decode_wait_dma,
-     .has_effect = true},
-    {"tpu.sem_signal", "scc?c?:", .run = run_signal, .has_effect = true},
-    {"tpu.sem_wait", "sc:", .run = run_wait, .has_effect = true},
-    {"tpu.sem_read", "s:c", .run = run_read},
-    {"tes.repeat", "cc:", .run = run_repeat, .has_effect = true},
-    {0},
-};
+TES_OPCODE(TPU_ENQUEUE_DMA, .run = run_dma);
+TES_OPCODE(TPU_WAIT_DMA2, .run = run_wait_dma, .decode = decode_wait_dma);
+TES_OPCODE(TPU_SEM_SIGNAL, .run = run_signal);
+TES_OPCODE(TPU_SEM_WAIT, .run = run_wait);
+TES_OPCODE(TPU_SEM_READ, .run = run_read);
+TES_OPCODE(TES_REPEAT, .run = run_repeat);

@@ -16,7 +16,7 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in) {
   tes_shape_t* box = TES_NEW(d->arena, tes_shape_t);
   box->dtype = array->dtype;
   box->rank = tes_decode_ints(d, "box", box->dims);
-  int leading = (int)strcspn(in->opcode->signature, "c");
+  int leading = tes_op_signature_find(tes_op_signature(d->op), TES_USE_INDEX);
   in->immediate = tes_decode_flag(d, "has_ends");
   if (box->rank != array->rank || in->arg_count != leading + (1 + in->immediate) * array->rank ||
       !tes_shape_is_valid(box) || !tes_shape_is_valid(tile) || tile->dtype != array->dtype ||
@@ -171,12 +171,8 @@ static tes_progress_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
   return tes_go_on(core);
 }
 
-const tes_opcode_t tes_tma_ops[] = {
-    {"hopper.tma_load", "rwsc*:", "box multicast", run_tma_load, .decode = decode_box},
-    {"hopper.tma_store", "wrc*:", "box", run_tma_store, .decode = decode_box},
-    {"hopper.tma_store_wait", ":", "pending read_only", run_store_wait, .decode = decode_store_wait,
-     .has_effect = true},
-    {"hopper.load_box", "rc*:v", "box has_ends", run_load_box, .decode = decode_box},
-    {"hopper.store_box", "wvc*:", "box has_ends", run_store_box, .decode = decode_box},
-    {0},
-};
+TES_OPCODE(HOPPER_TMA_LOAD, .run = run_tma_load, .decode = decode_box);
+TES_OPCODE(HOPPER_TMA_STORE, .run = run_tma_store, .decode = decode_box);
+TES_OPCODE(HOPPER_TMA_STORE_WAIT, .run = run_store_wait, .decode = decode_store_wait);
+TES_OPCODE(HOPPER_LOAD_BOX, .run = run_load_box, .decode = decode_box);
+TES_OPCODE(HOPPER_STORE_BOX, .run = run_store_box, .decode = decode_box);

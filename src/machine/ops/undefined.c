@@ -107,31 +107,20 @@ static tes_progress_t run_screen(tes_core_t* core, const tes_instr_t* in) {
 
 static MlirValue without_broadcast(MlirValue value) {
   MlirOperation op = tes_value_definition(value);
-  if (!tes_op_is(op, "vector.broadcast")) return value;
+  if (!tes_op_is(op, TES_OP_VECTOR_BROADCAST)) return value;
   MlirValue source = mlirOperationGetOperand(op, 0);
   return mlirTypeIsAVector(mlirValueGetType(source)) ? value : source;
 }
 
 static bool is_harmless_constant(const screen_t* screen, MlirValue value) {
   MlirOperation op = tes_value_definition(value);
-  if (!tes_op_is(op, "arith.constant")) return false;
+  if (!tes_op_is(op, TES_OP_ARITH_CONSTANT)) return false;
   MlirAttribute constant = tes_op_attribute(op, "value");
   if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant)) {
     constant = mlirDenseElementsAttrGetSplatValue(constant);
   }
   return mlirAttributeIsAInteger(constant) &&
          is_harmless(screen, (int32_t)tes_attribute_int(constant, 0));
-}
-
-static bool only_computes(MlirOperation op) {
-  static const char* const prefixes[] = {
-      "arith.",     "math.",    "vector.broadcast", "vector.shape_cast", "tpu.assume_multiple",
-      "tes.iota",   "tpu.iota", "tpu.device_id",    "hopper.block_id",   "hopper.warpgroup_id",
-      "tes.core_id"};
-  for (size_t i = 0; i < TES_COUNT(prefixes); i++) {
-    if (tes_starts_with(tes_op_name(op), prefixes[i])) return true;
-  }
-  return false;
 }
 
 // A search for a value's sources, which meets each once, so that a loop's cycle counts as free.
@@ -144,7 +133,7 @@ static bool needs_no_memory(search_t* s, MlirValue value);
 
 // Of the operands that decide what a loop or a branch runs, or of all of another op's.
 static bool operands_need_no_memory(search_t* s, MlirOperation op) {
-  intptr_t count = tes_op_is(op, "scf.for") ? FOR_BOUNDS : mlirOperationGetNumOperands(op);
+  intptr_t count = tes_op_is(op, TES_OP_SCF_FOR) ? FOR_BOUNDS : mlirOperationGetNumOperands(op);
   for (intptr_t i = 0; i < count; i++) {
     if (!needs_no_memory(s, mlirOperationGetOperand(op, i))) return false;
   }
@@ -157,7 +146,7 @@ static bool yields_need_no_memory(search_t* s, MlirOperation op, intptr_t positi
     MlirOperation yield = tes_block_last_op(tes_op_block(op, r));
     if (!needs_no_memory(s, mlirOperationGetOperand(yield, position))) return false;
   }
-  return !tes_op_is(op, "scf.for") ||
+  return !tes_op_is(op, TES_OP_SCF_FOR) ||
          needs_no_memory(s, mlirOperationGetOperand(op, FOR_BOUNDS + position));
 }
 
@@ -169,20 +158,21 @@ static bool needs_no_memory(search_t* s, MlirValue value) {
   if (mlirValueIsABlockArgument(value)) {
     MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
     intptr_t number = mlirBlockArgumentGetArgNumber(value);
-    return tes_op_is(loop, "scf.for") && (!number || yields_need_no_memory(s, loop, number - 1));
+    return tes_op_is(loop, TES_OP_SCF_FOR) &&
+           (!number || yields_need_no_memory(s, loop, number - 1));
   }
   MlirOperation op = tes_value_definition(value);
-  if (!tes_op_is(op, "scf.for") && !tes_op_is(op, "scf.if")) {
-    return only_computes(op) && operands_need_no_memory(s, op);
+  if (!tes_op_is(op, TES_OP_SCF_FOR) && !tes_op_is(op, TES_OP_SCF_IF)) {
+    return tes_op_only_computes(op) && operands_need_no_memory(s, op);
   }
   return operands_need_no_memory(s, op) &&
          yields_need_no_memory(s, op, mlirOpResultGetResultNumber(value));
 }
 
 static bool holds_write(MlirOperation op) {
-  static const char* const writes[] = {"store", "store_box", "enqueue_dma"};
-  for (size_t i = 0; i < TES_COUNT(writes); i++) {
-    if (tes_ends_with(tes_op_name(op), writes[i])) return true;
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    if (tes_op_use(op, i) == TES_USE_WRITTEN && !tes_op_has_effect(op, TES_EFFECT_INFORMS))
+      return true;
   }
   for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
     if (mlirBlockIsNull(tes_op_block(op, r))) continue;
@@ -199,14 +189,14 @@ static bool is_reached_for_free(const tes_decoder_t* d) {
   search_t s = {.arena = d->arena};
   for (MlirOperation op = mlirOperationGetParentOperation(d->op);
        mlirOperationGetNumResults(op) > 0; op = mlirOperationGetParentOperation(op)) {
-    if (tes_op_is(op, "scf.while") || !operands_need_no_memory(&s, op)) return holds_write(op);
+    if (tes_op_is(op, TES_OP_SCF_WHILE) || !operands_need_no_memory(&s, op)) return holds_write(op);
   }
   return true;
 }
 
 tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
-  static const tes_opcode_t if_needed = {"screen", .run = run_screen};
-  static const tes_opcode_t always = {"screen", .run = run_screen, .has_effect = true};
+  static const tes_opcode_t if_needed = {.own_name = "screen", .run = run_screen};
+  static const tes_opcode_t always = {.own_name = "screen", .run = run_screen, .always_runs = true};
   TES_TRY(tes_decode_elementwise(d, in));
   // An op that was widened for a TPU keeps the width that it was written with.
   screen_t screen = {in->opcode->variant, (int)tes_decode_int(d, "tes.bits", in->immediate)};

@@ -121,7 +121,7 @@ static tes_progress_t refuse_view(tes_core_t* core, const tes_instr_t* in) {
   tes_arena_t* arena = core->machine->arena;
   return tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
                    "%s of this view, from %s to %s, is not modelled: the result is no strided box",
-                   in->opcode->name, tes_shape_format(arena, &from),
+                   tes_opcode_name(in->opcode), tes_shape_format(arena, &from),
                    tes_shape_format(arena, result_shape(in)));
 }
 
@@ -176,15 +176,12 @@ static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   return tes_decode_refuse(d, "it must keep the rank, and cannot take or give semaphores");
 }
 
-const tes_opcode_t tes_view_ops[] = {
-    {"memref.alloca", ":m", "alignment", run_root, .decode = decode_allocation},
-    {"tpu.sem_alloc", ":s", NULL, run_root, .decode = decode_allocation},
-    {"tpu.sem_barrier", ":s", NULL, run_root, .decode = decode_barrier},
-    {"tpu.memref_slice", "mc*c*:m", NULL, run_slice, .decode = decode_slice},
-    {"tes.slice", "mc*:m", NULL, run_slice, .decode = decode_slice},
-    {"tpu.memref_squeeze", "m:m", NULL, run_squeeze, .decode = decode_squeeze},
-    {"tes.squeeze", "m:m", NULL, run_squeeze, .decode = decode_squeeze},
-    {"tpu.memref_reshape", "m:m", NULL, run_reshape, .decode = decode_same_type},
-    {"tpu.memref_bitcast", "m:m", NULL, run_bitcast, .decode = decode_bitcast},
-    {0},
-};
+TES_OPCODE(MEMREF_ALLOCA, .run = run_root, .decode = decode_allocation);
+TES_OPCODE(TPU_SEM_ALLOC, .run = run_root, .decode = decode_allocation);
+TES_OPCODE(TPU_SEM_BARRIER, .run = run_root, .decode = decode_barrier);
+TES_OPCODE(TPU_MEMREF_SLICE, .run = run_slice, .decode = decode_slice);
+TES_OPCODE(TES_SLICE, .run = run_slice, .decode = decode_slice);
+TES_OPCODE(TPU_MEMREF_SQUEEZE, .run = run_squeeze, .decode = decode_squeeze);
+TES_OPCODE(TES_SQUEEZE, .run = run_squeeze, .decode = decode_squeeze);
+TES_OPCODE(TPU_MEMREF_RESHAPE, .run = run_reshape, .decode = decode_same_type);
+TES_OPCODE(TPU_MEMREF_BITCAST, .run = run_bitcast, .decode = decode_bitcast);
