@@ -76,7 +76,11 @@ static tes_status_t launch_on_some(const tes_run_state_t* run, const tes_step_t*
                    step->kernel->name, first_absent(run)));
   }
   size_t messages = run->diag->messages.count;
-  tes_status_t status = tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers);
+  tes_status_t status = tes_machine_launch(
+      run->machine,
+      &(tes_launch_part_t){tes_flow_code(run->flow, step),
+                           tes_code_cores(tes_flow_code(run->flow, step)), buffers},
+      1);
   if (status != TES_FINDING || !run->position.others_may_talk) return status;
   if (run->trace) return refuse_meeting(run, step);
   tes_diag_rewind(run->diag, messages);
@@ -147,7 +151,11 @@ static tes_status_t run_launch(tes_run_state_t* run, const tes_step_t* step,
   if (run->position.is_present && (tes_flow_doings(run->flow, step, 1) & TES_DOES_COMMUNICATE)) {
     return launch_on_some(run, step, buffers);
   }
-  TES_TRY(tes_machine_launch(run->machine, tes_flow_code(run->flow, step), buffers));
+  TES_TRY(tes_machine_launch(
+      run->machine,
+      &(tes_launch_part_t){tes_flow_code(run->flow, step),
+                           tes_code_cores(tes_flow_code(run->flow, step)), buffers},
+      1));
   return step->alone ? guard_alone(run, step, out_results) : TES_OK;
 }
 

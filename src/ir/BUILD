@@ -56,6 +56,6 @@ c_library(
 
 c_test(
     name = "ir_test",
-    srcs = ["ir_test.c"],
+    srcs = glob(["*_test.c"]),
     deps = [":ir"],
 )

@@ -1,4 +1,5 @@
-// A kernel: one function, and what a launch of it needs to know.
+// A kernel: one MLIR function, and what a launch of it needs to know. Expansion rewrites it in
+// place, for one chip, so a kernel that is to be expanded in two ways is made twice.
 
 #ifndef TESSERA_IR_KERNEL_H_
 #define TESSERA_IR_KERNEL_H_

@@ -1,6 +1,20 @@
-// A program: what both front ends produce. It is a list of steps over values, which every device of
-// a mesh runs. A step's operands and results state all of its dataflow, also if it holds blocks of
-// further steps. Everything lives in the arena of the tes_ir_t that holds its kernels.
+// A program: what both front ends produce, and all that the rest of Tessera is given. It is a list
+// of steps over values, which every device of a mesh runs. A launch step holds a kernel (kernel.h),
+// whose function is MLIR. docs/ir.md describes that.
+//
+// The rest of src/ir is a thin layer over MLIR's C API: context.h owns a compilation, builder.h
+// makes ops, ops.h reads and edits them, and op_table.h says what each kind of op is.
+//
+// Invariants
+// - A step's operands and results state all of its dataflow, also if it holds blocks of further
+// steps.
+//   The orders in which XLA may run launches are worked out from these alone.
+// - A value is an index into `values`, and is defined once.
+// - Everything lives in the arena of the tes_ir_t that holds the kernels, and is not freed before
+// it.
+//
+// Costs: a program's size follows its text, and not its arrays, except for constants and example
+// arguments, whose elements it points to.
 
 #ifndef TESSERA_IR_PROGRAM_H_
 #define TESSERA_IR_PROGRAM_H_

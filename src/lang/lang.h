@@ -1,4 +1,19 @@
 // The front end for .tes files. docs/language.md describes the language.
+//
+//   syntax/    text to a tree, in which every name is tied to its definition
+//   emit/      runs that tree once: computes what is constant, and emits IR for the rest
+//   builtins/  the functions that every file can call
+//
+// Invariants
+// - No input can crash it or exhaust the host. Every recursion and every amount of work has a limit
+//   (syntax/limits.h), and passing one is a located error.
+// - It goes on after an error, to find more, and gives a program only if there was none.
+// - A source whose verifier controls take effect is compiled a second time without them. Each
+// kernel
+//   that has controls points to that twin, so that it is proved with the schedule that ships.
+//
+// Costs: time and memory follow the IR that is emitted, so an inlined call or an unrolled loop
+// costs its full length, and the size of an array costs nothing.
 
 #ifndef TESSERA_LANG_LANG_H_
 #define TESSERA_LANG_LANG_H_

@@ -1,46 +1,85 @@
 load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
+# Lets the compiler vectorise the loops over tiles. No flag here changes a result.
+_COPTS = [
+    "-O3",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+]
+
+_IR = [
+    "//src/base",
+    "//src/ir",
+    "//third_party:mlir",
+]
+
+# The calls of machine.h, for the parts below it.
 c_library(
-    name = "machine",
+    name = "interface",
+    hdrs = ["machine.h"],
+    deps = _IR + [
+        "//src/target",
+        "//src/trace",
+    ],
+)
+
+# The interpreter, and the ops that every chip has. It depends on no chip's folder.
+c_library(
+    name = "core",
     srcs = glob(
         [
-            "**/*.c",
-            "**/*.h",
+            "core/*.c",
+            "ops/*.c",
         ],
-        exclude = [
-            "**/*_test.c",
-            "machine.h",
-        ],
+        exclude = ["**/*_test.c"],
     ),
-    hdrs = ["machine.h"],
-    # Lets the compiler vectorise the loops over tiles. No flag here changes a result.
-    copts = [
-        "-O3",
-        "-fno-math-errno",
-        "-fno-trapping-math",
-    ],
+    hdrs = glob([
+        "core/*.h",
+        "ops/*.h",
+    ]),
+    copts = _COPTS,
     linkopts = ["-lm"],
+    deps = _IR + [
+        ":interface",
+        "//third_party:openblas",
+    ],
+)
+
+[
+    c_library(
+        name = chip,
+        srcs = glob([chip + "/*.c"]),
+        hdrs = glob([chip + "/*.h"]),
+        copts = _COPTS,
+        deps = _IR + [":core"],
+    )
+    for chip in [
+        "hopper",
+        "tpu",
+    ]
+]
+
+c_library(
+    name = "machine",
+    srcs = ["chips.c"],
+    hdrs = ["machine.h"],
     visibility = [
-        "//src/driver:__pkg__",
+        "//src/driver:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [
-        "//src/base",
-        "//src/ir",
-        "//src/target",
-        "//src/trace",
-        "//third_party:mlir",
-        "//third_party:openblas",
+        ":core",
+        ":hopper",
+        ":tpu",
     ],
 )
 
 c_test(
     name = "machine_test",
-    srcs = glob(["*_test.c"]),
-    deps = [
+    srcs = glob(["**/*_test.c"]),
+    deps = _IR + [
+        ":core",
         ":machine",
-        "//src/base",
-        "//src/ir",
     ],
 )

@@ -1,9 +1,25 @@
 // The one interpreter of explicit IR. It gives the simulator its outputs and the verifier its
-// events, so the two cannot disagree about an op.
+// trace, so the two cannot disagree about an op. docs/machine.md is its manual.
 //
-// A program is run by decoding its kernels, making its buffers, launching, and finishing. A launch
-// runs every core of every device as a lane, on the calling thread, until all have ended or none
-// can go on. DMAs complete the moment they start: other orders are the verifier's business.
+// Life cycle: decode each kernel once; create a machine and its buffers; launch; finish; destroy.
+// A launch runs every core of every device by turns, on the calling thread, until all have ended or
+// none can go on. DMAs complete the moment they start: other orders are the verifier's business.
+//
+// Invariants
+// - One run stands for all schedules, provided that the verifier finds no race. So nothing that a
+//   schedule could change, such as a semaphore's value, may reach a branch, an address or a size.
+// - Nothing is guessed. An op that is not modelled, a value that control needs and the machine
+// lacks,
+//   and a budget that runs out are each inconclusive, at a place in the source.
+// - A run is deterministic, and budgets count steps and bytes, so it ends alike on every host.
+//
+// Costs: a simulation takes time for each element that it computes, and memory for each array. A
+// trace computes only the slice that control depends on, so it takes time for each op that is
+// executed, whatever the size of its tiles, and memory for its events. Following poison is a second
+// run.
+//
+// Folders: core/ is the interpreter and ops/ holds the ops that every chip has. tpu/ and hopper/
+// each add a kind of chip, through core/chip_rules.h.
 
 #ifndef TESSERA_MACHINE_MACHINE_H_
 #define TESSERA_MACHINE_MACHINE_H_
@@ -37,6 +53,9 @@ typedef enum {
 // The code lives in the IR's arena and serves any number of machines; `kernel` must be expanded and
 // outlive it. An op or attribute that the machine does not model gives TES_INCONCLUSIVE.
 tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code);
+
+// The number of cores on each device that the kernel was expanded for.
+int tes_code_cores(const tes_code_t* code);
 
 // `needs` has an entry for each input and output: NULL, or the place that makes its values needed.
 // Given the entries that the rest of the program needs, this adds those that the kernel's control
@@ -183,14 +202,26 @@ tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const 
 
 // --- Running -------------------------------------------------------------------------------------
 
-// `buffers` has the kernel's inputs and outputs. Scratch belongs to the code, and is at the same
-// addresses in each launch; barrier semaphores last as long as the machine, by collective id.
+// One code, and the cores that run it.
+typedef struct {
+  tes_code_t* code;
+  int cores;                             // on each device, of the kind that its kernel is for
+  tes_machine_buffer_t* const* buffers;  // its kernel's inputs and outputs
+} tes_launch_part_t;
+
+enum { TES_MAX_LAUNCH_PARTS = 8 };
+
+// Runs the parts together, as one launch: a core of one may wait for a core of another, on a
+// semaphore among the buffers. On a TPU each part is for another kind of core. Hopper takes one.
+//
+// Scratch belongs to the code, and is at the same addresses in each launch; barrier semaphores last
+// as long as the machine, by collective id.
 //
 // A simulation that deadlocks or overruns gives TES_FINDING and a located error. The other modes
-// put their findings in the event table. When they cannot complete a launch they also give
+// put their findings in the trace. When they cannot complete a launch they also give
 // TES_FINDING, with no message: stop launching, and hand the table to the verifier.
-tes_status_t tes_machine_launch(tes_machine_t* machine, tes_code_t* code,
-                                tes_machine_buffer_t* const* buffers);
+tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t* parts,
+                                size_t count);
 
 // After the last launch: checks the results for poison and, in a simulation, that all semaphores
 // are zero.

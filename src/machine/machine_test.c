@@ -63,7 +63,7 @@ static tes_status_t run(fixture_t* f, const char* body, tes_machine_options_t op
     TES_TRY(tes_machine_buffer_create(f->machine, &buffer, &f->buffers[i]));
     if (i < 2) tes_machine_buffer_lend(f->buffers[i], 0, input);
   }
-  TES_TRY(tes_machine_launch(f->machine, f->code, f->buffers));
+  TES_TRY(tes_machine_launch(f->machine, &(tes_launch_part_t){f->code, 1, f->buffers}, 1));
   return tes_machine_finish(f->machine);
 }
 

@@ -1,3 +1,6 @@
+// A custom call's backend_config: the part of a kernel's description that is not in its module.
+// Each key is understood, or known to be harmless, or makes the kernel inconclusive.
+
 #include "src/pallas/mosaic.h"
 
 // These tune the TPU compiler or switch its run-time checks off, and change nothing that is proved.

@@ -1,5 +1,21 @@
-// The Pallas front end. JAX turns a Python file into an exported program, and C reads that into a
-// tes_program_t. docs/pallas.md is its manual.
+// The Pallas front end. JAX turns a Python file into an exported program (export.c, with the
+// package in src/python), and C reads that into a tes_program_t. docs/pallas.md is its manual.
+//
+//   container.h  the file: a JSON header and blobs
+//   reader.h     its steps, values and ports
+//   mosaic.h     one kernel's Mosaic module, and its grid as a tes.pipeline
+//
+// Invariants
+// - What ships is Pallas's own StableHLO, untouched. The kernels that are read here are for
+// checking
+//   and simulating alone.
+// - A file is not trusted: damage is an error. A key, attribute, type or version that is well
+// formed
+//   and not known is inconclusive, since it could change what the chip does.
+// - Every format that a release has written opens.
+//
+// Costs: exporting starts Python and imports JAX, which takes seconds. Reading needs no Python, and
+// takes time in proportion to the file.
 
 #ifndef TESSERA_PALLAS_PALLAS_H_
 #define TESSERA_PALLAS_PALLAS_H_

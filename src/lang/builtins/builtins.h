@@ -1,5 +1,10 @@
-// The names that every file can use. A built-in function is one row of a table and one function;
-// what the language itself can express is in library.tes.
+// The names that every file can use. A built-in function is one row of a table (tes_builtin_t) and
+// one function; what the language itself can express is in library.tes.
+//
+// By the time that a function is called, its arguments have been evaluated and matched to the row's
+// parameters, and the row's flags have been held against the target and the place of the call. The
+// function checks their kinds with the getters of arguments.h. The library is parsed with each
+// compilation, and a function of it costs nothing more until it is called.
 
 #ifndef TESSERA_LANG_BUILTINS_BUILTINS_H_
 #define TESSERA_LANG_BUILTINS_BUILTINS_H_

@@ -1,8 +1,14 @@
 // The emitter runs the syntax tree once. What is constant it computes, so functions inline, and
-// constant branches and unrolled loops disappear; for the rest it checks types and emits IR.
+// constant branches and unrolled loops disappear; for the rest it checks types and emits IR. An
+// expression gives a term (term.h), which is a constant or a handle on IR.
 //
-// An error gives a TES_TERM_ERROR, and the run goes on to find more. From then on the IR need only
-// be safe to destroy.
+// Invariants
+// - An error gives a TES_TERM_ERROR, which every function passes on in silence, so one mistake is
+//   reported once. The run goes on to find more; from then on the IR need only be safe to destroy.
+// - A `var` is no memory. It is its latest SSA value, carried through regions as flow.h describes.
+// - `loc` is the text that is being run, and every op and error gets it, with its call stack.
+//
+// Costs: work is counted in steps, by tes_emit_spend, against the budget in syntax/limits.h.
 
 #ifndef TESSERA_LANG_EMIT_EMITTER_H_
 #define TESSERA_LANG_EMIT_EMITTER_H_

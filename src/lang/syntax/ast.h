@@ -1,5 +1,10 @@
-// The syntax tree. It lives in an arena. The parser builds it, and the checker fills in what each
-// name refers to.
+// The syntax tree, which is what syntax/ is for. The loader reads a file and its imports, the lexer
+// and the parser build a tree of each, and the checker fills in what each name refers to. Nothing
+// here knows of types, shapes, chips or MLIR: those depend on parameters, and are the emitter's
+// business.
+//
+// A tree lives in an arena, has a location on every node, and is no deeper than limits.h allows, so
+// it can be walked by recursion. Building and checking it take time in proportion to the text.
 
 #ifndef TESSERA_LANG_SYNTAX_AST_H_
 #define TESSERA_LANG_SYNTAX_AST_H_

@@ -1,11 +1,11 @@
 // Loads and stores. Each takes a view, with an index for each of its dimensions or with none.
 
-#include "src/machine/decode.h"
-#include "src/machine/fault.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/fault.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
+#include "src/machine/core/transfer.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
-#include "src/machine/record.h"
-#include "src/machine/transfer.h"
 
 // The box that an access covers, from its indices on.
 typedef struct {
@@ -70,7 +70,7 @@ static tes_view_t register_view(const tes_view_t* view) {
 // elements out of range are only poison. Once their fault is known, they are what the array holds.
 static void load_overrun(tes_core_t* core, const tes_instr_t* in, tes_view_t* view) {
   tes_poison_t rest = TES_POISON_REPORTED;
-  if (core->flights) {
+  if (!core->team->code->loads_may_overrun) {
     tes_check_range(core, in, view, "this load");
   } else {
     core->machine->saw_poison = true;

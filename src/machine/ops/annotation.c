@@ -1,10 +1,10 @@
 // Ops that compute nothing: promises that the machine checks, markers for reports, and hints.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
-#include "src/machine/record.h"
 
 static tes_progress_t run_assume_multiple(tes_core_t* core, const tes_instr_t* in) {
   int32_t value = tes_scalar(core, &in->args[0]);
@@ -33,31 +33,6 @@ static tes_progress_t run_assert(tes_core_t* core, const tes_instr_t* in) {
 static tes_status_t decode_assert(tes_decoder_t* d, tes_instr_t* in) {
   in->detail = tes_attribute_string(d->ir, tes_op_attribute(d->op, "msg"), "");
   return TES_OK;
-}
-
-typedef struct {
-  const char* array;
-  int dimension;
-} indexed_t;
-
-// Hopper's boxes are clipped, so a portable kernel's wrong index would otherwise go unnoticed.
-static tes_progress_t run_check_index(tes_core_t* core, const tes_instr_t* in) {
-  if (!tes_poison_check_control(core, in, "an address")) return tes_go_on(core);
-  const indexed_t* indexed = in->detail;
-  int32_t index = tes_scalar(core, &in->args[0]);
-  if (index >= 0 && index < in->immediate) return TES_PROGRESS_GO;
-  return tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
-                   "index %d in dimension %d of %s is out of range: it must be 0 to %lld", index,
-                   indexed->dimension, indexed->array, (long long)in->immediate - 1);
-}
-
-static tes_status_t decode_check_index(tes_decoder_t* d, tes_instr_t* in) {
-  indexed_t* indexed = TES_NEW(d->arena, indexed_t);
-  indexed->array = tes_attribute_string(d->ir, tes_op_attribute(d->op, "array"), "the array");
-  indexed->dimension = (int)tes_decode_int(d, "dimension", 0);
-  in->detail = indexed;
-  in->immediate = tes_decode_int(d, "limit", -1);
-  return in->immediate >= 0 ? TES_OK : tes_decode_refuse(d, "it has no limit");
 }
 
 static void add_control(tes_decoder_t* d, const char* name) {
@@ -151,7 +126,6 @@ static tes_status_t ignore(tes_decoder_t* d) {
 TES_OPCODE(TPU_ASSUME_MULTIPLE, .run = run_assume_multiple, .spread = tes_spread_elementwise,
            .decode = decode_assume_multiple);
 TES_OPCODE(CF_ASSERT, .run = run_assert, .decode = decode_assert);
-TES_OPCODE(HOPPER_CHECK_INDEX, .run = run_check_index, .decode = decode_check_index);
 TES_OPCODE(TPU_ANNOTATE, .run = run_annotate, .decode = decode_annotate);
 TES_OPCODE(TES_CONFINE, .run = run_confine, .decode = decode_confine);
 TES_OPCODE(TES_CONTROL, .run = run_control, .decode = decode_control);

@@ -1,10 +1,10 @@
 // Structured control flow, flattened into jumps and moves.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
-#include "src/machine/record.h"
 
 #define MAX_WHILE_ITERATIONS (1 << 22)
 
@@ -34,8 +34,8 @@ static tes_progress_t run_case(tes_core_t* core, const tes_instr_t* in) {
   return take(core, in, tes_scalar(core, &in->args[0]) == in->immediate);
 }
 
-// `immediate` has a bit for each warpgroup that takes the role.
-static tes_progress_t run_role(tes_core_t* core, const tes_instr_t* in) {
+// `immediate` has a bit for each core that falls through.
+static tes_progress_t run_core_test(tes_core_t* core, const tes_instr_t* in) {
   return take(core, in, in->immediate >> core->index & 1);
 }
 
@@ -107,7 +107,7 @@ const tes_opcode_t tes_opcode_return = {
 static const tes_opcode_t move_view = {.own_name = "move", .run = run_move_view};
 static const tes_opcode_t branch_test = {.own_name = "branch", .run = run_branch};
 static const tes_opcode_t case_test = {.own_name = "case", .run = run_case};
-static const tes_opcode_t role_test = {.own_name = "role", .run = run_role};
+static const tes_opcode_t core_test = {.own_name = "core test", .run = run_core_test};
 static const tes_opcode_t loop_test = {.own_name = "loop test", .run = run_loop_test};
 static const tes_opcode_t loop_next = {.own_name = "loop next", .run = run_loop_next};
 static const tes_opcode_t while_start = {
@@ -257,17 +257,10 @@ static tes_status_t decode_switch(tes_decoder_t* d) {
   return TES_OK;
 }
 
-static tes_status_t decode_role(tes_decoder_t* d) {
+tes_status_t tes_decode_on_cores(tes_decoder_t* d, int64_t cores) {
   int outer = d->guard;
-  int64_t first = tes_decode_int(d, "first", -1);
-  int64_t count = tes_decode_int(d, "count", 1);
-  if (first < 0 || count < 0 || count > d->code->warpgroups - first ||
-      mlirOperationGetNumRegions(d->op) != 1) {
-    return tes_decode_refuse(d, "it must give one region to some of the block's %d warpgroups",
-                             d->code->warpgroups);
-  }
-  int test = tes_decode_emit(d, &role_test, NULL, NULL, 0);
-  instr_at(d, test)->immediate = ((1 << count) - 1) << first;
+  int test = tes_decode_emit(d, &core_test, NULL, NULL, 0);
+  instr_at(d, test)->immediate = cores;
   TES_TRY(decode_arm(d, 0, test, (operands_t){0}));
   instr_at(d, test)->target = next_index(d);
   d->guard = outer;
@@ -348,7 +341,7 @@ static tes_status_t decode_inline(tes_decoder_t* d) {
   return alias_all(d, tes_op_results(d->ir, d->op), yielded);
 }
 
-static tes_status_t decode_scope(tes_decoder_t* d) {
+tes_status_t tes_decode_scope(tes_decoder_t* d) {
   int outer = d->scope;
   int scope = d->scope = (int)d->code->scopes.count;
   TES_PUSH(d->arena, &d->code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
@@ -367,6 +360,4 @@ TES_OPCODE(SCF_INDEX_SWITCH, .translate = decode_switch);
 TES_OPCODE(SCF_FOR, .translate = decode_for);
 TES_OPCODE(SCF_WHILE, .translate = decode_while);
 TES_OPCODE(SCF_EXECUTE_REGION, .translate = decode_inline);
-TES_OPCODE(TPU_REGION, .translate = decode_scope);
 TES_OPCODE(TPU_TRACE, .translate = decode_inline);
-TES_OPCODE(HOPPER_ROLE, .translate = decode_role);

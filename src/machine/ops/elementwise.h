@@ -5,9 +5,9 @@
 #ifndef TESSERA_MACHINE_OPS_ELEMENTWISE_H_
 #define TESSERA_MACHINE_OPS_ELEMENTWISE_H_
 
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
 
 // Notes the first operand's width in `immediate`, and in `detail` whether the result is narrow.
 static inline tes_status_t tes_decode_elementwise(tes_decoder_t* d, tes_instr_t* in) {

@@ -90,9 +90,7 @@ static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
                                            compare_ueq,   compare_ugt, compare_uge, compare_ult,
                                            compare_ule,   compare_une, compare_uno, compare_true};
   TES_TRY(tes_decode_predicate(d, in, by_predicate, TES_COUNT(by_predicate)));
-  // A TensorCore's "ordered and not equal" holds for a NaN, and Pallas's isnan relies on that.
-  bool is_tensor_core = !d->code->warpgroups && d->code->kernel->core_kind == TES_CORE_TENSOR;
-  if (is_tensor_core && in->run == compare_one) in->run = compare_une;
+  if (d->code->nan_is_unequal && in->run == compare_one) in->run = compare_une;
   return TES_OK;
 }
 

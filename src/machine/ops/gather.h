@@ -4,7 +4,7 @@
 #define TESSERA_MACHINE_OPS_GATHER_H_
 
 #include "src/base/array.h"
-#include "src/machine/numbers.h"
+#include "src/machine/core/numbers.h"
 
 // The result is dense. Start one as `{0}`, and add its dimensions from major to minor.
 typedef struct {

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
 
 #define MULTIPLIES_PER_STEP 1024
 #define SPREAD_BLOCK 1024

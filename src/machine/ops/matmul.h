@@ -3,7 +3,7 @@
 #ifndef TESSERA_MACHINE_OPS_MATMUL_H_
 #define TESSERA_MACHINE_OPS_MATMUL_H_
 
-#include "src/machine/code.h"
+#include "src/machine/core/code.h"
 
 // For each of `batches`: a is m x k, b is k x n, or each the other way round if it is transposed.
 typedef struct {

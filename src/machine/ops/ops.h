@@ -4,7 +4,7 @@
 #ifndef TESSERA_MACHINE_OPS_OPS_H_
 #define TESSERA_MACHINE_OPS_OPS_H_
 
-#include "src/machine/view.h"
+#include "src/machine/core/view.h"
 
 #define TES_OP(op, ...) extern const tes_opcode_t tes_opcode_##op;
 #define TES_COMPILER_OP(...)
@@ -22,29 +22,20 @@ extern const tes_opcode_t tes_opcode_return;
 // Whether `store` is a store, with no mask, to just the elements that `load` reads.
 bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store);
 
-// What a blocked core waits for: "waits for 4096 bytes on recv[1], which has 0".
-const char* tes_sync_describe_wait(tes_core_t* core);
-const char* tes_hopper_describe_wait(tes_core_t* core);
+// Parts of shared ops, with which a chip makes ops of its own.
 
-// Makes a core a warpgroup of the block with this number.
-void tes_hopper_start_block(tes_core_t* core, int64_t block);
+// Runs an op's one region on the cores whose index has its bit in `cores`.
+tes_status_t tes_decode_on_cores(tes_decoder_t* d, int64_t cores);
 
-// The blocks that an instruction acts on, by their first warpgroups: its own, or all of the
-// cluster.
-typedef struct {
-  const tes_core_t* next;
-  const tes_core_t* end;
-  int step;
-} tes_blocks_t;
+// Runs an op's one region as a scope, which ends the allocations in it.
+tes_status_t tes_decode_scope(tes_decoder_t* d);
 
-tes_blocks_t tes_hopper_targets(const tes_core_t* core, const tes_instr_t* in);
+// An op that gives a view of a whole new root: of the current scope, or under this name and scope.
+tes_progress_t tes_run_root(tes_core_t* core, const tes_instr_t* in);
+tes_status_t tes_decode_allocation(tes_decoder_t* d, tes_instr_t* in);
+tes_status_t tes_decode_result_as_root(tes_decoder_t* d, tes_instr_t* in, const char* name,
+                                       int scope);
 
-// Counts arrivals and delivered bytes, or expected ones if negative, and ends the phase if it is
-// due.
-void tes_hopper_update_barrier(tes_core_t* core, const tes_view_t* barrier, int arrivals,
-                               int64_t bytes);
-
-// Called before each instruction, to catch those that touch the registers of a wgmma in flight.
-tes_progress_t tes_hopper_watch(tes_core_t* core, const tes_instr_t* in);
+tes_progress_t tes_run_core_index(tes_core_t* core, const tes_instr_t* in);
 
 #endif  // TESSERA_MACHINE_OPS_OPS_H_

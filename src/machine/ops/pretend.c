@@ -1,12 +1,12 @@
 // The verifier's controls that name memory: accesses that the kernel does not make, and parts of
 // its inputs that hold nothing.
 
-#include "src/machine/decode.h"
-#include "src/machine/fault.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/fault.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
+#include "src/machine/core/transfer.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
-#include "src/machine/record.h"
-#include "src/machine/transfer.h"
 
 // Gives what lies in the array of the view that an operand names, and tells whether there is any.
 static bool find_view(tes_core_t* core, const tes_instr_t* in, int operand, const char* what,

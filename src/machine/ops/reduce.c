@@ -3,7 +3,7 @@
 #include "src/machine/ops/elementwise.h"
 #include "src/machine/ops/gather.h"
 
-#define LANES 8                            // partial results, so that reducing a row vectorises
+#define PARTIALS 8                         // partial results, so that reducing a row vectorises
 #define AS_A_LOOP _Pragma("GCC unroll 1")  // unrolled, it would not be vectorised
 
 // Combines `count` elements into as many of `out` or, if `into_one`, all into the first.
@@ -16,14 +16,14 @@ typedef void (*combine_t)(tes_word_t* restrict out, const tes_word_t* from, int6
                                   bool into_one) {                                                 \
     int64_t i = 0;                                                                                 \
     for (; !into_one && i < count; i++) out[i].field = name##_pair(out[i].field, from[i].field);   \
-    if (count - i >= LANES) {                                                                      \
-      type lanes[LANES];                                                                           \
-      memcpy(lanes, from, sizeof lanes);                                                           \
-      for (i = LANES; i + LANES <= count; i += LANES) {                                            \
-        AS_A_LOOP for (int j = 0; j < LANES; j++) lanes[j] =                                       \
-            name##_pair(lanes[j], from[i + j].field);                                              \
+    if (count - i >= PARTIALS) {                                                                   \
+      type partials[PARTIALS];                                                                     \
+      memcpy(partials, from, sizeof partials);                                                     \
+      for (i = PARTIALS; i + PARTIALS <= count; i += PARTIALS) {                                   \
+        AS_A_LOOP for (int j = 0; j < PARTIALS; j++) partials[j] =                                 \
+            name##_pair(partials[j], from[i + j].field);                                           \
       }                                                                                            \
-      for (int j = 0; j < LANES; j++) out->field = name##_pair(out->field, lanes[j]);              \
+      for (int j = 0; j < PARTIALS; j++) out->field = name##_pair(out->field, partials[j]);        \
     }                                                                                              \
     for (; i < count; i++) out->field = name##_pair(out->field, from[i].field);                    \
   }

@@ -1,10 +1,10 @@
 // Ops that only move a tile's elements about. They read data through `tes_words` and what steers it
 // through `values`, so the same function also moves the poison.
 
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
 
 static const tes_shape_t* shape_of(const tes_operand_t* operand) { return &operand->type->shape; }
 

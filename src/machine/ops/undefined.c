@@ -5,8 +5,8 @@
 
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/BuiltinTypes.h"
+#include "src/machine/core/record.h"
 #include "src/machine/ops/elementwise.h"
-#include "src/machine/record.h"
 
 enum { MAX_VALUES_SEARCHED = 256, FOR_BOUNDS = 3 };
 

@@ -8,7 +8,7 @@
 #ifndef TESSERA_MACHINE_OPS_UNDEFINED_H_
 #define TESSERA_MACHINE_OPS_UNDEFINED_H_
 
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
 
 typedef enum { TES_UNSIGNED_DIVISION, TES_SIGNED_DIVISION, TES_SHIFT } tes_partial_op_t;
 

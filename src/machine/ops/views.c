@@ -1,12 +1,9 @@
 // Ops that make views: allocations, slices, reshapes and bitcasts.
 
-#include "src/machine/decode.h"
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
 #include "src/machine/ops/ops.h"
-#include "src/machine/poison.h"
-#include "src/machine/record.h"
-
-#define TILE_ROWS 8
-#define TILE_COLUMNS 128
 
 static const tes_shape_t* result_shape(const tes_instr_t* in) { return &in->out.type->shape; }
 
@@ -16,13 +13,14 @@ static tes_view_t* start_from_operand(tes_core_t* core, const tes_instr_t* in) {
   return view;
 }
 
-static tes_progress_t run_root(tes_core_t* core, const tes_instr_t* in) {
+tes_progress_t tes_run_root(tes_core_t* core, const tes_instr_t* in) {
   int root = (int)in->immediate;
   tes_view_whole(tes_view(core, &in->out), core->memories[root], root, result_shape(in));
   return TES_PROGRESS_GO;
 }
 
-static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name, int scope) {
+tes_status_t tes_decode_result_as_root(tes_decoder_t* d, tes_instr_t* in, const char* name,
+                                       int scope) {
   if (!tes_shape_is_valid(result_shape(in))) {
     return tes_decode_refuse(d, "its shape must be static");
   }
@@ -33,67 +31,28 @@ static tes_status_t add_root(tes_decoder_t* d, tes_instr_t* in, const char* name
   return TES_OK;
 }
 
-static tes_status_t decode_allocation(tes_decoder_t* d, tes_instr_t* in) {
+tes_status_t tes_decode_allocation(tes_decoder_t* d, tes_instr_t* in) {
   const char* name = tes_attribute_string(d->ir, tes_op_attribute(d->op, "tes.name"), NULL);
   if (!name) {
     bool is_sync = tes_dtype_info(result_shape(in)->dtype)->kind == TES_KIND_SYNC;
     name = tes_format(d->arena, "%s@%d", is_sync ? "semaphore" : "buffer",
                       tes_op_loc(d->ir, d->op)->line);
   }
-  return add_root(d, in, name, d->scope);
-}
-
-static tes_status_t decode_barrier(tes_decoder_t* d, tes_instr_t* in) {
-  if (d->code->kernel->collective_id < 0) {
-    return tes_op_error(d->ir, d->op, "%s uses the barrier semaphore, but has no collective id",
-                        d->code->kernel->name);
-  }
-  if (result_shape(in)->rank != 0) return tes_decode_refuse(d, "it must give one semaphore");
-  return add_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER);
-}
-
-// A TPU pads an array's last two dimensions to whole tiles. A short array has lower tiles, but none
-// lower than the rows that are packed into one word.
-static int64_t tile_size(const tes_shape_t* array, int from_end) {
-  int64_t packing = TES_MAX(32 / tes_dtype_bits(array->dtype), 1);
-  if (array->rank == 1) return packing * TILE_COLUMNS;
-  if (from_end == 1) return TILE_COLUMNS;
-  int64_t rows = packing;
-  while (rows < TES_MIN(array->dims[array->rank - 2], TILE_ROWS)) rows *= 2;
-  return rows;
-}
-
-static int64_t up_to_multiple(int64_t size, int64_t multiple) {
-  return (multiple - size % multiple) % multiple;
-}
-
-// A size that is promised to be a multiple may have been rounded up to one, past the array's end.
-// That is harmless only as far as the array is padded.
-static int32_t padding_for(const tes_core_t* core, const tes_view_t* view, int dim,
-                           const tes_operand_t* size) {
-  const tes_shape_t* array = &core->team->code->roots.items[view->root].shape;
-  const tes_view_dim_t* own = &view->dims[dim];
-  int multiple = core->team->code->registers.items[size->reg].multiple;
-  int from_end = view->rank - dim;
-  bool is_tiled = from_end <= TES_MIN(array->rank, 2) && view->memory->space != TES_SPACE_SMEM;
-  if (!multiple || !is_tiled || tes_view_is_packed(view)) return 0;
-  int64_t whole = array->dims[array->rank - from_end];
-  int64_t stride = from_end == 1 ? 1 : array->dims[array->rank - 1];
-  if (own->stride != stride || own->extent != whole) return own->padding;
-  return (int32_t)TES_MIN(up_to_multiple(whole, tile_size(array, from_end)),
-                          up_to_multiple(whole, multiple));
+  return tes_decode_result_as_root(d, in, name, d->scope);
 }
 
 // The operands are the view, an offset for each dimension, and a size for each dynamic one.
 static tes_progress_t run_slice(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t* view = start_from_operand(core, in);
+  const tes_chip_rules_t* rules = core->team->code->rules;
   const tes_operand_t* next_size = &in->args[1 + view->rank];
   for (int d = 0; d < view->rank; d++) {
     int64_t size = result_shape(in)->dims[d];
     const tes_operand_t* dynamic = size == TES_DYNAMIC ? next_size++ : NULL;
     tes_view_slice(view, d, tes_scalar(core, &in->args[1 + d]),
                    dynamic ? tes_scalar(core, dynamic) : size, 1);
-    if (dynamic) view->dims[d].padding = padding_for(core, view, d, dynamic);
+    if (dynamic && rules->padding_for)
+      view->dims[d].padding = rules->padding_for(core, view, d, dynamic);
   }
   for (int a = 1; core->tainted && a < in->arg_count; a++) {
     tes_poison_t* worst = a <= view->rank ? &view->offset_poison : &view->size_poison;
@@ -176,9 +135,7 @@ static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   return tes_decode_refuse(d, "it must keep the rank, and cannot take or give semaphores");
 }
 
-TES_OPCODE(MEMREF_ALLOCA, .run = run_root, .decode = decode_allocation);
-TES_OPCODE(TPU_SEM_ALLOC, .run = run_root, .decode = decode_allocation);
-TES_OPCODE(TPU_SEM_BARRIER, .run = run_root, .decode = decode_barrier);
+TES_OPCODE(MEMREF_ALLOCA, .run = tes_run_root, .decode = tes_decode_allocation);
 TES_OPCODE(TPU_MEMREF_SLICE, .run = run_slice, .decode = decode_slice);
 TES_OPCODE(TES_SLICE, .run = run_slice, .decode = decode_slice);
 TES_OPCODE(TPU_MEMREF_SQUEEZE, .run = run_squeeze, .decode = decode_squeeze);

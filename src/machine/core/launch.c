@@ -1,0 +1,144 @@
+// Runs cores by turns. Each runs until it blocks, so a launch needs no threads and always takes the
+// same course.
+
+#include <inttypes.h>
+
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
+
+#define MAX_BLOCKED_CORES_SHOWN 8
+
+static tes_progress_t run_out_of_steps(tes_core_t* core, const tes_instr_t* in) {
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "the program is still running after the limit of %" PRId64
+            " steps; does a loop never end?",
+            core->machine->options.max_steps);
+  core->machine->is_spent = true;
+  return TES_PROGRESS_STOP;
+}
+
+static tes_progress_t run_core(tes_core_t* core) {
+  tes_machine_t* machine = core->machine;
+  const int64_t max_steps = machine->options.max_steps;
+  const tes_run_t watch = machine->rules->watch;
+  for (;;) {
+    const tes_instr_t* in = core->next++;
+    if ((machine->steps += in->cost) > max_steps) return run_out_of_steps(core, in);
+    if (watch) TES_GO(watch(core, in));
+    if (core->tainted && in->tracked && in->opcode->spread) tes_poison_spread(core, in);
+    if (!in->executes) continue;
+    tes_progress_t progress = in->run(core, in);
+    if (progress == TES_PROGRESS_GO) continue;
+    if (progress == TES_PROGRESS_BLOCK) core->next = in;
+    return progress;
+  }
+}
+
+// A core that cannot go on spends one step on finding that out, and the step is given back.
+static bool take_turn(tes_core_t* core) {
+  if (core->state == TES_PROGRESS_END || core->state == TES_PROGRESS_STOP) return false;
+  int64_t before = core->machine->steps;
+  bool was_waiting = core->is_waiting;
+  core->state = run_core(core);
+  core->is_waiting = core->state == TES_PROGRESS_BLOCK;
+  bool is_stuck = was_waiting && core->is_waiting && core->machine->steps == before + 1;
+  if (is_stuck) core->machine->steps = before;
+  return !is_stuck;
+}
+
+#define FOR_EACH_CORE(core, groups, group_count)                                       \
+  for (const tes_cores_t* group = (groups); group < (groups) + (group_count); group++) \
+    for (tes_core_t* core = group->first; (core) < group->first + group->count; (core)++)
+
+static void report_deadlock(tes_machine_t* machine, const tes_cores_t* groups, size_t group_count) {
+  int shown = 0;
+  FOR_EACH_CORE(core, groups, group_count) {
+    if (core->state != TES_PROGRESS_BLOCK || shown == MAX_BLOCKED_CORES_SHOWN) continue;
+    const char* wait = machine->rules->describe_wait(core);
+    if (shown++ == 0) {
+      machine->failure = tes_fail(machine->diag, TES_FINDING, *core->next->loc, "deadlock: %s %s",
+                                  core->name, wait);
+    } else {
+      tes_note(machine->diag, *core->next->loc, "%s %s", core->name, wait);
+    }
+  }
+}
+
+bool tes_cores_run(tes_machine_t* machine, const tes_cores_t* groups, size_t group_count) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    FOR_EACH_CORE(core, groups, group_count) {
+      if (!tes_machine_is_over(machine)) moved |= take_turn(core);
+    }
+  }
+  bool have_ended = true;
+  FOR_EACH_CORE(core, groups, group_count) {
+    if (core->state == TES_PROGRESS_END) continue;
+    have_ended = false;
+    if (!machine->trace) continue;
+    bool is_blocked = core->state == TES_PROGRESS_BLOCK && !machine->is_spent;
+    machine->trace->lanes.items[core->lane].end = is_blocked ? TES_LANE_BLOCKED : TES_LANE_STOPPED;
+  }
+  if (!have_ended && !machine->trace && !tes_machine_is_over(machine)) {
+    report_deadlock(machine, groups, group_count);
+  }
+  return have_ended;
+}
+
+void tes_cores_enter(tes_machine_t* machine, tes_cores_t cores) {
+  const tes_kernel_t* kernel = cores.first->team->code->kernel;
+  tes_core_t* end = cores.first + cores.count;
+  for (tes_core_t* core = cores.first; core < end; core++) {
+    tes_core_rewind(core);
+    if (!tes_machine_is_present(machine, core->device)) core->state = TES_PROGRESS_END;
+  }
+  for (tes_core_t* core = cores.first; machine->trace && core < end; core++) {
+    if (core->state == TES_PROGRESS_END) continue;
+    tes_event_t event = {.kind = TES_EVENT_ENTER,
+                         .device_barrier = core->waits_for_all_devices,
+                         .lane = core->lane,
+                         .site = tes_record_site(machine, &kernel->loc),
+                         .scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL),
+                         .amount = machine->launches};
+    tes_trace_add(machine->trace, event);
+  }
+}
+
+static tes_status_t check_parts(tes_machine_t* machine, const tes_launch_part_t* parts,
+                                size_t count) {
+  if (count < 1 || count > TES_MAX_LAUNCH_PARTS) {
+    return tes_error(machine->diag, TES_NOWHERE, "a launch has 1 to %d parts, not %zu",
+                     TES_MAX_LAUNCH_PARTS, count);
+  }
+  if (!machine->rules) machine->rules = parts[0].code->rules;
+  for (const tes_launch_part_t* part = parts; part < parts + count; part++) {
+    const tes_kernel_t* kernel = part->code->kernel;
+    if (part->code->rules != machine->rules) {
+      return tes_error(machine->diag, kernel->loc,
+                       "%s is for another kind of chip than the program's other kernels",
+                       kernel->name);
+    }
+    if (part->cores < 1) {
+      return tes_error(machine->diag, kernel->loc, "%s is given no core to run on", kernel->name);
+    }
+  }
+  return machine->rules->check_launch(machine, parts, count);
+}
+
+tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t* parts,
+                                size_t count) {
+  TES_TRY(check_parts(machine, parts, count));
+  tes_team_t* teams[TES_MAX_LAUNCH_PARTS];
+  size_t prepared = 0;
+  tes_status_t status = TES_OK;
+  for (; prepared < count && status == TES_OK; prepared++) {
+    status = tes_team_prepare(machine, &parts[prepared], &teams[prepared]);
+  }
+  if (status == TES_OK) {
+    bool have_ended = machine->rules->run_launch(machine, (tes_teams_t){teams, count});
+    machine->launches++;
+    status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
+  }
+  for (size_t i = 0; i < prepared; i++) tes_team_release_frames(teams[i]);
+  return machine->failure != TES_OK ? machine->failure : status;
+}

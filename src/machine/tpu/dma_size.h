@@ -1,0 +1,22 @@
+// What a TPU's DMA adds to a DMA semaphore, and what a wait for it takes: the bytes of its shape
+// with the padding that it moves. Both depend on the shape alone, so a wait that is shaped like its
+// copy is always right.
+
+#ifndef TESSERA_MACHINE_TPU_DMA_SIZE_H_
+#define TESSERA_MACHINE_TPU_DMA_SIZE_H_
+
+#include "src/machine/tpu/tpu.h"
+
+// Of the view in `operand`, which is the target of a DMA or of a wait's descriptor.
+int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand);
+
+// The padding of some shapes is inferred, and not known. This counts such a DMA (`change` is 1) or
+// wait (-1) on `semaphore`, and does nothing for other shapes.
+void tes_dma_size_tally(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,
+                        tes_id_t semaphore, int change);
+
+// Names as assumptions the inferred sizes that matter, because copies and waits of that shape do
+// not pair off.
+void tes_dma_size_note_assumptions(tes_machine_t* machine);
+
+#endif  // TESSERA_MACHINE_TPU_DMA_SIZE_H_

@@ -1,0 +1,17 @@
+// The ops that give a TPU's kernel scoped memory and semaphores.
+
+#include "src/machine/core/decode.h"
+#include "src/machine/tpu/tpu.h"
+
+static tes_status_t decode_barrier(tes_decoder_t* d, tes_instr_t* in) {
+  if (d->code->kernel->collective_id < 0) {
+    return tes_op_error(d->ir, d->op, "%s uses the barrier semaphore, but has no collective id",
+                        d->code->kernel->name);
+  }
+  if (in->out.type->shape.rank != 0) return tes_decode_refuse(d, "it must give one semaphore");
+  return tes_decode_result_as_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER);
+}
+
+TES_TPU_OPCODE(TPU_REGION, .translate = tes_decode_scope);
+TES_TPU_OPCODE(TPU_SEM_ALLOC, .run = tes_run_root, .decode = tes_decode_allocation);
+TES_TPU_OPCODE(TPU_SEM_BARRIER, .run = tes_run_root, .decode = decode_barrier);

@@ -1,0 +1,223 @@
+// The TPU's DMAs and semaphores. A DMA moves its data and raises its semaphores as it starts.
+
+#include <inttypes.h>
+
+#include "src/machine/core/decode.h"
+#include "src/machine/core/poison.h"
+#include "src/machine/core/record.h"
+#include "src/machine/tpu/dma.h"
+#include "src/machine/tpu/dma_size.h"
+#include "src/machine/tpu/tpu.h"
+
+// Operands, by position.
+enum { DMA_SOURCE, DMA_SEND_SEMAPHORE, DMA_TARGET, DMA_SEMAPHORE, DMA_PEER };
+enum { SIGNAL_SEMAPHORE, SIGNAL_AMOUNT, SIGNAL_PEER };
+enum { WAIT_SEMAPHORE, WAIT_AMOUNT, WAIT_TARGET };
+
+enum { FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores
+
+// `ids` are a device and a core. Either may be absent, which means this core's own.
+static tes_core_t* find_peer(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* ids) {
+  if (!tes_poison_check_control(core, in, "where this goes")) return NULL;
+  const tes_team_t* team = core->team;
+  int devices = core->machine->options.devices;
+  int device = ids[0].reg == TES_NONE ? core->device : tes_scalar(core, &ids[0]);
+  int index = ids[1].reg == TES_NONE ? core->index : tes_scalar(core, &ids[1]);
+  if (device < 0 || device >= devices) {
+    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+              "this goes to device %d, but the devices are 0 to %d", device, devices - 1);
+  } else if (index < 0 || index >= team->cores_per_device) {
+    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
+              "this goes to core %d, but the kernel runs on cores 0 to %d", index,
+              team->cores_per_device - 1);
+  } else {
+    return &team->cores[device * team->cores_per_device + index];
+  }
+  return NULL;
+}
+
+// Adds to a semaphore and gives its id. If it cannot, the core has to stop: with a signal missing,
+// whatever came next would be found wrong too.
+static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
+                   const tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
+  tes_view_t view;
+  tes_view_at_peer(core, semaphore, peer, &view);
+  if (!tes_check_semaphore(core, in, &view)) return false;
+  view.memory->counters[view.offset].value += amount;
+  if (core->machine->trace) *out_id = tes_record_semaphore(core, &view);
+  return true;
+}
+
+static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
+  tes_event_t event = {.kind = TES_EVENT_SIGNAL,
+                       .amount = tes_scalar(core, &in->args[SIGNAL_AMOUNT])};
+  if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_PROGRESS_GO;
+  const tes_core_t* peer = find_peer(core, in, &in->args[SIGNAL_PEER]);
+  if (!peer ||
+      !add_to(core, in, &in->args[SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
+    return TES_PROGRESS_STOP;
+  }
+  if (core->machine->trace) tes_record_event(core, in, event);
+  return tes_go_on(core);
+}
+
+static int64_t wait_amount(const tes_core_t* core, const tes_instr_t* in) {
+  if (in->arg_count > WAIT_TARGET) return tes_dma_size(core, &in->args[WAIT_TARGET]);
+  return tes_scalar(core, &in->args[WAIT_AMOUNT]);
+}
+
+static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* view = tes_view(core, &in->args[WAIT_SEMAPHORE]);
+  int64_t amount = wait_amount(core, in);
+  if (!core->is_waiting) {
+    if (!tes_poison_check_control(core, in, "how long this waits")) return TES_PROGRESS_STOP;
+    if (amount == 0) return TES_PROGRESS_GO;
+    if (!tes_check_semaphore(core, in, view)) return TES_PROGRESS_STOP;
+    if (core->machine->trace) {
+      tes_id_t id = tes_record_semaphore(core, view);
+      tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
+      if (in->arg_count > WAIT_TARGET) tes_dma_size_tally(core, in, &in->args[WAIT_TARGET], id, -1);
+    }
+  }
+  tes_semaphore_state_t* counter = &view->memory->counters[view->offset];
+  if (counter->value < amount) return TES_PROGRESS_BLOCK;
+  counter->value -= amount;
+  core->is_waiting = false;
+  return tes_go_on(core);
+}
+
+const char* tes_pod_describe_wait(tes_core_t* core) {
+  const tes_view_t* view = tes_view(core, &core->next->args[WAIT_SEMAPHORE]);
+  tes_arena_t* arena = core->machine->arena;
+  return tes_format(arena, "waits for %" PRId64 "%s on %s, which has %" PRId64,
+                    wait_amount(core, core->next), view->dtype == TES_DMA_SEMAPHORE ? " bytes" : "",
+                    tes_memory_element_name(arena, view->memory, view->offset),
+                    view->memory->counters[view->offset].value);
+}
+
+// A view may lie anywhere while only its size counts, but that must be sound.
+static bool check_size(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  if (view->size_poison) {
+    tes_poison_decides(core, in, view->size_poison, "the size of a DMA");
+    return false;
+  }
+  for (int d = 0; d < view->rank; d++) {
+    if (view->dims[d].size >= 0) continue;
+    tes_fault(core, in, TES_VERDICT_BOUNDS, view->memory,
+              "this DMA has the negative size %" PRId64 " in dimension %d", view->dims[d].size, d);
+    return false;
+  }
+  return true;
+}
+
+// A wait names no DMA: only its semaphore and the size of its target count.
+static tes_progress_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
+  bool is_sound = check_size(core, in, tes_view(core, &in->args[WAIT_TARGET]));
+  return is_sound ? run_wait(core, in) : TES_PROGRESS_STOP;
+}
+
+static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
+  in->arg_count = WAIT_TARGET + 1;
+  return tes_operand_dtype(&in->args[WAIT_SEMAPHORE]) == TES_DMA_SEMAPHORE
+             ? TES_OK
+             : tes_decode_refuse(d, "its semaphore must be a DMA semaphore");
+}
+
+// --- DMAs ----------------------------------------------------------------------------------------
+
+// Compares sizes from the minor end, leaving out those of 1.
+static bool have_same_shape(const tes_view_t* a, const tes_view_t* b) {
+  int i = a->rank - 1;
+  int j = b->rank - 1;
+  for (;; i--, j--) {
+    while (i >= 0 && a->dims[i].size == 1) i--;
+    while (j >= 0 && b->dims[j].size == 1) j--;
+    if (i < 0 || j < 0) return i == j && tes_dtype_bits(a->dtype) == tes_dtype_bits(b->dtype);
+    if (a->dims[i].size != b->dims[j].size) return false;
+  }
+}
+
+// Raises the semaphore at one end of a DMA: by the DMA's size, or by 1 if it is a regular one.
+static bool announce(tes_core_t* core, const tes_instr_t* in, int end, const tes_core_t* owner,
+                     int64_t size, tes_id_t* out_id) {
+  const tes_operand_t* semaphore = &in->args[end];
+  if (semaphore->reg == TES_NONE) return true;
+  if (tes_operand_dtype(semaphore) != TES_DMA_SEMAPHORE) {
+    return add_to(core, in, semaphore, owner, 1, out_id);
+  }
+  if (!add_to(core, in, semaphore, owner, size, out_id)) return false;
+  if (core->machine->trace) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
+  return true;
+}
+
+static bool is_regular(const tes_operand_t* semaphore) {
+  return semaphore->reg != TES_NONE && tes_operand_dtype(semaphore) != TES_DMA_SEMAPHORE;
+}
+
+static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, int64_t size) {
+  if (!is_regular(&in->args[DMA_SEMAPHORE]) && !is_regular(&in->args[DMA_SEND_SEMAPHORE])) {
+    return true;
+  }
+  bool is_counted = core->machine->options.chip->generation >= FIRST_GENERATION_TO_COUNT_DMAS;
+  if (is_counted && size > 0) return true;
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "what %s adds to a regular semaphore is not known; use a DMA semaphore",
+            is_counted ? "a DMA of no elements" : "a DMA before TPU v6");
+  return false;
+}
+
+static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
+  tes_view_t source;
+  tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
+  const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
+  if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_PROGRESS_STOP;
+  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
+  if (!check_regular_semaphores(core, in, event.amount)) return TES_PROGRESS_STOP;
+  if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_PROGRESS_GO;
+  if (!have_same_shape(&source, own_target)) {
+    tes_shape_t shapes[] = {tes_view_shape(&source), tes_view_shape(own_target)};
+    tes_fault(core, in, TES_VERDICT_BOUNDS, own_target->memory, "this DMA copies %s into %s",
+              tes_shape_format(core->machine->arena, &shapes[0]),
+              tes_shape_format(core->machine->arena, &shapes[1]));
+    return TES_PROGRESS_STOP;
+  }
+  const tes_core_t* peer = find_peer(core, in, &in->args[DMA_PEER]);
+  if (!peer || !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
+      !announce(core, in, DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
+    return TES_PROGRESS_STOP;
+  }
+  tes_view_t target;
+  tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
+  if (!target.memory->owner)
+    event.repeat = tes_pod_core(core)->repeat;  // the cores share no other memory
+  tes_dma_move(core, in, &source, &target, &event);
+  if (core->machine->trace) tes_record_event(core, in, event);
+  return tes_go_on(core);
+}
+
+// Its operands say whether this grid step will run again, and whether this is that second run.
+static tes_progress_t run_repeat(tes_core_t* core, const tes_instr_t* in) {
+  tes_pod_core(core)->repeat = tes_scalar(core, &in->args[0])   ? TES_RUNS_FIRST
+                               : tes_scalar(core, &in->args[1]) ? TES_RUNS_AGAIN
+                                                                : TES_RUNS_ONCE;
+  return TES_PROGRESS_GO;
+}
+
+// In a trace the count is unknown, since it depends on the schedule. A simulation lets the other
+// cores run, in case this one is polling.
+static tes_progress_t run_read(tes_core_t* core, const tes_instr_t* in) {
+  const tes_view_t* view = tes_view(core, &in->args[0]);
+  if (!tes_check_semaphore(core, in, view)) return TES_PROGRESS_STOP;
+  tes_words(core, &in->out)->i = (int32_t)view->memory->counters[view->offset].value;
+  if (!core->machine->trace) return TES_PROGRESS_YIELD;
+  const char* what = "the value of a semaphore, which differs from one schedule to another";
+  tes_poison_set(core, in, tes_poison_create(core, in, TES_ORIGIN_UNKNOWN, NULL, what));
+  return TES_PROGRESS_GO;
+}
+
+TES_TPU_OPCODE(TPU_ENQUEUE_DMA, .run = run_dma);
+TES_TPU_OPCODE(TPU_WAIT_DMA2, .run = run_wait_dma, .decode = decode_wait_dma);
+TES_TPU_OPCODE(TPU_SEM_SIGNAL, .run = run_signal);
+TES_TPU_OPCODE(TPU_SEM_WAIT, .run = run_wait);
+TES_TPU_OPCODE(TPU_SEM_READ, .run = run_read);
+TES_TPU_OPCODE(TES_REPEAT, .run = run_repeat);
