@@ -36,6 +36,8 @@ static int first_shared_operand(MlirOperation op) {
   return tes_op_is(op, TES_OP_ARITH_SELECT) ? 1 : -1;
 }
 
+// A product has the factors of both its operands. A sum, a remainder or a choice has those that its
+// operands share.
 static int64_t factor(MlirValue value, int* budget) {
   int64_t constant;
   if (tes_value_as_int(value, &constant)) {

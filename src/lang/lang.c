@@ -27,6 +27,7 @@ static tes_term_t* check_names(tes_checker_t* checker, tes_sources_t sources) {
   return globals;
 }
 
+// What the file builds: its one program or, if it has none, its one kernel.
 static const tes_routine_t* find_entry(tes_reporter_t* reporter, const tes_source_file_t* source) {
   const tes_routine_t* entry = NULL;
   const tes_routine_t* rival = NULL;

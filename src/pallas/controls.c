@@ -27,6 +27,7 @@ static void dissolve(tes_ir_t* ir, MlirOperation region) {
   mlirOperationDestroy(region);
 }
 
+// Puts a tes.pretend in place of the marker's wait, on the reference that the wait names.
 static tes_status_t resolve_pretend(tes_ir_t* ir, MlirOperation log, const char* access) {
   MlirOperation region = log;
   while (!mlirOperationIsNull(region) && !tes_op_is(region, TES_OP_TPU_REGION)) {

@@ -242,6 +242,8 @@ static MlirAttribute describe_window(const import_t* import, int operand) {
                          {"clip", tes_bool_attribute(ir, true)}));
 }
 
+// The pipeline's first region: each operand's index map, inlined. A map gives indices of blocks,
+// which are scaled to offsets in elements, unless the window counts in elements itself.
 static void build_offsets(const import_t* import, tes_builder_t* b) {
   tes_arena_t* arena = import->ir->arena;
   const tes_mosaic_t* mosaic = import->mosaic;
@@ -300,6 +302,8 @@ static void resolve_bounds(const import_t* import, const MlirValue* extents) {
   }
 }
 
+// The whole grid as one tes.pipeline. An extent that is dynamic is loaded from one of the launch's
+// first operands.
 static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribute parallel) {
   tes_ir_t* ir = import->ir;
   const tes_mosaic_t* mosaic = import->mosaic;

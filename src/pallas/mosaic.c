@@ -90,6 +90,8 @@ static tes_status_t rebuild_region(rebuild_t* rebuild, const tes_builder_t* b, M
   return TES_OK;
 }
 
+// Copies an op under its plain name. Tessera's own ops are refused, so that a module cannot bring a
+// verifier control that its source does not have.
 static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperation op) {
   tes_ir_t* ir = rebuild->ir;
   const char* name = tes_op_name(op);
@@ -188,6 +190,8 @@ static tes_status_t read_grid(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic)
   return TES_OK;
 }
 
+// The parameters must be the grid's indices and then references of static shapes, as many as the
+// attributes say.
 static tes_status_t read_layout(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
   MlirOperation function = mosaic->function;
   TES_TRY(read_grid(ir, loc, mosaic));

@@ -131,6 +131,8 @@ static void describe_values(const tes_reader_t* reader, const tes_step_t* step) 
   }
 }
 
+// Takes one kernel through the steps of mosaic.h. A body that several launches share is read for
+// each, but printed once.
 static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
   tes_ir_t* ir = reader->ir;
   tes_container_t* file = reader->file;
@@ -235,6 +237,8 @@ static void read_used_part(tes_reader_t* reader, const json_t* json, tes_port_t*
   port->used = box;
 }
 
+// What a step has besides its operands and results, for the kinds that hold no kernel and no
+// blocks.
 static void read_details(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
   tes_container_t* file = reader->file;
   bool is_host = step->kind == TES_STEP_HOST;
@@ -338,6 +342,8 @@ static void name_the_rest(tes_arena_t* arena, tes_program_t* program) {
   }
 }
 
+// If a kernel is inconclusive, the outputs are read all the same: the program can still be compiled
+// and described.
 static tes_status_t read_program(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   const char* target = tes_container_string(file, file->header, "target");

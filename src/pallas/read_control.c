@@ -41,6 +41,8 @@ static void move_to(const tes_reader_t* reader, tes_value_ids_t values, int bloc
   for (size_t i = 0; i < values.count; i++) reader->states[values.items[i]].block = block;
 }
 
+// A block gets a number of its own. Only values that carry this number can be used in it, which
+// keeps a damaged file from reaching a value that the block does not see.
 static tes_status_t read_block(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
   int outer = reader->block;
   reader->block = ++reader->block_count;

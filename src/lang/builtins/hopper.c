@@ -139,6 +139,8 @@ static tes_term_t emit_group_wait(tes_emitter_t* e, tes_arguments_t* a) {
                                                                  {"read_only", read_only})});
 }
 
+// The left operand is a tile in registers or a reference to shared memory, and the right one is
+// always a reference. An accumulator that is a tile decides the result's type.
 static tes_term_t emit_wgmma(tes_emitter_t* e, tes_arguments_t* a) {
   enum { LEFT, RIGHT, ACC, TRANSPOSE_A, TRANSPOSE_B };
   bool left_is_shared = a->values[LEFT].kind == TES_TERM_REF;

@@ -85,6 +85,8 @@ static tes_term_t emit_transpose(tes_emitter_t* e, tes_arguments_t* a) {
                                 .attributes = TES_ATTRIBUTES({"permutation", permutation})});
 }
 
+// Each part takes the list's place among the arguments in turn, so that a wrong one is reported
+// there.
 static tes_term_t emit_concat(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t list = a->values[0];
   if (list.kind != TES_TERM_LIST || list.list.count == 0) {
@@ -207,6 +209,8 @@ bool tes_builtin_product_shape(tes_emitter_t* e, tes_term_t a, tes_term_t b, boo
   return tes_emit_check_tile(e, &a.shape) && tes_emit_check_tile(e, out_shape);
 }
 
+// The product starts from zero. It is marked as fresh, so that `acc + dot(a, b)` can put `acc` in
+// the zero's place.
 static tes_term_t emit_dot(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t left = tes_argument_tile(a, 0);
   tes_term_t right = tes_argument_tile(a, 1);

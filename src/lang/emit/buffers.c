@@ -172,6 +172,8 @@ static MlirValue allocate_in_scope(tes_emitter_t* e, const tes_argument_t* argum
   return mlirOperationGetResult(op, 0);
 }
 
+// Scratch is one of three things, by where it is declared: a buffer of the program, outside any
+// kernel; an allocation that ends with its scope; or else one more argument of the kernel.
 static tes_term_t declare_scratch(tes_emitter_t* e, const tes_definition_t* binding) {
   tes_declaration_t declaration;
   if (!tes_emit_declaration(e, binding, TES_DECLARES_SCRATCH, &declaration)) return TES_ERROR_TERM;

@@ -160,6 +160,7 @@ static tes_term_t run_function(tes_emitter_t* e, const tes_routine_t* function) 
   return e->reporter->stopped ? TES_ERROR_TERM : e->frame->result;
 }
 
+// Inlines a call. The arguments are evaluated in the caller's frame, and the body in a new one.
 static tes_term_t call_function(tes_emitter_t* e, const tes_routine_t* function,
                                 const tes_expr_t* call) {
   tes_frame_t* frame = tes_emit_frame(e, function);

@@ -59,6 +59,9 @@ static tes_term_t emit_side(tes_emitter_t* e, const side_t* side) {
   return side->is_condition ? tes_emit_condition(e, term, "an operand of '&&' or '||'") : term;
 }
 
+// A choice whose condition is known only at run time, so that only the chosen side may run. The
+// common type is known only once both sides exist, and each arm is then reopened to convert its
+// result.
 static tes_term_t emit_branches(tes_emitter_t* e, tes_term_t condition, const side_t sides[2]) {
   tes_loc_t loc = e->loc;
   tes_body_t arms[2];

@@ -57,6 +57,7 @@ static tes_term_t extreme(tes_dtype_t dtype, bool largest) {
   return tes_term_int(largest ? tes_integer_max(dtype) : tes_integer_min(dtype));
 }
 
+// The fields of a type, a value or a reference. One that this array does not have is TES_NO_TERM.
 static tes_term_t array_field(tes_emitter_t* e, tes_term_t array, const char* name) {
   tes_shape_t shape = tes_term_shape(array);
   tes_term_t* dims = TES_NEW_ARRAY(e->arena, tes_term_t, shape.rank);

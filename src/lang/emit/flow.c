@@ -111,6 +111,8 @@ MlirOperation tes_body_merge(tes_emitter_t* e, tes_op_t op, tes_op_kind_t termin
   return built;
 }
 
+// A loop's region was opened with an argument for every variable in scope. Those that turn out not
+// to change are replaced by their values from outside.
 void tes_body_prune(const tes_body_t* region, const tes_body_t* body) {
   intptr_t position = mlirBlockGetNumArguments(region->block);
   for (size_t i = region->count; i-- > 0;) {

@@ -67,6 +67,9 @@ void tes_emit_for(tes_emitter_t* e, const tes_stmt_t* stmt) {
   }
 }
 
+// An scf.while has two regions, the condition and the body, and the first hands the variables to
+// the second. Which variables those are is known only after the body, so the hand-over is filled in
+// last.
 void tes_emit_while(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (!tes_emit_in_kernel(e, "'while'")) return;
   tes_body_t regions[2];

@@ -140,6 +140,8 @@ tes_term_t tes_emit_unary(tes_emitter_t* e, tes_token_kind_t op, tes_term_t oper
   return tes_emit_binary(e, TES_TOKEN_CARET, operand, tes_term_int(all_ones));
 }
 
+// The two choices are brought to one type first, and then to one shape with the mask. A scalar mask
+// stays a scalar.
 tes_term_t tes_emit_select(tes_emitter_t* e, tes_term_t mask, tes_term_t yes, tes_term_t no) {
   mask = tes_emit_runtime(e, mask, "the mask");
   yes = tes_emit_read(e, yes, "a choice");

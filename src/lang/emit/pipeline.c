@@ -169,6 +169,9 @@ static tes_pipeline_record_t record_windows(tes_emitter_t* e, const tes_stmt_t* 
   return record;
 }
 
+// Builds a tes.pipeline (docs/ir.md). Its `windows` attribute is added later, by
+// tes_emit_describe_windows, since it names arguments of the kernel by numbers that are not yet
+// final.
 void tes_emit_pipeline(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (!tes_emit_in_kernel(e, "'pipeline'")) return;
   tes_value_list_t operands = tes_emit_extents(e, stmt);

@@ -86,6 +86,7 @@ static tes_buffer_t* alias_input(tes_emitter_t* e, const tes_declaration_t* outp
   return input->buffer;
 }
 
+// One parameter of the file's entry point, which callers see as an input or an output.
 static tes_term_t declare_port(tes_emitter_t* e, const tes_routine_t* entry, port_t* ports,
                                size_t i) {
   bool is_input = i < entry->input_count;
@@ -177,6 +178,8 @@ void tes_emit_inline_kernel(tes_emitter_t* e, const tes_stmt_t* stmt) {
   if (may_launch(e, stmt->routine)) launch(e, stmt->routine, NULL);
 }
 
+// Binds a kernel's parameter to a buffer of the program, which the kernel then knows by the
+// parameter's name.
 static tes_term_t pass_argument(tes_emitter_t* e, const tes_definition_t* binding, bool is_input,
                                 tes_term_t given) {
   tes_declaration_t declared;

@@ -162,6 +162,8 @@ static MlirAttribute integer_array(tes_emitter_t* e, const int64_t* values, int 
   return mlirArrayAttrGet(e->ir->context, count, items);
 }
 
+// Cuts the box out, and then drops the dimensions that were indexed. With none left, the result is
+// a scalar.
 static tes_term_t slice_tile(tes_emitter_t* e, tes_term_t tile, tes_exprs_t subscripts) {
   const tes_box_t* box = tes_emit_box(e, tile, subscripts, false);
   if (!box) return TES_ERROR_TERM;

@@ -65,6 +65,7 @@ static void mark_steered(dependence_t* dependence, stretch_t arm) {
   }
 }
 
+// Which registers depend on loaded data, directly or through a branch that such data steers.
 static dependence_t find_dependence(tes_arena_t* arena, const tes_code_t* code) {
   dependence_t dependence = {code, TES_NEW_ARRAY(arena, bool, code->registers.count),
                              TES_NEW_ARRAY(arena, stretch_t, code->registers.count), true};

@@ -130,6 +130,9 @@ static tes_semaphore_kind_t semaphore_kind(const tes_view_t* view) {
   return view->dtype == TES_DMA_SEMAPHORE ? TES_SEMAPHORE_DMA : TES_SEMAPHORE_REGULAR;
 }
 
+// To the verifier a semaphore is a new one in each of its lives: each execution of its scope or,
+// for a program's own, each run. The last id is kept beside the count, since it is nearly always
+// the next too.
 tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   tes_machine_t* machine = core->machine;
   const tes_memory_t* memory = view->memory;

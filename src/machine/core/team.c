@@ -65,6 +65,8 @@ tes_memory_t* tes_core_create_memory(tes_core_t* core, const tes_root_t* root) {
   return memory;
 }
 
+// Gives a core its memory for one root: the program's buffer, the scratch that it shares with its
+// home, or its own, which starts each launch unwritten.
 static tes_status_t bind_root(tes_core_t* core, int index, tes_machine_buffer_t* const* buffers) {
   const tes_code_t* code = core->team->code;
   const tes_root_t* root = &code->roots.items[index];

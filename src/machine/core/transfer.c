@@ -64,6 +64,7 @@ TES_VECTORIZED static void insert_part(tes_word_t* restrict words, const tes_mem
   }
 }
 
+// The elements' own bits, one to a word. The first two cases are faster ways to do the last.
 static void read_raw(span_t span, tes_word_t* out) {
   const tes_memory_t* memory = span.view->memory;
   if (is_dense(span) && memory->bytes == 4) {

@@ -43,6 +43,7 @@ static bool has_poison(const tes_core_t* core, const tes_instr_t* in) {
   return any;
 }
 
+// Both factors are copied to the workspace, their values first and their poison after.
 static void multiply(tes_core_t* core, const tes_instr_t* in) {
   const tes_product_t* product = in->detail;
   int64_t a_count = product->m * product->k;
@@ -71,11 +72,12 @@ static void multiply(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_progress_t run_wgmma(tes_core_t* core, const tes_instr_t* in) {
   bool is_in_range = true;
-  tes_flight_t flight = {.number = ++tes_warpgroup(core)->wgmmas_started, .wgmma = in};
-  tes_warpgroup(core)->last_wgmma = in;
+  tes_warpgroup_t* warpgroup = tes_warpgroup(core);
+  tes_flight_t flight = {.number = ++warpgroup->wgmmas_started, .wgmma = in};
+  warpgroup->last_wgmma = in;
   for (const tes_operand_t* factor = in->args; factor < in->args + 2; factor++) {
     if (!tes_operand_is_view(factor)) {
-      tes_warpgroup(core)->flights[factor->reg] = flight;
+      warpgroup->flights[factor->reg] = flight;
     } else if (tes_check_view(core, in, tes_view(core, factor), "an operand of this wgmma")) {
       tes_record_access(core, in, TES_EVENT_ASYNC_READ, tes_view(core, factor));
     } else {
@@ -83,7 +85,7 @@ static tes_progress_t run_wgmma(tes_core_t* core, const tes_instr_t* in) {
     }
   }
   flight.is_result = true;
-  tes_warpgroup(core)->flights[in->out.reg] = flight;
+  warpgroup->flights[in->out.reg] = flight;
   record_queue(core, in, TES_EVENT_COMMIT, 0);
   if (!is_in_range) tes_poison_set(core, in, TES_POISON_REPORTED);
   if (is_in_range && in->tracked) multiply(core, in);
@@ -97,8 +99,9 @@ static tes_status_t decode_product(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 static tes_progress_t run_wgmma_wait(tes_core_t* core, const tes_instr_t* in) {
-  tes_warpgroup(core)->wgmmas_retired = TES_MAX(
-      tes_warpgroup(core)->wgmmas_retired, tes_warpgroup(core)->wgmmas_started - in->immediate);
+  tes_warpgroup_t* warpgroup = tes_warpgroup(core);
+  warpgroup->wgmmas_retired =
+      TES_MAX(warpgroup->wgmmas_retired, warpgroup->wgmmas_started - in->immediate);
   record_queue(core, in, TES_EVENT_GROUP_WAIT, in->immediate);
   return tes_go_on(core);
 }
@@ -125,11 +128,13 @@ static void report_touch(tes_core_t* core, const tes_instr_t* in, const tes_inst
   }
 }
 
+// Two things may be done with a register in flight: a loop or a branch may hand it on, and the next
+// wgmma may take it in the same role, as its accumulator or as its A.
 tes_progress_t tes_warpgroup_watch(tes_core_t* core, const tes_instr_t* in) {
-  if (tes_warpgroup(core)->wgmmas_started == tes_warpgroup(core)->wgmmas_retired)
-    return TES_PROGRESS_GO;
+  tes_warpgroup_t* warpgroup = tes_warpgroup(core);
+  if (warpgroup->wgmmas_started == warpgroup->wgmmas_retired) return TES_PROGRESS_GO;
   if (in->opcode == &tes_opcode_move) {
-    tes_warpgroup(core)->flights[in->out.reg] = tes_warpgroup(core)->flights[in->args[0].reg];
+    warpgroup->flights[in->out.reg] = warpgroup->flights[in->args[0].reg];
     return TES_PROGRESS_GO;
   }
   for (int a = 0; a < in->arg_count; a++) {
@@ -146,7 +151,7 @@ tes_progress_t tes_warpgroup_watch(tes_core_t* core, const tes_instr_t* in) {
                  "this overwrites the A registers of a wgmma that is still in flight");
   }
   if (in->opcode == &tes_opcode_return) {
-    report_touch(core, in, tes_warpgroup(core)->last_wgmma,
+    report_touch(core, in, warpgroup->last_wgmma,
                  "the warpgroup ends while a wgmma is still in flight");
   }
   return tes_go_on(core);

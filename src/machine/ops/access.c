@@ -15,6 +15,8 @@ typedef struct {
   bool is_masked;
 } box_t;
 
+// Brings every kind of load and store to one form: a size and a step for each dimension of the
+// view. A tile of lower rank covers the last dimensions.
 static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in, const tes_operand_t* value,
                                int view_index) {
   const tes_shape_t* whole = &in->args[view_index].type->shape;

@@ -32,6 +32,7 @@ static tes_word_t* dense_words(tes_decoder_t* d, MlirAttribute value, const tes_
   return words;
 }
 
+// A scalar needs no instruction: it is written to its register when the frame is made.
 static tes_status_t decode_constant(tes_decoder_t* d, tes_instr_t* in) {
   MlirAttribute value = tes_op_attribute(d->op, "value");
   if (mlirAttributeIsNull(value)) return tes_decode_refuse(d, "it has no value");

@@ -285,6 +285,8 @@ static void end_loop(tes_decoder_t* d, int test, int back_jump) {
   d->guard = instr_at(d, test)->guard;
 }
 
+// The counter and the carried values are moved to registers of their own. Then come the test, which
+// jumps past the end, the body, and the increment, which jumps back to the test.
 static tes_status_t decode_for(tes_decoder_t* d) {
   MlirBlock body = tes_op_block(d->op, 0);
   tes_values_t operands = tes_op_operands(d->ir, d->op);

@@ -243,6 +243,8 @@ static bool has_usual_order(const list_t lists[LIST_COUNT]) {
   return at == order->count;
 }
 
+// Sees each operand as batches of matrices. One whose dimensions already lie by rows or by columns
+// is used as it is, and any other is gathered into order.
 static bool read_dimension_numbers(const char* text, const tes_instr_t* in, matmul_t* matmul) {
   list_t lists[LIST_COUNT] = {0};
   if (!parse_lists(text, lists) || !has_usual_order(lists)) return false;
