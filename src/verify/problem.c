@@ -1,4 +1,4 @@
-// From an event table to what the engines need.
+// From a trace to what the engines need.
 
 #include "src/verify/verification.h"
 

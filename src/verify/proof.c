@@ -1,4 +1,4 @@
-// Searches one event table: chooses the engine, and settles waivers and unwritten reads.
+// Searches one trace: chooses the engine, and settles waivers and unwritten reads.
 //
 // A waived race must not hide another. The search orders each access only after its nearest
 // conflicts, and a race breaks that chain. So whenever a waiver is first needed, the search runs
@@ -16,7 +16,7 @@ enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };
 typedef struct {
   tes_verification_t* verification;
   const tes_verify_input_t* input;
-  const tes_trace_t* traced;  // as the machine left it
+  const tes_trace_t* written;  // as the machine left it
   tes_arena_t* arena;
   bool is_cut_short;  // by a fault, so that how the run ends means nothing
   bool* is_active;    // by waiver
@@ -36,7 +36,7 @@ typedef struct {
 } proof_t;
 
 static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
-  tes_describer_t words = {proof->verification->arena, proof->traced};
+  tes_describer_t words = {proof->verification->arena, proof->written};
   TES_PUSH(proof->arena, &proof->findings,
            tes_explain_inconclusive(words.arena, tes_describe_site(words, site), reason));
 }
@@ -56,10 +56,10 @@ static void activate(proof_t* proof, const tes_waiver_t* waiver) {
   proof->must_repeat = true;
 }
 
-static bool is_waived(const proof_t* proof, tes_verdict_t kind, uint32_t op, const char* name) {
+static bool is_waived(const proof_t* proof, tes_verdict_t kind, uint32_t action, const char* name) {
   const tes_waivers_t* waivers = &proof->verification->waivers;
   const tes_loc_t* loc =
-      &proof->trace->sites.items[tes_action_event(proof->problem.model, op)->site];
+      &proof->trace->sites.items[tes_action_event(proof->problem.model, action)->site];
   for (size_t i = 0; i < waivers->count; i++) {
     if (proof->is_active[i] && tes_waiver_covers(&waivers->items[i], kind, loc, name)) return true;
   }
@@ -83,17 +83,18 @@ static bool is_ordering_waived(const proof_t* proof, const tes_ordering_t* order
   const char* name = ordering->buffer ? proof->trace->buffers.items[ordering->buffer].name
                                       : proof->trace->semaphores.items[ordering->semaphore].name;
   return is_waived(proof, kind, ordering->later, name) ||
-         is_waived(proof, kind, tes_point_op(ordering->earlier), name);
+         is_waived(proof, kind, tes_point_action(ordering->earlier), name);
 }
 
 static void leave_out_waived(const proof_t* proof) {
   tes_model_t* model = proof->problem.model;
-  for (uint32_t i = 0; i < model->ops.count; i++) {
-    tes_action_t* op = &model->ops.items[i];
-    const char* source = region_name(proof->trace, op->read);
-    op->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
-    op->write_waived |= is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->trace, op->write));
-    op->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
+  for (uint32_t i = 0; i < model->actions.count; i++) {
+    tes_action_t* action = &model->actions.items[i];
+    const char* source = region_name(proof->trace, action->read);
+    action->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
+    action->write_waived |=
+        is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->trace, action->write));
+    action->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
   }
   size_t kept = 0;
   for (size_t i = 0; i < model->orderings.count; i++) {
@@ -122,7 +123,7 @@ static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
   // These reads are settled apart, so they must not end the search.
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
-    model->ops.items[conflicts->unwritten_reads.items[i]].may_read_unwritten = true;
+    model->actions.items[conflicts->unwritten_reads.items[i]].may_read_unwritten = true;
   }
   proof->verification->ran_full = true;
   TES_TRY(tes_engine_full(&proof->problem, outcome));
@@ -165,7 +166,7 @@ static void blame_deadlock(const proof_t* proof, tes_outcome_t* outcome) {
   for (size_t i = 0; i < outcome->broken.count; i++) {
     tes_ordering_t ordering = outcome->broken.items[i];
     bool outlives = ordering.reason == TES_REASON_IN_FLIGHT || ordering.reason == TES_REASON_LATE;
-    if (outlives && !proof->problem.reference.rank[tes_point_op(ordering.earlier)]) {
+    if (outlives && !proof->problem.reference.rank[tes_point_action(ordering.earlier)]) {
       outcome->deadlock = true;
       outcome->trail = NULL;
     } else {
@@ -188,7 +189,8 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
     }
     const tes_waiver_t* waiver = offer(proof, finding);
     if (waiver && reaches_next_run(proof, ordering)) {
-      give_up(proof, tes_action_event(proof->problem.model, tes_point_op(ordering->earlier))->site,
+      give_up(proof,
+              tes_action_event(proof->problem.model, tes_point_action(ordering->earlier))->site,
               "this transfer is waived to outlive its scope, but the scope runs again in the same "
               "memory, and races with that run are not checked");
     } else if (waiver) {
@@ -198,17 +200,17 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
 }
 
 typedef struct {
-  tes_id_t giver;  // the sites of the last operation that raised a counter, and that took from it
+  tes_id_t giver;  // the sites of the last action that raised a counter, and that took from it
   tes_id_t taker;
 } last_uses_t;
 
 static last_uses_t* find_last_uses(const tes_model_t* model, const tes_run_t* run) {
   last_uses_t* uses = TES_NEW_ARRAY(model->arena, last_uses_t, model->counters.count);
   for (uint32_t i = 0; i < run->count; i++) {
-    const tes_action_t* op = &model->ops.items[run->order[i]];
+    const tes_action_t* action = &model->actions.items[run->order[i]];
     tes_id_t site = tes_action_event(model, run->order[i])->site;
-    if (op->kind == TES_ACTION_WAIT) uses[op->counter].taker = site;
-    if (!tes_action_blocks(op)) uses[op->counter].giver = uses[op->send].giver = site;
+    if (action->kind == TES_ACTION_WAIT) uses[action->counter].taker = site;
+    if (!tes_action_blocks(action)) uses[action->counter].giver = uses[action->send].giver = site;
   }
   return uses;
 }
@@ -279,17 +281,18 @@ static void report_unwritten(proof_t* proof) {
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
   tes_map_t seen = {0};
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
-    uint32_t op = conflicts->unwritten_reads.items[i];
-    const char* name = region_name(proof->trace, model->ops.items[op].read);
+    uint32_t action = conflicts->unwritten_reads.items[i];
+    const char* name = region_name(proof->trace, model->actions.items[action].read);
     if (has_race_on(proof, name) || is_full(proof)) continue;
     if (trace_poison(proof)) {
       report_poison(proof);
       return;
     }
-    const char* key = tes_format(model->arena, "%u %s", tes_action_event(model, op)->site, name);
+    const char* key =
+        tes_format(model->arena, "%u %s", tes_action_event(model, action)->site, name);
     if (tes_map_get(&seen, key)) continue;
     tes_map_put(model->arena, &seen, key, proof);
-    offer(proof, tes_explain_unwritten(&proof->explainer, op));
+    offer(proof, tes_explain_unwritten(&proof->explainer, action));
   }
 }
 
@@ -318,8 +321,8 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
   proof->trace = proof->has_remainders
-                     ? tes_waived_leftovers_carry(arena, proof->traced, proof->may_remain)
-                     : proof->traced;
+                     ? tes_waived_leftovers_carry(arena, proof->written, proof->may_remain)
+                     : proof->written;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
   proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->trace);
   proof->findings.count = 0;
@@ -339,8 +342,8 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
 }
 
 // Nothing is proved about events that are missing.
-static void require_whole_table(proof_t* proof) {
-  const tes_trace_t* trace = proof->traced;
+static void require_whole_trace(proof_t* proof) {
+  const tes_trace_t* trace = proof->written;
   if (trace->omission_site && !proof->findings.count) {
     give_up(proof, trace->omission_site,
             "what happens here depends on a fault that is waived, so it is not checked");
@@ -370,7 +373,7 @@ static tes_status_t prove(proof_t* proof) {
     tes_arena_destroy(arena);
     TES_TRY(status);
   }
-  if (!proof->verification->findings.count) require_whole_table(proof);
+  if (!proof->verification->findings.count) require_whole_trace(proof);
   add_findings(proof);
   return TES_OK;
 }
@@ -385,7 +388,7 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
   const tes_trace_t* trace =
       tes_waived_poison_look_behind(verification, input, input->trace, arena, &proof.findings);
   add_findings(&proof);
-  proof.traced = trace;
+  proof.written = trace;
   proof.may_remain = TES_NEW_ARRAY(arena, bool, trace->semaphores.count);
   proof.runs_again = TES_NEW_ARRAY(arena, bool, trace->scopes.count);
   for (size_t i = 1; i < trace->scopes.count; i++) {

@@ -78,7 +78,7 @@ struct tes_verification_t {
 void tes_verification_add(tes_verification_t* verification, const tes_verify_input_t* input,
                           tes_finding_t finding);
 
-// verify.c. If `events` depend on the inputs, the verdict covers only those that were given.
+// verify.c. If `trace` depend on the inputs, the verdict covers only those that were given.
 void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace);
 
 // proof.c. Searches one table.

@@ -1,4 +1,4 @@
-// Proves event tables free of races, deadlocks, leftovers and unwritten reads, and reports on them.
+// Proves traces free of races, deadlocks, leftovers and unwritten reads, and reports on them.
 //
 //   tes_verify_begin;  tes_verify_check for each input set;  tes_verify_finish;  then any report.
 //

@@ -6,8 +6,8 @@
 
 #include "src/trace/trace.h"
 
-// Gives `events` with a signal of each such amount before the first wait that could take it. The
-// result shares everything else with `events`. `may_remain` is by semaphore; it gains those that
+// Gives `trace` with a signal of each such amount before the first wait that could take it. The
+// result shares everything else with `trace`. `may_remain` is by semaphore; it gains those that
 // are left with nothing but what they took over.
 const tes_trace_t* tes_waived_leftovers_carry(tes_arena_t* arena, const tes_trace_t* trace,
                                               bool* may_remain);

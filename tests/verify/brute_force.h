@@ -1,6 +1,6 @@
-// An oracle for the verifier: it visits every state of an event table under the hardware's rules.
+// An oracle for the verifier: it visits every state of a trace under the hardware's rules.
 //
-// It shares nothing with the verifier but the table. Semaphores rise piecemeal, regions are
+// It shares nothing with the verifier but the trace. Semaphores rise piecemeal, regions are
 // compared bit range by bit range, mbarriers have real parities, and launches are checked directly.
 
 #ifndef TESSERA_TESTS_VERIFY_BRUTE_FORCE_H_

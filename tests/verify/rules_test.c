@@ -1,4 +1,4 @@
-// Each of the hardware's rules, on the smallest table that keeps it and one that breaks it.
+// Each of the hardware's rules, on the smallest trace that keeps it and one that breaks it.
 
 #include <string.h>
 

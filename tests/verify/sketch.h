@@ -1,4 +1,4 @@
-// Writes event tables by hand, and verifies them. Each event's place is the C line that made it.
+// Writes traces by hand, and verifies them. Each event's place is the C line that made it.
 
 #ifndef TESSERA_TESTS_VERIFY_SKETCH_H_
 #define TESSERA_TESTS_VERIFY_SKETCH_H_

@@ -12,7 +12,7 @@ enum {
   MAX_PROCESSES = 255,
   MAX_STATE_BYTES = 30000,
   LARGEST_DISK_BLOCK = 65536,
-  MAX_OPS = 2500,               // SPIN's translation takes time quadratic in this
+  MAX_ACTIONS = 2500,           // SPIN's translation takes time quadratic in this
   STEPS_OF_A_TRANSITION = 100,  // it costs about as much as this many steps of the reduced engine
 };
 
@@ -63,9 +63,9 @@ static const char* locate(tes_arena_t* arena, const char* program) {
   return strchr(program, '/') ? tes_path_absolute(arena, program) : program;
 }
 
-// A search of few threads or few operations is over before an optimising compiler would be.
+// A search of few threads or few actions is over before an optimising compiler would be.
 static bool is_worth_optimizing(const tes_model_t* model) {
-  return model->threads.count > 2 && model->ops.count > 100;
+  return model->threads.count > 2 && model->actions.count > 100;
 }
 
 static tes_status_t build_pan(search_t* search) {
@@ -103,41 +103,42 @@ typedef struct {
 
 static trail_t read_trail(const search_t* search, const char* output) {
   const tes_model_t* model = search->problem->model;
-  trail_t trail = {.has_ended = TES_NEW_ARRAY(search->arena, bool, 2 * model->ops.count + 1)};
-  int64_t count = (int64_t)model->ops.count;
-  int64_t op;
-  for (const char* at = output; tes_pan_next_number(&at, "begin ", &op);) {
-    if (op >= 0 && op < count) TES_PUSH(search->arena, &trail.order, (uint32_t)op);
+  trail_t trail = {.has_ended = TES_NEW_ARRAY(search->arena, bool, 2 * model->actions.count + 1)};
+  int64_t count = (int64_t)model->actions.count;
+  int64_t action;
+  for (const char* at = output; tes_pan_next_number(&at, "begin ", &action);) {
+    if (action >= 0 && action < count) TES_PUSH(search->arena, &trail.order, (uint32_t)action);
   }
-  for (const char* at = output; tes_pan_next_number(&at, "read ", &op);) {
-    if (op >= 0 && op < count) trail.has_ended[2 * op] = true;
+  for (const char* at = output; tes_pan_next_number(&at, "read ", &action);) {
+    if (action >= 0 && action < count) trail.has_ended[2 * action] = true;
   }
-  for (const char* at = output; tes_pan_next_number(&at, "end ", &op);) {
-    if (op >= 0 && op < count) trail.has_ended[2 * op + 1] = true;
+  for (const char* at = output; tes_pan_next_number(&at, "end ", &action);) {
+    if (action >= 0 && action < count) trail.has_ended[2 * action + 1] = true;
   }
   return trail;
 }
 
-// The last operation of the trail ran into one that is still open.
+// The last action of the trail ran into one that is still open.
 static void find_conflict(const search_t* search, const trail_t* trail, uint32_t later) {
   const tes_model_t* model = search->problem->model;
   const tes_cells_t* cells = &search->problem->cells;
-  const tes_action_t* last = &model->ops.items[later];
+  const tes_action_t* last = &model->actions.items[later];
   tes_id_t last_read = last->read_waived ? 0 : last->read;
   tes_id_t last_write = last->write_waived ? 0 : last->write;
   for (size_t i = 0; i < trail->order.count; i++) {
     uint32_t index = trail->order.items[i];
-    const tes_action_t* op = &model->ops.items[index];
+    const tes_action_t* action = &model->actions.items[index];
     tes_ordering_t ordering = {tes_read_point(model, index), later, TES_REASON_CONFLICT, 0, 0};
-    bool is_reading = !op->read_waived && (index == later || !trail->has_ended[ordering.earlier]);
-    bool is_writing = !op->write_waived && !op->discards && index != later &&
+    bool is_reading =
+        !action->read_waived && (index == later || !trail->has_ended[ordering.earlier]);
+    bool is_writing = !action->write_waived && !action->discards && index != later &&
                       !trail->has_ended[tes_end_point(index)];
-    if (is_reading && tes_cells_overlap(cells, op->read, last_write)) {
-      ordering.buffer = tes_region_buffer(model->trace, op->read);
-    } else if (is_writing && (tes_cells_overlap(cells, op->write, last_read) ||
-                              tes_cells_overlap(cells, op->write, last_write))) {
+    if (is_reading && tes_cells_overlap(cells, action->read, last_write)) {
+      ordering.buffer = tes_region_buffer(model->trace, action->read);
+    } else if (is_writing && (tes_cells_overlap(cells, action->write, last_read) ||
+                              tes_cells_overlap(cells, action->write, last_write))) {
       ordering.earlier = tes_end_point(index);
-      ordering.buffer = tes_region_buffer(model->trace, op->write);
+      ordering.buffer = tes_region_buffer(model->trace, action->write);
     } else {
       continue;
     }
@@ -224,9 +225,9 @@ static const char* prepare(search_t* search) {
   if (!problem->options->spin || !problem->options->cc) {
     return "this needs the full engine, which needs spin and a C compiler; put them on PATH";
   }
-  if (problem->model->ops.count > MAX_OPS) {
+  if (problem->model->actions.count > MAX_ACTIONS) {
     return tes_format(search->arena, "the full engine takes %d operations, and this has %zu",
-                      MAX_OPS, problem->model->ops.count);
+                      MAX_ACTIONS, problem->model->actions.count);
   }
   int64_t transitions = problem->options->max_steps / STEPS_OF_A_TRANSITION;
   search->promela = tes_promela_write(problem, TES_MAX(TES_MIN(transitions, INT32_MAX - 1), 1));

@@ -9,19 +9,19 @@
 #include "src/verify/promela_prelude.h"
 
 // SPIN refuses a d_step of about 2,000 statements, and each call of an inline is several.
-enum { STATEMENTS_IN_AD_STEP = 100, LONGEST_NAME = 40, LONGEST_COMMENT = 200 };
+enum { MAX_D_STEP_STATEMENTS = 100, LONGEST_NAME = 40, LONGEST_COMMENT = 200 };
 
 typedef struct {
   const tes_problem_t* problem;
   const tes_model_t* model;
   tes_describer_t words;
   int64_t max_steps;
-  tes_buckets_t orderings;  // by later operation
+  tes_buckets_t orderings;  // by later action
   const char** counters;    // their names, once used
   uint32_t* flag_of;        // by point; one more than its index in ended[]
   TES_VEC(tes_point_t) flags;
-  uint32_t* issuer;             // by buffer: one more than the only thread that uses it, or ~0
-  TES_VEC(uint32_t) transfers;  // operations
+  uint32_t* sole_user;          // by buffer: one more than the only thread that uses it, or ~0
+  TES_VEC(uint32_t) transfers;  // actions
   TES_VEC(const char*) step;    // the statements of the step being written
   int64_t depth;
   tes_text_t body;
@@ -76,30 +76,30 @@ static void add(writer_t* writer, tes_id_t id, int64_t amount) {
   DO(writer, "%s = %s %c %" PRId64, name, name, amount < 0 ? '-' : '+', imaxabs(amount));
 }
 
-static void on_cells(writer_t* writer, const char* action, tes_id_t region, const char* more) {
+static void on_cells(writer_t* writer, const char* inline_name, tes_id_t region, const char* more) {
   const tes_cells_t* cells = &writer->problem->cells;
   for (uint32_t s = cells->of_region[region].first; s < cells->of_region[region].end; s++) {
-    DO(writer, "%s(%" PRIu32 ", %" PRIu32 "%s)", action, cells->spans[s].first,
+    DO(writer, "%s(%" PRIu32 ", %" PRIu32 "%s)", inline_name, cells->spans[s].first,
        cells->spans[s].end - 1, more);
   }
 }
 
 static void flush_step(writer_t* writer, const char* indent, const char* lead) {
   size_t count = writer->step.count;
-  bool is_long = count > STATEMENTS_IN_AD_STEP;
+  bool is_long = count > MAX_D_STEP_STATEMENTS;
   tes_text_printf(&writer->body, "%s%s%sd_step { ", indent, lead, is_long ? "atomic { " : "");
   for (size_t i = 0; i < count; i++) {
     const char* separator =
-        i % STATEMENTS_IN_AD_STEP ? "; " : SAY(writer, " };\n%sd_step { ", indent);
+        i % MAX_D_STEP_STATEMENTS ? "; " : SAY(writer, " };\n%sd_step { ", indent);
     tes_text_printf(&writer->body, "%s%s", i ? separator : "", writer->step.items[i]);
   }
   tes_text_printf(&writer->body, " }%s%s\n", is_long ? " }" : "", *lead ? "" : ";");
-  writer->depth += 2 + (int64_t)count / STATEMENTS_IN_AD_STEP;
+  writer->depth += 2 + (int64_t)count / MAX_D_STEP_STATEMENTS;
   writer->step.count = 0;
 }
 
-static void print_step(writer_t* writer, const char* what, uint32_t op) {
-  DO(writer, "printf(\"%s %" PRIu32 "\\n\")", what, op);
+static void print_step(writer_t* writer, const char* what, uint32_t action) {
+  DO(writer, "printf(\"%s %" PRIu32 "\\n\")", what, action);
   if (writer->max_steps) DO(writer, "steps++; assert(steps < %" PRId64 ")", writer->max_steps);
 }
 
@@ -107,29 +107,31 @@ static void reach(writer_t* writer, tes_point_t point) {
   if (writer->flag_of[point]) DO(writer, "ended[%" PRIu32 "] = true", writer->flag_of[point] - 1);
 }
 
-static void begin_op(writer_t* writer, uint32_t index) {
-  const tes_action_t* op = &writer->model->ops.items[index];
-  if (tes_action_blocks(op)) DO(writer, "%s >= %" PRId32, counter(writer, op->counter), op->amount);
+static void begin_action(writer_t* writer, uint32_t index) {
+  const tes_action_t* action = &writer->model->actions.items[index];
+  if (tes_action_blocks(action))
+    DO(writer, "%s >= %" PRId32, counter(writer, action->counter), action->amount);
   print_step(writer, "begin", index);
   for (uint32_t i = writer->orderings.starts[index]; i < writer->orderings.starts[index + 1]; i++) {
     tes_point_t earlier = writer->model->orderings.items[writer->orderings.items[i]].earlier;
     DO(writer, "assert(ended[%" PRIu32 "])", writer->flag_of[earlier] - 1);
   }
-  if (!op->read_waived) on_cells(writer, "begin_read", op->read, "");
-  if (!op->write_waived && !op->discards) on_cells(writer, "begin_write", op->write, "");
-  if (!op->may_read_unwritten) on_cells(writer, "require_written", op->read, "");
-  on_cells(writer, "set_written", op->write, op->discards ? ", false" : ", true");
+  if (!action->read_waived) on_cells(writer, "begin_read", action->read, "");
+  if (!action->write_waived && !action->discards)
+    on_cells(writer, "begin_write", action->write, "");
+  if (!action->may_read_unwritten) on_cells(writer, "require_written", action->read, "");
+  on_cells(writer, "set_written", action->write, action->discards ? ", false" : ", true");
 }
 
-static void end_op(writer_t* writer, uint32_t index) {
-  const tes_action_t* op = &writer->model->ops.items[index];
-  if (!op->read_waived && !op->send) on_cells(writer, "end_read", op->read, "");
-  if (!op->write_waived && !op->discards) on_cells(writer, "end_write", op->write, "");
-  if (op->read || op->write) print_step(writer, "end", index);
+static void end_action(writer_t* writer, uint32_t index) {
+  const tes_action_t* action = &writer->model->actions.items[index];
+  if (!action->read_waived && !action->send) on_cells(writer, "end_read", action->read, "");
+  if (!action->write_waived && !action->discards) on_cells(writer, "end_write", action->write, "");
+  if (action->read || action->write) print_step(writer, "end", index);
   reach(writer, tes_end_point(index));
 }
 
-static void describe_op(writer_t* writer, uint32_t index, const char* indent) {
+static void describe_action(writer_t* writer, uint32_t index, const char* indent) {
   const tes_event_t* event = tes_action_event(writer->model, index);
   tes_loc_t loc = tes_describe_site(writer->words, event->site);
   const char* line = tes_diag_source_line(writer->problem->diag, loc.file, loc.line);
@@ -140,9 +142,8 @@ static void describe_op(writer_t* writer, uint32_t index, const char* indent) {
         writer, &writer->body, indent,
         SAY(writer, "%s:%d: %s", base ? base + 1 : loc.file, loc.line, line + strspn(line, " \t")));
   }
-  comment(
-      writer, &writer->body, indent,
-      SAY(writer, "%s%s%s", step, *step ? ": " : "", tes_describe_action(writer->words, event)));
+  comment(writer, &writer->body, indent,
+          SAY(writer, "%s%s%s", step, *step ? ": " : "", tes_describe_event(writer->words, event)));
 }
 
 static bool has_cells(const writer_t* writer, tes_id_t region) {
@@ -151,27 +152,28 @@ static bool has_cells(const writer_t* writer, tes_id_t region) {
 }
 
 static bool matters(const writer_t* writer, uint32_t index) {
-  const tes_action_t* op = &writer->model->ops.items[index];
-  return op->counter || has_cells(writer, op->read) || has_cells(writer, op->write) ||
+  const tes_action_t* action = &writer->model->actions.items[index];
+  return action->counter || has_cells(writer, action->read) || has_cells(writer, action->write) ||
          writer->flag_of[tes_end_point(index)] ||
          writer->orderings.starts[index] < writer->orderings.starts[index + 1];
 }
 
-static void write_op(writer_t* writer, uint32_t index) {
-  const tes_action_t* op = &writer->model->ops.items[index];
-  begin_op(writer, index);
-  if (op->kind == TES_ACTION_ASYNC) {
-    add(writer, op->send, op->send_amount - 1);
-    add(writer, op->counter, op->amount - 1);
-    DO(writer, "transfer[%zu] = %s", writer->transfers.count, op->send ? "reading" : "writing");
+static void write_action(writer_t* writer, uint32_t index) {
+  const tes_action_t* action = &writer->model->actions.items[index];
+  begin_action(writer, index);
+  if (action->kind == TES_ACTION_ASYNC) {
+    add(writer, action->send, action->send_amount - 1);
+    add(writer, action->counter, action->amount - 1);
+    DO(writer, "transfer[%zu] = %s", writer->transfers.count, action->send ? "reading" : "writing");
     TES_PUSH(writer->words.arena, &writer->transfers, index);
   } else {
     // Another thread can begin something during this access only if it uses the buffer too.
-    tes_id_t buffer = tes_region_buffer(writer->words.trace, op->read ? op->read : op->write);
-    if (buffer && writer->issuer[buffer] != op->thread + 1) flush_step(writer, "  ", "");
-    end_op(writer, index);
-    if (op->kind == TES_ACTION_SIGNAL) add(writer, op->counter, op->amount);
-    if (op->kind == TES_ACTION_WAIT) add(writer, op->counter, -(int64_t)op->amount);
+    tes_id_t buffer =
+        tes_region_buffer(writer->words.trace, action->read ? action->read : action->write);
+    if (buffer && writer->sole_user[buffer] != action->thread + 1) flush_step(writer, "  ", "");
+    end_action(writer, index);
+    if (action->kind == TES_ACTION_SIGNAL) add(writer, action->counter, action->amount);
+    if (action->kind == TES_ACTION_WAIT) add(writer, action->counter, -(int64_t)action->amount);
   }
   flush_step(writer, "  ", "");
 }
@@ -183,11 +185,12 @@ static void write_thread(writer_t* writer, uint32_t number) {
   tes_text_printf(&writer->body, "\nactive proctype %s() {\n",
                   identifier(writer, 'p', number, name));
   uint32_t described = TES_UNREACHED;
-  for (uint32_t index = thread->first_op; index < thread->end_op; index++) {
+  for (uint32_t index = thread->first_action; index < thread->end_action; index++) {
     if (!matters(writer, index)) continue;
-    if (writer->model->ops.items[index].event != described) describe_op(writer, index, "  ");
-    described = writer->model->ops.items[index].event;
-    write_op(writer, index);
+    if (writer->model->actions.items[index].event != described)
+      describe_action(writer, index, "  ");
+    described = writer->model->actions.items[index].event;
+    write_action(writer, index);
   }
   tes_text_puts(&writer->body, "  running--\n}\n");
 }
@@ -197,19 +200,19 @@ static void write_transfers(writer_t* writer) {
   tes_text_puts(&writer->body, "\nactive proctype transfers() {\nend:\n  do\n");
   for (size_t i = 0; i < writer->transfers.count; i++) {
     uint32_t index = writer->transfers.items[i];
-    const tes_action_t* op = &writer->model->ops.items[index];
-    describe_op(writer, index, "  ");
-    if (op->send) {
+    const tes_action_t* action = &writer->model->actions.items[index];
+    describe_action(writer, index, "  ");
+    if (action->send) {
       DO(writer, "transfer[%zu] == reading; transfer[%zu] = writing", i, i);
       print_step(writer, "read", index);
-      if (!op->read_waived) on_cells(writer, "end_read", op->read, "");
+      if (!action->read_waived) on_cells(writer, "end_read", action->read, "");
       reach(writer, tes_read_point(writer->model, index));
-      add(writer, op->send, 1);
+      add(writer, action->send, 1);
       flush_step(writer, "  ", ":: ");
     }
     DO(writer, "transfer[%zu] == writing; transfer[%zu] = 0", i, i);
-    end_op(writer, index);
-    add(writer, op->counter, 1);
+    end_action(writer, index);
+    add(writer, action->counter, 1);
     flush_step(writer, "  ", ":: ");
   }
   tes_text_puts(&writer->body, "  od\n}\n");
@@ -271,21 +274,21 @@ static void declare_cells(const writer_t* writer, tes_text_t* out) {
 static void plan(writer_t* writer) {
   const tes_model_t* model = writer->model;
   tes_arena_t* arena = writer->words.arena;
-  writer->orderings = TES_BUCKETS(arena, model->orderings, later, model->ops.count);
+  writer->orderings = TES_BUCKETS(arena, model->orderings, later, model->actions.count);
   writer->counters = TES_NEW_ARRAY(arena, const char*, model->counters.count);
-  writer->flag_of = TES_NEW_ARRAY(arena, uint32_t, 2 * model->ops.count + 1);
+  writer->flag_of = TES_NEW_ARRAY(arena, uint32_t, 2 * model->actions.count + 1);
   for (size_t i = 0; i < model->orderings.count; i++) {
     tes_point_t point = model->orderings.items[i].earlier;
     if (writer->flag_of[point]) continue;
     TES_PUSH(arena, &writer->flags, point);
     writer->flag_of[point] = (uint32_t)writer->flags.count;
   }
-  writer->issuer = TES_NEW_ARRAY(arena, uint32_t, model->trace->buffers.count);
-  for (size_t i = 0; i < 2 * model->ops.count; i++) {
-    const tes_action_t* op = &model->ops.items[i / 2];
-    uint32_t* issuer =
-        &writer->issuer[tes_region_buffer(model->trace, i % 2 ? op->write : op->read)];
-    *issuer = !*issuer || *issuer == op->thread + 1 ? op->thread + 1 : UINT32_MAX;
+  writer->sole_user = TES_NEW_ARRAY(arena, uint32_t, model->trace->buffers.count);
+  for (size_t i = 0; i < 2 * model->actions.count; i++) {
+    const tes_action_t* action = &model->actions.items[i / 2];
+    uint32_t* sole_user =
+        &writer->sole_user[tes_region_buffer(model->trace, i % 2 ? action->write : action->read)];
+    *sole_user = !*sole_user || *sole_user == action->thread + 1 ? action->thread + 1 : UINT32_MAX;
   }
 }
 

@@ -1,6 +1,6 @@
 // The full model: a process for each thread, every interleaving, and the source lines in comments.
 //
-// Its trail prints "begin N", "read N" and "end N" as operation N begins, ends its read, and ends.
+// Its trail prints "begin N", "read N" and "end N" as action N begins, ends its read, and ends.
 
 #ifndef TESSERA_VERIFY_ENGINES_PROMELA_H_
 #define TESSERA_VERIFY_ENGINES_PROMELA_H_

@@ -9,7 +9,7 @@
    Every variable is hidden and is reset by hand, so nothing relies on SPIN to backtrack. The build
    turns each array of one element into a pointer. Threads, counters and points count from 1. */
 
-typedef Op {
+typedef Action {
   int counter;
   int needs;        /* the level that lets it begin; -1 for a transfer */
   int amount;
@@ -20,13 +20,13 @@ typedef Op {
   int first_check
 }
 typedef Check { int point; int topic }
-typedef Thread { int first_op; int end_op; int next_op; int link }
+typedef Thread { int first_action; int end_action; int next_action; int link }
 typedef Counter { int must_drain; int level; int sleeper; int wanted }
 typedef Point { int reached_in; int is_covered }
 /* Parts share no counter and no ordering, so each is searched by itself. */
 typedef Part { int first_thread; int first_counter; int first_point }
 
-hidden Op ops[1];
+hidden Action actions[1];
 hidden Check checks[1];
 hidden Thread threads[1];
 hidden Counter counters[1];
@@ -34,7 +34,7 @@ hidden Point points[1];
 hidden Part parts[1];
 hidden int topic_broken[1];
 hidden int uncovered[1];
-hidden int open_ops[1];
+hidden int open_actions[1];
 
 hidden int part_count, kilostep_budget, kilosteps_after_finding;
 hidden int part, sweep, steps, kilosteps, covered_count, finding_count, deadlocks, leftovers;
@@ -69,8 +69,8 @@ inline add(which, units) {
 
 inline fall_asleep(which) {
   if
-  :: !counters[which].sleeper || ops[at].needs < counters[which].wanted ->
-     counters[which].wanted = ops[at].needs
+  :: !counters[which].sleeper || actions[at].needs < counters[which].wanted ->
+     counters[which].wanted = actions[at].needs
   :: else
   fi;
   threads[running].link = counters[which].sleeper;
@@ -78,9 +78,9 @@ inline fall_asleep(which) {
 }
 
 inline check_orderings() {
-  check_at = ops[at].first_check;
+  check_at = actions[at].first_check;
   do
-  :: check_at < ops[at + 1].first_check ->
+  :: check_at < actions[at + 1].first_check ->
      if
      :: points[checks[check_at].point].reached_in != sweep &&
         !topic_broken[checks[check_at].topic] ->
@@ -96,7 +96,7 @@ inline check_orderings() {
 }
 
 inline leave_open() {
-  open_ops[open_count] = at;
+  open_actions[open_count] = at;
   open_count++
 }
 
@@ -104,55 +104,55 @@ inline leave_open() {
    counters would leave them just as short if it were frozen instead, so it stays open for free. */
 inline start_transfer() {
   if
-  :: ops[at].read_point == frozen ->
-     held_send = ops[at].send;
-     held = ops[at].counter;
+  :: actions[at].read_point == frozen ->
+     held_send = actions[at].send;
+     held = actions[at].counter;
      counters[held_send].level--;
      counters[held].level--;
      leave_open()
-  :: ops[at].end_point == frozen ->
-     held = ops[at].counter;
+  :: actions[at].end_point == frozen ->
+     held = actions[at].counter;
      counters[held].level--;
-     points[ops[at].read_point].reached_in = sweep;
+     points[actions[at].read_point].reached_in = sweep;
      leave_open()
   :: else ->
      if
-     :: ops[at].counter == held && held_send && ops[at].send == held_send &&
-        !points[ops[at].read_point].is_covered ->
+     :: actions[at].counter == held && held_send && actions[at].send == held_send &&
+        !points[actions[at].read_point].is_covered ->
         leave_open()
-     :: ops[at].counter == held && !held_send && !points[ops[at].end_point].is_covered ->
-        points[ops[at].read_point].reached_in = sweep;
+     :: actions[at].counter == held && !held_send && !points[actions[at].end_point].is_covered ->
+        points[actions[at].read_point].reached_in = sweep;
         leave_open()
      :: else ->
-        points[ops[at].read_point].reached_in = sweep;
-        points[ops[at].end_point].reached_in = sweep
+        points[actions[at].read_point].reached_in = sweep;
+        points[actions[at].end_point].reached_in = sweep
      fi
   fi;
-  add(ops[at].send, ops[at].send_amount)
+  add(actions[at].send, actions[at].send_amount)
 }
 
 inline run_thread() {
-  at = threads[running].next_op;
+  at = threads[running].next_action;
   do
-  :: at == threads[running].end_op -> break
+  :: at == threads[running].end_action -> break
   :: else ->
      steps++;
      if
-     :: counters[ops[at].counter].level < ops[at].needs && ops[at].needs > 0 ->
-        fall_asleep(ops[at].counter);
+     :: counters[actions[at].counter].level < actions[at].needs && actions[at].needs > 0 ->
+        fall_asleep(actions[at].counter);
         break
      :: else
      fi;
      check_orderings();
      if
-     :: ops[at].needs < 0 -> start_transfer()
-     :: ops[at].needs >= 0 && ops[at].end_point == frozen -> held_thread = running; break
-     :: else -> points[ops[at].end_point].reached_in = sweep
+     :: actions[at].needs < 0 -> start_transfer()
+     :: actions[at].needs >= 0 && actions[at].end_point == frozen -> held_thread = running; break
+     :: else -> points[actions[at].end_point].reached_in = sweep
      fi;
-     add(ops[at].counter, ops[at].amount);
+     add(actions[at].counter, actions[at].amount);
      at++
   od;
-  threads[running].next_op = at
+  threads[running].next_action = at
 }
 
 inline run_to_standstill() {
@@ -174,7 +174,7 @@ inline restart() {
   do
   :: each > parts[part].first_thread ->
      each--;
-     threads[each].next_op = threads[each].first_op;
+     threads[each].next_action = threads[each].first_action;
      wake(each)
   :: else -> break
   od
@@ -182,7 +182,7 @@ inline restart() {
 
 inline check_the_end() {
   for (each : parts[part].first_thread .. parts[part + 1].first_thread - 1) {
-    deadlocks = deadlocks + (threads[each].next_op != threads[each].end_op)
+    deadlocks = deadlocks + (threads[each].next_action != threads[each].end_action)
   }
   for (each : parts[part].first_counter .. parts[part + 1].first_counter - 1) {
     leftovers = leftovers + (counters[each].must_drain && counters[each].level != 0)
@@ -216,8 +216,8 @@ inline cover_frozen() {
   cover(frozen);
   for (each : 0 .. open_count - 1) {
     if
-    :: held_send -> cover(ops[open_ops[each]].read_point)
-    :: else -> cover(ops[open_ops[each]].end_point)
+    :: held_send -> cover(actions[open_actions[each]].read_point)
+    :: else -> cover(actions[open_actions[each]].end_point)
     fi
   }
 }
@@ -226,8 +226,8 @@ inline cover_frozen() {
 inline thaw() {
   stays_open = 0;
   for (each : 0 .. open_count - 1) {
-    points[ops[open_ops[each]].read_point].reached_in = sweep;
-    stays_open = stays_open || ops[open_ops[each]].end_point == frozen
+    points[actions[open_actions[each]].read_point].reached_in = sweep;
+    stays_open = stays_open || actions[open_actions[each]].end_point == frozen
   }
   if
   :: held_send -> add(held_send, 1); held_send = 0
@@ -235,7 +235,7 @@ inline thaw() {
   fi;
   if
   :: held && !stays_open ->
-     for (each : 0 .. open_count - 1) { points[ops[open_ops[each]].end_point].reached_in = sweep }
+     for (each : 0 .. open_count - 1) { points[actions[open_actions[each]].end_point].reached_in = sweep }
      open_count = 0;
      add(held, 1);
      held = 0

@@ -41,7 +41,7 @@ static inline void tes_sweep_progress(int covered) {
     kilostep_budget = settings[1];           \
     kilosteps_after_finding = settings[2];   \
     free(settings);                          \
-    ops = tes_sweep_section(file);           \
+    actions = tes_sweep_section(file);       \
     checks = tes_sweep_section(file);        \
     threads = tes_sweep_section(file);       \
     counters = tes_sweep_section(file);      \
@@ -49,7 +49,7 @@ static inline void tes_sweep_progress(int covered) {
     parts = tes_sweep_section(file);         \
     topic_broken = tes_sweep_section(file);  \
     uncovered = tes_sweep_section(file);     \
-    open_ops = tes_sweep_section(file);      \
+    open_actions = tes_sweep_section(file);  \
     fclose(file);                            \
   } while (0)
 

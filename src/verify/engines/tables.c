@@ -7,12 +7,12 @@
 // These mirror the types of sweep.pml.
 typedef struct {
   int32_t counter, needs, amount, send, send_amount, read_point, end_point, first_check;
-} op_t;
+} action_t;
 typedef struct {
   int32_t point, topic;
 } check_t;
 typedef struct {
-  int32_t first_op, end_op, next_op, link;
+  int32_t first_action, end_action, next_action, link;
 } thread_t;
 typedef struct {
   int32_t must_drain, level, sleeper, wanted;
@@ -31,7 +31,7 @@ typedef struct {
   const tes_problem_t* problem;
   const tes_model_t* model;
   TES_VEC(const tes_ordering_t*) orderings;
-  tes_buckets_t orderings_of_op;
+  tes_buckets_t orderings_of_action;
 
   uint32_t part_count;
   uint32_t* part_of;  // by thread, and then by counter
@@ -56,8 +56,8 @@ static void gather_orderings(builder_t* builder) {
   size_t count = builder->orderings.count;
   uint32_t* later = TES_NEW_ARRAY(builder->arena, uint32_t, count + 1);
   for (size_t i = 0; i < count; i++) later[i] = builder->orderings.items[i]->later;
-  builder->orderings_of_op =
-      tes_buckets_sort(builder->arena, later, sizeof *later, count, builder->model->ops.count);
+  builder->orderings_of_action =
+      tes_buckets_sort(builder->arena, later, sizeof *later, count, builder->model->actions.count);
 }
 
 static uint32_t find_root(uint32_t* parent, uint32_t node) {
@@ -74,18 +74,19 @@ static void unite(uint32_t* parent, uint32_t a, uint32_t b) {
 
 static void find_parts(builder_t* builder) {
   const tes_model_t* model = builder->model;
-  const tes_action_t* ops = model->ops.items;
+  const tes_action_t* actions = model->actions.items;
   uint32_t thread_count = (uint32_t)model->threads.count;
   uint32_t node_count = thread_count + (uint32_t)model->counters.count;
   uint32_t* parent = TES_NEW_ARRAY(builder->arena, uint32_t, node_count);
   for (uint32_t node = 0; node < node_count; node++) parent[node] = node;
-  for (size_t i = 0; i < model->ops.count; i++) {
-    if (ops[i].counter) unite(parent, ops[i].thread, thread_count + ops[i].counter);
-    if (ops[i].send) unite(parent, ops[i].thread, thread_count + ops[i].send);
+  for (size_t i = 0; i < model->actions.count; i++) {
+    if (actions[i].counter) unite(parent, actions[i].thread, thread_count + actions[i].counter);
+    if (actions[i].send) unite(parent, actions[i].thread, thread_count + actions[i].send);
   }
   for (size_t i = 0; i < builder->orderings.count; i++) {
     const tes_ordering_t* ordering = builder->orderings.items[i];
-    unite(parent, ops[tes_point_op(ordering->earlier)].thread, ops[ordering->later].thread);
+    unite(parent, actions[tes_point_action(ordering->earlier)].thread,
+          actions[ordering->later].thread);
   }
   builder->part_of = TES_NEW_ARRAY(builder->arena, uint32_t, node_count);
   for (uint32_t node = 0; node < node_count; node++) {
@@ -106,7 +107,7 @@ static tes_buckets_t sort_by_part(const builder_t* builder, const uint32_t* part
 static void number_points(builder_t* builder) {
   const tes_model_t* model = builder->model;
   const tes_run_t* run = &builder->problem->reference;
-  int32_t* ids = TES_NEW_ARRAY(builder->arena, int32_t, 2 * model->ops.count + 1);
+  int32_t* ids = TES_NEW_ARRAY(builder->arena, int32_t, 2 * model->actions.count + 1);
   for (size_t i = 0; i < builder->orderings.count; i++) {
     ids[builder->orderings.items[i]->earlier] = 1;
   }
@@ -116,12 +117,12 @@ static void number_points(builder_t* builder) {
       if (ids[point]) TES_PUSH(builder->arena, &points, point);
     }
   }
-  for (tes_point_t point = 0; point < 2 * model->ops.count; point++) {
-    if (ids[point] && !run->rank[tes_point_op(point)]) TES_PUSH(builder->arena, &points, point);
+  for (tes_point_t point = 0; point < 2 * model->actions.count; point++) {
+    if (ids[point] && !run->rank[tes_point_action(point)]) TES_PUSH(builder->arena, &points, point);
   }
   uint32_t* parts = TES_NEW_ARRAY(builder->arena, uint32_t, points.count + 1);
   for (size_t i = 0; i < points.count; i++) {
-    parts[i] = builder->part_of[model->ops.items[tes_point_op(points.items[i])].thread];
+    parts[i] = builder->part_of[model->actions.items[tes_point_action(points.items[i])].thread];
   }
   builder->points = sort_by_part(builder, parts, points.count);
   for (size_t i = 0; i < points.count; i++) {
@@ -145,32 +146,32 @@ static void number_threads_and_counters(builder_t* builder) {
 // Orderings between the same two places are one topic, and are reported once.
 static int32_t topic_of(builder_t* builder, const tes_ordering_t* ordering) {
   uint32_t key[] = {ordering->reason, tes_action_event(builder->model, ordering->later)->site,
-                    tes_action_event(builder->model, tes_point_op(ordering->earlier))->site};
+                    tes_action_event(builder->model, tes_point_action(ordering->earlier))->site};
   tes_map_value_t* topic = tes_map_insert(builder->arena, &builder->topics, key, sizeof key);
   if (!topic->integer) topic->integer = (int64_t)builder->topics.count;
   return (int32_t)topic->integer - 1;
 }
 
-static op_t encode_op(const builder_t* builder, uint32_t index) {
-  const tes_action_t* op = &builder->model->ops.items[index];
-  op_t encoded = {.counter = builder->counter_ids[op->counter],
-                  .needs = tes_action_blocks(op) ? op->amount : 0,
-                  .amount = op->amount,
-                  .send = builder->counter_ids[op->send],
-                  .send_amount = op->send_amount,
-                  .read_point = builder->point_ids[tes_end_point(index) - 1],
-                  .end_point = builder->point_ids[tes_end_point(index)],
-                  .first_check = (int32_t)builder->tables.check_count};
-  if (op->kind == TES_ACTION_ASYNC) encoded.needs = -1;
-  if (op->kind == TES_ACTION_WAIT) encoded.amount = -op->amount;
-  if (op->kind == TES_ACTION_AWAIT) encoded.amount = 0;
+static action_t encode_action(const builder_t* builder, uint32_t index) {
+  const tes_action_t* action = &builder->model->actions.items[index];
+  action_t encoded = {.counter = builder->counter_ids[action->counter],
+                      .needs = tes_action_blocks(action) ? action->amount : 0,
+                      .amount = action->amount,
+                      .send = builder->counter_ids[action->send],
+                      .send_amount = action->send_amount,
+                      .read_point = builder->point_ids[tes_end_point(index) - 1],
+                      .end_point = builder->point_ids[tes_end_point(index)],
+                      .first_check = (int32_t)builder->tables.check_count};
+  if (action->kind == TES_ACTION_ASYNC) encoded.needs = -1;
+  if (action->kind == TES_ACTION_WAIT) encoded.amount = -action->amount;
+  if (action->kind == TES_ACTION_AWAIT) encoded.amount = 0;
   return encoded;
 }
 
-static void encode_checks(builder_t* builder, uint32_t op, check_t* checks) {
-  const tes_buckets_t* of_op = &builder->orderings_of_op;
-  for (uint32_t i = of_op->starts[op]; i < of_op->starts[op + 1]; i++) {
-    const tes_ordering_t* ordering = builder->orderings.items[of_op->items[i]];
+static void encode_checks(builder_t* builder, uint32_t action, check_t* checks) {
+  const tes_buckets_t* of_action = &builder->orderings_of_action;
+  for (uint32_t i = of_action->starts[action]; i < of_action->starts[action + 1]; i++) {
+    const tes_ordering_t* ordering = builder->orderings.items[of_action->items[i]];
     builder->tables.orderings[builder->tables.check_count] = ordering;
     checks[builder->tables.check_count++] =
         (check_t){builder->point_ids[ordering->earlier], topic_of(builder, ordering)};
@@ -178,30 +179,31 @@ static void encode_checks(builder_t* builder, uint32_t op, check_t* checks) {
 }
 
 // An access that is in no ordering is left out.
-static void encode_threads(builder_t* builder, op_t* ops, check_t* checks, thread_t* threads) {
+static void encode_threads(builder_t* builder, action_t* actions, check_t* checks,
+                           thread_t* threads) {
   int32_t count = 0;
   for (size_t t = 0; t < builder->model->threads.count; t++) {
     const tes_thread_t* thread = &builder->model->threads.items[builder->threads.items[t]];
-    threads[t + 1].first_op = count;
-    for (uint32_t index = thread->first_op; index < thread->end_op; index++) {
-      op_t op = encode_op(builder, index);
+    threads[t + 1].first_action = count;
+    for (uint32_t index = thread->first_action; index < thread->end_action; index++) {
+      action_t action = encode_action(builder, index);
       encode_checks(builder, index, checks);
-      bool has_checks = (uint32_t)op.first_check < builder->tables.check_count;
-      if (op.counter || op.end_point || has_checks) ops[count++] = op;
+      bool has_checks = (uint32_t)action.first_check < builder->tables.check_count;
+      if (action.counter || action.end_point || has_checks) actions[count++] = action;
     }
-    threads[t + 1].end_op = count;
+    threads[t + 1].end_action = count;
   }
-  ops[count].first_check = (int32_t)builder->tables.check_count;
+  actions[count].first_check = (int32_t)builder->tables.check_count;
 }
 
-enum { SETTINGS, OPS, CHECKS, THREADS, COUNTERS, POINTS, PARTS, TOPICS, UNCOVERED, OPEN };
+enum { SETTINGS, ACTIONS, CHECKS, THREADS, COUNTERS, POINTS, PARTS, TOPICS, UNCOVERED, OPEN };
 enum { SECTION_COUNT = OPEN + 1 };
 
 static void lay_out_sections(builder_t* builder, void** out_sections) {
   size_t points = builder->tables.point_count + 1;
   uint64_t sizes[SECTION_COUNT] = {
       [SETTINGS] = 3 * sizeof(int32_t),
-      [OPS] = (builder->model->ops.count + 1) * sizeof(op_t),
+      [ACTIONS] = (builder->model->actions.count + 1) * sizeof(action_t),
       [CHECKS] = builder->orderings.count * sizeof(check_t),
       [THREADS] = (builder->model->threads.count + 1) * sizeof(thread_t),
       [COUNTERS] = (builder->model->counters.count + 1) * sizeof(counter_t),
@@ -225,7 +227,7 @@ static void fill_sections(builder_t* builder, void** sections) {
   settings[0] = (int32_t)builder->part_count;
   settings[1] = (int32_t)TES_MIN(builder->problem->options->max_steps / 1000, INT32_MAX / 2);
   settings[2] = KILOSTEPS_AFTER_FINDING;
-  encode_threads(builder, sections[OPS], sections[CHECKS], sections[THREADS]);
+  encode_threads(builder, sections[ACTIONS], sections[CHECKS], sections[THREADS]);
   counter_t* counters = sections[COUNTERS];
   for (size_t i = 0; i < builder->model->counters.count; i++) {
     counters[builder->counter_ids[i]].must_drain = builder->model->counters.items[i].must_drain;

@@ -11,7 +11,7 @@ enum { MAX_WAITS = 4, MAX_UNCLAIMED = 2 };
 typedef struct {
   int64_t given;  // in the semaphore's own terms
   int64_t taken;
-  uint32_t last_giver;  // operations, or TES_UNREACHED
+  uint32_t last_giver;  // actions, or TES_UNREACHED
   uint32_t last_taker;
 } account_t;
 
@@ -19,20 +19,20 @@ static account_t audit(const tes_model_t* model, const tes_run_t* run, tes_id_t 
   account_t account = {.last_giver = TES_UNREACHED, .last_taker = TES_UNREACHED};
   int64_t unit = model->counters.items[counter].unit;
   for (uint32_t i = 0; i < run->count; i++) {
-    const tes_action_t* op = &model->ops.items[run->order[i]];
-    account.given += unit * tes_action_gives(op, counter);
-    account.taken += unit * tes_action_takes(op, counter);
-    if (tes_action_gives(op, counter)) account.last_giver = run->order[i];
-    if (tes_action_takes(op, counter)) account.last_taker = run->order[i];
+    const tes_action_t* action = &model->actions.items[run->order[i]];
+    account.given += unit * tes_action_gives(action, counter);
+    account.taken += unit * tes_action_takes(action, counter);
+    if (tes_action_gives(action, counter)) account.last_giver = run->order[i];
+    if (tes_action_takes(action, counter)) account.last_taker = run->order[i];
   }
   return account;
 }
 
-static const char* describe_op(const tes_explainer_t* explainer, uint32_t op) {
-  const tes_event_t* event = tes_action_event(explainer->problem->model, op);
+static const char* describe_action(const tes_explainer_t* explainer, uint32_t action) {
+  const tes_event_t* event = tes_action_event(explainer->problem->model, action);
   return tes_format(explainer->words.arena, "%s %s",
                     tes_describe_lane(explainer->words, event->lane),
-                    tes_describe_action(explainer->words, event));
+                    tes_describe_event(explainer->words, event));
 }
 
 tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_run_t* run,
@@ -49,10 +49,10 @@ tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_r
                  tes_describe_amount(words, semaphore, account.given - account.taken),
                  tes_describe_amount(words, semaphore, account.given), account.taken);
   uint32_t culprit = account.last_giver != TES_UNREACHED ? account.last_giver : account.last_taker;
-  tes_explain_place(explainer, &finding, culprit, title, describe_op(explainer, culprit));
+  tes_explain_place(explainer, &finding, culprit, title, describe_action(explainer, culprit));
   if (account.last_taker != TES_UNREACHED && account.last_taker != culprit) {
     tes_explain_place(explainer, &finding, account.last_taker, "the last wait on it is here",
-                      describe_op(explainer, account.last_taker));
+                      describe_action(explainer, account.last_taker));
   }
   if (found->kind == TES_SEMAPHORE_DMA) {
     TES_PUSH(words.arena, &finding.notes,
@@ -70,22 +70,23 @@ tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_r
 
 // Lanes that are stuck at one place, on semaphores of one name.
 typedef struct {
-  uint32_t op;  // of the first of them
+  uint32_t action;  // of the first of them
   int lanes;
   int priority;
 } jam_t;
 
 typedef TES_VEC(jam_t) jams_t;
 
-static uint32_t blocked_op(const tes_model_t* model, const tes_run_t* run, tes_id_t lane) {
-  for (uint32_t op = run->next_op[lane]; op < model->threads.items[lane].end_op; op++) {
-    if (tes_action_blocks(&model->ops.items[op])) return op;
+static uint32_t blocked_action(const tes_model_t* model, const tes_run_t* run, tes_id_t lane) {
+  for (uint32_t action = run->next_action[lane]; action < model->threads.items[lane].end_action;
+       action++) {
+    if (tes_action_blocks(&model->actions.items[action])) return action;
   }
   return TES_UNREACHED;
 }
 
-static const tes_semaphore_t* awaited_semaphore(const tes_model_t* model, uint32_t op) {
-  tes_id_t semaphore = model->counters.items[model->ops.items[op].counter].semaphore;
+static const tes_semaphore_t* awaited_semaphore(const tes_model_t* model, uint32_t action) {
+  tes_id_t semaphore = model->counters.items[model->actions.items[action].counter].semaphore;
   return &model->trace->semaphores.items[semaphore];
 }
 
@@ -93,7 +94,7 @@ static int compare_jams(const void* a, const void* b) {
   const jam_t* left = a;
   const jam_t* right = b;
   if (left->priority != right->priority) return right->priority - left->priority;
-  return (left->op > right->op) - (left->op < right->op);
+  return (left->action > right->action) - (left->action < right->action);
 }
 
 // A wait for a DMA is more likely the cause than a wait for a lane, or for a launch to end.
@@ -101,16 +102,16 @@ static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
   jams_t jams = {0};
   tes_map_t ids = {0};
   for (tes_id_t lane = 0; lane < model->trace->lanes.count; lane++) {
-    uint32_t op = blocked_op(model, run, lane);
-    if (op == TES_UNREACHED) continue;
-    const tes_semaphore_t* semaphore = awaited_semaphore(model, op);
+    uint32_t action = blocked_action(model, run, lane);
+    if (action == TES_UNREACHED) continue;
+    const tes_semaphore_t* semaphore = awaited_semaphore(model, action);
     const char* key =
-        tes_format(model->arena, "%u %s", tes_action_event(model, op)->site, semaphore->name);
+        tes_format(model->arena, "%u %s", tes_action_event(model, action)->site, semaphore->name);
     tes_map_value_t* id = tes_map_insert(model->arena, &ids, key, strlen(key));
     if (ids.count > jams.count) {
       id->integer = (int64_t)jams.count;
       int priority = (*semaphore->name != '\0') + (semaphore->kind == TES_SEMAPHORE_DMA);
-      TES_PUSH(model->arena, &jams, (jam_t){op, 0, priority});
+      TES_PUSH(model->arena, &jams, (jam_t){action, 0, priority});
     }
     jams.items[id->integer].lanes++;
   }
@@ -119,11 +120,11 @@ static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
 }
 
 static const char* describe_shortfall(const tes_explainer_t* explainer, const tes_run_t* run,
-                                      uint32_t op) {
+                                      uint32_t action) {
   const tes_model_t* model = explainer->problem->model;
   tes_arena_t* arena = explainer->words.arena;
-  tes_id_t counter = model->ops.items[op].counter;
-  const tes_semaphore_t* semaphore = awaited_semaphore(model, op);
+  tes_id_t counter = model->actions.items[action].counter;
+  const tes_semaphore_t* semaphore = awaited_semaphore(model, action);
   if (!model->counters.items[counter].semaphore) return "it is waiting for other lanes";
   if (semaphore->kind != TES_SEMAPHORE_MBARRIER) {
     int64_t level = run->levels[counter] * model->counters.items[counter].unit;
@@ -141,11 +142,11 @@ static const char* describe_shortfall(const tes_explainer_t* explainer, const te
 static void place_jam(const tes_explainer_t* explainer, const tes_run_t* run, const jam_t* jam,
                       tes_finding_t* finding) {
   tes_text_t text = {.arena = explainer->words.arena};
-  tes_text_printf(&text, "%s%s for ever",
-                  finding->places.count ? "" : "deadlock: ", describe_op(explainer, jam->op));
+  tes_text_printf(&text, "%s%s for ever", finding->places.count ? "" : "deadlock: ",
+                  describe_action(explainer, jam->action));
   if (jam->lanes > 1) tes_text_printf(&text, ", like %d more", jam->lanes - 1);
-  tes_explain_place(explainer, finding, jam->op, tes_text_string(&text),
-                    describe_shortfall(explainer, run, jam->op));
+  tes_explain_place(explainer, finding, jam->action, tes_text_string(&text),
+                    describe_shortfall(explainer, run, jam->action));
 }
 
 // What did arrive, perhaps on the wrong semaphore, shows where the mistake is.
@@ -153,11 +154,11 @@ static void place_unclaimed(const tes_explainer_t* explainer, const tes_run_t* r
                             tes_finding_t* finding) {
   const tes_model_t* model = explainer->problem->model;
   const tes_semaphore_t* awaited = awaited_semaphore(model, wait);
-  tes_id_t own = model->ops.items[wait].counter;
+  tes_id_t own = model->actions.items[wait].counter;
   uint32_t giver = audit(model, run, own).last_giver;
   if (run->levels[own] > 0 && giver != TES_UNREACHED) {
     tes_explain_place(explainer, finding, giver, "the last of what came is from here",
-                      describe_op(explainer, giver));
+                      describe_action(explainer, giver));
   }
   int shown = 0;
   for (tes_id_t id = 1; id < model->trace->semaphores.count && shown < MAX_UNCLAIMED; id++) {
@@ -172,7 +173,7 @@ static void place_unclaimed(const tes_explainer_t* explainer, const tes_run_t* r
                    tes_describe_semaphore(explainer->words, id, UINT32_MAX),
                    tes_describe_amount(explainer->words, id, account.given - account.taken));
     tes_explain_place(explainer, finding, account.last_giver, text,
-                      describe_op(explainer, account.last_giver));
+                      describe_action(explainer, account.last_giver));
     shown++;
   }
 }
@@ -182,20 +183,20 @@ static void place_stale_wait(const tes_explainer_t* explainer, const tes_run_t* 
                              tes_finding_t* finding) {
   const tes_model_t* model = explainer->problem->model;
   uint32_t* seen_by = TES_NEW_ARRAY(model->arena, uint32_t, model->counters.count);
-  for (uint32_t i = 0; i < model->ops.count; i++) {
-    const tes_action_t* op = &model->ops.items[i];
-    if (!run->rank[i] || op->kind != TES_ACTION_AWAIT ||
+  for (uint32_t i = 0; i < model->actions.count; i++) {
+    const tes_action_t* action = &model->actions.items[i];
+    if (!run->rank[i] || action->kind != TES_ACTION_AWAIT ||
         tes_action_event(model, i)->kind != TES_EVENT_PHASE_WAIT) {
       continue;
     }
-    if (seen_by[op->counter] == op->thread + 1) {
+    if (seen_by[action->counter] == action->thread + 1) {
       tes_explain_place(
           explainer, finding, i,
           "this wait passes on a phase that it has already seen; check its slot and parity",
-          describe_op(explainer, i));
+          describe_action(explainer, i));
       return;
     }
-    seen_by[op->counter] = op->thread + 1;
+    seen_by[action->counter] = action->thread + 1;
   }
 }
 
@@ -208,15 +209,15 @@ tes_finding_t tes_explain_deadlock(const tes_explainer_t* explainer, const tes_r
   }
   tes_finding_t finding = {
       .kind = TES_VERDICT_DEADLOCK,
-      .semaphore = tes_arena_strdup(arena, awaited_semaphore(model, jams.items[0].op)->name)};
+      .semaphore = tes_arena_strdup(arena, awaited_semaphore(model, jams.items[0].action)->name)};
   uint32_t culprits[MAX_WAITS];
   size_t count = 0;
   for (; count < TES_MIN(jams.count, MAX_WAITS); count++) {
     if (count > 0 && jams.items[count].priority == 0) break;
-    culprits[count] = jams.items[count].op;
+    culprits[count] = jams.items[count].action;
     place_jam(explainer, run, &jams.items[count], &finding);
   }
-  place_unclaimed(explainer, run, jams.items[0].op, &finding);
+  place_unclaimed(explainer, run, jams.items[0].action, &finding);
   place_stale_wait(explainer, run, &finding);
   tes_explain_schedule(explainer, run, culprits, count, &finding);
   return finding;

@@ -26,12 +26,12 @@ tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* pr
   return explainer;
 }
 
-// Which of the program's launches `op` is in, from 1; or 0 if there is no other.
-static int launch_of(const tes_explainer_t* explainer, uint32_t op) {
+// Which of the program's launches `action` is in, from 1; or 0 if there is no other.
+static int launch_of(const tes_explainer_t* explainer, uint32_t action) {
   const tes_model_t* model = explainer->problem->model;
   if (explainer->launches.count < 2) return 0;
-  uint32_t first = model->threads.items[tes_action_event(model, op)->lane].first_op;
-  uint32_t at = model->main_op[model->ops.items[op].event];
+  uint32_t first = model->threads.items[tes_action_event(model, action)->lane].first_action;
+  uint32_t at = model->main_action[model->actions.items[action].event];
   while (at > first && tes_action_event(model, at)->kind != TES_EVENT_ENTER) at--;
   int number = 0;
   for (size_t i = 0; i < explainer->launches.count; i++) {
@@ -40,12 +40,12 @@ static int launch_of(const tes_explainer_t* explainer, uint32_t op) {
   return number;
 }
 
-const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op) {
+const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t action) {
   const tes_model_t* model = explainer->problem->model;
   tes_arena_t* arena = explainer->words.arena;
-  int launch = launch_of(explainer, op);
+  int launch = launch_of(explainer, action);
   return join(arena, launch ? tes_format(arena, "launch %d", launch) : "", ", ",
-              tes_describe_step(explainer->words, tes_action_event(model, op)->step));
+              tes_describe_step(explainer->words, tes_action_event(model, action)->step));
 }
 
 static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t site, tes_id_t lane,
@@ -63,29 +63,30 @@ static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t si
   TES_PUSH(words.arena, &finding->places, place);
 }
 
-void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t op,
+void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t action,
                        const char* text, const char* label) {
-  const tes_event_t* event = tes_action_event(explainer->problem->model, op);
-  add_place(explainer->words, finding, event->site, event->lane,
-            (tes_place_t){.text = text, .label = label, .step = tes_explain_step(explainer, op)});
+  const tes_event_t* event = tes_action_event(explainer->problem->model, action);
+  add_place(
+      explainer->words, finding, event->site, event->lane,
+      (tes_place_t){.text = text, .label = label, .step = tes_explain_step(explainer, action)});
 }
 
-tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t op) {
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t action) {
   tes_describer_t words = explainer->words;
   const tes_model_t* model = explainer->problem->model;
-  tes_id_t region = model->ops.items[op].read;
+  tes_id_t region = model->actions.items[action].read;
   tes_id_t buffer = tes_region_buffer(words.trace, region);
   tes_finding_t finding = {
       .kind = TES_VERDICT_UNINIT,
       .buffer = tes_arena_strdup(words.arena, words.trace->buffers.items[buffer].name),
       .is_waivable = true};
   tes_explain_place(
-      explainer, &finding, op,
+      explainer, &finding, action,
       tes_format(words.arena, "read of unwritten memory in %s (%s)",
                  tes_describe_region(words, region), tes_describe_home(words, buffer)),
       tes_format(words.arena, "%s reads it here",
-                 tes_describe_actor(words, tes_action_event(model, op))));
-  tes_explain_schedule(explainer, &explainer->problem->reference, &op, 1, &finding);
+                 tes_describe_actor(words, tes_action_event(model, action))));
+  tes_explain_schedule(explainer, &explainer->problem->reference, &action, 1, &finding);
   return finding;
 }
 

@@ -28,15 +28,15 @@ tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_r
                                    tes_id_t semaphore);
 
 // explain.c
-tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t op);
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t action);
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault);
 tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason);
 
-// The launch, if there are several, and the loop steps of an operation; or "".
-const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op);
+// The launch, if there are several, and the loop steps of an action; or "".
+const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t action);
 
-// Adds the place of an operation. Its step is appended to `label`.
-void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t op,
+// Adds the place of an action. Its step is appended to `label`.
+void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t action,
                        const char* text, const char* label);
 
 // schedule.c. Of `run`, it keeps the culprits, the waits that let them start, and what ended those.
@@ -44,7 +44,7 @@ void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding,
 void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run,
                           const uint32_t* culprits, size_t count, tes_finding_t* finding);
 
-// The nearest wait before an operation in its lane, or TES_UNREACHED.
-uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op);
+// The nearest wait before an action in its lane, or TES_UNREACHED.
+uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t action);
 
 #endif  // TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_

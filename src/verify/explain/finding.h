@@ -1,4 +1,4 @@
-// A finding in words and places. It no longer refers to the event table that it came from.
+// A finding in words and places. It no longer refers to the trace that it came from.
 
 #ifndef TESSERA_VERIFY_EXPLAIN_FINDING_H_
 #define TESSERA_VERIFY_EXPLAIN_FINDING_H_

@@ -3,7 +3,7 @@
 #include "src/verify/explain/explain.h"
 
 typedef struct {
-  uint32_t op;
+  uint32_t action;
   const tes_event_t* event;
   const char* actor;
   const char* lane;
@@ -25,8 +25,8 @@ typedef struct {
 
 #define SAY(race, ...) tes_format((race)->words.arena, __VA_ARGS__)
 
-static void add_place(const race_t* race, uint32_t op, const char* text, const char* label) {
-  tes_explain_place(race->explainer, race->finding, op, text, label);
+static void add_place(const race_t* race, uint32_t action, const char* text, const char* label) {
+  tes_explain_place(race->explainer, race->finding, action, text, label);
 }
 
 static void add_note(const race_t* race, const char* note) {
@@ -35,15 +35,15 @@ static void add_note(const race_t* race, const char* note) {
 
 static void choose_access(const race_t* race, side_t* side, bool writes) {
   side->writes = writes;
-  side->region =
-      writes ? race->model->ops.items[side->op].write : race->model->ops.items[side->op].read;
+  side->region = writes ? race->model->actions.items[side->action].write
+                        : race->model->actions.items[side->action].read;
 }
 
 // A transfer has two regions. Finds the pair that collides.
 static void choose_accesses(race_t* race) {
   static const bool write_pairs[][2] = {{true, true}, {true, false}, {false, true}};
-  bool is_read_end = race->ordering->earlier != tes_end_point(race->earlier.op);
-  for (size_t i = is_read_end || race->earlier.op == race->later.op ? 2 : 0; i < 3; i++) {
+  bool is_read_end = race->ordering->earlier != tes_end_point(race->earlier.action);
+  for (size_t i = is_read_end || race->earlier.action == race->later.action ? 2 : 0; i < 3; i++) {
     choose_access(race, &race->earlier, write_pairs[i][0]);
     choose_access(race, &race->later, write_pairs[i][1]);
     if (tes_region_buffer(race->words.trace, race->later.region) == race->ordering->buffer &&
@@ -56,14 +56,16 @@ static void choose_accesses(race_t* race) {
 
 static bool can_begin_during(tes_arena_t* arena, const tes_model_t* model, const side_t* open,
                              const side_t* other) {
-  const tes_event_t* trace = model->trace->events.items;
-  tes_point_t frozen = open->writes ? tes_end_point(model->write_op[open->event - trace])
-                                    : tes_read_point(model, model->read_op[open->event - trace]);
-  uint32_t op = (other->writes ? model->write_op : model->read_op)[other->event - trace];
-  return tes_run_longest(arena, model, frozen).rank[op] != 0;
+  const tes_event_t* events = model->trace->events.items;
+  tes_point_t frozen = open->writes
+                           ? tes_end_point(model->write_action[open->event - events])
+                           : tes_read_point(model, model->read_action[open->event - events]);
+  uint32_t action =
+      (other->writes ? model->write_action : model->read_action)[other->event - events];
+  return tes_run_longest(arena, model, frozen).rank[action] != 0;
 }
 
-static bool survives(const race_t* race, tes_in_order_t order) {
+static bool survives_order(const race_t* race, tes_in_order_t order) {
   tes_model_t** model = &race->explainer->in_order[order];
   if (!*model) *model = tes_model_lower(race->model->arena, race->words.trace, order, NULL);
   tes_arena_t* scratch = tes_arena_create();
@@ -78,27 +80,27 @@ static void note_reordering(const race_t* race) {
       race->earlier.event->kind == TES_EVENT_DMA || race->later.event->kind == TES_EVENT_DMA;
   // The replay of a full search's finding would need its trail.
   if (!has_dma || race->model->negative_event != TES_UNREACHED) return;
-  if (race->earlier.event == race->later.event || survives(race, TES_ORDER_ALL)) return;
+  if (race->earlier.event == race->later.event || survives_order(race, TES_ORDER_ALL)) return;
   race->finding->needs_reordering = true;
   bool is_route_enough = race->explainer->problem->options->dma_order == TES_DMA_ORDER_ANY &&
-                         !survives(race, TES_ORDER_REMOTE);
+                         !survives_order(race, TES_ORDER_REMOTE);
   add_note(race, SAY(race, "this race needs DMAs to finish out of order%s",
                      is_route_enough ? "; --dma-order route rules it out" : ", as they may"));
 }
 
 // The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.
 static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_id_t semaphore) {
-  const tes_action_t* ops = race->model->ops.items;
+  const tes_action_t* actions = race->model->actions.items;
   const tes_run_t* reference = &race->explainer->problem->reference;
   int64_t given = 0;
   int64_t due = 0;
   for (uint32_t i = 0; i < reference->count; i++) {
-    const tes_action_t* op = &ops[reference->order[i]];
-    given += tes_action_gives(op, semaphore);
-    if (op->event == dma_event && tes_action_gives(op, semaphore)) due = given;
+    const tes_action_t* action = &actions[reference->order[i]];
+    given += tes_action_gives(action, semaphore);
+    if (action->event == dma_event && tes_action_gives(action, semaphore)) due = given;
   }
-  for (uint32_t i = 0; i < race->model->ops.count && due > 0; i++) {
-    due -= tes_action_takes(&ops[i], semaphore);
+  for (uint32_t i = 0; i < race->model->actions.count && due > 0; i++) {
+    due -= tes_action_takes(&actions[i], semaphore);
     if (due <= 0) return i;
   }
   return TES_UNREACHED;
@@ -110,12 +112,13 @@ static bool note_missing_wait(const race_t* race) {
   const tes_event_t* dma = race->earlier.event;
   tes_id_t semaphore =
       !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
-  uint32_t wait = find_intended_wait(race, model->ops.items[race->earlier.op].event, semaphore);
+  uint32_t wait =
+      find_intended_wait(race, model->actions.items[race->earlier.action].event, semaphore);
   if (wait == TES_UNREACHED || tes_action_event(model, wait)->lane != race->later.event->lane) {
     return false;
   }
   const char* name = race->words.trace->semaphores.items[semaphore].name;
-  if (wait < model->main_op[model->ops.items[race->later.op].event]) {
+  if (wait < model->main_action[model->actions.items[race->later.action].event]) {
     add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
               "");
     return true;
@@ -139,13 +142,13 @@ static void explain_conflict(race_t* race) {
       SAY(race, "race on %s (%s)",
           tes_describe_region(race->words, is_earlier_smaller ? earlier->region : later->region),
           tes_describe_home(race->words, race->ordering->buffer));
-  add_place(race, later->op, title,
+  add_place(race, later->action, title,
             SAY(race, "%s %s it here", later->actor, later->writes ? "writes" : "reads"));
-  if (earlier->op == later->op) {
+  if (earlier->action == later->action) {
     add_note(race, "the source and the target of this one copy overlap");
     return;
   }
-  add_place(race, earlier->op,
+  add_place(race, earlier->action,
             SAY(race, "while %s %s it", earlier->actor, earlier->writes ? "writes" : "reads"), "");
   bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
   if (earlier->event->lane != later->event->lane && !is_explained) {
@@ -159,13 +162,13 @@ static void explain_conflict(race_t* race) {
   note_reordering(race);
 }
 
-static const char* later_action(const race_t* race) {
-  return SAY(race, "%s %s", race->later.lane, tes_describe_action(race->words, race->later.event));
+static const char* describe_later(const race_t* race) {
+  return SAY(race, "%s %s", race->later.lane, tes_describe_event(race->words, race->later.event));
 }
 
-static const char* earlier_action(const race_t* race) {
+static const char* describe_earlier(const race_t* race) {
   return SAY(race, "%s %s", race->earlier.lane,
-             tes_describe_action(race->words, race->earlier.event));
+             tes_describe_event(race->words, race->earlier.event));
 }
 
 static bool has_barrier(const race_t* race, const tes_event_t* entry) {
@@ -182,10 +185,10 @@ static bool has_barrier(const race_t* race, const tes_event_t* entry) {
 static void explain_absent(race_t* race) {
   int device = race->words.trace->lanes.items[race->earlier.event->lane].device;
   add_place(
-      race, race->later.op,
+      race, race->later.action,
       SAY(race, "race on %s: device %d may not have entered the kernel", race->object, device),
-      later_action(race));
-  add_place(race, race->earlier.op, SAY(race, "%s enters it here", race->earlier.lane), "");
+      describe_later(race));
+  add_place(race, race->earlier.action, SAY(race, "%s enters it here", race->earlier.lane), "");
   const char* cause = has_barrier(race, race->earlier.event)
                           ? "only a chip's first core waits at the barrier over all devices"
                           : "this kernel starts with no barrier over all devices";
@@ -194,19 +197,20 @@ static void explain_absent(race_t* race) {
 }
 
 static void explain_reused(race_t* race) {
-  add_place(race, race->later.op,
+  add_place(race, race->later.action,
             SAY(race, "race on %s: its owner may still be in the previous run of its scope",
                 race->object),
-            later_action(race));
-  add_place(race, race->earlier.op, SAY(race, "%s ends that run here", race->earlier.lane), "");
+            describe_later(race));
+  add_place(race, race->earlier.action, SAY(race, "%s ends that run here", race->earlier.lane), "");
 }
 
 static void explain_overlaid(race_t* race) {
-  add_place(race, race->later.op,
+  add_place(race, race->later.action,
             SAY(race, "race on %s: its owner may still be in an earlier scope at the same address",
                 race->object),
-            later_action(race));
-  add_place(race, race->earlier.op, SAY(race, "%s ends that scope here", race->earlier.lane), "");
+            describe_later(race));
+  add_place(race, race->earlier.action, SAY(race, "%s ends that scope here", race->earlier.lane),
+            "");
   add_note(race,
            "scopes that follow one another share memory and semaphores; put a barrier between the "
            "two, or allocate this for the whole kernel");
@@ -215,10 +219,10 @@ static void explain_overlaid(race_t* race) {
 static void explain_freed(race_t* race) {
   race->finding->kind = TES_VERDICT_LEFTOVER;
   add_place(
-      race, race->earlier.op,
+      race, race->earlier.action,
       SAY(race, "%s may still be using %s when XLA frees it", race->earlier.actor, race->object),
-      earlier_action(race));
-  add_place(race, race->later.op, "this is its last use", "");
+      describe_earlier(race));
+  add_place(race, race->later.action, "this is its last use", "");
   add_note(race, "give it to the kernel that waits for that DMA, as one more operand");
 }
 
@@ -232,50 +236,51 @@ static void explain_outliving(race_t* race) {
   const char* title = is_transfer ? SAY(race, "%s may still be using %s when its scope ends",
                                         race->earlier.actor, race->object)
                                   : SAY(race, "race on %s: its scope may have ended", race->object);
-  add_place(race, race->earlier.op, title, earlier_action(race));
-  add_place(race, race->later.op, SAY(race, "%s without waiting for that", later_action(race)), "");
+  add_place(race, race->earlier.action, title, describe_earlier(race));
+  add_place(race, race->later.action,
+            SAY(race, "%s without waiting for that", describe_later(race)), "");
 }
 
 static void explain_rivals(race_t* race) {
   race->finding->kind = TES_VERDICT_INCONCLUSIVE;
-  add_place(race, race->later.op,
+  add_place(race, race->later.action,
             SAY(race, "the reduced engine does not apply: two waits compete for %s", race->object),
-            later_action(race));
-  add_place(race, race->earlier.op, earlier_action(race), "");
+            describe_later(race));
+  add_place(race, race->earlier.action, describe_earlier(race), "");
   add_note(race, "--engine auto and --engine full can check this");
 }
 
 static void explain_shifting(race_t* race) {
   race->finding->kind = TES_VERDICT_INCONCLUSIVE;
-  add_place(race, race->later.op,
+  add_place(race, race->later.action,
             SAY(race, "what %s holds depends on the schedule, and control may depend on that",
                 race->object),
-            later_action(race));
-  add_place(race, race->earlier.op, "this may come before or after it", earlier_action(race));
+            describe_later(race));
+  add_place(race, race->earlier.action, "this may come before or after it", describe_earlier(race));
 }
 
 static void explain_early(race_t* race) {
   const char* risk = race->ordering->reason == TES_REASON_EARLY_WAIT
                          ? "this wait may pass on an older phase of the same parity"
                          : "this may count towards the wrong phase";
-  add_place(race, race->later.op, SAY(race, "race on %s: %s", race->object, risk),
-            later_action(race));
-  add_place(race, race->earlier.op, "the phase before may still be waiting for this",
-            earlier_action(race));
+  add_place(race, race->later.action, SAY(race, "race on %s: %s", race->object, risk),
+            describe_later(race));
+  add_place(race, race->earlier.action, "the phase before may still be waiting for this",
+            describe_earlier(race));
 }
 
 static void explain_overrun(race_t* race) {
   add_place(
-      race, race->earlier.op,
+      race, race->earlier.action,
       SAY(race, "race on %s: its parity may flip again before this wait has seen it", race->object),
-      earlier_action(race));
-  add_place(race, race->later.op, "this completes the next phase", later_action(race));
+      describe_earlier(race));
+  add_place(race, race->later.action, "this completes the next phase", describe_later(race));
 }
 
 static void explain_surplus(race_t* race) {
-  add_place(race, race->later.op,
+  add_place(race, race->later.action,
             SAY(race, "race on %s: its phase already has all its arrivals", race->object),
-            later_action(race));
+            describe_later(race));
   add_note(race, "the phase is still open because its bytes are not those that it expects");
 }
 
@@ -297,9 +302,9 @@ static const struct {
     [TES_REASON_SURPLUS] = {explain_surplus, false},
 };
 
-static side_t make_side(const race_t* race, uint32_t op) {
-  const tes_event_t* event = tes_action_event(race->model, op);
-  return (side_t){.op = op,
+static side_t make_side(const race_t* race, uint32_t action) {
+  const tes_event_t* event = tes_action_event(race->model, action);
+  return (side_t){.action = action,
                   .event = event,
                   .actor = tes_describe_actor(race->words, event),
                   .lane = tes_describe_lane(race->words, event->lane)};
@@ -328,15 +333,16 @@ bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* orde
     *out_finding = (tes_finding_t){.kind = TES_VERDICT_RACE,
                                    .is_waivable = reasons[ordering->reason].is_waivable};
     race_t race = {explainer, explainer->words, model, ordering, &run, .finding = out_finding};
-    race.earlier = make_side(&race, tes_point_op(ordering->earlier));
+    race.earlier = make_side(&race, tes_point_action(ordering->earlier));
     race.later = make_side(&race, ordering->later);
     name_object(&race);
     reasons[ordering->reason].explain(&race);
     // What is not a transfer or an access stops short of its effect, so it is shown as yet to come.
-    const tes_action_t* earlier = &model->ops.items[race.earlier.op];
+    const tes_action_t* earlier = &model->actions.items[race.earlier.action];
     bool is_open = earlier->kind == TES_ACTION_ASYNC || earlier->read || earlier->write;
-    if (!is_open && !trail && race.earlier.op != race.later.op) run.rank[race.earlier.op] = 0;
-    uint32_t culprits[] = {race.earlier.op, race.later.op};
+    if (!is_open && !trail && race.earlier.action != race.later.action)
+      run.rank[race.earlier.action] = 0;
+    uint32_t culprits[] = {race.earlier.action, race.later.action};
     tes_explain_schedule(explainer, &run, culprits, 2, out_finding);
   }
   tes_arena_destroy(scratch);

@@ -21,27 +21,28 @@ typedef struct {
   int count;
 } picker_t;
 
-static pick_t* pick(picker_t* picker, uint32_t op) {
-  uint32_t event = picker->model->ops.items[op].event;
+static pick_t* pick(picker_t* picker, uint32_t action) {
+  uint32_t event = picker->model->actions.items[action].event;
   for (int i = 0; i < picker->count; i++) {
     if (picker->picks[i].event == event) return &picker->picks[i];
   }
   if (picker->count == MAX_MOMENTS) return NULL;
-  uint32_t rank = picker->run->rank[picker->model->main_op[event]];
-  if (!rank) rank = picker->run->rank[op];
+  uint32_t rank = picker->run->rank[picker->model->main_action[event]];
+  if (!rank) rank = picker->run->rank[action];
   int64_t time = rank ? rank : (int64_t)picker->run->count + 2 + picker->count;
   picker->picks[picker->count] = (pick_t){event, TES_UNREACHED, time, false};
   return &picker->picks[picker->count++];
 }
 
-uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
-  uint32_t event = model->ops.items[op].event;
-  uint32_t first = model->threads.items[tes_action_event(model, op)->lane].first_op;
-  for (uint32_t i = model->main_op[event]; i-- > first;) {
+uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t action) {
+  uint32_t event = model->actions.items[action].event;
+  uint32_t first = model->threads.items[tes_action_event(model, action)->lane].first_action;
+  for (uint32_t i = model->main_action[event]; i-- > first;) {
     uint8_t kind = tes_action_event(model, i)->kind;
     bool is_wait =
         kind == TES_EVENT_WAIT || kind == TES_EVENT_PHASE_WAIT || kind == TES_EVENT_GROUP_WAIT;
-    if (is_wait && tes_action_blocks(&model->ops.items[i]) && model->ops.items[i].event != event) {
+    if (is_wait && tes_action_blocks(&model->actions.items[i]) &&
+        model->actions.items[i].event != event) {
       return i;
     }
   }
@@ -50,34 +51,35 @@ uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op) {
 
 // What raised the counter of `wait`, if each wait takes the oldest units that are left.
 static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_feeders) {
-  const tes_action_t* ops = picker->model->ops.items;
+  const tes_action_t* actions = picker->model->actions.items;
   const tes_run_t* run = picker->run;
-  tes_id_t counter = ops[wait].counter;
+  tes_id_t counter = actions[wait].counter;
   uint32_t before = run->rank[wait] ? run->rank[wait] - 1 : run->count;
   int64_t level = 0;
-  for (uint32_t i = 0; i < before; i++) level -= tes_action_takes(&ops[run->order[i]], counter);
+  for (uint32_t i = 0; i < before; i++) level -= tes_action_takes(&actions[run->order[i]], counter);
   int count = 0;
-  for (uint32_t i = 0; i < before && level < ops[wait].amount && count < MAX_FEEDERS; i++) {
-    uint32_t op = run->order[i];
-    int64_t amount = tes_action_gives(&ops[op], counter);
-    if (op == picker->open) continue;
+  for (uint32_t i = 0; i < before && level < actions[wait].amount && count < MAX_FEEDERS; i++) {
+    uint32_t action = run->order[i];
+    int64_t amount = tes_action_gives(&actions[action], counter);
+    if (action == picker->open) continue;
     level += amount;
-    if (amount > 0 && level > 0) out_feeders[count++] = op;
+    if (amount > 0 && level > 0) out_feeders[count++] = action;
   }
   return count;
 }
 
-static void pick_causes(picker_t* picker, uint32_t op, int depth) {
+static void pick_causes(picker_t* picker, uint32_t action, int depth) {
   const tes_model_t* model = picker->model;
-  uint32_t wait =
-      tes_action_blocks(&model->ops.items[op]) ? op : tes_explain_previous_wait(model, op);
+  uint32_t wait = tes_action_blocks(&model->actions.items[action])
+                      ? action
+                      : tes_explain_previous_wait(model, action);
   if (depth == 0 || wait == TES_UNREACHED || !pick(picker, wait)) return;
   uint32_t feeders[MAX_FEEDERS];
   int count = find_feeders(picker, wait, feeders);
   for (int i = 0; i < count; i++) {
     pick_t* feeder = pick(picker, feeders[i]);
-    if (!feeder || feeder->event == model->ops.items[wait].event) continue;
-    if (feeder->awaited_by == TES_UNREACHED) feeder->awaited_by = model->ops.items[wait].event;
+    if (!feeder || feeder->event == model->actions.items[wait].event) continue;
+    if (feeder->awaited_by == TES_UNREACHED) feeder->awaited_by = model->actions.items[wait].event;
     if (tes_action_event(model, feeders[i])->lane != tes_action_event(model, wait)->lane) {
       pick_causes(picker, feeders[i], depth - 1);
     }
@@ -98,8 +100,8 @@ static tes_moment_t describe_pick(const tes_explainer_t* explainer, const picker
       .loc = tes_describe_site(words, event->site),
       .lane = tes_describe_lane(words, event->lane),
       .lane_number = (int)event->lane,
-      .step = tes_explain_step(explainer, picker->model->main_op[pick->event]),
-      .action = tes_describe_action(words, event),
+      .step = tes_explain_step(explainer, picker->model->main_action[pick->event]),
+      .action = tes_describe_event(words, event),
       .is_culprit = pick->is_culprit,
       .is_transfer = event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_ASYNC_READ ||
                      event->kind == TES_EVENT_ASYNC_COPY,
@@ -127,7 +129,7 @@ void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run
     if (i + 1 == count && run->rank[culprits[i]]) culprit->time = (int64_t)run->count + 1;
   }
   for (size_t i = count; i-- > 0;) {
-    bool is_blocked = tes_action_blocks(&picker.model->ops.items[culprits[i]]);
+    bool is_blocked = tes_action_blocks(&picker.model->actions.items[culprits[i]]);
     if (i + 1 == count || is_blocked) pick_causes(&picker, culprits[i], DEPTH);
   }
   qsort(picker.picks, (size_t)picker.count, sizeof picker.picks[0], compare_times);

@@ -39,15 +39,16 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
   } use_t;
   const tes_trace_t* trace = model->trace;
   use_t* uses = TES_NEW_ARRAY(arena, use_t, trace->buffers.count);
-  for (size_t i = 0; i < model->ops.count; i++) {
-    const tes_action_t* op = &model->ops.items[i];
-    use_t* both[] = {&uses[tes_region_buffer(trace, op->read)],
-                     &uses[tes_region_buffer(trace, op->write)]};
+  for (size_t i = 0; i < model->actions.count; i++) {
+    const tes_action_t* action = &model->actions.items[i];
+    use_t* both[] = {&uses[tes_region_buffer(trace, action->read)],
+                     &uses[tes_region_buffer(trace, action->write)]};
     both[0]->is_read = both[1]->is_written = true;
-    both[1]->is_discarded |= op->discards;
+    both[1]->is_discarded |= action->discards;
     for (int side = 0; side < 2; side++) {
-      if (!both[side]->thread) both[side]->thread = op->thread + 1;
-      both[side]->is_shared |= op->kind == TES_ACTION_ASYNC || both[side]->thread != op->thread + 1;
+      if (!both[side]->thread) both[side]->thread = action->thread + 1;
+      both[side]->is_shared |=
+          action->kind == TES_ACTION_ASYNC || both[side]->thread != action->thread + 1;
     }
   }
   bool* is_suspect = TES_NEW_ARRAY(arena, bool, trace->buffers.count);
@@ -60,27 +61,29 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
 }
 
 static bool is_own_past(const tracker_t* tracker, tes_point_t point, uint32_t thread) {
-  const tes_action_t* op = &tracker->model->ops.items[tes_point_op(point)];
-  return op->kind != TES_ACTION_ASYNC && op->thread == thread;
+  const tes_action_t* action = &tracker->model->actions.items[tes_point_action(point)];
+  return action->kind != TES_ACTION_ASYNC && action->thread == thread;
 }
 
 static void order(tracker_t* tracker, tes_ordering_t ordering) {
-  uint32_t thread = tracker->model->ops.items[ordering.later].thread;
+  uint32_t thread = tracker->model->actions.items[ordering.later].thread;
   if (tracker->ordered_for[ordering.earlier] == thread + 1) return;
   tracker->ordered_for[ordering.earlier] = thread + 1;
   if (is_own_past(tracker, ordering.earlier, thread)) return;
   TES_PUSH(tracker->arena, &tracker->found->orderings, ordering);
 }
 
-static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t op, tes_id_t region) {
+static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t action,
+                         tes_id_t region) {
   tes_id_t buffer = tes_region_buffer(tracker->model->trace, region);
-  order(tracker, (tes_ordering_t){earlier, op, TES_REASON_CONFLICT, buffer, 0});
+  order(tracker, (tes_ordering_t){earlier, action, TES_REASON_CONFLICT, buffer, 0});
 }
 
-static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t op) {
-  reader_t reader = {tes_read_point(tracker->model, op), cell->readers};
+static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t action) {
+  reader_t reader = {tes_read_point(tracker->model, action), cell->readers};
   reader_t* newest = &tracker->readers.items[cell->readers];
-  if (cell->readers && is_own_past(tracker, newest->point, tracker->model->ops.items[op].thread)) {
+  if (cell->readers &&
+      is_own_past(tracker, newest->point, tracker->model->actions.items[action].thread)) {
     newest->point = reader.point;
   } else if (tracker->free_reader) {
     cell->readers = tracker->free_reader;
@@ -93,15 +96,15 @@ static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t op) {
 }
 
 static void read_cells(tracker_t* tracker, uint32_t index) {
-  const tes_action_t* op = &tracker->model->ops.items[index];
-  tes_span_t spans = tracker->cells->of_region[op->read];
+  const tes_action_t* action = &tracker->model->actions.items[index];
+  tes_span_t spans = tracker->cells->of_region[action->read];
   bool is_written = true;
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
       cell_t* cell = &tracker->states[c];
       is_written &= cell->is_written;
-      if (op->read_waived) continue;
-      if (cell->writer) order_access(tracker, cell->writer - 1, index, op->read);
+      if (action->read_waived) continue;
+      if (cell->writer) order_access(tracker, cell->writer - 1, index, action->read);
       if (cell->last_write >= tracker->run->rank[index]) remember_reader(tracker, cell, index);
     }
   }
@@ -109,7 +112,7 @@ static void read_cells(tracker_t* tracker, uint32_t index) {
 }
 
 static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
-  tes_id_t region = tracker->model->ops.items[index].write;
+  tes_id_t region = tracker->model->actions.items[index].write;
   if (cell->writer && !cell->readers) order_access(tracker, cell->writer - 1, index, region);
   while (cell->readers) {
     uint32_t at = cell->readers;
@@ -123,19 +126,20 @@ static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
 }
 
 static void write_cells(tracker_t* tracker, uint32_t index) {
-  const tes_action_t* op = &tracker->model->ops.items[index];
-  tes_span_t spans = tracker->cells->of_region[op->write];
+  const tes_action_t* action = &tracker->model->actions.items[index];
+  tes_span_t spans = tracker->cells->of_region[action->write];
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
-      tracker->states[c].is_written = !op->discards;
-      if (!op->discards && !op->write_waived) overwrite(tracker, &tracker->states[c], index);
+      tracker->states[c].is_written = !action->discards;
+      if (!action->discards && !action->write_waived)
+        overwrite(tracker, &tracker->states[c], index);
     }
   }
 }
 
 // For the reduction, a wait is a write to its semaphore.
 static void order_wait(tracker_t* tracker, uint32_t index) {
-  tes_id_t counter = tracker->model->ops.items[index].counter;
+  tes_id_t counter = tracker->model->actions.items[index].counter;
   uint32_t* last = &tracker->last_wait[counter];
   if (*last) order(tracker, (tes_ordering_t){*last - 1, index, TES_REASON_RIVAL_WAITS, 0, counter});
   *last = tes_end_point(index) + 1;
@@ -159,10 +163,11 @@ static bool prepare_cells(tracker_t* tracker) {
   }
   int64_t touches = 0;
   for (uint32_t i = 0; i < tracker->run->count; i++) {
-    const tes_action_t* op = &tracker->model->ops.items[tracker->run->order[i]];
-    touches += count_cells(cells, op->read) + count_cells(cells, op->write);
+    const tes_action_t* action = &tracker->model->actions.items[tracker->run->order[i]];
+    touches += count_cells(cells, action->read) + count_cells(cells, action->write);
     if (touches > max_touches) return false;
-    for (uint32_t s = cells->of_region[op->write].first; s < cells->of_region[op->write].end; s++) {
+    for (uint32_t s = cells->of_region[action->write].first;
+         s < cells->of_region[action->write].end; s++) {
       for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) {
         tracker->states[c].last_write = i + 1;
       }
@@ -183,7 +188,7 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
       .run = run,
       .found = out_conflicts,
       .states = TES_NEW_ARRAY(scratch, cell_t, cells->count + 1),
-      .ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->ops.count + 1),
+      .ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->actions.count + 1),
       .last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count),
   };
   TES_PUSH(scratch, &tracker.readers, (reader_t){0});
@@ -192,7 +197,7 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
   for (uint32_t i = 0; fits && i < run->count; i++) {
     read_cells(&tracker, run->order[i]);
     write_cells(&tracker, run->order[i]);
-    if (model->ops.items[run->order[i]].kind == TES_ACTION_WAIT)
+    if (model->actions.items[run->order[i]].kind == TES_ACTION_WAIT)
       order_wait(&tracker, run->order[i]);
     fits = tracker.readers.count <= most && out_conflicts->orderings.count <= most;
   }

@@ -9,7 +9,7 @@
 
 typedef struct {
   tes_orderings_t orderings;          // CONFLICT and RIVAL_WAITS
-  TES_VEC(uint32_t) unwritten_reads;  // operations
+  TES_VEC(uint32_t) unwritten_reads;  // actions
 } tes_conflicts_t;
 
 // By buffer: whether it could have a race or an unwritten read at all, and so needs cells.

@@ -181,7 +181,7 @@ static const char* describe_synchronization(tes_describer_t describer, const tes
   }
 }
 
-const char* tes_describe_action(tes_describer_t describer, const tes_event_t* event) {
+const char* tes_describe_event(tes_describer_t describer, const tes_event_t* event) {
   tes_arena_t* arena = describer.arena;
   switch (event->kind) {
     case TES_EVENT_LOAD:

@@ -1,4 +1,4 @@
-// Words for the things in an event table. Results are in `arena` and do not point into the table.
+// Words for the things in a trace. Results are in `arena` and do not point into the table.
 
 #ifndef TESSERA_VERIFY_MODEL_DESCRIBE_H_
 #define TESSERA_VERIFY_MODEL_DESCRIBE_H_
@@ -28,7 +28,7 @@ const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, i
 const char* tes_describe_actor(tes_describer_t describer, const tes_event_t* event);
 
 // What its lane does: "waits for 4096 bytes on recv[1]".
-const char* tes_describe_action(tes_describer_t describer, const tes_event_t* event);
+const char* tes_describe_event(tes_describer_t describer, const tes_event_t* event);
 
 int64_t tes_region_bits(const tes_trace_t* trace, tes_id_t region);
 

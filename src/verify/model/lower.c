@@ -6,16 +6,16 @@
 #include "src/verify/model/lowering.h"
 
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane) {
-  uint32_t next = (uint32_t)lowering->model->ops.count;
+  uint32_t next = (uint32_t)lowering->model->actions.count;
   TES_PUSH(lowering->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
 }
 
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t op) {
+uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action) {
   tes_model_t* model = lowering->model;
-  op.thread = (uint32_t)model->threads.count - 1;
-  op.event = lowering->event;
-  TES_PUSH(lowering->arena, &model->ops, op);
-  return model->threads.items[op.thread].end_op++;
+  action.thread = (uint32_t)model->threads.count - 1;
+  action.event = lowering->event;
+  TES_PUSH(lowering->arena, &model->actions, action);
+  return model->threads.items[action.thread].end_action++;
 }
 
 uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
@@ -30,10 +30,10 @@ tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
 }
 
 void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
-  const tes_action_t* ops = lowering->model->ops.items;
-  uint32_t earlier = tes_point_op(ordering.earlier);
-  bool in_program_order = ops[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
-                          ops[earlier].thread == ops[ordering.later].thread;
+  const tes_action_t* actions = lowering->model->actions.items;
+  uint32_t earlier = tes_point_action(ordering.earlier);
+  bool in_program_order = actions[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
+                          actions[earlier].thread == actions[ordering.later].thread;
   if (!in_program_order) TES_PUSH(lowering->arena, &lowering->model->orderings, ordering);
 }
 
@@ -106,9 +106,9 @@ static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, const t
 }
 
 static uint32_t lower_access(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_action_t op = {.kind = TES_ACTION_ACCESS, .read = event->source, .write = event->target};
-  op.discards = event->kind == TES_EVENT_DISCARD;
-  return tes_lower_emit(lowering, op);
+  tes_action_t action = {.kind = TES_ACTION_ACCESS, .read = event->source, .write = event->target};
+  action.discards = event->kind == TES_EVENT_DISCARD;
+  return tes_lower_emit(lowering, action);
 }
 
 static uint32_t lower_signal_or_wait(tes_lowering_t* lowering, const tes_event_t* event) {
@@ -161,20 +161,20 @@ static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
 }
 
 static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
-  tes_action_t op = {.kind = TES_ACTION_ASYNC, .read = event->source, .write = event->target};
-  op.write_waived = event->repeat == TES_RUNS_FIRST;
+  tes_action_t action = {.kind = TES_ACTION_ASYNC, .read = event->source, .write = event->target};
+  action.write_waived = event->repeat == TES_RUNS_FIRST;
   if (!counts_on_semaphore(lowering->trace, event)) {
-    op.counter = phase_counter(lowering);
-    op.amount = 1;
-    return tes_lower_emit(lowering, op);
+    action.counter = phase_counter(lowering);
+    action.amount = 1;
+    return tes_lower_emit(lowering, action);
   }
   if (event->amount < 0) tes_lower_refuse(lowering, event->site, "a DMA has a negative size");
   if (keeps_order(lowering, event)) return join_route(lowering, event);
-  op.counter = event->semaphore;
-  op.amount = units(lowering, event->semaphore, event);
-  op.send = event->send_semaphore;
-  op.send_amount = units(lowering, event->send_semaphore, event);
-  return tes_lower_emit(lowering, op);
+  action.counter = event->semaphore;
+  action.amount = units(lowering, event->semaphore, event);
+  action.send = event->send_semaphore;
+  action.send_amount = units(lowering, event->send_semaphore, event);
+  return tes_lower_emit(lowering, action);
 }
 
 static void signal_some(tes_lowering_t* lowering, tes_id_t counter, int32_t amount) {
@@ -190,7 +190,7 @@ static void lower_route_reads(tes_lowering_t* lowering, const tes_route_t* route
     tes_id_t send = event->send_semaphore;
     tes_lower_count(lowering, TES_ACTION_AWAIT, route->issued, (int32_t)i + 1);
     signal_some(lowering, send, units(lowering, send, event) - 1);
-    lowering->model->read_op[lowering->event] =
+    lowering->model->read_action[lowering->event] =
         tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS, .read = event->source});
     signal_some(lowering, send, 1);
     signal_some(lowering, route->read, 1);
@@ -208,12 +208,12 @@ static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* rout
     tes_lower_count(lowering, TES_ACTION_AWAIT, route->read, (int32_t)i + 1);
     tes_action_t write = {.kind = TES_ACTION_ACCESS, .write = event->target};
     write.write_waived = event->repeat == TES_RUNS_FIRST;
-    lowering->model->write_op[lowering->event] = tes_lower_emit(lowering, write);
+    lowering->model->write_action[lowering->event] = tes_lower_emit(lowering, write);
     signal_some(lowering, event->semaphore, 1);
   }
 }
 
-// Each returns the operation that is the event itself.
+// Each returns the action that is the event itself.
 static uint32_t (*const lower_event[TES_EVENT_KIND_COUNT])(tes_lowering_t*, const tes_event_t*) = {
     [TES_EVENT_LOAD] = lower_access,
     [TES_EVENT_STORE] = lower_access,
@@ -241,8 +241,8 @@ static void lower_lane(tes_lowering_t* lowering, tes_id_t lane) {
     uint32_t index = lowering->lane_events.items[i];
     const tes_event_t* event = &lowering->trace->events.items[index];
     lowering->event = index;
-    uint32_t op = lower_event[event->kind](lowering, event);
-    model->main_op[index] = model->read_op[index] = model->write_op[index] = op;
+    uint32_t action = lower_event[event->kind](lowering, event);
+    model->main_action[index] = model->read_action[index] = model->write_action[index] = action;
   }
 }
 
@@ -251,13 +251,14 @@ static tes_model_t* create_model(tes_arena_t* arena, const tes_trace_t* trace,
   tes_model_t* model = TES_NEW(arena, tes_model_t);
   *model = (tes_model_t){.arena = arena, .trace = trace, .negative_event = TES_UNREACHED};
   size_t count = trace->events.count + 1;
-  model->main_op = memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
-  model->read_op = TES_NEW_ARRAY(arena, uint32_t, count);
-  model->write_op = TES_NEW_ARRAY(arena, uint32_t, count);
+  model->main_action =
+      memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
+  model->read_action = TES_NEW_ARRAY(arena, uint32_t, count);
+  model->write_action = TES_NEW_ARRAY(arena, uint32_t, count);
   // Growing would leave copies behind in the arena, while pages that are never touched cost
   // nothing.
-  model->ops.capacity = 2 * count;
-  model->ops.items = TES_NEW_ARRAY(arena, tes_action_t, model->ops.capacity);
+  model->actions.capacity = 2 * count;
+  model->actions.items = TES_NEW_ARRAY(arena, tes_action_t, model->actions.capacity);
   model->counters.capacity = count + trace->semaphores.count;
   model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
   for (tes_id_t id = 0; id < trace->semaphores.count; id++) {

@@ -12,7 +12,7 @@ uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
     group->counter = tes_lower_counter(lowering);
     if (event->queue == TES_QUEUE_BULK) group->read_counter = tes_lower_counter(lowering);
   }
-  uint32_t op =
+  uint32_t action =
       tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ASYNC,
                                               .read = event->source,
                                               .write = event->target,
@@ -20,8 +20,8 @@ uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
                                               .amount = 1,
                                               .send = group->read_counter,
                                               .send_amount = group->read_counter ? 1 : 0});
-  TES_PUSH(lowering->arena, &queue->members, op);
-  return op;
+  TES_PUSH(lowering->arena, &queue->members, action);
+  return action;
 }
 
 static void close_group(tes_lowering_t* lowering, tes_commit_queue_t* queue) {
@@ -63,9 +63,9 @@ void tes_lower_drain_queues(tes_lowering_t* lowering) {
     for (size_t i = queue->read_count; i < queue->groups.count; i++) {
       const tes_group_t* group = &queue->groups.items[i];
       for (int32_t m = 0; m < group->size; m++) {
-        uint32_t op = queue->members.items[group->first_member + (uint32_t)m];
-        tes_id_t buffer = tes_region_buffer(lowering->trace, model->ops.items[op].read);
-        tes_lower_order(lowering, (tes_ordering_t){tes_read_point(model, op), end,
+        uint32_t action = queue->members.items[group->first_member + (uint32_t)m];
+        tes_id_t buffer = tes_region_buffer(lowering->trace, model->actions.items[action].read);
+        tes_lower_order(lowering, (tes_ordering_t){tes_read_point(model, action), end,
                                                    TES_REASON_IN_FLIGHT, buffer, 0});
       }
     }

@@ -115,7 +115,7 @@ static bool is_stuck(const tes_model_t* model, uint32_t open_phase, const tes_ev
   return model->phases.items[open_phase].number % 2 == (wait->amount & 1);
 }
 
-// Two operations: reaching the wait, and passing it.
+// Two actions: reaching the wait, and passing it.
 uint32_t tes_lower_phase_wait(tes_lowering_t* lowering, const tes_event_t* event) {
   uint32_t open = lowering->phase_of[lowering->event];
   tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
@@ -131,16 +131,16 @@ typedef struct {
   tes_id_t* seen_by;  // by phase: one more than the last lane that is known to have awaited it
 } guards_t;
 
-static void require_complete(const guards_t* guards, uint32_t phase, uint32_t op,
+static void require_complete(const guards_t* guards, uint32_t phase, uint32_t action,
                              tes_reason_t reason) {
   const tes_model_t* model = guards->lowering->model;
-  if (!phase || guards->seen_by[phase] == tes_action_event(model, op)->lane + 1) return;
+  if (!phase || guards->seen_by[phase] == tes_action_event(model, action)->lane + 1) return;
   const tes_buckets_t* members = &guards->phase_events;
   for (uint32_t i = members->starts[phase]; i < members->starts[phase + 1]; i++) {
     const tes_event_t* event = &model->trace->events.items[members->items[i]];
     if (event->kind == TES_EVENT_PHASE_WAIT) continue;
-    tes_point_t end = tes_end_point(model->main_op[members->items[i]]);
-    tes_lower_order(guards->lowering, (tes_ordering_t){end, op, reason, 0, event->semaphore});
+    tes_point_t end = tes_end_point(model->main_action[members->items[i]]);
+    tes_lower_order(guards->lowering, (tes_ordering_t){end, action, reason, 0, event->semaphore});
   }
 }
 
@@ -148,15 +148,16 @@ static void guard_event(const guards_t* guards, uint32_t index) {
   tes_lowering_t* lowering = guards->lowering;
   const tes_model_t* model = lowering->model;
   const tes_event_t* event = &lowering->trace->events.items[index];
-  uint32_t op = model->main_op[index];
+  uint32_t action = model->main_action[index];
   uint32_t previous = model->phases.items[lowering->phase_of[index]].previous;
   if (event->kind != TES_EVENT_PHASE_WAIT) {
-    require_complete(guards, previous, op, TES_REASON_EARLY_ARRIVAL);
+    require_complete(guards, previous, action, TES_REASON_EARLY_ARRIVAL);
     if (!lowering->is_surplus[index]) return;
-    tes_lower_order(
-        lowering, (tes_ordering_t){tes_end_point(op), op, TES_REASON_SURPLUS, 0, event->semaphore});
+    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(action), action, TES_REASON_SURPLUS, 0,
+                                               event->semaphore});
   } else if (previous && !is_stuck(model, lowering->phase_of[index], event)) {
-    require_complete(guards, model->phases.items[previous].previous, op - 1, TES_REASON_EARLY_WAIT);
+    require_complete(guards, model->phases.items[previous].previous, action - 1,
+                     TES_REASON_EARLY_WAIT);
     guards->seen_by[previous] = event->lane + 1;
   }
 }
@@ -176,7 +177,7 @@ static void watch_phases(const guards_t* guards, uint32_t first) {
     uint32_t completion = await_phase(lowering, id);
     for (uint32_t i = members->starts[id]; i < members->starts[id + 1]; i++) {
       if (lowering->trace->events.items[members->items[i]].kind != TES_EVENT_PHASE_WAIT) continue;
-      tes_point_t passed = tes_end_point(model->main_op[members->items[i]]);
+      tes_point_t passed = tes_end_point(model->main_action[members->items[i]]);
       tes_lower_order(lowering,
                       (tes_ordering_t){passed, completion, TES_REASON_OVERRUN, 0, semaphore});
     }

@@ -38,7 +38,7 @@ static void insert_in_order(tes_arena_t* arena, gates_t* gates, tes_gate_t* gate
 void tes_lower_plan_launches(tes_lowering_t* lowering) {
   const tes_trace_t* trace = lowering->trace;
   tes_arena_t* arena = lowering->arena;
-  lowering->scope_end_op = TES_NEW_ARRAY(arena, uint32_t, trace->scopes.count);
+  lowering->scope_end_action = TES_NEW_ARRAY(arena, uint32_t, trace->scopes.count);
   lowering->scope_joined = TES_NEW_ARRAY(arena, tes_id_t, trace->scopes.count);
   lowering->first_launch = INT64_MAX;
   for (size_t i = 0; i < trace->lanes.count; i++) {
@@ -81,12 +81,12 @@ uint32_t tes_lower_enter(tes_lowering_t* lowering, const tes_event_t* event) {
   if (gate->previous) {
     tes_lower_count(lowering, TES_ACTION_AWAIT, gate->previous->exited, gate->previous->lanes);
   }
-  uint32_t op = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
-  if (all->lanes == gate->lanes) return op;
+  uint32_t action = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
+  if (all->lanes == gate->lanes) return action;
   if (!holds_every_lane(all)) meet(lowering, gate, gate->lanes);
   bool orders_nothing = holds_every_lane(all) && event->amount == lowering->first_launch;
   if (event->device_barrier && !orders_nothing) meet(lowering, all, all->waiting_lanes);
-  return op;
+  return action;
 }
 
 // A scope that several lanes share ends on its first lane, once the others are through.
@@ -98,18 +98,18 @@ uint32_t tes_lower_scope_end(tes_lowering_t* lowering, const tes_event_t* event)
     if (event->lane != scope->lane) return tes_lower_count(lowering, TES_ACTION_SIGNAL, *joined, 1);
     tes_lower_count(lowering, TES_ACTION_AWAIT, *joined, scope->lane_count - 1);
   }
-  uint32_t op = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
-  if (event->scope) lowering->scope_end_op[event->scope] = op + 1;
-  return op;
+  uint32_t action = tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
+  if (event->scope) lowering->scope_end_action[event->scope] = action + 1;
+  return action;
 }
 
 uint32_t tes_lower_exit(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_lower_drain_queues(lowering);
-  uint32_t op = tes_lower_scope_end(lowering, event);
+  uint32_t action = tes_lower_scope_end(lowering, event);
   if (lowering->gate && lowering->gate->exited) {
     tes_lower_count(lowering, TES_ACTION_SIGNAL, lowering->gate->exited, 1);
   }
-  return op;
+  return action;
 }
 
 typedef struct {
@@ -118,7 +118,7 @@ typedef struct {
   // leftover. Whatever signals it has then ended too, and needs no ordering to say so.
   bool* is_drained;
   const tes_event_t* event;
-  uint32_t op;
+  uint32_t action;
   const tes_gate_t* launch;  // that the lane is in, on all devices
   bool has_waited;           // for all devices to enter that
 } lifetimes_t;
@@ -140,13 +140,13 @@ static bool* find_drained(const tes_lowering_t* lowering) {
   return is_drained;
 }
 
-// Whether whatever signals `semaphore` has ended by the operation `end`.
+// Whether whatever signals `semaphore` has ended by the action `end`.
 static bool drains_before(const lifetimes_t* lifetimes, tes_id_t semaphore, uint32_t end) {
   const tes_lowering_t* lowering = lifetimes->lowering;
   if (!lifetimes->is_drained[semaphore]) return false;
-  uint32_t after = lowering->scope_end_op[lowering->trace->semaphores.items[semaphore].scope];
-  const tes_action_t* ops = lowering->model->ops.items;
-  return after && after - 1 <= end && ops[after - 1].thread == ops[end].thread;
+  uint32_t after = lowering->scope_end_action[lowering->trace->semaphores.items[semaphore].scope];
+  const tes_action_t* actions = lowering->model->actions.items;
+  return after && after - 1 <= end && actions[after - 1].thread == actions[end].thread;
 }
 
 // The current event uses an object of `scope_id` until `use.earlier`, and then signals `announcer`.
@@ -157,17 +157,17 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
   const tes_scope_t* scope = &lowering->trace->scopes.items[scope_id];
   const tes_event_t* event = lifetimes->event;
   bool is_member = event->lane - scope->lane < (tes_id_t)scope->lane_count;
-  uint32_t previous_end = lowering->scope_end_op[scope->follows];
+  uint32_t previous_end = lowering->scope_end_action[scope->follows];
   if (!is_member && previous_end) {
-    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(previous_end - 1), lifetimes->op,
+    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(previous_end - 1), lifetimes->action,
                                                TES_REASON_REUSED, use.buffer, use.semaphore});
   }
-  uint32_t overlaid_end = lowering->scope_end_op[scope->overlays];
+  uint32_t overlaid_end = lowering->scope_end_action[scope->overlays];
   if (!is_member && overlaid_end) {
-    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(overlaid_end - 1), lifetimes->op,
+    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(overlaid_end - 1), lifetimes->action,
                                                TES_REASON_OVERLAID, use.buffer, use.semaphore});
   }
-  uint32_t end = lowering->scope_end_op[scope_id];
+  uint32_t end = lowering->scope_end_action[scope_id];
   bool is_transfer = event->kind == TES_EVENT_DMA;
   if (!end || (is_member && !is_transfer) || drains_before(lifetimes, announcer, end - 1)) return;
   use.later = end - 1;
@@ -207,22 +207,23 @@ static void require_presence(const lifetimes_t* lifetimes) {
                      tes_format(lowering->arena, "device %d does not run this launch", device));
     return;
   }
-  uint32_t entry = lowering->model->main_op[gate->enter_event];
+  uint32_t entry = lowering->model->main_action[gate->enter_event];
   bool has_waited =
       lifetimes->has_waited || holds_every_lane(find_gate(lowering, launch, ALL_DEVICES));
   if (has_waited || entry == TES_UNREACHED) return;
   tes_id_t buffer = tes_region_buffer(trace, event->target);
-  tes_lower_order(lowering, (tes_ordering_t){tes_end_point(entry), lifetimes->op, TES_REASON_ABSENT,
-                                             buffer, buffer ? 0 : event->semaphore});
+  tes_lower_order(
+      lowering, (tes_ordering_t){tes_end_point(entry), lifetimes->action, TES_REASON_ABSENT, buffer,
+                                 buffer ? 0 : event->semaphore});
 }
 
 static void order_event(lifetimes_t* lifetimes, uint32_t index) {
   const tes_model_t* model = lifetimes->lowering->model;
   const tes_event_t* event = &model->trace->events.items[index];
   lifetimes->event = event;
-  lifetimes->op = model->main_op[index];
-  tes_point_t read = tes_read_point(model, model->read_op[index]);
-  tes_point_t end = tes_end_point(model->write_op[index]);
+  lifetimes->action = model->main_action[index];
+  tes_point_t read = tes_read_point(model, model->read_action[index]);
+  tes_point_t end = tes_end_point(model->write_action[index]);
   switch (event->kind) {
     case TES_EVENT_ENTER:
       lifetimes->launch = find_gate(lifetimes->lowering, event->amount, ALL_DEVICES);
@@ -258,17 +259,17 @@ static void order_frees(tes_lowering_t* lowering) {
   uint32_t* next_free = TES_NEW_ARRAY(lowering->arena, uint32_t, trace->buffers.count);
   for (size_t i = trace->events.count; i-- > 0;) {
     const tes_event_t* event = &trace->events.items[i];
-    if (model->main_op[i] == TES_UNREACHED) continue;
+    if (model->main_action[i] == TES_UNREACHED) continue;
     tes_id_t source = tes_region_buffer(trace, event->source);
     tes_id_t target = tes_region_buffer(trace, event->target);
-    if (tes_event_frees(event) && target) next_free[target] = model->main_op[i];
+    if (tes_event_frees(event) && target) next_free[target] = model->main_action[i];
     if (event->kind != TES_EVENT_DMA) continue;
-    tes_ordering_t ends[] = {
-        {tes_read_point(model, model->read_op[i]), next_free[source], TES_REASON_IN_FLIGHT, source,
-         0},
-        {tes_end_point(model->write_op[i]), next_free[target], TES_REASON_IN_FLIGHT, target, 0}};
+    tes_ordering_t ends[] = {{tes_read_point(model, model->read_action[i]), next_free[source],
+                              TES_REASON_IN_FLIGHT, source, 0},
+                             {tes_end_point(model->write_action[i]), next_free[target],
+                              TES_REASON_IN_FLIGHT, target, 0}};
     for (size_t k = 0; k < TES_COUNT(ends); k++) {
-      if (ends[k].later) tes_lower_order(lowering, ends[k]);  // operation 0 enters a launch
+      if (ends[k].later) tes_lower_order(lowering, ends[k]);  // action 0 enters a launch
     }
   }
 }

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
   TES_VEC(tes_group_t) groups;
-  TES_VEC(uint32_t) members;  // operations
+  TES_VEC(uint32_t) members;  // actions
   tes_group_t open;
   size_t read_count;  // groups whose reads, and whose writes too, have been awaited
   size_t retired_count;
@@ -50,9 +50,9 @@ typedef struct {
   tes_map_t gates;
   int64_t first_launch;
   int device_count;
-  tes_gate_t* gate;        // of the lane being lowered
-  uint32_t* scope_end_op;  // by scope; 0 if it never ends, else one more than the operation
-  tes_id_t* scope_joined;  // by scope: the counter of its other lanes that have ended it
+  tes_gate_t* gate;            // of the lane being lowered
+  uint32_t* scope_end_action;  // by scope; 0 if it never ends, else one more than the action
+  tes_id_t* scope_joined;      // by scope: the counter of its other lanes that have ended it
 
   tes_map_t route_ids;
   TES_VEC(tes_route_t) routes;
@@ -63,9 +63,9 @@ typedef struct {
   tes_commit_queue_t queues[TES_QUEUE_COUNT];
 } tes_lowering_t;
 
-// lower.c. Operations go to the newest thread and belong to `lowering->event`.
+// lower.c. Actions go to the newest thread and belong to `lowering->event`.
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane);
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t op);
+uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action);
 uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
                          int32_t amount);
 tes_id_t tes_lower_counter(tes_lowering_t* lowering);

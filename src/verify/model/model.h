@@ -1,4 +1,4 @@
-// The model that both engines search: threads of five kinds of operation over counters and regions.
+// The model that both engines search: threads of five kinds of action over counters and regions.
 //
 // Launch barriers, in-order DMAs, mbarriers and commit groups are all lowered to these, so neither
 // engine knows of them. What else must hold is a list of orderings: "this ends before that begins".
@@ -34,15 +34,15 @@ typedef struct {
   int32_t send_amount;
 } tes_action_t;
 
-// The end of an operation, or the earlier end of a transfer's read.
+// The end of an action, or the earlier end of a transfer's read.
 typedef uint32_t tes_point_t;
 
-static inline tes_point_t tes_end_point(uint32_t op) { return 2 * op + 1; }
-static inline uint32_t tes_point_op(tes_point_t point) { return point / 2; }
+static inline tes_point_t tes_end_point(uint32_t action) { return 2 * action + 1; }
+static inline uint32_t tes_point_action(tes_point_t point) { return point / 2; }
 
 typedef struct {
-  uint32_t first_op;
-  uint32_t end_op;
+  uint32_t first_action;
+  uint32_t end_action;
   tes_id_t lane;  // that it is, or that it works for
   bool is_lane;   // lane i is thread i; helpers follow the lanes
 } tes_thread_t;
@@ -71,7 +71,7 @@ typedef enum {
 
 typedef struct {
   tes_point_t earlier;
-  uint32_t later;  // an operation
+  uint32_t later;  // an action
   tes_reason_t reason;
   tes_id_t buffer;  // one of these two says what is at stake
   tes_id_t semaphore;
@@ -98,17 +98,17 @@ typedef struct {
   tes_arena_t* arena;
   const tes_trace_t* trace;
   TES_VEC(tes_thread_t) threads;
-  TES_VEC(tes_action_t) ops;  // thread by thread
+  TES_VEC(tes_action_t) actions;  // thread by thread
   // From 1. Semaphore i is counter i, and phase i is counter `first_phase_counter + i`.
   TES_VEC(tes_counter_t) counters;
   TES_VEC(tes_phase_t) phases;
   tes_id_t first_phase_counter;
   tes_orderings_t orderings;
 
-  // By event. An in-order DMA has three operations; for any other event they are the same one.
-  uint32_t* main_op;  // or TES_UNREACHED
-  uint32_t* read_op;
-  uint32_t* write_op;
+  // By event. An in-order DMA has three actions; for any other event they are the same one.
+  uint32_t* main_action;  // or TES_UNREACHED
+  uint32_t* read_action;
+  uint32_t* write_action;
 
   uint32_t negative_event;  // a signal or wait of a negative amount, or TES_UNREACHED
   const char* refusal;      // why there is no model, or NULL
@@ -121,26 +121,26 @@ typedef enum { TES_ORDER_NONE, TES_ORDER_REMOTE, TES_ORDER_ALL } tes_in_order_t;
 tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_in_order_t in_order,
                              const bool* may_remain);
 
-static inline tes_point_t tes_read_point(const tes_model_t* model, uint32_t op) {
-  return model->ops.items[op].send ? 2 * op : tes_end_point(op);
+static inline tes_point_t tes_read_point(const tes_model_t* model, uint32_t action) {
+  return model->actions.items[action].send ? 2 * action : tes_end_point(action);
 }
 
-static inline const tes_event_t* tes_action_event(const tes_model_t* model, uint32_t op) {
-  return &model->trace->events.items[model->ops.items[op].event];
+static inline const tes_event_t* tes_action_event(const tes_model_t* model, uint32_t action) {
+  return &model->trace->events.items[model->actions.items[action].event];
 }
 
-static inline bool tes_action_blocks(const tes_action_t* op) {
-  return op->kind == TES_ACTION_WAIT || op->kind == TES_ACTION_AWAIT;
+static inline bool tes_action_blocks(const tes_action_t* action) {
+  return action->kind == TES_ACTION_WAIT || action->kind == TES_ACTION_AWAIT;
 }
 
-static inline int64_t tes_action_gives(const tes_action_t* op, tes_id_t counter) {
-  if (tes_action_blocks(op)) return 0;
-  return (op->counter == counter ? (int64_t)op->amount : 0) +
-         (op->send == counter ? op->send_amount : 0);
+static inline int64_t tes_action_gives(const tes_action_t* action, tes_id_t counter) {
+  if (tes_action_blocks(action)) return 0;
+  return (action->counter == counter ? (int64_t)action->amount : 0) +
+         (action->send == counter ? action->send_amount : 0);
 }
 
-static inline int64_t tes_action_takes(const tes_action_t* op, tes_id_t counter) {
-  return op->kind == TES_ACTION_WAIT && op->counter == counter ? op->amount : 0;
+static inline int64_t tes_action_takes(const tes_action_t* action, tes_id_t counter) {
+  return action->kind == TES_ACTION_WAIT && action->counter == counter ? action->amount : 0;
 }
 
 static inline tes_id_t tes_region_buffer(const tes_trace_t* trace, tes_id_t region) {

@@ -15,15 +15,15 @@ static runner_t create_runner(tes_arena_t* arena, const tes_model_t* model, tes_
   runner_t runner = {
       .model = model,
       .frozen = frozen,
-      .run = {.order = TES_NEW_ARRAY(arena, uint32_t, model->ops.count + 1),
-              .rank = TES_NEW_ARRAY(arena, uint32_t, model->ops.count + 1),
-              .next_op = TES_NEW_ARRAY(arena, uint32_t, model->threads.count + 1),
+      .run = {.order = TES_NEW_ARRAY(arena, uint32_t, model->actions.count + 1),
+              .rank = TES_NEW_ARRAY(arena, uint32_t, model->actions.count + 1),
+              .next_action = TES_NEW_ARRAY(arena, uint32_t, model->threads.count + 1),
               .levels = TES_NEW_ARRAY(arena, int64_t, model->counters.count)},
       .sleeper = TES_NEW_ARRAY(arena, uint32_t, model->counters.count),
       .link = TES_NEW_ARRAY(arena, uint32_t, model->threads.count + 1),
   };
   for (size_t t = 0; t < model->threads.count; t++) {
-    runner.run.next_op[t] = model->threads.items[t].first_op;
+    runner.run.next_action[t] = model->threads.items[t].first_action;
   }
   return runner;
 }
@@ -39,8 +39,8 @@ static void make_ready(runner_t* runner, uint32_t thread) {
 }
 
 static bool is_blocked(const runner_t* runner, uint32_t index) {
-  const tes_action_t* op = &runner->model->ops.items[index];
-  return tes_action_blocks(op) && runner->run.levels[op->counter] < op->amount;
+  const tes_action_t* action = &runner->model->actions.items[index];
+  return tes_action_blocks(action) && runner->run.levels[action->counter] < action->amount;
 }
 
 static void add(runner_t* runner, tes_id_t counter, int64_t amount) {
@@ -48,7 +48,7 @@ static void add(runner_t* runner, tes_id_t counter, int64_t amount) {
   runner->run.levels[counter] += amount;
   for (uint32_t* at = &runner->sleeper[counter]; *at;) {
     uint32_t thread = *at;
-    if (is_blocked(runner, runner->run.next_op[thread - 1])) {
+    if (is_blocked(runner, runner->run.next_action[thread - 1])) {
       at = &runner->link[thread];
     } else {
       *at = runner->link[thread];
@@ -57,30 +57,32 @@ static void add(runner_t* runner, tes_id_t counter, int64_t amount) {
   }
 }
 
-// False if the operation is frozen and its thread stops.
+// False if the action is frozen and its thread stops.
 static bool perform(runner_t* runner, uint32_t index) {
-  const tes_action_t* op = &runner->model->ops.items[index];
+  const tes_action_t* action = &runner->model->actions.items[index];
   tes_run_t* run = &runner->run;
   run->order[run->count++] = index;
   run->rank[index] = run->count;
-  bool is_frozen = tes_point_op(runner->frozen) == index;
-  if (is_frozen && op->kind != TES_ACTION_ASYNC) return false;
-  run->next_op[op->thread] = index + 1;
-  if (op->kind == TES_ACTION_ASYNC) {
-    add(runner, op->send, op->send_amount - (is_frozen && runner->frozen != tes_end_point(index)));
-    add(runner, op->counter, op->amount - is_frozen);
-  } else if (op->kind != TES_ACTION_AWAIT) {
-    add(runner, op->counter, op->kind == TES_ACTION_WAIT ? -(int64_t)op->amount : op->amount);
+  bool is_frozen = tes_point_action(runner->frozen) == index;
+  if (is_frozen && action->kind != TES_ACTION_ASYNC) return false;
+  run->next_action[action->thread] = index + 1;
+  if (action->kind == TES_ACTION_ASYNC) {
+    add(runner, action->send,
+        action->send_amount - (is_frozen && runner->frozen != tes_end_point(index)));
+    add(runner, action->counter, action->amount - is_frozen);
+  } else if (action->kind != TES_ACTION_AWAIT) {
+    add(runner, action->counter,
+        action->kind == TES_ACTION_WAIT ? -(int64_t)action->amount : action->amount);
   }
   return true;
 }
 
 static void advance(runner_t* runner, uint32_t thread) {
   const tes_model_t* model = runner->model;
-  uint32_t end = model->threads.items[thread - 1].end_op;
-  for (uint32_t index = runner->run.next_op[thread - 1]; index < end; index++) {
+  uint32_t end = model->threads.items[thread - 1].end_action;
+  for (uint32_t index = runner->run.next_action[thread - 1]; index < end; index++) {
     if (is_blocked(runner, index)) {
-      uint32_t* sleeper = &runner->sleeper[model->ops.items[index].counter];
+      uint32_t* sleeper = &runner->sleeper[model->actions.items[index].counter];
       runner->link[thread] = *sleeper;
       *sleeper = thread;
       return;
