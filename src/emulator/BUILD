@@ -26,9 +26,9 @@ c_library(
 )
 
 c_library(
-    name = "ops",
-    srcs = glob(["ops/*.c"]),
-    hdrs = glob(["ops/*.h"]),
+    name = "instructions",
+    srcs = glob(["instructions/*.c"]),
+    hdrs = glob(["instructions/*.h"]),
     copts = [
         "-O3",
         "-ffp-contract=off",
@@ -49,7 +49,7 @@ c_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        ":ops",
+        ":instructions",
         "//src/runtime",
     ],
 )
@@ -69,7 +69,7 @@ c_library(
     ],
     local_defines = ["TES_EMU_EXPORT_DRIVER"],
     deps = [
-        ":ops",
+        ":instructions",
         "//src/runtime",
     ],
     alwayslink = True,

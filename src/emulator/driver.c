@@ -6,7 +6,7 @@
 
 #include "src/emulator/core/launch.h"
 #include "src/emulator/core/tensor_map.h"
-#include "src/emulator/ops/forms.h"
+#include "src/emulator/instructions/forms.h"
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024, DRIVER_VERSION = 13000, MULTIPROCESSORS = 132 };
 

@@ -72,7 +72,7 @@ c_test(
     linkopts = ["-rdynamic"],  # under --config=asan, the library uses this program's sanitizers
     deps = [
         ":rig",
-        "//src/emulator:ops",
+        "//src/emulator:instructions",
     ],
 )
 
@@ -81,7 +81,7 @@ c_test(
     srcs = ["fuzz_test.c"],
     deps = [
         ":rig",
-        "//src/emulator:ops",
+        "//src/emulator:instructions",
     ],
 )
 

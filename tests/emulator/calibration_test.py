@@ -51,7 +51,7 @@ MISREADINGS = {
     "swizzle_by_row": "threads_64_nt",
     "fragment_rows_first": "tma_128_nt",
     "fragment_halves_swapped": "f16_accumulator",
-    "fragment_lanes_transposed": "tma_128_nt",
+    "fragment_threads_transposed": "tma_128_nt",
     "tf32_as_16_bit": "tf32_registers",
     "tile_ignores_trans": "registers_transposed",
 }

@@ -1,7 +1,7 @@
 // Each mistake that the emulator promises to find, planted in PTX that is otherwise sound.
 
 #include "src/base/text.h"
-#include "src/emulator/ops/numbers.h"
+#include "src/emulator/instructions/numbers.h"
 #include "tests/emulator/rig.h"
 #include "tests/harness/test.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "src/base/text.h"
-#include "src/emulator/ops/forms.h"
+#include "src/emulator/instructions/forms.h"
 #include "tests/emulator/rig.h"
 #include "tests/harness/test.h"
 
@@ -86,20 +86,21 @@ TEST(fuzz, mutated_pipeline) {
   EXPECT_TRUE(faults > rounds() / 50);
 }
 
-static void put_operand(tes_text_t* text, uint64_t* state, char letter) {
+static void put_operand(tes_text_t* text, uint64_t* state, tes_ptx_operand_kind_t kind) {
   static const char* const destinations[] = {"%r0", "%r1|%p0", "{%r0, %r1}", "{%r0, %r1, %r2, _}"};
   static const char* const vectors[] = {"%t", "{%s, 1}", "{%r0, %r1, %r2, %r3}"};
   static const char* const addresses[] = {"[%s]", "[%s+8]", "[%o]", "[input]", "[%s+8190]", "[-1]"};
-  const char* const choices[] = {"%r1",
-                                 PICK(state, destinations),
-                                 PICK(state, vectors),
-                                 PICK(state, addresses),
-                                 "[%d0, {%r1, %t}]",
-                                 "end",
-                                 values[below(state, 6)],
-                                 PICK(state, values)};
-  static const char letters[] = "dDSatlis";
-  tes_text_puts(text, choices[strchr(letters, letter) - letters]);
+  const char* const choices[] = {
+      [TES_PTX_OPERAND_DST] = "%r1",
+      [TES_PTX_OPERAND_DST_LIST] = PICK(state, destinations),
+      [TES_PTX_OPERAND_SRC_LIST] = PICK(state, vectors),
+      [TES_PTX_OPERAND_ADDRESS] = PICK(state, addresses),
+      [TES_PTX_OPERAND_BOX] = "[%d0, {%r1, %t}]",
+      [TES_PTX_OPERAND_LABEL] = "end",
+      [TES_PTX_OPERAND_LITERAL] = values[below(state, 6)],
+      [TES_PTX_OPERAND_SRC] = PICK(state, values),
+  };
+  tes_text_puts(text, choices[kind]);
 }
 
 static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_form_t* form) {
@@ -118,11 +119,10 @@ static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_for
     tes_text_printf(text, ".%s", types[type]);
     count++;
   }
-  for (const char* letter = form->operands; *letter; letter++) {
-    if (*letter == '?' && below(state, 2)) break;
-    if (*letter == '?') continue;
-    tes_text_puts(text, letter == form->operands ? " " : ", ");
-    put_operand(text, state, *letter);
+  for (int i = 0; i < tes_ptx_max_operands(form); i++) {
+    if (form->operands[i].is_optional && below(state, 2)) break;
+    tes_text_puts(text, i ? ", " : " ");
+    put_operand(text, state, form->operands[i].kind);
   }
 }
 

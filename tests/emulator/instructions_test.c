@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "src/base/dtype.h"
-#include "src/emulator/ops/numbers.h"
+#include "src/emulator/instructions/numbers.h"
 #include "tests/emulator/rig.h"
 #include "tests/harness/test.h"
 
@@ -79,7 +79,7 @@ static const row_t rows[] = {
     {"shuffle_up", "shfl.sync.up.b32 %r0, %t, 2, 0, -1;", 3},
     {"shuffle_in_segment", "shfl.sync.idx.b32 %r0, %t, 2, 0x1c1f, -1;", 6},
     {"ballot", "setp.lt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, !%p0, -1;", 0xfffffff8},
-    {"lanes_meet_again",
+    {"threads_meet_again",
      "mov.u32 %r1, 0; again: add.u32 %r1, %r1, 2; setp.lt.u32 %p0, %r1, %t; @%p0 bra again; "
      "shfl.sync.idx.b32 %r0, %r1, 31, 31, -1;",
      32},

@@ -56,18 +56,18 @@ uint32_t __wrap_tes_emu_map_swizzle(uint32_t code) {
   return __real_tes_emu_map_swizzle(code && misreads("map_counts_as_descriptor") ? 4 - code : code);
 }
 
-tes_emu_place_t __wrap_tes_emu_fragment_place(uint32_t lane, uint32_t index) {
+tes_emu_place_t __wrap_tes_emu_fragment_place(uint32_t thread, uint32_t index) {
   if (misreads("fragment_rows_first")) index = (index & ~3U) | (index & 1) << 1 | (index & 2) >> 1;
   if (misreads("fragment_halves_swapped")) index ^= 1;
-  if (misreads("fragment_lanes_transposed")) lane = lane % 8 * 4 + lane / 8;
-  return __real_tes_emu_fragment_place(lane, index);
+  if (misreads("fragment_threads_transposed")) thread = thread % 8 * 4 + thread / 8;
+  return __real_tes_emu_fragment_place(thread, index);
 }
 
-tes_emu_place_t __wrap_tes_emu_tf32_place(uint32_t lane, uint32_t index) {
-  return misreads("tf32_as_16_bit") ? __real_tes_emu_fragment_place(lane, index)
-                                    : __real_tes_emu_tf32_place(lane, index);
+tes_emu_place_t __wrap_tes_emu_tf32_place(uint32_t thread, uint32_t index) {
+  return misreads("tf32_as_16_bit") ? __real_tes_emu_fragment_place(thread, index)
+                                    : __real_tes_emu_tf32_place(thread, index);
 }
 
-tes_emu_place_t __wrap_tes_emu_tile_place(uint32_t lane, uint32_t half, bool is_transposed) {
-  return __real_tes_emu_tile_place(lane, half, is_transposed && !misreads("tile_ignores_trans"));
+tes_emu_place_t __wrap_tes_emu_tile_place(uint32_t thread, uint32_t half, bool is_transposed) {
+  return __real_tes_emu_tile_place(thread, half, is_transposed && !misreads("tile_ignores_trans"));
 }

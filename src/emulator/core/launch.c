@@ -91,9 +91,9 @@ static void create_block(tes_emu_cluster_t* cluster, uint32_t rank) {
         .block = block,
         .index = index,
         .id = rank * cluster->warps_per_block + index,
-        .slots = TES_NEW_ARRAY(arena, tes_emu_lanes_t, slots),
+        .slots = TES_NEW_ARRAY(arena, tes_emu_values_t, slots),
         .uses = cluster->is_strict ? TES_NEW_ARRAY(arena, tes_emu_register_use_t, slots) : NULL,
-        .local = tes_arena_alloc(arena, (size_t)kernel->local_bytes * TES_EMU_LANES),
+        .local = tes_arena_alloc(arena, (size_t)kernel->local_bytes * TES_EMU_WARP_SIZE),
         .clock = TES_NEW_ARRAY(arena, uint32_t, cluster->agent_count),
     };
   }
@@ -112,7 +112,8 @@ static void create_cluster(tes_emu_cluster_t* cluster) {
                             ? kernel->dynamic_start + launch->shared_bytes
                             : TES_PTX_RESERVED_SHARED + kernel->static_shared_bytes;
   cluster->block_count = (uint32_t)volume(launch->cluster);
-  cluster->warps_per_block = (uint32_t)(volume(launch->block) + TES_EMU_LANES - 1) / TES_EMU_LANES;
+  cluster->warps_per_block =
+      (uint32_t)(volume(launch->block) + TES_EMU_WARP_SIZE - 1) / TES_EMU_WARP_SIZE;
   cluster->warp_count = cluster->block_count * cluster->warps_per_block;
   cluster->scoped_warps = cluster->is_strict && cluster->block_count > 1 ? cluster->warp_count : 0;
   cluster->agent_count = TES_EMU_AGENTS_PER_WARP * cluster->warp_count +
@@ -129,12 +130,12 @@ static uint32_t coordinate(uint64_t index, const uint32_t sizes[3], uint64_t axi
 }
 
 static uint64_t special_value(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp,
-                              uint64_t special, uint32_t lane) {
+                              uint64_t special, uint32_t thread) {
   const tes_emu_launch_t* launch = &cluster->launch;
   uint64_t axis = special % 3;
   uint32_t id = warp->block->id[axis];
   const uint32_t values[] = {
-      [TES_PTX_TID] = coordinate(warp->index * TES_EMU_LANES + lane, launch->block, axis),
+      [TES_PTX_TID] = coordinate(warp->index * TES_EMU_WARP_SIZE + thread, launch->block, axis),
       [TES_PTX_NTID] = launch->block[axis],
       [TES_PTX_CTAID] = id,
       [TES_PTX_NCTAID] = launch->grid[axis],
@@ -144,7 +145,7 @@ static uint64_t special_value(const tes_emu_cluster_t* cluster, const tes_emu_wa
       [TES_PTX_CLUSTER_NCTAID] = launch->cluster[axis],
       [TES_PTX_CLUSTER_CTARANK] = warp->block->rank,
       [TES_PTX_CLUSTER_NCTARANK] = cluster->block_count,
-      [TES_PTX_LANEID] = lane,
+      [TES_PTX_LANEID] = thread,
       [TES_PTX_WARPID] = warp->index,
       [TES_PTX_DYNAMIC_SMEM_SIZE] = launch->shared_bytes,
   };
@@ -154,7 +155,7 @@ static uint64_t special_value(const tes_emu_cluster_t* cluster, const tes_emu_wa
 static void fill_slot(const tes_emu_cluster_t* cluster, tes_emu_warp_t* warp, size_t index) {
   const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
   const tes_ptx_slot_t* slot = &kernel->slots.items[index];
-  uint64_t* lanes = warp->slots[index].lane;
+  uint64_t* by_thread = warp->slots[index].thread;
   uint64_t own_shared = (uint64_t)warp->block->rank << TES_EMU_RANK_SHIFT;
   const uint64_t values[] = {
       [TES_PTX_REGISTER] = UINT64_MAX,
@@ -163,9 +164,10 @@ static void fill_slot(const tes_emu_cluster_t* cluster, tes_emu_warp_t* warp, si
       [TES_PTX_DYNAMIC_SHARED] = own_shared + kernel->dynamic_start,
   };
   if (slot->kind == TES_PTX_SPECIAL) {
-    TES_EMU_EACH_LANE(lane) lanes[lane] = special_value(cluster, warp, slot->value, lane);
+    TES_EMU_EACH_THREAD(thread)
+    by_thread[thread] = special_value(cluster, warp, slot->value, thread);
   } else {
-    TES_EMU_EACH_LANE(lane) lanes[lane] = values[slot->kind];
+    TES_EMU_EACH_THREAD(thread) by_thread[thread] = values[slot->kind];
   }
 }
 
@@ -183,15 +185,15 @@ static void reset_queue(tes_emu_copy_queue_t* queue) {
 
 static void reset_warp(const tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
   const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
-  uint64_t threads = volume(cluster->launch.block) - (uint64_t)warp->index * TES_EMU_LANES;
-  uint32_t live = threads < TES_EMU_LANES ? (1U << threads) - 1 : UINT32_MAX;
+  uint64_t threads = volume(cluster->launch.block) - (uint64_t)warp->index * TES_EMU_WARP_SIZE;
+  uint32_t live = threads < TES_EMU_WARP_SIZE ? (1U << threads) - 1 : UINT32_MAX;
   warp->now = (tes_emu_progress_t){.live = live,
                                    .strand_count = 1,
                                    .strands = {{0, live}},
                                    .registers = starting_registers(kernel)};
   for (size_t i = 0; i < kernel->slots.count; i++) fill_slot(cluster, warp, i);
   if (warp->uses) memset(warp->uses, 0, kernel->slots.count * sizeof *warp->uses);
-  memset(warp->local, TES_EMU_POISON, (size_t)kernel->local_bytes * TES_EMU_LANES);
+  memset(warp->local, TES_EMU_POISON, (size_t)kernel->local_bytes * TES_EMU_WARP_SIZE);
   memset(warp->clock, 0, cluster->agent_count * sizeof *warp->clock);
   warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)] = 1;
   reset_queue(&warp->plain_copies);

@@ -35,17 +35,17 @@ uint32_t tes_emu_swizzle(uint32_t address, uint32_t width) {
 
 uint32_t tes_emu_map_swizzle(uint32_t code) { return code ? 16U << code : 0; }
 
-tes_emu_place_t tes_emu_fragment_place(uint32_t lane, uint32_t index) {
-  return (tes_emu_place_t){lane / 4 + 8 * (index / 2 % 2),
-                           8 * (index / 4) + 2 * (lane % 4) + index % 2};
+tes_emu_place_t tes_emu_fragment_place(uint32_t thread, uint32_t index) {
+  return (tes_emu_place_t){thread / 4 + 8 * (index / 2 % 2),
+                           8 * (index / 4) + 2 * (thread % 4) + index % 2};
 }
 
-tes_emu_place_t tes_emu_tf32_place(uint32_t lane, uint32_t index) {
-  return (tes_emu_place_t){lane / 4 + 8 * (index % 2), lane % 4 + 4 * (index / 2)};
+tes_emu_place_t tes_emu_tf32_place(uint32_t thread, uint32_t index) {
+  return (tes_emu_place_t){thread / 4 + 8 * (index % 2), thread % 4 + 4 * (index / 2)};
 }
 
-tes_emu_place_t tes_emu_tile_place(uint32_t lane, uint32_t half, bool is_transposed) {
-  uint16_t major = lane / 4;
-  uint16_t minor = 2 * (lane % 4) + half;
+tes_emu_place_t tes_emu_tile_place(uint32_t thread, uint32_t half, bool is_transposed) {
+  uint16_t major = thread / 4;
+  uint16_t minor = 2 * (thread % 4) + half;
   return is_transposed ? (tes_emu_place_t){minor, major} : (tes_emu_place_t){major, minor};
 }

@@ -35,12 +35,12 @@ uint32_t tes_emu_swizzle(uint32_t address, uint32_t width);
 // The width that a tensor map's swizzle code stands for.
 uint32_t tes_emu_map_swizzle(uint32_t code);
 
-// Where in its warp's 16 rows a lane's value `index` lies: of an accumulator or a 16-bit A, and of
-// a tf32 A.
-tes_emu_place_t tes_emu_fragment_place(uint32_t lane, uint32_t index);
-tes_emu_place_t tes_emu_tf32_place(uint32_t lane, uint32_t index);
+// Where in its warp's 16 rows a thread's value `index` lies: of an accumulator or a 16-bit A, and
+// of a tf32 A.
+tes_emu_place_t tes_emu_fragment_place(uint32_t thread, uint32_t index);
+tes_emu_place_t tes_emu_tf32_place(uint32_t thread, uint32_t index);
 
-// Where in an 8x8 matrix of ldmatrix or stmatrix one half of a lane's register lies.
-tes_emu_place_t tes_emu_tile_place(uint32_t lane, uint32_t half, bool is_transposed);
+// Where in an 8x8 matrix of ldmatrix or stmatrix one half of a thread's register lies.
+tes_emu_place_t tes_emu_tile_place(uint32_t thread, uint32_t half, bool is_transposed);
 
 #endif  // TESSERA_EMULATOR_CORE_LAYOUT_H_

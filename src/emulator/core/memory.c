@@ -73,12 +73,12 @@ uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint6
   return NULL;
 }
 
-static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_t space,
+static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
                              uint64_t address, uint32_t size, tes_emu_intent_t intent) {
   tes_emu_warp_t* warp = step->warp;
   tes_emu_shared_t place;
   if (tes_emu_find_shared(step, space, address, size, size, &place) != TES_EMU_DONE) return NULL;
-  if (intent == TES_EMU_STORE) warp->now.unfenced_lanes |= 1U << lane;
+  if (intent == TES_EMU_STORE) warp->now.unfenced_threads |= 1U << thread;
   tes_emu_access_t access =
       tes_emu_access(step, intent == TES_EMU_STORE ? TES_EMU_WRITE : TES_EMU_READ,
                      tes_emu_agent(warp, TES_EMU_THREADS), tes_emu_now(warp));
@@ -106,15 +106,15 @@ static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32
   return check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset : NULL;
 }
 
-uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_t space,
+uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
                        uint64_t address, uint32_t size, tes_emu_intent_t intent) {
   const tes_ptx_kernel_t* kernel = step->cluster->launch.kernel;
   switch (space == TES_PTX_GENERIC ? space_of(address) : space) {
     case TES_PTX_SHARED:
     case TES_PTX_CLUSTER:
-      return touch_shared(step, lane, space, address, size, intent);
+      return touch_shared(step, thread, space, address, size, intent);
     case TES_PTX_LOCAL:
-      return touch_private(step, step->warp->local + (size_t)lane * kernel->local_bytes,
+      return touch_private(step, step->warp->local + (size_t)thread * kernel->local_bytes,
                            kernel->local_bytes, (uint32_t)address, size);
     case TES_PTX_PARAM:
       if (intent == TES_EMU_LOAD) {

@@ -27,8 +27,8 @@ uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint6
 
 typedef enum { TES_EMU_LOAD, TES_EMU_STORE, TES_EMU_ATOMIC } tes_emu_intent_t;
 
-// An ordinary access by one lane, aligned to its size. NULL after a fault, which may be a race.
-uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t lane, tes_ptx_space_t space,
+// An ordinary access by one thread, aligned to its size. NULL after a fault, which may be a race.
+uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
                        uint64_t address, uint32_t size, tes_emu_intent_t intent);
 
 #endif  // TESSERA_EMULATOR_CORE_MEMORY_H_

@@ -142,8 +142,8 @@ void tes_emu_fence_cluster(const tes_emu_step_t* step) {
 
 void tes_emu_fence_proxy(const tes_emu_step_t* step) {
   tes_emu_warp_t* warp = step->warp;
-  warp->now.unfenced_lanes &= ~step->mask;
-  if (warp->now.unfenced_lanes) return;
+  warp->now.unfenced_threads &= ~step->mask;
+  if (warp->now.unfenced_threads) return;
   uint32_t* time = &warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)];
   warp->clock[tes_emu_agent(warp, TES_EMU_FENCED)] = (*time)++;
 }

@@ -5,7 +5,7 @@
 // how far it knows every agent to have got; barriers and waits pass that knowledge on. Shared
 // memory remembers recent accesses, and a conflicting one faults unless its warp knows that they
 // are over. Asynchronous work is recorded as it starts, so it counts as running until it is
-// waited for. The lanes of a warp are taken to be ordered among themselves.
+// waited for. The threads of a warp are taken to be ordered among themselves.
 
 #ifndef TESSERA_EMULATOR_CORE_ORDER_H_
 #define TESSERA_EMULATOR_CORE_ORDER_H_
@@ -60,7 +60,7 @@ static inline uint32_t tes_emu_now(const tes_emu_warp_t* warp) {
 static inline tes_emu_access_t tes_emu_access(const tes_emu_step_t* step,
                                               tes_emu_access_kind_t kind, uint32_t agent,
                                               uint32_t time) {
-  return (tes_emu_access_t){time, (uint32_t)step->op->line, kind, (uint16_t)agent, 0};
+  return (tes_emu_access_t){time, (uint32_t)step->instruction->line, kind, (uint16_t)agent, 0};
 }
 
 // Checks and records an access to `size` bytes at `offset`, which are in bounds.

@@ -22,8 +22,8 @@ tes_emu_outcome_t tes_emu_use_registers(const tes_emu_step_t* step) {
   tes_emu_warp_t* warp = step->warp;
   // Until its first fence, a warp has nothing in flight, and a use would record only zeros.
   if (!warp->uses || !warp->now.wgmma.fences) return TES_EMU_DONE;
-  for (uint32_t i = 0; i < step->op->operand_count; i++) {
-    const tes_ptx_operand_t* operand = &step->op->operands[i];
+  for (uint32_t i = 0; i < step->instruction->operand_count; i++) {
+    const tes_ptx_operand_t* operand = &step->instruction->operands[i];
     for (uint32_t j = 0; j < operand->count; j++) {
       uint32_t slot = operand->slots[j];
       tes_emu_register_use_t* use = &warp->uses[slot];
@@ -48,7 +48,7 @@ void tes_emu_rename_register(const tes_emu_step_t* step, uint32_t to, uint32_t f
 
 tes_emu_outcome_t tes_emu_claim_registers(const tes_emu_step_t* step, int operand) {
   tes_emu_warp_t* warp = step->warp;
-  const tes_ptx_operand_t* registers = &step->op->operands[operand];
+  const tes_ptx_operand_t* registers = &step->instruction->operands[operand];
   bool is_accumulator = registers->is_written;
   uint32_t fences = warp->now.wgmma.fences;
   for (uint32_t i = 0; warp->uses && i < registers->count; i++) {
@@ -61,11 +61,11 @@ tes_emu_outcome_t tes_emu_claim_registers(const tes_emu_step_t* step, int operan
     }
     if (is_in_flight(step, slot) &&
         (use->is_accumulator != is_accumulator ||
-         (is_accumulator && use->wgmma->words.n != step->op->words.n))) {
+         (is_accumulator && use->wgmma->words.n != step->instruction->words.n))) {
       return fail_in_flight(step, slot);
     }
     use->ticket = warp->now.wgmma.issued;
-    use->wgmma = step->op;
+    use->wgmma = step->instruction;
     use->is_accumulator = is_accumulator;
   }
   return TES_EMU_DONE;

@@ -11,19 +11,20 @@ enum {
   MAX_STALLS = 64,
 };
 
-static uint32_t guard_mask(const tes_emu_warp_t* warp, const tes_ptx_op_t* op) {
-  if (!op->guard) return UINT32_MAX;
+static uint32_t guard_mask(const tes_emu_warp_t* warp, const tes_ptx_instruction_t* instruction) {
+  if (!instruction->guard) return UINT32_MAX;
   uint32_t mask = 0;
-  TES_EMU_EACH_LANE(lane) mask |= (uint32_t)(warp->slots[op->guard].lane[lane] & 1) << lane;
-  return op->guard_is_negated ? ~mask : mask;
+  TES_EMU_EACH_THREAD(thread)
+  mask |= (uint32_t)(warp->slots[instruction->guard].thread[thread] & 1) << thread;
+  return instruction->guard_is_negated ? ~mask : mask;
 }
 
-// Holds a collective instruction until its lanes have come; `present` are those here now.
+// Holds a collective instruction until its threads have come; `present` are those here now.
 static tes_emu_outcome_t converge(const tes_emu_step_t* step, uint32_t present) {
-  unsigned traits = step->op->form->traits;
+  unsigned traits = step->instruction->form->traits;
   uint32_t needed = traits & (TES_PTX_WHOLE_WARP | TES_PTX_MEMBERS) ? step->warp->now.live : 0;
   if (traits & TES_PTX_MEMBERS) {
-    needed &= (uint32_t)tes_emu_uniform(step, (int)step->op->operand_count - 1);
+    needed &= (uint32_t)tes_emu_uniform(step, (int)step->instruction->operand_count - 1);
   }
   if (needed & ~present) return TES_EMU_BLOCKED;
   if (!(needed & ~step->mask)) return TES_EMU_DONE;
@@ -33,8 +34,9 @@ static tes_emu_outcome_t converge(const tes_emu_step_t* step, uint32_t present) 
 
 static tes_emu_outcome_t execute(tes_emu_step_t* step, uint32_t present) {
   TES_EMU_TRY(converge(step, present));
-  if (!(step->op->form->traits & TES_PTX_OWNS_REGISTERS)) TES_EMU_TRY(tes_emu_use_registers(step));
-  return step->op->form->run(step);
+  if (!(step->instruction->form->traits & TES_PTX_OWNS_REGISTERS))
+    TES_EMU_TRY(tes_emu_use_registers(step));
+  return step->instruction->form->run(step);
 }
 
 static void add_strand(tes_emu_progress_t* now, uint32_t pc, uint32_t mask) {
@@ -55,7 +57,8 @@ static tes_emu_outcome_t exit_warp(tes_emu_cluster_t* cluster, tes_emu_warp_t* w
   const tes_emu_copies_t* stores = &warp->bulk_stores.pending;
   for (size_t i = 0; i < stores->count; i++) {
     if (cluster->is_strict) {
-      tes_emu_step_t step = {.cluster = cluster, .warp = warp, .op = stores->items[i].op};
+      tes_emu_step_t step = {
+          .cluster = cluster, .warp = warp, .instruction = stores->items[i].instruction};
       return TES_EMU_FAIL(&step,
                           "this TMA store may still be reading when its thread exits; commit it "
                           "and wait with cp.async.bulk.wait_group");
@@ -65,22 +68,22 @@ static tes_emu_outcome_t exit_warp(tes_emu_cluster_t* cluster, tes_emu_warp_t* w
   return TES_EMU_DONE;
 }
 
-// Runs the next instruction of a strand. Lanes that pass the last instruction exit.
+// Runs the next instruction of a strand. Threads that pass the last instruction exit.
 static tes_emu_outcome_t advance(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp, uint32_t index) {
   tes_emu_progress_t* now = &warp->now;
   const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
   tes_emu_strand_t strand = now->strands[index];
   tes_emu_step_t step = {.cluster = cluster, .warp = warp, .exiting = strand.mask};
-  if (strand.pc < kernel->ops.count) {
-    step.op = &kernel->ops.items[strand.pc];
-    step.mask = strand.mask & guard_mask(warp, step.op);
+  if (strand.pc < kernel->instructions.count) {
+    step.instruction = &kernel->instructions.items[strand.pc];
+    step.mask = strand.mask & guard_mask(warp, step.instruction);
     step.exiting = 0;
     if (step.mask) TES_EMU_TRY(execute(&step, strand.mask));
   }
   now->strand_count--;
   for (uint32_t i = index; i < now->strand_count; i++) now->strands[i] = now->strands[i + 1];
   add_strand(now, strand.pc + 1, strand.mask & ~step.jumping & ~step.exiting);
-  if (step.jumping) add_strand(now, (uint32_t)step.op->operands[0].number, step.jumping);
+  if (step.jumping) add_strand(now, (uint32_t)step.instruction->operands[0].number, step.jumping);
   now->live &= ~step.exiting;
   return now->live ? TES_EMU_DONE : exit_warp(cluster, warp);
 }
@@ -99,8 +102,9 @@ static bool run_warp(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
 
 static tes_loc_t strand_loc(const tes_emu_cluster_t* cluster, tes_emu_strand_t strand) {
   const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
-  return tes_emu_line(
-      cluster, strand.pc < kernel->ops.count ? kernel->ops.items[strand.pc].line : kernel->line);
+  return tes_emu_line(cluster, strand.pc < kernel->instructions.count
+                                   ? kernel->instructions.items[strand.pc].line
+                                   : kernel->line);
 }
 
 static const char* describe_wait(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp) {

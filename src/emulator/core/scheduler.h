@@ -1,7 +1,7 @@
 // Runs the warps of one cluster until all have exited.
 //
-// A warp runs until it blocks. Within it, the lanes that are furthest behind go first, so that
-// lanes which diverged meet again. A TMA load completes only when nothing else can run.
+// A warp runs until it blocks. Within it, the threads that are furthest behind go first, so that
+// threads which diverged meet again. A TMA load completes only when nothing else can run.
 
 #ifndef TESSERA_EMULATOR_CORE_SCHEDULER_H_
 #define TESSERA_EMULATOR_CORE_SCHEDULER_H_

@@ -66,7 +66,7 @@ tes_emu_outcome_t tes_emu_track_global(const tes_emu_step_t* step, uint64_t addr
   if (!cluster->scoped_warps) return TES_EMU_DONE;
   record_t access = {.warp = step->warp,
                      .time = tes_emu_now(step->warp),
-                     .line = step->op->line,
+                     .line = step->instruction->line,
                      .bytes = (uint16_t)(((1U << TES_MIN(size, 16)) - 1) << address % 16),
                      .writes = writes};
   uint64_t chunk = address / 16;

@@ -12,6 +12,6 @@ void tes_emu_report(const tes_emu_step_t* step, const char* format, ...) {
   va_start(arguments, format);
   const char* text = tes_vformat(diag->arena, format, arguments);
   va_end(arguments);
-  tes_diag_printf(diag, TES_SEVERITY_ERROR, tes_emu_line(step->cluster, step->op->line),
+  tes_diag_printf(diag, TES_SEVERITY_ERROR, tes_emu_line(step->cluster, step->instruction->line),
                   "%s (in %s)", text, tes_emu_warp_name(step->cluster, step->warp));
 }

@@ -8,7 +8,7 @@
 #include "src/emulator/core/tensor_map.h"
 
 enum {
-  TES_EMU_LANES = 32,
+  TES_EMU_WARP_SIZE = 32,
   TES_EMU_NAMED_BARRIERS = 16,
   TES_EMU_MAX_MBARRIERS = 128,
   TES_EMU_MAX_WGMMA_GROUPS = 64,
@@ -17,10 +17,10 @@ enum {
 
 // One slot across a warp. Bits above a value's width are arbitrary: readers discard them.
 typedef struct {
-  uint64_t lane[TES_EMU_LANES];
-} tes_emu_lanes_t;
+  uint64_t thread[TES_EMU_WARP_SIZE];
+} tes_emu_values_t;
 
-// Lanes of a warp that are at the same instruction.
+// Threads of a warp that are at the same instruction.
 typedef struct {
   uint32_t pc;
   uint32_t mask;
@@ -53,7 +53,7 @@ typedef struct tes_emu_warp_t tes_emu_warp_t;
 
 // An asynchronous copy that has started and not yet moved its data.
 typedef struct {
-  const tes_ptx_op_t* op;
+  const tes_ptx_instruction_t* instruction;
   tes_emu_warp_t* warp;
   tes_emu_block_t* block;  // whose shared memory it uses
   uint32_t shared;
@@ -64,23 +64,23 @@ typedef struct {
   int32_t corner[TES_EMU_MAX_RANK];
   tes_emu_mbarrier_t* mbarrier;
   uint32_t ticket;  // its agent's time
-  uint32_t lane;
+  uint32_t thread;
   uint32_t group;
 } tes_emu_copy_t;
 
 typedef TES_VEC(tes_emu_copy_t) tes_emu_copies_t;
 
-// Copies that each lane commits in groups and then waits for.
+// Copies that each thread commits in groups and then waits for.
 typedef struct {
   tes_emu_copies_t pending;
-  uint32_t committed[TES_EMU_LANES];
+  uint32_t committed[TES_EMU_WARP_SIZE];
   uint32_t started;
 } tes_emu_copy_queue_t;
 
 // How wgmma and ordinary instructions last used a register.
 typedef struct {
   uint32_t ticket;  // of the last wgmma to name it
-  const tes_ptx_op_t* wgmma;
+  const tes_ptx_instruction_t* wgmma;
   bool is_accumulator;
   uint32_t fences_at_read;
   uint32_t fences_at_write;
@@ -92,15 +92,15 @@ typedef struct {
   uint32_t fences;
   uint32_t commits;
   uint32_t issued_at_commit[TES_EMU_MAX_WGMMA_GROUPS];  // a ring
-  const tes_ptx_op_t* last_op;
+  const tes_ptx_instruction_t* last_instruction;
   uint64_t last_descriptors[2];
 } tes_emu_wgmma_queue_t;
 
 // What a warp forgets from one cluster to the next.
 typedef struct {
-  uint32_t live;  // lanes that have not exited
+  uint32_t live;  // threads that have not exited
   uint32_t strand_count;
-  tes_emu_strand_t strands[TES_EMU_LANES];  // by ascending pc
+  tes_emu_strand_t strands[TES_EMU_WARP_SIZE];  // by ascending pc
   bool is_at_barrier;
   uint32_t barrier_phase;
   uint32_t cluster_arrivals;
@@ -108,8 +108,8 @@ typedef struct {
   uint32_t time_outs;
   const tes_emu_mbarrier_t* awaited;
   int32_t awaited_registers;
-  uint32_t unfenced_lanes;  // that have written shared memory since their proxy fence
-  int32_t registers;        // a thread, for setmaxnreg
+  uint32_t unfenced_threads;  // that have written shared memory since their proxy fence
+  int32_t registers;          // a thread, for setmaxnreg
   tes_emu_wgmma_queue_t wgmma;
 } tes_emu_progress_t;
 
@@ -117,7 +117,7 @@ struct tes_emu_warp_t {
   tes_emu_block_t* block;
   uint32_t index;  // in the block
   uint32_t id;     // in the cluster
-  tes_emu_lanes_t* slots;
+  tes_emu_values_t* slots;
   tes_emu_register_use_t* uses;  // NULL when lenient
   uint8_t* local;
   tes_emu_clock_t clock;
@@ -162,19 +162,20 @@ typedef struct {
   uint32_t stalls;     // of those, how many since any barrier changed
 } tes_emu_cluster_t;
 
-// One instruction, for the lanes in `mask`, which is not empty.
+// One instruction, for the threads in `mask`, which is not empty.
 struct tes_emu_step_t {
   tes_emu_cluster_t* cluster;
   tes_emu_warp_t* warp;
-  const tes_ptx_op_t* op;
+  const tes_ptx_instruction_t* instruction;
   uint32_t mask;
   uint32_t jumping;  // set by a branch
   uint32_t exiting;
 };
 
-#define TES_EMU_EACH_LANE(lane) for (uint32_t lane = 0; (lane) < TES_EMU_LANES; (lane)++)
-#define TES_EMU_EACH_ACTIVE(step, lane)                                                   \
-  for (uint32_t rest = (step)->mask, lane = 0; rest && ((lane) = __builtin_ctz(rest), 1); \
+#define TES_EMU_EACH_THREAD(thread) \
+  for (uint32_t thread = 0; (thread) < TES_EMU_WARP_SIZE; (thread)++)
+#define TES_EMU_EACH_ACTIVE(step, thread)                                                     \
+  for (uint32_t rest = (step)->mask, thread = 0; rest && ((thread) = __builtin_ctz(rest), 1); \
        rest &= rest - 1)
 
 #define TES_EMU_TRY(expression)                          \
@@ -184,36 +185,36 @@ struct tes_emu_step_t {
   } while (0)
 
 // Element `element` of operand `operand`.
-static inline tes_emu_lanes_t* tes_emu_element(const tes_emu_step_t* step, int operand,
-                                               uint32_t element) {
-  return &step->warp->slots[step->op->operands[operand].slots[element]];
+static inline tes_emu_values_t* tes_emu_element(const tes_emu_step_t* step, int operand,
+                                                uint32_t element) {
+  return &step->warp->slots[step->instruction->operands[operand].slots[element]];
 }
 
 static inline const uint64_t* tes_emu_in(const tes_emu_step_t* step, int operand) {
-  return tes_emu_element(step, operand, 0)->lane;
+  return tes_emu_element(step, operand, 0)->thread;
 }
 
-// An operand that has to be the same in every lane.
+// An operand that has to be the same in every thread.
 static inline uint64_t tes_emu_uniform(const tes_emu_step_t* step, int operand) {
   return tes_emu_in(step, operand)[__builtin_ctz(step->mask)];
 }
 
-static inline bool tes_emu_predicate(const tes_emu_step_t* step, int operand, uint32_t lane) {
-  return (tes_emu_in(step, operand)[lane] & 1) != step->op->operands[operand].is_negated;
+static inline bool tes_emu_predicate(const tes_emu_step_t* step, int operand, uint32_t thread) {
+  return (tes_emu_in(step, operand)[thread] & 1) != step->instruction->operands[operand].is_negated;
 }
 
-static inline uint64_t tes_emu_address(const tes_emu_step_t* step, int operand, uint32_t lane) {
-  return tes_emu_in(step, operand)[lane] + (uint64_t)step->op->operands[operand].number;
+static inline uint64_t tes_emu_address(const tes_emu_step_t* step, int operand, uint32_t thread) {
+  return tes_emu_in(step, operand)[thread] + (uint64_t)step->instruction->operands[operand].number;
 }
 
-// Writes the active lanes of an element of the first operand.
+// Writes the active threads of an element of the first operand.
 static inline tes_emu_outcome_t tes_emu_out(const tes_emu_step_t* step, uint32_t element,
-                                            const tes_emu_lanes_t* values) {
-  tes_emu_lanes_t* target = tes_emu_element(step, 0, element);
+                                            const tes_emu_values_t* values) {
+  tes_emu_values_t* target = tes_emu_element(step, 0, element);
   if (step->mask == UINT32_MAX) {
     *target = *values;
   } else {
-    TES_EMU_EACH_ACTIVE(step, lane) target->lane[lane] = values->lane[lane];
+    TES_EMU_EACH_ACTIVE(step, thread) target->thread[thread] = values->thread[thread];
   }
   return TES_EMU_DONE;
 }

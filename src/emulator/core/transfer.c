@@ -121,7 +121,7 @@ static tes_emu_outcome_t move_piece(const tes_emu_step_t* step, const tes_emu_co
 }
 
 static tes_emu_step_t step_of(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy) {
-  return (tes_emu_step_t){.cluster = cluster, .warp = copy->warp, .op = copy->op};
+  return (tes_emu_step_t){.cluster = cluster, .warp = copy->warp, .instruction = copy->instruction};
 }
 
 tes_emu_outcome_t tes_emu_move_box(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy,

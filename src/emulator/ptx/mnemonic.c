@@ -68,29 +68,32 @@ static tes_status_t refuse(tes_diag_t* diag, tes_loc_t loc, const char* mnemonic
                    (int)TES_MIN(1 + strcspn(rest + 1, "."), MAX_WORD), rest, mnemonic);
 }
 
-static tes_status_t find_form(tes_ptx_parser_t* parser, tes_loc_t loc, tes_ptx_op_t* op) {
+static tes_status_t find_form(tes_ptx_parser_t* parser, tes_loc_t loc,
+                              tes_ptx_instruction_t* instruction) {
   size_t known = 0;
   for (const tes_ptx_form_t* const* table = parser->forms; *table; table++) {
-    for (op->form = *table; op->form->name; op->form++) {
-      size_t done = match(op->form, op->mnemonic, &op->words);
-      if (!op->mnemonic[done] && op->words.type_count == op->form->type_count) return TES_OK;
+    for (instruction->form = *table; instruction->form->name; instruction->form++) {
+      size_t done = match(instruction->form, instruction->mnemonic, &instruction->words);
+      if (!instruction->mnemonic[done] &&
+          instruction->words.type_count == instruction->form->type_count)
+        return TES_OK;
       known = TES_MAX(known, done);
     }
   }
-  return refuse(parser->diag, loc, op->mnemonic, known);
+  return refuse(parser->diag, loc, instruction->mnemonic, known);
 }
 
 tes_status_t tes_ptx_decode(tes_ptx_parser_t* parser, const char* mnemonic, tes_loc_t loc,
-                            tes_ptx_op_t* out_op) {
-  tes_ptx_op_t* decoded = tes_map_get(&parser->mnemonics, mnemonic);
+                            tes_ptx_instruction_t* out_instruction) {
+  tes_ptx_instruction_t* decoded = tes_map_get(&parser->mnemonics, mnemonic);
   if (!decoded) {
-    decoded = TES_NEW(parser->arena, tes_ptx_op_t);
+    decoded = TES_NEW(parser->arena, tes_ptx_instruction_t);
     decoded->mnemonic = mnemonic;
     TES_TRY(find_form(parser, loc, decoded));
     tes_map_put(parser->arena, &parser->mnemonics, mnemonic, decoded);
   }
-  out_op->form = decoded->form;
-  out_op->mnemonic = decoded->mnemonic;
-  out_op->words = decoded->words;
+  out_instruction->form = decoded->form;
+  out_instruction->mnemonic = decoded->mnemonic;
+  out_instruction->words = decoded->words;
   return TES_OK;
 }

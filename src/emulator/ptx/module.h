@@ -47,34 +47,62 @@ typedef struct {
   int64_t number;   // an address's offset, an integer literal, or a label's instruction
 } tes_ptx_operand_t;
 
-typedef struct tes_ptx_op_t tes_ptx_op_t;
+typedef struct tes_ptx_instruction_t tes_ptx_instruction_t;
 typedef struct tes_emu_step_t tes_emu_step_t;
 
 // BLOCKED means that the instruction runs again later.
 typedef enum { TES_EMU_DONE, TES_EMU_BLOCKED, TES_EMU_FAULT } tes_emu_outcome_t;
 
 enum {
-  TES_PTX_WHOLE_WARP = 1,      // waits for all of the warp's lanes
-  TES_PTX_MEMBERS = 2,         // waits for the lanes that its last operand names
+  TES_PTX_WHOLE_WARP = 1,      // waits for all of the warp's threads
+  TES_PTX_MEMBERS = 2,         // waits for the threads that its last operand names
   TES_PTX_OWNS_REGISTERS = 4,  // accounts for its own use of registers
 };
 
-// One way to write an instruction, and its meaning.
+// What may be written as one operand of a form.
+typedef enum {
+  TES_PTX_OPERAND_NONE,      // ends a form's list
+  TES_PTX_OPERAND_DST,       // a register that is written, or _ to drop the result
+  TES_PTX_OPERAND_DST_LIST,  // the same, or several: {%r0, %r1} or %r0|%p0
+  TES_PTX_OPERAND_SRC,       // a value that is read: %r0, !%p0, %tid.x, 0f3F800000, a variable
+  TES_PTX_OPERAND_SRC_LIST,  // a value, or several: {%r0, 1}
+  TES_PTX_OPERAND_LITERAL,   // a number that is known when the PTX is read
+  TES_PTX_OPERAND_ADDRESS,   // [%rd0] or [%rd0+16]
+  TES_PTX_OPERAND_BOX,       // a tensor map and the corner of a box: [%rd0, {%r0, %r1}]
+  TES_PTX_OPERAND_LABEL,     // the target of a branch
+} tes_ptx_operand_kind_t;
+
 typedef struct {
-  const char* name;       // how the mnemonic starts
-  int type_count;         // how many types it holds
+  tes_ptx_operand_kind_t kind;
+  bool is_optional;  // the instruction may end before this operand
+} tes_ptx_operand_rule_t;
+
+// One way to write an instruction, and its meaning. A mnemonic matches a form if it starts with
+// `name`, and the dotted words after that, in any order, are `type_count` of `types` and any of
+// `modifiers`. The first form that matches is taken. See instructions/forms.h for an example.
+typedef struct {
+  const char* name;
+  int type_count;
   uint32_t types;         // TES_PTX_TYPE_BIT of each type allowed
-  const char* modifiers;  // what else it may hold, separated by spaces; "shape" is mMnNkK
-  // A letter an operand: d destination, D that or a vector or pair, s source, S that or a vector,
-  // i integer literal, a address, t tensor address, l label. Those after ? may be left out.
-  const char* operands;
+  const char* modifiers;  // separated by spaces; the word "shape" stands for any like m64n256k16
+  tes_ptx_operand_rule_t operands[TES_PTX_MAX_OPERANDS];
+  // Does the instruction for the active threads of one warp.
   tes_emu_outcome_t (*run)(tes_emu_step_t* step);
-  int variant;  // for functions that serve several forms
-  unsigned traits;
-  const char* (*check)(const tes_ptx_op_t* op);  // what else is wrong, or NULL; may be NULL
+  int variant;      // tells apart the forms that share one `run`
+  unsigned traits;  // TES_PTX_WHOLE_WARP and the like
+  // For what the fields above cannot say. It is called once, when the instruction is read, and
+  // returns what is wrong with it or NULL. It may be NULL.
+  const char* (*check)(const tes_ptx_instruction_t* instruction);
 } tes_ptx_form_t;
 
-struct tes_ptx_op_t {
+// How many operands `form` takes at most.
+static inline int tes_ptx_max_operands(const tes_ptx_form_t* form) {
+  int count = 0;
+  while (count < TES_PTX_MAX_OPERANDS && form->operands[count].kind) count++;
+  return count;
+}
+
+struct tes_ptx_instruction_t {
   const tes_ptx_form_t* form;
   const char* mnemonic;
   int line;
@@ -95,7 +123,7 @@ typedef struct {
   const char* file;
   const char* text;  // of the whole file
   int line;
-  TES_VEC(tes_ptx_op_t) ops;
+  TES_VEC(tes_ptx_instruction_t) instructions;
   TES_VEC(tes_ptx_slot_t) slots;
   TES_VEC(tes_ptx_param_t) params;
   uint32_t param_bytes;

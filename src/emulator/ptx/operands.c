@@ -12,7 +12,7 @@ enum { MAX_VECTOR = 128 };
 typedef struct {
   tes_ptx_parser_t* parser;
   tes_ptx_lexer_t* lexer;
-  const tes_ptx_op_t* op;
+  const tes_ptx_instruction_t* instruction;
   tes_ptx_operand_t* operand;
   uint32_t slots[MAX_VECTOR];
 } reader_t;
@@ -20,7 +20,7 @@ typedef struct {
 // 0f3F800000, 0d3FF0000000000000 or 1.0: its bits at the width of the instruction's sources.
 static bool read_float(const reader_t* reader, const char* token, bool is_negative,
                        uint64_t* out_bits) {
-  const tes_ptx_words_t* words = &reader->op->words;
+  const tes_ptx_words_t* words = &reader->instruction->words;
   bool wants_double = words->type_count && tes_ptx_bits(words->types[words->type_count - 1]) == 64;
   tes_dtype_t wanted = wants_double ? TES_F64 : TES_F32;
   tes_dtype_t written = (token[1] | 32) == 'f' ? TES_F32 : TES_F64;
@@ -112,26 +112,27 @@ static tes_status_t parse_address(reader_t* reader, bool has_coordinates) {
 
 static tes_status_t parse_label(reader_t* reader) {
   tes_ptx_parser_t* parser = reader->parser;
-  tes_ptx_jump_t jump = {parser->kernel->ops.count, NULL, parser->scope, reader->lexer->loc};
+  tes_ptx_jump_t jump = {parser->kernel->instructions.count, NULL, parser->scope,
+                         reader->lexer->loc};
   TES_TRY(tes_ptx_expect_name(reader->lexer, &jump.label));
   TES_PUSH(parser->arena, &parser->jumps, jump);
   return TES_OK;
 }
 
-static tes_status_t parse_by_letter(reader_t* reader, char letter) {
-  reader->operand->is_written = letter == 'd' || letter == 'D';
-  switch (letter) {
-    case 'D':
+static tes_status_t parse_by_kind(reader_t* reader, tes_ptx_operand_kind_t kind) {
+  reader->operand->is_written = kind == TES_PTX_OPERAND_DST || kind == TES_PTX_OPERAND_DST_LIST;
+  switch (kind) {
+    case TES_PTX_OPERAND_DST_LIST:
       TES_TRY(parse_vector(reader));
       return tes_ptx_accept(reader->lexer, "|") ? parse_value(reader) : TES_OK;
-    case 'S':
+    case TES_PTX_OPERAND_SRC_LIST:
       return parse_vector(reader);
-    case 'a':
-    case 't':
-      return parse_address(reader, letter == 't');
-    case 'l':
+    case TES_PTX_OPERAND_ADDRESS:
+    case TES_PTX_OPERAND_BOX:
+      return parse_address(reader, kind == TES_PTX_OPERAND_BOX);
+    case TES_PTX_OPERAND_LABEL:
       return parse_label(reader);
-    case 'i':
+    case TES_PTX_OPERAND_LITERAL:
       if (reader->lexer->kind != TES_PTX_TOKEN_NAME) return parse_value(reader);
       return tes_ptx_unexpected(reader->lexer, "an integer literal");
     default:
@@ -139,29 +140,26 @@ static tes_status_t parse_by_letter(reader_t* reader, char letter) {
   }
 }
 
-static tes_status_t parse_operand(tes_ptx_parser_t* parser, tes_ptx_op_t* op, char letter) {
-  tes_ptx_operand_t* operand = &op->operands[op->operand_count++];
-  reader_t reader = {.parser = parser, .lexer = &parser->lexer, .op = op, .operand = operand};
-  TES_TRY(parse_by_letter(&reader, letter));
+static tes_status_t parse_operand(tes_ptx_parser_t* parser, tes_ptx_instruction_t* instruction,
+                                  tes_ptx_operand_kind_t kind) {
+  tes_ptx_operand_t* operand = &instruction->operands[instruction->operand_count++];
+  reader_t reader = {
+      .parser = parser, .lexer = &parser->lexer, .instruction = instruction, .operand = operand};
+  TES_TRY(parse_by_kind(&reader, kind));
   operand->slots = tes_arena_copy(parser->arena, reader.slots, operand->count * sizeof(uint32_t));
   const tes_ptx_slot_t* first = &parser->kernel->slots.items[reader.slots[0]];
-  if (letter != 'a' && letter != 't' && first->kind == TES_PTX_LITERAL) {
-    operand->number = (int64_t)first->value;
-  }
+  bool has_offset = kind == TES_PTX_OPERAND_ADDRESS || kind == TES_PTX_OPERAND_BOX;
+  if (!has_offset && first->kind == TES_PTX_LITERAL) operand->number = (int64_t)first->value;
   return TES_OK;
 }
 
 // operands: [operand {"," operand}] ";"
-tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_op_t* op) {
-  bool is_optional = false;
-  for (const char* letter = op->form->operands; *letter; letter++) {
-    if (*letter == '?') {
-      is_optional = true;
-      continue;
-    }
-    if (is_optional && tes_streq(parser->lexer.token, ";")) break;
-    if (op->operand_count) TES_TRY(tes_ptx_expect(&parser->lexer, ","));
-    TES_TRY(parse_operand(parser, op, *letter));
+tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_instruction_t* instruction) {
+  for (int i = 0; i < tes_ptx_max_operands(instruction->form); i++) {
+    tes_ptx_operand_rule_t rule = instruction->form->operands[i];
+    if (rule.is_optional && tes_streq(parser->lexer.token, ";")) break;
+    if (i > 0) TES_TRY(tes_ptx_expect(&parser->lexer, ","));
+    TES_TRY(parse_operand(parser, instruction, rule.kind));
   }
   return tes_ptx_expect(&parser->lexer, ";");
 }

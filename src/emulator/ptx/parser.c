@@ -91,26 +91,27 @@ static tes_status_t parse_registers(tes_ptx_parser_t* parser) {
 // instruction: name ":" | ["@" ["!"] name] mnemonic operands
 static tes_status_t parse_instruction(tes_ptx_parser_t* parser) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
-  tes_ptx_op_t op = {0};
+  tes_ptx_instruction_t instruction = {0};
   const char* name = NULL;
   if (tes_ptx_accept(lexer, "@")) {
-    op.guard_is_negated = tes_ptx_accept(lexer, "!");
+    instruction.guard_is_negated = tes_ptx_accept(lexer, "!");
     TES_TRY(tes_ptx_expect_name(lexer, &name));
-    TES_TRY(tes_ptx_name_slot(parser, name, &op.guard));
+    TES_TRY(tes_ptx_name_slot(parser, name, &instruction.guard));
   }
   tes_loc_t loc = lexer->loc;
   if (lexer->kind != TES_PTX_TOKEN_NAME) return tes_ptx_unexpected(lexer, "an instruction");
   TES_TRY(tes_ptx_expect_name(lexer, &name));
-  if (!op.guard && tes_ptx_accept(lexer, ":")) {
-    tes_ptx_name_t label = {TES_PTX_NAME_LABEL, .position = (uint32_t)parser->kernel->ops.count};
+  if (!instruction.guard && tes_ptx_accept(lexer, ":")) {
+    tes_ptx_name_t label = {TES_PTX_NAME_LABEL,
+                            .position = (uint32_t)parser->kernel->instructions.count};
     return tes_ptx_declare(parser, name, label);
   }
-  op.line = loc.line;
-  TES_TRY(tes_ptx_decode(parser, name, loc, &op));
-  TES_TRY(tes_ptx_parse_operands(parser, &op));
-  const char* complaint = op.form->check ? op.form->check(&op) : NULL;
+  instruction.line = loc.line;
+  TES_TRY(tes_ptx_decode(parser, name, loc, &instruction));
+  TES_TRY(tes_ptx_parse_operands(parser, &instruction));
+  const char* complaint = instruction.form->check ? instruction.form->check(&instruction) : NULL;
   if (complaint) return tes_error(parser->diag, loc, "%s: %s", name, complaint);
-  TES_PUSH(parser->arena, &parser->kernel->ops, op);
+  TES_PUSH(parser->arena, &parser->kernel->instructions, instruction);
   return TES_OK;
 }
 
@@ -204,7 +205,7 @@ static tes_status_t resolve_jumps(tes_ptx_parser_t* parser) {
     if (!label || label->kind != TES_PTX_NAME_LABEL) {
       return tes_error(parser->diag, jump->loc, "there is no label '%s'", jump->label);
     }
-    parser->kernel->ops.items[jump->op].operands[0].number = label->position;
+    parser->kernel->instructions.items[jump->instruction].operands[0].number = label->position;
   }
   return TES_OK;
 }

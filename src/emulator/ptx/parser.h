@@ -29,7 +29,7 @@ typedef struct tes_ptx_scope_t {
 
 // A branch whose label may come later.
 typedef struct {
-  size_t op;
+  size_t instruction;
   const char* label;
   const tes_ptx_scope_t* scope;
   tes_loc_t loc;
@@ -55,12 +55,12 @@ const tes_ptx_name_t* tes_ptx_look_up(const tes_ptx_scope_t* scope, const char* 
 tes_status_t tes_ptx_name_slot(tes_ptx_parser_t* parser, const char* name, uint32_t* out_slot);
 tes_status_t tes_ptx_literal_slot(tes_ptx_parser_t* parser, uint64_t value, uint32_t* out_slot);
 
-// mnemonic.c. Sets the form, mnemonic and words of `out_op`.
+// mnemonic.c. Sets the form, mnemonic and words of `out_instruction`.
 tes_status_t tes_ptx_decode(tes_ptx_parser_t* parser, const char* mnemonic, tes_loc_t loc,
-                            tes_ptx_op_t* out_op);
+                            tes_ptx_instruction_t* out_instruction);
 
 // operands.c. Reads up to and including the semicolon.
-tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_op_t* op);
+tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_instruction_t* instruction);
 
 static inline uint32_t tes_ptx_align(uint32_t offset, uint32_t alignment) {
   return (offset + alignment - 1) / alignment * alignment;

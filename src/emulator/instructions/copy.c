@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "src/emulator/core/transfer.h"
-#include "src/emulator/ops/forms.h"
+#include "src/emulator/instructions/forms.h"
 
 enum { MAX_IN_FLIGHT = 1 << 14 };
 
@@ -11,7 +11,8 @@ enum { MAX_IN_FLIGHT = 1 << 14 };
 enum { PLAIN, BULK };
 
 static tes_emu_copy_queue_t* queue_of(const tes_emu_step_t* step) {
-  return step->op->form->variant == BULK ? &step->warp->bulk_stores : &step->warp->plain_copies;
+  return step->instruction->form->variant == BULK ? &step->warp->bulk_stores
+                                                  : &step->warp->plain_copies;
 }
 
 static tes_emu_outcome_t push(const tes_emu_step_t* step, tes_emu_copies_t* copies,
@@ -26,25 +27,25 @@ static tes_emu_outcome_t push(const tes_emu_step_t* step, tes_emu_copies_t* copi
 
 static tes_emu_outcome_t enqueue(const tes_emu_step_t* step, tes_emu_copy_t* copy) {
   tes_emu_copy_queue_t* queue = queue_of(step);
-  copy->group = queue->committed[copy->lane];
+  copy->group = queue->committed[copy->thread];
   copy->ticket = ++queue->started;
   return push(step, &queue->pending, copy);
 }
 
 // Reads `[map, {coordinates}]` into `copy`.
 static tes_emu_outcome_t read_box(const tes_emu_step_t* step, int operand, tes_emu_copy_t* copy) {
-  uint64_t address = tes_emu_address(step, operand, copy->lane);
+  uint64_t address = tes_emu_address(step, operand, copy->thread);
   const uint8_t* bytes =
-      tes_emu_touch(step, copy->lane, TES_PTX_GENERIC, address, TES_EMU_MAP_BYTES, TES_EMU_LOAD);
+      tes_emu_touch(step, copy->thread, TES_PTX_GENERIC, address, TES_EMU_MAP_BYTES, TES_EMU_LOAD);
   if (!bytes) return TES_EMU_FAULT;
   memcpy(&copy->map, bytes, sizeof copy->map);
   if (!tes_emu_is_map(&copy->map)) return TES_EMU_FAIL(step, "the address holds no tensor map");
-  if (copy->map.rank != step->op->words.count) {
+  if (copy->map.rank != step->instruction->words.count) {
     return TES_EMU_FAIL(step, "the copy has %d coordinates, but its tensor map has rank %d",
-                        step->op->words.count, copy->map.rank);
+                        step->instruction->words.count, copy->map.rank);
   }
   for (uint32_t d = 0; d < copy->map.rank; d++) {
-    copy->corner[d] = (int32_t)tes_emu_element(step, operand, d + 1)->lane[copy->lane];
+    copy->corner[d] = (int32_t)tes_emu_element(step, operand, d + 1)->thread[copy->thread];
   }
   if ((int64_t)copy->corner[0] * copy->map.element_bytes % 16) {
     return TES_EMU_FAIL(step,
@@ -57,14 +58,15 @@ static tes_emu_outcome_t read_box(const tes_emu_step_t* step, int operand, tes_e
 }
 
 // Reads a TMA copy's box and its tile in shared memory; operand `tile` names the tile.
-static tes_emu_outcome_t describe(tes_emu_step_t* step, uint32_t lane, int tile,
+static tes_emu_outcome_t describe(tes_emu_step_t* step, uint32_t thread, int tile,
                                   tes_emu_copy_t* out_copy) {
-  *out_copy = (tes_emu_copy_t){.op = step->op, .warp = step->warp, .lane = lane};
+  *out_copy =
+      (tes_emu_copy_t){.instruction = step->instruction, .warp = step->warp, .thread = thread};
   TES_EMU_TRY(read_box(step, !tile, out_copy));
   uint32_t alignment = step->cluster->is_strict ? TES_MAX(128, 8 * out_copy->map.swizzle) : 128;
   tes_emu_shared_t place;
-  TES_EMU_TRY(tes_emu_find_shared(step, step->op->words.spaces[tile],
-                                  tes_emu_address(step, tile, lane), out_copy->bytes, alignment,
+  TES_EMU_TRY(tes_emu_find_shared(step, step->instruction->words.spaces[tile],
+                                  tes_emu_address(step, tile, thread), out_copy->bytes, alignment,
                                   &place));
   out_copy->block = place.block;
   out_copy->shared = place.offset;
@@ -84,19 +86,19 @@ static tes_emu_outcome_t start_load(const tes_emu_step_t* step, tes_emu_copy_t c
 }
 
 // A multicast is the same load, at the same offsets, in each block of its mask.
-static tes_emu_outcome_t load_for_lane(tes_emu_step_t* step, uint32_t lane) {
+static tes_emu_outcome_t load_for_thread(tes_emu_step_t* step, uint32_t thread) {
   const tes_emu_cluster_t* cluster = step->cluster;
   tes_emu_copy_t copy;
   tes_emu_shared_t mbarrier;
-  TES_EMU_TRY(describe(step, lane, 0, &copy));
-  TES_EMU_TRY(tes_emu_find_shared(step, step->op->words.spaces[0], tes_emu_address(step, 2, lane),
-                                  8, 8, &mbarrier));
-  if (!tes_ptx_has(&step->op->words, TES_PTX_MULTICAST)) {
+  TES_EMU_TRY(describe(step, thread, 0, &copy));
+  TES_EMU_TRY(tes_emu_find_shared(step, step->instruction->words.spaces[0],
+                                  tes_emu_address(step, 2, thread), 8, 8, &mbarrier));
+  if (!tes_ptx_has(&step->instruction->words, TES_PTX_MULTICAST)) {
     if (mbarrier.block == copy.block) return start_load(step, copy, mbarrier.offset);
     return TES_EMU_FAIL(step, "the tile is in block %u of the cluster, but its mbarrier is in %u",
                         copy.block->rank, mbarrier.block->rank);
   }
-  uint32_t targets = (uint16_t)tes_emu_in(step, 3)[lane];
+  uint32_t targets = (uint16_t)tes_emu_in(step, 3)[thread];
   if (!targets || targets >> cluster->block_count) {
     return TES_EMU_FAIL(step, "the multicast mask is 0x%x, in a cluster of %u blocks", targets,
                         cluster->block_count);
@@ -108,9 +110,9 @@ static tes_emu_outcome_t load_for_lane(tes_emu_step_t* step, uint32_t lane) {
   return TES_EMU_DONE;
 }
 
-static tes_emu_outcome_t store_for_lane(tes_emu_step_t* step, uint32_t lane) {
+static tes_emu_outcome_t store_for_thread(tes_emu_step_t* step, uint32_t thread) {
   tes_emu_copy_t copy;
-  TES_EMU_TRY(describe(step, lane, 1, &copy));
+  TES_EMU_TRY(describe(step, thread, 1, &copy));
   TES_EMU_TRY(enqueue(step, &copy));
   uint32_t agent = tes_emu_agent(step->warp, TES_EMU_STORES);
   return tes_emu_track(step, copy.block, copy.shared, copy.bytes,
@@ -118,45 +120,47 @@ static tes_emu_outcome_t store_for_lane(tes_emu_step_t* step, uint32_t lane) {
 }
 
 static tes_emu_outcome_t run_tensor_load(tes_emu_step_t* step) {
-  TES_EMU_EACH_ACTIVE(step, lane) TES_EMU_TRY(load_for_lane(step, lane));
+  TES_EMU_EACH_ACTIVE(step, thread) TES_EMU_TRY(load_for_thread(step, thread));
   return TES_EMU_DONE;
 }
 
 static tes_emu_outcome_t run_tensor_store(tes_emu_step_t* step) {
-  TES_EMU_EACH_ACTIVE(step, lane) TES_EMU_TRY(store_for_lane(step, lane));
+  TES_EMU_EACH_ACTIVE(step, thread) TES_EMU_TRY(store_for_thread(step, thread));
   return TES_EMU_DONE;
 }
 
-static const char* check_tensor(const tes_ptx_op_t* op) {
-  bool is_load = op->form->run == run_tensor_load;
-  if (op->words.space_count != 2 || op->words.spaces[is_load] != TES_PTX_GLOBAL ||
-      op->words.spaces[!is_load] == TES_PTX_GLOBAL) {
+static const char* check_tensor(const tes_ptx_instruction_t* instruction) {
+  bool is_load = instruction->form->run == run_tensor_load;
+  if (instruction->words.space_count != 2 || instruction->words.spaces[is_load] != TES_PTX_GLOBAL ||
+      instruction->words.spaces[!is_load] == TES_PTX_GLOBAL) {
     return "a load is .shared::cluster.global, and a store is .global.shared::cta";
   }
-  if (op->operands[is_load].count != 1U + op->words.count) {
+  if (instruction->operands[is_load].count != 1U + instruction->words.count) {
     return "the number of coordinates is not the one that the mnemonic gives";
   }
-  bool lacks_mask = tes_ptx_has(&op->words, TES_PTX_MULTICAST) && op->operand_count < 4;
+  bool lacks_mask =
+      tes_ptx_has(&instruction->words, TES_PTX_MULTICAST) && instruction->operand_count < 4;
   return lacks_mask ? "a multicast needs a mask of blocks" : NULL;
 }
 
-static const char* check_plain(const tes_ptx_op_t* op) {
-  int64_t size = op->operands[2].number;
+static const char* check_plain(const tes_ptx_instruction_t* instruction) {
+  int64_t size = instruction->operands[2].number;
   return size == 4 || size == 8 || size == 16 ? NULL : "the size must be 4, 8 or 16";
 }
 
 static tes_emu_outcome_t run_plain(tes_emu_step_t* step) {
-  TES_EMU_EACH_ACTIVE(step, lane) {
-    tes_emu_copy_t copy = {.op = step->op, .warp = step->warp, .lane = lane};
-    copy.shared = (uint32_t)tes_emu_address(step, 0, lane);
-    copy.bytes = (uint32_t)step->op->operands[2].number;
-    copy.source_bytes = (uint32_t)tes_emu_in(step, (int)step->op->operand_count - 1)[lane];
+  TES_EMU_EACH_ACTIVE(step, thread) {
+    tes_emu_copy_t copy = {.instruction = step->instruction, .warp = step->warp, .thread = thread};
+    copy.shared = (uint32_t)tes_emu_address(step, 0, thread);
+    copy.bytes = (uint32_t)step->instruction->operands[2].number;
+    copy.source_bytes =
+        (uint32_t)tes_emu_in(step, (int)step->instruction->operand_count - 1)[thread];
     if (copy.source_bytes > copy.bytes) {
       return TES_EMU_FAIL(step, "a copy of %u bytes reads %u", copy.bytes, copy.source_bytes);
     }
     if (copy.source_bytes) {
-      copy.source =
-          tes_emu_find_global(step, tes_emu_address(step, 1, lane), copy.source_bytes, copy.bytes);
+      copy.source = tes_emu_find_global(step, tes_emu_address(step, 1, thread), copy.source_bytes,
+                                        copy.bytes);
       if (!copy.source) return TES_EMU_FAULT;
     }
     TES_EMU_TRY(enqueue(step, &copy));
@@ -166,9 +170,9 @@ static tes_emu_outcome_t run_plain(tes_emu_step_t* step) {
 
 // It lands as an ordinary store by the thread that waits for it.
 static tes_emu_outcome_t finish_plain(tes_emu_step_t step, const tes_emu_copy_t* copy) {
-  step.op = copy->op;
+  step.instruction = copy->instruction;
   uint8_t* target =
-      tes_emu_touch(&step, copy->lane, TES_PTX_SHARED, copy->shared, copy->bytes, TES_EMU_STORE);
+      tes_emu_touch(&step, copy->thread, TES_PTX_SHARED, copy->shared, copy->bytes, TES_EMU_STORE);
   if (!target) return TES_EMU_FAULT;
   memset(target, 0, copy->bytes);
   if (copy->source) memcpy(target, copy->source, copy->source_bytes);
@@ -176,20 +180,20 @@ static tes_emu_outcome_t finish_plain(tes_emu_step_t step, const tes_emu_copy_t*
 }
 
 static tes_emu_outcome_t run_commit(tes_emu_step_t* step) {
-  TES_EMU_EACH_ACTIVE(step, lane) queue_of(step)->committed[lane]++;
+  TES_EMU_EACH_ACTIVE(step, thread) queue_of(step)->committed[thread]++;
   return TES_EMU_DONE;
 }
 
-// Finishes the active lanes' copies, but for their newest groups and what is not yet committed.
+// Finishes the active threads' copies, but for their newest groups and what is not yet committed.
 static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
   tes_emu_copy_queue_t* queue = queue_of(step);
-  bool is_bulk = step->op->form->variant == BULK;
+  bool is_bulk = step->instruction->form->variant == BULK;
   size_t kept = 0;
   step->cluster->steps += queue->pending.count / 8;
   for (size_t i = 0; i < queue->pending.count; i++) {
     const tes_emu_copy_t* copy = &queue->pending.items[i];
-    uint32_t age = queue->committed[copy->lane] - copy->group;
-    if (!(step->mask >> copy->lane & 1) || age <= step->op->operands[0].number) {
+    uint32_t age = queue->committed[copy->thread] - copy->group;
+    if (!(step->mask >> copy->thread & 1) || age <= step->instruction->operands[0].number) {
       queue->pending.items[kept++] = *copy;
     } else {
       TES_EMU_TRY(is_bulk ? tes_emu_move_box(step->cluster, copy, false)
@@ -214,16 +218,19 @@ static tes_emu_outcome_t run_wait_all(tes_emu_step_t* step) {
 
 const tes_ptx_form_t tes_emu_copy_forms[] = {
     {"cp.async.bulk.tensor", 0, 0,
-     TENSOR "shared::cluster mbarrier::complete_tx::bytes multicast::cluster", "ata?ss",
-     run_tensor_load, BULK, 0, check_tensor},
-    {"cp.async.bulk.tensor", 0, 0, TENSOR "bulk_group", "ta?s", run_tensor_store, BULK, 0,
-     check_tensor},
-    {"cp.async.bulk.commit_group", 0, 0, "", "", run_commit, BULK, 0, NULL},
-    {"cp.async.bulk.wait_group", 0, 0, "read", "i", run_wait, BULK, 0, NULL},
-    {"cp.async.ca", 0, 0, SPACES, "aai?s", run_plain, PLAIN, 0, check_plain},
-    {"cp.async.cg", 0, 0, SPACES, "aai?s", run_plain, PLAIN, 0, check_plain},
-    {"cp.async.commit_group", 0, 0, "", "", run_commit, PLAIN, 0, NULL},
-    {"cp.async.wait_group", 0, 0, "", "i", run_wait, PLAIN, 0, NULL},
-    {"cp.async.wait_all", 0, 0, "", "", run_wait_all, PLAIN, 0, NULL},
+     TENSOR "shared::cluster mbarrier::complete_tx::bytes multicast::cluster",
+     OPERANDS(ADDRESS, BOX, ADDRESS, MAYBE(SRC), MAYBE(SRC)), .run = run_tensor_load,
+     .variant = BULK, .check = check_tensor},
+    {"cp.async.bulk.tensor", 0, 0, TENSOR "bulk_group", OPERANDS(BOX, ADDRESS, MAYBE(SRC)),
+     .run = run_tensor_store, .variant = BULK, .check = check_tensor},
+    {"cp.async.bulk.commit_group", 0, 0, "", NO_OPERANDS, .run = run_commit, .variant = BULK},
+    {"cp.async.bulk.wait_group", 0, 0, "read", OPERANDS(LITERAL), .run = run_wait, .variant = BULK},
+    {"cp.async.ca", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC)), .run = run_plain,
+     .variant = PLAIN, .check = check_plain},
+    {"cp.async.cg", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC)), .run = run_plain,
+     .variant = PLAIN, .check = check_plain},
+    {"cp.async.commit_group", 0, 0, "", NO_OPERANDS, .run = run_commit, .variant = PLAIN},
+    {"cp.async.wait_group", 0, 0, "", OPERANDS(LITERAL), .run = run_wait, .variant = PLAIN},
+    {"cp.async.wait_all", 0, 0, "", NO_OPERANDS, .run = run_wait_all, .variant = PLAIN},
     {0},
 };

@@ -1,4 +1,4 @@
-#include "src/emulator/ops/forms.h"
+#include "src/emulator/instructions/forms.h"
 
 const tes_ptx_form_t* const tes_emu_forms[] = {
     tes_emu_integer_forms, tes_emu_float_forms, tes_emu_move_forms,

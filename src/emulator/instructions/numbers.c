@@ -1,4 +1,4 @@
-#include "src/emulator/ops/numbers.h"
+#include "src/emulator/instructions/numbers.h"
 
 #include <math.h>
 
@@ -49,49 +49,49 @@ uint64_t tes_emu_round(tes_ptx_type_t type, double value, tes_ptx_rounding_t rou
 }
 
 void tes_emu_read_integers(const tes_emu_step_t* step, int operand, tes_ptx_type_t type,
-                           tes_emu_lanes_t* restrict out_values) {
+                           tes_emu_values_t* restrict out_values) {
   const uint64_t* in = tes_emu_in(step, operand);
   int bits = tes_ptx_bits(type);
   bool is_signed = tes_ptx_is_signed(type);
-  uint64_t flip = step->op->operands[operand].is_negated;
-  TES_EMU_EACH_LANE(l) out_values->lane[l] = tes_emu_extend(in[l] ^ flip, bits, is_signed);
+  uint64_t flip = step->instruction->operands[operand].is_negated;
+  TES_EMU_EACH_THREAD(t) out_values->thread[t] = tes_emu_extend(in[t] ^ flip, bits, is_signed);
 }
 
 static void flush_subnormals(const tes_emu_step_t* step, tes_ptx_type_t type,
                              tes_emu_reals_t* values) {
-  if (!tes_ptx_has(&step->op->words, TES_PTX_FTZ)) return;
+  if (!tes_ptx_has(&step->instruction->words, TES_PTX_FTZ)) return;
   double smallest = ldexp(1, min_exponent(formats[type]));
-  TES_EMU_EACH_LANE(l) values->lane[l] *= fabs(values->lane[l]) < smallest ? 0 : 1;
+  TES_EMU_EACH_THREAD(t) values->thread[t] *= fabs(values->thread[t]) < smallest ? 0 : 1;
 }
 
 void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t type, int part,
                         tes_emu_reals_t* restrict out_values) {
   const uint64_t* in = tes_emu_in(step, operand);
-  double* out = out_values->lane;
+  double* out = out_values->thread;
   if (type == TES_PTX_F64) {
     memcpy(out, in, sizeof *out_values);
   } else if (tes_ptx_bits(type) / tes_emu_parts(type) == 32) {
-    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f32((uint32_t)in[l]);
+    TES_EMU_EACH_THREAD(t) out[t] = tes_emu_f32((uint32_t)in[t]);
   } else if (formats[type].exponent_bits == 8) {
-    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f32((uint32_t)(in[l] >> 16 * part) << 16);
+    TES_EMU_EACH_THREAD(t) out[t] = tes_emu_f32((uint32_t)(in[t] >> 16 * part) << 16);
   } else {
-    TES_EMU_EACH_LANE(l) out[l] = tes_emu_f16((uint32_t)(in[l] >> 16 * part));
+    TES_EMU_EACH_THREAD(t) out[t] = tes_emu_f16((uint32_t)(in[t] >> 16 * part));
   }
   flush_subnormals(step, type, out_values);
 }
 
 void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* restrict values, int part,
-                        tes_emu_lanes_t* restrict result) {
-  const tes_ptx_words_t* words = &step->op->words;
+                        tes_emu_values_t* restrict result) {
+  const tes_ptx_words_t* words = &step->instruction->words;
   tes_ptx_type_t type = words->types[0];
-  double* in = values->lane;
-  if (tes_ptx_has(words, TES_PTX_SAT)) TES_EMU_EACH_LANE(l) in[l] = fmin(fmax(in[l], 0), 1);
-  if (tes_ptx_has(words, TES_PTX_RELU)) TES_EMU_EACH_LANE(l) in[l] = in[l] < 0 ? 0 : in[l];
+  double* in = values->thread;
+  if (tes_ptx_has(words, TES_PTX_SAT)) TES_EMU_EACH_THREAD(t) in[t] = fmin(fmax(in[t], 0), 1);
+  if (tes_ptx_has(words, TES_PTX_RELU)) TES_EMU_EACH_THREAD(t) in[t] = in[t] < 0 ? 0 : in[t];
   flush_subnormals(step, type, values);
   if (type == TES_PTX_F32 && words->rounding == TES_PTX_NEAREST_EVEN) {
-    TES_EMU_EACH_LANE(l) result->lane[l] = tes_emu_f32_bits((float)in[l]);
+    TES_EMU_EACH_THREAD(t) result->thread[t] = tes_emu_f32_bits((float)in[t]);
   } else {
-    TES_EMU_EACH_LANE(l)
-    result->lane[l] |= tes_emu_round(type, in[l], words->rounding) << 16 * part;
+    TES_EMU_EACH_THREAD(t)
+    result->thread[t] |= tes_emu_round(type, in[t], words->rounding) << 16 * part;
   }
 }

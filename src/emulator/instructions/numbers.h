@@ -1,7 +1,7 @@
 // Between the bits in a slot and the numbers that they stand for.
 
-#ifndef TESSERA_EMULATOR_OPS_NUMBERS_H_
-#define TESSERA_EMULATOR_OPS_NUMBERS_H_
+#ifndef TESSERA_EMULATOR_INSTRUCTIONS_NUMBERS_H_
+#define TESSERA_EMULATOR_INSTRUCTIONS_NUMBERS_H_
 
 #include <string.h>
 
@@ -37,11 +37,11 @@ static inline int tes_emu_parts(tes_ptx_type_t type) {
 }
 
 typedef struct {
-  double lane[TES_EMU_LANES];
+  double thread[TES_EMU_WARP_SIZE];
 } tes_emu_reals_t;
 
 void tes_emu_read_integers(const tes_emu_step_t* step, int operand, tes_ptx_type_t type,
-                           tes_emu_lanes_t* out_values);
+                           tes_emu_values_t* out_values);
 
 // `part` picks a half of a packed pair. Obeys the instruction's .ftz.
 void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t type, int part,
@@ -50,10 +50,10 @@ void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t 
 // Rounds to the instruction's first type and ORs the bits into part `part` of `result`. Obeys its
 // rounding mode, .ftz, .sat and .relu.
 void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* values, int part,
-                        tes_emu_lanes_t* result);
+                        tes_emu_values_t* result);
 
 // The bits of one number of `type`.
 uint64_t tes_emu_round(tes_ptx_type_t type, double value, tes_ptx_rounding_t rounding);
 double tes_emu_round_to_integer(double value, tes_ptx_rounding_t rounding);
 
-#endif  // TESSERA_EMULATOR_OPS_NUMBERS_H_
+#endif  // TESSERA_EMULATOR_INSTRUCTIONS_NUMBERS_H_
