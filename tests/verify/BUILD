@@ -93,6 +93,17 @@ c_library(
     ]
 ]
 
+c_test(
+    name = "writer_test",
+    srcs = [
+        "writer_test.c",
+        "//src/trace:example",
+    ],
+    data = _TOOLS,
+    env = _TOOL_PATHS,
+    deps = [":sketch"],
+)
+
 filegroup(
     name = "kernels",
     srcs = glob(["kernels/*.tes"]),
