@@ -10,7 +10,7 @@ c_library(
     deps = ["//src/trace"],
 )
 
-# Events to threads and counters, and the orderings that must hold among them.
+# A trace as threads of actions, and the orderings that must hold among them.
 c_library(
     name = "model",
     srcs = glob(
@@ -51,6 +51,7 @@ c_library(
             "*.c",
             "*.h",
             "report/*.c",
+            "report/*.h",
         ],
         exclude = [
             "verify.h",
@@ -101,6 +102,13 @@ cc_library(
     textual_hdrs = ["engines/sweep_tables.h"] + _PAN_INCLUDES,
 )
 
+_PAN_DEFINES = [
+    "NOBOUNDCHECK",
+    "NOFAIR",
+    "NOREDUCE",
+    "SAFETY",
+]
+
 # The reduced engine. SPIN wrote its code, so the project's warnings do not apply.
 cc_binary(
     name = "pan",
@@ -109,13 +117,22 @@ cc_binary(
         "-O2",
         "-w",
     ],
-    local_defines = [
-        "NOBOUNDCHECK",
-        "NOFAIR",
-        "NOREDUCE",
-        "SAFETY",
-    ],
+    local_defines = _PAN_DEFINES,
     visibility = ["//:__subpackages__"],
+    deps = [":pan_includes"],
+)
+
+# The same, but it tells of each standstill of its sweeps; see engines/sweep_tables.h.
+cc_binary(
+    name = "narrating_pan",
+    testonly = True,
+    srcs = ["generated/pan.c"],
+    copts = [
+        "-O0",
+        "-w",
+    ],
+    local_defines = _PAN_DEFINES + ["TES_SWEEP_NARRATES"],
+    visibility = ["//tests/verify:__pkg__"],
     deps = [":pan_includes"],
 )
 

@@ -1,8 +1,9 @@
-// The arms of branches on loaded data that no input set reached, over all tables.
+// Finds the arms of branches on loaded data that no trace reached.
 
 #include "src/verify/model/describe.h"
 #include "src/verify/verification.h"
 
+// What is known of one copy of an arm. It only moves rightwards, as more traces come.
 enum { UNSEEN, UNREACHED, UNREACHED_ACCESS, REACHED };
 
 static tes_arm_t* intern_arm(tes_verification_t* verification, tes_loc_t loc, const char* name) {

@@ -1,4 +1,4 @@
-// From a trace to what the engines need.
+// From a trace to the problem that an engine searches, within the budget of memory.
 
 #include "src/verify/verification.h"
 

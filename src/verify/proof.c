@@ -1,8 +1,10 @@
 // Searches one trace: chooses the engine, and settles waivers and unwritten reads.
 //
 // A waived race must not hide another. The search orders each access only after its nearest
-// conflicts, and a race breaks that chain. So whenever a waiver is first needed, the search runs
-// again without the accesses that it covers. The last round has found nothing, or a real finding.
+// conflicts, and a race breaks that chain. So the proof goes in rounds. Whenever a waiver is first
+// needed it becomes active, and the next round searches without the accesses that it covers. A
+// waived leftover likewise starts a round in which that amount is carried over. The findings of the
+// last round are those of the trace.
 
 #include <string.h>
 
@@ -16,18 +18,18 @@ enum { MAX_ROUNDS = 1000, MAX_EXPLAINED = 2 * TES_MAX_FINDINGS };
 typedef struct {
   tes_verification_t* verification;
   const tes_verify_input_t* input;
-  const tes_trace_t* written;  // as the machine left it
+  const tes_trace_t* written;  // the trace as its writer left it
   tes_arena_t* arena;
-  bool is_cut_short;  // by a fault, so that how the run ends means nothing
-  bool* is_active;    // by waiver
-  bool* may_remain;   // by semaphore
-  bool* runs_again;   // by scope
-  bool has_remainders;
+  bool is_cut_short;    // by a fault, so that how the run ends means nothing
+  bool* is_active;      // by waiver: what it covers is left out of the search
+  bool* may_remain;     // by semaphore: a waiver lets it end above zero
+  bool* runs_again;     // by scope: another follows it in the same memory
+  bool has_remainders;  // some semaphore may remain
   bool has_traced_poison;
-  const tes_trace_t* poison;  // the table of that trace, if there was one
+  const tes_trace_t* poison;  // the trace that follows poison, once it has been written
 
   // Of the current round.
-  const tes_trace_t* trace;
+  const tes_trace_t* trace;  // `written`, with the remainders carried over
   tes_problem_t problem;
   tes_explainer_t explainer;
   tes_findings_t findings;
@@ -44,7 +46,7 @@ static void give_up(proof_t* proof, tes_id_t site, const char* reason) {
 // Explaining a finding replays a run, so there is a limit; some may yet turn out to be alike.
 static bool is_full(const proof_t* proof) { return proof->findings.count >= MAX_EXPLAINED; }
 
-// Returns the waiver that covers it, if any.
+// Keeps a finding, unless a waiver covers it. Then it returns that waiver.
 static const tes_waiver_t* offer(proof_t* proof, tes_finding_t finding) {
   const tes_waiver_t* waiver = tes_waivers_apply(&proof->verification->waivers, &finding);
   if (!waiver) TES_PUSH(proof->arena, &proof->findings, finding);
@@ -70,7 +72,8 @@ static const char* region_name(const tes_trace_t* trace, tes_id_t region) {
   return trace->buffers.items[tes_region_buffer(trace, region)].name;
 }
 
-// Each run of a scope has its own buffers, so no conflict would show what such a transfer meets.
+// Whether a transfer may outlive a scope whose memory is then used again. Each run of a scope has
+// its own buffers, so no conflict would show what such a transfer meets there.
 static bool reaches_next_run(const proof_t* proof, const tes_ordering_t* ordering) {
   return ordering->reason == TES_REASON_IN_FLIGHT &&
          proof->runs_again[proof->trace->buffers.items[ordering->buffer].scope];
@@ -116,8 +119,9 @@ static bool is_clean(const tes_outcome_t* outcome) {
          !outcome->broken.count && !outcome->unwritten_reads.count;
 }
 
-// Outside the reduction, accesses can swap without racing, as under a lock. The table holds the
-// events of one order only, so if control reads such memory, that order must be the only one.
+// Outside the reduction, accesses can swap without racing, as under a lock. The trace holds the
+// events of one order only, so if control reads such memory, a second search must show that this
+// order is the only one.
 static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   tes_model_t* model = proof->problem.model;
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
@@ -139,6 +143,8 @@ static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   return may_swap ? tes_engine_full(&proof->problem, outcome) : TES_OK;
 }
 
+// The reduced engine needs amounts that are not negative, which is known beforehand, and waits that
+// have no rivals, which only its own search can tell.
 static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   tes_verification_t* verification = proof->verification;
   tes_engine_t engine = verification->options.engine;
@@ -160,7 +166,8 @@ static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
   return search_in_full(proof, outcome);
 }
 
-// What a deadlock keeps from ever starting does not outlive its scope: the deadlock is the finding.
+// An action that a deadlock keeps from ever starting is not over when its scope ends, so the search
+// finds its ordering broken. The deadlock is the real finding, and takes its place.
 static void blame_deadlock(const proof_t* proof, tes_outcome_t* outcome) {
   size_t kept = 0;
   for (size_t i = 0; i < outcome->broken.count; i++) {
@@ -245,6 +252,7 @@ static bool has_race_on(const proof_t* proof, const char* buffer) {
   return false;
 }
 
+// Has the writer follow poison, once for all rounds. False if there is no such trace to rely on.
 static bool trace_poison(proof_t* proof) {
   if (!proof->has_traced_poison && proof->input->trace_poison) {
     tes_trace_t* trace = tes_trace_create(proof->arena);

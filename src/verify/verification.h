@@ -1,4 +1,8 @@
-// What a verification has gathered so far. The reports read it.
+// The inside of a verification: what it has gathered from all traces so far. Only the files of
+// src/verify and src/verify/report include this.
+//
+// Everything here is in the verification's arena, and none of it points into a trace. The reports
+// only read it.
 
 #ifndef TESSERA_VERIFY_VERIFICATION_H_
 #define TESSERA_VERIFY_VERIFICATION_H_
@@ -10,12 +14,13 @@
 
 #define TES_MAX_FINDINGS 10
 
+// A sentence about what the verdict covers, with its place.
 typedef struct {
   tes_loc_t loc;
   const char* text;
   bool is_warning;
-  tes_warning_kind_t warning;
-  bool is_partly_reached;  // of an arm: some of its copies are
+  tes_warning_kind_t warning;  // if it is one
+  bool is_partly_reached;      // for an unreached arm: some of its unrolled copies were reached
 } tes_remark_t;
 
 typedef TES_VEC(tes_remark_t) tes_remarks_t;
@@ -30,8 +35,8 @@ typedef struct {
   tes_loc_t loc;
   const char* name;
   tes_map_t copies;        // from a tes_branch_t's `copy` to what is known of it
-  int unreached;           // copies
-  int unreached_accesses;  // those of them that do more than compute
+  int unreached;           // how many of those no trace has reached
+  int unreached_accesses;  // how many of these do more than compute
 } tes_arm_t;
 
 typedef struct {
@@ -46,19 +51,19 @@ struct tes_verification_t {
   tes_arena_t* arena;
   tes_verify_options_t options;
   tes_waivers_t waivers;
-  tes_findings_t findings;  // the gravest first, once finished
+  tes_findings_t findings;  // the gravest first
   bool has_more_findings;
-  bool has_failed_strictly;  // the findings are the warnings
+  bool has_failed_strictly;  // the only findings are warnings, which `strict` refuses
   tes_verdict_t verdict;
 
   int input_count;
   TES_VEC(const char*) input_names;
   tes_params_t params;
-  bool is_hashed;
+  bool is_hashed;  // tes_verify_code was called, if only with NULL
   const char* code_hash;
   tes_params_t source_hashes;
   bool depends_on_inputs;
-  tes_loc_t dependence;
+  tes_loc_t dependence;  // the first place that made it so
   int devices;
   int lanes;
   int64_t events;
@@ -78,33 +83,28 @@ struct tes_verification_t {
 void tes_verification_add(tes_verification_t* verification, const tes_verify_input_t* input,
                           tes_finding_t finding);
 
-// verify.c. If `trace` depend on the inputs, the verdict covers only those that were given.
+// verify.c. If `trace` depends on the inputs, the verdict covers only those that were given.
 void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace);
 
-// proof.c. Searches one table.
+// proof.c. Searches one trace, and adds what it finds.
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input);
 
 // verify.c. A string that is the same for equal texts at equal call stacks.
 tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
 
-// branches.c. Notes the arms that one table reached; and, after the last, lists the others.
+// branches.c. Notes the arms that one trace reached; and, after the last, lists the others.
 void tes_verification_note_branches(tes_verification_t* verification, const tes_trace_t* trace);
 void tes_verification_list_unreached(tes_verification_t* verification);
 
 // gaps.c. Warns of each delivered buffer of which some part is never written.
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace);
 
-// problem.c. Each returns NULL, or why there is no problem to give an engine.
+// problem.c. The first builds the problem's model, and the second its cells, reference run and
+// conflicts; in between, the caller may mark waived accesses. Each returns NULL, or else the reason
+// why the trace cannot be searched.
 const char* tes_problem_lower(tes_problem_t* problem, const tes_trace_t* trace,
                               const bool* may_remain);
 const char* tes_problem_analyze(tes_problem_t* problem);
-
-// report/text.c. What an `ok` leans on.
-tes_remarks_t tes_verification_warnings(const tes_verification_t* verification);
-
-// report/text.c. What the verdict covers, as sentences.
-tes_remarks_t tes_verification_coverage(const tes_verification_t* verification);
-const char* tes_verification_summary(const tes_verification_t* verification);
 
 #endif  // TESSERA_VERIFY_VERIFICATION_H_

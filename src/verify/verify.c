@@ -5,7 +5,7 @@
 #include "src/base/file.h"
 #include "src/verify/engines/promela.h"
 #include "src/verify/explain/explain.h"
-#include "src/verify/verification.h"
+#include "src/verify/report/report.h"
 
 enum { MAX_WAIVER_FILE_SIZE = 1 << 20 };
 
@@ -180,7 +180,7 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
       tes_verification_add(verification, input, finding);
     }
   }
-  // What the machine did not model may be just what makes the rest right.
+  // What the writer did not model may be just what makes the rest right.
   if (is_abandoned) return TES_OK;
   TES_TRY(tes_verification_prove(verification, input));
   if (!verification->findings.count) tes_verification_note_gaps(verification, trace);

@@ -1,9 +1,43 @@
-// Proves traces free of races, deadlocks, leftovers and unwritten reads, and reports on them.
+// The verifier: traces in, a verdict out. It proves that no schedule of a trace has a race, a
+// deadlock, a leftover or a read of unwritten memory, or it reports one that has. It knows nothing
+// of the IR or of who wrote the trace. docs/verification.md has the rules and the argument.
 //
-//   tes_verify_begin;  tes_verify_check for each input set;  tes_verify_finish;  then any report.
+// Each trace goes through the folders in this order:
 //
-// A verification lives in the diagnostics' arena and quotes the sources registered there. Findings
-// go into the reports only; the diagnostics get just what makes a call return TES_INVALID.
+//   model/     lowers it to threads of actions, and lists the orderings that must hold among them
+//   engines/   has SPIN search the model's schedules for one that breaks an ordering or ends badly
+//   explain/   replays what was found, and puts it into the user's names and lines
+//   report/    writes the findings, and what the verdict covers, as text, JSON or HTML
+//
+// proof.c takes one trace through the first three, and settles its waivers. verify.c gathers the
+// results of all traces.
+//
+// LIFE CYCLE
+//
+//   tes_verify_begin;  tes_verify_check for each trace;  tes_verify_finish;  then any report.
+//
+// The calls that record something go anywhere between the first and the third. A verification lives
+// in the diagnostics' arena, and quotes the sources registered there. It keeps no pointer into a
+// trace. One thread uses it at a time.
+//
+// INVARIANTS
+//
+// - The verdict is `inconclusive` until tes_verify_finish. It becomes `ok` only if some trace was
+//   checked, every lane of every trace ran to its end, every search said that it was complete, and
+//   nothing was found that no waiver covers.
+// - A race or a deadlock that a search finds is reported only once a replay has shown it. One that
+//   does not replay is `inconclusive`.
+// - A waiver hides no finding that it does not name.
+// - Budgets count steps and bytes, so the same traces give the same report on every computer.
+// - Findings go into the reports only. The diagnostics get just what makes a call fail.
+//
+// COSTS
+//
+// A check takes about tes_trace_cost bytes, and frees them before it returns. Buffers that are cut
+// very finely, and the states of the full engine, take more, each within `max_memory`. Each search
+// starts a program in a temporary folder; engines/engine.h has their times. A trace usually takes
+// one search, and more when a waiver turns out to be needed. An unwritten read makes the writer run
+// the program again.
 
 #ifndef TESSERA_VERIFY_VERIFY_H_
 #define TESSERA_VERIFY_VERIFY_H_
@@ -20,7 +54,7 @@ typedef enum { TES_DMA_ORDER_ANY, TES_DMA_ORDER_ROUTE } tes_dma_order_t;
 typedef struct {
   const char* name;    // of the program, for reports
   const char* target;  // "tpu_v5e"
-  int launches;        // how often the driver ran the program into each table; 0 is 1
+  int launches;        // how many runs of the program each trace holds; 0 stands for 1
   tes_engine_t engine;
   tes_dma_order_t dma_order;
   bool strict;               // a warning makes an `ok` inconclusive
@@ -42,28 +76,30 @@ typedef struct {
   const char* name;  // of the input set: "seed 3"; NULL if it is the only one
   const tes_trace_t* trace;
 
-  // Called if the events show an unwritten read, or waived poison. It runs the program again
-  // into `out_events` with poison tracked for each element, and leaves an UNINIT fault, at the
-  // read, for each such read that reaches an output, an address or a branch. If it is NULL or
-  // returns false, every unwritten read is a finding.
+  // Kernels read padding and mask it, so an unwritten read is a fault only if its value matters. To
+  // learn that, the verifier calls this when the events show such a read, or when poison is waived.
+  // It runs the program again into `out_trace`, following poison element by element, and leaves an
+  // UNINIT fault, at the read, for each one that reaches an output, an address or a branch. If it
+  // is NULL or returns false, every unwritten read is a finding.
   bool (*trace_poison)(void* context, tes_trace_t* out_trace);
   void* context;
 
-  // If not NULL, the set was checked before, and these are the events of another way to run the
-  // program. This becomes a note of each finding.
+  // If not NULL, the input set was checked before, and this is the trace of another way to run the
+  // program, such as another order of its launches. The text becomes a note of each finding.
   const char* variant;
 } tes_verify_input_t;
 
 typedef struct tes_verification_t tes_verification_t;
 
-// Copies the options and reads the waivers.
+// Copies the options, but not their strings, and reads the waivers.
 tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* options,
                               tes_verification_t** out_verification);
 
 // Ties the waivers to the sources that the diagnostics hold. Call it once the program is loaded.
 void tes_verify_note_sources(tes_verification_t* verification);
 
-// Returns TES_OK whatever it finds, or TES_INVALID. The table may be freed afterwards.
+// Searches one trace, which may be freed afterwards. Returns TES_OK whatever it finds, and fails
+// only if a tool cannot be run or a file cannot be written.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
 
 // Records the value that a parameter of the program had, which ties a proof to one build.
@@ -91,24 +127,26 @@ void tes_verify_remark(tes_verification_t* verification, tes_loc_t loc, const ch
 // `text` completes "the verdict relies on this: ".
 void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const char* text);
 
-// Makes the verdict inconclusive, unless there is a finding, for a reason from outside the tables.
+// Makes the verdict inconclusive, unless there is a finding, for a reason from outside the traces.
 void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason);
 
 bool tes_verify_has_findings(const tes_verification_t* verification);
 
-// The exit status. A waiver that nothing needed is an error in the diagnostics, and TES_INVALID.
+// Settles the verdict, and returns the exit status that goes with it. If the verdict is `ok`, a
+// waiver that nothing needed is an error in the diagnostics, and gives TES_INVALID.
 tes_status_t tes_verify_finish(tes_verification_t* verification);
 
 tes_verdict_t tes_verify_verdict(const tes_verification_t* verification);
 const char* tes_verdict_name(tes_verdict_t verdict);
 
-// Each ends with a newline. docs/verification.md lists the fields of the JSON.
+// The reports, in the verification's arena. Each ends with a newline. docs/verification.md lists
+// the fields of the JSON.
 const char* tes_verify_text(const tes_verification_t* verification);
 const char* tes_verify_json(const tes_verification_t* verification);
 const char* tes_verify_html(const tes_verification_t* verification);
 
-// The full model of one table, for use with SPIN by hand. It needs no tool. A table that the
-// machine could not finish gives TES_INCONCLUSIVE, with the reason in the diagnostics.
+// The full model of one trace, for use with SPIN by hand. It needs no tool. A trace that its writer
+// could not finish gives TES_INCONCLUSIVE, with the reason in the diagnostics.
 tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
                                 const tes_trace_t* trace, const char** out_model);
 

@@ -1,3 +1,6 @@
+// Follows each semaphore through the runs of its scope. Every run has a semaphore of its own in the
+// trace, so they are matched by the scope's first run, their lane and their name.
+
 #include "src/verify/waived_leftovers.h"
 
 #include <string.h>

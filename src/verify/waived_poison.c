@@ -1,3 +1,5 @@
+// Asks the writer for traces with more and more reads set aside; see waived_poison.h.
+
 #include "src/verify/waived_poison.h"
 
 #include "src/verify/explain/explain.h"
@@ -108,7 +110,7 @@ static const tes_trace_t* trace_again(search_t* search, tes_arena_t* arena) {
   return is_whole ? trace : NULL;
 }
 
-// Sets aside the reads that the table shows to be waived, and tells whether there was a new one.
+// Sets aside the reads that the trace shows to be waived, and tells whether there was a new one.
 // Those that are waived only at some use go into `out_partly`.
 static bool set_aside_waived(search_t* search, const tes_trace_t* trace, names_t* out_partly) {
   const tes_waivers_t* waivers = &search->verification->waivers;
@@ -133,7 +135,8 @@ static bool set_aside_waived(search_t* search, const tes_trace_t* trace, names_t
   return has_new;
 }
 
-// Such a read may itself be hidden at a use where it is not waived.
+// A read that is waived at only one of its uses may be hidden by another read at a use where it is
+// not. So each gets a trace in which it is the only poison.
 static bool follow_each_alone(search_t* search, names_t reads) {
   bool is_whole = true;
   for (size_t i = 0; i < reads.count && is_whole; i++) {

@@ -8,7 +8,7 @@
 #include "src/verify/verification.h"
 
 // Starts from `trace`, and adds to `findings` what the further traces show and no waiver covers.
-// Gives the last whole table, which lives in `arena` unless it is `trace`. In it, a load whose
+// Gives the last whole trace, which lives in `arena` unless it is `trace`. In it, a load whose
 // overrun is waived reads all that it takes of its array.
 const tes_trace_t* tes_waived_poison_look_behind(tes_verification_t* verification,
                                                  const tes_verify_input_t* input,

@@ -1,3 +1,5 @@
+// Reads a waiver file, and matches its lines against findings.
+
 #include "src/verify/waivers.h"
 
 #include <limits.h>
@@ -98,6 +100,8 @@ static bool holds_text(tes_arena_t* arena, const char* path, const char* text) {
          tes_streq(file.data, text);
 }
 
+// The longest name of a source that `path` ends with, if the file at `path` has that source's text.
+// NULL if `path` already names a source as it is.
 static const char* find_short_name(const tes_diag_t* diag, const char* path) {
   const char* found = NULL;
   for (size_t i = 0; i < diag->source_names.count; i++) {

@@ -1,4 +1,8 @@
-// Waivers, one a line: KIND [at FILE:LINE] [on NAME] because REASON
+// Waivers: findings that the user accepts. A file has one on each line,
+//
+//   KIND [at FILE:LINE] [on NAME] because REASON
+//
+// This only reads and matches them. proof.c sees to it that one hides nothing else.
 
 #ifndef TESSERA_VERIFY_WAIVERS_H_
 #define TESSERA_VERIFY_WAIVERS_H_

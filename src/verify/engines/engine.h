@@ -1,4 +1,21 @@
-// What the two engines are asked, and what they answer.
+// The two ways in which SPIN searches a model. Both take a problem and give an outcome.
+//
+// REDUCED (reduced.c, tables.c, sweep.pml) is one fixed Promela program, compiled with the
+// toolchain, that loads the model as tables and covers all schedules with a few runs. It is sound
+// only if no amount is negative, which the caller must check, and if no two waits compete, which it
+// reports as a broken ordering. It finds many faults at once. Its time is about the number of
+// actions times the number of accesses that can be open at once, and its memory is linear.
+//
+// FULL (full.c, promela.c) writes the model as a Promela program of its own, has SPIN and a C
+// compiler build that, and tries every interleaving. It needs neither condition, and stops at its
+// first finding. Its time and memory grow exponentially with the threads.
+//
+// INVARIANTS
+//
+// - An outcome with no finding and no `unfinished` means that every schedule was covered. An engine
+//   gives one only if pan, the program that SPIN generates, has said so; a crash, a spent budget or
+//   output that cannot be read sets `unfinished`.
+// - An engine does not change its problem. It works in a temporary folder, which it removes.
 
 #ifndef TESSERA_VERIFY_ENGINES_ENGINE_H_
 #define TESSERA_VERIFY_ENGINES_ENGINE_H_
@@ -12,7 +29,7 @@ typedef struct {
   tes_arena_t* arena;
   tes_model_t* model;
   tes_cells_t cells;
-  tes_run_t reference;
+  tes_run_t reference;  // the longest run, from which the conflicts were found
   tes_conflicts_t conflicts;
 } tes_problem_t;
 
@@ -20,9 +37,9 @@ typedef struct {
   const char* unfinished;  // why the search did not end, or NULL
   bool deadlock;
   bool leftover;
-  tes_orderings_t broken;
-  TES_VEC(uint32_t) unwritten_reads;
-  const tes_run_t* trail;  // that leads to the full engine's one finding, or NULL
+  tes_orderings_t broken;             // those that some schedule breaks
+  TES_VEC(uint32_t) unwritten_reads;  // actions; only the full engine gives any
+  const tes_run_t* trail;  // the run that leads to the full engine's one finding, or NULL
   const char* spin_version;
 } tes_outcome_t;
 
@@ -30,7 +47,7 @@ typedef struct {
 tes_status_t tes_engine_reduced(const tes_problem_t* problem, tes_outcome_t* out_outcome);
 tes_status_t tes_engine_full(const tes_problem_t* problem, tes_outcome_t* out_outcome);
 
-// What any pan says of itself.
+// pan_output.c. What the pan of either engine says of its own search.
 typedef struct {
   const char* version;
   int errors;         // -1 if it never got as far as counting them

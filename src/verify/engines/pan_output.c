@@ -1,4 +1,5 @@
-// pan exits with 0 after an error, and prints "errors: 0" after it has run out of depth or memory.
+// Reads what pan prints. Neither its status nor its count of errors can be taken alone: it exits
+// with 0 after an error, and prints "errors: 0" after it has run out of depth or memory.
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,11 @@
+// Writes the full model.
+//
+// Each thread is a process, and each action one indivisible step of it; or two, if another thread
+// could begin something while it holds its cells. One more process ends the transfers, in any
+// order. A last one waits until nothing can move, and asserts that the run has ended well. The
+// other faults are assertions too: on a cell's users for a race, and on a flag in ended[] for an
+// ordering. promela_prelude.pml defines what the steps call.
+
 #include "src/verify/engines/promela.h"
 
 #include <ctype.h>
@@ -20,7 +28,7 @@ typedef struct {
   const char** counters;    // their names, once used
   uint32_t* flag_of;        // by point; one more than its index in ended[]
   TES_VEC(tes_point_t) flags;
-  uint32_t* sole_user;          // by buffer: one more than the only thread that uses it, or ~0
+  uint32_t* sole_user;          // by buffer: one more than the only thread to use it, or UINT32_MAX
   TES_VEC(uint32_t) transfers;  // actions
   TES_VEC(const char*) step;    // the statements of the step being written
   int64_t depth;
@@ -84,6 +92,7 @@ static void on_cells(writer_t* writer, const char* inline_name, tes_id_t region,
   }
 }
 
+// Writes the statements gathered so far as one indivisible step.
 static void flush_step(writer_t* writer, const char* indent, const char* lead) {
   size_t count = writer->step.count;
   bool is_long = count > MAX_D_STEP_STATEMENTS;
@@ -151,6 +160,7 @@ static bool has_cells(const writer_t* writer, tes_id_t region) {
   return spans.first < spans.end;
 }
 
+// Whether any other action could tell that this one has run.
 static bool matters(const writer_t* writer, uint32_t index) {
   const tes_action_t* action = &writer->model->actions.items[index];
   return action->counter || has_cells(writer, action->read) || has_cells(writer, action->write) ||

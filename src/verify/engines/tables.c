@@ -1,3 +1,7 @@
+// Splits a model into parts that share nothing, and numbers its threads, counters and points so
+// that each part's are consecutive. Regions do not go in: the orderings say all that matters about
+// them.
+
 #include "src/verify/engines/tables.h"
 
 #include <string.h>
@@ -6,16 +10,16 @@
 
 // These mirror the types of sweep.pml.
 typedef struct {
-  int32_t counter, needs, amount, send, send_amount, read_point, end_point, first_check;
+  int32_t counter, need, amount, send, send_amount, read_point, end_point, first_check;
 } action_t;
 typedef struct {
   int32_t point, topic;
 } check_t;
 typedef struct {
-  int32_t first_action, end_action, next_action, link;
+  int32_t first_action, end_action, next_action, next_in_list;
 } thread_t;
 typedef struct {
-  int32_t must_drain, level, sleeper, wanted;
+  int32_t must_drain, level, first_sleeper, least_need;
 } counter_t;
 typedef struct {
   int32_t reached_in, is_covered;
@@ -72,6 +76,8 @@ static void unite(uint32_t* parent, uint32_t a, uint32_t b) {
   parent[TES_MAX(a, b)] = TES_MIN(a, b);
 }
 
+// A union-find over the threads and then the counters. An action joins its thread to its counters,
+// and an ordering joins two threads. A counter that nothing uses is in no part.
 static void find_parts(builder_t* builder) {
   const tes_model_t* model = builder->model;
   const tes_action_t* actions = model->actions.items;
@@ -155,14 +161,14 @@ static int32_t topic_of(builder_t* builder, const tes_ordering_t* ordering) {
 static action_t encode_action(const builder_t* builder, uint32_t index) {
   const tes_action_t* action = &builder->model->actions.items[index];
   action_t encoded = {.counter = builder->counter_ids[action->counter],
-                      .needs = tes_action_blocks(action) ? action->amount : 0,
+                      .need = tes_action_blocks(action) ? action->amount : 0,
                       .amount = action->amount,
                       .send = builder->counter_ids[action->send],
                       .send_amount = action->send_amount,
                       .read_point = builder->point_ids[tes_end_point(index) - 1],
                       .end_point = builder->point_ids[tes_end_point(index)],
                       .first_check = (int32_t)builder->tables.check_count};
-  if (action->kind == TES_ACTION_ASYNC) encoded.needs = -1;
+  if (action->kind == TES_ACTION_ASYNC) encoded.need = -1;
   if (action->kind == TES_ACTION_WAIT) encoded.amount = -action->amount;
   if (action->kind == TES_ACTION_AWAIT) encoded.amount = 0;
   return encoded;

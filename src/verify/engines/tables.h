@@ -1,4 +1,5 @@
-// A problem in the form that sweep.pml loads.
+// A problem in the form that sweep.pml loads. `file` is what sweep_tables.h reads; the rest lets
+// the caller make sense of the answer. It takes time and memory about linear in the model.
 
 #ifndef TESSERA_VERIFY_ENGINES_TABLES_H_
 #define TESSERA_VERIFY_ENGINES_TABLES_H_

@@ -1,3 +1,5 @@
+// Places and steps, which all findings share; and the findings that need no replay.
+
 #include "src/verify/explain/explain.h"
 
 static const char* join(tes_arena_t* arena, const char* head, const char* separator,

@@ -1,4 +1,22 @@
-// Turns what an engine answers into findings, by replaying it.
+// Turns what an engine answers into findings: which lines collide, why, and in what schedule.
+//
+// An engine says little: that an ordering can be broken, or that the run ends badly. This replays a
+// run that shows it (model/run.h), picks the few events that matter, and words them. race.c does so
+// for orderings, end.c for deadlocks and leftovers, and explain.c for unwritten reads and for the
+// faults of a trace's writer.
+//
+// INVARIANTS
+//
+// - If a replay does not show the fault, the finding is `inconclusive` instead. It is never
+// dropped,
+//   so a mistake here cannot make a verdict `ok`.
+// - A finding has at least one place. It lives in the describer's arena, and outlasts the problem
+//   and the trace. The explainer itself lasts only as long as the problem.
+//
+// COSTS
+//
+// A finding takes a few passes over the model, so callers explain only a few. To tell whether a
+// race needs DMAs to finish out of order takes up to two more models, which are made once and kept.
 
 #ifndef TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_
 #define TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_
@@ -12,7 +30,7 @@ typedef struct {
   tes_describer_t words;
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
-  TES_VEC(int64_t) launches;
+  TES_VEC(int64_t) launches;  // the numbers of those that are kernels, and not the host's work
 } tes_explainer_t;
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,

@@ -1,4 +1,4 @@
-// Findings for broken orderings.
+// Findings for broken orderings: one function for each reason, listed in `reasons`.
 
 #include "src/verify/explain/explain.h"
 
@@ -65,6 +65,7 @@ static bool can_begin_during(tes_arena_t* arena, const tes_model_t* model, const
   return tes_run_longest(arena, model, frozen).rank[action] != 0;
 }
 
+// Whether the two accesses can still overlap if DMAs keep `order`.
 static bool survives_order(const race_t* race, tes_in_order_t order) {
   tes_model_t** model = &race->explainer->in_order[order];
   if (!*model) *model = tes_model_lower(race->model->arena, race->words.trace, order, NULL);
@@ -106,7 +107,8 @@ static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_i
   return TES_UNREACHED;
 }
 
-// Says why no wait protects the earlier side, a DMA. False if no wait was meant to.
+// Points to the wait that was meant for the earlier side, a DMA, if the later side's lane has one.
+// True if that wait comes in time and can still pass too soon, which explains the race by itself.
 static bool note_missing_wait(const race_t* race) {
   const tes_model_t* model = race->model;
   const tes_event_t* dma = race->earlier.event;

@@ -1,4 +1,5 @@
-// Cuts a run down to the events that a finding depends on most directly.
+// Cuts a run down to the events that a finding depends on most directly: its culprits, the wait
+// before one, the signals and DMAs that fed that wait, and so on once more in the feeders' lanes.
 
 #include <stdlib.h>
 

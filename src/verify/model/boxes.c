@@ -1,3 +1,9 @@
+// Chooses a grid from the strides of a buffer's regions, and cuts each region into boxes of it.
+//
+// For the tiles of an f32[64, 128], the grid's strides are 1 and 4096 bits. An offset is then two
+// digits, a row and a bit in that row, and a tile is one box. A run that starts in the middle of
+// one row and ends in the middle of a later one is up to three: a head, whole rows, and a tail.
+
 #include "src/verify/model/boxes.h"
 
 #include <string.h>
@@ -30,7 +36,8 @@ static int64_t digit(const tes_boxes_t* boxes, int64_t offset, int level) {
 
 static bool place(tes_boxes_t* boxes, tes_id_t region, int64_t offset, extent_t extent);
 
-// Places a piece whose digit at `level` would carry into the next.
+// Places a piece that runs past the end of digit `level`. A ragged head or tail is split off, and
+// what is left spans that digit wholly some number of times, which become steps of the next.
 static bool place_with_carry(tes_boxes_t* boxes, tes_id_t region, int64_t offset, extent_t extent,
                              int level) {
   int64_t base = radix(boxes, level);

@@ -1,3 +1,5 @@
+// A counting sort: two passes over the keys, and no comparisons.
+
 #include "src/verify/model/buckets.h"
 
 static uint32_t key_at(const void* keys, size_t stride, size_t index) {

@@ -1,5 +1,8 @@
+// Cuts a buffer by its regions, which boxes.h has turned into boxes.
+//
 // The outermost digit is cut at every side of a box. Each slab between two cuts is then cut along
-// the next digit, but only by the boxes that cross it, and so on inwards.
+// the next digit, but only by the boxes that cross it, and so on inwards. The innermost pieces are
+// the cells. So a thousand tiles along a diagonal make some thousands of cells, and not a million.
 
 #include "src/verify/model/cells.h"
 

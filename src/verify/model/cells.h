@@ -6,11 +6,14 @@
 
 #include "src/trace/trace.h"
 
+// The numbers from `first` up to, but not including, `end`.
 typedef struct {
   uint32_t first;
   uint32_t end;
 } tes_span_t;
 
+// Cells are numbered from 0 across all buffers. A region's cells need not be consecutive, so it has
+// a list of spans of them: spans[of_region[r].first] up to spans[of_region[r].end].
 typedef struct {
   uint32_t count;
   tes_span_t* of_buffer;  // cells, by buffer

@@ -1,3 +1,5 @@
+// Walks a run, and keeps for each cell its last writer and the readers since.
+
 #include "src/verify/model/conflicts.h"
 
 #include <string.h>
@@ -60,11 +62,14 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
   return is_suspect;
 }
 
+// Whether `thread` itself reached `point`, so that its later actions come after it anyway. The end
+// of a transfer is not such a point, even for the thread that started it.
 static bool is_own_past(const tracker_t* tracker, tes_point_t point, uint32_t thread) {
   const tes_action_t* action = &tracker->model->actions.items[tes_point_action(point)];
   return action->kind != TES_ACTION_ASYNC && action->thread == thread;
 }
 
+// Adds an ordering, unless an earlier action of the same thread was just ordered after that point.
 static void order(tracker_t* tracker, tes_ordering_t ordering) {
   uint32_t thread = tracker->model->actions.items[ordering.later].thread;
   if (tracker->ordered_for[ordering.earlier] == thread + 1) return;
@@ -79,6 +84,8 @@ static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t actio
   order(tracker, (tes_ordering_t){earlier, action, TES_REASON_CONFLICT, buffer, 0});
 }
 
+// A thread's read replaces its own read before, if that is the newest: to follow one is to follow
+// both.
 static void remember_reader(tracker_t* tracker, cell_t* cell, uint32_t action) {
   reader_t reader = {tes_read_point(tracker->model, action), cell->readers};
   reader_t* newest = &tracker->readers.items[cell->readers];
@@ -137,7 +144,8 @@ static void write_cells(tracker_t* tracker, uint32_t index) {
   }
 }
 
-// For the reduction, a wait is a write to its semaphore.
+// The reduction needs the waits on a semaphore to come in one order, so each is ordered after the
+// last.
 static void order_wait(tracker_t* tracker, uint32_t index) {
   tes_id_t counter = tracker->model->actions.items[index].counter;
   uint32_t* last = &tracker->last_wait[counter];

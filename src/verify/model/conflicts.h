@@ -1,5 +1,11 @@
-// Follows one run cell by cell. Conflicting accesses must keep that run's order in every schedule,
-// or they race; each access is ordered after its nearest conflicts, and the rest follow.
+// Finds the orderings between accesses, and the reads of unwritten memory.
+//
+// Two accesses conflict if they share a cell and one writes. They must come in the same order in
+// every schedule, or they race; so any one run shows which order that has to be. It is enough to
+// order a read after the cell's last write, and a write after the reads since then or, if there are
+// none, after that write. The other pairs follow by transitivity.
+//
+// It takes time linear in the cells that all accesses touch, each counted once for each access.
 
 #ifndef TESSERA_VERIFY_MODEL_CONFLICTS_H_
 #define TESSERA_VERIFY_MODEL_CONFLICTS_H_

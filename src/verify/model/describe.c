@@ -1,3 +1,5 @@
+// Turns ids back into the user's names, indices and lines.
+
 #include "src/verify/model/describe.h"
 
 #include <inttypes.h>

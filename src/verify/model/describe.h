@@ -1,4 +1,4 @@
-// Words for the things in a trace. Results are in `arena` and do not point into the table.
+// Words for the things in a trace. Results are in `arena`, and do not point into the trace.
 
 #ifndef TESSERA_VERIFY_MODEL_DESCRIBE_H_
 #define TESSERA_VERIFY_MODEL_DESCRIBE_H_

@@ -84,9 +84,11 @@ static traffic_t* measure_traffic(tes_lowering_t* lowering) {
   return traffic;
 }
 
-// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact. A
-// frozen DMA holds back a unit at each end; on one semaphore, those two together may be one step
-// only.
+// SPIN's integers have 32 bits, so each semaphore counts in the largest unit that is exact: the
+// greatest common divisor of its amounts. To hold back one such unit blocks the same waits as to
+// hold back one byte. But a frozen DMA holds back a unit at each of its ends, so if both ends are
+// one semaphore, the unit is made smaller, to keep the two together from counting for more than
+// that.
 static void choose_units(tes_lowering_t* lowering) {
   const traffic_t* traffic = measure_traffic(lowering);
   for (tes_id_t id = 1; id < lowering->trace->semaphores.count; id++) {
@@ -146,6 +148,7 @@ static bool keeps_order(const tes_lowering_t* lowering, const tes_event_t* event
          (lowering->in_order == TES_ORDER_REMOTE && is_remote);
 }
 
+// The lane only announces the DMA. The route's helpers then do it in its turn.
 static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_id_t key[] = {event->lane, lowering->trace->semaphores.items[event->semaphore].lane};
   tes_map_value_t* id = tes_map_insert(lowering->arena, &lowering->route_ids, key, sizeof key);
@@ -181,7 +184,9 @@ static void signal_some(tes_lowering_t* lowering, tes_id_t counter, int32_t amou
   if (counter && amount > 0) tes_lower_count(lowering, TES_ACTION_SIGNAL, counter, amount);
 }
 
-// A route is two helper threads: one does its DMAs' reads in order, the other their writes.
+// A route is two helper threads: one does its DMAs' reads in order, and the other their writes.
+// Each delivers all but the last unit before its access, which is the earliest that a semaphore can
+// rise.
 static void lower_route_reads(tes_lowering_t* lowering, const tes_route_t* route) {
   tes_lower_begin_thread(lowering, route->lane, false);
   for (size_t i = 0; i < route->transfers.count; i++) {

@@ -9,6 +9,7 @@
 
 #include "src/verify/model/lowering.h"
 
+// The state of that one run. It sees only mbarriers, and ends each transfer as it starts.
 typedef struct {
   tes_lowering_t* lowering;
   uint32_t* current;    // by semaphore: its open phase, or none yet
@@ -105,6 +106,7 @@ void tes_lower_plan_phases(tes_lowering_t* lowering) {
   }
 }
 
+// If the phase never completes, this asks for one more than can ever come.
 static uint32_t await_phase(tes_lowering_t* lowering, uint32_t id) {
   const tes_phase_t* phase = &lowering->model->phases.items[id];
   return tes_lower_count(lowering, TES_ACTION_AWAIT, lowering->model->first_phase_counter + id,
@@ -131,6 +133,8 @@ typedef struct {
   tes_id_t* seen_by;  // by phase: one more than the last lane that is known to have awaited it
 } guards_t;
 
+// Orders all that counts towards `phase` before `action`, unless its lane has waited for that
+// phase.
 static void require_complete(const guards_t* guards, uint32_t phase, uint32_t action,
                              tes_reason_t reason) {
   const tes_model_t* model = guards->lowering->model;

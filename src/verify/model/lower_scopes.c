@@ -63,6 +63,7 @@ void tes_lower_plan_launches(tes_lowering_t* lowering) {
   }
 }
 
+// A barrier: the lane signals the gate, and waits until `lanes` have.
 static void meet(tes_lowering_t* lowering, tes_gate_t* gate, int lanes) {
   if (lanes == 1) return;
   if (!gate->entered) gate->entered = tes_lower_counter(lowering);
@@ -70,6 +71,7 @@ static void meet(tes_lowering_t* lowering, tes_gate_t* gate, int lanes) {
   tes_lower_count(lowering, TES_ACTION_AWAIT, gate->entered, lanes);
 }
 
+// Whether every lane of a launch waits at the barrier over all devices.
 static bool holds_every_lane(const tes_gate_t* all) { return all->waiting_lanes == all->lanes; }
 
 // A gate that orders nothing is left out, so that lanes which never talk stay independent.
@@ -150,6 +152,9 @@ static bool drains_before(const lifetimes_t* lifetimes, tes_id_t semaphore, uint
 }
 
 // The current event uses an object of `scope_id` until `use.earlier`, and then signals `announcer`.
+// If the lane is not one of the scope's own, the use must begin after the scopes that had this
+// memory before have ended. And it must end before this one does, which needs no ordering if it is
+// an owner's plain access, or if the owner is sure to have waited for it.
 static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ordering_t use,
                         tes_id_t announcer) {
   if (!scope_id) return;

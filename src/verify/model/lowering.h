@@ -1,4 +1,9 @@
-// What the parts of tes_model_lower share. Each function is in the file that its comment names.
+// What the parts of tes_model_lower share. It works in three stages:
+//
+//   1. Plan: choose each semaphore's unit, count the lanes of each launch, and find which phase of
+//      its mbarrier each event belongs to.
+//   2. Emit: turn each lane's events into a thread of actions, and then add the routes' helpers.
+//   3. Order: now that every event has its actions, list the orderings of lifetimes and of phases.
 
 #ifndef TESSERA_VERIFY_MODEL_LOWERING_H_
 #define TESSERA_VERIFY_MODEL_LOWERING_H_
@@ -6,7 +11,8 @@
 #include "src/verify/model/buckets.h"
 #include "src/verify/model/model.h"
 
-// One launch, on one device or on all.
+// Where the lanes of one launch meet, to enter and to leave it. A launch has a gate on each device,
+// and one for all devices together.
 typedef struct tes_gate_t {
   int64_t launch;
   int lanes;
@@ -17,10 +23,11 @@ typedef struct tes_gate_t {
   const struct tes_gate_t* previous;  // on the same device
 } tes_gate_t;
 
+// Asynchronous work that was committed together. Each member raises the counters by one.
 typedef struct {
-  tes_id_t read_counter;  // none if the group only reads
-  tes_id_t counter;
-  uint32_t first_member;
+  tes_id_t read_counter;  // as its read ends; none if the group only reads
+  tes_id_t counter;       // as it ends
+  uint32_t first_member;  // in the queue's `members`
   int32_t size;
 } tes_group_t;
 
@@ -28,14 +35,15 @@ typedef struct {
   TES_VEC(tes_group_t) groups;
   TES_VEC(uint32_t) members;  // actions
   tes_group_t open;
-  size_t read_count;  // groups whose reads, and whose writes too, have been awaited
-  size_t retired_count;
+  size_t read_count;     // how many groups are known to have finished reading
+  size_t retired_count;  // and how many to have finished altogether
 } tes_commit_queue_t;
 
+// The DMAs from one lane to one lane, where they finish in order.
 typedef struct {
   tes_id_t lane;
-  tes_id_t issued;  // counters
-  tes_id_t read;
+  tes_id_t issued;              // a counter of those that the lane has started
+  tes_id_t read;                // a counter of those whose source has been read
   TES_VEC(uint32_t) transfers;  // events
 } tes_route_t;
 
@@ -57,13 +65,15 @@ typedef struct {
   tes_map_t route_ids;
   TES_VEC(tes_route_t) routes;
 
-  uint32_t* phase_of;    // by event: the phase that it counts towards, or that must not complete
-  bool* is_surplus;      // by event
+  uint32_t* phase_of;    // by event: the phase that is open when it happens, or none
+  bool* is_surplus;      // by event: an arrival whose phase already has all of them
   uint32_t* lane_limit;  // by lane: where in `lane_events` it is stuck for good, or its end
   tes_commit_queue_t queues[TES_QUEUE_COUNT];
 } tes_lowering_t;
 
-// lower.c. Actions go to the newest thread and belong to `lowering->event`.
+// lower.c. An action goes to the newest thread and belongs to `lowering->event`, and its index is
+// returned. tes_lower_count emits one that only uses a counter, and tes_lower_counter makes a new
+// counter. tes_lower_order drops an ordering that a thread's own order already keeps.
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane);
 uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action);
 uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,

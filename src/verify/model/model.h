@@ -1,7 +1,34 @@
-// The model that both engines search: threads of five kinds of action over counters and regions.
+// The model that both engines search: threads of five kinds of action, over counters and regions.
 //
-// Launch barriers, in-order DMAs, mbarriers and commit groups are all lowered to these, so neither
-// engine knows of them. What else must hold is a list of orderings: "this ends before that begins".
+// A trace speaks of the hardware: launches, DMAs, mbarriers, groups. Lowering says all of that with
+// counters, so that neither engine knows of it, and a new rule of a chip is written only here.
+// Whatever else must hold becomes an ordering: "this point is reached before that action begins".
+// An engine has only to find a schedule that breaks one, or that ends badly. The files are:
+//
+//   lower*.c      trace to model, with the orderings of launches, scopes, phases and groups
+//   cells.h       cuts buffers into pieces that each region covers wholly or not at all
+//   run.h         one run of a model, as far as it goes
+//   conflicts.h   the orderings between accesses, from the cells and that run
+//   describe.h    words for what a trace holds
+//
+// LIFE CYCLE
+//
+// A model lives in the arena that it is lowered into, and points to its trace, which must outlive
+// it. Only proof.c changes it afterwards, to mark accesses as waived and to take out or add
+// orderings.
+//
+// INVARIANTS
+//
+// - A thread's actions are consecutive, and run in that order. Thread i is lane i. After the lanes
+//   come helpers, which stand for hardware: two for each in-order route, one for each mbarrier.
+// - Every action belongs to one event, and an event may have several.
+// - Counters start at zero. Only a WAIT lowers one, unless `negative_event` says otherwise. Counter
+//   i is semaphore i, counted in a unit that lets its total fit 32 bits.
+// - If `refusal` is set, nothing else may be relied on.
+//
+// COSTS
+//
+// Lowering takes time and memory about linear in the events, most of which become one action.
 
 #ifndef TESSERA_VERIFY_MODEL_MODEL_H_
 #define TESSERA_VERIFY_MODEL_MODEL_H_
@@ -23,10 +50,10 @@ typedef struct {
   bool discards : 1;     // `write` becomes unwritten, and is not accessed
   bool read_waived : 1;  // the access conflicts with nothing
   bool write_waived : 1;
-  bool may_read_unwritten : 1;
+  bool may_read_unwritten : 1;  // the full engine does not stop at that
   uint32_t thread;
   uint32_t event;
-  tes_id_t read;
+  tes_id_t read;  // a region or none, as is `write`
   tes_id_t write;
   tes_id_t counter;
   tes_id_t send;
@@ -34,7 +61,8 @@ typedef struct {
   int32_t send_amount;
 } tes_action_t;
 
-// The end of an action, or the earlier end of a transfer's read.
+// A moment that an ordering can speak of. Action i has two: point 2i + 1 is its end, and point 2i
+// is the end of its read, if it is a transfer that has a `send` counter.
 typedef uint32_t tes_point_t;
 
 static inline tes_point_t tes_end_point(uint32_t action) { return 2 * action + 1; }
@@ -43,17 +71,18 @@ static inline uint32_t tes_point_action(tes_point_t point) { return point / 2; }
 typedef struct {
   uint32_t first_action;
   uint32_t end_action;
-  tes_id_t lane;  // that it is, or that it works for
-  bool is_lane;   // lane i is thread i; helpers follow the lanes
+  tes_id_t lane;  // the lane that it is, or that it works for
+  bool is_lane;   // or else a helper
 } tes_thread_t;
 
 typedef struct {
   tes_id_t semaphore;  // or none, if the lowering made it up
   int64_t unit;        // how much of the semaphore one count stands for
-  bool must_drain;
+  bool must_drain;     // it is a leftover unless this ends at zero
 } tes_counter_t;
 
-// What it means if an ordering can be broken.
+// Why an ordering must hold. Each comment names the earlier side, and then the later. A waiver can
+// cover only the reasons before RIVAL_WAITS.
 typedef enum {
   TES_REASON_CONFLICT,       // two accesses to one place, one of them a write
   TES_REASON_ABSENT,         // a device's entry, and a DMA or signal to it
@@ -69,6 +98,7 @@ typedef enum {
   TES_REASON_SURPLUS,        // an arrival that its phase has no room for, and itself
 } tes_reason_t;
 
+// In every schedule, `earlier` must be reached before `later` begins.
 typedef struct {
   tes_point_t earlier;
   uint32_t later;  // an action
@@ -88,10 +118,11 @@ typedef struct {
   int64_t expected_bytes;
   int64_t delivered_bytes;
   bool completes;
-  uint32_t previous;  // phases are numbered from 1
+  uint32_t previous;  // of the same mbarrier, as an index into the model's phases; or 0
   uint32_t next;
 } tes_phase_t;
 
+// Stands for no action, or no event.
 #define TES_UNREACHED UINT32_MAX
 
 typedef struct {
@@ -105,7 +136,9 @@ typedef struct {
   tes_id_t first_phase_counter;
   tes_orderings_t orderings;
 
-  // By event. An in-order DMA has three actions; for any other event they are the same one.
+  // By event: the action that its lane performs, and those that read and write for it. They differ
+  // only for a DMA on an in-order route. An event that comes after a wait for a phase which never
+  // completes has no action.
   uint32_t* main_action;  // or TES_UNREACHED
   uint32_t* read_action;
   uint32_t* write_action;
@@ -115,6 +148,7 @@ typedef struct {
   tes_id_t refusal_site;
 } tes_model_t;
 
+// Which DMAs finish in the order that they started, among those from one lane to one lane.
 typedef enum { TES_ORDER_NONE, TES_ORDER_REMOTE, TES_ORDER_ALL } tes_in_order_t;
 
 // `may_remain` says by semaphore whether it need not end at zero; it may be NULL.
@@ -133,6 +167,7 @@ static inline bool tes_action_blocks(const tes_action_t* action) {
   return action->kind == TES_ACTION_WAIT || action->kind == TES_ACTION_AWAIT;
 }
 
+// How many units an action adds to `counter`, and how many it takes from it.
 static inline int64_t tes_action_gives(const tes_action_t* action, tes_id_t counter) {
   if (tes_action_blocks(action)) return 0;
   return (action->counter == counter ? (int64_t)action->amount : 0) +

@@ -1,3 +1,5 @@
+// Runs each thread until it blocks. It then sleeps on its counter, until a change there wakes it.
+
 #include "src/verify/model/run.h"
 
 // Threads are stored as one more than their number, so that 0 ends a list.

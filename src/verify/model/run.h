@@ -1,4 +1,7 @@
-// One run of a model. The first gives the order of conflicting accesses; others replay findings.
+// One run of a model, made in C. It proves nothing: the reference run, with nothing frozen, only
+// proposes the order of conflicting accesses, and other runs replay what an engine has found.
+//
+// A run lives in the arena that it is given, and takes time and memory about linear in the actions.
 
 #ifndef TESSERA_VERIFY_MODEL_RUN_H_
 #define TESSERA_VERIFY_MODEL_RUN_H_

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "src/base/file.h"
+#include "src/verify/report/report.h"
 #include "src/verify/timeline_style.h"
-#include "src/verify/verification.h"
 
 enum { BOX_WIDTH = 270, BOX_HEIGHT = 64, COLUMN = 350, ROW = 78, TOP = 44, MARGIN = 40 };
 

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "src/verify/verification.h"
+#include "src/verify/report/report.h"
 
 // JSON must be UTF-8. If a name or a source line is not, its high bytes become question marks.
 static json_t* string(const tes_verification_t* verification, const char* text) {

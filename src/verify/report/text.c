@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "src/base/file.h"
-#include "src/verify/verification.h"
+#include "src/verify/report/report.h"
 
 enum { MAX_NAMED_INPUTS = 8 };
 
