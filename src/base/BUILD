@@ -1,6 +1,7 @@
 load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
+# status.h opens with what this folder is for, and its conventions.
 c_library(
     name = "base",
     srcs = glob(

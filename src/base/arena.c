@@ -1,3 +1,6 @@
+// An arena is a list of zeroed blocks, with a cursor in the newest chunk. Memory is never handed
+// out twice, which is why it needs no clearing.
+
 #include "src/base/arena.h"
 
 #include <stdint.h>

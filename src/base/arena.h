@@ -3,6 +3,10 @@
 // Memory is zeroed and 64-byte aligned from 64 bytes up, else 16-byte aligned. An arena belongs to
 // one thread. Running out of memory aborts, so a size that input controls is either limited first
 // or goes through tes_arena_try_alloc.
+//
+// An empty arena takes a few bytes, so one can be made for a single piece of work. Small
+// allocations come from chunks of 256 KiB. A large one is a block of its own, whose pages take no
+// memory until they are used.
 
 #ifndef TESSERA_BASE_ARENA_H_
 #define TESSERA_BASE_ARENA_H_
@@ -26,7 +30,7 @@ void* tes_arena_try_alloc(tes_arena_t* arena, size_t size);
 // until it is used; if the file has been cut short by then, that raises SIGBUS.
 void* tes_arena_map(tes_arena_t* arena, int descriptor, size_t size);
 
-// Moves an allocation of `old_size` bytes, or NULL, into a larger one. New bytes are not zeroed.
+// Copies an allocation of `old_size` bytes, or NULL, into a larger one. The old one is not freed.
 __attribute__((returns_nonnull)) void* tes_arena_grow(tes_arena_t* arena, void* memory,
                                                       size_t old_size, size_t new_size);
 

@@ -1,3 +1,5 @@
+// Sizes of shapes, and copies between an array and a box of another.
+
 #include "src/base/array.h"
 
 #include <inttypes.h>

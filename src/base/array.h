@@ -1,4 +1,5 @@
-// Shapes, and dense row-major arrays on the host.
+// Shapes, and dense row-major arrays on the host. An array does not own its data, and elements take
+// whole bytes, as dtype.h says.
 
 #ifndef TESSERA_BASE_ARRAY_H_
 #define TESSERA_BASE_ARRAY_H_

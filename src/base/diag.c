@@ -1,3 +1,5 @@
+// Collects messages, and renders them as a C compiler does.
+
 #include "src/base/diag.h"
 
 #include <string.h>

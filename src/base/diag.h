@@ -1,4 +1,7 @@
 // Source locations, and the messages that a compilation collects for its caller to print.
+//
+// One tes_diag_t goes down through all the calls of a command. It holds their messages in order,
+// the text of the sources that those quote, and the arena in which results live.
 
 #ifndef TESSERA_BASE_DIAG_H_
 #define TESSERA_BASE_DIAG_H_

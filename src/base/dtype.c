@@ -1,3 +1,6 @@
+// The table of element types. One encoder and one decoder, driven by a second table, serve the
+// signed floats of under 32 bits.
+
 #include "src/base/dtype.h"
 
 #include <math.h>

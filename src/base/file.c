@@ -1,3 +1,6 @@
+// A file is written beside its place under another name, and renamed when it is whole. So a reader
+// sees the old file or the new one, and a failure leaves no part of one behind.
+
 #include "src/base/file.h"
 
 #include <errno.h>

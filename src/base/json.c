@@ -1,3 +1,5 @@
+// Joins jansson to the project's files, arenas and messages.
+
 #include "src/base/json.h"
 
 tes_status_t tes_json_parse(tes_diag_t* diag, const char* path, tes_bytes_t text,

@@ -1,3 +1,5 @@
+// SHA-256 of bytes that are all in memory, in one call.
+
 #include "src/base/sha256.h"
 
 #include <stdint.h>

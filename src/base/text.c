@@ -1,3 +1,5 @@
+// The string builder, and the parsing, wording and matching that messages need.
+
 #include "src/base/text.h"
 
 #include <ctype.h>

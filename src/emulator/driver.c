@@ -1,3 +1,6 @@
+// The driver's functions, with the names and signatures of TESSERA_CU_FUNCTIONS. Each returns
+// a CUresult.
+
 #include "src/emulator/driver.h"
 
 #include <pthread.h>

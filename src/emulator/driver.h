@@ -1,8 +1,33 @@
-// A stand-in for the CUDA driver: one emulated H100, which runs PTX and refuses cubins.
+// The emulator: one H100 that runs PTX on a CPU, behind the functions of the CUDA driver.
 //
-// As in the real driver, the device is shared by the whole process and any thread may call it. A
-// launch has finished when it returns, so a fault is the launch's own error. Until the thread's
-// next failure, cuGetErrorString gives the whole message, with the PTX line.
+// It runs the very PTX that ships, under the launcher that ships, and so checks what happens after
+// the proof: the lowering, the layouts and the fences. It uses nothing of src/hopper, so that the
+// two cannot share a mistake. docs/emulator.md lists what it finds and what it misses.
+//
+//   driver.c        the driver's functions: memory, modules, tensor maps and launches
+//   ptx/            reads PTX into instructions over slots
+//   instructions/   how each instruction may be written, and what it does
+//   core/           a running cluster: its state, its scheduler, and the checks
+//
+// LIFE CYCLE
+//
+// As in the real driver, the device is global to the process and any thread may call it. A lock
+// makes launches and copies take turns. A module lasts until it is unloaded, and device memory
+// until it is freed. A launch has finished when it returns, so a fault is the launch's own error.
+// Until the thread's next failure, cuGetErrorString gives the whole message, with the PTX line.
+//
+// INVARIANTS
+//
+// - What it does not know, it refuses: a cubin, an instruction or a modifier when the module is
+//   loaded, and an attribute or a kind of tensor map when that is asked for.
+// - A kernel cannot reach the host's memory. Device addresses are the emulator's own, and every
+//   access is checked.
+// - A launch takes one schedule, and always the same one. Its budget counts steps, and not seconds.
+//
+// COSTS
+//
+// A launch runs on the calling thread and computes every value, so its time grows with the kernel's
+// whole work. Beside device memory it holds one cluster at a time; see core/state.h.
 
 #ifndef TESSERA_EMULATOR_DRIVER_H_
 #define TESSERA_EMULATOR_DRIVER_H_

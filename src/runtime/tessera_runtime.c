@@ -1,3 +1,7 @@
+// The launcher. This file ships as source in every package with a GPU kernel, so it includes
+// nothing else of Tessera and nothing of the CUDA toolkit, and reaches the driver only through a
+// table.
+
 #include "tessera_runtime.h"
 
 #include <dlfcn.h>

@@ -8,6 +8,14 @@
 //   tessera_unload(module);
 //
 // A kernel's generated header holds its tessera_kernel_t and wraps these calls with types.
+//
+// A module never changes between tessera_load and tessera_unload, which is why threads can share
+// one. Every call leaves the thread's current CUDA context as it found it. None prints or exits,
+// and a load that fails leaves nothing to unload.
+//
+// Loading is the costly step: it opens the driver, and has it load the cubin or compile the PTX. So
+// load once. A launch checks its pointers, encodes each tensor map on the stack, and makes one call
+// to queue the kernel. It cannot check that a buffer is large enough.
 #ifndef TESSERA_RUNTIME_TESSERA_RUNTIME_H_
 #define TESSERA_RUNTIME_TESSERA_RUNTIME_H_
 

@@ -1,3 +1,5 @@
+// The build writes chips.inc from chips.bzl.
+
 #include "src/target/chip.h"
 
 #include <string.h>

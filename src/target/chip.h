@@ -1,4 +1,11 @@
-// The chips that kernels are compiled for. The table itself is chips.bzl, which the rules read too.
+// The chips that kernels are compiled for, and the figures that tell them apart.
+//
+// The table is written once, in chips.bzl. The rules read it there, and the build turns it into the
+// C array behind this header, so the two cannot disagree. To add a chip, add a row to it.
+//
+// A chip is constant and lasts as long as the program, so there is one address for each and any
+// thread may use it. A figure that does not apply to its family is zero. A look-up by name walks
+// the table's few rows.
 
 #ifndef TESSERA_TARGET_CHIP_H_
 #define TESSERA_TARGET_CHIP_H_
@@ -16,16 +23,16 @@ typedef struct {
   int generation;           // a TPU's generation, or a GPU's compute capability (90)
   // The cores that one device runs a kernel on: 2 on megacore chips, else 1.
   int cores;
-  int64_t vmem_bytes;  // a core
-  int64_t smem_bytes;  // a core
+  int64_t vmem_bytes;  // for each core of a TPU
+  int64_t smem_bytes;  // likewise
   int sparse_cores;
   int sparse_subcores;   // vector subcores in each SparseCore
-  int64_t shared_bytes;  // a GPU block
+  int64_t shared_bytes;  // the most shared memory that one block of a GPU may have
   int multiprocessors;
 } tes_chip_t;
 
 const tes_chip_t* tes_chip_find(const char* name);  // NULL if there is none
 size_t tes_chip_count(void);
-const tes_chip_t* tes_chip_at(size_t index);
+const tes_chip_t* tes_chip_at(size_t index);  // `index` is below the count
 
 #endif  // TESSERA_TARGET_CHIP_H_

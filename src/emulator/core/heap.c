@@ -1,3 +1,5 @@
+// An address holds its allocation's number in its high bits, so a look-up is one index.
+
 #include "src/emulator/core/heap.h"
 
 #include <stdlib.h>

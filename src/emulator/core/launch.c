@@ -1,3 +1,5 @@
+// Holds a launch to an H100's limits, builds the state of one cluster, and reuses it for each.
+
 #include "src/emulator/core/launch.h"
 
 #include <inttypes.h>

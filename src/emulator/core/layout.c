@@ -1,5 +1,8 @@
+// The PTX manual's figures of descriptors, swizzles and fragments, as arithmetic.
+
 #include "src/emulator/core/layout.h"
 
+// A 14-bit field of a descriptor, which counts in units of 16 bytes.
 static uint32_t field(uint64_t descriptor, int first_bit) {
   return 16 * (uint32_t)((descriptor >> first_bit) & 0x3fff);
 }
@@ -29,6 +32,7 @@ uint32_t tes_emu_matrix_address(const tes_emu_matrix_t* matrix, bool is_transpos
   return address + 16 * piece / width * matrix->leading + 16 * piece % width;
 }
 
+// The number of a 16-byte piece within its row is XORed with the low bits of the 128-byte line.
 uint32_t tes_emu_swizzle(uint32_t address, uint32_t width) {
   return width ? address ^ (((address >> 7) & (width / 16 - 1)) << 4) : address;
 }

@@ -1,3 +1,6 @@
+// Finds an address in its state space, checks its bounds and alignment, and hands the access to the
+// checks of order.h and scope.h.
+
 #include "src/emulator/core/memory.h"
 
 #include <inttypes.h>

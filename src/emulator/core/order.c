@@ -1,3 +1,5 @@
+// Vector clocks over agents, and the history of each 16 bytes of shared memory; see order.h.
+
 #include "src/emulator/core/order.h"
 
 #include <string.h>
@@ -90,7 +92,7 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
   return TES_EMU_DONE;
 }
 
-// Of the agents from `first` up to `end`.
+// Makes `into` know all that `from` does, of the agents from `first` up to `end`.
 static void join(const tes_emu_cluster_t* cluster, uint32_t* restrict into,
                  const uint32_t* restrict from, uint32_t first, uint32_t end) {
   for (uint32_t i = first; cluster->is_strict && i < end; i++) into[i] = TES_MAX(into[i], from[i]);
@@ -140,6 +142,8 @@ void tes_emu_fence_cluster(const tes_emu_step_t* step) {
   step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
 }
 
+// A warp has one clock, so its stores count as fenced only once every thread that stored has
+// fenced.
 void tes_emu_fence_proxy(const tes_emu_step_t* step) {
   tes_emu_warp_t* warp = step->warp;
   warp->now.unfenced_threads &= ~step->mask;

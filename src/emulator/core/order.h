@@ -71,7 +71,9 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
 void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
 void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
 
-// `is_wide` is for the cluster's scope, and `is_own` for a barrier of the warp's own block.
+// An arrival releases what the warp knows to a barrier, and a wait acquires what the arrivals of
+// the last phase released. `is_wide` is for the cluster's scope, and `is_own` for a barrier of the
+// warp's own block.
 void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier, bool is_own,
                      bool is_wide);
 void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier, bool is_wide);

@@ -1,3 +1,6 @@
+// Each register remembers the last wgmma that named it, and how many fences had come at its last
+// ordinary use. It is in flight until that wgmma retires, and fenced once that count has risen.
+
 #include "src/emulator/core/registers.h"
 
 static const tes_ptx_slot_t* slot_at(const tes_emu_step_t* step, uint32_t slot) {

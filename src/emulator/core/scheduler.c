@@ -1,3 +1,6 @@
+// Gives the warps turns in order. When none can move it completes the oldest TMA load, or else lets
+// the mbarrier waits time out, and if that keeps changing nothing it reports a deadlock.
+
 #include "src/emulator/core/scheduler.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+// Remembers the accesses to each 16 bytes of global memory, and checks new ones; see scope.h.
+
 #include "src/emulator/core/scope.h"
 
 #include <inttypes.h>

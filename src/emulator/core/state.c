@@ -1,3 +1,5 @@
+// The wording that all faults share.
+
 #include "src/emulator/core/state.h"
 
 const char* tes_emu_warp_name(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp) {

@@ -1,3 +1,5 @@
+// Checks the arguments of cuTensorMapEncodeTiled as the driver documents them, and encodes them.
+
 #include "src/emulator/core/tensor_map.h"
 
 #include <inttypes.h>
@@ -17,7 +19,9 @@ _Static_assert(sizeof(tes_emu_tensor_map_t) <= TES_EMU_MAP_BYTES, "a tensor map 
 static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
 enum { FIRST_FLOAT = 6, FIRST_CONVERTING = 10 };
 
-// A hash of the other fields, in the high half: launchers clear a bit in the low one.
+// A hash of the other fields, by which a map is told from other bytes. It is in the high half of
+// the signature, because launchers clear a bit in the low half to work round a fault of real
+// drivers.
 static uint64_t sign(tes_emu_tensor_map_t map) {
   uint8_t bytes[offsetof(tes_emu_tensor_map_t, fill) + 1];
   map.signature = 0;

@@ -1,3 +1,6 @@
+// An mbarrier's state is kept beside shared memory, under its address, and not in its eight bytes.
+// A box moves in pieces of 16 bytes, the unit that a swizzle permutes.
+
 #include "src/emulator/core/transfer.h"
 
 #include <inttypes.h>

@@ -128,7 +128,8 @@ static tes_emu_outcome_t run_expect(tes_emu_step_t* step) {
   return TES_EMU_DONE;
 }
 
-// Blocks, and gives false only when the scheduler finds that nothing else can run.
+// try_wait and test_wait. On a card they may give false at any time, and a kernel loops. Here they
+// block instead, and give false only when the scheduler finds that nothing else can run.
 static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
   tes_emu_progress_t* now = &step->warp->now;
   const tes_emu_mbarrier_t* acquired = NULL;

@@ -1,3 +1,5 @@
+// The list of all tables of forms.
+
 #include "src/emulator/instructions/forms.h"
 
 const tes_ptx_form_t* const tes_emu_forms[] = {

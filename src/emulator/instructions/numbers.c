@@ -1,3 +1,6 @@
+// The emulator's own number formats. They share no code with src/base/dtype.c, which the machine
+// uses, so that each can check the other.
+
 #include "src/emulator/instructions/numbers.h"
 
 #include <math.h>
@@ -24,6 +27,8 @@ double tes_emu_round_to_integer(double value, tes_ptx_rounding_t rounding) {
   return functions[rounding](value);
 }
 
+// The bits of `value` in `format`. It is scaled so that the format's last place is 1, and rounded
+// to an integer there, which serves subnormal numbers too.
 static uint64_t narrow(format_t format, double value, tes_ptx_rounding_t rounding) {
   uint64_t sign_bit = (uint64_t)1 << (format.mantissa_bits + format.exponent_bits);
   uint64_t infinity = sign_bit - ((uint64_t)1 << format.mantissa_bits);

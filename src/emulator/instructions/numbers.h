@@ -25,6 +25,7 @@ static inline uint32_t tes_emu_f32_bits(float value) {
   return bits;
 }
 
+// The exponent and mantissa move to an f32's places, and a product by 2^112 corrects the bias.
 static inline float tes_emu_f16(uint32_t bits) {
   uint32_t magnitude = (bits & 0x7fff) << 13;
   uint32_t scaled = tes_emu_f32_bits(tes_emu_f32(magnitude) * 0x1p112F);
@@ -32,6 +33,7 @@ static inline float tes_emu_f16(uint32_t bits) {
   return tes_emu_f32(scaled | (bits & 0x8000) << 16);
 }
 
+// How many numbers one value of `type` packs.
 static inline int tes_emu_parts(tes_ptx_type_t type) {
   return type == TES_PTX_F16X2 || type == TES_PTX_BF16X2 ? 2 : 1;
 }

@@ -1,3 +1,5 @@
+// Splits PTX into tokens. A mnemonic is one token, with all its dots.
+
 #include "src/emulator/ptx/lexer.h"
 
 #include <errno.h>

@@ -1,8 +1,22 @@
-// A PTX module, decoded once into the form that the emulator runs.
+// Reads PTX: a module is decoded once, into the form that the emulator runs.
 //
 // Every value that an instruction names is a slot: registers, but also literals, special registers
 // and the addresses of variables. So an instruction never asks what kind of operand it has. The
 // reader knows no instruction by name: its caller passes tables of forms.
+//
+// parser.c follows the structure of the file, over the tokens of lexer.h. For each instruction,
+// mnemonic.c finds its form, operands.c reads its operands, and names.c gives them slots.
+//
+// INVARIANTS
+//
+// Any text gives a module or one located error. In a module, every instruction matches a form and
+// has passed that form's check, every slot that it names exists, and every label is resolved. Types
+// are not checked against the registers' declarations; ptxas does that.
+//
+// LIFE CYCLE AND COSTS
+//
+// A module lives in the arena that it was read into. Nothing changes it afterwards, so launches
+// share it. Reading is one pass, and only the first use of each mnemonic searches the forms.
 
 #ifndef TESSERA_EMULATOR_PTX_MODULE_H_
 #define TESSERA_EMULATOR_PTX_MODULE_H_
@@ -53,10 +67,11 @@ typedef struct tes_emu_step_t tes_emu_step_t;
 // BLOCKED means that the instruction runs again later.
 typedef enum { TES_EMU_DONE, TES_EMU_BLOCKED, TES_EMU_FAULT } tes_emu_outcome_t;
 
+// The traits of a form: what the scheduler does before it calls `run`.
 enum {
   TES_PTX_WHOLE_WARP = 1,      // waits for all of the warp's threads
   TES_PTX_MEMBERS = 2,         // waits for the threads that its last operand names
-  TES_PTX_OWNS_REGISTERS = 4,  // accounts for its own use of registers
+  TES_PTX_OWNS_REGISTERS = 4,  // leaves the checks of core/registers.h to `run`
 };
 
 // What may be written as one operand of a form.

@@ -1,3 +1,5 @@
+// The tables of PTX's words.
+
 #include "src/emulator/ptx/words.h"
 
 #include <string.h>
