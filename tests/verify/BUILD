@@ -116,6 +116,17 @@ jax_test(
     data = [":kernels"],
 )
 
+jax_test(
+    name = "manual_test",
+    srcs = ["manual_test.py"],
+    data = [
+        "//docs",
+        "//docs/pictures:timeline.svg",
+        "//examples:race.tes",
+    ],
+    tools = {"//src/verify:narrating_pan": "NARRATING_PAN"},
+)
+
 c_test(
     name = "mutation_test",
     srcs = ["mutation_test.c"],
