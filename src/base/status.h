@@ -4,18 +4,15 @@
 // of them, and for the code that is built on them:
 //
 // - Failure. A function that can fail returns a tes_status_t, and leaves the reason in the
-// tes_diag_t
-//   that it was given (diag.h). It never prints or exits. Results come through parameters named
-//   out_.
+//   tes_diag_t that it was given (diag.h). It never prints or exits. Results come through
+//   parameters named out_.
 // - Ownership. A result lives in the arena that was passed in, or in that of the diagnostics, until
 //   that arena is destroyed (arena.h). Nothing in an arena is freed by itself.
 // - Starting values. A zeroed vector or map is empty, and so is a zeroed text or tes_diag_t once it
-// is
-//   given an arena. None needs to be destroyed.
+//   is given an arena. None needs to be destroyed.
 // - Threads. There is no global state and no lock. An arena, and all in it, belongs to one thread.
 // - Costs. Allocation, a push and a look-up take constant time, amortised. What has grown leaves
-// its
-//   old copies in the arena, so it takes up to twice its capacity. Work that makes much garbage
+//   its old copies in the arena, so it takes up to twice its capacity. Work that makes much garbage
 //   creates an arena of its own, and destroys it.
 //
 // This header has the status, and a few macros that everything uses.

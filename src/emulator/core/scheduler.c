@@ -37,8 +37,9 @@ static tes_emu_outcome_t converge(const tes_emu_step_t* step, uint32_t present) 
 
 static tes_emu_outcome_t execute(tes_emu_step_t* step, uint32_t present) {
   TES_EMU_TRY(converge(step, present));
-  if (!(step->instruction->form->traits & TES_PTX_OWNS_REGISTERS))
+  if (!(step->instruction->form->traits & TES_PTX_OWNS_REGISTERS)) {
     TES_EMU_TRY(tes_emu_use_registers(step));
+  }
   return step->instruction->form->run(step);
 }
 

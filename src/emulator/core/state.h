@@ -114,7 +114,8 @@ typedef struct {
   uint32_t ticket;  // of the last wgmma to name it
   const tes_ptx_instruction_t* wgmma;
   bool is_accumulator;
-  uint32_t fences_at_read;  // how many wgmma.fences the warp had run at its last ordinary use
+  // How many wgmma.fences the warp had run when an ordinary instruction last read it, and wrote it.
+  uint32_t fences_at_read;
   uint32_t fences_at_write;
 } tes_emu_register_use_t;
 

@@ -17,7 +17,7 @@
 //   TES_EMU_BLOCKED, to be called again later, so it must not do any part of its work twice; or
 //   TES_EMU_FAULT, after it has reported why, which ends the launch.
 //
-// An instruction costs one step of the launch's budget. One that does much more than 32 threads'
+// An instruction costs one step of a cluster's budget. One that does much more than 32 threads'
 // arithmetic, as a wgmma or a TMA copy does, adds to the cluster's `steps` itself.
 
 #ifndef TESSERA_EMULATOR_INSTRUCTIONS_FORMS_H_

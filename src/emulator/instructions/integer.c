@@ -19,8 +19,9 @@ __attribute__((always_inline)) static inline tes_emu_outcome_t map(
   int bits = tes_ptx_bits(words.types[0]);
   bool is_signed = tes_ptx_is_signed(words.types[0]);
   const uint64_t* in[4];
-  for (uint32_t i = 0; i < 4; i++)
+  for (uint32_t i = 0; i < 4; i++) {
     in[i] = tes_emu_in(step, i + 1 < instruction->operand_count ? i + 1 : 1);
+  }
   uint64_t flip_a = instruction->operands[1].is_negated;
   uint64_t flip_b = instruction->operands[2].is_negated;
   tes_emu_values_t result;

@@ -93,8 +93,9 @@ static tes_emu_outcome_t run_compare(tes_emu_step_t* step) {
     uint64_t holds = i && !is_pair ? ~instruction->words.comparison : instruction->words.comparison;
     find_orderings(step, is_pair ? (int)i : 0, &results[i]);
     TES_EMU_EACH_THREAD(t) result[t] = (result[t] & holds) != 0;
-    if (instruction->operand_count > 3)
+    if (instruction->operand_count > 3) {
       TES_EMU_EACH_THREAD(t) result[t] = combine(step, result[t], t);
+    }
   }
   for (uint32_t i = 0; i < instruction->operands[0].count; i++) tes_emu_out(step, i, &results[i]);
   return TES_EMU_DONE;

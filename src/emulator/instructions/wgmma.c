@@ -44,8 +44,9 @@ static const char* check_mma(const tes_ptx_instruction_t* instruction) {
       instruction->words.n / (instruction->words.types[0] == TES_PTX_F32 ? 2U : 4U)) {
     return "the accumulator needs N/2 registers for f32, or N/4 for f16";
   }
-  if (a_in_registers(instruction) && instruction->operands[A].count != 4)
+  if (a_in_registers(instruction) && instruction->operands[A].count != 4) {
     return "A needs four registers";
+  }
   uint32_t transposes = is_tf32(instruction) ? 0 : 2 - a_in_registers(instruction);
   if (instruction->operand_count != FIRST_TRANSPOSE + transposes) {
     return "each 16-bit operand in shared memory, and no other, takes a transpose flag";

@@ -75,8 +75,9 @@ static tes_status_t find_form(tes_ptx_parser_t* parser, tes_loc_t loc,
     for (instruction->form = *table; instruction->form->name; instruction->form++) {
       size_t done = match(instruction->form, instruction->mnemonic, &instruction->words);
       if (!instruction->mnemonic[done] &&
-          instruction->words.type_count == instruction->form->type_count)
+          instruction->words.type_count == instruction->form->type_count) {
         return TES_OK;
+      }
       known = TES_MAX(known, done);
     }
   }

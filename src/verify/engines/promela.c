@@ -118,16 +118,18 @@ static void reach(writer_t* writer, tes_point_t point) {
 
 static void begin_action(writer_t* writer, uint32_t index) {
   const tes_action_t* action = &writer->model->actions.items[index];
-  if (tes_action_blocks(action))
+  if (tes_action_blocks(action)) {
     DO(writer, "%s >= %" PRId32, counter(writer, action->counter), action->amount);
+  }
   print_step(writer, "begin", index);
   for (uint32_t i = writer->orderings.starts[index]; i < writer->orderings.starts[index + 1]; i++) {
     tes_point_t earlier = writer->model->orderings.items[writer->orderings.items[i]].earlier;
     DO(writer, "assert(ended[%" PRIu32 "])", writer->flag_of[earlier] - 1);
   }
   if (!action->read_waived) on_cells(writer, "begin_read", action->read, "");
-  if (!action->write_waived && !action->discards)
+  if (!action->write_waived && !action->discards) {
     on_cells(writer, "begin_write", action->write, "");
+  }
   if (!action->may_read_unwritten) on_cells(writer, "require_written", action->read, "");
   on_cells(writer, "set_written", action->write, action->discards ? ", false" : ", true");
 }
@@ -197,8 +199,9 @@ static void write_thread(writer_t* writer, uint32_t number) {
   uint32_t described = TES_UNREACHED;
   for (uint32_t index = thread->first_action; index < thread->end_action; index++) {
     if (!matters(writer, index)) continue;
-    if (writer->model->actions.items[index].event != described)
+    if (writer->model->actions.items[index].event != described) {
       describe_action(writer, index, "  ");
+    }
     described = writer->model->actions.items[index].event;
     write_action(writer, index);
   }

@@ -8,8 +8,7 @@
 // INVARIANTS
 //
 // - If a replay does not show the fault, the finding is `inconclusive` instead. It is never
-// dropped,
-//   so a mistake here cannot make a verdict `ok`.
+//   dropped, so a mistake here cannot make a verdict `ok`.
 // - A finding has at least one place. It lives in the describer's arena, and outlasts the problem
 //   and the trace. The explainer itself lasts only as long as the problem.
 //

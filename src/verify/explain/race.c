@@ -342,8 +342,9 @@ bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* orde
     // What is not a transfer or an access stops short of its effect, so it is shown as yet to come.
     const tes_action_t* earlier = &model->actions.items[race.earlier.action];
     bool is_open = earlier->kind == TES_ACTION_ASYNC || earlier->read || earlier->write;
-    if (!is_open && !trail && race.earlier.action != race.later.action)
+    if (!is_open && !trail && race.earlier.action != race.later.action) {
       run.rank[race.earlier.action] = 0;
+    }
     uint32_t culprits[] = {race.earlier.action, race.later.action};
     tes_explain_schedule(explainer, &run, culprits, 2, out_finding);
   }

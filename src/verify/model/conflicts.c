@@ -138,8 +138,9 @@ static void write_cells(tracker_t* tracker, uint32_t index) {
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
       tracker->states[c].is_written = !action->discards;
-      if (!action->discards && !action->write_waived)
+      if (!action->discards && !action->write_waived) {
         overwrite(tracker, &tracker->states[c], index);
+      }
     }
   }
 }
@@ -205,8 +206,9 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
   for (uint32_t i = 0; fits && i < run->count; i++) {
     read_cells(&tracker, run->order[i]);
     write_cells(&tracker, run->order[i]);
-    if (model->actions.items[run->order[i]].kind == TES_ACTION_WAIT)
+    if (model->actions.items[run->order[i]].kind == TES_ACTION_WAIT) {
       order_wait(&tracker, run->order[i]);
+    }
     fits = tracker.readers.count <= most && out_conflicts->orderings.count <= most;
   }
   tes_arena_destroy(scratch);

@@ -1,4 +1,4 @@
-// The report for programs. It holds no times or sizes, so it is the same on every machine.
+// The report for programs. It holds no times or sizes, so it is the same on every computer.
 
 #include <jansson.h>
 
