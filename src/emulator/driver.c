@@ -1,3 +1,6 @@
+// The driver's functions, with the names and signatures of TESSERA_CU_FUNCTIONS. Each returns
+// a CUresult.
+
 #include "src/emulator/driver.h"
 
 #include <pthread.h>
@@ -6,7 +9,7 @@
 
 #include "src/emulator/core/launch.h"
 #include "src/emulator/core/tensor_map.h"
-#include "src/emulator/ops/forms.h"
+#include "src/emulator/instructions/forms.h"
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024, DRIVER_VERSION = 13000, MULTIPROCESSORS = 132 };
 

@@ -93,6 +93,17 @@ c_library(
     ]
 ]
 
+c_test(
+    name = "writer_test",
+    srcs = [
+        "writer_test.c",
+        "//src/trace:example",
+    ],
+    data = _TOOLS,
+    env = _TOOL_PATHS,
+    deps = [":sketch"],
+)
+
 filegroup(
     name = "kernels",
     srcs = glob(["kernels/*.tes"]),
@@ -103,6 +114,17 @@ jax_test(
     name = "kernels_test",
     srcs = ["kernels_test.py"],
     data = [":kernels"],
+)
+
+jax_test(
+    name = "manual_test",
+    srcs = ["manual_test.py"],
+    data = [
+        "//docs",
+        "//docs/pictures:timeline.svg",
+        "//examples:race.tes",
+    ],
+    tools = {"//src/verify:narrating_pan": "NARRATING_PAN"},
 )
 
 c_test(

@@ -5,7 +5,7 @@
 // how far it knows every agent to have got; barriers and waits pass that knowledge on. Shared
 // memory remembers recent accesses, and a conflicting one faults unless its warp knows that they
 // are over. Asynchronous work is recorded as it starts, so it counts as running until it is
-// waited for. The lanes of a warp are taken to be ordered among themselves.
+// waited for. The threads of a warp are taken to be ordered among themselves.
 
 #ifndef TESSERA_EMULATOR_CORE_ORDER_H_
 #define TESSERA_EMULATOR_CORE_ORDER_H_
@@ -60,7 +60,7 @@ static inline uint32_t tes_emu_now(const tes_emu_warp_t* warp) {
 static inline tes_emu_access_t tes_emu_access(const tes_emu_step_t* step,
                                               tes_emu_access_kind_t kind, uint32_t agent,
                                               uint32_t time) {
-  return (tes_emu_access_t){time, (uint32_t)step->op->line, kind, (uint16_t)agent, 0};
+  return (tes_emu_access_t){time, (uint32_t)step->instruction->line, kind, (uint16_t)agent, 0};
 }
 
 // Checks and records an access to `size` bytes at `offset`, which are in bounds.
@@ -71,7 +71,9 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
 void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
 void tes_emu_end_phase(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* barrier);
 
-// `is_wide` is for the cluster's scope, and `is_own` for a barrier of the warp's own block.
+// An arrival releases what the warp knows to a barrier, and a wait acquires what the arrivals of
+// the last phase released. `is_wide` is for the cluster's scope, and `is_own` for a barrier of the
+// warp's own block.
 void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier, bool is_own,
                      bool is_wide);
 void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrier, bool is_wide);

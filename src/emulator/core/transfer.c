@@ -1,3 +1,6 @@
+// An mbarrier's state is kept beside shared memory, under its address, and not in its eight bytes.
+// A box moves in pieces of 16 bytes, the unit that a swizzle permutes.
+
 #include "src/emulator/core/transfer.h"
 
 #include <inttypes.h>
@@ -121,7 +124,7 @@ static tes_emu_outcome_t move_piece(const tes_emu_step_t* step, const tes_emu_co
 }
 
 static tes_emu_step_t step_of(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy) {
-  return (tes_emu_step_t){.cluster = cluster, .warp = copy->warp, .op = copy->op};
+  return (tes_emu_step_t){.cluster = cluster, .warp = copy->warp, .instruction = copy->instruction};
 }
 
 tes_emu_outcome_t tes_emu_move_box(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy,

@@ -1,4 +1,21 @@
-// Turns what an engine answers into findings, by replaying it.
+// Turns what an engine answers into findings: which lines collide, why, and in what schedule.
+//
+// An engine says little: that an ordering can be broken, or that the run ends badly. This replays a
+// run that shows it (model/run.h), picks the few events that matter, and words them. race.c does so
+// for orderings, end.c for deadlocks and leftovers, and explain.c for unwritten reads and for the
+// faults of a trace's writer.
+//
+// INVARIANTS
+//
+// - If a replay does not show the fault, the finding is `inconclusive` instead. It is never
+//   dropped, so a mistake here cannot make a verdict `ok`.
+// - A finding has at least one place. It lives in the describer's arena, and outlasts the problem
+//   and the trace. The explainer itself lasts only as long as the problem.
+//
+// COSTS
+//
+// A finding takes a few passes over the model, so callers explain only a few. To tell whether a
+// race needs DMAs to finish out of order takes up to two more models, which are made once and kept.
 
 #ifndef TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_
 #define TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_
@@ -12,7 +29,7 @@ typedef struct {
   tes_describer_t words;
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
-  TES_VEC(int64_t) launches;
+  TES_VEC(int64_t) launches;  // the numbers of those that are kernels, and not the host's work
 } tes_explainer_t;
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
@@ -28,15 +45,15 @@ tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_r
                                    tes_id_t semaphore);
 
 // explain.c
-tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t op);
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t action);
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault);
 tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason);
 
-// The launch, if there are several, and the loop steps of an operation; or "".
-const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t op);
+// The launch, if there are several, and the loop steps of an action; or "".
+const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t action);
 
-// Adds the place of an operation. Its step is appended to `label`.
-void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t op,
+// Adds the place of an action. Its step is appended to `label`.
+void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t action,
                        const char* text, const char* label);
 
 // schedule.c. Of `run`, it keeps the culprits, the waits that let them start, and what ended those.
@@ -44,7 +61,7 @@ void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding,
 void tes_explain_schedule(const tes_explainer_t* explainer, const tes_run_t* run,
                           const uint32_t* culprits, size_t count, tes_finding_t* finding);
 
-// The nearest wait before an operation in its lane, or TES_UNREACHED.
-uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t op);
+// The nearest wait before an action in its lane, or TES_UNREACHED.
+uint32_t tes_explain_previous_wait(const tes_model_t* model, uint32_t action);
 
 #endif  // TESSERA_VERIFY_EXPLAIN_EXPLAIN_H_

@@ -1,3 +1,5 @@
+// Turns ids back into the user's names, indices and lines.
+
 #include "src/verify/model/describe.h"
 
 #include <inttypes.h>
@@ -181,7 +183,7 @@ static const char* describe_synchronization(tes_describer_t describer, const tes
   }
 }
 
-const char* tes_describe_action(tes_describer_t describer, const tes_event_t* event) {
+const char* tes_describe_event(tes_describer_t describer, const tes_event_t* event) {
   tes_arena_t* arena = describer.arena;
   switch (event->kind) {
     case TES_EVENT_LOAD:

@@ -1,8 +1,8 @@
-// The report for programs. It holds no times or sizes, so it is the same on every machine.
+// The report for programs. It holds no times or sizes, so it is the same on every computer.
 
 #include <jansson.h>
 
-#include "src/verify/verification.h"
+#include "src/verify/report/report.h"
 
 // JSON must be UTF-8. If a name or a source line is not, its high bytes become question marks.
 static json_t* string(const tes_verification_t* verification, const char* text) {
