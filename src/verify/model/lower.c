@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/integers.h"
 #include "src/verify/model/lowering.h"
 
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane) {
@@ -43,15 +44,6 @@ void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reaso
   lowering->model->refusal_site = site;
 }
 
-static int64_t gcd(int64_t a, int64_t b) {
-  while (b) {
-    int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 static bool counts_on_semaphore(const tes_trace_t* trace, const tes_event_t* event) {
   bool counts = event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_SIGNAL ||
                 event->kind == TES_EVENT_WAIT;
@@ -76,7 +68,7 @@ static traffic_t* measure_traffic(tes_lowering_t* lowering) {
     tes_id_t used[] = {event->semaphore, event->send_semaphore};
     for (int side = 0; side < 2 && used[side]; side++) {
       int64_t amount = llabs(tes_trace_amount(trace, event, used[side]));
-      counters[used[side]].unit = gcd(amount, counters[used[side]].unit);
+      counters[used[side]].unit = tes_gcd(amount, counters[used[side]].unit);
       traffic[used[side]].total += (double)amount;
       traffic[used[side]].site = event->site;
     }
