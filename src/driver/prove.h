@@ -19,7 +19,7 @@ tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,
                                const tes_proof_options_t* options,
                                tes_verification_t** out_verification);
 
-// Shows `visit` the event table of the first input set, which lasts only for that call.
+// Shows `visit` the trace of the first input set, which lasts only for that call.
 typedef tes_status_t (*tes_table_visitor_t)(tes_diag_t* diag, const tes_verify_options_t* options,
                                             const tes_trace_t* trace, void* context);
 tes_status_t tes_source_trace(tes_diag_t* diag, const tes_source_t* source,

@@ -1,12 +1,12 @@
 #include "src/driver/simulate.h"
 
 #include "src/base/npy.h"
-#include "src/driver/execution.h"
+#include "src/driver/execution/execution.h"
 #include "src/driver/gpu_run.h"
 #include "src/hopper/hopper.h"
 
 static tes_status_t write_outputs(const tes_execution_t* execution, const char* directory) {
-  const tes_unit_t* unit = execution->flow->unit;
+  const tes_unit_t* unit = execution->analysis->unit;
   const tes_ports_t* ports = &unit->program.outputs;
   tes_array_t* outputs = TES_NEW_ARRAY(unit->diag->arena, tes_array_t, ports->count);
   for (size_t i = 0; i < ports->count; i++) {
@@ -17,11 +17,11 @@ static tes_status_t write_outputs(const tes_execution_t* execution, const char* 
 
 static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options_t* options,
                                    const tes_array_t* inputs) {
-  tes_flow_t flow;
-  TES_TRY(tes_flow_create(unit, &flow));
+  tes_analysis_t analysis;
+  TES_TRY(tes_analysis_create(unit, &analysis));
   tes_worker_t worker = {.diag = unit->diag, .devices = tes_mesh_devices(&unit->program.mesh)};
   tes_execution_t execution = {
-      .flow = &flow,
+      .analysis = &analysis,
       .worker = &worker,
       .options = {.max_steps = options->max_steps, .max_memory_bytes = options->max_memory},
       .inputs = inputs,

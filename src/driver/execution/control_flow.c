@@ -6,7 +6,7 @@
 // launches follow each other if they communicate or leave semaphores, so there the course is
 // guessed, and each guess gets a proof of its own.
 
-#include "src/driver/run.h"
+#include "src/driver/execution/runner.h"
 
 enum {
   ALWAYS_FOLLOWED = 8,  // iterations of a loop
@@ -20,12 +20,12 @@ enum {
 // What a step's results are on the devices that have finished it together.
 typedef struct {
   const bool* is_present;
-  tes_holding_t** results;
+  tes_held_buffer_t** results;
 } share_t;
 
 // One execution of a branch or a loop.
 typedef struct {
-  tes_run_state_t* run;
+  tes_runner_t* run;
   const tes_step_t* step;
   tes_position_t outside;
   unsigned doings;
@@ -37,21 +37,21 @@ static tes_status_t give_up(const control_t* control, const char* reason) {
                           reason);
 }
 
-static void move_to(tes_run_state_t* run, tes_position_t position) {
+static void move_to(tes_runner_t* run, tes_position_t position) {
   run->position = position;
   tes_machine_select(run->machine, position.is_present);
 }
 
 static unsigned doings_of(const control_t* control, size_t block) {
   const tes_steps_t* steps = &control->step->blocks.items[block].steps;
-  return tes_flow_doings(control->run->flow, steps->items, steps->count);
+  return tes_analysis_doings(control->run->analysis, steps->items, steps->count);
 }
 
-static control_t begin(tes_run_state_t* run, const tes_step_t* step) {
+static control_t begin(tes_runner_t* run, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count; i++) {
-    run->holdings.held[step->operands.items[i]]->met_control = true;
+    run->lifetimes.held[step->operands.items[i]]->met_control = true;
   }
-  control_t control = {run, step, run->position, tes_flow_doings(run->flow, step, 1), {0}};
+  control_t control = {run, step, run->position, tes_analysis_doings(run->analysis, step, 1), {0}};
   run->position.control = step;
   return control;
 }
@@ -66,7 +66,7 @@ static const char* name_arm(tes_arena_t* arena, const tes_step_t* step, size_t b
 
 // As in a kernel, only arms that some other input could reach are listed.
 static void cover(const control_t* control, size_t block, bool is_reached) {
-  tes_run_state_t* run = control->run;
+  tes_runner_t* run = control->run;
   const tes_step_t* step = control->step;
   if (!run->trace || !step->on_data) return;
   const void* key = &step->blocks.items[block];
@@ -84,40 +84,40 @@ static void cover(const control_t* control, size_t block, bool is_reached) {
 
 // --- Blocks and their results --------------------------------------------------------------------
 
-static tes_holding_t** take(const tes_run_state_t* run, const int* values, size_t count) {
-  tes_holding_t** holdings = TES_NEW_ARRAY(run->arena, tes_holding_t*, count);
+static tes_held_buffer_t** take(const tes_runner_t* run, const int* values, size_t count) {
+  tes_held_buffer_t** buffers = TES_NEW_ARRAY(run->arena, tes_held_buffer_t*, count);
   for (size_t i = 0; i < count; i++) {
-    holdings[i] = tes_holding_retain(run->holdings.held[values[i]]);
-    holdings[i]->met_control = true;
+    buffers[i] = tes_held_buffer_retain(run->lifetimes.held[values[i]]);
+    buffers[i]->met_control = true;
   }
-  tes_holdings_use(&run->holdings, values, count);
-  return holdings;
+  tes_lifetimes_use(&run->lifetimes, values, count);
+  return buffers;
 }
 
-static tes_holding_t** retain_all(const control_t* control, tes_holding_t* const* holdings) {
+static tes_held_buffer_t** retain_all(const control_t* control, tes_held_buffer_t* const* buffers) {
   size_t count = control->step->results.count;
-  tes_holding_t** copies = TES_NEW_ARRAY(control->run->arena, tes_holding_t*, count);
-  for (size_t i = 0; i < count; i++) copies[i] = tes_holding_retain(holdings[i]);
+  tes_held_buffer_t** copies = TES_NEW_ARRAY(control->run->arena, tes_held_buffer_t*, count);
+  for (size_t i = 0; i < count; i++) copies[i] = tes_held_buffer_retain(buffers[i]);
   return copies;
 }
 
 static const tes_step_block_t* open_block(const control_t* control, size_t index) {
   const tes_step_block_t* block = &control->step->blocks.items[index];
-  tes_run_expect(control->run, &block->steps);
-  tes_holdings_expect(&control->run->holdings, block->yields);
+  tes_runner_expect(control->run, &block->steps);
+  tes_lifetimes_expect(&control->run->lifetimes, block->yields);
   return block;
 }
 
 static tes_status_t run_block(const control_t* control, const tes_step_block_t* block,
-                              tes_holding_t*** out_yields) {
-  TES_TRY(tes_run_steps(control->run, &block->steps));
+                              tes_held_buffer_t*** out_yields) {
+  TES_TRY(tes_runner_run_steps(control->run, &block->steps));
   *out_yields = take(control->run, block->yields.items, block->yields.count);
   return TES_OK;
 }
 
 // `is_present` is some of the devices that began the step. Those that are left out run `elsewhere`.
 static void narrow(const control_t* control, const bool* is_present, unsigned elsewhere) {
-  tes_run_state_t* run = control->run;
+  tes_runner_t* run = control->run;
   tes_position_t position = run->position;
   position.is_present = control->outside.is_present;
   position.others_may_talk = control->outside.others_may_talk;
@@ -133,23 +133,23 @@ static void narrow(const control_t* control, const bool* is_present, unsigned el
 }
 
 static tes_status_t merge_shares(const control_t* control, size_t index,
-                                 tes_holding_t** out_result) {
-  tes_run_state_t* run = control->run;
+                                 tes_held_buffer_t** out_result) {
+  tes_runner_t* run = control->run;
   const tes_step_t* step = control->step;
-  tes_holding_t* first = control->shares.items[0].results[index];
+  tes_held_buffer_t* first = control->shares.items[0].results[index];
   bool is_same = true;
   bool has_values = false;
   for (size_t i = 0; i < control->shares.count; i++) {
-    const tes_holding_t* own = control->shares.items[i].results[index];
+    const tes_held_buffer_t* own = control->shares.items[i].results[index];
     is_same &= own == first;
     has_values |= tes_machine_buffer_has_values(own->buffer);
   }
-  *out_result = is_same ? tes_holding_retain(first) : NULL;
+  *out_result = is_same ? tes_held_buffer_retain(first) : NULL;
   if (is_same) return TES_OK;
   if (tes_machine_buffer_has_semaphores(first->buffer)) {
     return give_up(control, "devices leave this with different semaphores, which is not modelled");
   }
-  TES_TRY(tes_run_allocate(run, step->results.items[index], step->loc, has_values, out_result));
+  TES_TRY(tes_runner_allocate(run, step->results.items[index], step->loc, has_values, out_result));
   for (size_t i = 0; i < control->shares.count; i++) {
     const share_t* share = &control->shares.items[i];
     tes_machine_select(run->machine, share->is_present);
@@ -160,16 +160,16 @@ static tes_status_t merge_shares(const control_t* control, size_t index,
 }
 
 // The devices that are here have finished the step, and the shares take over these holds.
-static void finish_with(control_t* control, tes_holding_t** results) {
+static void finish_with(control_t* control, tes_held_buffer_t** results) {
   TES_PUSH(control->run->arena, &control->shares,
            (share_t){control->run->position.is_present, results});
 }
 
-static tes_status_t end(const control_t* control, tes_holding_t** out_results) {
+static tes_status_t end(const control_t* control, tes_held_buffer_t** out_results) {
   for (size_t i = 0; i < control->step->results.count; i++) {
     TES_TRY(merge_shares(control, i, &out_results[i]));
     for (size_t k = 0; k < control->shares.count; k++) {
-      tes_holding_release(&control->run->holdings, control->shares.items[k].results[i]);
+      tes_held_buffer_release(&control->run->lifetimes, control->shares.items[k].results[i]);
     }
   }
   move_to(control->run, control->outside);
@@ -177,14 +177,14 @@ static tes_status_t end(const control_t* control, tes_holding_t** out_results) {
 }
 
 // Each of `joined` comes to stand for `others` too, whose holds end. `like` are their values.
-static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_holding_t** joined,
-                         tes_holding_t* const* others, bool* out_grew) {
-  tes_run_state_t* run = control->run;
+static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_held_buffer_t** joined,
+                         tes_held_buffer_t* const* others, bool* out_grew) {
+  tes_runner_t* run = control->run;
   *out_grew = false;
   for (size_t i = 0; i < like.count; i++) {
-    tes_holding_t* first = joined[i];
+    tes_held_buffer_t* first = joined[i];
     if (first != others[i]) {
-      TES_TRY(tes_run_allocate(run, like.items[i], control->step->loc, false, &joined[i]));
+      TES_TRY(tes_runner_allocate(run, like.items[i], control->step->loc, false, &joined[i]));
       if (tes_machine_buffer_has_semaphores(joined[i]->buffer)) {
         return give_up(control, "it cannot be computed which semaphores come out of this");
       }
@@ -194,9 +194,9 @@ static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_hol
       *out_grew |= grew || tes_machine_buffer_has_values(first->buffer) !=
                                tes_machine_buffer_has_values(joined[i]->buffer);
       joined[i]->met_control = true;
-      tes_holding_release(&run->holdings, first);
+      tes_held_buffer_release(&run->lifetimes, first);
     }
-    tes_holding_release(&run->holdings, others[i]);
+    tes_held_buffer_release(&run->lifetimes, others[i]);
   }
   return TES_OK;
 }
@@ -204,14 +204,14 @@ static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_hol
 // --- Conditions ----------------------------------------------------------------------------------
 
 // By device, the condition's value; or NULL if a device that is here does not know it.
-static tes_status_t decide(const control_t* control, const tes_holding_t* condition,
+static tes_status_t decide(const control_t* control, const tes_held_buffer_t* condition,
                            int32_t** out_values) {
-  tes_run_state_t* run = control->run;
+  tes_runner_t* run = control->run;
   int32_t* values = TES_NEW_ARRAY(run->arena, int32_t, run->devices);
   *out_values = values;
   tes_machine_buffer_read(run->machine, condition->buffer, control->step->loc);
   for (int device = 0; device < run->devices; device++) {
-    if (!tes_run_is_present(run, device)) continue;
+    if (!tes_runner_is_present(run, device)) continue;
     bool is_known = false;
     TES_TRY(tes_machine_buffer_decide(run->machine, condition->buffer, device, &control->step->loc,
                                       &is_known, &values[device]));
@@ -223,11 +223,12 @@ static tes_status_t decide(const control_t* control, const tes_holding_t* condit
 
 // Semaphores that outlive a launch matter to other devices as soon as any kernel communicates.
 static tes_status_t require_agreement(const control_t* control, const char* why) {
-  const tes_run_state_t* run = control->run;
+  const tes_runner_t* run = control->run;
   if (!control->step->may_diverge || run->devices == 1) return TES_OK;
   const tes_steps_t* all = &run->program->steps;
-  bool is_shared = (control->doings & ENTANGLING) &&
-                   (tes_flow_doings(run->flow, all->items, all->count) & TES_DOES_COMMUNICATE);
+  bool is_shared =
+      (control->doings & ENTANGLING) &&
+      (tes_analysis_doings(run->analysis, all->items, all->count) & TES_DOES_COMMUNICATE);
   if (!is_shared && !(control->doings & TES_DOES_EXCHANGE)) return TES_OK;
   return give_up(control,
                  tes_format(control->run->arena,
@@ -235,14 +236,14 @@ static tes_status_t require_agreement(const control_t* control, const char* why)
 }
 
 static tes_status_t guess(const control_t* control, int options, int* out_choice) {
-  tes_run_state_t* run = control->run;
-  if (run->flow->course->finished >= TES_MAX_COURSES) {
+  tes_runner_t* run = control->run;
+  if (run->analysis->course->finished >= TES_MAX_COURSES) {
     return give_up(control, tes_format(run->arena,
                                        "conditions like this one cannot be computed, and give the "
                                        "host over %d courses; give the inputs that they depend on",
                                        TES_MAX_COURSES));
   }
-  *out_choice = tes_course_guess(run->flow->course, run->guesses++, options);
+  *out_choice = tes_course_guess(run->analysis->course, run->guesses++, options);
   return TES_OK;
 }
 
@@ -250,21 +251,21 @@ static tes_status_t guess(const control_t* control, int options, int* out_choice
 
 // The last arm to run may overwrite what nothing needs after the branch.
 static tes_status_t run_arm(const control_t* control, size_t arm, bool is_last,
-                            tes_holding_t*** out_yields) {
+                            tes_held_buffer_t*** out_yields) {
   const tes_value_ids_t* operands = &control->step->operands;
   cover(control, arm, true);
   const tes_step_block_t* block = open_block(control, arm);
-  if (is_last) tes_holdings_use(&control->run->holdings, operands->items, operands->count);
+  if (is_last) tes_lifetimes_use(&control->run->lifetimes, operands->items, operands->count);
   return run_block(control, block, out_yields);
 }
 
 static tes_status_t follow_branch(control_t* control, const int32_t* indices) {
-  tes_run_state_t* run = control->run;
+  tes_runner_t* run = control->run;
   size_t arms = control->step->blocks.count;
   bool** takers = TES_NEW_ARRAY(run->arena, bool*, arms);
   size_t last = 0;
   for (int device = 0; device < run->devices; device++) {
-    if (!tes_run_is_present(run, device)) continue;
+    if (!tes_runner_is_present(run, device)) continue;
     size_t arm = TES_MIN((size_t)(uint32_t)indices[device], arms - 1);
     if (!takers[arm]) takers[arm] = TES_NEW_ARRAY(run->arena, bool, run->devices);
     takers[arm][device] = true;
@@ -277,7 +278,7 @@ static tes_status_t follow_branch(control_t* control, const int32_t* indices) {
       if (other != arm && takers[other]) elsewhere |= doings_of(control, other);
     }
     narrow(control, takers[arm], elsewhere);
-    tes_holding_t** yields = NULL;
+    tes_held_buffer_t** yields = NULL;
     TES_TRY(run_arm(control, arm, arm == last, &yields));
     finish_with(control, yields);
   }
@@ -285,11 +286,11 @@ static tes_status_t follow_branch(control_t* control, const int32_t* indices) {
 }
 
 // Branches on one condition go the same way.
-static tes_status_t guess_branch(control_t* control, tes_holding_t* condition) {
+static tes_status_t guess_branch(control_t* control, tes_held_buffer_t* condition) {
   int arms = (int)control->step->blocks.count;
   if (condition->guessed_of != arms) TES_TRY(guess(control, arms, &condition->guess));
   condition->guessed_of = arms;
-  tes_holding_t** yields = NULL;
+  tes_held_buffer_t** yields = NULL;
   TES_TRY(run_arm(control, (size_t)condition->guess, true, &yields));
   finish_with(control, yields);
   return TES_OK;
@@ -297,10 +298,10 @@ static tes_status_t guess_branch(control_t* control, tes_holding_t* condition) {
 
 static tes_status_t join_arms(control_t* control) {
   size_t arms = control->step->blocks.count;
-  tes_holding_t** joined = NULL;
+  tes_held_buffer_t** joined = NULL;
   TES_TRY(run_arm(control, 0, arms == 1, &joined));
   for (size_t arm = 1; arm < arms; arm++) {
-    tes_holding_t** yields = NULL;
+    tes_held_buffer_t** yields = NULL;
     bool grew = false;
     TES_TRY(run_arm(control, arm, arm + 1 == arms, &yields));
     TES_TRY(join(control, control->step->results, joined, yields, &grew));
@@ -309,11 +310,11 @@ static tes_status_t join_arms(control_t* control) {
   return TES_OK;
 }
 
-tes_status_t tes_run_branch(tes_run_state_t* run, const tes_step_t* step,
-                            tes_holding_t** out_results) {
+tes_status_t tes_runner_run_branch(tes_runner_t* run, const tes_step_t* step,
+                                   tes_held_buffer_t** out_results) {
   control_t control = begin(run, step);
   for (size_t arm = 0; arm < step->blocks.count; arm++) cover(&control, arm, false);
-  tes_holding_t* condition = run->holdings.held[tes_step_condition(step)];
+  tes_held_buffer_t* condition = run->lifetimes.held[tes_step_condition(step)];
   int32_t* indices = NULL;
   TES_TRY(decide(&control, condition, &indices));
   if (indices) {
@@ -328,29 +329,29 @@ tes_status_t tes_run_branch(tes_run_state_t* run, const tes_step_t* step,
 // --- Loops ---------------------------------------------------------------------------------------
 
 // Takes over the holds of `state`.
-static tes_status_t run_on(const control_t* control, size_t index, tes_holding_t* const* state,
-                           tes_holding_t*** out_yields) {
+static tes_status_t run_on(const control_t* control, size_t index, tes_held_buffer_t* const* state,
+                           tes_held_buffer_t*** out_yields) {
   const tes_value_ids_t* carried = &control->step->carried;
   if (index == TES_LOOP_BODY) cover(control, index, true);
   const tes_step_block_t* block = open_block(control, index);
   for (size_t i = 0; i < carried->count; i++) {
-    tes_holdings_bind(&control->run->holdings, carried->items[i], state[i]);
+    tes_lifetimes_bind(&control->run->lifetimes, carried->items[i], state[i]);
   }
   return run_block(control, block, out_yields);
 }
 
-static tes_status_t test(const control_t* control, tes_holding_t* const* state,
+static tes_status_t test(const control_t* control, tes_held_buffer_t* const* state,
                          int32_t** out_values) {
-  tes_holding_t** condition = NULL;
+  tes_held_buffer_t** condition = NULL;
   TES_TRY(run_on(control, TES_LOOP_TEST, retain_all(control, state), &condition));
   TES_TRY(decide(control, *condition, out_values));
-  tes_holding_release(&control->run->holdings, *condition);
+  tes_held_buffer_release(&control->run->lifetimes, *condition);
   return TES_OK;
 }
 
 // Runs the body until `state` stands for any number of further iterations.
-static tes_status_t summarise(control_t* control, tes_holding_t** state, const char* why) {
-  tes_run_state_t* run = control->run;
+static tes_status_t summarise(control_t* control, tes_held_buffer_t** state, const char* why) {
+  tes_runner_t* run = control->run;
   TES_TRY(require_agreement(control, why));
   if (control->doings & TES_DOES_KEEP_SEMAPHORES) {
     return give_up(control, tes_format(run->arena, "%s, and its launches share semaphores", why));
@@ -362,7 +363,7 @@ static tes_status_t summarise(control_t* control, tes_holding_t** state, const c
     TES_PUSH(run->trace->arena, &run->trace->assumptions, assumption);
   }
   for (int round = 0; round < MAX_ROUNDS; round++) {
-    tes_holding_t** yields = NULL;
+    tes_held_buffer_t** yields = NULL;
     int32_t* ignored = NULL;
     bool grew = false;
     TES_TRY(run_on(control, TES_LOOP_BODY, retain_all(control, state), &yields));
@@ -377,14 +378,14 @@ static tes_status_t summarise(control_t* control, tes_holding_t** state, const c
 }
 
 // Lets the devices whose test has failed leave the loop. Tells whether any stay.
-static bool part_ways(control_t* control, const int32_t* values, tes_holding_t** state) {
-  tes_run_state_t* run = control->run;
+static bool part_ways(control_t* control, const int32_t* values, tes_held_buffer_t** state) {
+  tes_runner_t* run = control->run;
   bool* stays = TES_NEW_ARRAY(run->arena, bool, run->devices);
   bool* leaves = TES_NEW_ARRAY(run->arena, bool, run->devices);
   bool some_stay = false;
   bool some_leave = false;
   for (int device = 0; device < run->devices; device++) {
-    if (!tes_run_is_present(run, device)) continue;
+    if (!tes_runner_is_present(run, device)) continue;
     some_stay |= stays[device] = values[device] != 0;
     some_leave |= leaves[device] = values[device] == 0;
   }
@@ -395,14 +396,14 @@ static bool part_ways(control_t* control, const int32_t* values, tes_holding_t**
   return some_stay;
 }
 
-static bool is_too_long(const tes_run_state_t* run, int64_t iteration) {
+static bool is_too_long(const tes_runner_t* run, int64_t iteration) {
   return run->trace && iteration >= ALWAYS_FOLLOWED &&
          (run->iterations >= MAX_FOLLOWED || tes_machine_is_strained(run->machine));
 }
 
-static tes_status_t iterate(control_t* control, tes_holding_t** state) {
+static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
   static const char unknown[] = "this loop's condition cannot be computed";
-  tes_run_state_t* run = control->run;
+  tes_runner_t* run = control->run;
   int guesses = 0;
   for (int64_t iteration = 0;; iteration++, run->iterations++) {
     int32_t* values = NULL;
@@ -429,8 +430,8 @@ static tes_status_t iterate(control_t* control, tes_holding_t** state) {
   return TES_OK;
 }
 
-tes_status_t tes_run_loop(tes_run_state_t* run, const tes_step_t* step,
-                          tes_holding_t** out_results) {
+tes_status_t tes_runner_run_loop(tes_runner_t* run, const tes_step_t* step,
+                                 tes_held_buffer_t** out_results) {
   control_t control = begin(run, step);
   run->position.talk_follows |= (control.doings & TES_DOES_COMMUNICATE) != 0;
   cover(&control, TES_LOOP_BODY, false);
@@ -439,7 +440,7 @@ tes_status_t tes_run_loop(tes_run_state_t* run, const tes_step_t* step,
   TES_TRY(iterate(&control, take(run, step->operands.items, own)));
   run->loop_depth--;
   if (step->operands.count > own) {
-    tes_holdings_use(&run->holdings, step->operands.items + own, step->operands.count - own);
+    tes_lifetimes_use(&run->lifetimes, step->operands.items + own, step->operands.count - own);
   }
   return end(&control, out_results);
 }

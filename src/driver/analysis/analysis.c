@@ -1,4 +1,4 @@
-#include "src/driver/flow.h"
+#include "src/driver/analysis/analysis.h"
 
 #include <string.h>
 
@@ -17,74 +17,75 @@ static void share_memory(const tes_step_t* step, int* memory) {
   }
 }
 
-static bool communicates(const tes_flow_t* flow, const tes_kernel_t* kernel) {
+static bool communicates(const tes_analysis_t* analysis, const tes_kernel_t* kernel) {
   return kernel->communicates || kernel->collective_id >= 0 ||
-         tes_function_communicates(flow->unit->ir, kernel->function);
+         tes_function_communicates(analysis->unit->ir, kernel->function);
 }
 
-static tes_status_t add_kernel(tes_flow_t* flow, const tes_kernel_t* kernel) {
-  if (tes_map_get_by_address(&flow->kernels, kernel)) return TES_OK;
-  tes_arena_t* arena = flow->unit->diag->arena;
+static tes_status_t add_kernel(tes_analysis_t* analysis, const tes_kernel_t* kernel) {
+  if (tes_map_get_by_address(&analysis->kernels, kernel)) return TES_OK;
+  tes_arena_t* arena = analysis->unit->diag->arena;
   kernel_facts_t* facts = TES_NEW(arena, kernel_facts_t);
-  TES_TRY(tes_code_decode(flow->unit->ir, kernel, &facts->code));
-  facts->doings = TES_DOES_LAUNCH | (communicates(flow, kernel) ? TES_DOES_COMMUNICATE : 0);
+  TES_TRY(tes_code_decode(analysis->unit->ir, kernel, &facts->code));
+  facts->doings = TES_DOES_LAUNCH | (communicates(analysis, kernel) ? TES_DOES_COMMUNICATE : 0);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) {
       facts->doings |= TES_DOES_KEEP_SEMAPHORES;
     }
   }
-  tes_map_put_by_address(arena, &flow->kernels, kernel, facts);
+  tes_map_put_by_address(arena, &analysis->kernels, kernel, facts);
   return TES_OK;
 }
 
-static tes_status_t add_steps(tes_flow_t* flow, const tes_steps_t* steps) {
+static tes_status_t add_steps(tes_analysis_t* analysis, const tes_steps_t* steps) {
   for (size_t i = 0; i < steps->count; i++) {
     const tes_step_t* step = &steps->items[i];
-    TES_PUSH(flow->unit->diag->arena, &flow->steps, step);
-    share_memory(step, flow->memory);
-    if (step->kind == TES_STEP_LAUNCH) TES_TRY(add_kernel(flow, step->kernel));
+    TES_PUSH(analysis->unit->diag->arena, &analysis->steps, step);
+    share_memory(step, analysis->memory);
+    if (step->kind == TES_STEP_LAUNCH) TES_TRY(add_kernel(analysis, step->kernel));
     for (size_t k = 0; k < step->blocks.count; k++) {
-      TES_TRY(add_steps(flow, &step->blocks.items[k].steps));
+      TES_TRY(add_steps(analysis, &step->blocks.items[k].steps));
     }
   }
   return TES_OK;
 }
 
-tes_status_t tes_flow_create(const tes_unit_t* unit, tes_flow_t* out_flow) {
+tes_status_t tes_analysis_create(const tes_unit_t* unit, tes_analysis_t* out_analysis) {
   tes_arena_t* arena = unit->diag->arena;
   const tes_program_t* program = &unit->program;
-  *out_flow = (tes_flow_t){.unit = unit,
-                           .memory = TES_NEW_ARRAY(arena, int, program->values.count),
-                           .course = TES_NEW(arena, tes_course_t)};
-  out_flow->course->arena = arena;
-  for (size_t i = 0; i < program->values.count; i++) out_flow->memory[i] = (int)i;
-  return add_steps(out_flow, &program->steps);
+  *out_analysis = (tes_analysis_t){.unit = unit,
+                                   .memory = TES_NEW_ARRAY(arena, int, program->values.count),
+                                   .course = TES_NEW(arena, tes_course_t)};
+  out_analysis->course->arena = arena;
+  for (size_t i = 0; i < program->values.count; i++) out_analysis->memory[i] = (int)i;
+  return add_steps(out_analysis, &program->steps);
 }
 
-static const kernel_facts_t* facts_of(const tes_flow_t* flow, const tes_step_t* launch) {
-  return tes_map_get_by_address(&flow->kernels, launch->kernel);
+static const kernel_facts_t* facts_of(const tes_analysis_t* analysis, const tes_step_t* launch) {
+  return tes_map_get_by_address(&analysis->kernels, launch->kernel);
 }
 
-tes_code_t* tes_flow_code(const tes_flow_t* flow, const tes_step_t* launch) {
-  return facts_of(flow, launch)->code;
+tes_code_t* tes_analysis_code(const tes_analysis_t* analysis, const tes_step_t* launch) {
+  return facts_of(analysis, launch)->code;
 }
 
 static bool mentions(tes_bytes_t text, const char* word) {
   return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
-unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t count) {
+unsigned tes_analysis_doings(const tes_analysis_t* analysis, const tes_step_t* steps,
+                             size_t count) {
   unsigned doings = 0;
   for (size_t i = 0; i < count; i++) {
     const tes_step_t* step = &steps[i];
-    if (step->kind == TES_STEP_LAUNCH) doings |= facts_of(flow, step)->doings;
+    if (step->kind == TES_STEP_LAUNCH) doings |= facts_of(analysis, step)->doings;
     if (mentions(step->segment, "replica_groups") ||
         mentions(step->segment, "source_target_pairs")) {
       doings |= TES_DOES_EXCHANGE;
     }
     for (size_t k = 0; k < step->blocks.count; k++) {
       const tes_steps_t* inner = &step->blocks.items[k].steps;
-      doings |= tes_flow_doings(flow, inner->items, inner->count);
+      doings |= tes_analysis_doings(analysis, inner->items, inner->count);
     }
   }
   return doings;
@@ -93,7 +94,7 @@ unsigned tes_flow_doings(const tes_flow_t* flow, const tes_step_t* steps, size_t
 // --- Needs ---------------------------------------------------------------------------------------
 
 typedef struct {
-  const tes_flow_t* flow;
+  const tes_analysis_t* analysis;
   tes_machine_mode_t mode;
   tes_arena_t* scratch;
   const tes_loc_t** needs;
@@ -102,12 +103,12 @@ typedef struct {
 } slicer_t;
 
 static const tes_loc_t* need_of(const slicer_t* slicer, int value) {
-  return slicer->needs[slicer->flow->memory[value]];
+  return slicer->needs[slicer->analysis->memory[value]];
 }
 
 static void add_need(slicer_t* slicer, int value, const tes_loc_t* reason) {
   if (!reason || need_of(slicer, value)) return;
-  slicer->needs[slicer->flow->memory[value]] = reason;
+  slicer->needs[slicer->analysis->memory[value]] = reason;
   slicer->added = true;
 }
 
@@ -123,9 +124,10 @@ static void propagate_launch(slicer_t* slicer, const tes_step_t* step) {
   bool is_news = !slicer->settled;
   for (size_t i = 0; i < count; i++) {
     own[i] = need_of(slicer, tes_step_value(step, i));
-    is_news = is_news || own[i] != slicer->settled[slicer->flow->memory[tes_step_value(step, i)]];
+    is_news =
+        is_news || own[i] != slicer->settled[slicer->analysis->memory[tes_step_value(step, i)]];
   }
-  if (is_news) tes_code_needs(tes_flow_code(slicer->flow, step), slicer->mode, own);
+  if (is_news) tes_code_needs(tes_analysis_code(slicer->analysis, step), slicer->mode, own);
   for (size_t i = 0; i < count; i++) add_need(slicer, tes_step_value(step, i), own[i]);
 }
 
@@ -154,8 +156,8 @@ static void propagate(slicer_t* slicer, const tes_step_t* step) {
 static void settle(slicer_t* slicer) {
   do {
     slicer->added = false;
-    for (size_t i = slicer->flow->steps.count; i-- > 0;) {
-      propagate(slicer, slicer->flow->steps.items[i]);
+    for (size_t i = slicer->analysis->steps.count; i-- > 0;) {
+      propagate(slicer, slicer->analysis->steps.items[i]);
     }
   } while (slicer->added);
 }
@@ -168,7 +170,7 @@ typedef struct {
 // Adds the needs of as many wishes as `inputs` can fulfil, which is all of them if it is NULL.
 static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wishes, size_t count) {
   if (count == 0) return;
-  const tes_program_t* program = &slicer->flow->unit->program;
+  const tes_program_t* program = &slicer->analysis->unit->program;
   size_t bytes = program->values.count * sizeof(const tes_loc_t*);
   const tes_loc_t** before =
       (const tes_loc_t**)tes_arena_copy(slicer->scratch, (void*)slicer->needs, bytes);
@@ -188,18 +190,18 @@ static void grant(slicer_t* slicer, const tes_array_t* inputs, const wish_t* wis
   grant(slicer, inputs, wishes + count / 2, count - count / 2);
 }
 
-const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_t mode,
+const tes_loc_t* const* tes_needs_find(const tes_analysis_t* analysis, tes_machine_mode_t mode,
                                        const tes_array_t* inputs, const tes_loc_t* const* wishes) {
-  size_t values = flow->unit->program.values.count;
-  slicer_t slicer = {.flow = flow,
+  size_t values = analysis->unit->program.values.count;
+  slicer_t slicer = {.analysis = analysis,
                      .mode = mode,
-                     .needs = TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, values)};
+                     .needs = TES_NEW_ARRAY(analysis->unit->diag->arena, const tes_loc_t*, values)};
   if (mode == TES_MACHINE_SIMULATE) return slicer.needs;
   slicer.scratch = tes_arena_create();
   settle(&slicer);
   TES_VEC(wish_t) list = {0};
-  for (size_t i = 0; i < flow->steps.count; i++) {
-    const tes_step_t* step = flow->steps.items[i];
+  for (size_t i = 0; i < analysis->steps.count; i++) {
+    const tes_step_t* step = analysis->steps.items[i];
     if (!step->blocks.count) continue;
     TES_PUSH(slicer.scratch, &list, (wish_t){tes_step_condition(step), &step->loc});
   }
@@ -211,16 +213,17 @@ const tes_loc_t* const* tes_flow_needs(const tes_flow_t* flow, tes_machine_mode_
   return slicer.needs;
 }
 
-const tes_loc_t* const* tes_flow_possible_needs(const tes_flow_t* flow, tes_machine_mode_t mode) {
-  const tes_program_t* program = &flow->unit->program;
+const tes_loc_t* const* tes_needs_find_possible(const tes_analysis_t* analysis,
+                                                tes_machine_mode_t mode) {
+  const tes_program_t* program = &analysis->unit->program;
   const tes_loc_t** wishes =
-      TES_NEW_ARRAY(flow->unit->diag->arena, const tes_loc_t*, program->values.count);
-  for (size_t i = 0; i < flow->steps.count && mode == TES_MACHINE_FOLLOW_POISON; i++) {
-    const tes_step_t* step = flow->steps.items[i];
+      TES_NEW_ARRAY(analysis->unit->diag->arena, const tes_loc_t*, program->values.count);
+  for (size_t i = 0; i < analysis->steps.count && mode == TES_MACHINE_FOLLOW_POISON; i++) {
+    const tes_step_t* step = analysis->steps.items[i];
     for (size_t k = 0; k < step->operands.count && step->segment.size; k++) {
       int value = step->operands.items[k];
       if (!tes_dtype_is_float(program->values.items[value].shape.dtype)) wishes[value] = &step->loc;
     }
   }
-  return tes_flow_needs(flow, mode, NULL, wishes);
+  return tes_needs_find(analysis, mode, NULL, wishes);
 }

@@ -4,16 +4,16 @@
 // same result. But a semaphore that outlives its kernel, a DMA in flight on one, and a barrier
 // semaphore all tie steps together unbeknown to XLA: such steps *interact*.
 
-#ifndef TESSERA_DRIVER_DATAFLOW_H_
-#define TESSERA_DRIVER_DATAFLOW_H_
+#ifndef TESSERA_DRIVER_PROOF_INTERACTIONS_H_
+#define TESSERA_DRIVER_PROOF_INTERACTIONS_H_
 
-#include "src/driver/flow.h"
+#include "src/driver/analysis/analysis.h"
 
 // Of a whole program. Its memories are numbered like values, and its barrier semaphores after them.
 typedef struct tes_ties_t tes_ties_t;
 
 // `repeats` says that the program runs several times in a row.
-tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_flow_t* flow, bool repeats);
+tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_analysis_t* analysis, bool repeats);
 
 // What a step, with those in its blocks, has to do with others.
 typedef struct {
@@ -22,13 +22,13 @@ typedef struct {
   bool has_own_semaphore;      // one of those is the program's, and no barrier semaphore
   bool communicates;
   uint64_t* ancestors;  // a bit for each step that dataflow puts before it
-} tes_node_t;
+} tes_dataflow_node_t;
 
 // One list of steps: the program's, or a block's.
 typedef struct {
   const tes_ties_t* ties;
   const tes_steps_t* steps;
-  tes_node_t* nodes;
+  tes_dataflow_node_t* nodes;
 } tes_dataflow_t;
 
 // Gives false, and nothing else, if no two of the steps can interact.
@@ -47,4 +47,4 @@ bool tes_dataflow_interact(const tes_dataflow_t* dataflow, size_t first, size_t 
 // giving the launch a copy of it.
 bool tes_ties_may_move(const tes_ties_t* ties, const tes_step_t* launch, int argument);
 
-#endif  // TESSERA_DRIVER_DATAFLOW_H_
+#endif  // TESSERA_DRIVER_PROOF_INTERACTIONS_H_

@@ -1,8 +1,8 @@
-#include "src/driver/dataflow.h"
+#include "src/driver/proof/interactions.h"
 
 struct tes_ties_t {
   tes_arena_t* arena;
-  const tes_flow_t* flow;
+  const tes_analysis_t* analysis;
   int* links;          // by value: another that may be the same memory, or itself
   bool* is_steady;     // by memory: an input that nothing overwrites, and that is never freed
   tes_map_t barriers;  // by collective id: its number
@@ -58,7 +58,7 @@ static tes_value_ids_t semaphores_of(const tes_ties_t* ties, const tes_step_t* l
 }
 
 static bool is_barrier(const tes_ties_t* ties, int semaphore) {
-  return (size_t)semaphore >= ties->flow->unit->program.values.count;
+  return (size_t)semaphore >= ties->analysis->unit->program.values.count;
 }
 
 static bool is_shared(const tes_ties_t* ties, int semaphore) {
@@ -68,7 +68,7 @@ static bool is_shared(const tes_ties_t* ties, int semaphore) {
 static void add_launch(tes_ties_t* ties, const tes_step_t* launch, bool repeats) {
   const tes_kernel_t* kernel = launch->kernel;
   if (kernel->collective_id >= 0) {
-    size_t next = ties->flow->unit->program.values.count + ties->barriers.count + 1;
+    size_t next = ties->analysis->unit->program.values.count + ties->barriers.count + 1;
     tes_map_value_t* number =
         tes_map_insert(ties->arena, &ties->barriers, &kernel->collective_id, sizeof(int));
     if (!number->integer) number->integer = (int64_t)next;
@@ -97,13 +97,13 @@ static void add_launches(tes_ties_t* ties, const tes_steps_t* steps, bool repeat
 }
 
 static void find_steady(tes_ties_t* ties) {
-  const tes_program_t* program = &ties->flow->unit->program;
+  const tes_program_t* program = &ties->analysis->unit->program;
   ties->is_steady = TES_NEW_ARRAY(ties->arena, bool, program->values.count);
   for (size_t i = 0; i < program->inputs.count; i++) {
     ties->is_steady[memory_of(ties, program->inputs.items[i].value)] = true;
   }
-  for (size_t i = 0; i < ties->flow->steps.count; i++) {
-    const tes_step_t* step = ties->flow->steps.items[i];
+  for (size_t i = 0; i < ties->analysis->steps.count; i++) {
+    const tes_step_t* step = ties->analysis->steps.items[i];
     for (size_t k = 0; k < step->results.count && step->kind != TES_STEP_VIEW; k++) {
       ties->is_steady[memory_of(ties, step->results.items[k])] = false;
     }
@@ -114,12 +114,12 @@ static void find_steady(tes_ties_t* ties) {
   }
 }
 
-tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_flow_t* flow, bool repeats) {
-  const tes_program_t* program = &flow->unit->program;
+tes_ties_t* tes_ties_find(tes_arena_t* arena, const tes_analysis_t* analysis, bool repeats) {
+  const tes_program_t* program = &analysis->unit->program;
   tes_ties_t* ties = TES_NEW(arena, tes_ties_t);
-  *ties = (tes_ties_t){arena, flow, .links = TES_NEW_ARRAY(arena, int, program->values.count)};
-  for (size_t i = 0; i < program->values.count; i++) ties->links[i] = flow->memory[i];
-  for (size_t i = 0; i < flow->steps.count; i++) link_through(ties, flow->steps.items[i]);
+  *ties = (tes_ties_t){arena, analysis, .links = TES_NEW_ARRAY(arena, int, program->values.count)};
+  for (size_t i = 0; i < program->values.count; i++) ties->links[i] = analysis->memory[i];
+  for (size_t i = 0; i < analysis->steps.count; i++) link_through(ties, analysis->steps.items[i]);
   find_steady(ties);
   add_launches(ties, &program->steps, repeats);
   return ties;
@@ -148,7 +148,7 @@ bool tes_ties_may_move(const tes_ties_t* ties, const tes_step_t* launch, int arg
 
 // --- One list of steps ---------------------------------------------------------------------------
 
-static void describe(const tes_ties_t* ties, const tes_step_t* step, tes_node_t* node) {
+static void describe(const tes_ties_t* ties, const tes_step_t* step, tes_dataflow_node_t* node) {
   for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
     TES_PUSH(ties->arena, &node->memories, memory_of(ties, tes_step_value(step, i)));
   }
@@ -159,7 +159,7 @@ static void describe(const tes_ties_t* ties, const tes_step_t* step, tes_node_t*
     node->has_own_semaphore |= !is_barrier(ties, semaphores.items[i]);
   }
   node->communicates |=
-      step->kernel && (tes_flow_doings(ties->flow, step, 1) & TES_DOES_COMMUNICATE);
+      step->kernel && (tes_analysis_doings(ties->analysis, step, 1) & TES_DOES_COMMUNICATE);
   for (size_t k = 0; k < step->blocks.count; k++) {
     const tes_steps_t* inner = &step->blocks.items[k].steps;
     for (size_t i = 0; i < inner->count; i++) describe(ties, &inner->items[i], node);
@@ -175,8 +175,8 @@ static void follow(const tes_dataflow_t* dataflow, size_t earlier, size_t later)
 // A launch also follows the earlier readers of what it overwrites; else XLA would give it a copy.
 static void find_ancestors(const tes_dataflow_t* dataflow) {
   tes_arena_t* arena = dataflow->ties->arena;
-  const tes_flow_t* flow = dataflow->ties->flow;
-  size_t values = flow->unit->program.values.count;
+  const tes_analysis_t* analysis = dataflow->ties->analysis;
+  size_t values = analysis->unit->program.values.count;
   size_t* makers = TES_NEW_ARRAY(arena, size_t, values);  // one more than the step
   tes_value_ids_t* readers = TES_NEW_ARRAY(arena, tes_value_ids_t, values);
   for (size_t i = 0; i < dataflow->steps->count; i++) {
@@ -185,7 +185,7 @@ static void find_ancestors(const tes_dataflow_t* dataflow) {
     for (size_t k = 0; k < step->results.count; k++) {
       int result = step->results.items[k];
       makers[result] = i + 1;
-      tes_value_ids_t* earlier = &readers[flow->memory[result]];
+      tes_value_ids_t* earlier = &readers[analysis->memory[result]];
       while (step->kernel && earlier->count) {
         follow(dataflow, (size_t)earlier->items[--earlier->count], i);
       }
@@ -193,7 +193,7 @@ static void find_ancestors(const tes_dataflow_t* dataflow) {
     for (size_t k = 0; k < step->operands.count; k++) {
       int operand = step->operands.items[k];
       if (makers[operand]) follow(dataflow, makers[operand] - 1, i);
-      TES_PUSH(arena, &readers[flow->memory[operand]], (int)i);
+      TES_PUSH(arena, &readers[analysis->memory[operand]], (int)i);
     }
   }
 }
@@ -201,7 +201,7 @@ static void find_ancestors(const tes_dataflow_t* dataflow) {
 bool tes_dataflow_create(const tes_ties_t* ties, const tes_steps_t* steps,
                          tes_dataflow_t* out_dataflow) {
   *out_dataflow =
-      (tes_dataflow_t){ties, steps, TES_NEW_ARRAY(ties->arena, tes_node_t, steps->count)};
+      (tes_dataflow_t){ties, steps, TES_NEW_ARRAY(ties->arena, tes_dataflow_node_t, steps->count)};
   bool has_semaphores = false;
   for (size_t i = 0; i < steps->count; i++) {
     describe(ties, &steps->items[i], &out_dataflow->nodes[i]);
@@ -220,7 +220,8 @@ bool tes_dataflow_share_semaphore(const tes_dataflow_t* dataflow, size_t first, 
 }
 
 // Any launch that communicates may be what keeps the devices in step between two others.
-static bool affects(const tes_ties_t* ties, const tes_node_t* taker, const tes_node_t* other) {
+static bool affects(const tes_ties_t* ties, const tes_dataflow_node_t* taker,
+                    const tes_dataflow_node_t* other) {
   for (size_t s = 0; s < taker->semaphores.count; s++) {
     if (taker->communicates && other->communicates) return true;
     for (size_t m = 0; m < other->memories.count; m++) {
@@ -233,7 +234,7 @@ static bool affects(const tes_ties_t* ties, const tes_node_t* taker, const tes_n
 }
 
 bool tes_dataflow_interact(const tes_dataflow_t* dataflow, size_t first, size_t second) {
-  const tes_node_t* nodes = dataflow->nodes;
+  const tes_dataflow_node_t* nodes = dataflow->nodes;
   return affects(dataflow->ties, &nodes[first], &nodes[second]) ||
          affects(dataflow->ties, &nodes[second], &nodes[first]);
 }

@@ -3,31 +3,31 @@
 
 #include <string.h>
 
-#include "src/driver/run.h"
+#include "src/driver/execution/runner.h"
 
 static const char chip_specific[] =
     "a value that the host computes differently on a TPU, such as its random bits";
 
-static const tes_shape_t* part_shape(const tes_run_state_t* run, const tes_port_t* port) {
+static const tes_shape_t* part_shape(const tes_runner_t* run, const tes_port_t* port) {
   return &run->program->values.items[port->value].shape;
 }
 
-static tes_array_t part_of(const tes_run_state_t* run, const tes_port_t* port,
+static tes_array_t part_of(const tes_runner_t* run, const tes_port_t* port,
                            tes_machine_buffer_t* buffer, int device) {
   return (tes_array_t){*part_shape(run, port), tes_machine_buffer_data(buffer, device)};
 }
 
-static tes_status_t allocate(const tes_run_state_t* run, const tes_shape_t* shape,
-                             tes_arena_t* arena, tes_array_t* out_array) {
+static tes_status_t allocate(const tes_runner_t* run, const tes_shape_t* shape, tes_arena_t* arena,
+                             tes_array_t* out_array) {
   *out_array = (tes_array_t){*shape, tes_arena_try_alloc(arena, (size_t)tes_shape_bytes(shape))};
   if (out_array->data) return TES_OK;
   return tes_error(run->diag, TES_NOWHERE, "not enough memory for an array of %s",
                    tes_shape_format(run->diag->arena, shape));
 }
 
-tes_status_t tes_run_gather(const tes_run_state_t* run, const tes_port_t* port, tes_arena_t* arena,
-                            tes_array_t* out_array) {
-  tes_machine_buffer_t* buffer = tes_run_buffer(run, port->value);
+tes_status_t tes_runner_gather(const tes_runner_t* run, const tes_port_t* port, tes_arena_t* arena,
+                               tes_array_t* out_array) {
+  tes_machine_buffer_t* buffer = tes_runner_buffer(run, port->value);
   *out_array = (tes_array_t){port->global, tes_machine_buffer_data(buffer, 0)};
   if (port->split_count == 0) return TES_OK;
   TES_TRY(allocate(run, &port->global, arena, out_array));
@@ -41,8 +41,8 @@ tes_status_t tes_run_gather(const tes_run_state_t* run, const tes_port_t* port, 
   return TES_OK;
 }
 
-static void scatter(const tes_run_state_t* run, const tes_port_t* port,
-                    tes_machine_buffer_t* buffer, void* elements) {
+static void scatter(const tes_runner_t* run, const tes_port_t* port, tes_machine_buffer_t* buffer,
+                    void* elements) {
   tes_array_t global = {port->global, elements};
   for (int device = 0; device < run->devices; device++) {
     tes_array_t part = part_of(run, port, buffer, device);
@@ -53,8 +53,8 @@ static void scatter(const tes_run_state_t* run, const tes_port_t* port,
 }
 
 // Whether the devices that should hold the same part of an array do.
-static bool replicas_agree(const tes_run_state_t* run, const tes_port_t* port, tes_arena_t* arena) {
-  tes_machine_buffer_t* buffer = tes_run_buffer(run, port->value);
+static bool replicas_agree(const tes_runner_t* run, const tes_port_t* port, tes_arena_t* arena) {
+  tes_machine_buffer_t* buffer = tes_runner_buffer(run, port->value);
   size_t bytes = (size_t)tes_shape_bytes(part_shape(run, port));
   tes_map_t first = {0};  // by offsets
   for (int device = 0; device < run->devices && bytes; device++) {
@@ -72,9 +72,9 @@ static bool replicas_agree(const tes_run_state_t* run, const tes_port_t* port, t
 // --- One step ------------------------------------------------------------------------------------
 
 typedef struct {
-  tes_run_state_t* run;
+  tes_runner_t* run;
   const tes_step_t* step;
-  tes_holding_t** results;
+  tes_held_buffer_t** results;
   tes_arena_t* arena;  // lasts for the step
   bool is_global;
   bool evaluates;
@@ -82,7 +82,7 @@ typedef struct {
 } task_t;
 
 static bool is_sound(const task_t* task, const tes_port_t* port, int device) {
-  const tes_run_state_t* run = task->run;
+  const tes_runner_t* run = task->run;
   const tes_shape_t* part = part_shape(run, port);
   int64_t offsets[TES_MAX_RANK] = {0};
   if (task->is_global) tes_port_offsets(port, &run->program->mesh, device, offsets);
@@ -91,7 +91,7 @@ static bool is_sound(const task_t* task, const tes_port_t* port, int device) {
     box.starts[i] = TES_MAX(port->used->starts[i] - offsets[i], 0);
     box.ends[i] = TES_MIN(port->used->ends[i] - offsets[i], part->dims[i]);
   }
-  return tes_machine_buffer_is_sound(tes_run_buffer(run, port->value), device, part,
+  return tes_machine_buffer_is_sound(tes_runner_buffer(run, port->value), device, part,
                                      port->used ? &box : NULL);
 }
 
@@ -100,7 +100,7 @@ static bool has_poison_to_follow(const task_t* task) {
   if (!tes_machine_buffer_is_marked(task->results[0]->buffer)) return false;
   for (size_t i = 0; i < ports->count; i++) {
     for (int device = 0; device < task->run->devices; device++) {
-      if (!tes_run_is_present(task->run, device)) continue;
+      if (!tes_runner_is_present(task->run, device)) continue;
       if (!is_sound(task, &ports->items[i], device)) return true;
     }
   }
@@ -108,7 +108,7 @@ static bool has_poison_to_follow(const task_t* task) {
 }
 
 static tes_worker_array_t describe(const task_t* task, const tes_port_t* port) {
-  const tes_run_state_t* run = task->run;
+  const tes_runner_t* run = task->run;
   tes_worker_array_t array = {
       .shape = task->is_global ? port->global : *part_shape(run, port),
       .part = *part_shape(run, port),
@@ -122,7 +122,7 @@ static tes_worker_array_t describe(const task_t* task, const tes_port_t* port) {
 }
 
 static tes_status_t gather_values(const task_t* task, const tes_port_t* port, void** out_data) {
-  const tes_run_state_t* run = task->run;
+  const tes_runner_t* run = task->run;
   if (run->trace && !replicas_agree(run, port, task->arena)) {
     return tes_machine_stop(
         run->machine, TES_VERDICT_INCONCLUSIVE, &task->step->loc,
@@ -131,21 +131,21 @@ static tes_status_t gather_values(const task_t* task, const tes_port_t* port, vo
                    run->program->values.items[port->value].name));
   }
   tes_array_t whole;
-  TES_TRY(tes_run_gather(run, port, task->arena, &whole));
+  TES_TRY(tes_runner_gather(run, port, task->arena, &whole));
   *out_data = whole.data;
   return TES_OK;
 }
 
 // The worker runs every replica, so one that is not here takes the operands of one that is.
-static int stand_in(const tes_run_state_t* run, int device) {
-  while (!tes_run_is_present(run, device)) device = (device + 1) % run->devices;
+static int stand_in(const tes_runner_t* run, int device) {
+  while (!tes_runner_is_present(run, device)) device = (device + 1) % run->devices;
   return device;
 }
 
 static tes_status_t prepare_input(const task_t* task, const tes_port_t* port,
                                   tes_worker_array_t* out_array) {
-  const tes_run_state_t* run = task->run;
-  tes_machine_buffer_t* buffer = tes_run_buffer(run, port->value);
+  const tes_runner_t* run = task->run;
+  tes_machine_buffer_t* buffer = tes_runner_buffer(run, port->value);
   *out_array = describe(task, port);
   for (int device = 0; device < run->devices && task->follows; device++) {
     out_array->marks[device] = tes_machine_buffer_marks(run->machine, buffer, stand_in(run, device),
@@ -175,7 +175,7 @@ static tes_status_t prepare_output(const task_t* task, size_t index,
 }
 
 static tes_status_t take_answer(const task_t* task, const tes_worker_request_t* request) {
-  tes_run_state_t* run = task->run;
+  tes_runner_t* run = task->run;
   const tes_step_t* step = task->step;
   for (size_t i = 0; i < step->results.count; i++) {
     tes_machine_buffer_t* buffer = task->results[i]->buffer;
@@ -198,7 +198,7 @@ static tes_status_t take_answer(const task_t* task, const tes_worker_request_t* 
 }
 
 static tes_status_t ask_worker(const task_t* task) {
-  const tes_run_state_t* run = task->run;
+  const tes_runner_t* run = task->run;
   const tes_step_t* step = task->step;
   tes_worker_request_t request = {
       .step = step,
@@ -235,42 +235,44 @@ static tes_status_t compute(task_t* task) {
 }
 
 // NULL if the step can be run where the devices now are.
-static const char* find_refusal(const tes_run_state_t* run, const tes_step_t* step) {
+static const char* find_refusal(const tes_runner_t* run, const tes_step_t* step) {
   if (step->host == TES_HOST_UNKNOWN && !run->trace) {
-    return "this exported program lacks the host's control flow; export it again to simulate it";
+    return "this exported program lacks the host's control flow; export it again to simulate "
+           "it";
   }
   for (size_t i = 0; i < step->operands.count && step->host != TES_HOST_COPY; i++) {
-    if (tes_machine_buffer_has_semaphores(tes_run_buffer(run, step->operands.items[i]))) {
+    if (tes_machine_buffer_has_semaphores(tes_runner_buffer(run, step->operands.items[i]))) {
       return "a host op on semaphores is not modelled";
     }
   }
   bool is_global = step->host == TES_HOST_SEGMENT || step->host == TES_HOST_RESHARD;
   if (run->position.is_present &&
-      (is_global || (tes_flow_doings(run->flow, step, 1) & TES_DOES_EXCHANGE))) {
+      (is_global || (tes_analysis_doings(run->analysis, step, 1) & TES_DOES_EXCHANGE))) {
     return "only some devices reach this op, and it takes all of them";
   }
   return NULL;
 }
 
-tes_status_t tes_run_host(tes_run_state_t* run, const tes_step_t* step,
-                          tes_holding_t** out_results) {
+tes_status_t tes_runner_run_host(tes_runner_t* run, const tes_step_t* step,
+                                 tes_held_buffer_t** out_results) {
   const char* refusal = find_refusal(run, step);
   if (refusal) return tes_machine_stop(run->machine, TES_VERDICT_INCONCLUSIVE, &step->loc, refusal);
   bool is_computable = step->host != TES_HOST_UNKNOWN;
   for (size_t i = 0; i < step->operands.count; i++) {
-    is_computable &= tes_machine_buffer_has_values(tes_run_buffer(run, step->operands.items[i]));
+    is_computable &= tes_machine_buffer_has_values(tes_runner_buffer(run, step->operands.items[i]));
   }
   task_t task = {run, step, out_results, .is_global = step->host != TES_HOST_DEVICE_SEGMENT};
   for (size_t i = 0; i < step->results.count; i++) {
-    TES_TRY(tes_run_allocate_result(run, step, i, is_computable, &out_results[i]));
+    TES_TRY(tes_runner_allocate_result(run, step, i, is_computable, &out_results[i]));
     task.evaluates |= is_computable && tes_machine_buffer_data(out_results[i]->buffer, 0);
   }
   if (step->host == TES_HOST_COPY) {
     return tes_machine_buffer_copy(run->machine, out_results[0]->buffer,
-                                   tes_run_buffer(run, step->operands.items[0]), &step->loc);
+                                   tes_runner_buffer(run, step->operands.items[0]), &step->loc);
   }
   for (size_t i = 0; i < step->operands.count; i++) {
-    tes_machine_buffer_read(run->machine, tes_run_buffer(run, step->operands.items[i]), step->loc);
+    tes_machine_buffer_read(run->machine, tes_runner_buffer(run, step->operands.items[i]),
+                            step->loc);
   }
   for (size_t i = 0; i < step->results.count; i++) {
     tes_machine_buffer_write(run->machine, out_results[i]->buffer, step->loc);

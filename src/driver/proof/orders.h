@@ -10,10 +10,10 @@
 //   launches between them that might keep the devices in step. If they repeat, they also come as
 //   far apart as they can, which brings the second up against the first one's next run.
 
-#ifndef TESSERA_DRIVER_ORDERS_H_
-#define TESSERA_DRIVER_ORDERS_H_
+#ifndef TESSERA_DRIVER_PROOF_ORDERS_H_
+#define TESSERA_DRIVER_PROOF_ORDERS_H_
 
-#include "src/driver/dataflow.h"
+#include "src/driver/proof/interactions.h"
 
 #define TES_MAX_ORDERS 256
 
@@ -33,4 +33,4 @@ typedef struct {
 tes_orders_t tes_orders_find(tes_ir_t* ir, const tes_ties_t* ties, tes_program_t* program,
                              bool repeats);
 
-#endif  // TESSERA_DRIVER_ORDERS_H_
+#endif  // TESSERA_DRIVER_PROOF_ORDERS_H_

@@ -1,8 +1,8 @@
 // The guesses that one run of a program makes, where the host's condition cannot be computed and
 // it matters which launches follow each other. Running again after each advance covers them all.
 
-#ifndef TESSERA_DRIVER_COURSE_H_
-#define TESSERA_DRIVER_COURSE_H_
+#ifndef TESSERA_DRIVER_EXECUTION_GUESSES_H_
+#define TESSERA_DRIVER_EXECUTION_GUESSES_H_
 
 #include <stdbool.h>
 
@@ -30,4 +30,4 @@ int tes_course_guess(tes_course_t* course, size_t index, int options);
 // False once every course has been run.
 bool tes_course_advance(tes_course_t* course);
 
-#endif  // TESSERA_DRIVER_COURSE_H_
+#endif  // TESSERA_DRIVER_EXECUTION_GUESSES_H_

@@ -1,19 +1,19 @@
-// One run of a program on the machine, to simulate it or to fill an event table.
+// One run of a program on the machine, to simulate it or to fill an trace.
 
-#ifndef TESSERA_DRIVER_EXECUTION_H_
-#define TESSERA_DRIVER_EXECUTION_H_
+#ifndef TESSERA_DRIVER_EXECUTION_EXECUTION_H_
+#define TESSERA_DRIVER_EXECUTION_EXECUTION_H_
 
-#include "src/driver/flow.h"
+#include "src/driver/analysis/analysis.h"
 #include "src/driver/worker.h"
 
 typedef struct {
-  const tes_flow_t* flow;
+  const tes_analysis_t* analysis;
   tes_worker_t* worker;
   tes_machine_options_t options;  // its chip and devices are filled in
   const tes_array_t* inputs;      // global
 
   tes_machine_t* machine;
-  struct tes_run_state_t* state;
+  struct tes_runner_t* state;
 } tes_execution_t;
 
 // Set the first four fields. A trace that returns TES_FINDING has its table ready for the verifier.
@@ -25,4 +25,4 @@ void tes_execution_destroy(tes_execution_t* execution);
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
                                   tes_array_t* out_array);
 
-#endif  // TESSERA_DRIVER_EXECUTION_H_
+#endif  // TESSERA_DRIVER_EXECUTION_EXECUTION_H_

@@ -1,4 +1,4 @@
-#include "src/driver/course.h"
+#include "src/driver/execution/guesses.h"
 
 void tes_course_restart(tes_course_t* course) {
   course->guesses.count = 0;

@@ -1,4 +1,4 @@
-#include "src/driver/input_sets.h"
+#include "src/driver/proof/input_sets.h"
 
 static bool is_the_examples(tes_words_t paths) {
   for (size_t i = 0; i < paths.count; i++) {
@@ -8,10 +8,10 @@ static bool is_the_examples(tes_words_t paths) {
 }
 
 // An input whose values a run in `mode` needs, and which has an example or lacks one; or NULL.
-static const tes_port_t* find_needed(const tes_flow_t* flow, tes_machine_mode_t mode,
+static const tes_port_t* find_needed(const tes_analysis_t* analysis, tes_machine_mode_t mode,
                                      bool has_example) {
-  const tes_ports_t* inputs = &flow->unit->program.inputs;
-  const tes_loc_t* const* needs = tes_flow_possible_needs(flow, mode);
+  const tes_ports_t* inputs = &analysis->unit->program.inputs;
+  const tes_loc_t* const* needs = tes_needs_find_possible(analysis, mode);
   for (size_t i = 0; i < inputs->count; i++) {
     const tes_port_t* port = &inputs->items[i];
     if (needs[port->value] && (port->example.data != NULL) == has_example) return port;
@@ -19,23 +19,24 @@ static const tes_port_t* find_needed(const tes_flow_t* flow, tes_machine_mode_t 
   return NULL;
 }
 
-tes_proof_options_t tes_input_sets_complete(const tes_flow_t* flow, tes_proof_options_t options,
+tes_proof_options_t tes_input_sets_complete(const tes_analysis_t* analysis,
+                                            tes_proof_options_t options,
                                             tes_verification_t* verification) {
-  tes_arena_t* arena = flow->unit->diag->arena;
+  tes_arena_t* arena = analysis->unit->diag->arena;
   for (size_t i = 0; i < options.input_sets.count; i++) {
     options.adds_examples &= !is_the_examples(options.input_sets.items[i]);
   }
-  if (!options.adds_examples || (!find_needed(flow, TES_MACHINE_TRACE, true) &&
-                                 !find_needed(flow, TES_MACHINE_FOLLOW_POISON, true))) {
+  if (!options.adds_examples || (!find_needed(analysis, TES_MACHINE_TRACE, true) &&
+                                 !find_needed(analysis, TES_MACHINE_FOLLOW_POISON, true))) {
     return options;
   }
-  const tes_port_t* bare = find_needed(flow, TES_MACHINE_TRACE, false);
+  const tes_port_t* bare = find_needed(analysis, TES_MACHINE_TRACE, false);
   if (bare) {
     tes_verify_remark(verification, TES_NOWHERE,
                       tes_format(arena,
                                  "the example arguments are no input set: control reads %s, which "
                                  "is only a shape there",
-                                 flow->unit->program.values.items[bare->value].name));
+                                 analysis->unit->program.values.items[bare->value].name));
     return options;
   }
   tes_proof_options_t completed = options;

@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-#include "src/driver/execution.h"
+#include "src/driver/execution/execution.h"
 #include "src/driver/identity.h"
-#include "src/driver/input_sets.h"
-#include "src/driver/orders.h"
+#include "src/driver/proof/input_sets.h"
+#include "src/driver/proof/orders.h"
 #include "src/driver/tools.h"
 
 typedef struct {
   tes_verify_options_t options;
   tes_unit_t unit;
-  tes_flow_t flow;
+  tes_analysis_t analysis;
   tes_worker_t worker;
   tes_array_t* inputs;      // of the set at hand
   const char* variant;      // the order or the split at hand, unless it is the first
@@ -32,7 +32,7 @@ static void configure(prover_t* prover, tes_diag_t* diag, const tes_source_t* so
 static tes_status_t load(prover_t* prover, tes_diag_t* diag, const tes_source_t* source) {
   TES_TRY(tes_unit_load(diag, source, TES_LOAD_TO_VERIFY, &prover->unit));
   prover->worker.devices = tes_mesh_devices(&prover->unit.program.mesh);
-  return tes_flow_create(&prover->unit, &prover->flow);
+  return tes_analysis_create(&prover->unit, &prover->analysis);
 }
 
 static void release(prover_t* prover) {
@@ -43,7 +43,7 @@ static void release(prover_t* prover) {
 static tes_status_t record_trace(prover_t* prover, tes_machine_mode_t mode, tes_trace_t* trace,
                                  bool* out_saw_poison) {
   tes_execution_t execution = {
-      .flow = &prover->flow,
+      .analysis = &prover->analysis,
       .worker = &prover->worker,
       .options = {.mode = mode,
                   .trace = trace,
@@ -110,10 +110,10 @@ static tes_status_t check_input_set(prover_t* prover, tes_words_t paths, const c
 static tes_status_t check_courses(prover_t* prover, tes_words_t paths, const char* name,
                                   tes_verification_t* verification) {
   const char* variant = prover->variant;
-  tes_course_restart(prover->flow.course);
+  tes_course_restart(prover->analysis.course);
   tes_status_t status = check_input_set(prover, paths, name, verification);
   while (status == TES_OK && !tes_verify_has_findings(verification) &&
-         tes_course_advance(prover->flow.course)) {
+         tes_course_advance(prover->analysis.course)) {
     prover->variant = variant ? variant : "found on one of the courses that the host could take";
     status = check_input_set(prover, paths, name, verification);
   }
@@ -137,8 +137,8 @@ static tes_status_t check_input_sets(prover_t* prover, const tes_proof_options_t
 
 static void note_unpinned(const prover_t* prover, const tes_ties_t* ties,
                           tes_verification_t* verification) {
-  for (size_t i = 0; i < prover->flow.steps.count; i++) {
-    const tes_step_t* step = prover->flow.steps.items[i];
+  for (size_t i = 0; i < prover->analysis.steps.count; i++) {
+    const tes_step_t* step = prover->analysis.steps.items[i];
     for (int k = 0; step->kernel && k < tes_kernel_buffer_count(step->kernel); k++) {
       const tes_argument_t* argument = &step->kernel->arguments[k];
       if (!tes_ties_may_move(ties, step, k)) continue;
@@ -155,13 +155,13 @@ static tes_status_t check_order(prover_t* prover, const tes_order_t* order,
                                 const tes_proof_options_t* options,
                                 tes_verification_t* verification) {
   tes_steps_t as_written = *order->place;
-  tes_flow_t flow = prover->flow;
+  tes_analysis_t analysis = prover->analysis;
   *order->place = order->steps;
   prover->variant = order->text;
-  tes_status_t status = tes_flow_create(&prover->unit, &prover->flow);
+  tes_status_t status = tes_analysis_create(&prover->unit, &prover->analysis);
   if (status == TES_OK) status = check_input_sets(prover, options, verification);
   *order->place = as_written;
-  prover->flow = flow;
+  prover->analysis = analysis;
   return status;
 }
 
@@ -171,7 +171,7 @@ static tes_status_t check_other_orders(prover_t* prover, const tes_proof_options
   tes_unit_t* unit = &prover->unit;
   if (!unit->pallas.jax_version) return TES_OK;
   bool repeats = prover->options.launches > 1;
-  const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->flow, repeats);
+  const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->analysis, repeats);
   note_unpinned(prover, ties, verification);
   tes_orders_t orders = tes_orders_find(unit->ir, ties, &unit->program, repeats);
   if (!orders.has_freedom || tes_verify_has_findings(verification)) return TES_OK;
@@ -223,7 +223,7 @@ static tes_status_t check_other_splits(prover_t* prover, const tes_proof_options
     tes_status_t status = tes_unit_reload(&previous, choice, &prover->unit);
     tes_unit_destroy(&previous);
     TES_TRY(status);
-    TES_TRY(tes_flow_create(&prover->unit, &prover->flow));
+    TES_TRY(tes_analysis_create(&prover->unit, &prover->analysis));
     prover->variant = describe_splits(prover->unit.diag->arena, &prover->unit.program);
     TES_TRY(check_input_sets(prover, options, verification));
   }
@@ -247,7 +247,8 @@ static tes_status_t check_all(prover_t* prover, const tes_proof_options_t* optio
     if (excess) tes_verify_warn(verification, TES_WARNING_VMEM_LIMIT, kernel->loc, excess);
   }
   if (options->hashes_code) tes_unit_bind_proof(&prover->unit, verification);
-  tes_proof_options_t completed = tes_input_sets_complete(&prover->flow, *options, verification);
+  tes_proof_options_t completed =
+      tes_input_sets_complete(&prover->analysis, *options, verification);
   TES_TRY(check_input_sets(prover, &completed, verification));
   TES_TRY(check_other_orders(prover, &completed, verification));
   return check_other_splits(prover, &completed, verification);

@@ -1,4 +1,4 @@
-#include "src/driver/orders.h"
+#include "src/driver/proof/orders.h"
 
 #include <string.h>
 

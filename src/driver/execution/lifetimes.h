@@ -3,8 +3,8 @@
 // A step in a block makes new buffers each time that it runs, and branches and loops hand buffers
 // on without copying. So a buffer is held by count, and a value lets go of it after its last use.
 
-#ifndef TESSERA_DRIVER_HOLDINGS_H_
-#define TESSERA_DRIVER_HOLDINGS_H_
+#ifndef TESSERA_DRIVER_EXECUTION_LIFETIMES_H_
+#define TESSERA_DRIVER_EXECUTION_LIFETIMES_H_
 
 #include "src/ir/program.h"
 #include "src/machine/machine.h"
@@ -20,27 +20,27 @@ typedef struct {
   bool is_permanent;      // an input, an output or a constant: XLA never frees it
   bool may_be_in_flight;  // an imported kernel may have left a DMA on it
   const tes_loc_t* last_use;
-} tes_holding_t;
+} tes_held_buffer_t;
 
 typedef struct {
   tes_machine_t* machine;
-  tes_holding_t** held;  // by value; NULL unless it is still to be used
-  int* uses;             // by value: how many are to come in the blocks that are running
-} tes_holdings_t;
+  tes_held_buffer_t** held;  // by value; NULL unless it is still to be used
+  int* uses;                 // by value: how many are to come in the blocks that are running
+} tes_lifetimes_t;
 
-tes_holding_t* tes_holding_retain(tes_holding_t* holding);
-void tes_holding_release(const tes_holdings_t* holdings, tes_holding_t* holding);
+tes_held_buffer_t* tes_held_buffer_retain(tes_held_buffer_t* held);
+void tes_held_buffer_release(const tes_lifetimes_t* lifetimes, tes_held_buffer_t* held);
 
 // Counts one more use of each value, before it is bound.
-void tes_holdings_expect(const tes_holdings_t* holdings, tes_value_ids_t values);
+void tes_lifetimes_expect(const tes_lifetimes_t* lifetimes, tes_value_ids_t values);
 
 // Takes over the caller's hold.
-void tes_holdings_bind(const tes_holdings_t* holdings, int value, tes_holding_t* holding);
+void tes_lifetimes_bind(const tes_lifetimes_t* lifetimes, int value, tes_held_buffer_t* held);
 
 // One use of each of these values is over.
-void tes_holdings_use(const tes_holdings_t* holdings, const int* values, size_t count);
+void tes_lifetimes_use(const tes_lifetimes_t* lifetimes, const int* values, size_t count);
 
 // Whether overwriting the value, in its current use, would change what something else still reads.
-bool tes_holdings_is_shared(const tes_holdings_t* holdings, int value);
+bool tes_lifetimes_is_shared(const tes_lifetimes_t* lifetimes, int value);
 
-#endif  // TESSERA_DRIVER_HOLDINGS_H_
+#endif  // TESSERA_DRIVER_EXECUTION_LIFETIMES_H_

@@ -1,0 +1,76 @@
+// What the files that run a program share: execution.c runs launches, host.c the ops between them,
+// and control.c branches and loops.
+
+#ifndef TESSERA_DRIVER_EXECUTION_RUNNER_H_
+#define TESSERA_DRIVER_EXECUTION_RUNNER_H_
+
+#include "src/driver/execution/execution.h"
+#include "src/driver/execution/lifetimes.h"
+
+// Where in the program's control flow the run is.
+typedef struct {
+  const tes_step_t* control;  // the innermost branch or loop, or NULL
+  const bool* is_present;     // by device; NULL if all are here
+  bool others_may_talk;       // a device that is not here may yet launch a kernel that communicates
+  bool talk_follows;          // so may those that are here, after the current step
+} tes_position_t;
+
+typedef struct tes_runner_t {
+  const tes_execution_t* execution;
+  const tes_analysis_t* analysis;
+  const tes_program_t* program;
+  tes_diag_t* diag;
+  tes_arena_t* arena;
+  tes_machine_t* machine;
+  tes_trace_t* trace;  // NULL in a simulation
+  int devices;
+
+  const tes_loc_t* const* needs;  // from tes_needs_find
+  const tes_loc_t** wishes;       // by value: a host op that lacked it, and so had to keep poison
+  bool has_new_wish;
+
+  tes_lifetimes_t lifetimes;
+  tes_machine_buffer_t** lasting;  // by value: its buffer, unless it is made in a block
+  tes_position_t position;
+  int64_t iterations;  // of the outermost loop and of those in it
+  int loop_depth;
+  size_t guesses;
+  tes_map_t arms;  // by step: one more than the index of its first arm in the trace
+} tes_runner_t;
+
+static inline tes_machine_buffer_t* tes_runner_buffer(const tes_runner_t* run, int value) {
+  return run->lifetimes.held[value]->buffer;
+}
+
+static inline bool tes_runner_is_present(const tes_runner_t* run, int device) {
+  return !run->position.is_present || run->position.is_present[device];
+}
+
+// A new, unwritten buffer like `value`, which the caller holds. It has values if they are needed
+// and `is_computable`.
+tes_status_t tes_runner_allocate(tes_runner_t* run, int value, tes_loc_t loc, bool is_computable,
+                                 tes_held_buffer_t** out_held);
+
+// The same for a step's result number `index`.
+tes_status_t tes_runner_allocate_result(tes_runner_t* run, const tes_step_t* step, size_t index,
+                                        bool is_computable, tes_held_buffer_t** out_held);
+
+// Announce the steps' uses, then bind what they take from outside, then run them.
+void tes_runner_expect(const tes_runner_t* run, const tes_steps_t* steps);
+tes_status_t tes_runner_run_steps(tes_runner_t* run, const tes_steps_t* steps);
+
+// Gives a hold on each result. The operands' uses are the caller's to end.
+tes_status_t tes_runner_run_host(tes_runner_t* run, const tes_step_t* step,
+                                 tes_held_buffer_t** out_results);
+
+// These also end the operands' uses, as early as they can.
+tes_status_t tes_runner_run_branch(tes_runner_t* run, const tes_step_t* step,
+                                   tes_held_buffer_t** out_results);
+tes_status_t tes_runner_run_loop(tes_runner_t* run, const tes_step_t* step,
+                                 tes_held_buffer_t** out_results);
+
+// The global array of a port whose value is bound. It is in `arena` or in the machine.
+tes_status_t tes_runner_gather(const tes_runner_t* run, const tes_port_t* port, tes_arena_t* arena,
+                               tes_array_t* out_array);
+
+#endif  // TESSERA_DRIVER_EXECUTION_RUNNER_H_
