@@ -27,6 +27,7 @@ c_library(
         "//src/base",
         "//src/base:json",
         "//src/hopper",
+        "//src/hopper:launch",
         "//src/ir",
         "//src/lang",
         "//src/machine",
@@ -41,22 +42,11 @@ c_library(
 
 c_library(
     name = "gpu_run",
-    srcs = [
-        "gpu_launch.c",
-        "gpu_run.c",
-    ],
-    hdrs = [
-        "gpu_launch.h",
-        "gpu_run.h",
-    ],
-    visibility = [
-        "//src/cli:__pkg__",
-        "//tests:__subpackages__",
-    ],
+    srcs = ["gpu_run.c"],
+    hdrs = ["gpu_run.h"],
     deps = [
         "//src/base",
         "//src/emulator:driver",
         "//src/runtime",
-        "//third_party:jansson",
     ],
 )

@@ -1,6 +1,8 @@
+// Does what a deployed program would: load, allocate, copy in, launch, wait and copy out. The
+// emulator and a card differ only in the table of CUDA functions, `cu`.
+
 #include "src/driver/gpu_run.h"
 
-#include "src/driver/gpu_launch.h"
 #include "src/emulator/driver.h"
 
 typedef struct {
@@ -19,7 +21,7 @@ static tes_status_t check_inputs(const run_t* run, size_t input_count) {
   size_t count = 0;
   for (uint32_t i = 0; i < kernel->buffer_count; i++) {
     const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
-    if (buffer->role != TES_GPU_INPUT || count++ >= input_count) continue;
+    if (!buffer->is_input || count++ >= input_count) continue;
     const tes_array_t* input = &run->inputs[count - 1];
     if (!tes_shape_equal(&input->shape, &buffer->shape) || !input->data) {
       return tes_error(diag, TES_NOWHERE, "'%s' needs values of %s, but is given %s%s",
@@ -50,16 +52,15 @@ static tes_status_t upload(run_t* run) {
     size_t size = (size_t)tes_shape_bytes(&buffer->shape);
     int result = run->cu.allocate(&run->addresses[i], TES_MAX(size, 1));
     if (!result) {
-      result = buffer->role == TES_GPU_INPUT
-                   ? run->cu.copy_to_device(run->addresses[i], (input++)->data, size)
-                   : run->cu.fill(run->addresses[i], 0xff, size);
+      result = buffer->is_input ? run->cu.copy_to_device(run->addresses[i], (input++)->data, size)
+                                : run->cu.fill(run->addresses[i], 0xff, size);
     }
     TES_TRY(check(run, result, run->launch.kernel.buffers[i].name));
   }
   return TES_OK;
 }
 
-static tes_status_t launch(const run_t* run) {
+static tes_status_t launch_and_wait(const run_t* run) {
   static const tes_status_t statuses[] = {[TESSERA_BAD_ARGUMENT] = TES_INVALID,
                                           [TESSERA_DRIVER_ERROR] = TES_INVALID,
                                           [TESSERA_KERNEL_FAULT] = TES_FINDING,
@@ -81,7 +82,7 @@ static tes_status_t launch(const run_t* run) {
 static tes_status_t download(run_t* run) {
   for (uint32_t i = 0; i < run->launch.kernel.buffer_count; i++) {
     const tes_gpu_buffer_t* buffer = &run->launch.buffers[i];
-    if (buffer->role != TES_GPU_OUTPUT) continue;
+    if (buffer->is_input) continue;
     tes_array_t output;
     TES_TRY(tes_array_allocate(run->diag, &buffer->shape, &output));
     size_t size = (size_t)tes_shape_bytes(&buffer->shape);
@@ -98,7 +99,7 @@ static tes_status_t run_loaded(run_t* run) {
   TES_TRY(check(run, run->cu.context_push(context), "cannot enter the CUDA context"));
   run->addresses = TES_NEW_ARRAY(run->diag->arena, uint64_t, count);
   tes_status_t status = upload(run);
-  if (status == TES_OK) status = launch(run);
+  if (status == TES_OK) status = launch_and_wait(run);
   if (status == TES_OK) status = download(run);
   for (uint32_t i = 0; i < count && run->addresses[i]; i++) {
     if (run->launch.buffers[i].alias < 0) run->cu.release(run->addresses[i]);
@@ -117,15 +118,12 @@ static tes_status_t open_card(tes_diag_t* diag, tessera_driver_t* out_driver) {
                    "this needs an H100 or H200, but libcuda.so.1 is the emulator");
 }
 
-tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_kernel_t* kernel,
+tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch,
                          const tes_array_t* inputs, size_t input_count, tes_array_t** out_outputs,
                          size_t* out_output_count) {
-  run_t run = {.diag = diag, .cu = *tes_emu_driver(), .inputs = inputs};
-  TES_TRY(tes_gpu_launch_parse(diag, kernel->launch_json, &run.launch));
+  run_t run = {.diag = diag, .launch = *launch, .cu = *tes_emu_driver(), .inputs = inputs};
   TES_TRY(check_inputs(&run, input_count));
-  run.launch.kernel.ptx = kernel->ptx;
-  run.launch.kernel.cubin = kernel->cubin;
-  if (kernel->on_card) TES_TRY(open_card(diag, &run.cu));
+  if (launch->on_card) TES_TRY(open_card(diag, &run.cu));
   tessera_error_t error;
   if (tessera_load(&run.launch.kernel, &run.cu, &run.module, &error)) {
     return tes_error(diag, TES_NOWHERE, "%s", error.message);

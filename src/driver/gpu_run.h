@@ -1,21 +1,29 @@
-// Runs a compiled Hopper kernel through the launcher that ships, on the emulator or on a card.
+// Runs a compiled Hopper kernel through the launcher that ships, on the emulator or on a card. It
+// needs no IR: only the code, and the description that the launcher takes.
 
 #ifndef TESSERA_DRIVER_GPU_RUN_H_
 #define TESSERA_DRIVER_GPU_RUN_H_
 
 #include "src/base/array.h"
+#include "tessera_runtime.h"
+
+// What the launcher does not need to know of a buffer, but whoever allocates it does.
+typedef struct {
+  bool is_input;  // else it is an output
+  tes_shape_t shape;
+  int alias;  // the earlier buffer, of the same shape, whose memory this output is; or -1
+} tes_gpu_buffer_t;
 
 typedef struct {
-  const char* launch_json;
-  const char* ptx;    // the emulator needs this
-  const void* cubin;  // a card prefers this; may be NULL
-  bool on_card;       // through the system's libcuda.so.1; never falls back to the emulator
-} tes_gpu_kernel_t;
+  tessera_kernel_t kernel;          // the emulator needs its PTX; a card prefers its cubin
+  const tes_gpu_buffer_t* buffers;  // one for each of the kernel's
+  bool on_card;  // through the system's libcuda.so.1; never falls back to the emulator
+} tes_gpu_launch_t;
 
 // Gives the kernel's outputs, in the diagnostics' arena; bytes that it does not write are 0xff.
 // A fault is TES_FINDING, the emulator's step limit TES_INCONCLUSIVE, and a missing driver, another
-// card or an input of the wrong shape TES_INVALID.
-tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_kernel_t* kernel,
+// card or an input of the wrong shape TES_INVALID. Nothing stays allocated on the device.
+tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch,
                          const tes_array_t* inputs, size_t input_count, tes_array_t** out_outputs,
                          size_t* out_output_count);
 

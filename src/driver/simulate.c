@@ -4,6 +4,7 @@
 #include "src/driver/execution/execution.h"
 #include "src/driver/gpu_run.h"
 #include "src/hopper/hopper.h"
+#include "src/hopper/launch.h"
 
 static tes_status_t write_outputs(const tes_execution_t* execution, const char* directory) {
   const tes_unit_t* unit = execution->analysis->unit;
@@ -33,40 +34,50 @@ static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options
   return status;
 }
 
-static const char* find_file(const tes_files_t* files, const char* suffix) {
-  size_t i = 0;
-  while (!tes_ends_with(files->items[i].name, suffix)) i++;
-  return files->items[i].contents.data;
+static tes_status_t assemble(const tes_unit_t* unit, const void** out_cubin) {
+  tes_files_t files = {0};
+  TES_TRY(tes_unit_compile(unit, &files));
+  for (size_t i = 0; i < files.count; i++) {
+    if (tes_ends_with(files.items[i].name, ".cubin")) *out_cubin = files.items[i].contents.data;
+  }
+  return TES_OK;
 }
 
-static tes_status_t build_for_launcher(const tes_unit_t* unit, tes_gpu_kernel_t* kernel) {
-  if (unit->source->chip->family != TES_FAMILY_HOPPER) {
-    return tes_error(unit->diag, TES_NOWHERE,
-                     "the emulator and the card are for GPUs, and %s is none",
-                     unit->source->chip->name);
-  }
-  if (kernel->on_card) {
-    tes_files_t files = {0};
-    TES_TRY(tes_unit_compile(unit, &files));
-    kernel->launch_json = find_file(&files, ".launch.json");
-    kernel->ptx = find_file(&files, ".ptx");
-    kernel->cubin = find_file(&files, ".cubin");
-    return TES_OK;
-  }
+static tes_status_t describe_launch(const tes_unit_t* unit, tes_gpu_launch_t* out_launch) {
+  tes_arena_t* arena = unit->diag->arena;
+  const tes_kernel_t* kernel = unit->program.kernels.items[0];
   tes_hopper_binary_t binary;
-  TES_TRY(tes_hopper_lower(unit->ir, unit->source->chip, unit->program.kernels.items[0], &binary));
-  kernel->launch_json = binary.launch_json;
-  kernel->ptx = binary.ptx;
+  TES_TRY(tes_hopper_lower(unit->ir, unit->source->chip, kernel, &binary));
+  tes_gpu_buffer_t* buffers =
+      TES_NEW_ARRAY(arena, tes_gpu_buffer_t, tes_kernel_buffer_count(kernel));
+  for (int i = 0; i < tes_kernel_buffer_count(kernel); i++) {
+    const tes_argument_t* argument = &kernel->arguments[i];
+    bool is_input = i < kernel->input_count;
+    buffers[i] = (tes_gpu_buffer_t){is_input, argument->shape, is_input ? -1 : argument->alias};
+  }
+  *out_launch = (tes_gpu_launch_t){.kernel = tes_hopper_launch_describe(arena, binary.launch),
+                                   .buffers = buffers};
+  out_launch->kernel.ptx = binary.ptx;
   return TES_OK;
 }
 
 static tes_status_t run_through_launcher(const tes_unit_t* unit, const tes_run_options_t* options,
                                          const tes_array_t* inputs) {
-  tes_gpu_kernel_t kernel = {.on_card = options->place == TES_RUN_ON_CARD};
-  TES_TRY(build_for_launcher(unit, &kernel));
+  if (unit->source->chip->family != TES_FAMILY_HOPPER) {
+    return tes_error(unit->diag, TES_NOWHERE,
+                     "the emulator and the card are for GPUs, and %s is none",
+                     unit->source->chip->name);
+  }
+  bool on_card = options->place == TES_RUN_ON_CARD;
+  const void* cubin = NULL;
+  if (on_card) TES_TRY(assemble(unit, &cubin));
+  tes_gpu_launch_t launch;
+  TES_TRY(describe_launch(unit, &launch));
+  launch.on_card = on_card;
+  launch.kernel.cubin = cubin;
   tes_array_t* outputs = NULL;
   size_t count = 0;
-  TES_TRY(tes_gpu_run(unit->diag, &kernel, inputs, unit->program.inputs.count, &outputs, &count));
+  TES_TRY(tes_gpu_run(unit->diag, &launch, inputs, unit->program.inputs.count, &outputs, &count));
   return tes_npy_write_all(unit->diag, options->directory, "out", outputs, count);
 }
 

@@ -2,9 +2,9 @@
 
 #include "src/driver/worker.h"
 
-#include <inttypes.h>
 #include <string.h>
 
+#include "src/base/json.h"
 #include "src/driver/tools.h"
 #include "src/pallas/pallas.h"
 #include "src/pallas/sources.h"
@@ -42,28 +42,28 @@ static bool send_sources(const tes_worker_t* worker, tes_arena_t* arena) {
   return sent && send_blob(worker, NULL, 0);
 }
 
-static void write_ints(tes_text_t* out, const char* before, const int64_t* ints, int count) {
-  tes_text_printf(out, "%s[", before);
-  for (int i = 0; i < count; i++) tes_text_printf(out, "%s%" PRId64, i ? ", " : "", ints[i]);
-  tes_text_puts(out, "]");
+static json_t* describe_ints(const int64_t* ints, int count) {
+  json_t* list = json_array();
+  for (int i = 0; i < count; i++) json_array_append_new(list, json_integer(ints[i]));
+  return list;
 }
 
-static void write_arrays(const tes_worker_t* worker, tes_text_t* out, const char* key,
-                         const tes_worker_array_t* arrays, size_t count) {
-  tes_text_printf(out, ", \"%s\": [", key);
+static json_t* describe_arrays(const tes_worker_array_t* arrays, size_t count, int devices) {
+  json_t* list = json_array();
   for (size_t i = 0; i < count; i++) {
     const tes_worker_array_t* array = &arrays[i];
     const char* dtype = tes_dtype_info(array->shape.dtype)->numpy;
-    tes_text_printf(out, "%s{\"dtype\": \"%s\", \"has_values\": %d", i ? ", " : "",
-                    dtype ? dtype : "int32", array->values != NULL);
-    write_ints(out, ", \"shape\": ", array->shape.dims, array->shape.rank);
-    write_ints(out, ", \"part\": ", array->part.dims, array->part.rank);
-    for (int device = 0; device < worker->devices; device++) {
-      write_ints(out, device ? ", " : ", \"offsets\": [", array->offsets[device], array->part.rank);
+    json_t* offsets = json_array();
+    for (int device = 0; device < devices; device++) {
+      json_array_append_new(offsets, describe_ints(array->offsets[device], array->part.rank));
     }
-    tes_text_puts(out, "]}");
+    json_array_append_new(
+        list, json_pack("{ss si so so so}", "dtype", dtype ? dtype : "int32", "has_values",
+                        array->values != NULL, "shape",
+                        describe_ints(array->shape.dims, array->shape.rank), "part",
+                        describe_ints(array->part.dims, array->part.rank), "offsets", offsets));
   }
-  tes_text_puts(out, "]");
+  return list;
 }
 
 static bool send_array(const tes_worker_t* worker, const tes_worker_array_t* array, int replicas) {
@@ -80,12 +80,12 @@ static bool send_array(const tes_worker_t* worker, const tes_worker_array_t* arr
 static bool send_request(const tes_worker_t* worker, tes_arena_t* arena,
                          const tes_worker_request_t* request) {
   const tes_step_t* step = request->step;
-  tes_text_t header = {.arena = arena};
-  tes_text_printf(&header, "{\"replicas\": %d, \"evaluates\": %d, \"unknown\": %" PRId64,
-                  request->replicas, request->evaluates, request->unknown);
-  write_arrays(worker, &header, "inputs", request->inputs, step->operands.count);
-  write_arrays(worker, &header, "outputs", request->outputs, step->results.count);
-  tes_text_puts(&header, "}");
+  json_auto_t* description =
+      json_pack("{si si sI so so}", "replicas", request->replicas, "evaluates", request->evaluates,
+                "unknown", (json_int_t)request->unknown, "inputs",
+                describe_arrays(request->inputs, step->operands.count, worker->devices), "outputs",
+                describe_arrays(request->outputs, step->results.count, worker->devices));
+  tes_bytes_t header = tes_json_format(arena, description);
   bool sent = send_blob(worker, header.data, header.size) &&
               send_blob(worker, step->segment.data, step->segment.size);
   for (size_t i = 0; i < step->operands.count && sent; i++) {

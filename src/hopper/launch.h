@@ -1,10 +1,12 @@
-// What a launch of a lowered kernel needs to know, and its two written forms.
+// What a launch of a lowered kernel needs to know, and its three forms: the launcher's struct,
+// NAME.launch.json and NAME.h. Each is made in the arena that is given.
 
 #ifndef TESSERA_HOPPER_LAUNCH_H_
 #define TESSERA_HOPPER_LAUNCH_H_
 
 #include "src/base/file.h"
 #include "src/ir/kernel.h"
+#include "tessera_runtime.h"
 
 // A tensor map over a whole argument. `box` follows the argument's dimensions.
 typedef struct {
@@ -27,6 +29,12 @@ typedef struct tes_hopper_launch_t {
 // `name` with everything that C or PTX would not take in an identifier replaced.
 const char* tes_hopper_identifier(tes_arena_t* arena, const char* name);
 
+// What tessera_load takes, but for the code: `cubin` and `ptx` are NULL. Its buffers are the
+// kernel's inputs and then its outputs.
+tessera_kernel_t tes_hopper_launch_describe(tes_arena_t* arena, const tes_hopper_launch_t* launch);
+
+// The same for other launchers, with each buffer's role, type and shape. Tessera never reads it
+// back, but the text is part of the hash of a kernel's code.
 const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t* launch);
 
 // A C and C++ header that embeds the code and wraps tessera_runtime.h with the kernel's types.
