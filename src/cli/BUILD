@@ -15,9 +15,11 @@ c_binary(
     deps = [
         "//src/base",
         "//src/base:json",
+        "//src/base:npy",
         "//src/driver",
         "//src/package",
         "//src/package:archive",
+        "//src/pallas",
         "//src/target",
         "//src/testing",
     ],

@@ -1,5 +1,17 @@
+// `compile`: writes the files that ship.
+
 #include "src/cli/commands.h"
+#include "src/cli/load.h"
 #include "src/cli/source_flags.h"
+#include "src/cli/tools.h"
+
+static tes_status_t compile(const tes_unit_t* unit, tes_files_t* out_files) {
+  const char* ptxas = NULL;
+  if (unit->source->chip->family == TES_FAMILY_HOPPER) {
+    TES_TRY(tes_tool_require(unit->diag, TES_TOOL_PTXAS, &ptxas));
+  }
+  return tes_unit_compile(unit, ptxas, out_files);
+}
 
 tes_status_t tes_cli_compile(tes_diag_t* diag, int argc, char** argv) {
   const char* directory = NULL;
@@ -17,8 +29,8 @@ tes_status_t tes_cli_compile(tes_diag_t* diag, int argc, char** argv) {
   TES_PARSE_SOURCE_FLAGS(diag, syntax, argc, argv, &flags);
   tes_unit_t unit;
   tes_files_t files = {0};
-  tes_status_t status = tes_unit_load(diag, &flags.source, TES_LOAD_TO_SHIP, &unit);
-  if (status == TES_OK) status = tes_unit_compile(&unit, &files);
+  tes_status_t status = tes_cli_load(diag, &flags.source, TES_LOAD_TO_SHIP, &unit);
+  if (status == TES_OK) status = compile(&unit, &files);
   tes_unit_destroy(&unit);
   TES_TRY(status);
   for (size_t i = 0; i < files.count; i++) {

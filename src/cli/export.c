@@ -1,4 +1,7 @@
+// `export`: lowers a Pallas program once, into a file that the other commands read without JAX.
+
 #include "src/cli/commands.h"
+#include "src/cli/load.h"
 #include "src/cli/source_flags.h"
 
 tes_status_t tes_cli_export(tes_diag_t* diag, int argc, char** argv) {
@@ -22,6 +25,6 @@ tes_status_t tes_cli_export(tes_diag_t* diag, int argc, char** argv) {
   }
   TES_TRY(tes_check_output_path(diag, &flags.source, path));
   tes_bytes_t exported;
-  TES_TRY(tes_source_export(diag, &flags.source, &exported));
+  TES_TRY(tes_cli_export_to_keep(diag, &flags.source, &exported));
   return tes_file_write(diag, path, exported.data, exported.size);
 }

@@ -1,3 +1,5 @@
+// Matches each word against the table, and stores its value where the row says.
+
 #include "src/cli/flags.h"
 
 #include <inttypes.h>
@@ -13,7 +15,7 @@ static void print_help(tes_arena_t* arena, const tes_syntax_t* syntax) {
   }
 }
 
-// Also gives the value, if it is part of `word`.
+// The flag that `word` names, or NULL. Also gives the value, if that is part of the word.
 static const tes_flag_t* find(const tes_syntax_t* syntax, const char* word,
                               const char** out_value) {
   for (size_t i = 0; i < syntax->flag_count; ++i) {

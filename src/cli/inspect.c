@@ -1,3 +1,5 @@
+// `inspect`: checks a package, and prints what is in it.
+
 #include <stdio.h>
 
 #include "src/cli/commands.h"

@@ -1,3 +1,5 @@
+// Picks the command, prints its diagnostics, and exits with its status.
+
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -47,7 +49,7 @@ static tes_status_t dispatch(tes_diag_t* diag, int argc, char** argv) {
   return tes_error(diag, TES_NOWHERE, "unknown command '%s'; 'tessera --help' lists them", argv[0]);
 }
 
-// Large arrays are used where they lie in their files.
+// Large arrays are mapped from their files, so reading one whose file has shrunk raises SIGBUS.
 static void report_vanished_input(int number) {
   static const char text[] = "error: an input file was cut short, or failed, while it was in use\n";
   (void)number;

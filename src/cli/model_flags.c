@@ -13,7 +13,9 @@ static tes_words_t split_at_commas(tes_arena_t* arena, const char* text) {
 }
 
 tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* model,
-                                   tes_words_t inputs, tes_proof_options_t* options) {
+                                   tes_words_t inputs, tes_proof_options_t* options,
+                                   tes_cli_path_sets_t* out_sets) {
+  *out_sets = (tes_cli_path_sets_t){0};
   options->verifier.launches = (int)model->launches;
   if (model->dma_order &&
       !tes_dma_order_from_name(model->dma_order, &options->verifier.dma_order)) {
@@ -21,11 +23,10 @@ tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* mo
   }
   options->adds_examples = inputs.count == 0 && model->input_sets.count > 0;
   if (inputs.count > 0 || model->input_sets.count == 0) {
-    TES_PUSH(diag->arena, &options->input_sets, inputs);
+    TES_PUSH(diag->arena, out_sets, inputs);
   }
   for (size_t i = 0; i < model->input_sets.count; i++) {
-    TES_PUSH(diag->arena, &options->input_sets,
-             split_at_commas(diag->arena, model->input_sets.items[i]));
+    TES_PUSH(diag->arena, out_sets, split_at_commas(diag->arena, model->input_sets.items[i]));
   }
   return TES_OK;
 }

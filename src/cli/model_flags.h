@@ -3,8 +3,8 @@
 #ifndef TESSERA_CLI_MODEL_FLAGS_H_
 #define TESSERA_CLI_MODEL_FLAGS_H_
 
+#include "src/cli/input_files.h"
 #include "src/cli/source_flags.h"
-#include "src/driver/prove.h"
 
 typedef struct {
   int64_t launches;
@@ -22,7 +22,10 @@ typedef struct {
    .list = &(model)->input_sets}
 // clang-format on
 
+// Sets the options, and gives the files of each input set. `inputs` are those of --in, which make
+// the first set, even an empty one, unless only --in-set is given.
 tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* model,
-                                   tes_words_t inputs, tes_proof_options_t* options);
+                                   tes_words_t inputs, tes_proof_options_t* options,
+                                   tes_cli_path_sets_t* out_sets);
 
 #endif  // TESSERA_CLI_MODEL_FLAGS_H_

@@ -23,7 +23,7 @@ static tes_status_t last_kernel(tes_diag_t* diag, tes_built_kernels_t* kernels,
   return TES_OK;
 }
 
-// No path opts out.
+// Serves --proof and --unproved. The second has no value, so `path` is NULL.
 static tes_status_t set_proof(tes_diag_t* diag, void* context, const char* path) {
   tes_built_kernel_t* kernel;
   TES_TRY(last_kernel(diag, context, &kernel));

@@ -7,8 +7,8 @@
 #include "src/driver/unit.h"
 
 typedef struct {
-  tes_source_t source;
-  tes_words_t inputs;  // --in
+  tes_source_t source;  // without its kind and contents, which tes_cli_load fills in
+  tes_words_t inputs;   // --in
 } tes_source_flags_t;
 
 // Parses those options and the command's own, which are in `syntax`.
@@ -31,7 +31,8 @@ tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text
 tes_status_t tes_check_output_path(tes_diag_t* diag, const tes_source_t* source, const char* path);
 
 // Removes the proof, timeline or record of an earlier run, before anything can fail or be killed.
-// `path` may be NULL. One that is named like an input stays: the command line is then mistaken.
+// `path` may be NULL. A file with the extension of a source or an array stays, since it was more
+// likely meant as an input.
 tes_status_t tes_discard_evidence(tes_diag_t* diag, const char* path);
 
 #endif  // TESSERA_CLI_SOURCE_FLAGS_H_

@@ -6,7 +6,9 @@
 #include <time.h>
 
 #include "src/cli/commands.h"
-#include "src/cli/source_flags.h"
+#include "src/cli/load.h"
+#include "src/cli/run.h"
+#include "src/driver/identity.h"
 #include "src/testing/case.h"
 #include "src/testing/results.h"
 
@@ -32,15 +34,72 @@ static double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
+// --- Running the kernel --------------------------------------------------------------------------
+
+// The outputs are copied into `arena`, so that the machine is gone before the reference runs.
+static tes_status_t simulate_unit(const tes_cli_run_t* run, const tes_unit_t* unit,
+                                  tes_arrays_t inputs, tes_arena_t* arena,
+                                  tes_test_outcome_t* outcome) {
+  outcome->identity = tes_unit_identity_with_sources(unit);
+  tes_simulation_t simulation;
+  tes_status_t status = tes_cli_run_simulate(run, unit, inputs, &simulation);
+  for (size_t i = 0; i < simulation.outputs.count && status == TES_OK; i++) {
+    tes_array_t output = simulation.outputs.items[i];
+    size_t bytes = (size_t)tes_shape_bytes(&output.shape);
+    output.data = tes_arena_copy(arena, bytes ? output.data : "", bytes);
+    TES_PUSH(arena, &outcome->outputs, output);
+  }
+  tes_simulation_destroy(&simulation);
+  return status;
+}
+
+static tes_status_t simulate_source(tes_diag_t* diag, const tes_test_plan_t* plan,
+                                    const tes_test_inputs_t* inputs, tes_arena_t* arena,
+                                    tes_test_outcome_t* outcome) {
+  const tes_words_t* words = plan->context;
+  tes_cli_run_t run;
+  bool helped = false;
+  TES_TRY(tes_cli_run_parse(diag, (int)words->count, (char**)words->items, false, &run, &helped));
+  if (helped) return tes_error(diag, TES_NOWHERE, "with --help, nothing is run");
+  for (size_t i = 0; i < inputs->paths.count; i++) {
+    TES_PUSH(diag->arena, &run.flags.inputs, inputs->paths.items[i]);
+  }
+  if (plan->external.signature->chip->family != TES_FAMILY_TPU) {
+    run.options.place = plan->on_hardware ? TES_SIMULATE_ON_CARD : TES_SIMULATE_ON_EMULATOR;
+  }
+  tes_unit_t unit;
+  tes_status_t status = tes_cli_load(diag, &run.flags.source, TES_LOAD_TO_RUN, &unit);
+  if (status == TES_OK) status = simulate_unit(&run, &unit, inputs->arrays, arena, outcome);
+  tes_unit_destroy(&unit);
+  return status;
+}
+
+// Does what `run` would with the words after `--`. It has diagnostics of its own, which the case's
+// log gets only if it fails.
+static tes_status_t run_source(tes_diag_t* diag, const tes_test_plan_t* plan,
+                               const tes_test_inputs_t* inputs, tes_test_outcome_t* outcome) {
+  tes_diag_t own = {.arena = tes_arena_create()};
+  tes_status_t status = simulate_source(&own, plan, inputs, diag->arena, outcome);
+  if (status != TES_OK) {
+    status = tes_fail(diag, status, TES_NOWHERE, "%s failed with status %d:\n%s",
+                      plan->on_hardware ? "the run on a GPU" : "the simulation", (int)status,
+                      tes_diag_render(&own));
+  }
+  tes_arena_destroy(own.arena);
+  return status;
+}
+
+// --- Cases ---------------------------------------------------------------------------------------
+
 // Each case has an arena of its own, so that memory does not grow with the number of seeds.
 static tes_status_t run_case(tes_arena_t* arena, const tes_test_plan_t* plan, int seed,
                              const char* name, tes_test_results_t* results) {
   tes_diag_t diag = {.arena = tes_arena_create()};
   double start = now();
-  const char* ran = NULL;
+  json_auto_t* ran = NULL;
   tes_status_t status = tes_test_case_run(&diag, plan, seed, &ran);
-  if (ran && !results->ran) results->ran = tes_arena_strdup(arena, ran);
-  if (ran && !tes_streq(ran, results->ran)) {
+  if (ran && !results->ran) results->ran = json_incref(ran);
+  if (ran && !json_equal(ran, results->ran)) {
     status = tes_error(&diag, TES_NOWHERE, "this case ran other code than the one before it");
   }
   tes_case_result_t result = {.name = name, .seconds = now() - start};
@@ -53,6 +112,7 @@ static tes_status_t run_case(tes_arena_t* arena, const tes_test_plan_t* plan, in
   return status;
 }
 
+// Runs the cases that Bazel's filter takes and that fall to this shard.
 static tes_status_t run_cases(tes_arena_t* arena, const tes_test_plan_t* plan, int seeds,
                               tes_test_results_t* results) {
   int64_t shard = 0, shards = 1, taken = 0;
@@ -83,7 +143,7 @@ static tes_status_t run_and_report(tes_diag_t* diag, const tes_test_plan_t* plan
                                    const char* label, const char* record_path) {
   TES_TRY(tes_test_plan_check(diag, plan));
   TES_TRY(write_if_named(diag, getenv("TEST_SHARD_STATUS_FILE"), (tes_bytes_t){"", 0}));
-  const tes_signature_t* signature = plan->host.signature;
+  const tes_signature_t* signature = plan->external.signature;
   tes_test_results_t results = {
       .test = label ? label : signature->name,
       .signature = signature,
@@ -91,7 +151,9 @@ static tes_status_t run_and_report(tes_diag_t* diag, const tes_test_plan_t* plan
   };
   tes_status_t status = run_cases(diag->arena, plan, seeds, &results);
   tes_bytes_t record;
-  TES_TRY(tes_test_results_record(diag, &results, &record));
+  tes_status_t recorded = tes_test_results_record(diag, &results, &record);
+  json_decref(results.ran);
+  TES_TRY(recorded);
   TES_TRY(write_if_named(diag, record_path, record));
   TES_TRY(
       write_if_named(diag, getenv("XML_OUTPUT_FILE"), tes_test_results_xml(diag->arena, &results)));
@@ -103,11 +165,14 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
   const char* record = getenv("TESSERA_TEST_RECORD");
   int64_t seeds = 1;
   tes_signature_t signature;
+  tes_words_t run_words = {0};
+  TES_PUSH(diag->arena, &run_words, "run");
   tes_test_plan_t plan = {
-      .host = {environment("TESSERA_PYTHON", "python3"), .signature = &signature}};
-  plan.tpu_python = environment("TESSERA_TPU_PYTHON", plan.host.python);
-  TES_PUSH(diag->arena, &plan.run, "/proc/self/exe");
-  TES_PUSH(diag->arena, &plan.run, "run");
+      .external = {environment("TESSERA_PYTHON", "python3"), .signature = &signature},
+      .run_source = run_source,
+      .context = &run_words,
+  };
+  plan.tpu_python = environment("TESSERA_TPU_PYTHON", plan.external.python);
   const tes_flag_t flags[] = {
       {"--expected", "Y.npy", "an output; repeat it for each", .list = &plan.expected},
       {"--reference", "R", "FILE.py[:FUNCTION], or a C reference's program",
@@ -123,7 +188,7 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
       {"--label", "NAME", "the test's name in reports", .string = &label},
       {"--record", "FILE", "write the result, for `package` and `matrix`", .string = &record},
       {"-I", "DIR", "an import root of the reference or generator",
-       .list = &plan.host.import_roots},
+       .list = &plan.external.import_roots},
   };
   const tes_syntax_t syntax = {
       .usage =
@@ -134,7 +199,7 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
       .flags = flags,
       .flag_count = TES_COUNT(flags),
       .file = &description,
-      .rest = &plan.run,
+      .rest = &run_words,
   };
   bool helped = false;
   tes_status_t status = tes_flags_parse(diag, &syntax, argc, argv, &helped);
@@ -150,12 +215,14 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
   return run_and_report(diag, &plan, (int)seeds, label, record);
 }
 
+// --- Input sets ----------------------------------------------------------------------------------
+
 // A line for each seed, as `verify --in-set` takes it: an input that was left out is empty.
 static tes_status_t list_sets(tes_diag_t* diag, const char* folder, int seeds, size_t inputs) {
   tes_text_t sets = {.arena = diag->arena};
   for (int seed = 0; seed < seeds; ++seed) {
     for (size_t i = 0; i < inputs; ++i) {
-      const char* path = tes_host_input_path(diag->arena, folder, seed, i);
+      const char* path = tes_external_input_path(diag->arena, folder, seed, i);
       tes_text_printf(&sets, "%s%s", i ? "," : "", tes_file_exists(path) ? path : "");
     }
     tes_text_puts(&sets, "\n");
@@ -167,13 +234,13 @@ tes_status_t tes_cli_inputs(tes_diag_t* diag, int argc, char** argv) {
   const char *description = NULL, *generator = NULL, *folder = NULL;
   int64_t seeds = 1;
   tes_signature_t signature;
-  tes_host_t host = {environment("TESSERA_PYTHON", "python3"), .signature = &signature};
+  tes_external_t external = {environment("TESSERA_PYTHON", "python3"), .signature = &signature};
   const tes_flag_t flags[] = {
       {"--generator", "FILE.py", "defines generate(rng, shapes)", .required = true,
        .string = &generator},
       {"-o", "DIR", "where to write", .required = true, .string = &folder},
       {"--seeds", "N", "how many sets", .min = 1, .max = MAX_SEEDS, .integer = &seeds},
-      {"-I", "DIR", "an import root of the generator", .list = &host.import_roots},
+      {"-I", "DIR", "an import root of the generator", .list = &external.import_roots},
   };
   const tes_syntax_t syntax = {
       .usage = "inputs NAME.json --generator FILE.py [--seeds N] -o DIR",
@@ -186,6 +253,6 @@ tes_status_t tes_cli_inputs(tes_diag_t* diag, int argc, char** argv) {
   TES_PARSE_FLAGS(diag, &syntax, argc, argv);
   TES_TRY(tes_signature_read(diag, description, &signature));
   TES_TRY(tes_directory_create(diag, folder));
-  TES_TRY(tes_host_generate(diag, &host, generator, 0, (int)seeds, folder));
+  TES_TRY(tes_external_generate(diag, &external, generator, 0, (int)seeds, folder));
   return list_sets(diag, folder, (int)seeds, signature.inputs.count);
 }

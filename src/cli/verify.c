@@ -1,15 +1,39 @@
+// `verify`: proves a program, and prints or writes the verdict.
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "src/cli/commands.h"
+#include "src/cli/load.h"
 #include "src/cli/model_flags.h"
+#include "src/cli/tools.h"
+#include "src/cli/worker.h"
 
 #define CLEAR_LINE "\r\033[K"
 
 static void show_progress(void* shown, const char* text) {
   fprintf(stderr, CLEAR_LINE "%s", text);
   *(bool*)shown = true;
+}
+
+static tes_status_t prove(tes_diag_t* diag, tes_source_t* source, tes_proof_options_t options,
+                          tes_cli_path_sets_t paths, tes_verification_t** out_verification) {
+  TES_TRY(tes_tool_require(diag, TES_TOOL_PAN, &options.verifier.pan));
+  options.verifier.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
+  options.verifier.cc = tes_tool_find(diag->arena, TES_TOOL_CC);
+  tes_worker_t worker = {0};
+  options.host = tes_worker_callback(&worker);
+  tes_proof_t proof;
+  TES_TRY(tes_proof_begin(diag, source, &options, &proof));
+  tes_unit_t unit;
+  tes_input_sets_t sets;
+  tes_status_t status = tes_cli_load(diag, source, TES_LOAD_TO_VERIFY, &unit);
+  if (status == TES_OK) status = tes_cli_read_input_sets(&unit, paths, &sets);
+  if (status == TES_OK) status = tes_proof_check(&proof, &unit, sets);
+  tes_worker_stop(&worker);
+  tes_unit_destroy(&unit);
+  return tes_proof_end(&proof, status, out_verification);
 }
 
 static tes_status_t write_report(tes_diag_t* diag, const char* path, const char* text) {
@@ -19,6 +43,7 @@ static tes_status_t write_report(tes_diag_t* diag, const char* path, const char*
 static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, bool json,
                            const char* proof_path, const char* html_path) {
   tes_status_t status = tes_verify_finish(verification);
+  // A waiver that is no longer needed must not leave an `ok` behind.
   if (status == TES_INVALID && tes_verify_verdict(verification) == TES_VERDICT_OK) return status;
   if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
   if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
@@ -78,7 +103,8 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   }
   TES_TRY(status);
   options.hashes_code = json || proof_path;
-  TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options));
+  tes_cli_path_sets_t sets;
+  TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options, &sets));
   TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &verifier->max_memory));
   if (!tes_engine_from_name(engine, &verifier->engine)) {
     return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
@@ -87,7 +113,7 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   verifier->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
   verifier->progress_context = &progress_shown;
   tes_verification_t* verification = NULL;
-  status = tes_source_verify(diag, &flags.source, &options, &verification);
+  status = prove(diag, &flags.source, options, sets, &verification);
   if (progress_shown) fputs(CLEAR_LINE, stderr);
   return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path)
                           : status;

@@ -1,21 +1,27 @@
 load("//toolchain:c.bzl", "c_library")
 
+# It takes arrays in memory and a host callback. It cannot see //src/base:npy, nor the command line,
+# which finds the tools and runs Python.
 c_library(
     name = "driver",
     srcs = [
         "compile.c",
         "identity.c",
+        "inputs.c",
         "simulate.c",
-        "tools.c",
         "unit.c",
-        "worker.c",
-        "worker.h",
-    ] + glob(["*/*"]),
+    ] + glob([
+        "analysis/*",
+        "execution/*",
+        "proof/*",
+    ]),
     hdrs = [
+        "driver.h",
+        "host.h",
         "identity.h",
+        "inputs.h",
         "prove.h",
         "simulate.h",
-        "tools.h",
         "unit.h",
     ],
     visibility = [

@@ -1,3 +1,6 @@
+// Gathers the files that ship: a back end's for a kernel of Tessera's own, and JAX's for a Pallas
+// program. docs/package.md lists them.
+
 #include <jansson.h>
 #include <string.h>
 
@@ -7,7 +10,6 @@
 #include "src/base/sha256.h"
 #include "src/base/version.h"
 #include "src/driver/identity.h"
-#include "src/driver/tools.h"
 #include "src/driver/unit.h"
 #include "src/hopper/hopper.h"
 #include "src/package/binding.h"
@@ -32,6 +34,7 @@ static json_t* describe_ports(const tes_program_t* program, const tes_ports_t* p
   return list;
 }
 
+// Appends NAME.json, which lists and hashes the files before it.
 static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
   const tes_program_t* program = &unit->program;
   const tes_source_t* source = unit->source;
@@ -73,9 +76,9 @@ static void add_pallas_files(const tes_unit_t* unit, json_t* tools, tes_files_t*
   json_object_set_new(tools, "jax", json_string(unit->pallas.jax_version));
 }
 
-static tes_status_t add_hopper_files(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
-  const char* ptxas = NULL;
-  TES_TRY(tes_tool_require(unit->diag, TES_TOOL_PTXAS, &ptxas));
+static tes_status_t add_hopper_files(const tes_unit_t* unit, const char* ptxas, json_t* tools,
+                                     tes_files_t* files) {
+  if (!ptxas) return tes_error(unit->diag, TES_NOWHERE, "compiling for a GPU takes ptxas");
   TES_TRY(tes_hopper_emit(unit->ir, unit->source->chip, &unit->program, unit->source->name, ptxas,
                           files));
   tes_command_t command = {.argv = (const char*[]){ptxas, "--version", NULL}};
@@ -87,12 +90,12 @@ static tes_status_t add_hopper_files(const tes_unit_t* unit, json_t* tools, tes_
   return TES_OK;
 }
 
-tes_status_t tes_unit_compile(const tes_unit_t* unit, tes_files_t* out_files) {
+tes_status_t tes_unit_compile(const tes_unit_t* unit, const char* ptxas, tes_files_t* out_files) {
   json_auto_t* tools = json_pack("{ss ss}", "tessera", TES_VERSION, "mlir", LLVM_VERSION_STRING);
   if (unit->pallas.jax_version) {
     add_pallas_files(unit, tools, out_files);
   } else if (unit->source->chip->family == TES_FAMILY_HOPPER) {
-    TES_TRY(add_hopper_files(unit, tools, out_files));
+    TES_TRY(add_hopper_files(unit, ptxas, tools, out_files));
   } else {
     tes_program_t named = unit->program;
     named.name = unit->source->name;

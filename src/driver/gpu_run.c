@@ -12,7 +12,7 @@ typedef struct {
   tessera_module_t* module;
   uint64_t* addresses;  // of each buffer on the device; 0 until it is allocated
   const tes_array_t* inputs;
-  TES_VEC(tes_array_t) outputs;
+  tes_arrays_t outputs;
 } run_t;
 
 static tes_status_t check_inputs(const run_t* run, size_t input_count) {
@@ -118,11 +118,10 @@ static tes_status_t open_card(tes_diag_t* diag, tessera_driver_t* out_driver) {
                    "this needs an H100 or H200, but libcuda.so.1 is the emulator");
 }
 
-tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch,
-                         const tes_array_t* inputs, size_t input_count, tes_array_t** out_outputs,
-                         size_t* out_output_count) {
-  run_t run = {.diag = diag, .launch = *launch, .cu = *tes_emu_driver(), .inputs = inputs};
-  TES_TRY(check_inputs(&run, input_count));
+tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch, tes_arrays_t inputs,
+                         tes_arrays_t* out_outputs) {
+  run_t run = {.diag = diag, .launch = *launch, .cu = *tes_emu_driver(), .inputs = inputs.items};
+  TES_TRY(check_inputs(&run, inputs.count));
   if (launch->on_card) TES_TRY(open_card(diag, &run.cu));
   tessera_error_t error;
   if (tessera_load(&run.launch.kernel, &run.cu, &run.module, &error)) {
@@ -130,7 +129,6 @@ tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch,
   }
   tes_status_t status = run_loaded(&run);
   tessera_unload(run.module);
-  *out_outputs = run.outputs.items;
-  *out_output_count = run.outputs.count;
+  *out_outputs = run.outputs;
   return status;
 }

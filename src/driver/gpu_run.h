@@ -23,8 +23,7 @@ typedef struct {
 // Gives the kernel's outputs, in the diagnostics' arena; bytes that it does not write are 0xff.
 // A fault is TES_FINDING, the emulator's step limit TES_INCONCLUSIVE, and a missing driver, another
 // card or an input of the wrong shape TES_INVALID. Nothing stays allocated on the device.
-tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch,
-                         const tes_array_t* inputs, size_t input_count, tes_array_t** out_outputs,
-                         size_t* out_output_count);
+tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch, tes_arrays_t inputs,
+                         tes_arrays_t* out_outputs);
 
 #endif  // TESSERA_DRIVER_GPU_RUN_H_

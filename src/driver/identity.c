@@ -11,6 +11,7 @@ static const char* hash_text(tes_arena_t* arena, const char* text) {
   return tes_sha256(arena, (tes_bytes_t){text, strlen(text)});
 }
 
+// The name of the program is fixed here, so that the hash does not depend on it.
 static tes_status_t emit_for_tpu(const tes_unit_t* unit, tes_bytes_t* out_code) {
   tes_program_t unnamed = unit->program;
   unnamed.name = "program";
@@ -20,7 +21,8 @@ static tes_status_t emit_for_tpu(const tes_unit_t* unit, tes_bytes_t* out_code) 
   return TES_OK;
 }
 
-// Only a program of one launch compiles, but one of several must not pass for it.
+// Only a program of one launch compiles. All launches are hashed even so, lest a program of several
+// get the hash of its first launch alone.
 static tes_status_t emit_for_hopper(const tes_unit_t* unit, tes_bytes_t* out_code) {
   tes_text_t code = {.arena = unit->diag->arena};
   for (size_t i = 0; i < unit->program.steps.count; i++) {
@@ -37,8 +39,8 @@ static tes_status_t emit_for_hopper(const tes_unit_t* unit, tes_bytes_t* out_cod
 static const char* hash_code(const tes_unit_t* unit) {
   tes_arena_t* arena = unit->diag->arena;
   const tes_chip_t* chip = unit->source->chip;
-  tes_bytes_t code = unit->pallas.jax_version ? unit->pallas.stablehlo : unit->imported;
-  if (!unit->imported.data &&
+  tes_bytes_t code = unit->pallas.jax_version ? unit->pallas.stablehlo : unit->source->contents;
+  if (unit->source->kind == TES_SOURCE_TES &&
       (chip->family == TES_FAMILY_TPU ? emit_for_tpu : emit_for_hopper)(unit, &code) != TES_OK) {
     return NULL;
   }
@@ -60,7 +62,7 @@ static const char* hash_without_controls(const tes_unit_t* unit) {
 static const char* hash_shipped_code(const tes_unit_t* unit) {
   tes_diag_t* diag = unit->diag;
   size_t messages = diag->messages.count;
-  bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && !unit->imported.data;
+  bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && unit->source->kind == TES_SOURCE_TES;
   const char* hash = has_controls ? hash_without_controls(unit) : hash_code(unit);
   tes_diag_rewind(diag, messages);
   return hash;
@@ -85,7 +87,7 @@ static tes_defines_t hash_registered_sources(const tes_unit_t* unit) {
 }
 
 static tes_defines_t hash_sources(const tes_unit_t* unit) {
-  return unit->pallas.jax_version ? tes_pallas_source_hashes(unit->diag, unit->imported)
+  return unit->pallas.jax_version ? tes_pallas_source_hashes(unit->diag, unit->source->contents)
                                   : hash_registered_sources(unit);
 }
 

@@ -1,7 +1,8 @@
 // What a proof, a test record and NAME.json say of the program that they are about.
 //
 // The hash of the code covers the target and what ships: the StableHLO, or the PTX and its launch.
-// It holds neither the name of the outputs nor a folder, and needs no ptxas.
+// It holds neither the name of the outputs nor a folder, and needs no ptxas. For a .tes source it
+// costs a run of the back end, and another load if the unit has the verifier's controls in it.
 
 #ifndef TESSERA_DRIVER_IDENTITY_H_
 #define TESSERA_DRIVER_IDENTITY_H_

@@ -1,33 +1,75 @@
-// Taking a source to the verifier.
+// Proving a program: recording the traces that a verdict needs, and handing each to the verifier.
+//
+// The verifier covers every schedule of one trace. What else can vary is covered here, with a trace
+// for each:
+//
+// - each set of inputs;
+// - within that, each course of the host through conditions that cannot be computed, up to 64;
+// - all of those again in each extreme order that XLA may give a Pallas program's steps, up to 256;
+// - and again, in the order of the text, for each other way in which cores may split a grid.
+//
+// Most programs have one trace. Further courses, orders and splits are left out once there is a
+// finding. A trace with an unwritten read costs a second run, which follows the poison.
+//
+// A proof begins before its unit is loaded, since a source that cannot be modelled has a verdict
+// too:
+//
+//   TES_TRY(tes_proof_begin(diag, &source, &options, &proof));
+//   status = tes_unit_load(diag, &source, TES_LOAD_TO_VERIFY, &unit);
+//   if (status == TES_OK) status = tes_proof_check(&proof, &unit, sets);
+//   tes_unit_destroy(&unit);
+//   TES_TRY(tes_proof_end(&proof, status, &verification));
 
 #ifndef TESSERA_DRIVER_PROVE_H_
 #define TESSERA_DRIVER_PROVE_H_
 
-#include "src/driver/unit.h"
+#include "src/driver/host.h"
+#include "src/driver/inputs.h"
 #include "src/verify/verify.h"
 
 typedef struct {
-  tes_verify_options_t verifier;    // the program's name, its target and the tools are filled in
-  TES_VEC(tes_words_t) input_sets;  // each as tes_unit_read_inputs takes it; at least one
-  bool adds_examples;               // the example arguments are one more set, if they have values
-  bool hashes_code;                 // for the JSON report; it costs a compilation
+  tes_verify_options_t verifier;  // with the tools' paths; the name and the target are filled in
+  tes_host_callback_t host;
+  bool adds_examples;  // the example arguments are one more set, if their values can matter
+  bool hashes_code;    // for the JSON report; it costs a compilation
 } tes_proof_options_t;
 
-// Leaves a verification that is ready for tes_verify_finish. What cannot be modelled is part of its
-// verdict, and no failure.
-tes_status_t tes_source_verify(tes_diag_t* diag, const tes_source_t* source,
-                               const tes_proof_options_t* options,
-                               tes_verification_t** out_verification);
+typedef struct {
+  const char* name;     // in reports, if there are several sets; NULL for the example arguments
+  tes_arrays_t arrays;  // see inputs.h; only those that control reads need values
+} tes_input_set_t;
 
-// Shows `visit` the trace of the first input set, which lasts only for that call.
-typedef tes_status_t (*tes_table_visitor_t)(tes_diag_t* diag, const tes_verify_options_t* options,
-                                            const tes_trace_t* trace, void* context);
-tes_status_t tes_source_trace(tes_diag_t* diag, const tes_source_t* source,
-                              const tes_proof_options_t* options, tes_table_visitor_t visit,
-                              void* context);
+typedef TES_VEC(tes_input_set_t) tes_input_sets_t;
 
-// The full model, for the first input set.
-tes_status_t tes_source_promela(tes_diag_t* diag, const tes_source_t* source,
-                                const tes_proof_options_t* options, const char** out_model);
+// Its fields are private. It owns nothing outside the diagnostics' arena.
+typedef struct {
+  tes_diag_t* diag;
+  tes_proof_options_t options;
+  tes_verification_t* verification;
+  size_t first_message;  // of those that came after it began
+} tes_proof_t;
+
+// Looks only at the source's name and chip.
+tes_status_t tes_proof_begin(tes_diag_t* diag, const tes_source_t* source,
+                             const tes_proof_options_t* options, tes_proof_t* out_proof);
+
+// Call it once. With no sets, the example arguments are the only one. A finding is no failure here:
+// it goes into the verdict. The unit's steps are reordered meanwhile, and then put back.
+tes_status_t tes_proof_check(const tes_proof_t* proof, tes_unit_t* unit, tes_input_sets_t sets);
+
+// `status` is how the work since tes_proof_begin ended. If that is TES_INCONCLUSIVE, its errors
+// move from the diagnostics into the verdict. Any other failure is returned. Otherwise this gives a
+// verification that is ready for tes_verify_finish.
+tes_status_t tes_proof_end(const tes_proof_t* proof, tes_status_t status,
+                           tes_verification_t** out_verification);
+
+// The first trace that a proof for these inputs would check, in the diagnostics' arena. Use it
+// while the unit lives. This needs no tool.
+tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* options,
+                            tes_arrays_t inputs, tes_trace_t** out_trace);
+
+// The full model of that trace, for use with SPIN by hand.
+tes_status_t tes_unit_promela(const tes_unit_t* unit, const tes_proof_options_t* options,
+                              tes_arrays_t inputs, const char** out_model);
 
 #endif  // TESSERA_DRIVER_PROVE_H_

@@ -1,42 +1,34 @@
 #include "src/driver/simulate.h"
 
-#include "src/base/npy.h"
 #include "src/driver/execution/execution.h"
 #include "src/driver/gpu_run.h"
 #include "src/hopper/hopper.h"
 #include "src/hopper/launch.h"
 
-static tes_status_t write_outputs(const tes_execution_t* execution, const char* directory) {
-  const tes_unit_t* unit = execution->analysis->unit;
-  const tes_ports_t* ports = &unit->program.outputs;
-  tes_array_t* outputs = TES_NEW_ARRAY(unit->diag->arena, tes_array_t, ports->count);
-  for (size_t i = 0; i < ports->count; i++) {
-    TES_TRY(tes_execution_gather(execution, &ports->items[i], &outputs[i]));
-  }
-  return tes_npy_write_all(unit->diag, directory, "out", outputs, ports->count);
-}
-
-static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_run_options_t* options,
-                                   const tes_array_t* inputs) {
-  tes_analysis_t analysis;
-  TES_TRY(tes_analysis_create(unit, &analysis));
-  tes_worker_t worker = {.diag = unit->diag, .devices = tes_mesh_devices(&unit->program.mesh)};
-  tes_execution_t execution = {
-      .analysis = &analysis,
-      .worker = &worker,
+static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_simulation_options_t* options,
+                                   tes_arrays_t inputs, tes_simulation_t* simulation) {
+  tes_arena_t* arena = unit->diag->arena;
+  tes_analysis_t* analysis = TES_NEW(arena, tes_analysis_t);
+  TES_TRY(tes_analysis_create(unit, analysis));
+  tes_execution_t* execution = simulation->execution = TES_NEW(arena, tes_execution_t);
+  *execution = (tes_execution_t){
+      .analysis = analysis,
+      .inputs = inputs.items,
+      .host = options->host,
       .options = {.max_steps = options->max_steps, .max_memory_bytes = options->max_memory},
-      .inputs = inputs,
   };
-  tes_status_t status = tes_execution_run(&execution, 1);
-  if (status == TES_OK) status = write_outputs(&execution, options->directory);
-  tes_execution_destroy(&execution);
-  tes_worker_stop(&worker);
-  return status;
+  TES_TRY(tes_execution_run(execution, 1));
+  for (size_t i = 0; i < unit->program.outputs.count; i++) {
+    tes_array_t output;
+    TES_TRY(tes_execution_gather(execution, &unit->program.outputs.items[i], &output));
+    TES_PUSH(arena, &simulation->outputs, output);
+  }
+  return TES_OK;
 }
 
-static tes_status_t assemble(const tes_unit_t* unit, const void** out_cubin) {
+static tes_status_t assemble(const tes_unit_t* unit, const char* ptxas, const void** out_cubin) {
   tes_files_t files = {0};
-  TES_TRY(tes_unit_compile(unit, &files));
+  TES_TRY(tes_unit_compile(unit, ptxas, &files));
   for (size_t i = 0; i < files.count; i++) {
     if (tes_ends_with(files.items[i].name, ".cubin")) *out_cubin = files.items[i].contents.data;
   }
@@ -61,37 +53,37 @@ static tes_status_t describe_launch(const tes_unit_t* unit, tes_gpu_launch_t* ou
   return TES_OK;
 }
 
-static tes_status_t run_through_launcher(const tes_unit_t* unit, const tes_run_options_t* options,
-                                         const tes_array_t* inputs) {
+static tes_status_t run_through_launcher(const tes_unit_t* unit,
+                                         const tes_simulation_options_t* options,
+                                         tes_arrays_t inputs, tes_arrays_t* out_outputs) {
   if (unit->source->chip->family != TES_FAMILY_HOPPER) {
     return tes_error(unit->diag, TES_NOWHERE,
                      "the emulator and the card are for GPUs, and %s is none",
                      unit->source->chip->name);
   }
-  bool on_card = options->place == TES_RUN_ON_CARD;
+  bool on_card = options->place == TES_SIMULATE_ON_CARD;
   const void* cubin = NULL;
-  if (on_card) TES_TRY(assemble(unit, &cubin));
+  if (on_card) TES_TRY(assemble(unit, options->ptxas, &cubin));
   tes_gpu_launch_t launch;
   TES_TRY(describe_launch(unit, &launch));
   launch.on_card = on_card;
   launch.kernel.cubin = cubin;
-  tes_array_t* outputs = NULL;
-  size_t count = 0;
-  TES_TRY(tes_gpu_run(unit->diag, &launch, inputs, unit->program.inputs.count, &outputs, &count));
-  return tes_npy_write_all(unit->diag, options->directory, "out", outputs, count);
+  return tes_gpu_run(unit->diag, &launch, inputs, out_outputs);
 }
 
-tes_status_t tes_unit_run(const tes_unit_t* unit, const tes_run_options_t* options) {
-  const tes_program_t* program = &unit->program;
-  tes_array_t* inputs = NULL;
-  TES_TRY(tes_unit_read_inputs(unit, options->input_paths, &inputs));
-  for (size_t i = 0; i < program->inputs.count; i++) {
-    if (inputs[i].data) continue;
-    return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
-                     "input %zu (%s: %s) has no values; give each input with --in", i,
-                     program->values.items[program->inputs.items[i].value].name,
-                     tes_shape_format(unit->diag->arena, &inputs[i].shape));
+tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_options_t* options,
+                               tes_arrays_t inputs, tes_simulation_t* out_simulation) {
+  *out_simulation = (tes_simulation_t){0};
+  if (unit->purpose != TES_LOAD_TO_RUN) {
+    return tes_error(unit->diag, TES_IN_FILE(unit->source->path), "it was not loaded to be run");
   }
-  if (options->place == TES_RUN_ON_MACHINE) return run_on_machine(unit, options, inputs);
-  return run_through_launcher(unit, options, inputs);
+  TES_TRY(tes_inputs_complete(unit, inputs, &inputs));
+  TES_TRY(tes_inputs_require_values(unit, inputs, "a simulation needs those of every input"));
+  return options->place == TES_SIMULATE_ON_MACHINE
+             ? run_on_machine(unit, options, inputs, out_simulation)
+             : run_through_launcher(unit, options, inputs, &out_simulation->outputs);
+}
+
+void tes_simulation_destroy(tes_simulation_t* simulation) {
+  if (simulation->execution) tes_execution_destroy(simulation->execution);
 }

@@ -1,4 +1,4 @@
-// A source file, taken through its front end and expansion for one chip.
+// A unit: a source, taken through its front end and expansion for one chip.
 
 #ifndef TESSERA_DRIVER_UNIT_H_
 #define TESSERA_DRIVER_UNIT_H_
@@ -11,19 +11,35 @@
 #include "src/pallas/pallas.h"
 #include "src/target/chip.h"
 
+typedef enum {
+  TES_SOURCE_TES,
+  TES_SOURCE_EXPORTED,  // a Pallas program, as a .tsx file holds it
+  TES_SOURCE_MOSAIC,    // one Mosaic module, as text in generic form
+} tes_source_kind_t;
+
+// It and all that it points to must outlive its units.
 typedef struct {
-  const char* path;  // .tes, .py, .mlir or .tsx
-  const char* name;  // of the outputs
+  const char* path;  // as messages spell it
+  const char* name;  // of the program, in reports and in the names of compiled files
   const tes_chip_t* chip;
-  int devices;  // 0 if not given
+  int devices;  // 0 if not given; an exported program has its own
+
+  tes_source_kind_t kind;
+  // The front end for .tes reads imports itself, and `path` too if this is left empty.
+  tes_bytes_t contents;
+  // For Mosaic: the text that its author wrote, perhaps in another form. Reports quote and hash it.
+  const char* as_written;
+
+  // For .tes. An exported program has had these applied.
   tes_defines_t defines;
   tes_words_t import_roots;
 } tes_source_t;
 
+// A unit serves only the purpose that it was loaded for.
 typedef enum {
   TES_LOAD_TO_SHIP,  // a Pallas kernel ships even if Tessera does not model it
   TES_LOAD_TO_RUN,
-  TES_LOAD_TO_VERIFY,  // with the controls in effect
+  TES_LOAD_TO_VERIFY,  // with the verifier's controls, such as `assume`, in effect
 } tes_purpose_t;
 
 typedef struct {
@@ -31,32 +47,28 @@ typedef struct {
   const tes_source_t* source;
   tes_ir_t* ir;
   tes_purpose_t purpose;
-  size_t first_source;  // of those that are registered in `diag`, its own start here
+  size_t first_source;  // of the texts that are registered in `diag`, its own start here
   tes_program_t program;
   tes_pallas_extras_t pallas;  // zero unless the program was exported
-  tes_bytes_t imported;        // what a Pallas or Mosaic program was read from
 } tes_unit_t;
 
-// Destroy the unit whatever this returns.
+// Destroy the unit whatever this returns, and use it only after TES_OK.
 tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_purpose_t purpose,
                            tes_unit_t* out_unit);
-// Reads an imported program again, to verify it with another `split_choice` of its kernels.
+
+// Loads a unit's source again, to verify it with another `split_choice` of its kernels.
 tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_t* out_unit);
-void tes_unit_destroy(tes_unit_t* unit);
+
+void tes_unit_destroy(tes_unit_t* unit);  // accepts a zeroed one
+
+// Refuses a chip that Pallas and Mosaic are not for. A caller may ask before it exports anything.
+tes_status_t tes_unit_require_tpu(tes_diag_t* diag, const tes_source_t* source);
 
 // What to warn of if a kernel's buffers are over the default VMEM limit, or NULL.
 const char* tes_unit_vmem_warning(const tes_unit_t* unit, tes_kernel_t* kernel);
 
-// The exported program of a Python or StableHLO source.
-tes_status_t tes_source_export(tes_diag_t* diag, const tes_source_t* source,
-                               tes_bytes_t* out_exported);
-
-// The files that ship, and NAME.json, which describes them.
-tes_status_t tes_unit_compile(const tes_unit_t* unit, tes_files_t* out_files);
-
-// An array for each input, read from `paths`. Where there are none, or one is empty, it is the
-// input's example argument, or else a bare shape.
-tes_status_t tes_unit_read_inputs(const tes_unit_t* unit, tes_words_t paths,
-                                  tes_array_t** out_inputs);
+// Appends the files that ship, and NAME.json, which describes them. Only a GPU needs `ptxas`, which
+// is that program's path.
+tes_status_t tes_unit_compile(const tes_unit_t* unit, const char* ptxas, tes_files_t* out_files);
 
 #endif  // TESSERA_DRIVER_UNIT_H_

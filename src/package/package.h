@@ -1,5 +1,14 @@
-// Packages: compiled kernels with their proofs, test records and runtime, under one manifest.
-// docs/package.md describes the format. Results live in the diagnostics' arena.
+// Packages: compiled kernels with their proofs, test records and runtime, in one archive under one
+// manifest. docs/package.md describes the format. build.c makes one and inspect.c checks one;
+// binding.h tells whether evidence is about a kernel's code, and archive.h is the .tar.gz.
+//
+// Invariants. The same files give the same bytes on every machine. A kernel gets in only with an
+// `ok` proof or an explicit opt-out, and with no failed test, and evidence about other code is
+// refused. The manifest has a hash of every other file but the list of checksums. Nothing here
+// compiles or proves: it reads what the other commands wrote.
+//
+// Life cycle and costs. Each of the two calls stands alone, and its results live in the
+// diagnostics' arena. A package is held in memory whole, packed and unpacked, up to 1 GiB of each.
 
 #ifndef TESSERA_PACKAGE_PACKAGE_H_
 #define TESSERA_PACKAGE_PACKAGE_H_

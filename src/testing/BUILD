@@ -2,9 +2,9 @@ load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_embed", "c_library")
 
 c_embed(
-    name = "host_scripts",
+    name = "external_scripts",
     srcs = [
-        "host.py",
+        "external.py",
         "//src/runtime:tessera_jax.py",
     ],
 )
@@ -22,7 +22,7 @@ c_library(
     name = "testing",
     srcs = [
         "case.c",
-        "host.c",
+        "external.c",
         "matrix.c",
         "results.c",
         "signature.c",
@@ -37,12 +37,14 @@ c_library(
     ],
     deps = [
         ":arrays",
-        ":host_scripts",
+        ":external_scripts",
         "//src/base",
         "//src/base:json",
+        "//src/base:npy",
         "//src/package",
         "//src/package:binding",
         "//src/target",
+        "//third_party:jansson",
     ],
 )
 

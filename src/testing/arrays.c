@@ -11,6 +11,7 @@ static uint64_t next_random(uint64_t* state) {
   return z ^ z >> 31;
 }
 
+// Takes the high bits: 53 for a float, 4 for an integer and 1 for a boolean.
 static double random_value(tes_dtype_t dtype, uint64_t bits) {
   if (dtype == TES_BOOL) return (double)(bits >> 63);
   if (tes_dtype_is_float(dtype)) return (double)(bits >> 11) * 0x1p-52 - 1;
@@ -25,7 +26,7 @@ static double load(const tes_array_t* array, int64_t index) {
   return tes_element_load(array->shape.dtype, element(array, index));
 }
 
-void tes_array_randomize(tes_array_t* array, uint64_t seed) {
+void tes_test_randomize(tes_array_t* array, uint64_t seed) {
   tes_dtype_t dtype = array->shape.dtype;
   uint64_t state = next_random(&seed);
   for (int64_t i = 0, count = tes_shape_elements(&array->shape); i < count; ++i) {
@@ -102,8 +103,8 @@ static void report(tes_diag_t* diag, const char* name, const tes_array_t* actual
   tes_note(diag, TES_NOWHERE, "all of them lie in %s[%s]", name, tes_text_string(&box));
 }
 
-tes_status_t tes_array_compare(tes_diag_t* diag, const char* name, const tes_array_t* actual,
-                               const tes_array_t* expected, tes_tolerance_t tolerance) {
+tes_status_t tes_test_compare(tes_diag_t* diag, const char* name, const tes_array_t* actual,
+                              const tes_array_t* expected, tes_tolerance_t tolerance) {
   const tes_shape_t* shape = &actual->shape;
   tes_shape_t retyped = expected->shape;
   retyped.dtype = shape->dtype;

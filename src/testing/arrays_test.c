@@ -16,7 +16,7 @@ static tes_status_t compare_scalars(tes_dtype_t dtype, double actual, double exp
   uint64_t element = 0;
   tes_element_store(dtype, &element, actual);
   tes_array_t got = matrix(dtype, 1, 1, &element), wanted = matrix(TES_F64, 1, 1, &expected);
-  tes_status_t status = tes_array_compare(&diag, "y", &got, &wanted, tolerance);
+  tes_status_t status = tes_test_compare(&diag, "y", &got, &wanted, tolerance);
   tes_arena_destroy(diag.arena);
   return status;
 }
@@ -26,14 +26,14 @@ TEST(compare, says_how_many_the_worst_and_where) {
   float actual[3][4] = {[1][1] = 0.5f, [2][2] = -3, [2][1] = 1};
   double expected[3][4] = {[2][2] = 1};
   tes_array_t got = matrix(TES_F32, 3, 4, actual), wanted = matrix(TES_F64, 3, 4, expected);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
+  EXPECT_EQ(tes_test_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   const char* report = tes_diag_render(&diag);
   EXPECT_CONTAINS(report, "3 of 12 elements of y");
   EXPECT_CONTAINS(report, "y[2, 2]: got -3, expected 1");
   EXPECT_CONTAINS(report, "y[1:3, 1:3]");
 
   wanted = matrix(TES_F64, 4, 3, expected);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
+  EXPECT_EQ(tes_test_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   EXPECT_CONTAINS(tes_diag_render(&diag), "y is f32[3, 4], but its reference is f64[4, 3]");
   tes_arena_destroy(diag.arena);
 }
@@ -59,7 +59,7 @@ TEST(compare, tells_large_integers_apart) {
   tes_diag_t diag = {.arena = tes_arena_create()};
   int64_t a = INT64_MAX, b = INT64_MAX - 1;
   tes_array_t got = matrix(TES_I64, 1, 1, &a), wanted = matrix(TES_I64, 1, 1, &b);
-  EXPECT_EQ(tes_array_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
+  EXPECT_EQ(tes_test_compare(&diag, "y", &got, &wanted, default_tolerance), TES_FINDING);
   tes_arena_destroy(diag.arena);
 }
 
@@ -68,7 +68,7 @@ TEST(randomize, depends_on_the_seed_and_fills_the_range) {
   int8_t values[3][COUNT];
   for (int i = 0; i < 3; ++i) {
     tes_array_t array = matrix(TES_I8, 1, COUNT, values[i]);
-    tes_array_randomize(&array, i / 2);
+    tes_test_randomize(&array, i / 2);
   }
   EXPECT_EQ(memcmp(values[0], values[1], COUNT), 0);
   int counts[16] = {0}, agreeing = 0;

@@ -22,7 +22,7 @@ bool tes_test_filter_takes(tes_arena_t* arena, const char* filter, const char* t
          !any_matches(unwanted, full_name, name);
 }
 
-// A child's output may hold bytes that neither XML nor JSON can.
+// A failure quotes what other programs printed, which may hold bytes that neither XML nor JSON can.
 static const char* printable(tes_arena_t* arena, const char* text) {
   json_auto_t* as_json = json_string(text);
   char* copy = tes_arena_strdup(arena, text);
@@ -70,12 +70,9 @@ static tes_status_t add_identity(tes_diag_t* diag, const tes_test_results_t* res
                                  json_t* record) {
   static const char* const keys[] = {"target", "params", "devices", TES_CODE_KEY, TES_SOURCES_KEY};
   enum { KEYS_WITHOUT_A_RUN = 2 };
-  const char* path = results->signature->path;
-  const char* ran = results->ran;
-  json_auto_t* identity = NULL;
-  TES_TRY(ran ? tes_json_parse(diag, path, (tes_bytes_t){ran, strlen(ran)}, &identity)
-              : tes_json_read(diag, path, &identity));
-  for (size_t i = 0; i < (ran ? TES_COUNT(keys) : KEYS_WITHOUT_A_RUN); ++i) {
+  json_auto_t* identity = json_incref(results->ran);
+  if (!identity) TES_TRY(tes_json_read(diag, results->signature->path, &identity));
+  for (size_t i = 0; i < (results->ran ? TES_COUNT(keys) : KEYS_WITHOUT_A_RUN); ++i) {
     json_t* value = json_object_get(identity, keys[i]);
     if (value) json_object_set(record, keys[i], value);
   }

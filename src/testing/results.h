@@ -3,6 +3,8 @@
 #ifndef TESSERA_TESTING_RESULTS_H_
 #define TESSERA_TESTING_RESULTS_H_
 
+#include <jansson.h>
+
 #include "src/base/file.h"
 #include "src/testing/signature.h"
 
@@ -16,7 +18,7 @@ typedef struct {
   const char* test;
   const tes_signature_t* signature;
   bool on_hardware;
-  const char* ran;  // from tes_test_case_run; NULL if no case got that far
+  json_t* ran;  // from tes_test_case_run; NULL if no case got that far
   TES_VEC(tes_case_result_t) cases;
 } tes_test_results_t;
 
@@ -25,6 +27,7 @@ typedef struct {
 bool tes_test_filter_takes(tes_arena_t* arena, const char* filter, const char* test,
                            const char* name);
 
+// In JUnit's format, which Bazel reads.
 tes_bytes_t tes_test_results_xml(tes_arena_t* arena, const tes_test_results_t* results);
 
 // The JSON for `package` and `matrix`. It holds no time.

@@ -21,6 +21,7 @@ typedef struct {
   tes_named_shapes_t outputs;
 } tes_signature_t;
 
+// The signature lives in the diagnostics' arena, and borrows `path`.
 tes_status_t tes_signature_read(tes_diag_t* diag, const char* path, tes_signature_t* out_signature);
 
 #endif  // TESSERA_TESTING_SIGNATURE_H_

@@ -25,6 +25,7 @@ jax_test(
         "failures_test",
         "names_test",
         "strict_test",
+        "test_command_test",
     ]
 ]
 

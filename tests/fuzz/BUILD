@@ -9,6 +9,7 @@ c_test(
     ],
     deps = [
         "//src/base",
+        "//src/base:npy",
         "//src/package",
         "//src/package:archive",
         "//src/pallas",

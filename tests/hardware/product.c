@@ -25,7 +25,7 @@ static tes_status_t upload(trial_t* trial, int which, tes_shape_t shape, bool is
   TES_TRY(trial_check(trial, trial->cu->allocate(&trial->addresses[which], size)));
   if (which == C) return trial_check(trial, trial->cu->fill(trial->addresses[C], 0xff, size));
   TES_TRY(tes_array_allocate(trial->diag, &shape, array));
-  tes_array_randomize(array, (uint64_t)which);
+  tes_test_randomize(array, (uint64_t)which);
   if (is_whole) make_whole(array);
   return trial_check(trial, trial->cu->copy_to_device(trial->addresses[which], array->data, size));
 }
@@ -105,6 +105,6 @@ tes_status_t check_product(trial_t* trial, void* unused) {
   TES_TRY(trial_fetch(trial, &actual));
   TES_TRY(tes_array_allocate(trial->diag, &actual.shape, &expected));
   multiply(trial, &expected);
-  return tes_array_compare(trial->diag, trial->product->name, &actual, &expected,
-                           (tes_tolerance_t){0, 0});
+  return tes_test_compare(trial->diag, trial->product->name, &actual, &expected,
+                          (tes_tolerance_t){0, 0});
 }

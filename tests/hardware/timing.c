@@ -61,7 +61,7 @@ static tes_status_t compare_results(const contest_t* contest) {
   TES_TRY(launch_cublas(contest));
   TES_TRY(trial_fetch(trial, &theirs));
   tes_tolerance_t tolerance = {.relative = 1.0 / 64, .absolute = sqrt(trial->product->k) / 512};
-  return tes_array_compare(trial->diag, trial->product->name, &ours, &theirs, tolerance);
+  return tes_test_compare(trial->diag, trial->product->name, &ours, &theirs, tolerance);
 }
 
 // Batches of about 50 ms take turns, so that both sides see the same temperature and clock.

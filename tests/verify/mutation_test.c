@@ -166,10 +166,7 @@ static void try_mutant(campaign_t* campaign, size_t at, bool whole_site, mutatio
   sketch_destroy(sketch);
 }
 
-static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* options,
-                               const tes_trace_t* trace, void* context) {
-  (void)options;
-  campaign_t* campaign = context;
+static void mutate_all(tes_diag_t* diag, const tes_trace_t* trace, campaign_t* campaign) {
   campaign->original = trace;
   sketch_t* sketch = sketch_create(1, 1);
   *sketch->trace = *trace;
@@ -186,7 +183,6 @@ static tes_status_t mutate_all(tes_diag_t* diag, const tes_verify_options_t* opt
     }
     *is_site_done = true;
   }
-  return TES_OK;
 }
 
 static void check_example(const void* data) {
@@ -196,12 +192,16 @@ static void check_example(const void* data) {
   for (int i = 0; i < MAX_DEFINES && example->defines[i].name; i++) {
     TES_PUSH(diag.arena, &source.defines, example->defines[i]);
   }
-  tes_proof_options_t options = {0};
-  TES_PUSH(diag.arena, &options.input_sets, (tes_words_t){0});
+  tes_unit_t unit;
+  tes_trace_t* trace = NULL;
   campaign_t campaign = {0};
-  if (tes_source_trace(&diag, &source, &options, mutate_all, &campaign) != TES_OK) {
+  if (tes_unit_load(&diag, &source, TES_LOAD_TO_VERIFY, &unit) == TES_OK &&
+      tes_unit_trace(&unit, &(tes_proof_options_t){0}, (tes_arrays_t){0}, &trace) == TES_OK) {
+    mutate_all(&diag, trace, &campaign);
+  } else {
     FAIL("%s", tes_diag_render(&diag));
   }
+  tes_unit_destroy(&unit);
   printf("%s: %d mutants reported, %d harmless\n", example->name, campaign.reported,
          campaign.harmless);
   EXPECT_TRUE(campaign.reported > campaign.harmless);

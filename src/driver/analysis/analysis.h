@@ -1,23 +1,26 @@
-// What running a program needs to know first: which values share memory, whose contents matter, and
-// what the steps under the host's control flow do.
+// What is worked out about a program before it runs: its kernels decoded for the machine, which of
+// its values share memory, and what its steps do. None of that depends on the inputs.
+//
+// An analysis lives in the diagnostics' arena and points into its unit. It holds for one order of
+// the steps, so a caller that reorders them makes another. Making one decodes each kernel once.
 
 #ifndef TESSERA_DRIVER_ANALYSIS_ANALYSIS_H_
 #define TESSERA_DRIVER_ANALYSIS_ANALYSIS_H_
 
-#include "src/driver/execution/guesses.h"
 #include "src/driver/unit.h"
 #include "src/machine/machine.h"
 
 typedef struct {
   const tes_unit_t* unit;
   TES_VEC(const tes_step_t*) steps;  // all of them, each before those in its blocks
-  tes_map_t kernels;                 // what is known of each
+  tes_map_t kernels;                 // by address: what is known of each
   int* memory;  // by value: the first value in the same memory, through views and aliases
-  tes_course_t* course;
 } tes_analysis_t;
 
+// A kernel that the machine does not model gives TES_INCONCLUSIVE.
 tes_status_t tes_analysis_create(const tes_unit_t* unit, tes_analysis_t* out_analysis);
 
+// The decoded kernel of a launch.
 tes_code_t* tes_analysis_code(const tes_analysis_t* analysis, const tes_step_t* launch);
 
 typedef enum {
@@ -29,17 +32,6 @@ typedef enum {
 
 // What `count` steps and their blocks do, as a set of tes_doings_t.
 unsigned tes_analysis_doings(const tes_analysis_t* analysis, const tes_step_t* steps, size_t count);
-
-// By the first value of each memory: the place that makes control depend on it, or NULL. Kernels
-// get all that they need. The host's conditions, and `wishes`, which is by value, get theirs only
-// if `inputs` has the values that it takes.
-const tes_loc_t* const* tes_needs_find(const tes_analysis_t* analysis, tes_machine_mode_t mode,
-                                       const tes_array_t* inputs, const tes_loc_t* const* wishes);
-
-// The same if every input were given, and every integer or boolean of a host op were wished for
-// when poison is followed.
-const tes_loc_t* const* tes_needs_find_possible(const tes_analysis_t* analysis,
-                                                tes_machine_mode_t mode);
 
 // The value that picks a branch's block, or that a loop's test yields.
 static inline int tes_step_condition(const tes_step_t* step) {

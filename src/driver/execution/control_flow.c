@@ -9,11 +9,12 @@
 #include "src/driver/execution/runner.h"
 
 enum {
-  ALWAYS_FOLLOWED = 8,  // iterations of a loop
-  MAX_FOLLOWED = 4096,  // iterations of a loop and of those in it, in a proof
-  GUESSED_ITERATIONS = 3,
-  MAX_ROUNDS = 64,  // for a loop's poison to settle
-  STEPS_OF_AN_ITERATION = 10000,
+  ALWAYS_FOLLOWED = 8,            // iterations of a loop
+  MAX_FOLLOWED = 4096,            // iterations of a loop and of those in it, in a proof
+  GUESSED_ITERATIONS = 3,         // of a loop whose condition is unknown, before it is summarised
+  MAX_ROUNDS = 64,                // for a loop's poison to settle
+  STEPS_OF_AN_ITERATION = 10000,  // charged to the budget, so that an endless loop ends
+  // With these, it matters which launches follow each other.
   ENTANGLING = TES_DOES_COMMUNICATE | TES_DOES_KEEP_SEMAPHORES,
 };
 
@@ -84,6 +85,7 @@ static void cover(const control_t* control, size_t block, bool is_reached) {
 
 // --- Blocks and their results --------------------------------------------------------------------
 
+// Turns one use of each value into a hold on its buffer, which is the caller's.
 static tes_held_buffer_t** take(const tes_runner_t* run, const int* values, size_t count) {
   tes_held_buffer_t** buffers = TES_NEW_ARRAY(run->arena, tes_held_buffer_t*, count);
   for (size_t i = 0; i < count; i++) {
@@ -115,7 +117,8 @@ static tes_status_t run_block(const control_t* control, const tes_step_block_t* 
   return TES_OK;
 }
 
-// `is_present` is some of the devices that began the step. Those that are left out run `elsewhere`.
+// Goes on with `is_present`, which is some of the devices that began the step. `elsewhere` is what
+// those that are left out do meanwhile, as a set of tes_doings_t.
 static void narrow(const control_t* control, const bool* is_present, unsigned elsewhere) {
   tes_runner_t* run = control->run;
   tes_position_t position = run->position;
@@ -132,6 +135,7 @@ static void narrow(const control_t* control, const bool* is_present, unsigned el
   move_to(run, position);
 }
 
+// Makes one buffer of a result that groups of devices have left in different ones.
 static tes_status_t merge_shares(const control_t* control, size_t index,
                                  tes_held_buffer_t** out_result) {
   tes_runner_t* run = control->run;
@@ -176,7 +180,8 @@ static tes_status_t end(const control_t* control, tes_held_buffer_t** out_result
   return TES_OK;
 }
 
-// Each of `joined` comes to stand for `others` too, whose holds end. `like` are their values.
+// Replaces each of `joined` by a buffer that stands for both it and its partner in `others`, whose
+// holds end. `like` are their values. `out_grew` tells whether any now stands for more than before.
 static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_held_buffer_t** joined,
                          tes_held_buffer_t* const* others, bool* out_grew) {
   tes_runner_t* run = control->run;
@@ -221,7 +226,8 @@ static tes_status_t decide(const control_t* control, const tes_held_buffer_t* co
   return give_up(control, "the simulation does not have this condition's value");
 }
 
-// Semaphores that outlive a launch matter to other devices as soon as any kernel communicates.
+// One guess or summary stands for all devices, so this gives up if they might disagree and that
+// could matter. Semaphores that outlive a launch matter as soon as any kernel communicates.
 static tes_status_t require_agreement(const control_t* control, const char* why) {
   const tes_runner_t* run = control->run;
   if (!control->step->may_diverge || run->devices == 1) return TES_OK;
@@ -237,13 +243,13 @@ static tes_status_t require_agreement(const control_t* control, const char* why)
 
 static tes_status_t guess(const control_t* control, int options, int* out_choice) {
   tes_runner_t* run = control->run;
-  if (run->analysis->course->finished >= TES_MAX_COURSES) {
+  if (run->execution->course->finished >= TES_MAX_COURSES) {
     return give_up(control, tes_format(run->arena,
                                        "conditions like this one cannot be computed, and give the "
                                        "host over %d courses; give the inputs that they depend on",
                                        TES_MAX_COURSES));
   }
-  *out_choice = tes_course_guess(run->analysis->course, run->guesses++, options);
+  *out_choice = tes_course_guess(run->execution->course, run->guesses++, options);
   return TES_OK;
 }
 
@@ -259,6 +265,7 @@ static tes_status_t run_arm(const control_t* control, size_t arm, bool is_last,
   return run_block(control, block, out_yields);
 }
 
+// Runs each arm, in turn, on the devices that take it.
 static tes_status_t follow_branch(control_t* control, const int32_t* indices) {
   tes_runner_t* run = control->run;
   size_t arms = control->step->blocks.count;
@@ -328,7 +335,7 @@ tes_status_t tes_runner_run_branch(tes_runner_t* run, const tes_step_t* step,
 
 // --- Loops ---------------------------------------------------------------------------------------
 
-// Takes over the holds of `state`.
+// Runs the loop's test or its body on the carried values `state`, and takes over their holds.
 static tes_status_t run_on(const control_t* control, size_t index, tes_held_buffer_t* const* state,
                            tes_held_buffer_t*** out_yields) {
   const tes_value_ids_t* carried = &control->step->carried;
@@ -349,7 +356,8 @@ static tes_status_t test(const control_t* control, tes_held_buffer_t* const* sta
   return TES_OK;
 }
 
-// Runs the body until `state` stands for any number of further iterations.
+// Runs the body, and joins what it yields into `state`, until that changes nothing. `state` then
+// stands for any number of further iterations. `why` starts the message if this gives up.
 static tes_status_t summarise(control_t* control, tes_held_buffer_t** state, const char* why) {
   tes_runner_t* run = control->run;
   TES_TRY(require_agreement(control, why));

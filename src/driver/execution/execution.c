@@ -1,9 +1,13 @@
+// Gives a program its inputs, walks its steps, and starts again if more values must be computed.
+
 #include <string.h>
 
+#include "src/driver/analysis/needs.h"
 #include "src/driver/execution/runner.h"
 
 // --- Buffers -------------------------------------------------------------------------------------
 
+// An empty array always has its values, as there are none to compute.
 static tes_buffer_options_t describe(const tes_runner_t* run, int value, tes_loc_t loc,
                                      bool is_computable) {
   const tes_value_t* own = &run->program->values.items[value];
@@ -16,6 +20,7 @@ static tes_buffer_options_t describe(const tes_runner_t* run, int value, tes_loc
                                 .has_values = is_needed && is_computable};
 }
 
+// Makes a buffer with one hold on it, or takes the one from the last run of the program.
 // `lasting` is NULL, or where the buffer is kept from one run of the program to the next.
 static tes_status_t hold(tes_runner_t* run, const tes_buffer_options_t* options,
                          tes_machine_buffer_t** lasting, tes_held_buffer_t** out_held) {
@@ -46,113 +51,6 @@ tes_status_t tes_runner_allocate_result(tes_runner_t* run, const tes_step_t* ste
   return hold(run, &options, run->position.control ? NULL : &run->lasting[value], out_held);
 }
 
-// --- Launches ------------------------------------------------------------------------------------
-
-static int first_absent(const tes_runner_t* run) {
-  int device = 0;
-  while (tes_runner_is_present(run, device)) device++;
-  return device;
-}
-
-// A launch runs to its end before the next begins, so it cannot meet another that a device runs
-// in its place, or later.
-static tes_status_t refuse_meeting(const tes_runner_t* run, const tes_step_t* step) {
-  return tes_machine_stop(
-      run->machine, TES_VERDICT_INCONCLUSIVE, &step->loc,
-      tes_format(run->arena,
-                 "device %d does not run this launch of %s but may run another that communicates, "
-                 "and launches that meet in this way are not modelled",
-                 first_absent(run), step->kernel->name));
-}
-
-static tes_status_t launch_on_some(const tes_runner_t* run, const tes_step_t* step,
-                                   tes_machine_buffer_t* const* buffers) {
-  if (tes_kernel_has_device_barrier(step->kernel)) {
-    if (run->position.others_may_talk) return refuse_meeting(run, step);
-    return tes_machine_stop(
-        run->machine, TES_VERDICT_DEADLOCK, &step->loc,
-        tes_format(run->arena,
-                   "deadlock: %s waits for all devices, and device %d never launches it",
-                   step->kernel->name, first_absent(run)));
-  }
-  size_t messages = run->diag->messages.count;
-  tes_status_t status =
-      tes_machine_launch(run->machine, tes_analysis_code(run->analysis, step), buffers);
-  if (status != TES_FINDING || !run->position.others_may_talk) return status;
-  if (run->trace) return refuse_meeting(run, step);
-  tes_diag_rewind(run->diag, messages);
-  return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
-                  "%s does not end on the devices that launch it, while device %d may run another "
-                  "kernel that communicates; launches that meet in this way are not modelled",
-                  step->kernel->name, first_absent(run));
-}
-
-// Format 1 says nothing of the host's conditions, nor of what became of the results.
-static tes_status_t guard_alone(const tes_runner_t* run, const tes_step_t* step,
-                                tes_held_buffer_t* const* results) {
-  for (size_t i = 0; i < step->results.count; i++) {
-    tes_machine_buffer_make_result(results[i]->buffer);
-  }
-  if (run->devices == 1 || !(tes_analysis_doings(run->analysis, step, 1) & TES_DOES_COMMUNICATE)) {
-    return TES_OK;
-  }
-  return tes_machine_stop(run->machine, TES_VERDICT_INCONCLUSIVE, &step->loc,
-                          "this launch communicates, and the exported program does not say whether "
-                          "all devices reach it; export it again");
-}
-
-// Gives a kernel the operand that it overwrites, or a copy if that is still to be read, as XLA
-// does.
-static tes_status_t take_over(tes_runner_t* run, const tes_step_t* step, int operand,
-                              tes_held_buffer_t** out_held) {
-  tes_machine_buffer_t* source = tes_runner_buffer(run, operand);
-  if (!tes_lifetimes_is_shared(&run->lifetimes, operand) ||
-      tes_machine_buffer_has_semaphores(source)) {
-    *out_held = tes_held_buffer_retain(run->lifetimes.held[operand]);
-    (*out_held)->guessed_of = 0;
-    (*out_held)->is_permanent = false;
-    return TES_OK;
-  }
-  TES_TRY(tes_runner_allocate(run, operand, step->loc, tes_machine_buffer_has_values(source),
-                              out_held));
-  return tes_machine_buffer_copy(run->machine, (*out_held)->buffer, source, &step->loc);
-}
-
-// What a `.tes` program has in flight it keeps alive by itself.
-static void note_flights(const tes_runner_t* run, const tes_step_t* step,
-                         tes_held_buffer_t* const* results) {
-  size_t inputs = step->operands.count;
-  for (size_t i = 0; i < inputs + step->results.count && step->kernel->imported; i++) {
-    if (!tes_argument_is_in_flight(&step->kernel->arguments[i])) continue;
-    tes_held_buffer_t* held =
-        i < inputs ? run->lifetimes.held[step->operands.items[i]] : results[i - inputs];
-    held->may_be_in_flight = true;
-    held->last_use = &step->loc;
-  }
-}
-
-static tes_status_t run_launch(tes_runner_t* run, const tes_step_t* step,
-                               tes_held_buffer_t** out_results) {
-  size_t inputs = step->operands.count;
-  tes_machine_buffer_t** buffers =
-      TES_NEW_ARRAY(run->arena, tes_machine_buffer_t*, inputs + step->results.count);
-  for (size_t i = 0; i < inputs; i++) buffers[i] = tes_runner_buffer(run, step->operands.items[i]);
-  for (size_t i = 0; i < step->results.count; i++) {
-    int alias = step->kernel->arguments[inputs + i].alias;
-    TES_TRY(alias < 0 ? tes_runner_allocate_result(run, step, i, true, &out_results[i])
-                      : take_over(run, step, step->operands.items[alias], &out_results[i]));
-    buffers[inputs + i] = out_results[i]->buffer;
-    if (alias >= 0) buffers[alias] = buffers[inputs + i];
-  }
-  note_flights(run, step, out_results);
-  if (run->position.is_present &&
-      (tes_analysis_doings(run->analysis, step, 1) & TES_DOES_COMMUNICATE)) {
-    return launch_on_some(run, step, buffers);
-  }
-  TES_TRY(tes_machine_launch(run->machine, tes_analysis_code(run->analysis, step), buffers));
-  return step->alone ? guard_alone(run, step, out_results) : TES_OK;
-}
-
 // --- Steps ---------------------------------------------------------------------------------------
 
 static tes_status_t run_constant(tes_runner_t* run, const tes_step_t* step,
@@ -174,7 +72,7 @@ static tes_status_t run_step(tes_runner_t* run, const tes_step_t* step,
     case TES_STEP_LOOP:
       return tes_runner_run_loop(run, step, out_results);
     case TES_STEP_LAUNCH:
-      TES_TRY(run_launch(run, step, out_results));
+      TES_TRY(tes_runner_run_launch(run, step, out_results));
       break;
     case TES_STEP_ALLOCATE:
       TES_TRY(tes_runner_allocate_result(run, step, 0, true, out_results));
@@ -200,7 +98,7 @@ void tes_runner_expect(const tes_runner_t* run, const tes_steps_t* steps) {
 }
 
 // One more than the index of the last step that communicates, or 0.
-static size_t end_of_talk(const tes_runner_t* run, const tes_steps_t* steps) {
+static size_t end_of_communication(const tes_runner_t* run, const tes_steps_t* steps) {
   size_t end = run->devices > 1 ? steps->count : 0;
   while (end &&
          !(tes_analysis_doings(run->analysis, &steps->items[end - 1], 1) & TES_DOES_COMMUNICATE)) {
@@ -211,10 +109,10 @@ static size_t end_of_talk(const tes_runner_t* run, const tes_steps_t* steps) {
 
 tes_status_t tes_runner_run_steps(tes_runner_t* run, const tes_steps_t* steps) {
   bool talk_follows = run->position.talk_follows;
-  size_t talk_ends = end_of_talk(run, steps);
+  size_t communication_ends = end_of_communication(run, steps);
   for (size_t i = 0; i < steps->count; i++) {
     const tes_step_t* step = &steps->items[i];
-    run->position.talk_follows = talk_follows || i + 1 < talk_ends;
+    run->position.talk_follows = talk_follows || i + 1 < communication_ends;
     for (size_t k = 0; k < step->operands.count; k++) {
       run->lifetimes.held[step->operands.items[k]]->last_use = &step->loc;
     }
@@ -231,6 +129,8 @@ tes_status_t tes_runner_run_steps(tes_runner_t* run, const tes_steps_t* steps) {
 
 // --- The program ---------------------------------------------------------------------------------
 
+// A device reads its part of the input in place if that is one aligned stretch, and else gets a
+// copy. `elements` is NULL for a bare shape.
 static tes_status_t provide_input(tes_runner_t* run, const tes_port_t* port, void* elements) {
   tes_loc_t loc = TES_IN_FILE(run->analysis->unit->source->path);
   tes_buffer_options_t options = describe(run, port->value, loc, elements != NULL);
@@ -254,7 +154,7 @@ static tes_status_t provide_input(tes_runner_t* run, const tes_port_t* port, voi
   return TES_OK;
 }
 
-// The outputs stay bound.
+// The outputs get a use that no step ends, so their buffers are still held afterwards.
 static tes_status_t run_once(tes_runner_t* run) {
   const tes_program_t* program = run->program;
   tes_runner_expect(run, &program->steps);
@@ -289,6 +189,7 @@ static tes_status_t end_results(const tes_runner_t* run) {
   return TES_OK;
 }
 
+// If control reads an input's values, the verdict holds only for the inputs that were given.
 static void record_dependence(const tes_runner_t* run) {
   const tes_ports_t* inputs = &run->program->inputs;
   tes_trace_t* trace = run->trace;
@@ -300,12 +201,13 @@ static void record_dependence(const tes_runner_t* run) {
   }
 }
 
+// Runs the program on a new machine, computing what control needs and `wishes` asks for.
 static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_loc_t** wishes) {
   const tes_analysis_t* analysis = execution->analysis;
   size_t values = analysis->unit->program.values.count;
   tes_arena_t* arena = tes_arena_create();
   execution->machine = tes_machine_create(analysis->unit->diag, &execution->options);
-  tes_runner_t* run = execution->state = TES_NEW(arena, tes_runner_t);
+  tes_runner_t* run = execution->runner = TES_NEW(arena, tes_runner_t);
   *run = (tes_runner_t){
       .execution = execution,
       .analysis = analysis,
@@ -349,7 +251,7 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
   tes_trace_t blank = trace ? *trace : (tes_trace_t){0};
   tes_status_t status = attempt(execution, launches, wishes);
   while (trace && (status == TES_OK || status == TES_FINDING) &&
-         should_try_again(execution->state)) {
+         should_try_again(execution->runner)) {
     tes_execution_destroy(execution);
     *trace = blank;
     status = attempt(execution, launches, wishes);
@@ -359,10 +261,10 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
 
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
                                   tes_array_t* out_array) {
-  return tes_runner_gather(execution->state, port, execution->state->diag->arena, out_array);
+  return tes_runner_gather(execution->runner, port, execution->runner->diag->arena, out_array);
 }
 
 void tes_execution_destroy(tes_execution_t* execution) {
   tes_machine_destroy(execution->machine);
-  if (execution->state) tes_arena_destroy(execution->state->arena);
+  if (execution->runner) tes_arena_destroy(execution->runner->arena);
 }

@@ -1,23 +1,42 @@
-// One run of a program on the machine, to simulate it or to fill an trace.
+// An execution: one run of a whole program on the machine, to simulate it or to record a trace.
+//
+// The machine runs one launch at a time. This folder plays the host around it: it walks the steps
+// in order, makes and frees their buffers, has host ops computed, and takes branches and loops. All
+// devices go through the steps together; where a condition parts them, each group runs in its turn.
+//
+//   execution.c      the program's inputs and outputs, and the walk over its steps
+//   launch.c         a launch of a kernel
+//   host_ops.c       the ops between launches, through the host callback
+//   control_flow.c   branches and loops
+//   lifetimes.h      which buffer a value is in, and when that is freed
+//   guesses.h        the choices made at conditions that cannot be computed
+//   runner.h         what these files share
+//
+// To record a trace, only the values that analysis/needs.h finds are computed. If that proves too
+// few to tell whether some poison is masked, the execution starts again with more.
 
 #ifndef TESSERA_DRIVER_EXECUTION_EXECUTION_H_
 #define TESSERA_DRIVER_EXECUTION_EXECUTION_H_
 
 #include "src/driver/analysis/analysis.h"
-#include "src/driver/worker.h"
+#include "src/driver/execution/guesses.h"
+#include "src/driver/host.h"
 
-typedef struct {
+typedef struct tes_execution_t {
+  // The caller sets these. What they point to must outlive the execution.
   const tes_analysis_t* analysis;
-  tes_worker_t* worker;
+  const tes_array_t* inputs;  // a global array or a bare shape for each input
+  tes_host_callback_t host;
+  tes_course_t* course;           // the guesses to make; a simulation makes none
   tes_machine_options_t options;  // its chip and devices are filled in
-  const tes_array_t* inputs;      // global
 
   tes_machine_t* machine;
-  struct tes_runner_t* state;
+  struct tes_runner_t* runner;
 } tes_execution_t;
 
-// Set the first four fields. A trace that returns TES_FINDING has its table ready for the verifier.
-// A trace takes the flow's current course.
+// Runs the program `launches` times in a row. When it records a trace, TES_FINDING means that the
+// program could not go on, and that the trace, which shows why, is ready for the verifier. Destroy
+// the execution whatever this returns.
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches);
 void tes_execution_destroy(tes_execution_t* execution);
 

@@ -1,5 +1,10 @@
-// The guesses that one run of a program makes, where the host's condition cannot be computed and
-// it matters which launches follow each other. Running again after each advance covers them all.
+// A *course* is the way that one run of a program goes through the host's conditions that cannot
+// be computed: the list of its guesses. control_flow.c says when a condition is guessed.
+//
+// Which guesses a run meets depends on the earlier ones, so the courses form a tree that is only
+// discovered by running. A run repeats the guesses that are listed, and takes option 0 at each new
+// one. Advancing moves the last guess that has options left on to its next, and forgets those after
+// it. Running again after each advance thus visits every course, depth first.
 
 #ifndef TESSERA_DRIVER_EXECUTION_GUESSES_H_
 #define TESSERA_DRIVER_EXECUTION_GUESSES_H_
@@ -8,20 +13,21 @@
 
 #include "src/base/vec.h"
 
-#define TES_MAX_COURSES 64
+#define TES_MAX_COURSES 64  // of one input set; more are inconclusive
 
 typedef struct {
   int choice;
   int options;
 } tes_guess_t;
 
-// Set the arena.
+// Start one as `{.arena = arena}`.
 typedef struct {
   tes_arena_t* arena;
   TES_VEC(tes_guess_t) guesses;
   int finished;  // courses before this one
 } tes_course_t;
 
+// Goes back to the first course.
 void tes_course_restart(tes_course_t* course);
 
 // Which of `options` the run takes at its guess number `index`. It must ask in order, from 0.

@@ -1,5 +1,6 @@
 // The ops between launches. Their values are computed only if something needs them, and their
-// poison is followed wherever there is some.
+// poison is followed wherever there is some. The host callback does both: this file turns the
+// machine's buffers into its request, and its answer into buffers.
 
 #include <string.h>
 
@@ -71,16 +72,18 @@ static bool replicas_agree(const tes_runner_t* run, const tes_port_t* port, tes_
 
 // --- One step ------------------------------------------------------------------------------------
 
+// One execution of a host op.
 typedef struct {
   tes_runner_t* run;
   const tes_step_t* step;
   tes_held_buffer_t** results;
   tes_arena_t* arena;  // lasts for the step
-  bool is_global;
-  bool evaluates;
-  bool follows;  // poison
+  bool is_global;      // it takes whole arrays, and not each device's part
+  bool evaluates;      // its results' values are needed, and its operands have theirs
+  bool follows;        // an operand has poison, which must be followed to the results
 } task_t;
 
+// Whether all that the op reads of one device's part of an operand is sound.
 static bool is_sound(const task_t* task, const tes_port_t* port, int device) {
   const tes_runner_t* run = task->run;
   const tes_shape_t* part = part_shape(run, port);
@@ -107,12 +110,12 @@ static bool has_poison_to_follow(const task_t* task) {
   return false;
 }
 
-static tes_worker_array_t describe(const task_t* task, const tes_port_t* port) {
+static tes_host_array_t describe(const task_t* task, const tes_port_t* port) {
   const tes_runner_t* run = task->run;
-  tes_worker_array_t array = {
+  tes_host_array_t array = {
       .shape = task->is_global ? port->global : *part_shape(run, port),
       .part = *part_shape(run, port),
-      .offsets = TES_NEW_ARRAY(task->arena, tes_offsets_t, run->devices),
+      .offsets = TES_NEW_ARRAY(task->arena, tes_host_offsets_t, run->devices),
       .marks = TES_NEW_ARRAY(task->arena, tes_marks_t, run->devices),
   };
   for (int device = 0; device < run->devices && task->is_global; device++) {
@@ -121,6 +124,7 @@ static tes_worker_array_t describe(const task_t* task, const tes_port_t* port) {
   return array;
 }
 
+// Which copy of a replicated array XLA takes is not known, so a proof needs them all to agree.
 static tes_status_t gather_values(const task_t* task, const tes_port_t* port, void** out_data) {
   const tes_runner_t* run = task->run;
   if (run->trace && !replicas_agree(run, port, task->arena)) {
@@ -136,14 +140,14 @@ static tes_status_t gather_values(const task_t* task, const tes_port_t* port, vo
   return TES_OK;
 }
 
-// The worker runs every replica, so one that is not here takes the operands of one that is.
+// The callback runs every replica, so one that is not here takes the operands of one that is.
 static int stand_in(const tes_runner_t* run, int device) {
   while (!tes_runner_is_present(run, device)) device = (device + 1) % run->devices;
   return device;
 }
 
 static tes_status_t prepare_input(const task_t* task, const tes_port_t* port,
-                                  tes_worker_array_t* out_array) {
+                                  tes_host_array_t* out_array) {
   const tes_runner_t* run = task->run;
   tes_machine_buffer_t* buffer = tes_runner_buffer(run, port->value);
   *out_array = describe(task, port);
@@ -160,8 +164,7 @@ static tes_status_t prepare_input(const task_t* task, const tes_port_t* port,
   return TES_OK;
 }
 
-static tes_status_t prepare_output(const task_t* task, size_t index,
-                                   tes_worker_array_t* out_array) {
+static tes_status_t prepare_output(const task_t* task, size_t index, tes_host_array_t* out_array) {
   *out_array = describe(task, &task->step->segment_outputs.items[index]);
   if (!task->evaluates) return TES_OK;
   tes_machine_buffer_t* buffer = task->results[index]->buffer;
@@ -174,12 +177,13 @@ static tes_status_t prepare_output(const task_t* task, size_t index,
   return TES_OK;
 }
 
-static tes_status_t take_answer(const task_t* task, const tes_worker_request_t* request) {
+// Gives the devices their parts of the results, and wishes for the operands that were missed.
+static tes_status_t take_answer(const task_t* task, const tes_host_request_t* request) {
   tes_runner_t* run = task->run;
   const tes_step_t* step = task->step;
   for (size_t i = 0; i < step->results.count; i++) {
     tes_machine_buffer_t* buffer = task->results[i]->buffer;
-    const tes_worker_array_t* output = &request->outputs[i];
+    const tes_host_array_t* output = &request->outputs[i];
     if (task->is_global && output->values) {
       scatter(run, &step->segment_outputs.items[i], buffer, output->values[0]);
     }
@@ -197,15 +201,25 @@ static tes_status_t take_answer(const task_t* task, const tes_worker_request_t* 
   return TES_OK;
 }
 
-static tes_status_t ask_worker(const task_t* task) {
+static tes_status_t ask_host(const task_t* task) {
   const tes_runner_t* run = task->run;
   const tes_step_t* step = task->step;
-  tes_worker_request_t request = {
-      .step = step,
+  const tes_host_callback_t* host = &run->execution->host;
+  if (!host->answer) {
+    return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
+                    "this is computed outside the kernels, and there is no host callback to do it");
+  }
+  tes_host_request_t request = {
+      .loc = step->loc,
+      .stablehlo = step->segment,
+      .devices = run->devices,
       .replicas = task->is_global ? 1 : run->devices,
       .evaluates = task->evaluates,
-      .inputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->operands.count),
-      .outputs = TES_NEW_ARRAY(task->arena, tes_worker_array_t, step->results.count),
+      .inputs = TES_NEW_ARRAY(task->arena, tes_host_array_t, step->operands.count),
+      .input_count = step->operands.count,
+      .outputs = TES_NEW_ARRAY(task->arena, tes_host_array_t, step->results.count),
+      .output_count = step->results.count,
+      .arena = task->arena,
   };
   if (run->trace) {
     request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, chip_specific);
@@ -216,10 +230,11 @@ static tes_status_t ask_worker(const task_t* task) {
   for (size_t i = 0; i < step->results.count; i++) {
     TES_TRY(prepare_output(task, i, &request.outputs[i]));
   }
-  TES_TRY(tes_worker_ask(run->execution->worker, task->arena, &request));
+  TES_TRY(host->answer(host->context, run->diag, &request));
   return take_answer(task, &request);
 }
 
+// A reshard only moves values, which is done here. Its marks still go through the callback.
 static tes_status_t compute(task_t* task) {
   const tes_step_t* step = task->step;
   task->follows = has_poison_to_follow(task);
@@ -231,7 +246,7 @@ static tes_status_t compute(task_t* task) {
     }
     task->evaluates = false;
   }
-  return task->evaluates || task->follows ? ask_worker(task) : TES_OK;
+  return task->evaluates || task->follows ? ask_host(task) : TES_OK;
 }
 
 // NULL if the step can be run where the devices now are.

@@ -1,7 +1,10 @@
-// Which buffer each value of a running program is in.
+// Which buffer each value of a running program is in, and when that buffer is freed.
 //
 // A step in a block makes new buffers each time that it runs, and branches and loops hand buffers
-// on without copying. So a buffer is held by count, and a value lets go of it after its last use.
+// on without copying, so several values may be in one. There are therefore two counts. A value
+// counts the *uses* that are still to come, and lets go of its buffer after the last. A buffer
+// counts its *holders*, and is freed when the last lets go. That is as early as XLA could free it,
+// so a DMA that is still in flight on it then is found.
 
 #ifndef TESSERA_DRIVER_EXECUTION_LIFETIMES_H_
 #define TESSERA_DRIVER_EXECUTION_LIFETIMES_H_
@@ -12,14 +15,13 @@
 typedef struct {
   tes_machine_buffer_t* buffer;
   int holders;
-  bool lasts;        // it serves the next run of the program too, so it is never released
-  bool met_control;  // a branch or a loop has had it, so values may share it unbeknown to the
-                     // program
-  int guessed_of;    // as a condition: among how many blocks it was guessed to pick, or 0
-  int guess;
+  bool lasts;             // it serves the next run of the program too, so it is never released
+  bool met_control;       // it has passed through a branch or a loop, so other values may be in it
+  int guessed_of;         // as a condition: among how many blocks it was guessed to pick, or 0
+  int guess;              // the block that was guessed
   bool is_permanent;      // an input, an output or a constant: XLA never frees it
   bool may_be_in_flight;  // an imported kernel may have left a DMA on it
-  const tes_loc_t* last_use;
+  const tes_loc_t* last_use;  // where a report says that it was freed
 } tes_held_buffer_t;
 
 typedef struct {
@@ -34,7 +36,7 @@ void tes_held_buffer_release(const tes_lifetimes_t* lifetimes, tes_held_buffer_t
 // Counts one more use of each value, before it is bound.
 void tes_lifetimes_expect(const tes_lifetimes_t* lifetimes, tes_value_ids_t values);
 
-// Takes over the caller's hold.
+// Puts the value in this buffer, and takes over the caller's hold.
 void tes_lifetimes_bind(const tes_lifetimes_t* lifetimes, int value, tes_held_buffer_t* held);
 
 // One use of each of these values is over.

@@ -1,5 +1,4 @@
-// What the files that run a program share: execution.c runs launches, host.c the ops between them,
-// and control.c branches and loops.
+// What the files of this folder share. execution.h says which does what.
 
 #ifndef TESSERA_DRIVER_EXECUTION_RUNNER_H_
 #define TESSERA_DRIVER_EXECUTION_RUNNER_H_
@@ -15,6 +14,7 @@ typedef struct {
   bool talk_follows;          // so may those that are here, after the current step
 } tes_position_t;
 
+// The state of one attempt at an execution. It lives in its own `arena`.
 typedef struct tes_runner_t {
   const tes_execution_t* execution;
   const tes_analysis_t* analysis;
@@ -26,15 +26,15 @@ typedef struct tes_runner_t {
   int devices;
 
   const tes_loc_t* const* needs;  // from tes_needs_find
-  const tes_loc_t** wishes;       // by value: a host op that lacked it, and so had to keep poison
-  bool has_new_wish;
+  const tes_loc_t** wishes;       // by value: a host op that had to keep poison for lack of it
+  bool has_new_wish;              // so another attempt would compute more
 
   tes_lifetimes_t lifetimes;
-  tes_machine_buffer_t** lasting;  // by value: its buffer, unless it is made in a block
+  tes_machine_buffer_t** lasting;  // by value: its buffer in every run, unless a block makes it
   tes_position_t position;
   int64_t iterations;  // of the outermost loop and of those in it
   int loop_depth;
-  size_t guesses;
+  size_t guesses;  // how many have been made
   tes_map_t arms;  // by step: one more than the index of its first arm in the trace
 } tes_runner_t;
 
@@ -55,11 +55,14 @@ tes_status_t tes_runner_allocate(tes_runner_t* run, int value, tes_loc_t loc, bo
 tes_status_t tes_runner_allocate_result(tes_runner_t* run, const tes_step_t* step, size_t index,
                                         bool is_computable, tes_held_buffer_t** out_held);
 
-// Announce the steps' uses, then bind what they take from outside, then run them.
+// To run a list of steps, call the first, which counts their uses of values. Then bind the values
+// that they take from outside, and call the second.
 void tes_runner_expect(const tes_runner_t* run, const tes_steps_t* steps);
 tes_status_t tes_runner_run_steps(tes_runner_t* run, const tes_steps_t* steps);
 
-// Gives a hold on each result. The operands' uses are the caller's to end.
+// These give a hold on each result. The operands' uses are the caller's to end.
+tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
+                                   tes_held_buffer_t** out_results);
 tes_status_t tes_runner_run_host(tes_runner_t* run, const tes_step_t* step,
                                  tes_held_buffer_t** out_results);
 

@@ -1,8 +1,10 @@
 #include "src/driver/proof/input_sets.h"
 
-static bool is_the_examples(tes_words_t paths) {
-  for (size_t i = 0; i < paths.count; i++) {
-    if (*paths.items[i]) return false;
+#include "src/driver/analysis/needs.h"
+
+static bool is_the_examples(tes_arrays_t arrays) {
+  for (size_t i = 0; i < arrays.count; i++) {
+    if (arrays.items[i].data) return false;
   }
   return true;
 }
@@ -19,54 +21,39 @@ static const tes_port_t* find_needed(const tes_analysis_t* analysis, tes_machine
   return NULL;
 }
 
-tes_proof_options_t tes_input_sets_complete(const tes_analysis_t* analysis,
-                                            tes_proof_options_t options,
-                                            tes_verification_t* verification) {
-  tes_arena_t* arena = analysis->unit->diag->arena;
-  for (size_t i = 0; i < options.input_sets.count; i++) {
-    options.adds_examples &= !is_the_examples(options.input_sets.items[i]);
+static bool should_add_examples(const tes_analysis_t* analysis, tes_input_sets_t given,
+                                tes_verification_t* verification) {
+  for (size_t i = 0; i < given.count; i++) {
+    if (is_the_examples(given.items[i].arrays)) return false;
   }
-  if (!options.adds_examples || (!find_needed(analysis, TES_MACHINE_TRACE, true) &&
-                                 !find_needed(analysis, TES_MACHINE_FOLLOW_POISON, true))) {
-    return options;
+  if (!find_needed(analysis, TES_MACHINE_TRACE, true) &&
+      !find_needed(analysis, TES_MACHINE_FOLLOW_POISON, true)) {
+    return false;
   }
   const tes_port_t* bare = find_needed(analysis, TES_MACHINE_TRACE, false);
-  if (bare) {
-    tes_verify_remark(verification, TES_NOWHERE,
-                      tes_format(arena,
-                                 "the example arguments are no input set: control reads %s, which "
-                                 "is only a shape there",
-                                 analysis->unit->program.values.items[bare->value].name));
-    return options;
-  }
-  tes_proof_options_t completed = options;
-  completed.input_sets.count = completed.input_sets.capacity = 0;
-  completed.input_sets.items = NULL;
-  TES_PUSH(arena, &completed.input_sets, (tes_words_t){0});
-  for (size_t i = 0; i < options.input_sets.count; i++) {
-    TES_PUSH(arena, &completed.input_sets, options.input_sets.items[i]);
-  }
-  return completed;
+  if (!bare) return true;
+  tes_verify_remark(verification, TES_NOWHERE,
+                    tes_format(analysis->unit->diag->arena,
+                               "the example arguments are no input set: control reads %s, which "
+                               "is only a shape there",
+                               analysis->unit->program.values.items[bare->value].name));
+  return false;
 }
 
-// Its base name, unless that of a file in another folder is the same.
-static const char* name_file(const tes_proof_options_t* options, const char* path) {
-  const char* name = tes_path_base(path);
-  for (size_t i = 0; i < options->input_sets.count; i++) {
-    const char* tail = tes_path_tail(path, options->input_sets.items[i]);
-    name = TES_MIN(name, tail);
+tes_status_t tes_input_sets_choose(const tes_analysis_t* analysis, tes_input_sets_t given,
+                                   bool adds_examples, tes_verification_t* verification,
+                                   tes_input_sets_t* out_sets) {
+  tes_arena_t* arena = analysis->unit->diag->arena;
+  *out_sets = (tes_input_sets_t){0};
+  if (given.count == 0 || (adds_examples && should_add_examples(analysis, given, verification))) {
+    TES_PUSH(arena, out_sets, (tes_input_set_t){0});
   }
-  return name;
-}
-
-const char* tes_input_set_name(tes_arena_t* arena, const tes_proof_options_t* options,
-                               size_t index) {
-  if (options->input_sets.count == 1) return NULL;
-  tes_words_t paths = options->input_sets.items[index];
-  tes_text_t name = {.arena = arena};
-  for (size_t i = 0; i < paths.count; i++) {
-    if (!*paths.items[i]) continue;
-    tes_text_printf(&name, "%s%s", name.size ? ", " : "", name_file(options, paths.items[i]));
+  for (size_t i = 0; i < given.count; i++) TES_PUSH(arena, out_sets, given.items[i]);
+  for (size_t i = 0; i < out_sets->count; i++) {
+    tes_input_set_t* set = &out_sets->items[i];
+    TES_TRY(tes_inputs_complete(analysis->unit, set->arrays, &set->arrays));
+    if (!set->name) set->name = "the example arguments";
+    if (out_sets->count == 1) set->name = NULL;
   }
-  return name.size ? name.data : "the example arguments";
+  return TES_OK;
 }

@@ -6,14 +6,14 @@
 #include "src/driver/analysis/analysis.h"
 #include "src/driver/prove.h"
 
-// The options, with the example arguments as a first set if they are to be added and can matter.
-// Where control reads one that is a bare shape, the verdict gets a remark instead.
-tes_proof_options_t tes_input_sets_complete(const tes_analysis_t* analysis,
-                                            tes_proof_options_t options,
-                                            tes_verification_t* verification);
-
-// NULL for the only set.
-const char* tes_input_set_name(tes_arena_t* arena, const tes_proof_options_t* options,
-                               size_t index);
+// The sets to check: those that are given, or else the example arguments. Each has an array for
+// every input, and a name unless it is the only one.
+//
+// With `adds_examples`, the example arguments come first, unless they are among the given sets or
+// their values cannot matter. If control reads one that is a bare shape, they are left out too, and
+// the verdict gets a remark.
+tes_status_t tes_input_sets_choose(const tes_analysis_t* analysis, tes_input_sets_t given,
+                                   bool adds_examples, tes_verification_t* verification,
+                                   tes_input_sets_t* out_sets);
 
 #endif  // TESSERA_DRIVER_PROOF_INPUT_SETS_H_

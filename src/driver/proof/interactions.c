@@ -10,6 +10,7 @@ struct tes_ties_t {
   tes_map_t riders;    // the pairs of a memory and a semaphore whose DMAs may use that
 };
 
+// `links` is a union-find forest, and a memory is the value at a root.
 static int memory_of(const tes_ties_t* ties, int value) {
   while (ties->links[value] != value) value = ties->links[value] = ties->links[ties->links[value]];
   return value;
@@ -44,6 +45,7 @@ static void add_once(tes_arena_t* arena, tes_value_ids_t* list, int id) {
   if (!contains(*list, id)) TES_PUSH(arena, list, id);
 }
 
+// Those that can outlive the launch: its semaphore arguments, and its barrier semaphore.
 static tes_value_ids_t semaphores_of(const tes_ties_t* ties, const tes_step_t* launch) {
   const tes_kernel_t* kernel = launch->kernel;
   tes_value_ids_t semaphores = {0};
@@ -166,6 +168,7 @@ static void describe(const tes_ties_t* ties, const tes_step_t* step, tes_dataflo
   }
 }
 
+// Makes `earlier`, and all its ancestors, ancestors of `later`.
 static void follow(const tes_dataflow_t* dataflow, size_t earlier, size_t later) {
   uint64_t* ancestors = dataflow->nodes[later].ancestors;
   for (size_t i = 0; i <= earlier / 64; i++) ancestors[i] |= dataflow->nodes[earlier].ancestors[i];
@@ -219,7 +222,8 @@ bool tes_dataflow_share_semaphore(const tes_dataflow_t* dataflow, size_t first, 
   return false;
 }
 
-// Any launch that communicates may be what keeps the devices in step between two others.
+// Whether `other` touches a semaphore that `taker` shares, or memory that a DMA on it may be using.
+// Also, any launch that communicates may be what keeps the devices in step between two others.
 static bool affects(const tes_ties_t* ties, const tes_dataflow_node_t* taker,
                     const tes_dataflow_node_t* other) {
   for (size_t s = 0; s < taker->semaphores.count; s++) {

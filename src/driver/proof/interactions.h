@@ -9,7 +9,9 @@
 
 #include "src/driver/analysis/analysis.h"
 
-// Of a whole program. Its memories are numbered like values, and its barrier semaphores after them.
+// The ties of a whole program: which values may be one memory, which launches take each semaphore,
+// and which memories a DMA on it may be using between kernels. Memories are numbered like values,
+// and barrier semaphores after them.
 typedef struct tes_ties_t tes_ties_t;
 
 // `repeats` says that the program runs several times in a row.
@@ -24,7 +26,7 @@ typedef struct {
   uint64_t* ancestors;  // a bit for each step that dataflow puts before it
 } tes_dataflow_node_t;
 
-// One list of steps: the program's, or a block's.
+// The dataflow of one list of steps: the program's, or a block's. It takes a bit for each pair.
 typedef struct {
   const tes_ties_t* ties;
   const tes_steps_t* steps;
@@ -41,6 +43,8 @@ static inline bool tes_dataflow_precedes(const tes_dataflow_t* dataflow, size_t 
 }
 
 bool tes_dataflow_share_semaphore(const tes_dataflow_t* dataflow, size_t first, size_t second);
+
+// Whether the order of two steps can matter although no value passes between them.
 bool tes_dataflow_interact(const tes_dataflow_t* dataflow, size_t first, size_t second);
 
 // Whether a DMA may use this argument of a launch between kernels, and nothing keeps XLA from

@@ -23,14 +23,15 @@ typedef struct {
   uint8_t* phases;             // by step
   int64_t* kinds;              // by step: alike for launches that can stand in for each other
   tes_map_t kinds_by_code;
-  tes_map_t meetings;  // of kinds, that have been tried
-  tes_map_t outcomes;  // for the free pairs, that have been tried
+  tes_map_t meetings;  // the sequences of kinds that have been tried
+  tes_map_t outcomes;  // the choices of free pairs to swap that have been tried
 } finder_t;
 
 static bool precedes(const finder_t* finder, size_t earlier, size_t later) {
   return tes_dataflow_precedes(&finder->dataflow, earlier, later);
 }
 
+// Whether `step` is `end`, or must precede it.
 static bool is_up_to(const finder_t* finder, size_t step, size_t end) {
   return step == end || precedes(finder, step, end);
 }
@@ -85,6 +86,7 @@ static void add_order(finder_t* finder) {
   TES_PUSH(arena, &finder->orders->list, order);
 }
 
+// First only what must precede `step` comes before it; then only what must follow comes after.
 static void add_earliest_and_latest(finder_t* finder, size_t step) {
   for (size_t i = 0; i < finder->place->count; i++) {
     finder->phases[i] = is_up_to(finder, i, step) ? BEFORE : AFTER;
@@ -136,6 +138,8 @@ static void add_meeting(finder_t* finder, size_t earlier, size_t later, const bo
   tes_arena_destroy(arena);
 }
 
+// Runs `second` as soon after `first` as dataflow allows and, if the list repeats, as late.
+// `is_between` is room for a flag for each step.
 static void add_pair(finder_t* finder, size_t first, size_t second, bool repeats,
                      bool* is_between) {
   for (size_t i = 0; i < finder->place->count; i++) {

@@ -1,7 +1,7 @@
 // The orders, besides that of its text, in which a Pallas program is proved.
 //
-// If dataflow orders every two steps that interact (dataflow.h), there are none. Otherwise there
-// can be too many to prove, and these are the extremes:
+// If dataflow orders every two steps that interact (interactions.h), there are none. Otherwise
+// there can be too many to prove, and these are the extremes:
 //
 // - A launch that takes a semaphore of the program comes as early as it can, and as late. That puts
 //   every access that can precede a wait before it, and frees every buffer that can be freed by
@@ -18,8 +18,8 @@
 #define TES_MAX_ORDERS 256
 
 typedef struct {
-  tes_steps_t* place;  // in the program
-  tes_steps_t steps;   // to put there
+  tes_steps_t* place;  // a list of steps in the program
+  tes_steps_t steps;   // the same steps in another order, to put there
   const char* text;    // for a finding's note
 } tes_order_t;
 
@@ -29,7 +29,8 @@ typedef struct {
   tes_loc_t loc;              // of one of those
 } tes_orders_t;
 
-// `repeats` is as for the ties.
+// `repeats` says that the program runs several times in a row. Each order changes one list of
+// steps, the program's or a block's. They live in the IR's arena, and the program is left as it is.
 tes_orders_t tes_orders_find(tes_ir_t* ir, const tes_ties_t* ties, tes_program_t* program,
                              bool repeats);
 

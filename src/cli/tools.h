@@ -1,7 +1,7 @@
 // Finds the programs that Tessera runs.
 
-#ifndef TESSERA_DRIVER_TOOLS_H_
-#define TESSERA_DRIVER_TOOLS_H_
+#ifndef TESSERA_CLI_TOOLS_H_
+#define TESSERA_CLI_TOOLS_H_
 
 #include "src/base/diag.h"
 
@@ -13,10 +13,11 @@ typedef enum {
   TES_TOOL_PYTHON
 } tes_tool_t;
 
-// The tool's environment variable, else ../libexec/tessera from this binary, else PATH, else NULL.
+// Looks in the tool's environment variable, then in ../libexec/tessera beside this binary, and
+// then, except for pan, on PATH. Gives NULL if it is in none of them.
 const char* tes_tool_find(tes_arena_t* arena, tes_tool_t tool);
 
 // The same, with an error that says how to provide the tool.
 tes_status_t tes_tool_require(tes_diag_t* diag, tes_tool_t tool, const char** out_path);
 
-#endif  // TESSERA_DRIVER_TOOLS_H_
+#endif  // TESSERA_CLI_TOOLS_H_

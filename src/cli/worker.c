@@ -1,25 +1,25 @@
-// src/pallas/tessera/_worker.py is the other end, and describes the messages.
+// src/python/tessera/_worker.py is the other end, and describes the messages.
 
-#include "src/driver/worker.h"
+#include "src/cli/worker.h"
 
 #include <string.h>
 
 #include "src/base/json.h"
-#include "src/driver/tools.h"
+#include "src/cli/tools.h"
 #include "src/pallas/pallas.h"
 #include "src/pallas/sources.h"
 
 enum { MAX_REASON_BYTES = 1 << 20 };
 
-static tes_status_t start(tes_worker_t* worker) {
+static tes_status_t start(tes_worker_t* worker, tes_diag_t* diag, int devices) {
   const char* python = NULL;
-  TES_TRY(tes_tool_require(worker->diag, TES_TOOL_PYTHON, &python));
+  TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &python));
   tes_command_t command = {
       .argv = (const char*[]){python, "-c", tes_pallas_worker_script(), NULL},
-      .environment = tes_pallas_environment(worker->diag->arena, worker->devices),
+      .environment = tes_pallas_environment(diag->arena, devices),
       .directory = "/",  // so that no file of the user's is taken for a module
   };
-  TES_TRY(tes_server_start(worker->diag, &command, &worker->server));
+  TES_TRY(tes_server_start(diag, &command, &worker->server));
   worker->running = true;
   return TES_OK;
 }
@@ -48,10 +48,10 @@ static json_t* describe_ints(const int64_t* ints, int count) {
   return list;
 }
 
-static json_t* describe_arrays(const tes_worker_array_t* arrays, size_t count, int devices) {
+static json_t* describe_arrays(const tes_host_array_t* arrays, size_t count, int devices) {
   json_t* list = json_array();
   for (size_t i = 0; i < count; i++) {
-    const tes_worker_array_t* array = &arrays[i];
+    const tes_host_array_t* array = &arrays[i];
     const char* dtype = tes_dtype_info(array->shape.dtype)->numpy;
     json_t* offsets = json_array();
     for (int device = 0; device < devices; device++) {
@@ -66,30 +66,29 @@ static json_t* describe_arrays(const tes_worker_array_t* arrays, size_t count, i
   return list;
 }
 
-static bool send_array(const tes_worker_t* worker, const tes_worker_array_t* array, int replicas) {
+static bool send_array(const tes_worker_t* worker, const tes_host_request_t* request,
+                       const tes_host_array_t* array) {
   bool sent = true;
-  for (int i = 0; i < replicas && array->values && sent; i++) {
+  for (int i = 0; i < request->replicas && array->values && sent; i++) {
     sent = send_blob(worker, array->values[i], (uint64_t)tes_shape_bytes(&array->shape));
   }
-  for (int i = 0; i < worker->devices && sent; i++) {
+  for (int i = 0; i < request->devices && sent; i++) {
     sent = send_blob(worker, array->marks[i].items, array->marks[i].count * sizeof(tes_mark_run_t));
   }
   return sent;
 }
 
-static bool send_request(const tes_worker_t* worker, tes_arena_t* arena,
-                         const tes_worker_request_t* request) {
-  const tes_step_t* step = request->step;
+static bool send_request(const tes_worker_t* worker, const tes_host_request_t* request) {
   json_auto_t* description =
       json_pack("{si si sI so so}", "replicas", request->replicas, "evaluates", request->evaluates,
                 "unknown", (json_int_t)request->unknown, "inputs",
-                describe_arrays(request->inputs, step->operands.count, worker->devices), "outputs",
-                describe_arrays(request->outputs, step->results.count, worker->devices));
-  tes_bytes_t header = tes_json_format(arena, description);
+                describe_arrays(request->inputs, request->input_count, request->devices), "outputs",
+                describe_arrays(request->outputs, request->output_count, request->devices));
+  tes_bytes_t header = tes_json_format(request->arena, description);
   bool sent = send_blob(worker, header.data, header.size) &&
-              send_blob(worker, step->segment.data, step->segment.size);
-  for (size_t i = 0; i < step->operands.count && sent; i++) {
-    sent = send_array(worker, &request->inputs[i], request->replicas);
+              send_blob(worker, request->stablehlo.data, request->stablehlo.size);
+  for (size_t i = 0; i < request->input_count && sent; i++) {
+    sent = send_array(worker, request, &request->inputs[i]);
   }
   return sent;
 }
@@ -112,6 +111,7 @@ static bool receive_exactly(const tes_worker_t* worker, void* data, uint64_t wan
          tes_server_receive(&worker->server, data, size);
 }
 
+// Refuses runs that do not cover the elements in order, since the machine relies on that.
 static bool receive_marks(const tes_worker_t* worker, tes_arena_t* arena, int64_t elements,
                           tes_marks_t* out_marks) {
   uint64_t size = 0;
@@ -125,49 +125,54 @@ static bool receive_marks(const tes_worker_t* worker, tes_arena_t* arena, int64_
   return end == 0 || end == elements;
 }
 
-static bool receive_array(const tes_worker_t* worker, tes_arena_t* arena,
-                          const tes_worker_array_t* array, int replicas) {
+static bool receive_array(const tes_worker_t* worker, const tes_host_request_t* request,
+                          const tes_host_array_t* array) {
   bool received = true;
-  for (int i = 0; i < replicas && array->values && received; i++) {
+  for (int i = 0; i < request->replicas && array->values && received; i++) {
     received = receive_exactly(worker, array->values[i], (uint64_t)tes_shape_bytes(&array->shape));
   }
-  for (int i = 0; i < worker->devices && received; i++) {
-    received = receive_marks(worker, arena, tes_shape_elements(&array->part), &array->marks[i]);
+  for (int i = 0; i < request->devices && received; i++) {
+    received =
+        receive_marks(worker, request->arena, tes_shape_elements(&array->part), &array->marks[i]);
   }
   return received;
 }
 
-static bool receive_answer(const tes_worker_t* worker, tes_arena_t* arena,
-                           const tes_worker_request_t* request) {
-  const tes_step_t* step = request->step;
-  for (size_t i = 0; i < step->results.count; i++) {
-    if (!receive_array(worker, arena, &request->outputs[i], request->replicas)) return false;
+static bool receive_answer(const tes_worker_t* worker, const tes_host_request_t* request) {
+  for (size_t i = 0; i < request->output_count; i++) {
+    if (!receive_array(worker, request, &request->outputs[i])) return false;
   }
-  uint8_t* missed = TES_NEW_ARRAY(arena, uint8_t, step->operands.count);
-  if (!receive_exactly(worker, missed, step->operands.count)) return false;
-  for (size_t i = 0; i < step->operands.count; i++) request->inputs[i].was_missed = missed[i];
+  uint8_t* missed = TES_NEW_ARRAY(request->arena, uint8_t, request->input_count);
+  if (!receive_exactly(worker, missed, request->input_count)) return false;
+  for (size_t i = 0; i < request->input_count; i++) request->inputs[i].was_missed = missed[i];
   return true;
 }
 
-tes_status_t tes_worker_ask(tes_worker_t* worker, tes_arena_t* arena,
-                            const tes_worker_request_t* request) {
+static tes_status_t answer(void* context, tes_diag_t* diag, const tes_host_request_t* request) {
+  tes_worker_t* worker = context;
+  tes_arena_t* arena = request->arena;
   bool is_new = !worker->running;
-  if (is_new) TES_TRY(start(worker));
-  bool sent = (!is_new || send_sources(worker, arena)) && send_request(worker, arena, request);
+  if (is_new) TES_TRY(start(worker, diag, request->devices));
+  bool sent = (!is_new || send_sources(worker, arena)) && send_request(worker, request);
   uint64_t size = 0;
   const char* refusal = sent ? receive_blob(worker, arena, MAX_REASON_BYTES, &size) : NULL;
-  if (refusal && size) {
-    return tes_fail(worker->diag, TES_INCONCLUSIVE, request->step->loc, "%s", refusal);
-  }
-  if (refusal && receive_answer(worker, arena, request)) return TES_OK;
+  if (refusal && size) return tes_fail(diag, TES_INCONCLUSIVE, request->loc, "%s", refusal);
+  if (refusal && receive_answer(worker, request)) return TES_OK;
   worker->running = false;
   return tes_error(
-      worker->diag, request->step->loc,
+      diag, request->loc,
       "this is computed outside the kernels, by $TESSERA_PYTHON's JAX, which failed\n%s",
-      tes_server_stop(worker->diag->arena, &worker->server));
+      tes_server_stop(diag->arena, &worker->server));
+}
+
+tes_host_callback_t tes_worker_callback(tes_worker_t* worker) {
+  return (tes_host_callback_t){answer, worker};
 }
 
 void tes_worker_stop(tes_worker_t* worker) {
-  if (worker->running) tes_server_stop(worker->diag->arena, &worker->server);
+  if (!worker->running) return;
+  tes_arena_t* unread_log = tes_arena_create();
+  tes_server_stop(unread_log, &worker->server);
+  tes_arena_destroy(unread_log);
   worker->running = false;
 }

@@ -1,8 +1,8 @@
 """The Python side of `tessera test`: the user's generators and references, and real TPUs.
 
-host.py generate  NAME.json DIR FILE.py[:FUNCTION] SEED...    writes DIR/seedS.inK.npy
-host.py reference NAME.json DIR FILE.py[:FUNCTION] IN.npy...  writes DIR/expectedK.npy
-host.py tpu       NAME.json DIR DEVICE_KIND IN.npy...         writes DIR/outK.npy
+external.py generate  NAME.json DIR FILE.py[:FUNCTION] SEED...    writes DIR/seedS.inK.npy
+external.py reference NAME.json DIR FILE.py[:FUNCTION] IN.npy...  writes DIR/expectedK.npy
+external.py tpu       NAME.json DIR DEVICE_KIND IN.npy...         writes DIR/outK.npy
 """
 
 import importlib

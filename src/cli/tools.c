@@ -1,4 +1,4 @@
-#include "src/driver/tools.h"
+#include "src/cli/tools.h"
 
 #include <limits.h>
 #include <stdlib.h>
