@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "src/cli/commands.h"
@@ -36,6 +37,16 @@ static double now(void) {
 
 // --- Running the kernel --------------------------------------------------------------------------
 
+static tes_status_t keep_output(tes_diag_t* diag, tes_array_t output, tes_arena_t* arena,
+                                tes_arrays_t* outputs) {
+  size_t bytes = (size_t)tes_shape_bytes(&output.shape);
+  void* copy = tes_arena_try_alloc(arena, bytes);
+  if (!copy) return tes_error(diag, TES_NOWHERE, "not enough memory to keep the outputs");
+  if (bytes) memcpy(copy, output.data, bytes);
+  TES_PUSH(arena, outputs, (tes_array_t){output.shape, copy});
+  return TES_OK;
+}
+
 // The outputs are copied into `arena`, so that the machine is gone before the reference runs.
 static tes_status_t simulate_unit(const tes_cli_run_t* run, const tes_unit_t* unit,
                                   tes_arrays_t inputs, tes_arena_t* arena,
@@ -44,10 +55,7 @@ static tes_status_t simulate_unit(const tes_cli_run_t* run, const tes_unit_t* un
   tes_simulation_t simulation;
   tes_status_t status = tes_cli_run_simulate(run, unit, inputs, &simulation);
   for (size_t i = 0; i < simulation.outputs.count && status == TES_OK; i++) {
-    tes_array_t output = simulation.outputs.items[i];
-    size_t bytes = (size_t)tes_shape_bytes(&output.shape);
-    output.data = tes_arena_copy(arena, bytes ? output.data : "", bytes);
-    TES_PUSH(arena, &outcome->outputs, output);
+    status = keep_output(unit->diag, simulation.outputs.items[i], arena, &outcome->outputs);
   }
   tes_simulation_destroy(&simulation);
   return status;

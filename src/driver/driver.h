@@ -10,10 +10,11 @@
 // Below those, analysis/ studies a program before it runs, execution/ runs it once on the machine,
 // and proof/ chooses the runs that a verdict needs. Each uses only those named before it.
 //
-// Invariants. Everything comes and goes in memory: sources, arrays, compiled files and reports. The
-// driver reads no flag and no variable of the environment, looks for no tool and starts no Python;
-// its caller does that, and hands it the bytes, the tools' paths and a callback. It never changes
-// an input array. What it cannot model or compute ends in TES_INCONCLUSIVE, never in a guess.
+// Invariants. Sources, arrays, compiled files and reports come and go in memory; only a .tes
+// file's imports, and the verifier's waivers, are read from paths. The driver itself reads no flag
+// and no variable of the environment, looks for no tool and starts no Python; its caller does that,
+// and hands it the bytes, the tools' paths and a callback. It never changes an input array. What it
+// cannot model or compute ends in TES_INCONCLUSIVE, never in a guess.
 //
 // Life cycle.
 //

@@ -10,6 +10,8 @@ static bool agree(const json_t* record, const json_t* kernel, const char* key) {
   return json_equal(json_object_get(record, key), json_object_get(kernel, key));
 }
 
+// A hash that is absent is from the first release. One that is null is of a program that did not
+// compile, which therefore is not this one.
 tes_binding_t tes_binding_of_proof(const json_t* proof, const json_t* kernel) {
   const json_t* code = json_object_get(proof, TES_CODE_KEY);
   if (code && !json_is_string(code)) return TES_BOUND_ELSEWHERE;
@@ -30,6 +32,7 @@ static tes_binding_t compare_sources(json_t* tested, const json_t* proved) {
   return TES_BOUND_TO_SOURCES;
 }
 
+// A test's hash may differ only because its parameters or devices do. Its sources decide then.
 tes_binding_t tes_binding_of_test(const json_t* test, const json_t* kernel, const json_t* proof) {
   tes_binding_t binding = tes_binding_of_proof(test, kernel);
   if (binding != TES_BOUND_ELSEWHERE || !agree(test, kernel, "target") ||

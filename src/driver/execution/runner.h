@@ -35,7 +35,7 @@ typedef struct tes_runner_t {
   int64_t iterations;  // of the outermost loop and of those in it
   int loop_depth;
   size_t guesses;  // how many have been made
-  tes_map_t arms;  // by step: one more than the index of its first arm in the trace
+  tes_map_t arms;  // by block: one more than the index of its entry in the trace's branches
 } tes_runner_t;
 
 static inline tes_machine_buffer_t* tes_runner_buffer(const tes_runner_t* run, int value) {
