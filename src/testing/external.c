@@ -30,8 +30,9 @@ static const char* python_path(tes_arena_t* arena, const tes_external_t* externa
     tes_text_printf(&setting, "%s%s", i ? ":" : "", external->import_roots.items[i]);
   }
   const char* inherited = getenv("PYTHONPATH");
-  if (inherited)
+  if (inherited) {
     tes_text_printf(&setting, "%s%s", external->import_roots.count ? ":" : "", inherited);
+  }
   return setting.data;
 }
 
