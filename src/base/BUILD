@@ -9,11 +9,15 @@ c_library(
         exclude = [
             "*_test.c",
             "json.c",
+            "npy.c",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["json.h"],
+        exclude = [
+            "json.h",
+            "npy.h",
+        ],
     ),
     visibility = ["//:__subpackages__"],
 )
@@ -30,8 +34,24 @@ c_library(
     ],
 )
 
+# Apart, so that the compiler and the driver cannot come to know of array files.
+c_library(
+    name = "npy",
+    srcs = ["npy.c"],
+    hdrs = ["npy.h"],
+    visibility = [
+        "//src/cli:__pkg__",
+        "//src/testing:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":base"],
+)
+
 c_test(
     name = "base_test",
     srcs = glob(["*_test.c"]),
-    deps = [":base"],
+    deps = [
+        ":base",
+        ":npy",
+    ],
 )

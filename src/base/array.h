@@ -24,6 +24,8 @@ typedef struct {
   void* data;  // NULL for a bare shape
 } tes_array_t;
 
+typedef TES_VEC(tes_array_t) tes_arrays_t;
+
 // The elements of an array from `starts` up to `ends`.
 typedef struct {
   int64_t starts[TES_MAX_RANK];

@@ -1,39 +1,27 @@
 load("//toolchain:c.bzl", "c_library")
 
+# It takes arrays in memory and a host callback. It cannot see //src/base:npy, nor the command line,
+# which finds the tools and runs Python.
 c_library(
     name = "driver",
     srcs = [
         "compile.c",
-        "control.c",
-        "course.c",
-        "course.h",
-        "dataflow.c",
-        "dataflow.h",
-        "execution.c",
-        "execution.h",
-        "flow.c",
-        "flow.h",
-        "holdings.c",
-        "holdings.h",
-        "host.c",
         "identity.c",
-        "input_sets.c",
-        "input_sets.h",
-        "orders.c",
-        "orders.h",
-        "prove.c",
-        "run.h",
+        "inputs.c",
         "simulate.c",
-        "tools.c",
         "unit.c",
-        "worker.c",
-        "worker.h",
-    ],
+    ] + glob([
+        "analysis/*",
+        "execution/*",
+        "proof/*",
+    ]),
     hdrs = [
+        "driver.h",
+        "host.h",
         "identity.h",
+        "inputs.h",
         "prove.h",
         "simulate.h",
-        "tools.h",
         "unit.h",
     ],
     visibility = [
@@ -45,6 +33,7 @@ c_library(
         "//src/base",
         "//src/base:json",
         "//src/hopper",
+        "//src/hopper:launch",
         "//src/ir",
         "//src/lang",
         "//src/machine",
@@ -59,22 +48,11 @@ c_library(
 
 c_library(
     name = "gpu_run",
-    srcs = [
-        "gpu_launch.c",
-        "gpu_run.c",
-    ],
-    hdrs = [
-        "gpu_launch.h",
-        "gpu_run.h",
-    ],
-    visibility = [
-        "//src/cli:__pkg__",
-        "//tests:__subpackages__",
-    ],
+    srcs = ["gpu_run.c"],
+    hdrs = ["gpu_run.h"],
     deps = [
         "//src/base",
         "//src/emulator:driver",
         "//src/runtime",
-        "//third_party:jansson",
     ],
 )

@@ -32,7 +32,11 @@ c_library(
     name = "launch",
     srcs = ["launch.c"],
     hdrs = ["launch.h"],
-    deps = _IR,
+    visibility = ["//src/driver:__pkg__"],
+    deps = _IR + [
+        "//src/runtime",
+        "//third_party:jansson",
+    ],
 )
 
 c_library(

@@ -19,6 +19,7 @@ c_library(
         "sources.h",
     ],
     visibility = [
+        "//src/cli:__pkg__",
         "//src/driver:__pkg__",
         "//tests:__subpackages__",
     ],
