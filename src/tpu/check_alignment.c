@@ -4,7 +4,7 @@
 #include "src/expand/pipeline.h"
 #include "src/tpu/view.h"
 
-static bool is_lanes(const tes_tpu_view_t* view, int dimension) {
+static bool is_columns(const tes_tpu_view_t* view, int dimension) {
   return dimension == view->type.shape.rank - 1;
 }
 
@@ -15,13 +15,13 @@ static bool is_whole(const tes_tpu_view_t* view, int dimension) {
 
 // The rows of an array one tile wide follow each other in memory, so its tiles do not matter.
 static bool is_one_tile_wide(const tes_tpu_view_t* view) {
-  return view->type.shape.dims[view->type.shape.rank - 1] <= TES_TPU_LANES;
+  return view->type.shape.dims[view->type.shape.rank - 1] <= TES_TPU_TILE_COLUMNS;
 }
 
 // What a DMA's offset must be a multiple of, and also its size, unless it runs to the array's end.
 static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
   int64_t tile = tes_tpu_tile(&view->type, dimension);
-  if (tile == 1 || is_lanes(view, dimension)) return tile;
+  if (tile == 1 || is_columns(view, dimension)) return tile;
   int64_t unit = tes_tpu_packing(view->type.shape.dtype);
   if (is_one_tile_wide(view)) return unit;
   const tes_tpu_range_t* range = &view->ranges[dimension];
@@ -62,7 +62,8 @@ static tes_status_t check_range(const tes_tpu_unit_t* unit, MlirOperation op, co
   // The compiler may know more about an imported kernel's run-time values, and other layouts.
   bool imported = unit->kernel->imported;
   if (imported && (view->type.shape.rank < 2 || range->size == TES_DYNAMIC)) return TES_OK;
-  if (imported && !is_lanes(view, dimension) && range->size % TES_TPU_SUBLANES != 0) return TES_OK;
+  if (imported && !is_columns(view, dimension) && range->size % TES_TPU_TILE_ROWS != 0)
+    return TES_OK;
   int64_t multiple = copy_unit(view, dimension);
   int64_t factor = range->offset == TES_DYNAMIC ? range->offset_factor : range->offset;
   if (factor % multiple != 0 && !(imported && range->offset == TES_DYNAMIC)) {
@@ -128,11 +129,11 @@ tes_status_t tes_tpu_check_copies(const tes_tpu_unit_t* unit) {
 // What a run-time offset of a load or store must be a multiple of.
 static int64_t access_unit(const tes_tpu_view_t* view, int dimension) {
   int64_t tile = tes_tpu_tile(&view->type, dimension);
-  if (tile == 1 || is_lanes(view, dimension)) return tile;
+  if (tile == 1 || is_columns(view, dimension)) return tile;
   int packing = tes_tpu_packing(view->type.shape.dtype);
   bool is_one_row = view->ranges[dimension].size == 1 && is_whole(view, dimension + 1);
   if (packing == 1 && (is_one_row || is_one_tile_wide(view))) return 1;
-  return packing > 2 ? (int64_t)TES_TPU_SUBLANES * packing : tile;
+  return packing > 2 ? (int64_t)TES_TPU_TILE_ROWS * packing : tile;
 }
 
 // Constant offsets are free: the compiler shifts the data.

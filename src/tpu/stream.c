@@ -57,7 +57,7 @@ static moment_t locate(tes_builder_t* b, const tes_tpu_stream_t* stream, MlirVal
   for (int i = 0; i < pipeline->window_count; i++) {
     const MlirValue* offsets =
         places.items + pipeline->window_count + pipeline->windows[i].first_offset;
-    moment.blocks[i] = tes_tpu_slots_block(b, &stream->lanes[i].slots, places.items[i], offsets);
+    moment.blocks[i] = tes_tpu_slots_block(b, &stream->feeds[i].slots, places.items[i], offsets);
   }
   return moment;
 }
@@ -102,7 +102,7 @@ static MlirValue is_new_at(horizon_t* horizon, int window, int distance) {
 
 static void request(horizon_t* horizon, int window, int distance, bool is_prefetched) {
   MlirValue is_new = is_new_at(horizon, window, distance);
-  tes_tpu_lane_request(horizon->b, &horizon->stream->lanes[window], is_new,
+  tes_tpu_feed_request(horizon->b, &horizon->stream->feeds[window], is_new,
                        &moment_at(horizon, distance)->blocks[window], is_prefetched);
 }
 
@@ -119,7 +119,7 @@ void tes_tpu_stream_begin(tes_builder_t* b, tes_tpu_stream_t* stream) {
   horizon_t horizon = {.b = &then, .stream = stream, .position = tes_build_i32(&then, 0)};
   for (int distance = 0; distance < TES_MAX_BUFFERS; distance++) {
     for (int i = 0; i < pipeline->window_count; i++) {
-      if (!pipeline->windows[i].is_input || distance >= stream->lanes[i].lookahead) continue;
+      if (!pipeline->windows[i].is_input || distance >= stream->feeds[i].lookahead) continue;
       bool is_early = distance < pipeline->windows[i].prefetched;
       if (pipeline->prefetch_only && !is_early) continue;
       request(&horizon, i, distance, is_early && !pipeline->prefetch_only);
@@ -135,13 +135,13 @@ static tes_values_t acquire_buffers(horizon_t* horizon) {
   int count = stream->pipeline.window_count;
   for (int i = 0; i < count; i++) {
     if (stream->pipeline.windows[i].is_input) {
-      request(horizon, i, stream->lanes[i].lookahead, false);
+      request(horizon, i, stream->feeds[i].lookahead, false);
     }
   }
   MlirValue* buffers = TES_NEW_ARRAY(horizon->b->ir->arena, MlirValue, count);
   for (int i = 0; i < count; i++) {
     MlirValue is_new = is_new_at(horizon, i, 0);
-    buffers[i] = tes_tpu_lane_acquire(horizon->b, &stream->lanes[i], is_new,
+    buffers[i] = tes_tpu_feed_acquire(horizon->b, &stream->feeds[i], is_new,
                                       &moment_at(horizon, 0)->blocks[i]);
   }
   return (tes_values_t){buffers, (size_t)count};
@@ -155,7 +155,7 @@ static void release_buffers(horizon_t* horizon) {
     MlirValue is_end =
         tes_build_compare(b, TES_CMP_EQ, horizon->position, moment_at(horizon, 1)->position);
     MlirValue is_last = either(b, is_end, is_new_at(horizon, i, 1));
-    tes_tpu_lane_release(b, &stream->lanes[i], is_last, &moment_at(horizon, 0)->blocks[i]);
+    tes_tpu_feed_release(b, &stream->feeds[i], is_last, &moment_at(horizon, 0)->blocks[i]);
   }
 }
 
@@ -200,7 +200,7 @@ void tes_tpu_stream_end(tes_builder_t* b, tes_tpu_stream_t* stream) {
     tes_builder_t then = tes_build_when(b, has_steps(b, stream));
     moment_t first = locate(&then, stream, tes_build_i32(&then, 0));
     for (int i = 0; i < stream->pipeline.window_count; i++) {
-      tes_tpu_lane_drain(&then, &stream->lanes[i], &first.blocks[i]);
+      tes_tpu_feed_drain(&then, &stream->feeds[i], &first.blocks[i]);
     }
   }
   mlirOperationDestroy(stream->locator);

@@ -8,7 +8,7 @@
 
 #include "src/expand/grid.h"
 #include "src/expand/pipeline.h"
-#include "src/tpu/lane.h"
+#include "src/tpu/feed.h"
 #include "src/tpu/split.h"
 
 // The iterations of a tes.parallel that one core runs.
@@ -29,7 +29,7 @@ typedef struct {
   // A temporary op whose block takes the share's indices and the pipeline's, and yields each
   // window's reference and then all the offsets.
   MlirOperation locator;
-  tes_tpu_lane_t* lanes;
+  tes_tpu_feed_t* feeds;
   bool* restarts;  // for each window: every iteration begins with a new block
   // Loop-carried values. The caller of tes_tpu_stream_run carries them through its own loop.
   MlirValue* state;

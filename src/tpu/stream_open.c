@@ -92,7 +92,7 @@ static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* 
   return mlirLocationEqual(loc, mlirLocationUnknownGet(b->ir->context)) ? b->loc : loc;
 }
 
-static tes_status_t open_lane(tes_builder_t* b, tes_tpu_stream_t* stream, const tes_grid_t* whole,
+static tes_status_t open_feed(tes_builder_t* b, tes_tpu_stream_t* stream, const tes_grid_t* whole,
                               int index) {
   const tes_pipeline_t* pipeline = &stream->pipeline;
   tes_window_t* window = &pipeline->windows[index];
@@ -112,16 +112,16 @@ static tes_status_t open_lane(tes_builder_t* b, tes_tpu_stream_t* stream, const 
   int count = is_fixed || pipeline->synchronous ? 1 : window->buffers;
   int lookahead = is_fixed && !pipeline->synchronous ? 1 : count - 1;
   if (tes_value_as_int(stream->length, &length) && length > 0) count = (int)TES_MIN(count, length);
-  tes_tpu_lane_t* lane = &stream->lanes[index];
-  *lane = (tes_tpu_lane_t){
+  tes_tpu_feed_t* feed = &stream->feeds[index];
+  *feed = (tes_tpu_feed_t){
       .loc = window_location(b, window),
       .lookahead = lookahead,
       .defers_writes = !window->is_input && !pipeline->synchronous && window->buffers > 1,
       .trace = pipeline->trace};
   tes_builder_t at_window = *b;
-  at_window.loc = lane->loc;
-  TES_TRY(tes_tpu_slots_create(stream->unit, &at_window, pipeline, window, count, &lane->slots));
-  stream->state_size += (size_t)tes_tpu_lane_state_size(lane);
+  at_window.loc = feed->loc;
+  TES_TRY(tes_tpu_slots_create(stream->unit, &at_window, pipeline, window, count, &feed->slots));
+  stream->state_size += (size_t)tes_tpu_feed_state_size(feed);
   return TES_OK;
 }
 
@@ -131,8 +131,8 @@ static void zero_state(tes_builder_t* b, tes_tpu_stream_t* stream) {
   for (size_t i = 0; i < stream->state_size; i++) stream->state[i] = zero;
   MlirValue* next = stream->state;
   for (int i = 0; i < stream->pipeline.window_count; i++) {
-    stream->lanes[i].state = next;
-    next += tes_tpu_lane_state_size(&stream->lanes[i]);
+    stream->feeds[i].state = next;
+    next += tes_tpu_feed_state_size(&stream->feeds[i]);
   }
 }
 
@@ -154,9 +154,9 @@ tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
   TES_TRY(tes_grid_create(b, pipeline->op, TES_VALUES(iterations, stream->steps), &nested));
   stream->length = tes_scalar_mul(b, iterations, stream->steps);
   build_locator(b, stream);
-  stream->lanes = TES_NEW_ARRAY(arena, tes_tpu_lane_t, pipeline->window_count);
+  stream->feeds = TES_NEW_ARRAY(arena, tes_tpu_feed_t, pipeline->window_count);
   stream->restarts = TES_NEW_ARRAY(arena, bool, pipeline->window_count);
-  for (int i = 0; i < pipeline->window_count; i++) TES_TRY(open_lane(b, stream, &whole, i));
+  for (int i = 0; i < pipeline->window_count; i++) TES_TRY(open_feed(b, stream, &whole, i));
   zero_state(b, stream);
   return TES_OK;
 }

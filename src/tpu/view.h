@@ -5,8 +5,8 @@
 
 #include "src/tpu/unit.h"
 
-#define TES_TPU_LANES 128
-#define TES_TPU_SUBLANES 8
+#define TES_TPU_TILE_COLUMNS 128
+#define TES_TPU_TILE_ROWS 8
 
 // The part of one of the buffer's dimensions that a view covers.
 typedef struct {

@@ -114,8 +114,9 @@ static tes_status_t confine_all(boxing_t* boxing, MlirValue reference) {
   return TES_OK;
 }
 
-static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const access_t* access) {
-  tes_ir_t* ir = x->ir;
+static tes_status_t make_box(tes_hopper_expansion_t* expansion, MlirOperation op,
+                             const access_t* access) {
+  tes_ir_t* ir = expansion->ir;
   MlirValue reference = tes_hopper_operand(op, access->reference);
   bool is_tma = tes_op_has_effect(op, TES_EFFECT_STARTS);
   tes_hopper_view_t view;
@@ -123,17 +124,17 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
   if (view.buffer.space == TES_SPACE_SHARED) {
     if (!is_tma) return TES_OK;
     return tes_op_error(ir, op, "TMA copies between global and shared memory, but '%s' is shared",
-                        x->kernel->arguments[view.argument].name);
+                        expansion->kernel->arguments[view.argument].name);
   }
-  x->written[view.argument] |= tes_op_use(op, access->reference) == TES_USE_WRITTEN;
+  expansion->written[view.argument] |= tes_op_use(op, access->reference) == TES_USE_WRITTEN;
   if (!mlirAttributeIsNull(tes_op_attribute(op, "box"))) return TES_OK;
 
   TES_VEC(MlirValue) others = {0};
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     if (i != access->reference) TES_PUSH(ir->arena, &others, tes_hopper_operand(op, i));
   }
-  boxing_t boxing = {tes_builder_before(ir, op), x->kernel->arguments[view.argument].name,
-                     x->is_explicit, is_tma, view};
+  boxing_t boxing = {tes_builder_before(ir, op), expansion->kernel->arguments[view.argument].name,
+                     expansion->is_explicit, is_tma, view};
   TES_TRY(confine_all(&boxing, reference));
   MlirOperation boxed = tes_hopper_build_box(&boxing.b, access->boxed, &boxing.box,
                                              (tes_values_t){others.items, others.count},
@@ -144,17 +145,18 @@ static tes_status_t make_box(tes_hopper_expansion_t* x, MlirOperation op, const 
   return TES_OK;
 }
 
-tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* x) {
-  x->written = TES_NEW_ARRAY(x->ir->arena, bool, x->kernel->input_count + x->kernel->output_count);
-  tes_ops_t ops = tes_op_collect_all(x->ir, x->kernel->function);
+tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* expansion) {
+  expansion->written = TES_NEW_ARRAY(
+      expansion->ir->arena, bool, expansion->kernel->input_count + expansion->kernel->output_count);
+  tes_ops_t ops = tes_op_collect_all(expansion->ir, expansion->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) {
-      x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))] = true;
+      expansion->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))] = true;
     }
     size_t a = 0;
     while (a < TES_COUNT(accesses) && !tes_op_is(op, accesses[a].kind)) a++;
-    if (a < TES_COUNT(accesses)) TES_TRY(make_box(x, op, &accesses[a]));
+    if (a < TES_COUNT(accesses)) TES_TRY(make_box(expansion, op, &accesses[a]));
   }
-  return tes_ir_simplify(x->ir, x->kernel->module);
+  return tes_ir_simplify(expansion->ir, expansion->kernel->module);
 }

@@ -19,10 +19,10 @@ static void append_argument_attributes(tes_ir_t* ir, MlirOperation function, int
                                   mlirArrayAttrGet(ir->context, before + 1, all));
 }
 
-MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason, const char* name,
-                                 tes_shape_t shape, tes_attribute_t attribute) {
-  tes_ir_t* ir = x->ir;
-  tes_kernel_t* kernel = x->kernel;
+MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* expansion, MlirOperation reason,
+                                 const char* name, tes_shape_t shape, tes_attribute_t attribute) {
+  tes_ir_t* ir = expansion->ir;
+  tes_kernel_t* kernel = expansion->kernel;
   int count = tes_kernel_argument_count(kernel);
   tes_argument_t* arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, count + 1);
   for (int i = 0; i < count; i++) arguments[i] = kernel->arguments[i];
@@ -55,9 +55,9 @@ tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op) {
   return b;
 }
 
-tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x) {
-  return tes_builder_before(x->ir,
-                            mlirBlockGetFirstOperation(tes_op_block(x->kernel->function, 0)));
+tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* expansion) {
+  return tes_builder_before(
+      expansion->ir, mlirBlockGetFirstOperation(tes_op_block(expansion->kernel->function, 0)));
 }
 
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value) {

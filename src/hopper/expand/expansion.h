@@ -41,7 +41,7 @@ typedef struct tes_hopper_expansion_t {
   const struct tes_hopper_expansion_t* shipped;
 } tes_hopper_expansion_t;
 
-typedef tes_status_t tes_hopper_pass_t(tes_hopper_expansion_t* x);
+typedef tes_status_t tes_hopper_pass_t(tes_hopper_expansion_t* expansion);
 
 // In the order in which they run.
 tes_hopper_pass_t tes_hopper_normalize;       // allocations become arguments; TPU features go
@@ -58,30 +58,31 @@ tes_hopper_pass_t tes_hopper_make_roles;      // a producer and the consumers
 tes_hopper_pass_t tes_hopper_mark_register_changes;
 
 // fetch.c: replaces the loads that only feed dots.
-void tes_hopper_make_fetches(tes_hopper_expansion_t* x);
+void tes_hopper_make_fetches(tes_hopper_expansion_t* expansion);
 
 // steering.c: adds to `needed` the ops that decide whether and with which scalars `op` runs. False
 // if a producer could not run them ahead of the consumers.
-bool tes_hopper_find_steering(tes_hopper_expansion_t* x, MlirOperation op, tes_map_t* needed);
+bool tes_hopper_find_steering(tes_hopper_expansion_t* expansion, MlirOperation op,
+                              tes_map_t* needed);
 
 // tiles.c: whether the steps of the outermost tes.parallel can go to different blocks.
-bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* x);
+bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* expansion);
 
 // multicast.c: a block's place in its cluster.
 MlirValue tes_hopper_build_cluster_rank(tes_builder_t* b, int cluster);
 
 // rings.c: replaces the fetches and releases in a role. `barriers` has each ring's full and empty.
-void tes_hopper_run_rings(tes_hopper_expansion_t* x, MlirOperation role, bool is_producer,
+void tes_hopper_run_rings(tes_hopper_expansion_t* expansion, MlirOperation role, bool is_producer,
                           const MlirValue* barriers);
 
 // edit.c
 // A new shared argument. `attribute` may be all zero.
-MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason, const char* name,
-                                 tes_shape_t shape, tes_attribute_t attribute);
+MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* expansion, MlirOperation reason,
+                                 const char* name, tes_shape_t shape, tes_attribute_t attribute);
 // The kernel's argument that a reference, or operand 0 of an op with a box, is part of.
 int tes_hopper_argument_of(MlirValue reference);
 tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op);
-tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x);
+tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* expansion);
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value);
 void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool value);
 bool tes_hopper_has_one_use(MlirValue value);

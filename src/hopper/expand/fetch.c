@@ -21,12 +21,13 @@ static bool only_feeds_wgmmas(MlirValue tile) {
   return tes_value_is_used(tile);
 }
 
-static bool can_fetch(tes_hopper_expansion_t* x, MlirOperation op) {
+static bool can_fetch(tes_hopper_expansion_t* expansion, MlirOperation op) {
   if (!tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || !only_feeds_wgmmas(tes_hopper_result(op)))
     return false;
-  tes_hopper_view_t box = tes_hopper_view_of_box(x->ir, op);
+  tes_hopper_view_t box = tes_hopper_view_of_box(expansion->ir, op);
   tes_map_t needed = {0};
-  return !tes_hopper_tma_obstacle(x->ir->arena, &box) && tes_hopper_find_steering(x, op, &needed);
+  return !tes_hopper_tma_obstacle(expansion->ir->arena, &box) &&
+         tes_hopper_find_steering(expansion, op, &needed);
 }
 
 static int stages_of(MlirOperation load) {
@@ -34,11 +35,11 @@ static int stages_of(MlirOperation load) {
   return (int)tes_hopper_int(load, "tes.stages", in_loop ? DEFAULT_STAGES : 1);
 }
 
-static const char* name_of(const tes_hopper_expansion_t* x, MlirOperation load) {
+static const char* name_of(const tes_hopper_expansion_t* expansion, MlirOperation load) {
   const char* array =
-      x->kernel->arguments[tes_hopper_argument_of(tes_hopper_operand(load, 0))].name;
-  return tes_attribute_string(x->ir, tes_op_attribute(load, "tes.name"),
-                              tes_format(x->ir->arena, "%s.tiles", array));
+      expansion->kernel->arguments[tes_hopper_argument_of(tes_hopper_operand(load, 0))].name;
+  return tes_attribute_string(expansion->ir, tes_op_attribute(load, "tes.name"),
+                              tes_format(expansion->ir->arena, "%s.tiles", array));
 }
 
 // The last op of the loads' block that uses one of them, itself or in a region.
@@ -62,43 +63,45 @@ static MlirOperation last_reader(tes_ir_t* ir, const tes_ops_t* loads) {
   return last;
 }
 
-static void make_fetch(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperation load, int ring) {
+static void make_fetch(tes_hopper_expansion_t* expansion, tes_builder_t* b, MlirOperation load,
+                       int ring) {
   tes_shape_t tile = tes_type_of(tes_hopper_result(load)).shape;
   tes_shape_t stages = {tile.dtype, 3, {stages_of(load), tile.dims[0], tile.dims[1]}};
-  MlirValue buffer =
-      tes_hopper_add_scratch(x, load, name_of(x, load), stages, (tes_attribute_t){0});
+  MlirValue buffer = tes_hopper_add_scratch(expansion, load, name_of(expansion, load), stages,
+                                            (tes_attribute_t){0});
   b->loc = mlirOperationGetLocation(load);
   MlirOperation fetch = tes_build(
       b, (tes_op_t){.kind = TES_OP_HOPPER_FETCH,
-                    .operands = tes_op_operands(x->ir, load),
-                    .results = TES_TYPES(tes_memref_type(x->ir, &tile, TES_SPACE_SHARED)),
+                    .operands = tes_op_operands(expansion->ir, load),
+                    .results = TES_TYPES(tes_memref_type(expansion->ir, &tile, TES_SPACE_SHARED)),
                     .attributes = TES_ATTRIBUTES({"box", tes_op_attribute(load, "box")})});
-  tes_hopper_set_int(x->ir, fetch, "ring", ring);
-  tes_hopper_set_int(x->ir, fetch, "buffer", tes_hopper_argument_of(buffer));
+  tes_hopper_set_int(expansion->ir, fetch, "ring", ring);
+  tes_hopper_set_int(expansion->ir, fetch, "buffer", tes_hopper_argument_of(buffer));
   mlirValueReplaceAllUsesOfWith(tes_hopper_result(load), tes_hopper_result(fetch));
 }
 
-static void make_ring(tes_hopper_expansion_t* x, tes_ops_t* loads) {
+static void make_ring(tes_hopper_expansion_t* expansion, tes_ops_t* loads) {
   if (loads->count == 0) return;
-  int ring = (int)x->rings.count;
-  TES_PUSH(x->ir->arena, &x->rings,
-           (tes_hopper_ring_t){name_of(x, loads->items[0]), stages_of(loads->items[0]), false});
-  tes_builder_t b = tes_hopper_after(x->ir, last_reader(x->ir, loads));
+  int ring = (int)expansion->rings.count;
+  TES_PUSH(
+      expansion->ir->arena, &expansion->rings,
+      (tes_hopper_ring_t){name_of(expansion, loads->items[0]), stages_of(loads->items[0]), false});
+  tes_builder_t b = tes_hopper_after(expansion->ir, last_reader(expansion->ir, loads));
   tes_hopper_build_with(&b, TES_OP_HOPPER_RELEASE, TES_NO_VALUES, "ring", ring);
-  b = tes_builder_before(x->ir, loads->items[loads->count - 1]);
-  for (size_t i = 0; i < loads->count; i++) make_fetch(x, &b, loads->items[i], ring);
+  b = tes_builder_before(expansion->ir, loads->items[loads->count - 1]);
+  for (size_t i = 0; i < loads->count; i++) make_fetch(expansion, &b, loads->items[i], ring);
   for (size_t i = 0; i < loads->count; i++) mlirOperationDestroy(loads->items[i]);
   loads->count = 0;
 }
 
 // Loads of one box, which take the same part in their dots, need only one fetch.
-static void merge_repeated_loads(tes_hopper_expansion_t* x, MlirBlock block) {
+static void merge_repeated_loads(tes_hopper_expansion_t* expansion, MlirBlock block) {
   tes_map_t firsts = {0};
   TES_FOR_EACH_OP(op, block) {
-    if (!can_fetch(x, op) || !tes_hopper_has_one_use(tes_hopper_result(op))) continue;
+    if (!can_fetch(expansion, op) || !tes_hopper_has_one_use(tes_hopper_result(op))) continue;
     MlirOpOperand use = mlirValueGetFirstUse(tes_hopper_result(op));
     int operand = (int)mlirOpOperandGetOperandNumber(use);
-    tes_text_t key = {.arena = x->ir->arena};
+    tes_text_t key = {.arena = expansion->ir->arena};
     tes_text_printf(&key, "%d %d %d %p %p", operand,
                     tes_hopper_is_k_major(mlirOpOperandGetOwner(use), operand), stages_of(op),
                     tes_op_attribute(op, "box").ptr, mlirValueGetType(tes_hopper_result(op)).ptr);
@@ -110,29 +113,30 @@ static void merge_repeated_loads(tes_hopper_expansion_t* x, MlirBlock block) {
     }
     MlirOperation first = {tes_map_get(&firsts, key.data)};
     if (mlirOperationIsNull(first)) {
-      tes_map_put(x->ir->arena, &firsts, key.data, op.ptr);
+      tes_map_put(expansion->ir->arena, &firsts, key.data, op.ptr);
     } else {
       tes_op_replace(op, TES_VALUES(tes_hopper_result(first)));
     }
   }
 }
 
-static void fetch_in_block(tes_hopper_expansion_t* x, MlirBlock block) {
-  merge_repeated_loads(x, block);
+static void fetch_in_block(tes_hopper_expansion_t* expansion, MlirBlock block) {
+  merge_repeated_loads(expansion, block);
   tes_ops_t loads = {0};
   TES_FOR_EACH_OP(op, block) {
-    if (can_fetch(x, op)) {
-      if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op)) make_ring(x, &loads);
-      TES_PUSH(x->ir->arena, &loads, op);
+    if (can_fetch(expansion, op)) {
+      if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op))
+        make_ring(expansion, &loads);
+      TES_PUSH(expansion->ir->arena, &loads, op);
     } else if (tes_op_is(op, TES_OP_TES_DOT) || mlirOperationGetNumRegions(op) > 0) {
-      make_ring(x, &loads);
+      make_ring(expansion, &loads);
       for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
-        if (!mlirBlockIsNull(tes_op_block(op, r))) fetch_in_block(x, tes_op_block(op, r));
+        if (!mlirBlockIsNull(tes_op_block(op, r))) fetch_in_block(expansion, tes_op_block(op, r));
       }
     }
   }
 }
 
-void tes_hopper_make_fetches(tes_hopper_expansion_t* x) {
-  fetch_in_block(x, tes_op_block(x->kernel->function, 0));
+void tes_hopper_make_fetches(tes_hopper_expansion_t* expansion) {
+  fetch_in_block(expansion, tes_op_block(expansion->kernel->function, 0));
 }

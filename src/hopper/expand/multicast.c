@@ -10,9 +10,9 @@
 enum { PAIR = 2 };
 
 // Both blocks must reach the fetch equally often, and with the same indices.
-static bool can_share(tes_hopper_expansion_t* x, MlirOperation fetch, MlirValue index) {
+static bool can_share(tes_hopper_expansion_t* expansion, MlirOperation fetch, MlirValue index) {
   tes_map_t needed = {0};
-  tes_hopper_find_steering(x, fetch, &needed);
+  tes_hopper_find_steering(expansion, fetch, &needed);
   for (MlirOpOperand use = mlirValueGetFirstUse(index); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
@@ -23,7 +23,7 @@ static bool can_share(tes_hopper_expansion_t* x, MlirOperation fetch, MlirValue 
   return rows % ((int64_t)PAIR * TES_HOPPER_SWIZZLE_ROWS) == 0;
 }
 
-static int64_t shared_bytes(tes_hopper_expansion_t* x, const tes_ops_t* fetches,
+static int64_t shared_bytes(tes_hopper_expansion_t* expansion, const tes_ops_t* fetches,
                             MlirOperation parallel, int axis) {
   int64_t extent;
   if (!tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) || extent % PAIR != 0) {
@@ -32,7 +32,8 @@ static int64_t shared_bytes(tes_hopper_expansion_t* x, const tes_ops_t* fetches,
   int64_t bytes = 0;
   for (size_t i = 0; i < fetches->count; i++) {
     tes_shape_t tile = tes_type_of(tes_hopper_result(fetches->items[i])).shape;
-    if (can_share(x, fetches->items[i], mlirBlockGetArgument(tes_op_block(parallel, 0), axis))) {
+    if (can_share(expansion, fetches->items[i],
+                  mlirBlockGetArgument(tes_op_block(parallel, 0), axis))) {
       bytes += tes_shape_bytes(&tile);
     }
   }
@@ -59,17 +60,17 @@ static void pair_steps(tes_ir_t* ir, MlirOperation parallel, int axis) {
   mlirOperationSetOperand(tes_value_definition(first), 0, pair);
 }
 
-tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
-  tes_ir_t* ir = x->ir;
-  int64_t cluster = tes_hopper_int(x->kernel->function, "hopper.cluster", 1);
-  if (x->is_explicit || cluster == 1) return TES_OK;
+tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* expansion) {
+  tes_ir_t* ir = expansion->ir;
+  int64_t cluster = tes_hopper_int(expansion->kernel->function, "hopper.cluster", 1);
+  if (expansion->is_explicit || cluster == 1) return TES_OK;
   if (cluster != PAIR) {
-    return tes_error(ir->diag, x->kernel->loc,
+    return tes_error(ir->diag, expansion->kernel->loc,
                      "a portable kernel's cluster has 1 or %d blocks, not %" PRId64, PAIR, cluster);
   }
-  tes_ops_t parallels = tes_op_collect(ir, x->kernel->function, TES_OP_TES_PARALLEL);
-  if (parallels.count != 1 || !tes_hopper_blocks_are_independent(x)) {
-    return tes_error(ir->diag, x->kernel->loc,
+  tes_ops_t parallels = tes_op_collect(ir, expansion->kernel->function, TES_OP_TES_PARALLEL);
+  if (parallels.count != 1 || !tes_hopper_blocks_are_independent(expansion)) {
+    return tes_error(ir->diag, expansion->kernel->loc,
                      "`cluster %d` needs one `parallel` around all of the kernel's work", PAIR);
   }
   MlirOperation parallel = parallels.items[0];
@@ -77,7 +78,7 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
   int best = -1;
   int64_t most = 0;
   for (int axis = 0; axis < mlirOperationGetNumOperands(parallel); axis++) {
-    int64_t bytes = shared_bytes(x, &fetches, parallel, axis);
+    int64_t bytes = shared_bytes(expansion, &fetches, parallel, axis);
     if (bytes > most) best = axis;
     most = TES_MAX(most, bytes);
   }
@@ -89,11 +90,11 @@ tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* x) {
   }
   MlirValue index = mlirBlockGetArgument(tes_op_block(parallel, 0), best);
   for (size_t i = 0; i < fetches.count; i++) {
-    if (!can_share(x, fetches.items[i], index)) continue;
+    if (!can_share(expansion, fetches.items[i], index)) continue;
     tes_hopper_set_flag(ir, fetches.items[i], "multicast", true);
-    x->rings.items[tes_hopper_int(fetches.items[i], "ring", 0)].is_multicast = true;
+    expansion->rings.items[tes_hopper_int(fetches.items[i], "ring", 0)].is_multicast = true;
   }
   pair_steps(ir, parallel, best);
-  x->cluster = PAIR;
+  expansion->cluster = PAIR;
   return TES_OK;
 }

@@ -23,14 +23,14 @@ static tes_status_t check_type(tes_ir_t* ir, tes_loc_t loc, tes_dtype_t dtype) {
                    tes_dtype_name(dtype));
 }
 
-static tes_status_t check_argument(tes_hopper_expansion_t* x, int index) {
-  const tes_argument_t* argument = &x->kernel->arguments[index];
-  TES_TRY(check_type(x->ir, argument->loc, argument->shape.dtype));
-  bool is_scratch = index >= x->kernel->input_count + x->kernel->output_count;
-  MlirValue value = mlirBlockGetArgument(tes_op_block(x->kernel->function, 0), index);
+static tes_status_t check_argument(tes_hopper_expansion_t* expansion, int index) {
+  const tes_argument_t* argument = &expansion->kernel->arguments[index];
+  TES_TRY(check_type(expansion->ir, argument->loc, argument->shape.dtype));
+  bool is_scratch = index >= expansion->kernel->input_count + expansion->kernel->output_count;
+  MlirValue value = mlirBlockGetArgument(tes_op_block(expansion->kernel->function, 0), index);
   tes_space_t wanted = is_scratch ? TES_SPACE_SHARED : TES_SPACE_GLOBAL;
   if (tes_type_of(value).space != wanted || (!is_scratch && argument->shape.dtype == TES_BARRIER)) {
-    return tes_error(x->ir->diag, argument->loc,
+    return tes_error(expansion->ir->diag, argument->loc,
                      "on Hopper, inputs and outputs are arrays in global memory and scratch is in "
                      "shared memory, but '%s' is %s in %s",
                      argument->name, tes_dtype_name(argument->shape.dtype),
@@ -38,21 +38,22 @@ static tes_status_t check_argument(tes_hopper_expansion_t* x, int index) {
   }
   for (int d = 0; d < argument->shape.rank; d++) {
     if (argument->shape.dims[d] >= 1 && argument->shape.dims[d] <= INT32_MAX) continue;
-    return tes_error(x->ir->diag, argument->loc,
+    return tes_error(expansion->ir->diag, argument->loc,
                      "dimension %d of '%s' has size %" PRId64 "; Hopper takes 1 to %d", d,
                      argument->name, argument->shape.dims[d], INT32_MAX);
   }
   return TES_OK;
 }
 
-static void hoist_allocation(tes_hopper_expansion_t* x, MlirOperation op) {
+static void hoist_allocation(tes_hopper_expansion_t* expansion, MlirOperation op) {
   tes_attribute_t option = {"hopper.swizzle", tes_op_attribute(op, "hopper.swizzle")};
   if (mlirAttributeIsNull(option.value)) {
     option = (tes_attribute_t){"hopper.arrivals", tes_op_attribute(op, "hopper.arrivals")};
   }
-  const char* name = tes_attribute_string(x->ir, tes_op_attribute(op, "tes.name"), "scratch");
+  const char* name =
+      tes_attribute_string(expansion->ir, tes_op_attribute(op, "tes.name"), "scratch");
   MlirValue scratch =
-      tes_hopper_add_scratch(x, op, name, tes_type_of(tes_hopper_result(op)).shape,
+      tes_hopper_add_scratch(expansion, op, name, tes_type_of(tes_hopper_result(op)).shape,
                              mlirAttributeIsNull(option.value) ? (tes_attribute_t){0} : option);
   tes_op_replace(op, TES_VALUES(scratch));
 }
@@ -78,18 +79,18 @@ static tes_status_t check_results(tes_ir_t* ir, MlirOperation op) {
   return TES_OK;
 }
 
-static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
-  tes_builder_t b = tes_builder_before(x->ir, op);
-  TES_TRY(check_results(x->ir, op));
+static tes_status_t normalize_op(tes_hopper_expansion_t* expansion, MlirOperation op) {
+  tes_builder_t b = tes_builder_before(expansion->ir, op);
+  TES_TRY(check_results(expansion->ir, op));
   MlirAttribute constant = tes_op_attribute(op, "value");
   if (tes_op_is(op, TES_OP_ARITH_CONSTANT) && mlirAttributeIsADenseElements(constant) &&
       !mlirDenseElementsAttrIsSplat(constant)) {
-    return tes_op_error(x->ir, op, "on Hopper a constant tile must hold one value");
+    return tes_op_error(expansion->ir, op, "on Hopper a constant tile must hold one value");
   }
-  x->is_explicit |= tes_op_in_dialect(op, TES_DIALECT_HOPPER);
-  if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) return check_wgmma(x->ir, op);
+  expansion->is_explicit |= tes_op_in_dialect(op, TES_DIALECT_HOPPER);
+  if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) return check_wgmma(expansion->ir, op);
   if (tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
-    hoist_allocation(x, op);
+    hoist_allocation(expansion, op);
   } else if (tes_op_is(op, TES_OP_TPU_REGION) || tes_op_is(op, TES_OP_TPU_TRACE)) {
     tes_op_replace(op, tes_block_move(&b, tes_op_block(op, 0), TES_NO_VALUES));
   } else if (tes_op_is(op, TES_OP_TES_CORE_ID) || tes_op_is(op, TES_OP_TPU_DEVICE_ID)) {
@@ -98,32 +99,34 @@ static tes_status_t normalize_op(tes_hopper_expansion_t* x, MlirOperation op) {
     mlirOperationDestroy(op);
   } else if (tes_op_in_dialect(op, TES_DIALECT_TPU) && !tes_op_is(op, TES_OP_TPU_ASSUME_MULTIPLE) &&
              !tes_op_is(op, TES_OP_TPU_CONCATENATE) && !tes_op_is(op, TES_OP_TPU_YIELD)) {
-    return tes_op_error(x->ir, op, "this needs a TPU (%s), but the target is %s", tes_op_name(op),
-                        x->chip->name);
+    return tes_op_error(expansion->ir, op, "this needs a TPU (%s), but the target is %s",
+                        tes_op_name(op), expansion->chip->name);
   }
   return TES_OK;
 }
 
-tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* x) {
-  tes_kernel_t* kernel = x->kernel;
+tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* expansion) {
+  tes_kernel_t* kernel = expansion->kernel;
   if (kernel->imported || kernel->cores > 1 || kernel->core_kind != TES_CORE_TENSOR) {
-    return tes_error(x->ir->diag, kernel->loc, "'%s' is written for a TPU, but the target is %s",
-                     kernel->name, x->chip->name);
+    return tes_error(expansion->ir->diag, kernel->loc,
+                     "'%s' is written for a TPU, but the target is %s", kernel->name,
+                     expansion->chip->name);
   }
   if (kernel->output_count == 0) {
-    return tes_error(x->ir->diag, kernel->loc, "a Hopper kernel needs at least one output");
+    return tes_error(expansion->ir->diag, kernel->loc, "a Hopper kernel needs at least one output");
   }
   MlirBlock body = tes_op_block(kernel->function, 0);
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
-    TES_TRY(check_argument(x, i));
+    TES_TRY(check_argument(expansion, i));
     // With one name for each array, the passes see every dependence through it.
     if (kernel->arguments[i].alias < 0) continue;
     mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, kernel->arguments[i].alias),
                                   mlirBlockGetArgument(body, i));
   }
-  x->is_explicit = !mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.grid")) ||
-                   tes_hopper_int(kernel->function, "hopper.warpgroups", 1) != 1;
-  tes_ops_t ops = tes_op_collect_all(x->ir, kernel->function);
-  for (size_t i = ops.count; i-- > 0;) TES_TRY(normalize_op(x, ops.items[i]));
+  expansion->is_explicit =
+      !mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.grid")) ||
+      tes_hopper_int(kernel->function, "hopper.warpgroups", 1) != 1;
+  tes_ops_t ops = tes_op_collect_all(expansion->ir, kernel->function);
+  for (size_t i = ops.count; i-- > 0;) TES_TRY(normalize_op(expansion, ops.items[i]));
   return TES_OK;
 }

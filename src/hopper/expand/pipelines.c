@@ -123,34 +123,38 @@ static void read_in(tes_builder_t* b, const opening_t* opening, const MlirValue*
 }
 
 // Each warpgroup of an explicit kernel runs the pipeline by itself.
-static tes_status_t allocate_copy(tes_hopper_expansion_t* x, tes_builder_t* b, MlirOperation op,
-                                  const tes_window_t* window, MlirValue* out_copy) {
+static tes_status_t allocate_copy(tes_hopper_expansion_t* expansion, tes_builder_t* b,
+                                  MlirOperation op, const tes_window_t* window,
+                                  MlirValue* out_copy) {
   tes_shape_t shape = window->type.shape;
-  int64_t warpgroups = tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
+  int64_t warpgroups = tes_hopper_int(expansion->kernel->function, "hopper.warpgroups", 1);
   if (warpgroups > 1) {
     if (shape.rank == TES_MAX_RANK) {
-      return tes_op_error(x->ir, op, "the window '%s' must be copied, which needs a rank below %d",
+      return tes_op_error(expansion->ir, op,
+                          "the window '%s' must be copied, which needs a rank below %d",
                           window->name, TES_MAX_RANK);
     }
     memmove(shape.dims + 1, shape.dims, sizeof *shape.dims * (size_t)shape.rank++);
     shape.dims[0] = warpgroups;
   }
-  *out_copy = tes_hopper_add_scratch(x, op, window->name, shape, (tes_attribute_t){0});
+  *out_copy = tes_hopper_add_scratch(expansion, op, window->name, shape, (tes_attribute_t){0});
   if (warpgroups > 1) {
     *out_copy = tes_hopper_build_index(b, *out_copy, tes_hopper_build_warpgroup_id(b));
   }
   return TES_OK;
 }
 
-static tes_status_t allocate_copies(tes_hopper_expansion_t* x, tes_builder_t* b,
+static tes_status_t allocate_copies(tes_hopper_expansion_t* expansion, tes_builder_t* b,
                                     opening_t* opening) {
   const tes_pipeline_t* pipeline = &opening->pipeline;
-  opening->plans = TES_NEW_ARRAY(x->ir->arena, tes_hopper_window_plan_t, pipeline->window_count);
-  TES_TRY(tes_hopper_plan_windows(x->ir, pipeline, opening->plans));
-  opening->copies = TES_NEW_ARRAY(x->ir->arena, MlirValue, pipeline->window_count);
+  opening->plans =
+      TES_NEW_ARRAY(expansion->ir->arena, tes_hopper_window_plan_t, pipeline->window_count);
+  TES_TRY(tes_hopper_plan_windows(expansion->ir, pipeline, opening->plans));
+  opening->copies = TES_NEW_ARRAY(expansion->ir->arena, MlirValue, pipeline->window_count);
   for (int w = 0; w < pipeline->window_count; w++) {
     if (opening->plans[w].is_copied) {
-      TES_TRY(allocate_copy(x, b, pipeline->op, &pipeline->windows[w], &opening->copies[w]));
+      TES_TRY(
+          allocate_copy(expansion, b, pipeline->op, &pipeline->windows[w], &opening->copies[w]));
     } else if (!opening->plans[w].must_move) {
       continue;
     }
@@ -218,14 +222,14 @@ static void enter_parallel(tes_builder_t* b, const tes_pipeline_t* pipeline, Mli
   }
 }
 
-static tes_status_t open_pipeline(tes_hopper_expansion_t* x, MlirOperation op) {
-  tes_ir_t* ir = x->ir;
+static tes_status_t open_pipeline(tes_hopper_expansion_t* expansion, MlirOperation op) {
+  tes_ir_t* ir = expansion->ir;
   opening_t opening = {0};
   const tes_pipeline_t* pipeline = &opening.pipeline;
   TES_TRY(tes_pipeline_read(ir, op, &opening.pipeline));
   if (pipeline->prefetch_only) return tes_op_error(ir, op, "only a TPU prefetches across kernels");
   tes_builder_t b = tes_builder_before(ir, op);
-  TES_TRY(allocate_copies(x, &b, &opening));
+  TES_TRY(allocate_copies(expansion, &b, &opening));
   MlirValue* indices = TES_NEW_ARRAY(ir->arena, MlirValue, pipeline->extents.count);
   enter_parallel(&b, pipeline, indices);
   MlirValue* state = TES_NEW_ARRAY(ir->arena, MlirValue, opening.state_count);
@@ -240,8 +244,10 @@ static tes_status_t open_pipeline(tes_hopper_expansion_t* x, MlirOperation op) {
   return TES_OK;
 }
 
-tes_status_t tes_hopper_open_pipelines(tes_hopper_expansion_t* x) {
-  tes_ops_t pipelines = tes_op_collect(x->ir, x->kernel->function, TES_OP_TES_PIPELINE);
-  for (size_t i = 0; i < pipelines.count; i++) TES_TRY(open_pipeline(x, pipelines.items[i]));
+tes_status_t tes_hopper_open_pipelines(tes_hopper_expansion_t* expansion) {
+  tes_ops_t pipelines =
+      tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_TES_PIPELINE);
+  for (size_t i = 0; i < pipelines.count; i++)
+    TES_TRY(open_pipeline(expansion, pipelines.items[i]));
   return TES_OK;
 }

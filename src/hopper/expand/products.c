@@ -70,14 +70,16 @@ static bool is_in(MlirBlock block, MlirOperation op) {
 }
 
 // Holding a stage back needs another for the producer to fill.
-static bool stays_fetched(const tes_hopper_expansion_t* x, MlirBlock body, MlirValue operand) {
+static bool stays_fetched(const tes_hopper_expansion_t* expansion, MlirBlock body,
+                          MlirValue operand) {
   MlirOperation fetch = tes_value_definition(operand);
   return tes_op_is(fetch, TES_OP_HOPPER_FETCH) &&
-         (!is_in(body, fetch) || x->rings.items[tes_hopper_int(fetch, "ring", 0)].stages > 1);
+         (!is_in(body, fetch) ||
+          expansion->rings.items[tes_hopper_int(fetch, "ring", 0)].stages > 1);
 }
 
 // How many wgmmas lead from a carried value to its own place in the yield, with no other use.
-static size_t chain_length(const tes_hopper_expansion_t* x, MlirBlock body, int argument) {
+static size_t chain_length(const tes_hopper_expansion_t* expansion, MlirBlock body, int argument) {
   MlirValue value = mlirBlockGetArgument(body, argument);
   for (size_t length = 0; tes_hopper_has_one_use(value); length++) {
     MlirOperation user = tes_hopper_first_user(value);
@@ -85,8 +87,8 @@ static size_t chain_length(const tes_hopper_expansion_t* x, MlirBlock body, int 
     int operand = (int)mlirOpOperandGetOperandNumber(mlirValueGetFirstUse(value));
     if (tes_op_is(user, TES_OP_SCF_YIELD) && operand == argument - 1) return length;
     if (!tes_op_is(user, TES_OP_HOPPER_WGMMA) ||
-        !stays_fetched(x, body, tes_hopper_operand(user, 0)) ||
-        !stays_fetched(x, body, tes_hopper_operand(user, 1))) {
+        !stays_fetched(expansion, body, tes_hopper_operand(user, 0)) ||
+        !stays_fetched(expansion, body, tes_hopper_operand(user, 1))) {
       break;
     }
     value = tes_hopper_result(user);
@@ -94,11 +96,12 @@ static size_t chain_length(const tes_hopper_expansion_t* x, MlirBlock body, int 
   return 0;
 }
 
-static void wait_one_step_later(tes_hopper_expansion_t* x, MlirOperation loop) {
-  tes_ir_t* ir = x->ir;
+static void wait_one_step_later(tes_hopper_expansion_t* expansion, MlirOperation loop) {
+  tes_ir_t* ir = expansion->ir;
   MlirBlock body = tes_op_block(loop, 0);
   size_t chained = 0;
-  for (int i = 1; i < mlirBlockGetNumArguments(body); i++) chained += chain_length(x, body, i);
+  for (int i = 1; i < mlirBlockGetNumArguments(body); i++)
+    chained += chain_length(expansion, body, i);
   if (chained == 0 || chained != tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA).count) return;
 
   tes_ops_t waits = tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA_WAIT);
@@ -119,21 +122,21 @@ static void wait_one_step_later(tes_hopper_expansion_t* x, MlirOperation loop) {
   }
 }
 
-tes_status_t tes_hopper_make_products(tes_hopper_expansion_t* x) {
-  tes_ops_t dots = tes_op_collect(x->ir, x->kernel->function, TES_OP_TES_DOT);
+tes_status_t tes_hopper_make_products(tes_hopper_expansion_t* expansion) {
+  tes_ops_t dots = tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_TES_DOT);
   for (size_t i = dots.count; i-- > 0;) {
     tes_hopper_product_t product;
-    TES_TRY(tes_hopper_product_check(x->ir, dots.items[i], &product));
-    absorb_transposes(x->ir, dots.items[i]);
+    TES_TRY(tes_hopper_product_check(expansion->ir, dots.items[i], &product));
+    absorb_transposes(expansion->ir, dots.items[i]);
     absorb_sum(dots.items[i]);
   }
-  if (!x->is_explicit) tes_hopper_make_fetches(x);
+  if (!expansion->is_explicit) tes_hopper_make_fetches(expansion);
   for (size_t i = 0; i < dots.count; i++) {
     read_in_place(dots.items[i], 0);
     read_in_place(dots.items[i], 1);
-    make_wgmma(x->ir, dots.items[i]);
+    make_wgmma(expansion->ir, dots.items[i]);
   }
-  tes_ops_t loops = tes_op_collect(x->ir, x->kernel->function, TES_OP_SCF_FOR);
-  for (size_t i = 0; i < loops.count; i++) wait_one_step_later(x, loops.items[i]);
+  tes_ops_t loops = tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_SCF_FOR);
+  for (size_t i = 0; i < loops.count; i++) wait_one_step_later(expansion, loops.items[i]);
   return TES_OK;
 }

@@ -10,7 +10,7 @@
 enum { STAGE, PHASE, HELD, COUNTERS };
 
 typedef struct {
-  tes_hopper_expansion_t* x;
+  tes_hopper_expansion_t* expansion;
   bool is_producer;
   const MlirValue* barriers;
   size_t counter_count;
@@ -53,8 +53,8 @@ static void start_load(const role_t* role, tes_builder_t* b, MlirOperation fetch
     tes_shape_t shape = tes_type_of(tile).shape;
     int dims[TES_MAX_RANK];
     tes_hopper_match_dims(&shape, box.box, box.rank, dims);
-    int64_t rows = shape.dims[0] / role->x->cluster;
-    MlirValue rank = tes_hopper_build_cluster_rank(b, role->x->cluster);
+    int64_t rows = shape.dims[0] / role->expansion->cluster;
+    MlirValue rank = tes_hopper_build_cluster_rank(b, role->expansion->cluster);
     MlirValue first = tes_scalar_mul(b, rank, tes_build_i32(b, rows));
     box.box[dims[0]] = rows;
     TES_PUSH(b->ir->arena, &box.offsets[dims[0]].terms, first);
@@ -67,7 +67,7 @@ static void start_load(const role_t* role, tes_builder_t* b, MlirOperation fetch
 
 // Replaces all the fetches of one ring, and returns the op after them.
 static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirValue* counters) {
-  tes_ir_t* ir = role->x->ir;
+  tes_ir_t* ir = role->expansion->ir;
   int64_t number = tes_hopper_int(fetch, "ring", 0);
   MlirValue* ring = &counters[COUNTERS * number];
   tes_builder_t b = tes_builder_before(ir, fetch);
@@ -80,14 +80,14 @@ static MlirOperation run_fetches(const role_t* role, MlirOperation fetch, MlirVa
   }
   while (fetches_for(fetch, number)) {
     b = tes_hopper_after(ir, fetch);
-    MlirValue buffer = mlirBlockGetArgument(tes_op_block(role->x->kernel->function, 0),
+    MlirValue buffer = mlirBlockGetArgument(tes_op_block(role->expansion->kernel->function, 0),
                                             tes_hopper_int(fetch, "buffer", 0));
     MlirValue tile = tes_hopper_build_index(&b, buffer, ring[STAGE]);
     if (role->is_producer) start_load(role, &b, fetch, tile, full);
     tes_op_replace(fetch, TES_VALUES(tile));
     fetch = b.before;
   }
-  if (role->is_producer) advance(&b, ring, role->x->rings.items[number].stages);
+  if (role->is_producer) advance(&b, ring, role->expansion->rings.items[number].stages);
   return fetch;
 }
 
@@ -95,7 +95,7 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   int64_t number = tes_hopper_int(release, "ring", 0);
   int64_t when = tes_hopper_int(release, "when", TES_HOPPER_RELEASE_NOW);
   MlirValue* ring = &counters[COUNTERS * number];
-  tes_builder_t b = tes_builder_before(role->x->ir, release);
+  tes_builder_t b = tes_builder_before(role->expansion->ir, release);
   tes_builder_t arriving = b;
   MlirValue stage = ring[STAGE];
   if (when != TES_HOPPER_RELEASE_NOW) {
@@ -106,21 +106,23 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   MlirValue empty = barrier(role, &arriving, number, true, stage);
   MlirOperation arrive =
       tes_build(&arriving, (tes_op_t){.kind = TES_OP_HOPPER_ARRIVE, .operands = TES_VALUES(empty)});
-  tes_hopper_set_flag(b.ir, arrive, "multicast", role->x->rings.items[number].is_multicast);
-  if (when != TES_HOPPER_RELEASE_DRAIN) advance(&b, ring, role->x->rings.items[number].stages);
+  tes_hopper_set_flag(b.ir, arrive, "multicast", role->expansion->rings.items[number].is_multicast);
+  if (when != TES_HOPPER_RELEASE_DRAIN)
+    advance(&b, ring, role->expansion->rings.items[number].stages);
   mlirOperationDestroy(release);
 }
 
 static tes_values_t with_counters(const role_t* role, tes_values_t values,
                                   const MlirValue* counters) {
-  MlirValue* all = TES_NEW_ARRAY(role->x->ir->arena, MlirValue, values.count + role->counter_count);
+  MlirValue* all =
+      TES_NEW_ARRAY(role->expansion->ir->arena, MlirValue, values.count + role->counter_count);
   for (size_t i = 0; i < values.count; i++) all[i] = values.items[i];
   for (size_t i = 0; i < role->counter_count; i++) all[values.count + i] = counters[i];
   return (tes_values_t){all, values.count + role->counter_count};
 }
 
 static void run_region(const role_t* role, MlirOperation op, int region, const MlirValue* outer) {
-  tes_ir_t* ir = role->x->ir;
+  tes_ir_t* ir = role->expansion->ir;
   if (mlirBlockIsNull(tes_op_block(op, region))) {
     tes_builder_t b = tes_builder_before(ir, op);
     b = tes_builder_enter(&b, op, region, TES_NO_TYPES);
@@ -142,7 +144,7 @@ static void run_region(const role_t* role, MlirOperation op, int region, const M
 
 // Rebuilds a for, a while or an if with the counters as further carried values and results.
 static void run_control_flow(const role_t* role, MlirOperation old, MlirValue* counters) {
-  tes_ir_t* ir = role->x->ir;
+  tes_ir_t* ir = role->expansion->ir;
   tes_values_t operands = tes_op_operands(ir, old);
   tes_values_t results = tes_op_results(ir, old);
   tes_builder_t b = tes_builder_before(ir, old);
@@ -170,7 +172,7 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
       next = run_fetches(role, op, counters);
     } else if (tes_op_is(op, TES_OP_HOPPER_RELEASE)) {
       run_release(role, op, counters);
-    } else if (tes_op_collect(role->x->ir, op, TES_OP_HOPPER_FETCH).count > 0) {
+    } else if (tes_op_collect(role->expansion->ir, op, TES_OP_HOPPER_FETCH).count > 0) {
       run_control_flow(role, op, counters);
     }
     op = next;
@@ -178,12 +180,12 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
 }
 
 // The producer starts in phase 1, in which a new barrier lets it pass: all stages begin empty.
-void tes_hopper_run_rings(tes_hopper_expansion_t* x, MlirOperation role, bool is_producer,
+void tes_hopper_run_rings(tes_hopper_expansion_t* expansion, MlirOperation role, bool is_producer,
                           const MlirValue* barriers) {
-  role_t running = {x, is_producer, barriers, COUNTERS * x->rings.count};
+  role_t running = {expansion, is_producer, barriers, COUNTERS * expansion->rings.count};
   const int initial[] = {[STAGE] = 0, [PHASE] = is_producer, [HELD] = -1};
-  tes_builder_t b = tes_builder_before(x->ir, role);
-  MlirValue* counters = TES_NEW_ARRAY(x->ir->arena, MlirValue, running.counter_count);
+  tes_builder_t b = tes_builder_before(expansion->ir, role);
+  MlirValue* counters = TES_NEW_ARRAY(expansion->ir->arena, MlirValue, running.counter_count);
   for (size_t i = 0; i < running.counter_count; i++) {
     counters[i] = tes_build_i32(&b, initial[i % COUNTERS]);
   }

@@ -20,20 +20,21 @@ static void replace_vectors(tes_builder_t* b, tes_values_t values) {
 }
 
 // Loops go on carrying zeros in place of tiles, until the simplifier drops them.
-static void keep_only_steering(tes_hopper_expansion_t* x, MlirOperation role) {
+static void keep_only_steering(tes_hopper_expansion_t* expansion, MlirOperation role) {
   tes_map_t needed = {0};
-  tes_ops_t fetches = tes_op_collect(x->ir, role, TES_OP_HOPPER_FETCH);
-  for (size_t i = 0; i < fetches.count; i++) tes_hopper_find_steering(x, fetches.items[i], &needed);
-  tes_ops_t ops = tes_op_collect_all(x->ir, role);
-  tes_builder_t b = tes_builder_before(x->ir, role);
+  tes_ops_t fetches = tes_op_collect(expansion->ir, role, TES_OP_HOPPER_FETCH);
+  for (size_t i = 0; i < fetches.count; i++)
+    tes_hopper_find_steering(expansion, fetches.items[i], &needed);
+  tes_ops_t ops = tes_op_collect_all(expansion->ir, role);
+  tes_builder_t b = tes_builder_before(expansion->ir, role);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
-    tes_values_t results = tes_op_results(x->ir, op);
+    tes_values_t results = tes_op_results(expansion->ir, op);
     if (tes_map_get_by_address(&needed, op.ptr)) {
       replace_vectors(&b, results);
       for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
         MlirBlock block = tes_op_block(op, r);
-        if (!mlirBlockIsNull(block)) replace_vectors(&b, tes_block_arguments(x->ir, block));
+        if (!mlirBlockIsNull(block)) replace_vectors(&b, tes_block_arguments(expansion->ir, block));
       }
     } else if (!mlirOperationIsNull(tes_op_next(op))) {
       for (size_t r = 0; r < results.count; r++) replace_by_zero(&b, results.items[r]);
@@ -52,57 +53,58 @@ static MlirOperation build_role(tes_builder_t* b, int first, int count, tes_buil
 }
 
 // A single consumer already has all the registers that a thread can address.
-static void share_registers(tes_hopper_expansion_t* x, MlirOperation producer,
+static void share_registers(tes_hopper_expansion_t* expansion, MlirOperation producer,
                             MlirOperation consumers) {
-  if (x->consumers == 1) return;
-  int all = (x->consumers + 1) * tes_hopper_starting_registers(x->consumers + 1);
-  int each = (all - TES_HOPPER_FEWEST_REGISTERS) / x->consumers / 8 * 8;
-  tes_hopper_set_int(x->ir, consumers, "registers", each);
-  tes_hopper_set_int(x->ir, producer, "registers", all - (each * x->consumers));
+  if (expansion->consumers == 1) return;
+  int all = (expansion->consumers + 1) * tes_hopper_starting_registers(expansion->consumers + 1);
+  int each = (all - TES_HOPPER_FEWEST_REGISTERS) / expansion->consumers / 8 * 8;
+  tes_hopper_set_int(expansion->ir, consumers, "registers", each);
+  tes_hopper_set_int(expansion->ir, producer, "registers", all - (each * expansion->consumers));
 }
 
-static const MlirValue* add_barriers(tes_hopper_expansion_t* x) {
-  tes_ir_t* ir = x->ir;
-  MlirValue* barriers = TES_NEW_ARRAY(ir->arena, MlirValue, 2 * x->rings.count);
-  tes_ops_t fetches = tes_op_collect(ir, x->kernel->function, TES_OP_HOPPER_FETCH);
+static const MlirValue* add_barriers(tes_hopper_expansion_t* expansion) {
+  tes_ir_t* ir = expansion->ir;
+  MlirValue* barriers = TES_NEW_ARRAY(ir->arena, MlirValue, 2 * expansion->rings.count);
+  tes_ops_t fetches = tes_op_collect(ir, expansion->kernel->function, TES_OP_HOPPER_FETCH);
   for (size_t i = 0; i < fetches.count; i++) {
     int64_t number = tes_hopper_int(fetches.items[i], "ring", 0);
     if (!mlirValueIsNull(barriers[2 * number])) continue;
-    const tes_hopper_ring_t* ring = &x->rings.items[number];
-    int releases = x->consumers * (ring->is_multicast ? x->cluster : 1);
+    const tes_hopper_ring_t* ring = &expansion->rings.items[number];
+    int releases = expansion->consumers * (ring->is_multicast ? expansion->cluster : 1);
     tes_shape_t shape = {TES_BARRIER, 1, {ring->stages}};
-    barriers[2 * number] =
-        tes_hopper_add_scratch(x, fetches.items[i], tes_format(ir->arena, "%s.full", ring->name),
-                               shape, (tes_attribute_t){0});
+    barriers[2 * number] = tes_hopper_add_scratch(expansion, fetches.items[i],
+                                                  tes_format(ir->arena, "%s.full", ring->name),
+                                                  shape, (tes_attribute_t){0});
     barriers[(2 * number) + 1] = tes_hopper_add_scratch(
-        x, fetches.items[i], tes_format(ir->arena, "%s.empty", ring->name), shape,
+        expansion, fetches.items[i], tes_format(ir->arena, "%s.empty", ring->name), shape,
         (tes_attribute_t){"hopper.arrivals", tes_i32_attribute(ir, releases)});
   }
   return barriers;
 }
 
-tes_status_t tes_hopper_make_roles(tes_hopper_expansion_t* x) {
-  tes_ir_t* ir = x->ir;
-  MlirOperation function = x->kernel->function;
-  if (x->is_explicit) return TES_OK;
-  tes_hopper_set_int(ir, function, "hopper.warpgroups", x->consumers + (x->rings.count > 0));
-  if (x->rings.count == 0) return TES_OK;
-  const MlirValue* barriers = add_barriers(x);
+tes_status_t tes_hopper_make_roles(tes_hopper_expansion_t* expansion) {
+  tes_ir_t* ir = expansion->ir;
+  MlirOperation function = expansion->kernel->function;
+  if (expansion->is_explicit) return TES_OK;
+  tes_hopper_set_int(ir, function, "hopper.warpgroups",
+                     expansion->consumers + (expansion->rings.count > 0));
+  if (expansion->rings.count == 0) return TES_OK;
+  const MlirValue* barriers = add_barriers(expansion);
 
-  tes_builder_t b = tes_hopper_at_start(x);
+  tes_builder_t b = tes_hopper_at_start(expansion);
   MlirOperation first = b.before;
   tes_builder_t producing;
   tes_builder_t consuming;
-  MlirOperation producer = build_role(&b, x->consumers, 1, &producing);
-  MlirOperation consumers = build_role(&b, 0, x->consumers, &consuming);
-  share_registers(x, producer, consumers);
+  MlirOperation producer = build_role(&b, expansion->consumers, 1, &producing);
+  MlirOperation consumers = build_role(&b, 0, expansion->consumers, &consuming);
+  share_registers(expansion, producer, consumers);
   tes_map_t copies = {0};
   for (MlirOperation op = first; !tes_op_is(op, TES_OP_FUNC_RETURN); op = tes_op_next(consumers)) {
     tes_op_copy(&producing, op, &copies);
     mlirOperationMoveBefore(op, consuming.before);
   }
-  keep_only_steering(x, producer);
-  tes_hopper_run_rings(x, producer, true, barriers);
-  tes_hopper_run_rings(x, consumers, false, barriers);
+  keep_only_steering(expansion, producer);
+  tes_hopper_run_rings(expansion, producer, true, barriers);
+  tes_hopper_run_rings(expansion, consumers, false, barriers);
   return TES_OK;
 }

@@ -40,22 +40,22 @@ static bool comes_before_signal(tes_ir_t* ir, MlirOperation op) {
 }
 
 // A portable kernel's steps are independent, and its only barriers are those of its rings.
-static bool may_be_handed_over(const tes_hopper_expansion_t* x, MlirOperation op) {
-  if (!is_access(op) || !x->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))]) {
+static bool may_be_handed_over(const tes_hopper_expansion_t* expansion, MlirOperation op) {
+  if (!is_access(op) || !expansion->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))]) {
     return false;
   }
-  if (!x->is_explicit) return is_load(op);
-  return is_load(op) || comes_before_signal(x->ir, op);
+  if (!expansion->is_explicit) return is_load(op);
+  return is_load(op) || comes_before_signal(expansion->ir, op);
 }
 
-tes_status_t tes_hopper_choose_scope(tes_hopper_expansion_t* x) {
-  MlirOperation function = x->kernel->function;
+tes_status_t tes_hopper_choose_scope(tes_hopper_expansion_t* expansion) {
+  MlirOperation function = expansion->kernel->function;
   if (tes_hopper_int(function, "hopper.cluster", 1) == 1) return TES_OK;
-  tes_ops_t ops = tes_op_collect_all(x->ir, function);
+  tes_ops_t ops = tes_op_collect_all(expansion->ir, function);
   bool is_needed = false;
   for (size_t i = 0; i < ops.count && !is_needed; i++) {
-    is_needed = may_be_handed_over(x, ops.items[i]);
+    is_needed = may_be_handed_over(expansion, ops.items[i]);
   }
-  tes_hopper_set_flag(x->ir, function, "hopper.cluster_scope", is_needed);
+  tes_hopper_set_flag(expansion->ir, function, "hopper.cluster_scope", is_needed);
   return TES_OK;
 }

@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-  tes_hopper_expansion_t* x;
+  tes_hopper_expansion_t* expansion;
   tes_ops_t ops;
   tes_hopper_axes_t axes;
   bool* is_cut;          // for each axis
@@ -27,19 +27,19 @@ typedef struct {
 } split_t;
 
 // The first dimension of a value that is cut, or -1.
-static int cut_dim(const split_t* s, MlirValue value) {
+static int cut_dim(const split_t* split, MlirValue value) {
   for (int d = 0; tes_hopper_is_vector(value) && d < tes_type_of(value).shape.rank; d++) {
-    int axis = tes_hopper_axis(&s->axes, value, d);
-    if (axis != TES_HOPPER_NO_AXIS && s->is_cut[axis]) return d;
+    int axis = tes_hopper_axis(&split->axes, value, d);
+    if (axis != TES_HOPPER_NO_AXIS && split->is_cut[axis]) return d;
   }
   return -1;
 }
 
-static void cut_first_axis(split_t* s, MlirValue value) {
+static void cut_first_axis(split_t* split, MlirValue value) {
   if (!tes_hopper_is_vector(value)) return;
-  for (int d = 0; d < tes_type_of(value).shape.rank && cut_dim(s, value) < 0; d++) {
-    int axis = tes_hopper_axis(&s->axes, value, d);
-    if (axis != TES_HOPPER_NO_AXIS) s->is_cut[axis] = true;
+  for (int d = 0; d < tes_type_of(value).shape.rank && cut_dim(split, value) < 0; d++) {
+    int axis = tes_hopper_axis(&split->axes, value, d);
+    if (axis != TES_HOPPER_NO_AXIS) split->is_cut[axis] = true;
   }
 }
 
@@ -48,10 +48,10 @@ static bool is_box(MlirOperation op) {
 }
 
 // The dimension of the array along which an access is cut, or -1.
-static int cut_array_dim(const split_t* s, MlirOperation op, const tes_hopper_view_t* view) {
+static int cut_array_dim(const split_t* split, MlirOperation op, const tes_hopper_view_t* view) {
   MlirValue tile =
       tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) ? tes_hopper_result(op) : tes_hopper_operand(op, 1);
-  int dim = cut_dim(s, tile);
+  int dim = cut_dim(split, tile);
   tes_shape_t shape = tes_type_of(tile).shape;
   int dims[TES_MAX_RANK];
   tes_hopper_match_dims(&shape, view->box, view->buffer.shape.rank, dims);
@@ -66,16 +66,16 @@ static bool is_in_loop(MlirOperation op) {
 }
 
 // Parts are not ordered, so whatever touches an element that a store writes must be the same part.
-static bool keeps_to_its_part(const split_t* s, MlirOperation store) {
-  tes_hopper_view_t own = tes_hopper_view_of_box(s->x->ir, store);
-  int dim = cut_array_dim(s, store, &own);
+static bool keeps_to_its_part(const split_t* split, MlirOperation store) {
+  tes_hopper_view_t own = tes_hopper_view_of_box(split->expansion->ir, store);
+  int dim = cut_array_dim(split, store, &own);
   if (dim < 0) return false;
   for (MlirOpOperand use = mlirValueGetFirstUse(own.root); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation op = mlirOpOperandGetOwner(use);
     if (!is_box(op) || (mlirOperationEqual(op, store) && !is_in_loop(op))) continue;
-    tes_hopper_view_t other = tes_hopper_view_of_box(s->x->ir, op);
-    if (cut_array_dim(s, op, &other) != dim || other.box[dim] != own.box[dim] ||
+    tes_hopper_view_t other = tes_hopper_view_of_box(split->expansion->ir, op);
+    if (cut_array_dim(split, op, &other) != dim || other.box[dim] != own.box[dim] ||
         tes_hopper_offset_divisor(&other.offsets[dim]) % own.box[dim] != 0 ||
         tes_hopper_offset_divisor(&own.offsets[dim]) % own.box[dim] != 0) {
       return false;
@@ -85,20 +85,21 @@ static bool keeps_to_its_part(const split_t* s, MlirOperation store) {
 }
 
 // A reduction or a slice must pass the cut dimension on whole.
-static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
-  if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) return keeps_to_its_part(s, op);
+static bool keeps_rows_apart(const split_t* split, MlirOperation op) {
+  if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) return keeps_to_its_part(split, op);
   if (tes_op_is(op, TES_OP_TES_STORE)) return false;
   if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) {
-    int dim = cut_dim(s, tes_hopper_operand(op, 0));
-    return cut_dim(s, tes_hopper_operand(op, 1)) < 0 && cut_dim(s, tes_hopper_result(op)) == 0 &&
+    int dim = cut_dim(split, tes_hopper_operand(op, 0));
+    return cut_dim(split, tes_hopper_operand(op, 1)) < 0 &&
+           cut_dim(split, tes_hopper_result(op)) == 0 &&
            (dim < 0 || dim == !tes_hopper_is_k_major(op, 0));
   }
   if (tes_op_is(op, TES_OP_TPU_CONCATENATE)) {
-    return cut_dim(s, tes_hopper_result(op)) != tes_hopper_int(op, "dimension", 0);
+    return cut_dim(split, tes_hopper_result(op)) != tes_hopper_int(op, "dimension", 0);
   }
   if (!tes_op_in_dialect(op, TES_DIALECT_VECTOR)) return true;
-  int from = cut_dim(s, tes_hopper_operand(op, 0));
-  int to = cut_dim(s, tes_hopper_result(op));
+  int from = cut_dim(split, tes_hopper_operand(op, 0));
+  int to = cut_dim(split, tes_hopper_result(op));
   int dims[TES_MAX_RANK];
   if (!tes_hopper_keeps_axes(op, dims)) return from < 0 && to < 0;
   if (from < 0) return true;
@@ -107,48 +108,48 @@ static bool keeps_rows_apart(const split_t* s, MlirOperation op) {
 }
 
 // False if the vector would be cut twice.
-static bool measure(split_t* s, MlirValue vector) {
-  int dim = cut_dim(s, vector);
+static bool measure(split_t* split, MlirValue vector) {
+  int dim = cut_dim(split, vector);
   if (dim < 0) return true;
   tes_shape_t shape = tes_type_of(vector).shape;
   int unit = tes_value_is_from(vector, TES_OP_HOPPER_WGMMA) ? TES_HOPPER_WGMMA_M : 1;
-  s->most_parts = tes_gcd(s->most_parts, shape.dims[dim] / unit);
-  s->largest_tile = TES_MAX(s->largest_tile, tes_shape_elements(&shape));
+  split->most_parts = tes_gcd(split->most_parts, shape.dims[dim] / unit);
+  split->largest_tile = TES_MAX(split->largest_tile, tes_shape_elements(&shape));
   for (int d = dim + 1; d < shape.rank; d++) {
-    int axis = tes_hopper_axis(&s->axes, vector, d);
-    if (axis != TES_HOPPER_NO_AXIS && s->is_cut[axis]) return false;
+    int axis = tes_hopper_axis(&split->axes, vector, d);
+    if (axis != TES_HOPPER_NO_AXIS && split->is_cut[axis]) return false;
   }
   return true;
 }
 
-static void analyze(tes_hopper_expansion_t* x, split_t* s) {
-  *s = (split_t){.x = x};
-  tes_hopper_axes_find(x->ir, x->kernel->function, &s->axes);
-  s->ops = tes_op_collect_all(x->ir, x->kernel->function);
-  s->is_cut = TES_NEW_ARRAY(x->ir->arena, bool, s->axes.parents.count);
-  for (size_t i = 0; i < s->ops.count; i++) {
-    MlirOperation op = s->ops.items[i];
-    if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) cut_first_axis(s, tes_hopper_result(op));
-    if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) cut_first_axis(s, tes_hopper_operand(op, 1));
+static void analyze(tes_hopper_expansion_t* expansion, split_t* split) {
+  *split = (split_t){.expansion = expansion};
+  tes_hopper_axes_find(expansion->ir, expansion->kernel->function, &split->axes);
+  split->ops = tes_op_collect_all(expansion->ir, expansion->kernel->function);
+  split->is_cut = TES_NEW_ARRAY(expansion->ir->arena, bool, split->axes.parents.count);
+  for (size_t i = 0; i < split->ops.count; i++) {
+    MlirOperation op = split->ops.items[i];
+    if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) cut_first_axis(split, tes_hopper_result(op));
+    if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) cut_first_axis(split, tes_hopper_operand(op, 1));
   }
   bool possible = true;
-  for (size_t i = 0; i < s->axes.vectors.count; i++) {
-    possible &= measure(s, s->axes.vectors.items[i]);
+  for (size_t i = 0; i < split->axes.vectors.count; i++) {
+    possible &= measure(split, split->axes.vectors.items[i]);
   }
-  for (size_t i = 0; i < s->ops.count && possible; i++) {
-    possible = keeps_rows_apart(s, s->ops.items[i]);
+  for (size_t i = 0; i < split->ops.count && possible; i++) {
+    possible = keeps_rows_apart(split, split->ops.items[i]);
   }
-  if (!possible || s->most_parts == 0) s->most_parts = 1;
+  if (!possible || split->most_parts == 0) split->most_parts = 1;
 }
 
 static MlirValue start_of(tes_builder_t* b, MlirValue part, int64_t size) {
   return tes_scalar_mul(b, part, tes_build_i32(b, size));
 }
 
-static void cut_box(const split_t* s, MlirOperation op, MlirValue part, int parts) {
-  tes_ir_t* ir = s->x->ir;
+static void cut_box(const split_t* split, MlirOperation op, MlirValue part, int parts) {
+  tes_ir_t* ir = split->expansion->ir;
   tes_hopper_view_t view = tes_hopper_view_of_box(ir, op);
-  int dim = cut_array_dim(s, op, &view);
+  int dim = cut_array_dim(split, op, &view);
   if (dim < 0) return;
   view.box[dim] /= parts;
   tes_builder_t b = tes_builder_before(ir, op);
@@ -207,62 +208,63 @@ static void cut_definition(tes_ir_t* ir, MlirOperation op, const tes_shape_t* sh
   }
 }
 
-static void cut(const split_t* s, MlirValue part, int parts) {
-  for (size_t i = 0; i < s->ops.count; i++) {
-    if (is_box(s->ops.items[i])) cut_box(s, s->ops.items[i], part, parts);
+static void cut(const split_t* split, MlirValue part, int parts) {
+  for (size_t i = 0; i < split->ops.count; i++) {
+    if (is_box(split->ops.items[i])) cut_box(split, split->ops.items[i], part, parts);
   }
-  for (size_t i = 0; i < s->axes.vectors.count; i++) {
-    MlirValue vector = s->axes.vectors.items[i];
-    int dim = cut_dim(s, vector);
+  for (size_t i = 0; i < split->axes.vectors.count; i++) {
+    MlirValue vector = split->axes.vectors.items[i];
+    int dim = cut_dim(split, vector);
     if (dim < 0) continue;
     tes_shape_t shape = tes_type_of(vector).shape;
     shape.dims[dim] /= parts;
-    cut_definition(s->x->ir, tes_value_definition(vector), &shape, dim, part);
-    mlirValueSetType(vector, tes_vector_type(s->x->ir, &shape));
+    cut_definition(split->expansion->ir, tes_value_definition(vector), &shape, dim, part);
+    mlirValueSetType(vector, tes_vector_type(split->expansion->ir, &shape));
   }
 }
 
-static tes_status_t split_among_consumers(tes_hopper_expansion_t* x) {
-  split_t s;
-  analyze(x, &s);
-  int64_t fallback = s.most_parts % 3 == 0 ? 3 : 1;
-  int64_t consumers =
-      tes_hopper_int(x->kernel->function, "hopper.consumers", s.most_parts % 2 ? fallback : 2);
-  if (consumers < 1 || consumers > MAX_CONSUMERS || s.most_parts % consumers != 0) {
-    return tes_error(x->ir->diag, x->kernel->loc,
+static tes_status_t split_among_consumers(tes_hopper_expansion_t* expansion) {
+  split_t split;
+  analyze(expansion, &split);
+  int64_t fallback = split.most_parts % 3 == 0 ? 3 : 1;
+  int64_t consumers = tes_hopper_int(expansion->kernel->function, "hopper.consumers",
+                                     split.most_parts % 2 ? fallback : 2);
+  if (consumers < 1 || consumers > MAX_CONSUMERS || split.most_parts % consumers != 0) {
+    return tes_error(expansion->ir->diag, expansion->kernel->loc,
                      "the kernel asks for %" PRId64
                      " consumers, but there can be 1 to %d, and their number must divide %" PRId64
                      ": that is how many independent groups of %d rows its tiles have",
-                     consumers, MAX_CONSUMERS, s.most_parts, TES_HOPPER_WGMMA_M);
+                     consumers, MAX_CONSUMERS, split.most_parts, TES_HOPPER_WGMMA_M);
   }
-  x->consumers = (int)consumers;
-  tes_builder_t b = tes_hopper_at_start(x);
-  if (consumers > 1) cut(&s, tes_hopper_build_warpgroup_id(&b), x->consumers);
+  expansion->consumers = (int)consumers;
+  tes_builder_t b = tes_hopper_at_start(expansion);
+  if (consumers > 1) cut(&split, tes_hopper_build_warpgroup_id(&b), expansion->consumers);
   return TES_OK;
 }
 
-static void split_among_blocks(tes_hopper_expansion_t* x, int axis) {
-  split_t s;
-  analyze(x, &s);
+static void split_among_blocks(tes_hopper_expansion_t* expansion, int axis) {
+  split_t split;
+  analyze(expansion, &split);
   int parts = 1;
-  for (int more = 2; more <= TES_MIN(s.most_parts, MAX_BLOCK_PARTS); more++) {
-    if (s.largest_tile / parts > ELEMENTS_PER_BLOCK && s.most_parts % more == 0) parts = more;
+  for (int more = 2; more <= TES_MIN(split.most_parts, MAX_BLOCK_PARTS); more++) {
+    if (split.largest_tile / parts > ELEMENTS_PER_BLOCK && split.most_parts % more == 0)
+      parts = more;
   }
-  x->grid[axis] = parts;
-  tes_builder_t b = tes_hopper_at_start(x);
-  if (parts > 1) cut(&s, tes_hopper_build_block_id(&b, axis), parts);
+  expansion->grid[axis] = parts;
+  tes_builder_t b = tes_hopper_at_start(expansion);
+  if (parts > 1) cut(&split, tes_hopper_build_block_id(&b, axis), parts);
 }
 
-tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* x) {
-  if (x->is_explicit) {
-    x->consumers = (int)tes_hopper_int(x->kernel->function, "hopper.warpgroups", 1);
+tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* expansion) {
+  if (expansion->is_explicit) {
+    expansion->consumers = (int)tes_hopper_int(expansion->kernel->function, "hopper.warpgroups", 1);
     return TES_OK;
   }
 
-  if (tes_op_collect(x->ir, x->kernel->function, TES_OP_HOPPER_WGMMA).count > 0) {
-    return split_among_consumers(x);
+  if (tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_HOPPER_WGMMA).count > 0) {
+    return split_among_consumers(expansion);
   }
-  split_among_blocks(x, 1);
-  split_among_blocks(x, 2);
+  split_among_blocks(expansion, 1);
+  split_among_blocks(expansion, 2);
   return TES_OK;
 }

@@ -49,18 +49,19 @@ static void copy_in_rows(tes_builder_t* b, MlirOperation load, MlirValue view, b
   tes_build_effect(&body, TES_OP_SCF_YIELD, TES_NO_VALUES);
 }
 
-static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
+static void stage_operand(tes_hopper_expansion_t* expansion, MlirOperation wgmma) {
   MlirValue tile = tes_hopper_operand(wgmma, 1);
   tes_shape_t shape = tes_type_of(tile).shape;
   bool transposed = tes_dtype_bytes(shape.dtype) != 2 && !tes_hopper_is_k_major(wgmma, 1);
-  if (transposed) tes_hopper_set_flag(x->ir, wgmma, "transpose_b", true);
+  if (transposed) tes_hopper_set_flag(expansion->ir, wgmma, "transpose_b", true);
   tes_shape_t all = {
-      shape.dtype, 3, {x->consumers, shape.dims[transposed], shape.dims[!transposed]}};
-  MlirValue buffer = tes_hopper_add_scratch(x, wgmma, "dot.operand", all, (tes_attribute_t){0});
+      shape.dtype, 3, {expansion->consumers, shape.dims[transposed], shape.dims[!transposed]}};
+  MlirValue buffer =
+      tes_hopper_add_scratch(expansion, wgmma, "dot.operand", all, (tes_attribute_t){0});
 
   MlirOperation load = tes_value_definition(tile);
   bool copies = tes_op_is(load, TES_OP_HOPPER_LOAD_BOX) && tes_hopper_has_one_use(tile);
-  tes_builder_t b = tes_builder_before(x->ir, copies ? load : wgmma);
+  tes_builder_t b = tes_builder_before(expansion->ir, copies ? load : wgmma);
   MlirValue view = own_part(&b, buffer);
   mlirOperationSetOperand(wgmma, 1, view);
   if (copies) {
@@ -71,22 +72,23 @@ static void stage_operand(tes_hopper_expansion_t* x, MlirOperation wgmma) {
   }
 }
 
-tes_status_t tes_hopper_stage_operands(tes_hopper_expansion_t* x) {
-  tes_ops_t wgmmas = tes_op_collect(x->ir, x->kernel->function, TES_OP_HOPPER_WGMMA);
+tes_status_t tes_hopper_stage_operands(tes_hopper_expansion_t* expansion) {
+  tes_ops_t wgmmas =
+      tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_HOPPER_WGMMA);
   for (size_t i = 0; i < wgmmas.count; i++) {
     if (tes_hopper_is_vector(tes_hopper_operand(wgmmas.items[i], 1))) {
-      stage_operand(x, wgmmas.items[i]);
+      stage_operand(expansion, wgmmas.items[i]);
     }
   }
   return TES_OK;
 }
 
 // [consumers, slots, rows, columns], with as many columns as the widest swizzle that fits.
-static tes_shape_t result_buffer(const tes_hopper_expansion_t* x, MlirOperation store) {
+static tes_shape_t result_buffer(const tes_hopper_expansion_t* expansion, MlirOperation store) {
   tes_shape_t tile = tes_type_of(tes_hopper_operand(store, 1)).shape;
   int64_t columns = tes_gcd(tile.dims[1], TES_HOPPER_WIDEST_SWIZZLE / tes_dtype_bytes(tile.dtype));
   int64_t slots = TES_MIN(tile.dims[1] / columns, RESULT_SLOTS);
-  return (tes_shape_t){tile.dtype, 4, {x->consumers, slots, tile.dims[0], columns}};
+  return (tes_shape_t){tile.dtype, 4, {expansion->consumers, slots, tile.dims[0], columns}};
 }
 
 static bool can_stage(tes_ir_t* ir, const tes_hopper_registers_t* registers, MlirOperation op) {
@@ -120,14 +122,15 @@ static MlirValue build_columns(tes_builder_t* b, MlirValue tile, int64_t first, 
 
 // While TMA drains one slot, the warpgroup fills the other. The first wait is for whole stores, so
 // that two writes of one element stay in order.
-static void stage_result(tes_hopper_expansion_t* x, MlirOperation store) {
-  tes_ir_t* ir = x->ir;
+static void stage_result(tes_hopper_expansion_t* expansion, MlirOperation store) {
+  tes_ir_t* ir = expansion->ir;
   tes_hopper_view_t box = tes_hopper_view_of_box(ir, store);
-  tes_shape_t shape = result_buffer(x, store);
+  tes_shape_t shape = result_buffer(expansion, store);
   int64_t columns = shape.dims[3];
   int bytes = (int)columns * tes_dtype_bytes(shape.dtype);
   MlirValue buffer = tes_hopper_add_scratch(
-      x, store, tes_format(ir->arena, "%s.tiles", x->kernel->arguments[box.argument].name), shape,
+      expansion, store,
+      tes_format(ir->arena, "%s.tiles", expansion->kernel->arguments[box.argument].name), shape,
       (tes_attribute_t){"hopper.swizzle",
                         tes_i32_attribute(ir, bytes > TES_HOPPER_CHUNK_BYTES ? bytes : 0)});
   tes_builder_t b = tes_builder_before(ir, store);
@@ -153,41 +156,42 @@ static void stage_result(tes_hopper_expansion_t* x, MlirOperation store) {
 
 // TMA's writes are not ordered with the threads' own accesses, so it takes all of an array's or
 // none. It also leaves an array alone if there is no room for the buffers.
-static tes_ops_t stores_to_stage(tes_hopper_expansion_t* x, const tes_hopper_registers_t* registers,
-                                 MlirValue array, int64_t* room) {
+static tes_ops_t stores_to_stage(tes_hopper_expansion_t* expansion,
+                                 const tes_hopper_registers_t* registers, MlirValue array,
+                                 int64_t* room) {
   tes_ops_t stores = {0};
   int64_t bytes = 0;
   for (MlirOpOperand use = mlirValueGetFirstUse(array); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation op = mlirOpOperandGetOwner(use);
-    if (!can_stage(x->ir, registers, op)) return (tes_ops_t){0};
-    tes_shape_t shape = result_buffer(x, op);
+    if (!can_stage(expansion->ir, registers, op)) return (tes_ops_t){0};
+    tes_shape_t shape = result_buffer(expansion, op);
     bytes += tes_shape_bytes(&shape);
-    TES_PUSH(x->ir->arena, &stores, op);
+    TES_PUSH(expansion->ir->arena, &stores, op);
   }
   if (bytes > *room) return (tes_ops_t){0};
   *room -= bytes;
   return stores;
 }
 
-tes_status_t tes_hopper_stage_results(tes_hopper_expansion_t* x) {
-  if (x->is_explicit) return TES_OK;
-  const tes_kernel_t* kernel = x->kernel;
+tes_status_t tes_hopper_stage_results(tes_hopper_expansion_t* expansion) {
+  if (expansion->is_explicit) return TES_OK;
+  const tes_kernel_t* kernel = expansion->kernel;
   tes_hopper_registers_t registers;
-  TES_TRY(tes_hopper_registers_infer(x->ir, kernel->function, &registers));
+  TES_TRY(tes_hopper_registers_infer(expansion->ir, kernel->function, &registers));
   int arrays = kernel->input_count + kernel->output_count;
   int before = tes_kernel_argument_count(kernel);
-  int64_t room = x->chip->shared_bytes - BARRIER_ALLOWANCE;
+  int64_t room = expansion->chip->shared_bytes - BARRIER_ALLOWANCE;
   for (int i = arrays; i < before; i++) room -= tes_shape_bytes(&kernel->arguments[i].shape);
   MlirBlock body = tes_op_block(kernel->function, 0);
   for (int i = 0; i < arrays; i++) {
-    tes_ops_t stores = stores_to_stage(x, &registers, mlirBlockGetArgument(body, i), &room);
-    for (size_t s = 0; s < stores.count; s++) stage_result(x, stores.items[s]);
+    tes_ops_t stores = stores_to_stage(expansion, &registers, mlirBlockGetArgument(body, i), &room);
+    for (size_t s = 0; s < stores.count; s++) stage_result(expansion, stores.items[s]);
   }
   if (tes_kernel_argument_count(kernel) == before) return TES_OK;
-  tes_builder_t b = tes_builder_before(x->ir, tes_block_last_op(body));
+  tes_builder_t b = tes_builder_before(expansion->ir, tes_block_last_op(body));
   MlirOperation wait =
       tes_hopper_build_with(&b, TES_OP_HOPPER_TMA_STORE_WAIT, TES_NO_VALUES, "pending", 0);
-  tes_hopper_set_flag(x->ir, wait, "read_only", true);
+  tes_hopper_set_flag(expansion->ir, wait, "read_only", true);
   return TES_OK;
 }

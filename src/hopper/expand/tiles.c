@@ -10,8 +10,8 @@
 
 enum { DEFAULT_TILE_GROUP = 16 };
 
-static int64_t option(const tes_hopper_expansion_t* x, const char* name, int64_t fallback) {
-  return tes_hopper_int(x->kernel->function, name, fallback);
+static int64_t option(const tes_hopper_expansion_t* expansion, const char* name, int64_t fallback) {
+  return tes_hopper_int(expansion->kernel->function, name, fallback);
 }
 
 // Walks the last two dimensions in bands of `group` rows, column by column and back again, so that
@@ -39,13 +39,13 @@ static void order_in_bands(tes_builder_t* b, const tes_grid_t* grid, int64_t gro
 }
 
 // Runs every `stride`-th step, from the block's own or from the first; with 0, only that one.
-static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel, bool by_block,
-                              int64_t stride) {
-  tes_builder_t b = tes_builder_before(x->ir, parallel);
+static tes_status_t make_loop(tes_hopper_expansion_t* expansion, MlirOperation parallel,
+                              bool by_block, int64_t stride) {
+  tes_builder_t b = tes_builder_before(expansion->ir, parallel);
   tes_grid_t grid;
-  TES_TRY(tes_grid_create(&b, parallel, tes_op_operands(x->ir, parallel), &grid));
+  TES_TRY(tes_grid_create(&b, parallel, tes_op_operands(expansion->ir, parallel), &grid));
   MlirValue step = by_block ? tes_hopper_build_block_id(&b, 0) : tes_build_i32(&b, 0);
-  step = tes_scalar_div(&b, step, tes_build_i32(&b, x->cluster));
+  step = tes_scalar_div(&b, step, tes_build_i32(&b, expansion->cluster));
   tes_builder_t body = b;
   if (stride > 0) {
     MlirValue increment = tes_build_i32(&b, stride);
@@ -55,9 +55,10 @@ static tes_status_t make_loop(tes_hopper_expansion_t* x, MlirOperation parallel,
     step = mlirBlockGetArgument(body.block, 0);
   }
   tes_values_t in_rows = tes_grid_indices(&body, &grid, step);
-  MlirValue* indices = tes_arena_copy(x->ir->arena, in_rows.items, in_rows.count * sizeof step);
-  int64_t group =
-      option(x, "hopper.tile_group", x->rings.count > 0 ? DEFAULT_TILE_GROUP / x->cluster : 1);
+  MlirValue* indices =
+      tes_arena_copy(expansion->ir->arena, in_rows.items, in_rows.count * sizeof step);
+  int64_t group = option(expansion, "hopper.tile_group",
+                         expansion->rings.count > 0 ? DEFAULT_TILE_GROUP / expansion->cluster : 1);
   if (by_block && grid.rank >= 2 && group > 1) order_in_bands(&body, &grid, group, indices);
   tes_block_move(&body, tes_op_block(parallel, 0), (tes_values_t){indices, in_rows.count});
   mlirOperationDestroy(parallel);
@@ -104,26 +105,26 @@ static void collect_accesses(tes_ir_t* ir, MlirValue reference, tes_ops_t* acces
 // The op at the top of the kernel that must hold every access to an argument, or a null one. Each
 // block has its own scratch, which only the steps of a parallel make differ. An explicit kernel
 // knows that.
-static MlirOperation find_owner(const tes_hopper_expansion_t* x, int argument,
+static MlirOperation find_owner(const tes_hopper_expansion_t* expansion, int argument,
                                 const tes_ops_t* accesses) {
-  bool is_array = argument < x->kernel->input_count + x->kernel->output_count;
+  bool is_array = argument < expansion->kernel->input_count + expansion->kernel->output_count;
   for (size_t i = 0; i < accesses->count; i++) {
     MlirOperation top = top_of(accesses->items[i]);
-    bool fills_scratch = tes_op_is(accesses->items[i], TES_OP_TES_STORE) && !x->is_explicit &&
-                         tes_op_is(top, TES_OP_TES_PARALLEL);
-    if (is_array ? x->written[argument] : fills_scratch) return top;
+    bool fills_scratch = tes_op_is(accesses->items[i], TES_OP_TES_STORE) &&
+                         !expansion->is_explicit && tes_op_is(top, TES_OP_TES_PARALLEL);
+    if (is_array ? expansion->written[argument] : fills_scratch) return top;
   }
   return (MlirOperation){0};
 }
 
 // Blocks cannot wait for each other, so all that touches a written array, or scratch that they
 // write, must be in one outermost tes.parallel. Returns an op that is not, or a null one.
-static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
-  MlirBlock body = tes_op_block(x->kernel->function, 0);
-  for (int i = 0; i < tes_kernel_argument_count(x->kernel); i++) {
+static MlirOperation find_dependence(const tes_hopper_expansion_t* expansion) {
+  MlirBlock body = tes_op_block(expansion->kernel->function, 0);
+  for (int i = 0; i < tes_kernel_argument_count(expansion->kernel); i++) {
     tes_ops_t accesses = {0};
-    collect_accesses(x->ir, mlirBlockGetArgument(body, i), &accesses);
-    MlirOperation owner = find_owner(x, i, &accesses);
+    collect_accesses(expansion->ir, mlirBlockGetArgument(body, i), &accesses);
+    MlirOperation owner = find_owner(expansion, i, &accesses);
     for (size_t a = 0; a < accesses.count && !mlirOperationIsNull(owner); a++) {
       MlirOperation top = top_of(accesses.items[a]);
       if (!tes_op_is(top, TES_OP_TES_PARALLEL) || !mlirOperationEqual(top, owner)) {
@@ -134,52 +135,56 @@ static MlirOperation find_dependence(const tes_hopper_expansion_t* x) {
   return (MlirOperation){0};
 }
 
-bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* x) {
-  return x->shipped ? x->shipped->spreads : mlirOperationIsNull(find_dependence(x));
+bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* expansion) {
+  return expansion->shipped ? expansion->shipped->spreads
+                            : mlirOperationIsNull(find_dependence(expansion));
 }
 
-static tes_status_t count_blocks(tes_hopper_expansion_t* x, const tes_ops_t* parallels) {
+static tes_status_t count_blocks(tes_hopper_expansion_t* expansion, const tes_ops_t* parallels) {
   int64_t most = 1;
   for (size_t i = 0; i < parallels->count; i++) {
     int64_t steps = step_count(parallels->items[i]);
     if (goes_to_blocks(parallels->items[i])) {
-      most = TES_MAX(most, steps < 0 ? x->chip->multiprocessors : steps);
+      most = TES_MAX(most, steps < 0 ? expansion->chip->multiprocessors : steps);
     }
   }
-  int64_t limit = option(x, "hopper.blocks", x->rings.count > 0 ? x->chip->multiprocessors : most);
-  if (limit < x->cluster) {
-    return tes_error(x->ir->diag, x->kernel->loc,
-                     "this kernel needs %d blocks or more, not %" PRId64, x->cluster, limit);
+  int64_t limit = option(expansion, "hopper.blocks",
+                         expansion->rings.count > 0 ? expansion->chip->multiprocessors : most);
+  if (limit < expansion->cluster) {
+    return tes_error(expansion->ir->diag, expansion->kernel->loc,
+                     "this kernel needs %d blocks or more, not %" PRId64, expansion->cluster,
+                     limit);
   }
-  x->grid[0] = TES_MIN(most, limit / x->cluster) * x->cluster;
+  expansion->grid[0] = TES_MIN(most, limit / expansion->cluster) * expansion->cluster;
   return TES_OK;
 }
 
-tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* x) {
-  tes_ir_t* ir = x->ir;
-  MlirOperation function = x->kernel->function;
+tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* expansion) {
+  tes_ir_t* ir = expansion->ir;
+  MlirOperation function = expansion->kernel->function;
   tes_ops_t parallels = tes_op_collect(ir, function, TES_OP_TES_PARALLEL);
   // A kernel that states its own grid has already said what each block does.
   int64_t stated[TES_MAX_RANK] = {1};
   bool has_grid = tes_hopper_ints(function, "hopper.grid", stated) > 1 || stated[0] != 1;
   bool may_spread = !has_grid && parallels.count > 0;
-  x->spreads = may_spread && tes_hopper_blocks_are_independent(x);
-  if (may_spread && !x->spreads && !x->shipped) {
-    tes_diag_printf(ir->diag, TES_SEVERITY_WARNING, *tes_op_loc(ir, find_dependence(x)),
+  expansion->spreads = may_spread && tes_hopper_blocks_are_independent(expansion);
+  if (may_spread && !expansion->spreads && !expansion->shipped) {
+    tes_diag_printf(ir->diag, TES_SEVERITY_WARNING, *tes_op_loc(ir, find_dependence(expansion)),
                     "the kernel runs its parallel steps one by one: blocks cannot wait for each "
                     "other, and this array is used outside of a single outermost `parallel`");
   }
-  if (x->spreads) TES_TRY(count_blocks(x, &parallels));
+  if (expansion->spreads) TES_TRY(count_blocks(expansion, &parallels));
   for (size_t i = parallels.count; i-- > 0;) {
     MlirOperation parallel = parallels.items[i];
-    bool by_block = x->spreads && goes_to_blocks(parallel);
-    int64_t clusters = x->grid[0] / x->cluster;
+    bool by_block = expansion->spreads && goes_to_blocks(parallel);
+    int64_t clusters = expansion->grid[0] / expansion->cluster;
     int64_t stride = step_count(parallel) == clusters ? 0 : clusters;
-    TES_TRY(make_loop(x, parallel, by_block, by_block ? stride : 1));
+    TES_TRY(make_loop(expansion, parallel, by_block, by_block ? stride : 1));
   }
   if (!has_grid) {
-    mlirOperationSetAttributeByName(function, tes_ref("hopper.grid"),
-                                    tes_i64_array_attribute(ir, x->grid, TES_COUNT(x->grid)));
+    mlirOperationSetAttributeByName(
+        function, tes_ref("hopper.grid"),
+        tes_i64_array_attribute(ir, expansion->grid, TES_COUNT(expansion->grid)));
   }
   return TES_OK;
 }

@@ -37,73 +37,73 @@ static MlirOperation origin(MlirValue value) {
              : tes_value_definition(value);
 }
 
-static axis_t* axis_of(const inference_t* in, MlirValue vector, int dim) {
-  int axis = tes_hopper_axis(&in->axes, vector, dim);
-  return axis == TES_HOPPER_NO_AXIS ? NULL : &in->facts[axis];
+static axis_t* axis_of(const inference_t* inference, MlirValue vector, int dim) {
+  int axis = tes_hopper_axis(&inference->axes, vector, dim);
+  return axis == TES_HOPPER_NO_AXIS ? NULL : &inference->facts[axis];
 }
 
-static axis_t* family_of(const inference_t* in, axis_t* axis) {
-  while (&in->facts[axis->family] != axis) {
-    axis->family = in->facts[axis->family].family;
-    axis = &in->facts[axis->family];
+static axis_t* family_of(const inference_t* inference, axis_t* axis) {
+  while (&inference->facts[axis->family] != axis) {
+    axis->family = inference->facts[axis->family].family;
+    axis = &inference->facts[axis->family];
   }
   return axis;
 }
 
-static void join_families(const inference_t* in, MlirValue vector) {
+static void join_families(const inference_t* inference, MlirValue vector) {
   axis_t* first = NULL;
   for (int d = 0; d < tes_type_of(vector).shape.rank; d++) {
-    axis_t* axis = axis_of(in, vector, d);
+    axis_t* axis = axis_of(inference, vector, d);
     if (!axis) continue;
-    if (!first) first = family_of(in, axis);
-    family_of(in, axis)->family = first->family;
+    if (!first) first = family_of(inference, axis);
+    family_of(inference, axis)->family = first->family;
   }
 }
 
 // Has no message: the caller tries again before it reports one.
-static tes_status_t conflict(const inference_t* in, MlirOperation op) {
-  *in->conflict = op;
+static tes_status_t conflict(const inference_t* inference, MlirOperation op) {
+  *inference->conflict = op;
   return TES_INVALID;
 }
 
-static tes_status_t require(const inference_t* in, MlirOperation wgmma, MlirValue vector, int dim,
-                            tes_hopper_axis_kind_t kind) {
-  axis_t* axis = axis_of(in, vector, dim);
+static tes_status_t require(const inference_t* inference, MlirOperation wgmma, MlirValue vector,
+                            int dim, tes_hopper_axis_kind_t kind) {
+  axis_t* axis = axis_of(inference, vector, dim);
   if (!axis) return TES_OK;
-  if (axis->decided && axis->kind != kind) return conflict(in, wgmma);
+  if (axis->decided && axis->kind != kind) return conflict(inference, wgmma);
   axis->decided = true;
   axis->kind = kind;
-  family_of(in, axis)->meets_wgmma = true;
+  family_of(inference, axis)->meets_wgmma = true;
   return TES_OK;
 }
 
-static tes_status_t anchor(const inference_t* in, MlirOperation wgmma) {
-  TES_TRY(require(in, wgmma, tes_hopper_result(wgmma), 0, TES_HOPPER_ROW));
-  TES_TRY(require(in, wgmma, tes_hopper_result(wgmma), 1, TES_HOPPER_COLUMN));
+static tes_status_t anchor(const inference_t* inference, MlirOperation wgmma) {
+  TES_TRY(require(inference, wgmma, tes_hopper_result(wgmma), 0, TES_HOPPER_ROW));
+  TES_TRY(require(inference, wgmma, tes_hopper_result(wgmma), 1, TES_HOPPER_COLUMN));
   MlirValue a = tes_hopper_operand(wgmma, 0);
   if (!tes_hopper_is_vector(a)) return TES_OK;
-  return require(in, wgmma, a, !tes_hopper_flag(wgmma, "transpose_a"), TES_HOPPER_COLUMN);
+  return require(inference, wgmma, a, !tes_hopper_flag(wgmma, "transpose_a"), TES_HOPPER_COLUMN);
 }
 
-static int count_axes(const inference_t* in, MlirValue vector, bool decided_only) {
+static int count_axes(const inference_t* inference, MlirValue vector, bool decided_only) {
   int count = 0;
   for (int d = 0; d < tes_type_of(vector).shape.rank; d++) {
-    const axis_t* axis = axis_of(in, vector, d);
+    const axis_t* axis = axis_of(inference, vector, d);
     count += axis && (axis->decided || !decided_only);
   }
   return count;
 }
 
 // The last free axis becomes the column and the one before it the row, if those are still to have.
-static tes_status_t decide(const inference_t* in, MlirValue vector) {
+static tes_status_t decide(const inference_t* inference, MlirValue vector) {
   int rank = tes_type_of(vector).shape.rank;
   int taken[TES_HOPPER_COLUMN + 1] = {0};
   for (int d = 0; d < rank; d++) {
-    const axis_t* axis = axis_of(in, vector, d);
+    const axis_t* axis = axis_of(inference, vector, d);
     if (axis && axis->decided) taken[axis->kind]++;
   }
   for (int d = rank - 1; d >= 0; d--) {
-    axis_t* axis = axis_of(in, vector, d);
+    axis_t* axis = axis_of(inference, vector, d);
     if (!axis) continue;
     if (!axis->decided) {
       axis->decided = true;
@@ -112,35 +112,35 @@ static tes_status_t decide(const inference_t* in, MlirValue vector) {
       taken[axis->kind]++;
     }
     for (int other = 0; other < d; other++) {
-      if (axis_of(in, vector, other) == axis) return conflict(in, origin(vector));
+      if (axis_of(inference, vector, other) == axis) return conflict(inference, origin(vector));
     }
   }
   bool clash = taken[TES_HOPPER_ROW] > 1 || taken[TES_HOPPER_COLUMN] > 1;
-  return clash ? conflict(in, origin(vector)) : TES_OK;
+  return clash ? conflict(inference, origin(vector)) : TES_OK;
 }
 
 // Vectors of more axes choose first, and among them those that a wgmma already constrains.
-static tes_status_t decide_all(const inference_t* in) {
+static tes_status_t decide_all(const inference_t* inference) {
   for (int rank = TES_MAX_RANK; rank > 0; rank--) {
     for (int anchored = 1; anchored >= 0; anchored--) {
-      for (size_t i = 0; i < in->axes.vectors.count; i++) {
-        MlirValue vector = in->axes.vectors.items[i];
-        if (tes_type_of(vector).shape.rank < rank || count_axes(in, vector, false) != rank) {
+      for (size_t i = 0; i < inference->axes.vectors.count; i++) {
+        MlirValue vector = inference->axes.vectors.items[i];
+        if (tes_type_of(vector).shape.rank < rank || count_axes(inference, vector, false) != rank) {
           continue;
         }
-        if (count_axes(in, vector, true) >= anchored) TES_TRY(decide(in, vector));
+        if (count_axes(inference, vector, true) >= anchored) TES_TRY(decide(inference, vector));
       }
     }
   }
   return TES_OK;
 }
 
-static void measure(const inference_t* in, MlirValue vector) {
+static void measure(const inference_t* inference, MlirValue vector) {
   tes_shape_t shape = tes_type_of(vector).shape;
   for (int d = 0; d < shape.rank; d++) {
-    axis_t* axis = axis_of(in, vector, d);
+    axis_t* axis = axis_of(inference, vector, d);
     if (!axis) continue;
-    axis_t* family = family_of(in, axis);
+    axis_t* family = family_of(inference, axis);
     if (axis->kind == TES_HOPPER_ROW) family->rows = TES_MAX(family->rows, shape.dims[d]);
     if (axis->kind != TES_HOPPER_COLUMN) continue;
     family->columns = TES_MAX(family->columns, shape.dims[d]);
@@ -172,75 +172,78 @@ static tes_hopper_spread_t coalesced_spread(const axis_t* family, tes_hopper_axi
                                .period = TES_HOPPER_WARPGROUP / across};
 }
 
-static tes_hopper_spread_t spread_of(const inference_t* in, axis_t* axis) {
+static tes_hopper_spread_t spread_of(const inference_t* inference, axis_t* axis) {
   static const tes_hopper_spread_t fragment[] = {
       [TES_HOPPER_ROW] = {TES_HOPPER_ROW, .thread_bits = 0x7c, .run = 2, .step = 8, .period = 64},
       [TES_HOPPER_COLUMN] = {TES_HOPPER_COLUMN, .thread_bits = 3, .run = 2, .step = 1, .period = 8},
   };
   if (!axis || axis->kind == TES_HOPPER_WHOLE) return whole;
-  const axis_t* family = family_of(in, axis);
+  const axis_t* family = family_of(inference, axis);
   return family->meets_wgmma ? fragment[axis->kind] : coalesced_spread(family, axis->kind);
 }
 
-static tes_status_t lay_out(const inference_t* in, MlirValue vector, tes_hopper_layout_t* layout) {
+static tes_status_t lay_out(const inference_t* inference, MlirValue vector,
+                            tes_hopper_layout_t* layout) {
   layout->shape = tes_type_of(vector).shape;
   int64_t count = 1;
   for (int kind = TES_HOPPER_COLUMN; kind >= TES_HOPPER_WHOLE; kind--) {
     for (int d = layout->shape.rank - 1; d >= 0; d--) {
-      axis_t* axis = axis_of(in, vector, d);
-      tes_hopper_spread_t spread = spread_of(in, axis);
+      axis_t* axis = axis_of(inference, vector, d);
+      tes_hopper_spread_t spread = spread_of(inference, axis);
       if ((int)spread.kind != kind) continue;
       int64_t slots = (layout->shape.dims[d] + spread.period - 1) / spread.period * spread.run;
       spread.slots = (int)slots;
       spread.stride = (int)count;
       count *= slots;
       layout->dims[d] = spread;
-      layout->is_fragment |= axis && family_of(in, axis)->meets_wgmma;
+      layout->is_fragment |= axis && family_of(inference, axis)->meets_wgmma;
     }
   }
   int64_t registers = count * TES_MAX(tes_dtype_bytes(layout->shape.dtype), 2) / 4;
   if (count == 0 || registers > MAX_REGISTERS) {
-    return tes_op_error(in->ir, origin(vector),
+    return tes_op_error(inference->ir, origin(vector),
                         "a warpgroup cannot hold this %s tile: it takes %" PRId64
                         " registers a thread, and there are 1 to %d; use smaller tiles",
-                        tes_shape_format(in->ir->arena, &layout->shape), registers, MAX_REGISTERS);
+                        tes_shape_format(inference->ir->arena, &layout->shape), registers,
+                        MAX_REGISTERS);
   }
   layout->count = (int)count;
   return TES_OK;
 }
 
-static tes_status_t choose_kinds(inference_t* in, MlirOperation function) {
-  tes_hopper_axes_find(in->ir, function, &in->axes);
-  in->facts = TES_NEW_ARRAY(in->ir->arena, axis_t, in->axes.parents.count);
-  for (size_t i = 0; i < in->axes.parents.count; i++) {
-    in->facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
+static tes_status_t choose_kinds(inference_t* inference, MlirOperation function) {
+  tes_hopper_axes_find(inference->ir, function, &inference->axes);
+  inference->facts = TES_NEW_ARRAY(inference->ir->arena, axis_t, inference->axes.parents.count);
+  for (size_t i = 0; i < inference->axes.parents.count; i++) {
+    inference->facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
   }
-  for (size_t i = 0; i < in->axes.vectors.count; i++) join_families(in, in->axes.vectors.items[i]);
-  tes_ops_t wgmmas = tes_op_collect(in->ir, function, TES_OP_HOPPER_WGMMA);
-  for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(in, wgmmas.items[i]));
-  return decide_all(in);
+  for (size_t i = 0; i < inference->axes.vectors.count; i++)
+    join_families(inference, inference->axes.vectors.items[i]);
+  tes_ops_t wgmmas = tes_op_collect(inference->ir, function, TES_OP_HOPPER_WGMMA);
+  for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(inference, wgmmas.items[i]));
+  return decide_all(inference);
 }
 
 tes_status_t tes_hopper_registers_infer(tes_ir_t* ir, MlirOperation function,
                                         tes_hopper_registers_t* out_registers) {
   MlirOperation culprit = function;
-  inference_t in = {.ir = ir, .conflict = &culprit};
-  if (choose_kinds(&in, function) != TES_OK) {
+  inference_t inference = {.ir = ir, .conflict = &culprit};
+  if (choose_kinds(&inference, function) != TES_OK) {
     tes_hopper_untie_transposes(ir, function);
-    if (choose_kinds(&in, function) != TES_OK) {
+    if (choose_kinds(&inference, function) != TES_OK) {
       return tes_op_error(ir, culprit,
                           "wgmma needs this tile in registers both as it is and transposed; load "
                           "it once for each use, or pass it through a shared buffer");
     }
   }
-  const MlirValue* vectors = in.axes.vectors.items;
-  for (size_t i = 0; i < in.axes.vectors.count; i++) measure(&in, vectors[i]);
+  const MlirValue* vectors = inference.axes.vectors.items;
+  for (size_t i = 0; i < inference.axes.vectors.count; i++) measure(&inference, vectors[i]);
 
   *out_registers = (tes_hopper_registers_t){0};
   int total = 0;
-  for (size_t i = 0; i < in.axes.vectors.count; i++) {
+  for (size_t i = 0; i < inference.axes.vectors.count; i++) {
     tes_hopper_layout_t* layout = TES_NEW(ir->arena, tes_hopper_layout_t);
-    TES_TRY(lay_out(&in, vectors[i], layout));
+    TES_TRY(lay_out(&inference, vectors[i], layout));
     tes_map_put_by_address(ir->arena, &out_registers->layouts, vectors[i].ptr, layout);
     total += layout->count;
     if (total > MAX_THREAD_ELEMENTS) {

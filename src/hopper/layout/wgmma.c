@@ -14,20 +14,22 @@ static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_dtype_t a, t
                       tes_dtype_name(a), tes_dtype_name(b), tes_dtype_name(accumulator));
 }
 
-static tes_status_t check_steps(tes_ir_t* ir, MlirOperation op, const tes_hopper_product_t* p) {
+static tes_status_t check_steps(tes_ir_t* ir, MlirOperation op,
+                                const tes_hopper_product_t* product) {
   const struct {
     const char* name;
     int64_t size;
     int step;
   } sizes[] = {
-      {"M", p->m, TES_HOPPER_WGMMA_M},
-      {"N", p->n, TES_HOPPER_WGMMA_N_STEP},
-      {"K", p->k, TES_HOPPER_WGMMA_K_BYTES / tes_dtype_bytes(p->input)},
+      {"M", product->m, TES_HOPPER_WGMMA_M},
+      {"N", product->n, TES_HOPPER_WGMMA_N_STEP},
+      {"K", product->k, TES_HOPPER_WGMMA_K_BYTES / tes_dtype_bytes(product->input)},
   };
   for (size_t i = 0; i < TES_COUNT(sizes); i++) {
     if (sizes[i].size > 0 && sizes[i].size % sizes[i].step == 0) continue;
     return tes_op_error(ir, op, "%s is %" PRId64 ", but a wgmma of %s needs a multiple of %d",
-                        sizes[i].name, sizes[i].size, tes_dtype_name(p->input), sizes[i].step);
+                        sizes[i].name, sizes[i].size, tes_dtype_name(product->input),
+                        sizes[i].step);
   }
   return TES_OK;
 }
@@ -44,17 +46,18 @@ tes_status_t tes_hopper_product_check(tes_ir_t* ir, MlirOperation op,
   TES_TRY(check_types(ir, op, a.dtype, b.dtype, acc.dtype));
   int a_k = tes_hopper_is_k_major(op, 0);
   int b_k = tes_hopper_is_k_major(op, 1);
-  tes_hopper_product_t p = {a.dims[!a_k], b.dims[!b_k], a.dims[a_k], a.dtype, acc.dtype};
-  if (b.dims[b_k] != p.k) {
-    return tes_op_error(ir, op, "K is %" PRId64 " in A but %" PRId64 " in B", p.k, b.dims[b_k]);
+  tes_hopper_product_t product = {a.dims[!a_k], b.dims[!b_k], a.dims[a_k], a.dtype, acc.dtype};
+  if (b.dims[b_k] != product.k) {
+    return tes_op_error(ir, op, "K is %" PRId64 " in A but %" PRId64 " in B", product.k,
+                        b.dims[b_k]);
   }
-  if (acc.dims[0] != p.m || acc.dims[1] != p.n) {
+  if (acc.dims[0] != product.m || acc.dims[1] != product.n) {
     return tes_op_error(ir, op,
-                        "the product is %" PRId64 " x %" PRId64 ", but the accumulator is %s", p.m,
-                        p.n, tes_shape_format(ir->arena, &acc));
+                        "the product is %" PRId64 " x %" PRId64 ", but the accumulator is %s",
+                        product.m, product.n, tes_shape_format(ir->arena, &acc));
   }
-  *out_product = p;
-  return check_steps(ir, op, &p);
+  *out_product = product;
+  return check_steps(ir, op, &product);
 }
 
 static tes_status_t check_start(tes_ir_t* ir, MlirOperation wgmma, int operand, const char* what,

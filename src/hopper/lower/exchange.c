@@ -3,17 +3,19 @@
 
 #include "src/hopper/lower/lowering.h"
 
-MlirValue tes_codegen_exchange_area(tes_codegen_t* p, int64_t bytes) {
-  if (bytes > p->exchange_bytes) {
-    p->exchange_bytes = (bytes + 3) / 4 * 4;
-    p->exchange_offset = p->launch->shared_bytes;
-    p->launch->shared_bytes += p->block.warpgroups * p->exchange_bytes;
+MlirValue tes_codegen_exchange_area(tes_codegen_t* gen, int64_t bytes) {
+  if (bytes > gen->exchange_bytes) {
+    gen->exchange_bytes = (bytes + 3) / 4 * 4;
+    gen->exchange_offset = gen->launch->shared_bytes;
+    gen->launch->shared_bytes += gen->block.warpgroups * gen->exchange_bytes;
   }
-  MlirValue own = tes_llvm_binary_by(&p->ll, TES_OP_LLVM_MUL, p->warpgroup, p->exchange_bytes);
-  tes_codegen_converge(p);
-  p->converged = false;
-  return tes_codegen_value(
-      p, (tes_codegen_index_t){tes_llvm_sum(&p->ll, p->shared_base, own), p->exchange_offset, 1});
+  MlirValue own =
+      tes_llvm_binary_by(&gen->ll, TES_OP_LLVM_MUL, gen->warpgroup, gen->exchange_bytes);
+  tes_codegen_converge(gen);
+  gen->converged = false;
+  return tes_codegen_index_value(
+      gen, (tes_codegen_index_t){tes_llvm_sum(&gen->ll, gen->shared_base, own),
+                                 gen->exchange_offset, 1});
 }
 
 // Where a vector's elements are in the area, in bytes.
@@ -37,56 +39,56 @@ static placement_t row_major(const tes_shape_t* shape) {
   return place;
 }
 
-static MlirValue locate(tes_codegen_t* p, const tes_hopper_layout_t* layout,
+static MlirValue locate(tes_codegen_t* gen, const tes_hopper_layout_t* layout,
                         const placement_t* place, int element, MlirValue area, MlirValue* guard) {
   tes_codegen_index_t address = {area, place->start, 1};
   for (int d = 0; d < layout->shape.rank; d++) {
     const tes_hopper_spread_t* spread = &layout->dims[d];
     tes_codegen_index_t index = {
-        tes_codegen_thread_offset(p, spread),
+        tes_codegen_thread_offset(gen, spread),
         tes_hopper_slot_offset(spread, tes_hopper_slot(layout, element, d)), 1};
-    tes_codegen_add_scaled(p, &address, index, place->strides[d]);
-    *guard = tes_llvm_both(&p->ll, *guard, tes_codegen_is_real(p, layout, element, d));
+    tes_codegen_add_scaled(gen, &address, index, place->strides[d]);
+    *guard = tes_llvm_both(&gen->ll, *guard, tes_codegen_is_real(gen, layout, element, d));
   }
-  return tes_codegen_value(p, address);
+  return tes_codegen_index_value(gen, address);
 }
 
-static void write_vector(tes_codegen_t* p, MlirValue vector, const placement_t* place,
+static void write_vector(tes_codegen_t* gen, MlirValue vector, const placement_t* place,
                          MlirValue area) {
-  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
-  const MlirValue* elements = tes_codegen_elements(p, vector);
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, vector);
+  const MlirValue* elements = tes_codegen_elements(gen, vector);
   int bytes = word_bytes(&layout.shape);
   tes_op_kind_t convert =
       tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_ZEXT;
-  const char* text = tes_format(p->ir->arena, "st.shared.b%d [$0], $1;", 8 * bytes);
+  const char* text = tes_format(gen->ir->arena, "st.shared.b%d [$0], $1;", 8 * bytes);
   for (int e = 0; e < layout.count; e++) {
-    MlirValue guard = tes_codegen_is_first_copy(p, &layout);
-    MlirValue address = locate(p, &layout, place, e, area, &guard);
+    MlirValue guard = tes_codegen_is_first_copy(gen, &layout);
+    MlirValue address = locate(gen, &layout, place, e, area, &guard);
     MlirValue word =
-        tes_llvm_cast(&p->ll, convert, bytes == 2 ? p->ll.i16 : p->ll.i32, elements[e]);
-    tes_llvm_effect(&p->ll, guard, text, TES_VALUES(address, word));
+        tes_llvm_cast(&gen->ll, convert, bytes == 2 ? gen->ll.i16 : gen->ll.i32, elements[e]);
+    tes_llvm_effect(&gen->ll, guard, text, TES_VALUES(address, word));
   }
 }
 
-static void read_vector(tes_codegen_t* p, MlirValue vector, const placement_t* place,
+static void read_vector(tes_codegen_t* gen, MlirValue vector, const placement_t* place,
                         MlirValue area) {
-  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, vector);
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, vector);
   int bytes = word_bytes(&layout.shape);
-  MlirType word = bytes == 2 ? p->ll.i16 : p->ll.i32;
+  MlirType word = bytes == 2 ? gen->ll.i16 : gen->ll.i32;
   tes_op_kind_t convert =
       tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_TRUNC;
-  tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b%d $0, [$2];", 8 * bytes),
+  tes_llvm_asm_t load = {.text = tes_format(gen->ir->arena, "ld.shared.b%d $0, [$2];", 8 * bytes),
                          .results = {&word, 1},
                          .tied = true};
-  MlirValue* elements = tes_codegen_new_values(p, layout.count);
+  MlirValue* elements = tes_codegen_new_values(gen, layout.count);
   for (int e = 0; e < layout.count; e++) {
     load.guard = TES_LLVM_NONE;
-    MlirValue address = locate(p, &layout, place, e, area, &load.guard);
-    load.operands = TES_VALUES(tes_llvm_int(&p->ll, word, 0), address);
-    elements[e] = tes_llvm_cast(&p->ll, convert, tes_scalar_type(p->ir, layout.shape.dtype),
-                                tes_llvm_asm(&p->ll, load)[0]);
+    MlirValue address = locate(gen, &layout, place, e, area, &load.guard);
+    load.operands = TES_VALUES(tes_llvm_int(&gen->ll, word, 0), address);
+    elements[e] = tes_llvm_cast(&gen->ll, convert, tes_scalar_type(gen->ir, layout.shape.dtype),
+                                tes_llvm_asm(&gen->ll, load)[0]);
   }
-  tes_codegen_bind(p, vector, elements);
+  tes_codegen_bind(gen, vector, elements);
 }
 
 // The result of an op with one source, as a view of the source laid out in rows.
@@ -103,18 +105,18 @@ static placement_t view_of_source(MlirOperation op, const int64_t* offsets) {
   return view;
 }
 
-void tes_codegen_exchange(tes_codegen_t* p, MlirOperation op, const int64_t* offsets) {
+void tes_codegen_exchange(tes_codegen_t* gen, MlirOperation op, const int64_t* offsets) {
   bool joins = tes_op_is(op, TES_OP_TPU_CONCATENATE);
   tes_shape_t whole = tes_type_of(joins ? tes_hopper_result(op) : tes_hopper_operand(op, 0)).shape;
-  MlirValue area = tes_codegen_exchange_area(p, tes_shape_elements(&whole) * word_bytes(&whole));
+  MlirValue area = tes_codegen_exchange_area(gen, tes_shape_elements(&whole) * word_bytes(&whole));
   placement_t part = row_major(&whole);
   int dim = (int)tes_hopper_int(op, "dimension", 0);
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    write_vector(p, tes_hopper_operand(op, i), &part, area);
+    write_vector(gen, tes_hopper_operand(op, i), &part, area);
     part.start += tes_type_of(tes_hopper_operand(op, i)).shape.dims[dim] * part.strides[dim];
   }
-  tes_codegen_converge(p);
+  tes_codegen_converge(gen);
   placement_t result = joins ? row_major(&whole) : view_of_source(op, offsets);
-  read_vector(p, tes_hopper_result(op), &result, area);
-  p->converged = false;
+  read_vector(gen, tes_hopper_result(op), &result, area);
+  gen->converged = false;
 }

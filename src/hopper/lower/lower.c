@@ -15,73 +15,74 @@ static const char empty_module[] =
     "llvm.mlir.global external @shared_memory() {addr_space = 3 : i32, alignment = 1024 : i64}"
     " : !llvm.array<0 x i8>";
 
-static tes_codegen_usage_t* usage_of(tes_codegen_t* p, MlirOperation op, int operand) {
+static tes_codegen_usage_t* usage_of(tes_codegen_t* gen, MlirOperation op, int operand) {
   MlirValue root = tes_reference_root(tes_hopper_operand(op, operand));
-  return &p->usages[mlirBlockArgumentGetArgNumber(root)];
+  return &gen->usages[mlirBlockArgumentGetArgNumber(root)];
 }
 
-static void note_usage(tes_codegen_t* p, MlirOperation op) {
+static void note_usage(tes_codegen_t* gen, MlirOperation op) {
   if (tes_hopper_flag(op, "multicast")) {
-    usage_of(p, op, tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ? 2 : 0)->is_multicast = true;
+    usage_of(gen, op, tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ? 2 : 0)->is_multicast = true;
   }
   if (tes_op_is(op, TES_OP_TES_LOAD) || tes_op_is(op, TES_OP_HOPPER_LOAD_BOX)) {
-    usage_of(p, op, 0)->loaded = true;
+    usage_of(gen, op, 0)->loaded = true;
   } else if (tes_op_is(op, TES_OP_HOPPER_WGMMA) || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ||
              tes_op_is(op, TES_OP_HOPPER_TMA_STORE)) {
-    if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) usage_of(p, op, 0)->asynchronous = true;
-    usage_of(p, op, 1)->asynchronous = true;
+    if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) usage_of(gen, op, 0)->asynchronous = true;
+    usage_of(gen, op, 1)->asynchronous = true;
   } else if (tes_op_is(op, TES_OP_HOPPER_ARRIVE) && tes_hopper_int(op, "bytes", 0) != 0) {
-    usage_of(p, op, 0)->arrives_as_one = true;
-  } else if (tes_op_is(op, TES_OP_HOPPER_ROLE) && tes_codegen_runs_alone(p->ir, op)) {
-    tes_ops_t arrivals = tes_op_collect(p->ir, op, TES_OP_HOPPER_ARRIVE);
+    usage_of(gen, op, 0)->arrives_as_one = true;
+  } else if (tes_op_is(op, TES_OP_HOPPER_ROLE) && tes_codegen_runs_alone(gen->ir, op)) {
+    tes_ops_t arrivals = tes_op_collect(gen->ir, op, TES_OP_HOPPER_ARRIVE);
     for (size_t i = 0; i < arrivals.count; i++) {
-      usage_of(p, arrivals.items[i], 0)->arrives_as_one = true;
+      usage_of(gen, arrivals.items[i], 0)->arrives_as_one = true;
     }
   }
 }
 
 // The shuffle tells ptxas that the warpgroup's number is the same in a whole warp, so that
 // addresses and descriptors that depend on it stay in uniform registers.
-static void build_prologue(tes_codegen_t* p) {
-  tes_llvm_t* ll = &p->ll;
+static void build_prologue(tes_codegen_t* gen) {
+  tes_llvm_t* ll = &gen->ll;
   MlirValue thread = tes_llvm_compute(ll, "mov.u32 $0, %tid.x;", ll->i32, TES_NO_VALUES);
-  p->thread = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, thread, TES_HOPPER_WARPGROUP - 1);
-  p->warpgroup = tes_llvm_i32(ll, 0);
-  if (p->block.warpgroups > 1) {
+  gen->thread = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, thread, TES_HOPPER_WARPGROUP - 1);
+  gen->warpgroup = tes_llvm_i32(ll, 0);
+  if (gen->block.warpgroups > 1) {
     MlirValue own = tes_llvm_binary_by(ll, TES_OP_LLVM_UDIV, thread, TES_HOPPER_WARPGROUP);
-    p->warpgroup = tes_codegen_shuffle(p, "idx", own, p->warpgroup);
+    gen->warpgroup = tes_codegen_shuffle(gen, "idx", own, gen->warpgroup);
   }
-  MlirAttribute symbol = mlirFlatSymbolRefAttrGet(p->ir->context, tes_ref("shared_memory"));
+  MlirAttribute symbol = mlirFlatSymbolRefAttrGet(gen->ir->context, tes_ref("shared_memory"));
   MlirOperation base = tes_build(
-      &ll->b, (tes_op_t){.kind = TES_OP_LLVM_MLIR_ADDRESSOF,
-                         .results = TES_TYPES(mlirLLVMPointerTypeGet(p->ir->context, SHARED_SPACE)),
-                         .attributes = TES_ATTRIBUTES({"global_name", symbol})});
-  p->shared_base = tes_llvm_cast(ll, TES_OP_LLVM_PTRTOINT, ll->i32, tes_hopper_result(base));
-  tes_codegen_initialize_barriers(p);
-  p->converged = true;
+      &ll->b,
+      (tes_op_t){.kind = TES_OP_LLVM_MLIR_ADDRESSOF,
+                 .results = TES_TYPES(mlirLLVMPointerTypeGet(gen->ir->context, SHARED_SPACE)),
+                 .attributes = TES_ATTRIBUTES({"global_name", symbol})});
+  gen->shared_base = tes_llvm_cast(ll, TES_OP_LLVM_PTRTOINT, ll->i32, tes_hopper_result(base));
+  tes_codegen_initialize_barriers(gen);
+  gen->converged = true;
 }
 
-static tes_status_t build_entry(tes_codegen_t* p, MlirOperation source, MlirModule module) {
-  tes_ir_t* ir = p->ir;
+static tes_status_t build_entry(tes_codegen_t* gen, MlirOperation source, MlirModule module) {
+  tes_ir_t* ir = gen->ir;
   tes_builder_t b =
       tes_builder_at_end(ir, mlirModuleGetBody(module), mlirOperationGetLocation(source));
   MlirOperation function = tes_build(
       &b, (tes_op_t){.kind = TES_OP_LLVM_FUNC,
                      .attributes =
-                         TES_ATTRIBUTES({"sym_name", tes_string_attribute(ir, p->launch->entry)}),
+                         TES_ATTRIBUTES({"sym_name", tes_string_attribute(ir, gen->launch->entry)}),
                      .regions = 1});
-  tes_llvm_init(&p->ll, tes_builder_enter(&b, function, 0, TES_NO_TYPES));
-  MlirBlock entry = p->ll.entry.block;
-  for (int i = 0; i < p->launch->kernel->input_count + p->launch->kernel->output_count; i++) {
+  tes_llvm_init(&gen->ll, tes_builder_enter(&b, function, 0, TES_NO_TYPES));
+  MlirBlock entry = gen->ll.entry.block;
+  for (int i = 0; i < gen->launch->kernel->input_count + gen->launch->kernel->output_count; i++) {
     mlirBlockAddArgument(entry, mlirLLVMPointerTypeGet(ir->context, GLOBAL_SPACE), b.loc);
   }
-  MlirBlock body = tes_llvm_block(&p->ll, TES_NO_TYPES);
-  p->ll.b.block = body;
-  build_prologue(p);
-  TES_TRY(tes_codegen_lower_block(p, tes_op_block(source, 0)));
-  tes_codegen_exit(p);
-  p->ll.b.block = entry;
-  tes_llvm_jump(&p->ll, body, TES_NO_VALUES);
+  MlirBlock body = tes_llvm_block(&gen->ll, TES_NO_TYPES);
+  gen->ll.b.block = body;
+  build_prologue(gen);
+  TES_TRY(tes_codegen_block(gen, tes_op_block(source, 0)));
+  tes_codegen_exit(gen);
+  gen->ll.b.block = entry;
+  tes_llvm_jump(&gen->ll, body, TES_NO_VALUES);
 
   tes_types_t parameters = tes_values_types(ir, tes_block_arguments(ir, entry));
   MlirType type = mlirLLVMFunctionTypeGet(mlirLLVMVoidTypeGet(ir->context),
@@ -94,25 +95,26 @@ tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const c
                                tes_hopper_launch_t* out_launch) {
   MlirOperation source =
       mlirBlockGetFirstOperation(mlirModuleGetBody(tes_ir_module_clone(ir, kernel->module)));
-  tes_codegen_t p = {.ir = ir, .launch = out_launch};
-  TES_TRY(tes_hopper_block_read(ir, kernel, &p.block));
-  TES_TRY(tes_hopper_registers_infer(ir, source, &p.registers));
-  TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &p.shared));
-  p.usages = TES_NEW_ARRAY(ir->arena, tes_codegen_usage_t, tes_kernel_argument_count(kernel));
+  tes_codegen_t gen = {.ir = ir, .launch = out_launch};
+  TES_TRY(tes_hopper_block_read(ir, kernel, &gen.block));
+  TES_TRY(tes_hopper_registers_infer(ir, source, &gen.registers));
+  TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &gen.shared));
+  gen.usages = TES_NEW_ARRAY(ir->arena, tes_codegen_usage_t, tes_kernel_argument_count(kernel));
   tes_ops_t ops = tes_op_collect_all(ir, source);
-  for (size_t i = 0; i < ops.count; i++) note_usage(&p, ops.items[i]);
+  for (size_t i = 0; i < ops.count; i++) note_usage(&gen, ops.items[i]);
 
   *out_launch = (tes_hopper_launch_t){
       .kernel = kernel,
       .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
-      .grid = {p.block.grid[0], p.block.grid[1], p.block.grid[2]},
-      .cluster = p.block.cluster,
-      .threads = p.block.warpgroups * TES_HOPPER_WARPGROUP,
-      .shared_bytes = p.shared.bytes};
+      .grid = {gen.block.grid[0], gen.block.grid[1], gen.block.grid[2]},
+      .cluster = gen.block.cluster,
+      .threads = gen.block.warpgroups * TES_HOPPER_WARPGROUP,
+      .shared_bytes = gen.shared.bytes};
   tes_llvm_load_dialect(ir->context);
   MlirModule module;
   TES_TRY(tes_ir_parse(ir, "entry", (tes_bytes_t){empty_module, sizeof empty_module - 1}, &module));
-  TES_TRY(build_entry(&p, source, module));
-  int registers = p.block.moves_registers ? tes_hopper_starting_registers(p.block.warpgroups) : 0;
+  TES_TRY(build_entry(&gen, source, module));
+  int registers =
+      gen.block.moves_registers ? tes_hopper_starting_registers(gen.block.warpgroups) : 0;
   return tes_nvptx_generate(ir, module, out_launch, registers, out_ptx);
 }

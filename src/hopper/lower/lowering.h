@@ -44,23 +44,23 @@ typedef struct {
   bool converged;  // nothing has been read, written or awaited since the warps last met
 } tes_codegen_t;
 
-typedef tes_status_t tes_codegen_lower_t(tes_codegen_t* p, MlirOperation op);
+typedef tes_status_t tes_codegen_rule_t(tes_codegen_t* gen, MlirOperation op);
 
 // control.c
-tes_status_t tes_codegen_lower_block(tes_codegen_t* p, MlirBlock block);  // all but its terminator
+tes_status_t tes_codegen_block(tes_codegen_t* gen, MlirBlock block);  // all but its terminator
 bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role);
 
 // values.c. A value is a list of registers: one for each of a thread's elements, but one for each
 // pair in a 16-bit fragment, which is how wgmma wants them.
-tes_types_t tes_codegen_register_types(tes_codegen_t* p, MlirValue value);
-tes_values_t tes_codegen_registers(tes_codegen_t* p, MlirValue value);
+tes_types_t tes_codegen_register_types(tes_codegen_t* gen, MlirValue value);
+tes_values_t tes_codegen_registers(tes_codegen_t* gen, MlirValue value);
 // `in_flight` says that a wgmma may have written them.
-void tes_codegen_bind_registers(tes_codegen_t* p, MlirValue value, const MlirValue* registers,
+void tes_codegen_bind_registers(tes_codegen_t* gen, MlirValue value, const MlirValue* registers,
                                 bool in_flight);
-const MlirValue* tes_codegen_elements(tes_codegen_t* p, MlirValue value);
-MlirValue tes_codegen_scalar(tes_codegen_t* p, MlirValue value);
-void tes_codegen_bind(tes_codegen_t* p, MlirValue value, const MlirValue* elements);
-MlirValue* tes_codegen_new_values(tes_codegen_t* p, int count);
+const MlirValue* tes_codegen_elements(tes_codegen_t* gen, MlirValue value);
+MlirValue tes_codegen_scalar(tes_codegen_t* gen, MlirValue value);
+void tes_codegen_bind(tes_codegen_t* gen, MlirValue value, const MlirValue* elements);
+MlirValue* tes_codegen_new_values(tes_codegen_t* gen, int count);
 
 // address.c. An index or address is `variable`, which may be null, plus `constant`.
 typedef struct {
@@ -69,52 +69,52 @@ typedef struct {
   int64_t multiple;  // divides the variable
 } tes_codegen_index_t;
 
-MlirValue tes_codegen_value(tes_codegen_t* p, tes_codegen_index_t index);
-void tes_codegen_add_scaled(tes_codegen_t* p, tes_codegen_index_t* sum, tes_codegen_index_t index,
+MlirValue tes_codegen_index_value(tes_codegen_t* gen, tes_codegen_index_t index);
+void tes_codegen_add_scaled(tes_codegen_t* gen, tes_codegen_index_t* sum, tes_codegen_index_t index,
                             int64_t scale);
-void tes_codegen_view_origin(tes_codegen_t* p, const tes_hopper_view_t* view,
+void tes_codegen_view_origin(tes_codegen_t* gen, const tes_hopper_view_t* view,
                              tes_codegen_index_t* out_index);
 // The index of a thread's first element along a dimension; null if it is always zero.
-MlirValue tes_codegen_thread_offset(tes_codegen_t* p, const tes_hopper_spread_t* spread);
+MlirValue tes_codegen_thread_offset(tes_codegen_t* gen, const tes_hopper_spread_t* spread);
 // Whether an element is not padding along a dimension; null if it never is.
-MlirValue tes_codegen_is_real(tes_codegen_t* p, const tes_hopper_layout_t* layout, int element,
+MlirValue tes_codegen_is_real(tes_codegen_t* gen, const tes_hopper_layout_t* layout, int element,
                               int dim);
 // Whether this thread is the first of those that hold the same elements; null if all differ.
-MlirValue tes_codegen_is_first_copy(tes_codegen_t* p, const tes_hopper_layout_t* layout);
+MlirValue tes_codegen_is_first_copy(tes_codegen_t* gen, const tes_hopper_layout_t* layout);
 // As TMA and descriptors take it, before the swizzle.
-tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* p, const tes_hopper_view_t* view,
+tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* gen, const tes_hopper_view_t* view,
                                                const tes_codegen_index_t* index);
-tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* p, const tes_hopper_view_t* view,
+tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* gen, const tes_hopper_view_t* view,
                                                 const tes_codegen_index_t* index);
 
 // scalar.c, math.c
-tes_codegen_lower_t tes_codegen_lower_constant, tes_codegen_lower_elementwise;
+tes_codegen_rule_t tes_codegen_constant, tes_codegen_elementwise;
 // One element of an arith or math op whose result has the type of its operands; null if unknown.
-MlirValue tes_codegen_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands);
+MlirValue tes_codegen_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands);
 MlirValue tes_codegen_math(tes_llvm_t* ll, tes_op_kind_t kind, tes_values_t operands);  // on f32
 
 // vector.c, reduce.c, memory.c, wgmma.c
-tes_codegen_lower_t tes_codegen_lower_rearrange, tes_codegen_lower_concatenate,
-    tes_codegen_lower_iota;
-tes_codegen_lower_t tes_codegen_lower_reduction;
-tes_codegen_lower_t tes_codegen_lower_load, tes_codegen_lower_store;
-tes_codegen_lower_t tes_codegen_lower_wgmma, tes_codegen_lower_wgmma_wait;
+tes_codegen_rule_t tes_codegen_rearrange, tes_codegen_concatenate, tes_codegen_iota;
+tes_codegen_rule_t tes_codegen_reduction;
+tes_codegen_rule_t tes_codegen_load, tes_codegen_store;
+tes_codegen_rule_t tes_codegen_wgmma, tes_codegen_wgmma_wait;
 
 // exchange.c. The warpgroup's area, of at least `bytes`, which it may write at once.
-MlirValue tes_codegen_exchange_area(tes_codegen_t* p, int64_t bytes);
+MlirValue tes_codegen_exchange_area(tes_codegen_t* gen, int64_t bytes);
 // Lowers any op that rearranges vectors. `offsets` says where a part starts in its source.
-void tes_codegen_exchange(tes_codegen_t* p, MlirOperation op, const int64_t* offsets);
+void tes_codegen_exchange(tes_codegen_t* gen, MlirOperation op, const int64_t* offsets);
 
 // sync.c, tma.c
-void tes_codegen_converge(tes_codegen_t* p);
+void tes_codegen_converge(tes_codegen_t* gen);
 MlirValue tes_codegen_leader(
-    tes_codegen_t* p);  // a guard for what one thread does for its warpgroup
-MlirValue tes_codegen_shuffle(tes_codegen_t* p, const char* mode, MlirValue word, MlirValue lane);
-tes_status_t tes_codegen_barrier(tes_codegen_t* p, MlirOperation op, int operand,
-                                 MlirValue* out_address);
-void tes_codegen_initialize_barriers(tes_codegen_t* p);
-void tes_codegen_exit(tes_codegen_t* p);
-tes_codegen_lower_t tes_codegen_lower_sync, tes_codegen_lower_arrive, tes_codegen_lower_wait;
-tes_codegen_lower_t tes_codegen_lower_tma, tes_codegen_lower_tma_store_wait;
+    tes_codegen_t* gen);  // a guard for what one thread does for its warpgroup
+MlirValue tes_codegen_shuffle(tes_codegen_t* gen, const char* mode, MlirValue word,
+                              MlirValue thread);
+tes_status_t tes_codegen_barrier_address(tes_codegen_t* gen, MlirOperation op, int operand,
+                                         MlirValue* out_address);
+void tes_codegen_initialize_barriers(tes_codegen_t* gen);
+void tes_codegen_exit(tes_codegen_t* gen);
+tes_codegen_rule_t tes_codegen_sync, tes_codegen_arrive, tes_codegen_wait;
+tes_codegen_rule_t tes_codegen_tma, tes_codegen_tma_store_wait;
 
 #endif  // TESSERA_HOPPER_LOWER_LOWERING_H_

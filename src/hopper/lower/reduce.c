@@ -35,35 +35,38 @@ static const combiner_t combiners[] = {
 
 // Partial results are f32 or i32, whatever the element type.
 typedef struct {
-  tes_codegen_t* p;
+  tes_codegen_t* gen;
   const combiner_t* combiner;
   bool is_float;
   MlirType type;
 } reduction_t;
 
-static MlirValue combine(const reduction_t* r, MlirValue left, MlirValue right) {
+static MlirValue combine(const reduction_t* reduction, MlirValue left, MlirValue right) {
   if (mlirValueIsNull(left)) return right;
-  tes_op_kind_t kind = r->is_float ? r->combiner->on_floats : r->combiner->on_integers;
-  return tes_codegen_arithmetic(r->p, kind, TES_VALUES(left, right));
+  tes_op_kind_t kind =
+      reduction->is_float ? reduction->combiner->on_floats : reduction->combiner->on_integers;
+  return tes_codegen_arithmetic(reduction->gen, kind, TES_VALUES(left, right));
 }
 
-static MlirValue widen(const reduction_t* r, MlirValue element) {
-  tes_op_kind_t extend = r->combiner->is_unsigned ? TES_OP_LLVM_ZEXT : TES_OP_LLVM_SEXT;
-  return tes_llvm_cast(&r->p->ll, r->is_float ? TES_OP_LLVM_FPEXT : extend, r->type, element);
+static MlirValue widen(const reduction_t* reduction, MlirValue element) {
+  tes_op_kind_t extend = reduction->combiner->is_unsigned ? TES_OP_LLVM_ZEXT : TES_OP_LLVM_SEXT;
+  return tes_llvm_cast(&reduction->gen->ll, reduction->is_float ? TES_OP_LLVM_FPEXT : extend,
+                       reduction->type, element);
 }
 
 // Returns the thread bits along which the partial results still differ.
-static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* partials) {
-  tes_codegen_t* p = r->p;
-  tes_hopper_layout_t from = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
-  tes_hopper_layout_t to = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+static int within_thread(const reduction_t* reduction, MlirOperation op, MlirValue* partials) {
+  tes_codegen_t* gen = reduction->gen;
+  tes_hopper_layout_t from = tes_hopper_layout(&gen->registers, tes_hopper_operand(op, 0));
+  tes_hopper_layout_t to = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   int source_dims[TES_MAX_RANK];
   tes_hopper_source_dims(op, source_dims);
   int strides[TES_MAX_RANK] = {0};  // in the result; 0 for a reduced dimension
   for (int d = 0; d < to.shape.rank; d++) strides[source_dims[d]] = to.dims[d].stride;
-  MlirValue identity = r->is_float ? tes_llvm_f32(&p->ll, r->combiner->identity)
-                                   : tes_llvm_i32(&p->ll, (int64_t)r->combiner->identity);
-  const MlirValue* source = tes_codegen_elements(p, tes_hopper_operand(op, 0));
+  MlirValue identity = reduction->is_float
+                           ? tes_llvm_f32(&gen->ll, reduction->combiner->identity)
+                           : tes_llvm_i32(&gen->ll, (int64_t)reduction->combiner->identity);
+  const MlirValue* source = tes_codegen_elements(gen, tes_hopper_operand(op, 0));
   int thread_bits = 0;
   for (int e = 0; e < from.count; e++) {
     int position = 0;
@@ -72,50 +75,53 @@ static int within_thread(const reduction_t* r, MlirOperation op, MlirValue* part
       position += tes_hopper_slot(&from, e, d) * strides[d];
       if (strides[d] != 0) continue;
       thread_bits |= from.dims[d].thread_bits;
-      is_real = tes_llvm_both(&p->ll, is_real, tes_codegen_is_real(p, &from, e, d));
+      is_real = tes_llvm_both(&gen->ll, is_real, tes_codegen_is_real(gen, &from, e, d));
     }
-    MlirValue element = widen(r, source[e]);
-    if (!mlirValueIsNull(is_real)) element = tes_llvm_select(&p->ll, is_real, element, identity);
-    partials[position] = combine(r, partials[position], element);
+    MlirValue element = widen(reduction, source[e]);
+    if (!mlirValueIsNull(is_real)) element = tes_llvm_select(&gen->ll, is_real, element, identity);
+    partials[position] = combine(reduction, partials[position], element);
   }
   return thread_bits;
 }
 
-static MlirValue across_lanes(const reduction_t* r, MlirValue partial, int lane_bits) {
+static MlirValue across_threads(const reduction_t* reduction, MlirValue partial, int thread_bits) {
   for (int bit = 1; bit < TES_HOPPER_WARP; bit *= 2) {
-    if (!(lane_bits & bit)) continue;
-    MlirValue other = tes_codegen_shuffle(r->p, "bfly", partial, tes_llvm_i32(&r->p->ll, bit));
-    partial = combine(r, partial, other);
+    if (!(thread_bits & bit)) continue;
+    MlirValue other = tes_codegen_shuffle(reduction->gen, "bfly", partial,
+                                          tes_llvm_i32(&reduction->gen->ll, bit));
+    partial = combine(reduction, partial, other);
   }
   return partial;
 }
 
 // The exchange area has one word of each thread side by side, then the next.
-static void across_warps(const reduction_t* r, MlirValue* partials, int count, int warp_bits) {
-  tes_codegen_t* p = r->p;
-  tes_llvm_t* ll = &p->ll;
-  MlirValue area = tes_codegen_exchange_area(p, (int64_t)BATCH * BYTES_PER_WORD);
-  MlirValue place = tes_llvm_binary_by(ll, TES_OP_LLVM_MUL, p->thread, 4);
+static void across_warps(const reduction_t* reduction, MlirValue* partials, int count,
+                         int warp_bits) {
+  tes_codegen_t* gen = reduction->gen;
+  tes_llvm_t* ll = &gen->ll;
+  MlirValue area = tes_codegen_exchange_area(gen, (int64_t)BATCH * BYTES_PER_WORD);
+  MlirValue place = tes_llvm_binary_by(ll, TES_OP_LLVM_MUL, gen->thread, 4);
   MlirValue own = tes_llvm_sum(ll, area, place);
   MlirValue first =
       tes_llvm_sum(ll, area, tes_llvm_binary_by(ll, TES_OP_LLVM_AND, place, ~(4 * warp_bits)));
   for (int i = 0; i < count; i++) {
-    const char* store = tes_format(p->ir->arena, "st.shared.b32 [$0+%d], $1;", i * BYTES_PER_WORD);
+    const char* store =
+        tes_format(gen->ir->arena, "st.shared.b32 [$0+%d], $1;", i * BYTES_PER_WORD);
     tes_llvm_effect(ll, TES_LLVM_NONE, store, TES_VALUES(own, partials[i]));
   }
-  tes_codegen_converge(p);
+  tes_codegen_converge(gen);
   for (int i = 0; i < count; i++) {
     partials[i] = TES_LLVM_NONE;
     for (int thread = 0; thread < TES_HOPPER_WARPGROUP; thread += TES_HOPPER_WARP) {
       if (thread & ~warp_bits) continue;
-      tes_llvm_asm_t load = {.text = tes_format(p->ir->arena, "ld.shared.b32 $0, [$1+%d];",
+      tes_llvm_asm_t load = {.text = tes_format(gen->ir->arena, "ld.shared.b32 $0, [$1+%d];",
                                                 (i * BYTES_PER_WORD) + (4 * thread)),
-                             .results = TES_TYPES(r->type),
+                             .results = TES_TYPES(reduction->type),
                              .operands = TES_VALUES(first)};
-      partials[i] = combine(r, partials[i], tes_llvm_asm(ll, load)[0]);
+      partials[i] = combine(reduction, partials[i], tes_llvm_asm(ll, load)[0]);
     }
   }
-  p->converged = false;
+  gen->converged = false;
 }
 
 static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
@@ -128,25 +134,28 @@ static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
   return NULL;
 }
 
-tes_status_t tes_codegen_lower_reduction(tes_codegen_t* p, MlirOperation op) {
-  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+tes_status_t tes_codegen_reduction(tes_codegen_t* gen, MlirOperation op) {
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   bool is_float = tes_dtype_is_float(layout.shape.dtype);
-  reduction_t r = {p, find_combiner(p->ir, op), is_float, is_float ? p->ll.f32 : p->ll.i32};
-  if (!r.combiner) return tes_op_error(p->ir, op, "Hopper has no lowering for this reduction");
+  reduction_t reduction = {gen, find_combiner(gen->ir, op), is_float,
+                           is_float ? gen->ll.f32 : gen->ll.i32};
+  if (!reduction.combiner)
+    return tes_op_error(gen->ir, op, "Hopper has no lowering for this reduction");
 
-  MlirValue* partials = tes_codegen_new_values(p, layout.count);
-  int thread_bits = within_thread(&r, op, partials);
-  for (int e = 0; e < layout.count; e++) partials[e] = across_lanes(&r, partials[e], thread_bits);
+  MlirValue* partials = tes_codegen_new_values(gen, layout.count);
+  int thread_bits = within_thread(&reduction, op, partials);
+  for (int e = 0; e < layout.count; e++)
+    partials[e] = across_threads(&reduction, partials[e], thread_bits);
   for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += BATCH) {
-    across_warps(&r, &partials[e], TES_MIN(BATCH, layout.count - e),
+    across_warps(&reduction, &partials[e], TES_MIN(BATCH, layout.count - e),
                  thread_bits & -TES_HOPPER_WARP);
   }
-  const MlirValue* initial = tes_codegen_elements(p, tes_hopper_operand(op, 1));
+  const MlirValue* initial = tes_codegen_elements(gen, tes_hopper_operand(op, 1));
   for (int e = 0; e < layout.count; e++) {
-    MlirValue total = combine(&r, widen(&r, initial[e]), partials[e]);
-    partials[e] = tes_llvm_cast(&p->ll, is_float ? TES_OP_LLVM_FPTRUNC : TES_OP_LLVM_TRUNC,
+    MlirValue total = combine(&reduction, widen(&reduction, initial[e]), partials[e]);
+    partials[e] = tes_llvm_cast(&gen->ll, is_float ? TES_OP_LLVM_FPTRUNC : TES_OP_LLVM_TRUNC,
                                 mlirValueGetType(initial[e]), total);
   }
-  tes_codegen_bind(p, tes_hopper_result(op), partials);
+  tes_codegen_bind(gen, tes_hopper_result(op), partials);
   return TES_OK;
 }

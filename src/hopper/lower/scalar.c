@@ -75,8 +75,8 @@ static MlirValue widen(tes_llvm_t* ll, MlirValue value) {
   return tes_llvm_cast(ll, TES_OP_LLVM_FPEXT, widened_type(ll, mlirValueGetType(value)), value);
 }
 
-static MlirValue wide_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands) {
-  tes_llvm_t* ll = &p->ll;
+static MlirValue wide_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands) {
+  tes_llvm_t* ll = &gen->ll;
   MlirValue first = operands.items[0];
   if (kind == TES_OP_MATH_ABSI) {
     MlirValue negated = tes_llvm_binary_by(ll, TES_OP_LLVM_MUL, first, -1);
@@ -92,12 +92,12 @@ static MlirValue wide_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_value
   return result;
 }
 
-MlirValue tes_codegen_arithmetic(tes_codegen_t* p, tes_op_kind_t kind, tes_values_t operands) {
+MlirValue tes_codegen_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands) {
   MlirValue wide[MAX_OPERANDS] = {0};
-  for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&p->ll, operands.items[i]);
-  MlirValue result = wide_arithmetic(p, kind, (tes_values_t){wide, operands.count});
+  for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&gen->ll, operands.items[i]);
+  MlirValue result = wide_arithmetic(gen, kind, (tes_values_t){wide, operands.count});
   if (mlirValueIsNull(result)) return result;
-  return tes_llvm_cast(&p->ll, TES_OP_LLVM_FPTRUNC, mlirValueGetType(operands.items[0]), result);
+  return tes_llvm_cast(&gen->ll, TES_OP_LLVM_FPTRUNC, mlirValueGetType(operands.items[0]), result);
 }
 
 // The instruction saturates and takes NaN to zero, as a TPU does. LLVM's leaves both undefined.
@@ -107,9 +107,9 @@ static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirV
                        tes_llvm_compute(ll, text, ll->i32, TES_VALUES(value)));
 }
 
-static MlirValue one_element(tes_codegen_t* p, MlirOperation op, MlirType type,
+static MlirValue one_element(tes_codegen_t* gen, MlirOperation op, MlirType type,
                              tes_values_t operands) {
-  tes_llvm_t* ll = &p->ll;
+  tes_llvm_t* ll = &gen->ll;
   const MlirValue* x = operands.items;
   if (tes_op_is(op, TES_OP_ARITH_SELECT)) return tes_llvm_select(ll, x[0], x[1], x[2]);
   if (tes_op_is(op, TES_OP_ARITH_BITCAST))
@@ -122,39 +122,39 @@ static MlirValue one_element(tes_codegen_t* p, MlirOperation op, MlirType type,
     return to_integer(ll, tes_op_is(op, TES_OP_ARITH_FPTOSI), type, widen(ll, x[0]));
   }
   const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_kind(op));
-  if (!conversion) return tes_codegen_arithmetic(p, tes_op_kind(op), operands);
+  if (!conversion) return tes_codegen_arithmetic(gen, tes_op_kind(op), operands);
   MlirValue wide = tes_llvm_cast(ll, conversion->llvm, widened_type(ll, type), widen(ll, x[0]));
   return tes_llvm_cast(ll, TES_OP_LLVM_FPTRUNC, type, wide);
 }
 
-tes_status_t tes_codegen_lower_elementwise(tes_codegen_t* p, MlirOperation op) {
-  tes_values_t operands = tes_op_operands(p->ir, op);
-  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
-  MlirType type = tes_scalar_type(p->ir, layout.shape.dtype);
+tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
+  tes_values_t operands = tes_op_operands(gen->ir, op);
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
+  MlirType type = tes_scalar_type(gen->ir, layout.shape.dtype);
   const MlirValue* inputs[MAX_OPERANDS];
   for (size_t i = 0; i < operands.count; i++)
-    inputs[i] = tes_codegen_elements(p, operands.items[i]);
-  MlirValue* elements = tes_codegen_new_values(p, layout.count);
+    inputs[i] = tes_codegen_elements(gen, operands.items[i]);
+  MlirValue* elements = tes_codegen_new_values(gen, layout.count);
   for (int e = 0; e < layout.count; e++) {
     MlirValue scalars[MAX_OPERANDS] = {0};
     for (size_t i = 0; i < operands.count; i++) {
       scalars[i] = inputs[i][tes_hopper_is_vector(operands.items[i]) ? e : 0];
     }
-    elements[e] = one_element(p, op, type, (tes_values_t){scalars, operands.count});
+    elements[e] = one_element(gen, op, type, (tes_values_t){scalars, operands.count});
     if (mlirValueIsNull(elements[e])) {
-      return tes_op_error(p->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
+      return tes_op_error(gen->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
     }
   }
-  tes_codegen_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }
 
-tes_status_t tes_codegen_lower_constant(tes_codegen_t* p, MlirOperation op) {
+tes_status_t tes_codegen_constant(tes_codegen_t* gen, MlirOperation op) {
   MlirAttribute value = tes_op_attribute(op, "value");
   if (mlirAttributeIsADenseElements(value)) value = mlirDenseElementsAttrGetSplatValue(value);
-  int count = tes_hopper_layout(&p->registers, tes_hopper_result(op)).count;
-  MlirValue* elements = tes_codegen_new_values(p, count);
-  for (int e = 0; e < count; e++) elements[e] = tes_llvm_constant(&p->ll, value);
-  tes_codegen_bind(p, tes_hopper_result(op), elements);
+  int count = tes_hopper_layout(&gen->registers, tes_hopper_result(op)).count;
+  MlirValue* elements = tes_codegen_new_values(gen, count);
+  for (int e = 0; e < count; e++) elements[e] = tes_llvm_constant(&gen->ll, value);
+  tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }

@@ -8,29 +8,31 @@
 #include "src/hopper/lower/lowering.h"
 
 // The address of a tensor map, which becomes a parameter of the entry when it is first needed.
-static MlirValue tensor_map(tes_codegen_t* p, const tes_hopper_copy_t* copy) {
+static MlirValue tensor_map(tes_codegen_t* gen, const tes_hopper_copy_t* copy) {
   tes_hopper_map_t map = {.argument = copy->global.argument,
-                          .swizzle = p->shared.buffers[copy->shared.argument].swizzle};
+                          .swizzle = gen->shared.buffers[copy->shared.argument].swizzle};
   for (int d = 0; d < copy->global.buffer.shape.rank; d++) map.box[d] = 1;
   for (int d = 0; d < copy->shared.buffer.shape.rank; d++) {
     if (copy->global_dims[d] >= 0) map.box[copy->global_dims[d]] = copy->piece[d];
   }
-  for (size_t i = 0; i < p->launch->maps.count; i++) {
-    if (memcmp(&p->launch->maps.items[i], &map, sizeof map) == 0) return p->map_addresses.items[i];
+  for (size_t i = 0; i < gen->launch->maps.count; i++) {
+    if (memcmp(&gen->launch->maps.items[i], &map, sizeof map) == 0)
+      return gen->map_addresses.items[i];
   }
-  tes_builder_t* entry = &p->ll.entry;
+  tes_builder_t* entry = &gen->ll.entry;
   MlirValue pointer =
-      mlirBlockAddArgument(entry->block, mlirLLVMPointerTypeGet(p->ir->context, 0), entry->loc);
-  MlirValue address = tes_build_value(entry, TES_OP_LLVM_PTRTOINT, p->ll.i64, TES_VALUES(pointer));
-  TES_PUSH(p->ir->arena, &p->launch->maps, map);
-  TES_PUSH(p->ir->arena, &p->map_addresses, address);
+      mlirBlockAddArgument(entry->block, mlirLLVMPointerTypeGet(gen->ir->context, 0), entry->loc);
+  MlirValue address =
+      tes_build_value(entry, TES_OP_LLVM_PTRTOINT, gen->ll.i64, TES_VALUES(pointer));
+  TES_PUSH(gen->ir->arena, &gen->launch->maps, map);
+  TES_PUSH(gen->ir->arena, &gen->map_addresses, address);
   return address;
 }
 
 // Operands: the shared address, the map, the coordinates, the barrier and the blocks' mask.
-static const char* instruction(tes_codegen_t* p, int rank, bool is_load, bool is_multicast) {
-  tes_text_t text = {.arena = p->ir->arena};
-  const char* coordinates = tes_llvm_operand_list(&p->ll, 2, rank);
+static const char* instruction(tes_codegen_t* gen, int rank, bool is_load, bool is_multicast) {
+  tes_text_t text = {.arena = gen->ir->arena};
+  const char* coordinates = tes_llvm_operand_list(&gen->ll, 2, rank);
   tes_text_printf(&text, "cp.async.bulk.tensor.%dd.", rank);
   if (!is_load) {
     tes_text_printf(&text, "global.shared::cta.bulk_group [$1, %s], [$0];", coordinates);
@@ -45,19 +47,21 @@ static const char* instruction(tes_codegen_t* p, int rank, bool is_load, bool is
 }
 
 // `barrier` is null for a store. Coordinates go innermost first.
-static void issue(tes_codegen_t* p, const tes_hopper_copy_t* copy,
+static void issue(tes_codegen_t* gen, const tes_hopper_copy_t* copy,
                   const tes_codegen_index_t* global, const tes_codegen_index_t* shared,
                   MlirValue barrier) {
   int rank = copy->global.buffer.shape.rank;
   bool is_load = !mlirValueIsNull(barrier);
-  bool is_multicast = is_load && copy->is_multicast && p->block.cluster > 1;
+  bool is_multicast = is_load && copy->is_multicast && gen->block.cluster > 1;
   MlirValue operands[4 + TES_MAX_RANK];
-  operands[0] = tes_codegen_value(p, tes_codegen_shared_address(p, &copy->shared, shared));
-  operands[1] = tensor_map(p, copy);
-  for (int d = 0; d < rank; d++) operands[2 + d] = tes_codegen_value(p, global[rank - 1 - d]);
+  operands[0] =
+      tes_codegen_index_value(gen, tes_codegen_shared_address(gen, &copy->shared, shared));
+  operands[1] = tensor_map(gen, copy);
+  for (int d = 0; d < rank; d++)
+    operands[2 + d] = tes_codegen_index_value(gen, global[rank - 1 - d]);
   operands[2 + rank] = barrier;
-  operands[3 + rank] = tes_llvm_int(&p->ll, p->ll.i16, (1 << p->block.cluster) - 1);
-  tes_llvm_effect(&p->ll, tes_codegen_leader(p), instruction(p, rank, is_load, is_multicast),
+  operands[3 + rank] = tes_llvm_int(&gen->ll, gen->ll.i16, (1 << gen->block.cluster) - 1);
+  tes_llvm_effect(&gen->ll, tes_codegen_leader(gen), instruction(gen, rank, is_load, is_multicast),
                   (tes_values_t){operands, (size_t)rank + 2 + is_load + is_multicast});
 }
 
@@ -76,37 +80,38 @@ static bool next_piece(const tes_hopper_copy_t* copy, tes_codegen_index_t* globa
   return false;
 }
 
-tes_status_t tes_codegen_lower_tma(tes_codegen_t* p, MlirOperation op) {
+tes_status_t tes_codegen_tma(tes_codegen_t* gen, MlirOperation op) {
   tes_hopper_copy_t copy;
-  TES_TRY(tes_hopper_tma_plan(p->ir, &p->shared, op, &copy));
+  TES_TRY(tes_hopper_tma_plan(gen->ir, &gen->shared, op, &copy));
   MlirValue barrier = TES_LLVM_NONE;
   bool is_load = tes_op_is(op, TES_OP_HOPPER_TMA_LOAD);
-  if (is_load) TES_TRY(tes_codegen_barrier(p, op, 2, &barrier));
+  if (is_load) TES_TRY(tes_codegen_barrier_address(gen, op, 2, &barrier));
   tes_codegen_index_t global[TES_MAX_RANK];
   tes_codegen_index_t shared[TES_MAX_RANK];
-  tes_codegen_view_origin(p, &copy.global, global);
-  tes_codegen_view_origin(p, &copy.shared, shared);
-  tes_codegen_converge(p);
+  tes_codegen_view_origin(gen, &copy.global, global);
+  tes_codegen_view_origin(gen, &copy.shared, shared);
+  tes_codegen_converge(gen);
   // The copy signals other blocks, but releases only its own data.
-  if (copy.is_multicast && p->block.has_cluster_scope) {
-    tes_llvm_effect(&p->ll, tes_codegen_leader(p), "fence.acq_rel.cluster;", TES_NO_VALUES);
+  if (copy.is_multicast && gen->block.has_cluster_scope) {
+    tes_llvm_effect(&gen->ll, tes_codegen_leader(gen), "fence.acq_rel.cluster;", TES_NO_VALUES);
   }
   do {
-    issue(p, &copy, global, shared, barrier);
+    issue(gen, &copy, global, shared, barrier);
   } while (next_piece(&copy, global, shared));
   if (!is_load) {
-    tes_llvm_effect(&p->ll, tes_codegen_leader(p), "cp.async.bulk.commit_group;", TES_NO_VALUES);
+    tes_llvm_effect(&gen->ll, tes_codegen_leader(gen), "cp.async.bulk.commit_group;",
+                    TES_NO_VALUES);
   }
   return TES_OK;
 }
 
 // Only the thread that issued the stores can wait for them, so the others then wait for it.
-tes_status_t tes_codegen_lower_tma_store_wait(tes_codegen_t* p, MlirOperation op) {
+tes_status_t tes_codegen_tma_store_wait(tes_codegen_t* gen, MlirOperation op) {
   const char* text =
-      tes_format(p->ir->arena, "cp.async.bulk.wait_group%s %" PRId64 ";",
+      tes_format(gen->ir->arena, "cp.async.bulk.wait_group%s %" PRId64 ";",
                  tes_hopper_flag(op, "read_only") ? ".read" : "", tes_hopper_int(op, "pending", 0));
-  tes_llvm_effect(&p->ll, tes_codegen_leader(p), text, TES_NO_VALUES);
-  p->converged = false;
-  tes_codegen_converge(p);
+  tes_llvm_effect(&gen->ll, tes_codegen_leader(gen), text, TES_NO_VALUES);
+  gen->converged = false;
+  tes_codegen_converge(gen);
   return TES_OK;
 }

@@ -23,23 +23,23 @@ static void read_part(MlirOperation op, int64_t* offsets, int64_t* sizes) {
   tes_hopper_ints(op, "sizes", sizes);
 }
 
-tes_status_t tes_codegen_lower_rearrange(tes_codegen_t* p, MlirOperation op) {
+tes_status_t tes_codegen_rearrange(tes_codegen_t* gen, MlirOperation op) {
   if (mlirOperationGetNumOperands(op) > 1) {
-    return tes_op_error(p->ir, op, "on Hopper a tile's index must be a constant");
+    return tes_op_error(gen->ir, op, "on Hopper a tile's index must be a constant");
   }
-  tes_hopper_layout_t from = tes_hopper_layout(&p->registers, tes_hopper_operand(op, 0));
-  tes_hopper_layout_t to = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+  tes_hopper_layout_t from = tes_hopper_layout(&gen->registers, tes_hopper_operand(op, 0));
+  tes_hopper_layout_t to = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   int64_t offsets[TES_MAX_RANK] = {0};
   tes_shape_t part = from.shape;
   read_part(op, offsets, part.dims);
   int start = first_element(&from, offsets, part.dims);
   int source_dims[TES_MAX_RANK];
   if (start < 0 || !tes_hopper_keeps_axes(op, source_dims)) {
-    tes_codegen_exchange(p, op, offsets);
+    tes_codegen_exchange(gen, op, offsets);
     return TES_OK;
   }
-  const MlirValue* source = tes_codegen_elements(p, tes_hopper_operand(op, 0));
-  MlirValue* elements = tes_codegen_new_values(p, to.count);
+  const MlirValue* source = tes_codegen_elements(gen, tes_hopper_operand(op, 0));
+  MlirValue* elements = tes_codegen_new_values(gen, to.count);
   for (int e = 0; e < to.count; e++) {
     int position = start;
     for (int d = 0; d < to.shape.rank; d++) {
@@ -48,22 +48,22 @@ tes_status_t tes_codegen_lower_rearrange(tes_codegen_t* p, MlirOperation op) {
     }
     elements[e] = source[position];
   }
-  tes_codegen_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }
 
 // Only the last part can have padding, since the others end where a round of slots does.
-tes_status_t tes_codegen_lower_concatenate(tes_codegen_t* p, MlirOperation op) {
-  tes_hopper_layout_t whole = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+tes_status_t tes_codegen_concatenate(tes_codegen_t* gen, MlirOperation op) {
+  tes_hopper_layout_t whole = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   int dim = (int)tes_hopper_int(op, "dimension", 0);
   int64_t offsets[TES_MAX_RANK] = {0};
-  MlirValue* elements = tes_codegen_new_values(p, whole.count);
+  MlirValue* elements = tes_codegen_new_values(gen, whole.count);
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    tes_hopper_layout_t part = tes_hopper_layout(&p->registers, tes_hopper_operand(op, i));
-    const MlirValue* source = tes_codegen_elements(p, tes_hopper_operand(op, i));
+    tes_hopper_layout_t part = tes_hopper_layout(&gen->registers, tes_hopper_operand(op, i));
+    const MlirValue* source = tes_codegen_elements(gen, tes_hopper_operand(op, i));
     int start = first_element(&whole, offsets, part.shape.dims);
     if (start < 0) {
-      tes_codegen_exchange(p, op, offsets);
+      tes_codegen_exchange(gen, op, offsets);
       return TES_OK;
     }
     for (int e = 0; e < part.count; e++) {
@@ -75,19 +75,19 @@ tes_status_t tes_codegen_lower_concatenate(tes_codegen_t* p, MlirOperation op) {
     }
     offsets[dim] += part.shape.dims[dim];
   }
-  tes_codegen_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }
 
-tes_status_t tes_codegen_lower_iota(tes_codegen_t* p, MlirOperation op) {
-  tes_hopper_layout_t layout = tes_hopper_layout(&p->registers, tes_hopper_result(op));
+tes_status_t tes_codegen_iota(tes_codegen_t* gen, MlirOperation op) {
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   int dim = (int)tes_hopper_int(op, "dimension", 0);
-  tes_codegen_index_t index = {.variable = tes_codegen_thread_offset(p, &layout.dims[dim])};
-  MlirValue* elements = tes_codegen_new_values(p, layout.count);
+  tes_codegen_index_t index = {.variable = tes_codegen_thread_offset(gen, &layout.dims[dim])};
+  MlirValue* elements = tes_codegen_new_values(gen, layout.count);
   for (int e = 0; e < layout.count; e++) {
     index.constant = tes_hopper_slot_offset(&layout.dims[dim], tes_hopper_slot(&layout, e, dim));
-    elements[e] = tes_codegen_value(p, index);
+    elements[e] = tes_codegen_index_value(gen, index);
   }
-  tes_codegen_bind(p, tes_hopper_result(op), elements);
+  tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }

@@ -4,8 +4,8 @@
 // lookahead < slots the slot that it takes is one whose last step is over. An output's write-back
 // is awaited only when its slot is taken again, or at the end.
 
-#ifndef TESSERA_TPU_LANE_H_
-#define TESSERA_TPU_LANE_H_
+#ifndef TESSERA_TPU_FEED_H_
+#define TESSERA_TPU_FEED_H_
 
 #include "src/tpu/slots.h"
 
@@ -18,27 +18,27 @@ typedef struct {
   // Loop-carried i32 values that start at zero. The caller points this at the current ones, and
   // each function below leaves the new ones there.
   MlirValue* state;
-} tes_tpu_lane_t;
+} tes_tpu_feed_t;
 
-int tes_tpu_lane_state_size(const tes_tpu_lane_t* lane);
+int tes_tpu_feed_state_size(const tes_tpu_feed_t* feed);
 
 // If `is_new`, counts an input's next block and, unless an earlier kernel has, starts its copy.
-void tes_tpu_lane_request(tes_builder_t* b, const tes_tpu_lane_t* lane, MlirValue is_new,
+void tes_tpu_feed_request(tes_builder_t* b, const tes_tpu_feed_t* feed, MlirValue is_new,
                           const tes_tpu_block_t* block, bool is_prefetched);
 
 // The buffer for a step, once it is ready. `is_new` says that the step before had another block.
-MlirValue tes_tpu_lane_acquire(tes_builder_t* b, const tes_tpu_lane_t* lane, MlirValue is_new,
+MlirValue tes_tpu_feed_acquire(tes_builder_t* b, const tes_tpu_feed_t* feed, MlirValue is_new,
                                const tes_tpu_block_t* block);
 
 // Writes an output's block back, if this step was its last.
-void tes_tpu_lane_release(tes_builder_t* b, const tes_tpu_lane_t* lane, MlirValue is_last,
+void tes_tpu_feed_release(tes_builder_t* b, const tes_tpu_feed_t* feed, MlirValue is_last,
                           const tes_tpu_block_t* block);
 
 // Waits for the write-backs in flight. `block` is any of the stream's.
-void tes_tpu_lane_drain(tes_builder_t* b, const tes_tpu_lane_t* lane, const tes_tpu_block_t* block);
+void tes_tpu_feed_drain(tes_builder_t* b, const tes_tpu_feed_t* feed, const tes_tpu_block_t* block);
 
 // A trace scope, if `trace`.
 void tes_tpu_trace_start(tes_builder_t* b, bool trace, const char* message);
 void tes_tpu_trace_stop(tes_builder_t* b, bool trace);
 
-#endif  // TESSERA_TPU_LANE_H_
+#endif  // TESSERA_TPU_FEED_H_
