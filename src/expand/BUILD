@@ -4,12 +4,14 @@ load("//toolchain:c.bzl", "c_library")
 c_library(
     name = "expand",
     srcs = [
+        "function.c",
         "grid.c",
         "pipeline.c",
         "recipe.c",
         "scalar.c",
     ],
     hdrs = [
+        "function.h",
         "grid.h",
         "pipeline.h",
         "recipe.h",

@@ -69,10 +69,10 @@ TEST(scalar, factors) {
   fixture_t f;
   set_up(&f);
   MlirValue rows = tes_scalar_mul(&f.b, f.x, tes_build_i32(&f.b, 24));
-  MlirValue lanes = tes_build_binary(&f.b, TES_OP_ARITH_SHLI, f.y, tes_build_i32(&f.b, 7));
+  MlirValue columns = tes_build_binary(&f.b, TES_OP_ARITH_SHLI, f.y, tes_build_i32(&f.b, 7));
   EXPECT_EQ(tes_value_factor(f.x), 1);
   EXPECT_EQ(tes_value_factor(rows), 24);
-  EXPECT_EQ(tes_value_factor(tes_scalar_add(&f.b, rows, lanes)), 8);
+  EXPECT_EQ(tes_value_factor(tes_scalar_add(&f.b, rows, columns)), 8);
   EXPECT_EQ(tes_value_factor(tes_scalar_offset(&f.b, rows, -3)), 3);
   EXPECT_EQ(tes_value_factor(tes_scalar_div(&f.b, rows, f.y)), 1);
   MlirValue doubled = rows;

@@ -1,3 +1,5 @@
+// A step becomes indices by division and remainder, so a grid of any rank needs only one loop.
+
 #include "src/expand/grid.h"
 
 #include "src/expand/scalar.h"

@@ -1,3 +1,5 @@
+// Reads the operands and attributes of a tes.pipeline, and fills in the defaults.
+
 #include "src/expand/pipeline.h"
 
 #include "mlir-c/BuiltinAttributes.h"

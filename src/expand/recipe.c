@@ -1,3 +1,6 @@
+// A recipe is found in one walk backwards through its block: an op is needed if a later needed op,
+// or anything inside one, uses its result.
+
 #include "src/expand/recipe.h"
 
 tes_ops_t tes_op_tree(tes_ir_t* ir, MlirOperation op) {

@@ -1,3 +1,5 @@
+// Each function folds constants and the identities of 0 and 1, and wraps as an i32 does.
+
 #include "src/expand/scalar.h"
 
 #include "src/ir/ops.h"

@@ -53,9 +53,11 @@ c_library(
     srcs = glob(["lower/*.c"]) + [
         "lower/llvm.h",
         "lower/lowering.h",
+    ],
+    hdrs = [
+        "lower/lower.h",
         "lower/nvptx.h",
     ],
-    hdrs = ["lower/lower.h"],
     deps = _IR + [
         ":launch",
         ":layout",
@@ -80,6 +82,8 @@ c_library(
         "check.c",
         "check.h",
         "hopper.c",
+        "passes.c",
+        "passes.h",
     ],
     hdrs = ["hopper.h"],
     visibility = [

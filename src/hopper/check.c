@@ -1,3 +1,6 @@
+// The limits of barriers and attributes are here. Those of blocks, buffers, copies and products are
+// in layout/, beside the code that depends on them.
+
 #include "src/hopper/check.h"
 
 #include <inttypes.h>
@@ -107,15 +110,21 @@ tes_status_t tes_hopper_check_capacity(tes_ir_t* ir, const tes_chip_t* chip,
   return status;
 }
 
-tes_status_t tes_hopper_check(tes_ir_t* ir, const tes_chip_t* chip, const tes_kernel_t* kernel) {
+tes_status_t tes_hopper_check_hardware(tes_job_t* job) {
+  tes_ir_t* ir = job->ir;
+  const tes_kernel_t* kernel = job->kernel;
   tes_hopper_block_t block;
   TES_TRY(tes_hopper_block_read(ir, kernel, &block));
   TES_TRY(check_arrivals(ir, kernel));
   tes_hopper_shared_t shared;
   TES_TRY(tes_hopper_shared_plan(ir, kernel, kernel->function, &shared));
-  TES_TRY(tes_hopper_check_capacity(ir, chip, kernel, shared.bytes));
+  TES_TRY(tes_hopper_check_capacity(ir, job->chip, kernel, shared.bytes));
   tes_ops_t ops = tes_op_collect_all(ir, kernel->function);
   for (size_t i = 0; i < ops.count; i++) TES_TRY(check_op(ir, &shared, ops.items[i]));
+  return TES_OK;
+}
+
+tes_status_t tes_hopper_fit_registers(tes_job_t* job) {
   tes_hopper_registers_t registers;
-  return tes_hopper_registers_infer(ir, kernel->function, &registers);
+  return tes_hopper_registers_infer(job->ir, job->kernel->function, &registers);
 }

@@ -1,41 +1,16 @@
+// From an expanded kernel to the files that ship. passes.c has the passes that lead up to it.
+
 #include "src/hopper/hopper.h"
 
 #include "src/hopper/check.h"
-#include "src/hopper/expand/expansion.h"
 #include "src/hopper/launch.h"
-#include "src/hopper/lower/lower.h"
+#include "src/hopper/passes.h"
 #include "src/hopper/ptxas.h"
-
-static tes_hopper_pass_t* const passes[] = {
-    tes_hopper_normalize,      tes_hopper_open_pipelines, tes_hopper_make_boxes,
-    tes_hopper_choose_scope,   tes_hopper_make_products,  tes_hopper_split_rows,
-    tes_hopper_stage_operands, tes_hopper_stage_results,  tes_hopper_pair_blocks,
-    tes_hopper_assign_tiles,   tes_hopper_make_roles,     tes_hopper_mark_register_changes,
-};
-
-static tes_status_t run_passes(tes_hopper_expansion_t* x) {
-  for (size_t i = 0; i < TES_COUNT(passes); i++) TES_TRY(passes[i](x));
-  TES_TRY(tes_ir_simplify(x->ir, x->kernel->module));
-  return tes_hopper_check(x->ir, x->chip, x->kernel);
-}
-
-tes_status_t tes_hopper_expand(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
-  tes_hopper_expansion_t x = {
-      .ir = ir, .chip = chip, .kernel = kernel, .consumers = 1, .cluster = 1, .grid = {1, 1, 1}};
-  tes_hopper_expansion_t shipped = x;
-  if (kernel->shipped) {
-    shipped.kernel = kernel->shipped;
-    size_t messages = ir->diag->messages.count;
-    x.shipped = run_passes(&shipped) == TES_OK ? &shipped : NULL;
-    if (!x.shipped) tes_diag_rewind(ir->diag, messages);
-  }
-  return run_passes(&x);
-}
 
 tes_status_t tes_hopper_lower(tes_ir_t* ir, const tes_chip_t* chip, const tes_kernel_t* kernel,
                               tes_hopper_binary_t* out_binary) {
   tes_hopper_launch_t* launch = TES_NEW(ir->arena, tes_hopper_launch_t);
-  TES_TRY(tes_codegen_lower(ir, kernel, &out_binary->ptx, launch));
+  TES_TRY(tes_hopper_generate(ir, chip, kernel, &out_binary->ptx, launch));
   out_binary->launch = launch;
   out_binary->launch_json = tes_hopper_launch_json(ir->arena, launch);
   return tes_hopper_check_capacity(ir, chip, kernel, launch->shared_bytes);

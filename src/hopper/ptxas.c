@@ -1,3 +1,5 @@
+// Runs ptxas in a temporary directory, and reads its log as well as its exit status.
+
 #include "src/hopper/ptxas.h"
 
 #include <ctype.h>

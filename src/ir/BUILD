@@ -21,8 +21,10 @@ c_library(
         "locations.c",
         "op_table.c",
         "ops.c",
+        "passes.c",
         "program.c",
         "types.c",
+        "validate.c",
     ],
     hdrs = [
         "builder.h",
@@ -31,8 +33,10 @@ c_library(
         "kernel.h",
         "op_table.h",
         "ops.h",
+        "passes.h",
         "program.h",
         "types.h",
+        "validate.h",
     ],
     textual_hdrs = ["op_rows.inc"],
     visibility = [

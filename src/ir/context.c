@@ -1,3 +1,6 @@
+// Creating a context, and the few things that are done to a whole module: parsing, verifying,
+// simplifying and printing.
+
 #include "src/ir/context.h"
 
 #include <string.h>
@@ -116,6 +119,7 @@ tes_status_t tes_ir_parse(tes_ir_t* ir, const char* name, tes_bytes_t source,
     if (ir->diag->error_count > errors) return TES_INVALID;
     return tes_error(ir->diag, TES_IN_FILE(name), "not an MLIR module");
   }
+  ir->has_parsed = true;
   *out_module = adopt(ir, module);
   return TES_OK;
 }

@@ -1,5 +1,18 @@
-// The MLIR context of one compilation, with locations, parsing and printing. docs/ir.md describes
-// the IR.
+// The ir module: what every front end, back end and the machine use to build and read MLIR, through
+// its C API. docs/ir.md describes the IR itself. This file has the context of one compilation, with
+// locations, parsing and printing.
+//
+// Invariants
+// - Only upstream dialects are registered. Ops of tes, tpu and hopper are not, so MLIR knows
+//   nothing of them but whether they are pure. The table of ops (op_table.h) knows the rest.
+// - MLIR's own errors become messages in the diagnostics. Nothing is printed.
+//
+// Life cycle: create a context, make modules through it, and destroy it, which frees them all.
+// Lists and strings come from the diagnostics' arena, and so outlive the context; ops, values and
+// types do not. A context is for one thread.
+//
+// Costs: nothing that the arena holds is freed early, so each list of ops and each printed text
+// stays until the compilation ends.
 
 #ifndef TESSERA_IR_CONTEXT_H_
 #define TESSERA_IR_CONTEXT_H_
@@ -17,6 +30,8 @@ typedef struct {
   tes_diag_t* diag;
   TES_VEC(MlirModule) modules;
   tes_map_t locations;
+  bool has_parsed;            // some of its IR was read from text or bytecode, and not built here
+  struct tes_watch_t* watch;  // the caller's, which sees the IR between passes (passes.h); or NULL
 } tes_ir_t;
 
 // Loads func, arith, math, scf, vector and memref. Other ops stay unregistered.

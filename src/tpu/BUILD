@@ -22,6 +22,7 @@ c_library(
         "//src/expand",
         "//src/ir",
         "//src/target",
+        "//third_party:jansson",
         "//third_party:mlir",
     ],
 )

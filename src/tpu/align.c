@@ -1,9 +1,12 @@
+// What only the real compiler needs to know about alignment. It comes after the proof, since a
+// promise changes no value and the rounding moves only an array's own padding.
+
 #include "mlir-c/BuiltinAttributes.h"
 #include "src/base/integers.h"
 #include "src/expand/scalar.h"
 #include "src/ir/factor.h"
-#include "src/tpu/mosaic.h"
 #include "src/tpu/ops.h"
+#include "src/tpu/passes.h"
 
 enum { LARGEST_TILE = 1024 };
 
@@ -32,15 +35,16 @@ static void round_edges(tes_builder_t* b, MlirOperation slice, MlirAttribute til
   }
 }
 
-void tes_tpu_align_for_shipping(tes_ir_t* ir, MlirOperation function) {
-  tes_ops_t ops = tes_op_collect_all(ir, function);
+tes_status_t tes_tpu_align(tes_job_t* job) {
+  tes_ops_t ops = tes_op_collect_all(job->ir, job->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    tes_builder_t b = tes_builder_before(ir, op);
+    tes_builder_t b = tes_builder_before(job->ir, op);
     if (tes_op_is(op, TES_OP_ARITH_INDEX_CAST)) promise(&b, op, 0);
     if (!tes_op_is(op, TES_OP_TPU_MEMREF_SLICE)) continue;
     for (intptr_t j = 1; j < mlirOperationGetNumOperands(op); j++) promise(&b, op, j);
     MlirAttribute tiles = tes_op_attribute(op, TES_TPU_EDGE_TILES);
     if (!mlirAttributeIsNull(tiles)) round_edges(&b, op, tiles);
   }
+  return TES_OK;
 }

@@ -2,13 +2,13 @@
 
 #include "src/expand/scalar.h"
 #include "src/tpu/ops.h"
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
 // Only the first core waits at the barrier, so the others wait for that one. Their semaphore's
 // scope is around the whole body, so no other scope has had its address.
-static void hold_other_cores(const tes_tpu_unit_t* unit) {
-  tes_ir_t* ir = unit->ir;
-  const tes_kernel_t* kernel = unit->kernel;
+static void hold_other_cores(const tes_job_t* job) {
+  tes_ir_t* ir = job->ir;
+  const tes_kernel_t* kernel = job->kernel;
   MlirBlock body = tes_op_block(kernel->function, 0);
   tes_builder_t outside = tes_builder_before(ir, tes_block_last_op(body));
   outside.loc = tes_ir_location(ir, kernel->loc);
@@ -34,13 +34,14 @@ static void hold_other_cores(const tes_tpu_unit_t* unit) {
   tes_build_effect(&b, TES_OP_TPU_YIELD, TES_NO_VALUES);
 }
 
-void tes_tpu_settle_barrier(const tes_tpu_unit_t* unit) {
-  tes_kernel_t* kernel = unit->kernel;
-  if (kernel->imported) return;
+tes_status_t tes_tpu_settle_barrier(tes_job_t* job) {
+  tes_kernel_t* kernel = job->kernel;
+  if (kernel->imported) return TES_OK;
   kernel->communicates = kernel->shipped ? kernel->shipped->communicates
-                                         : tes_function_communicates(unit->ir, kernel->function);
+                                         : tes_function_communicates(job->ir, kernel->function);
   if (tes_kernel_has_device_barrier(kernel) && kernel->core_kind == TES_CORE_TENSOR &&
       kernel->cores > 1) {
-    hold_other_cores(unit);
+    hold_other_cores(job);
   }
+  return TES_OK;
 }

@@ -15,7 +15,7 @@ typedef struct {
 } buffer_t;
 
 typedef struct {
-  const tes_tpu_unit_t* unit;
+  const tes_job_t* job;
   tes_space_t space;
   TES_VEC(buffer_t) live;
   int64_t bytes;
@@ -37,9 +37,9 @@ static int64_t padded_bytes(const tes_type_t* type) {
 static void add(tally_t* tally, MlirValue ref, tes_loc_t loc) {
   tes_type_t type;
   if (!tes_type_decode(mlirValueGetType(ref), &type) || type.space != tally->space) return;
-  buffer_t buffer = {tes_tpu_name(tally->unit, ref), loc, type.shape, padded_bytes(&type),
+  buffer_t buffer = {tes_tpu_name(tally->job, ref), loc, type.shape, padded_bytes(&type),
                      tally->live.count};
-  TES_PUSH(tally->unit->ir->arena, &tally->live, buffer);
+  TES_PUSH(tally->job->ir->arena, &tally->live, buffer);
   tally->bytes += buffer.bytes;
 }
 
@@ -48,7 +48,7 @@ static void note_peak(tally_t* tally) {
   tally->peak_bytes = tally->bytes;
   tally->peak.count = 0;
   for (size_t i = 0; i < tally->live.count; i++) {
-    TES_PUSH(tally->unit->ir->arena, &tally->peak, tally->live.items[i]);
+    TES_PUSH(tally->job->ir->arena, &tally->peak, tally->live.items[i]);
   }
 }
 
@@ -57,7 +57,7 @@ static void add_block(tally_t* tally, MlirBlock block) {
   int64_t outer_bytes = tally->bytes;
   TES_FOR_EACH_OP(op, block) {
     if (tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
-      add(tally, mlirOperationGetResult(op, 0), *tes_op_loc(tally->unit->ir, op));
+      add(tally, mlirOperationGetResult(op, 0), *tes_op_loc(tally->job->ir, op));
     }
     for (int i = 0; i < mlirOperationGetNumRegions(op); i++) {
       if (!mlirBlockIsNull(tes_op_block(op, i))) add_block(tally, tes_op_block(op, i));
@@ -68,20 +68,20 @@ static void add_block(tally_t* tally, MlirBlock block) {
   tally->bytes = outer_bytes;
 }
 
-static tally_t tally_of(const tes_tpu_unit_t* unit, tes_space_t space) {
-  tally_t tally = {.unit = unit, .space = space};
-  for (int i = 0; i < tes_kernel_argument_count(unit->kernel); i++) {
-    MlirValue argument = tes_tpu_argument(unit->kernel, i);
-    if (mlirValueEqual(tes_tpu_storage(unit, argument), argument)) {
-      add(&tally, argument, unit->kernel->arguments[i].loc);
+static tally_t tally_of(const tes_job_t* job, tes_space_t space) {
+  tally_t tally = {.job = job, .space = space};
+  for (int i = 0; i < tes_kernel_argument_count(job->kernel); i++) {
+    MlirValue argument = tes_tpu_argument(job->kernel, i);
+    if (mlirValueEqual(tes_tpu_storage(job, argument), argument)) {
+      add(&tally, argument, job->kernel->arguments[i].loc);
     }
   }
-  add_block(&tally, tes_op_block(unit->kernel->function, 0));
+  add_block(&tally, tes_op_block(job->kernel->function, 0));
   return tally;
 }
 
-int64_t tes_tpu_bytes_used(const tes_tpu_unit_t* unit, tes_space_t space) {
-  return tally_of(unit, space).peak_bytes;
+int64_t tes_tpu_bytes_used(const tes_job_t* job, tes_space_t space) {
+  return tally_of(job, space).peak_bytes;
 }
 
 static int largest_first(const void* left, const void* right) {
@@ -91,16 +91,16 @@ static int largest_first(const void* left, const void* right) {
   return a->order < b->order ? -1 : 1;
 }
 
-static tes_status_t check_space(const tes_tpu_unit_t* unit, tes_space_t space, int64_t limit,
+static tes_status_t check_space(const tes_job_t* job, tes_space_t space, int64_t limit,
                                 const char* whose) {
-  tes_diag_t* diag = unit->ir->diag;
-  tes_arena_t* arena = unit->ir->arena;
-  tally_t tally = tally_of(unit, space);
+  tes_diag_t* diag = job->ir->diag;
+  tes_arena_t* arena = job->ir->arena;
+  tally_t tally = tally_of(job, space);
   if (tally.peak_bytes <= limit) return TES_OK;
   tes_status_t status = tes_error(
-      diag, unit->kernel->loc,
+      diag, job->kernel->loc,
       "%s needs %s of %s (%lld bytes), but %s %s (%lld bytes); use smaller or fewer buffers",
-      unit->kernel->name, tes_format_bytes(arena, tally.peak_bytes), tes_space_name(space),
+      job->kernel->name, tes_format_bytes(arena, tally.peak_bytes), tes_space_name(space),
       (long long)tally.peak_bytes, whose, tes_format_bytes(arena, limit), (long long)limit);
   if (tally.peak.count > 1) {
     qsort(tally.peak.items, tally.peak.count, sizeof(buffer_t), largest_first);
@@ -116,12 +116,12 @@ static tes_status_t check_space(const tes_tpu_unit_t* unit, tes_space_t space, i
   return status;
 }
 
-tes_status_t tes_tpu_check_capacity(const tes_tpu_unit_t* unit) {
-  if (unit->kernel->core_kind == TES_CORE_SPARSE_VECTOR) return TES_OK;  // its memories are others
-  const char* chip = tes_format(unit->ir->arena, "a core of %s has", unit->chip->name);
-  TES_TRY(check_space(unit, TES_SPACE_VMEM, unit->chip->vmem_bytes, chip));
-  if (unit->kernel->vmem_limit_bytes > 0) {
-    TES_TRY(check_space(unit, TES_SPACE_VMEM, unit->kernel->vmem_limit_bytes, "its VMEM limit is"));
+tes_status_t tes_tpu_check_capacity(tes_job_t* job) {
+  if (job->kernel->core_kind == TES_CORE_SPARSE_VECTOR) return TES_OK;  // its memories are others
+  const char* chip = tes_format(job->ir->arena, "a core of %s has", job->chip->name);
+  TES_TRY(check_space(job, TES_SPACE_VMEM, job->chip->vmem_bytes, chip));
+  if (job->kernel->vmem_limit_bytes > 0) {
+    TES_TRY(check_space(job, TES_SPACE_VMEM, job->kernel->vmem_limit_bytes, "its VMEM limit is"));
   }
-  return check_space(unit, TES_SPACE_SMEM, unit->chip->smem_bytes, chip);
+  return check_space(job, TES_SPACE_SMEM, job->chip->smem_bytes, chip);
 }

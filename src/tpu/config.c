@@ -1,6 +1,11 @@
-// The keys, and their order, are those that Pallas writes for the same kernel.
+// The keys, their order and even the spaces are those that Pallas writes for the same kernel, so
+// the two texts can be compared. A proof is bound to a hash of this text, so not one byte may move.
 
-#include "src/tpu/mosaic.h"
+#include "src/tpu/config.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
   NO_COLOR = -1,
@@ -38,88 +43,114 @@ static void append_base64(tes_text_t* out, const unsigned char* bytes, size_t si
   }
 }
 
-static void append_body(tes_text_t* out, MlirModule module) {
-  tes_text_t bytecode = {.arena = out->arena};
+static const char* encode_body(tes_arena_t* arena, MlirModule module) {
+  tes_text_t bytecode = {.arena = arena};
   MlirBytecodeWriterConfig config = mlirBytecodeWriterConfigCreate();
   mlirBytecodeWriterConfigDesiredEmitVersion(config, 0);  // every reader has it; it cannot fail
   mlirOperationWriteBytecodeWithConfig(mlirModuleGetOperation(module), config, append_bytes,
                                        &bytecode);
   mlirBytecodeWriterConfigDestroy(config);
-  append_base64(out, (const unsigned char*)bytecode.data, bytecode.size);
+  tes_text_t body = {.arena = arena};
+  append_base64(&body, (const unsigned char*)bytecode.data, bytecode.size);
+  return tes_text_string(&body);
 }
 
-static void append_list(tes_text_t* out, const char* key, const tes_text_t* entries) {
-  if (entries->size > 0) tes_text_printf(out, ", \"%s\": [%s]", key, entries->data);
-}
-
-static int color_of(const tes_tpu_unit_t* unit, int argument) {
-  const tes_kernel_t* kernel = unit->kernel;
+static int color_of(const tes_job_t* job, int argument) {
+  const tes_kernel_t* kernel = job->kernel;
   tes_space_t space = kernel->arguments[argument].space;
-  if (space == TES_SPACE_VMEM && !tes_tpu_keeps_vmem(unit->chip)) return NO_COLOR;
+  if (space == TES_SPACE_VMEM && !tes_tpu_keeps_vmem(job->chip)) return NO_COLOR;
   if (argument < kernel->input_count) return colors[space].input;
   bool is_sparse = space == TES_SPACE_SEMAPHORE && kernel->core_kind != TES_CORE_TENSOR;
   return is_sparse ? SPARSE_SEMAPHORE_COLOR : colors[space].output;
 }
 
-static void append_output_colors(tes_text_t* out, const tes_tpu_unit_t* unit) {
-  const tes_kernel_t* kernel = unit->kernel;
-  tes_text_t entries = {.arena = out->arena};
+static json_t* output_colors(const tes_job_t* job) {
+  const tes_kernel_t* kernel = job->kernel;
+  json_t* list = json_array();
   for (int i = 0; i < kernel->output_count; i++) {
-    int color = color_of(unit, kernel->input_count + i);
+    int color = color_of(job, kernel->input_count + i);
     if (color == NO_COLOR) continue;
-    tes_text_printf(&entries, "%s{\"color\":%d", entries.size ? "," : "", color);
-    if (kernel->output_count > 1) tes_text_printf(&entries, ",\"shape_index\":[%d]", i);
-    tes_text_puts(&entries, "}");
+    json_t* index = kernel->output_count > 1 ? json_pack("[i]", i) : NULL;
+    json_array_append_new(list, json_pack("{si so*}", "color", color, "shape_index", index));
   }
-  append_list(out, "output_memory_space_colors", &entries);
+  return list;
 }
 
-static void append_input_colors(tes_text_t* out, const tes_tpu_unit_t* unit) {
-  tes_text_t entries = {.arena = out->arena};
-  for (int i = 0; i < unit->kernel->input_count; i++) {
-    int color = color_of(unit, i);
+static json_t* input_colors(const tes_job_t* job) {
+  json_t* list = json_array();
+  for (int i = 0; i < job->kernel->input_count; i++) {
+    int color = color_of(job, i);
     if (color == NO_COLOR) continue;
-    tes_text_printf(&entries, "%s{\"operand_index\":%d,\"color\":%d}", entries.size ? "," : "", i,
-                    color);
+    json_array_append_new(list, json_pack("{si si}", "operand_index", i, "color", color));
   }
-  append_list(out, "input_memory_space_colors", &entries);
+  return list;
 }
 
-static int64_t vmem_limit(const tes_tpu_unit_t* unit) {
-  if (unit->kernel->vmem_limit_bytes > 0) return unit->kernel->vmem_limit_bytes;
-  int64_t used = tes_tpu_bytes_used(unit, TES_SPACE_VMEM);
-  return used <= VMEM_WITHOUT_LIMIT ? 0 : TES_MIN(used + VMEM_FOR_SPILLS, unit->chip->vmem_bytes);
+// What the kernel asks the compiler for, or 0 to take its default.
+static int64_t vmem_limit(const tes_job_t* job) {
+  if (job->kernel->vmem_limit_bytes > 0) return job->kernel->vmem_limit_bytes;
+  int64_t used = tes_tpu_bytes_used(job, TES_SPACE_VMEM);
+  return used <= VMEM_WITHOUT_LIMIT ? 0 : TES_MIN(used + VMEM_FOR_SPILLS, job->chip->vmem_bytes);
 }
 
-const char* tes_tpu_config(const tes_tpu_unit_t* unit, MlirModule serialised) {
-  const tes_kernel_t* kernel = unit->kernel;
-  tes_text_t out = {.arena = unit->ir->arena};
-  tes_text_puts(&out, "{\"custom_call_config\": {\"body\": \"");
-  append_body(&out, serialised);
-  tes_text_puts(&out, "\"");
-  if (kernel->communicates) tes_text_puts(&out, ", \"has_communication\": true");
+static json_t* call_config(const tes_job_t* job, json_t* outputs, json_t* inputs) {
+  const tes_kernel_t* kernel = job->kernel;
+  json_t* call = json_pack("{ss}", "body", encode_body(job->ir->arena, job->module));
+  if (kernel->communicates) json_object_set_new(call, "has_communication", json_true());
   if (kernel->collective_id >= 0) {
-    tes_text_printf(&out, ", \"collective_id\": %d", kernel->collective_id);
+    json_object_set_new(call, "collective_id", json_integer(kernel->collective_id));
   }
-  tes_text_puts(&out, ", \"serialization_format\": 1, \"needs_layout_passes\": true");
-  append_output_colors(&out, unit);
-  append_input_colors(&out, unit);
-  if (kernel->skip_device_barrier) tes_text_puts(&out, ", \"skip_device_barrier\": true");
-  tes_text_puts(&out, "}");
-  bool is_sparse = kernel->core_kind != TES_CORE_TENSOR;
+  json_object_set_new(call, "serialization_format", json_integer(1));
+  json_object_set_new(call, "needs_layout_passes", json_true());
+  if (json_array_size(outputs) > 0) json_object_set(call, "output_memory_space_colors", outputs);
+  if (json_array_size(inputs) > 0) json_object_set(call, "input_memory_space_colors", inputs);
+  if (kernel->skip_device_barrier) json_object_set_new(call, "skip_device_barrier", json_true());
+  return call;
+}
+
+static char* dump(tes_arena_t* arena, const json_t* value) {
+  char* text = json_dumps(value, 0);
+  char* copy = tes_arena_strdup(arena, text);
+  free(text);
+  return copy;
+}
+
+// Removes the spaces from `part` where it first stands in `text`, if it does.
+static void drop_spaces(char* text, const char* part) {
+  char* kept = strstr(text, part);
+  if (!kept) return;
+  const char* rest = kept + strlen(part);
+  for (; *part; part++) {
+    if (*part != ' ') *kept++ = *part;
+  }
+  memmove(kept, rest, strlen(rest) + 1);
+}
+
+const char* tes_tpu_config(const tes_job_t* job) {
+  tes_arena_t* arena = job->ir->arena;
+  json_auto_t* outputs = output_colors(job);
+  json_auto_t* inputs = input_colors(job);
+  json_auto_t* tiling = json_pack("{ss}", "tiling", "TILING_COMPACT");
+  json_auto_t* config = json_pack("{so}", "custom_call_config", call_config(job, outputs, inputs));
+  bool is_sparse = job->kernel->core_kind != TES_CORE_TENSOR;
   if (is_sparse) {
-    tes_text_puts(&out, ", \"sparse_core_config\": {\"tiling\":\"TILING_COMPACT\"}");
-    tes_text_puts(&out, ", \"device_type\": \"DEVICE_TYPE_SPARSECORE\"");
+    json_object_set(config, "sparse_core_config", tiling);
+    json_object_set_new(config, "device_type", json_string("DEVICE_TYPE_SPARSECORE"));
   }
-  int64_t limit = vmem_limit(unit);
+  json_int_t limit = vmem_limit(job);
   if (limit > 0) {
-    tes_text_printf(
-        &out, ", \"scoped_memory_configs\": [{\"memory_space\":1, \"offset\": 0, \"size\": %lld}]",
-        (long long)limit);
+    json_object_set_new(config, "scoped_memory_configs",
+                        json_pack("[{si si sI}]", "memory_space", 1, "offset", 0, "size", limit));
   }
-  if (is_sparse && kernel->cores == 1) {
-    tes_text_puts(&out, ", \"megachip_parallelism_config\": {\"cores\": [\"0\"]}");
+  if (is_sparse && job->kernel->cores == 1) {
+    json_object_set_new(config, "megachip_parallelism_config", json_pack("{s[s]}", "cores", "0"));
   }
-  tes_text_puts(&out, "}");
-  return out.data;
+
+  // Pallas spaces its JSON as jansson does, except in these four places.
+  char* text = dump(arena, config);
+  drop_spaces(text, dump(arena, outputs));
+  drop_spaces(text, dump(arena, inputs));
+  drop_spaces(text, dump(arena, tiling));
+  drop_spaces(text, "\"memory_space\": ");
+  return text;
 }

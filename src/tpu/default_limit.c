@@ -1,7 +1,7 @@
 // The share of VMEM that the TPU compiler gives a kernel that asks for none.
 
+#include "src/tpu/passes.h"
 #include "src/tpu/tpu.h"
-#include "src/tpu/unit.h"
 
 // XLA's flag --xla_tpu_scoped_vmem_limit_kib replaces it.
 static int64_t default_limit(const tes_chip_t* chip) {
@@ -10,7 +10,7 @@ static int64_t default_limit(const tes_chip_t* chip) {
 
 const char* tes_tpu_describe_excess(tes_ir_t* ir, const tes_chip_t* chip, tes_kernel_t* kernel) {
   if (kernel->vmem_limit_bytes > 0 || kernel->core_kind != TES_CORE_TENSOR) return NULL;
-  int64_t used = tes_tpu_bytes_used(&(tes_tpu_unit_t){ir, chip, kernel}, TES_SPACE_VMEM);
+  int64_t used = tes_tpu_bytes_used(&(tes_job_t){ir, chip, .kernel = kernel}, TES_SPACE_VMEM);
   if (used <= default_limit(chip)) return NULL;
   return tes_format(
       ir->arena,

@@ -1,3 +1,6 @@
+// A feed counts blocks, not steps: a step whose block is that of the step before moves nothing. A
+// block's number picks its slot and its semaphore.
+
 #include "src/tpu/feed.h"
 
 #include "src/expand/scalar.h"

@@ -1,4 +1,6 @@
-// The schedule of one window: what it does ahead of a step, before it, after it and at the end.
+// A feed is the schedule of one window: when its copies start and when they are awaited. For each
+// step the stream calls request (for an input), acquire, and after the body release (for an
+// output). After the last step it calls drain.
 //
 // An input's copies start `lookahead` steps early. At most one block starts a step, so with
 // lookahead < slots the slot that it takes is one whose last step is over. An output's write-back
@@ -11,15 +13,16 @@
 
 typedef struct {
   tes_tpu_slots_t slots;
-  MlirLocation loc;
-  int lookahead;
-  bool defers_writes;
-  bool trace;
+  MlirLocation loc;    // the window's, which its DMAs get
+  int lookahead;       // with 0, a copy in is awaited where it starts
+  bool defers_writes;  // if not, a write-back is awaited where it starts
+  bool trace;          // copies and waits get scopes for the profiler
   // Loop-carried i32 values that start at zero. The caller points this at the current ones, and
   // each function below leaves the new ones there.
   MlirValue* state;
 } tes_tpu_feed_t;
 
+// How many values `state` holds.
 int tes_tpu_feed_state_size(const tes_tpu_feed_t* feed);
 
 // If `is_new`, counts an input's next block and, unless an earlier kernel has, starts its copy.
@@ -37,7 +40,7 @@ void tes_tpu_feed_release(tes_builder_t* b, const tes_tpu_feed_t* feed, MlirValu
 // Waits for the write-backs in flight. `block` is any of the stream's.
 void tes_tpu_feed_drain(tes_builder_t* b, const tes_tpu_feed_t* feed, const tes_tpu_block_t* block);
 
-// A trace scope, if `trace`.
+// The two ends of a scope for the profiler. They build nothing unless `trace`.
 void tes_tpu_trace_start(tes_builder_t* b, bool trace, const char* message);
 void tes_tpu_trace_stop(tes_builder_t* b, bool trace);
 

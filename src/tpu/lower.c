@@ -6,7 +6,7 @@
 
 typedef struct {
   tes_op_kind_t kind;
-  MlirValue (*lower)(tes_builder_t* b, MlirOperation op);  // null if the op has no result
+  MlirValue (*lower)(tes_builder_t* b, MlirOperation op);  // gives the new result, if there is one
 } lowering_t;
 
 static MlirType result_type(MlirOperation op) {
@@ -198,28 +198,30 @@ static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
   return (MlirValue){NULL};
 }
 
-static void lower_all(const tes_tpu_unit_t* unit, const lowering_t* table, size_t count) {
-  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
+static void lower_all(const tes_job_t* job, const lowering_t* table, size_t count) {
+  tes_ops_t ops = tes_op_collect_all(job->ir, job->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     size_t row = 0;
     while (row < count && !tes_op_is(ops.items[i], table[row].kind)) row++;
     if (row == count) continue;
-    tes_builder_t b = tes_builder_before(unit->ir, ops.items[i]);
+    tes_builder_t b = tes_builder_before(job->ir, ops.items[i]);
     MlirValue result = table[row].lower(&b, ops.items[i]);
     tes_op_replace(ops.items[i], (tes_values_t){&result, mlirValueIsNull(result) ? 0 : 1});
   }
 }
 
-void tes_tpu_lower_views(const tes_tpu_unit_t* unit) {
+tes_status_t tes_tpu_lower_views(tes_job_t* job) {
   static const lowering_t table[] = {{TES_OP_TES_SLICE, lower_slice},
                                      {TES_OP_TES_SQUEEZE, lower_squeeze}};
-  lower_all(unit, table, TES_COUNT(table));
+  lower_all(job, table, TES_COUNT(table));
+  return TES_OK;
 }
 
-void tes_tpu_lower_tiles(const tes_tpu_unit_t* unit) {
+tes_status_t tes_tpu_lower_tiles(tes_job_t* job) {
   static const lowering_t table[] = {{TES_OP_TES_LOAD, lower_load},
                                      {TES_OP_TES_STORE, lower_store},
                                      {TES_OP_TES_IOTA, lower_iota},
                                      {TES_OP_TES_DOT, lower_dot}};
-  lower_all(unit, table, TES_COUNT(table));
+  lower_all(job, table, TES_COUNT(table));
+  return TES_OK;
 }

@@ -1,3 +1,5 @@
+// Each builder writes the operand segments and the attributes that Mosaic's version 11 expects.
+
 #include "src/tpu/ops.h"
 
 #include "src/ir/ops.h"

@@ -1,3 +1,7 @@
+// Overlapping starts an input's copy before the ops that precede its pipeline in the body have run,
+// and ends an output's copy after those that follow it. So none of those may touch the window's
+// array in a way that would tell, or synchronise with another core.
+
 #include "src/tpu/overlap.h"
 
 #include "mlir-c/BuiltinAttributes.h"
@@ -6,6 +10,7 @@
 #include "src/tpu/stream.h"
 #include "src/tpu/view.h"
 
+// In the order of their strength.
 typedef enum { USE_NONE, USE_READ, USE_WRITE } use_t;
 
 static use_t window_use(tes_ir_t* ir, MlirOperation pipeline, intptr_t operand) {
@@ -23,18 +28,18 @@ static use_t use_of(tes_ir_t* ir, MlirOperation op, intptr_t operand) {
 }
 
 // Whether `root`, or an op inside it, may use the memory under `ref` at least as strongly as `use`.
-static bool uses(const tes_tpu_unit_t* unit, MlirOperation root, MlirValue ref, use_t use) {
-  MlirValue storage = tes_tpu_storage(unit, ref);
-  tes_ops_t tree = tes_op_tree(unit->ir, root);
+static bool uses(const tes_job_t* job, MlirOperation root, MlirValue ref, use_t use) {
+  MlirValue storage = tes_tpu_storage(job, ref);
+  tes_ops_t tree = tes_op_tree(job->ir, root);
   for (size_t i = 0; i < tree.count; i++) {
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(tree.items[i]); j++) {
       MlirValue operand = mlirOperationGetOperand(tree.items[i], j);
       if (!mlirTypeIsAMemRef(mlirValueGetType(operand))) continue;
       if (tes_type_of(operand).space == TES_SPACE_SEMAPHORE) continue;
-      MlirValue other = tes_tpu_storage(unit, operand);
+      MlirValue other = tes_tpu_storage(job, operand);
       bool may_alias =
           mlirValueIsNull(storage) || mlirValueIsNull(other) || mlirValueEqual(storage, other);
-      if (may_alias && use_of(unit->ir, tree.items[i], j) >= use) return true;
+      if (may_alias && use_of(job->ir, tree.items[i], j) >= use) return true;
     }
   }
   return false;
@@ -50,53 +55,51 @@ static bool synchronises(tes_ir_t* ir, MlirOperation root) {
 }
 
 // Whether the op may be evaluated an iteration early. Functions of `math` are not.
-static bool is_repeatable(const tes_tpu_unit_t* unit, MlirBlock body, MlirOperation op) {
+static bool is_repeatable(const tes_job_t* job, MlirBlock body, MlirOperation op) {
   if (tes_op_is(op, TES_OP_TES_LOAD)) {
     MlirValue ref = mlirOperationGetOperand(op, 0);
     return tes_type_of(ref).space == TES_SPACE_SMEM &&
-           !uses(unit, mlirBlockGetParentOperation(body), ref, USE_WRITE);
+           !uses(job, mlirBlockGetParentOperation(body), ref, USE_WRITE);
   }
   if (tes_op_is(op, TES_OP_SCF_IF) || tes_op_is(op, TES_OP_SCF_YIELD)) return true;
   return tes_op_computes_position(op) && !tes_op_in_dialect(op, TES_DIALECT_MATH);
 }
 
-bool tes_tpu_can_look_ahead(const tes_tpu_unit_t* unit, MlirBlock body,
-                            const tes_pipeline_t* pipeline) {
-  tes_recipe_t extents = tes_recipe_of(unit->ir, body, pipeline->extents);
+bool tes_tpu_can_look_ahead(const tes_job_t* job, MlirBlock body, const tes_pipeline_t* pipeline) {
+  tes_recipe_t extents = tes_recipe_of(job->ir, body, pipeline->extents);
   for (int i = 0; i < mlirBlockGetNumArguments(body); i++) {
     if (tes_recipe_uses_argument(&extents, i)) return false;
   }
-  tes_recipe_t inputs = tes_recipe_of(unit->ir, body, tes_tpu_stream_inputs(unit->ir, pipeline));
+  tes_recipe_t inputs = tes_recipe_of(job->ir, body, tes_tpu_stream_inputs(job->ir, pipeline));
   for (size_t i = 0; i < inputs.ops.count; i++) {
-    tes_ops_t tree = tes_op_tree(unit->ir, inputs.ops.items[i]);
+    tes_ops_t tree = tes_op_tree(job->ir, inputs.ops.items[i]);
     for (size_t j = 0; j < tree.count; j++) {
-      if (!is_repeatable(unit, body, tree.items[j])) return false;
+      if (!is_repeatable(job, body, tree.items[j])) return false;
     }
   }
   return true;
 }
 
-static bool can_move_copies(const tes_tpu_unit_t* unit, MlirBlock body,
-                            const tes_pipeline_t* pipeline, const tes_window_t* window) {
+static bool can_move_copies(const tes_job_t* job, MlirBlock body, const tes_pipeline_t* pipeline,
+                            const tes_window_t* window) {
   // A block that the body changed must not serve the next iteration.
-  if (!window->is_output && uses(unit, pipeline->op, window->buffer, USE_WRITE)) return false;
+  if (!window->is_output && uses(job, pipeline->op, window->buffer, USE_WRITE)) return false;
   bool is_later = false;
   TES_FOR_EACH_OP(op, body) {
     if (mlirOperationEqual(op, pipeline->op)) {
       is_later = true;
     } else if (is_later ? window->is_output : window->is_input) {
-      if (synchronises(unit->ir, op)) return false;
-      if (uses(unit, op, window->reference, is_later ? USE_READ : USE_WRITE)) return false;
+      if (synchronises(job->ir, op)) return false;
+      if (uses(job, op, window->reference, is_later ? USE_READ : USE_WRITE)) return false;
     }
   }
   return true;
 }
 
-bool tes_tpu_can_overlap(const tes_tpu_unit_t* unit, MlirBlock body,
-                         const tes_pipeline_t* pipeline) {
-  if (pipeline->synchronous || !tes_tpu_can_look_ahead(unit, body, pipeline)) return false;
+bool tes_tpu_can_overlap(const tes_job_t* job, MlirBlock body, const tes_pipeline_t* pipeline) {
+  if (pipeline->synchronous || !tes_tpu_can_look_ahead(job, body, pipeline)) return false;
   for (int i = 0; i < pipeline->window_count; i++) {
-    if (!can_move_copies(unit, body, pipeline, &pipeline->windows[i])) return false;
+    if (!can_move_copies(job, body, pipeline, &pipeline->windows[i])) return false;
   }
   return true;
 }

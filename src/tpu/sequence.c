@@ -1,12 +1,18 @@
+// Three walks over the steps: find the buffers and their last uses; find until which launch a DMA
+// may use each; and copy the launches, with the arguments that keep them in order and the buffers
+// alive.
+
 #include "src/tpu/sequence.h"
 
+#include "src/expand/function.h"
 #include "src/tpu/view.h"
 
 // One memory, which passes from value to value through the launches that write it.
 typedef struct {
   tes_argument_t argument;
   int value;        // its latest, in the copy
-  size_t last_use;  // steps
+  size_t last_use;  // the last step that takes it
+  // The last step until which a DMA from an earlier launch may read it, or write it; else 0.
   size_t read_until;
   size_t written_until;
 } buffer_t;
@@ -94,6 +100,7 @@ static void add_argument(const sequencer_t* sequencer, tes_step_t* step, tes_arg
   mlirBlockInsertArgument(tes_op_block(kernel->function, 0), place,
                           tes_memref_type(ir, &argument.shape, argument.space),
                           tes_ir_location(ir, kernel->loc));
+  tes_function_retype(ir, kernel->function);
 }
 
 static int add_result(const sequencer_t* sequencer, tes_step_t* step, tes_argument_t argument) {
@@ -148,6 +155,7 @@ static void keep_alive(const sequencer_t* sequencer, size_t index, tes_step_t* s
   if (is_target) buffer->value = add_result(sequencer, step, argument);
 }
 
+// Orders two launches by a token, unless the later one already takes a result of the earlier.
 static void follow(const sequencer_t* sequencer, tes_step_t* earlier, tes_step_t* later) {
   for (size_t i = 0; i < earlier->results.count; i++) {
     if (place_of(&later->operands, earlier->results.items[i]) >= 0) return;

@@ -12,7 +12,7 @@
 #define TESSERA_TPU_SEQUENCE_H_
 
 #include "src/ir/program.h"
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
 // Gives a copy to ship. Each kernel of `program` is expanded, and is launched once.
 tes_status_t tes_tpu_sequence(tes_ir_t* ir, const tes_chip_t* chip, const tes_program_t* program,

@@ -6,7 +6,7 @@
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/BuiltinTypes.h"
 #include "src/expand/recipe.h"
-#include "src/tpu/mosaic.h"
+#include "src/tpu/passes.h"
 
 // The oldest that JAX itself writes. Later ones only add operands that no op here needs.
 enum { MOSAIC_VERSION = 11 };
@@ -102,7 +102,7 @@ static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block) {
 
 // No argument is windowed: those that the core addresses have the whole array at every step.
 static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
-  int count = kernel->input_count + kernel->output_count;
+  int count = tes_kernel_buffer_count(kernel);
   MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, count);
   for (int i = 0; i < count; i++) {
     const tes_argument_t* argument = &kernel->arguments[i];
@@ -149,17 +149,14 @@ static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_type
                  .regions = 1});
 }
 
-MlirModule tes_tpu_serialise(const tes_tpu_unit_t* unit) {
-  tes_ir_t* ir = unit->ir;
-  MlirModule source = tes_ir_module_clone(ir, unit->kernel->module);
-  MlirOperation function = mlirBlockGetFirstOperation(mlirModuleGetBody(source));
-  tes_tpu_align_for_shipping(ir, function);
-
-  MlirLocation loc = shipped_location(ir, unit->kernel->loc);
+tes_status_t tes_tpu_serialise(tes_job_t* job) {
+  tes_ir_t* ir = job->ir;
+  MlirOperation function = job->kernel->function;
+  MlirLocation loc = shipped_location(ir, job->kernel->loc);
   MlirModule module = tes_ir_module_create(ir, loc);
   mlirOperationSetAttributeByName(mlirModuleGetOperation(module), tes_ref("stable_mosaic.version"),
                                   tes_i64_attribute(ir, MOSAIC_VERSION));
-  writer_t writer = {.ir = ir, .chip = unit->chip, .kernel = unit->kernel};
+  writer_t writer = {.ir = ir, .chip = job->chip, .kernel = job->kernel};
   tes_values_t arguments = tes_block_arguments(ir, tes_op_block(function, 0));
   MlirType* types = shipped_types(&writer, arguments, 1);
   types[0] = tes_scalar_type(ir, TES_I32);
@@ -170,5 +167,6 @@ MlirModule tes_tpu_serialise(const tes_tpu_unit_t* unit) {
   writer.core = shipped[0];
   map_values(&writer, arguments, shipped + 1);
   write_block(&writer, &body, tes_op_block(function, 0));
-  return module;
+  job->module = module;
+  return TES_OK;
 }

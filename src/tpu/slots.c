@@ -1,3 +1,6 @@
+// A window's slots are one allocation, with one DMA semaphore for each. At an array's edge a copy
+// has run-time sizes, and fills only the start of its slot.
+
 #include "src/tpu/slots.h"
 
 #include "src/expand/grid.h"
@@ -25,7 +28,7 @@ static int64_t tile_of(const tes_tpu_view_t* view, int dimension) {
   return tes_tpu_tile(&view->type, view->root_dimensions[dimension]);
 }
 
-bool tes_tpu_window_has_edge(const tes_tpu_unit_t* unit, const tes_pipeline_t* pipeline,
+bool tes_tpu_window_has_edge(const tes_job_t* job, const tes_pipeline_t* pipeline,
                              const tes_window_t* window, int dimension) {
   int64_t extent = tes_type_of(window->reference).shape.dims[dimension];
   int64_t size = window->type.shape.dims[dimension];
@@ -35,9 +38,9 @@ bool tes_tpu_window_has_edge(const tes_tpu_unit_t* unit, const tes_pipeline_t* p
   int64_t constant;
   if (extent % size == 0 && factor % size == 0) return false;
   if (tes_value_as_int(offset, &constant) && constant + size <= extent) return false;
-  if (unit->kernel->imported) return true;
+  if (job->kernel->imported) return true;
   // What ships moves whole tiles, so the array must end in padding or at the end of a tile.
-  tes_tpu_view_t view = tes_tpu_view_of(unit->ir, window->reference);
+  tes_tpu_view_t view = tes_tpu_view_of(job->ir, window->reference);
   int64_t tile = tile_of(&view, dimension);
   bool is_whole = extent == view.type.shape.dims[view.root_dimensions[dimension]];
   return size % tile == 0 && factor % tile == 0 && (is_whole || extent % tile == 0);
@@ -53,31 +56,31 @@ static void explain_unwritten(tes_ir_t* ir, const tes_tpu_slots_t* slots) {
                                   tes_ref("tes.why_unwritten"), tes_string_attribute(ir, why));
 }
 
-tes_status_t tes_tpu_slots_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
+tes_status_t tes_tpu_slots_create(const tes_job_t* job, tes_builder_t* b,
                                   const tes_pipeline_t* pipeline, const tes_window_t* window,
                                   int count, tes_tpu_slots_t* out_slots) {
   *out_slots = (tes_tpu_slots_t){.window = window, .count = count};
-  tes_tpu_view_t view = tes_tpu_view_of(unit->ir, window->reference);
+  tes_tpu_view_t view = tes_tpu_view_of(job->ir, window->reference);
   for (int i = 0; i < window->type.shape.rank; i++) {
-    if (!tes_tpu_window_has_edge(unit, pipeline, window, i)) continue;
+    if (!tes_tpu_window_has_edge(job, pipeline, window, i)) continue;
     out_slots->edge_tiles[i] = tile_of(&view, i);
     out_slots->edge_count++;
   }
   if (window->slots_argument >= 0) {
-    out_slots->storage = tes_tpu_argument(unit->kernel, window->slots_argument);
-    out_slots->semaphores = tes_tpu_argument(unit->kernel, window->semaphores_argument);
+    out_slots->storage = tes_tpu_argument(job->kernel, window->slots_argument);
+    out_slots->semaphores = tes_tpu_argument(job->kernel, window->semaphores_argument);
     return TES_OK;
   }
   tes_shape_t shape = storage_shape(window, count);
   if (!tes_shape_is_valid(&shape)) {
-    return tes_op_error(unit->ir, pipeline->op, "window %s, %s, is too large for any memory",
-                        window->name, tes_shape_format(unit->ir->arena, &window->type.shape));
+    return tes_op_error(job->ir, pipeline->op, "window %s, %s, is too large for any memory",
+                        window->name, tes_shape_format(job->ir->arena, &window->type.shape));
   }
   tes_shape_t semaphores = {.dtype = TES_DMA_SEMAPHORE, .rank = 1, .dims = {count}};
   out_slots->storage = tes_tpu_allocate(b, &shape, window->type.space, window->name);
   explain_unwritten(b->ir, out_slots);
   out_slots->semaphores = tes_tpu_allocate(b, &semaphores, TES_SPACE_SEMAPHORE,
-                                           tes_format(unit->ir->arena, "%s_sem", window->name));
+                                           tes_format(job->ir->arena, "%s_sem", window->name));
   return TES_OK;
 }
 

@@ -6,7 +6,7 @@
 
 #include "src/expand/pipeline.h"
 #include "src/tpu/ops.h"
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
 typedef struct {
   const tes_window_t* window;
@@ -26,20 +26,22 @@ typedef struct {
 } tes_tpu_block_t;
 
 // Allocates `count` slots at `b`, unless the window brings its own.
-tes_status_t tes_tpu_slots_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
+tes_status_t tes_tpu_slots_create(const tes_job_t* job, tes_builder_t* b,
                                   const tes_pipeline_t* pipeline, const tes_window_t* window,
                                   int count, tes_tpu_slots_t* out_slots);
 
 // Whether blocks of `window` may hang over the end of its array in `dimension`, and can be cut.
-bool tes_tpu_window_has_edge(const tes_tpu_unit_t* unit, const tes_pipeline_t* pipeline,
+bool tes_tpu_window_has_edge(const tes_job_t* job, const tes_pipeline_t* pipeline,
                              const tes_window_t* window, int dimension);
 
+// The block at `offsets`, cut to the part that lies inside the array.
 tes_tpu_block_t tes_tpu_slots_block(tes_builder_t* b, const tes_tpu_slots_t* slots,
                                     MlirValue reference, const MlirValue* offsets);
 
 // The whole slot of block `number`.
 MlirValue tes_tpu_slots_view(tes_builder_t* b, const tes_tpu_slots_t* slots, MlirValue number);
 
+// The copies into and out of the slot of block `number`. These build only their views.
 tes_tpu_copy_t tes_tpu_slots_fill(tes_builder_t* b, const tes_tpu_slots_t* slots, MlirValue number,
                                   const tes_tpu_block_t* block);
 tes_tpu_copy_t tes_tpu_slots_write_back(tes_builder_t* b, const tes_tpu_slots_t* slots,

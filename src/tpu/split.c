@@ -1,3 +1,6 @@
+// Lists the ways to split a grid, takes the one that the kernel's `split_choice` names, and maps a
+// core's own steps back to the grid's indices.
+
 #include "src/tpu/split.h"
 
 #include "mlir-c/BuiltinAttributes.h"
@@ -9,20 +12,20 @@ enum { FLATTEN_AND_REPEAT = -2, FLATTEN = -1 };
 
 typedef TES_VEC(int) numbers_t;
 
-static numbers_t shared_dimensions(const tes_tpu_unit_t* unit, MlirOperation pipeline) {
+static numbers_t shared_dimensions(const tes_job_t* job, MlirOperation pipeline) {
   numbers_t dimensions = {0};
   MlirAttribute parallel = tes_op_attribute(pipeline, "parallel");
-  bool is_shared = unit->kernel->cores > 1 && !mlirAttributeIsNull(parallel) &&
+  bool is_shared = job->kernel->cores > 1 && !mlirAttributeIsNull(parallel) &&
                    mlirAttributeIsNull(tes_op_attribute(pipeline, TES_TPU_UNSHARED));
   for (intptr_t i = 0; is_shared && i < mlirDenseArrayGetNumElements(parallel); i++) {
-    TES_PUSH(unit->ir->arena, &dimensions, mlirDenseI32ArrayGetElement(parallel, i));
+    TES_PUSH(job->ir->arena, &dimensions, mlirDenseI32ArrayGetElement(parallel, i));
   }
   return dimensions;
 }
 
 // The TPU compiler's own way comes first.
-static numbers_t list_ways(const tes_tpu_unit_t* unit, const tes_grid_t* grid, numbers_t shared) {
-  const tes_kernel_t* kernel = unit->kernel;
+static numbers_t list_ways(const tes_job_t* job, const tes_grid_t* grid, numbers_t shared) {
+  const tes_kernel_t* kernel = job->kernel;
   size_t even = 0;
   for (int64_t extent; even < shared.count; even++) {
     bool is_known = tes_value_as_int(grid->extents[shared.items[even]], &extent);
@@ -30,11 +33,11 @@ static numbers_t list_ways(const tes_tpu_unit_t* unit, const tes_grid_t* grid, n
   }
   numbers_t ways = {0};
   if (even == shared.count && kernel->imported && kernel->core_kind == TES_CORE_TENSOR) {
-    TES_PUSH(unit->ir->arena, &ways, FLATTEN_AND_REPEAT);
-    if (shared.count > 1) TES_PUSH(unit->ir->arena, &ways, FLATTEN);
+    TES_PUSH(job->ir->arena, &ways, FLATTEN_AND_REPEAT);
+    if (shared.count > 1) TES_PUSH(job->ir->arena, &ways, FLATTEN);
   }
   for (size_t i = 0; i < shared.count; i++) {
-    TES_PUSH(unit->ir->arena, &ways, shared.items[(even + i) % shared.count]);
+    TES_PUSH(job->ir->arena, &ways, shared.items[(even + i) % shared.count]);
   }
   return ways;
 }
@@ -55,12 +58,12 @@ static bool starts_afresh(const tes_kernel_t* kernel, const tes_grid_t* grid, in
   return is_outermost || !keeps_state;
 }
 
-static tes_status_t flatten(const tes_tpu_unit_t* unit, tes_builder_t* b, MlirOperation pipeline,
+static tes_status_t flatten(const tes_job_t* job, tes_builder_t* b, MlirOperation pipeline,
                             numbers_t shared, tes_tpu_split_t* split) {
   tes_grid_t* own = &split->own;
   int first = shared.items[0];
   split->dimensions = shared.items;
-  split->repeats_alike = starts_afresh(unit->kernel, own, first);
+  split->repeats_alike = starts_afresh(job->kernel, own, first);
   MlirValue* extents = TES_NEW_ARRAY(b->ir->arena, MlirValue, shared.count);
   for (size_t i = 0; i < shared.count; i++) {
     extents[i] = own->extents[shared.items[i]];
@@ -68,21 +71,20 @@ static tes_status_t flatten(const tes_tpu_unit_t* unit, tes_builder_t* b, MlirOp
   }
   TES_TRY(tes_grid_create(b, pipeline, (tes_values_t){extents, shared.count}, &split->flattened));
   MlirValue count = tes_grid_size(b, &split->flattened);
-  MlirValue odd = tes_scalar_rem(b, count, tes_build_i32(b, unit->kernel->cores));
+  MlirValue odd = tes_scalar_rem(b, count, tes_build_i32(b, job->kernel->cores));
   own->extents[first] = split->repeats ? tes_scalar_add(b, count, odd) : count;
-  tes_grid_share(b, own, first, tes_tpu_core_id(b), unit->kernel->cores);
+  tes_grid_share(b, own, first, tes_tpu_core_id(b), job->kernel->cores);
   return TES_OK;
 }
 
-tes_status_t tes_tpu_split_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
-                                  MlirOperation pipeline, tes_values_t extents,
-                                  tes_tpu_split_t* out_split) {
-  tes_kernel_t* kernel = unit->kernel;
+tes_status_t tes_tpu_split_create(const tes_job_t* job, tes_builder_t* b, MlirOperation pipeline,
+                                  tes_values_t extents, tes_tpu_split_t* out_split) {
+  tes_kernel_t* kernel = job->kernel;
   *out_split = (tes_tpu_split_t){0};
   TES_TRY(tes_grid_create(b, pipeline, extents, &out_split->own));
-  numbers_t shared = shared_dimensions(unit, pipeline);
+  numbers_t shared = shared_dimensions(job, pipeline);
   if (shared.count == 0) return TES_OK;
-  numbers_t ways = list_ways(unit, &out_split->own, shared);
+  numbers_t ways = list_ways(job, &out_split->own, shared);
   int way = ways.items[(size_t)kernel->split_choice % ways.count];
   if (kernel->imported) {
     kernel->split_count = (int)ways.count;
@@ -90,7 +92,7 @@ tes_status_t tes_tpu_split_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
         way < 0 ? "the flattened grid" : tes_format(b->ir->arena, "program_id(%d)", way);
   }
   out_split->repeats = way == FLATTEN_AND_REPEAT;
-  if (way < 0) return flatten(unit, b, pipeline, shared, out_split);
+  if (way < 0) return flatten(job, b, pipeline, shared, out_split);
   tes_grid_share(b, &out_split->own, way, tes_tpu_core_id(b), kernel->cores);
   return TES_OK;
 }

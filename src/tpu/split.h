@@ -9,22 +9,21 @@
 #define TESSERA_TPU_SPLIT_H_
 
 #include "src/expand/grid.h"
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
 typedef struct {
   tes_grid_t own;  // what this core walks
   // The flattened dimensions; its rank is 0 if there are none. The first of them stands for all in
   // `own`, where the others have one step.
   tes_grid_t flattened;
-  int* dimensions;
-  bool repeats;
+  int* dimensions;     // for each of `flattened`, its place in the whole grid
+  bool repeats;        // after an odd count, the first step runs a second time
   bool repeats_alike;  // the repeated step starts from the same state as the first
 } tes_tpu_split_t;
 
 // Takes the kernel's `split_choice`, and sets its `split_count` and `split_text` if it is imported.
-tes_status_t tes_tpu_split_create(const tes_tpu_unit_t* unit, tes_builder_t* b,
-                                  MlirOperation pipeline, tes_values_t extents,
-                                  tes_tpu_split_t* out_split);
+tes_status_t tes_tpu_split_create(const tes_job_t* job, tes_builder_t* b, MlirOperation pipeline,
+                                  tes_values_t extents, tes_tpu_split_t* out_split);
 
 // The grid's indices at one of this core's steps.
 tes_values_t tes_tpu_split_indices(tes_builder_t* b, const tes_tpu_split_t* split, MlirValue step);

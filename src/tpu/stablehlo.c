@@ -1,7 +1,7 @@
 // A program as StableHLO text. Value N is %vN, and each step takes one line, which the JAX loader
 // reads back. On a mesh the steps stand in a manual computation over axes d0, d1, ...
 
-#include "src/tpu/mosaic.h"
+#include "src/tpu/config.h"
 #include "src/tpu/sequence.h"
 #include "src/tpu/tpu.h"
 
@@ -241,12 +241,11 @@ tes_status_t tes_tpu_emit(tes_ir_t* ir, const tes_chip_t* chip, const tes_progra
   writer_t writer = {.ir = ir, .program = &sequenced, .out = {.arena = ir->arena}};
   tes_text_t mosaic = {.arena = ir->arena};
   for (size_t i = 0; i < sequenced.kernels.count; i++) {
-    const tes_tpu_unit_t unit = {ir, chip, sequenced.kernels.items[i]};
-    MlirModule module = tes_tpu_serialise(&unit);
-    tes_map_put_by_address(ir->arena, &writer.configs, unit.kernel,
-                           (void*)tes_tpu_config(&unit, module));
+    tes_job_t job = {ir, chip, .kernel = sequenced.kernels.items[i]};
+    TES_TRY(tes_tpu_ship(&job));
+    tes_map_put_by_address(ir->arena, &writer.configs, job.kernel, (void*)tes_tpu_config(&job));
     if (i > 0) tes_text_puts(&mosaic, "\n// -----\n\n");
-    tes_text_puts(&mosaic, tes_ir_print(ir, mlirModuleGetOperation(module), 0));
+    tes_text_puts(&mosaic, tes_ir_print(ir, mlirModuleGetOperation(job.module), 0));
   }
   TES_TRY(write_module(&writer));
   TES_PUSH(ir->arena, out_files, file_of(&writer, ".mlir", &writer.out));

@@ -37,13 +37,13 @@ static void yield_offsets(tes_builder_t* b, MlirValue block) {
   tes_build_effect(b, TES_OP_TES_YIELD, (tes_values_t){offsets, (size_t)rank});
 }
 
-static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand) {
-  tes_ir_t* ir = unit->ir;
+static void stage(const tes_job_t* job, MlirOperation access, int operand) {
+  tes_ir_t* ir = job->ir;
   MlirValue view = mlirOperationGetOperand(access, operand);
   bool is_squeezed = is_made_by(view, TES_OP_TPU_MEMREF_SQUEEZE);
   MlirValue block = is_squeezed ? tes_tpu_view_parent(view) : view;
   MlirValue array = is_made_by(block, TES_OP_TPU_MEMREF_SLICE) ? tes_tpu_view_parent(block) : block;
-  const char* name = tes_format(ir->arena, "%s_block", tes_tpu_name(unit, array));
+  const char* name = tes_format(ir->arena, "%s_block", tes_tpu_name(job, array));
 
   // A load's value leaves as a carried value, which starts as a zero that nothing reads.
   tes_builder_t b = tes_builder_before(ir, access);
@@ -82,15 +82,16 @@ static void stage(const tes_tpu_unit_t* unit, MlirOperation access, int operand)
   tes_op_replace(access, tes_op_results(ir, pipeline));
 }
 
-void tes_tpu_stage_accesses(const tes_tpu_unit_t* unit) {
-  tes_ops_t ops = tes_op_collect_all(unit->ir, unit->kernel->function);
+tes_status_t tes_tpu_stage_accesses(tes_job_t* job) {
+  tes_ops_t ops = tes_op_collect_all(job->ir, job->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (!tes_op_is(op, TES_OP_TES_LOAD) && !tes_op_is(op, TES_OP_TES_STORE)) continue;
     int operand = tes_op_is(op, TES_OP_TES_STORE) ? 1 : 0;
     tes_type_t type = tes_type_of(mlirOperationGetOperand(op, operand));
     if (tes_tpu_is_far(type.space) && type.shape.rank > 0 && is_in_parallel(op)) {
-      stage(unit, op, operand);
+      stage(job, op, operand);
     }
   }
+  return TES_OK;
 }

@@ -206,18 +206,25 @@ void tes_tpu_stream_end(tes_builder_t* b, tes_tpu_stream_t* stream) {
   mlirOperationDestroy(stream->locator);
 }
 
-tes_status_t tes_tpu_expand_pipeline(const tes_tpu_unit_t* unit, MlirOperation op) {
+static tes_status_t expand_pipeline(const tes_job_t* job, MlirOperation op) {
   tes_pipeline_t pipeline;
-  TES_TRY(tes_pipeline_read(unit->ir, op, &pipeline));
-  tes_builder_t outside = tes_builder_before(unit->ir, op);
+  TES_TRY(tes_pipeline_read(job->ir, op, &pipeline));
+  tes_builder_t outside = tes_builder_before(job->ir, op);
   tes_builder_t b;
-  MlirOperation region = tes_tpu_region(&outside, tes_values_types(unit->ir, pipeline.carried), &b);
+  MlirOperation region = tes_tpu_region(&outside, tes_values_types(job->ir, pipeline.carried), &b);
   tes_tpu_stream_t stream;
-  TES_TRY(tes_tpu_stream_open(unit, &b, &pipeline, NULL, &stream));
+  TES_TRY(tes_tpu_stream_open(job, &b, &pipeline, NULL, &stream));
   tes_tpu_stream_begin(&b, &stream);
   tes_values_t results = tes_tpu_stream_run(&b, &stream, tes_build_i32(&b, 0));
   tes_tpu_stream_end(&b, &stream);
   tes_build_effect(&b, TES_OP_TPU_YIELD, results);
-  tes_op_replace(op, tes_op_results(unit->ir, region));
+  tes_op_replace(op, tes_op_results(job->ir, region));
+  return TES_OK;
+}
+
+// Inner ones go first, because a pipeline that only prefetches is erased with its body.
+tes_status_t tes_tpu_expand_pipelines(tes_job_t* job) {
+  tes_ops_t pipelines = tes_op_collect(job->ir, job->kernel->function, TES_OP_TES_PIPELINE);
+  for (size_t i = pipelines.count; i-- > 0;) TES_TRY(expand_pipeline(job, pipelines.items[i]));
   return TES_OK;
 }

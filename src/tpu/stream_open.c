@@ -41,6 +41,8 @@ static int share_rank(const tes_tpu_stream_t* stream) {
   return stream->share ? stream->share->grid.rank : 0;
 }
 
+// Copies what computes the windows' places into a block of its own, from which stream.c copies it
+// again for each position that a step needs.
 static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
   tes_ir_t* ir = b->ir;
   const tes_pipeline_t* pipeline = &stream->pipeline;
@@ -72,7 +74,7 @@ static void build_locator(tes_builder_t* b, tes_tpu_stream_t* stream) {
 
 // Whether some of what the locator yields can differ between steps.
 static bool varies(const tes_tpu_stream_t* stream, const tes_grid_t* whole, int first, int count) {
-  tes_ir_t* ir = stream->unit->ir;
+  tes_ir_t* ir = stream->job->ir;
   MlirBlock block = tes_op_block(stream->locator, 0);
   tes_values_t yielded = tes_op_operands(ir, tes_block_last_op(block));
   tes_recipe_t recipe =
@@ -92,6 +94,9 @@ static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* 
   return mlirLocationEqual(loc, mlirLocationUnknownGet(b->ir->context)) ? b->loc : loc;
 }
 
+// A window that never moves needs one slot, and one copy ahead of the first step. Any other takes
+// the slots that it asks for, but no more than there are steps, and fills all but one of them
+// ahead.
 static tes_status_t open_feed(tes_builder_t* b, tes_tpu_stream_t* stream, const tes_grid_t* whole,
                               int index) {
   const tes_pipeline_t* pipeline = &stream->pipeline;
@@ -120,7 +125,7 @@ static tes_status_t open_feed(tes_builder_t* b, tes_tpu_stream_t* stream, const 
       .trace = pipeline->trace};
   tes_builder_t at_window = *b;
   at_window.loc = feed->loc;
-  TES_TRY(tes_tpu_slots_create(stream->unit, &at_window, pipeline, window, count, &feed->slots));
+  TES_TRY(tes_tpu_slots_create(stream->job, &at_window, pipeline, window, count, &feed->slots));
   stream->state_size += (size_t)tes_tpu_feed_state_size(feed);
   return TES_OK;
 }
@@ -136,19 +141,19 @@ static void zero_state(tes_builder_t* b, tes_tpu_stream_t* stream) {
   }
 }
 
-tes_status_t tes_tpu_stream_open(const tes_tpu_unit_t* unit, tes_builder_t* b,
+tes_status_t tes_tpu_stream_open(const tes_job_t* job, tes_builder_t* b,
                                  const tes_pipeline_t* pipeline, const tes_tpu_share_t* share,
                                  tes_tpu_stream_t* out_stream) {
-  tes_arena_t* arena = unit->ir->arena;
+  tes_arena_t* arena = job->ir->arena;
   tes_tpu_stream_t* stream = out_stream;
-  *stream = (tes_tpu_stream_t){.unit = unit, .pipeline = *pipeline, .share = share};
+  *stream = (tes_tpu_stream_t){.job = job, .pipeline = *pipeline, .share = share};
   tes_map_t mapping = {0};
   hoist(b, stream, pipeline->extents, &mapping);
-  tes_values_t extents = mapped(unit->ir, &mapping, pipeline->extents);
+  tes_values_t extents = mapped(job->ir, &mapping, pipeline->extents);
   tes_grid_t whole;
   tes_grid_t nested;
   TES_TRY(tes_grid_create(b, pipeline->op, extents, &whole));
-  TES_TRY(tes_tpu_split_create(unit, b, pipeline->op, extents, &stream->split));
+  TES_TRY(tes_tpu_split_create(job, b, pipeline->op, extents, &stream->split));
   stream->steps = tes_grid_size(b, &stream->split.own);
   MlirValue iterations = share ? share->count : tes_build_i32(b, 1);
   TES_TRY(tes_grid_create(b, pipeline->op, TES_VALUES(iterations, stream->steps), &nested));

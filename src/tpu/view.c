@@ -1,3 +1,5 @@
+// Folds a chain of slices and squeezes into one range for each dimension of the buffer under it.
+
 #include "src/tpu/view.h"
 
 #include "mlir-c/BuiltinAttributes.h"
@@ -73,7 +75,7 @@ static MlirOperation owner_of_argument(MlirValue argument) {
   return mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(argument));
 }
 
-MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
+MlirValue tes_tpu_storage(const tes_job_t* job, MlirValue ref) {
   ref = tes_reference_root(ref);
   if (!mlirValueIsABlockArgument(ref)) {
     bool allocates = tes_op_allocates(tes_value_definition(ref));
@@ -81,28 +83,27 @@ MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref) {
   }
   if (tes_op_is(owner_of_argument(ref), TES_OP_TES_PIPELINE)) return ref;
   if (!tes_op_is(owner_of_argument(ref), TES_OP_FUNC_FUNC)) return (MlirValue){NULL};
-  const tes_kernel_t* kernel = unit->kernel;
+  const tes_kernel_t* kernel = job->kernel;
   int index = (int)mlirBlockArgumentGetArgNumber(ref);
-  bool is_output =
-      index >= kernel->input_count && index < kernel->input_count + kernel->output_count;
+  bool is_output = index >= kernel->input_count && index < tes_kernel_buffer_count(kernel);
   int alias = is_output ? kernel->arguments[index].alias : -1;
   return alias < 0 ? ref : tes_tpu_argument(kernel, alias);
 }
 
-const char* tes_tpu_name(const tes_tpu_unit_t* unit, MlirValue ref) {
+const char* tes_tpu_name(const tes_job_t* job, MlirValue ref) {
   static const char fallback[] = "a buffer";
   ref = tes_reference_root(ref);
   if (!mlirValueIsABlockArgument(ref)) {
     MlirAttribute name = tes_op_attribute(tes_value_definition(ref), "tes.name");
-    return tes_attribute_string(unit->ir, name, fallback);
+    return tes_attribute_string(job->ir, name, fallback);
   }
   MlirOperation owner = owner_of_argument(ref);
   intptr_t index = mlirBlockArgumentGetArgNumber(ref);
-  if (tes_op_is(owner, TES_OP_FUNC_FUNC)) return unit->kernel->arguments[index].name;
+  if (tes_op_is(owner, TES_OP_FUNC_FUNC)) return job->kernel->arguments[index].name;
   if (!tes_op_is(owner, TES_OP_TES_PIPELINE)) return fallback;
   index -= mlirArrayAttrGetNumElements(tes_op_attribute(owner, "names"));
   MlirAttribute keys = mlirArrayAttrGetElement(tes_op_attribute(owner, "windows"), index);
-  return tes_attribute_string(unit->ir, tes_dictionary_get(keys, "name"), fallback);
+  return tes_attribute_string(job->ir, tes_dictionary_get(keys, "name"), fallback);
 }
 
 int tes_tpu_packing(tes_dtype_t dtype) {

@@ -3,17 +3,18 @@
 #ifndef TESSERA_TPU_VIEW_H_
 #define TESSERA_TPU_VIEW_H_
 
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
+// A tile of 32-bit elements, which is what one vector register holds.
 #define TES_TPU_TILE_COLUMNS 128
 #define TES_TPU_TILE_ROWS 8
 
 // The part of one of the buffer's dimensions that a view covers.
 typedef struct {
-  int64_t offset;  // or TES_DYNAMIC
-  int64_t offset_factor;
-  int64_t size;  // or TES_DYNAMIC
-  int64_t size_factor;
+  int64_t offset;            // or TES_DYNAMIC
+  int64_t offset_factor;     // always divides the offset; 0 if that is 0
+  int64_t size;              // or TES_DYNAMIC
+  int64_t size_factor;       // always divides the size
   TES_VEC(MlirValue) terms;  // their sum is the offset
 } tes_tpu_range_t;
 
@@ -25,6 +26,7 @@ typedef struct {
   int root_dimensions[TES_MAX_RANK];  // for each of the view's own
 } tes_tpu_view_t;
 
+// Takes any reference. Its lists live in the context's arena.
 tes_tpu_view_t tes_tpu_view_of(tes_ir_t* ir, MlirValue ref);
 
 // Narrows one of the view's own dimensions to `size` elements from `offset`.
@@ -36,10 +38,10 @@ MlirValue tes_tpu_view_parent(MlirValue ref);
 
 // The argument or allocation under `ref`; an output that aliases an input gives the input. Null if
 // it is chosen at run time.
-MlirValue tes_tpu_storage(const tes_tpu_unit_t* unit, MlirValue ref);
+MlirValue tes_tpu_storage(const tes_job_t* job, MlirValue ref);
 
 // The name of the argument, window or allocation under `ref`, for messages.
-const char* tes_tpu_name(const tes_tpu_unit_t* unit, MlirValue ref);
+const char* tes_tpu_name(const tes_job_t* job, MlirValue ref);
 
 // How many elements share 32 bits.
 int tes_tpu_packing(tes_dtype_t dtype);

@@ -2,7 +2,7 @@
 // rounded back, as NumPy does it. This runs after simplification, which would undo it.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "src/tpu/unit.h"
+#include "src/tpu/passes.h"
 
 static MlirType with_dtype(tes_ir_t* ir, MlirValue value, tes_dtype_t dtype) {
   tes_type_t type = tes_type_of(value);
@@ -80,6 +80,7 @@ static void widen(tes_ir_t* ir, MlirOperation op) {
               (MlirValue){NULL});
 }
 
+// Reverses the order of numbers, and undoes itself: -x for floats, and ~x for integers.
 static MlirValue mirror(tes_builder_t* b, MlirValue value) {
   MlirType type = mlirValueGetType(value);
   if (dtype_of(value) == TES_F32)
@@ -150,9 +151,10 @@ static void compare_masks(tes_ir_t* ir, MlirOperation op) {
   tes_op_replace(op, TES_VALUES(result));
 }
 
-void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
-  tes_ir_t* ir = unit->ir;
-  tes_ops_t ops = tes_op_collect_all(ir, unit->kernel->function);
+tes_status_t tes_tpu_widen_arithmetic(tes_job_t* job) {
+  if (job->kernel->imported) return TES_OK;
+  tes_ir_t* ir = job->ir;
+  tes_ops_t ops = tes_op_collect_all(ir, job->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     tes_op_kind_t kind = tes_op_kind(op);
@@ -169,4 +171,5 @@ void tes_tpu_widen_arithmetic(const tes_tpu_unit_t* unit) {
       compare_masks(ir, op);
     }
   }
+  return TES_OK;
 }

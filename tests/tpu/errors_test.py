@@ -45,7 +45,7 @@ ERRORS = {
         source("scratch s: i32[300000] in SMEM; s[0] = 1"),
         ["of SMEM", "1200004 bytes", "1048576 bytes"],
     ),
-    "lanes": (
+    "columns": (
         "tpu_v5e",
         source("sync_copy(x[:, 0 +: 64], v[:, 0 +: 64])"),
         [":3:", "slice of x, f32[64, 256]", "size in dimension 1 is 64", "multiple of 128"],

@@ -145,9 +145,10 @@ static tes_status_t make_box(tes_hopper_expansion_t* expansion, MlirOperation op
   return TES_OK;
 }
 
-tes_status_t tes_hopper_make_boxes(tes_hopper_expansion_t* expansion) {
-  expansion->written = TES_NEW_ARRAY(
-      expansion->ir->arena, bool, expansion->kernel->input_count + expansion->kernel->output_count);
+tes_status_t tes_hopper_make_boxes(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
+  expansion->written =
+      TES_NEW_ARRAY(expansion->ir->arena, bool, tes_kernel_buffer_count(expansion->kernel));
   tes_ops_t ops = tes_op_collect_all(expansion->ir, expansion->kernel->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];

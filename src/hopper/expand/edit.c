@@ -1,7 +1,7 @@
 // Small edits that several passes make.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "mlir-c/BuiltinTypes.h"
+#include "src/expand/function.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 
@@ -37,10 +37,7 @@ MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* expansion, MlirOperatio
   MlirBlock body = tes_op_block(kernel->function, 0);
   MlirValue scratch = mlirBlockAddArgument(body, tes_memref_type(ir, &shape, TES_SPACE_SHARED),
                                            mlirOperationGetLocation(reason));
-  tes_types_t types = tes_values_types(ir, tes_block_arguments(ir, body));
-  MlirType type = mlirFunctionTypeGet(ir->context, (intptr_t)types.count, types.items, 0, NULL);
-  mlirOperationSetAttributeByName(kernel->function, tes_ref("function_type"),
-                                  mlirTypeAttrGet(type));
+  tes_function_retype(ir, kernel->function);
   append_argument_attributes(ir, kernel->function, count, attribute);
   return scratch;
 }

@@ -23,6 +23,7 @@ static bool can_share(tes_hopper_expansion_t* expansion, MlirOperation fetch, Ml
   return rows % ((int64_t)PAIR * TES_HOPPER_SWIZZLE_ROWS) == 0;
 }
 
+// The bytes of the tiles that a pair would share if it took neighbouring steps along `axis`.
 static int64_t shared_bytes(tes_hopper_expansion_t* expansion, const tes_ops_t* fetches,
                             MlirOperation parallel, int axis) {
   int64_t extent;
@@ -55,12 +56,14 @@ static void pair_steps(tes_ir_t* ir, MlirOperation parallel, int axis) {
   MlirBlock body = tes_op_block(parallel, 0);
   MlirValue pair = mlirBlockGetArgument(body, axis);
   b = tes_builder_before(ir, mlirBlockGetFirstOperation(body));
+  // The product gets the index as its operand last, or that use would be replaced too.
   MlirValue first = tes_build_binary(&b, TES_OP_ARITH_MULI, two, two);
   mlirValueReplaceAllUsesOfWith(pair, tes_build_binary(&b, TES_OP_ARITH_ADDI, first, rank));
   mlirOperationSetOperand(tes_value_definition(first), 0, pair);
 }
 
-tes_status_t tes_hopper_pair_blocks(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_pair_blocks(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_ir_t* ir = expansion->ir;
   int64_t cluster = tes_hopper_int(expansion->kernel->function, "hopper.cluster", 1);
   if (expansion->is_explicit || cluster == 1) return TES_OK;

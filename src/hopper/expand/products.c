@@ -96,6 +96,8 @@ static size_t chain_length(const tes_hopper_expansion_t* expansion, MlirBlock bo
   return 0;
 }
 
+// If all of a loop's wgmmas only add to carried values, a step waits for those of the step before
+// and leaves its own in flight. So it may release only the stages of the step before.
 static void wait_one_step_later(tes_hopper_expansion_t* expansion, MlirOperation loop) {
   tes_ir_t* ir = expansion->ir;
   MlirBlock body = tes_op_block(loop, 0);
@@ -122,7 +124,8 @@ static void wait_one_step_later(tes_hopper_expansion_t* expansion, MlirOperation
   }
 }
 
-tes_status_t tes_hopper_make_products(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_make_products(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_ops_t dots = tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_TES_DOT);
   for (size_t i = dots.count; i-- > 0;) {
     tes_hopper_product_t product;

@@ -7,7 +7,8 @@ static bool sets_registers(MlirOperation role) {
   return !mlirAttributeIsNull(tes_op_attribute(role, "registers"));
 }
 
-tes_status_t tes_hopper_mark_register_changes(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_mark_register_changes(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_hopper_block_t block;
   TES_TRY(tes_hopper_block_read(expansion->ir, expansion->kernel, &block));
   tes_ops_t roles = tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_HOPPER_ROLE);

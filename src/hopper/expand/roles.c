@@ -82,7 +82,8 @@ static const MlirValue* add_barriers(tes_hopper_expansion_t* expansion) {
   return barriers;
 }
 
-tes_status_t tes_hopper_make_roles(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_make_roles(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_ir_t* ir = expansion->ir;
   MlirOperation function = expansion->kernel->function;
   if (expansion->is_explicit) return TES_OK;

@@ -4,15 +4,6 @@
 
 #include "src/hopper/expand/expansion.h"
 
-static bool is_load(MlirOperation op) {
-  return tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD);
-}
-
-static bool is_access(MlirOperation op) {
-  return is_load(op) || tes_op_is(op, TES_OP_HOPPER_STORE_BOX) ||
-         tes_op_is(op, TES_OP_HOPPER_TMA_STORE);
-}
-
 static bool holds_signal(tes_ir_t* ir, MlirOperation op) {
   tes_ops_t inner = tes_op_collect_all(ir, op);
   bool holds = tes_op_has_effect(op, TES_EFFECT_SIGNALS);
@@ -41,14 +32,15 @@ static bool comes_before_signal(tes_ir_t* ir, MlirOperation op) {
 
 // A portable kernel's steps are independent, and its only barriers are those of its rings.
 static bool may_be_handed_over(const tes_hopper_expansion_t* expansion, MlirOperation op) {
-  if (!is_access(op) || !expansion->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))]) {
-    return false;
-  }
-  if (!expansion->is_explicit) return is_load(op);
-  return is_load(op) || comes_before_signal(expansion->ir, op);
+  // Every access to a global array has a box by now, and names the array first.
+  if (mlirAttributeIsNull(tes_op_attribute(op, "box"))) return false;
+  if (!expansion->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))]) return false;
+  if (tes_op_use(op, 0) == TES_USE_READ) return true;
+  return expansion->is_explicit && comes_before_signal(expansion->ir, op);
 }
 
-tes_status_t tes_hopper_choose_scope(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_choose_scope(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   MlirOperation function = expansion->kernel->function;
   if (tes_hopper_int(function, "hopper.cluster", 1) == 1) return TES_OK;
   tes_ops_t ops = tes_op_collect_all(expansion->ir, function);

@@ -58,9 +58,10 @@ static int cut_array_dim(const split_t* split, MlirOperation op, const tes_hoppe
   return dim < 0 ? -1 : dims[dim];
 }
 
+// A tes.parallel does not count, since its steps are independent.
 static bool is_in_loop(MlirOperation op) {
   for (; !mlirOperationIsNull(op); op = mlirOperationGetParentOperation(op)) {
-    if (tes_op_is(op, TES_OP_SCF_FOR) || tes_op_is(op, TES_OP_SCF_WHILE)) return true;
+    if (tes_op_has_trait(op, TES_TRAIT_LOOP) && !tes_op_is(op, TES_OP_TES_PARALLEL)) return true;
   }
   return false;
 }
@@ -87,7 +88,7 @@ static bool keeps_to_its_part(const split_t* split, MlirOperation store) {
 // A reduction or a slice must pass the cut dimension on whole.
 static bool keeps_rows_apart(const split_t* split, MlirOperation op) {
   if (tes_op_is(op, TES_OP_HOPPER_STORE_BOX)) return keeps_to_its_part(split, op);
-  if (tes_op_is(op, TES_OP_TES_STORE)) return false;
+  if (tes_hopper_is_store(op)) return false;
   if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) {
     int dim = cut_dim(split, tes_hopper_operand(op, 0));
     return cut_dim(split, tes_hopper_operand(op, 1)) < 0 &&
@@ -107,7 +108,7 @@ static bool keeps_rows_apart(const split_t* split, MlirOperation op) {
                         tes_type_of(tes_hopper_result(op)).shape.dims[to];
 }
 
-// False if the vector would be cut twice.
+// Takes a vector into `most_parts` and `largest_tile`. False if it would be cut twice.
 static bool measure(split_t* split, MlirValue vector) {
   int dim = cut_dim(split, vector);
   if (dim < 0) return true;
@@ -122,6 +123,8 @@ static bool measure(split_t* split, MlirValue vector) {
   return true;
 }
 
+// Cuts the first axis of every product and stored tile, and with it every vector on that axis. Then
+// finds into how many parts all of those divide, which is 1 if any op mixes two parts.
 static void analyze(tes_hopper_expansion_t* expansion, split_t* split) {
   *split = (split_t){.expansion = expansion};
   tes_hopper_axes_find(expansion->ir, expansion->kernel->function, &split->axes);
@@ -174,6 +177,7 @@ static void cut_iota(tes_ir_t* ir, MlirOperation iota, MlirType type, MlirValue 
   tes_builder_t b = tes_hopper_after(ir, iota);
   MlirValue start =
       tes_build_value(&b, TES_OP_VECTOR_BROADCAST, type, TES_VALUES(start_of(&b, part, size)));
+  // The sum gets the iota as its operand last, or that use would be replaced too.
   MlirValue sum = tes_build_binary(&b, TES_OP_ARITH_ADDI, start, start);
   mlirValueReplaceAllUsesOfWith(tes_hopper_result(iota), sum);
   mlirOperationSetOperand(tes_value_definition(sum), 0, tes_hopper_result(iota));
@@ -255,7 +259,8 @@ static void split_among_blocks(tes_hopper_expansion_t* expansion, int axis) {
   if (parts > 1) cut(&split, tes_hopper_build_block_id(&b, axis), parts);
 }
 
-tes_status_t tes_hopper_split_rows(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_split_rows(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   if (expansion->is_explicit) {
     expansion->consumers = (int)tes_hopper_int(expansion->kernel->function, "hopper.warpgroups", 1);
     return TES_OK;

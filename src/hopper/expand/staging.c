@@ -72,7 +72,8 @@ static void stage_operand(tes_hopper_expansion_t* expansion, MlirOperation wgmma
   }
 }
 
-tes_status_t tes_hopper_stage_operands(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_stage_operands(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_ops_t wgmmas =
       tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_HOPPER_WGMMA);
   for (size_t i = 0; i < wgmmas.count; i++) {
@@ -174,12 +175,13 @@ static tes_ops_t stores_to_stage(tes_hopper_expansion_t* expansion,
   return stores;
 }
 
-tes_status_t tes_hopper_stage_results(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_stage_results(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   if (expansion->is_explicit) return TES_OK;
   const tes_kernel_t* kernel = expansion->kernel;
   tes_hopper_registers_t registers;
   TES_TRY(tes_hopper_registers_infer(expansion->ir, kernel->function, &registers));
-  int arrays = kernel->input_count + kernel->output_count;
+  int arrays = tes_kernel_buffer_count(kernel);
   int before = tes_kernel_argument_count(kernel);
   int64_t room = expansion->chip->shared_bytes - BARRIER_ALLOWANCE;
   for (int i = arrays; i < before; i++) room -= tes_shape_bytes(&kernel->arguments[i].shape);

@@ -29,7 +29,8 @@ static bool can_run_ahead(const tes_hopper_expansion_t* expansion, MlirOperation
   if (tes_op_is(op, TES_OP_HOPPER_LOAD_BOX)) {
     return !expansion->written[tes_hopper_argument_of(tes_hopper_operand(op, 0))];
   }
-  return !tes_op_is(op, TES_OP_TES_LOAD) && !tes_op_in_dialect(op, TES_DIALECT_VECTOR);
+  bool reads = tes_op_signature_find(tes_op_signature(op), TES_USE_READ) >= 0;
+  return !reads && !tes_op_in_dialect(op, TES_DIALECT_VECTOR);
 }
 
 bool tes_hopper_find_steering(tes_hopper_expansion_t* expansion, MlirOperation op,

@@ -38,7 +38,8 @@ static void order_in_bands(tes_builder_t* b, const tes_grid_t* grid, int64_t gro
   *column = tes_build_select(b, tes_scalar_compare(b, TES_CMP_EQ, parity, 0), forward, backward);
 }
 
-// Runs every `stride`-th step, from the block's own or from the first; with 0, only that one.
+// Replaces a tes.parallel by a loop over every `stride`-th step, which starts at the block's own
+// number if `by_block`, and else at 0. With a stride of 0 there is that one step, and no loop.
 static tes_status_t make_loop(tes_hopper_expansion_t* expansion, MlirOperation parallel,
                               bool by_block, int64_t stride) {
   tes_builder_t b = tes_builder_before(expansion->ir, parallel);
@@ -107,11 +108,11 @@ static void collect_accesses(tes_ir_t* ir, MlirValue reference, tes_ops_t* acces
 // knows that.
 static MlirOperation find_owner(const tes_hopper_expansion_t* expansion, int argument,
                                 const tes_ops_t* accesses) {
-  bool is_array = argument < expansion->kernel->input_count + expansion->kernel->output_count;
+  bool is_array = argument < tes_kernel_buffer_count(expansion->kernel);
   for (size_t i = 0; i < accesses->count; i++) {
     MlirOperation top = top_of(accesses->items[i]);
-    bool fills_scratch = tes_op_is(accesses->items[i], TES_OP_TES_STORE) &&
-                         !expansion->is_explicit && tes_op_is(top, TES_OP_TES_PARALLEL);
+    bool fills_scratch = tes_hopper_is_store(accesses->items[i]) && !expansion->is_explicit &&
+                         tes_op_is(top, TES_OP_TES_PARALLEL);
     if (is_array ? expansion->written[argument] : fills_scratch) return top;
   }
   return (MlirOperation){0};
@@ -159,7 +160,8 @@ static tes_status_t count_blocks(tes_hopper_expansion_t* expansion, const tes_op
   return TES_OK;
 }
 
-tes_status_t tes_hopper_assign_tiles(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_assign_tiles(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_ir_t* ir = expansion->ir;
   MlirOperation function = expansion->kernel->function;
   tes_ops_t parallels = tes_op_collect(ir, function, TES_OP_TES_PARALLEL);

@@ -1,3 +1,7 @@
+// Lists the accesses of a pipeline's body, each with its array and the window that it goes through.
+// A window must be a copy if some other access to the same elements could tell it from a view. What
+// cannot be shown, that two boxes are apart or that a window moves, is taken to be false.
+
 #include "src/hopper/expand/windows.h"
 
 #include "src/hopper/expand/expansion.h"

@@ -1,3 +1,6 @@
+// Each dimension of each vector is a node, and ops join nodes in a union-find forest. An axis is a
+// root.
+
 #include "src/hopper/layout/axes.h"
 
 #include "src/hopper/layout/view.h"

@@ -1,3 +1,5 @@
+// Reads a launch's shape from the function's attributes, and adds up the registers of its roles.
+
 #include "src/hopper/layout/block.h"
 
 #include <inttypes.h>

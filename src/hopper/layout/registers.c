@@ -1,3 +1,13 @@
+// Layouts are inferred in four steps.
+//
+// 1. Axes that meet in a vector form a family, which shares one way of spreading over the threads.
+// 2. Each wgmma makes rows and columns of its axes. Then each vector makes its last free axis the
+//    column and the one before it the row. If a vector gets two of either, transposes are untied
+//    and everything is tried once more.
+// 3. Each family is measured: its rows, the divisor of its columns, and its narrowest element.
+// 4. A family that meets a wgmma takes the fragment layout, and any other the widest accesses that
+//    those measures allow.
+
 #include "src/hopper/layout/registers.h"
 
 #include <inttypes.h>

@@ -1,3 +1,6 @@
+// Notes how TMA and wgmma use each buffer, picks the widest swizzle that those uses allow, and
+// packs the buffers by their alignment.
+
 #include "src/hopper/layout/shared.h"
 
 #include <inttypes.h>
@@ -120,7 +123,7 @@ static tes_status_t shape_buffer(tes_ir_t* ir, const tes_argument_t* argument, i
 
 tes_status_t tes_hopper_shared_plan(tes_ir_t* ir, const tes_kernel_t* kernel,
                                     MlirOperation function, tes_hopper_shared_t* out_shared) {
-  int first = kernel->input_count + kernel->output_count;
+  int first = tes_kernel_buffer_count(kernel);
   int count = tes_kernel_argument_count(kernel);
   usage_t* usages = TES_NEW_ARRAY(ir->arena, usage_t, count);
   TES_TRY(find_usages(ir, function, usages));

@@ -1,3 +1,6 @@
+// One TMA instruction writes one panel of a shared buffer (shared.h), so a copy is cut along
+// panels.
+
 #include "src/hopper/layout/tma.h"
 #include "src/base/integers.h"
 

@@ -1,3 +1,5 @@
+// Folds a chain of slices and squeezes into one box, with each offset's constant part kept apart.
+
 #include "src/hopper/layout/view.h"
 
 #include <stdlib.h>
@@ -24,6 +26,11 @@ int tes_hopper_ints(MlirOperation op, const char* name, int64_t out_values[TES_M
                           : tes_attribute_int(mlirArrayAttrGetElement(list, i), 0);
   }
   return count;
+}
+
+bool tes_hopper_is_store(MlirOperation op) {
+  return tes_op_info(tes_op_kind(op))->effects == 0 &&
+         tes_op_signature_find(tes_op_signature(op), TES_USE_WRITTEN) >= 0;
 }
 
 bool tes_hopper_is_vector(MlirValue value) { return mlirTypeIsAVector(mlirValueGetType(value)); }

@@ -1,4 +1,24 @@
-// What is known at compile time about views, boxes and the integers that place them.
+// The layout module: what the hardware demands of a kernel's data, worked out at compile time. The
+// checks at the end of expansion and the lowering ask it the same questions, so they agree.
+//
+//   view.h       (this file) where a view or a box lies in its buffer
+//   axes.h       which dimensions of different tiles are the same axis
+//   registers.h  which thread holds which element of a tile
+//   shared.h     where a buffer lies in shared memory, and its swizzle
+//   tma.h        what TMA can copy, and in which pieces
+//   wgmma.h      what wgmma can multiply, and its descriptors
+//   block.h      the grid, the warpgroups and their registers
+//
+// Invariants
+// - Of a run-time offset only a factor is known (src/ir/factor.h). An alignment that does not
+//   follow from it is refused or met by narrower accesses, and never assumed.
+// - Only axes.h, and registers.h through it, change the IR, and neither changes what it computes.
+//
+// Life cycle: nothing is cached. A result points to values of the IR, lives in the context's arena,
+// and holds until the IR next changes.
+//
+// Costs: a view takes one step for each slice. A plan for registers or for shared memory takes a
+// few walks of the kernel.
 
 #ifndef TESSERA_HOPPER_LAYOUT_VIEW_H_
 #define TESSERA_HOPPER_LAYOUT_VIEW_H_
@@ -61,6 +81,9 @@ bool tes_hopper_flag(MlirOperation op, const char* name);
 
 // Reads a dense array of i64, or an array of integers, of up to TES_MAX_RANK; returns its length.
 int tes_hopper_ints(MlirOperation op, const char* name, int64_t out_values[TES_MAX_RANK]);
+
+// Whether the op writes memory at once, by the threads themselves, and does nothing else.
+bool tes_hopper_is_store(MlirOperation op);
 
 bool tes_hopper_is_vector(MlirValue value);
 bool tes_hopper_is_zero(MlirValue value);  // a constant tile of floats

@@ -1,3 +1,5 @@
+// The shapes, types and alignments that wgmma takes, and the bits of a descriptor.
+
 #include "src/hopper/layout/wgmma.h"
 
 #include <inttypes.h>

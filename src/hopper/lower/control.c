@@ -135,14 +135,14 @@ static tes_status_t lower_while(tes_codegen_t* gen, MlirOperation op) {
 
 bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role) {
   static const tes_op_kind_t need_all_threads[] = {TES_OP_HOPPER_SYNC, TES_OP_HOPPER_WGMMA_WAIT,
-                                                   TES_OP_HOPPER_ROLE, TES_OP_HOPPER_STORE_BOX,
-                                                   TES_OP_TES_STORE};
+                                                   TES_OP_HOPPER_ROLE};
   tes_ops_t ops = tes_op_collect_all(ir, role);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     if (mlirOperationGetNumResults(op) > 0 && tes_hopper_is_vector(tes_hopper_result(op))) {
       return false;
     }
+    if (tes_hopper_is_store(op)) return false;
     for (size_t n = 0; n < TES_COUNT(need_all_threads); n++) {
       if (tes_op_is(op, need_all_threads[n])) return false;
     }
@@ -222,19 +222,16 @@ static tes_status_t lower_identity(tes_codegen_t* gen, MlirOperation op) {
   return TES_OK;
 }
 
-// Views are resolved where they are used, and checks and marks are only for the machine.
+// An elementwise op needs no row here; scalar.c has the tables for those.
 static const struct {
   tes_op_kind_t kind;
   tes_codegen_rule_t* lower;
 } rules[] = {
     {TES_OP_ARITH_CONSTANT, tes_codegen_constant},
-    {TES_OP_CF_ASSERT, NULL},
     {TES_OP_HOPPER_ARRIVE, tes_codegen_arrive},
     {TES_OP_HOPPER_BLOCK_ID, lower_block_id},
-    {TES_OP_HOPPER_CHECK_INDEX, NULL},
     {TES_OP_HOPPER_LOAD_BOX, tes_codegen_load},
     {TES_OP_HOPPER_ROLE, lower_role},
-    {TES_OP_HOPPER_SET_REGISTERS, NULL},
     {TES_OP_HOPPER_STORE_BOX, tes_codegen_store},
     {TES_OP_HOPPER_SYNC, tes_codegen_sync},
     {TES_OP_HOPPER_TMA_LOAD, tes_codegen_tma},
@@ -249,8 +246,6 @@ static const struct {
     {TES_OP_SCF_WHILE, lower_while},
     {TES_OP_TES_IOTA, tes_codegen_iota},
     {TES_OP_TES_LOAD, tes_codegen_load},
-    {TES_OP_TES_SLICE, NULL},
-    {TES_OP_TES_SQUEEZE, NULL},
     {TES_OP_TES_STORE, tes_codegen_store},
     {TES_OP_TPU_ASSUME_MULTIPLE, lower_identity},
     {TES_OP_TPU_CONCATENATE, tes_codegen_concatenate},
@@ -262,12 +257,20 @@ static const struct {
     {TES_OP_VECTOR_TRANSPOSE, tes_codegen_rearrange},
 };
 
+// Views are resolved where they are used, checks are only for the machine, and a role sets its own
+// registers.
+static bool needs_no_code(MlirOperation op) {
+  return tes_op_has_trait(op, TES_TRAIT_VIEW) ||
+         tes_op_info(tes_op_kind(op))->effects == TES_EFFECT_CHECKS ||
+         tes_op_is(op, TES_OP_HOPPER_SET_REGISTERS);
+}
+
 static tes_status_t lower_op(tes_codegen_t* gen, MlirOperation op) {
+  tes_op_kind_t kind = tes_op_kind(op);
   for (size_t i = 0; i < TES_COUNT(rules); i++) {
-    if (tes_op_is(op, rules[i].kind)) {
-      return rules[i].lower ? rules[i].lower(gen, op) : TES_OK;
-    }
+    if (rules[i].kind == kind) return rules[i].lower(gen, op);
   }
+  if (needs_no_code(op)) return TES_OK;
   if (tes_op_has_trait(op, TES_TRAIT_ELEMENTWISE)) return tes_codegen_elementwise(gen, op);
   return tes_op_error(gen->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
 }

@@ -1,3 +1,6 @@
+// Builds ops by their names, as MLIR's C API has no builders for a dialect. Each constant is made
+// once, in the entry block.
+
 #include "src/hopper/lower/llvm.h"
 
 #include "mlir-c/BuiltinAttributes.h"

@@ -5,7 +5,6 @@
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/Dialect/LLVM.h"
 #include "src/hopper/lower/lowering.h"
-#include "src/hopper/lower/nvptx.h"
 #include "src/hopper/lower/translation.h"
 
 enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3 };
@@ -20,17 +19,19 @@ static tes_codegen_usage_t* usage_of(tes_codegen_t* gen, MlirOperation op, int o
   return &gen->usages[mlirBlockArgumentGetArgNumber(root)];
 }
 
+// A store's fences and a barrier's count depend on all that the kernel does with the argument.
 static void note_usage(tes_codegen_t* gen, MlirOperation op) {
   if (tes_hopper_flag(op, "multicast")) {
     usage_of(gen, op, tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ? 2 : 0)->is_multicast = true;
   }
-  if (tes_op_is(op, TES_OP_TES_LOAD) || tes_op_is(op, TES_OP_HOPPER_LOAD_BOX)) {
-    usage_of(gen, op, 0)->loaded = true;
-  } else if (tes_op_is(op, TES_OP_HOPPER_WGMMA) || tes_op_is(op, TES_OP_HOPPER_TMA_LOAD) ||
-             tes_op_is(op, TES_OP_HOPPER_TMA_STORE)) {
-    if (!tes_hopper_is_vector(tes_hopper_operand(op, 0))) usage_of(gen, op, 0)->asynchronous = true;
-    usage_of(gen, op, 1)->asynchronous = true;
-  } else if (tes_op_is(op, TES_OP_HOPPER_ARRIVE) && tes_hopper_int(op, "bytes", 0) != 0) {
+  bool is_asynchronous = tes_op_has_effect(op, TES_EFFECT_STARTS);
+  for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    tes_use_t use = tes_op_use(op, i);
+    if (use != TES_USE_READ && use != TES_USE_WRITTEN) continue;
+    usage_of(gen, op, i)->asynchronous |= is_asynchronous;
+    usage_of(gen, op, i)->loaded |= !is_asynchronous && use == TES_USE_READ;
+  }
+  if (tes_op_is(op, TES_OP_HOPPER_ARRIVE) && tes_hopper_int(op, "bytes", 0) != 0) {
     usage_of(gen, op, 0)->arrives_as_one = true;
   } else if (tes_op_is(op, TES_OP_HOPPER_ROLE) && tes_codegen_runs_alone(gen->ir, op)) {
     tes_ops_t arrivals = tes_op_collect(gen->ir, op, TES_OP_HOPPER_ARRIVE);
@@ -73,7 +74,7 @@ static tes_status_t build_entry(tes_codegen_t* gen, MlirOperation source, MlirMo
                      .regions = 1});
   tes_llvm_init(&gen->ll, tes_builder_enter(&b, function, 0, TES_NO_TYPES));
   MlirBlock entry = gen->ll.entry.block;
-  for (int i = 0; i < gen->launch->kernel->input_count + gen->launch->kernel->output_count; i++) {
+  for (int i = 0; i < tes_kernel_buffer_count(gen->launch->kernel); i++) {
     mlirBlockAddArgument(entry, mlirLLVMPointerTypeGet(ir->context, GLOBAL_SPACE), b.loc);
   }
   MlirBlock body = tes_llvm_block(&gen->ll, TES_NO_TYPES);
@@ -91,11 +92,12 @@ static tes_status_t build_entry(tes_codegen_t* gen, MlirOperation source, MlirMo
   return tes_ir_verify(ir, mlirModuleGetOperation(module));
 }
 
-tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const char** out_ptx,
-                               tes_hopper_launch_t* out_launch) {
-  MlirOperation source =
-      mlirBlockGetFirstOperation(mlirModuleGetBody(tes_ir_module_clone(ir, kernel->module)));
-  tes_codegen_t gen = {.ir = ir, .launch = out_launch};
+tes_status_t tes_codegen_kernel(tes_job_t* job) {
+  tes_ir_t* ir = job->ir;
+  const tes_kernel_t* kernel = job->kernel;
+  MlirOperation source = kernel->function;
+  tes_codegen_entry_t* entry = job->state;
+  tes_codegen_t gen = {.ir = ir, .launch = entry->launch};
   TES_TRY(tes_hopper_block_read(ir, kernel, &gen.block));
   TES_TRY(tes_hopper_registers_infer(ir, source, &gen.registers));
   TES_TRY(tes_hopper_shared_plan(ir, kernel, source, &gen.shared));
@@ -103,7 +105,7 @@ tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const c
   tes_ops_t ops = tes_op_collect_all(ir, source);
   for (size_t i = 0; i < ops.count; i++) note_usage(&gen, ops.items[i]);
 
-  *out_launch = (tes_hopper_launch_t){
+  *gen.launch = (tes_hopper_launch_t){
       .kernel = kernel,
       .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
       .grid = {gen.block.grid[0], gen.block.grid[1], gen.block.grid[2]},
@@ -111,10 +113,9 @@ tes_status_t tes_codegen_lower(tes_ir_t* ir, const tes_kernel_t* kernel, const c
       .threads = gen.block.warpgroups * TES_HOPPER_WARPGROUP,
       .shared_bytes = gen.shared.bytes};
   tes_llvm_load_dialect(ir->context);
-  MlirModule module;
-  TES_TRY(tes_ir_parse(ir, "entry", (tes_bytes_t){empty_module, sizeof empty_module - 1}, &module));
-  TES_TRY(build_entry(&gen, source, module));
-  int registers =
+  tes_bytes_t start = {empty_module, sizeof empty_module - 1};
+  TES_TRY(tes_ir_parse(ir, "entry", start, &job->module));
+  entry->registers =
       gen.block.moves_registers ? tes_hopper_starting_registers(gen.block.warpgroups) : 0;
-  return tes_nvptx_generate(ir, module, out_launch, registers, out_ptx);
+  return build_entry(&gen, source, job->module);
 }

@@ -1,5 +1,6 @@
-// The state that the files of the lowering share. Each of them lowers one family of explicit ops to
-// the code of one thread.
+// The state that the files of the lowering share; lower.h describes the module. Each file has the
+// rules for one family of explicit ops. A rule appends to the current block what one thread does
+// for its op, and binds the op's results to registers.
 //
 // The IR promises that a warpgroup is one thread of control, but its four warps drift apart. So the
 // lowering makes them meet (tes_codegen_converge) before one of them does something on behalf of
@@ -25,18 +26,21 @@ typedef struct {
 
 typedef struct {
   tes_ir_t* ir;
-  tes_llvm_t ll;
-  tes_hopper_launch_t* launch;
+  tes_llvm_t ll;                // builds the entry function
+  tes_hopper_launch_t* launch;  // gains tensor maps and shared memory as rules need them
   tes_hopper_block_t block;
   tes_hopper_registers_t registers;
   tes_hopper_shared_t shared;
-  tes_codegen_usage_t* usages;
-  tes_map_t values;
+  tes_codegen_usage_t* usages;  // for each argument
+  tes_map_t values;             // from a value of the kernel to its registers; see values.c
 
-  MlirValue thread;  // in its warpgroup
-  MlirValue warpgroup;
-  MlirValue shared_base;
-  TES_VEC(MlirValue) map_addresses;
+  // Values of the entry function.
+  MlirValue thread;                  // this thread's number in its warpgroup
+  MlirValue warpgroup;               // that one's number in the block
+  MlirValue shared_base;             // the address at which shared memory starts
+  TES_VEC(MlirValue) map_addresses;  // for each of the launch's tensor maps
+
+  // The largest area so far through which threads exchange elements; see exchange.c.
   int64_t exchange_offset;
   int64_t exchange_bytes;  // of each warpgroup
 
@@ -44,10 +48,13 @@ typedef struct {
   bool converged;  // nothing has been read, written or awaited since the warps last met
 } tes_codegen_t;
 
+// Lowers one op. control.c has the table that picks the rule.
 typedef tes_status_t tes_codegen_rule_t(tes_codegen_t* gen, MlirOperation op);
 
 // control.c
-tes_status_t tes_codegen_block(tes_codegen_t* gen, MlirBlock block);  // all but its terminator
+// Lowers all of a block's ops but its terminator.
+tes_status_t tes_codegen_block(tes_codegen_t* gen, MlirBlock block);
+// Whether one thread can run a hopper.role for its whole warpgroup.
 bool tes_codegen_runs_alone(tes_ir_t* ir, MlirOperation role);
 
 // values.c. A value is a list of registers: one for each of a thread's elements, but one for each
@@ -57,10 +64,11 @@ tes_values_t tes_codegen_registers(tes_codegen_t* gen, MlirValue value);
 // `in_flight` says that a wgmma may have written them.
 void tes_codegen_bind_registers(tes_codegen_t* gen, MlirValue value, const MlirValue* registers,
                                 bool in_flight);
+// The same by elements, in the order of the value's layout. These pack and unpack the pairs.
 const MlirValue* tes_codegen_elements(tes_codegen_t* gen, MlirValue value);
 MlirValue tes_codegen_scalar(tes_codegen_t* gen, MlirValue value);
 void tes_codegen_bind(tes_codegen_t* gen, MlirValue value, const MlirValue* elements);
-MlirValue* tes_codegen_new_values(tes_codegen_t* gen, int count);
+MlirValue* tes_codegen_new_values(tes_codegen_t* gen, int count);  // all null, in the arena
 
 // address.c. An index or address is `variable`, which may be null, plus `constant`.
 typedef struct {
@@ -72,6 +80,7 @@ typedef struct {
 MlirValue tes_codegen_index_value(tes_codegen_t* gen, tes_codegen_index_t index);
 void tes_codegen_add_scaled(tes_codegen_t* gen, tes_codegen_index_t* sum, tes_codegen_index_t index,
                             int64_t scale);
+// Where a view starts, with one index for each dimension of its buffer.
 void tes_codegen_view_origin(tes_codegen_t* gen, const tes_hopper_view_t* view,
                              tes_codegen_index_t* out_index);
 // The index of a thread's first element along a dimension; null if it is always zero.
@@ -81,9 +90,10 @@ MlirValue tes_codegen_is_real(tes_codegen_t* gen, const tes_hopper_layout_t* lay
                               int dim);
 // Whether this thread is the first of those that hold the same elements; null if all differ.
 MlirValue tes_codegen_is_first_copy(tes_codegen_t* gen, const tes_hopper_layout_t* layout);
-// As TMA and descriptors take it, before the swizzle.
+// An address in shared memory before the swizzle, which is how TMA and descriptors take it.
 tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* gen, const tes_hopper_view_t* view,
                                                const tes_codegen_index_t* index);
+// The address that a thread loads or stores: in global memory, or after the swizzle.
 tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* gen, const tes_hopper_view_t* view,
                                                 const tes_codegen_index_t* index);
 
@@ -105,13 +115,17 @@ MlirValue tes_codegen_exchange_area(tes_codegen_t* gen, int64_t bytes);
 void tes_codegen_exchange(tes_codegen_t* gen, MlirOperation op, const int64_t* offsets);
 
 // sync.c, tma.c
+// Makes the warpgroup's warps meet, unless they have just met or one thread runs alone.
 void tes_codegen_converge(tes_codegen_t* gen);
-MlirValue tes_codegen_leader(
-    tes_codegen_t* gen);  // a guard for what one thread does for its warpgroup
+// A guard for what one thread does for its warpgroup; null if it already runs alone.
+MlirValue tes_codegen_leader(tes_codegen_t* gen);
+// The `word` of another thread of the warp. With `mode` "idx" that is number `thread`, and with
+// "bfly" the one whose number differs in those bits.
 MlirValue tes_codegen_shuffle(tes_codegen_t* gen, const char* mode, MlirValue word,
                               MlirValue thread);
 tes_status_t tes_codegen_barrier_address(tes_codegen_t* gen, MlirOperation op, int operand,
                                          MlirValue* out_address);
+// What a thread does first, and last.
 void tes_codegen_initialize_barriers(tes_codegen_t* gen);
 void tes_codegen_exit(tes_codegen_t* gen);
 tes_codegen_rule_t tes_codegen_sync, tes_codegen_arrive, tes_codegen_wait;

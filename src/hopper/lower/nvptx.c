@@ -1,3 +1,6 @@
+// Translates the module to LLVM IR, gives the entry the attributes of a kernel, and runs LLVM's
+// code generator on it.
+
 #include "src/hopper/lower/nvptx.h"
 
 #include "llvm-c/Target.h"

@@ -1,3 +1,5 @@
+// C++, because MLIR offers the translation of a single dialect only there.
+
 #include "src/hopper/lower/translation.h"
 
 #include "mlir/CAPI/IR.h"

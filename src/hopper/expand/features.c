@@ -1,5 +1,4 @@
-// Brings what a front end may write to the few forms that the other passes know, and refuses what
-// has no meaning on a GPU.
+// Refuses what has no meaning on a GPU, so that the other passes meet only a few forms.
 
 #include <inttypes.h>
 
@@ -26,7 +25,7 @@ static tes_status_t check_type(tes_ir_t* ir, tes_loc_t loc, tes_dtype_t dtype) {
 static tes_status_t check_argument(tes_hopper_expansion_t* expansion, int index) {
   const tes_argument_t* argument = &expansion->kernel->arguments[index];
   TES_TRY(check_type(expansion->ir, argument->loc, argument->shape.dtype));
-  bool is_scratch = index >= expansion->kernel->input_count + expansion->kernel->output_count;
+  bool is_scratch = index >= tes_kernel_buffer_count(expansion->kernel);
   MlirValue value = mlirBlockGetArgument(tes_op_block(expansion->kernel->function, 0), index);
   tes_space_t wanted = is_scratch ? TES_SPACE_SHARED : TES_SPACE_GLOBAL;
   if (tes_type_of(value).space != wanted || (!is_scratch && argument->shape.dtype == TES_BARRIER)) {
@@ -45,19 +44,6 @@ static tes_status_t check_argument(tes_hopper_expansion_t* expansion, int index)
   return TES_OK;
 }
 
-static void hoist_allocation(tes_hopper_expansion_t* expansion, MlirOperation op) {
-  tes_attribute_t option = {"hopper.swizzle", tes_op_attribute(op, "hopper.swizzle")};
-  if (mlirAttributeIsNull(option.value)) {
-    option = (tes_attribute_t){"hopper.arrivals", tes_op_attribute(op, "hopper.arrivals")};
-  }
-  const char* name =
-      tes_attribute_string(expansion->ir, tes_op_attribute(op, "tes.name"), "scratch");
-  MlirValue scratch =
-      tes_hopper_add_scratch(expansion, op, name, tes_type_of(tes_hopper_result(op)).shape,
-                             mlirAttributeIsNull(option.value) ? (tes_attribute_t){0} : option);
-  tes_op_replace(op, TES_VALUES(scratch));
-}
-
 static tes_status_t check_wgmma(tes_ir_t* ir, MlirOperation op) {
   tes_hopper_product_t product;
   TES_TRY(tes_hopper_product_check(ir, op, &product));
@@ -72,15 +58,14 @@ static tes_status_t check_results(tes_ir_t* ir, MlirOperation op) {
     if (!is_supported(type.shape.dtype)) {
       return check_type(ir, *tes_op_loc(ir, op), type.shape.dtype);
     }
-    if (type.kind == TES_TYPE_MEMREF && !is_slice && !tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
+    if (type.kind == TES_TYPE_MEMREF && !is_slice) {
       return tes_op_error(ir, op, "on Hopper a reference must be a slice of one fixed buffer");
     }
   }
   return TES_OK;
 }
 
-static tes_status_t normalize_op(tes_hopper_expansion_t* expansion, MlirOperation op) {
-  tes_builder_t b = tes_builder_before(expansion->ir, op);
+static tes_status_t check_op(tes_hopper_expansion_t* expansion, MlirOperation op) {
   TES_TRY(check_results(expansion->ir, op));
   MlirAttribute constant = tes_op_attribute(op, "value");
   if (tes_op_is(op, TES_OP_ARITH_CONSTANT) && mlirAttributeIsADenseElements(constant) &&
@@ -89,23 +74,17 @@ static tes_status_t normalize_op(tes_hopper_expansion_t* expansion, MlirOperatio
   }
   expansion->is_explicit |= tes_op_in_dialect(op, TES_DIALECT_HOPPER);
   if (tes_op_is(op, TES_OP_HOPPER_WGMMA)) return check_wgmma(expansion->ir, op);
-  if (tes_op_is(op, TES_OP_MEMREF_ALLOCA)) {
-    hoist_allocation(expansion, op);
-  } else if (tes_op_is(op, TES_OP_TPU_REGION) || tes_op_is(op, TES_OP_TPU_TRACE)) {
-    tes_op_replace(op, tes_block_move(&b, tes_op_block(op, 0), TES_NO_VALUES));
-  } else if (tes_op_is(op, TES_OP_TES_CORE_ID) || tes_op_is(op, TES_OP_TPU_DEVICE_ID)) {
-    tes_op_replace(op, TES_VALUES(tes_build_i32(&b, 0)));
-  } else if (tes_op_is(op, TES_OP_TPU_TRACE_START) || tes_op_is(op, TES_OP_TPU_TRACE_STOP)) {
-    mlirOperationDestroy(op);
-  } else if (tes_op_in_dialect(op, TES_DIALECT_TPU) && !tes_op_is(op, TES_OP_TPU_ASSUME_MULTIPLE) &&
-             !tes_op_is(op, TES_OP_TPU_CONCATENATE) && !tes_op_is(op, TES_OP_TPU_YIELD)) {
+  // The language writes these two of Mosaic's ops for every target.
+  if (tes_op_in_dialect(op, TES_DIALECT_TPU) && !tes_op_is(op, TES_OP_TPU_ASSUME_MULTIPLE) &&
+      !tes_op_is(op, TES_OP_TPU_CONCATENATE)) {
     return tes_op_error(expansion->ir, op, "this needs a TPU (%s), but the target is %s",
                         tes_op_name(op), expansion->chip->name);
   }
   return TES_OK;
 }
 
-tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* expansion) {
+tes_status_t tes_hopper_check_features(tes_job_t* job) {
+  tes_hopper_expansion_t* expansion = job->state;
   tes_kernel_t* kernel = expansion->kernel;
   if (kernel->imported || kernel->cores > 1 || kernel->core_kind != TES_CORE_TENSOR) {
     return tes_error(expansion->ir->diag, kernel->loc,
@@ -115,18 +94,11 @@ tes_status_t tes_hopper_normalize(tes_hopper_expansion_t* expansion) {
   if (kernel->output_count == 0) {
     return tes_error(expansion->ir->diag, kernel->loc, "a Hopper kernel needs at least one output");
   }
-  MlirBlock body = tes_op_block(kernel->function, 0);
-  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
-    TES_TRY(check_argument(expansion, i));
-    // With one name for each array, the passes see every dependence through it.
-    if (kernel->arguments[i].alias < 0) continue;
-    mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, kernel->arguments[i].alias),
-                                  mlirBlockGetArgument(body, i));
-  }
+  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) TES_TRY(check_argument(expansion, i));
   expansion->is_explicit =
       !mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.grid")) ||
       tes_hopper_int(kernel->function, "hopper.warpgroups", 1) != 1;
   tes_ops_t ops = tes_op_collect_all(expansion->ir, kernel->function);
-  for (size_t i = ops.count; i-- > 0;) TES_TRY(normalize_op(expansion, ops.items[i]));
+  for (size_t i = ops.count; i-- > 0;) TES_TRY(check_op(expansion, ops.items[i]));
   return TES_OK;
 }

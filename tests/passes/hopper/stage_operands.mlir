@@ -1,0 +1,21 @@
+// inputs: a, b
+// outputs: c
+// scratch: a.tiles, dot.operand
+module {
+  func.func @k(%arg0: memref<64x16xf16, 1>, %arg1: memref<16x8xf16, 1>, %arg2: memref<64x8xf32, 1>, %arg3: memref<1x64x16xf16, 3>, %arg4: memref<1x16x8xf16, 3>) {
+    %cst = arith.constant dense<0.000000e+00> : vector<64x8xf32>
+    %c0_i32 = arith.constant 0 : i32
+    %0 = "hopper.load_box"(%arg1, %c0_i32, %c0_i32) {box = array<i64: 16, 8>} : (memref<16x8xf16, 1>, i32, i32) -> vector<16x8xf16>
+    %1 = arith.negf %0 : vector<16x8xf16>
+    %2 = "hopper.fetch"(%arg0, %c0_i32, %c0_i32) {box = array<i64: 64, 16>, buffer = 3 : i32, ring = 0 : i32} : (memref<64x16xf16, 1>, i32, i32) -> memref<64x16xf16, 3>
+    %3 = "hopper.warpgroup_id"() : () -> i32
+    %4 = "tes.slice"(%arg4, %3, %c0_i32, %c0_i32) : (memref<1x16x8xf16, 3>, i32, i32, i32) -> memref<1x16x8xf16, 3>
+    %5 = "tes.squeeze"(%4) : (memref<1x16x8xf16, 3>) -> memref<16x8xf16, 3>
+    "tes.store"(%1, %5) : (vector<16x8xf16>, memref<16x8xf16, 3>) -> ()
+    %6 = "hopper.wgmma"(%2, %5, %cst) : (memref<64x16xf16, 3>, memref<16x8xf16, 3>, vector<64x8xf32>) -> vector<64x8xf32>
+    "hopper.wgmma_wait"() {pending = 0 : i32} : () -> ()
+    "hopper.release"() {ring = 0 : i32} : () -> ()
+    "hopper.store_box"(%arg2, %6, %c0_i32, %c0_i32) {box = array<i64: 64, 8>} : (memref<64x8xf32, 1>, vector<64x8xf32>, i32, i32) -> ()
+    return
+  }
+}
