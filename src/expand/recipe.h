@@ -16,8 +16,7 @@ typedef struct {
 tes_recipe_t tes_recipe_of(tes_ir_t* ir, MlirBlock block, tes_values_t values);
 bool tes_recipe_uses_argument(const tes_recipe_t* recipe, int argument);
 
-// Copies the ops to `b`. `mapping` holds replacements for the arguments used, and gains the
-// results.
+// Copies the ops to `b`. `mapping` replaces the arguments that they use, and gains their results.
 void tes_recipe_copy(tes_builder_t* b, const tes_recipe_t* recipe, tes_map_t* mapping);
 
 // A mapping takes values to their replacements, as tes_op_copy wants it.

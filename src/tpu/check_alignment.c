@@ -62,8 +62,9 @@ static tes_status_t check_range(const tes_job_t* job, MlirOperation op, const ch
   // The compiler may know more about an imported kernel's run-time values, and other layouts.
   bool imported = job->kernel->imported;
   if (imported && (view->type.shape.rank < 2 || range->size == TES_DYNAMIC)) return TES_OK;
-  if (imported && !is_columns(view, dimension) && range->size % TES_TPU_TILE_ROWS != 0)
+  if (imported && !is_columns(view, dimension) && range->size % TES_TPU_TILE_ROWS != 0) {
     return TES_OK;
+  }
   int64_t multiple = copy_unit(view, dimension);
   int64_t factor = range->offset == TES_DYNAMIC ? range->offset_factor : range->offset;
   if (factor % multiple != 0 && !(imported && range->offset == TES_DYNAMIC)) {
@@ -87,8 +88,9 @@ static tes_status_t check_slices(const tes_job_t* job, MlirOperation op, MlirVal
     tes_tpu_view_t view = tes_tpu_view_of(job->ir, ref);
     // A reshaped or bitcast buffer has the tiles of the original.
     MlirOperation root = tes_value_definition(view.root);
-    if (tes_op_is(root, TES_OP_TPU_MEMREF_RESHAPE) || tes_op_is(root, TES_OP_TPU_MEMREF_BITCAST))
+    if (tes_op_is(root, TES_OP_TPU_MEMREF_RESHAPE) || tes_op_is(root, TES_OP_TPU_MEMREF_BITCAST)) {
       break;
+    }
     TES_TRY(check_view(job, op, "slice", &view));
   }
   return TES_OK;
@@ -116,8 +118,9 @@ tes_status_t tes_tpu_check_copies(tes_job_t* job) {
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     // Pallas has checked the blocks of an imported grid.
-    if (tes_op_is(op, TES_OP_TES_PIPELINE) && !job->kernel->imported)
+    if (tes_op_is(op, TES_OP_TES_PIPELINE) && !job->kernel->imported) {
       TES_TRY(check_windows(job, op));
+    }
     if (!tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) && !tes_op_is(op, TES_OP_TPU_WAIT_DMA2)) continue;
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
       TES_TRY(check_slices(job, op, mlirOperationGetOperand(op, j)));

@@ -1,6 +1,6 @@
 // Three walks over the steps: find the buffers and their last uses; find until which launch a DMA
-// may use each; and copy the launches, with the arguments that keep them in order and the buffers
-// alive.
+// may use each; and copy the launches, with the arguments that keep them in order and that keep
+// the buffers alive.
 
 #include "src/tpu/sequence.h"
 

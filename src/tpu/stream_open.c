@@ -95,8 +95,8 @@ static MlirLocation window_location(const tes_builder_t* b, const tes_window_t* 
 }
 
 // A window that never moves needs one slot, and one copy ahead of the first step. Any other takes
-// the slots that it asks for, but no more than there are steps, and fills all but one of them
-// ahead.
+// the slots that it asks for, but no more than there are steps, and it fills all but one
+// of them ahead.
 static tes_status_t open_feed(tes_builder_t* b, tes_tpu_stream_t* stream, const tes_grid_t* whole,
                               int index) {
   const tes_pipeline_t* pipeline = &stream->pipeline;

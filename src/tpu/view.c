@@ -115,8 +115,9 @@ int64_t tes_tpu_tile(const tes_type_t* type, int dimension) {
   int rank = type->shape.rank;
   if (type->space == TES_SPACE_SEMAPHORE || type->space == TES_SPACE_SMEM) return 1;
   int64_t packing = tes_tpu_packing(type->shape.dtype);
-  if (dimension == rank - 1)
+  if (dimension == rank - 1) {
     return rank == 1 ? TES_TPU_TILE_COLUMNS * packing : TES_TPU_TILE_COLUMNS;
+  }
   if (dimension < rank - 2) return 1;
   // An array with few rows has shorter tiles.
   int64_t rows = type->shape.dims[dimension];

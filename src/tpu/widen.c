@@ -83,8 +83,9 @@ static void widen(tes_ir_t* ir, MlirOperation op) {
 // Reverses the order of numbers, and undoes itself: -x for floats, and ~x for integers.
 static MlirValue mirror(tes_builder_t* b, MlirValue value) {
   MlirType type = mlirValueGetType(value);
-  if (dtype_of(value) == TES_F32)
+  if (dtype_of(value) == TES_F32) {
     return tes_build_value(b, TES_OP_ARITH_NEGF, type, TES_VALUES(value));
+  }
   return tes_build_binary(b, TES_OP_ARITH_XORI, value, tes_build_int(b, type, -1));
 }
 

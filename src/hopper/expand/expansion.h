@@ -80,8 +80,8 @@ tes_pass_function_t tes_hopper_choose_scope;
 tes_pass_function_t tes_hopper_make_products;
 
 // split.c. Takes whole tiles. Leaves a portable kernel with one warpgroup's rows of each: that of a
-// consumer if there is a wgmma, and else that of a block. Sets `consumers`, and `grid` along y and
-// z.
+// consumer if there is a wgmma, and else that of a block. Sets `consumers`, and `grid`
+// along y and z.
 tes_pass_function_t tes_hopper_split_rows;
 
 // staging.c. Takes each B that is still in registers, and leaves it in a shared buffer of the

@@ -22,8 +22,9 @@ static bool only_feeds_wgmmas(MlirValue tile) {
 }
 
 static bool can_fetch(tes_hopper_expansion_t* expansion, MlirOperation op) {
-  if (!tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || !only_feeds_wgmmas(tes_hopper_result(op)))
+  if (!tes_op_is(op, TES_OP_HOPPER_LOAD_BOX) || !only_feeds_wgmmas(tes_hopper_result(op))) {
     return false;
+  }
   tes_hopper_view_t box = tes_hopper_view_of_box(expansion->ir, op);
   tes_map_t needed = {0};
   return !tes_hopper_tma_obstacle(expansion->ir->arena, &box) &&
@@ -125,8 +126,9 @@ static void fetch_in_block(tes_hopper_expansion_t* expansion, MlirBlock block) {
   tes_ops_t loads = {0};
   TES_FOR_EACH_OP(op, block) {
     if (can_fetch(expansion, op)) {
-      if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op))
+      if (loads.count > 0 && stages_of(loads.items[0]) != stages_of(op)) {
         make_ring(expansion, &loads);
+      }
       TES_PUSH(expansion->ir->arena, &loads, op);
     } else if (tes_op_is(op, TES_OP_TES_DOT) || mlirOperationGetNumRegions(op) > 0) {
       make_ring(expansion, &loads);

@@ -248,7 +248,8 @@ tes_status_t tes_hopper_open_pipelines(tes_job_t* job) {
   tes_hopper_expansion_t* expansion = job->state;
   tes_ops_t pipelines =
       tes_op_collect(expansion->ir, expansion->kernel->function, TES_OP_TES_PIPELINE);
-  for (size_t i = 0; i < pipelines.count; i++)
+  for (size_t i = 0; i < pipelines.count; i++) {
     TES_TRY(open_pipeline(expansion, pipelines.items[i]));
+  }
   return TES_OK;
 }

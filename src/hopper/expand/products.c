@@ -102,8 +102,9 @@ static void wait_one_step_later(tes_hopper_expansion_t* expansion, MlirOperation
   tes_ir_t* ir = expansion->ir;
   MlirBlock body = tes_op_block(loop, 0);
   size_t chained = 0;
-  for (int i = 1; i < mlirBlockGetNumArguments(body); i++)
+  for (int i = 1; i < mlirBlockGetNumArguments(body); i++) {
     chained += chain_length(expansion, body, i);
+  }
   if (chained == 0 || chained != tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA).count) return;
 
   tes_ops_t waits = tes_op_collect(ir, loop, TES_OP_HOPPER_WGMMA_WAIT);

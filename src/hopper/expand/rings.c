@@ -107,8 +107,9 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   MlirOperation arrive =
       tes_build(&arriving, (tes_op_t){.kind = TES_OP_HOPPER_ARRIVE, .operands = TES_VALUES(empty)});
   tes_hopper_set_flag(b.ir, arrive, "multicast", role->expansion->rings.items[number].is_multicast);
-  if (when != TES_HOPPER_RELEASE_DRAIN)
+  if (when != TES_HOPPER_RELEASE_DRAIN) {
     advance(&b, ring, role->expansion->rings.items[number].stages);
+  }
   mlirOperationDestroy(release);
 }
 

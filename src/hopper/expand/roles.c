@@ -23,8 +23,9 @@ static void replace_vectors(tes_builder_t* b, tes_values_t values) {
 static void keep_only_steering(tes_hopper_expansion_t* expansion, MlirOperation role) {
   tes_map_t needed = {0};
   tes_ops_t fetches = tes_op_collect(expansion->ir, role, TES_OP_HOPPER_FETCH);
-  for (size_t i = 0; i < fetches.count; i++)
+  for (size_t i = 0; i < fetches.count; i++) {
     tes_hopper_find_steering(expansion, fetches.items[i], &needed);
+  }
   tes_ops_t ops = tes_op_collect_all(expansion->ir, role);
   tes_builder_t b = tes_builder_before(expansion->ir, role);
   for (size_t i = ops.count; i-- > 0;) {

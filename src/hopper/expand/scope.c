@@ -7,8 +7,9 @@
 static bool holds_signal(tes_ir_t* ir, MlirOperation op) {
   tes_ops_t inner = tes_op_collect_all(ir, op);
   bool holds = tes_op_has_effect(op, TES_EFFECT_SIGNALS);
-  for (size_t i = 0; i < inner.count; i++)
+  for (size_t i = 0; i < inner.count; i++) {
     holds |= tes_op_has_effect(inner.items[i], TES_EFFECT_SIGNALS);
+  }
   return holds;
 }
 

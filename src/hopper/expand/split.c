@@ -251,8 +251,9 @@ static void split_among_blocks(tes_hopper_expansion_t* expansion, int axis) {
   analyze(expansion, &split);
   int parts = 1;
   for (int more = 2; more <= TES_MIN(split.most_parts, MAX_BLOCK_PARTS); more++) {
-    if (split.largest_tile / parts > ELEMENTS_PER_BLOCK && split.most_parts % more == 0)
+    if (split.largest_tile / parts > ELEMENTS_PER_BLOCK && split.most_parts % more == 0) {
       parts = more;
+    }
   }
   expansion->grid[axis] = parts;
   tes_builder_t b = tes_hopper_at_start(expansion);

@@ -1,5 +1,4 @@
-// Each dimension of each vector is a node, and ops join nodes in a union-find forest. An axis is a
-// root.
+// Each dimension of each vector is a node in a union-find forest, and each tree is one axis.
 
 #include "src/hopper/layout/axes.h"
 
@@ -153,8 +152,9 @@ static bool is_cheap(MlirValue value, int depth) {
   MlirOperation op = tes_value_definition(value);
   if (!tes_hopper_is_vector(value) || mlirOperationIsNull(op) || depth == 0) return false;
   if (tes_op_is(op, TES_OP_ARITH_CONSTANT) || tes_op_is(op, TES_OP_TES_IOTA)) return true;
-  if (!tes_op_is(op, TES_OP_VECTOR_BROADCAST) && !tes_op_is(op, TES_OP_VECTOR_SHAPE_CAST))
+  if (!tes_op_is(op, TES_OP_VECTOR_BROADCAST) && !tes_op_is(op, TES_OP_VECTOR_SHAPE_CAST)) {
     return false;
+  }
   MlirValue source = tes_hopper_operand(op, 0);
   return !tes_hopper_is_vector(source) || is_cheap(source, depth - 1);
 }

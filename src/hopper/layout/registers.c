@@ -227,8 +227,9 @@ static tes_status_t choose_kinds(inference_t* inference, MlirOperation function)
   for (size_t i = 0; i < inference->axes.parents.count; i++) {
     inference->facts[i] = (axis_t){.family = (int)i, .narrowest_bytes = 4};
   }
-  for (size_t i = 0; i < inference->axes.vectors.count; i++)
+  for (size_t i = 0; i < inference->axes.vectors.count; i++) {
     join_families(inference, inference->axes.vectors.items[i]);
+  }
   tes_ops_t wgmmas = tes_op_collect(inference->ir, function, TES_OP_HOPPER_WGMMA);
   for (size_t i = 0; i < wgmmas.count; i++) TES_TRY(anchor(inference, wgmmas.items[i]));
   return decide_all(inference);

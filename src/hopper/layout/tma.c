@@ -1,5 +1,4 @@
-// One TMA instruction writes one panel of a shared buffer (shared.h), so a copy is cut along
-// panels.
+// One TMA instruction moves one panel of a shared buffer (shared.h), so a copy is cut into those.
 
 #include "src/hopper/layout/tma.h"
 #include "src/base/integers.h"

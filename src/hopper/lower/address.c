@@ -99,8 +99,9 @@ tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* gen, const tes_hop
     stride *= shape->dims[d];
   }
   if (is_flat || shape->rank == 0) return address;
-  if (shape->rank > 1)
+  if (shape->rank > 1) {
     tes_codegen_add_scaled(gen, &address, index[shape->rank - 2], buffer->panel_bytes);
+  }
   add_column(gen, &address, buffer, index[shape->rank - 1], tes_dtype_bytes(shape->dtype));
   return address;
 }

@@ -257,8 +257,8 @@ static const struct {
     {TES_OP_VECTOR_TRANSPOSE, tes_codegen_rearrange},
 };
 
-// Views are resolved where they are used, checks are only for the machine, and a role sets its own
-// registers.
+// Views are resolved where they are used, checks are only for the machine, and a role
+// sets its own registers.
 static bool needs_no_code(MlirOperation op) {
   return tes_op_has_trait(op, TES_TRAIT_VIEW) ||
          tes_op_info(tes_op_kind(op))->effects == TES_EFFECT_CHECKS ||

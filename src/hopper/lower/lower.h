@@ -14,8 +14,8 @@
 // (lowering.h), builds one function. Everything lives in the context's arena.
 //
 // Costs: loops stay loops, but an op on a tile becomes an instruction for each of a thread's
-// elements. layout/registers.c bounds their total, as LLVM and ptxas slow down faster than it
-// grows.
+// elements. layout/registers.c bounds their total, because the time that LLVM and ptxas take
+// grows faster than it does.
 
 #ifndef TESSERA_HOPPER_LOWER_LOWER_H_
 #define TESSERA_HOPPER_LOWER_LOWER_H_

@@ -30,8 +30,9 @@ typedef struct {
 static int widest_access(const access_t* access) {
   int last = access->view.buffer.shape.rank - 1;
   for (int d = 0; d < access->layout.shape.rank; d++) {
-    if (access->memory_dims[d] != last || access->layout.dims[d].kind != TES_HOPPER_COLUMN)
+    if (access->memory_dims[d] != last || access->layout.dims[d].kind != TES_HOPPER_COLUMN) {
       continue;
+    }
     int64_t row =
         access->is_shared
             ? access->gen->shared.buffers[access->view.argument].panel_bytes / access->element_bytes
@@ -236,8 +237,9 @@ tes_status_t tes_codegen_store(tes_codegen_t* gen, MlirOperation op) {
   if (suits_stmatrix(&access)) {
     store_matrices(&access, elements);
   } else {
-    for (int e = 0; e < access.layout.count; e += access.width)
+    for (int e = 0; e < access.layout.count; e += access.width) {
       store_elements(&access, e, elements);
+    }
   }
   gen->converged = false;
   const tes_codegen_usage_t* usage = &gen->usages[access.view.argument];

@@ -139,13 +139,15 @@ tes_status_t tes_codegen_reduction(tes_codegen_t* gen, MlirOperation op) {
   bool is_float = tes_dtype_is_float(layout.shape.dtype);
   reduction_t reduction = {gen, find_combiner(gen->ir, op), is_float,
                            is_float ? gen->ll.f32 : gen->ll.i32};
-  if (!reduction.combiner)
+  if (!reduction.combiner) {
     return tes_op_error(gen->ir, op, "Hopper has no lowering for this reduction");
+  }
 
   MlirValue* partials = tes_codegen_new_values(gen, layout.count);
   int thread_bits = within_thread(&reduction, op, partials);
-  for (int e = 0; e < layout.count; e++)
+  for (int e = 0; e < layout.count; e++) {
     partials[e] = across_threads(&reduction, partials[e], thread_bits);
+  }
   for (int e = 0; e < layout.count && thread_bits >= TES_HOPPER_WARP; e += BATCH) {
     across_warps(&reduction, &partials[e], TES_MIN(BATCH, layout.count - e),
                  thread_bits & -TES_HOPPER_WARP);

@@ -112,8 +112,9 @@ static MlirValue one_element(tes_codegen_t* gen, MlirOperation op, MlirType type
   tes_llvm_t* ll = &gen->ll;
   const MlirValue* x = operands.items;
   if (tes_op_is(op, TES_OP_ARITH_SELECT)) return tes_llvm_select(ll, x[0], x[1], x[2]);
-  if (tes_op_is(op, TES_OP_ARITH_BITCAST))
+  if (tes_op_is(op, TES_OP_ARITH_BITCAST)) {
     return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, type, x[0]);
+  }
   if (tes_op_is(op, TES_OP_ARITH_CMPI) || tes_op_is(op, TES_OP_ARITH_CMPF)) {
     MlirValue left = widen(ll, x[0]);
     return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), left, widen(ll, x[1]));
@@ -132,8 +133,9 @@ tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   MlirType type = tes_scalar_type(gen->ir, layout.shape.dtype);
   const MlirValue* inputs[MAX_OPERANDS];
-  for (size_t i = 0; i < operands.count; i++)
+  for (size_t i = 0; i < operands.count; i++) {
     inputs[i] = tes_codegen_elements(gen, operands.items[i]);
+  }
   MlirValue* elements = tes_codegen_new_values(gen, layout.count);
   for (int e = 0; e < layout.count; e++) {
     MlirValue scalars[MAX_OPERANDS] = {0};

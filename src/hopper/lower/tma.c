@@ -16,8 +16,9 @@ static MlirValue tensor_map(tes_codegen_t* gen, const tes_hopper_copy_t* copy) {
     if (copy->global_dims[d] >= 0) map.box[copy->global_dims[d]] = copy->piece[d];
   }
   for (size_t i = 0; i < gen->launch->maps.count; i++) {
-    if (memcmp(&gen->launch->maps.items[i], &map, sizeof map) == 0)
+    if (memcmp(&gen->launch->maps.items[i], &map, sizeof map) == 0) {
       return gen->map_addresses.items[i];
+    }
   }
   tes_builder_t* entry = &gen->ll.entry;
   MlirValue pointer =
@@ -57,8 +58,9 @@ static void issue(tes_codegen_t* gen, const tes_hopper_copy_t* copy,
   operands[0] =
       tes_codegen_index_value(gen, tes_codegen_shared_address(gen, &copy->shared, shared));
   operands[1] = tensor_map(gen, copy);
-  for (int d = 0; d < rank; d++)
+  for (int d = 0; d < rank; d++) {
     operands[2 + d] = tes_codegen_index_value(gen, global[rank - 1 - d]);
+  }
   operands[2 + rank] = barrier;
   operands[3 + rank] = tes_llvm_int(&gen->ll, gen->ll.i16, (1 << gen->block.cluster) - 1);
   tes_llvm_effect(&gen->ll, tes_codegen_leader(gen), instruction(gen, rank, is_load, is_multicast),

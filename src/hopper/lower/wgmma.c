@@ -111,8 +111,9 @@ static void write_instruction(statement_t* statement, int64_t m, int64_t n, int6
   }
   write_input(statement, ", ", descriptor(statement->gen, &statement->b, n, k));
   tes_text_printf(&statement->text, ", %d, 1, 1", !(statement->from_zero && k == 0));
-  if (!is_tf32 && !statement->a.in_registers)
+  if (!is_tf32 && !statement->a.in_registers) {
     tes_text_printf(&statement->text, ", %d", !statement->a.k_major);
+  }
   if (!is_tf32) tes_text_printf(&statement->text, ", %d", !statement->b.k_major);
   tes_text_puts(&statement->text, ";\n");
 }
@@ -143,8 +144,9 @@ tes_status_t tes_codegen_wgmma(tes_codegen_t* gen, MlirOperation op) {
   TES_TRY(read_operand(gen, op, 1, &statement.b));
   tes_values_t initial =
       statement.from_zero ? TES_NO_VALUES : tes_codegen_registers(gen, accumulator);
-  for (size_t i = 0; i < initial.count; i++)
+  for (size_t i = 0; i < initial.count; i++) {
     TES_PUSH(gen->ir->arena, &statement.inputs, initial.items[i]);
+  }
 
   tes_text_puts(&statement.text, "wgmma.fence.sync.aligned;\n");
   int k_step = TES_HOPPER_WGMMA_K_BYTES / tes_dtype_bytes(statement.product.input);
