@@ -1,7 +1,7 @@
 // Small edits that several passes make.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "mlir-c/BuiltinTypes.h"
+#include "src/expand/function.h"
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
 
@@ -19,10 +19,10 @@ static void append_argument_attributes(tes_ir_t* ir, MlirOperation function, int
                                   mlirArrayAttrGet(ir->context, before + 1, all));
 }
 
-MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason, const char* name,
-                                 tes_shape_t shape, tes_attribute_t attribute) {
-  tes_ir_t* ir = x->ir;
-  tes_kernel_t* kernel = x->kernel;
+MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* expansion, MlirOperation reason,
+                                 const char* name, tes_shape_t shape, tes_attribute_t attribute) {
+  tes_ir_t* ir = expansion->ir;
+  tes_kernel_t* kernel = expansion->kernel;
   int count = tes_kernel_argument_count(kernel);
   tes_argument_t* arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, count + 1);
   for (int i = 0; i < count; i++) arguments[i] = kernel->arguments[i];
@@ -37,10 +37,7 @@ MlirValue tes_hopper_add_scratch(tes_hopper_expansion_t* x, MlirOperation reason
   MlirBlock body = tes_op_block(kernel->function, 0);
   MlirValue scratch = mlirBlockAddArgument(body, tes_memref_type(ir, &shape, TES_SPACE_SHARED),
                                            mlirOperationGetLocation(reason));
-  tes_types_t types = tes_values_types(ir, tes_block_arguments(ir, body));
-  MlirType type = mlirFunctionTypeGet(ir->context, (intptr_t)types.count, types.items, 0, NULL);
-  mlirOperationSetAttributeByName(kernel->function, tes_ref("function_type"),
-                                  mlirTypeAttrGet(type));
+  tes_function_retype(ir, kernel->function);
   append_argument_attributes(ir, kernel->function, count, attribute);
   return scratch;
 }
@@ -55,9 +52,9 @@ tes_builder_t tes_hopper_after(tes_ir_t* ir, MlirOperation op) {
   return b;
 }
 
-tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* x) {
-  return tes_builder_before(x->ir,
-                            mlirBlockGetFirstOperation(tes_op_block(x->kernel->function, 0)));
+tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* expansion) {
+  return tes_builder_before(
+      expansion->ir, mlirBlockGetFirstOperation(tes_op_block(expansion->kernel->function, 0)));
 }
 
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value) {

@@ -1,3 +1,5 @@
+// One TMA instruction moves one panel of a shared buffer (shared.h), so a copy is cut into those.
+
 #include "src/hopper/layout/tma.h"
 #include "src/base/integers.h"
 
