@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/cli/print_ir.h"
+
 static tes_status_t find_chip(tes_diag_t* diag, const char* name, const tes_chip_t** out_chip) {
   *out_chip = tes_chip_find(name);
   if (*out_chip) return TES_OK;
@@ -48,6 +50,8 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   TES_VEC(tes_flag_t) flags = {0};
   for (size_t i = 0; i < TES_COUNT(common); i++) TES_PUSH(diag->arena, &flags, common[i]);
   for (size_t i = 0; i < syntax.flag_count; i++) TES_PUSH(diag->arena, &flags, syntax.flags[i]);
+  tes_words_t printed = {0};
+  if (tes_print_ir_is_offered(argv[0])) TES_PUSH(diag->arena, &flags, tes_print_ir_flag(&printed));
   syntax.flags = flags.items;
   syntax.flag_count = flags.count;
   syntax.file = &source->path;
@@ -61,7 +65,9 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   for (size_t i = 0; i < defines.count; i++) {
     TES_TRY(add_define(diag, defines.items[i], &source->defines));
   }
-  return find_chip(diag, target, &source->chip);
+  TES_TRY(find_chip(diag, target, &source->chip));
+  return tes_print_ir_watch(diag, argv[0], printed, source->chip,
+                            tes_chip_passes(diag->arena, source->chip), &source->watch);
 }
 
 tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text,

@@ -63,7 +63,10 @@ static const char* hash_shipped_code(const tes_unit_t* unit) {
   tes_diag_t* diag = unit->diag;
   size_t messages = diag->messages.count;
   bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && unit->source->kind == TES_SOURCE_TES;
+  tes_watch_t* watch = unit->source->watch;
+  if (watch) watch->is_muted = true;
   const char* hash = has_controls ? hash_without_controls(unit) : hash_code(unit);
+  if (watch) watch->is_muted = false;
   tes_diag_rewind(diag, messages);
   return hash;
 }

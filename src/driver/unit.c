@@ -45,6 +45,10 @@ static tes_status_t (*const front_ends[])(tes_unit_t* unit) = {
     [TES_SOURCE_MOSAIC] = read_mosaic,
 };
 
+tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip) {
+  return chip->family == TES_FAMILY_TPU ? tes_tpu_passes(arena) : tes_hopper_passes(arena);
+}
+
 static tes_status_t expand(tes_unit_t* unit, int split_choice) {
   const tes_chip_t* chip = unit->source->chip;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
@@ -63,6 +67,7 @@ static tes_status_t load(tes_diag_t* diag, const tes_source_t* source, tes_purpo
                            .ir = tes_ir_create(diag),
                            .purpose = purpose,
                            .first_source = diag->source_names.count};
+  out_unit->ir->watch = source->watch;
   TES_TRY(front_ends[source->kind](out_unit));
   return expand(out_unit, split_choice);
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "src/base/words.h"
-#include "src/ir/context.h"
+#include "src/ir/passes.h"
 #include "src/ir/program.h"
 #include "src/pallas/pallas.h"
 #include "src/target/chip.h"
@@ -33,7 +33,12 @@ typedef struct {
   // For .tes. An exported program has had these applied.
   tes_defines_t defines;
   tes_words_t import_roots;
+
+  tes_watch_t* watch;  // sees the IR between passes; or NULL
 } tes_source_t;
+
+// The passes of the chip's back end, in order.
+tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip);
 
 // A unit serves only the purpose that it was loaded for.
 typedef enum {

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+# Every command that a test starts validates the IR after each pass; see docs/ir.md.
+os.environ.setdefault("TESSERA_VERIFY_IR", "1")
+
 
 def tessera(*arguments, status=0, timeout=300, **options):
     """Runs a command, and checks its exit status unless `status` is None."""
