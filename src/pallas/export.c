@@ -1,4 +1,5 @@
-// Runs the exporter, whose sources are embedded, from a temporary directory.
+// Runs the exporter, whose sources are embedded, from a temporary directory. tessera/__main__.py is
+// the other end, and describes the request.
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -7,9 +8,11 @@
 #include "src/base/process.h"
 #include "src/pallas/container.h"
 #include "src/pallas/pallas.h"
+#include "src/pallas/sources.h"
 #include "src/python/python_sources.h"
 
 #define MAX_EXPORTED_BYTES ((size_t)16 << 30)
+#define MAX_NOTE_BYTES ((size_t)1 << 12)
 
 const char* tes_pallas_worker_script(void) {
   size_t i = 0;
@@ -34,7 +37,7 @@ const char* const* tes_pallas_environment(tes_arena_t* arena, int devices) {
 
 // NULL if a string is not UTF-8.
 static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t* options,
-                                  const char* output) {
+                                  const char* output, const char* note) {
   json_t* params = json_object();
   json_t* roots = json_array();
   int failures = 0;
@@ -46,24 +49,15 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
     failures += json_array_append_new(roots, json_string(options->import_roots[i])) != 0;
   }
   const tes_chip_t* chip = options->chip;
-  json_t* request =
-      json_pack("{s:s, s:s, s:b, s:o, s:o, s:{s:s, s:s, s:i}}", "path", options->path, "output",
-                output, "kept", options->is_kept, "params", params, "roots", roots, "chip", "name",
-                chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
+  json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:{s:s, s:s, s:i}}", "path",
+                              options->path, "output", output, "note", note, "kept",
+                              options->is_kept, "params", params, "roots", roots, "chip", "name",
+                              chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
   char* text = request && !failures ? json_dumps(request, JSON_ENSURE_ASCII) : NULL;
   const char* copy = text ? tes_arena_strdup(arena, text) : NULL;
   free(text);
   json_decref(request);
   return copy;
-}
-
-static tes_status_t unpack_exporter(tes_diag_t* diag, const char* directory) {
-  tes_files_t files = {0};
-  for (size_t i = 0; i < tes_python_sources_count; i++) {
-    const tes_embedded_file_t* file = &tes_python_sources[i];
-    TES_PUSH(diag->arena, &files, (tes_file_t){file->name, {(const char*)file->data, file->size}});
-  }
-  return tes_file_write_all(diag, directory, &files);
 }
 
 static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t* options,
@@ -86,6 +80,16 @@ static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t
   return TES_INVALID;
 }
 
+// The exporter leaves a note if its JAX is newer than any that is tested.
+static tes_status_t pass_on_note(tes_diag_t* diag, const tes_pallas_options_t* options,
+                                 const char* path) {
+  if (!tes_file_exists(path)) return TES_OK;
+  tes_bytes_t note;
+  TES_TRY(tes_file_read(diag, path, MAX_NOTE_BYTES, &note));
+  tes_note(diag, TES_IN_FILE(options->path), "%s", note.data);
+  return TES_OK;
+}
+
 static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* options,
                               const char* directory, tes_bytes_t* out_exported) {
   // The directory goes first on the path, and the working directory not at all.
@@ -93,9 +97,11 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
       "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
       "runpy.run_module('tessera', run_name='__main__')";
   const char* output = tes_path_join(diag->arena, directory, "exported");
-  const char* request = format_request(diag->arena, options, output);
+  const char* note = tes_path_join(diag->arena, directory, "note");
+  const char* request = format_request(diag->arena, options, output, note);
   if (!request) return tes_error(diag, TES_IN_FILE(options->path), "a path or -D is not UTF-8");
-  TES_TRY(unpack_exporter(diag, directory));
+  tes_files_t sources = tes_pallas_sources(diag->arena);
+  TES_TRY(tes_file_write_all(diag, directory, &sources));
   tes_command_t command = {
       .argv = (const char*[]){options->python, "-c", start, directory, request, NULL},
       .environment = tes_pallas_environment(diag->arena, options->devices),
@@ -105,6 +111,7 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   if (result.exit_status != 0 || !tes_file_exists(output)) {
     return explain_failure(diag, options, &result);
   }
+  TES_TRY(pass_on_note(diag, options, note));
   return tes_file_map(diag, output, MAX_EXPORTED_BYTES, out_exported);
 }
 

@@ -5,7 +5,8 @@
 
 #include "src/base/file.h"
 
-// Each has a name such as "tessera/_worker.py".
+// Every module, named by its path, such as "tessera/_jax/private.py". The list is in `arena`, and
+// the names and the texts are static.
 tes_files_t tes_pallas_sources(tes_arena_t* arena);
 
 #endif  // TESSERA_PALLAS_SOURCES_H_

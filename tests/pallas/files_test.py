@@ -44,6 +44,10 @@ def test_an_export_is_the_same_from_any_folder(matmul, tmp_path):
     assert not re.search(rb"/tmp/|site-packages|pytest", matmul.read_bytes())
 
 
+def test_no_folder_of_the_exporter_counts_among_the_sources(matmul):
+    assert list(split(matmul)[0]["source_sha256"]) == ["<main>"]
+
+
 def test_an_exported_program_needs_no_python(matmul, monkeypatch, tmp_path):
     monkeypatch.setenv("TESSERA_PYTHON", "/no/python")
     assert cli.verify(matmul)["verdict"] == "ok"

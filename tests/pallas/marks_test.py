@@ -8,10 +8,10 @@ from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jaxlib.mlir import ir
-from tessera import _marks, _worker
 from tessera import _stablehlo as hlo
-from tessera._following import Follower, Segment
-from tessera._marks import UNWRITTEN, Marks
+from tessera._host.following import Follower, Segment
+from tessera._host.marks import UNWRITTEN, Marks
+from tessera._jax import execution
 
 SHAPE = (6, 4, 8)
 ROWS = np.int32([5, 0, 2, 9, -1])
@@ -114,7 +114,7 @@ def segment_of(fn, *args):
 
 
 def follow(segment, pattern, values):
-    follower = Follower(segment, 1, 1, _worker.evaluate)
+    follower = Follower(segment, 1, 1, execution.evaluate)
     marks = [[to_marks(pattern)], [Marks.uniform(ROWS.shape)], [Marks.uniform(SHAPE)]]
     return to_array(follower.follow(marks, values)[0][0]), follower.missed
 
@@ -153,7 +153,7 @@ def test_marks_on_several_devices(name):
         text = hlo.segment(
             list(hlo.body(inner).arguments), ops, list(end.operands), {"a": 2, "b": 2}
         )
-    follower = Follower(Segment(text), DEVICES, 1, _worker.evaluate)
+    follower = Follower(Segment(text), DEVICES, 1, execution.evaluate)
     (marks,) = follower.follow([list(map(to_marks, parts))], [None])
     found = np.concatenate(list(map(to_array, marks))) != 0
     np.testing.assert_array_equal(found, np.isnan(jax.jit(fn)(x)))
@@ -185,6 +185,6 @@ def test_a_sound_false_decides_an_and():
 
 
 def test_runs_are_the_same_when_they_are_made_piece_by_piece(monkeypatch):
-    monkeypatch.setattr(_marks, "_MAX_CELLS", 256)
+    monkeypatch.setattr("tessera._host.marks._MAX_CELLS", 256)
     for pattern in patterns(3, 20):
         np.testing.assert_array_equal(to_array(to_marks(pattern)) != 0, pattern)

@@ -1,14 +1,26 @@
-"""Tessera from Python: check and simulate Pallas kernels, and steer the verifier inside them."""
+"""Tessera from Python: check and simulate Pallas kernels, and steer the verifier inside them.
 
-from tessera._api import (
-    InconclusiveError,
-    TesseraError,
-    VerificationError,
-    simulate,
-    target,
-    verify,
-)
+Only the names in `__all__` are public. docs/pallas.md is their manual.
+
+The package is in layers, and a module imports only from its own folder and from lower lines:
+
+    __main__, _worker, _api   the ways in: the command line's exporter and worker, a test's calls
+    _export/, _host/          from a function to an exported program; the ops between its kernels
+    _target/, _controls       JAX passing for a TPU; what the verifier sees in place of the kernel
+    _files, _stablehlo        the names of source files; reading and cutting up StableHLO
+    _jax/                     all that is private to JAX, and the versions that are supported
+    _errors, _json
+
+Importing the package imports JAX and Pallas, and starts noting who asks JAX for its chip. It makes
+no devices, and changes no answer.
+"""
+
+import contextlib
+
+from tessera import _errors, _target
+from tessera._api import simulate, target, verify
 from tessera._controls import assume, assume_unwritten, define_model, pretend, skip
+from tessera._errors import InconclusiveError, TesseraError, VerificationError
 
 __all__ = [
     "InconclusiveError",
@@ -23,3 +35,8 @@ __all__ = [
     "target",
     "verify",
 ]
+
+# A kernel that imports this for its controls must still load in production, on whatever JAX is
+# there. `target`, `verify` and `simulate` call `watch` again, and they raise.
+with contextlib.suppress(_errors.UnsupportedJaxError):
+    _target.watch()

@@ -1,6 +1,15 @@
 """What the command line runs to export a file: `python -m tessera REQUEST`, REQUEST being JSON.
 
+    path, output   the .py or .mlir file, and where to write what it becomes
+    chip           {"name", "device_kind", "cores"}
+    params         the text of each -D
+    roots          the folders of -I
+    kept           whether the output is a .tsx that outlives the command. Reports then name files
+                   from `roots`, and otherwise from the working folder.
+    note           optional: where to write a line for the user, if there is one after a success
+
 The exit status is the command line's own: 2 for an error, 3 for what Tessera does not model.
+src/pallas/export.c is the other end, and shows what was printed only after a failure.
 """
 
 import ast
@@ -17,11 +26,14 @@ import traceback
 from types import CodeType
 from typing import Any
 
-from jaxlib.mlir import ir
-
-from tessera import _chip, _export, _files, _mosaic
-from tessera._container import Container
+from tessera import _export, _files, _target
+from tessera._errors import UnsupportedJaxError
+from tessera._export import mosaic
+from tessera._export.container import Container
+from tessera._jax import private, versions
+from tessera._jax.mlir import ir
 from tessera._stablehlo import UnsupportedError
+from tessera._target import Chip
 
 
 class _UsageError(Exception):
@@ -42,6 +54,7 @@ def _ignore_users_bytecode() -> None:
 
 
 def _load(path: str) -> Any:
+    """Imports the file, under another name if a module has its own, and gives its build()."""
     stem = os.path.splitext(os.path.basename(path))[0]
     name = f"_kernel_{stem}" if stem in sys.modules else stem
     spec = importlib.util.spec_from_file_location(name, os.path.abspath(path))
@@ -73,7 +86,7 @@ def _call(build: Any, params: dict[str, Any]) -> _export.Built:
     raise _UsageError("build() must return (fn, example_args), the second a tuple or a list")
 
 
-def _convert_mlir(path: str, chip: _chip.Chip, output: str) -> None:
+def _convert_mlir(path: str, chip: Chip, output: str) -> None:
     """StableHLO becomes an exported program, and a Mosaic module generic text."""
     source = pathlib.Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
     container = Container()
@@ -85,13 +98,13 @@ def _convert_mlir(path: str, chip: _chip.Chip, output: str) -> None:
             rest = {"program": program, "source_sha256": hashes}
             _export.save(output, chip, text, rest, container)
         else:
-            pathlib.Path(output).write_bytes(_mosaic.normalise(source))
+            pathlib.Path(output).write_bytes(mosaic.normalise(source))
     except ir.MLIRError as error:
         raise _UsageError(" ".join(str(error).replace('"-"', path).split())) from None
 
 
 def _export_file(request: dict[str, Any]) -> None:
-    chip = _chip.Chip(**request["chip"])
+    chip = Chip(**request["chip"])
     path = request["path"]
     if path.endswith(".mlir"):
         _convert_mlir(path, chip, request["output"])
@@ -101,16 +114,19 @@ def _export_file(request: dict[str, Any]) -> None:
     params = {name: _literal(text) for name, text in request["params"].items()}
     bases = request["roots"] if request["kept"] else ["."]
     origin = _export.Origin(os.path.abspath(path), [os.path.abspath(base) for base in bases])
-    with _chip.impersonating(chip):
+    with _target.impersonating(chip):
         build = _load(path)
     _export.export(lambda: _call(build, params), chip, request["output"], request["params"], origin)
+    if "note" in request and (note := versions.note_if_untested()):
+        pathlib.Path(request["note"]).write_text(note, encoding="utf-8")
 
 
 def _print_users_frames(error: BaseException) -> None:
+    """Prints a traceback without our frames, nor JAX's unless its own filtering is off."""
     report = traceback.TracebackException.from_exception(error)
-    hidden: tuple[str, ...] = (os.path.dirname(__file__), "<frozen ")
+    hidden: tuple[str, ...] = (_files.OURS, "<frozen ")
     if os.environ.get("JAX_TRACEBACK_FILTERING") != "off":
-        hidden += (_chip.JAX_INTERNALS,)
+        hidden += (private.FOLDER,)
     cause: traceback.TracebackException | None = report
     while cause is not None:
         cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith(hidden)]
@@ -139,7 +155,7 @@ def _main() -> int:
     try:
         _limit_time()
         _export_file(json.loads(sys.argv[1]))
-    except (UnsupportedError, _UsageError, _export.WriteError) as error:
+    except (UnsupportedError, UnsupportedJaxError, _UsageError, _export.WriteError) as error:
         sys.stderr.write(f"{error}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
     except (Exception, SystemExit, TimeLimitError) as error:  # noqa: BLE001 - whatever the user's code raises

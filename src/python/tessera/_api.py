@@ -1,7 +1,17 @@
-"""Verifying and simulating a JAX function from a test, on the caller's own JAX."""
+"""Verifying and simulating a JAX function from a test, on the caller's own JAX.
+
+A call exports the function in this process, to a temporary folder, and runs the `tessera` command
+on that file. The command's exit status becomes a result or one of the errors in `_errors`.
+
+Each call starts the command once, and once more to look up a `target=`. It clears JAX's caches
+before and after the export, so the caller's own jitted functions are compiled again. The chip and
+the patches are those of the whole process: calls from several threads must not overlap.
+"""
 
 import contextlib
+import functools
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -14,25 +24,12 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
-from tessera import _chip, _export, _questions
-from tessera._container import Json
+from tessera import _export, _target
+from tessera._errors import InconclusiveError, TesseraError, VerificationError
+from tessera._jax import versions
+from tessera._json import Json
 from tessera._stablehlo import UnsupportedError
-
-
-class TesseraError(Exception):
-    """Tessera refused the program or could not run. The message is its report."""
-
-
-class VerificationError(TesseraError, AssertionError):
-    """The kernel is wrong. `report` is the object that `tessera verify --json` prints."""
-
-    def __init__(self, message: str, report: dict[str, Any]) -> None:
-        super().__init__(message)
-        self.report = report
-
-
-class InconclusiveError(TesseraError):
-    """Something was not modelled, or a budget ran out."""
+from tessera._target import Chip, questions
 
 
 def _binary() -> str:
@@ -61,11 +58,17 @@ def _read_json(path: str) -> dict[str, Any]:
         return dict(json.load(file))
 
 
-def _find_chip(target: str) -> _chip.Chip:
+@functools.cache
+def _tell_once(note: str) -> None:
+    """Through logging, since a warning would fail a suite that runs with `-W error`."""
+    logging.getLogger("tessera").warning("%s", note)
+
+
+def _find_chip(target: str) -> Chip:
     rows = [row for row in json.loads(_run("targets", "--json")) if row["family"] == "tpu"]
     for row in rows:
         if row["name"] == target:
-            return _chip.Chip(target, row["device_kind"], row["cores"])
+            return Chip(target, row["device_kind"], row["cores"])
     raise TesseraError(f"no TPU is called {target!r}; there are {[row['name'] for row in rows]}")
 
 
@@ -85,18 +88,18 @@ def target(name: str) -> Iterator[None]:
 
     Build the function here, and import here any module that asks for the chip as it loads.
     """
-    with _fresh_caches(), _chip.impersonating(_find_chip(name)):
+    with _fresh_caches(), _target.impersonating(_find_chip(name)):
         yield
 
 
-def _choose_chip(name: str | None) -> _chip.Chip:
-    chip = _chip.current() if name is None else _find_chip(name)
+def _choose_chip(name: str | None) -> Chip:
+    chip = _target.current() if name is None else _find_chip(name)
     if chip is None:
         raise TypeError("give target=, or call this inside `with tessera.target(...)`")
     return chip
 
 
-def _raise_doubts(doubts: list[_questions.Doubt], chip: _chip.Chip, *, strict: bool) -> list[Json]:
+def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) -> list[Json]:
     """Raises or warns if the function may not be the one that the target would get."""
     advice = (
         f"so the function may be built for another chip; import and build it inside "
@@ -124,10 +127,10 @@ def _program_path(function: Callable[..., Any]) -> Iterator[str]:
 
 
 def _export_to(
-    path: str, built: _export.Built, chip: _chip.Chip, *, strict: bool = False
+    path: str, built: _export.Built, chip: Chip, *, strict: bool = False
 ) -> tuple[Any, list[Json]]:
     """Gives the shapes of the results, and warnings for the proof."""
-    start = _questions.now()
+    start = questions.now()
     try:
         with _fresh_caches():
             lowered = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
@@ -135,7 +138,9 @@ def _export_to(
         raise InconclusiveError(str(error)) from None
     except _export.WriteError as error:
         raise TesseraError(str(error)) from None
-    doubts = _questions.doubts(lowered.code, chip.device_kind, start)
+    if note := versions.note_if_untested():
+        _tell_once(note)
+    doubts = questions.doubts(lowered.code, chip.device_kind, start)
     return lowered.results, _raise_doubts(doubts, chip, strict=strict)
 
 

@@ -16,37 +16,43 @@ import jax.numpy as jnp
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
+from tessera._jax import jaxprs
+
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
 @dataclasses.dataclass
-class Trace:
-    """One trace of a program."""
+class Tracing:
+    """One pass of JAX over a program: whom it is for, and whether it has met a control yet."""
 
     for_verifier: bool
     met_control: bool = False
 
 
-_trace: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
+_current: contextvars.ContextVar[Tracing | None] = contextvars.ContextVar("tracing", default=None)
 
 
 @contextlib.contextmanager
-def tracing(trace: Trace) -> Iterator[None]:
-    token = _trace.set(trace)
+def during(tracing: Tracing) -> Iterator[None]:
+    """Outside of this, as in production, the controls do nothing."""
+    token = _current.set(tracing)
     try:
         yield
     finally:
-        _trace.reset(token)
+        _current.reset(token)
 
 
 def _takes_effect(control: str, replaced: Any = ()) -> bool:
-    """The marker uses the scalars in `replaced`, so that their loads are still checked."""
-    trace = _trace.get()
-    if trace is None:
+    """Whether this pass is for the verifier. If so, leaves a marker that names the control.
+
+    The marker uses the scalars in `replaced`, so that their loads are still checked.
+    """
+    tracing = _current.get()
+    if tracing is None:
         return False
-    trace.met_control = True
-    if trace.for_verifier:
+    tracing.met_control = True
+    if tracing.for_verifier:
         scalars = [
             leaf.astype("float32" if jnp.issubdtype(leaf.dtype, jnp.floating) else "int32")
             for leaf in jax.tree.leaves(replaced)
@@ -55,7 +61,7 @@ def _takes_effect(control: str, replaced: Any = ()) -> bool:
             and not jnp.issubdtype(leaf.dtype, jax.dtypes.extended)
         ]
         pl.debug_print(f"tessera.control {control}", *scalars)
-    return trace.for_verifier
+    return tracing.for_verifier
 
 
 def assume(normally: _T, *, when_verifying: _T) -> _T:
@@ -65,7 +71,7 @@ def assume(normally: _T, *, when_verifying: _T) -> _T:
 
 def _mention(refs: Any, access: str) -> None:
     """Puts views into the module. A wait is the one public op that takes any view as it is."""
-    for ref in jax.tree.leaves(refs, is_leaf=lambda node: hasattr(node, "at")):
+    for ref in jaxprs.references_in(refs):
         pl.debug_print(f"tessera.pretend {access}")
         pl.run_scoped(
             lambda semaphore: pltpu.make_async_copy(ref, ref, semaphore).wait(),

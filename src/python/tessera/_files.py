@@ -1,7 +1,8 @@
-"""What an export calls the Python files that it was made from.
+"""Whose a Python file is, and what an export calls the files that it was made from.
 
 In what ships a file is named as it is imported, `kernels/ring.py`, so the code and its hash are the
 same from any folder. Reports may use a longer name, from a folder that the caller gives.
+Two of the user's files never share a name: both get more folders until they differ.
 """
 
 import hashlib
@@ -12,21 +13,23 @@ import sysconfig
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from tessera._jax.private import is_internal_file
+
 MAIN = "<main>"  # stands for the exported file among the hashes of the sources
 _INSTALLED = r"^.*/(?:site|dist)-packages/"
 _PYTHONS = os.path.join(sysconfig.get_path("stdlib"), "")
-_OURS = os.path.join(os.path.dirname(__file__), "")
+OURS = os.path.join(os.path.dirname(__file__), "")  # this package's folder
 
 
 def is_users(path: str) -> bool:
     """Whether a file is neither Python's, nor ours, nor of an installed package."""
-    return not path.startswith((_PYTHONS, _OURS, "<")) and not re.match(_INSTALLED, path)
+    return not path.startswith((_PYTHONS, OURS, "<")) and not re.match(_INSTALLED, path)
 
 
 def is_kernels(path: str) -> bool:
     """Whether a file may hold a kernel: it is the user's, or installed and not JAX's internals."""
-    is_installed = re.match(_INSTALLED, path) is not None and not path.startswith(_OURS)
-    return "jax/_src/" not in path and (is_installed or is_users(path))
+    is_installed = re.match(_INSTALLED, path) is not None and not path.startswith(OURS)
+    return not is_internal_file(path) and (is_installed or is_users(path))
 
 
 def loaded_modules() -> dict[str, str]:
@@ -120,7 +123,9 @@ class Names:
 
     def quotable(self) -> dict[str, str]:
         """From a name in reports to the path, for all but JAX's internals."""
-        paths = (path for path in self._paths if "jax/_src/" not in path and path.endswith(".py"))
+        paths = (
+            path for path in self._paths if not is_internal_file(path) and path.endswith(".py")
+        )
         # Where a name is shared, the user's own file comes last and stands.
         return {self.reported(self.shipped(path)): path for path in sorted(paths, key=is_users)}
 

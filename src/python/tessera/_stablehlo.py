@@ -1,16 +1,19 @@
-"""Reading and cutting up StableHLO modules."""
+"""Reading and cutting up StableHLO modules, for the exporter and the host worker alike.
+
+Ops and values belong to their module, which the caller keeps alive. What makes an op needs a
+current context and location. Nothing here is cached, and `descendants` and `values_used` walk all
+of an op's regions at each call.
+"""
 
 import math
-import os
 import re
-import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from jaxlib.mlir import ir
 
-from tessera._container import Json
+from tessera._jax.mlir import ir
+from tessera._json import Json
 
 # The MLIR bindings' types differ between JAX versions.
 Op = Any
@@ -61,7 +64,7 @@ def type_of(value: Value) -> Json:
 
 
 def shape_of(value: Value) -> tuple[int, ...]:
-    return tuple(getattr(value.type, "shape", ()))
+    return tuple(value.type.shape) if isinstance(value.type, ir.ShapedType) else ()
 
 
 def string_attribute(op: Op, name: str) -> str:
@@ -93,7 +96,7 @@ def yielded(op: Op, region: int) -> list[Value]:
 
 def maker(value: Value) -> Op | None:
     """The op that makes `value`, or None for a block's argument."""
-    return getattr(value.owner, "operation", None)
+    return None if isinstance(value.owner, ir.Block) else value.owner.operation
 
 
 def owner(value: Value) -> tuple[Op, int]:
@@ -320,30 +323,6 @@ def segment(
         _make_replicated(op)  # last, as it may erase the op
     _copy_called_functions(ops, main)
     return str(module.operation.get_asm(enable_debug_info=False))
-
-
-def _frames(location: Any) -> Iterator[Any]:
-    if hasattr(location, "callee") and str(location).startswith("loc(callsite"):
-        yield from _frames(location.callee)
-        yield from _frames(location.caller)
-    elif re.match(r'loc\("(?:[^"\\]|\\.)*"\(', str(location)):
-        yield from _frames(location.child_loc)
-    elif re.match(r'loc\("(?:[^"\\]|\\.)*":\d', str(location)):
-        yield location
-
-
-def place_of(op: Op) -> Json:
-    """The innermost frame that is not in JAX's internals, nor a call that led to this export."""
-    callers = {
-        (os.path.basename(frame.f_code.co_filename), line)
-        for frame, line in traceback.walk_stack(None)
-    }
-    for frame in _frames(op.location):
-        if (os.path.basename(frame.filename), frame.start_line) in callers:
-            break
-        if "jax/_src/" not in frame.filename:
-            return {"file": frame.filename, "line": frame.start_line, "column": frame.start_col + 1}
-    return {}
 
 
 def number_control_flow(main: Op) -> None:

@@ -9,12 +9,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax.interpreters import mlir
-from jaxlib.mlir import ir
-
-from tessera import _mark_rules as rules
 from tessera import _stablehlo as hlo
-from tessera._marks import UNWRITTEN, Marks, TooIntricateError, worse
+from tessera._host import mark_rules as rules
+from tessera._host.marks import UNWRITTEN, Marks, TooIntricateError, worse
+from tessera._jax import mlir
+from tessera._jax.mlir import ir
 from tessera._stablehlo import Op, Value
 
 Evaluator = Callable[[str, Sequence[Sequence[Any]], int], list[list[Any]]]
@@ -32,8 +31,7 @@ class Segment:
     """A parsed segment, and the pieces that have been cut from it."""
 
     def __init__(self, stablehlo: str) -> None:
-        self.context = mlir.make_ir_context()
-        self.context.allow_unregistered_dialects = True
+        self.context = mlir.new_context()
         with self.context, ir.Location.unknown():
             self._module = ir.Module.parse(stablehlo)
             self.main = hlo.flat_main(self._module)

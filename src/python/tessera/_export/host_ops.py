@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 from tessera import _stablehlo as hlo
-from tessera._container import Json
+from tessera._json import Json
 from tessera._stablehlo import Op, Value
 
 _MAX_REPEATED_OPS = 32

@@ -1,15 +1,16 @@
-"""Answers one request to the worker, whose messages _worker.py describes."""
+"""Answers one request to the worker, whose messages `_worker` describes."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from tessera._container import Json
-from tessera._following import Copies, Evaluator, Follower, Segment
-from tessera._marks import Marks, TooIntricateError, worse
+from tessera._host.following import Copies, Follower, Segment
+from tessera._host.marks import Marks, TooIntricateError, worse
+from tessera._jax.execution import evaluate
+from tessera._json import Json
 
 _parse = functools.cache(Segment)
 
@@ -26,6 +27,7 @@ def _assemble(array: Json, runs: Sequence[bytes], replicas: int) -> Copies:
 
 
 def _part_runs(array: Json, copies: Copies) -> list[bytes]:
+    """The runs of each device's part. An array whose elements are all sound has none."""
     parts = (
         copies[i % len(copies)].slice(offset, array["part"])
         if copies[i % len(copies)].worst
@@ -36,11 +38,11 @@ def _part_runs(array: Json, copies: Copies) -> list[bytes]:
 
 
 def _answer(
-    request: Json, stablehlo: str, values: list[Any], runs: list[list[bytes]], evaluate: Evaluator
+    request: Json, stablehlo: str, values: list[Any], runs: list[list[bytes]]
 ) -> list[bytes]:
     replicas, outputs = request["replicas"], request["outputs"]
     marks = [_assemble(a, own, replicas) for a, own in zip(request["inputs"], runs, strict=True)]
-    if not stablehlo:
+    if not stablehlo:  # a reshape
         return [*_part_runs(outputs[0], [marks[0][0].reshape(outputs[0]["shape"])]), b"\0"]
     segment = _parse(stablehlo)
     follower = Follower(segment, replicas, request["unknown"], evaluate)
@@ -50,6 +52,7 @@ def _answer(
         results = [[Marks.uniform(array["shape"])] for array in outputs]
     computed: list[list[Any]] = [[] for _ in outputs]
     if request["evaluates"] and follower.may_not_end and request["unknown"]:
+        # Running a loop whose condition is marked might hang, so all its results are unknown.
         computed = [[np.zeros(array["shape"], array["dtype"])] * replicas for array in outputs]
         unknown = Marks.uniform((), request["unknown"])
         results = [[worse(own, unknown) for own in copies] for copies in results]
@@ -61,11 +64,16 @@ def _answer(
     return [*reply, bytes(i in follower.missed for i in range(len(values)))]
 
 
-def answer(
-    request: Json, stablehlo: str, values: list[Any], runs: list[list[bytes]], evaluate: Evaluator
-) -> list[bytes]:
+def serve(request: Json, receive: Callable[[], bytes]) -> list[bytes]:
+    """Takes the blobs that follow a request's JSON from `receive`, and gives those of the reply."""
+    stablehlo = receive().decode()
+    values, runs = [], []
+    for array in request["inputs"]:
+        blobs = [receive() for _ in range(request["replicas"] * array["has_values"])]
+        values.append([np.frombuffer(b, array["dtype"]).reshape(array["shape"]) for b in blobs])
+        runs.append([receive() for _ in array["offsets"]])
     try:
-        return [b"", *_answer(request, stablehlo, values, runs, evaluate)]
+        return [b"", *_answer(request, stablehlo, values, runs)]
     except jax.errors.JaxRuntimeError as error:
         return [f"JAX cannot evaluate this on a CPU: {error}".encode()]
     except TooIntricateError:

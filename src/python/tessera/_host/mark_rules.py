@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tessera import _stablehlo as hlo
-from tessera._marks import Marks, Shape, combine, cuts_in, every, worse
+from tessera._host.marks import Marks, Shape, combine, cuts_in, every, worse
 from tessera._stablehlo import Op
 
 ELEMENTWISE = re.compile(

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
-from tessera._container import Json
+from tessera._json import Json
 
 # Pairs of an array's dimension and the mesh axis that it is cut over.
 Splits = tuple[tuple[int, int], ...]

@@ -15,13 +15,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tessera import _dependence, _mosaic, _worker
 from tessera import _stablehlo as hlo
-from tessera._container import Container, Json
-from tessera._host_ops import HostOps
+from tessera._export import dependence, mosaic
+from tessera._export.container import Container
+from tessera._export.host_ops import HostOps
+from tessera._export.places import place_of
+from tessera._export.steps import Array, Block, Port, Splits, Step, Steps
+from tessera._export.unrolling import Unroller
+from tessera._jax import execution
+from tessera._json import Json
 from tessera._stablehlo import Op, UnsupportedError, Value
-from tessera._steps import Array, Block, Port, Splits, Step, Steps
-from tessera._unrolling import Unroller
 
 _DEVICE_COUNTS = ("mhlo.num_partitions", "mhlo.num_replicas")
 _SEMAPHORE_COLORS = (2, 8)  # of a TensorCore, and of a SparseCore
@@ -106,7 +109,7 @@ class _Builder:
         self._entering: dict[Value, tuple[Value, Splits]] = {}  # shard_map's arguments
         self._leaving: dict[Value, tuple[Value, Splits]] = {}  # and its results
         self._host = HostOps()
-        self._normalise = functools.cache(_mosaic.normalise)
+        self._normalise = functools.cache(mosaic.normalise)
         self._unroller = Unroller(self._integer)
         self._has_copies_in_flight = False  # between kernels, possibly
 
@@ -153,7 +156,7 @@ class _Builder:
         for value in hlo.values_used(op):
             while value in self._host and (source := self._host.viewed(value)):
                 value = source
-            if value not in self._host and _dependence.is_after_a_kernel(value):
+            if value not in self._host and dependence.is_after_a_kernel(value):
                 self._ports(results)
                 self._host.checkpoints.update(results)
                 return
@@ -161,7 +164,7 @@ class _Builder:
     def _read_barrier(self, op: Op, *, on_device: bool) -> None:
         """Each result is a view of its operand that also comes after the other operands."""
         pairs = [(a, b) for a, b in zip(op.operands, op.results, strict=True) if hlo.is_modelled(a)]
-        if len(pairs) < 2 or not any(_dependence.is_after_a_kernel(a) for a, _ in pairs):
+        if len(pairs) < 2 or not any(dependence.is_after_a_kernel(a) for a, _ in pairs):
             hlo.replace(op, list(op.operands))
             return
         for operand, result in zip(op.operands, op.results, strict=True):
@@ -174,7 +177,7 @@ class _Builder:
             source = self._cut(port, () if on_device else _splits_of(port))
             view = Array(source.name, source.type, source.splits, view_of=source)
             others = [Port(other.array) for other in ports if other is not port]
-            self.program.add("view", [Port(source), *others], [view], {"place": hlo.place_of(op)})
+            self.program.add("view", [Port(source), *others], [view], {"place": place_of(op)})
             self._known[result] = Port(view, port.type, port.splits)
 
     def _holds_steps(self, op: Op, *, on_device: bool) -> bool:
@@ -183,7 +186,7 @@ class _Builder:
             return True
         return on_device and any(
             any(map(hlo.is_collective, hlo.descendants(nested)))
-            and _dependence.may_diverge(_condition(nested), self._axes)
+            and dependence.may_diverge(_condition(nested), self._axes)
             for nested in (op, *hlo.descendants(op))
             if nested.name in ("stablehlo.while", *hlo.BRANCHES)
         )
@@ -192,7 +195,7 @@ class _Builder:
         results = [Array("", hlo.type_of(result)) for result in op.results]
         self._known.update(zip(op.results, map(Port, results), strict=True))
         ports = [Port(array) for array in operands]
-        self.program.add(kind, ports, results, {"place": hlo.place_of(op), **details})
+        self.program.add(kind, ports, results, {"place": place_of(op), **details})
 
     def _launch(self, op: Op, operands: list[Array]) -> None:
         config = json.loads(hlo.string_attribute(op, "backend_config"))
@@ -214,7 +217,7 @@ class _Builder:
         stablehlo = hlo.segment([], ops, [value], self._axes)
         if not _is_constant(ops, stablehlo):
             return None
-        return int(_worker.evaluate(stablehlo, [], 1)[0][0])
+        return int(execution.evaluate(stablehlo, [], 1)[0][0])
 
     def _read_control_flow(self, op: Op, *, on_device: bool) -> None:
         if op.name not in ("stablehlo.while", *hlo.BRANCHES):
@@ -224,10 +227,10 @@ class _Builder:
             self._read_ops(inlined, on_device=on_device)
             return
         details = {
-            "place": hlo.place_of(op),
+            "place": place_of(op),
             "number": hlo.number_of(op),
-            "on_data": _dependence.is_on_data(_condition(op)),
-            "may_diverge": on_device and _dependence.may_diverge(_condition(op), self._axes),
+            "on_data": dependence.is_on_data(_condition(op)),
+            "may_diverge": on_device and dependence.may_diverge(_condition(op), self._axes),
         }
         read = self._read_branch if op.name in hlo.BRANCHES else self._read_loop
         self.program.add_control(read(op, details, on_device=on_device))
@@ -374,10 +377,12 @@ class _Builder:
         on_device = values[0] in self._host.on_device
         results = [Array("", hlo.type_of(value), () if on_device else None) for value in values]
         self._known.update(zip(values, map(Port, results), strict=True))
-        details: Json = {"place": hlo.place_of(ops[-1])}
+        details: Json = {"place": place_of(ops[-1])}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
         if not inputs and is_small and _is_constant(ops, stablehlo):
-            for array, (constant,) in zip(results, _worker.evaluate(stablehlo, [], 1), strict=True):
+            for array, (constant,) in zip(
+                results, execution.evaluate(stablehlo, [], 1), strict=True
+            ):
                 array.splits = ()
                 data = self._container.add_array(constant)
                 self.program.add("constant", [], [array], {**details, "data": data})

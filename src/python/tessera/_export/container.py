@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Json = dict[str, Any]
+from tessera._json import Json
 
 _MAGIC = b"TESSERAX"
 _FORMAT = 2

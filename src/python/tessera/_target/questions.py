@@ -2,7 +2,13 @@
 
 `tessera.verify` gets a function that is already built, and a choice that was made by the chip
 leaves no mark in it. So every question about a device is noted with its stack, from
-`import tessera` on, and matched with the code that a trace of the function runs.
+`import tessera` on, and matched with the code that JAX runs as it traces the function.
+
+A wrong answer becomes a doubt in one of two ways. If a frame on its stack defines or picks some of
+that code, the question has a trail: the calls from that frame down to the question. The same trail
+with the right answer, later, means that the function was built again, and lifts or weakens the
+doubt. A question with no trail is doubted, and never surely, if it was asked while a module that
+the code imports was loading, or by nearby code since the last function was judged.
 """
 
 import dataclasses
@@ -16,8 +22,6 @@ import traceback
 from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any
-
-from jax._src import xla_bridge
 
 from tessera import _files
 
@@ -55,11 +59,15 @@ class _Question:
 _clock = itertools.count(1)
 _asked: dict[Any, _Question] = {}  # the latest of each stack and answer
 _last_judged = [0]  # the time; what was asked since is new
-# Nothing can have asked before JAX had devices.
-_unwatched = set(_files.loaded_modules()) if xla_bridge.backends_are_initialized() else set()
+_unwatched: set[str] = set()  # the files that may have asked before anything was noted
+
+
+def suspect_loaded_modules() -> None:
+    _unwatched.update(_files.loaded_modules())
 
 
 def now() -> int:
+    """A time that is later than every question so far."""
     return next(_clock)
 
 
@@ -69,7 +77,8 @@ def _stack(innermost: FrameType) -> tuple[_Frame, ...]:
 
 
 def note(asker: FrameType, subject: str, answer: str) -> None:
-    if asker.f_globals.get("__package__") == __package__:
+    """Records that a frame was given `answer` for "platform" or "device_kind"."""
+    if asker.f_code.co_filename.startswith(_files.OURS):
         return
     stack = _stack(asker)
     key = (subject, answer, *((id(frame.code), frame.line) for frame in stack))
@@ -167,7 +176,8 @@ def _judge(program: _Program, right: dict[str, str], start: int) -> Iterator[Dou
         is_new = question.time > previous
         if trail:
             again = corrected.get(trail, 0)
-            # Either this very trace asked again, or an earlier function was the one built so.
+            # No doubt is left if the trail was put right during this export, or if the wrong
+            # answer is from before the last judgement and was put right since it was given.
             if again < start and (is_new or again < question.time):
                 is_lasting = question.stack[len(trail) - 1].code.co_name == "<module>"
                 is_sure = (is_new and again <= previous) or (is_lasting and again < question.time)
@@ -179,6 +189,7 @@ def _judge(program: _Program, right: dict[str, str], start: int) -> Iterator[Dou
 
 
 def _suspect_unwatched(program: _Program) -> Iterator[Doubt]:
+    """For files that ran before the watch began, all that can be done is to search their text."""
     heard = {frame.code.co_filename for question in _asked.values() for frame in question.stack[:1]}
     for path in sorted(program.files & _unwatched - heard):
         text = _text(path)

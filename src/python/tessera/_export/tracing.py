@@ -1,6 +1,5 @@
 """Lowers a JAX function for a TPU, on a CPU, and saves it as an exported program."""
 
-import contextlib
 import dataclasses
 import os
 import pathlib
@@ -11,19 +10,16 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import source_info_util
-from jax._src.pallas.mosaic import lowering
-from jax.interpreters import mlir
-from jaxlib.mlir import ir
 
-from tessera import _chip, _controls, _files, _graph, _names
-from tessera._container import Container, Json
+from tessera import _controls, _files, _target
+from tessera._export import graph, signatures
+from tessera._export.container import Container
+from tessera._jax import jaxprs, lowering, mlir
+from tessera._jax.mlir import ir
+from tessera._json import Json
+from tessera._target import Chip
 
-Built = tuple[Callable[..., Any], Sequence[Any]]
-
-# Our frames stay out of locations: they would change the kernel's bytes, and mislead in reports.
-for _hidden in (os.path.dirname(__file__), "<frozen ", "<string>"):
-    source_info_util.register_exclusion(_hidden)
+Built = tuple[Callable[..., Any], Sequence[Any]]  # a function, and its example arguments
 
 
 class WriteError(Exception):
@@ -40,7 +36,7 @@ class Origin:
 
 @dataclasses.dataclass
 class Lowered:
-    """One trace of the program."""
+    """What one pass of JAX over the program gives."""
 
     stablehlo: str
     program: Json
@@ -58,32 +54,6 @@ class _ReportingContainer(Container):
         return super().add_code(self.names.rename_locations(module))
 
 
-@contextlib.contextmanager
-def _configured(wanted: dict[str, Any]) -> Iterator[None]:
-    before = {name: value for name, value in jax.config.values.items() if name in wanted}
-    for name in before:
-        jax.config.update(name, wanted[name])
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            jax.config.update(name, value)
-
-
-@contextlib.contextmanager
-def _exact_locations() -> Iterator[None]:
-    """Pallas lowers each kind of load once and inlines it, line and all, wherever one recurs."""
-    name = "_emit_pallas_lowering_rule_as_fun"
-    lower_once = getattr(lowering, name, None)
-
-    def lower_nowhere(*args: Any, **kwargs: Any) -> Any:
-        with ir.Location.unknown():
-            return lower_once(*args, **kwargs) if lower_once else None
-
-    with _chip.replaced(lowering, name, lower_nowhere):
-        yield
-
-
 def _places(node: Any) -> Iterator[Json]:
     """Every object in a program that names a file."""
     if isinstance(node, dict) and isinstance(node.get("file"), str):
@@ -93,13 +63,13 @@ def _places(node: Any) -> Iterator[Json]:
             yield from _places(child)
 
 
-def _sources(container: Container, traces: Sequence[Lowered]) -> Json:
+def _sources(container: Container, passes: Sequence[Lowered]) -> Json:
     """The text of each loaded file that the programs name, for quoting in reports."""
     named = set(re.findall(rb'loc\(("[^"]*":)', b"".join(container.code)))
     paths = {}
-    for trace in traces:
-        named.update(_files.location(place["file"]) for place in _places(trace.program))
-        paths.update(trace.names.quotable())
+    for lowered in passes:
+        named.update(_files.location(place["file"]) for place in _places(lowered.program))
+        paths.update(lowered.names.quotable())
     return {
         name: container.add(pathlib.Path(path).read_bytes())
         for name, path in sorted(paths.items())
@@ -108,6 +78,7 @@ def _sources(container: Container, traces: Sequence[Lowered]) -> Json:
 
 
 def _abstract(argument: Any) -> Any:
+    """An argument's type, without its values or its devices."""
     if isinstance(argument, jax.ShapeDtypeStruct):
         return argument
     aval = jax.typeof(argument)
@@ -125,39 +96,23 @@ def _example(argument: Any) -> Any:
 
 def describe(stablehlo: str, container: Container) -> Json:
     """The program in a StableHLO module."""
-    with mlir.make_ir_context() as context, ir.Location.unknown():
-        context.allow_unregistered_dialects = True
-        return _graph.build(ir.Module.parse(stablehlo), container)
+    with mlir.new_context(), ir.Location.unknown():
+        return graph.build(ir.Module.parse(stablehlo), container)
 
 
-def _to_stablehlo(jitted: Any, shapes: Sequence[Any]) -> str:
-    try:
-        return jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
-    except (ValueError, NotImplementedError) as error:
-        if not re.search("different from the lowering platform|host_callbacks", str(error)):
-            raise
-    raise ValueError(
-        "the program calls back into Python, so it cannot be exported: "
-        "take out `interpret=`, `jax.debug.print` and any callback"
-    )
-
-
-def _lower(
-    built: Built, chip: _chip.Chip, container: _ReportingContainer, origin: Origin
-) -> Lowered:
+def _lower(built: Built, chip: Chip, container: _ReportingContainer, origin: Origin) -> Lowered:
     function, arguments = built
     shapes = jax.tree.map(_abstract, tuple(arguments))
-    with _chip.lowering_context(chip):
+    with _target.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
-        jaxpr = traced.jaxpr.jaxpr
-        code = _names.traced_code(jaxpr)
-        files = {each.co_filename for each in code} | _names.defining_files(jaxpr)
+        code = jaxprs.code_run(traced)
+        files = {each.co_filename for each in code} | jaxprs.defining_files(traced)
         names = container.names = _files.Names(files, origin.main, origin.bases)
-        with _configured({"jax_hlo_source_file_canonicalization_regex": names.prefixes()}):
-            stablehlo = _to_stablehlo(jitted, shapes)
+        stablehlo = lowering.to_stablehlo(jitted, shapes, names.prefixes())
     program = describe(stablehlo, container)
-    program["signatures"] = _names.signatures(jaxpr, names.shipped)
+    program["signatures"] = signatures.describe(jaxprs.bodies(traced), names.shipped)
+    # Steps may share a place, and a name that was changed twice could become another file's.
     for place in {id(place): place for place in _places(program)}.values():
         place["file"] = names.reported(place["file"])
     return Lowered(stablehlo, program, traced.out_info, code, names)
@@ -183,7 +138,8 @@ def _keep_device_barriers(shipped: Json, for_verifier: Json) -> None:
         step["config"]["custom_call_config"]["has_communication"] = communicates.get(key, False)
 
 
-def save(path: str, chip: _chip.Chip, stablehlo: str, rest: Json, container: Container) -> None:
+def save(path: str, chip: Chip, stablehlo: str, rest: Json, container: Container) -> None:
+    """Writes the file. `rest` has the fields of the header that depend on the kind of source."""
     header = {
         "target": chip.name,
         "jax": jax.__version__,
@@ -198,29 +154,28 @@ def save(path: str, chip: _chip.Chip, stablehlo: str, rest: Json, container: Con
 
 
 def export(
-    build: Callable[[], Built], chip: _chip.Chip, path: str, params: Json, origin: Origin
+    build: Callable[[], Built], chip: Chip, path: str, params: Json, origin: Origin
 ) -> Lowered:
-    """Writes the program that `build` returns to `path`, and gives the trace that ships."""
+    """Writes the program that `build` returns to `path`, and gives the pass that ships."""
     container = _ReportingContainer()
-    shipping = _controls.Trace(for_verifier=False)
-    in_module = {"jax_mosaic_unzip_debug_locations": False}  # a newer JAX takes them out of it
-    with _configured(in_module), _exact_locations(), _chip.impersonating(chip):
-        with _controls.tracing(shipping):
+    shipping = _controls.Tracing(for_verifier=False)
+    with _target.impersonating(chip), lowering.exact_locations():
+        with _controls.during(shipping):
             built = build()
-            traces = [_lower(built, chip, container, origin)]
-        header: Json = {"program": traces[0].program, "params": params}
+            passes = [_lower(built, chip, container, origin)]
+        header: Json = {"program": passes[0].program, "params": params}
         if shipping.met_control:
             jax.clear_caches()
-            with _controls.tracing(_controls.Trace(for_verifier=True)):
-                traces.append(_lower(build(), chip, container, origin))
-            header["verifier_program"] = traces[1].program
-            _keep_device_barriers(traces[0].program, traces[1].program)
+            with _controls.during(_controls.Tracing(for_verifier=True)):
+                passes.append(_lower(build(), chip, container, origin))
+            header["verifier_program"] = passes[1].program
+            _keep_device_barriers(passes[0].program, passes[1].program)
     header["examples"] = [
         None if isinstance(leaf, jax.ShapeDtypeStruct) else container.add_array(_example(leaf))
         for leaf in jax.tree.leaves(tuple(built[1]))
     ]
-    header["sources"] = _sources(container, traces)
+    header["sources"] = _sources(container, passes)
     if origin.main:
-        header["source_sha256"] = traces[0].names.hashes()
-    save(path, chip, traces[0].stablehlo, header, container)
-    return traces[0]
+        header["source_sha256"] = passes[0].names.hashes()
+    save(path, chip, passes[0].stablehlo, header, container)
+    return passes[0]

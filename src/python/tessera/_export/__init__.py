@@ -1,0 +1,25 @@
+"""The exporter: from a JAX function, or StableHLO text, to the file that src/pallas reads.
+
+    tracing      traces and lowers the function, and saves the result
+    graph        turns StableHLO into launches and the steps between them, with:
+      steps        the program that is being built, and its JSON
+      host_ops     the ops outside the kernels, which become segments when they are needed
+      unrolling    loops and branches whose course is fixed
+      dependence   what a condition depends on
+      places       the user's line for an op
+      mosaic       a kernel's body, in the one form that C reads
+    signatures   the names of references, which Mosaic loses
+    container    the file's format
+
+Invariants:
+- What ships is JAX's own StableHLO text. The steps are cut from a parsed copy of it.
+- The same sources give the same bytes from any folder: a file holds no time and no absolute path.
+- What is valid but not modelled raises `_stablehlo.UnsupportedError`, before a file is written.
+
+Costs: JAX traces and lowers the function once, or twice if it uses a control. Each constant that is
+folded is one compilation for the CPU. The whole file is held in memory until it is written.
+"""
+
+from tessera._export.tracing import Built, Origin, WriteError, describe, export, save
+
+__all__ = ["Built", "Origin", "WriteError", "describe", "export", "save"]

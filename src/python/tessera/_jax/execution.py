@@ -1,0 +1,43 @@
+"""Runs StableHLO text on JAX's CPU devices, for which JAX has no stable API.
+
+Each text is compiled once for each number of replicas, and kept for the life of the process.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from tessera._jax import private
+
+
+@functools.cache
+def _compile(stablehlo: str, replicas: int) -> Any:
+    devices = jax.devices("cpu")[:replicas]
+    options = private.GET_COMPILE_OPTIONS.get()(num_replicas=replicas, num_partitions=1)
+    return devices[0].client.compile_and_load(stablehlo, devices, options)
+
+
+def _spread(copies: Sequence[Any]) -> Any:
+    """One array with a different value on each device, which is how replicas take an argument."""
+    devices = jax.devices("cpu")[: len(copies)]
+    mesh = jax.sharding.Mesh(np.array(devices), ("replica",))
+    return jax.make_array_from_single_device_arrays(
+        copies[0].shape,
+        jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec()),
+        [jax.device_put(copy, device) for copy, device in zip(copies, devices, strict=True)],
+    )
+
+
+@private.naming_missing_fields()
+def evaluate(stablehlo: str, inputs: Sequence[Sequence[Any]], replicas: int) -> list[list[Any]]:
+    """Takes and gives one list for each array, of its value on each replica."""
+    with jax.enable_x64():
+        arguments = [_spread(copies) for copies in inputs]
+        results = _compile(stablehlo, replicas).execute_sharded(arguments)
+        return [
+            [np.asarray(copy) for copy in copies]
+            for copies in results.disassemble_into_single_device_arrays()
+        ]
