@@ -7,6 +7,7 @@ filegroup(
     visibility = ["//visibility:public"],
 )
 
+# The copy that the command holds, each file under its path here.
 c_embed(
     name = "python_sources",
     srcs = glob(["tessera/**/*.py"]),

@@ -19,7 +19,7 @@ class Container:
     def __init__(self) -> None:
         self._blobs: list[bytes] = []
         self._size = 0
-        self.code: dict[bytes, list[int]] = {}
+        self.code: dict[bytes, list[int]] = {}  # the place of each module's text
 
     def add(self, blob: bytes) -> list[int]:
         """Returns the blob's offset and size."""

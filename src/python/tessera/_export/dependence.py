@@ -1,4 +1,8 @@
-"""What a host value depends on, such as the condition of a branch or a loop."""
+"""What a host value depends on, such as the condition of a branch or a loop.
+
+Each question searches backwards from the value, through loops, branches and shard_maps, and visits
+each value once. Nothing is kept between questions.
+"""
 
 import re
 from collections.abc import Callable
@@ -44,6 +48,7 @@ def is_after_a_kernel(value: Value) -> bool:
 
 
 def is_on_data(condition: Value) -> bool:
+    """Whether an input of the program, or a kernel's result, is behind it."""
     return _reaches(
         condition, lambda v: hlo.owner(v)[0].name == "func.func" or _is_from_a_kernel(v)
     )

@@ -4,6 +4,11 @@ Kernels, allocations, shard_map, and the branches and loops around them are foll
 other op is left alone until a kernel or a result needs its value; then exactly the ops behind that
 value become a host segment. So a table of indices never seems to depend on an array that it was
 merely computed next to.
+
+So a StableHLO value is in one of three states. It is known, and has a port on an array of the
+program. Or it is the result of a host op that nothing has asked for. Or it crosses the edge of a
+shard_map. `_ports` brings the last two to the first, and adds the steps that this takes. Those are
+segments, constants, views and reshards.
 """
 
 import base64
@@ -57,6 +62,7 @@ def _aliases(op: Op) -> list[list[int]]:
 
 
 def _gives_semaphore(op: Op) -> bool:
+    """Whether a kernel has a semaphore among its results, and so may leave a copy in flight."""
     if hlo.call_target(op) != hlo.KERNEL:
         return False
     config = json.loads(hlo.string_attribute(op, "backend_config"))["custom_call_config"]
@@ -101,6 +107,8 @@ def _splits_of(port: Port) -> Splits:
 
 
 class _Builder:
+    """Reads one module. `on_device` says, throughout, whether an op is inside a shard_map."""
+
     def __init__(self, module: Any, container: Container) -> None:
         self._container = container
         self._axes = _mesh_axes(module)
@@ -209,6 +217,7 @@ class _Builder:
         self._define("launch", op, operands, details)
 
     def _integer(self, value: Value) -> int | None:
+        """A scalar's value, if it follows from constants alone."""
         if literal := hlo.definition(value, "stablehlo.constant"):
             return int(literal.attributes["value"][0])
         inputs, ops = self._host.behind([value], past_checkpoints=True)
@@ -288,7 +297,7 @@ class _Builder:
         self.program.block.yields = self._cut_as(targets, values)
 
     def _cut_as(self, targets: Sequence[Array], values: Sequence[Value]) -> list[Port]:
-        """`values`, cut as the arrays that they become, or those as they are if still uncut."""
+        """Cuts each value as its target is cut. A target that is not cut yet follows its value."""
         self._keep_checkpoints(values)
         parts = []
         for target, port in zip(targets, self._ports(values), strict=True):
@@ -297,6 +306,7 @@ class _Builder:
         return parts
 
     def _splits(self, shardings: Any) -> list[Splits]:
+        """For each array in Shardy's list, such as `<@mesh, [{"x"}, {}]>`, how it is cut."""
         names = list(self._axes)
         return [
             tuple(
@@ -328,6 +338,7 @@ class _Builder:
         return moved
 
     def _part(self, port: Port) -> Array:
+        """The array that holds all of `port` on each device."""
         return self._cut(port, ())
 
     def _keep_checkpoints(self, needed: Sequence[Value]) -> None:
@@ -353,6 +364,7 @@ class _Builder:
         return self._known[value]
 
     def _derive(self, value: Value) -> Port:
+        """A value that needs no computing: it crosses a shard_map's edge, or is a reshape."""
         if value in self._entering:
             whole, splits = self._entering[value]
             self._keep_checkpoints([whole])
@@ -371,6 +383,7 @@ class _Builder:
         return Port(view)
 
     def _compute(self, values: list[Value]) -> None:
+        """Adds one segment that gives `values`, or constants if they can be had now."""
         inputs, ops = self._host.behind(values)
         self._host.mark_computed(ops)
         stablehlo = hlo.segment(inputs, ops, values, self._axes)

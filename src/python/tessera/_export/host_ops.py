@@ -1,7 +1,8 @@
 """The ops outside the kernels, and which of them stand behind a value.
 
 A value is computed afresh from the kernels' arrays wherever it is needed. A chain that runs through
-every layer of a model would then be repeated for each, so long ones are cut at checkpoints.
+every layer of a model would then be repeated for each, so long ones are cut at checkpoints:
+values that are kept as arrays, which later segments take as inputs.
 """
 
 import math
@@ -15,6 +16,8 @@ _MAX_REPEATED_OPS = 32
 
 
 class HostOps:
+    """The host ops met so far. A value is `in` this if one of them makes it."""
+
     def __init__(self) -> None:
         self._makers: dict[Value, tuple[int, Op]] = {}  # with their order
         self._uses: dict[Op, list[Value]] = {}

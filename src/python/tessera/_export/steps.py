@@ -1,4 +1,8 @@
-"""The program that is being exported: its values and steps, as src/ir/program.h has them."""
+"""The program that is being exported: its values and steps, as src/ir/program.h has them.
+
+Arrays are compared by identity, and get their numbers only in `to_json`. Until then a step may be
+inserted anywhere, and an array whose `splits` are None takes those of its first use.
+"""
 
 import dataclasses
 import math
@@ -20,9 +24,11 @@ class Array:
     view_of: "Array | None" = None
 
     def memory(self) -> "Array":
+        """The array that owns the elements."""
         return self.view_of.memory() if self.view_of else self
 
     def part(self, mesh: list[int]) -> Json:
+        """The type of what one device holds."""
         shape = list(self.type["shape"])
         for dim, axis in self.splits or ():
             shape[dim] //= mesh[axis]
@@ -40,6 +46,8 @@ class Port:
 
 @dataclasses.dataclass
 class Block:
+    """The main program, an arm of a branch, or the test or the body of a loop."""
+
     steps: list["Step"] = dataclasses.field(default_factory=list)
     yields: list[Port] = dataclasses.field(default_factory=list)
 
@@ -57,6 +65,8 @@ class Block:
 
 @dataclasses.dataclass
 class Step:
+    """`details` are the fields of its JSON that depend on its kind."""
+
     kind: str
     operands: list[Port]
     results: list[Array]

@@ -13,12 +13,17 @@ _TEST_OPS = ("stablehlo.constant", "stablehlo.compare", "stablehlo.return")
 
 
 class Unroller:
+    """One for each program, whose loops share a limit on the launches that unrolling adds."""
+
     def __init__(self, evaluate: Evaluator) -> None:
         self._evaluate = evaluate
         self._room = _MAX_ADDED_LAUNCHES
 
     def replace(self, op: Op, launches: int) -> list[Op] | None:
-        """Puts what `op` runs in its place, and returns that; or else leaves it alone."""
+        """Puts what `op` runs in its place, and returns that; or else leaves it alone.
+
+        `launches` is the number of kernels in one iteration.
+        """
         if op.name in hlo.BRANCHES:
             return self._take_branch(op)
         steps = self._count_steps(op) if op.name == "stablehlo.while" else None

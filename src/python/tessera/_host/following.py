@@ -2,6 +2,9 @@
 
 Marks need no values, except those that steer: a mask, an index, a condition. Each of these is
 evaluated when a marked element depends on it, from the operands behind it alone.
+
+If that value cannot be had, every outcome counts: a branch joins the marks of all its arms, and a
+loop is run until its marks stop growing. So is one that goes on for too many iterations.
 """
 
 import functools
@@ -129,6 +132,7 @@ class Follower:
 
     @staticmethod
     def _raised(results: list[Copies], mark: int) -> list[Copies]:
+        """The results, as if each had also been computed from an element with `mark`."""
         if not mark:
             return results
         floor = Marks.uniform((), mark).used()

@@ -1,7 +1,7 @@
 """A mark for each element of an array, which says whether the element can be relied on.
 
-Of two marks the greater counts; src/machine/machine.h has their meaning. Each dimension is cut only
-where the marks change, so the cost follows the pattern and not the size of the array.
+Of two marks the greater counts; C's TES_MARK_UNWRITTEN has their meaning. Each dimension is cut
+only where the marks change, so the cost follows the pattern and not the size of the array.
 """
 
 import dataclasses
@@ -42,6 +42,12 @@ def cuts_in(size: int, *positions: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Marks:
+    """The cuts lay a grid over the array, and all the elements of a cell have one mark.
+
+    An [8, 128] array whose last 3 rows are unwritten has the cuts [0, 5] and [0], and 2 by 1 cells.
+    No method changes one; each gives a new one.
+    """
+
     shape: Shape
     cuts: tuple[Any, ...]  # by dimension, where each cell starts
     cells: Any
@@ -98,6 +104,7 @@ class Marks:
         return np.array(self.cells[tuple(np.searchsorted(c, at, "right") - 1 for c, at in pairs)])
 
     def cut_at(self, cuts: Sequence[Any]) -> Any:
+        """The marks at every combination of these positions, one list for each dimension."""
         return self.at(np.ix_(*cuts))
 
     def used(self) -> "Marks":
@@ -204,4 +211,5 @@ def combine(function: Callable[..., Any], *operands: Marks) -> Marks:
 
 
 def worse(*operands: Marks) -> Marks:
+    """The greatest mark of each element."""
     return combine(lambda *cells: functools.reduce(np.maximum, cells), *operands)
