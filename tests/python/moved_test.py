@@ -4,6 +4,7 @@ Each name is removed in this process. A new process takes a second for each, so 
 sample unless $EVERY_NAME is set, as it is in the slow tier.
 """
 
+import inspect
 import os
 from types import SimpleNamespace
 from unittest import mock
@@ -69,7 +70,7 @@ def test_a_name_that_was_never_there(name, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.is_pinned], ids=str)
 def test_an_alias_that_a_move_left_behind_is_not_taken_for_the_function(name, monkeypatch):
-    monkeypatch.setattr(name.get(), "__module__", "jax._src.elsewhere")
+    monkeypatch.setattr(inspect.unwrap(name.get()), "__module__", "jax._src.elsewhere")
     assert_the_api_names(name)
 
 
@@ -78,6 +79,15 @@ def test_a_users_mock_is_not_taken_for_a_move():
         assert jax.default_backend() == "tpu"
 
 
+@pytest.fixture
+def locations_may_be_unzipped(monkeypatch):
+    monkeypatch.setenv("JAX_EXPORT_IGNORE_FORWARD_COMPATIBILITY", "1")
+    jax.config.update("jax_export_ignore_forward_compatibility", True)
+    yield
+    jax.config.update("jax_export_ignore_forward_compatibility", False)
+
+
+@pytest.mark.usefixtures("locations_may_be_unzipped")
 @pytest.mark.parametrize("option", [option for option in OPTIONS if option in jax.config.values])
 def test_an_option_that_was_renamed(option, monkeypatch, tmp_path):
     changed_jax.in_new_processes(monkeypatch, tmp_path, changed_jax.rename_option, option)

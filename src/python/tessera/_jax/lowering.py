@@ -11,8 +11,8 @@ from tessera._jax import private
 from tessera._jax.mlir import ir
 
 _CUT_FROM_PATHS = "jax_hlo_source_file_canonicalization_regex"
-# From 0.12 on, JAX moves a kernel's locations out of its module, to this key of its config, unless
-# the option is off.
+# From 0.12 on, JAX may move a kernel's locations out of its module, to this key of its config. It
+# does so in an export if the option is on and the user has waived forward compatibility.
 _UNZIP_LOCATIONS = "jax_mosaic_unzip_debug_locations"
 _UNZIPPED_KEY = r"\22debug_locations\22:"
 

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import importlib
 import importlib.util
+import inspect
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -77,9 +78,9 @@ class Name:
                 raise ModuleNotFoundError(module)
             return spec
         path = self.attribute.split(".")
-        value = functools.reduce(getattr, path, importlib.import_module(module))
+        value: Any = functools.reduce(getattr, path, importlib.import_module(module))
         # A mock that a user's test has put there comes from outside JAX, and passes.
-        home = str(value.__module__) if self.is_pinned else module
+        home = str(inspect.unwrap(value).__module__) if self.is_pinned else module
         if home != module and home.startswith("jax._src"):
             raise ImportError(f"it is now defined in {home}")
         return value
