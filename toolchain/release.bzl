@@ -5,8 +5,13 @@ load(":toolchain.bzl", "outside_tools", "shell_quote")
 def _archive_impl(ctx):
     entries = {file.short_path: file for file in ctx.files.srcs}
     for target, destination in ctx.attr.placed.items():
-        for file in target.files.to_list():
-            entries[destination + (file.basename if destination.endswith("/") else "")] = file
+        files = target.files.to_list()
+
+        # A tree keeps its sub-folders, from the folder of its topmost file down.
+        top = min([file.dirname for file in files], key = len)
+        for file in files:
+            below = file.path.removeprefix(top + "/")
+            entries[destination + (below if destination.endswith("/") else "")] = file
     ctx.actions.run(
         executable = ctx.executable._pack,
         arguments = [ctx.outputs.out.path] +

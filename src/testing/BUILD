@@ -48,6 +48,11 @@ c_library(
     ],
 )
 
+exports_files(
+    ["host.py"],
+    visibility = ["//tests/python:__pkg__"],
+)
+
 filegroup(
     name = "reference_files",
     srcs = [

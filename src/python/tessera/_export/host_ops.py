@@ -1,20 +1,23 @@
 """The ops outside the kernels, and which of them stand behind a value.
 
 A value is computed afresh from the kernels' arrays wherever it is needed. A chain that runs through
-every layer of a model would then be repeated for each, so long ones are cut at checkpoints.
+every layer of a model would then be repeated for each, so long ones are cut at checkpoints:
+values that are kept as arrays, which later segments take as inputs.
 """
 
 import math
 from collections.abc import Sequence
 
 from tessera import _stablehlo as hlo
-from tessera._container import Json
+from tessera._json import Json
 from tessera._stablehlo import Op, Value
 
 _MAX_REPEATED_OPS = 32
 
 
 class HostOps:
+    """The host ops met so far. A value is `in` this if one of them makes it."""
+
     def __init__(self) -> None:
         self._makers: dict[Value, tuple[int, Op]] = {}  # with their order
         self._uses: dict[Op, list[Value]] = {}

@@ -2,6 +2,9 @@
 
 Marks need no values, except those that steer: a mask, an index, a condition. Each of these is
 evaluated when a marked element depends on it, from the operands behind it alone.
+
+If that value cannot be had, every outcome counts: a branch joins the marks of all its arms, and a
+loop is run until its marks stop growing. So is one that goes on for too many iterations.
 """
 
 import functools
@@ -9,12 +12,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax.interpreters import mlir
-from jaxlib.mlir import ir
-
-from tessera import _mark_rules as rules
 from tessera import _stablehlo as hlo
-from tessera._marks import UNWRITTEN, Marks, TooIntricateError, worse
+from tessera._host import mark_rules as rules
+from tessera._host.marks import UNWRITTEN, Marks, TooIntricateError, worse
+from tessera._jax import mlir
+from tessera._jax.mlir import ir
 from tessera._stablehlo import Op, Value
 
 Evaluator = Callable[[str, Sequence[Sequence[Any]], int], list[list[Any]]]
@@ -32,8 +34,7 @@ class Segment:
     """A parsed segment, and the pieces that have been cut from it."""
 
     def __init__(self, stablehlo: str) -> None:
-        self.context = mlir.make_ir_context()
-        self.context.allow_unregistered_dialects = True
+        self.context = mlir.new_context()
         with self.context, ir.Location.unknown():
             self._module = ir.Module.parse(stablehlo)
             self.main = hlo.flat_main(self._module)
@@ -131,6 +132,7 @@ class Follower:
 
     @staticmethod
     def _raised(results: list[Copies], mark: int) -> list[Copies]:
+        """The results, as if each had also been computed from an element with `mark`."""
         if not mark:
             return results
         floor = Marks.uniform((), mark).used()
