@@ -36,7 +36,8 @@ static tes_status_t read_mosaic(tes_unit_t* unit) {
   TES_TRY(tes_unit_require_tpu(unit->diag, source));
   if (source->as_written) tes_diag_add_source(unit->diag, source->path, source->as_written);
   return tes_pallas_read_mosaic(unit->ir, source->path, source->contents, source->chip,
-                                TES_MAX(source->devices, 1), &unit->program);
+                                TES_MAX(source->devices, 1), unit->purpose == TES_LOAD_TO_VERIFY,
+                                &unit->program);
 }
 
 static tes_status_t (*const front_ends[])(tes_unit_t* unit) = {

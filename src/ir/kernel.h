@@ -51,8 +51,10 @@ typedef struct tes_kernel_t {
   tes_core_kind_t core_kind;
   int cores;  // of one device; each runs the whole function
 
-  // The cores may share an imported grid in `split_count` ways. Expansion counts them, takes the
-  // `split_choice`th, and says what it has split. The first is the TPU compiler's own.
+  // If `split_is_open`, it is the TPU compiler that shares the grid among the cores, in one of
+  // `split_count` ways. Expansion counts them, takes the `split_choice`th, and says what it has
+  // split. The first is the one that the compiler takes today.
+  bool split_is_open;
   int split_count;
   int split_choice;
   const char* split_text;

@@ -98,7 +98,7 @@ static void launch_once(tes_ir_t* ir, tes_kernel_t* kernel, tes_program_t* progr
 }
 
 tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,
-                                    const tes_chip_t* chip, int devices,
+                                    const tes_chip_t* chip, int devices, bool for_verifier,
                                     tes_program_t* out_program) {
   tes_loc_t loc = TES_IN_FILE(path);
   tes_mosaic_t mosaic;
@@ -111,6 +111,7 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
       .input_count = mosaic.dynamic_extents + mosaic.operand_count - outputs,
       .output_count = outputs,
       .scratch_count = mosaic.scratch_count,
+      .split_is_open = for_verifier,
       .communicates = tes_function_communicates(ir, mosaic.function),
       .collective_id = tes_op_collect(ir, mosaic.function, TES_OP_TPU_SEM_BARRIER).count ? 0 : -1,
   };

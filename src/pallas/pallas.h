@@ -62,9 +62,10 @@ tes_defines_t tes_pallas_source_hashes(tes_diag_t* diag, tes_bytes_t exported);
 // Exporting such a file gives the module in generic form.
 bool tes_pallas_needs_jaxlib(tes_bytes_t text);
 
-// A program of one launch of a Mosaic module, in generic form.
+// A program of one launch of a Mosaic module, in generic form. Tessera may compile it, with one
+// split of its grid, but so may the TPU compiler, so the verifier gets every split.
 tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,
-                                    const tes_chip_t* chip, int devices,
+                                    const tes_chip_t* chip, int devices, bool for_verifier,
                                     tes_program_t* out_program);
 
 // The source of a script that evaluates host segments; it describes its own protocol.

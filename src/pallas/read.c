@@ -142,6 +142,7 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
                            .input_count = (int)step->operands.count,
                            .output_count = (int)step->results.count,
                            .collective_id = -1,
+                           .split_is_open = true,
                            .imported = true};
   step->alone = json_is_true(json_object_get(json, "alone"));
   TES_TRY(tes_container_status(file));

@@ -32,7 +32,7 @@ static numbers_t list_ways(const tes_job_t* job, const tes_grid_t* grid, numbers
     if (is_known && extent % kernel->cores == 0) break;
   }
   numbers_t ways = {0};
-  if (even == shared.count && kernel->imported && kernel->core_kind == TES_CORE_TENSOR) {
+  if (even == shared.count && kernel->split_is_open && kernel->core_kind == TES_CORE_TENSOR) {
     TES_PUSH(job->ir->arena, &ways, FLATTEN_AND_REPEAT);
     if (shared.count > 1) TES_PUSH(job->ir->arena, &ways, FLATTEN);
   }
@@ -86,7 +86,7 @@ tes_status_t tes_tpu_split_create(const tes_job_t* job, tes_builder_t* b, MlirOp
   if (shared.count == 0) return TES_OK;
   numbers_t ways = list_ways(job, &out_split->own, shared);
   int way = ways.items[(size_t)kernel->split_choice % ways.count];
-  if (kernel->imported) {
+  if (kernel->split_is_open) {
     kernel->split_count = (int)ways.count;
     kernel->split_text =
         way < 0 ? "the flattened grid" : tes_format(b->ir->arena, "program_id(%d)", way);

@@ -13,6 +13,8 @@ from jax import lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
+from tests.harness import cli
+
 BLOCK = (8, 128)
 HBM = pl.BlockSpec(memory_space=pl.ANY)
 DMA, REGULAR = pltpu.SemaphoreType.DMA, pltpu.SemaphoreType.REGULAR
@@ -212,3 +214,51 @@ def test_a_barrier_semaphore_in_scratch_is_an_ordinary_one():
     scratch = [pltpu.SemaphoreType.BARRIER]
     fn = pl.pallas_call(kernel, array(), scratch_shapes=scratch, compiler_params=params)
     assert report(on_two_devices(fn), array(), target="tpu_v5e")["verdict"] == "race"
+
+
+def sums_over_a_parallel_dimension():
+    def kernel(x, y):
+        @pl.when(pl.program_id(1) == 0)
+        def _():
+            y[...] = jnp.zeros(BLOCK)
+
+        y[...] += x[...]
+
+    specs = {"in_specs": [blocks(2)], "out_specs": blocks(1)}
+    fn = pl.pallas_call(kernel, array(2), grid=(2, 2), compiler_params=semantics("pp"), **specs)
+    return fn, array(2, 2)
+
+
+def undoes_its_first_step():
+    def kernel(x, y):
+        step = pl.program_id(0)
+        pltpu.sync_copy(x.at[step], y.at[jnp.where(step == 1, 0, step)])
+
+    specs = {"in_specs": [HBM], "out_specs": HBM}
+    return pl.pallas_call(kernel, array(5), grid=5, compiler_params=semantics("p"), **specs), array(
+        5
+    )
+
+
+def adds_one_to_each_block():
+    specs = {"in_specs": [blocks(2)], "out_specs": blocks(2)}
+    fn = pl.pallas_call(add_one, array(3, 3), grid=(3, 3), compiler_params=semantics("pp"), **specs)
+    return fn, array(3, 3)
+
+
+@pytest.mark.parametrize(
+    ("build", "is_right"),
+    [
+        (sums_over_a_parallel_dimension, False),
+        (undoes_its_first_step, False),
+        (adds_one_to_each_block, True),
+    ],
+)
+def test_a_mosaic_module_by_itself_is_proved_for_every_split_too(build, is_right, tmp_path):
+    fn, argument = build()
+    whole = jax.export.export(jax.jit(fn), platforms=["tpu"])(argument).mlir_module()
+    (tmp_path / "k.mlir").write_text(whole)
+    cli.tessera("compile", tmp_path / "k.mlir", "--target", "tpu_v5p", "-o", tmp_path / "out")
+    for source in ("k.mlir", "out/k.mosaic.mlir"):
+        verdict = cli.verify(tmp_path / source, target="tpu_v5p")["verdict"]
+        assert verdict in (["ok"] if is_right else ["race", "uninit"]), source
