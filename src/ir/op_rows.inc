@@ -230,7 +230,7 @@ TES_OP(TPU_TRACE_START, "tpu.trace_start", DOES(INFORMS), ATTRIBUTES("message le
 TES_OP(TPU_TRACE_STOP, "tpu.trace_stop", DOES(INFORMS))
 TES_OP(TPU_TRACE_VALUE, "tpu.trace_value", TAKES(ONE(DATA)), DOES(INFORMS), ATTRIBUTES("label"))
 TES_OP(TPU_LOG, "tpu.log", TAKES(MANY(DATA)), DOES(INFORMS), ATTRIBUTES("tag formatted"))
-TES_OP(TPU_LOG_BUFFER, "tpu.log_buffer", DOES(INFORMS), ATTRIBUTES("tag shape"))
+TES_OP(TPU_LOG_BUFFER, "tpu.log_buffer", TAKES(ONE(VIEW)), DOES(INFORMS), ATTRIBUTES("tag shape"))
 TES_OP(TPU_DELAY, "tpu.delay", TAKES(ONE(INDEX)), DOES(INFORMS))
 
 // The function, and the ends of blocks, which the machine reads with the op around them.

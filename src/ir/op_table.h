@@ -1,17 +1,16 @@
 // What Tessera knows of each op, from the one table in op_rows.inc.
 //
-// Passes ask here whether an op is pure, is a view, or writes an operand. None keeps a list of its
-// own for that, since an op that a list missed would be a wrong schedule or a wrong proof.
+// Passes ask here whether an op is pure, is a view, or writes an operand. They keep no lists of
+// their own for that, since an op that a list missed would be a wrong schedule or a wrong proof.
 //
 // Invariants
 // - An op that has no row is TES_OP_UNKNOWN. It has no trait and every effect, and it may write
-// each
-//   reference that it takes, so a pass that meets one does the cautious thing.
+//   each reference that it takes, so a pass that meets one does the cautious thing.
 // - Purity is not stated but follows from the row: no effect, and no operand read or written.
 // - The machine must give a meaning to each TES_OP row, or the program does not link.
 //
 // Costs: tes_op_is compares one name. The other questions about an MlirOperation scan the table,
-// which takes a fraction of a microsecond.
+// comparing the lengths of names first.
 
 #ifndef TESSERA_IR_OP_TABLE_H_
 #define TESSERA_IR_OP_TABLE_H_

@@ -13,7 +13,12 @@ c_library(
     srcs = [
         "chip.c",
         "chips.inc",
+        "tiles.c",
     ],
-    hdrs = ["chip.h"],
+    hdrs = [
+        "chip.h",
+        "tiles.h",
+    ],
     visibility = ["//:__subpackages__"],
+    deps = ["//src/base"],
 )

@@ -15,14 +15,14 @@ static bool is_whole(const tes_tpu_view_t* view, int dimension) {
 
 // The rows of an array one tile wide follow each other in memory, so its tiles do not matter.
 static bool is_one_tile_wide(const tes_tpu_view_t* view) {
-  return view->type.shape.dims[view->type.shape.rank - 1] <= TES_TPU_TILE_COLUMNS;
+  return view->type.shape.dims[view->type.shape.rank - 1] <= TES_TILE_COLUMNS;
 }
 
 // What a DMA's offset must be a multiple of, and also its size, unless it runs to the array's end.
 static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
   int64_t tile = tes_tpu_tile(&view->type, dimension);
   if (tile == 1 || is_columns(view, dimension)) return tile;
-  int64_t unit = tes_tpu_packing(view->type.shape.dtype);
+  int64_t unit = tes_tile_packing(view->type.shape.dtype);
   if (is_one_tile_wide(view)) return unit;
   const tes_tpu_range_t* range = &view->ranges[dimension];
   if (range->size == TES_DYNAMIC) return tile;
@@ -62,7 +62,7 @@ static tes_status_t check_range(const tes_job_t* job, MlirOperation op, const ch
   // The compiler may know more about an imported kernel's run-time values, and other layouts.
   bool imported = job->kernel->imported;
   if (imported && (view->type.shape.rank < 2 || range->size == TES_DYNAMIC)) return TES_OK;
-  if (imported && !is_columns(view, dimension) && range->size % TES_TPU_TILE_ROWS != 0) {
+  if (imported && !is_columns(view, dimension) && range->size % TES_TILE_ROWS != 0) {
     return TES_OK;
   }
   int64_t multiple = copy_unit(view, dimension);
@@ -133,10 +133,10 @@ tes_status_t tes_tpu_check_copies(tes_job_t* job) {
 static int64_t access_unit(const tes_tpu_view_t* view, int dimension) {
   int64_t tile = tes_tpu_tile(&view->type, dimension);
   if (tile == 1 || is_columns(view, dimension)) return tile;
-  int packing = tes_tpu_packing(view->type.shape.dtype);
+  int packing = tes_tile_packing(view->type.shape.dtype);
   bool is_one_row = view->ranges[dimension].size == 1 && is_whole(view, dimension + 1);
   if (packing == 1 && (is_one_row || is_one_tile_wide(view))) return 1;
-  return packing > 2 ? (int64_t)TES_TPU_TILE_ROWS * packing : tile;
+  return packing > 2 ? (int64_t)TES_TILE_ROWS * packing : tile;
 }
 
 // Constant offsets are free: the compiler shifts the data.

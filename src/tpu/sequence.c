@@ -161,7 +161,7 @@ static void follow(const sequencer_t* sequencer, tes_step_t* earlier, tes_step_t
     if (place_of(&later->operands, earlier->results.items[i]) >= 0) return;
   }
   tes_argument_t token = {.name = "order",
-                          .shape = {TES_I32, 1, {TES_TPU_TILE_COLUMNS}},
+                          .shape = {TES_I32, 1, {TES_TILE_COLUMNS}},
                           .space = TES_SPACE_HBM,
                           .alias = -1};
   add_argument(sequencer, later, token, add_result(sequencer, earlier, token), false);

@@ -106,22 +106,7 @@ const char* tes_tpu_name(const tes_job_t* job, MlirValue ref) {
   return tes_attribute_string(job->ir, tes_dictionary_get(keys, "name"), fallback);
 }
 
-int tes_tpu_packing(tes_dtype_t dtype) {
-  int bits = tes_dtype_bits(dtype);
-  return bits > 1 && bits < 32 ? 32 / bits : 1;
-}
-
 int64_t tes_tpu_tile(const tes_type_t* type, int dimension) {
-  int rank = type->shape.rank;
-  if (type->space == TES_SPACE_SEMAPHORE || type->space == TES_SPACE_SMEM) return 1;
-  int64_t packing = tes_tpu_packing(type->shape.dtype);
-  if (dimension == rank - 1) {
-    return rank == 1 ? TES_TPU_TILE_COLUMNS * packing : TES_TPU_TILE_COLUMNS;
-  }
-  if (dimension < rank - 2) return 1;
-  // An array with few rows has shorter tiles.
-  int64_t rows = type->shape.dims[dimension];
-  int64_t tile = packing;
-  while (tile < TES_TPU_TILE_ROWS && (tile < rows || rows == TES_DYNAMIC)) tile *= 2;
-  return tile;
+  bool is_tiled = type->space != TES_SPACE_SEMAPHORE && type->space != TES_SPACE_SMEM;
+  return is_tiled ? tes_tile_extent(&type->shape, dimension) : 1;
 }

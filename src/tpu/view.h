@@ -3,12 +3,10 @@
 #ifndef TESSERA_TPU_VIEW_H_
 #define TESSERA_TPU_VIEW_H_
 
+#include "src/target/tiles.h"
 #include "src/tpu/passes.h"
 
 // A tile of 32-bit elements, which is what one vector register holds.
-#define TES_TPU_TILE_COLUMNS 128
-#define TES_TPU_TILE_ROWS 8
-
 // The part of one of the buffer's dimensions that a view covers.
 typedef struct {
   int64_t offset;            // or TES_DYNAMIC
@@ -42,9 +40,6 @@ MlirValue tes_tpu_storage(const tes_job_t* job, MlirValue ref);
 
 // The name of the argument, window or allocation under `ref`, for messages.
 const char* tes_tpu_name(const tes_job_t* job, MlirValue ref);
-
-// How many elements share 32 bits.
-int tes_tpu_packing(tes_dtype_t dtype);
 
 // The extent of a buffer's tiles in one dimension: 1 but for the last two.
 int64_t tes_tpu_tile(const tes_type_t* type, int dimension);

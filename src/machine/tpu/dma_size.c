@@ -11,8 +11,7 @@
 
 #include "src/base/integers.h"
 #include "src/machine/core/record.h"
-
-enum { TILE_COLUMNS = 128, TILE_ROWS = 8, WORD_BITS = 32 };
+#include "src/target/tiles.h"
 
 typedef struct {
   int64_t bytes;
@@ -21,7 +20,7 @@ typedef struct {
 
 // Whether an array of this many rows of words fills its tiles, which are shorter if it is.
 static bool fills_tiles(int64_t rows, int packing) {
-  return rows % TILE_ROWS == 0 || rows == packing || rows == 2 * (int64_t)packing ||
+  return rows % TES_TILE_ROWS == 0 || rows == packing || rows == 2 * (int64_t)packing ||
          rows == 4 * (int64_t)packing;
 }
 
@@ -33,16 +32,17 @@ static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand) 
     return (dma_size_t){tes_view_bytes(&padded), false};
   }
   const int64_t* declared = operand->type->shape.dims;
-  int packing = WORD_BITS / TES_MAX(tes_dtype_bits(padded.dtype), 4);
+  int packing = tes_tile_packing(padded.dtype);
   int64_t* columns = &padded.dims[last].size;
   bool is_inferred = false;
   if (declared[last] != TES_DYNAMIC) {
-    *columns = tes_round_up(*columns, last == 0 ? TILE_COLUMNS * packing : TILE_COLUMNS);
-    is_inferred = last == 0 && !fills_tiles(*columns / TILE_COLUMNS, packing);
+    *columns = tes_round_up(*columns, last == 0 ? TES_TILE_COLUMNS * packing : TES_TILE_COLUMNS);
+    is_inferred = last == 0 && !fills_tiles(*columns / TES_TILE_COLUMNS, packing);
   }
   if (last > 0 && declared[last - 1] != TES_DYNAMIC) {
     int64_t* rows = &padded.dims[last - 1].size;
-    *rows = tes_round_up(*rows, *rows > TILE_ROWS && *columns > TILE_COLUMNS ? TILE_ROWS : packing);
+    *rows = tes_round_up(
+        *rows, *rows > TES_TILE_ROWS && *columns > TES_TILE_COLUMNS ? TES_TILE_ROWS : packing);
     is_inferred = !fills_tiles(*rows, packing);
   }
   return (dma_size_t){tes_view_bytes(&padded), is_inferred};

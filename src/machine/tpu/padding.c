@@ -1,20 +1,7 @@
 // The padding behind a TPU's arrays, into which a DMA of an edge block may reach.
 
 #include "src/machine/tpu/tpu.h"
-
-#define TILE_ROWS 8
-#define TILE_COLUMNS 128
-
-// A TPU pads an array's last two dimensions to whole tiles. A short array has lower tiles, but none
-// lower than the rows that are packed into one word.
-static int64_t tile_size(const tes_shape_t* array, int from_end) {
-  int64_t packing = TES_MAX(32 / tes_dtype_bits(array->dtype), 1);
-  if (array->rank == 1) return packing * TILE_COLUMNS;
-  if (from_end == 1) return TILE_COLUMNS;
-  int64_t rows = packing;
-  while (rows < TES_MIN(array->dims[array->rank - 2], TILE_ROWS)) rows *= 2;
-  return rows;
-}
+#include "src/target/tiles.h"
 
 static int64_t up_to_multiple(int64_t size, int64_t multiple) {
   return (multiple - size % multiple) % multiple;
@@ -33,6 +20,6 @@ int32_t tes_pod_padding_for(const tes_core_t* core, const tes_view_t* view, int 
   int64_t whole = array->dims[array->rank - from_end];
   int64_t stride = from_end == 1 ? 1 : array->dims[array->rank - 1];
   if (own->stride != stride || own->extent != whole) return own->padding;
-  return (int32_t)TES_MIN(up_to_multiple(whole, tile_size(array, from_end)),
+  return (int32_t)TES_MIN(up_to_multiple(whole, tes_tile_extent(array, array->rank - from_end)),
                           up_to_multiple(whole, multiple));
 }
