@@ -1,10 +1,12 @@
 load("//rules:defs.bzl", "tessera_toolchain")
 load("//toolchain:release.bzl", "archive", "command_line")
+load("//toolchain:toolchain.bzl", "dev_toolchain", "pinned_build")
 
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
     ".clang-tidy",
+    "CONTRIBUTING.md",
     "MODULE.bazel",
     "README.md",
 ])
@@ -29,19 +31,51 @@ command_line(
     tools = PINNED_TOOLS | {"//rules:python": "python"},
 )
 
-# toolchain/dist.BUILD has the next four targets too.
-tessera_toolchain(
-    name = "programs",
+LINUX_X86_64 = [
+    "@platforms//cpu:x86_64",
+    "@platforms//os:linux",
+]
+
+# What .bazelrc selects in this repository; see toolchain/toolchain.bzl.
+dev_toolchain(
+    name = "dev_programs",
     pan = "//src/verify:pan",
     tessera = "//src/cli:tessera",
 )
 
 toolchain(
+    name = "dev_toolchain",
+    exec_compatible_with = LINUX_X86_64,
+    toolchain = ":dev_programs",
+    toolchain_type = "//rules:toolchain_type",
+    visibility = ["//visibility:private"],
+)
+
+# These and :programs are for other repositories. `manual` keeps //... from building them here.
+[
+    pinned_build(
+        name = "pinned_" + name,
+        program = program,
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )
+    for name, program in {
+        "pan": "//src/verify:pan",
+        "tessera": "//src/cli:tessera",
+    }.items()
+]
+
+# toolchain/dist.BUILD has the next four targets too.
+tessera_toolchain(
+    name = "programs",
+    pan = ":pinned_pan",
+    tags = ["manual"],
+    tessera = ":pinned_tessera",
+)
+
+toolchain(
     name = "toolchain",
-    exec_compatible_with = [
-        "@platforms//cpu:x86_64",
-        "@platforms//os:linux",
-    ],
+    exec_compatible_with = LINUX_X86_64,
     toolchain = ":programs",
     toolchain_type = "//rules:toolchain_type",
 )
@@ -73,7 +107,7 @@ archive(
     ],
     out = "dist.tar.gz",
     placed = {
-        "//toolchain:empty.BUILD": "src/target/BUILD",
+        "//toolchain:dist_chips.BUILD": "src/target/BUILD",
         "//src/cli:tessera.stripped": "bin/tessera",
         "//src/python": "python/tessera/",
         "//src/runtime:tessera_cuda.h": "runtime/",

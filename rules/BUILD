@@ -1,6 +1,18 @@
+load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 load("//rules/private:hardware.bzl", "hardware_flag")
 
 package(default_visibility = ["//visibility:public"])
+
+exports_files(["defs.bzl"])
+
+bzl_library(
+    name = "defs",
+    srcs = ["defs.bzl"],
+    deps = [
+        "//rules/private",
+        "//toolchain",
+    ],
+)
 
 toolchain_type(name = "toolchain_type")
 

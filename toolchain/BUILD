@@ -1,12 +1,44 @@
+load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
+
 package(default_visibility = ["//visibility:public"])
 
 exports_files([
     "dist.BUILD",
     "embed.sh",
-    "empty.BUILD",
+    "dist_chips.BUILD",
+    "extensions.bzl",
+    "repositories.bzl",
     "fetch.sh",
     "packages.sh",
 ])
+
+bzl_library(
+    name = "extensions",
+    srcs = ["extensions.bzl"],
+    deps = [":repositories"],
+)
+
+bzl_library(
+    name = "repositories",
+    srcs = [
+        "compat.bzl",
+        "pinned.bzl",
+        "repositories.bzl",
+        "//third_party:groups.bzl",
+    ],
+)
+
+[
+    bzl_library(
+        name = name,
+        srcs = [name + ".bzl"],
+        visibility = ["//rules:__subpackages__"],
+    )
+    for name in [
+        "command",
+        "toolchain",
+    ]
+]
 
 LINUX_X86_64 = [
     "@platforms//cpu:x86_64",

@@ -3,6 +3,8 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 
+visibility("//...")
+
 _WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
 def project_copts(srcs):
@@ -24,11 +26,12 @@ def _embedded_sources_impl(ctx):
     args.add_all([ctx.attr.symbol, ctx.outputs.header, ctx.outputs.source])
     package = "/".join([part for part in [ctx.label.workspace_root, ctx.label.package] if part])
     for file in ctx.files.srcs:
+        # A generated file is named as if it lay among the sources, not under bazel-out.
         path = file.path.removeprefix(file.root.path + "/")
         name = path.removeprefix(package + "/") if path.startswith(package + "/") else file.basename
         args.add_all([name.removeprefix(ctx.attr.strip_prefix), file])
     ctx.actions.run(
-        executable = ctx.file._embed,
+        executable = ctx.executable._embed,
         arguments = [args],
         inputs = ctx.files.srcs,
         outputs = [ctx.outputs.header, ctx.outputs.source],
@@ -44,7 +47,7 @@ _embedded_sources = rule(
         "srcs": attr.label_list(allow_files = True),
         "strip_prefix": attr.string(),
         "symbol": attr.string(),
-        "_embed": attr.label(default = ":embed.sh", allow_single_file = True),
+        "_embed": attr.label(default = ":embed.sh", allow_single_file = True, cfg = "exec", executable = True),
     },
 )
 

@@ -1,4 +1,10 @@
-"""Describes the pinned gcc and mold to Bazel. No path in a command line is absolute."""
+"""Describes the pinned gcc and mold to Bazel.
+
+No path in a command line is absolute, so every checkout and machine can share cached actions. Each
+feature is a set of flags: `dbg` is turned on by `-c dbg`, `asan` by `--features=asan`, and the rest
+always. Flags come in the order of the features, so a later -O wins. Bazel adds its own features for
+include paths, inputs and outputs.
+"""
 
 load("@rules_cc//cc:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
@@ -32,6 +38,7 @@ def _cc_config_impl(ctx):
         features = [
             _feature("supports_pic", enabled = True),
             _feature("supports_start_end_lib", enabled = True),
+            # gcc would otherwise follow the sandbox's links, and report headers by their real paths.
             _feature("hermetic", enabled = True, compile = [
                 "-no-canonical-prefixes",
                 "-fno-canonical-system-headers",
@@ -58,6 +65,7 @@ def _cc_config_impl(ctx):
                 compile = _SANITIZERS + ["-O1", "-g1", "-fno-omit-frame-pointer"],
                 link = _SANITIZERS + ["-static-libasan", "-static-libubsan"],
             ),
+            # The C++ library is static, so a program needs nothing of the machine but glibc.
             _feature("system_libraries", enabled = True, link = [
                 "-Wl,--push-state,--as-needed",
                 "-l:libstdc++.a",

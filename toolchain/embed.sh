@@ -28,6 +28,7 @@ END
   echo "const tes_embedded_file_t ${symbol}[] = {"
   while [ $# -gt 0 ]; do
     echo "{\"$1\", \"\""
+    # Each byte becomes an octal escape, in string literals that C joins.
     od -An -v -to1 -w32 "$2" | sed 's/ /\\/g; s/.*/"&"/'
     echo ", $(wc -c <"$2")},"
     shift 2

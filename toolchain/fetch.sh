@@ -3,6 +3,10 @@
 #
 # The folder is named after the lock and the TRIM script, which runs inside it. It appears whole or
 # not at all, so one that exists is complete and any number of builds can share it.
+#
+# A line of LOCK is "SOURCE NAME VERSION BUILD SHA256", where SOURCE is conda, unsolved, deb or pypi;
+# third_party/relock writes it. Each package comes through its registry's own client, so the
+# machine's mirrors and proxies apply, and must have that sha256.
 set -euo pipefail
 # shellcheck source=toolchain/packages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
@@ -92,6 +96,7 @@ install_wheels() {
   download_failed PyPI
 }
 
+# One process installs at a time. One that waited for the lock looks again before it starts.
 if [ ! -d "$final" ]; then
   mkdir -p "$2"
   exec 9<"$2"
@@ -111,6 +116,7 @@ if [ ! -d "$final" ]; then
   install_debs
   install_wheels
   (cd "$work/env" && bash -euo pipefail -O extglob -s) <"$trim" >&2
+  # Trimming leaves links that lead nowhere, which Bazel does not take as inputs.
   find "$work/env" -xtype l -delete
   mv "$work/env" "$final"
 fi

@@ -2,8 +2,11 @@
 # offline.sh INSTALL_BASE CACHE: prints a folder whose bazelrc lets Bazel run with no registry.
 #
 # Bazel's own module depends on others (rules_java, protobuf, ...) that Tessera never uses. The
-# folder holds an empty stand-in for each, the copy of `platforms` that ships inside Bazel, and a
-# `rules_cc` that forwards today's load paths to the rules built into Bazel 7 and 8.
+# folder holds an empty stand-in for each, the copy of `platforms` that ships inside Bazel, a
+# `rules_cc` that forwards today's load paths to the rules built into Bazel 7 and 8, and skylib's
+# `bzl_library`. Its bazelrc overrides each module with its stand-in, and turns downloads off.
+#
+# The folder is named after this script and the Bazel, and is renamed into place when it is whole.
 set -euo pipefail
 
 base=${1%/}
@@ -24,25 +27,42 @@ append() {
   touch "${1%/*}/BUILD"
   printf '%s\n' "${@:2}" >>"$1"
 }
+# define FILE NAME BODY: adds a Starlark function of one line.
 define() { append "$1" "def $2(**kwargs):" "    $3"; }
 option() { echo "$*" >>bazelrc; }
+public='package(default_visibility = ["//visibility:public"])'
 
+# empty_module NAME: a module with no targets and no dependencies, in place of the real one.
+empty_module() {
+  append "$1/WORKSPACE" ""
+  echo "module(name = \"$1\")" >"$1/MODULE.bazel"
+  option common "'--override_module=$1=$final/$1'"
+}
+
+# One for each dependency of @bazel_tools. Those with `repo_name = None` only raise the version of a
+# module that something else brings in, and Bazel refuses to override a module that is not there.
 stand_in_for_modules() {
   local name
   mkdir -p registry/modules
   cp -r "$base/platforms" platforms
   while read -r name; do
-    append "$name/WORKSPACE" ""
-    echo "module(name = \"$name\")" >"$name/MODULE.bazel"
-    option common "'--override_module=$name=$final/$name'"
+    empty_module "$name"
   done < <(grep -v 'repo_name = None' "$base/embedded_tools/MODULE.bazel" |
     sed -n 's/^bazel_dep(name = "\([^"]*\)".*/\1/p')
+  # Bazel's copy of `platforms` lacks a module's host platform and the constraint that skips a target.
   append platforms/MODULE.bazel \
     'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")'
-  printf '%s\n' 'package(default_visibility = ["//visibility:public"])' \
+  printf '%s\n' "$public" \
     'constraint_setting(name = "incompatible_setting")' \
     'constraint_value(name = "incompatible", constraint_setting = ":incompatible_setting")' \
     >platforms/BUILD
+}
+
+# Like the real rule, it gives its own files and those of its deps.
+stand_in_for_skylib() {
+  empty_module bazel_skylib
+  append bazel_skylib/bzl_library.bzl 'def bzl_library(srcs = [], deps = [], **kwargs):' \
+    '    native.filegroup(srcs = srcs + deps, **kwargs)'
 }
 
 # Bazel 9 has no C rules of its own: there the names load, but nothing can be compiled.
@@ -62,6 +82,9 @@ stand_in_for_rules_cc() {
   fi
   append rules_cc/cc/common/cc_common.bzl 'load(":builtin.bzl", "common")' 'cc_common = common'
   append rules_cc/cc/common/cc_info.bzl 'load(":builtin.bzl", "Info")' 'CcInfo = Info'
+  # The real module's bzl_library targets.
+  append rules_cc/cc/BUILD "$public" 'filegroup(name = "core_rules", srcs = glob(["cc_*.bzl"]))'
+  append rules_cc/cc/common/BUILD "$public" 'filegroup(name = "common", srcs = glob(["*.bzl"]))'
   [ "$major" != 7 ] || cp "$base/embedded_tools/tools/cpp/cc_toolchain_config_lib.bzl" rules_cc/cc/
 }
 
@@ -70,8 +93,6 @@ stand_in_for_workspace_mode() {
   local name
   for name in binary library test; do define rules_python/python/defs.bzl "py_$name" pass; done
   for name in binary import library test; do define rules_java/java/defs.bzl "java_$name" pass; done
-  append bazel_skylib/WORKSPACE ""
-  define bazel_skylib/bzl_library.bzl bzl_library pass
   option common --noenable_workspace
   option common:workspace --noenable_bzlmod --enable_workspace
   for name in bazel_skylib platforms rules_cc rules_java rules_python; do
@@ -87,7 +108,7 @@ config_record() {
 
 # From Bazel 8 on, @bazel_tools itself loads rules and names targets that live in other modules.
 stand_in_for_bazel_tools() {
-  local public='package(default_visibility = ["//visibility:public"])' name
+  local name
   option common --incompatible_autoload_externally=
   define rules_shell/shell/sh_binary.bzl sh_binary \
     'native.filegroup(name = kwargs["name"], srcs = kwargs["srcs"])'
@@ -98,7 +119,7 @@ stand_in_for_bazel_tools() {
   config_record flag_set "with_features = []"
   config_record tool_path ""
   [ "$major" = 8 ] || return 0
-  append rules_cc/cc/BUILD "$public" \
+  append rules_cc/cc/BUILD \
     'cc_libc_top_alias(name = "current_libc_top")' \
     'cc_toolchain_alias(name = "current_cc_toolchain")' \
     'cc_toolchain_alias(name = "optional_current_cc_toolchain", mandatory = False)'
@@ -111,6 +132,7 @@ stand_in_for_bazel_tools() {
 }
 
 stand_in_for_modules
+stand_in_for_skylib
 stand_in_for_rules_cc
 if [ "$major" = 7 ]; then stand_in_for_workspace_mode; else stand_in_for_bazel_tools; fi
 option common "'--registry=file://${final// /%20}/registry'" --lockfile_mode=off

@@ -1,6 +1,8 @@
 """Tessera's own release: the archive, and the command line with the pinned tools."""
 
-load(":toolchain.bzl", "outside_tools", "shell_quote")
+load(":command.bzl", "outside_tools", "shell_quote")
+
+visibility("//...")
 
 def _archive_impl(ctx):
     entries = {file.short_path: file for file in ctx.files.srcs}
@@ -26,10 +28,12 @@ archive = rule(
             allow_files = True,
         ),
         "srcs": attr.label_list(doc = "Files that keep their path.", allow_files = True),
-        "_pack": attr.label(default = "//src/package:pack", executable = True, cfg = "target"),
+        "_pack": attr.label(default = "//src/package:pack", executable = True, cfg = "exec"),
     },
 )
 
+# Bazel puts the runfiles beside the script, unless it is itself in another target's runfiles.
+# `bazel run` starts there too, so the script goes back to the folder that the user was in.
 _LAUNCHER = """#!/bin/sh
 root=$(realpath -s "$0").runfiles
 [ -d "$root" ] || root=${{RUNFILES_DIR:-$TEST_SRCDIR}}

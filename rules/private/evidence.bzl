@@ -2,6 +2,8 @@
 
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
 
+visibility("//rules/...")
+
 def evidence(kernels, plans, record_of, path):
     """Describes each kernel and target, with its proof and its tests' records.
 

@@ -1,11 +1,17 @@
-"""The flag that selects hardware, and what tests require of a chip."""
+"""The flag that selects hardware, and what tests require of a chip.
+
+A *gate* is a test's own demand of a chip, such as a generation. A test that is gated out is skipped
+on the simulator too; one whose chip is not selected is skipped on the hardware only.
+"""
 
 load("//src/target:chips.bzl", "CHIPS")
 
+visibility("//rules/...")
+
 HardwareInfo = provider(doc = "The selected hardware.", fields = {"value": "string: CHIP[:COUNT], or empty"})
 
+# select() can only compare a flag with whole values, so the counts are a fixed list.
 _COUNTS = [1 << power for power in range(9)]
-_NEVER = [Label("@platforms//:incompatible")]
 
 def _values_with(target, devices):
     """The flag's values that offer this many devices; a bare chip offers any number."""
@@ -60,13 +66,6 @@ def missing_hardware(selected, target, devices):
     if selected in _values_with(target, devices):
         return ""
     return "needs %s%s, which is not selected" % ("%d x " % devices if devices > 1 else "", target)
-
-def constraints(gated, target = None, devices = 1):
-    """Returns a target_compatible_with that skips a gated test, or one whose hardware is not selected."""
-    if gated or not target:
-        return _NEVER if gated else []
-    offers = {Label("//rules:" + _setting(value)): [] for value in _values_with(target, devices)}
-    return select(offers | {"//conditions:default": _NEVER})
 
 def python_for_tpu(targets):
     """Returns Python if one of these TPUs is selected, for it runs their tests; else None."""

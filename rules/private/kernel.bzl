@@ -1,12 +1,19 @@
-"""tessera_kernel."""
+"""tessera_kernel: for each target, export (Pallas only), compile, and prove.
+
+The proof is a validation output, so what depends on the kernel starts as soon as it is compiled,
+and the build still fails if the proof does.
+"""
 
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "outside_tools")
+load("//src/target:chips.bzl", "CHIPS")
+load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":hardware.bzl", "check_targets", "is_gpu")
 load(":program.bzl", "compile_program", "make_program", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
 load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
+
+visibility("//rules/...")
 
 def _check_attributes(attrs):
     check_targets(attrs.targets)
@@ -23,6 +30,7 @@ def _check_attributes(attrs):
         fail("input_generator and input_seeds go together")
 
 def _cc_info(ctx, files):
+    """Returns the C library of a GPU kernel: its generated header, over the runtime."""
     headers = [file for file in files if file.extension == "h"]
     context = cc_common.create_compilation_context(
         headers = depset(headers),
@@ -33,15 +41,20 @@ def _cc_info(ctx, files):
         cc_infos = [ctx.attr._runtime[CcInfo]],
     )
 
+def _tools(python, ptxas):
+    return struct(python = outside_tools(python = python), ptxas = outside_tools(ptxas = ptxas))
+
 def _tessera_kernel_impl(ctx):
     _check_attributes(ctx.attr)
+
+    # `source` holds all that a test needs to compile the kernel again with other parameters.
     programs = {}
     source = struct(
         name = ctx.label.name.split("/")[-1],
         file = ctx.file.src,
         files = source_files(ctx.file.src, ctx.attr.deps),
-        python = outside_tools(python = ctx.attr._python),
-        ptxas = outside_tools(ptxas = ctx.attr._ptxas),
+        action_tools = _tools(ctx.attr._python, ctx.attr._ptxas),
+        test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas),
         programs = programs,
     )
     builds = {}
@@ -85,58 +98,68 @@ tessera_kernel = rule(
 A race, a deadlock or a search that does not finish fails the build. A GPU kernel is also a C
 library, with the header "NAME.h".""",
     attrs = {
+        "src": attr.label(
+            doc = "A `.tes`, a Pallas `.py` that defines `build()`, or a Mosaic `.mlir`.",
+            allow_single_file = [".tes", ".py", ".mlir"],
+            mandatory = True,
+        ),
+        "targets": attr.string_list(
+            doc = "The chips: %s." % ", ".join(["`%s`" % chip for chip in CHIPS]),
+            allow_empty = False,
+            mandatory = True,
+        ),
         "deps": attr.label_list(
-            doc = ".tes or Python sources that `src` or the generator imports.",
+            doc = "Sources that `src` or the generator imports, by their path from the repository's root or from `src`.",
             allow_files = True,
         ),
-        "devices": attr.int(doc = "How many devices it runs on. A .tes source says so itself."),
+        "params": attr.string_dict(doc = "Values of `param`s, or keyword arguments of `build()`."),
+        "target_params": attr.string_list_dict(doc = "For a target, a list of `NAME=VALUE` that overrides `params`."),
+        "devices": attr.int(
+            doc = "How many devices it runs on. A `.tes` says so itself, but its tests' tags come from here.",
+        ),
+        "launches": attr.int(doc = "How many launches in a row the proof covers.", default = 1),
         "dma_order": attr.string(
-            doc = "`route` assumes that remote DMAs between two cores finish in order.",
+            doc = "`any`, or `route` to assume that remote DMAs between two cores finish in order.",
             default = "any",
             values = ["any", "route"],
         ),
         "engine": attr.string(
-            doc = "Which model SPIN searches.",
+            doc = "Which model SPIN searches: `auto`, `reduced` or `full`.",
             default = "auto",
             values = ["auto", "reduced", "full"],
         ),
+        "verify_args": attr.string_list(doc = "More options of `tessera verify`, such as budgets."),
+        "strict": attr.bool(doc = "Whether a [warning](command-line.md#warnings) of the proof fails the build."),
+        "waivers": attr.label(
+            doc = "A file of accepted findings; see [verification.md](verification.md).",
+            allow_single_file = True,
+        ),
+        "inputs": attr.label_list(
+            doc = """A `.npy` for each input, where control depends on data. They replace a Pallas kernel's
+                example arguments.""",
+            allow_files = [".npy"],
+        ),
+        "input_sets": attr.label_list(
+            doc = """More such sets, each a `filegroup` in the order of the inputs. These and generated sets
+                add to `inputs`, or else to example arguments that have values.""",
+            allow_files = [".npy"],
+        ),
         "input_generator": attr.label(
-            doc = "A Python file whose `generate(rng, shapes)` returns one valid input set.",
+            doc = "A Python file whose `generate(rng, shapes)` returns one valid set.",
             allow_single_file = [".py"],
         ),
         "input_seeds": attr.int(doc = "How many sets the generator makes; required with it."),
-        "input_sets": attr.label_list(
-            doc = "More sets like `inputs`: each is a filegroup that lists its files in order.",
-            allow_files = [".npy"],
-        ),
-        "inputs": attr.label_list(
-            doc = "An array for each input, in place of any example arguments, where control depends on data.",
-            allow_files = [".npy"],
-        ),
-        "launches": attr.int(doc = "How many launches in a row the proof covers.", default = 1),
-        "params": attr.string_dict(doc = "Values of `param`s, or keyword arguments of `build()`."),
-        "src": attr.label(
-            doc = "The kernel: .tes, Pallas .py that defines `build()`, or Mosaic .mlir.",
-            allow_single_file = [".tes", ".py", ".mlir"],
-            mandatory = True,
-        ),
-        "strict": attr.bool(doc = "Whether a warning of the proof fails the build, as `--strict`."),
-        "target_params": attr.string_list_dict(doc = "For a target, NAME=VALUEs that override `params`."),
-        "targets": attr.string_list(
-            doc = "The chips: tpu_v4, tpu_v5e, tpu_v5p, tpu_v6e, tpu_7x, gpu_h100.",
-            allow_empty = False,
-            mandatory = True,
-        ),
-        "unproved_targets": attr.string_list(doc = "Like `verify = False`, for these targets only."),
         "verify": attr.bool(
-            doc = "False skips the proof, and a package's manifest then calls the kernel unproved.",
+            doc = "`False` skips the proof, and a package's manifest then calls the kernel unproved.",
             default = True,
         ),
-        "verify_args": attr.string_list(doc = "More options for `tessera verify`, such as budgets."),
-        "waivers": attr.label(doc = "Findings that are accepted, with reasons.", allow_single_file = True),
-        "_ptxas": attr.label(default = _ptxas_default),
-        "_python": attr.label(default = _python_default),
+        "unproved_targets": attr.string_list(doc = "Like `verify = False`, for these targets only."),
+        "_ptxas": attr.label(default = _ptxas_default, cfg = "exec"),
+        "_python": attr.label(default = _python_default, cfg = "exec"),
         "_runtime": attr.label(default = _runtime_default),
+        # The same two tools again, for the kernel's tests to run.
+        "_test_ptxas": attr.label(default = _ptxas_default, cfg = "target"),
+        "_test_python": attr.label(default = _python_default, cfg = "target"),
     } | VERIFY_ATTRIBUTES,
     provides = [TesseraKernelInfo],
     toolchains = [TOOLCHAIN_TYPE],

@@ -1,11 +1,15 @@
-"""tessera_matrix."""
+"""tessera_matrix: a script that runs the selected hardware's tests, and then `tessera matrix`."""
 
-load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "runfiles_path", "shell_command", "shell_quote", "tool_files")
+load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "runfiles_path", "shell_command", "shell_quote", "tool_files")
 load(":evidence.bzl", "evidence")
+load(":finalizer.bzl", "finalizer")
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
-load(":test_plan.bzl", "plan_label")
+load(":test_plan.bzl", "MANUAL_TEST", "plan_label")
 
-# The records of hardware tests are made at run time, in a folder that descriptor 3 holds open.
+visibility("//rules/...")
+
+# The records of hardware tests are made at run time, in a temporary folder. Descriptor 3 holds it
+# open, so that the commands, which are written at analysis, can name it as /dev/fd/3.
 _SCRIPT = """#!/bin/sh
 [ -d "$0.runfiles" ] && cd "$0.runfiles"/{workspace}
 records=$(mktemp -d) || exit 2
@@ -47,25 +51,34 @@ _tessera_matrix = rule(
     toolchains = [TOOLCHAIN_TYPE],
 )
 
-def _declared(kind, suffix = ""):
-    """Returns this package's targets of a kind so far, less those tagged `manual`."""
-    rules = native.existing_rules()
-    names = [name.removesuffix(suffix) for name, rule in rules.items() if rule["kind"] == kind]
-    return [name for name in names if "manual" not in rules[name]["tags"]]
+def _declared(kind):
+    """Returns this package's targets of a kind, each with its tags."""
+    return {name: rule["tags"] for name, rule in native.existing_rules().items() if rule["kind"] == kind}
+
+def _matrix_of_package(name, **kwargs):
+    kernels = [kernel for kernel, tags in _declared("tessera_kernel").items() if "manual" not in tags]
+    plans = [plan for plan, tags in _declared("test_plan").items() if MANUAL_TEST not in tags]
+    _tessera_matrix(name = name, plans = plans, kernels = kernels, **kwargs)
+
+_matrix_of_package_last = finalizer(
+    _matrix_of_package,
+    inherit_attrs = _tessera_matrix,
+    attrs = lambda: {"kernels": None, "plans": None},
+)
 
 def tessera_matrix(name, tests = None, kernels = None, **kwargs):
     """`bazel run` prints kernels against targets: proved, simulated, run, skipped and why.
 
-    It runs the tests of the selected hardware itself. With neither list, it shows the kernels and
-    tests declared earlier in this package, except the `manual` ones.
+    It runs the tests of the selected hardware itself. With neither list, it shows this package's
+    kernels and tests, except the `manual` ones; on Bazel 7, only those declared above it.
 
     Args:
       name: The program.
-      tests: tessera_test targets.
-      kernels: More tessera_kernel targets.
+      tests: `tessera_test`s. Their kernels get rows too.
+      kernels: More kernels.
       **kwargs: Attributes common to all rules.
     """
     if tests == None and kernels == None:
-        tests = _declared("test_plan", ".plan")
-        kernels = _declared("tessera_kernel")
-    _tessera_matrix(name = name, plans = [plan_label(test) for test in tests or []], kernels = kernels or [], **kwargs)
+        _matrix_of_package_last(name = name, **kwargs)
+    else:
+        _tessera_matrix(name = name, plans = [plan_label(test) for test in tests or []], kernels = kernels or [], **kwargs)

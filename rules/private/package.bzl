@@ -1,9 +1,11 @@
-"""tessera_package."""
+"""tessera_package: one action that packs kernels with their proofs and the records of their tests."""
 
-load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "run_tessera")
+load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "exec_path", "run_tessera")
 load(":evidence.bzl", "evidence")
 load(":providers.bzl", "TesseraKernelInfo", "TesseraPackageInfo", "TesseraTestInfo")
 load(":test_plan.bzl", "plan_label")
+
+visibility("//rules/...")
 
 def _tessera_package_impl(ctx):
     labels = {kernel.label: None for kernel in ctx.attr.kernels}
@@ -51,9 +53,9 @@ def tessera_package(name, kernels, tests = [], **kwargs):
 
     Args:
       name: The package.
-      kernels: tessera_kernel targets with different names.
-      tests: tessera_test targets of those kernels. Their simulator tests run as build actions,
-        must pass, and are recorded in the manifest.
+      kernels: Each goes in for all its targets. Their names must differ.
+      tests: `tessera_test`s of those kernels. Their simulator tests run as build actions, must pass,
+        and are recorded with the code and parameters that they ran.
       **kwargs: Attributes common to all rules.
     """
     _tessera_package(

@@ -1,7 +1,13 @@
-"""Exporting and compiling a kernel's source for one target."""
+"""Exporting and compiling a kernel's source for one target.
 
-load("//toolchain:toolchain.bzl", "exec_path", "run_tessera")
+A *program* is a source with its target, parameters and devices chosen: the FILE and the options
+that `tessera compile`, `verify` and `test` all take.
+"""
+
+load("//toolchain:command.bzl", "exec_path", "run_tessera")
 load(":hardware.bzl", "is_gpu")
+
+visibility("//rules/...")
 
 _TPU_FILES = [".json", ".mlir", ".mosaic.mlir"]
 _GPU_FILES = [".json", ".ptx", ".cubin", ".h", ".launch.json"]
@@ -29,6 +35,7 @@ def import_flags(files, path):
     """Returns -I for the root of each repository and output tree that holds one of `files`."""
     roots = {}
     for file in files.to_list():
+        # Another repository's file has the short path ../REPOSITORY/RELATIVE.
         is_external = file.short_path.startswith("../")
         relative = file.short_path.split("/", 2)[2] if is_external else file.short_path
         roots[path(file).removesuffix(relative).rstrip("/") or "."] = None
@@ -37,6 +44,8 @@ def import_flags(files, path):
 def program_arguments(program, path):
     """Returns the FILE of a command, and the options that go with it."""
     arguments = [path(program.file), "--target", program.target, "--name", program.name]
+
+    # An exported program has its parameters, devices and imports built in.
     if program.file.extension == "tsx":
         return arguments
     for name, value in program.params.items():
@@ -50,7 +59,7 @@ def make_program(ctx, source, target, params, devices, folder):
 
     Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes has none.
     """
-    python = {} if source.file.extension == "tes" else source.python
+    python = {} if source.file.extension == "tes" else source.action_tools.python
     fields = dict(name = source.name, target = target, params = params, devices = devices, python = python)
     program = struct(file = source.file, files = source.files, **fields)
     if source.file.extension != "py":
@@ -59,7 +68,7 @@ def make_program(ctx, source, target, params, devices, folder):
     run_tessera(
         ctx,
         ["export"] + program_arguments(program, exec_path) + ["-o", exported.path],
-        tools = source.python,
+        tools = python,
         inputs = source.files,
         outputs = [exported],
         mnemonic = "TesseraExport",
@@ -77,7 +86,7 @@ def compile_program(ctx, source, program, folder):
     run_tessera(
         ctx,
         ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname],
-        tools = source.ptxas if gpu else (program.python if program.file.extension == "mlir" else {}),
+        tools = source.action_tools.ptxas if gpu else (program.python if program.file.extension == "mlir" else {}),
         inputs = program.files,
         outputs = files,
         mnemonic = "TesseraCompile",

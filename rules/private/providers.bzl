@@ -1,20 +1,22 @@
 """What Tessera's rules tell each other."""
 
+visibility("//rules/...")
+
 TesseraKernelInfo = provider(
     doc = "A kernel, compiled for each of its targets.",
     fields = {
-        "builds": """dict from a target to a struct with `description` (File: NAME.json), `files`
-            (list of File: all that was compiled) and `proof` (File, or None if it opts out)""",
-        "name": "string: the stem of its files, and its name in a package",
-        "source": "what a test needs to compile it again with other parameters; not public",
+        "name": "The stem of its files, and its name in a package.",
+        "builds": """For each target, a struct of `files` (all that was compiled), `description` (the
+            file `NAME.json`) and `proof` (a file, or `None` if it opts out).""",
+        "source": "Private: what a test needs to compile it again with other parameters.",
     },
 )
 
 TesseraPackageInfo = provider(
     doc = "A package.",
     fields = {
-        "archive": "File: the .tar.gz",
-        "kernels": "list of TesseraKernelInfo",
+        "archive": "The `.tar.gz` file.",
+        "kernels": "A list of `TesseraKernelInfo`.",
     },
 )
 

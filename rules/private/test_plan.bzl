@@ -1,11 +1,15 @@
 """The commands behind one tessera_test.
 
 They sit in a target of their own, NAME.plan, because a package or a matrix needs them too, and
-Bazel skips whatever depends on a skipped test.
+Bazel skips whatever depends on a skipped test. The plan is also where the kernel's targets and
+devices are read, from its provider, so no decision rests on where the kernel is declared.
+
+A simulator test is spelled twice: as a script for `bazel test`, and as a build action whose record
+goes into a package. Each *side* has its own paths and its own build of the tools.
 """
 
 load(
-    "//toolchain:toolchain.bzl",
+    "//toolchain:command.bzl",
     "TOOLCHAIN_TYPE",
     "exec_path",
     "outside_tools",
@@ -27,6 +31,11 @@ load(
 )
 load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
 
+visibility("//rules/...")
+
+# Every plan is tagged `manual`. This tag says that its tests are too.
+MANUAL_TEST = "tessera-manual-test"
+
 def hardware_test_name(name, param_set, target):
     return "_".join([part for part in [name, param_set, target] if part])
 
@@ -47,27 +56,50 @@ def _build(ctx, kernel, target, settings, folder):
     program = make_program(ctx, kernel.source, target, params, devices, folder)
     return program, compile_program(ctx, kernel.source, program, folder)
 
-def _host_files(ctx):
-    """Returns the files of the reference and the generator."""
-    files = [source_files(file, ctx.attr.deps) for file in ctx.files.python_reference + ctx.files.generator]
-    if ctx.attr.c_reference:
-        files.append(source_files(ctx.executable.c_reference, [ctx.attr.c_reference]))
-    return depset(transitive = files)
+def _action_side(ctx):
+    return struct(
+        path = exec_path,
+        c_reference = ctx.attr.action_c_reference,
+        python = ctx.attr.action_python,
+        kernel_tools = ctx.attr.kernel[TesseraKernelInfo].source.action_tools,
+    )
 
-def _arguments(ctx, name, program, description, options, path):
-    attrs = ctx.attr
-    arguments = ["test", path(description), "--label", name, "--seeds", str(attrs.seeds)] + options
+def _test_side(ctx):
+    return struct(
+        path = runfiles_path,
+        c_reference = ctx.attr.c_reference,
+        python = ctx.attr.python,
+        kernel_tools = ctx.attr.kernel[TesseraKernelInfo].source.test_tools,
+    )
+
+def _invocation(ctx, side, name, program, compiled, options):
+    """Returns the `arguments` of one `tessera test`, with its `tools` and `inputs`."""
+    attrs, path = ctx.attr, side.path
+    arguments = ["test", path(compiled[0]), "--label", name, "--seeds", str(attrs.seeds)] + options
     for flag, files in [("--in", ctx.files.inputs), ("--expected", ctx.files.expected), ("--generator", ctx.files.generator)]:
         arguments += [word for file in files for word in [flag, path(file)]]
     for flag, value in [("--rtol", attrs.rtol), ("--atol", attrs.atol)]:
         arguments += [flag, value] if value else []
-    if attrs.c_reference:
-        arguments += ["--reference", path(ctx.executable.c_reference)]
+
+    host = [source_files(file, attrs.deps) for file in ctx.files.python_reference + ctx.files.generator]
+    if side.c_reference:
+        executable = side.c_reference[DefaultInfo].files_to_run.executable
+        host.append(source_files(executable, [side.c_reference]))
+        arguments += ["--reference", path(executable)]
     if attrs.python_reference:
         arguments += ["--reference", "%s:%s" % (path(ctx.file.python_reference), attrs.reference_function)]
-    return arguments + import_flags(_host_files(ctx), path) + ["--"] + program_arguments(program, path)
+
+    tools = (side.kernel_tools.python if program.python else {}) | outside_tools(python = side.python)
+    if "--hardware" in options and is_gpu(program.target):
+        tools |= side.kernel_tools.ptxas
+    return struct(
+        arguments = arguments + import_flags(depset(transitive = host), path) + ["--"] + program_arguments(program, path),
+        tools = tools,
+        inputs = depset(compiled + ctx.files.inputs + ctx.files.expected, transitive = [program.files] + host),
+    )
 
 def _skipped(ctx, name, target, on_hardware, reason):
+    """Returns a test that does not run. Its record says why, for a manifest or a matrix."""
     record = ctx.actions.declare_file("%s/%s.json" % (ctx.label.name, name))
     ctx.actions.write(record, json.encode_indent({
         "name": ctx.attr.kernel[TesseraKernelInfo].name,
@@ -79,42 +111,39 @@ def _skipped(ctx, name, target, on_hardware, reason):
     }))
     return struct(target = target, on_hardware = on_hardware, skipped = reason, record = record)
 
-def _test(ctx, name, program, compiled, on_hardware):
-    tools = program.python | outside_tools(python = ctx.attr.python)
-    if on_hardware and is_gpu(program.target):
-        tools |= ctx.attr.kernel[TesseraKernelInfo].source.ptxas
-    inputs = depset(
-        compiled + ctx.files.inputs + ctx.files.expected,
-        transitive = [program.files, _host_files(ctx)],
+def _simulate(ctx, name, program, compiled):
+    """Runs a simulator test as an action, if anything asks for the record that this returns."""
+    record = ctx.actions.declare_file("%s/%s.json" % (ctx.label.name, name))
+    run = _invocation(ctx, _action_side(ctx), name, program, compiled, ["--record", record.path])
+    run_tessera(
+        ctx,
+        run.arguments,
+        tools = run.tools,
+        wrapper = [ctx.executable._simulate],
+        inputs = run.inputs,
+        outputs = [record],
+        mnemonic = "TesseraSimulate",
+        progress_message = "Simulating " + name,
     )
-    record = None
-    if not on_hardware:
-        record = ctx.actions.declare_file("%s/%s.json" % (ctx.label.name, name))
-        run_tessera(
-            ctx,
-            _arguments(ctx, name, program, compiled[0], ["--record", record.path], exec_path),
-            tools = tools,
-            wrapper = [ctx.file._simulate],
-            inputs = inputs,
-            outputs = [record],
-            mnemonic = "TesseraSimulate",
-            progress_message = "Simulating " + name,
-        )
-    arguments = _arguments(ctx, name, program, compiled[0], ["--hardware"] if on_hardware else [], runfiles_path)
+    return record
+
+def _test(ctx, name, program, compiled, on_hardware):
+    run = _invocation(ctx, _test_side(ctx), name, program, compiled, ["--hardware"] if on_hardware else [])
     return struct(
         target = program.target,
         on_hardware = on_hardware,
         skipped = "",
-        record = record,
-        command = shell_command(ctx, arguments, tools),
-        runfiles = ctx.runfiles(transitive_files = depset(transitive = [inputs, tool_files(ctx, tools)])),
+        record = None if on_hardware else _simulate(ctx, name, program, compiled),
+        command = shell_command(ctx, run.arguments, run.tools),
+        runfiles = ctx.runfiles(transitive_files = depset(transitive = [run.inputs, tool_files(ctx, run.tools)])),
     )
 
 def _test_plan_impl(ctx):
     kernel = ctx.attr.kernel[TesseraKernelInfo]
     selected = ctx.attr._hardware[HardwareInfo].value
     tests = {}
-    for target, gate in ctx.attr.gates.items():
+    for target in ctx.attr.targets or kernel.builds:
+        gate = ctx.attr.gates[target]
         for param_set, settings in ctx.attr.param_sets.items():
             name = hardware_test_name(ctx.label.name.removesuffix(".plan"), param_set, target)
             if gate:
@@ -123,7 +152,7 @@ def _test_plan_impl(ctx):
                 continue
             program, compiled = _build(ctx, kernel, target, settings, "%s/%s" % (ctx.label.name, name))
             tests[name + "_sim"] = _test(ctx, name + "_sim", program, compiled, False)
-            missing = missing_hardware(selected, target, ctx.attr.devices or 1)
+            missing = missing_hardware(selected, target, program.devices or 1)
             tests[name] = _skipped(ctx, name, target, True, missing) if missing else _test(ctx, name, program, compiled, True)
     return [TesseraTestInfo(kernel = ctx.attr.kernel, tests = tests)]
 
@@ -131,25 +160,28 @@ test_plan = rule(
     implementation = _test_plan_impl,
     doc = "See tessera_test, which sets every attribute.",
     attrs = {
+        "action_c_reference": attr.label(doc = "The same as `c_reference`.", executable = True, cfg = "exec"),
+        "action_python": attr.label(doc = "Python, if the reference or the generator needs it.", cfg = "exec"),
         "atol": attr.string(),
         "c_reference": attr.label(executable = True, cfg = "target"),
         "deps": attr.label_list(allow_files = True),
         "devices": attr.int(),
         "expected": attr.label_list(allow_files = [".npy"]),
-        "gates": attr.string_dict(doc = "For each target, why the test does not apply to it, or nothing."),
+        "gates": attr.string_dict(doc = "For every chip, why the test does not apply to it, or nothing."),
         "generator": attr.label(allow_single_file = [".py"]),
         "inputs": attr.label_list(allow_files = [".npy"]),
         "kernel": attr.label(providers = [TesseraKernelInfo]),
         "param_sets": attr.string_list_dict(),
         "params": attr.string_dict(),
-        "python": attr.label(),
+        "python": attr.label(doc = "Python, if they need it or a selected TPU does.", cfg = "target"),
         "python_reference": attr.label(allow_single_file = [".py"]),
         "reference_function": attr.string(),
         "rtol": attr.string(),
         "seeds": attr.int(),
         "target_params": attr.string_list_dict(),
+        "targets": attr.string_list(doc = "Empty for the kernel's."),
         "_hardware": attr.label(default = "//rules:hardware"),
-        "_simulate": attr.label(default = ":simulate.sh", allow_single_file = True),
+        "_simulate": attr.label(default = ":simulate.sh", allow_single_file = True, cfg = "exec", executable = True),
     },
     toolchains = [TOOLCHAIN_TYPE],
 )

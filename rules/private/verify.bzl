@@ -5,17 +5,21 @@ Bazel discards a failed action's outputs, so one action would lose the timeline 
 wanted, and would search again on every build.
 """
 
-load("//toolchain:toolchain.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
+load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
 load(":program.bzl", "import_flags", "program_arguments", "source_files")
 
+visibility("//rules/...")
+
+# What a rule that calls verify_program needs besides tessera_kernel's public attributes.
 VERIFY_ATTRIBUTES = {
-    "_cc": attr.label(default = "//rules:cc"),
-    "_search": attr.label(default = ":search.sh", allow_single_file = True),
-    "_spin": attr.label(default = "//rules:spin"),
-    "_verdict": attr.label(default = ":verdict.sh", allow_single_file = True),
+    "_cc": attr.label(default = "//rules:cc", cfg = "exec"),
+    "_search": attr.label(default = ":search.sh", allow_single_file = True, cfg = "exec", executable = True),
+    "_spin": attr.label(default = "//rules:spin", cfg = "exec"),
+    "_verdict": attr.label(default = ":verdict.sh", allow_single_file = True, cfg = "exec", executable = True),
 }
 
 def _generate_inputs(ctx, description, folder):
+    """Returns a folder of the generator's arrays, with sets.txt, which lists a set on each line."""
     generated = ctx.actions.declare_directory(folder + "/inputs")
     sources = source_files(ctx.file.input_generator, ctx.attr.deps)
     run_tessera(
@@ -59,7 +63,7 @@ def verify_program(ctx, program, description, folder):
         ["verify"] + program_arguments(program, exec_path) + _options(ctx) +
         ["--proof", proof.path],
         tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
-        wrapper = [ctx.file._search, result.path, timeline.path, sets],
+        wrapper = [ctx.executable._search, result.path, timeline.path, sets],
         inputs = depset(
             ctx.files.inputs + ctx.files.input_sets + ctx.files.waivers + generated,
             transitive = [program.files],
@@ -69,7 +73,7 @@ def verify_program(ctx, program, description, folder):
         progress_message = "Proving %{label} for " + program.target,
     )
     ctx.actions.run(
-        executable = ctx.file._verdict,
+        executable = ctx.executable._verdict,
         arguments = [result.path, report.path],
         inputs = [result],
         outputs = [report],

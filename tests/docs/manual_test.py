@@ -9,7 +9,7 @@ import pytest
 
 from tests.harness import cli, manual
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+PAGES = [Path("README.md"), Path("CONTRIBUTING.md"), *sorted(Path("docs").glob("*.md"))]
 
 
 def anchors(page):

@@ -12,7 +12,7 @@ c_library(
     name = "test",
     srcs = ["test.cc"],
     hdrs = ["test.h"],
-    implementation_deps = ["//third_party:gtest"],
+    implementation_deps = ["@tessera_gtest//:gtest"],
 )
 
 c_binary(

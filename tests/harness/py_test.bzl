@@ -17,6 +17,8 @@ def _pytest_test_impl(ctx):
     env = {name: ctx.expand_location(value, ctx.attr.data) for name, value in ctx.attr.env.items()}
     for target, name in ctx.attr.tools.items():
         env[name] = (target.files_to_run.executable or target.files.to_list()[0]).short_path
+
+    # pytest_main.py makes these paths absolute, since a test may change its folder.
     env["PYTEST_TOOLS"] = " ".join(ctx.attr.tools.values())
     env["PYTEST_IMPORTS"] = " ".join(ctx.attr.imports)
     return [DefaultInfo(executable = launcher, runfiles = runfiles), RunEnvironmentInfo(env)]

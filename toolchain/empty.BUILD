@@ -1,1 +1,0 @@
-# Makes a folder a package.
