@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 import tarfile
 
 import pytest
-from workspace import CHECKOUT, SAMPLES, run, succeed
+from workspace import CHECKOUT, SAMPLES, results, run, succeed
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def packages():
 def check_samples(workspace, packages):
     for sample in ["tpu", "pallas"]:
         workspace.add_sample(sample)
-    output = workspace.bazel("test", "//...")
+    output = workspace.bazel("test", "//tpu/...", "//pallas/...")
     assert "2 tests pass and 2 were skipped" in output
     packages.add(
         hashlib.sha256((workspace.root / "bazel-bin/tpu/package.tar.gz").read_bytes()).digest()
@@ -36,13 +37,114 @@ def check_samples(workspace, packages):
     assert "race on inbox" in workspace.failure("build", "//race")
 
 
-@pytest.mark.parametrize(
-    "bazel, bzlmod", [("bazel", True), ("bazel", False), ("bazel8", True), ("bazel9", True)]
-)
-def test_release_archive(consumer, dist, packages, bazel, bzlmod):
-    with consumer(dist, bazel, bzlmod) as workspace:
-        check_samples(workspace, packages)
-        assert "llvm" not in workspace.repositories()
+@pytest.fixture(scope="module", params=["bazel", "bazel-workspace", "bazel8", "bazel9"])
+def released(request, consumer, dist):
+    """A workspace that takes the release archive. Its tests share one server."""
+    bazel, _, mode = request.param.partition("-")
+    with consumer(dist, bazel, bzlmod=not mode) as workspace:
+        yield workspace
+
+
+def test_release_archive(released, packages):
+    check_samples(released, packages)
+    assert "llvm" not in released.repositories()
+
+
+def test_the_bzl_libraries_are_whole(released):
+    extract = 'starlark_doc_extract(name = "{1}", src = "{0}:{1}.bzl", deps = ["{0}:{1}"])\n'
+    files = [("rules", "defs"), ("toolchain", "extensions"), ("toolchain", "repositories")]
+    text = "".join(extract.format(f"@rules_tessera//{package}", name) for package, name in files)
+    released.write("libraries/BUILD", text)
+    released.bazel("build", "//libraries:all")
+
+
+DECLARATIONS = [
+    'tessera_kernel(name = "ring", src = "ring.tes", targets = ["tpu_v4", "tpu_v5e"], devices = 4)',
+    'tessera_test(name = "t", kernel = ":ring", reference = "references.py", min_generation = 5,'
+    ' reference_function = "all_gather", shard_count = 2, seeds = 2)',
+    'tessera_test(name = "off", kernel = ":ring", reference = "references.py", tags = ["manual"])',
+    'tessera_package(name = "package", kernels = [":ring"], tests = [":t"])',
+    'tessera_matrix(name = "listed", tests = [":t"])',
+    'tessera_matrix(name = "whole")',
+]
+
+
+def declare(workspace, declarations):
+    """Returns all that can be seen of a package with these declarations."""
+    rules = ", ".join(f'"tessera_{rule}"' for rule in ["kernel", "matrix", "package", "test"])
+    lines = [f'load("@rules_tessera//rules:defs.bzl", {rules})', *declarations]
+    workspace.write("order/BUILD", "\n".join(lines))
+    shutil.copy(CHECKOUT / "examples/tpu/all_gather.tes", workspace.root / "order/ring.tes")
+    shutil.copy(CHECKOUT / "examples/tpu/references.py", workspace.root / "order")
+
+    # Two chips are too few, so the hardware test is skipped only if it knows the kernel's devices.
+    two_chips = "--@rules_tessera//rules:hardware=tpu_v5e:2"
+    return {
+        "results": results(workspace.bazel("test", "//order:all", two_chips)),
+        "package": (workspace.root / "bazel-bin/order/package.tar.gz").read_bytes(),
+        "listed": workspace.names("labels(plans, //order:listed)"),
+        "whole": workspace.names("labels(plans, //order:whole) + labels(kernels, //order:whole)"),
+        "tagged": workspace.names("attr(tags, 'requires-tpu-v5e:4', tests(//order:t))"),
+    }
+
+
+def test_declarations_in_reverse(released):
+    forward = declare(released, DECLARATIONS)
+    assert forward["results"] == {
+        "t_tpu_v4": "SKIPPED",
+        "t_tpu_v4_sim": "SKIPPED",
+        "t_tpu_v5e": "SKIPPED",
+        "t_tpu_v5e_sim": "PASSED",
+    }
+    assert (forward["whole"], forward["tagged"]) == ({"ring", "t.plan"}, {"t_tpu_v5e"})
+
+    expected = forward
+    if released.env["TESSERA_BAZEL"] == "bazel":
+        # The differences that docs/rules.md lists for Bazel 7.
+        lacking = ["tpu_v5p", "tpu_v6e", "tpu_7x", "gpu_h100"]
+        more = {f"t_{chip}{sim}": "SKIPPED" for chip in lacking for sim in ["", "_sim"]}
+        expected = forward | {"results": forward["results"] | more, "whole": set(), "tagged": set()}
+    assert declare(released, reversed(DECLARATIONS)) == expected
+
+
+TOOLS = """
+load("@rules_tessera//rules:defs.bzl", "tessera_kernel", "tessera_test")
+[genrule(name = tool, outs = ["own_" + tool], cmd = "", visibility = ["//visibility:public"])
+ for tool in ["cc", "python", "spin"]]
+tessera_kernel(name = "k", src = "k.py", targets = ["tpu_v5e"])
+tessera_test(name = "t", kernel = ":k", reference = "reference.py")
+"""
+
+
+def test_actions_run_exec_tools_and_tests_run_target_ones(released):
+    released.write("tools/BUILD", TOOLS)
+    flags = [f"--@rules_tessera//rules:{tool}=//tools:{tool}" for tool in ["cc", "python", "spin"]]
+    actions = released.actions("//tools:k + //tools:t.plan + //tools:t_tpu_v5e_sim", *flags)
+    tools = {
+        (action["mnemonic"], variable["key"]): variable["value"]
+        for action in actions
+        for variable in action.get("environmentVariables", [])
+        if "/tools/own_" in variable["value"]
+    }
+    assert set(tools) == {
+        ("TesseraExport", "TESSERA_PYTHON"),
+        ("TesseraSimulate", "TESSERA_PYTHON"),
+        *(("TesseraSpin", f"TESSERA_{tool}") for tool in ["CC", "PYTHON", "SPIN"]),
+    }
+    assert all("-exec" in path for path in tools.values()), tools
+
+    # Bazel 7 shows DefaultInfo's fields on the target itself.
+    info = "providers(target).get('DefaultInfo', target)"
+    runfiles = f"[file.path for file in {info}.default_runfiles.files.to_list()]"
+    output = released.bazel(
+        "cquery",
+        "//tools:t_tpu_v5e_sim",
+        "--output=starlark",
+        f"--starlark:expr={runfiles}",
+        *flags,
+    )
+    (python,) = re.findall(r'[^"]*own_python', output)
+    assert "-exec" not in python
 
 
 def test_a_gpu_kernel_links_into_a_c_program_on_bazel_8(consumer, dist):

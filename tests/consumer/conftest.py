@@ -5,13 +5,7 @@ import hashlib
 import shutil
 
 import pytest
-from workspace import CHECKOUT, Workspace, succeed
-
-# Offline there is no rules_cc to find the system's compiler.
-PINNED_CC = [
-    "--extra_toolchains=@rules_tessera//toolchain:pinned_cc",
-    "--repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1",
-]
+from workspace import CHECKOUT, PINNED_CC, Workspace, succeed
 
 
 def build_in_checkout(target, output, folder):

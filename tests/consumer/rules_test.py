@@ -5,6 +5,7 @@ import tarfile
 from xml.etree import ElementTree
 
 import pytest
+from workspace import results
 
 HARDWARE = "--@rules_tessera//rules:hardware"
 
@@ -15,12 +16,6 @@ def workspace(consumer, dist):
         for sample in ["tpu", "pallas", "gpu", "checks"]:
             workspace.add_sample(sample)
         yield workspace
-
-
-def results(output):
-    """From a test's name to PASSED, FAILED or SKIPPED."""
-    rows = [line.replace("(cached)", "").split() for line in output.splitlines()]
-    return {row[0].split(":")[1]: row[1] for row in rows if len(row) > 1 and row[0][:2] == "//"}
 
 
 def cases(workspace, test):

@@ -10,6 +10,12 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = os.environ.get("TESSERA_CACHE", Path.home() / ".cache/tessera")
 SAMPLES = Path(__file__).parent / "samples"
 
+# Offline there is no rules_cc to find the system's compiler.
+PINNED_CC = [
+    "--extra_toolchains=@rules_tessera//toolchain:pinned_cc",
+    "--repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1",
+]
+
 
 def run(command, **options):
     """Returns the finished process, with both streams in `stdout`."""
@@ -27,6 +33,17 @@ def succeed(command, **options):
     result = run(command, **options)
     assert result.returncode == 0, result.stdout
     return result.stdout
+
+
+def results(output):
+    """From a test's name to PASSED, FAILED or SKIPPED."""
+    rows = [line.replace("(cached)", "").split() for line in output.splitlines()]
+    return {row[0].split(":")[1]: row[1] for row in rows if len(row) > 1 and row[0][:2] == "//"}
+
+
+def _loads(option):
+    """Whether an option says where repositories come from, which `query` must know too."""
+    return option.startswith(("--distdir", "--registry", "--config=workspace", "--repo_env"))
 
 
 class Workspace:
@@ -58,12 +75,10 @@ class Workspace:
         (self.root / name).write_text(text)
 
     def add_sample(self, name):
-        """Copies a folder of samples/, whose BUILD file is named so that //... misses it."""
         shutil.copytree(SAMPLES / name, self.root / name)
-        (self.root / name / "sample.BUILD").rename(self.root / name / "BUILD")
 
     def attempt(self, command, *arguments):
-        options = [option for option in self.options if command != "query" or "distdir" in option]
+        options = [option for option in self.options if command != "query" or _loads(option)]
         return run([*self.startup, command, *options, *arguments], cwd=self.root, env=self.env)
 
     def bazel(self, command, *arguments):
@@ -83,7 +98,21 @@ class Workspace:
         self.bazel("build", f"--execution_log_json_file={log}", *arguments)
         return json.loads("[" + log.read_text().replace("\n}{", "\n},{") + "]")
 
+    def actions(self, expression, *options):
+        """Returns the actions that `aquery` finds. Nothing is built."""
+        output = self.bazel("aquery", "--output=jsonproto", expression, *options)
+        graph, _ = json.JSONDecoder().raw_decode(output, output.index("\n{") + 1)
+        tools = {entry["id"] for entry in graph["configuration"] if entry.get("isTool")}
+        return [
+            action | {"isTool": action["configurationId"] in tools} for action in graph["actions"]
+        ]
+
+    def names(self, expression):
+        """Returns the names of the targets that `query` finds."""
+        lines = self.bazel("query", expression).splitlines()
+        return {line.split(":")[1] for line in lines if line.startswith("//")}
+
     def repositories(self):
         """The pinned groups that it has fetched."""
         markers = self.output_root.glob("*/external/@*tessera_*.marker")
-        return {marker.stem.rsplit("tessera_", 1)[1] for marker in markers}
+        return {marker.stem.rsplit("tessera_", 1)[1] for marker in markers} - {"compat"}
