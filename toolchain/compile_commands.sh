@@ -18,7 +18,7 @@ entries=$(while read -r target; do cat "$bin/${target/://}.compile_commands"; do
 
 # The entries start from the checkout, so that an editor opens the real files. Bazel's own folders
 # are named in full, because the next build may move the links to them.
-in_json() { sed 's/["\\]/\\&/g' <<<"$1"; }
+in_json() { printf '%s\n' "$1" | sed 's/["\\]/\\&/g'; }
 checkout=$(in_json "$PWD")
 external=$(in_json "$(./bazelw info output_base)/external")
 generated=$(in_json "${bin%/bazel-out/*}/bazel-out")

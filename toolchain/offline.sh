@@ -49,7 +49,7 @@ stand_in_for_modules() {
     empty_module "$name"
   done < <(grep -v 'repo_name = None' "$base/embedded_tools/MODULE.bazel" |
     sed -n 's/^bazel_dep(name = "\([^"]*\)".*/\1/p')
-  # Bazel's copy of `platforms` lacks a module's host platform and the constraint that skips a target.
+  # Bazel's copy of `platforms` declares no host platform as a module, and its BUILD loads rules_license.
   append platforms/MODULE.bazel \
     'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")'
   printf '%s\n' "$public" \

@@ -1,4 +1,4 @@
-"""The sources as a registry serves them: a plain `bazel_dep`, with no override. Nothing is compiled."""
+"""The sources as a registry serves them: a `bazel_dep` with no override. Nothing is compiled."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""The tables of docs/rules.md, made from what Bazel's starlark_doc_extract says of rules/defs.bzl."""
+"""The tables of docs/rules.md, from what starlark_doc_extract says of rules/defs.bzl."""
 
 import ast
 import re
