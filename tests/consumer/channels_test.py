@@ -107,6 +107,36 @@ def test_declarations_in_reverse(released):
     assert declare(released, reversed(DECLARATIONS)) == expected
 
 
+ELSEWHERE = """
+load("@rules_tessera//rules:defs.bzl", "tessera_test")
+tessera_test(name = "scale_test", kernel = "//scale", reference = "reference.py")
+tessera_test(name = "never_test", kernel = "//scale:never", reference = "reference.py")
+"""
+
+SCALE = """
+load("@rules_tessera//rules:defs.bzl", "tessera_kernel")
+package(default_visibility = ["//visibility:public"])
+NEEDS = [":unmet"]
+constraint_setting(name = "setting")
+constraint_value(name = "unmet", constraint_setting = ":setting")
+tessera_kernel(name = "scale", src = "k.tes", targets = ["tpu_v5p"])
+tessera_kernel(name = "never", src = "k.tes", targets = ["tpu_v5p"], target_compatible_with = NEEDS)
+"""
+
+
+def test_a_test_in_another_package_follows_its_kernel(released):
+    released.write("scale/BUILD", SCALE)
+    released.write(
+        "scale/k.tes",
+        "kernel k(x: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM) { y[...] = x * 2.0 }",
+    )
+    released.write("elsewhere/BUILD", ELSEWHERE)
+    released.write("elsewhere/reference.py", "def reference(x):\n    return 2 * x\n")
+    outcome = results(released.bazel("test", "//elsewhere:all"))
+    assert outcome.pop("scale_test_tpu_v5p_sim") == "PASSED"
+    assert set(outcome.values()) == {"SKIPPED"} and "never_test_tpu_v5p_sim" in outcome
+
+
 TOOLS = """
 load("@rules_tessera//rules:defs.bzl", "tessera_kernel", "tessera_test")
 [genrule(name = tool, outs = ["own_" + tool], cmd = "", visibility = ["//visibility:public"])

@@ -12,7 +12,7 @@ COMMAND = "toolchain/compile_commands.sh"
 
 @pytest.fixture(scope="module")
 def clone(repository, tmp_path_factory):
-    root = tmp_path_factory.mktemp("clone") / "a & b"
+    root = tmp_path_factory.mktemp("clone") / "a&b"  # `&` is special in a substitution.
     succeed(["git", "clone", repository, root])
     with Workspace(root, bazelw=root / "bazelw") as workspace:
         # Scripts that call ./bazelw must reach the server that this fixture shuts down.
