@@ -30,9 +30,9 @@ def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
     listed = succeed(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=CHECKOUT)
     for name in listed.split("\0"):
-        if (CHECKOUT / name).is_file():
+        if (CHECKOUT / name).is_file() or (CHECKOUT / name).is_symlink():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, root / name)
+            shutil.copy(CHECKOUT / name, root / name, follow_symlinks=False)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for command in [["init"], ["add", "-A"], [*identity, "commit", "-m", "Snapshot"]]:
         succeed(["git", *command], cwd=root)

@@ -33,8 +33,8 @@ def registry(repository, tmp_path_factory):
     return root
 
 
-@pytest.fixture(scope="module")
-def workspace(registry, tmp_path_factory):
+@pytest.fixture(scope="module", params=["bazel", "bazel8"])
+def workspace(request, registry, tmp_path_factory):
     """The presubmit's test module, without its override."""
     root = tmp_path_factory.mktemp("user") / "w"
     assert CHECKOUT / re.search("module_path: (.*)", PRESUBMIT)[1] == SAMPLES
@@ -42,7 +42,7 @@ def workspace(registry, tmp_path_factory):
     module, _, override = (root / "MODULE.bazel").read_text().partition("local_path_override")
     assert (SAMPLES / re.search('path = "(.*)"', override)[1]).resolve() == CHECKOUT
     options = [f"--registry={registry.as_uri()}", f"--distdir={registry}", *PINNED_CC]
-    with Workspace(root, options=options) as workspace:
+    with Workspace(root, bazel=request.param, options=options) as workspace:
         workspace.write("MODULE.bazel", module)
         yield workspace
 
