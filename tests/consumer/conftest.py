@@ -5,13 +5,7 @@ import hashlib
 import shutil
 
 import pytest
-from workspace import CHECKOUT, Workspace, succeed
-
-# Offline there is no rules_cc to find the system's compiler.
-PINNED_CC = [
-    "--extra_toolchains=@rules_tessera//toolchain:pinned_cc",
-    "--repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1",
-]
+from workspace import CHECKOUT, PINNED_CC, Workspace, succeed
 
 
 def build_in_checkout(target, output, folder):
@@ -36,9 +30,9 @@ def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
     listed = succeed(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=CHECKOUT)
     for name in listed.split("\0"):
-        if (CHECKOUT / name).is_file():
+        if (CHECKOUT / name).is_file() or (CHECKOUT / name).is_symlink():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, root / name)
+            shutil.copy(CHECKOUT / name, root / name, follow_symlinks=False)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for command in [["init"], ["add", "-A"], [*identity, "commit", "-m", "Snapshot"]]:
         succeed(["git", *command], cwd=root)
