@@ -63,3 +63,8 @@ c_test(
     srcs = glob(["*_test.c"]),
     deps = [":ir"],
 )
+
+exports_files(
+    ["op_rows.inc"],
+    visibility = ["//tests/docs:__pkg__"],
+)

@@ -83,3 +83,12 @@ c_test(
         ":machine",
     ],
 )
+
+# The manual quotes these.
+exports_files(
+    [
+        "ops/float.c",
+        "tpu/sync.c",
+    ],
+    visibility = ["//tests/docs:__pkg__"],
+)

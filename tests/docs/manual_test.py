@@ -37,6 +37,13 @@ def test_the_readme_quotes_the_real_report():
     assert all(line in report for line in quoted.splitlines()), report
 
 
+def test_the_ops_that_are_shown_as_examples_stand_so_in_the_code():
+    quotes = re.findall(r"^// (src/\S+)\n(.+)", Path("docs/extending.md").read_text(), re.M)
+    assert len(quotes) == 4
+    for path, line in quotes:
+        assert line in Path(path).read_text().splitlines(), (path, line)
+
+
 def test_every_option_is_in_the_manual():
     page = Path("docs/command-line.md").read_text()
     for command in ("compile", "verify", "run", "promela", "export"):
