@@ -76,8 +76,9 @@ TEST(op_table, rows_agree_with_themselves) {
     bool passes_view_on = signature->parameters[0].use == TES_USE_VIEW &&
                           signature->parameters[0].arity == TES_EXACTLY_ONE &&
                           signature->result == TES_USE_VIEW;
-    if (is_view != passes_view_on)
+    if (is_view != passes_view_on) {
       FAIL("%s: a view is what gives its first operand's memory", info->name);
+    }
     if (is_pure && signature->result == TES_USE_NONE) FAIL("%s does nothing at all", info->name);
     if (is_pure && tes_op_signature_find(signature, TES_USE_SEMAPHORES) >= 0) {
       FAIL("%s takes semaphores and has no effect", info->name);

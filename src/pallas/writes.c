@@ -18,8 +18,9 @@ const uint8_t* tes_mosaic_writes(tes_ir_t* ir, const tes_mosaic_t* mosaic) {
     if (tes_op_has_effect(op, TES_EFFECT_INFORMS)) continue;  // a control does not ship
     int how = tes_op_has_effect(op, TES_EFFECT_STARTS) ? TES_WRITTEN_BY_DMA : TES_WRITTEN_BY_STORE;
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
-      if (tes_op_use(op, j) == TES_USE_WRITTEN)
+      if (tes_op_use(op, j) == TES_USE_WRITTEN) {
         mark(mosaic, mlirOperationGetOperand(op, j), how, writes);
+      }
     }
   }
   return writes;

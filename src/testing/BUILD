@@ -49,7 +49,7 @@ c_library(
 )
 
 exports_files(
-    ["host.py"],
+    ["external.py"],
     visibility = ["//tests/python:__pkg__"],
 )
 

@@ -17,7 +17,7 @@ jax_test(
     data = [
         "//src/python",
         "//src/runtime:tessera_jax.py",
-        "//src/testing:host.py",
+        "//src/testing:external.py",
     ],
 )
 

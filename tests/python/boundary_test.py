@@ -83,7 +83,7 @@ def private_uses(text):
 
 def test_all_that_ships_is_read():
     names = {path.name for path in OUTSIDE}
-    assert {"tessera_jax.py", "host.py", "__main__.py", "graph.py", "marks.py"} <= names
+    assert {"tessera_jax.py", "external.py", "__main__.py", "graph.py", "marks.py"} <= names
 
 
 @pytest.mark.parametrize("path", OUTSIDE, ids=str)

@@ -111,8 +111,9 @@ static bool run_cluster(tes_machine_t* machine, tes_cores_t cores, int64_t first
   for (int i = 0; i < cores.count; i++) start_block(&cores.first[i], first_block + i / warpgroups);
   tes_cores_enter(machine, cores);
   bool have_ended = tes_cores_run(machine, &cores, 1);
-  for (int i = 0; i < cores.count; i += warpgroups)
+  for (int i = 0; i < cores.count; i += warpgroups) {
     tes_core_end_scope(&cores.first[i], TES_SCOPE_KERNEL);
+  }
   return have_ended;
 }
 

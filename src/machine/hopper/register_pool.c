@@ -189,16 +189,18 @@ static void search(tes_core_t* core, const tes_instr_t* in) {
 static tes_progress_t run_set_registers(tes_core_t* core, const tes_instr_t* in) {
   const setting_t* setting = in->detail;
   tes_core_t* leader = core->leader;
-  if (!tes_warpgroup(leader)->register_pool)
+  if (!tes_warpgroup(leader)->register_pool) {
     tes_warpgroup(leader)->register_pool = TES_NEW(core->machine->arena, pool_t);
+  }
   pool_t* pool = tes_warpgroup(leader)->register_pool;
   member_t* member = &pool->members[core - leader];
   if (member->in) {
     return tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
                      "a warpgroup that sets its registers twice is not modelled");
   }
-  if (pool->missing == 0)
+  if (pool->missing == 0) {
     pool->missing = setting->warpgroups * tes_cluster(core->team->code)->blocks;
+  }
   *member = (member_t){in, setting->change, member->before_now, member->before_now};
   if (setting->change > 0) {
     member->before_now |= only((int)(core - leader));

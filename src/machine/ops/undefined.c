@@ -171,8 +171,9 @@ static bool needs_no_memory(search_t* s, MlirValue value) {
 
 static bool holds_write(MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    if (tes_op_use(op, i) == TES_USE_WRITTEN && !tes_op_has_effect(op, TES_EFFECT_INFORMS))
+    if (tes_op_use(op, i) == TES_USE_WRITTEN && !tes_op_has_effect(op, TES_EFFECT_INFORMS)) {
       return true;
+    }
   }
   for (int r = 0; r < mlirOperationGetNumRegions(op); r++) {
     if (mlirBlockIsNull(tes_op_block(op, r))) continue;

@@ -51,8 +51,9 @@ static tes_progress_t run_slice(tes_core_t* core, const tes_instr_t* in) {
     const tes_operand_t* dynamic = size == TES_DYNAMIC ? next_size++ : NULL;
     tes_view_slice(view, d, tes_scalar(core, &in->args[1 + d]),
                    dynamic ? tes_scalar(core, dynamic) : size, 1);
-    if (dynamic && rules->padding_for)
+    if (dynamic && rules->padding_for) {
       view->dims[d].padding = rules->padding_for(core, view, d, dynamic);
+    }
   }
   for (int a = 1; core->tainted && a < in->arg_count; a++) {
     tes_poison_t* worst = a <= view->rank ? &view->offset_poison : &view->size_poison;

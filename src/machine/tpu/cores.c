@@ -71,8 +71,9 @@ static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
     tes_cores_enter(machine, cores);
   }
   bool have_ended = tes_cores_run(machine, groups, teams.count);
-  for (size_t i = 0; machine->trace && i < teams.count; i++)
+  for (size_t i = 0; machine->trace && i < teams.count; i++) {
     tes_record_unopened_scopes(teams.items[i]);
+  }
   return have_ended;
 }
 

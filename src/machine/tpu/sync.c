@@ -188,8 +188,9 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   }
   tes_view_t target;
   tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
-  if (!target.memory->owner)
+  if (!target.memory->owner) {
     event.repeat = tes_pod_core(core)->repeat;  // the cores share no other memory
+  }
   tes_dma_move(core, in, &source, &target, &event);
   if (core->machine->trace) tes_record_event(core, in, event);
   return tes_go_on(core);
