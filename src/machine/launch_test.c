@@ -55,7 +55,7 @@ static void create(fixture_t* f, tes_machine_mode_t mode) {
     tes_buffer_options_t buffer = {.name = f->arguments[i].name,
                                    .shape = {TES_I32, 1, {1}},
                                    .space = TES_SPACE_HBM,
-                                   .has_values = true};
+                                   .has_values = mode == TES_MACHINE_SIMULATE};
     if (i == SEMAPHORE) {
       buffer.shape = (tes_shape_t){.dtype = TES_SEMAPHORE};
       buffer.space = TES_SPACE_SEMAPHORE;
@@ -117,6 +117,25 @@ TEST(launch, its_parts_enter_the_same_launch_on_lanes_of_their_own) {
   }
   EXPECT_TRUE(entered[PRODUCER] == 1 && entered[CONSUMER] == 1);
   release(&f);
+}
+
+// The verifier must then show that the write and the read come in one order only.
+TEST(launch, says_whether_one_parts_control_reads_what_another_writes) {
+  static const char* const bodies[] = {
+      "%x = memref.load %result[%0] : !t",
+      "%x = memref.load %shared[%0] : !t",
+  };
+  for (int reads_shared = 0; reads_shared < 2; reads_shared++) {
+    fixture_t f;
+    create(&f, TES_MACHINE_TRACE);
+    tes_machine_buffer_reset(f.buffers[RESULT]);
+    add_part(&f, PRODUCER, TES_CORE_TENSOR, "", "memref.store %one, %shared[%0] : !t");
+    add_part(&f, CONSUMER, TES_CORE_SPARSE_SCALAR, "",
+             tes_format(f.diag.arena, "%s \"cf.assert\"(%%x) : (i32) -> ()", bodies[reads_shared]));
+    tes_machine_launch(f.machine, f.parts, KERNELS);
+    EXPECT_EQ(f.trace->control_reads_writable, reads_shared);
+    release(&f);
+  }
 }
 
 TEST(launch, a_part_says_how_many_cores_run_it) {

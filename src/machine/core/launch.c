@@ -125,6 +125,28 @@ static tes_status_t check_parts(tes_machine_t* machine, const tes_launch_part_t*
   return machine->rules->check_launch(machine, parts, count);
 }
 
+static bool writes(const tes_launch_part_t* part, const tes_machine_buffer_t* buffer) {
+  for (int i = 0; i < tes_code_buffer_count(part->code); i++) {
+    if (part->buffers[i] == buffer && part->code->roots.items[i].is_written) return true;
+  }
+  return false;
+}
+
+// A team's plan tells whether its control reads what its own code writes. This asks the same of
+// the other parts' codes.
+static bool control_reads_another_part(const tes_launch_part_t* parts, tes_teams_t teams) {
+  for (size_t reader = 0; reader < teams.count; reader++) {
+    const tes_team_t* team = teams.items[reader];
+    for (int i = 0; i < tes_code_buffer_count(team->code); i++) {
+      if (!tes_slice_need(&team->plan->slice, team->code, i)) continue;
+      for (size_t writer = 0; writer < teams.count; writer++) {
+        if (writer != reader && writes(&parts[writer], parts[reader].buffers[i])) return true;
+      }
+    }
+  }
+  return false;
+}
+
 tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t* parts,
                                 size_t count) {
   TES_TRY(check_parts(machine, parts, count));
@@ -135,7 +157,11 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t*
     status = tes_team_prepare(machine, &parts[prepared], &teams[prepared]);
   }
   if (status == TES_OK) {
-    bool have_ended = machine->rules->run_launch(machine, (tes_teams_t){teams, count});
+    tes_teams_t all = {teams, count};
+    if (machine->trace && control_reads_another_part(parts, all)) {
+      machine->trace->control_reads_writable = true;
+    }
+    bool have_ended = machine->rules->run_launch(machine, all);
     machine->launches++;
     status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
   }
