@@ -4,8 +4,8 @@
 // their own for that, since an op that a list missed would be a wrong schedule or a wrong proof.
 //
 // Invariants
-// - An op that has no row is TES_OP_UNKNOWN. It has no trait and every effect, and it may write
-//   each reference that it takes, so a pass that meets one does the cautious thing.
+// - An op that has no row is TES_OP_UNKNOWN. It has no trait and every effect, so no pass removes
+//   or moves it, and the machine refuses it. Its operands are TES_USE_UNKNOWN, not TES_USE_WRITTEN.
 // - Purity is not stated but follows from the row: no effect, and no operand read or written.
 // - The machine must give a meaning to each TES_OP row, or the program does not link.
 //
@@ -139,6 +139,12 @@ const tes_op_signature_t* tes_op_signature(MlirOperation op);
 // not verify unregistered ops, so this may be negative or more than there are.
 int64_t tes_op_group_size(MlirOperation op, const tes_op_signature_t* signature, int group,
                           int64_t left);
+
+// Whether a group may have `size` operands, when `left` have not been taken yet.
+static inline bool tes_parameter_admits(tes_parameter_t parameter, int64_t size, int64_t left) {
+  int64_t least = parameter.arity == TES_EXACTLY_ONE ? 1 : 0;
+  return size >= least && size <= left && (size <= 1 || parameter.arity == TES_ANY_NUMBER);
+}
 
 tes_use_t tes_op_use(MlirOperation op, intptr_t operand);
 

@@ -63,8 +63,7 @@ static tes_status_t check_operands(tes_ir_t* ir, MlirOperation op,
   for (int group = 0; fits && signature->parameters[group].use != TES_USE_NONE; group++) {
     tes_parameter_t parameter = signature->parameters[group];
     int64_t size = tes_op_group_size(op, signature, group, count - next);
-    fits = size >= (parameter.arity == TES_EXACTLY_ONE) && size <= count - next &&
-           (size <= 1 || parameter.arity == TES_ANY_NUMBER);
+    fits = tes_parameter_admits(parameter, size, count - next);
     for (; fits && size > 0; size--, next++) {
       const char* need = unmet_need(op, parameter.use, mlirOperationGetOperand(op, next));
       if (!need || awaits_staging(op, next)) continue;

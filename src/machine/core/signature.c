@@ -126,8 +126,7 @@ tes_status_t tes_decode_signature(tes_decoder_t* d, tes_instr_t* in) {
   for (int group = 0; signature->parameters[group].use != TES_USE_NONE; group++) {
     tes_parameter_t parameter = signature->parameters[group];
     int64_t size = tes_op_group_size(d->op, signature, group, count - next);
-    if (size > count - next || size < (parameter.arity == TES_EXACTLY_ONE ? 1 : 0) ||
-        (size > 1 && parameter.arity != TES_ANY_NUMBER)) {
+    if (!tes_parameter_admits(parameter, size, count - next)) {
       return tes_decode_refuse(d, "this form, with %d operands, is not modelled", (int)count);
     }
     if (parameter.arity == TES_AT_MOST_ONE && size == 0) in->args[in->arg_count++].reg = TES_NONE;
