@@ -75,6 +75,8 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       TES_MODEL_FLAGS(&model),
       {"--engine", "E", "auto, reduced or full", .string = &engine},
       {"--waivers", "FILE", "findings that are accepted", .string = &verifier->waivers_path},
+      {"--allow-unused-waivers", NULL, "a waiver that covers nothing is no error",
+       .present = &verifier->allows_unused_waivers},
       {"--strict", NULL, "a warning makes the verdict inconclusive", .present = &verifier->strict},
       {"--json", NULL, "print the verdict as one JSON object", .present = &json},
       {"--proof", "FILE", "write that object to a file", .string = &proof_path},

@@ -251,7 +251,7 @@ tes_status_t tes_verify_finish(tes_verification_t* verification) {
   tes_status_t status = TES_OK;
   for (size_t i = 0; i < verification->waivers.count; i++) {
     const tes_waiver_t* waiver = &verification->waivers.items[i];
-    if (waiver->is_used) continue;
+    if (waiver->is_used || verification->options.allows_unused_waivers) continue;
     status = tes_error(verification->diag, waiver->loc,
                        "this waiver is no longer needed: it covers no %s finding; delete it",
                        tes_verdict_name(waiver->kind));

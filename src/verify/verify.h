@@ -57,11 +57,12 @@ typedef struct {
   int launches;        // how many runs of the program each trace holds; 0 stands for 1
   tes_engine_t engine;
   tes_dma_order_t dma_order;
-  bool strict;               // a warning makes an `ok` inconclusive
-  const char* waivers_path;  // or NULL
-  const char* html_path;     // where the caller will put the timeline, for a note; or NULL
-  int64_t max_steps;         // of one search; 0 for the default
-  int64_t max_memory;        // bytes, of one search; 0 for the default
+  bool strict;                 // a warning makes an `ok` inconclusive
+  const char* waivers_path;    // or NULL
+  bool allows_unused_waivers;  // as when several programs share the file
+  const char* html_path;       // where the caller will put the timeline, for a note; or NULL
+  int64_t max_steps;           // of one search; 0 for the default
+  int64_t max_memory;          // bytes, of one search; 0 for the default
 
   const char* pan;   // //src/verify:pan, the reduced engine
   const char* spin;  // only the full engine needs these two; either may be NULL
@@ -133,7 +134,8 @@ void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const c
 bool tes_verify_has_findings(const tes_verification_t* verification);
 
 // Settles the verdict, and returns the exit status that goes with it. If the verdict is `ok`, a
-// waiver that nothing needed is an error in the diagnostics, and gives TES_INVALID.
+// waiver that nothing needed is an error in the diagnostics, and gives TES_INVALID, unless the
+// options allow that.
 tes_status_t tes_verify_finish(tes_verification_t* verification);
 
 tes_verdict_t tes_verify_verdict(const tes_verification_t* verification);
