@@ -2,16 +2,35 @@
 
 #include "src/cli/worker.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "src/base/json.h"
 #include "src/cli/tools.h"
 #include "src/pallas/pallas.h"
 #include "src/pallas/sources.h"
 
+#define CALLERS_SOCKET "TESSERA_WORKER_SOCKET"
+
 enum { MAX_REASON_BYTES = 1 << 20 };
 
+static tes_status_t connect_to_caller(tes_worker_t* worker, tes_diag_t* diag, const char* number) {
+  char* end = NULL;
+  long descriptor = strtol(number, &end, 10);
+  struct stat kind;
+  if (*end || descriptor > INT_MAX || fstat((int)descriptor, &kind) || !S_ISSOCK(kind.st_mode)) {
+    return tes_error(diag, TES_NOWHERE, "$%s is '%s', which is no open socket", CALLERS_SOCKET,
+                     number);
+  }
+  *worker = (tes_worker_t){.running = true, .is_caller = true, .server.socket = (int)descriptor};
+  return TES_OK;
+}
+
 static tes_status_t start(tes_worker_t* worker, tes_diag_t* diag, int devices) {
+  const char* callers_socket = getenv(CALLERS_SOCKET);
+  if (callers_socket && *callers_socket) return connect_to_caller(worker, diag, callers_socket);
   const char* python = NULL;
   TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &python));
   tes_command_t command = {
@@ -153,12 +172,17 @@ static tes_status_t answer(void* context, tes_diag_t* diag, const tes_host_reque
   tes_arena_t* arena = request->arena;
   bool is_new = !worker->running;
   if (is_new) TES_TRY(start(worker, diag, request->devices));
-  bool sent = (!is_new || send_sources(worker, arena)) && send_request(worker, request);
+  bool needs_sources = is_new && !worker->is_caller;
+  bool sent = (!needs_sources || send_sources(worker, arena)) && send_request(worker, request);
   uint64_t size = 0;
   const char* refusal = sent ? receive_blob(worker, arena, MAX_REASON_BYTES, &size) : NULL;
   if (refusal && size) return tes_fail(diag, TES_INCONCLUSIVE, request->loc, "%s", refusal);
   if (refusal && receive_answer(worker, request)) return TES_OK;
   worker->running = false;
+  if (worker->is_caller) {
+    return tes_error(diag, request->loc,
+                     "this is computed outside the kernels, by the caller's JAX, which failed");
+  }
   return tes_error(
       diag, request->loc,
       "this is computed outside the kernels, by $TESSERA_PYTHON's JAX, which failed\n%s",
@@ -170,7 +194,7 @@ tes_host_callback_t tes_worker_callback(tes_worker_t* worker) {
 }
 
 void tes_worker_stop(tes_worker_t* worker) {
-  if (!worker->running) return;
+  if (!worker->running || worker->is_caller) return;
   tes_arena_t* unread_log = tes_arena_create();
   tes_server_stop(unread_log, &worker->server);
   tes_arena_destroy(unread_log);

@@ -1,6 +1,9 @@
 // The command line's host callback: one JAX process, which computes a program's host ops and
 // follows poison through them. It starts at the first request, so a program that makes none needs
 // no Python, and stays for the later ones. Each request's arrays are copied to it over a socket.
+//
+// A caller that has JAX loaded may be that process: it passes a socket, and gives the number of its
+// descriptor in $TESSERA_WORKER_SOCKET.
 
 #ifndef TESSERA_CLI_WORKER_H_
 #define TESSERA_CLI_WORKER_H_
@@ -11,6 +14,7 @@
 // Start one zeroed. It serves one program: JAX gets as many devices as the first request names.
 typedef struct {
   bool running;
+  bool is_caller;  // then only the server's socket is set
   tes_server_t server;
 } tes_worker_t;
 

@@ -1,9 +1,12 @@
 load("//toolchain:c.bzl", "c_library")
 
-# `src/pallas` may stand on Python's path in place of `src/python`: `tessera` here is a link.
+# `src/pallas` may stand on Python's path in place of `src/python`: the packages here are links.
 filegroup(
     name = "python",
-    srcs = glob(["tessera/**/*.py"]) + ["tessera/py.typed"],
+    srcs = glob([
+        "**/*.py",
+        "*/py.typed",
+    ]),
     visibility = ["//visibility:public"],
 )
 

@@ -1,9 +1,12 @@
 load("//toolchain:c.bzl", "c_embed")
 
-# The `tessera` Python package: the exporter, the verifier's controls and the pytest API.
+# The `tessera` Python package, and the pytest plugin beside it.
 filegroup(
     name = "python",
-    srcs = glob(["tessera/**/*.py"]) + ["tessera/py.typed"],
+    srcs = glob([
+        "**/*.py",
+        "*/py.typed",
+    ]),
     visibility = ["//visibility:public"],
 )
 

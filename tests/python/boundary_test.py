@@ -26,11 +26,14 @@ HARMLESS = re.compile(
     r"|vars\(value\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
 )
 LAYERS = [
-    {"_errors", "_json"},
-    {"_jax"},
+    {"_errors", "_json", "_options"},
+    {"_jax", "_installation"},
     {"_files", "_stablehlo"},
     {"_target", "_controls"},
     {"_export", "_host"},
+    {"_command"},
+    {"_proofs"},
+    {"_stand_in"},
     {"__main__", "_worker", "_api"},
     {"__init__"},
 ]

@@ -5,11 +5,15 @@ Only the names in `__all__` are public. docs/pallas.md is their manual.
 The package is in layers, and a module imports only from its own folder and from lower lines:
 
     __main__, _worker, _api   the ways in: the command line's exporter and worker, a test's calls
+    _stand_in/                running kernels in a TPU's place
+    _proofs                   `verify` and `run` on an exported program
+    _command                  starting the command, and serving its host ops
     _export/, _host/          from a function to an exported program; the ops between its kernels
     _target/, _controls       JAX passing for a TPU; what the verifier sees in place of the kernel
     _files, _stablehlo        the names of source files; reading and cutting up StableHLO
     _jax/                     all that is private to JAX, and the versions that are supported
-    _errors, _json
+    _installation             where the command is
+    _errors, _json, _options
 
 Importing the package imports JAX and Pallas, and starts noting who asks JAX for its chip. It makes
 no devices, and changes no answer.
@@ -21,9 +25,11 @@ from tessera import _errors, _target
 from tessera._api import simulate, target, verify
 from tessera._controls import assume, assume_unwritten, define_model, pretend, skip
 from tessera._errors import InconclusiveError, TesseraError, VerificationError
+from tessera._proofs import Proof
 
 __all__ = [
     "InconclusiveError",
+    "Proof",
     "TesseraError",
     "VerificationError",
     "assume",

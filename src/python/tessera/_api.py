@@ -1,75 +1,37 @@
-"""Verifying and simulating a JAX function from a test, on the caller's own JAX.
+"""The calls of a test or a script, on the caller's own JAX.
 
-A call exports the function in this process, to a temporary folder, and runs the `tessera` command
-on that file. The command's exit status becomes a result or one of the errors in `_errors`.
+`verify` and `simulate` export the function in this process, to a temporary folder, and run the
+`tessera` command on that file. Its exit status becomes a result or one of the errors in `_errors`.
 
-Each call starts the command once, and once more to look up a `target=`. It clears JAX's caches
-before and after the export, so the caller's own jitted functions are compiled again. The chip and
-the patches are those of the whole process: calls from several threads must not overlap.
+All three calls clear JAX's caches before and after, so the caller's own jitted functions are compiled
+again. The chip and the patches are those of the whole process: calls from several threads must not
+overlap.
 """
 
 import contextlib
 import functools
-import json
 import logging
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import jax
-import numpy as np
 
-from tessera import _export, _target
-from tessera._errors import InconclusiveError, TesseraError, VerificationError
-from tessera._jax import versions
+from tessera import _command, _export, _proofs, _stand_in, _target
+from tessera._errors import InconclusiveError, TesseraError
+from tessera._jax import devices as jax_devices
+from tessera._jax import execution, versions
 from tessera._json import Json
+from tessera._options import Keywords, Options
+from tessera._proofs import Proof
 from tessera._stablehlo import UnsupportedError
 from tessera._target import Chip, questions
-
-
-def _binary() -> str:
-    beside = os.path.join(os.path.dirname(__file__), "..", "..", "..", "bin", "tessera")
-    found = os.environ.get("TESSERA") or shutil.which(beside) or shutil.which("tessera")
-    if not found:
-        raise TesseraError("cannot find the tessera command: set $TESSERA, or put it on PATH")
-    return found
-
-
-def _run(*arguments: str, proof: str | None = None) -> str:
-    environment = {"TESSERA_PYTHON": sys.executable, **os.environ}
-    done = subprocess.run(
-        [_binary(), *arguments], capture_output=True, text=True, env=environment, check=False
-    )
-    message = done.stdout + done.stderr
-    if done.returncode == 1:
-        raise VerificationError(message, _read_json(proof) if proof else {})
-    if done.returncode != 0:
-        raise (InconclusiveError if done.returncode == 3 else TesseraError)(message)
-    return done.stdout
-
-
-def _read_json(path: str) -> dict[str, Any]:
-    with open(path, encoding="utf-8") as file:
-        return dict(json.load(file))
 
 
 @functools.cache
 def _tell_once(note: str) -> None:
     """Through logging, since a warning would fail a suite that runs with `-W error`."""
     logging.getLogger("tessera").warning("%s", note)
-
-
-def _find_chip(target: str) -> Chip:
-    rows = [row for row in json.loads(_run("targets", "--json")) if row["family"] == "tpu"]
-    for row in rows:
-        if row["name"] == target:
-            return Chip(target, row["device_kind"], row["cores"])
-    raise TesseraError(f"no TPU is called {target!r}; there are {[row['name'] for row in rows]}")
 
 
 @contextlib.contextmanager
@@ -82,18 +44,73 @@ def _fresh_caches() -> Iterator[None]:
         jax.clear_caches()
 
 
-@contextlib.contextmanager
-def target(name: str) -> Iterator[None]:
-    """Inside, JAX's devices say that they are this TPU, and it is the default target.
+def _options(keywords: Keywords) -> Options:
+    """Those of the `target` or the test around the call, with these in their place."""
+    around = _stand_in.current()
+    return (around.options if around else Options()).updated(keywords)
 
-    Build the function here, and import here any module that asks for the chip as it loads.
-    """
-    with _fresh_caches(), _target.impersonating(_find_chip(name)):
+
+def _require_devices(count: int) -> None:
+    if count < 1:
+        raise ValueError(f"there must be at least one device, not {count}")
+    if not jax_devices.exist():
+        execution.ask_for_cpu_devices(count)
+    elif jax.device_count() != count:
+        raise TesseraError(
+            f"JAX has already made {jax.device_count()} devices, and cannot make {count}: ask for "
+            f"them before its first use, or set JAX_NUM_CPU_DEVICES={count}"
+        )
+
+
+@contextlib.contextmanager
+def standing_in(
+    name: str, devices: int | None, keywords: Keywords, listen: Callable[[Proof], None]
+) -> Iterator[None]:
+    """`target`, for a caller that deals with the verdicts itself."""
+    setting = _stand_in.Setting(_command.find_chip(name), _options(keywords), listen)
+    with _fresh_caches(), _stand_in.standing_in(setting):
+        if devices is not None:
+            _require_devices(devices)
+        if note := versions.note_if_untested():
+            _tell_once(note)
         yield
 
 
+@contextlib.contextmanager
+def target(
+    name: str,
+    *,
+    devices: int | None = None,
+    findings: Literal["fail", "warn"] = "fail",
+    **options: Unpack[Keywords],
+) -> Iterator[list[Proof]]:
+    """Inside, JAX's devices are this TPU: each computation with a kernel is simulated and proved.
+
+    Build the function here, and import here any module that asks for the chip as it loads. The
+    options are `verify`'s, and are also the defaults of `verify` inside. The list
+    that this gives gets each verdict.
+
+    Raises:
+        VerificationError, InconclusiveError: from the call that ran the kernel. With
+            `findings="warn"` there is a UserWarning instead, if the call has results to give.
+    """
+    if findings not in ("fail", "warn"):
+        raise ValueError(f"findings is 'fail' or 'warn', not {findings!r}")
+    proofs: list[Proof] = []
+
+    def listen(proof: Proof) -> None:
+        proofs.append(proof)
+        if proof.verdict != "ok" and findings == "fail":
+            raise proof.error()
+        if proof.verdict != "ok":
+            warnings.warn(proof.text, UserWarning, stacklevel=1)
+
+    with standing_in(name, devices, options, listen):
+        yield proofs
+
+
 def _choose_chip(name: str | None) -> Chip:
-    chip = _target.current() if name is None else _find_chip(name)
+    chip = _target.current() if name is None else _command.find_chip(name)
     if chip is None:
         raise TypeError("give target=, or call this inside `with tessera.target(...)`")
     return chip
@@ -115,49 +132,35 @@ def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) ->
     return listed
 
 
-@contextlib.contextmanager
-def _program_path(function: Callable[..., Any]) -> Iterator[str]:
-    name = getattr(function, "__name__", "")
-    try:
-        directory = tempfile.TemporaryDirectory(prefix="tessera.")
-    except OSError as error:
-        raise TesseraError(f"cannot create a temporary directory: {error}") from None
-    with directory:
-        yield os.path.join(directory.name, f"{name if name.isidentifier() else 'program'}.tsx")
+def _program_path(function: Callable[..., Any]) -> contextlib.AbstractContextManager[str]:
+    return _command.program_path(getattr(function, "__name__", ""))
 
 
 def _export_to(
     path: str, built: _export.Built, chip: Chip, *, strict: bool = False
-) -> tuple[Any, list[Json]]:
-    """Gives the shapes of the results, and warnings for the proof."""
+) -> tuple[_export.Exported, list[Json]]:
+    """Also gives warnings for the proof."""
     start = questions.now()
     try:
         with _fresh_caches():
-            lowered = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
+            exported = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
     except UnsupportedError as error:
         raise InconclusiveError(str(error)) from None
     except _export.WriteError as error:
         raise TesseraError(str(error)) from None
     if note := versions.note_if_untested():
         _tell_once(note)
-    doubts = questions.doubts(lowered.code, chip.device_kind, start)
-    return lowered.results, _raise_doubts(doubts, chip, strict=strict)
+    doubts = questions.doubts(exported.code, chip.device_kind, start)
+    return exported, _raise_doubts(doubts, chip, strict=strict)
 
 
 def verify(
-    fn: Callable[..., Any],
-    *args: Any,
-    target: str | None = None,
-    launches: int = 1,
-    dma_order: Literal["any", "route"] = "any",
-    engine: Literal["auto", "reduced", "full"] = "auto",
-    waivers: str | os.PathLike[str] | None = None,
-    strict: bool = False,
+    fn: Callable[..., Any], *args: Any, target: str | None = None, **options: Unpack[Keywords]
 ) -> dict[str, Any]:
     """Proves the kernels that `fn(*args)` launches, and returns the proof as `--json` prints it.
 
-    An argument that control does not read may be a `jax.ShapeDtypeStruct`. With `strict`, any
-    warning makes the verdict inconclusive.
+    An argument that control does not read may be a `jax.ShapeDtypeStruct`. Each option is the
+    command's flag of that name; `input_sets` has further tuples of arguments to prove it for.
 
     Raises:
         VerificationError: with the report, if there is a finding.
@@ -165,31 +168,40 @@ def verify(
             that asked for the chip outside `tessera.target`.
     """
     chip = _choose_chip(target)
+    # Those of a `target` are for many computations: its `html` is a folder, and its sets may not fit.
+    chosen = _options({}).without("html", "input_sets").updated(options)
+    sets = list(map(_export.example_arrays, chosen.given.get("input_sets", ())))
     with _program_path(fn) as path:
-        _, doubts = _export_to(path, (fn, args), chip, strict=strict)
-        proof = f"{path}.json"
-        flags = [f"--launches={launches}", f"--dma-order={dma_order}", f"--engine={engine}"]
-        flags += [f"--waivers={os.fspath(waivers)}"] if waivers else []
-        flags += ["--strict"] if strict else []
-        _run("verify", path, f"--target={chip.name}", f"--proof={proof}", *flags, proof=proof)
-        report = _read_json(proof)
-    report["warnings"] += doubts
-    return report
+        _, doubts = _export_to(path, (fn, args), chip, strict=bool(chosen.given.get("strict")))
+        proof = _proofs.prove(path, chip, chosen, sets)
+    if proof.verdict != "ok":
+        raise proof.error()
+    proof.report["warnings"] += doubts
+    return proof.report
 
 
-def simulate(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Any:
+def simulate(
+    fn: Callable[..., Any],
+    *args: Any,
+    target: str | None = None,
+    max_steps: int | None = None,
+    max_memory: int | str | None = None,
+) -> Any:
     """Returns what `fn(*args)` would on the target, with NumPy arrays as the leaves.
 
     Raises:
         VerificationError: if the run deadlocks or goes out of bounds.
+        InconclusiveError: if it passes a budget, or meets what is not modelled.
     """
     chip = _choose_chip(target)
+    budgets = Options().updated({"max_steps": max_steps, "max_memory": max_memory})
     with _program_path(fn) as path:
-        results, _ = _export_to(path, (fn, args), chip)
-        directory = os.path.dirname(path)
-        _run("run", path, f"--target={chip.name}", "-o", directory)
-        shapes, tree = jax.tree.flatten(results)
-        arrays = [np.load(os.path.join(directory, f"out{i}.npy")) for i in range(len(shapes))]
+        exported, _ = _export_to(path, (fn, args), chip)
+        done = _proofs.simulate(path, chip, budgets.flags())
+        if done.status:
+            raise done.error()
+        shapes, tree = jax.tree.flatten(exported.results)
+        arrays = _proofs.outputs(path, len(shapes))
     typed = [
         array.view(shape.dtype) if array.dtype.kind == "V" else array
         for array, shape in zip(arrays, shapes, strict=True)

@@ -8,7 +8,10 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+import inspect
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -17,6 +20,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from tessera._jax import jaxprs
+from tessera._jax.private import is_internal_file
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -43,11 +47,27 @@ def during(tracing: Tracing) -> Iterator[None]:
         _current.reset(token)
 
 
+_users: set[CodeType] = set()  # the functions that have called a control, also through others
+
+
+def are_used_by(code: Iterable[CodeType]) -> bool:
+    """Whether one of these functions has ever called a control, within one kernel."""
+    return not _users.isdisjoint(code)
+
+
+def _note_users() -> None:
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if is_internal_file(frame.f_code.co_filename):
+            return
+        _users.add(frame.f_code)
+
+
 def _takes_effect(control: str, replaced: Any = ()) -> bool:
     """Whether this pass is for the verifier. If so, leaves a marker that names the control.
 
     The marker uses the scalars in `replaced`, so that their loads are still checked.
     """
+    _note_users()
     tracing = _current.get()
     if tracing is None:
         return False

@@ -11,14 +11,14 @@ and a text for each, then an empty blob. After that:
              request "evaluates" and the runs of each part, and a byte for each input: whether its
              values were missed
 
+A caller that has JAX loaded may answer the requests itself, and is sent no sources; see `_command`.
+
 An array is {"dtype", "shape", "part", "offsets"}, with an offset for each part. Several replicas
 have one part each, and a single replica has them all. A run is two int64: its end and its mark.
 """
 
-import functools
 import importlib.abc
 import importlib.util
-import json
 import os
 import socket
 import struct
@@ -26,9 +26,10 @@ import sys
 from typing import Any
 
 
-def _receive(channel: Any) -> bytes:
-    length = channel.read(8)
-    return bytes(channel.read(struct.unpack("<Q", length)[0])) if length else b""
+def _receive(connection: socket.socket) -> bytes:
+    """Reads nothing ahead, since `_host.channel` takes the connection over."""
+    (length,) = struct.unpack("<Q", connection.recv(8, socket.MSG_WAITALL))
+    return connection.recv(length, socket.MSG_WAITALL) if length else b""
 
 
 class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -37,10 +38,10 @@ class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     Its own `__init__` is left out, as the worker needs neither Pallas nor the patches to JAX.
     """
 
-    def __init__(self, channel: Any) -> None:
+    def __init__(self, connection: socket.socket) -> None:
         self._sources = {}  # by path
-        while path := _receive(channel).decode():
-            self._sources[path] = _receive(channel)
+        while path := _receive(connection).decode():
+            self._sources[path] = _receive(connection)
         self._sources["tessera/__init__.py"] = b""
 
     def find_spec(self, fullname: str, *_: Any, **__: Any) -> Any:
@@ -59,16 +60,12 @@ class _Package(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 def _main() -> None:
     connection = socket.socket(fileno=os.dup(3))  # 3 stays open until any traceback is printed
-    channel = connection.makefile("rb")
-    sys.meta_path.insert(0, _Package(channel))
+    sys.meta_path.insert(0, _Package(connection))
     from tessera._errors import UnsupportedJaxError
-    from tessera._host import requests
+    from tessera._host import channel
 
     try:
-        while request := _receive(channel):
-            for blob in requests.serve(json.loads(request), functools.partial(_receive, channel)):
-                connection.sendall(struct.pack("<Q", len(blob)))
-                connection.sendall(blob)
+        channel.serve(connection)
     except UnsupportedJaxError as error:
         sys.exit(str(error))  # an error, where a refusal would make the verdict inconclusive
 

@@ -1,6 +1,7 @@
 """The exporter: from a JAX function, or StableHLO text, to the file that src/pallas reads.
 
-    tracing      traces and lowers the function, and saves the result
+    tracing      traces and lowers the function
+    program      what that gave, with the sources that it names, ready to be saved
     graph        turns StableHLO into launches and the steps between them, with:
       steps        the program that is being built, and its JSON
       host_ops     the ops outside the kernels, which become segments when they are needed
@@ -20,6 +21,18 @@ Costs: JAX traces and lowers the function once, or twice if it uses a control. E
 folded is one compilation for the CPU. The whole file is held in memory until it is written.
 """
 
-from tessera._export.tracing import Built, Origin, WriteError, describe, export, save
+from tessera._export.program import Origin, Pass, Program, WriteError, describe, save
+from tessera._export.tracing import Built, Exported, example_arrays, export
 
-__all__ = ["Built", "Origin", "WriteError", "describe", "export", "save"]
+__all__ = [
+    "Built",
+    "Exported",
+    "Origin",
+    "Pass",
+    "Program",
+    "WriteError",
+    "describe",
+    "example_arrays",
+    "export",
+    "save",
+]

@@ -21,6 +21,12 @@ class Container:
         self._size = 0
         self.code: dict[bytes, list[int]] = {}  # the place of each module's text
 
+    def copy(self) -> "Container":
+        """What is added to the copy leaves this one as it is."""
+        other = Container()
+        other._blobs, other._size, other.code = list(self._blobs), self._size, dict(self.code)
+        return other
+
     def add(self, blob: bytes) -> list[int]:
         """Returns the blob's offset and size."""
         place = [self._size, len(blob)]

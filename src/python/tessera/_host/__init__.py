@@ -2,7 +2,8 @@
 
 A mark says of one element whether it is sound, unknown, unwritten or poison.
 
-    requests     one request from its blobs to its reply; `_worker` carries them
+    channel      requests and replies over a socket
+    requests     one request from its blobs to its reply
     following    marks through a segment, with its branches, loops and collectives
     mark_rules   marks through one op
     marks        an array of marks, stored by where they change

@@ -12,7 +12,7 @@ from tessera._host.marks import Marks, TooIntricateError, worse
 from tessera._jax.execution import evaluate
 from tessera._json import Json
 
-_parse = functools.cache(Segment)
+_parse = functools.lru_cache(maxsize=256)(Segment)
 
 
 def _assemble(array: Json, runs: Sequence[bytes], replicas: int) -> Copies:

@@ -1,6 +1,6 @@
 """Runs StableHLO text on JAX's CPU devices, for which JAX has no stable API.
 
-Each text is compiled once for each number of replicas, and kept for the life of the process.
+Each text is compiled once for each number of replicas, and the latest are kept.
 """
 
 import functools
@@ -13,11 +13,21 @@ import numpy as np
 from tessera._jax import private
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def _compile(stablehlo: str, replicas: int) -> Any:
     devices = jax.devices("cpu")[:replicas]
     options = private.GET_COMPILE_OPTIONS.get()(num_replicas=replicas, num_partitions=1)
     return devices[0].client.compile_and_load(stablehlo, devices, options)
+
+
+def ask_for_cpu_devices(count: int) -> None:
+    """Has JAX make this many CPU devices, and no others. It must not have made any yet."""
+    jax.config.update("jax_num_cpu_devices", count)
+    use_only_the_cpu()
+
+
+def use_only_the_cpu() -> None:
+    jax.config.update("jax_platforms", "cpu")
 
 
 def _spread(copies: Sequence[Any]) -> Any:

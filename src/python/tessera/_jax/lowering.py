@@ -59,6 +59,11 @@ def exact_locations() -> Iterator[None]:
         yield
 
 
+def paths_cut(pattern: str) -> contextlib.AbstractContextManager[None]:
+    """Inside, what the pattern matches is left out of the file names in locations."""
+    return _configured(_CUT_FROM_PATHS, pattern)
+
+
 def _export(jitted: Any, shapes: Sequence[Any]) -> str:
     try:
         return jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
@@ -73,7 +78,7 @@ def _export(jitted: Any, shapes: Sequence[Any]) -> str:
 
 def to_stablehlo(jitted: Any, shapes: Sequence[Any], cut_from_paths: str) -> str:
     """The module's text. What the pattern `cut_from_paths` matches is left out of file names."""
-    with _configured(_CUT_FROM_PATHS, cut_from_paths):
+    with paths_cut(cut_from_paths):
         text = _export(jitted, shapes)
     if _UNZIPPED_KEY in text and _UNZIP_LOCATIONS not in jax.config.values:
         raise private.moved(f"option {_UNZIP_LOCATIONS}")

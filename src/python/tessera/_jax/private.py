@@ -92,6 +92,7 @@ class Name:
         return functools.reduce(getattr, path, importlib.import_module(self.module)), last
 
 
+_PXLA = "jax._src.interpreters.pxla"
 _TPU_INFO = "jax._src.pallas.mosaic.tpu_info"
 
 # Called, or compared with.
@@ -121,6 +122,18 @@ LOWER_ONCE = Name(
     since=(0, 10, 2),
     is_pinned=True,
 )
+
+# For running kernels in XLA's place.
+COMPILE_AHEAD_OF_TIME = Name("jax.stages", "Lowered.compile")
+COMPILE_COMPUTATION = Name(_PXLA, "MeshComputation.compile")
+COMPILE_MODULE = Name(_PXLA, "_cached_compilation")
+CREATE_COMPILE_OPTIONS = Name(_PXLA, "create_compile_options")
+DEFAULT_EXPORT_PLATFORM = Name("jax._src.export._export", "default_export_platform")
+EXCLUDE_FROM_TRACEBACKS = Name("jax._src.traceback_util", "register_exclusion")
+GET_IR_VERSION = Name("jax._src.tpu_custom_call", "get_ir_version")
+INFER_PARAMS = Name("jax._src.pjit", "_infer_params")
+LOWER_COMPUTATION = Name(_PXLA, "lower_sharding_computation")
+UNSPECIFIED_VALUE = Name("jax._src.sharding_impls", "UnspecifiedValue")
 
 # Recognised on the stack, by a function's name or by its file.
 CACHE = Name("jax._src.util", "cache", is_pinned=True)

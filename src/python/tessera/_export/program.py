@@ -1,0 +1,166 @@
+"""A lowered function as an exported program, which can be saved with any example arguments."""
+
+import dataclasses
+import os
+import pathlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+import jax
+
+from tessera import _files
+from tessera._export import graph, signatures
+from tessera._export.container import Container
+from tessera._jax import jaxprs, mlir
+from tessera._jax.mlir import ir
+from tessera._json import Json
+from tessera._target import Chip
+
+
+class WriteError(Exception):
+    """The exported program did not fit where it was to go."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What is exported, and where reports name files from; see `_files.Names`."""
+
+    main: str | None
+    bases: Sequence[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    """What one pass of JAX over a function gives."""
+
+    stablehlo: str
+    signatures: list[Json]
+    code: list[CodeType]  # that was traced
+    names: _files.Names
+
+    @staticmethod
+    def of(traced: Any, origin: Origin, lower: Callable[[str], str]) -> "Pass":
+        """`lower` takes the pattern of what is to be cut from paths, and gives the StableHLO."""
+        code = jaxprs.code_run(traced)
+        files = {each.co_filename for each in code} | jaxprs.defining_files(traced)
+        names = _files.Names(files, origin.main, origin.bases)
+        stablehlo = lower(names.prefixes())
+        return Pass(
+            stablehlo, signatures.describe(jaxprs.bodies(traced), names.shipped), code, names
+        )
+
+    def name(self) -> str:
+        """The function's."""
+        found = re.search(r"^module @(?:jit_)?(\w+)", self.stablehlo, re.MULTILINE)
+        return found[1] if found else "program"
+
+
+class _ReportingContainer(Container):
+    """Gives the files in each module the names that reports use."""
+
+    names: _files.Names
+
+    def add_code(self, module: bytes) -> list[int]:
+        return super().add_code(self.names.rename_locations(module))
+
+
+def _places(node: Any) -> Iterator[Json]:
+    """Every object in a program that names a file."""
+    if isinstance(node, dict) and isinstance(node.get("file"), str):
+        yield node
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _places(child)
+
+
+def _sources(container: Container, passes: Sequence[Pass], programs: Sequence[Json]) -> Json:
+    """The text of each loaded file that the programs name, for quoting in reports."""
+    named = set(re.findall(rb'loc\(("[^"]*":)', b"".join(container.code)))
+    named.update(_files.location(place["file"]) for place in _places(list(programs)))
+    paths = {name: path for each in passes for name, path in each.names.quotable().items()}
+    return {
+        name: container.add(pathlib.Path(path).read_bytes())
+        for name, path in sorted(paths.items())
+        if _files.location(name) in named and os.path.isfile(path)
+    }
+
+
+def describe(stablehlo: str, container: Container) -> Json:
+    """The program in a StableHLO module."""
+    with mlir.new_context(), ir.Location.unknown():
+        return graph.build(ir.Module.parse(stablehlo), container)
+
+
+def _describe_pass(lowered: Pass, container: _ReportingContainer) -> Json:
+    container.names = lowered.names
+    program = describe(lowered.stablehlo, container)
+    program["signatures"] = lowered.signatures
+    # Steps may share a place, and a name that was changed twice could become another file's.
+    for place in {id(place): place for place in _places(program)}.values():
+        place["file"] = lowered.names.reported(place["file"])
+    return program
+
+
+def _launches(block: Json) -> Iterator[Json]:
+    for step in block["steps"]:
+        if step["kind"] == "launch":
+            yield step
+        for nested in step.get("blocks", []):
+            yield from _launches(nested)
+
+
+def _keep_device_barriers(shipped: Json, for_verifier: Json) -> None:
+    """A kernel has that barrier if what ships communicates, whatever its controls add or skip."""
+    communicates: dict[str, bool] = {}
+    for step in _launches(shipped):
+        own = step["config"]["custom_call_config"].get("has_communication", False)
+        key = f"{step['name']} {step['place']}"
+        communicates[key] = communicates.get(key, True) and own
+    for step in _launches(for_verifier):
+        key = f"{step['name']} {step['place']}"
+        step["config"]["custom_call_config"]["has_communication"] = communicates.get(key, False)
+
+
+def save(path: str, chip: Chip, stablehlo: str, rest: Json, container: Container) -> None:
+    """Writes the file. `rest` has the fields of the header that depend on the kind of source."""
+    header = {
+        "target": chip.name,
+        "jax": jax.__version__,
+        "stablehlo": container.add(stablehlo.encode()),
+        "sources": {},
+        **rest,
+    }
+    try:
+        container.write(path, header)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror}") from None
+
+
+class Program:
+    """Made from the pass that ships and, if controls are used, the pass for the verifier."""
+
+    def __init__(self, passes: Sequence[Pass], chip: Chip) -> None:
+        self._chip = chip
+        self._stablehlo = passes[0].stablehlo
+        self._container = _ReportingContainer()
+        programs = [_describe_pass(each, self._container) for each in passes]
+        self.shipped = programs[0]
+        self._header: Json = {"program": self.shipped}
+        if len(programs) > 1:
+            self._header["verifier_program"] = programs[1]
+            _keep_device_barriers(*programs)
+        self._header["sources"] = _sources(self._container, passes, programs)
+
+    def kernels(self) -> list[Json]:
+        """The name and the place of each, once."""
+        found = [{"name": step["name"], **step["place"]} for step in _launches(self.shipped)]
+        return list({str(kernel): kernel for kernel in found}.values())
+
+    def save(self, path: str, examples: Sequence[Any], rest: Json) -> None:
+        """An example that is None is only a shape. `rest` has further fields of the header."""
+        container = self._container.copy()
+        places = [None if array is None else container.add_array(array) for array in examples]
+        header = {"params": {}, **self._header, "examples": places, **rest}
+        save(path, self._chip, self._stablehlo, header, container)

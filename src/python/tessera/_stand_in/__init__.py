@@ -1,0 +1,18 @@
+"""Tessera in the place of a TPU: each computation that holds a kernel is simulated and proved.
+
+    setting       the chip, the options and the listener that hold at the moment
+    computation   one computation, from its lowering to each of its runs
+
+Invariants:
+- A result is given only after its computation has a verdict, for these inputs and these options,
+  and the listener has been told. It is told again each time, also of a verdict that was kept.
+- JAX's executables outlive a test, so a run takes the setting of that moment, not of its compilation.
+
+Costs: a computation is described once. Each run writes its inputs to a temporary file and starts the
+command to simulate, and again to prove unless the last proof covers these inputs too.
+"""
+
+from tessera._stand_in.computation import standing_in
+from tessera._stand_in.setting import Setting, applied, current
+
+__all__ = ["Setting", "applied", "current", "standing_in"]
