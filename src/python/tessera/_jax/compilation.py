@@ -12,7 +12,7 @@ import functools
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import jax
 import numpy as np
@@ -77,23 +77,34 @@ class Traced:
         return Traced(jaxpr, self._lower, None) if is_alike else None
 
 
-# Calls `to_stablehlo` once. What it returns is called if the computation is compiled.
-Compiler = Callable[[Traced], Callable[[], Program]]
+# Calls `to_stablehlo` once. What it returns is called if the computation is compiled; None says
+# that no kernel is left in it.
+Compiler = Callable[[Traced], Callable[[], Program] | None]
 
 
-def _needs_a_tpu(jaxpr: Any) -> bool:
+def _holds_a_kernel(jaxpr: Any) -> bool:
     """A kernel that this misses is met as the CPU's lowering fails."""
+    return any(
+        not equation.params.get("interpret")
+        if equation.primitive.name in _KERNELS
+        else any(map(_holds_a_kernel, private.JAXPRS_IN_PARAMS.get()(equation.params)))
+        for equation in jaxpr.eqns
+    )
 
-    def is_for_a_tpu(equation: Any) -> bool:
-        if equation.primitive.name in _KERNELS:
-            return not equation.params.get("interpret")
-        if equation.primitive.name == "call_exported":
-            return "tpu" in equation.params["exported"].platforms
-        return any(map(_needs_a_tpu, private.JAXPRS_IN_PARAMS.get()(equation.params)))
 
-    # Outside a jit, `platform_dependent` asks this by itself, and then calls only that branch.
-    asks_for_platform = [each.primitive.name for each in jaxpr.eqns] == ["platform_index"]
-    return asks_for_platform or any(map(is_for_a_tpu, jaxpr.eqns))
+def _calls_a_tpus_export(jaxpr: Any) -> bool:
+    return any(
+        "tpu" in equation.params["exported"].platforms
+        if equation.primitive.name == "call_exported"
+        else any(map(_calls_a_tpus_export, private.JAXPRS_IN_PARAMS.get()(equation.params)))
+        for equation in jaxpr.eqns
+    )
+
+
+def _asks_for_a_tpu(jaxpr: Any) -> bool:
+    """Outside a jit, `platform_dependent` asks for the platform by itself, and calls one branch."""
+    names = [equation.primitive.name for equation in jaxpr.eqns]
+    return names == ["platform_index"] or _calls_a_tpus_export(jaxpr)
 
 
 class _Results:
@@ -114,21 +125,27 @@ def _stored_type(aval: Any) -> Any:
     return np.dtype(bool) if aval.dtype == jax.dtypes.float0 else aval.dtype
 
 
+def _put(part: Any, device: Any, memory_kind: str) -> jax.Array:
+    array = jax.device_put(part, device)
+    if array.sharding.memory_kind != memory_kind:
+        array = jax.device_put(array, array.sharding.with_memory_kind(memory_kind))
+    return cast(jax.Array, array)
+
+
 def _place(whole: Any, aval: Any, sharding: Any) -> list[jax.Array]:
     whole = whole.view(_stored_type(aval)) if whole.dtype.kind == "V" else whole
-    return [
-        jax.device_put(
-            whole[index],
-            jax.sharding.SingleDeviceSharding(device, memory_kind=sharding.memory_kind),
-        )
-        for device, index in sharding.addressable_devices_indices_map(aval.shape).items()
-    ]
+    parts = sharding.addressable_devices_indices_map(aval.shape)
+    return [_put(whole[index], device, sharding.memory_kind) for device, index in parts.items()]
 
 
-def _donated(module: Any) -> list[int]:
-    (main,) = (op for op in module.body if str(op.attributes["sym_name"]) == '"main"')
+def _donated(computation: Any) -> list[int]:
+    """The arguments that were offered, and that some result can take the place of."""
+    (main,) = (
+        op for op in computation.stablehlo().body if str(op.attributes["sym_name"]) == '"main"'
+    )
     arguments = main.attributes["arg_attrs"] if "arg_attrs" in main.attributes else ()  # noqa: SIM401
-    return [i for i, own in enumerate(arguments) if any(key in own for key in _DONATIONS)]
+    usable = [i for i, own in enumerate(arguments) if any(key in own for key in _DONATIONS)]
+    return [i for i in usable if computation._donated_invars[i]]
 
 
 class _Executable:
@@ -138,7 +155,7 @@ class _Executable:
         self.program = program
         self.outputs: list[tuple[Any, Any]] = []  # the type and the sharding of each
         self._devices = list(devices)
-        self._donated = _donated(computation.stablehlo())
+        self._donated = _donated(computation)
         self._memory_kinds = [
             None if _is_open(sharding) else sharding.memory_kind
             for sharding in computation.compile_args["out_shardings"]
@@ -230,7 +247,8 @@ class _Patches:
             return lower_for(lowering_platforms, jaxpr)
         again = last[1] if last and last[0] is jaxpr else None
         traced = Traced(jaxpr, functools.partial(lower_for, _TPU), again)
-        if lowering_platforms is None and not _needs_a_tpu(jaxpr.jaxpr):
+        is_asked_for = lowering_platforms == _TPU or _asks_for_a_tpu(jaxpr.jaxpr)
+        if not is_asked_for and not _holds_a_kernel(jaxpr.jaxpr):
             try:
                 return lower_for(None, jaxpr)
             except ValueError as error:  # a lowering rule made the kernel, as a PRNG's does
@@ -238,8 +256,9 @@ class _Patches:
                     raise
         program = compiler(traced)
         (computation,) = traced._lowered
-        self._programs[computation] = functools.cache(program)
-        return computation
+        if program:
+            self._programs[computation] = functools.cache(program)
+        return computation if program or is_asked_for else lower_for(None, jaxpr)
 
     def compile(self, real: Any, computation: Any, *args: Any, **kwargs: Any) -> Any:
         devices = kwargs.get("device_assignment") or computation._device_list
@@ -319,6 +338,7 @@ def compiling_with(compiler: Compiler) -> Iterator[None]:
     _patch_once()
     _compilers.append(compiler)
     try:
-        yield
+        with lowering.kernels_traced_in_place():
+            yield
     finally:
         _compilers.pop()

@@ -45,6 +45,7 @@ def _asker(frame: FrameType | None) -> FrameType | None:
     """The code that wants the answer, or None if JAX wants it for itself."""
     while frame and frame.f_code.co_filename.startswith(private.FOLDER):
         function, file = frame.f_code.co_name, os.path.basename(frame.f_code.co_filename)
+        file = file.removeprefix("pallas_")  # Pallas has a test_util.py too
         if function not in _PROXY_FUNCTIONS and file not in _PROXY_FILES:
             return None
         frame = frame.f_back

@@ -48,12 +48,34 @@ def _lowering_without_location() -> contextlib.AbstractContextManager[None]:
     return private.replaced(private.LOWER_ONCE, lower_nowhere)
 
 
+def kernels_traced_in_place() -> contextlib.AbstractContextManager[None]:
+    """JAX gives all that a backward rule traces the line of the forward call, kernels included.
+
+    Inside, that line is put aside while Pallas traces a kernel or an index map.
+    """
+    tracing_a_kernel = private.TRACING_GRID_ENV.get()
+
+    @contextlib.contextmanager
+    def with_own_lines(*args: Any, **kwargs: Any) -> Iterator[None]:
+        thread = private.SOURCE_INFO_CONTEXT.get()
+        outer = thread.context
+        thread.context = type(outer)(None, outer.name_stack)
+        try:
+            with tracing_a_kernel(*args, **kwargs):
+                yield
+        finally:
+            thread.context = outer
+
+    return private.replaced(private.TRACING_GRID_ENV, with_own_lines)
+
+
 @contextlib.contextmanager
 def exact_locations() -> Iterator[None]:
     """`to_stablehlo` must be called inside this, and so must whatever may lower ahead of it."""
     with contextlib.ExitStack() as stack:
         if _UNZIP_LOCATIONS in jax.config.values:  # else `to_stablehlo` sees if it was needed
             stack.enter_context(_configured(_UNZIP_LOCATIONS, False))
+        stack.enter_context(kernels_traced_in_place())
         if private.LOWER_ONCE.is_expected():
             stack.enter_context(_lowering_without_location())
         yield

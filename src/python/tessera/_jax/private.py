@@ -133,6 +133,8 @@ EXCLUDE_FROM_TRACEBACKS = Name("jax._src.traceback_util", "register_exclusion")
 GET_IR_VERSION = Name("jax._src.tpu_custom_call", "get_ir_version")
 INFER_PARAMS = Name("jax._src.pjit", "_infer_params")
 LOWER_COMPUTATION = Name(_PXLA, "lower_sharding_computation")
+SOURCE_INFO_CONTEXT = Name("jax._src.source_info_util", "_source_info_context")
+TRACING_GRID_ENV = Name("jax._src.pallas.core", "tracing_grid_env")
 UNSPECIFIED_VALUE = Name("jax._src.sharding_impls", "UnspecifiedValue")
 
 # Recognised on the stack, by a function's name or by its file.

@@ -18,7 +18,7 @@ from tessera._jax import compilation
 from tessera._json import Json
 from tessera._options import Options
 from tessera._proofs import Proof
-from tessera._stablehlo import UnsupportedError
+from tessera._stablehlo import KERNEL, UnsupportedError
 from tessera._stand_in import setting
 from tessera._stand_in.setting import Setting
 
@@ -109,8 +109,6 @@ class _Computation:
             done = self._simulate(path, now.options)
             if done.status == _command.INVALID:
                 raise _refusal(done.stderr)
-            if not done.status and not self._program.kernels():
-                return _proofs.outputs(path, len(self._program.shipped["outputs"]))
             proof = self._prove(path, now.options, inputs)
             if done.status and proof.verdict == "ok":  # by a waiver, or for want of a budget
                 verdict = "inconclusive" if done.status > 0 else "error"
@@ -184,8 +182,12 @@ def _lower_for_verifier(traced: compilation.Traced) -> _export.Pass | None:
         jax.clear_caches()
 
 
-def _compiler(made_in: Setting, traced: compilation.Traced) -> Callable[[], compilation.Program]:
+def _compiler(
+    made_in: Setting, traced: compilation.Traced
+) -> Callable[[], compilation.Program] | None:
     passes = [_lower(traced)]
+    if f"@{KERNEL}(" not in passes[0].stablehlo:
+        return None
     has_controls = _controls.are_used_by(passes[0].code)
     if has_controls and (for_verifier := _lower_for_verifier(traced)):
         passes.append(for_verifier)
