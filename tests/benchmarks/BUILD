@@ -34,6 +34,16 @@ py_benchmark(
 )
 
 py_benchmark(
+    name = "plugin",
+    src = "plugin.py",
+    data = [
+        "plugin_cases.py",
+        "//src/python",
+    ],
+    tags = ["manual"],
+)
+
+py_benchmark(
     name = "hopper_compile",
     src = "hopper_compile.py",
     data = [
