@@ -1,5 +1,5 @@
 load("//rules:defs.bzl", "tessera_toolchain")
-load("//toolchain:release.bzl", "archive", "command_line")
+load("//toolchain:release.bzl", "archive", "command_line", "wheel")
 load("//toolchain:toolchain.bzl", "dev_toolchain", "pinned_build")
 
 package(default_visibility = ["//visibility:public"])
@@ -119,5 +119,28 @@ archive(
         "//third_party:spin": "libexec/tessera/spin",
         "//toolchain:dist.BUILD": "BUILD",
         "@tessera_libs//:lib/libjansson.so.4": "lib/",
+    },
+)
+
+# The command line and the Python packages, for pip. The tag is that of the glibc in @tessera_cc.
+wheel(
+    name = "wheel",
+    out = "rules_tessera-0.1.0-py3-none-manylinux_2_28_x86_64.whl",
+    placed = {
+        "//src/cli:tessera": "tessera/_native/bin/tessera",
+        "//src/python": "tessera/",
+        "//src/verify:pan": "tessera/_native/libexec/tessera/pan",
+        "//third_party:spin": "tessera/_native/libexec/tessera/spin",
+        "//toolchain/wheel:METADATA": "dist-info/",
+        "//toolchain/wheel:NOTICE": "dist-info/licenses/",
+        "//toolchain/wheel:_tessera_command.py": "_tessera_command.py",
+        "//toolchain/wheel:entry_points.txt": "dist-info/",
+        "//toolchain/wheel:tcc": "tessera/_native/libexec/tessera/",
+        "//toolchain/wheel:tcc_licenses": "dist-info/licenses/",
+        "@tessera_libs//:lib/libjansson.so.4": "tessera/_native/lib/",
+        "@tessera_libs//:licenses": "dist-info/licenses/",
+        "@tessera_libs//:licenses/libiconv/COPYING.LIB": "dist-info/licenses/tcc/",
+        "@tessera_llvm//:licenses": "dist-info/licenses/",
+        "@tessera_spin//:copyright": "dist-info/licenses/spin/",
     },
 )

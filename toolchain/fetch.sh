@@ -72,12 +72,26 @@ install_unsolved() {
   done < <(rows unsolved)
 }
 
+# A conda package's licences are not among the files that it installs. This puts them in
+# licenses/NAME, from the client's unpacked copy of the package.
+keep_conda_licenses() {
+  local name version build unpacked
+  while read -r name version build _; do
+    unpacked=$(grep -shoP '"extracted_package_dir": "\K[^"]+' \
+      "$work/env/conda-meta/$name-$version-$build.json") || continue
+    [ -d "$unpacked/info/licenses" ] || continue
+    mkdir -p "$work/env/licenses"
+    cp -RL "$unpacked/info/licenses" "$work/env/licenses/$name"
+  done < <(rows conda)
+}
+
 install_debs() {
-  local name version sha256
+  local name version sha256 advice="Build on Debian 12, or in a container of it."
+  [ "$group" != spin ] ||
+    advice="Install spin yourself and name it with --repo_env=TESSERA_SPIN=/path/to/spin."
   while read -r name version _ sha256; do
     command -v apt-get >/dev/null ||
-      die "$name $version is a Debian package, and apt-get was not found." \
-        "Install $name yourself and name it with --repo_env=TESSERA_${name^^}=/path/to/$name."
+      die "$name $version is a Debian package, and apt-get was not found." "$advice"
     deb_download "$work/$name" "$name=$version" >"$work/log" 2>&1 </dev/null ||
       download_failed Debian
     [ "$(sha256_of "$work/$name"/*.deb)" = "$sha256" ] || wrong_hash "$name $version" "$sha256"
@@ -111,6 +125,7 @@ if [ ! -d "$final" ]; then
   echo "Fetching the pinned '$group' packages" >&2
   install_conda
   install_unsolved
+  keep_conda_licenses
   rm -rf "$work/env/conda-meta"
   mkdir -p "$work/env"
   install_debs

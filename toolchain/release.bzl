@@ -1,23 +1,42 @@
-"""Tessera's own release: the archive, and the command line with the pinned tools."""
+"""Tessera's own release: the archive, the wheel, and the command line with the pinned tools."""
 
 load(":command.bzl", "outside_tools", "shell_quote")
 
 visibility("//...")
 
-def _archive_impl(ctx):
-    entries = {file.short_path: file for file in ctx.files.srcs}
-    for target, destination in ctx.attr.placed.items():
-        files = target.files.to_list()
+_PLACED = attr.label_keyed_string_dict(
+    doc = "Files, each with its path in the archive or a folder ending in a slash.",
+    allow_files = True,
+)
 
-        # A tree keeps its sub-folders, from the folder of its topmost file down.
-        top = min([file.dirname for file in files], key = len)
+def _common_folder(files):
+    """Returns the deepest folder that holds all of `files`, with a slash at its end."""
+    folder = files[0].dirname
+    for _ in folder.split("/"):
+        if all([file.path.startswith(folder + "/") for file in files]):
+            return folder + "/"
+        folder = folder.rpartition("/")[0]
+    return ""
+
+def _place(placed):
+    """Returns the files of `placed` by their paths in the archive. A tree keeps its sub-folders."""
+    entries = {}
+    for target, destination in placed.items():
+        files = target.files.to_list()
+        top = _common_folder(files)
         for file in files:
-            below = file.path.removeprefix(top + "/")
+            below = file.path.removeprefix(top)
             entries[destination + (below if destination.endswith("/") else "")] = file
+    return entries
+
+def _names_and_paths(entries):
+    return [word for name in sorted(entries) for word in [name, entries[name].path]]
+
+def _archive_impl(ctx):
+    entries = {file.short_path: file for file in ctx.files.srcs} | _place(ctx.attr.placed)
     ctx.actions.run(
         executable = ctx.executable._pack,
-        arguments = [ctx.outputs.out.path] +
-                    [word for name in sorted(entries) for word in [name, entries[name].path]],
+        arguments = [ctx.outputs.out.path] + _names_and_paths(entries),
         inputs = entries.values(),
         outputs = [ctx.outputs.out],
         mnemonic = "Archive",
@@ -28,12 +47,34 @@ archive = rule(
     doc = "A reproducible .tar.gz.",
     attrs = {
         "out": attr.output(doc = "The archive.", mandatory = True),
-        "placed": attr.label_keyed_string_dict(
-            doc = "Files, each with its path in the archive or a folder ending in a slash.",
-            allow_files = True,
-        ),
+        "placed": _PLACED,
         "srcs": attr.label_list(doc = "Files that keep their path.", allow_files = True),
         "_pack": attr.label(default = "//src/package:pack", executable = True, cfg = "exec"),
+    },
+)
+
+def _wheel_impl(ctx):
+    entries = _place(ctx.attr.placed)
+    python, strip = outside_tools(python = ctx.attr._python, strip = ctx.attr._strip).values()
+    out = ctx.outputs.out
+    ctx.actions.run(
+        executable = python.file,
+        arguments = ["-I", "-B", ctx.file._pack.path, strip.file.path, out.path] + _names_and_paths(entries),
+        inputs = entries.values() + [ctx.file._pack],
+        tools = depset(transitive = [python.files, strip.files]),
+        outputs = [out],
+        mnemonic = "Wheel",
+    )
+
+wheel = rule(
+    implementation = _wheel_impl,
+    doc = "A reproducible wheel. In `placed`, dist-info/ stands for its folder of metadata.",
+    attrs = {
+        "out": attr.output(doc = "NAME-VERSION-TAG.whl, which says all three.", mandatory = True),
+        "placed": _PLACED,
+        "_pack": attr.label(default = "//toolchain/wheel:pack.py", allow_single_file = True),
+        "_python": attr.label(default = "//toolchain/wheel:python", cfg = "exec"),
+        "_strip": attr.label(default = "//toolchain/wheel:strip", cfg = "exec"),
     },
 )
 

@@ -74,9 +74,16 @@ static tes_status_t build_pan(search_t* search) {
   TES_TRY(tes_file_write(search->problem->diag, tes_path_join(arena, search->directory, "full.pml"),
                          search->promela.text, strlen(search->promela.text)));
   const char* output = NULL;
-  // The model has no directives, so its preprocessor need only copy it.
-  const char* spin[] = {
-      locate(arena, options->spin), "-Pcat", "-o1", "-o2", "-o3", "-a", "full.pml", NULL};
+  // The model has no directives, so its preprocessor need only copy it. SPIN hands that command to
+  // the shell, where `command -p` finds a standard utility whatever PATH holds.
+  const char* spin[] = {locate(arena, options->spin),
+                        "-Pcommand -p cat",
+                        "-o1",
+                        "-o2",
+                        "-o3",
+                        "-a",
+                        "full.pml",
+                        NULL};
   TES_TRY(run_tool(search, "SPIN", spin, &output));
   const char* cc[] = {
       locate(arena, options->cc),
@@ -201,9 +208,10 @@ static tes_status_t run_pan(search_t* search) {
   static const char violation[] = "assertion violated ";
   const char* pan = tes_path_join(search->arena, search->directory, "pan");
   const char* depth = tes_format(search->arena, "-m%" PRId64, search->promela.depth);
+  const char* table = "-w18";  // the default hash table takes 128 MiB, even for a replay
   const char* output = NULL;
-  TES_TRY(run_tool(search, "the full engine", (const char*[]){pan, depth, "-w18", "-n", NULL},
-                   &output));
+  TES_TRY(
+      run_tool(search, "the full engine", (const char*[]){pan, depth, table, "-n", NULL}, &output));
   if (!output) return TES_OK;
   tes_pan_summary_t summary = tes_pan_summarize(search->arena, output);
   search->outcome->spin_version = summary.version;
@@ -215,7 +223,8 @@ static tes_status_t run_pan(search_t* search) {
     return TES_OK;
   }
   const char* replay = NULL;
-  TES_TRY(run_tool(search, "the replay", (const char*[]){pan, depth, "-r", "-S", NULL}, &replay));
+  TES_TRY(run_tool(search, "the replay", (const char*[]){pan, depth, table, "-r", "-S", NULL},
+                   &replay));
   if (replay) read_finding(search, assertion, replay);
   return TES_OK;
 }
