@@ -8,6 +8,11 @@ package(
 
 exports_files(["pytest_main.py"])
 
+config_setting(
+    name = "asan",
+    values = {"features": "asan"},
+)
+
 c_library(
     name = "test",
     srcs = ["test.cc"],

@@ -19,6 +19,19 @@ class Shards:
             items[:] = items[first::step]
 
 
+class Seeds:
+    """A pytest plugin that keeps, of each test that takes a `seed`, one in $TESSERA_SEED_STEP."""
+
+    def pytest_collection_modifyitems(self, items):
+        step = int(os.environ.get("TESSERA_SEED_STEP", "1"))
+        items[:] = [item for item in items if self.position(item) % step == 0]
+
+    @staticmethod
+    def position(item):
+        seed = item.callspec.params.get("seed") if hasattr(item, "callspec") else None
+        return seed if isinstance(seed, int) else 0
+
+
 def main():
     env = os.environ
     for name in env.pop("PYTEST_TOOLS").split():
@@ -39,7 +52,7 @@ def main():
         options.append(f"--junitxml={env['XML_OUTPUT_FILE']}")
     if "TESTBRIDGE_TEST_ONLY" in env:
         options += ["-k", env["TESTBRIDGE_TEST_ONLY"]]
-    return pytest.main(options + sys.argv[1:], plugins=[Shards()])
+    return pytest.main(options + sys.argv[1:], plugins=[Seeds(), Shards()])
 
 
 if __name__ == "__main__":

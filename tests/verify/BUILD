@@ -45,28 +45,33 @@ c_library(
     deps = [":sketch"],
 )
 
+# The slow one builds its many full engines with the wheel's compiler, which holds that to the
+# brute-force search too. Under ASan each program takes five times as long, so there are fewer.
 [
     c_test(
         name = name,
         timeout = "long",
         srcs = ["agreement_test.c"],
-        data = _TOOLS,
-        env = _TOOL_PATHS | {
+        data = _TOOLS + compiler,
+        env = _TOOL_PATHS | {"TESSERA_CC": "$(rootpath %s)" % cc for cc in compiler} | {
             "FULL_PROGRAMS": str(full_programs),
-            "PROGRAMS": str(programs),
-        },
+        } | select({
+            "//tests/harness:asan": {"PROGRAMS": str(programs // 4)},
+            "//conditions:default": {"PROGRAMS": str(programs)},
+        }),
         tags = tags,
         deps = [
             ":brute_force",
             ":random_programs",
         ],
     )
-    for name, programs, full_programs, tags in [
-        ("agreement_test", 2000, 9, []),
+    for name, programs, full_programs, compiler, tags in [
+        ("agreement_test", 2000, 9, [], []),
         (
             "agreement_slow_test",
             4000,
             200,
+            ["@tessera_tcc//:compiler"],
             [
                 "manual",
                 "slow",
@@ -107,7 +112,10 @@ c_test(
 filegroup(
     name = "kernels",
     srcs = glob(["kernels/*.tes"]),
-    visibility = ["//tests/benchmarks:__pkg__"],
+    visibility = [
+        "//tests/benchmarks:__pkg__",
+        "//tests/wheel:__pkg__",
+    ],
 )
 
 jax_test(

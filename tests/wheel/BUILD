@@ -1,0 +1,17 @@
+load("//tests/harness:py_test.bzl", "pytest_test")
+
+pytest_test(
+    name = "wheel_test",
+    srcs = ["wheel_test.py"],
+    data = [
+        "negative_signal.tes",
+        "suite.py",
+        "//tests/verify:kernels",
+        "//third_party:locks/libs.lock",
+        "//third_party:locks/llvm.lock",
+    ],
+    tools = {
+        "//:wheel": "WHEEL",
+        "@tessera_wheel//:python": "PYTHON_WITH_PIP",
+    },
+)
