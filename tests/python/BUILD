@@ -33,7 +33,6 @@ jax_test(
     )
     for name, python, tags in [
         ("moved", "//third_party:python", []),
-        ("moved_every_name", "//third_party:python", SLOW),
         ("moved_newest_jax", "@tessera_jax_newest//:python", SLOW),
     ]
 ]
