@@ -109,7 +109,7 @@ archive(
     placed = {
         "//toolchain:dist_chips.BUILD": "src/target/BUILD",
         "//src/cli:tessera.stripped": "bin/tessera",
-        "//src/python": "python/tessera/",
+        "//src/python": "python/",
         "//src/runtime:tessera_cuda.h": "runtime/",
         "//src/runtime:tessera_jax.py": "runtime/",
         "//src/runtime:tessera_runtime.c": "runtime/",
@@ -128,7 +128,7 @@ wheel(
     out = "rules_tessera-0.1.0-py3-none-manylinux_2_28_x86_64.whl",
     placed = {
         "//src/cli:tessera": "tessera/_native/bin/tessera",
-        "//src/python": "tessera/",
+        "//src/python": "./",
         "//src/verify:pan": "tessera/_native/libexec/tessera/pan",
         "//third_party:spin": "tessera/_native/libexec/tessera/spin",
         "//toolchain/wheel:METADATA": "dist-info/",

@@ -87,9 +87,9 @@ keep_conda_licenses() {
 
 install_debs() {
   local name version sha256 advice="Build on Debian 12, or in a container of it."
-  [ "$group" != spin ] ||
-    advice="Install spin yourself and name it with --repo_env=TESSERA_SPIN=/path/to/spin."
   while read -r name version _ sha256; do
+    [ "$name" != spin ] ||
+      advice="Install spin yourself and name it with --repo_env=TESSERA_SPIN=/path/to/spin."
     command -v apt-get >/dev/null ||
       die "$name $version is a Debian package, and apt-get was not found." "$advice"
     deb_download "$work/$name" "$name=$version" >"$work/log" 2>&1 </dev/null ||

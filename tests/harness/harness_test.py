@@ -1,11 +1,21 @@
-"""The googletest shim reports each failed check at its own C line."""
+"""The googletest shim reports each failed check at its own C line, and pytest can thin out seeds."""
 
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 SOURCE = "tests/harness/failing_example.c"
+SEEDED = """
+import pytest
+@pytest.mark.parametrize("seed", range(6))
+def test_seeded(seed): pass
+@pytest.mark.parametrize("size", [1, 2])
+def test_sized(size): pass
+def test_plain(): pass
+"""
 
 
 def test_failures_name_their_c_lines(tmp_path):
@@ -26,3 +36,13 @@ def test_failures_name_their_c_lines(tmp_path):
     assert cases["fails"].get("file") == SOURCE
     assert not list(cases["passes"])
     assert cases["skips"].get("result") == "skipped"
+
+
+def test_a_step_thins_out_the_seeds_and_nothing_else(tmp_path):
+    (tmp_path / "seeded_test.py").write_text(SEEDED)
+    env = {"PYTEST_TOOLS": "", "PYTEST_IMPORTS": "", "TESSERA_SEED_STEP": "4"}
+    main = Path("tests/harness/pytest_main.py").absolute()
+    command = [sys.executable, main, "--collect-only", "-q", "seeded_test.py"]
+    listed = subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+    names = re.findall(r"::test_(\S+)", listed)
+    assert names == ["seeded[0]", "seeded[4]", "sized[1]", "sized[2]", "plain"]

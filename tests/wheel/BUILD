@@ -15,3 +15,11 @@ pytest_test(
         "@tessera_wheel//:python": "PYTHON_WITH_PIP",
     },
 )
+
+pytest_test(
+    name = "installation_test",
+    size = "small",
+    srcs = ["installation_test.py"],
+    data = ["//src/python"],
+    imports = ["src/python"],
+)

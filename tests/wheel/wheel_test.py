@@ -130,11 +130,6 @@ def test_the_default_falls_back_to_the_full_engine(installed, taken, verdict):
     assert (report["engine"], report["verdict"]) == ("full", verdict)
 
 
-def test_the_package_finds_the_native_command_and_not_the_script(installed):
-    script = "from tessera._installation import command; print(open(command(), 'rb').read(4))"
-    assert installed("python", "-c", script).strip() == repr(b"\x7fELF")
-
-
 def test_pytest_passes_the_right_kernel_and_fails_the_racy_one(installed):
     output = installed("python", "-m", "pytest", "--tessera=tpu_v5e", "-rA", "suite.py", status=1)
     assert "PASSED suite.py::test_right" in output and "FAILED suite.py::test_racy" in output
