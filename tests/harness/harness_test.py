@@ -1,4 +1,4 @@
-"""The googletest shim reports each failed check at its own C line, and pytest can thin out seeds."""
+"""The googletest shim reports each failed check at its C line, and pytest can thin out seeds."""
 
 import os
 import re
