@@ -25,10 +25,11 @@ def test_links_between_pages(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-def test_checking_a_pallas_kernel(tmp_path):
+@pytest.mark.parametrize("page", ["pallas.md", "pytest.md"])
+def test_following_a_page(page, tmp_path):
     tools = [Path(os.environ["TESSERA"]).parent, Path(sys.executable).parent]
     path = os.pathsep.join([*map(str, tools), os.environ["PATH"]])
-    manual.follow(Path("docs/pallas.md"), tmp_path, {**os.environ, "PATH": path})
+    manual.follow(Path("docs", page), tmp_path, {**os.environ, "PATH": path})
 
 
 def test_the_readme_quotes_the_real_report():

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tessera
+from jax.experimental import io_callback
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
@@ -174,6 +175,45 @@ def test_host_ops_need_no_second_python(proofs, monkeypatch):
         jax.jit(lambda x: double(x.T.T + 1).sum(0))(X), (2 * X + 2).sum(0)
     )
     assert verdicts(proofs) == ["ok"]
+
+
+def test_python_is_called_back_once_beside_a_kernel(proofs):
+    seen = []
+
+    @jax.jit
+    def watched(x):
+        def step(i, x):
+            jax.debug.callback(lambda i, value: seen.append((int(i), float(value))), i, x[0, 1])
+            return double(x)
+
+        shifted = jax.pure_callback(lambda x: x + 1, kernels.like(x), x)
+        return jax.lax.fori_loop(0, 3, step, shifted)
+
+    np.testing.assert_array_equal(watched(X), (X + 1) * 8)
+    assert seen == [(0, 2), (1, 4), (2, 8)]
+    assert verdicts(proofs) == ["ok"]
+
+
+@pytest.mark.usefixtures("proofs")
+def test_each_device_calls_back(capsys):
+    def printing(x):
+        jax.debug.print("device {}", jax.lax.axis_index("x"))
+        return double(x)
+
+    jax.jit(over_devices(printing))(np.tile(X, (4, 1)))
+    assert sorted(capsys.readouterr().out.splitlines()) == [f"device {i}" for i in range(4)]
+
+
+@pytest.mark.usefixtures("proofs")
+def test_what_python_gives_is_unknown_to_a_proof():
+    """It may answer the simulation one way and the proof another."""
+    answers = iter([1, 0, 0, 0])
+
+    def asking(x):
+        return racy_if(io_callback(lambda: flag(next(answers)), kernels.like(flag(0))), x)
+
+    with pytest.raises(tessera.InconclusiveError):
+        jax.jit(asking)(X)
 
 
 @pytest.fixture

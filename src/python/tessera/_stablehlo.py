@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tessera._jax import callbacks
 from tessera._jax.mlir import ir
 from tessera._json import Json
 
@@ -32,6 +33,7 @@ _DTYPES = {
     **{f"ui{bits}": f"uint{bits}" for bits in (4, 8, 16, 32, 64)},
 }
 
+CALLBACK = callbacks.CALL_TARGET
 KERNEL = "tpu_custom_call"
 ALLOCATIONS = ("AllocateBuffer", "CreateBuffer")
 BARRIER = "stablehlo.optimization_barrier"
@@ -125,7 +127,7 @@ def _differs_on_a_tpu(op: Op) -> bool:
     if op.name == "stablehlo.sort" and len(op.operands) > 1:  # in the order of equal keys
         return "is_stable" not in op.attributes or not op.attributes["is_stable"].value
     is_random = op.name in ("stablehlo.rng", "stablehlo.rng_bit_generator")
-    return is_random or call_target(op) == "ApproxTopK"
+    return is_random or call_target(op) in ("ApproxTopK", CALLBACK)
 
 
 def is_chip_specific(op: Op) -> bool:

@@ -142,6 +142,9 @@ class _Builder:
                 self._launch(op, [self._part(port) for port in self._ports(list(op.operands))])
             elif hlo.call_target(op) in hlo.ALLOCATIONS:
                 self._define("allocate", op, [], {})
+            elif hlo.call_target(op) == hlo.CALLBACK:
+                self._host.add(op, on_device=on_device)
+                self._compute_once(list(op.results))
             elif op.name == "sdy.manual_computation":
                 self._read_shard_map(op)
             elif op.name == hlo.BARRIER:
@@ -152,6 +155,12 @@ class _Builder:
                 self._host.add(op, on_device=on_device)
                 if self._has_copies_in_flight:
                     self._read_at_once(op)
+
+    def _compute_once(self, values: Sequence[Value]) -> None:
+        """Makes arrays of `values`, which later segments take instead of computing them again."""
+        self._keep_checkpoints(values)
+        self._ports(values)
+        self._host.checkpoints.update(values)
 
     def _read_at_once(self, op: Op) -> None:
         """Gives an op that reads a kernel's array a segment of its own.
@@ -190,7 +199,7 @@ class _Builder:
 
     def _holds_steps(self, op: Op, *, on_device: bool) -> bool:
         """Whether `op` is more than a host op, as it also is if a collective in it might hang."""
-        if _count_calls(op, hlo.KERNEL, *hlo.ALLOCATIONS):
+        if _count_calls(op, hlo.KERNEL, hlo.CALLBACK, *hlo.ALLOCATIONS):
             return True
         return on_device and any(
             any(map(hlo.is_collective, hlo.descendants(nested)))
@@ -251,9 +260,7 @@ class _Builder:
             for value in values
             if hlo.is_modelled(value) and self._host.behind([value], past_checkpoints=True)[0]
         ]
-        self._keep_checkpoints(arrays)
-        self._ports(arrays)
-        self._host.checkpoints.update(arrays)
+        self._compute_once(arrays)
 
     @contextlib.contextmanager
     def _inside(self, block: Block) -> Iterator[None]:

@@ -17,7 +17,7 @@ from typing import Any, Protocol, cast
 import jax
 import numpy as np
 
-from tessera._jax import lowering, private
+from tessera._jax import callbacks, lowering, private
 
 _TPU = ("tpu",)
 _KERNEL_ON_CPU = "Only interpret mode is supported on CPU"
@@ -63,6 +63,7 @@ class Traced:
         with (
             lowering.exact_locations(),
             lowering.paths_cut(cut_from_paths),
+            callbacks.as_host_ops(),
             private.replaced(private.GET_IR_VERSION, lambda _: None),  # as with a TPU back end
         ):
             self._lowered.append(self._lower(self.jaxpr))

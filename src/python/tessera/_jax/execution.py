@@ -10,14 +10,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from tessera._jax import private
+from tessera._jax import callbacks, mlir, private
 
 
 @functools.lru_cache(maxsize=256)
 def _compile(stablehlo: str, replicas: int) -> Any:
     devices = jax.devices("cpu")[:replicas]
     options = private.GET_COMPILE_OPTIONS.get()(num_replicas=replicas, num_partitions=1)
-    return devices[0].client.compile_and_load(stablehlo, devices, options)
+    client = devices[0].client
+    if not (called := callbacks.functions_for(stablehlo)):
+        return client.compile_and_load(stablehlo, devices, options)
+    with mlir.new_context():  # the form that takes functions takes no text
+        listed = private.DEVICE_LIST.get()(tuple(devices))
+        return client.compile_and_load(mlir.ir.Module.parse(stablehlo), listed, options, called)
 
 
 def ask_for_cpu_devices(count: int) -> None:

@@ -12,7 +12,7 @@ from tessera._errors import UnsupportedJaxError
 
 Version = tuple[int, ...]
 
-OLDEST: Version = (0, 10, 1)
+OLDEST: Version = (0, 10, 1)  # the one in third_party/locks/jax_oldest.lock
 NEWEST: Version = (0, 12, 1)  # the one in third_party/locks/jax_newest.lock
 
 SUPPORTED = "Tessera supports JAX " + " to ".join(".".join(map(str, v)) for v in (OLDEST, NEWEST))
