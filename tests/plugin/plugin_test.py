@@ -190,7 +190,10 @@ def test_the_report_has_every_verdict(plain):
 def test_under_xdist_all_is_the_same(suite, plain):
     output, report = run_suite(suite, "-n", "2")
     assert outcomes(output) == OUTCOMES
-    assert report == plain[1]
+    assert report["kernels"] == plain[1]["kernels"]
+    # The code's hash covers the lines of the calls that first traced it, which may be another test's.
+    for own, other in zip(report["proofs"], plain[1]["proofs"], strict=True):
+        assert {**own, "code_sha256": ""} == {**other, "code_sha256": ""}
 
 
 def test_warn_lists_findings_and_flags_reach_every_proof(suite):

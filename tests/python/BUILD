@@ -45,6 +45,7 @@ jax_test(
         "//src/python",
         "//third_party:locks/jax.lock",
         "//third_party:locks/jax_newest.lock",
+        "//third_party:locks/jax_oldest.lock",
     ],
     imports = ["src/python"],
 )

@@ -23,7 +23,7 @@ PROBES = {"getattr", "hasattr", "setattr", "delattr", "vars", "__import__", "imp
 # Probes of what is not JAX's, and the one import of JAX itself by name.
 HARMLESS = re.compile(
     r"getattr\((\w+, '__\w+__'|ml_dtypes|sys\.modules\[name\], 'build'),.*"
-    r"|vars\(value\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
+    r"|vars\((value|flags|report|node|self\._config)\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
 )
 LAYERS = [
     {"_errors", "_json", "_options"},

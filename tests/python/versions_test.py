@@ -21,7 +21,13 @@ def pinned(group):
 
 
 def test_the_range_is_that_of_the_locks_and_the_manual():
-    assert versions.OLDEST <= pinned("jax") <= pinned("jax_newest") == versions.NEWEST
+    assert (
+        versions.OLDEST
+        == pinned("jax_oldest")
+        <= pinned("jax")
+        <= pinned("jax_newest")
+        == versions.NEWEST
+    )
     assert versions.SUPPORTED == RANGE and RANGE in Path("docs/pallas.md").read_text()
 
 

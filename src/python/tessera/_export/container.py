@@ -17,22 +17,22 @@ class Container:
     """A JSON header, and the blobs that it refers to."""
 
     def __init__(self) -> None:
-        self._blobs: list[bytes] = []
-        self._size = 0
+        self.blobs: list[bytes] = []
+        self.size = 0
         self.code: dict[bytes, list[int]] = {}  # the place of each module's text
 
     def copy(self) -> "Container":
         """What is added to the copy leaves this one as it is."""
         other = Container()
-        other._blobs, other._size, other.code = list(self._blobs), self._size, dict(self.code)
+        other.blobs, other.size, other.code = list(self.blobs), self.size, dict(self.code)
         return other
 
     def add(self, blob: bytes) -> list[int]:
         """Returns the blob's offset and size."""
-        place = [self._size, len(blob)]
+        place = [self.size, len(blob)]
         padding = bytes(-len(blob) % _ALIGNMENT)
-        self._blobs += [blob, padding]
-        self._size += len(blob) + len(padding)
+        self.blobs += [blob, padding]
+        self.size += len(blob) + len(padding)
         return place
 
     def add_code(self, module: bytes) -> list[int]:
@@ -49,4 +49,4 @@ class Container:
         text += b" " * (-(len(text) + 24) % _ALIGNMENT)
         with open(path, "wb") as file:
             file.write(_MAGIC + struct.pack("<QQ", _FORMAT, len(text)) + text)
-            file.writelines(self._blobs)
+            file.writelines(self.blobs)

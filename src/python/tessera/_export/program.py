@@ -52,8 +52,10 @@ class Pass:
         )
 
     def name(self) -> str:
-        """The function's."""
+        """The function's; or the kernel's, where Pallas's own wrapper of it is all there is."""
         found = re.search(r"^module @(?:jit_)?(\w+)", self.stablehlo, re.MULTILINE)
+        if found and found[1] == "wrapped":
+            found = re.search(r'kernel_name = "(\w+)"', self.stablehlo)
         return found[1] if found else "program"
 
 
