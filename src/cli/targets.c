@@ -1,20 +1,14 @@
 // `targets`: the table of chips, for people and for the Python package.
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "src/cli/commands.h"
 #include "src/cli/flags.h"
-#include "src/target/chip.h"
+#include "src/target/json_row.h"
 
 // The list has a line for each chip.
 static void print_json(const tes_chip_t* chip, bool is_first, bool is_last) {
-  json_auto_t* row = json_pack("{ss ss ss si}", "name", chip->name, "family",
-                               chip->family == TES_FAMILY_TPU ? "tpu" : "hopper", "device_kind",
-                               chip->device_kind, "cores", chip->cores);
-  fputs(is_first ? "[" : " ", stdout);
-  json_dumpf(row, stdout, 0);
-  puts(is_last ? "]" : ",");
+  printf("%s%s%s\n", is_first ? "[" : " ", tes_chip_json_row(chip), is_last ? "]" : ",");
 }
 
 static void print_text(tes_arena_t* arena, const tes_chip_t* chip) {

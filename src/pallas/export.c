@@ -10,6 +10,7 @@
 #include "src/pallas/pallas.h"
 #include "src/pallas/sources.h"
 #include "src/python/python_sources.h"
+#include "src/target/json_row.h"
 
 #define MAX_EXPORTED_BYTES ((size_t)16 << 30)
 #define MAX_NOTE_BYTES ((size_t)1 << 12)
@@ -48,11 +49,10 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
   for (size_t i = 0; i < options->import_root_count; i++) {
     failures += json_array_append_new(roots, json_string(options->import_roots[i])) != 0;
   }
-  const tes_chip_t* chip = options->chip;
-  json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:{s:s, s:s, s:i}}", "path",
-                              options->path, "output", output, "note", note, "kept",
-                              options->is_kept, "params", params, "roots", roots, "chip", "name",
-                              chip->name, "device_kind", chip->device_kind, "cores", chip->cores);
+  json_t* chip = json_loads(tes_chip_json_row(options->chip), 0, NULL);
+  json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:o}", "path", options->path,
+                              "output", output, "note", note, "kept", options->is_kept, "params",
+                              params, "roots", roots, "chip", chip);
   char* text = request && !failures ? json_dumps(request, JSON_ENSURE_ASCII) : NULL;
   const char* copy = text ? tes_arena_strdup(arena, text) : NULL;
   free(text);

@@ -6,6 +6,7 @@ exports_files(["chips.bzl"])
 chip_rows(
     name = "chip_rows",
     out = "chips.inc",
+    json_out = "json_rows.inc",
 )
 
 c_library(
@@ -13,10 +14,13 @@ c_library(
     srcs = [
         "chip.c",
         "chips.inc",
+        "json_row.c",
+        "json_rows.inc",
         "tiles.c",
     ],
     hdrs = [
         "chip.h",
+        "json_row.h",
         "tiles.h",
     ],
     visibility = ["//:__subpackages__"],

@@ -1,7 +1,7 @@
 """What the command line runs to export a file: `python -m tessera REQUEST`, REQUEST being JSON.
 
     path, output   the .py or .mlir file, and where to write what it becomes
-    chip           {"name", "device_kind", "cores"}
+    chip           its row of `tessera targets --json`
     params         the text of each -D
     roots          the folders of -I
     kept           whether the output is a .tsx that outlives the command. Reports then name files
@@ -104,7 +104,7 @@ def _convert_mlir(path: str, chip: Chip, output: str) -> None:
 
 
 def _export_file(request: dict[str, Any]) -> None:
-    chip = Chip(**request["chip"])
+    chip = Chip.from_row(request["chip"])
     path = request["path"]
     if path.endswith(".mlir"):
         _convert_mlir(path, chip, request["output"])

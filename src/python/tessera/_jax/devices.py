@@ -9,11 +9,12 @@ import dataclasses
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
 import jax
+import numpy as np
 
 from tessera._jax import private
 
@@ -25,6 +26,7 @@ def _file_of(name: private.Name) -> str:
 # JAX's functions and files that ask about a device on behalf of their caller.
 _PROXY_FUNCTIONS = {private.DEFAULT_BACKEND.attribute, private.GET_DEVICE_KIND.attribute}
 _PROXY_FILES = set(map(_file_of, (private.GET_TPU_INFO, private.TEST_UTIL, private.CACHE)))
+# JAX's files that lay devices out in a mesh, which they must do as on the chip.
 _MESH_MAKERS = tuple(
     os.path.join(private.FOLDER, _file_of(name))
     for name in (private.CREATE_DEVICE_MESH, private.MAKE_MESH)
@@ -53,8 +55,10 @@ def _asker(frame: FrameType | None) -> FrameType | None:
 
 def _platform(real: Any, hooks: Hooks) -> property:
     def get(owner: Any) -> Any:
-        asker = _asker(sys._getframe(1))
-        answer = "tpu" if asker and hooks.device_kind() else real.__get__(owner)
+        frame = sys._getframe(1)
+        asker = _asker(frame)
+        is_deceived = asker or frame.f_code.co_filename in _MESH_MAKERS
+        answer = "tpu" if is_deceived and hooks.device_kind() else real.__get__(owner)
         if asker:
             hooks.note(asker, "platform", answer)
         return answer
@@ -63,13 +67,9 @@ def _platform(real: Any, hooks: Hooks) -> property:
 
 
 def _device_kind(real: Any, hooks: Hooks) -> property:
-    """JAX has no topology to lay a mesh out on, so the code that would try is told the truth."""
-
     def get(device: Any) -> Any:
-        frame, kind = sys._getframe(1), hooks.device_kind()
-        makes_mesh = frame.f_code.co_filename in _MESH_MAKERS
-        answer = kind if kind and not makes_mesh else real.__get__(device)
-        if asker := _asker(frame):
+        answer = hooks.device_kind() or real.__get__(device)
+        if asker := _asker(sys._getframe(1)):
             hooks.note(asker, "device_kind", answer)
         return answer
 
@@ -128,14 +128,46 @@ def abstract_mesh(mesh: Any, device_kind: str, cores: int) -> Any:
 
 
 @contextlib.contextmanager
-def with_tpu_attributes(device_kind: str, cores: int) -> Iterator[None]:
-    """Inside, devices have a TPU's `num_cores`, and every mesh is one of TPUs.
+def with_tpu_attributes(
+    device_kind: str, cores: int, attributes: Mapping[str, Any]
+) -> Iterator[None]:
+    """Inside, devices have a TPU's `num_cores` and these attributes, and every mesh is of TPUs.
 
     A mesh remembers what its devices said first, so one that was made earlier needs the patch.
     """
     of_tpus = property(lambda mesh: abstract_mesh(mesh, device_kind, cores))
-    with (
-        private.added(jax.Device, "num_cores", cores),
-        private.replaced(private.ABSTRACT_MESH, of_tpus),
-    ):
+    with contextlib.ExitStack() as stack:
+        for name, value in {"num_cores": cores, **attributes}.items():
+            stack.enter_context(private.added(jax.Device, name, value))
+        stack.enter_context(private.replaced(private.ABSTRACT_MESH, of_tpus))
+        yield
+
+
+def with_platform_version(version: str) -> contextlib.AbstractContextManager[None]:
+    """Inside, a client gives this version to all but JAX, whose caches and checks need the CPU's."""
+    current = private.CLIENT_VERSION.get()
+    real = getattr(getattr(current, "fget", None), "real", current)  # impersonations nest
+
+    def get(client: Any) -> Any:
+        return version if _asker(sys._getframe(1)) else real.__get__(client)
+
+    get.real = real  # type: ignore[attr-defined]
+    return private.replaced(private.CLIENT_VERSION, property(get))
+
+
+@contextlib.contextmanager
+def with_plain_meshes(device_kind: str, *, unless: Callable[[int], bool]) -> Iterator[None]:
+    """Inside, a mesh has its devices in the given order, unless there are as many as in a slice.
+
+    JAX can lay out only a whole box of chips, and would refuse a ring of three.
+    """
+    handlers = private.MESH_HANDLERS.get()
+    original = handlers.get(device_kind)
+
+    def lay_out(shape: Sequence[int], devices: Sequence[Any], **options: Any) -> Any:
+        if not unless(len(devices)):
+            return np.asarray(devices).reshape(shape)
+        return original(shape, devices, **options) if original else None
+
+    with private.replaced(private.MESH_HANDLERS, {**handlers, device_kind: lay_out}):
         yield

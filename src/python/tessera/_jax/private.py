@@ -109,6 +109,7 @@ USER_FRAME = Name("jax._src.source_info_util", "user_frame")
 # Patched.
 ABSTRACT_MESH = Name("jax.sharding", "Mesh.abstract_mesh")
 CLIENT_PLATFORM = Name("jax._src.lib", "xla_client.Client.platform")
+CLIENT_VERSION = Name("jax._src.lib", "xla_client.Client.platform_version")
 DEVICE_COUNT = Name("jax", "device_count")
 DEVICE_KIND = Name("jax", "Device.device_kind")
 DEVICE_PLATFORM = Name("jax", "Device.platform")
@@ -121,6 +122,7 @@ LOWER_ONCE = Name(
     since=(0, 10, 2),
     is_pinned=True,
 )
+MESH_HANDLERS = Name("jax._src.mesh_utils", "device_kind_handler_dict")
 
 # Recognised on the stack, by a function's name or by its file.
 CACHE = Name("jax._src.util", "cache", is_pinned=True)

@@ -4,6 +4,7 @@ Kernels choose block sizes and types by the chip. Without this, the kernel that 
 be the one that runs.
 
     chip        which chip JAX passes for at the moment
+    answers     what that chip's devices say of their place, their memory and their software
     questions   the record of who was told what, and whether that may have shaped a function
 
 Life cycle: `import tessera` calls `watch`, which patches JAX for the life of the process. Outside

@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
 
 from tessera import _files
 from tessera._jax import devices, lowering, private
-from tessera._target import questions
+from tessera._target import answers, questions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +19,15 @@ class Chip:
 
     name: str
     device_kind: str
-    cores: int
+    cores: int  # of one device
+    memory_bytes: int  # likewise
+    devices_per_chip: int
+    torus_rank: int  # along how many axes a slice grows
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Chip":
+        """Takes a TPU's row of `tessera targets --json`."""
+        return cls(**{field.name: row[field.name] for field in dataclasses.fields(cls)})
 
 
 _impersonated: list[Chip] = []
@@ -53,7 +61,13 @@ def watch() -> None:
 def impersonating(chip: Chip) -> Iterator[None]:
     """Everything that traces for a TPU passes through here, so this is where JAX is checked."""
     watch()
-    with devices.with_tpu_attributes(chip.device_kind, chip.cores):
+    slices = answers.Slices(chip.devices_per_chip, chip.torus_rank)
+    attributes = answers.of_devices(slices, chip.memory_bytes)
+    with (
+        devices.with_tpu_attributes(chip.device_kind, chip.cores, attributes),
+        devices.with_platform_version(answers.platform_version(chip.device_kind)),
+        devices.with_plain_meshes(chip.device_kind, unless=slices.exists),
+    ):
         _impersonated.append(chip)
         try:
             yield
