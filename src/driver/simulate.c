@@ -1,23 +1,36 @@
 #include "src/driver/simulate.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "src/driver/execution/execution.h"
 #include "src/driver/gpu_run.h"
 #include "src/hopper/hopper.h"
 #include "src/hopper/launch.h"
 
-static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_simulation_options_t* options,
-                                   tes_arrays_t inputs, tes_simulation_t* simulation) {
-  tes_arena_t* arena = unit->diag->arena;
-  tes_analysis_t* analysis = TES_NEW(arena, tes_analysis_t);
-  TES_TRY(tes_analysis_create(unit, analysis));
-  tes_execution_t* execution = simulation->execution = TES_NEW(arena, tes_execution_t);
-  *execution = (tes_execution_t){
+// Destroy the execution whatever this returns.
+static tes_status_t execute(const tes_unit_t* unit, const tes_simulation_options_t* options,
+                            tes_arrays_t inputs, bool follows_nans,
+                            tes_execution_t* out_execution) {
+  tes_analysis_t* analysis = TES_NEW(unit->diag->arena, tes_analysis_t);
+  *out_execution = (tes_execution_t){
       .analysis = analysis,
       .inputs = inputs.items,
       .host = options->host,
-      .options = {.max_steps = options->max_steps, .max_memory_bytes = options->max_memory},
+      .options = {.max_steps = options->max_steps,
+                  .max_memory_bytes = options->max_memory,
+                  .printer = follows_nans ? (tes_print_callback_t){0} : options->printer,
+                  .follows_nans = follows_nans},
   };
-  TES_TRY(tes_execution_run(execution, 1));
+  TES_TRY(tes_analysis_create(unit, analysis));
+  return tes_execution_run(out_execution, 1);
+}
+
+static tes_status_t run_on_machine(const tes_unit_t* unit, const tes_simulation_options_t* options,
+                                   tes_arrays_t inputs, tes_simulation_t* simulation) {
+  tes_arena_t* arena = unit->diag->arena;
+  tes_execution_t* execution = simulation->execution = TES_NEW(arena, tes_execution_t);
+  TES_TRY(execute(unit, options, inputs, false, execution));
   for (size_t i = 0; i < unit->program.outputs.count; i++) {
     tes_array_t output;
     TES_TRY(tes_execution_gather(execution, &unit->program.outputs.items[i], &output));
@@ -71,6 +84,65 @@ static tes_status_t run_through_launcher(const tes_unit_t* unit,
   return tes_gpu_run(unit->diag, &launch, inputs, out_outputs);
 }
 
+// --- NaNs in the outputs -------------------------------------------------------------------------
+
+// "out0[7, 0]"
+static const char* name_element(tes_arena_t* arena, size_t output, const tes_shape_t* shape,
+                                int64_t element) {
+  tes_text_t text = {.arena = arena};
+  tes_text_printf(&text, "out%zu", output);
+  int64_t stride = tes_shape_elements(shape);
+  for (int d = 0; d < shape->rank; d++) {
+    stride /= shape->dims[d];
+    tes_text_printf(&text, "%s%" PRId64, d ? ", " : "[", element / stride % shape->dims[d]);
+  }
+  if (shape->rank) tes_text_puts(&text, "]");
+  return tes_text_string(&text);
+}
+
+static void warn_of_oldest_nan(const tes_unit_t* unit, const tes_execution_t* execution) {
+  const tes_ports_t* ports = &unit->program.outputs;
+  tes_nan_t oldest = {0};
+  size_t output = 0;
+  for (size_t i = 0; i < ports->count; i++) {
+    tes_nan_t nan = tes_execution_oldest_nan(execution, &ports->items[i]);
+    if (nan.age <= oldest.age) continue;
+    oldest = nan;
+    output = i;
+  }
+  if (!oldest.age) return;
+  tes_loc_t loc = oldest.loc.file ? oldest.loc : TES_IN_FILE(unit->source->path);
+  if (loc.line > 0 && loc.column == 0) {  // a Python function's own place
+    const char* line = tes_diag_source_line(unit->diag, loc.file, loc.line);
+    loc.column = 1 + (line ? (int)strspn(line, " \t") : 0);
+  }
+  tes_diag_printf(
+      unit->diag, TES_SEVERITY_WARNING, loc, "%s; it reaches %s", oldest.text,
+      name_element(unit->diag->arena, output, &ports->items[output].global, oldest.element));
+}
+
+// What the second run says, the first has said already. It needs more memory, so it alone may fail.
+static void explain_nans(const tes_unit_t* unit, const tes_simulation_options_t* options,
+                         tes_arrays_t inputs, tes_arrays_t outputs) {
+  size_t output = 0;
+  while (output < outputs.count && tes_array_find_nan(&outputs.items[output], 0) < 0) output++;
+  if (output == outputs.count) return;
+  tes_diag_t* diag = unit->diag;
+  size_t messages = diag->messages.count;
+  tes_execution_t execution;
+  tes_status_t status = execute(unit, options, inputs, true, &execution);
+  const char* last =
+      diag->messages.count > messages ? diag->messages.items[diag->messages.count - 1].text : "";
+  tes_diag_rewind(diag, messages);
+  if (status == TES_OK) {
+    warn_of_oldest_nan(unit, &execution);
+  } else {
+    tes_diag_printf(diag, TES_SEVERITY_WARNING, TES_IN_FILE(unit->source->path),
+                    "out%zu holds a NaN, whose origin could not be found: %s", output, last);
+  }
+  tes_execution_destroy(&execution);
+}
+
 tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_options_t* options,
                                tes_arrays_t inputs, tes_simulation_t* out_simulation) {
   *out_simulation = (tes_simulation_t){0};
@@ -79,9 +151,11 @@ tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_opti
   }
   TES_TRY(tes_inputs_complete(unit, inputs, &inputs));
   TES_TRY(tes_inputs_require_values(unit, inputs, "a simulation needs those of every input"));
-  return options->place == TES_SIMULATE_ON_MACHINE
-             ? run_on_machine(unit, options, inputs, out_simulation)
-             : run_through_launcher(unit, options, inputs, &out_simulation->outputs);
+  TES_TRY(options->place == TES_SIMULATE_ON_MACHINE
+              ? run_on_machine(unit, options, inputs, out_simulation)
+              : run_through_launcher(unit, options, inputs, &out_simulation->outputs));
+  if (options->explains_nans) explain_nans(unit, options, inputs, out_simulation->outputs);
+  return TES_OK;
 }
 
 void tes_simulation_destroy(tes_simulation_t* simulation) {

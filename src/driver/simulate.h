@@ -15,9 +15,13 @@ typedef enum {
 typedef struct {
   tes_simulation_place_t place;
   const char* ptxas;  // its path; only the card needs it
+  // If an output holds a NaN, the program runs once more, on the machine and without the printer.
+  // A warning then says where the NaN arose, unless an input held it.
+  bool explains_nans;
 
   // Only the machine uses these.
   tes_host_callback_t host;
+  tes_print_callback_t printer;
   int64_t max_steps;   // 0 for the machine's default
   int64_t max_memory;  // in bytes; 0 for the machine's default
 } tes_simulation_options_t;

@@ -71,6 +71,13 @@ bool tes_code_needs(tes_code_t* code, tes_machine_mode_t mode, const tes_loc_t**
 #define TES_MACHINE_DEFAULT_STEPS INT64_C(1000000000)
 #define TES_MACHINE_DEFAULT_MEMORY (INT64_C(8) << 30)
 
+// Is called with the text of each `debug_print` that a simulation runs, which has no final newline
+// and lasts for the call. Without `print`, no text is made.
+typedef struct {
+  void (*print)(void* context, const char* text);
+  void* context;
+} tes_print_callback_t;
+
 typedef struct {
   const tes_chip_t* chip;
   int devices;
@@ -81,6 +88,8 @@ typedef struct {
   int64_t max_steps;
   int64_t max_memory_bytes;
   const bool* is_present;  // see tes_machine_select
+  tes_print_callback_t printer;
+  bool follows_nans;  // in a simulation; see "The origins of NaNs" below
 } tes_machine_options_t;
 
 tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t* options);
@@ -199,6 +208,35 @@ tes_status_t tes_machine_buffer_decide(tes_machine_t* machine, tes_machine_buffe
 // Ends the run with a fault of the host's, in the way that tes_machine_launch does.
 tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const tes_loc_t* loc,
                               const char* text);
+
+// --- The origins of NaNs -------------------------------------------------------------------------
+//
+// A simulation that `follows_nans` uses poison and marks for another purpose: each NaN has one that
+// names its origin. An earlier origin has a greater mark, so where two NaNs meet, it counts. Such a
+// simulation finds no fault of poison, so it is for a program that has already run without one.
+//
+// Each `loc` and `text` here must outlive the machine.
+
+// The index of the array's first NaN from `from` on, or -1.
+int64_t tes_array_find_nan(const tes_array_t* array, int64_t from);
+
+// The mark of NaNs that arise at `loc`, outside the kernels. `text` says how: "this makes a NaN".
+int64_t tes_machine_nan_mark(tes_machine_t* machine, const tes_loc_t* loc, const char* text);
+
+// Gives that origin to the buffer's NaNs that have none. Without a `text` they are an input's.
+tes_status_t tes_machine_buffer_claim_nans(tes_machine_t* machine, tes_machine_buffer_t* buffer,
+                                           const tes_loc_t* loc, const char* text);
+
+typedef struct {
+  int64_t age;  // greater for an earlier origin; 0 if there is no NaN
+  int64_t element;
+  tes_loc_t loc;
+  const char* text;  // in the machine's arena
+} tes_nan_t;
+
+// Of one device's NaNs that no input held, the one that arose first.
+tes_nan_t tes_machine_buffer_oldest_nan(const tes_machine_t* machine,
+                                        const tes_machine_buffer_t* buffer, int device);
 
 // --- Running -------------------------------------------------------------------------------------
 

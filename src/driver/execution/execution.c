@@ -61,7 +61,7 @@ static tes_status_t run_constant(tes_runner_t* run, const tes_step_t* step,
     void* data = tes_machine_buffer_data((*out_result)->buffer, device);
     if (data) memcpy(data, step->constant.data, (size_t)tes_shape_bytes(&step->constant.shape));
   }
-  return TES_OK;
+  return tes_runner_claim_nans(run, (*out_result)->buffer, &step->loc, "this constant holds a NaN");
 }
 
 static tes_status_t run_step(tes_runner_t* run, const tes_step_t* step,
@@ -151,7 +151,7 @@ static tes_status_t provide_input(tes_runner_t* run, const tes_port_t* port, voi
     }
   }
   tes_lifetimes_bind(&run->lifetimes, port->value, held);
-  return TES_OK;
+  return tes_runner_claim_nans(run, held->buffer, &loc, NULL);
 }
 
 // The outputs get a use that no step ends, so their buffers are still held afterwards.

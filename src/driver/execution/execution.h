@@ -8,6 +8,7 @@
 //   launch.c         a launch of a kernel
 //   host_ops.c       the ops between launches, through the host callback
 //   control_flow.c   branches and loops
+//   nans.c           the host's part in following NaNs from their origins
 //   lifetimes.h      which buffer a value is in, and when that is freed
 //   guesses.h        the choices made at conditions that cannot be computed
 //   runner.h         what these files share
@@ -43,5 +44,9 @@ void tes_execution_destroy(tes_execution_t* execution);
 // The global array of one of the program's outputs. It may point into the machine.
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,
                                   tes_array_t* out_array);
+
+// After a simulation that `follows_nans`: of an output's NaNs that no input held, the one that
+// arose first. Its `element` is of the global array.
+tes_nan_t tes_execution_oldest_nan(const tes_execution_t* execution, const tes_port_t* port);
 
 #endif  // TESSERA_DRIVER_EXECUTION_EXECUTION_H_

@@ -181,6 +181,7 @@ static tes_status_t prepare_output(const task_t* task, size_t index, tes_host_ar
 static tes_status_t take_answer(const task_t* task, const tes_host_request_t* request) {
   tes_runner_t* run = task->run;
   const tes_step_t* step = task->step;
+  if (request->follows_nans) tes_runner_name_nans(run, step, request);
   for (size_t i = 0; i < step->results.count; i++) {
     tes_machine_buffer_t* buffer = task->results[i]->buffer;
     const tes_host_array_t* output = &request->outputs[i];
@@ -191,6 +192,7 @@ static tes_status_t take_answer(const task_t* task, const tes_host_request_t* re
       TES_TRY(tes_machine_buffer_set_marks(run->machine, buffer, device, output->marks[device],
                                            &step->loc));
     }
+    TES_TRY(tes_runner_claim_nans(run, buffer, &step->loc, "this gives a NaN"));
   }
   for (size_t i = 0; i < step->operands.count; i++) {
     const tes_loc_t** wish = &run->wishes[step->operands.items[i]];
@@ -215,6 +217,7 @@ static tes_status_t ask_host(const task_t* task) {
       .devices = run->devices,
       .replicas = task->is_global ? 1 : run->devices,
       .evaluates = task->evaluates,
+      .follows_nans = run->execution->options.follows_nans,
       .inputs = TES_NEW_ARRAY(task->arena, tes_host_array_t, step->operands.count),
       .input_count = step->operands.count,
       .outputs = TES_NEW_ARRAY(task->arena, tes_host_array_t, step->results.count),

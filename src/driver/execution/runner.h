@@ -72,6 +72,15 @@ tes_status_t tes_runner_run_branch(tes_runner_t* run, const tes_step_t* step,
 tes_status_t tes_runner_run_loop(tes_runner_t* run, const tes_step_t* step,
                                  tes_held_buffer_t** out_results);
 
+// If NaNs are followed, gives those of a buffer that have no origin this one. `text` is as for
+// tes_machine_buffer_claim_nans.
+tes_status_t tes_runner_claim_nans(const tes_runner_t* run, tes_machine_buffer_t* buffer,
+                                   const tes_loc_t* loc, const char* text);
+
+// Turns the marks of an answer to a request that `follows_nans` into the machine's own.
+void tes_runner_name_nans(const tes_runner_t* run, const tes_step_t* step,
+                          const tes_host_request_t* request);
+
 // The global array of a port whose value is bound. It is in `arena` or in the machine.
 tes_status_t tes_runner_gather(const tes_runner_t* run, const tes_port_t* port, tes_arena_t* arena,
                                tes_array_t* out_array);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/machine/core/nans.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 
@@ -12,6 +13,7 @@ tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t*
   if (options->mode != TES_MACHINE_SIMULATE) machine->trace = options->trace;
   if (!options->max_steps) machine->options.max_steps = TES_MACHINE_DEFAULT_STEPS;
   if (!options->max_memory_bytes) machine->options.max_memory_bytes = TES_MACHINE_DEFAULT_MEMORY;
+  if (options->follows_nans) tes_nans_begin(machine);
   return machine;
 }
 

@@ -53,6 +53,7 @@ struct tes_machine_t {
   TES_VEC(tes_machine_buffer_t*) buffers;
   TES_VEC(tes_memory_t*) memories;
   TES_VEC(tes_origin_t) origins[2];  // of sound values, and of poison
+  int nan_origins;                   // how many of the latter nans.c has filled in
   tes_map_t teams;                   // by code and number of cores
   tes_map_t lanes;
   tes_map_t sites;

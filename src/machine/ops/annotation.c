@@ -133,6 +133,4 @@ TES_OPCODE(TES_STEP, .run = run_step, .decode = decode_step, .is_private = true)
 TES_OPCODE(TPU_TRACE_START, .translate = ignore);
 TES_OPCODE(TPU_TRACE_STOP, .translate = ignore);
 TES_OPCODE(TPU_TRACE_VALUE, .translate = ignore);
-TES_OPCODE(TPU_LOG, .translate = ignore);
-TES_OPCODE(TPU_LOG_BUFFER, .translate = ignore);
 TES_OPCODE(TPU_DELAY, .translate = ignore);
