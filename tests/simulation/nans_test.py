@@ -97,6 +97,15 @@ def test_a_constant(tmp_path):
     assert line == line_of(kernel, "where") and "constant NaN" in text
 
 
+def test_a_function_of_jaxs_is_blamed_at_the_call_that_did_it(tmp_path):
+    def kernel(x_ref, o_ref):
+        sound = jnp.remainder(x_ref[...], x_ref[...] + 1)
+        broken = jnp.remainder(sound, x_ref[...])
+        o_ref[...] = broken + sound
+
+    assert warning(run(tmp_path, call(kernel), ones((1, 0))))[0] == line_of(kernel, "broken =")
+
+
 def test_unwritten_memory(tmp_path):
     def accumulates(x_ref, o_ref, total):
         total[...] += x_ref[...]

@@ -124,6 +124,7 @@ LOWER_ONCE = Name(
     is_pinned=True,
 )
 MESH_HANDLERS = Name("jax._src.mesh_utils", "device_kind_handler_dict")
+TO_LOCATION = Name("jax._src.interpreters.mlir", "source_info_to_location")
 
 # For running kernels in XLA's place.
 COMPILE_AHEAD_OF_TIME = Name("jax.stages", "Lowered.compile")
