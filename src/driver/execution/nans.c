@@ -69,8 +69,9 @@ tes_nan_t tes_execution_oldest_nan(const tes_execution_t* execution, const tes_p
         tes_machine_buffer_oldest_nan(run->machine, tes_runner_buffer(run, port->value), device);
     if (nan.age <= oldest.age) continue;
     oldest = nan;
-    if (port->split_count)
+    if (port->split_count) {
       oldest.element = global_element(&port->global, part, offsets, nan.element);
+    }
   }
   return oldest;
 }

@@ -143,9 +143,8 @@ uint64_t tes_nans_before(tes_core_t* core, const tes_instr_t* in) {
   uint64_t constants = 0;
   for (int a = 0; a < TES_MIN(in->arg_count, 64); a++) {
     const tes_operand_t* arg = &in->args[a];
-    if (arg->reg == TES_NONE || !arg->count || !tes_dtype_is_float(tes_operand_dtype(arg)))
-      continue;
-    if (tes_poison_has(core, arg) || !isnan(tes_words(core, arg)->f)) continue;
+    if (arg->reg == TES_NONE || !tes_dtype_is_float(tes_operand_dtype(arg))) continue;
+    if (!arg->count || tes_poison_has(core, arg) || !isnan(tes_words(core, arg)->f)) continue;
     tes_poison_t poison = find_origin_on(core, in, uses_constant);
     origin_of(core->machine, poison)->text = uses_constant;
     set_poison(core, in, arg, poison);

@@ -1,7 +1,8 @@
 """Follows NaNs through a host segment, when marks stand for their origins.
 
 Marks move as they always do. After each op that computes, a NaN without a mark gets that op's, and
-a number loses any that it had. A loop or a branch counts as one op. src/driver/host.h has the marks.
+a number loses any that it had. A loop or a branch counts as one op.
+src/driver/host.h says which marks these are.
 """
 
 from collections.abc import Sequence

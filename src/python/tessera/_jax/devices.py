@@ -145,7 +145,7 @@ def with_tpu_attributes(
 
 
 def with_platform_version(version: str) -> contextlib.AbstractContextManager[None]:
-    """Inside, a client gives this version to all but JAX, whose caches and checks need the CPU's."""
+    """Inside, a client gives this version to all but JAX, whose caches need the CPU's."""
     current = private.CLIENT_VERSION.get()
     real = getattr(getattr(current, "fget", None), "real", current)  # impersonations nest
 

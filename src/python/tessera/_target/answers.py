@@ -97,7 +97,7 @@ def of_devices(slices: Slices, memory_bytes: int) -> dict[str, Any]:
 
 
 def platform_version(device_kind: str) -> str:
-    """In the form that JAX's test_util.py parses. The date is later than any that a gate asks for."""
+    """In the form that JAX's test_util.py parses. No gate asks for a later date."""
     return (
         f"PJRT C API\nTFRT {device_kind}\nBuilt on Jan 1 2100 00:00:00 (4102444800) cl/9999999999"
     )
