@@ -110,6 +110,7 @@ USER_FRAME = Name("jax._src.source_info_util", "user_frame")
 # Patched.
 ABSTRACT_MESH = Name("jax.sharding", "Mesh.abstract_mesh")
 CLIENT_PLATFORM = Name("jax._src.lib", "xla_client.Client.platform")
+CLIENT_VERSION = Name("jax._src.lib", "xla_client.Client.platform_version")
 DEVICE_COUNT = Name("jax", "device_count")
 DEVICE_KIND = Name("jax", "Device.device_kind")
 DEVICE_PLATFORM = Name("jax", "Device.platform")
@@ -122,6 +123,8 @@ LOWER_ONCE = Name(
     since=(0, 10, 2),
     is_pinned=True,
 )
+MESH_HANDLERS = Name("jax._src.mesh_utils", "device_kind_handler_dict")
+TO_LOCATION = Name("jax._src.interpreters.mlir", "source_info_to_location")
 
 # For running kernels in XLA's place.
 COMPILE_AHEAD_OF_TIME = Name("jax.stages", "Lowered.compile")
