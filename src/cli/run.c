@@ -2,6 +2,8 @@
 
 #include "src/cli/run.h"
 
+#include <stdio.h>
+
 #include "src/base/json.h"
 #include "src/base/npy.h"
 #include "src/cli/commands.h"
@@ -86,11 +88,19 @@ static tes_status_t run_unit(const tes_cli_run_t* run, const tes_unit_t* unit) {
   return status;
 }
 
+// Each text is flushed, so that it is there even if the run is then killed.
+static void print_line(void* stream, const char* text) {
+  fprintf(stream, "%s\n", text);
+  fflush(stream);
+}
+
 tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
   tes_cli_run_t run;
   bool helped = false;
   TES_TRY(tes_cli_run_parse(diag, argc, argv, true, &run, &helped));
   if (helped) return TES_OK;
+  run.options.printer = (tes_print_callback_t){print_line, stdout};
+  run.options.explains_nans = true;
   TES_TRY(tes_check_output_path(diag, &run.flags.source, run.record));
   tes_unit_t unit;
   tes_status_t status = tes_cli_load(diag, &run.flags.source, TES_LOAD_TO_RUN, &unit);

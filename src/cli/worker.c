@@ -98,11 +98,11 @@ static bool send_array(const tes_worker_t* worker, const tes_host_request_t* req
 }
 
 static bool send_request(const tes_worker_t* worker, const tes_host_request_t* request) {
-  json_auto_t* description =
-      json_pack("{si si sI so so}", "replicas", request->replicas, "evaluates", request->evaluates,
-                "unknown", (json_int_t)request->unknown, "inputs",
-                describe_arrays(request->inputs, request->input_count, request->devices), "outputs",
-                describe_arrays(request->outputs, request->output_count, request->devices));
+  json_auto_t* description = json_pack(
+      "{si si sb sI so so}", "replicas", request->replicas, "evaluates", request->evaluates,
+      "follows_nans", request->follows_nans, "unknown", (json_int_t)request->unknown, "inputs",
+      describe_arrays(request->inputs, request->input_count, request->devices), "outputs",
+      describe_arrays(request->outputs, request->output_count, request->devices));
   tes_bytes_t header = tes_json_format(request->arena, description);
   bool sent = send_blob(worker, header.data, header.size) &&
               send_blob(worker, request->stablehlo.data, request->stablehlo.size);

@@ -40,6 +40,9 @@ typedef struct {
   int replicas;     // 1 to compute once on global arrays, or `devices` to compute on each one's own
   bool evaluates;   // values are wanted: every operand has them, and every result has room for them
   int64_t unknown;  // in a proof, the mark for an element that a TPU would compute differently
+  // Marks stand for the origins of NaNs, so only a result's NaNs have any. One that the segment's
+  // op number `i` makes, counted as in `segment_places`, gets the mark TES_MARK_UNWRITTEN - 1 - i.
+  bool follows_nans;
 
   tes_host_array_t* inputs;
   size_t input_count;

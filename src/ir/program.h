@@ -112,6 +112,7 @@ struct tes_step_t {
   tes_bytes_t segment;
   tes_ports_t segment_inputs;
   tes_ports_t segment_outputs;
+  TES_VEC(tes_loc_t) segment_places;  // of the segment's ops that may make a NaN, if they are known
   // Branch and loop.
   TES_VEC(tes_step_block_t) blocks;
   tes_value_ids_t carried;

@@ -45,6 +45,9 @@ const uint8_t* tes_mosaic_writes(tes_ir_t* ir, const tes_mosaic_t* mosaic);
 // Replaces the markers that the Python controls leave with tes.control and tes.pretend.
 tes_status_t tes_mosaic_resolve_controls(tes_ir_t* ir, const tes_mosaic_t* mosaic);
 
+// Has what the index maps print printed at the start of the body, and so once for each step.
+void tes_mosaic_move_prints(tes_ir_t* ir, const tes_mosaic_t* mosaic);
+
 // Names the kernel's arguments and scoped allocations after the signatures that fit them, and
 // says where each was declared. A kernel whose `loc` has no line gets that of its definition.
 void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* signatures,

@@ -168,6 +168,7 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
   step->loc = kernel->loc;
   TES_TRY(tes_mosaic_configure(ir->diag, json_object_get(json, "config"), kernel));
   TES_TRY(tes_mosaic_resolve_controls(ir, &mosaic));
+  tes_mosaic_move_prints(ir, &mosaic);
   TES_TRY(tes_mosaic_build_kernel(ir, reader->chip, &mosaic, kernel));
   describe_values(reader, step);
   TES_PUSH(ir->arena, &reader->program->kernels, kernel);
@@ -264,6 +265,11 @@ static void read_details(tes_reader_t* reader, const json_t* json, tes_step_t* s
     for (size_t i = 0; i < step->segment_inputs.count; i++) {
       read_used_part(reader, json_array_get(json_object_get(json, "used"), i),
                      &step->segment_inputs.items[i]);
+    }
+    const json_t* places = json_object_get(json, "places");
+    for (size_t i = 0; i < json_array_size(places); i++) {
+      tes_loc_t place = read_place(file, json_array_get(places, i));
+      TES_PUSH(reader->ir->arena, &step->segment_places, place);
     }
   }
 }

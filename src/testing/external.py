@@ -90,7 +90,8 @@ def reference(description: Path, folder: Path, spec: str, *inputs: str) -> None:
 def tpu(description: Path, folder: Path, device_kind: str, *inputs: str) -> None:
     jax = importlib.import_module("jax")
     kernel = json.loads(description.read_bytes())
-    kinds = [device.device_kind for device in jax.devices()]
+    # JAX takes either name for a v5p.
+    kinds = [device.device_kind.replace("TPU v5p", "TPU v5") for device in jax.devices()]
     if kinds.count(device_kind) < kernel["devices"]:
         raise Refusal(
             f"this test needs {kernel['devices']} x {device_kind}, but the JAX of {sys.executable} "

@@ -8,7 +8,7 @@ from unittest import mock
 
 import jax
 import pytest
-from tessera import _api, _export
+from tessera import _command, _export
 
 from tests.harness import changes, cli, pallas_changes
 
@@ -55,7 +55,7 @@ def export(case, change, folder):
     params = {name: ast.literal_eval(value) for name, value in defines.items()}
     build = pallas_changes.changed(case.source.absolute(), change)
     path = folder / f"{case.source.stem}.tsx"
-    chip = _api._find_chip(case.target)
+    chip = _command.find_chip(case.target)
     origin = _export.Origin(str(case.source.absolute()), [str(Path.cwd())])
     jax.clear_caches()
     with mock.patch.object(jax, "devices", lambda *_: devices):

@@ -4,12 +4,12 @@ import json
 import struct
 
 import tessera
-from tessera import _api
+from tessera import _api, _command
 
 
 def export(folder, fn, *args, target="tpu_v5e"):
     path = folder / "program.tsx"
-    _api._export_to(str(path), (fn, args), _api._find_chip(target))
+    _api._export_to(str(path), (fn, args), _command.find_chip(target))
     return path
 
 

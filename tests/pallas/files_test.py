@@ -182,7 +182,7 @@ def test_a_wrong_input_names_both_shapes(matmul, tmp_path):
 
 
 @pytest.mark.parametrize(("target", "devices"), [("tpu_v5e", 32), ("tpu_v5p", 8), ("tpu_7x", 8)])
-def test_a_mesh_is_made_without_the_chips_topology(target, devices, tmp_path):
+def test_a_mesh_is_made_on_the_chips_topology(target, devices, tmp_path):
     (tmp_path / "mesh.py").write_text("""
 import jax
 from jax.experimental import pallas as pl

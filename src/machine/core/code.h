@@ -77,6 +77,7 @@ typedef struct {
   bool can_lend;          // a load whose `run` may point its result at the memory
   bool can_sum_in_place;  // a product whose `run` may point its result at its last operand
   bool always_runs;       // an instruction of the machine's own that is there for its effect
+  bool only_simulated;    // a trace leaves it out, with whatever only it uses
   bool is_private;        // its effect touches no memory and no other core
 } tes_opcode_t;
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "src/machine/core/nans.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 
@@ -21,13 +22,16 @@ static tes_progress_t run_core(tes_core_t* core) {
   tes_machine_t* machine = core->machine;
   const int64_t max_steps = machine->options.max_steps;
   const tes_run_t watch = machine->rules->watch;
+  const bool follows_nans = machine->options.follows_nans;
   for (;;) {
     const tes_instr_t* in = core->next++;
     if ((machine->steps += in->cost) > max_steps) return run_out_of_steps(core, in);
     if (watch) TES_GO(watch(core, in));
+    uint64_t constant_nans = follows_nans ? tes_nans_before(core, in) : 0;
     if (core->tainted && in->tracked && in->opcode->spread) tes_poison_spread(core, in);
     if (!in->executes) continue;
     tes_progress_t progress = in->run(core, in);
+    if (follows_nans) tes_nans_after(core, in, constant_nans);
     if (progress == TES_PROGRESS_GO) continue;
     if (progress == TES_PROGRESS_BLOCK) core->next = in;
     return progress;

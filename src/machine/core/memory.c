@@ -59,6 +59,7 @@ tes_status_t tes_memory_provide(tes_machine_t* machine, tes_memory_t* memory, bo
 
 tes_poison_t tes_memory_unwritten_poison(const tes_machine_t* machine, const tes_memory_t* memory) {
   bool has_nan = tes_dtype_is_float(memory->shape.dtype) && memory->shape.dtype != TES_F4E2M1FN;
+  if (machine->options.follows_nans) return has_nan ? TES_UNWRITTEN : 0;
   return machine->options.mode == TES_MACHINE_SIMULATE && has_nan ? 0 : TES_UNWRITTEN;
 }
 

@@ -1,6 +1,7 @@
 #include "src/machine/core/poison.h"
 
 #include "src/machine/core/fault.h"
+#include "src/machine/core/nans.h"
 #include "src/machine/core/record.h"
 
 #define FIRST_UNKNOWN 2
@@ -44,6 +45,7 @@ static bool is_set_aside(const tes_machine_t* machine, tes_origin_kind_t kind, c
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
                                const tes_view_t* view, const char* what) {
   tes_machine_t* machine = core->machine;
+  if (machine->options.follows_nans) return tes_nans_for_poison(core, in, kind, view, what);
   bool is_poison = kind != TES_ORIGIN_UNKNOWN;
   int first = is_poison ? TES_FIRST_POISON : FIRST_UNKNOWN;
   size_t room = (size_t)((is_poison ? TES_UNWRITTEN : TES_FIRST_POISON) - first);

@@ -27,9 +27,13 @@ static const tes_loc_t** need_of(slicer_t* s, const tes_operand_t* view) {
   return &s->slice.needs[s->code->roots.items[root].group];
 }
 
+static bool has_effect(const slicer_t* s, const tes_instr_t* in) {
+  return in->has_effect && (s->mode == TES_MACHINE_SIMULATE || !in->opcode->only_simulated);
+}
+
 // The first pass keeps in `live` whatever has, or leads to, an effect.
 static void visit_for_use(slicer_t* s, const tes_instr_t* in) {
-  if (in->has_effect || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
+  if (has_effect(s, in) || result_is(s->slice.used, in)) mark(s, s->slice.live, in->index);
   if (!s->slice.live[in->index]) return;
   mark(s, s->slice.live, in->guard);
   for (int i = 0; i < in->arg_count; i++) mark(s, s->slice.used, in->args[i].reg);
@@ -47,7 +51,7 @@ static const tes_loc_t* why_data_is_needed(slicer_t* s, const tes_instr_t* in) {
 }
 
 static bool must_run(const slicer_t* s, const tes_instr_t* in) {
-  if (in->has_effect || result_is(s->slice.computed, in)) return true;
+  if (has_effect(s, in) || result_is(s->slice.computed, in)) return true;
   if (!result_is(s->slice.used, in)) return false;
   // Where work in flight may own registers, any op may be one that touches them.
   return s->mode != TES_MACHINE_TRACE || s->code->rules->watch ||

@@ -110,7 +110,7 @@ def find_chip(target: str) -> Chip:
     rows = _tpus(_installation.command())
     if target not in rows:
         raise TesseraError(f"no TPU is called {target!r}; there are {list(rows)}")
-    return Chip(target, rows[target]["device_kind"], rows[target]["cores"])
+    return Chip.from_row(rows[target])
 
 
 @contextlib.contextmanager

@@ -65,6 +65,16 @@ def type_of(value: Value) -> Json:
     return {"dtype": _DTYPES[match[2]], "shape": [int(dim) for dim in match[1].split("x")[:-1]]}
 
 
+def is_float(value: Value) -> bool:
+    return is_modelled(value) and "float" in type_of(value)["dtype"]
+
+
+def may_make_nan(op: Op) -> bool:
+    """Whether a NaN can be said to arise in an op. A constant one arises where it is used."""
+    moves = r"stablehlo\.(broadcast_in_dim|constant|iota|reshape|reverse|slice|transpose)"
+    return not re.fullmatch(moves, op.name) and any(map(is_float, op.results))
+
+
 def shape_of(value: Value) -> tuple[int, ...]:
     return tuple(value.type.shape) if isinstance(value.type, ir.ShapedType) else ()
 

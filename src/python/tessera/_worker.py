@@ -4,9 +4,9 @@ The driver runs this file alone, as `python -c`, and talks to it over file descr
 is a series of blobs, each behind its length in 8 bytes. The first has the package's sources: a name
 and a text for each, then an empty blob. After that:
 
-    request: {"replicas", "evaluates", "unknown", "inputs", "outputs"}; StableHLO, or nothing for a
-             reshape; and for each input, its values on each replica if it "has_values", and the
-             runs of marks of each of its parts
+    request: {"replicas", "evaluates", "follows_nans", "unknown", "inputs", "outputs"}; StableHLO,
+             or nothing for a reshape; and for each input, its values on each replica if it
+             "has_values", and the runs of marks of each of its parts
     reply:   why JAX refused; or an empty blob, for each output its values on each replica if the
              request "evaluates" and the runs of each part, and a byte for each input: whether its
              values were missed

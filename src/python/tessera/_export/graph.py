@@ -411,6 +411,7 @@ class _Builder:
         if on_device:
             operands = [Port(self._part(port)) for port in operands]
         details["used"] = self._host.parts_used(inputs, ops)
+        details["places"] = [place_of(op) for op in ops if hlo.may_make_nan(op)]
         details["segment"] = self._container.add(stablehlo.encode())
         self.program.add("device_segment" if on_device else "segment", operands, results, details)
 

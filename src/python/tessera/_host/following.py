@@ -93,7 +93,7 @@ class Follower:
         self._arguments.update(zip(block.arguments, known, strict=True))
         *children, terminator = (child.operation for child in block)
         for child in children:
-            self._marks.update(zip(child.results, self._results(child), strict=True))
+            self._marks.update(zip(child.results, self.results_of(child), strict=True))
         return [self._marks[value] for value in terminator.operands]
 
     def _worst(self, values: Sequence[Value]) -> int:
@@ -102,7 +102,7 @@ class Follower:
     def _uniform(self, op: Op, mark: int) -> list[Copies]:
         return [[Marks.uniform(hlo.shape_of(v), mark)] * self._replicas for v in op.results]
 
-    def _results(self, op: Op) -> list[Copies]:
+    def results_of(self, op: Op) -> list[Copies]:
         used = hlo.values_used(op)
         is_chip_specific = self._segment.is_chip_specific and hlo.is_chip_specific(op)
         if not self._worst(used) and not is_chip_specific:

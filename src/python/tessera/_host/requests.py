@@ -9,6 +9,7 @@ import numpy as np
 
 from tessera._host.following import Copies, Follower, Segment
 from tessera._host.marks import Marks, TooIntricateError, worse
+from tessera._host.nans import NanFollower
 from tessera._jax.execution import evaluate
 from tessera._json import Json
 
@@ -45,8 +46,9 @@ def _answer(
     if not stablehlo:  # a reshape
         return [*_part_runs(outputs[0], [marks[0][0].reshape(outputs[0]["shape"])]), b"\0"]
     segment = _parse(stablehlo)
-    follower = Follower(segment, replicas, request["unknown"], evaluate)
-    if segment.is_chip_specific or any(map(any, runs)):
+    kind = NanFollower if request["follows_nans"] else Follower
+    follower = kind(segment, replicas, request["unknown"], evaluate)
+    if request["follows_nans"] or segment.is_chip_specific or any(map(any, runs)):
         results = follower.follow(marks, [copies or None for copies in values])
     else:
         results = [[Marks.uniform(array["shape"])] for array in outputs]

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -48,6 +49,22 @@ def _lowering_without_location() -> contextlib.AbstractContextManager[None]:
     return private.replaced(private.LOWER_ONCE, lower_nowhere)
 
 
+def _library_ops_at_their_call() -> contextlib.AbstractContextManager[None]:
+    """In a kernel, the ops of a jitted function of JAX's, such as `jnp.where`, have no user's line.
+
+    Inside, they take the location of the op that calls the function.
+    """
+    to_location, user_frame = private.TO_LOCATION.get(), private.USER_FRAME.get()
+
+    def locate(*args: Any, **kwargs: Any) -> Any:
+        in_kernel = sys._getframe(1).f_globals["__name__"] == private.LOWER_ONCE.module
+        if in_kernel and user_frame(args[-1]) is None:  # of its traceback
+            return ir.Location.current
+        return to_location(*args, **kwargs)
+
+    return private.replaced(private.TO_LOCATION, locate)
+
+
 def kernels_traced_in_place() -> contextlib.AbstractContextManager[None]:
     """JAX gives all that a backward rule traces the line of the forward call, kernels included.
 
@@ -76,6 +93,7 @@ def exact_locations() -> Iterator[None]:
         if _UNZIP_LOCATIONS in jax.config.values:  # else `to_stablehlo` sees if it was needed
             stack.enter_context(_configured(_UNZIP_LOCATIONS, False))
         stack.enter_context(kernels_traced_in_place())
+        stack.enter_context(_library_ops_at_their_call())
         if private.LOWER_ONCE.is_expected():
             stack.enter_context(_lowering_without_location())
         yield
