@@ -17,9 +17,10 @@ typedef struct {
   tes_loc_t loc;
   tes_shape_t shape;  // on one device; unlike the IR, it tells u32 from i32
   tes_space_t space;
-  int alias;       // for an output, the input whose memory it is; else -1
-  bool no_store;   // annotated: the kernel promises that only DMAs write here
-  bool is_pinned;  // imported: a color ties it to one memory space
+  int alias;                 // for an output, the input whose memory it is; else -1
+  bool no_store;             // annotated: the kernel promises that only DMAs write here
+  bool is_pinned;            // imported: a color ties it to one memory space
+  tes_space_t pinned_space;  // that space, or TES_SPACE_ANY
   // Expansion sets these if a DMA that the kernel starts may go on using it after the kernel's end.
   bool is_read_in_flight;
   bool is_written_in_flight;

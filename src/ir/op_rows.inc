@@ -42,6 +42,8 @@ TES_OP(ARITH_SHRUI, "arith.shrui", UNSIGNED_BINARY)
 TES_OP(ARITH_ANDI, "arith.andi", TAKES(ONE(STEERS), ONE(STEERS)), GIVES(DATA), ARITHMETIC)
 TES_OP(ARITH_ORI, "arith.ori", TAKES(ONE(STEERS), ONE(STEERS)), GIVES(DATA), ARITHMETIC)
 TES_OP(ARITH_CMPI, "arith.cmpi", BINARY, ATTRIBUTES("predicate"))
+TES_OP(ARITH_MULSI_EXTENDED, "arith.mulsi_extended", WIDE_PRODUCT)
+TES_OP(ARITH_MULUI_EXTENDED, "arith.mului_extended", WIDE_PRODUCT)
 TES_OP(MATH_ABSI, "math.absi", UNARY)
 TES_OP(MATH_CTLZ, "math.ctlz", UNARY)
 TES_OP(MATH_CTPOP, "math.ctpop", UNARY)
@@ -81,6 +83,9 @@ TES_OP(MATH_TAN, "math.tan", UNARY)
 TES_OP(MATH_TANH, "math.tanh", UNARY)
 TES_OP(MATH_TRUNC, "math.trunc", UNARY)
 TES_OP(TPU_RECIPROCAL, "tpu.reciprocal", UNARY, ATTRIBUTES("approx full_range"))
+TES_OP(TPU_LOGISTIC, "tpu.logistic", UNARY)
+TES_OP(TPU_REDUCE_PRECISION, "tpu.reduce_precision", UNARY,
+       ATTRIBUTES("exponent_bits mantissa_bits"))
 TES_OP(TPU_WEIRD, "tpu.weird", UNARY)
 
 // Choices and conversions.
@@ -108,6 +113,10 @@ TES_OP(TPU_UNPACK_ELEMENTWISE, "tpu.unpack_elementwise", CONVERSION,
        ATTRIBUTES("source_type index"))
 TES_OP(TPU_PACK_ELEMENTWISE, "tpu.pack_elementwise", TAKES(ONE(EACH), MANY(EACH)), GIVES(DATA),
        ELEMENTWISE, ATTRIBUTES("target_type"))
+TES_OP(TPU_STOCHASTIC_CONVERT, "tpu.stochastic_convert", TAKES(ONE(EACH), ONE(EACH)), GIVES(DATA),
+       ELEMENTWISE)
+TES_OP(TPU_STOCHASTIC_CONVERT_ELEMENTWISE, "tpu.stochastic_convert_elementwise",
+       TAKES(ONE(EACH), ONE(EACH)), GIVES(DATA), ELEMENTWISE, ATTRIBUTES("dst_type"))
 TES_OP(TPU_BITCAST, "tpu.bitcast", TAKES(ONE(DATA)), GIVES(DATA))
 
 // Tiles.
@@ -136,8 +145,22 @@ TES_OP(TES_DOT, "tes.dot", TAKES(ONE(DATA), ONE(DATA), ONE(EACH)), GIVES(DATA),
        ATTRIBUTES("transpose_a transpose_b"))
 TES_OP(TPU_MATMUL, "tpu.matmul", TAKES(ONE(TILE), ONE(TILE), ONE(EACH)), GIVES(TILE),
        ATTRIBUTES("dimension_numbers precision transpose_lhs transpose_lhs_hint transpose_rhs"))
+TES_OP(TPU_CONV, "tpu.conv", TAKES(ONE(TILE), ONE(TILE), ONE(EACH)), GIVES(TILE),
+       ATTRIBUTES("dimension_numbers window_strides padding lhs_dilation rhs_dilation "
+                  "window_reversal feature_group_count batch_group_count precision"))
 TES_OP(TPU_PRNG_SET_SEED_32, "tpu.prng_set_seed_32", TAKES(MANY(DATA)), DOES(SEEDS))
 TES_OP(TPU_PRNG_RANDOM_BITS, "tpu.prng_random_bits", GIVES(DATA), DOES(OBSERVES))
+
+// A TensorCore's MXUs, driven one step of a product at a time.
+TES_OP(TPU_MATMUL_PUSH_RHS, "tpu.matmul_push_rhs", TAKES(ONE(TILE)), DOES(DRIVES_MXU),
+       ATTRIBUTES("mxu_index staging_register transpose"))
+TES_OP(TPU_MATMUL_ACC_LHS, "tpu.matmul_acc_lhs", TAKES(ONE(TILE)), DOES(DRIVES_MXU),
+       ATTRIBUTES("mxu_index load_staged_rhs acc"))
+TES_OP(TPU_MATMUL_POP, "tpu.matmul_pop", GIVES(TILE), DOES(DRIVES_MXU), ATTRIBUTES("mxu_index acc"))
+TES_OP(TPU_MATMUL_LHS_FIFO, "tpu.matmul_lhs_fifo", TAKES(ONE(TILE)), DOES(DRIVES_MXU),
+       ATTRIBUTES("mxu_index load_staged_rhs"))
+TES_OP(TPU_MATMUL_POP_FIFO, "tpu.matmul_pop_fifo", GIVES(TILE), DOES(DRIVES_MXU),
+       ATTRIBUTES("mxu_index"))
 
 // Memory and its views. A slice takes its offsets, and then the sizes that are not constant.
 TES_OP(MEMREF_ALLOCA, "memref.alloca", GIVES(VIEW), DOES(ALLOCATES), ATTRIBUTES("alignment"))
@@ -149,6 +172,10 @@ TES_OP(TPU_MEMREF_SLICE, "tpu.memref_slice", TAKES(ONE(VIEW), MANY(INDEX), MANY(
 TES_OP(TPU_MEMREF_SQUEEZE, "tpu.memref_squeeze", TAKES(ONE(VIEW)), IS_VIEW)
 TES_OP(TPU_MEMREF_RESHAPE, "tpu.memref_reshape", TAKES(ONE(VIEW)), IS_VIEW)
 TES_OP(TPU_MEMREF_BITCAST, "tpu.memref_bitcast", TAKES(ONE(VIEW)), IS_VIEW)
+TES_OP(TPU_MEMREF_PAD, "tpu.memref_pad", TAKES(ONE(VIEW)), IS_VIEW)
+TES_OP(MEMREF_MEMORY_SPACE_CAST, "memref.memory_space_cast", TAKES(ONE(VIEW)), IS_VIEW)
+TES_OP(TPU_MEMREF_MEMORY_SPACE_IS, "tpu.memref_memory_space_is", TAKES(ONE(VIEW)), GIVES(INDEX),
+       ATTRIBUTES("memory_space"))
 TES_OP(TPU_ANNOTATE, "tpu.annotate", TAKES(ONE(VIEW)), IS_VIEW, DOES(PROMISES),
        ATTRIBUTES("no_store no_bank_conflict no_hazard no_hazard_no_deps"))
 TES_OP(TES_CONFINE, "tes.confine", TAKES(ONE(VIEW), ONE(INDEX), ONE(INDEX)), IS_VIEW,
@@ -207,7 +234,7 @@ TES_OP(HOPPER_WGMMA_WAIT, "hopper.wgmma_wait", DOES(WAITS), ATTRIBUTES("pending"
 // Ops with regions. What they take and give depends on the regions, and is left out.
 TES_OP(SCF_IF, "scf.if", DOES(OF_REGIONS))
 TES_OP(SCF_INDEX_SWITCH, "scf.index_switch", DOES(OF_REGIONS), ATTRIBUTES("cases"))
-TES_OP(SCF_FOR, "scf.for", LOOP)
+TES_OP(SCF_FOR, "scf.for", LOOP, ATTRIBUTES("tpu.late_unroll"))
 TES_OP(SCF_WHILE, "scf.while", LOOP)
 TES_OP(SCF_EXECUTE_REGION, "scf.execute_region", DOES(OF_REGIONS))
 TES_OP(TPU_REGION, "tpu.region", DOES(OF_REGIONS))
@@ -232,6 +259,7 @@ TES_OP(TPU_TRACE_VALUE, "tpu.trace_value", TAKES(ONE(DATA)), DOES(INFORMS), ATTR
 TES_OP(TPU_LOG, "tpu.log", TAKES(MANY(DATA)), DOES(INFORMS), ATTRIBUTES("tag formatted"))
 TES_OP(TPU_LOG_BUFFER, "tpu.log_buffer", TAKES(ONE(VIEW)), DOES(INFORMS), ATTRIBUTES("tag shape"))
 TES_OP(TPU_DELAY, "tpu.delay", TAKES(ONE(INDEX)), DOES(INFORMS))
+TES_OP(TPU_REQUEST_P_STATE, "tpu.request_p_state", DOES(INFORMS), ATTRIBUTES("p_state"))
 
 // The function, and the ends of blocks, which the machine reads with the op around them.
 TES_COMPILER_OP(FUNC_FUNC, "func.func", DOES(OF_REGIONS))

@@ -79,6 +79,7 @@ typedef enum {
   TES_EFFECT_ALLOCATES = 1 << 8,   // gives new memory each time
   TES_EFFECT_OF_REGIONS = 1 << 9,  // runs its regions, whose ops may have any effect
   TES_EFFECT_ENDS_BLOCK = 1 << 10,
+  TES_EFFECT_DRIVES_MXU = 1 << 11,  // changes what an MXU holds
 } tes_effect_t;
 
 // What sort of op it is.
@@ -89,6 +90,7 @@ typedef enum {
   TES_TRAIT_PLACE = 1 << 3,        // gives the number of the device, core or block that runs it
   TES_TRAIT_VIEW = 1 << 4,         // its result refers to the memory of its first operand
   TES_TRAIT_LOOP = 1 << 5,         // may run its regions many times
+  TES_TRAIT_TWO_RESULTS = 1 << 6,  // both of the sort that its signature gives
 } tes_trait_t;
 
 typedef struct {

@@ -72,8 +72,7 @@ static bool decode_element(MlirType type, tes_dtype_t* out_dtype) {
   return false;
 }
 
-static bool decode_space(MlirType memref, tes_space_t* out_space) {
-  MlirAttribute attribute = mlirMemRefTypeGetMemorySpace(memref);
+bool tes_space_decode(MlirAttribute attribute, tes_space_t* out_space) {
   if (mlirAttributeIsNull(attribute)) return false;
   spelling_t spelling = {0};
   mlirAttributePrint(attribute, spell, &spelling);
@@ -96,7 +95,10 @@ bool tes_type_decode(MlirType type, tes_type_t* out_type) {
   *out_type = (tes_type_t){.kind = TES_TYPE_SCALAR};
   if (mlirTypeIsAMemRef(type)) {
     out_type->kind = TES_TYPE_MEMREF;
-    if (!has_identity_layout(type) || !decode_space(type, &out_type->space)) return false;
+    if (!has_identity_layout(type) ||
+        !tes_space_decode(mlirMemRefTypeGetMemorySpace(type), &out_type->space)) {
+      return false;
+    }
   } else if (mlirTypeIsAVector(type)) {
     out_type->kind = TES_TYPE_VECTOR;
     if (mlirVectorTypeIsScalable(type)) return false;

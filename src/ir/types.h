@@ -23,6 +23,9 @@ typedef enum {
 
 const char* tes_space_name(tes_space_t space);  // "VMEM", as messages spell it
 
+// False for a memory space that Tessera does not know, and for a null attribute.
+bool tes_space_decode(MlirAttribute attribute, tes_space_t* out_space);
+
 // Integers are signless in the IR: u32 becomes i32, and the ops say how to read it.
 MlirType tes_scalar_type(tes_ir_t* ir, tes_dtype_t dtype);
 MlirType tes_vector_type(tes_ir_t* ir, const tes_shape_t* shape);

@@ -47,9 +47,10 @@ static bool awaits_staging(MlirOperation op, intptr_t operand) {
 
 static tes_status_t check_result(tes_ir_t* ir, MlirOperation op, tes_use_t use) {
   bool has_result = use != TES_USE_NONE;
-  if (mlirOperationGetNumResults(op) != has_result || mlirOperationGetNumRegions(op) > 0) {
-    return tes_op_error(ir, op, "%s must have %s result and no region", tes_op_name(op),
-                        has_result ? "one" : "no");
+  static const char* const counts[] = {"no result", "one result", "two results"};
+  int count = has_result + tes_op_has_trait(op, TES_TRAIT_TWO_RESULTS);
+  if (mlirOperationGetNumResults(op) != count || mlirOperationGetNumRegions(op) > 0) {
+    return tes_op_error(ir, op, "%s must have %s and no region", tes_op_name(op), counts[count]);
   }
   const char* need = has_result ? unmet_need(op, use, mlirOperationGetResult(op, 0)) : NULL;
   return need ? tes_op_error(ir, op, "the result of %s must be %s", tes_op_name(op), need) : TES_OK;

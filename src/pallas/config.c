@@ -22,13 +22,23 @@ static bool is_harmless(const char* key) {
   return false;
 }
 
+// The colors of semaphores, and of SparseCore's memories, give TES_SPACE_ANY.
+static tes_space_t space_of_color(const json_t* color) {
+  static const tes_space_t spaces[] = {
+      [0] = TES_SPACE_HBM, [1] = TES_SPACE_VMEM, [4] = TES_SPACE_SMEM, [5] = TES_SPACE_HOST};
+  json_int_t number = json_is_integer(color) ? json_integer_value(color) : -1;
+  return number >= 0 && number < (json_int_t)TES_COUNT(spaces) ? spaces[number] : TES_SPACE_ANY;
+}
+
 static void pin(tes_argument_t* arguments, int count, const json_t* colors) {
   for (size_t i = 0; i < json_array_size(colors); i++) {
     const json_t* entry = json_array_get(colors, i);
     const json_t* index = json_object_get(entry, "operand_index");
     if (!index) index = json_array_get(json_object_get(entry, "shape_index"), 0);
     json_int_t position = json_integer_value(index);  // a single output has no index, and gives 0
-    if (position >= 0 && position < count) arguments[position].is_pinned = true;
+    if (position < 0 || position >= count) continue;
+    arguments[position].is_pinned = true;
+    arguments[position].pinned_space = space_of_color(json_object_get(entry, "color"));
   }
 }
 

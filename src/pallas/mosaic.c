@@ -12,8 +12,7 @@
 
 #define PREFIX "stable_mosaic."
 
-// The exporter has jaxlib convert other versions to this one.
-enum { VERSION = 11, MAX_NESTING = 200 };
+enum { MAX_NESTING = 200 };
 
 typedef struct {
   tes_ir_t* ir;
@@ -119,31 +118,6 @@ static tes_status_t rebuild_op(rebuild_t* rebuild, tes_builder_t* b, MlirOperati
   return TES_OK;
 }
 
-// A newer JAX repeats the DMA's operands in its wait, and says which side it waits for.
-static void respell_waits(tes_ir_t* ir, MlirModule module) {
-  enum { SOURCE, SOURCE_SEMAPHORE, TARGET, TARGET_SEMAPHORE };
-  tes_ops_t waits = tes_op_collect(ir, mlirModuleGetOperation(module), TES_OP_TPU_WAIT_DMA);
-  for (size_t i = 0; i < waits.count; i++) {
-    MlirOperation wait = waits.items[i];
-    int64_t for_target = tes_attribute_int(tes_op_attribute(wait, "wait_target"), -1);
-    tes_values_t semaphore =
-        tes_op_segment(ir, wait, for_target ? TARGET_SEMAPHORE : SOURCE_SEMAPHORE);
-    tes_values_t far = tes_op_segment(ir, wait, for_target ? SOURCE : TARGET);
-    tes_values_t near = tes_op_segment(ir, wait, for_target ? TARGET : SOURCE);
-    if (for_target < 0 || semaphore.count != 1 || far.count != 1 || near.count != 1 ||
-        mlirOperationGetNumResults(wait) > 0) {
-      continue;  // the machine refuses it by name
-    }
-    tes_builder_t b = tes_builder_before(ir, wait);
-    MlirAttribute segments = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
-    tes_build(&b,
-              (tes_op_t){.kind = TES_OP_TPU_WAIT_DMA2,
-                         .operands = TES_VALUES(semaphore.items[0], far.items[0], near.items[0]),
-                         .attributes = TES_ATTRIBUTES({"operandSegmentSizes", segments})});
-    mlirOperationDestroy(wait);
-  }
-}
-
 static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_values_t values) {
   for (size_t i = 0; i < values.count; i++) {
     tes_type_t type;
@@ -219,19 +193,32 @@ static tes_status_t read_layout(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosai
   return TES_OK;
 }
 
-// The kernel is the one function that returns nothing; the others are index maps.
+static bool runs_on(tes_ir_t* ir, MlirOperation function, const char* core) {
+  MlirAttribute type = tes_op_attribute(function, "tpu.core_type");
+  return !mlirAttributeIsNull(type) && strstr(tes_ir_print_attribute(ir, type), core);
+}
+
+// The kernel is the one function that returns nothing; the others are index maps. A core that is
+// not modelled is refused here, or else the reason given would be one of its ops or types.
 static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
   int count = 0;
+  bool has_sparse = false;
   TES_FOR_EACH_OP(op, mlirModuleGetBody(mosaic->module)) {
     if (!tes_op_is(op, TES_OP_FUNC_FUNC) || mlirBlockIsNull(tes_op_block(op, 0))) {
       return tes_op_error(ir, op, "a Mosaic module holds only functions with bodies");
     }
+    if (runs_on(ir, op, "<sc_vector_subcore>")) {
+      return tes_fail(ir->diag, TES_INCONCLUSIVE, loc.line ? loc : *tes_op_loc(ir, op),
+                      "a kernel on SparseCore's vector subcores is not modelled");
+    }
+    has_sparse |= runs_on(ir, op, "<sc_scalar_subcore>");
     MlirType type = mlirTypeAttrGetValue(tes_op_attribute(op, "function_type"));
     if (mlirFunctionTypeGetNumResults(type) == 0) mosaic->function = op, count++;
   }
   if (count == 1) return TES_OK;
   return tes_fail(ir->diag, count ? TES_INCONCLUSIVE : TES_INVALID, loc,
-                  "the module holds %d kernels; only modules of one are modelled", count);
+                  "the module holds %d kernels%s; only modules of one are modelled", count,
+                  has_sparse ? ", some for SparseCore" : "");
 }
 
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
@@ -242,12 +229,7 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   MlirModule parsed;
   TES_TRY(tes_ir_parse(ir, loc.file, source, &parsed));
   MlirOperation root = mlirModuleGetOperation(parsed);
-  int64_t version = tes_attribute_int(tes_op_attribute(root, PREFIX "version"), VERSION);
-  if (version != VERSION) {
-    return tes_fail(ir->diag, TES_INCONCLUSIVE, loc,
-                    "the module has Mosaic version %" PRId64 ", and only version %d is modelled",
-                    version, VERSION);
-  }
+  TES_TRY(tes_mosaic_check_version(ir, loc, root));
   if (mlirBlockIsNull(tes_op_block(root, 0))) return tes_error(ir->diag, loc, "an empty module");
   MlirLocation location = tes_ir_location(ir, loc);
   *out_mosaic = (tes_mosaic_t){.module = tes_ir_module_create(ir, location)};
@@ -255,9 +237,9 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(out_mosaic->module), location);
   TES_FOR_EACH_OP(op, tes_op_block(root, 0)) TES_TRY(rebuild_op(&rebuild, &b, op));
   TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_mosaic->module)));
-  respell_waits(ir, out_mosaic->module);
-  TES_TRY(check_ops(ir, out_mosaic->module));
   TES_TRY(find_kernel(ir, loc, out_mosaic));
+  TES_TRY(tes_mosaic_respell(ir, out_mosaic->module));
+  TES_TRY(check_ops(ir, out_mosaic->module));
   return read_layout(ir, loc, out_mosaic);
 }
 

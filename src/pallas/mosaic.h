@@ -29,6 +29,11 @@ typedef struct {
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
                               tes_mosaic_t* out_mosaic);
 
+// Parts of parsing: whether a serialised module has a version that is known, and the rewriting of
+// ops that some versions spell differently.
+tes_status_t tes_mosaic_check_version(tes_ir_t* ir, tes_loc_t loc, MlirOperation module);
+tes_status_t tes_mosaic_respell(tes_ir_t* ir, MlirModule module);
+
 // Part of parsing: whether an op has the operands and results that its name calls for.
 tes_status_t tes_mosaic_check_form(tes_ir_t* ir, MlirOperation op);
 

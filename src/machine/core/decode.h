@@ -64,6 +64,9 @@ int64_t tes_decode_int(tes_decoder_t* d, const char* attribute, int64_t fallback
 bool tes_decode_flag(tes_decoder_t* d, const char* attribute);         // a unit or a boolean
 const char* tes_decode_text(tes_decoder_t* d, const char* attribute);  // as printed; "" if absent
 
+// The scalar type that an attribute names. False if it is absent, or names something else.
+bool tes_decode_dtype(tes_decoder_t* d, const char* attribute, tes_dtype_t* out_dtype);
+
 // The length of an array of integers: 0 if it is absent, and -1 if it is something else.
 int tes_decode_ints(tes_decoder_t* d, const char* attribute, int64_t out_values[TES_MAX_RANK]);
 

@@ -20,17 +20,30 @@ const char* tes_decode_text(tes_decoder_t* d, const char* attribute) {
   return mlirAttributeIsNull(value) ? "" : tes_ir_print_attribute(d->ir, value);
 }
 
+bool tes_decode_dtype(tes_decoder_t* d, const char* attribute, tes_dtype_t* out_dtype) {
+  MlirAttribute value = tes_op_attribute(d->op, attribute);
+  tes_type_t type;
+  if (mlirAttributeIsNull(value) || !mlirAttributeIsAType(value) ||
+      !tes_type_decode(mlirTypeAttrGetValue(value), &type) || type.kind != TES_TYPE_SCALAR) {
+    return false;
+  }
+  *out_dtype = type.shape.dtype;
+  return true;
+}
+
 int tes_decode_ints(tes_decoder_t* d, const char* attribute, int64_t out_values[TES_MAX_RANK]) {
   MlirAttribute array = tes_op_attribute(d->op, attribute);
   if (mlirAttributeIsNull(array)) return 0;
   bool is_i32 = mlirAttributeIsADenseI32Array(array);
-  bool is_dense = is_i32 || mlirAttributeIsADenseI64Array(array);
+  bool is_bool = mlirAttributeIsADenseBoolArray(array);
+  bool is_dense = is_i32 || is_bool || mlirAttributeIsADenseI64Array(array);
   if (!is_dense && !mlirAttributeIsAArray(array)) return -1;
   intptr_t count =
       is_dense ? mlirDenseArrayGetNumElements(array) : mlirArrayAttrGetNumElements(array);
   if (count > TES_MAX_RANK) return -1;
   for (intptr_t i = 0; i < count; i++) {
     out_values[i] = is_i32     ? mlirDenseI32ArrayGetElement(array, i)
+                    : is_bool  ? mlirDenseBoolArrayGetElement(array, i)
                     : is_dense ? mlirDenseI64ArrayGetElement(array, i)
                                : tes_attribute_int(mlirArrayAttrGetElement(array, i), TES_DYNAMIC);
     if (out_values[i] < INT32_MIN || out_values[i] > INT32_MAX) return -1;

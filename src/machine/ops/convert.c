@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "mlir-c/BuiltinAttributes.h"
 #include "src/machine/ops/elementwise.h"
 
 // Saturates, and takes NaN to zero, as XLA does.
@@ -45,6 +44,52 @@ static tes_status_t decode_to_float(tes_decoder_t* d, tes_instr_t* in) {
     return tes_decode_refuse(d, "only rounding to nearest even is modelled");
   }
   return tes_decode_elementwise(d, in);
+}
+
+// The bits of an f32 that a narrower format keeps, and the range of its exponents.
+typedef struct {
+  int dropped_bits;  // of the mantissa
+  uint32_t least_exponent;
+  uint32_t greatest_exponent;
+} precision_t;
+
+enum { MANTISSA_BITS = 23, EXPONENT_BITS = 8, EXPONENT_BIAS = 127 };
+
+// Rounds to nearest even. What is too large becomes infinite, and what would be subnormal zero.
+static uint32_t reduce_precision(const precision_t* p, tes_word_t x) {
+  if (isnan(x.f)) return x.u;
+  if (p->dropped_bits) {
+    uint32_t unit = 1U << p->dropped_bits;
+    x.u = (x.u + unit / 2 - 1 + (x.u >> p->dropped_bits & 1)) & ~(unit - 1);
+  }
+  uint32_t sign = x.u & 1U << 31;
+  uint32_t exponent = (x.u ^ sign) >> MANTISSA_BITS;
+  if (exponent > p->greatest_exponent) return sign | (tes_word_t){.f = INFINITY}.u;
+  return exponent < p->least_exponent ? sign : x.u;
+}
+
+static tes_progress_t run_reduce_precision(tes_core_t* core, const tes_instr_t* in) {
+  const tes_word_t* source = tes_words(core, &in->args[0]);
+  tes_word_t* out = tes_words(core, &in->out);
+  for (int i = 0; i < in->out.count; i++) out[i].u = reduce_precision(in->detail, source[i]);
+  return TES_PROGRESS_GO;
+}
+
+static tes_status_t decode_reduce_precision(tes_decoder_t* d, tes_instr_t* in) {
+  int64_t exponent_bits = tes_decode_int(d, "exponent_bits", 0);
+  int64_t mantissa_bits = tes_decode_int(d, "mantissa_bits", -1);
+  tes_dtype_t dtype = tes_operand_dtype(&in->out);
+  if (exponent_bits < 1 || mantissa_bits < 0 || (dtype != TES_F32 && dtype != TES_BF16) ||
+      dtype != tes_operand_dtype(&in->args[0])) {
+    return tes_decode_refuse(d, "it must keep f32 or bf16, with at least one bit of exponent");
+  }
+  uint32_t bias = (1U << (TES_MIN(exponent_bits, EXPONENT_BITS) - 1)) - 1;
+  precision_t precision = {
+      .dropped_bits = (int)TES_MAX(MANTISSA_BITS - mantissa_bits, 0),
+      .least_exponent = exponent_bits < EXPONENT_BITS ? EXPONENT_BIAS - bias + 1 : 0,
+      .greatest_exponent = EXPONENT_BIAS + bias};
+  in->detail = tes_arena_copy(d->arena, &precision, sizeof precision);
+  return TES_OK;
 }
 
 // --- Bitcasts ------------------------------------------------------------------------------------
@@ -144,10 +189,8 @@ static tes_progress_t run_unpack(tes_core_t* core, const tes_instr_t* in) {
 // The variant tells unpacking from packing.
 static tes_status_t decode_packed(tes_decoder_t* d, tes_instr_t* in) {
   bool unpacks = in->opcode->variant;
-  MlirAttribute attribute = tes_op_attribute(d->op, unpacks ? "source_type" : "target_type");
   tes_type_t* packed = TES_NEW(d->arena, tes_type_t);
-  if (mlirAttributeIsNull(attribute) || !mlirAttributeIsAType(attribute) ||
-      !tes_type_decode(mlirTypeAttrGetValue(attribute), packed)) {
+  if (!tes_decode_dtype(d, unpacks ? "source_type" : "target_type", &packed->shape.dtype)) {
     return tes_decode_refuse(d, "its packed type is not modelled");
   }
   int64_t last = unpacks ? tes_decode_int(d, "index", -1) : in->arg_count - 1;
@@ -181,6 +224,8 @@ TO_INTEGER_OPCODE(ARITH_FPTOSI, truncate_to_signed, true);
 TO_INTEGER_OPCODE(ARITH_FPTOUI, truncate_to_unsigned, false);
 TO_INTEGER_OPCODE(TPU_FPTOSI, truncate_to_signed, true);
 TO_INTEGER_OPCODE(TPU_FPTOUI, truncate_to_unsigned, false);
+TES_OPCODE(TPU_REDUCE_PRECISION, .run = run_reduce_precision, .spread = tes_spread_elementwise,
+           .decode = decode_reduce_precision);
 TES_OPCODE(ARITH_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
 TES_OPCODE(TPU_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
 TES_OPCODE(TPU_PACK_ELEMENTWISE, .run = run_pack, .spread = tes_spread_elementwise,

@@ -53,6 +53,7 @@ TES_ELEMENTWISE_OP(MATH_SIN, f, sinf(a.f));
 TES_ELEMENTWISE_OP(MATH_COS, f, cosf(a.f));
 TES_ELEMENTWISE_OP(MATH_TAN, f, tanf(a.f));
 TES_ELEMENTWISE_OP(MATH_TANH, f, tanhf(a.f));
+TES_ELEMENTWISE_OP(TPU_LOGISTIC, f, 1.0F / (1.0F + exponential(-a.f)));
 TES_ELEMENTWISE_OP(MATH_ERF, f, erff(a.f));
 TES_ELEMENTWISE_OP(MATH_FLOOR, f, floorf(a.f));
 TES_ELEMENTWISE_OP(MATH_CEIL, f, ceilf(a.f));

@@ -133,6 +133,31 @@ static tes_status_t decode_select(tes_decoder_t* d) {
   return tes_decode_as(d, of_views ? &views_form : &values_form);
 }
 
+TES_ELEMENTWISE(high_signed, u, (uint32_t)((int64_t)a.i * b.i >> bits))
+TES_ELEMENTWISE(high_unsigned, u, (uint32_t)((uint64_t)(a.u & mask) * (b.u & mask) >> bits))
+
+// A product of twice the width is two instructions: one for its low half, and one for its high.
+static tes_status_t translate_wide_product(tes_decoder_t* d) {
+  static const tes_opcode_t signed_half = {
+      .kind = TES_OP_ARITH_MULSI_EXTENDED, .run = high_signed, .spread = tes_spread_elementwise};
+  static const tes_opcode_t unsigned_half = {
+      .kind = TES_OP_ARITH_MULUI_EXTENDED, .run = high_unsigned, .spread = tes_spread_elementwise};
+  bool is_signed = tes_op_is(d->op, TES_OP_ARITH_MULSI_EXTENDED);
+  const tes_opcode_t* halves[] = {&tes_opcode_ARITH_MULI,
+                                  is_signed ? &signed_half : &unsigned_half};
+  tes_operand_t factors[2];
+  for (int i = 0; i < 2; i++) {
+    TES_TRY(tes_decode_use(d, mlirOperationGetOperand(d->op, i), TES_ROLE_DATA, &factors[i]));
+  }
+  for (int i = 0; i < 2; i++) {
+    tes_operand_t half;
+    TES_TRY(tes_decode_define(d, mlirOperationGetResult(d->op, i), &half));
+    int index = tes_decode_emit(d, halves[i], &half, factors, 2);
+    TES_TRY(tes_decode_elementwise(d, &d->code->instrs.items[index]));
+  }
+  return TES_OK;
+}
+
 #define PARTIAL_OPCODE(op, function, partiality)                      \
   TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, \
              .decode = tes_decode_partial, .variant = (partiality))
@@ -150,3 +175,5 @@ TES_OPCODE(ARITH_ANDI, .run = bitwise_and, .spread = spread_bitwise, .variant = 
 TES_OPCODE(ARITH_ORI, .run = bitwise_or, .spread = spread_bitwise, .variant = -1);
 TES_OPCODE(ARITH_CMPI, .spread = tes_spread_elementwise, .decode = decode_compare);
 TES_OPCODE(ARITH_SELECT, .translate = decode_select);
+TES_OPCODE(ARITH_MULSI_EXTENDED, .translate = translate_wide_product);
+TES_OPCODE(ARITH_MULUI_EXTENDED, .translate = translate_wide_product);

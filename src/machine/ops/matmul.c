@@ -8,7 +8,6 @@
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
 
-#define MULTIPLIES_PER_STEP 1024
 #define SPREAD_BLOCK 1024
 
 // From the CBLAS standard; the OpenBLAS package has no header.
@@ -109,7 +108,7 @@ static tes_status_t check_product(tes_decoder_t* d, tes_instr_t* in, const tes_p
   if (p->batches * p->m * p->n != in->out.count) {
     return tes_decode_refuse(d, "the shape of its result does not fit those of its operands");
   }
-  in->cost = in->out.count * p->k / MULTIPLIES_PER_STEP;
+  in->cost = in->out.count * p->k / TES_MULTIPLIES_PER_STEP;
   return TES_OK;
 }
 

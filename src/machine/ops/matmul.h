@@ -5,6 +5,8 @@
 
 #include "src/machine/core/code.h"
 
+#define TES_MULTIPLIES_PER_STEP 1024
+
 // For each of `batches`: a is m x k, b is k x n, or each the other way round if it is transposed.
 typedef struct {
   int64_t batches, m, n, k;

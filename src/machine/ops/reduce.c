@@ -145,6 +145,7 @@ static void find_extremes(tes_core_t* core, const tes_instr_t* in, float sign) {
       out[i].i = (int32_t)j;
     }
   }
+  tes_numbers_narrow(tes_operand_dtype(&in->out), out, in->out.count);
 }
 
 static tes_progress_t run_argmax(tes_core_t* core, const tes_instr_t* in) {

@@ -71,8 +71,9 @@ static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
     tes_cores_enter(machine, cores);
   }
   bool have_ended = tes_cores_run(machine, groups, teams.count);
-  for (size_t i = 0; machine->trace && i < teams.count; i++) {
-    tes_record_unopened_scopes(teams.items[i]);
+  for (size_t i = 0; i < teams.count; i++) {
+    for (int j = 0; j < groups[i].count; j++) tes_mxus_end_launch(&groups[i].first[j]);
+    if (machine->trace) tes_record_unopened_scopes(teams.items[i]);
   }
   return have_ended;
 }
@@ -87,3 +88,11 @@ const tes_chip_rules_t tes_machine_tpu_rules = {
     .describe_wait = tes_pod_describe_wait,
     .finish = tes_dma_size_note_assumptions,
 };
+
+// A kernel's request for a state of power changes how fast the cores run, and nothing else.
+static tes_status_t ignore_request(tes_decoder_t* d) {
+  (void)d;
+  return TES_OK;
+}
+
+TES_TPU_OPCODE(TPU_REQUEST_P_STATE, .translate = ignore_request);

@@ -9,6 +9,7 @@
 
 #include "src/machine/core/state.h"
 #include "src/machine/ops/ops.h"
+#include "src/machine/tpu/mxu.h"
 
 extern const tes_chip_rules_t tes_machine_tpu_rules;
 
@@ -35,6 +36,7 @@ typedef struct {
 typedef struct {
   tes_repeat_t repeat;  // of the grid step that it is in
   uint64_t random_state;
+  tes_mxus_t* mxus;  // NULL until it drives one
 } tes_pod_core_t;
 
 static inline tes_pod_t* tes_pod(const tes_machine_t* machine) { return machine->chip_state; }

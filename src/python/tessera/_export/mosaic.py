@@ -1,25 +1,33 @@
-"""Brings Mosaic modules to the one form that src/pallas/mosaic.c reads."""
+"""Brings Mosaic modules to a form that src/pallas/mosaic.c reads."""
 
 import contextlib
+from typing import Any
 
-from tessera import _stablehlo as hlo
 from tessera._jax import mlir
 from tessera._jax.mlir import ir
 
-_VERSION = 11
+# The versions that src/pallas/versions.c knows.
+OLDEST = 11
+NEWEST = 20
+
+
+def _version(module: Any) -> int:
+    return int(module.attributes["stable_mosaic.version"].value)
 
 
 def normalise(source: bytes) -> bytes:
     """The module as generic text, which every MLIR reads; bytecode changes with each.
 
-    A module that jaxlib cannot take back to our version keeps its own, and C judges it.
+    A module of a version that C knows is left in it. Any other is taken to the nearest that C
+    knows. If jaxlib cannot do that, it keeps its own, and C refuses it by name.
     """
     with mlir.mosaic_context():
         parsed = ir.Module.parse(source)
         module = parsed.operation
-        if not any(op.name.startswith("stable_mosaic.") for op in hlo.children(module)):
-            module = mlir.serialise_mosaic(module, _VERSION)
-        elif module.attributes["stable_mosaic.version"].value != _VERSION:
+        if "stable_mosaic.version" not in module.attributes:
+            module = mlir.serialise_mosaic(module)
+        known = min(max(_version(module), OLDEST), NEWEST)
+        if known != _version(module):
             with contextlib.suppress(ir.MLIRError):
-                module = mlir.reserialise_mosaic(module, _VERSION)
+                module = mlir.reserialise_mosaic(module, known)
         return str(module.get_asm(enable_debug_info=True, print_generic_op_form=True)).encode()

@@ -31,11 +31,11 @@ def _serde(module: Any, *steps: str) -> Any:
     return copy
 
 
-def serialise_mosaic(module: Any, version: int) -> Any:
-    """A copy of a module of the TPU dialect, in one version of Mosaic's stable form."""
-    return _serde(module, f"serialize=true target-version={version}")
+def serialise_mosaic(module: Any) -> Any:
+    """A copy of a module of the TPU dialect, in this jaxlib's version of Mosaic's stable form."""
+    return _serde(module, "serialize=true")
 
 
 def reserialise_mosaic(module: Any, version: int) -> Any:
-    """The same for a module in another version. Raises `ir.MLIRError` if it has no such form."""
+    """A copy of a stable module in another version. Raises `ir.MLIRError` if it has none."""
     return _serde(module, "serialize=false", f"serialize=true target-version={version}")

@@ -1,0 +1,74 @@
+// The versions of Mosaic's serialised form, and the one spelling that the rest of Tessera reads.
+//
+// Most changes add something that an op's row lists, or that the machine refuses by name:
+//
+//   12  A DMA may lack its target's semaphore. tpu.reinterpret_cast takes an offset.
+//   13  tpu.matmul has transpose_lhs_hint.
+//   14  DMAs, their waits and signals have one more group of operands, for a vector subcore.
+//   15  tpu.reinterpret_cast takes sizes.
+//   16  tpu.reinterpret_cast takes strides, and tpu.scan a dimension.
+//   17  No op that Tessera models changes.
+//   18  The kinds of tpu.reduce and tpu.scan tell floats, signed and unsigned integers apart.
+//   19  No op that Tessera models changes its meaning.
+//   20  tpu.reduce_index keeps the dimension that it reduces, with size 1.
+//
+// To add one, compare what jaxlib's mosaic-serde pass writes for it and for the one before, and
+// raise the number here and in _export/mosaic.py.
+
+#include <inttypes.h>
+
+#include "src/ir/ops.h"
+#include "src/pallas/mosaic.h"
+
+enum { OLDEST = 11, NEWEST = 20 };
+
+// The groups of operands that a DMA and its wait begin with.
+enum { SOURCE, SOURCE_SEMAPHORE, TARGET, TARGET_SEMAPHORE };
+
+tes_status_t tes_mosaic_check_version(tes_ir_t* ir, tes_loc_t loc, MlirOperation module) {
+  int64_t version = tes_attribute_int(tes_op_attribute(module, "stable_mosaic.version"), OLDEST);
+  if (version >= OLDEST && version <= NEWEST) return TES_OK;
+  return tes_fail(ir->diag, TES_INCONCLUSIVE, loc,
+                  "the module has Mosaic version %" PRId64
+                  ", and only versions %d to %d are modelled",
+                  version, OLDEST, NEWEST);
+}
+
+// A newer JAX repeats the DMA's operands in its wait, and says which side it waits for.
+static void respell_wait(tes_ir_t* ir, MlirOperation wait) {
+  int64_t for_target = tes_attribute_int(tes_op_attribute(wait, "wait_target"), -1);
+  tes_values_t semaphore =
+      tes_op_segment(ir, wait, for_target ? TARGET_SEMAPHORE : SOURCE_SEMAPHORE);
+  tes_values_t far = tes_op_segment(ir, wait, for_target ? SOURCE : TARGET);
+  tes_values_t near = tes_op_segment(ir, wait, for_target ? TARGET : SOURCE);
+  if (for_target < 0 || semaphore.count != 1 || far.count != 1 || near.count != 1 ||
+      mlirOperationGetNumResults(wait) > 0) {
+    return;  // the machine refuses it by name
+  }
+  tes_builder_t b = tes_builder_before(ir, wait);
+  MlirAttribute segments = tes_i32_array_attribute(ir, (int32_t[]){1, 1, 1, 0, 0}, 5);
+  tes_build(&b, (tes_op_t){.kind = TES_OP_TPU_WAIT_DMA2,
+                           .operands = TES_VALUES(semaphore.items[0], far.items[0], near.items[0]),
+                           .attributes = TES_ATTRIBUTES({"operandSegmentSizes", segments})});
+  mlirOperationDestroy(wait);
+}
+
+static bool is_unannounced(tes_ir_t* ir, MlirOperation dma) {
+  return tes_op_segment(ir, dma, SOURCE).count == 1 && tes_op_segment(ir, dma, TARGET).count == 1 &&
+         tes_op_segment(ir, dma, TARGET_SEMAPHORE).count == 0;
+}
+
+tes_status_t tes_mosaic_respell(tes_ir_t* ir, MlirModule module) {
+  tes_ops_t ops = tes_op_collect_all(ir, mlirModuleGetOperation(module));
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) && is_unannounced(ir, op)) {
+      return tes_fail(ir->diag, TES_INCONCLUSIVE, *tes_op_loc(ir, op),
+                      "a DMA with no semaphore for its target is not modelled");
+    }
+    if (tes_op_is(op, TES_OP_TPU_WAIT_DMA) && mlirOperationGetNumRegions(op) == 0) {
+      respell_wait(ir, op);
+    }
+  }
+  return TES_OK;
+}
