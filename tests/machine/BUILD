@@ -5,6 +5,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
         name = name + "_test",
         srcs = [
             "kernels.py",
+            "modules.py",
             name + "_test.py",
         ],
         data = ["//src/python"],
@@ -12,9 +13,27 @@ load("//tests/harness:py_test.bzl", "jax_test")
         imports = ["src/python"],
     )
     for name in [
+        "from_jax",
         "idioms",
+        "mxu",
+        "newer_ops",
         "tiles",
         "unwritten",
         "waivers",
     ]
 ]
+
+jax_test(
+    name = "from_jax_newest_jax_test",
+    srcs = [
+        "from_jax_test.py",
+        "kernels.py",
+    ],
+    data = ["//src/python"],
+    imports = ["src/python"],
+    python = "@tessera_jax_newest//:python",
+    tags = [
+        "manual",
+        "slow",
+    ],
+)

@@ -268,7 +268,22 @@ static bool read_dimension_numbers(const char* text, const tes_instr_t* in, matm
   return sizes[0][0] == sizes[1][0] && sizes[0][2] == sizes[1][2];
 }
 
+// The TPU compiler converts a factor of integers if the product is one of floats.
+static void convert_factor(tes_decoder_t* d, tes_operand_t* factor) {
+  tes_dtype_t dtype = tes_operand_dtype(factor);
+  if (tes_dtype_is_float(dtype) || dtype == TES_BOOL) return;
+  tes_type_t* type = tes_arena_copy(d->arena, factor->type, sizeof *type);
+  type->shape.dtype = TES_F32;
+  tes_operand_t converted = tes_decode_temporary(d, type);
+  tes_decode_emit(d, &tes_opcode_ARITH_SITOFP, &converted, factor, 1);
+  *factor = converted;
+}
+
 static tes_status_t decode_matmul(tes_decoder_t* d, tes_instr_t* in) {
+  bool of_floats = tes_dtype_is_float(tes_operand_dtype(&in->out));
+  for (int i = 0; i < 2 && of_floats && tes_op_is(d->op, TES_OP_TPU_MATMUL); i++) {
+    convert_factor(d, &in->args[i]);
+  }
   matmul_t* matmul = TES_NEW(d->arena, matmul_t);
   in->detail = matmul;
   const char* numbers = tes_decode_text(d, "dimension_numbers");
