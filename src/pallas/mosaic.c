@@ -198,6 +198,15 @@ static bool runs_on(tes_ir_t* ir, MlirOperation function, const char* core) {
   return !mlirAttributeIsNull(type) && strstr(tes_ir_print_attribute(ir, type), core);
 }
 
+// JAX gives a function no line, and a launch one only if the user's own code makes it.
+static tes_loc_t first_line(tes_ir_t* ir, MlirOperation function, tes_loc_t launch) {
+  tes_ops_t ops = tes_op_collect_all(ir, function);
+  for (size_t i = 0; !launch.line && i < ops.count; i++) {
+    if (tes_op_loc(ir, ops.items[i])->line) return *tes_op_loc(ir, ops.items[i]);
+  }
+  return launch;
+}
+
 // The kernel is the one function that returns nothing; the others are index maps. A core that is
 // not modelled is refused here, or else the reason given would be one of its ops or types.
 static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
@@ -208,7 +217,7 @@ static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosai
       return tes_op_error(ir, op, "a Mosaic module holds only functions with bodies");
     }
     if (runs_on(ir, op, "<sc_vector_subcore>")) {
-      return tes_fail(ir->diag, TES_INCONCLUSIVE, loc.line ? loc : *tes_op_loc(ir, op),
+      return tes_fail(ir->diag, TES_INCONCLUSIVE, first_line(ir, op, loc),
                       "a kernel on SparseCore's vector subcores is not modelled");
     }
     has_sparse |= runs_on(ir, op, "<sc_scalar_subcore>");

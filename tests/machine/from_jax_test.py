@@ -143,7 +143,8 @@ def test_the_newest_version_that_jaxlib_writes_is_known():
 
 @pytest.mark.parametrize("written, kept", [(9, 11), (11, 11), (13, 13), (99, 99)])
 def test_a_module_keeps_its_version_unless_that_is_too_old(written, kept):
-    module = f"module attributes {{stable_mosaic.version = {written} : i64}} {{}}"
+    op = '%0 = "stable_mosaic.tpu.device_id"() : () -> i32'
+    module = f"module attributes {{stable_mosaic.version = {written} : i64}} {{ {op} }}"
     assert f"version = {kept} :" in mosaic.normalise(module.encode()).decode()
 
 

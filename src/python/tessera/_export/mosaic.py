@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from tessera import _stablehlo as hlo
 from tessera._jax import mlir
 from tessera._jax.mlir import ir
 
@@ -24,7 +25,7 @@ def normalise(source: bytes) -> bytes:
     with mlir.mosaic_context():
         parsed = ir.Module.parse(source)
         module = parsed.operation
-        if "stable_mosaic.version" not in module.attributes:
+        if not any(op.name.startswith("stable_mosaic.") for op in hlo.children(module)):
             module = mlir.serialise_mosaic(module)
         known = min(max(_version(module), OLDEST), NEWEST)
         if known != _version(module):
