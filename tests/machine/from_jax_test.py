@@ -59,6 +59,16 @@ def test_a_product_of_integers_with_floats(left, right):
     np.testing.assert_array_equal(found, 1 + X @ X[::-1].T)
 
 
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_a_subnormal_number_compares_as_zero(dtype):
+    def kernel(x_ref, o_ref):
+        o_ref[...] = x_ref[...].astype(bool).astype(jnp.int32)
+
+    x = np.resize([0, 1e-39, -1e-39, 2e-38, -1, np.nan], X.shape).astype(dtype)
+    found = simulate(call(kernel, shape(*X.shape, dtype=jnp.int32), [VMEM]), x)
+    np.testing.assert_array_equal(found, np.resize([0, 0, 0, 1, 1, 1], X.shape))
+
+
 def test_stochastic_round():
     def kernel(x_ref, bits_ref, o_ref):
         o_ref[...] = pltpu.stochastic_round(x_ref[...], bits_ref[...], target_dtype=jnp.bfloat16)

@@ -85,6 +85,18 @@ static tes_status_t decode_add(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
+TES_ELEMENTWISE(flush, u, (a.u & 0x7f800000) ? a.u : 0)
+
+// A TPU takes a subnormal f32 or bf16 for zero, and so does the XLA that Pallas is compared with.
+// Those of narrower types are normal as they are held.
+static void flush_operand(tes_decoder_t* d, tes_operand_t* operand) {
+  static const tes_opcode_t opcode = {
+      .own_name = "flush", .run = flush, .spread = tes_spread_elementwise};
+  tes_operand_t flushed = tes_decode_temporary(d, operand->type);
+  tes_decode_emit(d, &opcode, &flushed, operand, 1);
+  *operand = flushed;
+}
+
 static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
   static const tes_run_t by_predicate[] = {compare_false, compare_oeq, compare_ogt, compare_oge,
                                            compare_olt,   compare_ole, compare_one, compare_ord,
@@ -92,6 +104,7 @@ static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
                                            compare_ule,   compare_une, compare_uno, compare_true};
   TES_TRY(tes_decode_predicate(d, in, by_predicate, TES_COUNT(by_predicate)));
   if (d->code->nan_is_unequal && in->run == compare_one) in->run = compare_une;
+  for (int i = 0; i < 2 && d->code->kernel->imported; i++) flush_operand(d, &in->args[i]);
   return TES_OK;
 }
 
