@@ -9,11 +9,13 @@
 
 static const tes_dtype_info_t infos[TES_DTYPE_COUNT] = {
     [TES_BOOL] = {"bool", "bool", "i1", TES_KIND_UNSIGNED, 1, 1},
+    [TES_I2] = {"i2", "int2", "i2", TES_KIND_SIGNED, 2, 1},
     [TES_I4] = {"i4", "int4", "i4", TES_KIND_SIGNED, 4, 1},
     [TES_I8] = {"i8", "int8", "i8", TES_KIND_SIGNED, 8, 1},
     [TES_I16] = {"i16", "int16", "i16", TES_KIND_SIGNED, 16, 2},
     [TES_I32] = {"i32", "int32", "i32", TES_KIND_SIGNED, 32, 4},
     [TES_I64] = {"i64", "int64", "i64", TES_KIND_SIGNED, 64, 8},
+    [TES_U2] = {"u2", "uint2", "i2", TES_KIND_UNSIGNED, 2, 1},
     [TES_U4] = {"u4", "uint4", "i4", TES_KIND_UNSIGNED, 4, 1},
     [TES_U8] = {"u8", "uint8", "i8", TES_KIND_UNSIGNED, 8, 1},
     [TES_U16] = {"u16", "uint16", "i16", TES_KIND_UNSIGNED, 16, 2},

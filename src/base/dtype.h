@@ -1,6 +1,6 @@
 // Element types and their number formats.
 //
-// In memory an element takes whole bytes, as in NumPy: a boolean or a 4-bit number sits in the low
+// In memory an element takes whole bytes, as in NumPy: one of under 8 bits sits in the low
 // bits of one byte. `bits` is its packed width on a chip.
 
 #ifndef TESSERA_BASE_DTYPE_H_
@@ -12,11 +12,13 @@
 
 typedef enum {
   TES_BOOL,
+  TES_I2,
   TES_I4,
   TES_I8,
   TES_I16,
   TES_I32,
   TES_I64,
+  TES_U2,
   TES_U4,
   TES_U8,
   TES_U16,

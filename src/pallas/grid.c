@@ -200,8 +200,7 @@ static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
   const char* core = spelling(import->ir, tes_op_attribute(mosaic->function, "tpu.core_type"));
   bool is_sparse = tes_streq(core, "#tpu.core_type<sc_scalar_subcore>");
   if (*core && !is_sparse && !tes_streq(core, "#tpu.core_type<tc>")) {
-    return unmodelled(import, "a kernel on",
-                      strstr(core, "vector") ? "SparseCore's vector subcores" : core);
+    return unmodelled(import, "a kernel on", core);
   }
   tes_kernel_t* kernel = import->kernel;
   kernel->core_kind = is_sparse ? TES_CORE_SPARSE_SCALAR : TES_CORE_TENSOR;

@@ -29,8 +29,8 @@ _DTYPES = {
     "f8E5M2": "float8_e5m2",
     "f8E8M0FNU": "float8_e8m0fnu",
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"int{bits}" for bits in (4, 8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (4, 8, 16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (2, 4, 8, 16, 32, 64)},
+    **{f"ui{bits}": f"uint{bits}" for bits in (2, 4, 8, 16, 32, 64)},
 }
 
 CALLBACK = callbacks.CALL_TARGET
@@ -42,7 +42,7 @@ _NUMBER = "tessera.number"
 
 # These only tell the compiler where to keep an array.
 _PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard")
-_PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint")
+_PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint", "Pin", "Unpin")
 
 
 class UnsupportedError(Exception):
@@ -220,8 +220,18 @@ def copy_region(
     return ops, results
 
 
+def _unpin(op: Op) -> None:
+    """A pinned buffer becomes a plain array. JAX has seen to it that each is used only once."""
+    arguments = [value for region in op.regions for block in region for value in block.arguments]
+    for value in (*op.results, *arguments):
+        if isinstance(value.type, ir.MemRefType):
+            with op.location:
+                value.set_type(ir.RankedTensorType.get(value.type.shape, value.type.element_type))
+
+
 def _flatten(parent: Op, functions: dict[str, Op]) -> None:
     for op in children(parent):
+        _unpin(op)
         if op.name in ("func.call", "stablehlo.composite"):
             name = string_attribute(op, "callee") or string_attribute(op, "decomposition")
             _flatten(functions[name], functions)

@@ -51,7 +51,7 @@ class Program(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Traced:
-    """A computation that is about to be lowered. `jaxprs` reads it as it does JAX's own `Traced`."""
+    """A computation that is about to be lowered. `jaxprs` reads it like JAX's own `Traced`."""
 
     jaxpr: Any
     _lower: Callable[[Any], Any]
@@ -64,7 +64,7 @@ class Traced:
             lowering.exact_locations(),
             lowering.paths_cut(cut_from_paths),
             callbacks.as_host_ops(),
-            private.replaced(private.GET_IR_VERSION, lambda _: None),  # as with a TPU back end
+            lowering.newest_mosaic(),
         ):
             self._lowered.append(self._lower(self.jaxpr))
         return str(self._lowered[-1].stablehlo().operation.get_asm(enable_debug_info=True))

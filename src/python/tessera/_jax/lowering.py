@@ -16,6 +16,7 @@ _CUT_FROM_PATHS = "jax_hlo_source_file_canonicalization_regex"
 # does so in an export if the option is on and the user has waived forward compatibility.
 _UNZIP_LOCATIONS = "jax_mosaic_unzip_debug_locations"
 _UNZIPPED_KEY = r"\22debug_locations\22:"
+_PINNING_CALLS = ("CreateBuffer", "Pin", "Unpin")  # JAX does not promise that XLA will keep these
 
 
 def hide_from_locations(prefix: str) -> None:
@@ -104,9 +105,27 @@ def paths_cut(pattern: str) -> contextlib.AbstractContextManager[None]:
     return _configured(_CUT_FROM_PATHS, pattern)
 
 
+def newest_mosaic() -> contextlib.AbstractContextManager[None]:
+    """Inside, JAX writes kernels in its newest version of Mosaic, as it does for a real TPU."""
+    return private.replaced(private.GET_IR_VERSION, lambda _: None)
+
+
+def _export_for_tpu(jitted: Any, shapes: Sequence[Any]) -> str:
+    """Kernels are in the older Mosaic that JAX exports, unless only its newest can express one."""
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call(name) for name in _PINNING_CALLS]
+    export = jax.export.export(jitted, platforms=["tpu"], disabled_checks=unchecked)
+    try:
+        return export(*shapes).mlir_module()
+    except (ir.MLIRError, NotImplementedError) as error:
+        if not re.search("downgrade|forward.compat|linearization", str(error), re.IGNORECASE):
+            raise
+    with newest_mosaic(), _configured("jax_export_ignore_forward_compatibility", True):
+        return export(*shapes).mlir_module()
+
+
 def _export(jitted: Any, shapes: Sequence[Any]) -> str:
     try:
-        return jax.export.export(jitted, platforms=["tpu"])(*shapes).mlir_module()
+        return _export_for_tpu(jitted, shapes)
     except (ValueError, NotImplementedError) as error:
         if not re.search("different from the lowering platform|host_callbacks", str(error)):
             raise
