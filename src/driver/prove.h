@@ -9,7 +9,8 @@
 // - and again, in the order of the text, for each other way in which cores may split a grid.
 //
 // Most programs have one trace. Further courses, orders and splits are left out once there is a
-// finding. A trace with an unwritten read costs a second run, which follows the poison.
+// finding. A trace with an unwritten read costs a second run, which follows the poison. One in
+// which two writes race costs a run that follows symbols, and perhaps one that computes them.
 //
 // A proof begins before its unit is loaded, since a source that cannot be modelled has a verdict
 // too:

@@ -29,7 +29,7 @@ const char* tes_problem_analyze(tes_problem_t* problem) {
                       model->trace->buffers.items[buffer].name);
   }
   problem->reference = tes_run_longest(arena, model, TES_NO_POINT);
-  if (!tes_conflicts_find(arena, model, &problem->cells, &problem->reference,
+  if (!tes_conflicts_find(arena, model, &problem->cells, &problem->reference, problem->equality,
                           problem->options->max_memory, &problem->conflicts)) {
     return "the accesses overlap one another more often than --max-memory, or the verifier's "
            "limit, allows";

@@ -4,10 +4,11 @@
 // conflicts, and a race breaks that chain. So the proof goes in rounds. Whenever a waiver is first
 // needed it becomes active, and the next round searches without the accesses that it covers. A
 // waived leftover likewise starts a round in which that amount is carried over. The findings of the
-// last round are those of the trace.
+// last round are those of the trace. Equal writes (equal_writes.h) are settled in the same rounds.
 
 #include <string.h>
 
+#include "src/verify/equal_writes.h"
 #include "src/verify/explain/explain.h"
 #include "src/verify/verification.h"
 #include "src/verify/waived_leftovers.h"
@@ -27,6 +28,7 @@ typedef struct {
   bool has_remainders;  // some semaphore may remain
   bool has_traced_poison;
   const tes_trace_t* poison;  // the trace that follows poison, once it has been written
+  tes_equal_writes_t* equal;
 
   // Of the current round.
   const tes_trace_t* trace;  // `written`, with the remainders carried over
@@ -94,9 +96,13 @@ static void leave_out_waived(const proof_t* proof) {
   for (uint32_t i = 0; i < model->actions.count; i++) {
     tes_action_t* action = &model->actions.items[i];
     const char* source = region_name(proof->trace, action->read);
+    const char* target = region_name(proof->trace, action->write);
     action->read_waived = is_waived(proof, TES_VERDICT_RACE, i, source);
-    action->write_waived |=
-        is_waived(proof, TES_VERDICT_RACE, i, region_name(proof->trace, action->write));
+    if (action->read_waived) tes_equal_writes_distrust(proof->equal, source);
+    if (is_waived(proof, TES_VERDICT_RACE, i, target)) {
+      action->write_waived = true;
+      tes_equal_writes_distrust(proof->equal, target);
+    }
     action->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
   }
   size_t kept = 0;
@@ -121,7 +127,8 @@ static bool is_clean(const tes_outcome_t* outcome) {
 
 // Outside the reduction, accesses can swap without racing, as under a lock. The trace holds the
 // events of one order only, so if control reads such memory, a second search must show that this
-// order is the only one.
+// order is the only one. So it must if writes are taken to be equal, which holds for that order. It
+// also checks those writes, which the first search leaves out.
 static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   tes_model_t* model = proof->problem.model;
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
@@ -129,18 +136,26 @@ static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
     model->actions.items[conflicts->unwritten_reads.items[i]].may_read_unwritten = true;
   }
+  for (size_t i = 0; i < conflicts->equal_writes.count; i++) {
+    model->actions.items[conflicts->equal_writes.items[i]].write_waived = true;
+  }
   proof->verification->ran_full = true;
   TES_TRY(tes_engine_full(&proof->problem, outcome));
-  if (!is_clean(outcome) || !proof->trace->control_reads_writable) return TES_OK;
+  bool has_equal_writes = conflicts->equal_writes.count > 0;
+  if (!is_clean(outcome) || !(proof->trace->control_reads_writable || has_equal_writes)) {
+    return TES_OK;
+  }
   bool may_swap = model->negative_event != TES_UNREACHED;
   for (size_t i = 0; i < conflicts->orderings.count; i++) {
+    may_swap |= conflicts->orderings.items[i].reason == TES_REASON_RIVAL_WAITS;
+  }
+  for (size_t i = 0; i < conflicts->orderings.count; i++) {
     tes_ordering_t ordering = conflicts->orderings.items[i];
-    may_swap |= ordering.reason == TES_REASON_RIVAL_WAITS;
     if (ordering.reason != TES_REASON_CONFLICT) continue;
-    ordering.reason = TES_REASON_SHIFTING_DATA;
+    if (may_swap) ordering.reason = TES_REASON_SHIFTING_DATA;
     TES_PUSH(model->arena, &model->orderings, ordering);
   }
-  return may_swap ? tes_engine_full(&proof->problem, outcome) : TES_OK;
+  return may_swap || has_equal_writes ? tes_engine_full(&proof->problem, outcome) : TES_OK;
 }
 
 // The reduced engine needs amounts that are not negative, which is known beforehand, and waits that
@@ -194,13 +209,17 @@ static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
               "the search found a schedule that does not replay");
       continue;
     }
-    const tes_waiver_t* waiver = offer(proof, finding);
-    if (waiver && reaches_next_run(proof, ordering)) {
+    const tes_waiver_t* waiver = tes_waivers_apply(&proof->verification->waivers, &finding);
+    if (!waiver && tes_equal_writes_judge(proof->equal, ordering, &finding)) {
+      proof->must_repeat = true;
+    } else if (!waiver) {
+      TES_PUSH(proof->arena, &proof->findings, finding);
+    } else if (reaches_next_run(proof, ordering)) {
       give_up(proof,
               tes_action_event(proof->problem.model, tes_point_action(ordering->earlier))->site,
               "this transfer is waived to outlive its scope, but the scope runs again in the same "
               "memory, and races with that run are not checked");
-    } else if (waiver) {
+    } else {
       activate(proof, waiver);
     }
   }
@@ -321,6 +340,7 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
   } else if (outcome->leftover && !proof->is_cut_short) {
     report_leftovers(proof, end);
   }
+  if (!proof->must_repeat) proof->must_repeat = tes_equal_writes_end_trial(proof->equal);
   if (proof->must_repeat) return;
   report_unwritten(proof);
   if (outcome->unfinished && !proof->findings.count) give_up(proof, 0, outcome->unfinished);
@@ -337,15 +357,18 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   proof->is_reducible = proof->must_repeat = false;
   const char* refusal = tes_problem_lower(&proof->problem, proof->trace, proof->may_remain);
   if (!refusal && verification->waivers.count) leave_out_waived(proof);
+  proof->problem.equality = tes_equal_writes_begin_round(proof->equal, &proof->problem);
   if (!refusal) refusal = tes_problem_analyze(&proof->problem);
   if (refusal) {
     give_up(proof, proof->problem.model ? proof->problem.model->refusal_site : 0, refusal);
+    proof->must_repeat = tes_equal_writes_end_trial(proof->equal);
     return TES_OK;
   }
   tes_outcome_t outcome = {0};
   TES_TRY(search(proof, &outcome));
   blame_deadlock(proof, &outcome);
-  report(proof, &outcome);
+  proof->must_repeat = tes_equal_writes_review(proof->equal, &outcome.broken);
+  if (!proof->must_repeat) report(proof, &outcome);
   return TES_OK;
 }
 
@@ -381,6 +404,7 @@ static tes_status_t prove(proof_t* proof) {
     tes_arena_destroy(arena);
     TES_TRY(status);
   }
+  if (proof->verification->options.allows_equal_writes) tes_equal_writes_list(proof->equal);
   if (!proof->verification->findings.count) require_whole_trace(proof);
   add_findings(proof);
   return TES_OK;
@@ -406,7 +430,9 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
   for (size_t i = 0; i < trace->lanes.count; i++) {
     proof.is_cut_short |= trace->lanes.items[i].end == TES_LANE_STOPPED;
   }
+  proof.equal = tes_equal_writes_create(arena, verification, input, trace);
   tes_status_t status = prove(&proof);
+  tes_equal_writes_destroy(proof.equal);
   tes_arena_destroy(arena);
   return status;
 }

@@ -63,7 +63,8 @@ struct tes_verification_t {
   const char* code_hash;
   tes_params_t source_hashes;
   bool depends_on_inputs;
-  tes_loc_t dependence;  // the first place that made it so
+  tes_loc_t dependence;         // the first place that made it so
+  const char* dependence_text;  // what happens there
   int devices;
   int lanes;
   int64_t events;
@@ -71,6 +72,7 @@ struct tes_verification_t {
   bool ran_full;
   const char* spin_version;
   tes_remarks_t assumptions;
+  tes_remarks_t equal_writes;  // the races that were accepted as such
   TES_VEC(tes_arm_t) arms;
   tes_map_t arm_ids;
   tes_remarks_t branches;  // those that no input set reached, once finished
@@ -85,6 +87,11 @@ void tes_verification_add(tes_verification_t* verification, const tes_verify_inp
 
 // verify.c. If `trace` depends on the inputs, the verdict covers only those that were given.
 void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace);
+
+// verify.c. Lists a race of equal writes. If it `took_values` to show them equal, the verdict
+// covers only the inputs that were given.
+void tes_verification_accept(tes_verification_t* verification, tes_loc_t loc, const char* text,
+                             bool took_values);
 
 // proof.c. Searches one trace, and adds what it finds.
 tes_status_t tes_verification_prove(tes_verification_t* verification,

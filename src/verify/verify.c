@@ -94,7 +94,12 @@ void tes_verification_add(tes_verification_t* verification, const tes_verify_inp
                           tes_finding_t finding) {
   tes_findings_t* findings = &verification->findings;
   for (size_t i = 0; i < findings->count; i++) {
-    if (is_same_finding(&findings->items[i], &finding)) return;
+    if (!is_same_finding(&findings->items[i], &finding)) continue;
+    // Writes that were equal in another trace make way for the same ones that are not.
+    if (!findings->items[i].has_equal_writes || finding.has_equal_writes) return;
+    findings->count--;
+    memmove(&findings->items[i], &findings->items[i + 1], (findings->count - i) * sizeof finding);
+    break;
   }
   if (input && input->name) finding.input = tes_arena_strdup(verification->arena, input->name);
   if (input && input->variant) {
@@ -141,11 +146,25 @@ void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const ch
   intern_remark(verification, &verification->assumptions, loc, text);
 }
 
-void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace) {
-  if (!trace->depends_on_inputs || verification->depends_on_inputs) return;
+static void narrow(tes_verification_t* verification, tes_loc_t loc, const char* text) {
+  if (verification->depends_on_inputs) return;
   verification->depends_on_inputs = true;
-  verification->dependence =
-      tes_describe_site((tes_describer_t){verification->arena, trace}, trace->dependence_site);
+  verification->dependence = loc;
+  verification->dependence_text = text;
+}
+
+void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace) {
+  if (!trace->depends_on_inputs) return;
+  narrow(verification,
+         tes_describe_site((tes_describer_t){verification->arena, trace}, trace->dependence_site),
+         "control depends on input data");
+}
+
+void tes_verification_accept(tes_verification_t* verification, tes_loc_t loc, const char* text,
+                             bool took_values) {
+  intern_remark(verification, &verification->equal_writes, loc, text);
+  if (took_values)
+    narrow(verification, loc, "it takes the inputs' values to show the writes equal");
 }
 
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {

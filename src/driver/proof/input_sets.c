@@ -22,9 +22,17 @@ static const tes_port_t* find_needed(const tes_analysis_t* analysis, tes_machine
 }
 
 static bool should_add_examples(const tes_analysis_t* analysis, tes_input_sets_t given,
+                                const tes_proof_options_t* options,
                                 tes_verification_t* verification) {
+  if (!options->adds_examples) return false;
   for (size_t i = 0; i < given.count; i++) {
     if (is_the_examples(given.items[i].arrays)) return false;
+  }
+  // Whether writes are equal may depend on any value that is written.
+  if (options->verifier.allows_equal_writes &&
+      find_needed(analysis, TES_MACHINE_FOLLOW_VALUES, true) &&
+      !find_needed(analysis, TES_MACHINE_FOLLOW_VALUES, false)) {
+    return true;
   }
   if (!find_needed(analysis, TES_MACHINE_TRACE, true) &&
       !find_needed(analysis, TES_MACHINE_FOLLOW_POISON, true)) {
@@ -41,11 +49,11 @@ static bool should_add_examples(const tes_analysis_t* analysis, tes_input_sets_t
 }
 
 tes_status_t tes_input_sets_choose(const tes_analysis_t* analysis, tes_input_sets_t given,
-                                   bool adds_examples, tes_verification_t* verification,
-                                   tes_input_sets_t* out_sets) {
+                                   const tes_proof_options_t* options,
+                                   tes_verification_t* verification, tes_input_sets_t* out_sets) {
   tes_arena_t* arena = analysis->unit->diag->arena;
   *out_sets = (tes_input_sets_t){0};
-  if (given.count == 0 || (adds_examples && should_add_examples(analysis, given, verification))) {
+  if (given.count == 0 || should_add_examples(analysis, given, options, verification)) {
     TES_PUSH(arena, out_sets, (tes_input_set_t){0});
   }
   for (size_t i = 0; i < given.count; i++) TES_PUSH(arena, out_sets, given.items[i]);

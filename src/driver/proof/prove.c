@@ -48,7 +48,7 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
 // --- One trace -----------------------------------------------------------------------------------
 
 static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_trace_t* trace,
-                                bool* out_saw_poison) {
+                                tes_contents_t* contents, bool* out_saw_poison) {
   const tes_verify_options_t* verifier = &prover->options->verifier;
   tes_execution_t execution = {
       .analysis = &prover->analysis,
@@ -57,8 +57,9 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
       .course = &prover->course,
       .options = {.mode = mode,
                   .trace = trace,
-                  .max_steps = verifier->max_steps,
-                  .max_memory_bytes = verifier->max_memory},
+                  .contents = contents,
+                  .max_steps = contents ? contents->max_elements : verifier->max_steps,
+                  .max_memory_bytes = contents ? contents->max_bytes : verifier->max_memory},
   };
   // A GPU's launch starts when the one before is over, and keeps nothing of it: one stands for all.
   bool is_gpu = prover->analysis.unit->source->chip->family == TES_FAMILY_HOPPER;
@@ -71,18 +72,38 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
 // The verifier calls this when it has found an unwritten read, to learn whether that does harm.
 static bool trace_poison(void* context, tes_trace_t* out_trace) {
   prover_t* prover = context;
-  prover->second_run = run_program(prover, TES_MACHINE_FOLLOW_POISON, out_trace, NULL);
+  prover->second_run = run_program(prover, TES_MACHINE_FOLLOW_POISON, out_trace, NULL, NULL);
   return prover->second_run == TES_OK;
+}
+
+// The verifier calls this when two writes race. If the run fails they just stay a race, so its
+// messages are dropped.
+static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
+  prover_t* prover = context;
+  bool has_values = false;
+  for (size_t i = 0; i < prover->inputs.count; i++)
+    has_values |= prover->inputs.items[i].data != NULL;
+  if (contents->uses_inputs && !has_values && prover->inputs.count) {
+    contents->refusal = "the inputs are only shapes";
+    return false;
+  }
+  tes_diag_t* diag = prover->analysis.unit->diag;
+  size_t messages = diag->messages.count;
+  tes_machine_mode_t mode =
+      contents->uses_inputs ? TES_MACHINE_FOLLOW_VALUES : TES_MACHINE_FOLLOW_SYMBOLS;
+  tes_status_t status = run_program(prover, mode, out_trace, contents, NULL);
+  tes_diag_rewind(diag, messages);
+  return status == TES_OK;
 }
 
 // Following poison is dearer than plain tracing, so it is done only once some has been seen.
 static tes_status_t record_trace(prover_t* prover, tes_arena_t* arena, tes_trace_t** out_trace) {
   bool saw_poison = false;
   *out_trace = tes_trace_create(arena);
-  TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, &saw_poison));
+  TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
   if (!saw_poison) return TES_OK;
   *out_trace = tes_trace_create(arena);
-  return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL);
+  return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL, NULL);
 }
 
 // Each trace has an arena of its own, so that only one is in memory at a time.
@@ -92,7 +113,8 @@ static tes_status_t check_trace(prover_t* prover, const char* set_name) {
   tes_status_t status = record_trace(prover, arena, &trace);
   if (status == TES_OK) {
     prover->second_run = TES_OK;
-    tes_verify_input_t input = {set_name, trace, trace_poison, prover, prover->variant};
+    tes_verify_input_t input = {set_name, trace,           trace_poison,
+                                prover,   prover->variant, trace_contents};
     status = tes_verify_check(prover->verification, &input);
   }
   tes_arena_destroy(arena);
@@ -274,8 +296,8 @@ tes_status_t tes_proof_check(const tes_proof_t* proof, tes_unit_t* unit, tes_inp
   tes_verify_note_sources(verification);
   describe_program(unit, verification);
   if (proof->options.hashes_code) tes_unit_bind_proof(unit, verification);
-  TES_TRY(tes_input_sets_choose(&prover.analysis, sets, proof->options.adds_examples, verification,
-                                &prover.sets));
+  TES_TRY(
+      tes_input_sets_choose(&prover.analysis, sets, &proof->options, verification, &prover.sets));
   TES_TRY(check_input_sets(&prover));
   TES_TRY(check_other_orders(&prover, unit));
   return check_other_splits(&prover, unit);

@@ -3,6 +3,7 @@
 
 #include "src/machine/core/plan.h"
 
+#include "src/machine/core/follower.h"
 #include "src/machine/ops/ops.h"
 
 #define TILE_ALIGNMENT 16  // words
@@ -164,7 +165,8 @@ static tes_instr_t specialize(const placer_t* p, tes_machine_mode_t mode, tes_in
     computes |= in.args[a].computed && count > 1;
   }
   in.tracked = in.out.count > 0 && (in.out.computed || follows);
-  in.executes = in.out.computed || !in.opcode->spread;
+  in.executes = tes_plan_executes(&in) || tes_mode_follows_symbols(mode);
+  if (tes_mode_follows_symbols(mode)) in.run = tes_follower_run;
   in.cost = 1 + (in.out.computed ? in.cost : 0);
   if (computes || follows) in.cost += elements / TES_ELEMENTS_PER_STEP;
   return in;

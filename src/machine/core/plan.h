@@ -14,6 +14,11 @@ typedef struct {
   int64_t frame_words;
 } tes_code_plan_t;
 
+// Whether an instruction of a plan has anything of its own to do.
+static inline bool tes_plan_executes(const tes_instr_t* in) {
+  return in->out.computed || !in->opcode->spread;
+}
+
 tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
                                const tes_loc_t* const* wanted);
 

@@ -4,6 +4,7 @@
 #include "src/machine/core/slice.h"
 
 #include "src/machine/core/chip_rules.h"
+#include "src/machine/core/follower.h"
 
 typedef struct {
   const tes_code_t* code;
@@ -56,6 +57,10 @@ static bool must_run(const slicer_t* s, const tes_instr_t* in) {
 
 static bool is_always_needed(const slicer_t* s, const tes_operand_t* arg) {
   if (s->mode == TES_MACHINE_SIMULATE) return true;
+  // What is made of constants and places alone may be the same on two cores in different ways.
+  if (tes_mode_follows_symbols(s->mode) && !s->code->registers.items[arg->reg].from_memory) {
+    return true;
+  }
   if (arg->role != TES_ROLE_STEERS) return arg->role != TES_ROLE_DATA;
   return s->mode == TES_MACHINE_FOLLOW_POISON && !s->code->registers.items[arg->reg].from_floats;
 }
@@ -92,7 +97,8 @@ tes_slice_t tes_slice_compute(tes_arena_t* arena, const tes_code_t* code, tes_ma
   s.slice.needs = TES_NEW_ARRAY(arena, const tes_loc_t*, code->roots.count);
   for (int i = 0; i < (int)code->roots.count; i++) {
     const tes_loc_t** need = &s.slice.needs[code->roots.items[i].group];
-    if (mode == TES_MACHINE_SIMULATE) *need = &code->kernel->loc;
+    bool is_compared = mode == TES_MACHINE_FOLLOW_VALUES && code->roots.items[i].is_written;
+    if (mode == TES_MACHINE_SIMULATE || is_compared) *need = &code->kernel->loc;
     if (i < tes_code_buffer_count(code) && wanted[i]) *need = wanted[i];
   }
   sweep(&s, arena, visit_for_use);

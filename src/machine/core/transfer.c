@@ -1,5 +1,6 @@
 #include "src/machine/core/transfer.h"
 
+#include "src/machine/core/follower.h"
 #include "src/machine/core/poison.h"
 
 #define CHUNK 1024  // elements that go through the stack at a time
@@ -234,6 +235,7 @@ void tes_transfer_read(tes_core_t* core, const tes_instr_t* in, const tes_view_t
 }
 
 void tes_transfer_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  tes_follower_load(core, in, view);
   if (!in->tracked) return;
   tes_word_t* values = in->out.computed ? tes_words(core, &in->out) : NULL;
   tes_word_t* poison = NULL;
@@ -255,6 +257,7 @@ void tes_transfer_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t
 
 void tes_transfer_write(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                         const tes_word_t* values, const tes_word_t* poison) {
+  tes_follower_store(core, in, view, values);
   write_poison(core, in, view, poison, 0);
   if (!view->memory->data) return;
   for (tes_runs_t r = tes_runs_begin(view, INT64_MAX); r.left; tes_runs_next(&r)) {
@@ -336,6 +339,7 @@ static void copy_values(const tes_view_t* source, const tes_runs_t* from, const 
 
 void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                        const tes_view_t* target) {
+  tes_follower_copy(core, source, target);
   if (!target->memory->is_tracked) return;
   bool has_values = target->memory->data != NULL;
   bool is_sound = tes_transfer_is_sound(source, has_values);

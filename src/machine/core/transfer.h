@@ -1,5 +1,6 @@
-// Moves elements, and their poison, between registers and memory. Views must be in their arrays.
-// Nothing here records an event, and what a memory or the plan does not keep is left out.
+// Moves elements, their poison and their symbols between registers and memory. Views must be in
+// their arrays. Nothing here records an event, and what a memory or the plan does not keep is left
+// out.
 
 #ifndef TESSERA_MACHINE_CORE_TRANSFER_H_
 #define TESSERA_MACHINE_CORE_TRANSFER_H_

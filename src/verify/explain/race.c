@@ -254,10 +254,11 @@ static void explain_rivals(race_t* race) {
 
 static void explain_shifting(race_t* race) {
   race->finding->kind = TES_VERDICT_INCONCLUSIVE;
-  add_place(race, race->later.action,
-            SAY(race, "what %s holds depends on the schedule, and control may depend on that",
-                race->object),
-            describe_later(race));
+  add_place(
+      race, race->later.action,
+      SAY(race, "what %s holds depends on the schedule, and control or a write may depend on that",
+          race->object),
+      describe_later(race));
   add_place(race, race->earlier.action, "this may come before or after it", describe_earlier(race));
 }
 

@@ -5,6 +5,10 @@
 // order a read after the cell's last write, and a write after the reads since then or, if there are
 // none, after that write. The other pairs follow by transitivity.
 //
+// Writes that are equal need no order among themselves. Those that follow one another on a cell,
+// with no read in between, make a group, which stands where one write would: each of them is
+// ordered after all that came before the group, and what comes next after all of them.
+//
 // It takes time linear in the cells that all accesses touch, each counted once for each access.
 
 #ifndef TESSERA_VERIFY_MODEL_CONFLICTS_H_
@@ -16,13 +20,21 @@
 typedef struct {
   tes_orderings_t orderings;          // CONFLICT and RIVAL_WAITS
   TES_VEC(uint32_t) unwritten_reads;  // actions
+  TES_VEC(uint32_t) equal_writes;     // the actions that joined a group
 } tes_conflicts_t;
+
+// Whether the writes of two actions may race. If so, they hold the same bits wherever they overlap.
+typedef struct {
+  bool (*may_race)(void* context, uint32_t action, uint32_t other);
+  void* context;
+} tes_equality_t;
 
 // By buffer: whether it could have a race or an unwritten read at all, and so needs cells.
 bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model);
 
-// False if the accesses touch too many cells.
+// `equality` may be NULL. False if the accesses touch too many cells.
 bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, int64_t max_bytes, tes_conflicts_t* out_conflicts);
+                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_bytes,
+                        tes_conflicts_t* out_conflicts);
 
 #endif  // TESSERA_VERIFY_MODEL_CONFLICTS_H_

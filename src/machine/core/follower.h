@@ -1,0 +1,36 @@
+// The follower gives each element of every register and buffer a symbol (terms.h), and so tells the
+// verifier what each write holds (src/trace/contents.h).
+//
+// It goes by the trace's events. Whatever an event writes gets fresh symbols, unless the
+// instruction has said through the calls below where its elements came from. So an op that the
+// follower does not know makes writes unequal, and never equal.
+//
+// It takes time for each element that is loaded, stored or copied, and 8 bytes for each element of
+// a buffer that a kernel writes. Past the budgets of its contents it refuses, and ends the run.
+
+#ifndef TESSERA_MACHINE_CORE_FOLLOWER_H_
+#define TESSERA_MACHINE_CORE_FOLLOWER_H_
+
+#include "src/machine/core/view.h"
+
+typedef struct tes_follower_t tes_follower_t;
+
+static inline bool tes_mode_follows_symbols(tes_machine_mode_t mode) {
+  return mode == TES_MACHINE_FOLLOW_SYMBOLS || mode == TES_MACHINE_FOLLOW_VALUES;
+}
+
+// NULL in the other modes. It lives in the machine's arena, but for the symbols of buffers.
+tes_follower_t* tes_follower_create(tes_machine_t* machine);
+void tes_follower_destroy(tes_follower_t* follower);  // accepts NULL
+
+// The `run` of every instruction in a plan for these modes. It calls the instruction's own.
+tes_progress_t tes_follower_run(tes_core_t* core, const tes_instr_t* in);
+
+// The running instruction loads its result from a view; stores `values`, which may be a part of one
+// of its operands; or copies a view. Each does nothing if there is no follower.
+void tes_follower_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view);
+void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
+                        const tes_word_t* values);
+void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_view_t* target);
+
+#endif  // TESSERA_MACHINE_CORE_FOLLOWER_H_
