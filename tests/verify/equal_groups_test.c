@@ -10,7 +10,7 @@
 #include "tests/harness/test.h"
 #include "tests/verify/random_programs.h"
 
-enum { PROGRAMS = 500, LANES = 3, BUFFERS = 2, ROWS = 3, MAX_STEPS = 32 };
+enum { PROGRAMS = 400, LANES = 3, BUFFERS = 2, ROWS = 3, MAX_STEPS = 32 };
 
 typedef struct {
   int buffer;

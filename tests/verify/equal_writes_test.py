@@ -179,6 +179,23 @@ def test_the_hosts_rounding_shows_nothing():
     assert outcome(lambda x: X_AND_Y(x, x + 1e-9), ONES) == "race"
 
 
+def test_an_input_that_xla_copies_keeps_its_values():
+    def kernel(x, y, o, sems):
+        at_once(sems, (x, o.at[0]), (y.at[1], o.at[0]))
+
+    pair = np.stack([ONES, NOISE])
+    fn = on_one_core(kernel, out=pair, in_specs=[HBM] * 2, input_output_aliases={1: 0})
+    assert [outcome(fn, x, pair) for x in (NOISE, ONES)] == ["given", "race"]
+
+
+@pytest.mark.parametrize("count", [2, jax.ShapeDtypeStruct((), "i4")], ids=["known", "unknown"])
+def test_writes_that_are_equal_only_in_a_loops_first_iteration(count):
+    def fn(x, count):
+        return lax.fori_loop(0, count, lambda _, y: X_AND_Y(x, y) + 1, x)
+
+    assert outcome(fn, SHAPE, count) == "race"
+
+
 def test_both_cores_run_a_whole_pipeline():
     def step(x, y, o):
         @pl.when(pl.program_id(1) == 0)

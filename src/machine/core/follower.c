@@ -429,6 +429,16 @@ static void follow_host(tes_follower_t* follower) {
   }
 }
 
+void tes_follower_host_copy(tes_machine_t* machine, const tes_memory_t* target,
+                            const tes_memory_t* source) {
+  tes_follower_t* follower = machine->follower;
+  if (!follower || !source->event_id.id || !target->event_id.id) return;
+  follow_host(follower);
+  const held_t* from = find_held(follower, source->event_id.id);
+  source_t kind = from->elements || from->is_racy ? FROM_KERNEL : from->source;
+  find_held(follower, target->event_id.id)->source = kind;
+}
+
 tes_progress_t tes_follower_run(tes_core_t* core, const tes_instr_t* in) {
   tes_run_t run = core->team->code->instrs.items[in->index].run;
   if (core->frame != core->values) return run(core, in);  // it is only moving poison

@@ -33,4 +33,8 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
                         const tes_word_t* values);
 void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_view_t* target);
 
+// The host has just read all of `source` and written it to `target`, and so rounded nothing.
+void tes_follower_host_copy(tes_machine_t* machine, const tes_memory_t* target,
+                            const tes_memory_t* source);
+
 #endif  // TESSERA_MACHINE_CORE_FOLLOWER_H_
