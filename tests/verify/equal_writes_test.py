@@ -217,6 +217,19 @@ def test_both_cores_run_a_whole_pipeline():
     assert outcome(on_both_cores(lambda *refs: pipeline(*refs), out=o), x, y) == "all"
 
 
+@pytest.mark.parametrize(("seen_as", "held_as"), [("i2", "f4"), ("i4", "i2")])
+@pytest.mark.parametrize(("step", "expected"), [(0, "all"), (1, "race")])
+def test_views_of_another_width(seen_as, held_as, step, expected):
+    def body(x, o, v):
+        pltpu.sync_copy(x.bitcast(seen_as), v)
+        v[...] += (step * core()).astype(seen_as)
+        pltpu.sync_copy(v, o.bitcast(seen_as))
+
+    x = jax.ShapeDtypeStruct((16, 128), held_as)
+    rows = 16 * np.dtype(held_as).itemsize // np.dtype(seen_as).itemsize
+    assert outcome(on_both_cores(body, pltpu.VMEM((rows, 128), seen_as), out=x), x) == expected
+
+
 def test_both_cores_adding_to_the_output_is_a_race_even_if_they_add_zero():
     def body(x, o, v, w):
         pltpu.sync_copy((x, o), (v, w))

@@ -252,6 +252,21 @@ static tes_symbol_t apply_to_element(tes_terms_t* terms, uint64_t signature,
   return intern(terms) | (leader < count ? position : TES_SYMBOL_UNIFORM);
 }
 
+// These are ops of their own. No instruction has a signature as low as theirs.
+static uint64_t signature_of_piece(int split, int piece, bool puts) {
+  return (uint64_t)split << 16 | (uint64_t)piece << 1 | puts;
+}
+
+tes_symbol_t tes_terms_take_piece(tes_terms_t* terms, tes_symbol_t whole, int split, int piece) {
+  return apply_to_element(terms, signature_of_piece(split, piece, false), &whole, 1);
+}
+
+tes_symbol_t tes_terms_put_piece(tes_terms_t* terms, tes_symbol_t so_far, tes_symbol_t symbol,
+                                 int split, int piece) {
+  tes_symbol_t operands[] = {symbol, so_far};
+  return apply_to_element(terms, signature_of_piece(split, piece, true), operands, piece ? 2 : 1);
+}
+
 static void apply_to_each(tes_terms_t* terms, uint64_t signature, const tes_instr_t* in,
                           tes_symbols_t* operands, tes_symbols_t* out) {
   tes_stretch_t* heads[MAX_ELEMENTWISE_OPERANDS];

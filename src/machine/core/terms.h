@@ -70,6 +70,13 @@ void tes_terms_convert(tes_terms_t* terms, const tes_symbols_t* from, tes_dtype_
 tes_symbol_t tes_terms_repack(tes_terms_t* terms, const tes_symbols_t* symbols, int parts,
                               bool joins);
 
+// A bitcast view may split each of a memory's elements into `split` pieces. The first gives one of
+// them. The second gives an element as far as this piece, from the element as far as the one
+// before.
+tes_symbol_t tes_terms_take_piece(tes_terms_t* terms, tes_symbol_t whole, int split, int piece);
+tes_symbol_t tes_terms_put_piece(tes_terms_t* terms, tes_symbol_t so_far, tes_symbol_t symbol,
+                                 int split, int piece);
+
 // Whether the instruction's result is a function of its operands' values and its core's place.
 bool tes_terms_understand(const tes_instr_t* in);
 
