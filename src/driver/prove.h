@@ -10,7 +10,7 @@
 //
 // Most programs have one trace. Further courses, orders and splits are left out once there is a
 // finding. A trace with an unwritten read costs a second run, which follows the poison. One in
-// which two writes race costs a run that follows symbols, and perhaps one that computes them.
+// which two writes race costs a run that follows stamps, and perhaps one that computes them.
 //
 // A proof begins before its unit is loaded, since a source that cannot be modelled has a verdict
 // too:

@@ -12,7 +12,7 @@ void tes_contents_add(tes_arena_t* arena, tes_contents_t* contents, tes_piece_t 
   if (contents->pieces.count > start_of(contents, contents->ends.count)) {
     tes_piece_t* last = &contents->pieces.items[contents->pieces.count - 1];
     if (last->first + last->count == piece.first &&
-        tes_symbol_after(last->symbol, last->count) == piece.symbol) {
+        tes_stamp_after(last->stamp, last->count) == piece.stamp) {
       last->count += piece.count;
       return;
     }
@@ -47,8 +47,8 @@ bool tes_contents_agree(const tes_contents_t* contents, size_t write, size_t oth
     const tes_piece_t* b = &contents->pieces.items[j];
     int64_t first = TES_MAX(a->first, b->first);
     int64_t end = TES_MIN(a->first + a->count, b->first + b->count);
-    if (first < end && tes_symbol_after(a->symbol, first - a->first) !=
-                           tes_symbol_after(b->symbol, first - b->first)) {
+    if (first < end && tes_stamp_after(a->stamp, first - a->first) !=
+                           tes_stamp_after(b->stamp, first - b->first)) {
       return false;
     }
     have_met |= first < end;

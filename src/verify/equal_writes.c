@@ -11,7 +11,7 @@
 #define NOTE_MAX_BYTES (INT64_C(512) << 20)
 
 // What it takes to show two writes equal. The later ones rest on more.
-typedef enum { NOT_SHOWN, BY_SYMBOLS, BY_VALUES, GROUNDS_COUNT } grounds_t;
+typedef enum { NOT_SHOWN, BY_STAMPS, BY_VALUES, GROUNDS_COUNT } grounds_t;
 
 typedef struct {
   tes_arena_t* arena;  // NULL until the writer has been asked
@@ -57,7 +57,7 @@ tes_equal_writes_t* tes_equal_writes_create(tes_arena_t* arena, tes_verification
 }
 
 static void drop_answers(tes_equal_writes_t* equal) {
-  for (grounds_t grounds = BY_SYMBOLS; grounds < GROUNDS_COUNT; grounds++) {
+  for (grounds_t grounds = BY_STAMPS; grounds < GROUNDS_COUNT; grounds++) {
     if (equal->answers[grounds].arena) tes_arena_destroy(equal->answers[grounds].arena);
     equal->answers[grounds] = (answer_t){0};
   }
@@ -135,7 +135,7 @@ static grounds_t compare(tes_equal_writes_t* equal, uint32_t action, uint32_t ot
   const tes_action_t* actions = equal->problem->model->actions.items;
   uint32_t first = number_write(equal, actions[action].event);
   uint32_t second = number_write(equal, actions[other].event);
-  for (grounds_t grounds = BY_SYMBOLS; grounds <= most; grounds++) {
+  for (grounds_t grounds = BY_STAMPS; grounds <= most; grounds++) {
     const tes_contents_t* contents = ask(equal, grounds);
     if (contents->refusal) break;
     if (tes_contents_agree(contents, first, second)) return grounds;
@@ -267,7 +267,7 @@ static const char* describe_equal(const tes_equal_writes_t* equal, grounds_t gro
 // Only one who gave the option is waiting for an answer.
 static const char* describe_unequal(const tes_equal_writes_t* equal) {
   if (!equal->verification->options.allows_equal_writes) return NULL;
-  const char* refusal = equal->answers[BY_SYMBOLS].contents.refusal;
+  const char* refusal = equal->answers[BY_STAMPS].contents.refusal;
   if (!refusal) refusal = equal->answers[BY_VALUES].contents.refusal;
   return tes_format(equal->verification->arena,
                     "--allow-equal-writes does not accept this, as the values are not shown to be "

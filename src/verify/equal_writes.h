@@ -1,8 +1,8 @@
 // Equal writes: which racing writes are shown to hold the same bits, and which of them are
 // accepted.
 //
-// Two writes are equal if the trace's writer gives them the same symbols wherever they overlap
-// (src/trace/contents.h). Symbols describe one run. They hold for every schedule if each read finds
+// Two writes are equal if the trace's writer gives them the same stamps wherever they overlap
+// (src/trace/contents.h). Stamps describe one run. They hold for every schedule if each read finds
 // the same in all of them, and a search in which no ordering breaks shows just that, by induction:
 // a read follows all of a group of equal writes, and comes before any write after those.
 //

@@ -163,8 +163,9 @@ void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t
 void tes_verification_accept(tes_verification_t* verification, tes_loc_t loc, const char* text,
                              bool took_values) {
   intern_remark(verification, &verification->equal_writes, loc, text);
-  if (took_values)
+  if (took_values) {
     narrow(verification, loc, "it takes the inputs' values to show the writes equal");
+  }
 }
 
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {

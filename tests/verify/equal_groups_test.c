@@ -131,8 +131,8 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
   for (int i = 0; i < program->count; i++) {
     const rows_t* to = &program->steps[i].target;
     for (int row = to->first + to->count; row-- > to->first;) {
-      tes_symbol_t symbol = TES_SYMBOL_UNIFORM | (uint64_t)written[i][row];
-      tes_contents_add(arena, contents, (tes_piece_t){row, 1, symbol});
+      tes_stamp_t stamp = TES_STAMP_UNIFORM | (uint64_t)written[i][row];
+      tes_contents_add(arena, contents, (tes_piece_t){row, 1, stamp});
     }
     if (to->count) tes_contents_end_write(arena, contents);
   }

@@ -230,6 +230,16 @@ def test_views_of_another_width(seen_as, held_as, step, expected):
     assert outcome(on_both_cores(body, pltpu.VMEM((rows, 128), seen_as), out=x), x) == expected
 
 
+def test_padding_that_goes_nowhere_makes_no_difference():
+    def step(x, o):
+        o[...] = jnp.exp(x[...])
+
+    rows = pl.BlockSpec((128, 128), lambda i: (i, 0))
+    pipeline = pltpu.emit_pipeline(step, grid=(3,), in_specs=[rows], out_specs=rows)
+    x = jax.ShapeDtypeStruct((300, 128), "f4")
+    assert outcome(on_both_cores(lambda *refs: pipeline(*refs), out=x), x) == "all"
+
+
 def test_both_cores_adding_to_the_output_is_a_race_even_if_they_add_zero():
     def body(x, o, v, w):
         pltpu.sync_copy((x, o), (v, w))

@@ -81,8 +81,9 @@ static bool trace_poison(void* context, tes_trace_t* out_trace) {
 static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
   prover_t* prover = context;
   bool has_values = false;
-  for (size_t i = 0; i < prover->inputs.count; i++)
+  for (size_t i = 0; i < prover->inputs.count; i++) {
     has_values |= prover->inputs.items[i].data != NULL;
+  }
   if (contents->uses_inputs && !has_values && prover->inputs.count) {
     contents->refusal = "the inputs are only shapes";
     return false;
@@ -90,7 +91,7 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
   tes_diag_t* diag = prover->analysis.unit->diag;
   size_t messages = diag->messages.count;
   tes_machine_mode_t mode =
-      contents->uses_inputs ? TES_MACHINE_FOLLOW_VALUES : TES_MACHINE_FOLLOW_SYMBOLS;
+      contents->uses_inputs ? TES_MACHINE_FOLLOW_VALUES : TES_MACHINE_FOLLOW_STAMPS;
   tes_status_t status = run_program(prover, mode, out_trace, contents, NULL);
   tes_diag_rewind(diag, messages);
   return status == TES_OK;

@@ -5,7 +5,7 @@
 #include "src/machine/core/record.h"
 
 tes_follower_t* tes_follower_create(tes_machine_t* machine) {
-  if (!tes_mode_follows_symbols(machine->options.mode)) return NULL;
+  if (!tes_mode_follows_stamps(machine->options.mode)) return NULL;
   tes_follower_t* follower = TES_NEW(machine->arena, tes_follower_t);
   *follower =
       (tes_follower_t){machine, machine->options.contents, .terms = {.arena = machine->arena}};
@@ -50,12 +50,12 @@ static void check_controls(tes_follower_t* follower, const tes_code_t* code) {
   }
 }
 
-static tes_symbols_t* find_registers(tes_follower_t* follower, const tes_core_t* core) {
+static tes_stamps_t* find_registers(tes_follower_t* follower, const tes_core_t* core) {
   tes_arena_t* arena = follower->machine->arena;
-  tes_symbols_t* registers = tes_map_get_by_address(&follower->registers, core);
+  tes_stamps_t* registers = tes_map_get_by_address(&follower->registers, core);
   if (registers) return registers;
   size_t count = core->team->code->registers.count + 1;
-  registers = TES_NEW_ARRAY(arena, tes_symbols_t, count);
+  registers = TES_NEW_ARRAY(arena, tes_stamps_t, count);
   follower->terms.bytes += (int64_t)(count * sizeof *registers);
   tes_map_put_by_address(arena, &follower->registers, core, registers);
   check_controls(follower, core->team->code);
@@ -63,55 +63,55 @@ static tes_symbols_t* find_registers(tes_follower_t* follower, const tes_core_t*
 }
 
 static void read_operand(tes_follower_t* follower, const tes_core_t* core,
-                         const tes_operand_t* operand, tes_symbols_t* out) {
+                         const tes_operand_t* operand, tes_stamps_t* out) {
   tes_terms_t* terms = &follower->terms;
   const tes_register_t* info = &core->team->code->registers.items[operand->reg];
-  const tes_symbols_t* symbols = &find_registers(follower, core)[operand->reg];
+  const tes_stamps_t* stamps = &find_registers(follower, core)[operand->reg];
   tes_dtype_t dtype = tes_operand_dtype(operand);
   if (info->is_constant) {
-    tes_symbols_set(terms, out, tes_terms_constant(terms, info->constant, dtype), 1, dtype);
-  } else if (symbols->stretches.count) {
-    tes_terms_convert(terms, symbols, dtype, out);
+    tes_stamps_set(terms, out, tes_terms_constant(terms, info->constant, dtype), 1, dtype);
+  } else if (stamps->stretches.count) {
+    tes_terms_convert(terms, stamps, dtype, out);
   } else {
-    tes_symbols_set(terms, out, tes_terms_fresh(terms), operand->count, dtype);
+    tes_stamps_set(terms, out, tes_terms_fresh(terms), operand->count, dtype);
   }
   follower->followed += (int64_t)out->stretches.count;
 }
 
-static tes_symbols_t* room_for_operands(tes_follower_t* follower, int count) {
+static tes_stamps_t* room_for_operands(tes_follower_t* follower, int count) {
   while (follower->operands.count <= (size_t)count) {
-    TES_PUSH(follower->machine->arena, &follower->operands, (tes_symbols_t){0});
+    TES_PUSH(follower->machine->arena, &follower->operands, (tes_stamps_t){0});
   }
   return follower->operands.items;
 }
 
 static void follow_result(tes_follower_t* follower, const tes_core_t* core, const tes_instr_t* in) {
   tes_terms_t* terms = &follower->terms;
-  tes_symbols_t* result = &find_registers(follower, core)[in->out.reg];
+  tes_stamps_t* result = &find_registers(follower, core)[in->out.reg];
   if (!tes_terms_understand(in)) {
-    tes_symbols_set(terms, result, tes_terms_fresh(terms), in->out.count,
-                    tes_operand_dtype(&in->out));
+    tes_stamps_set(terms, result, tes_terms_fresh(terms), in->out.count,
+                   tes_operand_dtype(&in->out));
     return;
   }
-  tes_symbols_t* operands = room_for_operands(follower, in->arg_count);
+  tes_stamps_t* operands = room_for_operands(follower, in->arg_count);
   for (int a = 0; a < in->arg_count; a++) read_operand(follower, core, &in->args[a], &operands[a]);
   tes_terms_apply(terms, core, in, operands, result);
   follower->followed += in->out.computed ? in->out.count : 1;
 }
 
-// Between the symbols of a view's parts, and those of the elements that they make.
+// Between the stamps of a view's parts, and those of the elements that they make.
 static void repack(tes_follower_t* follower, const tes_view_t* view, bool joins,
-                   tes_symbols_t* symbols) {
+                   tes_stamps_t* stamps) {
   if (view->parts == 1) return;
-  tes_symbol_t term = tes_terms_repack(&follower->terms, symbols, view->parts, joins);
+  tes_stamp_t term = tes_terms_repack(&follower->terms, stamps, view->parts, joins);
   int64_t count = tes_view_elements(view) * (joins ? 1 : view->parts);
-  tes_symbols_set(&follower->terms, symbols, term, count, view->dtype);
+  tes_stamps_set(&follower->terms, stamps, term, count, view->dtype);
 }
 
 void tes_follower_load(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
   tes_follower_t* follower = core->machine->follower;
   if (!follower || tes_view_elements(view) != in->out.count) return;
-  tes_symbols_t* result = &find_registers(follower, core)[in->out.reg];
+  tes_stamps_t* result = &find_registers(follower, core)[in->out.reg];
   follower->has_loaded = tes_following_read(follower, core, view, result);
   if (follower->has_loaded) repack(follower, view, true, result);
 }
@@ -141,22 +141,22 @@ void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_vie
   tes_follower_t* follower = core->machine->follower;
   if (!follower || tes_view_elements(source) != tes_view_elements(target)) return;
   tes_move_t* move = prepare_move(follower, core, target);
-  if (!move || !tes_following_read(follower, core, source, &move->symbols)) return;
+  if (!move || !tes_following_read(follower, core, source, &move->stamps)) return;
   if (source->parts != target->parts) {
-    repack(follower, source, true, &move->symbols);
-    repack(follower, target, false, &move->symbols);
+    repack(follower, source, true, &move->stamps);
+    repack(follower, target, false, &move->stamps);
   }
   follower->move_count++;
 }
 
-static void take_part(tes_terms_t* terms, const tes_symbols_t* whole, int64_t first, int64_t count,
-                      tes_symbols_t* out) {
+static void take_part(tes_terms_t* terms, const tes_stamps_t* whole, int64_t first, int64_t count,
+                      tes_stamps_t* out) {
   out->stretches.count = 0;
   out->dtype = whole->dtype;
   for (const tes_stretch_t* stretch = whole->stretches.items; count > 0; stretch++) {
     int64_t length = TES_MIN(stretch->count - first, count);
     if (length > 0) {
-      tes_symbols_append(terms, out, tes_symbol_after(stretch->symbol, first), length);
+      tes_stamps_append(terms, out, tes_stamp_after(stretch->stamp, first), length);
       count -= length;
     }
     first = TES_MAX(first - stretch->count, 0);
@@ -176,10 +176,10 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
                        tes_operand_dtype(value) == view->dtype;
   tes_move_t* move = is_of_operand ? prepare_move(follower, core, view) : NULL;
   if (!move) return;
-  tes_symbols_t* whole = room_for_operands(follower, 1);
+  tes_stamps_t* whole = room_for_operands(follower, 1);
   if (follower->move_count == 0) read_operand(follower, core, value, whole);
-  take_part(&follower->terms, whole, (int64_t)first, count, &move->symbols);
-  repack(follower, view, false, &move->symbols);
+  take_part(&follower->terms, whole, (int64_t)first, count, &move->stamps);
+  repack(follower, view, false, &move->stamps);
   follower->move_count++;
 }
 

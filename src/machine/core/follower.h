@@ -1,7 +1,7 @@
-// The follower gives each element of every register and buffer a symbol (terms.h), and so tells the
+// The follower gives each element of every register and buffer a stamp (terms.h), and so tells the
 // verifier what each write holds (src/trace/contents.h).
 //
-// It goes by the trace's events. Whatever an event writes gets fresh symbols, unless the
+// It goes by the trace's events. Whatever an event writes gets fresh stamps, unless the
 // instruction has said through the calls below where its elements came from. So an op that the
 // follower does not know makes writes unequal, and never equal.
 //
@@ -15,11 +15,11 @@
 
 typedef struct tes_follower_t tes_follower_t;
 
-static inline bool tes_mode_follows_symbols(tes_machine_mode_t mode) {
-  return mode == TES_MACHINE_FOLLOW_SYMBOLS || mode == TES_MACHINE_FOLLOW_VALUES;
+static inline bool tes_mode_follows_stamps(tes_machine_mode_t mode) {
+  return mode == TES_MACHINE_FOLLOW_STAMPS || mode == TES_MACHINE_FOLLOW_VALUES;
 }
 
-// NULL in the other modes. It lives in the machine's arena, but for the symbols of buffers.
+// NULL in the other modes. It lives in the machine's arena, but for the stamps of buffers.
 tes_follower_t* tes_follower_create(tes_machine_t* machine);
 void tes_follower_destroy(tes_follower_t* follower);  // accepts NULL
 

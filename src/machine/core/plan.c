@@ -165,8 +165,8 @@ static tes_instr_t specialize(const placer_t* p, tes_machine_mode_t mode, tes_in
     computes |= in.args[a].computed && count > 1;
   }
   in.tracked = in.out.count > 0 && (in.out.computed || follows);
-  in.executes = tes_plan_executes(&in) || tes_mode_follows_symbols(mode);
-  if (tes_mode_follows_symbols(mode)) in.run = tes_follower_run;
+  in.executes = tes_plan_executes(&in) || tes_mode_follows_stamps(mode);
+  if (tes_mode_follows_stamps(mode)) in.run = tes_follower_run;
   in.cost = 1 + (in.out.computed ? in.cost : 0);
   if (computes || follows) in.cost += elements / TES_ELEMENTS_PER_STEP;
   return in;

@@ -58,7 +58,7 @@ static bool must_run(const slicer_t* s, const tes_instr_t* in) {
 static bool is_always_needed(const slicer_t* s, const tes_operand_t* arg) {
   if (s->mode == TES_MACHINE_SIMULATE) return true;
   // What is made of constants and places alone may be the same on two cores in different ways.
-  if (tes_mode_follows_symbols(s->mode) && !s->code->registers.items[arg->reg].from_memory) {
+  if (tes_mode_follows_stamps(s->mode) && !s->code->registers.items[arg->reg].from_memory) {
     return true;
   }
   if (arg->role != TES_ROLE_STEERS) return arg->role != TES_ROLE_DATA;

@@ -24,10 +24,10 @@ enum {
 // The first word of a description.
 typedef enum { SIGNATURE, EACH, WHOLE, REPEATED, CONVERTED, JOINED, CUT, NOT_A_NUMBER } form_t;
 
-static bool is_uniform(tes_symbol_t symbol) { return symbol & TES_SYMBOL_UNIFORM; }
-static bool is_literal(tes_symbol_t symbol) { return symbol >> 32 == TES_SYMBOL_UNIFORM >> 32; }
+static bool is_uniform(tes_stamp_t stamp) { return stamp & TES_STAMP_UNIFORM; }
+static bool is_literal(tes_stamp_t stamp) { return stamp >> 32 == TES_STAMP_UNIFORM >> 32; }
 
-tes_symbol_t tes_terms_fresh(tes_terms_t* terms) { return ++terms->count << TES_POSITION_BITS; }
+tes_stamp_t tes_terms_fresh(tes_terms_t* terms) { return ++terms->count << TES_POSITION_BITS; }
 
 bool tes_terms_are_spent(const tes_terms_t* terms) { return terms->count >= MAX_TERMS; }
 
@@ -43,103 +43,102 @@ static void begin(tes_terms_t* terms, form_t form, uint64_t word) {
   describe(terms, word);
 }
 
-static void describe_all(tes_terms_t* terms, const tes_symbols_t* symbols) {
-  describe(terms, symbols->stretches.count);
-  for (size_t i = 0; i < symbols->stretches.count; i++) {
-    describe(terms, symbols->stretches.items[i].symbol);
-    describe(terms, (uint64_t)symbols->stretches.items[i].count);
+static void describe_all(tes_terms_t* terms, const tes_stamps_t* stamps) {
+  describe(terms, stamps->stretches.count);
+  for (size_t i = 0; i < stamps->stretches.count; i++) {
+    describe(terms, stamps->stretches.items[i].stamp);
+    describe(terms, (uint64_t)stamps->stretches.items[i].count);
   }
 }
 
-// The first symbol of the term that has been described.
-static tes_symbol_t intern(tes_terms_t* terms) {
+// The first stamp of the term that has been described.
+static tes_stamp_t intern(tes_terms_t* terms) {
   size_t size = terms->key.count * sizeof *terms->key.items;
   tes_map_value_t* id = tes_map_insert(terms->arena, &terms->ids, terms->key.items, size);
   if (!id->integer) {
     id->integer = (int64_t)tes_terms_fresh(terms);
     terms->bytes += (int64_t)size + BYTES_PER_TERM;
   }
-  return (tes_symbol_t)id->integer;
+  return (tes_stamp_t)id->integer;
 }
 
-// --- Rows of symbols -----------------------------------------------------------------------------
+// --- Rows of stamps -----------------------------------------------------------------------------
 
-void tes_symbols_append(tes_terms_t* terms, tes_symbols_t* symbols, tes_symbol_t symbol,
-                        int64_t count) {
-  if (symbols->stretches.count) {
-    tes_stretch_t* last = &symbols->stretches.items[symbols->stretches.count - 1];
-    if (tes_symbol_after(last->symbol, last->count) == symbol) {
+void tes_stamps_append(tes_terms_t* terms, tes_stamps_t* stamps, tes_stamp_t stamp, int64_t count) {
+  if (stamps->stretches.count) {
+    tes_stretch_t* last = &stamps->stretches.items[stamps->stretches.count - 1];
+    if (tes_stamp_after(last->stamp, last->count) == stamp) {
       last->count += count;
       return;
     }
   }
-  size_t room = symbols->stretches.capacity;
-  TES_PUSH(terms->arena, &symbols->stretches, (tes_stretch_t){symbol, count});
-  terms->bytes += (int64_t)((symbols->stretches.capacity - room) * 2 * sizeof(tes_stretch_t));
+  size_t room = stamps->stretches.capacity;
+  TES_PUSH(terms->arena, &stamps->stretches, (tes_stretch_t){stamp, count});
+  terms->bytes += (int64_t)((stamps->stretches.capacity - room) * 2 * sizeof(tes_stretch_t));
 }
 
-static void clear(tes_symbols_t* symbols, tes_dtype_t dtype) {
-  symbols->stretches.count = 0;
-  symbols->dtype = dtype;
+static void clear(tes_stamps_t* stamps, tes_dtype_t dtype) {
+  stamps->stretches.count = 0;
+  stamps->dtype = dtype;
 }
 
-void tes_symbols_set(tes_terms_t* terms, tes_symbols_t* symbols, tes_symbol_t first, int64_t count,
-                     tes_dtype_t dtype) {
-  clear(symbols, dtype);
-  tes_symbols_append(terms, symbols, first, count);
+void tes_stamps_set(tes_terms_t* terms, tes_stamps_t* stamps, tes_stamp_t first, int64_t count,
+                    tes_dtype_t dtype) {
+  clear(stamps, dtype);
+  tes_stamps_append(terms, stamps, first, count);
 }
 
-void tes_symbols_copy(tes_terms_t* terms, tes_symbols_t* to, const tes_symbols_t* from) {
+void tes_stamps_copy(tes_terms_t* terms, tes_stamps_t* to, const tes_stamps_t* from) {
   clear(to, from->dtype);
   for (size_t i = 0; i < from->stretches.count; i++) {
-    tes_symbols_append(terms, to, from->stretches.items[i].symbol, from->stretches.items[i].count);
+    tes_stamps_append(terms, to, from->stretches.items[i].stamp, from->stretches.items[i].count);
   }
 }
 
-static tes_symbol_t literal_of(tes_word_t word, tes_dtype_t dtype) {
+static tes_stamp_t literal_of(tes_word_t word, tes_dtype_t dtype) {
   tes_numbers_to_raw(dtype, &word, 1);
-  return tes_symbol_literal(word.u & tes_low_bits(tes_number_bits(dtype)));
+  return tes_stamp_literal(word.u & tes_low_bits(tes_number_bits(dtype)));
 }
 
 // A compiler need not keep the bits of a NaN.
-tes_symbol_t tes_terms_constant(tes_terms_t* terms, tes_word_t word, tes_dtype_t dtype) {
+tes_stamp_t tes_terms_constant(tes_terms_t* terms, tes_word_t word, tes_dtype_t dtype) {
   if (!tes_dtype_is_float(dtype) || !isnan(word.f)) return literal_of(word, dtype);
   begin(terms, NOT_A_NUMBER, word.u);
   describe(terms, dtype);
-  return intern(terms) | TES_SYMBOL_UNIFORM;
+  return intern(terms) | TES_STAMP_UNIFORM;
 }
 
-static tes_symbol_t convert(tes_terms_t* terms, tes_symbol_t symbol, tes_dtype_t from,
-                            tes_dtype_t to) {
-  if (is_literal(symbol)) {
-    tes_word_t word = {(uint32_t)symbol};
+static tes_stamp_t convert(tes_terms_t* terms, tes_stamp_t stamp, tes_dtype_t from,
+                           tes_dtype_t to) {
+  if (is_literal(stamp)) {
+    tes_word_t word = {(uint32_t)stamp};
     tes_numbers_from_raw(from, &word, 1);
     if (tes_exact_is_plain(word, from) && tes_exact_is_plain(word, to)) return literal_of(word, to);
   }
-  uint64_t position = is_uniform(symbol) ? 0 : symbol & POSITION_MASK;
-  begin(terms, CONVERTED, symbol - position);
+  uint64_t position = is_uniform(stamp) ? 0 : stamp & POSITION_MASK;
+  begin(terms, CONVERTED, stamp - position);
   describe(terms, from);
   describe(terms, to);
-  return intern(terms) | position | (symbol & TES_SYMBOL_UNIFORM);
+  return intern(terms) | position | (stamp & TES_STAMP_UNIFORM);
 }
 
-void tes_terms_convert(tes_terms_t* terms, const tes_symbols_t* from, tes_dtype_t dtype,
-                       tes_symbols_t* out) {
+void tes_terms_convert(tes_terms_t* terms, const tes_stamps_t* from, tes_dtype_t dtype,
+                       tes_stamps_t* out) {
   bool keeps_bits =
       from->dtype == dtype || (tes_number_bits(from->dtype) == 32 && tes_number_bits(dtype) == 32);
   clear(out, dtype);
   for (size_t i = 0; i < from->stretches.count; i++) {
     tes_stretch_t stretch = from->stretches.items[i];
-    if (!keeps_bits) stretch.symbol = convert(terms, stretch.symbol, from->dtype, dtype);
-    tes_symbols_append(terms, out, stretch.symbol, stretch.count);
+    if (!keeps_bits) stretch.stamp = convert(terms, stretch.stamp, from->dtype, dtype);
+    tes_stamps_append(terms, out, stretch.stamp, stretch.count);
   }
 }
 
-tes_symbol_t tes_terms_repack(tes_terms_t* terms, const tes_symbols_t* symbols, int parts,
-                              bool joins) {
+tes_stamp_t tes_terms_repack(tes_terms_t* terms, const tes_stamps_t* stamps, int parts,
+                             bool joins) {
   begin(terms, joins ? JOINED : CUT, (uint64_t)parts);
-  describe(terms, (uint64_t)tes_number_bits(symbols->dtype));
-  describe_all(terms, symbols);
+  describe(terms, (uint64_t)tes_number_bits(stamps->dtype));
+  describe_all(terms, stamps);
   return intern(terms);
 }
 
@@ -211,15 +210,15 @@ static uint64_t find_signature(tes_terms_t* terms, const tes_code_t* code, const
   return (uint64_t)known->integer;
 }
 
-static bool are_literals(const tes_symbols_t* symbols) {
-  for (size_t i = 0; i < symbols->stretches.count; i++) {
-    if (!is_literal(symbols->stretches.items[i].symbol)) return false;
+static bool are_literals(const tes_stamps_t* stamps) {
+  for (size_t i = 0; i < stamps->stretches.count; i++) {
+    if (!is_literal(stamps->stretches.items[i].stamp)) return false;
   }
   return true;
 }
 
 static bool gives_literals(const tes_core_t* core, const tes_instr_t* in,
-                           const tes_symbols_t* operands) {
+                           const tes_stamps_t* operands) {
   if (!in->out.computed || tes_poison_has(core, &in->out)) return false;
   for (int a = 0; a < in->arg_count; a++) {
     if (!are_literals(&operands[a]) || tes_poison_has(core, &in->args[a])) return false;
@@ -227,29 +226,29 @@ static bool gives_literals(const tes_core_t* core, const tes_instr_t* in,
   return tes_exact_result(core, in);
 }
 
-// Makes a scalar's symbols those of `count` elements that are all that scalar.
-static void repeat(tes_terms_t* terms, tes_symbols_t* scalar, int64_t count) {
-  tes_symbol_t symbol = scalar->stretches.items[0].symbol;
-  if (count > 1 && !is_uniform(symbol)) {
-    begin(terms, REPEATED, symbol);
-    symbol = intern(terms) | TES_SYMBOL_UNIFORM;
+// Makes a scalar's stamps those of `count` elements that are all that scalar.
+static void repeat(tes_terms_t* terms, tes_stamps_t* scalar, int64_t count) {
+  tes_stamp_t stamp = scalar->stretches.items[0].stamp;
+  if (count > 1 && !is_uniform(stamp)) {
+    begin(terms, REPEATED, stamp);
+    stamp = intern(terms) | TES_STAMP_UNIFORM;
   }
-  tes_symbols_set(terms, scalar, symbol, count, scalar->dtype);
+  tes_stamps_set(terms, scalar, stamp, count, scalar->dtype);
 }
 
 // The term is described by where its operands lie relative to the first one that is not uniform,
-// and takes that one's positions. So an element's symbol does not depend on the tile around it.
-static tes_symbol_t apply_to_element(tes_terms_t* terms, uint64_t signature,
-                                     const tes_symbol_t* symbols, int count) {
+// and takes that one's positions. So an element's stamp does not depend on the tile around it.
+static tes_stamp_t apply_to_element(tes_terms_t* terms, uint64_t signature,
+                                    const tes_stamp_t* stamps, int count) {
   int leader = 0;
-  while (leader < count && is_uniform(symbols[leader])) leader++;
-  uint64_t position = leader < count ? symbols[leader] & POSITION_MASK : 0;
+  while (leader < count && is_uniform(stamps[leader])) leader++;
+  uint64_t position = leader < count ? stamps[leader] & POSITION_MASK : 0;
   begin(terms, EACH, signature);
   for (int a = 0; a < count; a++) {
-    describe(terms, is_uniform(symbols[a]) ? symbols[a] : symbols[a] & ~POSITION_MASK);
-    describe(terms, is_uniform(symbols[a]) ? 0 : (symbols[a] & POSITION_MASK) - position);
+    describe(terms, is_uniform(stamps[a]) ? stamps[a] : stamps[a] & ~POSITION_MASK);
+    describe(terms, is_uniform(stamps[a]) ? 0 : (stamps[a] & POSITION_MASK) - position);
   }
-  return intern(terms) | (leader < count ? position : TES_SYMBOL_UNIFORM);
+  return intern(terms) | (leader < count ? position : TES_STAMP_UNIFORM);
 }
 
 // These are ops of their own. No instruction has a signature as low as theirs.
@@ -257,39 +256,39 @@ static uint64_t signature_of_piece(int split, int piece, bool puts) {
   return (uint64_t)split << 16 | (uint64_t)piece << 1 | puts;
 }
 
-tes_symbol_t tes_terms_take_piece(tes_terms_t* terms, tes_symbol_t whole, int split, int piece) {
+tes_stamp_t tes_terms_take_piece(tes_terms_t* terms, tes_stamp_t whole, int split, int piece) {
   return apply_to_element(terms, signature_of_piece(split, piece, false), &whole, 1);
 }
 
-tes_symbol_t tes_terms_put_piece(tes_terms_t* terms, tes_symbol_t so_far, tes_symbol_t symbol,
-                                 int split, int piece) {
-  tes_symbol_t operands[] = {symbol, so_far};
+tes_stamp_t tes_terms_put_piece(tes_terms_t* terms, tes_stamp_t so_far, tes_stamp_t stamp,
+                                int split, int piece) {
+  tes_stamp_t operands[] = {stamp, so_far};
   return apply_to_element(terms, signature_of_piece(split, piece, true), operands, piece ? 2 : 1);
 }
 
 static void apply_to_each(tes_terms_t* terms, uint64_t signature, const tes_instr_t* in,
-                          tes_symbols_t* operands, tes_symbols_t* out) {
+                          tes_stamps_t* operands, tes_stamps_t* out) {
   tes_stretch_t* heads[MAX_ELEMENTWISE_OPERANDS];
-  tes_symbol_t symbols[MAX_ELEMENTWISE_OPERANDS] = {0};
+  tes_stamp_t stamps[MAX_ELEMENTWISE_OPERANDS] = {0};
   for (int a = 0; a < in->arg_count; a++) heads[a] = operands[a].stretches.items;
   for (int64_t left = in->out.count, length; left > 0; left -= length) {
     length = left;
     for (int a = 0; a < in->arg_count; a++) {
-      symbols[a] = heads[a]->symbol;
+      stamps[a] = heads[a]->stamp;
       length = TES_MIN(length, heads[a]->count);
     }
-    bool is_chosen = in->opcode->kind == TES_OP_ARITH_SELECT && is_literal(symbols[0]);
-    tes_symbol_t result = is_chosen ? symbols[symbols[0] == tes_symbol_literal(0) ? 2 : 1]
-                                    : apply_to_element(terms, signature, symbols, in->arg_count);
-    tes_symbols_append(terms, out, result, length);
+    bool is_chosen = in->opcode->kind == TES_OP_ARITH_SELECT && is_literal(stamps[0]);
+    tes_stamp_t result = is_chosen ? stamps[stamps[0] == tes_stamp_literal(0) ? 2 : 1]
+                                   : apply_to_element(terms, signature, stamps, in->arg_count);
+    tes_stamps_append(terms, out, result, length);
     for (int a = 0; a < in->arg_count; a++) {
-      *heads[a] = (tes_stretch_t){tes_symbol_after(symbols[a], length), heads[a]->count - length};
+      *heads[a] = (tes_stretch_t){tes_stamp_after(stamps[a], length), heads[a]->count - length};
       heads[a] += heads[a]->count == 0;
     }
   }
 }
 
-static bool is_worth_each(const tes_instr_t* in, const tes_symbols_t* operands) {
+static bool is_worth_each(const tes_instr_t* in, const tes_stamps_t* operands) {
   if (!is_elementwise(in) || in->arg_count == 0) return false;
   size_t stretches = 0;
   for (int a = 0; a < in->arg_count; a++) {
@@ -307,22 +306,22 @@ static bool is_splat(const tes_instr_t* in) {
 }
 
 void tes_terms_apply(tes_terms_t* terms, const tes_core_t* core, const tes_instr_t* in,
-                     tes_symbols_t* operands, tes_symbols_t* out) {
+                     tes_stamps_t* operands, tes_stamps_t* out) {
   if (is_move(in) || is_splat(in)) {
     if (is_splat(in)) repeat(terms, operands, in->out.count);
-    tes_symbols_copy(terms, out, operands);
+    tes_stamps_copy(terms, out, operands);
     return;
   }
   clear(out, tes_operand_dtype(&in->out));
   if (gives_literals(core, in, operands)) {
     const tes_word_t* words = tes_words(core, &in->out);
     for (int i = 0; i < in->out.count; i++) {
-      tes_symbols_append(terms, out, literal_of(words[i], out->dtype), 1);
+      tes_stamps_append(terms, out, literal_of(words[i], out->dtype), 1);
     }
     return;
   }
   if (has_trait(in, TES_TRAIT_PLACE)) {
-    tes_symbols_append(terms, out, tes_terms_fresh(terms), in->out.count);
+    tes_stamps_append(terms, out, tes_terms_fresh(terms), in->out.count);
     return;
   }
   uint64_t signature = find_signature(terms, core->team->code, in);
@@ -335,5 +334,5 @@ void tes_terms_apply(tes_terms_t* terms, const tes_core_t* core, const tes_instr
   }
   begin(terms, WHOLE, signature);
   for (int a = 0; a < in->arg_count; a++) describe_all(terms, &operands[a]);
-  tes_symbols_append(terms, out, intern(terms), in->out.count);
+  tes_stamps_append(terms, out, intern(terms), in->out.count);
 }

@@ -1,10 +1,10 @@
-// Terms: what the symbols of src/trace/contents.h are made of, and the rules by which ops make
+// Terms: what the stamps of src/trace/contents.h are made of, and the rules by which ops make
 // them.
 //
-// A symbol is a term and a position in it. A term is one of these:
+// A stamp is a term and a position in it. A term is one of these:
 //
 //   a literal   bits that are known, and that every chip would compute alike
-//   a result    of one op on given symbols. The same op on the same symbols gives the same term, on
+//   a result    of one op on given stamps. The same op on the same stamps gives the same term, on
 //               any core and at any line.
 //   a fresh one equal to nothing before it: an input, random bits, whatever is not understood
 //
@@ -20,15 +20,15 @@
 #define TES_POSITION_BITS 36
 
 typedef struct {
-  tes_symbol_t symbol;  // of the first
+  tes_stamp_t stamp;  // of the first
   int64_t count;
 } tes_stretch_t;
 
-// The symbols of a register's elements, in row-major order.
+// The stamps of a register's elements, in row-major order.
 typedef struct {
   TES_VEC(tes_stretch_t) stretches;
   tes_dtype_t dtype;  // whose raw bits they stand for
-} tes_symbols_t;
+} tes_stamps_t;
 
 // Start one with just its arena.
 typedef struct {
@@ -40,48 +40,46 @@ typedef struct {
   TES_VEC(uint64_t) key;
 } tes_terms_t;
 
-static inline tes_symbol_t tes_symbol_literal(uint32_t raw) { return TES_SYMBOL_UNIFORM | raw; }
+static inline tes_stamp_t tes_stamp_literal(uint32_t raw) { return TES_STAMP_UNIFORM | raw; }
 
-// The first symbol of a new term. None is below 1 << TES_POSITION_BITS.
-tes_symbol_t tes_terms_fresh(tes_terms_t* terms);
+// The first stamp of a new term. None is below 1 << TES_POSITION_BITS.
+tes_stamp_t tes_terms_fresh(tes_terms_t* terms);
 
-// Once there is no number left for another term, no symbol can be relied on.
+// Once there is no number left for another term, no stamp can be relied on.
 bool tes_terms_are_spent(const tes_terms_t* terms);
 
-void tes_symbols_append(tes_terms_t* terms, tes_symbols_t* symbols, tes_symbol_t symbol,
-                        int64_t count);
+void tes_stamps_append(tes_terms_t* terms, tes_stamps_t* stamps, tes_stamp_t stamp, int64_t count);
 
-// Makes `symbols` the `count` elements of one term.
-void tes_symbols_set(tes_terms_t* terms, tes_symbols_t* symbols, tes_symbol_t first, int64_t count,
-                     tes_dtype_t dtype);
+// Makes `stamps` the `count` elements of one term.
+void tes_stamps_set(tes_terms_t* terms, tes_stamps_t* stamps, tes_stamp_t first, int64_t count,
+                    tes_dtype_t dtype);
 
-void tes_symbols_copy(tes_terms_t* terms, tes_symbols_t* to, const tes_symbols_t* from);
+void tes_stamps_copy(tes_terms_t* terms, tes_stamps_t* to, const tes_stamps_t* from);
 
-// The symbol of a scalar constant.
-tes_symbol_t tes_terms_constant(tes_terms_t* terms, tes_word_t word, tes_dtype_t dtype);
+// The stamp of a scalar constant.
+tes_stamp_t tes_terms_constant(tes_terms_t* terms, tes_word_t word, tes_dtype_t dtype);
 
 // A register may be used as another type that has the same words, such as a wider one. Gives the
-// symbols for that type's raw bits.
-void tes_terms_convert(tes_terms_t* terms, const tes_symbols_t* from, tes_dtype_t dtype,
-                       tes_symbols_t* out);
+// stamps for that type's raw bits.
+void tes_terms_convert(tes_terms_t* terms, const tes_stamps_t* from, tes_dtype_t dtype,
+                       tes_stamps_t* out);
 
-// The term for the elements of `symbols` cut into parts, or joined from parts, as a bitcast view of
+// The term for the elements of `stamps` cut into parts, or joined from parts, as a bitcast view of
 // `parts` memory elements does.
-tes_symbol_t tes_terms_repack(tes_terms_t* terms, const tes_symbols_t* symbols, int parts,
-                              bool joins);
+tes_stamp_t tes_terms_repack(tes_terms_t* terms, const tes_stamps_t* stamps, int parts, bool joins);
 
 // A bitcast view may split each of a memory's elements into `split` pieces. The first gives one of
 // them. The second gives an element as far as this piece, from the element as far as the one
 // before.
-tes_symbol_t tes_terms_take_piece(tes_terms_t* terms, tes_symbol_t whole, int split, int piece);
-tes_symbol_t tes_terms_put_piece(tes_terms_t* terms, tes_symbol_t so_far, tes_symbol_t symbol,
-                                 int split, int piece);
+tes_stamp_t tes_terms_take_piece(tes_terms_t* terms, tes_stamp_t whole, int split, int piece);
+tes_stamp_t tes_terms_put_piece(tes_terms_t* terms, tes_stamp_t so_far, tes_stamp_t stamp,
+                                int split, int piece);
 
 // Whether the instruction's result is a function of its operands' values and its core's place.
 bool tes_terms_understand(const tes_instr_t* in);
 
 // The result of such an instruction, which has just run. It may change `operands`.
 void tes_terms_apply(tes_terms_t* terms, const tes_core_t* core, const tes_instr_t* in,
-                     tes_symbols_t* operands, tes_symbols_t* out);
+                     tes_stamps_t* operands, tes_stamps_t* out);
 
 #endif  // TESSERA_MACHINE_CORE_TERMS_H_

@@ -1,4 +1,4 @@
-// Moves elements, their poison and their symbols between registers and memory. Views must be in
+// Moves elements, their poison and their stamps between registers and memory. Views must be in
 // their arrays. Nothing here records an event, and what a memory or the plan does not keep is left
 // out.
 
