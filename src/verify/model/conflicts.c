@@ -137,8 +137,9 @@ static void read_cells(tracker_t* tracker, uint32_t index) {
       is_written &= cell->is_written;
       if (action->read_waived) continue;
       if (cell->writer) order_access(tracker, cell->writer - 1, index, action->read);
-      if (tracker->groups)
+      if (tracker->groups) {
         order_after_all(tracker, tracker->groups[c].writers, index, action->read);
+      }
       if (cell->last_write >= tracker->run->rank[index]) {
         remember(tracker, &cell->readers, tes_read_point(tracker->model, index));
       }
