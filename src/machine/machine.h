@@ -32,6 +32,7 @@
 #include "src/ir/context.h"
 #include "src/ir/kernel.h"
 #include "src/target/chip.h"
+#include "src/trace/contents.h"
 #include "src/trace/trace.h"
 
 typedef struct tes_machine_t tes_machine_t;
@@ -46,6 +47,10 @@ typedef enum {
   // Traces, and also follows poison (what is read from unwritten memory or out of range) element
   // by element. The read is a fault if it reaches an output, an address or a branch.
   TES_MACHINE_FOLLOW_POISON,
+  // Traces, and also tells what each write holds, in stamps that stand for any inputs.
+  TES_MACHINE_FOLLOW_STAMPS,
+  // The same, but it computes all that is written, so that the stamps can stand for given values.
+  TES_MACHINE_FOLLOW_VALUES,
 } tes_machine_mode_t;
 
 // --- Decoding ------------------------------------------------------------------------------------
@@ -83,6 +88,8 @@ typedef struct {
   int devices;
   tes_machine_mode_t mode;
   tes_trace_t* trace;  // a new table; NULL to simulate
+  // For the two modes that fill it in.
+  tes_contents_t* contents;
   // Passing either gives TES_INCONCLUSIVE; 0 means the default. A step is one op on one lane, and
   // one more for every 64 elements that it computes.
   int64_t max_steps;

@@ -43,6 +43,7 @@
 #define TESSERA_VERIFY_VERIFY_H_
 
 #include "src/base/diag.h"
+#include "src/trace/contents.h"
 #include "src/trace/trace.h"
 
 typedef enum { TES_ENGINE_AUTO, TES_ENGINE_REDUCED, TES_ENGINE_FULL } tes_engine_t;
@@ -58,6 +59,7 @@ typedef struct {
   tes_engine_t engine;
   tes_dma_order_t dma_order;
   bool strict;                 // a warning makes an `ok` inconclusive
+  bool allows_equal_writes;    // writes may race where they are shown to hold the same bits
   const char* waivers_path;    // or NULL
   bool allows_unused_waivers;  // as when several programs share the file
   const char* html_path;       // where the caller will put the timeline, for a note; or NULL
@@ -88,6 +90,10 @@ typedef struct {
   // If not NULL, the input set was checked before, and this is the trace of another way to run the
   // program, such as another order of its launches. The text becomes a note of each finding.
   const char* variant;
+
+  // The verifier calls this, with the same context, when two writes race. It runs the program again
+  // into `out_trace`, and answers `contents`. If it is NULL or returns false, no writes are equal.
+  bool (*trace_contents)(void* context, tes_trace_t* out_trace, tes_contents_t* contents);
 } tes_verify_input_t;
 
 typedef struct tes_verification_t tes_verification_t;

@@ -180,3 +180,19 @@ jax_test(
     env = {"JAX_NUM_CPU_DEVICES": "5"},
     imports = ["src/python"],
 )
+
+c_test(
+    name = "equal_groups_test",
+    srcs = ["equal_groups_test.c"],
+    data = _TOOLS,
+    env = _TOOL_PATHS,
+    deps = [":random_programs"],
+)
+
+jax_test(
+    name = "equal_writes_test",
+    srcs = ["equal_writes_test.py"],
+    data = ["//src/python"],
+    env = {"JAX_NUM_CPU_DEVICES": "2"},
+    imports = ["src/python"],
+)

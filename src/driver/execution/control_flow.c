@@ -361,6 +361,9 @@ static tes_status_t test(const control_t* control, tes_held_buffer_t* const* sta
 static tes_status_t summarise(control_t* control, tes_held_buffer_t** state, const char* why) {
   tes_runner_t* run = control->run;
   TES_TRY(require_agreement(control, why));
+  // Writes that are equal in the iterations that are run need not be in those that they stand for.
+  tes_contents_t* contents = run->execution->options.contents;
+  if (contents) contents->refusal = "a loop of the host's cannot be followed to its end";
   if (control->doings & TES_DOES_KEEP_SEMAPHORES) {
     return give_up(control, tes_format(run->arena, "%s, and its launches share semaphores", why));
   }

@@ -1,5 +1,6 @@
 // A program's buffers, and what the host does to them between launches.
 
+#include "src/machine/core/follower.h"
 #include "src/machine/core/marks.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
@@ -203,6 +204,7 @@ tes_status_t tes_machine_buffer_copy(tes_machine_t* machine, tes_machine_buffer_
     if (!tes_machine_is_present(machine, i % target->devices)) continue;
     const tes_memory_t* from = source->memories[i % memory_count(source)];
     TES_TRY(tes_marks_copy_memory(machine, target->memories[i], from, loc));
+    tes_follower_host_copy(machine, target->memories[i], from);
   }
   return TES_OK;
 }

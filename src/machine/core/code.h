@@ -97,6 +97,7 @@ struct tes_instr_t {
   int64_t immediate;
   const void* detail;  // whatever else `decode` worked out
   const tes_opcode_t* opcode;
+  MlirOperation op;  // that it was decoded from
   const tes_loc_t* loc;
   int index;   // in the code, also once it is in a plan
   int target;  // of a jump

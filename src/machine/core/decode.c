@@ -144,6 +144,7 @@ static bool has_effect(const tes_instr_t* in) {
 static int append(tes_decoder_t* d, tes_instr_t in) {
   tes_code_t* code = d->code;
   in.index = (int)code->instrs.count;
+  in.op = d->op;
   in.loc = locate(d);
   in.target = TES_NONE;
   in.guard = d->guard;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/machine/core/follower.h"
 #include "src/machine/core/nans.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
@@ -14,6 +15,7 @@ tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t*
   if (!options->max_steps) machine->options.max_steps = TES_MACHINE_DEFAULT_STEPS;
   if (!options->max_memory_bytes) machine->options.max_memory_bytes = TES_MACHINE_DEFAULT_MEMORY;
   if (options->follows_nans) tes_nans_begin(machine);
+  machine->follower = tes_follower_create(machine);
   return machine;
 }
 
@@ -23,6 +25,7 @@ void tes_machine_destroy(tes_machine_t* machine) {
     tes_memory_release(machine, machine->memories.items[i]);
   }
   tes_machine_free(machine, machine->workspace, 0);
+  tes_follower_destroy(machine->follower);
   tes_arena_destroy(machine->arena);
 }
 

@@ -64,6 +64,7 @@ struct tes_machine_t {
   void* chip_state;
   tes_word_t* workspace;
   int64_t workspace_words;
+  struct tes_follower_t* follower;  // NULL unless its mode follows stamps
 };
 
 // The cores of all devices that run one code, device after device. A team is kept for the next

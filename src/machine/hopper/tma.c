@@ -2,6 +2,7 @@
 // array, or pass the ends that it is given: such elements read as zero and are not written.
 
 #include "src/machine/core/decode.h"
+#include "src/machine/core/follower.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
@@ -148,6 +149,7 @@ static tes_progress_t run_load_box(tes_core_t* core, const tes_instr_t* in) {
   tes_view_whole(&tile, NULL, TES_NONE, &box_of(in)->shape);
   if (!clip(core, in, &tile, &array)) return TES_PROGRESS_STOP;
   tes_record_access(core, in, TES_EVENT_LOAD, &array);
+  tes_follower_load(core, in, &array);
   if (!in->tracked) return tes_go_on(core);
   int count = in->out.count;
   tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)count);
@@ -171,6 +173,9 @@ static tes_progress_t run_store_box(tes_core_t* core, const tes_instr_t* in) {
   tes_view_whole(&tile, NULL, TES_NONE, &box_of(in)->shape);
   if (!clip(core, in, &tile, &array)) return TES_PROGRESS_STOP;
   tes_record_access(core, in, TES_EVENT_STORE, &array);
+  if (tes_view_elements(&array) == value->count) {
+    tes_follower_store(core, in, &array, tes_words(core, value));
+  }
   if (!array.memory->is_tracked) return tes_go_on(core);
   tes_word_t* room = tes_machine_workspace(core->machine, in, 2 * (int64_t)value->count);
   if (!room) return TES_PROGRESS_STOP;

@@ -31,6 +31,7 @@ typedef struct {
   tes_cells_t cells;
   tes_run_t reference;  // the longest run, from which the conflicts were found
   tes_conflicts_t conflicts;
+  const tes_equality_t* equality;  // that the conflicts were found with; or NULL
 } tes_problem_t;
 
 typedef struct {

@@ -35,6 +35,8 @@ typedef struct {
   const char* input;      // the input set that it was first found in, or NULL
   bool needs_reordering;  // of DMAs
   bool is_waivable;
+  bool is_of_two_writes;
+  bool has_equal_writes;  // those are shown to hold the same bits
   TES_VEC(tes_place_t) places;
   TES_VEC(const char*) notes;
   TES_VEC(tes_moment_t) schedule;

@@ -79,6 +79,9 @@ static json_t* finding(const tes_verification_t* verification, const tes_finding
   if (finding->kind == TES_VERDICT_RACE) {
     json_object_set_new(object, "needs_out_of_order_dmas", json_boolean(finding->needs_reordering));
   }
+  if (finding->is_of_two_writes) {
+    json_object_set_new(object, "equal_writes", json_boolean(finding->has_equal_writes));
+  }
   json_t* locations = add_array(object, "locations");
   for (size_t i = 0; i < finding->places.count; i++) {
     if (!finding->places.items[i].loc.file) continue;
@@ -154,6 +157,9 @@ static json_t* scope(const tes_verification_t* verification) {
   add_remarks(verification, object, "unreached_branches", &verification->branches);
   add_remarks(verification, object, "assumptions", &verification->assumptions);
   add_remarks(verification, object, "remarks", &verification->remarks);
+  if (options->allows_equal_writes) {
+    add_remarks(verification, object, "equal_writes", &verification->equal_writes);
+  }
   add_waivers(verification, object);
   return object;
 }

@@ -84,10 +84,10 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
   tes_arena_t* arena = verification->arena;
   tes_remarks_t notes = {0};
   if (verification->depends_on_inputs) {
-    TES_PUSH(arena, &notes,
-             (tes_remark_t){.loc = verification->dependence,
-                            .text = "control depends on input data here, so the verdict covers "
-                                    "only the inputs that were given"});
+    const char* text =
+        tes_format(arena, "%s here, so the verdict covers only the inputs that were given",
+                   verification->dependence_text);
+    TES_PUSH(arena, &notes, (tes_remark_t){.loc = verification->dependence, .text = text});
     if (verification->input_names.count) {
       TES_PUSH(arena, &notes, (tes_remark_t){.text = list_inputs(verification)});
     }
@@ -105,6 +105,9 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
     const char* text =
         tes_format(arena, "waived %s: %s", tes_verdict_name(waiver->kind), waiver->reason);
     if (waiver->is_used) TES_PUSH(arena, &notes, (tes_remark_t){.loc = waiver->loc, .text = text});
+  }
+  for (size_t i = 0; i < verification->equal_writes.count; i++) {
+    TES_PUSH(arena, &notes, verification->equal_writes.items[i]);
   }
   for (size_t i = 0; i < verification->remarks.count; i++) {
     add_note(verification, &notes, verification->remarks.items[i]);
