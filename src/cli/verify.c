@@ -78,6 +78,8 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       {"--allow-unused-waivers", NULL, "a waiver that covers nothing is no error",
        .present = &verifier->allows_unused_waivers},
       {"--strict", NULL, "a warning makes the verdict inconclusive", .present = &verifier->strict},
+      {"--show-unreached", NULL, "list each branch that no input set reached",
+       .present = &verifier->shows_unreached},
       {"--json", NULL, "print the verdict as one JSON object", .present = &json},
       {"--proof", "FILE", "write that object to a file", .string = &proof_path},
       {"--html", "FILE", "write a timeline", .string = &verifier->html_path},

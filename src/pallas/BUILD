@@ -12,6 +12,7 @@ c_library(
     srcs = glob(["*.c"]) + [
         "container.h",
         "mosaic.h",
+        "names.h",
         "reader.h",
     ],
     hdrs = [

@@ -302,6 +302,13 @@ static void resolve_bounds(const import_t* import, const MlirValue* extents) {
   }
 }
 
+static MlirAttribute name_axis(tes_ir_t* ir, int axis, const char* variable) {
+  MlirAttribute name = tes_string_attribute(ir, tes_format(ir->arena, "program_id(%d)", axis));
+  if (!variable) return name;
+  return tes_dictionary_attribute(
+      ir, TES_ATTRIBUTES({"name", name}, {"variable", tes_string_attribute(ir, variable)}));
+}
+
 // The whole grid as one tes.pipeline. An extent that is dynamic is loaded from one of the launch's
 // first operands.
 static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribute parallel) {
@@ -311,7 +318,7 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
   value_list_t operands = {0};
   MlirAttribute names[TES_MAX_RANK];
   for (int i = 0, dynamic = 0; i < mosaic->grid_rank; i++) {
-    names[i] = tes_string_attribute(ir, tes_format(ir->arena, "program_id(%d)", i));
+    names[i] = name_axis(ir, i, mosaic->grid_variables[i]);
     if (mosaic->extents[i] != TES_DYNAMIC) {
       TES_PUSH(ir->arena, &operands, tes_build_i32(b, mosaic->extents[i]));
       continue;

@@ -1,92 +1,193 @@
-// Mosaic keeps no names, so the exporter lists the signatures of the traced functions. One fits a
-// list of references if it has as many, of the same sizes. Waivers go by names and places,
-// so where several fit, only what they agree on is taken.
+// Hands out names, and names a kernel's references; see names.h.
 
+#include "src/pallas/names.h"
+
+#include <ctype.h>
 #include <string.h>
 
 #include "src/ir/ops.h"
-#include "src/pallas/mosaic.h"
 
-static bool fits(const json_t* signature, tes_values_t references, bool scoped) {
-  const json_t* sizes = json_object_get(signature, "sizes");
-  if (json_is_true(json_object_get(signature, "scoped")) != scoped ||
-      json_array_size(sizes) != references.count) {
-    return false;
+// --- Handing out names ---------------------------------------------------------------------------
+
+// A name that is raw and the user's at once must not be taken by something that is read earlier.
+static void reserve_names(tes_namer_t* namer, const json_t* signature) {
+  const json_t* names = json_object_get(signature, "names");
+  const json_t* spellings = json_object_get(signature, "spellings");
+  if (!json_is_true(json_object_get(signature, "as_is"))) return;
+  for (size_t i = 0; i < json_array_size(names); i++) {
+    const char* name = json_string_value(json_array_get(names, i));
+    if (!name || !json_equal(json_array_get(names, i), json_array_get(spellings, i))) continue;
+    tes_namer_give(namer, NULL, tes_arena_strdup(namer->ir->arena, name));
   }
-  for (size_t i = 0; i < references.count; i++) {
-    tes_shape_t shape = tes_type_of(references.items[i]).shape;
-    if (!tes_shape_is_valid(&shape) ||
-        json_integer_value(json_array_get(sizes, i)) != tes_shape_elements(&shape)) {
-      return false;
-    }
-  }
-  return true;
 }
 
-// The signatures that fit best.
-typedef TES_VEC(const json_t*) match_t;
-
-static bool holds_place(tes_ir_t* ir, tes_ops_t ops, const json_t* place) {
-  const char* file = json_string_value(json_object_get(place, "file"));
-  json_int_t line = json_integer_value(json_object_get(place, "line"));
-  for (size_t i = 0; file && i < ops.count; i++) {
-    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
-    for (; loc; loc = loc->caller) {
-      if (loc->line == line && loc->file && tes_streq(loc->file, file)) return true;
-    }
-  }
-  return false;
-}
-
-// Keeps those whose last line is in `body`, if there are any.
-static match_t break_tie(tes_ir_t* ir, match_t match, MlirOperation body) {
-  if (match.count < 2) return match;
-  tes_ops_t ops = tes_op_collect_all(ir, body);
-  match_t kept = {0};
-  for (size_t i = 0; i < match.count; i++) {
-    if (holds_place(ir, ops, json_object_get(match.items[i], "last_line"))) {
-      TES_PUSH(ir->arena, &kept, match.items[i]);
-    }
-  }
-  return kept.count ? kept : match;
-}
-
-// For preference, those of this function or called on this line.
-static match_t find_match(tes_ir_t* ir, const json_t* signatures, tes_values_t references,
-                          bool scoped, const char* function, int line) {
-  match_t match = {0};
-  int best = -1;
+tes_namer_t tes_namer_create(tes_ir_t* ir, const json_t* signatures, tes_pallas_extras_t* extras) {
+  tes_namer_t namer = {.ir = ir, .signatures = signatures, .extras = extras};
   for (size_t i = 0; i < json_array_size(signatures); i++) {
-    const json_t* signature = json_array_get(signatures, i);
-    const char* own = json_string_value(json_object_get(signature, "function"));
-    int score = (own && tes_streq(own, function)) +
-                (json_integer_value(json_object_get(signature, "line")) == line);
-    if (score < best || !fits(signature, references, scoped)) continue;
-    if (score > best) match.count = 0;
-    TES_PUSH(ir->arena, &match, signature);
-    best = score;
+    reserve_names(&namer, json_array_get(signatures, i));
   }
-  return match;
+  return namer;
 }
 
-enum { WHOLE_FIELD = -1 };
-
-// A field, or an item of it, if it is the same in all of the signatures; else NULL.
-static const json_t* agreed(match_t match, const char* key, int index) {
-  const json_t* first = NULL;
-  for (size_t i = 0; i < match.count; i++) {
-    const json_t* value = json_object_get(match.items[i], key);
-    if (index != WHOLE_FIELD) value = json_array_get(value, (size_t)index);
-    if (i == 0) first = value;
-    if (!json_equal(first, value)) return NULL;
+const char* tes_namer_give(tes_namer_t* namer, const char* wanted, const char* raw) {
+  tes_arena_t* arena = namer->ir->arena;
+  if (!wanted) wanted = raw;
+  const char* key = tes_format(arena, "%s\n%s", wanted, raw);
+  char* name = tes_map_get(&namer->given, key);
+  if (name) return name;
+  name = tes_arena_strdup(arena, wanted);
+  while (tes_map_get(&namer->raw_names, name)) {
+    int64_t* count = &tes_map_insert(arena, &namer->counts, wanted, strlen(wanted))->integer;
+    name = tes_format(arena, "%s#%d", wanted, (int)++*count + 1);
   }
-  return first;
+  tes_map_put(arena, &namer->given, key, name);
+  tes_map_put(arena, &namer->raw_names, name, tes_arena_strdup(arena, raw));
+  if (namer->extras && !tes_streq(name, raw)) {
+    TES_PUSH(arena, &namer->extras->names, (tes_pallas_name_t){name, raw});
+  }
+  return name;
 }
 
-static const char* name_at(tes_ir_t* ir, match_t match, int index) {
-  const char* name = json_string_value(agreed(match, "names", index));
-  return name && *name ? tes_arena_strdup(ir->arena, name) : NULL;
+const char* tes_namer_variable(const tes_namer_t* namer, const tes_loc_t* loc) {
+  const char* line = tes_diag_source_line(namer->ir->diag, loc->file, loc->line);
+  if (!line) return NULL;
+  const char* start = line + strspn(line, " \t");
+  const char* end = start;
+  while (isalnum((unsigned char)*end) || *end == '_') end++;
+  // Without the spaces it would be a keyword argument, and with a comma one of several.
+  bool is_assigned = end > start && tes_starts_with(end, " = ") && !tes_ends_with(line, ",");
+  if (!is_assigned ||
+      end + strlen(" = ") != line + TES_MIN((size_t)loc->column - 1, strlen(line))) {
+    return NULL;
+  }
+  return tes_arena_copy(namer->ir->arena, start, (size_t)(end - start));
 }
+
+// --- Allocations ---------------------------------------------------------------------------------
+
+// A reference of the kernel that is being named.
+typedef struct {
+  MlirValue value;
+  const char* wanted;  // or NULL
+  const char* raw;
+  bool is_jaxs;  // JAX allocated it for copies of its own, so it has no name of the user's
+} reference_t;
+
+typedef struct {
+  tes_namer_t* namer;
+  tes_map_t by_value;
+  TES_VEC(reference_t*) allocations;
+} references_t;
+
+static reference_t* add_reference(references_t* references, reference_t reference) {
+  tes_arena_t* arena = references->namer->ir->arena;
+  reference_t* kept = tes_arena_copy(arena, &reference, sizeof reference);
+  tes_map_put_by_address(arena, &references->by_value, reference.value.ptr, kept);
+  return kept;
+}
+
+// Without a raw name from a signature, it has the one that the machine would give it.
+static void add_allocation(references_t* references, reference_t allocation) {
+  tes_ir_t* ir = references->namer->ir;
+  const tes_loc_t* loc = tes_op_loc(ir, tes_value_definition(allocation.value));
+  bool is_sync = tes_dtype_info(tes_type_of(allocation.value).shape.dtype)->kind == TES_KIND_SYNC;
+  if (!allocation.raw) {
+    allocation.raw = tes_format(ir->arena, "%s@%d", is_sync ? "semaphore" : "buffer", loc->line);
+  }
+  TES_PUSH(ir->arena, &references->allocations, add_reference(references, allocation));
+}
+
+static bool is_allocation(MlirOperation op) {
+  return tes_op_allocates(op) && mlirOperationGetNumResults(op) == 1;
+}
+
+static void add_scope(references_t* references, MlirOperation region) {
+  tes_ir_t* ir = references->namer->ir;
+  if (mlirBlockIsNull(tes_op_block(region, 0))) return;
+  TES_VEC(MlirValue) values = {0};
+  size_t leading = 0;  // the scope's own, before any that its body makes
+  bool is_in_body = false;
+  TES_FOR_EACH_OP(op, tes_op_block(region, 0)) {
+    is_in_body |= !is_allocation(op);
+    if (is_allocation(op)) TES_PUSH(ir->arena, &values, mlirOperationGetResult(op, 0));
+    if (!is_in_body) leading++;
+  }
+  tes_match_query_t query = {
+      "sizes", {values.items, values.count}, region, "", tes_op_loc(ir, region)->line};
+  tes_match_t raw = tes_match_signatures(references->namer, query);
+  query.key = "spelt_sizes";
+  query.references.count = leading;
+  tes_match_t spelt = tes_match_signatures(references->namer, query);
+  for (size_t i = 0; i < values.count; i++) {
+    reference_t allocation = {.value = values.items[i],
+                              .wanted = tes_match_text(ir, spelt, "spellings", (int)i),
+                              .raw = tes_match_text(ir, raw, "names", (int)i)};
+    // An export without spellings has only raw names, which are mostly the user's.
+    allocation.is_jaxs = !allocation.wanted && (spelt.count || !allocation.raw ||
+                                                tes_starts_with(allocation.raw, "allocations["));
+    add_allocation(references, allocation);
+  }
+}
+
+static reference_t* reference_at(const references_t* references, MlirOperation op, int segment) {
+  tes_values_t values = tes_op_segment(references->namer->ir, op, segment);
+  if (values.count != 1) return NULL;
+  return tes_map_get_by_address(&references->by_value, tes_reference_root(values.items[0]).ptr);
+}
+
+static void name_after(tes_arena_t* arena, reference_t* reference, const reference_t* other,
+                       const char* suffix) {
+  if (!reference || !reference->is_jaxs || !other || other->is_jaxs) return;
+  reference->wanted = tes_format(arena, "%s%s", other->wanted ? other->wanted : other->raw, suffix);
+  reference->is_jaxs = false;
+}
+
+// `emit_pipeline` copies between a reference and its window, and `sync_copy` has a semaphore.
+static void name_after_copy(const references_t* references, MlirOperation dma) {
+  enum { SOURCE, SOURCE_SEMAPHORE, TARGET, TARGET_SEMAPHORE };
+  tes_arena_t* arena = references->namer->ir->arena;
+  reference_t* source = reference_at(references, dma, SOURCE);
+  reference_t* target = reference_at(references, dma, TARGET);
+  name_after(arena, target, source, "_window");
+  name_after(arena, source, target, "_window");
+  bool leaves_core = target && tes_type_of(target->value).space != TES_SPACE_VMEM &&
+                     tes_type_of(target->value).space != TES_SPACE_SMEM;
+  name_after(arena, reference_at(references, dma, TARGET_SEMAPHORE), leaves_core ? source : target,
+             leaves_core ? "_out_sem" : "_in_sem");
+}
+
+static void name_allocations(references_t* references, MlirOperation function) {
+  tes_ir_t* ir = references->namer->ir;
+  tes_ops_t ops = tes_op_collect_all(ir, function);
+  for (size_t i = 0; i < ops.count; i++) {
+    if (tes_op_is(ops.items[i], TES_OP_TPU_REGION)) add_scope(references, ops.items[i]);
+  }
+  for (size_t i = 0; i < ops.count; i++) {
+    if (!is_allocation(ops.items[i])) continue;
+    MlirValue value = mlirOperationGetResult(ops.items[i], 0);
+    if (!tes_map_get_by_address(&references->by_value, value.ptr)) {
+      add_allocation(references, (reference_t){.value = value});
+    }
+    // One that `jax.empty_ref` makes has a place of its own, and a scope's have the scope's.
+    reference_t* allocation = tes_map_get_by_address(&references->by_value, value.ptr);
+    const tes_loc_t* loc = tes_op_loc(ir, ops.items[i]);
+    MlirOperation parent = mlirOperationGetParentOperation(ops.items[i]);
+    if (allocation->wanted || loc->line == tes_op_loc(ir, parent)->line) continue;
+    allocation->wanted = tes_namer_variable(references->namer, loc);
+    allocation->is_jaxs &= !allocation->wanted;
+  }
+  for (size_t i = 0; i < ops.count; i++) {
+    if (tes_op_is(ops.items[i], TES_OP_TPU_ENQUEUE_DMA)) name_after_copy(references, ops.items[i]);
+  }
+  for (size_t i = 0; i < references->allocations.count; i++) {
+    const reference_t* allocation = references->allocations.items[i];
+    const char* name = tes_namer_give(references->namer, allocation->wanted, allocation->raw);
+    mlirOperationSetAttributeByName(tes_value_definition(allocation->value), tes_ref("tes.name"),
+                                    tes_string_attribute(ir, name));
+  }
+}
+
+// --- Arguments -----------------------------------------------------------------------------------
 
 static tes_loc_t read_place(tes_ir_t* ir, const json_t* place) {
   const char* file = json_string_value(json_object_get(place, "file"));
@@ -96,8 +197,8 @@ static tes_loc_t read_place(tes_ir_t* ir, const json_t* place) {
 }
 
 // For a kernel that no line of the user's launches: its definition, or else its first op.
-static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, match_t match) {
-  tes_loc_t loc = read_place(ir, agreed(match, "place", WHOLE_FIELD));
+static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_match_t match) {
+  tes_loc_t loc = read_place(ir, tes_match_agreed(match, "place", TES_WHOLE_FIELD));
   tes_ops_t ops = tes_op_collect_all(ir, mosaic->function);
   for (size_t i = 0; i < ops.count && loc.line == 0; i++) {
     const tes_loc_t* own = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
@@ -106,24 +207,16 @@ static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, match_t
   return loc;
 }
 
-static void name_allocations(tes_ir_t* ir, MlirOperation region, const json_t* signatures) {
-  TES_VEC(MlirValue) allocations = {0};
-  if (mlirBlockIsNull(tes_op_block(region, 0))) return;
-  TES_FOR_EACH_OP(op, tes_op_block(region, 0)) {
-    bool allocates = tes_op_allocates(op);
-    if (allocates && mlirOperationGetNumResults(op) == 1) {
-      TES_PUSH(ir->arena, &allocations, mlirOperationGetResult(op, 0));
-    }
+// The kernel's Python function, qualified if one of its ops has that name; or NULL.
+static const char* find_function(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_match_t match) {
+  const char* plain = tes_match_text(ir, match, "function", TES_WHOLE_FIELD);
+  tes_ops_t ops = tes_op_collect_all(ir, mosaic->function);
+  for (size_t i = 0; plain && i < ops.count; i++) {
+    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
+    while (loc->caller) loc = loc->caller;
+    if (loc->function && tes_streq(tes_loc_function(loc), plain)) return loc->function;
   }
-  match_t match = find_match(ir, signatures, (tes_values_t){allocations.items, allocations.count},
-                             true, "", tes_op_loc(ir, region)->line);
-  match = break_tie(ir, match, region);
-  for (size_t i = 0; i < allocations.count; i++) {
-    const char* name = name_at(ir, match, (int)i);
-    if (!name) continue;
-    mlirOperationSetAttributeByName(tes_value_definition(allocations.items[i]), tes_ref("tes.name"),
-                                    tes_string_attribute(ir, name));
-  }
+  return plain;
 }
 
 static const char* positional_name(tes_ir_t* ir, const tes_kernel_t* kernel, int index) {
@@ -134,26 +227,105 @@ static const char* positional_name(tes_ir_t* ir, const tes_kernel_t* kernel, int
                            : tes_format(ir->arena, "scratch%d", index - scratch);
 }
 
-void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* signatures,
-                     tes_kernel_t* kernel) {
-  tes_values_t references = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
-  references.items += mosaic->grid_rank;
-  references.count -= (size_t)mosaic->grid_rank;
-  match_t match = find_match(ir, signatures, references, false, kernel->name, kernel->loc.line);
-  match = break_tie(ir, match, mosaic->function);
+// For each reference that a kernel closes over and writes, JAX adds a last output that aliases it.
+// The signature has none of those, so this leaves out one after another until a signature fits.
+static tes_match_t match_spellings(const tes_namer_t* namer, const tes_mosaic_t* mosaic,
+                                   const tes_kernel_t* kernel, tes_match_query_t query,
+                                   int* out_added) {
+  MlirValue* kept = tes_arena_copy(namer->ir->arena, query.references.items,
+                                   query.references.count * sizeof *kept);
+  query.key = "spelt_sizes";
+  query.references.items = kept;
+  tes_match_t other = {0};  // of the same sizes, but perhaps another kernel's
+  int other_added = 0;
+  for (int added = 0;; added++) {
+    tes_match_t match = tes_match_signatures(namer, query);
+    const json_t* line = tes_match_agreed(match, "line", TES_WHOLE_FIELD);
+    *out_added = added;
+    if (line && json_integer_value(line) == query.line) return match;
+    if (!other.count) other = match, other_added = added;
+    int last = kernel->input_count + kernel->output_count - 1 - added;
+    if (added == kernel->output_count || kernel->arguments[last].alias < 0) break;
+    last -= mosaic->dynamic_extents;
+    if (last < 0) break;
+    memmove(kept + last, kept + last + 1, (--query.references.count - (size_t)last) * sizeof *kept);
+  }
+  *out_added = other_added;
+  return other;
+}
+
+// Where the kernel's arguments were declared, which is where the copies of their windows are. Those
+// are the kernel's work, so they count as in its function.
+static void place_arguments(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_match_t match,
+                            tes_kernel_t* kernel) {
   const tes_loc_t* launch = kernel->loc.line > 0 ? &kernel->loc : NULL;
   if (!launch) {
     tes_loc_t definition = locate_kernel(ir, mosaic, match);
     if (definition.line > 0) kernel->loc = definition;
   }
+  const char* function = find_function(ir, mosaic, match);
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int operand = i - mosaic->dynamic_extents;
-    const char* name = operand < 0 ? "grid" : name_at(ir, match, operand);
-    kernel->arguments[i].name = name ? name : positional_name(ir, kernel, i);
-    tes_loc_t declared = read_place(ir, operand < 0 ? NULL : agreed(match, "index_maps", operand));
+    tes_loc_t declared =
+        read_place(ir, operand < 0 ? NULL : tes_match_agreed(match, "index_maps", operand));
     declared.caller = launch;
     kernel->arguments[i].loc = declared.file ? declared : kernel->loc;
+    kernel->arguments[i].loc.function = function;
   }
-  tes_ops_t regions = tes_op_collect(ir, mosaic->function, TES_OP_TPU_REGION);
-  for (size_t i = 0; i < regions.count; i++) name_allocations(ir, regions.items[i], signatures);
+}
+
+// Whether the kernel has memory of its own under the argument's name: scratch, a window or a copy.
+static bool has_own_memory(const tes_mosaic_t* mosaic, int operand, const uint8_t* writes) {
+  return operand >= mosaic->operand_count ||
+         !mlirOperationIsNull(tes_mosaic_index_map(mosaic, operand)) ||
+         (writes[operand] & TES_WRITTEN_BY_STORE);
+}
+
+const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t* mosaic,
+                                                tes_kernel_t* kernel) {
+  tes_ir_t* ir = namer->ir;
+  tes_values_t values = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
+  values.items += mosaic->grid_rank;
+  values.count -= (size_t)mosaic->grid_rank;
+  tes_match_query_t query = {"sizes", values, mosaic->function, kernel->name, kernel->loc.line};
+  tes_match_t raw = tes_match_signatures(namer, query);
+  int added = 0;
+  tes_match_t spelt = match_spellings(namer, mosaic, kernel, query, &added);
+  place_arguments(ir, mosaic, raw.count ? raw : spelt, kernel);
+
+  int count = tes_kernel_argument_count(kernel);
+  int first_scratch = kernel->input_count + kernel->output_count;
+  const uint8_t* writes = tes_mosaic_writes(ir, mosaic);
+  tes_operand_name_t* names = TES_NEW_ARRAY(ir->arena, tes_operand_name_t, count);
+  references_t references = {.namer = namer};
+  for (int i = 0; i < count; i++) {
+    int operand = i - mosaic->dynamic_extents;
+    tes_operand_name_t* name = &names[i];
+    if (operand < 0) {
+      kernel->arguments[i].name = name->raw = "grid";
+      continue;
+    }
+    bool is_added = i >= first_scratch - added && i < first_scratch;
+    int spelling = operand - (i < first_scratch ? 0 : added);
+    name->wanted = is_added ? names[kernel->arguments[i].alias].wanted
+                            : tes_match_text(ir, spelt, "spellings", spelling);
+    name->raw = tes_match_text(ir, raw, "names", operand);
+    name->is_positional = !name->wanted && !name->raw;
+    if (!name->raw) name->raw = positional_name(ir, kernel, i);
+    kernel->arguments[i].name = has_own_memory(mosaic, operand, writes)
+                                    ? tes_namer_give(namer, name->wanted, name->raw)
+                                : name->wanted ? name->wanted
+                                               : name->raw;
+    add_reference(&references,
+                  (reference_t){values.items[operand], name->wanted, name->raw, false});
+  }
+  name_allocations(&references, mosaic->function);
+  tes_namer_name_indices(namer, spelt, mosaic);
+  return names;
+}
+
+void tes_mosaic_name(tes_ir_t* ir, tes_mosaic_t* mosaic, const json_t* signatures,
+                     tes_kernel_t* kernel) {
+  tes_namer_t namer = tes_namer_create(ir, signatures, NULL);
+  tes_namer_name_kernel(&namer, mosaic, kernel);
 }

@@ -114,13 +114,24 @@ static void read_aliases(tes_reader_t* reader, const json_t* json, const tes_ste
   }
 }
 
-// A value is called what the first kernel that sees it calls it. Semaphores become semaphores, and
-// what is allocated for several cores' VMEM or SMEM exists on each of them.
-static void describe_values(const tes_reader_t* reader, const tes_step_t* step) {
+// A value is called what the first kernel that sees it calls it, or else what the program does.
+static void name_value(tes_reader_t* reader, tes_value_t* value, tes_operand_name_t name) {
+  if (*value->name) return;
+  const json_t* json = json_array_get(json_object_get(reader->json, "values"),
+                                      (size_t)(value - reader->program->values.items));
+  const char* spelling = json_string_value(json_object_get(json, "spelling"));
+  if (name.is_positional && spelling && *spelling) name.wanted = spelling;
+  value->name = tes_namer_give(&reader->namer, name.wanted, name.raw);
+}
+
+// Semaphores become semaphores, and what is allocated for several cores' VMEM or SMEM exists on
+// each of them.
+static void describe_values(tes_reader_t* reader, const tes_step_t* step,
+                            const tes_operand_name_t* names) {
   for (size_t i = 0; i < step->operands.count + step->results.count; i++) {
     const tes_argument_t* argument = &step->kernel->arguments[i];
     tes_value_t* value = value_of(reader, step, i);
-    if (!*value->name) value->name = argument->name;
+    name_value(reader, value, names[i]);
     if (argument->space == TES_SPACE_SEMAPHORE) value->shape.dtype = argument->shape.dtype;
     bool is_allocated = reader->states[value - reader->program->values.items].is_allocated;
     bool is_on_core = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
@@ -164,12 +175,12 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
   }
   read_aliases(reader, json, step);
   TES_TRY(tes_container_status(file));
-  tes_mosaic_name(ir, &mosaic, json_object_get(reader->json, "signatures"), kernel);
+  const tes_operand_name_t* names = tes_namer_name_kernel(&reader->namer, &mosaic, kernel);
   step->loc = kernel->loc;
   TES_TRY(tes_mosaic_configure(ir->diag, json_object_get(json, "config"), kernel));
   TES_TRY(tes_mosaic_resolve_controls(ir, &mosaic));
   TES_TRY(tes_mosaic_build_kernel(ir, reader->chip, &mosaic, kernel));
-  describe_values(reader, step);
+  describe_values(reader, step, names);
   TES_PUSH(ir->arena, &reader->program->kernels, kernel);
   return TES_OK;
 }
@@ -336,19 +347,14 @@ static void read_inputs(tes_reader_t* reader) {
   }
 }
 
-static void name_the_rest(tes_arena_t* arena, tes_program_t* program) {
-  for (size_t i = 0; i < program->values.count; i++) {
-    tes_value_t* value = &program->values.items[i];
-    if (!*value->name) value->name = tes_format(arena, "array%zu", i);
-  }
-}
-
 // If a kernel is inconclusive, the outputs are read all the same: the program can still be compiled
 // and described.
 static tes_status_t read_program(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   const char* target = tes_container_string(file, file->header, "target");
   read_extras(reader);
+  reader->namer =
+      tes_namer_create(reader->ir, json_object_get(reader->json, "signatures"), reader->extras);
   read_mesh(reader);
   read_values(reader);
   read_inputs(reader);
@@ -362,8 +368,8 @@ static tes_status_t read_program(tes_reader_t* reader) {
   if (status == TES_INVALID) return status;
   tes_read_describe_bound_values(reader);
   reader->program->outputs = tes_read_ports(reader, reader->json, "outputs", false);
-  name_the_rest(reader->ir->arena, reader->program);
   TES_TRY(tes_container_status(file));
+  tes_namer_name_arrays(&reader->namer, reader->json, reader->program);
   if (status == TES_OK && reader->program->kernels.count == 0) {
     return tes_error(
         file->diag, TES_IN_FILE(file->path),

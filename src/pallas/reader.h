@@ -4,6 +4,7 @@
 #define TESSERA_PALLAS_READER_H_
 
 #include "src/pallas/container.h"
+#include "src/pallas/names.h"
 #include "src/pallas/pallas.h"
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
   int block_count;
   TES_VEC(tes_value_pair_t) bound;
   tes_map_t printed;  // the bodies that are in `extras`
+  tes_namer_t namer;
 } tes_reader_t;
 
 // The ports under `key`, which either define their values or use ones that the block sees.

@@ -85,7 +85,12 @@ typedef struct {
 typedef struct {
   const char* name;  // of the counter or the grid axis, or NULL
   int64_t index;
+  // What the source calls the index, or NULL; and what it holds there. That is not the counter if
+  // the loop was made to count from 0 by ones, or runs over a flattened grid.
+  const char* variable;
+  int64_t value;
   tes_id_t outer;
+  bool has_no_counter;  // it only adds a variable to the next step inside it
 } tes_loop_step_t;
 
 #endif  // TESSERA_TRACE_OBJECTS_H_

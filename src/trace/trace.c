@@ -44,11 +44,17 @@ tes_id_t tes_trace_site(tes_trace_t* trace, tes_loc_t loc) {
 }
 
 tes_id_t tes_trace_step(tes_trace_t* trace, tes_id_t outer, const char* name, int64_t index) {
-  int64_t key[] = {outer, (int64_t)(intptr_t)name, index};
+  return tes_trace_step_with_variable(
+      trace, (tes_loop_step_t){.name = name, .index = index, .outer = outer});
+}
+
+tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step) {
+  int64_t key[] = {2 * (int64_t)step.outer + step.has_no_counter, (int64_t)(intptr_t)step.name,
+                   step.index, (int64_t)(intptr_t)step.variable, step.variable ? step.value : 0};
   tes_map_value_t* id = tes_map_insert(trace->arena, &trace->step_ids, key, sizeof key);
   if (!id->integer) {
     id->integer = (int64_t)trace->steps.count;
-    TES_PUSH(trace->arena, &trace->steps, (tes_loop_step_t){name, index, outer});
+    TES_PUSH(trace->arena, &trace->steps, step);
   }
   return (tes_id_t)id->integer;
 }

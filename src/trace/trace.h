@@ -150,6 +150,7 @@ tes_id_t tes_trace_site(tes_trace_t* trace, tes_loc_t loc);
 
 // Equal arguments give the same id. Names are compared by address.
 tes_id_t tes_trace_step(tes_trace_t* trace, tes_id_t outer, const char* name, int64_t index);
+tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step);
 
 // Gives none for a region of no bits. Regions that are equal once their dimensions are sorted and
 // merged get the same id. Different ids may still have bits in common, or even all of them.

@@ -67,6 +67,11 @@ void tes_verify_note_sources(tes_verification_t* verification) {
   tes_waivers_find_sources(verification->diag, &verification->waivers);
 }
 
+void tes_verify_other_name(tes_verification_t* verification, const char* name,
+                           const char* other_name) {
+  tes_waivers_add_other_name(verification->arena, &verification->waivers, name, other_name);
+}
+
 static bool is_same_line(const tes_loc_t* a, const tes_loc_t* b) {
   for (; a && b; a = a->caller, b = b->caller) {
     if (a->line != b->line || !tes_streq(a->file ? a->file : "", b->file ? b->file : "")) {

@@ -60,6 +60,7 @@ typedef struct {
   bool strict;                 // a warning makes an `ok` inconclusive
   const char* waivers_path;    // or NULL
   bool allows_unused_waivers;  // as when several programs share the file
+  bool shows_unreached;        // lists each unreached branch, where one line would stand for all
   const char* html_path;       // where the caller will put the timeline, for a note; or NULL
   int64_t max_steps;           // of one search; 0 for the default
   int64_t max_memory;          // bytes, of one search; 0 for the default
@@ -98,6 +99,11 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
 
 // Ties the waivers to the sources that the diagnostics hold. Call it once the program is loaded.
 void tes_verify_note_sources(tes_verification_t* verification);
+
+// Lets waivers call `other_name` the buffers and semaphores that traces call `name`. The caller
+// sees to it that all which have that name have the other too. Call it before any check.
+void tes_verify_other_name(tes_verification_t* verification, const char* name,
+                           const char* other_name);
 
 // Searches one trace, which may be freed afterwards. Returns TES_OK whatever it finds, and fails
 // only if a tool cannot be run or a file cannot be written.

@@ -8,7 +8,7 @@ enum { MAX_TRACES = 100 };
 
 typedef TES_VEC(const char*) names_t;
 
-// Reads are told apart as waivers tell them apart: by kind, buffer and lines.
+// Reads are told apart as waivers tell them apart: by kind, buffer, lines and functions.
 typedef struct {
   tes_verification_t* verification;
   const tes_verify_input_t* input;
@@ -24,7 +24,8 @@ static const char* with_lines(tes_arena_t* arena, const char* head, const tes_lo
   tes_text_t text = {.arena = arena};
   tes_text_puts(&text, head);
   for (; loc; loc = loc->caller) {
-    tes_text_printf(&text, "\n%s:%d", loc->file ? loc->file : "", loc->line);
+    tes_text_printf(&text, "\n%s:%d %s", loc->file ? loc->file : "", loc->line,
+                    loc->function ? loc->function : "");
   }
   return tes_text_string(&text);
 }

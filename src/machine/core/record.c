@@ -31,8 +31,11 @@ tes_id_t tes_record_step(tes_core_t* core, int loop) {
   tes_iteration_t* iteration = &core->iterations[loop];
   if (!iteration->step) {
     const tes_loop_t* info = &core->team->code->loops.items[loop];
-    iteration->step = tes_trace_step(core->machine->trace, tes_record_step(core, info->outer),
-                                     info->name, iteration->index);
+    tes_loop_step_t step = {.index = iteration->index,
+                            .variable = info->name,
+                            .value = iteration->index,
+                            .outer = tes_record_step(core, info->outer)};
+    iteration->step = tes_trace_step_with_variable(core->machine->trace, step);
   }
   return iteration->step;
 }

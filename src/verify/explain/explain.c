@@ -42,12 +42,19 @@ static int launch_of(const tes_explainer_t* explainer, uint32_t action) {
   return number;
 }
 
-const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t action) {
-  const tes_model_t* model = explainer->problem->model;
-  tes_arena_t* arena = explainer->words.arena;
+static const char* in_launch(tes_arena_t* arena, int launch, const char* steps) {
+  return join(arena, tes_format(arena, "launch %d", launch), ", ", steps ? steps : "");
+}
+
+tes_iteration_words_t tes_explain_step(const tes_explainer_t* explainer, uint32_t action) {
+  const tes_event_t* event = tes_action_event(explainer->problem->model, action);
+  tes_iteration_words_t step = tes_describe_step(explainer->words, event->step);
   int launch = launch_of(explainer, action);
-  return join(arena, launch ? tes_format(arena, "launch %d", launch) : "", ", ",
-              tes_describe_step(explainer->words, tes_action_event(model, action)->step));
+  if (launch) {
+    step.text = in_launch(explainer->words.arena, launch, step.text);
+    step.counts = in_launch(explainer->words.arena, launch, step.counts);
+  }
+  return step;
 }
 
 static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t site, tes_id_t lane,
@@ -57,9 +64,9 @@ static void add_place(tes_describer_t words, tes_finding_t* finding, tes_id_t si
     place.lane = tes_describe_lane(words, lane);
     place.device = words.trace->lanes.items[lane].device;
   }
-  if (*place.step) {
+  if (place.step.text) {
     place.label =
-        join(words.arena, place.label, ", ", tes_format(words.arena, "in %s", place.step));
+        join(words.arena, place.label, ", ", tes_format(words.arena, "in %s", place.step.text));
   }
   if (!*place.label) place.label = NULL;
   TES_PUSH(words.arena, &finding->places, place);
@@ -124,9 +131,11 @@ static void note_nearest_write(tes_describer_t words, const tes_fault_t* fault,
       is_late
           ? tes_format(words.arena, "the first write to %s comes only here", finding->buffer)
           : tes_format(words.arena, "the last write to %s before that is here", finding->buffer);
-  add_place(
-      words, finding, write->site, write->lane,
-      (tes_place_t){.text = text, .label = "", .step = tes_describe_step(words, write->step)});
+  add_place(words, finding, write->site, write->lane,
+            (tes_place_t){.text = text,
+                          .label = "",
+                          .step = tes_describe_step(words, write->step),
+                          .is_hint = true});
 }
 
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault) {
@@ -143,7 +152,7 @@ tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault)
   if (fault->use_site) {
     const char* text = fault->use_text ? fault->use_text : "it is used here";
     add_place(words, &finding, fault->use_site, UINT32_MAX,
-              (tes_place_t){.text = tes_arena_strdup(words.arena, text), .label = "", .step = ""});
+              (tes_place_t){.text = tes_arena_strdup(words.arena, text), .label = ""});
   }
   if (fault->kind == TES_VERDICT_UNINIT && fault->buffer) {
     note_nearest_write(words, fault, &finding);
@@ -165,6 +174,6 @@ tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault)
 tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason) {
   tes_finding_t finding = {.kind = TES_VERDICT_INCONCLUSIVE};
   TES_PUSH(arena, &finding.places,
-           (tes_place_t){.loc = loc, .text = tes_arena_strdup(arena, reason), .step = ""});
+           (tes_place_t){.loc = loc, .text = tes_arena_strdup(arena, reason)});
   return finding;
 }

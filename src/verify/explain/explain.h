@@ -49,8 +49,8 @@ tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t a
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault);
 tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason);
 
-// The launch, if there are several, and the loop steps of an action; or "".
-const char* tes_explain_step(const tes_explainer_t* explainer, uint32_t action);
+// The launch, if there are several, and the loop steps of an action.
+tes_iteration_words_t tes_explain_step(const tes_explainer_t* explainer, uint32_t action);
 
 // Adds the place of an action. Its step is appended to `label`.
 void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding, uint32_t action,

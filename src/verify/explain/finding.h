@@ -4,6 +4,7 @@
 #define TESSERA_VERIFY_EXPLAIN_FINDING_H_
 
 #include "src/trace/trace.h"
+#include "src/verify/model/describe.h"
 
 typedef struct {
   tes_loc_t loc;
@@ -11,7 +12,8 @@ typedef struct {
   const char* label;  // beside the caret, or NULL
   const char* lane;   // or NULL
   int device;
-  const char* step;  // "launch 1, k = 3", or ""
+  tes_iteration_words_t step;  // "launch 1, k = 3"
+  bool is_hint;                // it helps to find the cause, and is no side of the finding
 } tes_place_t;
 
 // One event of a schedule.
@@ -19,7 +21,7 @@ typedef struct {
   tes_loc_t loc;
   const char* lane;
   int lane_number;
-  const char* step;
+  tes_iteration_words_t step;
   const char* action;
   bool is_culprit;
   bool is_transfer;

@@ -50,14 +50,24 @@ const char* tes_describe_lane(tes_describer_t describer, tes_id_t lane) {
   return tes_arena_strdup(describer.arena, describer.trace->lanes.items[lane].name);
 }
 
-const char* tes_describe_step(tes_describer_t describer, tes_id_t step) {
-  const char* text = "";
-  for (; step; step = describer.trace->steps.items[step].outer) {
-    const tes_loop_step_t* loop = &describer.trace->steps.items[step];
-    text = tes_format(describer.arena, "%s %s%" PRId64 "%s%s", loop->name ? loop->name : "step",
-                      loop->name ? "= " : "", loop->index, *text ? ", " : "", text);
-  }
-  return text;
+static const char* with_index(tes_arena_t* arena, const char* outer, tes_loop_index_t index) {
+  return tes_format(arena, "%s%s%s %s%" PRId64, outer ? outer : "", outer ? ", " : "",
+                    index.name ? index.name : "step", index.name ? "= " : "", index.value);
+}
+
+tes_iteration_words_t tes_describe_step(tes_describer_t describer, tes_id_t step) {
+  if (!step) return (tes_iteration_words_t){0};
+  tes_arena_t* arena = describer.arena;
+  const tes_loop_step_t* loop = &describer.trace->steps.items[step];
+  tes_iteration_words_t words = tes_describe_step(describer, loop->outer);
+  tes_loop_index_t counter = {copy_string(arena, loop->name), loop->index};
+  tes_loop_index_t index = loop->variable
+                               ? (tes_loop_index_t){copy_string(arena, loop->variable), loop->value}
+                               : counter;
+  if (!loop->has_no_counter) words.counts = with_index(arena, words.counts, counter);
+  words.text = with_index(arena, words.text, index);
+  TES_PUSH(arena, &words.indices, index);
+  return words;
 }
 
 int64_t tes_region_bits(const tes_trace_t* trace, tes_id_t region) {

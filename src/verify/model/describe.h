@@ -10,11 +10,24 @@ typedef struct {
   const tes_trace_t* trace;
 } tes_describer_t;
 
+typedef struct {
+  const char* name;  // or NULL
+  int64_t value;
+} tes_loop_index_t;
+
+// Which run of its line an event is. Both texts are NULL outside all loops.
+typedef struct {
+  const char* text;    // by the source's variables: "i = 1, k = 6"
+  const char* counts;  // by counters and grid axes, for programs: "program_id(0) = 1, step 3"
+  TES_VEC(tes_loop_index_t) indices;  // those of `text`, the outermost first
+} tes_iteration_words_t;
+
+tes_iteration_words_t tes_describe_step(tes_describer_t describer, tes_id_t step);
+
 // The place and its callers, without the frames inside JAX unless there are no others.
 tes_loc_t tes_describe_site(tes_describer_t describer, tes_id_t site);
 
 const char* tes_describe_lane(tes_describer_t describer, tes_id_t lane);
-const char* tes_describe_step(tes_describer_t describer, tes_id_t step);  // "i = 1, step 3", or ""
 const char* tes_describe_region(tes_describer_t describer, tes_id_t region);  // "slots[1, 0:8]"
 const char* tes_describe_home(tes_describer_t describer, tes_id_t buffer);    // "VMEM of device 2"
 

@@ -91,7 +91,7 @@ static void draw_moment(const tes_verification_t* verification, const tes_moment
         escape(arena, tes_path_tail(moment->loc.file, verification->diag->source_names)),
         moment->loc.line);
   }
-  tes_text_printf(out, "%s</div></div></foreignObject>\n", escape(arena, moment->step));
+  tes_text_printf(out, "%s</div></div></foreignObject>\n", escape(arena, moment->step.text));
 }
 
 static void draw_timeline(const tes_verification_t* verification, const tes_finding_t* finding,

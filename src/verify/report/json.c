@@ -31,7 +31,7 @@ static json_t* frame(const tes_verification_t* verification, const tes_loc_t* lo
   json_t* object = json_pack("{s:o, s:i}", "file", string(verification, loc->file ? loc->file : ""),
                              "line", loc->line);
   if (loc->column) json_object_set_new(object, "column", json_integer(loc->column));
-  set_text(verification, object, "function", loc->function);
+  set_text(verification, object, "function", tes_loc_function(loc));
   set_text(verification, object, "purpose", loc->purpose);
   set_text(verification, object, "source",
            tes_diag_source_line(verification->diag, loc->file, loc->line));
@@ -47,20 +47,32 @@ static json_t* location(const tes_verification_t* verification, const tes_loc_t*
   return object;
 }
 
+static void set_step(const tes_verification_t* verification, json_t* object,
+                     const tes_iteration_words_t* step) {
+  set_text(verification, object, "step", step->counts);
+  json_t* indices = step->indices.count ? add_array(object, "indices") : NULL;
+  for (size_t i = 0; i < step->indices.count; i++) {
+    json_t* index = json_object();
+    set_text(verification, index, "name", step->indices.items[i].name);
+    json_object_set_new(index, "value", json_integer(step->indices.items[i].value));
+    json_array_append_new(indices, index);
+  }
+}
+
 static json_t* place(const tes_verification_t* verification, const tes_place_t* place) {
   json_t* object = location(verification, &place->loc);
   set_text(verification, object, "message", place->text);
   set_text(verification, object, "label", place->label);
   set_text(verification, object, "lane", place->lane);
   if (place->lane) json_object_set_new(object, "device", json_integer(place->device));
-  set_text(verification, object, "step", place->step);
+  set_step(verification, object, &place->step);
   return object;
 }
 
 static json_t* moment(const tes_verification_t* verification, const tes_moment_t* moment) {
   json_t* object = frame(verification, &moment->loc);
   set_text(verification, object, "lane", moment->lane);
-  set_text(verification, object, "step", moment->step);
+  set_step(verification, object, &moment->step);
   set_text(verification, object, "action", moment->action);
   json_object_set_new(object, "culprit", json_boolean(moment->is_culprit));
   set_text(verification, object, "target_lane", moment->target_lane);
@@ -128,7 +140,8 @@ static void add_waivers(const tes_verification_t* verification, json_t* scope) {
     const tes_waiver_t* waiver = &verification->waivers.items[i];
     json_t* object = json_pack("{s:s}", "kind", tes_verdict_name(waiver->kind));
     set_text(verification, object, "file", waiver->file);
-    if (waiver->file) json_object_set_new(object, "line", json_integer(waiver->line));
+    if (waiver->line) json_object_set_new(object, "line", json_integer(waiver->line));
+    set_text(verification, object, "function", waiver->function);
     set_text(verification, object, "name", waiver->name);
     set_text(verification, object, "reason", waiver->reason);
     json_object_set_new(object, "used", json_boolean(waiver->is_used));

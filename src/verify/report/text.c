@@ -80,6 +80,36 @@ static void add_note(const tes_verification_t* verification, tes_remarks_t* note
   TES_PUSH(verification->arena, notes, note);
 }
 
+// One line for all of `branches`. It points to the first that is a warning, or else to the first.
+static tes_remark_t sum_up_branches(const tes_verification_t* verification,
+                                    tes_remarks_t branches) {
+  const tes_remark_t* first = &branches.items[0];
+  for (size_t i = 1; i < branches.count && !first->is_warning; i++) {
+    if (branches.items[i].is_warning) first = &branches.items[i];
+  }
+  tes_text_t text = {.arena = verification->arena};
+  tes_text_printf(&text, "no input set reached %s",
+                  counted(text.arena, (int64_t)branches.count, "branch", "branches"));
+  if (first->loc.file) {
+    tes_text_printf(&text, ", %s %s:%d", branches.count > 1 ? "such as that at" : "at",
+                    tes_path_tail(first->loc.file, verification->diag->source_names),
+                    first->loc.line);
+  }
+  tes_text_printf(&text, "; --show-unreached lists %s", branches.count > 1 ? "them" : "it");
+  return (tes_remark_t){
+      .text = text.data, .is_warning = first->is_warning, .warning = first->warning};
+}
+
+static void add_branches(const tes_verification_t* verification, tes_remarks_t* notes) {
+  tes_remarks_t unlisted = {0};
+  tes_remarks_t* list = verification->options.shows_unreached ? notes : &unlisted;
+  for (size_t i = 0; i < verification->branches.count; i++) {
+    add_note(verification, list,
+             describe_branch(verification->arena, verification->branches.items[i]));
+  }
+  if (unlisted.count) TES_PUSH(verification->arena, notes, sum_up_branches(verification, unlisted));
+}
+
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) {
   tes_arena_t* arena = verification->arena;
   tes_remarks_t notes = {0};
@@ -92,9 +122,7 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
       TES_PUSH(arena, &notes, (tes_remark_t){.text = list_inputs(verification)});
     }
   }
-  for (size_t i = 0; i < verification->branches.count && has_run_to_the_end(verification); i++) {
-    add_note(verification, &notes, describe_branch(arena, verification->branches.items[i]));
-  }
+  if (has_run_to_the_end(verification)) add_branches(verification, &notes);
   for (size_t i = 0; i < verification->assumptions.count; i++) {
     tes_remark_t assumption = verification->assumptions.items[i];
     assumption.text = tes_format(arena, "the verdict relies on this: %s", assumption.text);
@@ -125,9 +153,10 @@ static void write_schedule(const tes_verification_t* verification, const tes_fin
     tes_text_printf(out, "    %c %s %s", moment->is_culprit ? '>' : ' ', moment->lane,
                     moment->action);
     if (moment->loc.file) {
+      const char* step = moment->step.text;
       tes_text_printf(out, "  (%s:%d%s%s)",
                       tes_path_tail(moment->loc.file, verification->diag->source_names),
-                      moment->loc.line, *moment->step ? ", " : "", moment->step);
+                      moment->loc.line, step ? ", " : "", step ? step : "");
     }
     tes_text_puts(out, "\n");
   }

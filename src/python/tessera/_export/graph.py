@@ -102,6 +102,20 @@ def _stop_carrying_constants(loop: Op) -> list[int]:
     return changing
 
 
+def _parameter(argument: Value) -> str:
+    """What the function calls an input, such as `x` or `params['w']`; or nothing."""
+    named = re.fullmatch(r'loc\("([^"\\]+)"\)', str(argument.location))
+    return named[1] if named else ""
+
+
+def _results(main: Op) -> list[str]:
+    """Where each output is in what the function returns: `result`, `result[1]`, `result.lse`."""
+    attributes = main.attributes["res_attrs"] if "res_attrs" in main.attributes else ()
+    return [
+        each["jax.result_info"].value if "jax.result_info" in each else "" for each in attributes
+    ]
+
+
 def _splits_of(port: Port) -> Splits:
     return (port.array.splits if port.splits is None else port.splits) or ()
 
@@ -125,10 +139,12 @@ class _Builder:
         hlo.number_control_flow(main)
         self._has_copies_in_flight = any(map(_gives_semaphore, hlo.descendants(main)))
         for argument in hlo.body(main).arguments:
-            array = Array("", hlo.type_of(argument), splits=None)
+            array = Array(_parameter(argument), hlo.type_of(argument), splits=None)
             self.program.inputs.append(array)
             self._known[argument] = Port(array)
         self.program.main.yields = self._ports(self._read_region(main, 0, on_device=False))
+        for port, name in zip(self.program.main.yields, _results(main), strict=False):
+            port.array.name = port.array.name or name
 
     def _read_region(self, parent: Op, region: int, *, on_device: bool) -> list[Value]:
         *ops, terminator = (child.operation for child in hlo.body(parent, region))
@@ -183,7 +199,7 @@ class _Builder:
         ports = self._ports(operands)
         for port, (_, result) in zip(ports, pairs, strict=True):
             source = self._cut(port, () if on_device else _splits_of(port))
-            view = Array(source.name, source.type, source.splits, view_of=source)
+            view = Array("", source.type, source.splits, view_of=source)
             others = [Port(other.array) for other in ports if other is not port]
             self.program.add("view", [Port(source), *others], [view], {"place": place_of(op)})
             self._known[result] = Port(view, port.type, port.splits)
@@ -333,7 +349,7 @@ class _Builder:
             port.array.splits = splits
         if (port.array.splits if port.splits is None else port.splits) == splits:
             return port.array
-        moved = Array(port.array.name, port.type or port.array.type, splits)
+        moved = Array("", port.type or port.array.type, splits)
         self.program.add("reshard", [port], [moved], {})
         return moved
 
@@ -373,7 +389,7 @@ class _Builder:
             part, splits = self._leaving[value]
             return Port(self._part(self._ports([part])[0]), hlo.type_of(value), splits)
         (source,) = self._ports([self._host.viewed(value)])
-        view = Array(source.array.name, hlo.type_of(value))
+        view = Array("", hlo.type_of(value))
         if value in self._host.on_device or self.program.devices == 1:
             view.view_of = self._part(source)
             self.program.add("view", [Port(view.view_of)], [view], {})
@@ -390,7 +406,7 @@ class _Builder:
         on_device = values[0] in self._host.on_device
         results = [Array("", hlo.type_of(value), () if on_device else None) for value in values]
         self._known.update(zip(values, map(Port, results), strict=True))
-        details: Json = {"place": place_of(ops[-1])}
+        details: Json = {"place": place_of(ops[-1]), "op": ops[-1].name.partition(".")[2]}
         is_small = all(math.prod(a.type["shape"]) <= _LARGEST_FOLDED_CONSTANT for a in results)
         if not inputs and is_small and _is_constant(ops, stablehlo):
             for array, (constant,) in zip(

@@ -18,7 +18,7 @@ Splits = tuple[tuple[int, int], ...]
 class Array:
     """One value of the program, and how the devices' parts make up a whole."""
 
-    name: str
+    name: str  # the program's own, for an input or an output; else empty
     type: Json  # of the whole
     splits: Splits | None = ()  # None for an input that nothing has cut yet
     view_of: "Array | None" = None
@@ -107,7 +107,7 @@ class Steps:
                 operand = step.operands[index]
                 others = (port for port in block.uses(position) if port is not operand)
                 if any(port.array.memory() is operand.array.memory() for port in others):
-                    copy = Array(operand.array.name, operand.array.part(self.mesh))
+                    copy = Array("", operand.array.part(self.mesh))
                     details = {"place": step.details["place"]}
                     block.steps.insert(
                         position, Step("copy", [Port(operand.array)], [copy], details)
@@ -143,7 +143,9 @@ class Steps:
 
         return {
             "mesh": self.mesh,
-            "values": [{"name": array.name, **array.part(self.mesh)} for array in arrays],
+            "values": [
+                {"name": "", "spelling": array.name, **array.part(self.mesh)} for array in arrays
+            ],
             "inputs": [describe(Port(array)) for array in self.inputs],
             **describe_block(self.main),
         }

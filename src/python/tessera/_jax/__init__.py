@@ -8,7 +8,11 @@ calls this folder, so a new JAX is met here alone. tests/python/boundary_test.py
     private     the table of private names, and the check that each is still there
     devices     patches that route questions about a device to Tessera
     lowering    from a jitted function to StableHLO with exact locations
-    jaxprs      reading a traced program
+    jaxprs      reading a traced program, with the next four
+    equations   walking a jaxpr
+    references  the user's names for references
+    loops       and for indices
+    source      what the Python source says of both
     mlir        MLIR's bindings, with JAX's dialects
     execution   running StableHLO on the CPU
 

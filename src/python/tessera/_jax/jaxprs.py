@@ -5,16 +5,16 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
 import jax
 
-from tessera._jax import private
+from tessera._jax import equations, loops, private, references
+from tessera._jax.equations import Place
 
-Place = tuple[str, int]  # a whole path, and a line
+_KERNELS = ("pallas_call", "core_map", "mpmd_map")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,59 +23,28 @@ class Body:
 
     name: str
     is_scoped: bool  # run by `pl.run_scoped`
-    parameters: list[str]
+    parameters: list[str]  # as JAX recorded them; none if it did not
     sizes: list[int]  # of each parameter, in elements
     called_at: Place | None
     defined_at: Place | None
     last_equation_at: Place | None
     index_maps_at: list[Place | None]  # for each of a kernel's first parameters
-
-
-def _functions_in(equation: Any) -> list[Any]:
-    return list(private.JAXPRS_IN_PARAMS.get()(equation.params))
-
-
-def _equations(jaxpr: Any) -> Iterator[Any]:
-    for equation in jaxpr.eqns:
-        yield equation
-        for inner in _functions_in(equation):
-            yield from _equations(inner)
-
-
-def _grid(equation: Any) -> Any:
-    """The grid of a kernel or a pipeline, or None for any other equation."""
-    grid = equation.params.get("grid_mapping")
-    if grid is None and equation.primitive is private.PALLAS_CALL.get():
-        raise private.moved(f"parameter grid_mapping of {private.PALLAS_CALL}")
-    return grid
-
-
-def _index_maps(equation: Any) -> list[Any]:
-    grid = _grid(equation)
-    return [block.index_map_jaxpr.jaxpr for block in grid.block_mappings] if grid else []
-
-
-def _definition(function: Any) -> Place | None:
-    match = re.fullmatch(r".*? at (.*):(\d+)", function.debug_info.func_src_info or "")
-    return (match[1], int(match[2])) if match else None
-
-
-def _users_definition(function: Any) -> Place | None:
-    place = _definition(function)
-    return place if place and not private.is_internal_file(place[0]) else None
-
-
-def _users_line(equation: Any) -> Place | None:
-    frame = private.USER_FRAME.get()(equation.source_info.traceback)
-    return (frame.file_name, frame.start_line) if frame else None
+    is_kernel: bool
+    # What the user calls each reference that a kernel closes over, and then each parameter. Empty
+    # where nothing tells.
+    spellings: list[str]
+    captured_sizes: list[int]
+    is_lowered_as_is: bool  # Mosaic's references are the parameters, no more and no fewer
+    grid_variables: list[str]
+    loops: list[loops.Loop]  # of a kernel
 
 
 @private.naming_missing_fields()
 def code_run(traced: Any) -> list[CodeType]:
     """The functions that were running while any equation of `jit(...).trace(...)` was made."""
-    equations = list(_equations(traced.jaxpr.jaxpr))
-    equations += [each for e in equations for m in _index_maps(e) for each in _equations(m)]
-    stacks = {equation.source_info.traceback for equation in equations} - {None}
+    found = list(equations.walk(traced.jaxpr.jaxpr))
+    found += [each for e in found for m in equations.index_maps(e) for each in equations.walk(m)]
+    stacks = {equation.source_info.traceback for equation in found} - {None}
     return list({id(code): code for stack in stacks for code in stack.raw_frames()[0]}.values())
 
 
@@ -84,42 +53,78 @@ def defining_files(traced: Any) -> set[str]:
     """The files of traced functions; one that only returns its arguments leaves no equation."""
     functions = (
         function
-        for equation in _equations(traced.jaxpr.jaxpr)
-        for function in (*_functions_in(equation), *_index_maps(equation))
+        for equation in equations.walk(traced.jaxpr.jaxpr)
+        for function in (*equations.functions_in(equation), *equations.index_maps(equation))
     )
-    return {place[0] for place in map(_definition, functions) if place}
+    return {place[0] for place in map(equations.definition, functions) if place}
 
 
-def _takes_named_references(function: Any) -> bool:
+def _recorded_names(function: Any) -> list[str]:
     names = function.debug_info.arg_names or ()
-    are_references = (isinstance(v.aval, jax.ref.AbstractRef) for v in function.invars)
-    return any(names) and len(names) == len(function.invars) and all(are_references)
+    return list(names) if any(names) and len(names) == len(function.invars) else []
 
 
-def _body(equation: Any, function: Any) -> Body:
-    grid = _grid(equation)
+def _sizes(variables: Any) -> list[int]:
+    return [math.prod(variable.aval.shape) for variable in variables]
+
+
+def _loops(kernel: Any) -> list[loops.Loop]:
+    found = (
+        loops.loop_of(equation, function)
+        for equation in equations.walk(kernel)
+        for function in equations.functions_in(equation)
+    )
+    return [loop for loop in found if loop]
+
+
+def _body(equation: Any, function: Any, outside: dict[Any, str]) -> Body:
+    grid = equations.grid(equation)
     prefetched: list[Place | None] = [None] * grid.num_index_operands if grid else []
+    is_scoped = equation.primitive is private.RUN_SCOPED.get()
+    is_kernel = equation.primitive.name in _KERNELS
+    captured = function.constvars if is_kernel else []
+    spellings = references.names(equation, function, outside) if is_kernel or is_scoped else []
+    takes_references = any(map(equations.is_reference, equation.invars))
     return Body(
         name=function.debug_info.func_name,
-        is_scoped=equation.primitive is private.RUN_SCOPED.get(),
-        parameters=list(function.debug_info.arg_names),
-        sizes=[math.prod(variable.aval.shape) for variable in function.invars],
-        called_at=_users_line(equation),
-        defined_at=_users_definition(function),
-        last_equation_at=_users_line(function.eqns[-1]) if function.eqns else None,
-        index_maps_at=prefetched + list(map(_users_definition, _index_maps(equation))),
+        is_scoped=is_scoped,
+        parameters=_recorded_names(function),
+        sizes=_sizes(function.invars),
+        called_at=equations.users_line(equation),
+        defined_at=equations.users_definition(function),
+        last_equation_at=equations.last_line(function),
+        index_maps_at=[
+            *prefetched,
+            *map(equations.users_definition, equations.index_maps(equation)),
+        ],
+        is_kernel=is_kernel,
+        spellings=spellings[len(function.constvars) - len(captured) :],
+        captured_sizes=_sizes(captured),
+        is_lowered_as_is=is_scoped or (is_kernel and not captured and not takes_references),
+        grid_variables=loops.grid_variables(equation, function) if is_kernel else [],
+        loops=_loops(function) if is_kernel else [],
     )
+
+
+def _bodies_in(jaxpr: Any, names: dict[Any, str]) -> Iterator[Body]:
+    """`names` has those of the jaxpr's references that are known so far."""
+    for equation in jaxpr.eqns:
+        names |= references.made_by(equation)
+        for function in equations.functions_in(equation):
+            is_body = equation.primitive.name in (*_KERNELS, "run_scoped")
+            takes_references = all(map(equations.is_reference, function.invars))
+            if takes_references and (is_body or _recorded_names(function)):
+                yield _body(equation, function, names)
+            pairs = references.passed(equation, function).items()
+            inherited = {own: names[operand] for own, operand in pairs if names.get(operand)}
+            yield from _bodies_in(function, references.parameters(function) | inherited)
 
 
 @private.naming_missing_fields()
 def bodies(traced: Any) -> list[Body]:
     """In the order of the trace, once for each call."""
-    return [
-        _body(equation, function)
-        for equation in _equations(traced.jaxpr.jaxpr)
-        for function in _functions_in(equation)
-        if _takes_named_references(function)
-    ]
+    jaxpr = traced.jaxpr.jaxpr
+    return list(_bodies_in(jaxpr, references.parameters(jaxpr)))
 
 
 def references_in(tree: Any) -> list[Any]:

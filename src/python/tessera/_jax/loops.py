@@ -1,0 +1,109 @@
+"""Finds what the user calls the indices of a kernel's grid, its loops and its pipelines."""
+
+import ast
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+from tessera._jax import equations, private, source
+from tessera._jax.equations import Place
+
+_FORI_WRAPPERS = ("scanned_fun", "while_body_fun")
+
+
+@dataclasses.dataclass(frozen=True)
+class Loop:
+    """How the indices follow from the loop's counter is `form`; see src/pallas/indices.c."""
+
+    form: Literal["counted", "scaled", "pipeline"]
+    variables: list[str]  # one for each index; empty where it has no name
+    called_at: Place | None
+    last_equation_at: Place | None
+
+
+def _first_names(rank: int, candidates: Iterable[Sequence[str]]) -> list[str]:
+    """For each axis, the first name that is one."""
+    lists = [names for names in candidates if len(names) >= rank]
+    return [
+        next((names[axis] for names in lists if re.fullmatch(r"(?!_+$)\w+", names[axis])), "")
+        for axis in range(rank)
+    ]
+
+
+def _program_ids(function: Any) -> Iterator[Any]:
+    for equation in function.eqns:
+        if equation.primitive.name == "program_id":
+            yield equation
+        elif not equations.grid(equation):
+            for inner in equations.functions_in(equation):
+                yield from _program_ids(inner)
+
+
+def grid_variables(equation: Any, function: Any) -> list[str]:
+    """From `i = pl.program_id(0)`, the grid's own names, or the parameters of its index maps."""
+    grid = equations.grid(equation)
+    if not grid:
+        return []
+    axes = [axis for axis in range(len(grid.grid)) if axis not in grid.vmapped_dims]
+    assigned = [""] * len(axes)
+    for each in _program_ids(function):
+        axis = each.params["axis"]
+        if axis < len(axes) and not assigned[axis]:
+            assigned[axis] = source.variable_for(source.at(equations.users_frame(each)))
+    declared = [name if isinstance(name, str) else "" for name in grid.grid_names or ()]
+    maps = [
+        each.debug_info.arg_names or ()
+        for each in equations.index_maps(equation)
+        if equations.users_definition(each) and not grid.vmapped_dims
+    ]
+    names = dict(zip(axes, _first_names(len(axes), [assigned, declared, *maps]), strict=True))
+    return [names.get(axis, "") for axis in range(len(grid.grid))]
+
+
+def _pipeline(equation: Any, function: Any) -> Loop:
+    """Without a primitive of its own, a pipeline is a loop that carries its indices last."""
+    known = grid_variables(equation, function)
+    last = re.fullmatch(r".*\]\[(\d+)\]", (function.debug_info.arg_names or ("",))[-1])
+    rank = len(known) if equations.grid(equation) else int(last[1]) + 1 if last else 0
+    call = source.at(equations.users_frame(equation))
+    is_call = call and isinstance(call.node, ast.Call)
+    made = call.part(call.node.func).call_of("emit_pipeline") if call and is_call else None
+    maps = map(source.positional, made.index_maps()) if made else ()
+    return Loop(
+        "pipeline", _first_names(rank, [known, *maps]), equations.users_line(equation), None
+    )
+
+
+def _counted(equation: Any, function: Any) -> Loop | None:
+    """`fori_loop` passes its body's names on. `pl.loop` puts a function of its own in between."""
+    ends = (equations.stack(each)[-1:] for each in function.eqns)
+    if not any(code.co_name in _FORI_WRAPPERS for end in ends for code in end):
+        return None
+    is_scaled = not equations.users_definition(function)
+    if is_scaled:
+        code = equations.users_code(function)
+        body = source.definition(code) if code else None
+        names = (source.required(body) or source.positional(body)[:1]) if body else []
+        carried = len(function.outvars) - (1 if equation.primitive.name == "scan" else 2)
+        names = names if len(names) == 1 + (carried > 0) else []  # else `partial` has bound some
+    else:
+        pairs = zip(function.debug_info.arg_names or (), function.invars, strict=False)
+        names = [name for name, each in pairs if name and not equations.is_reference(each)]
+    return Loop(
+        "scaled" if is_scaled else "counted",
+        _first_names(1, [names]),
+        equations.users_line(equation),
+        equations.last_line(function),
+    )
+
+
+def loop_of(equation: Any, function: Any) -> Loop | None:
+    """The loop whose body is `function`, if it is one that has indices."""
+    if equation.primitive.name not in ("scan", "while", "emit_pipeline"):
+        return None
+    file = (equations.definition(function) or ("",))[0]
+    is_pipelines = private.is_internal_file(file) and file.endswith("/pipeline.py")
+    if is_pipelines or equation.primitive.name == "emit_pipeline":
+        return _pipeline(equation, function)
+    return _counted(equation, function)
