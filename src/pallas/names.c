@@ -207,16 +207,19 @@ static tes_loc_t locate_kernel(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_mat
   return loc;
 }
 
-// The kernel's Python function, qualified if one of its ops has that name; or NULL.
-static const char* find_function(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_match_t match) {
-  const char* plain = tes_match_text(ir, match, "function", TES_WHOLE_FIELD);
-  tes_ops_t ops = tes_op_collect_all(ir, mosaic->function);
-  for (size_t i = 0; plain && i < ops.count; i++) {
-    const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(ops.items[i]));
-    while (loc->caller) loc = loc->caller;
-    if (loc->function && tes_streq(tes_loc_function(loc), plain)) return loc->function;
-  }
-  return plain;
+// The kernel's Python function and its file. A waiver may name those, so a signature that merely
+// has the same sizes gives none.
+static tes_loc_t find_function(tes_ir_t* ir, tes_match_t match, tes_match_query_t query) {
+  const json_t* line = tes_match_agreed(match, "line", TES_WHOLE_FIELD);
+  const json_t* code = tes_match_agreed(match, "code", TES_WHOLE_FIELD);
+  const char* file = json_string_value(json_object_get(code, "file"));
+  const char* function = json_string_value(json_object_get(code, "function"));
+  const char* name = tes_match_text(ir, match, "function", TES_WHOLE_FIELD);
+  bool is_its_own =
+      (line && json_integer_value(line) == query.line) || (name && tes_streq(name, query.function));
+  if (!is_its_own || !file || !function) return TES_NOWHERE;
+  return (tes_loc_t){.file = tes_arena_strdup(ir->arena, file),
+                     .function = tes_arena_strdup(ir->arena, function)};
 }
 
 static const char* positional_name(tes_ir_t* ir, const tes_kernel_t* kernel, int index) {
@@ -257,13 +260,12 @@ static tes_match_t match_spellings(const tes_namer_t* namer, const tes_mosaic_t*
 // Where the kernel's arguments were declared, which is where the copies of their windows are. Those
 // are the kernel's work, so they count as in its function.
 static void place_arguments(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_match_t match,
-                            tes_kernel_t* kernel) {
+                            const char* function, tes_kernel_t* kernel) {
   const tes_loc_t* launch = kernel->loc.line > 0 ? &kernel->loc : NULL;
   if (!launch) {
     tes_loc_t definition = locate_kernel(ir, mosaic, match);
     if (definition.line > 0) kernel->loc = definition;
   }
-  const char* function = find_function(ir, mosaic, match);
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int operand = i - mosaic->dynamic_extents;
     tes_loc_t declared =
@@ -291,7 +293,8 @@ const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t
   tes_match_t raw = tes_match_signatures(namer, query);
   int added = 0;
   tes_match_t spelt = match_spellings(namer, mosaic, kernel, query, &added);
-  place_arguments(ir, mosaic, raw.count ? raw : spelt, kernel);
+  tes_loc_t function = find_function(ir, spelt, query);
+  place_arguments(ir, mosaic, raw.count ? raw : spelt, function.function, kernel);
 
   int count = tes_kernel_argument_count(kernel);
   int first_scratch = kernel->input_count + kernel->output_count;
@@ -321,6 +324,7 @@ const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t
   }
   name_allocations(&references, mosaic->function);
   tes_namer_name_indices(namer, spelt, mosaic);
+  if (function.file) tes_mosaic_continue_stacks(ir, mosaic, function);
   return names;
 }
 

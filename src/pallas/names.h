@@ -77,6 +77,11 @@ bool tes_match_is_at(const json_t* place, const tes_loc_t* loc);
 // Names the indices of the grid, and of each loop, after the signatures of `kernel`.
 void tes_namer_name_indices(const tes_namer_t* namer, tes_match_t kernel, tes_mosaic_t* mosaic);
 
+// --- callers.c -----------------------------------------------------------------------------------
+
+// Makes the call stack of each op on a reference lead to `kernel`, which has a file and a function.
+void tes_mosaic_continue_stacks(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_loc_t kernel);
+
 // --- array_names.c -------------------------------------------------------------------------------
 
 // Names the arrays that no kernel takes or gives. `json` is the exported program, which has been

@@ -155,7 +155,7 @@ def test_a_grid_is_proved_for_each_dimension_that_the_cores_could_split(kind, gr
         assert "the cores split program_id(2) of kernel" in proof["findings"][0]["notes"][-1]
 
 
-@pytest.mark.parametrize(("host", "name"), [(lambda y: y, "y"), (jnp.transpose, "array2")])
+@pytest.mark.parametrize(("host", "name"), [(lambda y: y, "y"), (jnp.transpose, "result")])
 @pytest.mark.parametrize("steps", [3, 4])
 def test_a_grid_that_is_too_short_is_remarked_on(steps, host, name):
     fn = pl.pallas_call(copy, array(32), grid=steps, in_specs=[ROWS], out_specs=ROWS)

@@ -142,7 +142,7 @@ TEST(coverage, names_the_branches_that_no_input_set_reached) {
                "k.py:1: note: control depends on input data here, so the verdict covers only the "
                "inputs that were given\n"
                "note: input sets: a, b\n"
-               "k.py:3: warning: no input set reached this branch ('then')\n"
+               "warning: no input set reached 1 branch, at k.py:3; --show-unreached lists it\n"
                "k.py:2: note: the verdict relies on this: assume\n"
                "sketch: ok, for the 2 given input sets only; 1 device, 1 launch, DMAs in any order "
                "(0 events, reduced engine)\n");

@@ -47,6 +47,8 @@ def describe(bodies: Iterable[Body], shorten: Callable[[str], str]) -> list[Json
                 "grid": body.grid_variables,
                 "loops": list(map(describe_loop, body.loops)),
             }
+        if code := body.code:
+            signature["code"] = {"file": shorten(code.co_filename), "function": code.co_qualname}
         if signature not in found:
             found.append(signature)
     return found

@@ -12,7 +12,12 @@ from tessera._jax import private
 
 Place = tuple[str, int]  # a whole path, and a line
 
+_MAX_STACKS = 8  # that are searched for a function
 _DECORATORS = sysconfig.get_path("stdlib") + "/contextlib.py"
+
+
+def _is_users(file: str) -> bool:
+    return not private.is_internal_file(file) and file != _DECORATORS
 
 
 def functions_in(equation: Any) -> list[Any]:
@@ -67,6 +72,13 @@ def last_line(function: Any) -> Place | None:
     return users_line(function.eqns[-1]) if function.eqns else None
 
 
+def own_last_line(function: Any) -> Place | None:
+    """The last line of the user's function itself that made an equation, not of one it called."""
+    tracebacks = (each.source_info.traceback for each in reversed(function.eqns))
+    frames = (frame for each in tracebacks if each for frame in reversed(each.frames))
+    return next(((f.file_name, f.line_num) for f in frames if _is_users(f.file_name)), None)
+
+
 def stack(equation: Any) -> list[CodeType]:
     """What was running, the innermost first. It ends at the function that JAX was tracing."""
     traceback = equation.source_info.traceback
@@ -74,13 +86,17 @@ def stack(equation: Any) -> list[CodeType]:
 
 
 def users_stack(equation: Any) -> list[CodeType]:
-    return [
-        code
-        for code in stack(equation)
-        if not private.is_internal_file(code.co_filename) and code.co_filename != _DECORATORS
-    ]
+    return [code for code in stack(equation) if _is_users(code.co_filename)]
 
 
 def users_code(function: Any) -> CodeType | None:
     """The user's function that JAX traced, under whatever wrappers JAX put around it."""
     return next((codes[-1] for codes in map(users_stack, function.eqns) if codes), None)
+
+
+def named_code(function: Any) -> CodeType | None:
+    """The same, but inside the user's own decorators if they pass its name on."""
+    outermost = users_code(function)
+    stacks = map(users_stack, function.eqns[:_MAX_STACKS])
+    name = function.debug_info.func_name
+    return next((c for codes in stacks for c in reversed(codes) if c.co_name == name), outermost)

@@ -30,6 +30,7 @@ class Body:
     last_equation_at: Place | None
     index_maps_at: list[Place | None]  # for each of a kernel's first parameters
     is_kernel: bool
+    code: CodeType | None  # of a kernel
     # What the user calls each reference that a kernel closes over, and then each parameter. Empty
     # where nothing tells.
     spellings: list[str]
@@ -68,15 +69,6 @@ def _sizes(variables: Any) -> list[int]:
     return [math.prod(variable.aval.shape) for variable in variables]
 
 
-def _loops(kernel: Any) -> list[loops.Loop]:
-    found = (
-        loops.loop_of(equation, function)
-        for equation in equations.walk(kernel)
-        for function in equations.functions_in(equation)
-    )
-    return [loop for loop in found if loop]
-
-
 def _body(equation: Any, function: Any, outside: dict[Any, str]) -> Body:
     grid = equations.grid(equation)
     prefetched: list[Place | None] = [None] * grid.num_index_operands if grid else []
@@ -98,11 +90,12 @@ def _body(equation: Any, function: Any, outside: dict[Any, str]) -> Body:
             *map(equations.users_definition, equations.index_maps(equation)),
         ],
         is_kernel=is_kernel,
+        code=equations.named_code(function) if is_kernel else None,
         spellings=spellings[len(function.constvars) - len(captured) :],
         captured_sizes=_sizes(captured),
         is_lowered_as_is=is_scoped or (is_kernel and not captured and not takes_references),
         grid_variables=loops.grid_variables(equation, function) if is_kernel else [],
-        loops=_loops(function) if is_kernel else [],
+        loops=list(loops.loops_in(function, equation)) if is_kernel else [],
     )
 
 

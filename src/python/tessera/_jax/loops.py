@@ -61,18 +61,16 @@ def grid_variables(equation: Any, function: Any) -> list[str]:
     return [names.get(axis, "") for axis in range(len(grid.grid))]
 
 
-def _pipeline(equation: Any, function: Any) -> Loop:
+def _pipeline(equation: Any, function: Any, caller: Any) -> Loop:
     """Without a primitive of its own, a pipeline is a loop that carries its indices last."""
     known = grid_variables(equation, function)
     last = re.fullmatch(r".*\]\[(\d+)\]", (function.debug_info.arg_names or ("",))[-1])
     rank = len(known) if equations.grid(equation) else int(last[1]) + 1 if last else 0
-    call = source.at(equations.users_frame(equation))
+    call = source.at(equations.users_frame(caller))
     is_call = call and isinstance(call.node, ast.Call)
     made = call.part(call.node.func).call_of("emit_pipeline") if call and is_call else None
     maps = map(source.positional, made.index_maps()) if made else ()
-    return Loop(
-        "pipeline", _first_names(rank, [known, *maps]), equations.users_line(equation), None
-    )
+    return Loop("pipeline", _first_names(rank, [known, *maps]), equations.users_line(caller), None)
 
 
 def _counted(equation: Any, function: Any) -> Loop | None:
@@ -80,30 +78,38 @@ def _counted(equation: Any, function: Any) -> Loop | None:
     ends = (equations.stack(each)[-1:] for each in function.eqns)
     if not any(code.co_name in _FORI_WRAPPERS for end in ends for code in end):
         return None
+    recorded = function.debug_info.arg_names or ()
     is_scaled = not equations.users_definition(function)
     if is_scaled:
         code = equations.users_code(function)
         body = source.definition(code) if code else None
         names = (source.required(body) or source.positional(body)[:1]) if body else []
-        carried = len(function.outvars) - (1 if equation.primitive.name == "scan" else 2)
-        names = names if len(names) == 1 + (carried > 0) else []  # else `partial` has bound some
+        is_carrying = any(name.startswith("carry") for name in recorded)
+        names = names if len(names) == 1 + is_carrying else []  # else `partial` has bound some
     else:
-        pairs = zip(function.debug_info.arg_names or (), function.invars, strict=False)
-        names = [name for name, each in pairs if name and not equations.is_reference(each)]
+        names = list(recorded[len(function.invars) - len(function.outvars) :])  # after constants
     return Loop(
         "scaled" if is_scaled else "counted",
         _first_names(1, [names]),
         equations.users_line(equation),
-        equations.last_line(function),
+        equations.own_last_line(function),
     )
 
 
-def loop_of(equation: Any, function: Any) -> Loop | None:
-    """The loop whose body is `function`, if it is one that has indices."""
-    if equation.primitive.name not in ("scan", "while", "emit_pipeline"):
-        return None
+def _is_pipelines(equation: Any, function: Any) -> bool:
     file = (equations.definition(function) or ("",))[0]
-    is_pipelines = private.is_internal_file(file) and file.endswith("/pipeline.py")
-    if is_pipelines or equation.primitive.name == "emit_pipeline":
-        return _pipeline(equation, function)
-    return _counted(equation, function)
+    is_in_its_file = private.is_internal_file(file) and file.endswith("/pipeline.py")
+    return is_in_its_file or equation.primitive.name == "emit_pipeline"
+
+
+def loops_in(jaxpr: Any, caller: Any) -> Iterator[Loop]:
+    """The loops that have indices. `caller` is the nearest equation around with a user's frame."""
+    for equation in jaxpr.eqns:
+        for function in equations.functions_in(equation):
+            nearest = equation if equations.users_frame(equation) else caller
+            if equation.primitive.name in ("scan", "while", "emit_pipeline"):
+                if _is_pipelines(equation, function):
+                    yield _pipeline(equation, function, nearest)
+                elif loop := _counted(equation, function):
+                    yield loop
+            yield from loops_in(function, nearest)

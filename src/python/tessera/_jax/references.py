@@ -13,7 +13,7 @@ import ast
 import collections
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tessera._jax import equations, source
 
@@ -23,6 +23,17 @@ _COPY = ("src_ref", "dst_ref", "sem")
 _REMOTE_COPY = ("src_ref", "dst_ref", "send_sem", "recv_sem")
 _PIPELINES_OWN = r"\.(window_ref|sem_recvs|sem_sends)\b"  # src/pallas/names.c names these
 _MAX_USES = 6  # of one reference that are looked up in the source
+
+
+class _Use(NamedTuple):
+    equation: Any
+    position: int  # among the references that it takes
+    around: Any  # the equation that holds it, or None
+
+    def written(self) -> Any:
+        """The equation at the user's line. The DMA of `sync_copy` is in a scope of JAX's."""
+        is_hidden = self.around and not equations.users_frame(self.equation)
+        return self.around if is_hidden else self.equation
 
 
 def variables(function: Any) -> list[Any]:
@@ -51,21 +62,24 @@ def made_by(equation: Any) -> dict[Any, str]:
     return {equation.outvars[0]: source.variable_for(source.at(equations.users_frame(equation)))}
 
 
-def _uses(function: Any, roots: dict[Any, Any]) -> Iterator[tuple[Any, Any, int]]:
-    """Each root, an equation that accesses it, and its place among that equation's references."""
+def _uses(function: Any, roots: dict[Any, Any], around: Any = None) -> Iterator[tuple[Any, _Use]]:
+    """Each root with each use of it. `around` is the equation that holds `function`."""
     for equation in function.eqns:
         if equation.primitive.name in (*_ACCESSES, *_SIGNALS, "dma_start"):
             for position, operand in enumerate(filter(equations.is_reference, equation.invars)):
                 if operand in roots:
-                    yield roots[operand], equation, position
+                    yield roots[operand], _Use(equation, position, around)
         for inner in equations.functions_in(equation):
             pairs = passed(equation, inner).items()
-            yield from _uses(inner, {own: roots[each] for own, each in pairs if each in roots})
+            yield from _uses(
+                inner, {own: roots[each] for own, each in pairs if each in roots}, equation
+            )
 
 
-def _operand(equation: Any, position: int) -> source.Expression | None:
+def _operand(use: _Use) -> source.Expression | None:
     """How the source writes one of the references that an equation takes."""
-    found = source.at(equations.users_frame(equation))
+    equation, position, _ = use
+    found = source.at(equations.users_frame(use.written()))
     if not found:
         return None
     if equation.primitive.name in _ACCESSES:
@@ -83,14 +97,14 @@ def _operand(equation: Any, position: int) -> source.Expression | None:
 def _spellings(function: Any, wanted: list[Any], own: Any) -> tuple[dict[Any, str], dict[Any, str]]:
     """What the uses call each of `wanted`: in the function `own`, and in its helpers."""
     uses = collections.defaultdict(list)
-    for root, equation, position in _uses(function, {each: each for each in wanted}):
+    for root, use in _uses(function, {each: each for each in wanted}):
         if len(uses[root]) < _MAX_USES:
-            uses[root].append((equation, position))
+            uses[root].append(use)
     direct: dict[Any, str] = {}
     borrowed: dict[Any, str] = {}
     for root, found in uses.items():
-        for equation, position in sorted(found, key=lambda use: len(equations.users_stack(use[0]))):
-            operand = _operand(equation, position)
+        for use in sorted(found, key=lambda each: len(equations.users_stack(each.written()))):
+            operand = _operand(use)
             if whole := operand and operand.reference():
                 owner = whole.parameter_of()
                 is_outer = own in whole.scopes and owner in whole.scopes[: whole.scopes.index(own)]
@@ -154,7 +168,7 @@ def names(equation: Any, function: Any, outside: dict[Any, str]) -> list[str]:
         recorded = "".join(function.debug_info.arg_names or ())
         wanted = [] if re.search(_PIPELINES_OWN, recorded) else wanted
     if wanted:
-        code = equations.users_code(function)
+        code = equations.named_code(function)
         own = source.definition(code) if code else None
         direct, borrowed = _spellings(function, wanted, own)
         if equation.primitive.name == "mpmd_map" and all(each in wanted for each in known):
