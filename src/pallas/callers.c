@@ -75,8 +75,9 @@ void tes_mosaic_continue_stacks(tes_ir_t* ir, const tes_mosaic_t* mosaic, tes_lo
   tes_ops_t ops = tes_op_collect_all(ir, mosaic->function);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (tes_op_is(op, TES_OP_UNKNOWN) || mlirOperationGetNumRegions(op) || !takes_reference(op))
+    if (tes_op_is(op, TES_OP_UNKNOWN) || mlirOperationGetNumRegions(op) || !takes_reference(op)) {
       continue;
+    }
     const tes_loc_t* loc = tes_ir_loc(ir, mlirOperationGetLocation(op));
     if (is_cut(loc, kernel.function)) move_to(ir, op, continued(ir->arena, *loc, &kernel));
   }

@@ -7,8 +7,8 @@ for loops, by their lines.
 
 from collections.abc import Callable, Iterable
 
-from tessera._jax.jaxprs import Body
 from tessera._jax.equations import Place
+from tessera._jax.jaxprs import Body
 from tessera._jax.loops import Loop
 from tessera._json import Json
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from tessera._jax import equations, private, source
 from tessera._jax.equations import Place
 
+_PIPELINE_BODIES = ("loop_body", "_loop_body")  # a pipeline that looks ahead has other loops too
 _FORI_WRAPPERS = ("scanned_fun", "while_body_fun")
 
 
@@ -99,7 +100,9 @@ def _counted(equation: Any, function: Any) -> Loop | None:
 def _is_pipelines(equation: Any, function: Any) -> bool:
     file = (equations.definition(function) or ("",))[0]
     is_in_its_file = private.is_internal_file(file) and file.endswith("/pipeline.py")
-    return is_in_its_file or equation.primitive.name == "emit_pipeline"
+    running = (code.co_name for each in function.eqns for code in equations.stack(each))
+    is_over_the_grid = is_in_its_file and any(name in _PIPELINE_BODIES for name in running)
+    return is_over_the_grid or equation.primitive.name == "emit_pipeline"
 
 
 def loops_in(jaxpr: Any, caller: Any) -> Iterator[Loop]:

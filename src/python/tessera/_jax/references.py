@@ -96,7 +96,7 @@ def _operand(use: _Use) -> source.Expression | None:
 
 def _spellings(function: Any, wanted: list[Any], own: Any) -> tuple[dict[Any, str], dict[Any, str]]:
     """What the uses call each of `wanted`: in the function `own`, and in its helpers."""
-    uses = collections.defaultdict(list)
+    uses: dict[Any, list[_Use]] = collections.defaultdict(list)
     for root, use in _uses(function, {each: each for each in wanted}):
         if len(uses[root]) < _MAX_USES:
             uses[root].append(use)
