@@ -49,9 +49,13 @@ tes_id_t tes_trace_step(tes_trace_t* trace, tes_id_t outer, const char* name, in
 }
 
 tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step) {
-  int64_t key[] = {2 * (int64_t)step.outer + step.has_no_counter, (int64_t)(intptr_t)step.name,
-                   step.index, (int64_t)(intptr_t)step.variable, step.variable ? step.value : 0};
-  tes_map_value_t* id = tes_map_insert(trace->arena, &trace->step_ids, key, sizeof key);
+  // Nearly every step has one name and one number, and so gets by with the front of the key.
+  bool is_short = !step.variable || (!step.name && step.value == step.index);
+  int64_t key[] = {4 * (int64_t)step.outer + (step.variable ? 2 : 0) + step.has_no_counter,
+                   (int64_t)(intptr_t)(step.variable ? step.variable : step.name), step.index,
+                   (int64_t)(intptr_t)step.name, step.value};
+  tes_map_value_t* id =
+      tes_map_insert(trace->arena, &trace->step_ids, key, is_short ? 3 * sizeof *key : sizeof key);
   if (!id->integer) {
     id->integer = (int64_t)trace->steps.count;
     TES_PUSH(trace->arena, &trace->steps, step);
