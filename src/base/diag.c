@@ -63,6 +63,11 @@ static void render_caret(const char* line, int column, const char* label, tes_te
   tes_text_printf(out, "^%s%s\n", label ? " " : "", label ? label : "");
 }
 
+const char* tes_loc_function(const tes_loc_t* loc) {
+  const char* dot = loc->function ? strrchr(loc->function, '.') : NULL;
+  return dot ? dot + 1 : loc->function;
+}
+
 static void render_callers(const tes_loc_t* loc, tes_text_t* out) {
   for (int depth = 0; loc->caller && loc->caller->file; loc = loc->caller, depth++) {
     if (depth == DEEPEST_PRINTED_STACK) {
@@ -70,7 +75,7 @@ static void render_callers(const tes_loc_t* loc, tes_text_t* out) {
       return;
     }
     tes_text_puts(out, "      ");
-    if (loc->function) tes_text_printf(out, "in %s, ", loc->function);
+    if (loc->function) tes_text_printf(out, "in %s, ", tes_loc_function(loc));
     tes_text_puts(out, "called from ");
     render_place(loc->caller, out);
     tes_text_puts(out, "\n");

@@ -20,10 +20,13 @@ typedef struct tes_loc_t {
   const char* file;      // NULL if unknown
   int line;              // from 1; 0 for the file as a whole
   int column;            // in bytes, from 1; 0 if unknown
-  const char* function;  // the function that holds this place, or NULL
+  const char* function;  // that holds this place, as in "build.<locals>.kernel"; or NULL
   const struct tes_loc_t* caller;
   const char* purpose;  // of an op that the compiler added for this place, or NULL
 } tes_loc_t;
+
+// The function's name without those around it, or NULL.
+const char* tes_loc_function(const tes_loc_t* loc);
 
 #define TES_NOWHERE ((tes_loc_t){0})
 #define TES_IN_FILE(path) ((tes_loc_t){.file = (path)})

@@ -80,6 +80,8 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       {"--strict", NULL, "a warning makes the verdict inconclusive", .present = &verifier->strict},
       {"--allow-equal-writes", NULL, "accept racing writes that are shown to be equal",
        .present = &verifier->allows_equal_writes},
+      {"--show-unreached", NULL, "list each branch that no input set reached",
+       .present = &verifier->shows_unreached},
       {"--json", NULL, "print the verdict as one JSON object", .present = &json},
       {"--proof", "FILE", "write that object to a file", .string = &proof_path},
       {"--html", "FILE", "write a timeline", .string = &verifier->html_path},

@@ -160,8 +160,45 @@ static void unpin_while_loops(tes_ir_t* ir, MlirModule module) {
   for (size_t i = 0; i < pins.count; i++) mlirOperationDestroy(pins.items[i]);
 }
 
+static bool may_be_at_fault(MlirOperation op) {
+  int64_t constant;
+  switch (tes_op_kind(op)) {
+    case TES_OP_MEMREF_LOAD:
+    case TES_OP_VECTOR_LOAD:
+      return true;
+    case TES_OP_ARITH_DIVSI:
+    case TES_OP_ARITH_DIVUI:
+    case TES_OP_ARITH_FLOORDIVSI:
+    case TES_OP_ARITH_CEILDIVSI:
+    case TES_OP_ARITH_REMSI:
+    case TES_OP_ARITH_REMUI:
+    case TES_OP_ARITH_SHLI:
+    case TES_OP_ARITH_SHRSI:
+    case TES_OP_ARITH_SHRUI:
+      return !tes_value_as_int(mlirOperationGetOperand(op, 1), &constant);
+    default:
+      return false;
+  }
+}
+
+// Two equal ops that are merged keep the place of one, and a waiver for that place would then hide
+// the other's fault. While an op has its place as an attribute, it equals none from elsewhere.
+static void mark_places(tes_ir_t* ir, MlirModule module, bool marks) {
+  tes_ops_t ops = tes_op_collect_all(ir, mlirModuleGetOperation(module));
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (!marks) {
+      mlirOperationRemoveDiscardableAttributeByName(op, tes_ref("tes.place"));
+    } else if (may_be_at_fault(op)) {
+      mlirOperationSetDiscardableAttributeByName(
+          op, tes_ref("tes.place"), mlirLocationGetAttribute(mlirOperationGetLocation(op)));
+    }
+  }
+}
+
 tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
   pin_while_loops(ir, module);
+  mark_places(ir, module, true);
   MlirPassManager passes = mlirPassManagerCreate(ir->context);
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCanonicalizer());
   mlirPassManagerAddOwnedPass(passes, mlirCreateTransformsCSE());
@@ -171,6 +208,7 @@ tes_status_t tes_ir_simplify(tes_ir_t* ir, MlirModule module) {
     result = mlirPassManagerRunOnOp(passes, mlirModuleGetOperation(module));
   } while (mlirLogicalResultIsSuccess(result) && erase_unused_pure_ops(ir, module));
   mlirPassManagerDestroy(passes);
+  mark_places(ir, module, false);
   unpin_while_loops(ir, module);
   return mlirLogicalResultIsSuccess(result) ? TES_OK : TES_INVALID;
 }

@@ -45,7 +45,7 @@ TEST(ir, a_location_is_the_users_stack_without_jaxs_frames) {
       "\"a.b\"() : () -> () loc(\"get\"(callsite(\"f\"(\"jax/_src/x.py\":1:0 to :9) at callsite("
       "\"build.<locals>.load\"(\"k.py\":7:4 to :9) at \"kernel\"(\"k.py\":12:2 to :8)))))");
   const tes_loc_t* loc = tes_op_loc(ir, mlirBlockGetFirstOperation(mlirModuleGetBody(module)));
-  EXPECT_STREQ(loc->function, "load");
+  EXPECT_STREQ(tes_loc_function(loc), "load");
   EXPECT_TRUE(loc->line == 7 && loc->column == 5);
   EXPECT_TRUE(loc->caller && loc->caller->line == 12 && !loc->caller->caller);
   destroy(ir);

@@ -32,12 +32,11 @@ static void add_frame(tes_ir_t* ir, MlirLocation place, const char* function, fr
   int column = mlirLocationFileLineColRangeGetStartColumn(place);
   bool is_range = mlirLocationFileLineColRangeGetEndColumn(place) != column ||
                   mlirLocationFileLineColRangeGetEndLine(place) != line;
-  const char* dot = function ? strrchr(function, '.') : NULL;  // as in build.<locals>.kernel
   frames->items[frames->count++] = (tes_loc_t){
       .file = tes_arena_strdup(ir->arena, file),
       .line = line,
       .column = column + (is_range && column >= 0 && column < INT32_MAX),
-      .function = function ? tes_arena_strdup(ir->arena, dot ? dot + 1 : function) : NULL,
+      .function = function ? tes_arena_strdup(ir->arena, function) : NULL,
   };
 }
 

@@ -45,7 +45,8 @@ static tes_loc_t called_from(tes_arena_t* arena, tes_loc_t loc, const tes_loc_t*
   if (loc.caller) {
     tes_loc_t rest = called_from(arena, *loc.caller, caller);
     loc.caller = tes_arena_copy(arena, &rest, sizeof rest);
-  } else if (tes_streq(loc.function, "_") || tes_streq(loc.function, "<lambda>")) {
+  } else if (tes_streq(tes_loc_function(&loc), "_") ||
+             tes_streq(tes_loc_function(&loc), "<lambda>")) {
     loc.function = caller->function;  // a nameless body counts as part of the function around it
     loc.caller = caller->caller;
   } else {

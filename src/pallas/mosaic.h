@@ -22,6 +22,7 @@ typedef struct {
   int prefetch_count;
   int operand_count;  // with the prefetched ones
   int scratch_count;
+  const char* grid_variables[TES_MAX_RANK];  // the user's name for each index, or NULL
 } tes_mosaic_t;
 
 // Parses a module's text, drops the `stable_mosaic.` prefixes, and verifies it. `loc` is its
@@ -55,7 +56,7 @@ void tes_mosaic_move_prints(tes_ir_t* ir, const tes_mosaic_t* mosaic);
 
 // Names the kernel's arguments and scoped allocations after the signatures that fit them, and
 // says where each was declared. A kernel whose `loc` has no line gets that of its definition.
-void tes_mosaic_name(tes_ir_t* ir, const tes_mosaic_t* mosaic, const json_t* signatures,
+void tes_mosaic_name(tes_ir_t* ir, tes_mosaic_t* mosaic, const json_t* signatures,
                      tes_kernel_t* kernel);
 
 // Sets what a custom call's backend_config decides. An unknown key is inconclusive.

@@ -40,12 +40,21 @@ typedef struct {
 tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
                                tes_bytes_t* out_exported);
 
+// A buffer or semaphore that has the user's name in reports. A waiver may also use the raw name
+// that JAX or the exporter gave it, such as "array18". All things of one name have the same raw
+// name.
+typedef struct {
+  const char* name;
+  const char* raw_name;
+} tes_pallas_name_t;
+
 // What an exported program holds besides its steps.
 typedef struct {
   const char* jax_version;
   tes_bytes_t stablehlo;  // Pallas's own text, which is what ships
   tes_text_t mosaic;      // its kernels, readable
   bool lacks_barriers;  // that text has optimization barriers, which format 1 left out of the steps
+  TES_VEC(tes_pallas_name_t) names;
 } tes_pallas_extras_t;
 
 // The program points into `exported`. With TES_INCONCLUSIVE a kernel could not be imported; the

@@ -270,6 +270,10 @@ static void describe_program(const tes_unit_t* unit, tes_verification_t* verific
   for (size_t i = 0; i < program->params.count; i++) {
     tes_verify_param(verification, program->params.items[i].name, program->params.items[i].value);
   }
+  for (size_t i = 0; i < unit->pallas.names.count; i++) {
+    const tes_pallas_name_t* name = &unit->pallas.names.items[i];
+    tes_verify_other_name(verification, name->name, name->raw_name);
+  }
   for (size_t i = 0; i < program->steps.count; i++) {
     if (!program->steps.items[i].alone) continue;
     tes_verify_remark(verification, program->steps.items[i].loc,

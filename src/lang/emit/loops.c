@@ -33,7 +33,10 @@ static void emit_counted(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t be
   tes_emit_block(e, stmt->body);
   tes_body_close(e, &body);
   e->loc = stmt->loc;
-  tes_body_loop(e, (tes_op_t){TES_OP_SCF_FOR, .operands = {bounds, 3}}, TES_OP_SCF_YIELD, &body, 1);
+  MlirAttribute name = tes_string_attribute(e->ir, stmt->names.items[0].symbol.name);
+  tes_op_t loop = {TES_OP_SCF_FOR, .operands = {bounds, 3},
+                   .attributes = TES_ATTRIBUTES({"tes.name", name})};
+  tes_body_loop(e, loop, TES_OP_SCF_YIELD, &body, 1);
 }
 
 static void emit_unrolled(tes_emitter_t* e, const tes_stmt_t* stmt, tes_term_t begin,

@@ -94,14 +94,22 @@ static tes_status_t decode_confine(tes_decoder_t* d, tes_instr_t* in) {
   return fits ? TES_OK : tes_decode_refuse(d, "it must keep its type, and name a dimension");
 }
 
-// Names the iteration of the loop around it by a grid's indices, in place of its own counter.
+// Names the iteration of the loop around it by a grid's indices. One that has a name takes the
+// place of the loop's own counter; if the last has only a variable, the counter stays beside it.
 static tes_progress_t run_step(tes_core_t* core, const tes_instr_t* in) {
   tes_trace_t* trace = core->machine->trace;
   if (!trace || in->loop == TES_NONE) return TES_PROGRESS_GO;
-  const char* const* names = in->detail;
+  const tes_loop_step_t* axes = in->detail;
   tes_id_t step = tes_record_step(core, core->team->code->loops.items[in->loop].outer);
   for (int i = 0; i < in->arg_count; i++) {
-    step = tes_trace_step(trace, step, names[i], tes_scalar(core, &in->args[i]));
+    tes_loop_step_t axis = axes[i];
+    axis.outer = step;
+    axis.index = axis.value = tes_scalar(core, &in->args[i]);
+    if (axis.has_no_counter && i == in->arg_count - 1) {
+      axis.has_no_counter = false;
+      axis.index = core->iterations[in->loop].index;
+    }
+    step = tes_trace_step_with_variable(trace, axis);
   }
   core->iterations[in->loop].step = step;
   return TES_PROGRESS_GO;
@@ -109,12 +117,18 @@ static tes_progress_t run_step(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_status_t decode_step(tes_decoder_t* d, tes_instr_t* in) {
   MlirAttribute array = tes_op_attribute(d->op, "names");
-  const char** names = TES_NEW_ARRAY(d->arena, const char*, in->arg_count);
+  tes_loop_step_t* axes = TES_NEW_ARRAY(d->arena, tes_loop_step_t, in->arg_count);
   bool is_array = !mlirAttributeIsNull(array) && mlirAttributeIsAArray(array);
   for (int i = 0; is_array && i < TES_MIN(in->arg_count, mlirArrayAttrGetNumElements(array)); i++) {
-    names[i] = tes_attribute_string(d->ir, mlirArrayAttrGetElement(array, i), NULL);
+    MlirAttribute name = mlirArrayAttrGetElement(array, i);
+    if (mlirAttributeIsADictionary(name)) {
+      axes[i].variable = tes_attribute_string(d->ir, tes_dictionary_get(name, "variable"), NULL);
+      name = tes_dictionary_get(name, "name");
+    }
+    axes[i].name = tes_attribute_string(d->ir, name, NULL);
+    axes[i].has_no_counter = axes[i].variable && !axes[i].name;
   }
-  in->detail = (const void*)names;
+  in->detail = axes;
   return TES_OK;
 }
 

@@ -146,7 +146,8 @@ static void describe_action(writer_t* writer, uint32_t index, const char* indent
   const tes_event_t* event = tes_action_event(writer->model, index);
   tes_loc_t loc = tes_describe_site(writer->words, event->site);
   const char* line = tes_diag_source_line(writer->problem->diag, loc.file, loc.line);
-  const char* step = tes_describe_step(writer->words, event->step);
+  const char* step = tes_describe_step(writer->words, event->step).text;
+  if (!step) step = "";
   if (line) {
     const char* base = strrchr(loc.file, '/');
     comment(

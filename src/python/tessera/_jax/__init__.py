@@ -10,7 +10,11 @@ calls this folder, so a new JAX is met here alone. tests/python/boundary_test.py
     lowering    from a jitted function to StableHLO with exact locations
     compilation patches that hand a computation with a kernel to Tessera, in XLA's place
     callbacks   calls back into Python from such a computation
-    jaxprs      reading a traced program
+    jaxprs      reading a traced program, with the next four
+    equations   walking a jaxpr
+    references  the user's names for references
+    loops       and for indices
+    source      what the Python source says of both
     mlir        MLIR's bindings, with JAX's dialects
     execution   running StableHLO on the CPU
 
