@@ -39,7 +39,7 @@ def _refusal(message: str) -> RefusedError:
 
 
 def _digest(arrays: Sequence[Any]) -> bytes:
-    digest = hashlib.blake2b()
+    digest = hashlib.sha256()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.digest()
@@ -136,7 +136,8 @@ class _Computation:
 
     def _prove(self, path: str, options: Options, inputs: Sequence[Any]) -> Proof:
         kept = self._kept
-        if kept and kept.options is options and kept.inputs in (None, _digest(inputs)):
+        digest = functools.cache(lambda: _digest(inputs))  # inputs may be gigabytes
+        if kept and kept.options is options and (kept.inputs is None or kept.inputs == digest()):
             return kept.proof
         proof = self._prove_with_timeline(path, options, _sets_that_fit(options, inputs))
         if self._lacks_controls and proof.verdict == "ok":
@@ -145,7 +146,7 @@ class _Computation:
             report = {**proof.report, "verdict": verdict, "warnings": warnings}
             proof = Proof(verdict, f"warning: {_CONTROLS_IGNORED}\n{proof.text}", report)
         is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") == "all"
-        self._kept = _Kept(proof, options, None if is_for_all else _digest(inputs))
+        self._kept = _Kept(proof, options, None if is_for_all else digest())
         return proof
 
     def _prove_with_timeline(self, path: str, options: Options, sets: list[list[Any]]) -> Proof:
