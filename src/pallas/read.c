@@ -376,7 +376,11 @@ static tes_status_t read_program(tes_reader_t* reader) {
   reader->program->outputs = tes_read_ports(reader, reader->json, "outputs", false);
   TES_TRY(tes_container_status(file));
   tes_namer_name_arrays(&reader->namer, reader->json, reader->program);
-  if (status == TES_OK && reader->program->kernels.count == 0) {
+  // Host ops alone, or a kernel that was traced and dropped, mean that the user's kernel is
+  // missing.
+  bool does_nothing = reader->program->steps.count == 0 &&
+                      json_array_size(json_object_get(reader->json, "signatures")) == 0;
+  if (status == TES_OK && reader->program->kernels.count == 0 && !does_nothing) {
     return tes_error(
         file->diag, TES_IN_FILE(file->path),
         "the program launches no TPU kernel; is `interpret` set, or the result unused?");

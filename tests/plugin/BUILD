@@ -27,6 +27,7 @@ SLOW = [
     )
     for part in [
         "plugin",
+        "production",
         "target",
     ]
     for suffix, python, tags in [

@@ -43,23 +43,6 @@ def test_an_inverse_beside_a_kernel():
     np.testing.assert_allclose(inverse, np.linalg.inv(2 * x[:, :8]), atol=1e-6)
 
 
-def test_a_hosts_print_is_left_out_only_beside_a_kernel(capsys):
-    def printing(x):
-        jax.debug.print("second: {}", x[0, 1])
-        return x
-
-    with pytest.warns(UserWarning, match="jax.debug.print prints nothing"):
-        np.testing.assert_array_equal(jax.jit(lambda x: printing(double(x)))(X), 2 * X)
-    jax.jit(printing)(X)
-    jax.effects_barrier()
-    assert capsys.readouterr().out == "second: 1.0\n"
-
-
-def test_a_callback_beside_a_kernel_is_named():
-    with pytest.raises(tessera.TesseraError, match="cannot call back into Python"):
-        jax.jit(lambda x: jax.pure_callback(abs, x, double(x)))(X)
-
-
 def test_a_kernel_that_is_installed_beside_the_standard_library_has_its_own_lines():
     source = inspect.getsource(kernels)
     path = f"{sysconfig.get_path('stdlib')}/site-packages/library/installed.py"

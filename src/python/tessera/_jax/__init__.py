@@ -9,6 +9,7 @@ calls this folder, so a new JAX is met here alone. tests/python/boundary_test.py
     devices     patches that route questions about a device to Tessera
     lowering    from a jitted function to StableHLO with exact locations
     compilation patches that hand a computation with a kernel to Tessera, in XLA's place
+    host_rules  lowering the ops beside such a kernel so that a CPU can evaluate them
     callbacks   calls back into Python from such a computation
     jaxprs      reading a traced program, with the next four
     equations   walking a jaxpr

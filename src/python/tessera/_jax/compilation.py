@@ -17,7 +17,7 @@ from typing import Any, Protocol, cast
 import jax
 import numpy as np
 
-from tessera._jax import callbacks, lowering, private
+from tessera._jax import callbacks, host_rules, lowering, private
 
 _TPU = ("tpu",)
 _KERNEL_ON_CPU = "Only interpret mode is supported on CPU"
@@ -61,6 +61,7 @@ class Traced:
     def to_stablehlo(self, cut_from_paths: str) -> str:
         """The module's text. What the pattern matches is left out of file names."""
         with (
+            host_rules.for_a_cpu(),
             lowering.exact_locations(),
             lowering.paths_cut(cut_from_paths),
             callbacks.as_host_ops(),

@@ -1,6 +1,7 @@
 """Lowers a function to StableHLO for a TPU, with each op of a kernel at the user's own line."""
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,23 @@ _PINNING_CALLS = ("CreateBuffer", "Pin", "Unpin")  # JAX does not promise that X
 def hide_from_locations(prefix: str) -> None:
     """From now on, JAX leaves frames out of locations if their path starts so."""
     private.REGISTER_EXCLUSION.get()(prefix)
+
+
+def show_installed_packages() -> None:
+    """JAX hides all of Python's own folder from locations, as the standard library.
+
+    Outside a virtual environment packages are installed there too, and their kernels would have no
+    lines. From now on those count as a user's code, but for pytest.
+    """
+    hidden = private.HIDDEN_PATHS.get()
+    for folder in dict.fromkeys(hidden):
+        if os.path.isdir(installed := os.path.join(folder, "site-packages")):
+            hidden[:] = [path for path in hidden if path != folder]
+            parts = [os.path.join(folder, name) for name in os.listdir(folder)]
+            parts += [os.path.join(installed, name, "") for name in ("_pytest", "pluggy", "pytest")]
+            for part in parts:
+                if part != installed:
+                    hide_from_locations(part)
 
 
 @contextlib.contextmanager

@@ -34,8 +34,10 @@ class RefusedError(jax.errors.JaxRuntimeError, TesseraError):  # type: ignore[mi
 
 
 def _refusal(message: str) -> RefusedError:
-    status = "RESOURCE_EXHAUSTED" if re.search(r"\b[VS]MEM\b", message) else "INVALID_ARGUMENT"
-    return RefusedError(f"{status}: {message}")
+    """It opens as XLA's does, since tests and autotuners look for those words."""
+    if re.search(r"\b[VS]MEM\b", message):
+        return RefusedError(f"RESOURCE_EXHAUSTED: Ran out of memory: {message}")
+    return RefusedError(f"INVALID_ARGUMENT: {message}")
 
 
 def _digest(arrays: Sequence[Any]) -> bytes:

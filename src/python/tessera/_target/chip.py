@@ -49,6 +49,7 @@ def _patch_once() -> None:
     # Our frames stay out of locations: they would change a kernel's bytes, and mislead in reports.
     for prefix in (_files.OURS, "<frozen ", "<string>"):
         lowering.hide_from_locations(prefix)
+    lowering.show_installed_packages()
 
 
 def watch() -> None:
