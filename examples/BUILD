@@ -1,4 +1,4 @@
-load("//rules:defs.bzl", "tessera_kernel", "tessera_matrix", "tessera_package", "tessera_test")
+load("//rules:defs.bzl", "tessera_kernel", "tessera_matrix", "tessera_package", "tessera_pytest", "tessera_test")
 load("//tests/harness:py_test.bzl", "jax_test")
 
 package(default_visibility = ["//visibility:public"])
@@ -69,6 +69,15 @@ tessera_test(
     kernel = ":pallas_all_gather",
     reference = "references.py",
     reference_function = "replicated_gather",
+)
+
+# An ordinary test of a Pallas kernel, which knows nothing of Tessera.
+tessera_pytest(
+    name = "pallas_pytest",
+    size = "small",
+    srcs = ["pallas/matmul_test.py"],
+    targets = ["tpu_v5e"],
+    deps = ["pallas/matmul.py"],
 )
 
 # Fails to build, on purpose.

@@ -8,12 +8,16 @@ load(
     _TesseraKernelInfo = "TesseraKernelInfo",
     _TesseraPackageInfo = "TesseraPackageInfo",
 )
+load("//rules/private:pytest.bzl", _tessera_pytest = "tessera_pytest")
+load("//rules/private:python.bzl", _tessera_python = "tessera_python")
 load("//rules/private:test_suite.bzl", _tessera_test = "tessera_test")
 load("//toolchain:toolchain.bzl", _tessera_toolchain = "tessera_toolchain")
 
 tessera_kernel = _tessera_kernel
 tessera_matrix = _tessera_matrix
 tessera_package = _tessera_package
+tessera_pytest = _tessera_pytest
+tessera_python = _tessera_python
 tessera_test = _tessera_test
 tessera_toolchain = _tessera_toolchain
 TesseraKernelInfo = _TesseraKernelInfo

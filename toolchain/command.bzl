@@ -1,6 +1,7 @@
 """Running Tessera's command line, as a build action or from a script.
 
-A *tool* here is a struct of `file`, the program, and `files`, all that it needs to run. The command
+A *tool* here is a struct of `file`, the program, and `files`, all that it needs to run. One with
+a `runner` needs those as a tree of runfiles, which an action gets from that field. The command
 line finds each tool that it calls in an environment variable, so a set of tools is a dict from the
 variable (TESSERA_SPIN, say) to the tool.
 
@@ -12,12 +13,15 @@ visibility("//...")
 
 TOOLCHAIN_TYPE = Label("//rules:toolchain_type")
 
+UsesRunfilesInfo = provider(doc = "Marks a program that looks for its files among its runfiles.", fields = [])
+
 def outside_tools(**targets):
     """Returns a set of tools from targets of one file each: `spin` becomes TESSERA_SPIN. None is left out."""
     return {
         "TESSERA_" + name.upper(): struct(
             file = target.files.to_list()[0],
             files = depset(transitive = [target.files, target[DefaultInfo].default_runfiles.files]),
+            runner = target[DefaultInfo].files_to_run if UsesRunfilesInfo in target else None,
         )
         for name, target in targets.items()
         if target
@@ -54,11 +58,13 @@ def run_tessera(ctx, arguments, tools = {}, wrapper = [], **kwargs):
       **kwargs: Passed to ctx.actions.run.
     """
     tessera = ctx.toolchains[TOOLCHAIN_TYPE].tessera.file
+    runners = {name: tool.runner for name, tool in tools.items() if tool.runner}
+    plain = {name: tool for name, tool in tools.items() if not tool.runner}
     ctx.actions.run(
         executable = wrapper[0] if wrapper else tessera,
         arguments = (wrapper[1:] + [tessera.path] if wrapper else []) + arguments,
         env = tool_environment(tools, exec_path),
-        tools = tool_files(ctx, tools),
+        tools = [tool_files(ctx, plain)] + runners.values(),
         toolchain = TOOLCHAIN_TYPE,
         **kwargs
     )

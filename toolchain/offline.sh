@@ -3,8 +3,9 @@
 #
 # Bazel's own module depends on others (rules_java, protobuf, ...) that Tessera never uses. The
 # folder holds an empty stand-in for each, the copy of `platforms` that ships inside Bazel, a
-# `rules_cc` that forwards today's load paths to the rules built into Bazel 7 and 8, and skylib's
-# `bzl_library`. Its bazelrc overrides each module with its stand-in, and turns downloads off.
+# `rules_cc` that forwards today's load paths to the rules built into Bazel 7 and 8, a `rules_python`
+# with `py_library`, and skylib's `bzl_library`. Its bazelrc overrides each module with its
+# stand-in, and turns downloads off.
 #
 # The folder is named after this script and the Bazel, and is renamed into place when it is whole.
 set -euo pipefail
@@ -88,10 +89,55 @@ stand_in_for_rules_cc() {
   [ "$major" != 7 ] || cp "$base/embedded_tools/tools/cpp/cc_toolchain_config_lib.bzl" rules_cc/cc/
 }
 
+# Bazel 7 has py_library and PyInfo built in. Later ones get as much of them as the rules read.
+stand_in_for_rules_python() {
+  local folder=rules_python/python
+  append $folder/BUILD "$public" 'filegroup(name = "py_info_bzl", srcs = glob(["*.bzl"]))'
+  append $folder/defs.bzl 'load(":py_info.bzl", info = "PyInfo")' \
+    'load(":py_library.bzl", library = "py_library")' 'PyInfo = info' 'py_library = library'
+  if [ "$major" = 7 ]; then
+    append $folder/builtin.bzl 'Info = PyInfo'
+    append $folder/py_info.bzl 'load(":builtin.bzl", "Info")' 'PyInfo = Info'
+    define $folder/py_library.bzl py_library 'native.py_library(**kwargs)'
+    return
+  fi
+  append $folder/py_info.bzl 'PyInfo = provider()'
+  cat >$folder/py_library.bzl <<'END'
+load(":py_info.bzl", "PyInfo")
+
+def _folder(ctx, relative):
+    parts = [ctx.label.workspace_name or ctx.workspace_name]
+    for part in (ctx.label.package + "/" + relative).split("/"):
+        if part == "..":
+            parts.pop()
+        elif part not in ["", "."]:
+            parts.append(part)
+    return "/".join(parts)
+
+def _impl(ctx):
+    infos = [dep[PyInfo] for dep in ctx.attr.deps if PyInfo in dep]
+    folders = [_folder(ctx, relative) for relative in ctx.attr.imports]
+    runfiles = ctx.runfiles(ctx.files.srcs + ctx.files.data, collect_default = True)
+    return [
+        DefaultInfo(files = depset(ctx.files.srcs), runfiles = runfiles),
+        PyInfo(
+            imports = depset(folders, transitive = [info.imports for info in infos]),
+            transitive_sources = depset(ctx.files.srcs, transitive = [info.transitive_sources for info in infos]),
+        ),
+    ]
+
+py_library = rule(
+    implementation = _impl,
+    attrs = {name: attr.label_list(allow_files = True) for name in ["data", "deps", "srcs"]} |
+            {"imports": attr.string_list()},
+)
+END
+}
+
 # --config=workspace: without bzlmod, Bazel 7 registers Java toolchains, which load these names.
 stand_in_for_workspace_mode() {
   local name
-  for name in binary library test; do define rules_python/python/defs.bzl "py_$name" pass; done
+  for name in binary test; do define rules_python/python/defs.bzl "py_$name" pass; done
   for name in binary import library test; do define rules_java/java/defs.bzl "java_$name" pass; done
   option common --noenable_workspace
   option common:workspace --noenable_bzlmod --enable_workspace
@@ -134,6 +180,7 @@ stand_in_for_bazel_tools() {
 stand_in_for_modules
 stand_in_for_skylib
 stand_in_for_rules_cc
+stand_in_for_rules_python
 if [ "$major" = 7 ]; then stand_in_for_workspace_mode; else stand_in_for_bazel_tools; fi
 option common "'--registry=file://${final// /%20}/registry'" --lockfile_mode=off
 option common --experimental_repository_disable_download

@@ -16,7 +16,8 @@ def _program(target, data):
     files = [info.files_to_run.executable] if info.files_to_run.executable else info.files.to_list()
     if len(files) != 1:
         fail("%s must be a program or one file, but it has %d files" % (target.label, len(files)))
-    return struct(file = files[0], files = depset(files + data, transitive = [info.default_runfiles.files]))
+    needed = depset(files + data, transitive = [info.default_runfiles.files])
+    return struct(file = files[0], files = needed, runner = None)
 
 def _toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(

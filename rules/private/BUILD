@@ -1,6 +1,9 @@
 load("@bazel_skylib//:bzl_library.bzl", "bzl_library")
 
-exports_files(glob(["*.sh"]))
+exports_files(glob([
+    "*.py",
+    "*.sh",
+]))
 
 bzl_library(
     name = "private",

@@ -45,10 +45,13 @@ def check_targets(targets):
 def is_gpu(target):
     return target in CHIPS and CHIPS[target].family != "tpu"
 
-def hardware_tag(target, devices):
-    """Returns requires-gpu-sm90, requires-tpu-v5e:4 and so on."""
+def hardware_tags(target, devices):
+    """Returns a hardware test's tags, with requires-gpu-sm90, requires-tpu-v5e:4 or the like.
+
+    It has its devices to itself, and its result is never taken from a cache.
+    """
     chip = "gpu-sm%d" % CHIPS[target].generation if is_gpu(target) else target.replace("_", "-")
-    return "requires-%s%s" % (chip, ":%d" % devices if devices > 1 else "")
+    return ["exclusive", "external", "requires-%s%s" % (chip, ":%d" % devices if devices > 1 else "")]
 
 def unmet_gate(target, min_generation, megacore, sparse_core):
     """Returns why a test does not apply to a chip, or "" if it does."""
@@ -66,6 +69,11 @@ def missing_hardware(selected, target, devices):
     if selected in _values_with(target, devices):
         return ""
     return "needs %s%s, which is not selected" % ("%d x " % devices if devices > 1 else "", target)
+
+def needs_hardware(target, devices):
+    """Returns a `target_compatible_with` that skips a test unless the flag offers these devices."""
+    offers = {Label("//rules:" + _setting(value)): [] for value in _values_with(target, devices)}
+    return select(offers | {"//conditions:default": [Label("@platforms//:incompatible")]})
 
 def python_for_tpu(targets):
     """Returns Python if one of these TPUs is selected, for it runs their tests; else None."""

@@ -9,6 +9,7 @@ load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//src/target:chips.bzl", "CHIPS")
 load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":hardware.bzl", "check_targets", "is_gpu")
+load(":libraries.bzl", "LIBRARY_ATTRIBUTES", "libraries_among", "with_libraries_of")
 load(":program.bzl", "compile_program", "make_program", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
 load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
@@ -41,20 +42,28 @@ def _cc_info(ctx, files):
         cc_infos = [ctx.attr._runtime[CcInfo]],
     )
 
-def _tools(python, ptxas):
-    return struct(python = outside_tools(python = python), ptxas = outside_tools(ptxas = ptxas))
+def _tools(python, ptxas, deps):
+    return struct(
+        python = outside_tools(python = python),
+        ptxas = outside_tools(ptxas = ptxas),
+        libraries = libraries_among(deps),
+    )
 
 def _tessera_kernel_impl(ctx):
     _check_attributes(ctx.attr)
+
+    # The Python libraries of a .tes are for its generator alone.
+    is_tes = ctx.file.src.extension == "tes"
+    action_deps = ctx.attr.deps if is_tes else with_libraries_of(ctx.attr.deps, ctx.attr._exec_deps)
 
     # `source` holds all that a test needs to compile the kernel again with other parameters.
     programs = {}
     source = struct(
         name = ctx.label.name.split("/")[-1],
         file = ctx.file.src,
-        files = source_files(ctx.file.src, ctx.attr.deps),
-        action_tools = _tools(ctx.attr._python, ctx.attr._ptxas),
-        test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas),
+        files = source_files(ctx, ctx.file.src, action_deps),
+        action_tools = _tools(ctx.attr._python, ctx.attr._ptxas, [] if is_tes else action_deps),
+        test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas, [] if is_tes else ctx.attr.deps),
         programs = programs,
     )
     builds = {}
@@ -85,6 +94,9 @@ def _tessera_kernel_impl(ctx):
 def _python_default(src, input_seeds):
     return None if src.name.endswith(".tes") and not input_seeds else Label("//rules:python")
 
+def _exec_deps_default(src, input_seeds, deps):
+    return deps if _python_default(src, input_seeds) else []
+
 def _ptxas_default(targets):
     return Label("//rules:ptxas") if any([is_gpu(target) for target in targets]) else None
 
@@ -109,7 +121,8 @@ library, with the header "NAME.h".""",
             mandatory = True,
         ),
         "deps": attr.label_list(
-            doc = "Sources that `src` or the generator imports, by their path from the repository's root or from `src`.",
+            doc = """What `src` or the generator imports: [`py_library` and pip targets](#python-libraries), or
+                files, by their path from the repository's root or from `src`.""",
             allow_files = True,
         ),
         "params": attr.string_dict(doc = "Values of `param`s, or keyword arguments of `build()`."),
@@ -130,6 +143,7 @@ library, with the header "NAME.h".""",
         ),
         "verify_args": attr.string_list(doc = "More options of `tessera verify`, such as budgets."),
         "strict": attr.bool(doc = "Whether a [warning](command-line.md#warnings) of the proof fails the build."),
+        "allow_equal_writes": attr.bool(doc = "Whether to accept a race between writes that are shown to be of the same bytes."),
         "waivers": attr.label(
             doc = "A file of accepted findings; see [verification.md](verification.md).",
             allow_single_file = True,
@@ -154,13 +168,14 @@ library, with the header "NAME.h".""",
             default = True,
         ),
         "unproved_targets": attr.string_list(doc = "Like `verify = False`, for these targets only."),
+        "_exec_deps": attr.label_list(default = _exec_deps_default, allow_files = True, cfg = "exec"),
         "_ptxas": attr.label(default = _ptxas_default, cfg = "exec"),
         "_python": attr.label(default = _python_default, cfg = "exec"),
         "_runtime": attr.label(default = _runtime_default),
         # The same two tools again, for the kernel's tests to run.
         "_test_ptxas": attr.label(default = _ptxas_default, cfg = "target"),
         "_test_python": attr.label(default = _python_default, cfg = "target"),
-    } | VERIFY_ATTRIBUTES,
+    } | LIBRARY_ATTRIBUTES | VERIFY_ATTRIBUTES,
     provides = [TesseraKernelInfo],
     toolchains = [TOOLCHAIN_TYPE],
 )

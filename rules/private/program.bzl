@@ -4,8 +4,9 @@ A *program* is a source with its target, parameters and devices chosen: the FILE
 that `tessera compile`, `verify` and `test` all take.
 """
 
-load("//toolchain:command.bzl", "exec_path", "run_tessera")
+load("//toolchain:command.bzl", "exec_path")
 load(":hardware.bzl", "is_gpu")
+load(":libraries.bzl", "run_with_libraries", "runfiles_of", "source_path")
 
 visibility("//rules/...")
 
@@ -23,23 +24,22 @@ def params_for(target, attrs):
     """Returns the `params` of `attrs`, overridden by its `target_params`."""
     return attrs.params | parse_params(attrs.target_params.get(target, []))
 
-def source_files(file, deps):
-    """Returns `file` with the files and runfiles of `deps`, so that a py_library brings its own."""
-    infos = [dep[DefaultInfo] for dep in deps]
-    return depset(
-        [file],
-        transitive = [info.files for info in infos] + [info.default_runfiles.files for info in infos],
-    )
+def source_files(ctx, file, deps):
+    """Returns `file` with all that `deps` bring."""
+    return depset([file], transitive = [runfiles_of(ctx, deps).files])
 
-def import_flags(files, path):
-    """Returns -I for the root of each repository and output tree that holds one of `files`."""
+def import_roots(files, path):
+    """Returns the root of each repository and output tree that holds one of `files`."""
     roots = {}
     for file in files.to_list():
         # Another repository's file has the short path ../REPOSITORY/RELATIVE.
         is_external = file.short_path.startswith("../")
         relative = file.short_path.split("/", 2)[2] if is_external else file.short_path
         roots[path(file).removesuffix(relative).rstrip("/") or "."] = None
-    return [word for root in roots for word in ["-I", root]]
+    return roots.keys()
+
+def import_flags(files, path):
+    return [word for root in import_roots(files, path) for word in ["-I", root]]
 
 def program_arguments(program, path):
     """Returns the FILE of a command, and the options that go with it."""
@@ -58,16 +58,19 @@ def make_program(ctx, source, target, params, devices, folder):
     """Returns what later commands take as FILE. Pallas is exported once, for all of them.
 
     Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes has none.
+    Its `libraries` go wherever that Python does, since JAX itself may be among them.
     """
     python = {} if source.file.extension == "tes" else source.action_tools.python
-    fields = dict(name = source.name, target = target, params = params, devices = devices, python = python)
+    libraries = source.action_tools.libraries
+    fields = dict(name = source.name, target = target, params = params, devices = devices, python = python, libraries = libraries)
     program = struct(file = source.file, files = source.files, **fields)
     if source.file.extension != "py":
         return program
     exported = ctx.actions.declare_file("%s/%s.tsx" % (folder, source.name))
-    run_tessera(
+    run_with_libraries(
         ctx,
-        ["export"] + program_arguments(program, exec_path) + ["-o", exported.path],
+        libraries,
+        ["export"] + program_arguments(program, source_path(libraries)) + ["-o", exported.path],
         tools = python,
         inputs = source.files,
         outputs = [exported],
@@ -83,10 +86,12 @@ def compile_program(ctx, source, program, folder):
         ctx.actions.declare_file("%s/%s%s" % (folder, program.name, suffix))
         for suffix in (_GPU_FILES if gpu else _TPU_FILES)
     ]
-    run_tessera(
+    reads_mlir = program.file.extension == "mlir" and not gpu
+    run_with_libraries(
         ctx,
+        program.libraries if reads_mlir else [],
         ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname],
-        tools = source.action_tools.ptxas if gpu else (program.python if program.file.extension == "mlir" else {}),
+        tools = source.action_tools.ptxas if gpu else (program.python if reads_mlir else {}),
         inputs = program.files,
         outputs = files,
         mnemonic = "TesseraCompile",

@@ -36,3 +36,11 @@ test_constraint = rule(
         "_never": attr.label(default = "@platforms//:incompatible"),
     },
 )
+
+def declare_suites(name, suites, tags, visibility):
+    """Declares NAME_sim and NAME_hardware, whose tests `suites` has by those suffixes, and NAME."""
+
+    # A suite's other tags would filter its tests.
+    manual = [tag for tag in tags if tag == "manual"]
+    for suffix, tests in (suites | {"": suites["_sim"] + suites["_hardware"]}).items():
+        native.test_suite(name = name + suffix, tests = tests, tags = manual, visibility = visibility)

@@ -13,12 +13,20 @@ load(
     "TOOLCHAIN_TYPE",
     "exec_path",
     "outside_tools",
-    "run_tessera",
     "runfiles_path",
     "shell_command",
     "tool_files",
 )
 load(":hardware.bzl", "HardwareInfo", "is_gpu", "missing_hardware")
+load(
+    ":libraries.bzl",
+    "LIBRARY_ATTRIBUTES",
+    "libraries_among",
+    "library_settings",
+    "run_with_libraries",
+    "runfiles_of",
+    "with_libraries_of",
+)
 load(
     ":program.bzl",
     "compile_program",
@@ -59,6 +67,7 @@ def _build(ctx, kernel, target, settings, folder):
 def _action_side(ctx):
     return struct(
         path = exec_path,
+        deps = with_libraries_of(ctx.attr.deps, ctx.attr.action_deps),
         c_reference = ctx.attr.action_c_reference,
         python = ctx.attr.action_python,
         kernel_tools = ctx.attr.kernel[TesseraKernelInfo].source.action_tools,
@@ -67,34 +76,44 @@ def _action_side(ctx):
 def _test_side(ctx):
     return struct(
         path = runfiles_path,
+        deps = ctx.attr.deps,
         c_reference = ctx.attr.c_reference,
         python = ctx.attr.python,
         kernel_tools = ctx.attr.kernel[TesseraKernelInfo].source.test_tools,
     )
 
 def _invocation(ctx, side, name, program, compiled, options):
-    """Returns the `arguments` of one `tessera test`, with its `tools` and `inputs`."""
-    attrs, path = ctx.attr, side.path
+    """Returns the `arguments` of one `tessera test`, with its `tools`, `libraries` and `inputs`."""
+    attrs = ctx.attr
+    python_files = ctx.files.python_reference + ctx.files.generator
+    libraries = (libraries_among(side.deps) if python_files else []) + side.kernel_tools.libraries
+
+    # With libraries, even an action runs among runfiles.
+    path = side.path
+    python_file_path = runfiles_path if libraries else path
     arguments = ["test", path(compiled[0]), "--label", name, "--seeds", str(attrs.seeds)] + options
-    for flag, files in [("--in", ctx.files.inputs), ("--expected", ctx.files.expected), ("--generator", ctx.files.generator)]:
+    for flag, files in [("--in", ctx.files.inputs), ("--expected", ctx.files.expected)]:
         arguments += [word for file in files for word in [flag, path(file)]]
+    if attrs.generator:
+        arguments += ["--generator", python_file_path(ctx.file.generator)]
     for flag, value in [("--rtol", attrs.rtol), ("--atol", attrs.atol)]:
         arguments += [flag, value] if value else []
 
-    host = [source_files(file, attrs.deps) for file in ctx.files.python_reference + ctx.files.generator]
+    host = [source_files(ctx, file, side.deps) for file in python_files]
     if side.c_reference:
         executable = side.c_reference[DefaultInfo].files_to_run.executable
-        host.append(source_files(executable, [side.c_reference]))
+        host.append(source_files(ctx, executable, [side.c_reference]))
         arguments += ["--reference", path(executable)]
     if attrs.python_reference:
-        arguments += ["--reference", "%s:%s" % (path(ctx.file.python_reference), attrs.reference_function)]
+        arguments += ["--reference", "%s:%s" % (python_file_path(ctx.file.python_reference), attrs.reference_function)]
 
     tools = (side.kernel_tools.python if program.python else {}) | outside_tools(python = side.python)
     if "--hardware" in options and is_gpu(program.target):
         tools |= side.kernel_tools.ptxas
     return struct(
-        arguments = arguments + import_flags(depset(transitive = host), path) + ["--"] + program_arguments(program, path),
+        arguments = arguments + import_flags(depset(transitive = host), python_file_path) + ["--"] + program_arguments(program, path),
         tools = tools,
+        libraries = libraries,
         inputs = depset(compiled + ctx.files.inputs + ctx.files.expected, transitive = [program.files] + host),
     )
 
@@ -115,8 +134,9 @@ def _simulate(ctx, name, program, compiled):
     """Runs a simulator test as an action, if anything asks for the record that this returns."""
     record = ctx.actions.declare_file("%s/%s.json" % (ctx.label.name, name))
     run = _invocation(ctx, _action_side(ctx), name, program, compiled, ["--record", record.path])
-    run_tessera(
+    run_with_libraries(
         ctx,
+        run.libraries,
         run.arguments,
         tools = run.tools,
         wrapper = [ctx.executable._simulate],
@@ -129,13 +149,14 @@ def _simulate(ctx, name, program, compiled):
 
 def _test(ctx, name, program, compiled, on_hardware):
     run = _invocation(ctx, _test_side(ctx), name, program, compiled, ["--hardware"] if on_hardware else [])
+    files = depset(transitive = [run.inputs, tool_files(ctx, run.tools)])
     return struct(
         target = program.target,
         on_hardware = on_hardware,
         skipped = "",
         record = None if on_hardware else _simulate(ctx, name, program, compiled),
-        command = shell_command(ctx, run.arguments, run.tools),
-        runfiles = ctx.runfiles(transitive_files = depset(transitive = [run.inputs, tool_files(ctx, run.tools)])),
+        command = library_settings(run.libraries) + shell_command(ctx, run.arguments, run.tools),
+        runfiles = ctx.runfiles(transitive_files = files).merge(runfiles_of(ctx, run.libraries)),
     )
 
 def _test_plan_impl(ctx):
@@ -161,6 +182,7 @@ test_plan = rule(
     doc = "See tessera_test, which sets every attribute.",
     attrs = {
         "action_c_reference": attr.label(doc = "The same as `c_reference`.", executable = True, cfg = "exec"),
+        "action_deps": attr.label_list(doc = "The same as `deps`.", allow_files = True, cfg = "exec"),
         "action_python": attr.label(doc = "Python, if the reference or the generator needs it.", cfg = "exec"),
         "atol": attr.string(),
         "c_reference": attr.label(executable = True, cfg = "target"),
@@ -182,6 +204,6 @@ test_plan = rule(
         "targets": attr.string_list(doc = "Empty for the kernel's."),
         "_hardware": attr.label(default = "//rules:hardware"),
         "_simulate": attr.label(default = ":simulate.sh", allow_single_file = True, cfg = "exec", executable = True),
-    },
+    } | LIBRARY_ATTRIBUTES,
     toolchains = [TOOLCHAIN_TYPE],
 )

@@ -9,16 +9,15 @@ them earlier, while the BUILD file is loaded, when a macro can see only its own 
 """
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//src/target:chips.bzl", "CHIPS")
 load(":finalizer.bzl", "finalizer")
-load(":hardware.bzl", "check_targets", "hardware_tag", "is_gpu", "python_for_tpu", "unmet_gate")
-load(":test.bzl", "test_constraint", single_test = "tessera_test")
+load(":hardware.bzl", "check_targets", "hardware_tags", "is_gpu", "python_for_tpu", "unmet_gate")
+load(":test.bzl", "declare_suites", "test_constraint", single_test = "tessera_test")
 load(":test_plan.bzl", "MANUAL_TEST", "hardware_test_name", "test_plan")
 
 visibility("//rules/...")
-
-# A hardware test has its devices to itself, and its result is never taken from a cache.
-_HARDWARE_TAGS = ["exclusive", "external"]
 
 _CONSTRAINT_ATTRIBUTES = {"tags": ["manual"], "testonly": True, "visibility": ["//visibility:private"]}
 
@@ -48,7 +47,7 @@ def _declare_tests(name, kernel_name, targets, devices, param_sets, plan, tags, 
             stem = hardware_test_name(name, param_set, target)
             for suite, test, more_tags in [
                 ("_sim", stem + "_sim", []),
-                ("_hardware", stem, _HARDWARE_TAGS + [hardware_tag(target, devices)]),
+                ("_hardware", stem, hardware_tags(target, devices)),
             ]:
                 test_constraint(name = test + ".runs", plan = plan, test = test, **_CONSTRAINT_ATTRIBUTES)
                 single_test(
@@ -60,11 +59,7 @@ def _declare_tests(name, kernel_name, targets, devices, param_sets, plan, tags, 
                     **kwargs
                 )
                 suites[suite].append(test)
-
-    # A suite's other tags would filter its tests.
-    manual = [tag for tag in tags if tag == "manual"]
-    for suffix, tests in (suites | {"": suites["_sim"] + suites["_hardware"]}).items():
-        native.test_suite(name = name + suffix, tests = tests, tags = manual, visibility = visibility)
+    declare_suites(name, suites, tags, visibility)
 
 _declare_tests_last = finalizer(
     _declare_tests,
@@ -78,10 +73,27 @@ _declare_tests_last = finalizer(
     },
 )
 
+def _c_libraries_impl(ctx):
+    libraries = [dep for dep in ctx.attr.deps if CcInfo in dep]
+    return [
+        DefaultInfo(runfiles = ctx.runfiles().merge_all([library[DefaultInfo].default_runfiles for library in libraries])),
+        cc_common.merge_cc_infos(direct_cc_infos = [library[CcInfo] for library in libraries]),
+    ]
+
+_c_libraries = rule(
+    implementation = _c_libraries_impl,
+    doc = "The C libraries among a test's `deps`, which may also hold what its generator imports.",
+    attrs = {"deps": attr.label_list(allow_files = True)},
+    provides = [CcInfo],
+)
+
 def _reference_attributes(name, reference, deps, common):
     """Returns the plan's attributes for a reference in Python, in C, or in a C library."""
     if not reference or str(reference).endswith(".py"):
-        return {"deps": deps, "python_reference": reference}
+        return {"python_reference": reference}
+    if deps:
+        _c_libraries(name = name + ".c_deps", deps = deps, **common)
+        deps = [name + ".c_deps"]
     is_source = str(reference).endswith((".c", ".cc"))
     cc_binary(
         name = name + ".reference",
@@ -135,7 +147,8 @@ def tessera_test(
       expected: A `.npy` for each output, of any numeric type.
       reference: In place of `expected`: a Python file, a C file or a C library that computes them.
       reference_function: The Python reference's function, from the inputs to the outputs.
-      deps: What the reference or the generator imports or links.
+      deps: What the reference or the generator imports or links: `py_library` and pip targets, files,
+        or C libraries.
       rtol: An element matches within `atol + rtol * abs(expected)`. `None` means 0 for integers, 1e-5
         for `f32`, 2e-3 for `f16` and 1e-2 for `bf16`.
       atol: See `rtol`; `None` means the same here.
@@ -178,6 +191,8 @@ def tessera_test(
         param_sets = {key: _settings(values) for key, values in param_sets.items()},
         devices = devices,
         gates = {chip: unmet_gate(chip, min_generation, megacore, sparse_core) for chip in CHIPS},
+        action_deps = deps if python else [],
+        deps = deps if python else [],
         action_python = python,
         python = python or python_for_tpu([chip for chip in _chips(targets, kernel_name) if not is_gpu(chip)]),
         **(references | helper | {"tags": ["manual"] + ([MANUAL_TEST] if "manual" in tags else [])})

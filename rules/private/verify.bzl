@@ -5,7 +5,8 @@ Bazel discards a failed action's outputs, so one action would lose the timeline 
 wanted, and would search again on every build.
 """
 
-load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools", "run_tessera")
+load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "exec_path", "outside_tools")
+load(":libraries.bzl", "libraries_among", "run_with_libraries", "source_path", "with_libraries_of")
 load(":program.bzl", "import_flags", "program_arguments", "source_files")
 
 visibility("//rules/...")
@@ -21,11 +22,14 @@ VERIFY_ATTRIBUTES = {
 def _generate_inputs(ctx, description, folder):
     """Returns a folder of the generator's arrays, with sets.txt, which lists a set on each line."""
     generated = ctx.actions.declare_directory(folder + "/inputs")
-    sources = source_files(ctx.file.input_generator, ctx.attr.deps)
-    run_tessera(
+    sources = source_files(ctx, ctx.file.input_generator, with_libraries_of(ctx.attr.deps, ctx.attr._exec_deps))
+    libraries = libraries_among(ctx.attr._exec_deps)
+    path = source_path(libraries)
+    run_with_libraries(
         ctx,
-        ["inputs", description.path, "--generator", ctx.file.input_generator.path] +
-        ["--seeds", str(ctx.attr.input_seeds), "-o", generated.path] + import_flags(sources, exec_path),
+        libraries,
+        ["inputs", description.path, "--generator", path(ctx.file.input_generator)] +
+        ["--seeds", str(ctx.attr.input_seeds), "-o", generated.path] + import_flags(sources, path),
         tools = outside_tools(python = ctx.attr._python),
         inputs = depset([description], transitive = [sources]),
         outputs = [generated],
@@ -41,6 +45,8 @@ def _options(ctx):
         options += ["--waivers", ctx.file.waivers.path]
     if ctx.attr.strict:
         options.append("--strict")
+    if ctx.attr.allow_equal_writes:
+        options.append("--allow-equal-writes")
 
     # `inputs` stand in for a Pallas kernel's example arguments; the other sets add to either.
     options += [word for file in ctx.files.inputs for word in ["--in", file.path]]
@@ -58,8 +64,9 @@ def verify_program(ctx, program, description, folder):
     generated = [_generate_inputs(ctx, description, folder)] if ctx.file.input_generator else []
     sets = generated[0].path + "/sets.txt" if generated else ""
     engines = outside_tools(spin = ctx.attr._spin, cc = ctx.attr._cc)
-    run_tessera(
+    run_with_libraries(
         ctx,
+        program.libraries,
         ["verify"] + program_arguments(program, exec_path) + _options(ctx) +
         ["--proof", proof.path],
         tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
