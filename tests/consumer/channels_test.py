@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 import sys
 import tarfile
 
 import pytest
-from workspace import CHECKOUT, SAMPLES, results, run, succeed
+from workspace import CHECKOUT, HARDWARE, OWN_PYTHON, SAMPLES, results, succeed
 
 
 @pytest.fixture(scope="module")
@@ -18,11 +17,10 @@ def packages():
     return set()
 
 
-def check_samples(workspace, packages):
-    for sample in ["tpu", "pallas"]:
-        workspace.add_sample(sample)
-    output = workspace.bazel("test", "//tpu/...", "//pallas/...")
-    assert "2 tests pass and 2 were skipped" in output
+def check_samples(workspace, packages, *more):
+    """Tests the sample `tpu` with `more` targets and options, and returns the results."""
+    workspace.add_sample("tpu")
+    outcome = results(workspace.bazel("test", "//tpu/...", "--test_output=errors", *more))
     packages.add(
         hashlib.sha256((workspace.root / "bazel-bin/tpu/package.tar.gz").read_bytes()).digest()
     )
@@ -34,28 +32,40 @@ def check_samples(workspace, packages):
         'load("@rules_tessera//rules:defs.bzl", "tessera_kernel")\n'
         'tessera_kernel(name = "race", src = "race.tes", targets = ["tpu_v5e"])\n',
     )
-    assert "race on inbox" in workspace.failure("build", "//race")
+    options = [word for word in more if word.startswith("--")]
+    assert "race on inbox" in workspace.failure("build", "//race", *options)
+    return sorted(outcome.values())
 
 
 @pytest.fixture(scope="module", params=["bazel", "bazel-workspace", "bazel8", "bazel9"])
 def released(request, consumer, dist):
     """A workspace that takes the release archive. Its tests share one server."""
     bazel, _, mode = request.param.partition("-")
-    with consumer(dist, bazel, bzlmod=not mode) as workspace:
+    # Other tests use the pinned Python with bzlmod on Bazel 7 and 8.
+    options = [OWN_PYTHON] if request.param in ["bazel", "bazel8"] else []
+    with consumer(dist, bazel, bzlmod=not mode, options=options) as workspace:
         yield workspace
 
 
 def test_release_archive(released, packages):
-    check_samples(released, packages)
-    assert "llvm" not in released.repositories()
+    released.add_sample("python/libraries")
+    released.add_pip_repository("wheel", SAMPLES / "python/wheel")
+    outcome = check_samples(released, packages, "//libraries:all", OWN_PYTHON)
+    assert outcome == 3 * ["PASSED"] + 3 * ["SKIPPED"]
+    assert released.repositories() == {"cc", "spin"}
+
+    # rules_test.py links a GPU kernel into a C program on Bazel 7. Offline, Bazel 9 compiles no C.
+    if released.env["TESSERA_BAZEL"] == "bazel8":
+        released.add_sample("gpu")
+        assert "2 tests pass and 1 was skipped" in released.bazel("test", "//gpu/...")
 
 
 def test_the_bzl_libraries_are_whole(released):
     extract = 'starlark_doc_extract(name = "{1}", src = "{0}:{1}.bzl", deps = ["{0}:{1}"])\n'
     files = [("rules", "defs"), ("toolchain", "extensions"), ("toolchain", "repositories")]
     text = "".join(extract.format(f"@rules_tessera//{package}", name) for package, name in files)
-    released.write("libraries/BUILD", text)
-    released.bazel("build", "//libraries:all")
+    released.write("starlark/BUILD", text)
+    released.bazel("build", "//starlark:all")
 
 
 DECLARATIONS = [
@@ -78,7 +88,7 @@ def declare(workspace, declarations):
     shutil.copy(CHECKOUT / "examples/tpu/references.py", workspace.root / "order")
 
     # Two chips are too few, so the hardware test is skipped only if it knows the kernel's devices.
-    two_chips = "--@rules_tessera//rules:hardware=tpu_v5e:2"
+    two_chips = f"{HARDWARE}=tpu_v5e:2"
     return {
         "results": results(workspace.bazel("test", "//order:all", two_chips)),
         "package": (workspace.root / "bazel-bin/order/package.tar.gz").read_bytes(),
@@ -177,17 +187,14 @@ def test_actions_run_exec_tools_and_tests_run_target_ones(released):
     assert "-exec" not in python
 
 
-def test_a_gpu_kernel_links_into_a_c_program_on_bazel_8(consumer, dist):
-    with consumer(dist, "bazel8") as workspace:
-        workspace.add_sample("gpu")
-        assert "2 tests pass and 1 was skipped" in workspace.bazel("test", "//gpu/...")
-
-
-@pytest.mark.parametrize("bazel", ["bazel", "bazel8"])
-def test_sources_by_git_url(consumer, repository, packages, bazel):
+def test_sources_by_git_url(consumer, repository, packages):
+    """On Bazel 7, hermetic_test.py compiles all of them, and registry_test.py a part as a module."""
     # Tessera's own build must not take the consumer's flags.
-    with consumer(repository, bazel, options=["--copt=--no-such-option"]) as workspace:
-        check_samples(workspace, packages)
+    with consumer(repository, "bazel8", options=["--copt=--no-such-option"]) as workspace:
+        workspace.add_sample("pallas")
+        assert check_samples(workspace, packages, "//pallas/...") == 2 * ["PASSED"] + 2 * [
+            "SKIPPED"
+        ]
 
 
 def test_dist_works_anywhere_with_no_bazel(dist, tmp_path):
@@ -218,20 +225,3 @@ def test_dist_works_anywhere_with_no_bazel(dist, tmp_path):
         "record",
     )
     assert "add passed" in tessera("inspect", "p.tar.gz")
-
-
-def test_unpacked_package_builds_with_plain_cc(consumer, dist, tmp_path):
-    with consumer(dist) as workspace:
-        workspace.add_sample("gpu")
-        workspace.bazel("build", "//gpu:package")
-        with tarfile.open(workspace.root / "bazel-bin/gpu/package.tar.gz") as archive:
-            archive.extractall(tmp_path, filter="data")
-        compiler = shutil.which("cc") or next(
-            workspace.output_root.glob("*/external/*tessera_cc/bin/*-gcc")
-        )
-        sources = [SAMPLES / "gpu/no_card.c", "runtime/tessera_runtime.c"]
-        succeed(
-            [compiler, "-Ikernels/add/gpu_h100", "-Iruntime", *sources, "-ldl", "-o", "main"],
-            cwd=tmp_path,
-        )
-    assert run([tmp_path / "main"], env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}).returncode == 0

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import shutil
+import sys
 
 import pytest
 from workspace import CHECKOUT, PINNED_CC, Workspace, succeed
@@ -62,12 +63,19 @@ def consumer(tmp_path_factory):
             workspace.write("MODULE.bazel", MODULE.format(kind=kind, where=where))
         else:
             workspace.write("WORKSPACE", WORKSPACE.format(where=where))
+        workspace.write("own/BUILD", OWN.format(python=sys.executable))
         return workspace
 
     return make
 
 
+OWN = """
+load("@rules_tessera//rules:defs.bzl", "tessera_python")
+tessera_python(name = "python", interpreter_path = "{python}", visibility = ["//visibility:public"])
+"""
+
 MODULE = """
+bazel_dep(name = "rules_python", version = "0.22.1")
 bazel_dep(name = "rules_cc", version = "0.2.14")
 bazel_dep(name = "rules_tessera")
 {kind}_override(module_name = "rules_tessera", {where})

@@ -1,4 +1,4 @@
-"""The sources as a registry serves them: a `bazel_dep` with no override. Nothing is compiled."""
+"""The sources as a registry serves them: a `bazel_dep` with no override. Little is compiled."""
 
 import base64
 import hashlib
@@ -69,6 +69,10 @@ def test_private_files_cannot_be_loaded(workspace):
 def test_tessera_is_compiled_once_as_a_tool_with_its_own_flags(workspace):
     (action,) = workspace.actions(MAIN % "//...", "--copt=-DTHEIRS", "--host_copt=-DTHEIRS")
     assert action["isTool"] and "-DTHEIRS" not in action["arguments"]
+
+
+def test_the_pinned_compiler_works_from_another_module(workspace):
+    workspace.bazel("build", "@rules_tessera//:pinned_pan", "--copt=--no-such-option")
 
 
 def test_a_package_for_another_platform_runs_only_exec_programs(workspace):

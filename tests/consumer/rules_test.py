@@ -1,13 +1,13 @@
 """The rules, used from another repository through //:dist."""
 
 import json
+import os
+import shutil
 import tarfile
 from xml.etree import ElementTree
 
 import pytest
-from workspace import results
-
-HARDWARE = "--@rules_tessera//rules:hardware"
+from workspace import HARDWARE, SAMPLES, results, run, succeed
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,21 @@ def test_simulator_tests_pass_and_the_rest_are_skipped(workspace):
         assert result == ("PASSED" if runs else "SKIPPED"), name
 
 
+def test_unpacked_package_builds_with_plain_cc(workspace, tmp_path):
+    workspace.bazel("build", "//gpu:package")
+    with tarfile.open(workspace.root / "bazel-bin/gpu/package.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    compiler = shutil.which("cc") or next(
+        workspace.output_root.glob("*/external/*tessera_cc/bin/*-gcc")
+    )
+    sources = [SAMPLES / "gpu/no_card.c", "runtime/tessera_runtime.c"]
+    succeed(
+        [compiler, "-Ikernels/add/gpu_h100", "-Iruntime", *sources, "-ldl", "-o", "main"],
+        cwd=tmp_path,
+    )
+    assert run([tmp_path / "main"], env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}).returncode == 0
+
+
 def test_shards_filter_and_xml(workspace):
     test = "seeded_short_tpu_v5e_sim"
     workspace.bazel("test", f"//checks:{test}")
@@ -100,6 +115,21 @@ def test_every_generated_input_set_is_proved(workspace):
         .stat()
         .st_size
     )
+
+
+def test_allow_equal_writes_reaches_the_proof(workspace):
+    kernel = 'tessera_kernel(name = "{0}", src = "k.tes", targets = ["tpu_v4"], {1})\n'
+    workspace.write(
+        "equal/BUILD",
+        'load("@rules_tessera//rules:defs.bzl", "tessera_kernel")\n'
+        + kernel.format("allowed", "allow_equal_writes = True")
+        + kernel.format("plain", ""),
+    )
+    actions = workspace.actions("mnemonic('TesseraSpin$', //equal:all)")
+    shutil.rmtree(workspace.root / "equal")
+    words = [action["arguments"] for action in actions]
+    flagged = {each[each.index("--name") + 1]: "--allow-equal-writes" in each for each in words}
+    assert flagged == {"allowed": True, "plain": False}
 
 
 def test_hardware_tests_are_tagged(workspace):

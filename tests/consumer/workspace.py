@@ -10,6 +10,11 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = os.environ.get("TESSERA_CACHE", Path.home() / ".cache/tessera")
 SAMPLES = Path(__file__).parent / "samples"
 
+HARDWARE = "--@rules_tessera//rules:hardware"
+PYTHON = "--@rules_tessera//rules:python"
+# The Python that runs these tests, by its path. No sandbox has to link its thousands of files.
+OWN_PYTHON = f"{PYTHON}=//own:python"
+
 # Offline there is no rules_cc to find the system's compiler.
 PINNED_CC = [
     "--extra_toolchains=@rules_tessera//toolchain:pinned_cc",
@@ -75,7 +80,18 @@ class Workspace:
         (self.root / name).write_text(text)
 
     def add_sample(self, name):
-        shutil.copytree(SAMPLES / name, self.root / name)
+        shutil.copytree(SAMPLES / name, self.root / Path(name).name)
+
+    def add_pip_repository(self, name, folder):
+        """Makes `@NAME//:pkg` of the `site-packages` in a folder."""
+        build = json.dumps((SAMPLES / "python/wheel.BUILD").read_text())
+        call = f'(name = "{name}", path = "{folder}", build_file_content = {build})\n'
+        rule = '"@bazel_tools//tools/build_defs/repo:local.bzl", "new_local_repository"'
+        if "--config=workspace" in self.options:
+            file, text = "WORKSPACE", f"new_local_repository{call}"
+        else:
+            file, text = "MODULE.bazel", f"{name} = use_repo_rule({rule})\n{name}{call}"
+        self.write(file, (self.root / file).read_text() + text)
 
     def attempt(self, command, *arguments):
         options = [option for option in self.options if command != "query" or _loads(option)]

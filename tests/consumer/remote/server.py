@@ -17,21 +17,36 @@ from buildgrid._protos.build.bazel.remote.execution.v2 import remote_execution_p
 from buildgrid._protos.google.devtools.remoteworkers.v1test2 import bots_pb2 as bots
 from buildgrid._protos.google.devtools.remoteworkers.v1test2.bots_pb2_grpc import BotsStub
 from buildgrid.server.app import cli
-from buildgrid.server.client.cas import download, upload
+from buildgrid.server.client.cas import upload
 
 
-def lay_out(storage, digest, folder, blobs):
+class Blobs:
+    """Reads the server's storage where it lies. A call for each file would take most of the time."""
+
+    def __init__(self, folder):
+        self._objects = Path(folder, "storage/cas/objects")
+        self._empty = Path(folder, "empty")  # Bazel never uploads that one.
+        self._empty.touch()
+
+    def path(self, digest):
+        return (
+            self._objects / digest.hash[:2] / digest.hash[2:] if digest.size_bytes else self._empty
+        )
+
+    def message(self, digest, kind):
+        return kind.FromString(self.path(digest).read_bytes())
+
+
+def lay_out(blobs, digest, folder):
     folder.mkdir(exist_ok=True)
-    directory = storage.get_message(digest, execution.Directory())
+    directory = blobs.message(digest, execution.Directory)
     assert not directory.symlinks, f"a link among the inputs: {directory.symlinks}"
     for file in directory.files:
-        blob = blobs / file.digest.hash
-        if not blob.exists():
-            storage.download_file(file.digest, str(blob), queue=False)
-            blob.chmod(0o555)
+        blob = blobs.path(file.digest)
+        blob.chmod(0o555)
         os.link(blob, folder / file.name)
     for child in directory.directories:
-        lay_out(storage, child.digest, folder / child.name, blobs)
+        lay_out(blobs, child.digest, folder / child.name)
 
 
 def report(channel, process, root, outputs):
@@ -54,9 +69,8 @@ def report(channel, process, root, outputs):
 
 
 def execute(channel, action, root, blobs):
-    with download(channel, instance="") as storage:
-        command = storage.get_message(action.command_digest, execution.Command())
-        lay_out(storage, action.input_root_digest, root, blobs)
+    command = blobs.message(action.command_digest, execution.Command)
+    lay_out(blobs, action.input_root_digest, root)
     outputs = command.output_paths or [*command.output_files, *command.output_directories]
     for output in outputs:
         (root / output).parent.mkdir(parents=True, exist_ok=True)
@@ -66,8 +80,7 @@ def execute(channel, action, root, blobs):
 
 
 def work(address, folder):
-    blobs = Path(folder, "blobs")
-    blobs.mkdir()
+    blobs = Blobs(folder)
     channel = grpc.insecure_channel(address)
     grpc.channel_ready_future(channel).result(timeout=60)
     server = BotsStub(channel)

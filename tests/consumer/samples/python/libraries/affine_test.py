@@ -1,0 +1,7 @@
+import numpy as np
+from libraries import affine
+
+
+def test_affine():
+    function, (x,) = affine.build()
+    np.testing.assert_array_equal(function(np.ones(x.shape, x.dtype)), 8)
