@@ -8,11 +8,31 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 
+def _repository(place: str) -> str:
+    """`../NAME`, or nothing for a place in the main repository."""
+    return "/".join(place.split("/")[:2]) if place.startswith("../") else ""
+
+
+def _by_whole_repositories(targets: dict[str, str]) -> dict[str, str]:
+    """One link serves another repository whose files share a folder, as a pip package's do."""
+    folders: dict[str, set[str | None]] = defaultdict(set)
+    for place, target in targets.items():
+        repository = _repository(place)
+        rest = place.removeprefix(repository)
+        is_mirrored = repository and rest and target.endswith(rest)
+        folders[repository].add(target.removesuffix(rest) if is_mirrored else None)
+    whole = {name: only for name, (only, *more) in folders.items() if only and not more}
+    return whole | {
+        place: path for place, path in targets.items() if _repository(place) not in whole
+    }
+
+
 def _link_runfiles(home: Path, lines: list[str]) -> None:
-    targets = dict(zip(lines[::2], lines[1::2], strict=True))
+    targets = _by_whole_repositories(dict(zip(lines[::2], lines[1::2], strict=True)))
     for place, target in targets.items():
         link = Path(os.path.normpath(home / place))
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -48,8 +48,9 @@ def released(request, consumer, dist):
 
 
 def test_release_archive(released, packages):
-    released.add_sample("python/libraries")
-    released.add_pip_repository("wheel", SAMPLES / "python/wheel")
+    for sample in ["libraries", "wheel"]:
+        released.add_sample(f"python/{sample}")
+    released.add_pip_repository("wheel", released.root / "wheel")
     outcome = check_samples(released, packages, "//libraries:all", OWN_PYTHON)
     assert outcome == 3 * ["PASSED"] + 3 * ["SKIPPED"]
     assert released.repositories() == {"cc", "spin"}

@@ -2,11 +2,23 @@
 
 import base64
 import hashlib
+import os
 import shutil
 import sys
 
 import pytest
 from workspace import CHECKOUT, PINNED_CC, Workspace, succeed
+
+MEMORY = "/dev/shm"
+ROOM_NEEDED = 8 << 30
+
+
+def pytest_configure():
+    """Bazel makes and removes links by the hundred thousand, which is slow on many disks."""
+    if os.access(MEMORY, os.W_OK):
+        memory = os.statvfs(MEMORY)
+        if memory.f_bavail * memory.f_frsize >= ROOM_NEEDED and not memory.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
 def build_in_checkout(target, output, folder):
