@@ -189,7 +189,7 @@ def test_actions_run_exec_tools_and_tests_run_target_ones(released):
 
 
 def test_sources_by_git_url(consumer, repository, packages):
-    """On Bazel 7, hermetic_test.py compiles all of them, and registry_test.py a part as a module."""
+    """On Bazel 7, hermetic_test.py compiles them all, and registry_test.py a part as a module."""
     # Tessera's own build must not take the consumer's flags.
     with consumer(repository, "bazel8", options=["--copt=--no-such-option"]) as workspace:
         workspace.add_sample("pallas")

@@ -21,7 +21,7 @@ from buildgrid.server.client.cas import upload
 
 
 class Blobs:
-    """Reads the server's storage where it lies. A call for each file would take most of the time."""
+    """Reads the server's storage where it lies. That spares a call for each input."""
 
     def __init__(self, folder):
         self._objects = Path(folder, "storage/cas/objects")
