@@ -39,6 +39,7 @@ def test_builds_and_tests_remotely(consumer, dist, address):
         "--spawn_strategy=remote",
         "--jobs=2",
         "--remote_max_connections=1",  # See thread-pool-size in remote/server.yml.
+        "--remote_timeout=1800",  # A busy machine must not cut off the upload of jaxlib.
         "--verbose_failures",
     ]
     targets = ["//tpu:package", "//gpu:package", "//pallas:add", "//checks:lookup"]
