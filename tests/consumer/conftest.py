@@ -2,10 +2,23 @@
 
 import base64
 import hashlib
+import os
 import shutil
+import sys
 
 import pytest
 from workspace import CHECKOUT, PINNED_CC, Workspace, succeed
+
+MEMORY = "/dev/shm"
+ROOM_NEEDED = 8 << 30
+
+
+def pytest_configure():
+    """Bazel makes and removes links by the hundred thousand, which is slow on many disks."""
+    if os.access(MEMORY, os.W_OK):
+        memory = os.statvfs(MEMORY)
+        if memory.f_bavail * memory.f_frsize >= ROOM_NEEDED and not memory.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 
 def build_in_checkout(target, output, folder):
@@ -62,12 +75,19 @@ def consumer(tmp_path_factory):
             workspace.write("MODULE.bazel", MODULE.format(kind=kind, where=where))
         else:
             workspace.write("WORKSPACE", WORKSPACE.format(where=where))
+        workspace.write("own/BUILD", OWN.format(python=sys.executable))
         return workspace
 
     return make
 
 
+OWN = """
+load("@rules_tessera//rules:defs.bzl", "tessera_python")
+tessera_python(name = "python", interpreter_path = "{python}", visibility = ["//visibility:public"])
+"""
+
 MODULE = """
+bazel_dep(name = "rules_python", version = "0.22.1")
 bazel_dep(name = "rules_cc", version = "0.2.14")
 bazel_dep(name = "rules_tessera")
 {kind}_override(module_name = "rules_tessera", {where})
