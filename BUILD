@@ -65,7 +65,7 @@ toolchain(
     }.items()
 ]
 
-# toolchain/dist.BUILD has the next four targets too.
+# toolchain/dist.BUILD has the next five targets too.
 tessera_toolchain(
     name = "programs",
     pan = ":pinned_pan",
@@ -78,6 +78,12 @@ toolchain(
     exec_compatible_with = LINUX_X86_64,
     toolchain = ":programs",
     toolchain_type = "//rules:toolchain_type",
+)
+
+# The Python packages, for tessera_pytest.
+alias(
+    name = "python",
+    actual = "//src/python",
 )
 
 # The launcher of GPU kernels.

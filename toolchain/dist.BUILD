@@ -21,6 +21,11 @@ toolchain(
     toolchain_type = "//rules:toolchain_type",
 )
 
+filegroup(
+    name = "python",
+    srcs = glob(["python/**/*.py"]),
+)
+
 cc_library(
     name = "runtime",
     srcs = glob(["runtime/*.c"]),

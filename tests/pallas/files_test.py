@@ -153,6 +153,21 @@ def test_a_python_error_shows_the_users_own_traceback(source, flags, expected, t
     assert "__main__" not in message and "jax/_src" not in message
 
 
+def test_a_function_that_does_nothing_is_ok_unless_its_kernel_was_dropped(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "from jax.experimental import pallas as pl\n"
+        "import numpy as np\n"
+        "def kernel(o_ref): o_ref[...] = o_ref[...]\n"
+        "def build(drops=False):\n"
+        "    x = np.ones((8, 128), np.float32)\n"
+        "    launch = pl.pallas_call(kernel, x) if drops else list\n"
+        "    return (lambda x: (launch(), x)[1]), (x,)\n"
+    )
+    assert "0 events" in cli.tessera("verify", tmp_path / "k.py", *V5E).stdout
+    dropped = cli.tessera("verify", tmp_path / "k.py", *V5E, "-Ddrops=true", status=2)
+    assert "launches no TPU kernel" in dropped.stderr
+
+
 def test_python_that_never_ends_is_stopped_at_its_line(tmp_path, monkeypatch):
     monkeypatch.setenv("TESSERA_EXPORT_SECONDS", "1")
     (tmp_path / "k.py").write_text("def build():\n  while True: pass\n")
