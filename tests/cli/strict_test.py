@@ -55,7 +55,7 @@ def leans_on(source, *flags, target="tpu_v5e"):
     assert lenient["verdict"] == "ok" and strict["warnings"] == warnings
     assert strict["verdict"] == ("inconclusive" if warnings else "ok")
     assert [found["message"] for found in strict["findings"]] == [w["text"] for w in warnings]
-    text = cli.tessera("verify", source, "--target", target, *flags).stdout
+    text = cli.tessera("verify", source, "--target", target, "--show-unreached", *flags).stdout
     assert text.count(" warning: ") == len(warnings)
     return [warning["kind"] for warning in warnings]
 

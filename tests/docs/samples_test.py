@@ -126,4 +126,4 @@ def test_waivers_are_well_formed(tmp_path):
     (tmp_path / "waivers").write_text(sample("verification.md", "because REASON"))
     flags = "--target", "tpu_v5e", "--waivers", tmp_path / "waivers"
     message = cli.tessera("verify", tmp_path / "k.tes", *flags, status=2).stderr
-    assert len(re.findall("error: .*(covers nothing|no longer needed)", message)) == 2, message
+    assert len(re.findall("error: .*(covers nothing|no longer needed)", message)) == 3, message

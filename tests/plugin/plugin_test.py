@@ -17,6 +17,7 @@ from tests.plugin.kernels import X, flag
 
 CONFTEST = """
 import jax
+jax.config.update("jax_platforms", "tpu")
 assert jax.default_backend() == "tpu"
 KIND = jax.devices()[0].device_kind
 """
@@ -93,6 +94,10 @@ def test_three_launches():
 def test_other_inputs():
     racy_if(flag(0), X)
 
+@pytest.mark.tessera(input_sets=[(flag(1), X.T)])
+def test_unfit_inputs():
+    racy_if(flag(0), X)
+
 @pytest.mark.tessera(launch=3)
 def test_misspelt():
     pass
@@ -116,6 +121,7 @@ OUTCOMES = {
     "no_budget": "FAILED",
     "three_launches": "PASSED",
     "other_inputs": "FAILED",
+    "unfit_inputs": "FAILED",
     "misspelt": "ERROR",
     "given_inputs": "PASSED",
 }
@@ -176,7 +182,7 @@ def test_the_run_ends_with_a_table(plain):
     assert re.search(r"doubling +\S*kernels.py:\d+ +ok +2 +all inputs\n", table)
     assert re.search(r"staging +\S+ +ok +1 +all inputs, 3 launches\n", table)
     assert re.search(r"staging +\S+ +ok +1 +all inputs, 1 waiver\n", table)
-    assert re.search(r"choosing +\S+ +ok +1 +given inputs", table)
+    assert re.search(r"choosing +\S+ +ok +2 +given inputs", table)
     assert table.index(" race ") < table.index(" ok ")
 
 
@@ -191,7 +197,7 @@ def test_under_xdist_all_is_the_same(suite, plain):
     output, report = run_suite(suite, "-n", "2")
     assert outcomes(output) == OUTCOMES
     assert report["kernels"] == plain[1]["kernels"]
-    # The code's hash covers the lines of the calls that first traced it, which may be another test's.
+    # The code's hash covers the calls that first traced it, which may be another test's.
     for own, other in zip(report["proofs"], plain[1]["proofs"], strict=True):
         assert {**own, "code_sha256": ""} == {**other, "code_sha256": ""}
 
@@ -200,12 +206,13 @@ def test_warn_lists_findings_and_flags_reach_every_proof(suite):
     np.save(suite / "flag.npy", flag(1))
     np.save(suite / "x.npy", X)
     flags = "--tessera-findings=warn", "--tessera-launches=2", "--tessera-dma-order=route"
-    flags += "--tessera-in-set=flag.npy,x.npy", "--tessera-html=pages"
+    flags += "--tessera-in-set=flag.npy,x.npy", "--tessera-in-set=flag.npy", "--tessera-html=pages"
     output, report = run_suite(suite, *flags, "-k", "right or again or given or budget", status=0)
     assert "error: race on tile" in output.partition("tessera: tpu_v6e")[2]
     assert [p["verdict"] for p in report["proofs"]] == ["race", "inconclusive", "race", "ok"]
     scopes = {(p["scope"]["launches"], p["scope"]["dma_order"]) for p in report["proofs"]}
     assert scopes == {(2, "route")}
+    assert re.findall(r"input set (\d) was not checked", output) == ["2"]
     assert len(list((suite / "pages").glob("*.html"))) == 2
 
 

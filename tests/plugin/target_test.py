@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -255,11 +256,27 @@ def test_with_warn_the_results_are_given():
 
 
 def test_input_sets_are_proved_too():
-    sets = [(X,), (flag(1), X)]
+    sets = [(kernels.like(flag(0)), -X), (flag(1), X)]
     with tessera.target("tpu_v5e", devices=4, input_sets=sets):
         double(np.tile(X, (2, 1)))
         with pytest.raises(tessera.VerificationError, match="race on tile"):
             racy_if(flag(0), X)
+
+
+def test_an_input_set_that_fits_nothing_is_an_error():
+    with pytest.raises(tessera.TesseraError, match="input set 1 was not checked"):
+        with tessera.target("tpu_v5e", devices=4, input_sets=[(flag(1), X.T)]):
+            racy_if(flag(0), X)
+
+
+def test_threads_compile_at_once(proofs):
+    def compile_and_run(rows):
+        x = np.tile(X, (rows, 1))
+        return (jax.jit(lambda x: staged(x)).lower(x).compile()(x) == x).all()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(compile_and_run, range(1, 5)))
+    assert verdicts(proofs) == ["ok"] * 4
 
 
 def test_the_calls_take_input_sets_and_budgets():

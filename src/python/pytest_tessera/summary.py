@@ -7,9 +7,9 @@ import pathlib
 from collections.abc import Iterable, Iterator
 
 import pytest
-
 from tessera import Proof
 from tessera._json import Json
+from tessera._proofs import note_on_unused_sets
 
 _MOST_ROWS = 20  # of kernels that are ok, without -v
 _MOST_WARNINGS = 10  # reports in full, without -v
@@ -23,6 +23,7 @@ def record(test: str, proof: Proof, *, is_warning: bool) -> Json:
         "kernels": list(proof.kernels),
         "verdict": proof.verdict,
         "text": proof.text,
+        "in_sets": list(proof.input_sets),
         "warned": is_warning and proof.verdict not in ("ok", "error"),
     }
 
@@ -75,7 +76,8 @@ def _unused_waivers(proofs: Iterable[Json]) -> list[str]:
 class Summary:
     """The verdicts of a whole run."""
 
-    def __init__(self, target: str, report_path: str | None) -> None:
+    def __init__(self, target: str, report_path: str | None, input_sets: int) -> None:
+        self._input_sets = input_sets
         self._target = target
         self._path = pathlib.Path(report_path).absolute() if report_path else None
         self._proofs: list[Json] = []
@@ -131,5 +133,7 @@ class Summary:
             terminal.write_line(f"and {len(rows) - len(shown)} more that are ok, which -v shows")
         for waiver in _unused_waivers(self._proofs):
             terminal.write_line(f"no test needed the waiver: {waiver}", yellow=True)
+        used = (position for proof in self._proofs for position in proof["in_sets"])
+        terminal.write(note_on_unused_sets(self._input_sets, used), yellow=True)
         counts = collections.Counter(proof["verdict"] for proof in self._proofs)
         terminal.write_line(", ".join(f"{n} {verdict}" for verdict, n in sorted(counts.items())))

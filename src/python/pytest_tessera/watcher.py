@@ -13,12 +13,13 @@ from typing import Any, cast
 
 import numpy as np
 import pytest
-
-from pytest_tessera import summary
 from tessera import Proof, TesseraError, _api, _stand_in
 from tessera._jax import execution
 from tessera._json import Json
 from tessera._options import Keywords
+from tessera._proofs import note_on_unused_sets
+
+from pytest_tessera import summary
 
 _CARRIED = "tessera_proofs"  # the attribute of a report, and the key of a worker's output
 
@@ -27,9 +28,9 @@ def _load_input_sets(lists: list[str] | None) -> list[list[Any]] | None:
     return lists and [[np.load(path) for path in paths.split(",")] for paths in lists]  # type: ignore[return-value]
 
 
-def _failure(proofs: list[Proof]) -> pytest.ExceptionInfo[BaseException]:
+def _failure(reports: list[str]) -> pytest.ExceptionInfo[BaseException]:
     try:
-        pytest.fail("\n".join(dict.fromkeys(proof.text for proof in proofs)), pytrace=False)
+        pytest.fail("\n".join(dict.fromkeys(reports)), pytrace=False)
     except pytest.fail.Exception:
         return pytest.ExceptionInfo.from_current()
 
@@ -42,8 +43,12 @@ class Watcher:
         self._findings = self._run_findings = flags.tessera_findings
         self._heard: list[Proof] = []  # since the last report
         self._outside_tests: list[Json] = []
+        self._marked_sets = 0  # how many input sets this test's marker has
+        self._used_sets: set[int] = set()
         self._marked = contextlib.ExitStack()
-        self._summary = summary.Summary(flags.tessera, flags.tessera_report)
+        self._summary = summary.Summary(
+            flags.tessera, flags.tessera_report, len(options["in_set"] or ())
+        )
         self._summary.clear_report()
         run = contextlib.ExitStack()
         config.add_cleanup(run.close)
@@ -53,19 +58,22 @@ class Watcher:
             keywords = cast(Keywords, {**options, "allow_unused_waivers": True})
             if options["waivers"]:
                 os.stat(options["waivers"])
-            execution.use_only_the_cpu()
+            run.enter_context(execution.kept_to_the_cpu())
             run.enter_context(
                 _api.standing_in(flags.tessera, flags.tessera_devices, keywords, self._heard.append)
             )
         except (TesseraError, OSError, ValueError) as error:
             raise pytest.UsageError(f"--tessera: {error}") from None
 
-    def _take(self, test: str) -> tuple[list[Json], list[Proof]]:
-        """The records of what was heard, and those of the verdicts that are to fail `test`."""
+    def _take(self, test: str) -> tuple[list[Json], list[str]]:
+        """The records of what was heard, and the reports that are to fail `test`."""
         heard = list({id(proof.report): proof for proof in self._heard}.values())
         self._heard.clear()
+        self._used_sets.update(position for proof in heard for position in proof.input_sets)
+        if self._marked_sets:  # a record's are the run's
+            heard = [dataclasses.replace(proof, input_sets=()) for proof in heard]
         fails = self._findings == "fail"
-        failing = [p for p in heard if p.verdict == "error" or (fails and p.verdict != "ok")]
+        failing = [p.text for p in heard if p.verdict == "error" or (fails and p.verdict != "ok")]
         return [summary.record(test, proof, is_warning=not fails) for proof in heard], failing
 
     @pytest.hookimpl(wrapper=True)
@@ -88,6 +96,7 @@ class Watcher:
         if findings not in ("fail", "warn"):
             pytest.fail(f"findings is 'fail' or 'warn', not {findings!r}", pytrace=False)
         self._findings = findings
+        self._marked_sets, self._used_sets = len(given.get("input_sets") or ()), set()
         if given.get("waivers"):  # from the test's own folder, wherever pytest was started
             given["waivers"] = item.path.parent / given["waivers"]
         if given and (run := _stand_in.current()):
@@ -100,13 +109,15 @@ class Watcher:
             with self._marked:
                 return (yield)
         finally:
-            self._findings = self._run_findings
+            self._findings, self._marked_sets = self._run_findings, 0
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, Any]:
         records, failing = self._take(item.nodeid)
+        if call.when == "call" and not call.excinfo:
+            failing += filter(None, [note_on_unused_sets(self._marked_sets, self._used_sets)])
         failure = _failure(failing) if failing else None
         call.excinfo = call.excinfo or failure  # as if the test had raised it, so that xfail holds
         report = yield

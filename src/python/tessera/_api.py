@@ -3,9 +3,9 @@
 `verify` and `simulate` export the function in this process, to a temporary folder, and run the
 `tessera` command on that file. Its exit status becomes a result or one of the errors in `_errors`.
 
-All three calls clear JAX's caches before and after, so the caller's own jitted functions are compiled
-again. The chip and the patches are those of the whole process: calls from several threads must not
-overlap.
+All three calls clear JAX's caches before and after, so the caller's own jitted functions are
+compiled again. The chip and the patches are those of the whole process: calls from several threads
+must not overlap.
 """
 
 import contextlib
@@ -93,6 +93,7 @@ def target(
     Raises:
         VerificationError, InconclusiveError: from the call that ran the kernel. With
             `findings="warn"` there is a UserWarning instead, if the call has results to give.
+        TesseraError: at the end, if one of `input_sets` fitted no computation.
     """
     if findings not in ("fail", "warn"):
         raise ValueError(f"findings is 'fail' or 'warn', not {findings!r}")
@@ -107,6 +108,9 @@ def target(
 
     with standing_in(name, devices, options, listen):
         yield proofs
+    used = (position for proof in proofs for position in proof.input_sets)
+    if note := _proofs.note_on_unused_sets(len(options.get("input_sets") or ()), used):
+        raise TesseraError(note)
 
 
 def _choose_chip(name: str | None) -> Chip:
@@ -168,7 +172,7 @@ def verify(
             that asked for the chip outside `tessera.target`.
     """
     chip = _choose_chip(target)
-    # Those of a `target` are for many computations: its `html` is a folder, and its sets may not fit.
+    # A `target` has many computations, so its `html` is a folder, and its sets may not fit.
     chosen = _options({}).without("html", "input_sets").updated(options)
     sets = list(map(_export.example_arrays, chosen.given.get("input_sets", ())))
     with _program_path(fn) as path:

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,22 @@ class Proof:
     text: str  # the report
     report: Json  # what `--json` prints; empty if the command did not get that far
     kernels: Sequence[Json] = ()  # the `name` of each, with its `file` and `line` if they are known
+    input_sets: Sequence[int] = ()  # the positions of those that fitted this computation
 
     def error(self) -> TesseraError:
         """What to raise for a verdict other than `ok`."""
         statuses = {"error": _command.INVALID, "inconclusive": _command.INCONCLUSIVE}
         return Done(statuses.get(self.verdict, _command.FINDING), "", self.text).error(self.report)
+
+
+def note_on_unused_sets(count: int, used: Iterable[int]) -> str:
+    """Empty if each of `count` input sets fitted some computation."""
+    unused = sorted(set(range(count)).difference(used))
+    return "".join(
+        f"input set {position + 1} was not checked: no computation took arrays of just its shapes "
+        "and types. JAX leaves out an argument that is static or unused.\n"
+        for position in unused
+    )
 
 
 def _input_set_flags(path: str, sets: Sequence[Sequence[Any]]) -> list[str]:

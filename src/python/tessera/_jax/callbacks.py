@@ -1,8 +1,8 @@
 """Calls back into Python from a computation that holds a kernel, as `jax.debug.print` makes.
 
 For a TPU they are transfers to the host, which only XLA:TPU can run. Here each becomes the host op
-that JAX uses on a CPU. That op names its function by a position in a list, which is one for the whole
-process, so that any segment can be compiled with it. Nothing is dropped from the list.
+that JAX uses on a CPU. That op names its function by a position in a list, which is one for the
+whole process, so that any segment can be compiled with it. Nothing is dropped from the list.
 """
 
 import contextlib

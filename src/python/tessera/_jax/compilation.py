@@ -9,6 +9,7 @@ and updates references. A computation with no kernel is left to XLA's CPU back e
 import contextlib
 import dataclasses
 import functools
+import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,8 @@ _TPU = ("tpu",)
 _KERNEL_ON_CPU = "Only interpret mode is supported on CPU"
 _KERNELS = {"pallas_call", "core_map", "mpmd_map", "tpu_custom_call"}  # primitives
 _DONATIONS = ("tf.aliasing_output", "jax.buffer_donor")
+
+_patching = threading.RLock()  # lowering patches the whole process, and autotuners use threads
 
 Splits = Sequence[Sequence[int]]  # pairs of an array's dimension and the mesh axis that cuts it
 
@@ -61,6 +64,7 @@ class Traced:
     def to_stablehlo(self, cut_from_paths: str) -> str:
         """The module's text. What the pattern matches is left out of file names."""
         with (
+            _patching,
             host_rules.for_a_cpu(),
             lowering.exact_locations(),
             lowering.paths_cut(cut_from_paths),
@@ -185,7 +189,7 @@ class _Executable:
 
 
 def _is_open(sharding: Any) -> bool:
-    return isinstance(sharding, private.UNSPECIFIED_VALUE.get())
+    return not isinstance(sharding, jax.sharding.Sharding)
 
 
 def _settle_shardings(

@@ -3,6 +3,7 @@
 Each text is compiled once for each number of replicas, and the latest are kept.
 """
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -28,11 +29,18 @@ def _compile(stablehlo: str, replicas: int) -> Any:
 def ask_for_cpu_devices(count: int) -> None:
     """Has JAX make this many CPU devices, and no others. It must not have made any yet."""
     jax.config.update("jax_num_cpu_devices", count)
-    use_only_the_cpu()
-
-
-def use_only_the_cpu() -> None:
     jax.config.update("jax_platforms", "cpu")
+
+
+def kept_to_the_cpu() -> contextlib.AbstractContextManager[None]:
+    """Inside, JAX makes only CPU devices, even for a test that tells it to use a TPU."""
+    update = jax.config.update
+
+    def update_all_but_the_platform(name: str, value: Any) -> None:
+        update(name, "cpu" if name in ("jax_platforms", "jax_platform_name") else value)
+
+    update("jax_platforms", "cpu")
+    return private.added(jax.config, "update", update_all_but_the_platform)
 
 
 def _spread(copies: Sequence[Any]) -> Any:

@@ -129,7 +129,7 @@ TO_LOCATION = Name("jax._src.interpreters.mlir", "source_info_to_location")
 
 # For running kernels in XLA's place.
 COMPILE_AHEAD_OF_TIME = Name("jax.stages", "Lowered.compile")
-COMPILE_COMPUTATION = Name(_PXLA, "MeshComputation.compile")
+COMPILE_COMPUTATION = Name(_PXLA, "MeshComputation.compile", is_pinned=True)
 COMPILE_MODULE = Name(_PXLA, "_cached_compilation")
 CREATE_COMPILE_OPTIONS = Name(_PXLA, "create_compile_options")
 DEFAULT_EXPORT_PLATFORM = Name("jax._src.export._export", "default_export_platform")
@@ -142,7 +142,6 @@ LOWER_COMPUTATION = Name(_PXLA, "lower_sharding_computation")
 PLATFORM_RULES = Name("jax._src.interpreters.mlir", "_platform_specific_lowerings")
 SOURCE_INFO_CONTEXT = Name("jax._src.source_info_util", "_source_info_context")
 TRACING_GRID_ENV = Name("jax._src.pallas.core", "tracing_grid_env")
-UNSPECIFIED_VALUE = Name("jax._src.sharding_impls", "UnspecifiedValue")
 
 # Recognised on the stack, by a function's name or by its file.
 CACHE = Name("jax._src.util", "cache", is_pinned=True)
@@ -182,6 +181,6 @@ def replaced(name: Name, value: Any) -> contextlib.AbstractContextManager[None]:
     return _assigned(*name.owner(), value)
 
 
-def added(owner: type, attribute: str, value: Any) -> contextlib.AbstractContextManager[None]:
-    """Inside, a class has an attribute that JAX gives it only on other hardware."""
+def added(owner: Any, attribute: str, value: Any) -> contextlib.AbstractContextManager[None]:
+    """Inside, a class or an object has an attribute that is not its own otherwise."""
     return _assigned(owner, attribute, value)

@@ -6,10 +6,10 @@
 Invariants:
 - A result is given only after its computation has a verdict, for these inputs and these options,
   and the listener has been told. It is told again each time, also of a verdict that was kept.
-- JAX's executables outlive a test, so a run takes the setting of that moment, not of its compilation.
+- JAX's executables outlive a test, so a run takes the setting of its own moment.
 
-Costs: a computation is described once. Each run writes its inputs to a temporary file and starts the
-command to simulate, and again to prove unless the last proof covers these inputs too.
+Costs: a computation is described once. Each run writes its inputs to a temporary file and starts
+the command to simulate, and again to prove unless the last proof covers these inputs too.
 """
 
 from tessera._stand_in.computation import standing_in

@@ -47,20 +47,17 @@ def _digest(arrays: Sequence[Any]) -> bytes:
     return digest.digest()
 
 
-def _sets_that_fit(options: Options, inputs: Sequence[Any]) -> list[list[Any]]:
-    """A test launches many computations, so a set is for those that take such arrays."""
+def _sets_that_fit(options: Options, inputs: Sequence[Any]) -> dict[int, list[Any]]:
+    """By position. A test launches many computations, so a set is for those with such arrays."""
 
-    def types(arrays: Sequence[Any]) -> list[Any]:
-        return [(array.shape, array.dtype) for array in arrays]
+    def fits(arrays: Sequence[Any]) -> bool:
+        return len(arrays) == len(inputs) and all(
+            array is None or (array.shape, array.dtype) == (own.shape, own.dtype)
+            for array, own in zip(arrays, inputs, strict=True)
+        )
 
     sets = map(_export.example_arrays, options.given.get("input_sets", ()))
-    return [
-        filled
-        for arrays in sets
-        if len(arrays) == len(inputs)
-        for filled in [[own if a is None else a for a, own in zip(arrays, inputs, strict=True)]]
-        if types(filled) == types(inputs)
-    ]
+    return {position: arrays for position, arrays in enumerate(sets) if fits(arrays)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,12 +138,14 @@ class _Computation:
         digest = functools.cache(lambda: _digest(inputs))  # inputs may be gigabytes
         if kept and kept.options is options and (kept.inputs is None or kept.inputs == digest()):
             return kept.proof
-        proof = self._prove_with_timeline(path, options, _sets_that_fit(options, inputs))
+        sets = _sets_that_fit(options, inputs)
+        proof = self._prove_with_timeline(path, options, list(sets.values()))
         if self._lacks_controls and proof.verdict == "ok":
             warnings = [*proof.report["warnings"], {"kind": "controls", "text": _CONTROLS_IGNORED}]
             verdict = "inconclusive" if options.given.get("strict") else "ok"
             report = {**proof.report, "verdict": verdict, "warnings": warnings}
             proof = Proof(verdict, f"warning: {_CONTROLS_IGNORED}\n{proof.text}", report)
+        proof = dataclasses.replace(proof, input_sets=tuple(sets))
         is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") == "all"
         self._kept = _Kept(proof, options, None if is_for_all else digest())
         return proof

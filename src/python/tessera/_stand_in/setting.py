@@ -1,4 +1,4 @@
-"""What holds for the computations that run at the moment. Settings nest, and the innermost counts."""
+"""What holds for the computations that run now. Settings nest, and the innermost counts."""
 
 import contextlib
 import dataclasses
