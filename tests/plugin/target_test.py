@@ -217,6 +217,30 @@ def test_what_python_gives_is_unknown_to_a_proof():
         jax.jit(asking)(X)
 
 
+@pytest.mark.usefixtures("proofs")
+def test_an_ordered_callback_is_not_modelled():
+    with pytest.raises(tessera.InconclusiveError, match="token"):
+        jax.jit(lambda x: (jax.debug.print("first", ordered=True), double(x)))(X)
+
+
+@pytest.mark.usefixtures("proofs")
+def test_the_gradient_of_an_integer_has_no_values():
+    def loss(n, x):
+        return (with_gradient(staged)(x) * X).sum() + n
+
+    of_n, of_x = jax.jit(jax.grad(loss, (0, 1), allow_int=True))(3, X)
+    assert of_n.dtype == jax.dtypes.float0
+    np.testing.assert_array_equal(of_x, X)
+
+
+@pytest.mark.usefixtures("proofs")
+def test_a_guard_on_transfers_does_not_see_the_simulators():
+    x = jnp.asarray(X)
+    with jax.transfer_guard("disallow"):
+        result = jax.jit(lambda x: double(x + 1))(x)
+    np.testing.assert_array_equal(result, 2 * X + 2)
+
+
 @pytest.fixture
 def commands(monkeypatch):
     started = []

@@ -113,24 +113,6 @@ def _asks_for_a_tpu(jaxpr: Any) -> bool:
     return names == ["platform_index"] or _calls_a_tpus_export(jaxpr)
 
 
-class _Results:
-    """What `execute_sharded` gives: for each result, its array on each device."""
-
-    def __init__(self, arrays: list[list[jax.Array]]) -> None:
-        self._arrays = arrays
-
-    def consume_with_handlers(self, handlers: Sequence[Any], *, strict: bool = True) -> list[Any]:
-        return [handle(parts) for handle, parts in zip(handlers, self._arrays, strict=strict)]
-
-    def consume_token(self) -> Any:
-        done = types.SimpleNamespace(block_until_ready=lambda: None)
-        return types.SimpleNamespace(get_token=lambda _: done)
-
-
-def _stored_type(aval: Any) -> Any:
-    return np.dtype(bool) if aval.dtype == jax.dtypes.float0 else aval.dtype
-
-
 def _put(part: Any, device: Any, memory_kind: str) -> jax.Array:
     array = jax.device_put(part, device)
     if array.sharding.memory_kind != memory_kind:
@@ -138,10 +120,30 @@ def _put(part: Any, device: Any, memory_kind: str) -> jax.Array:
     return cast(jax.Array, array)
 
 
-def _place(whole: Any, aval: Any, sharding: Any) -> list[jax.Array]:
-    whole = whole.view(_stored_type(aval)) if whole.dtype.kind == "V" else whole
-    parts = sharding.addressable_devices_indices_map(aval.shape)
-    return [_put(whole[index], device, sharding.memory_kind) for device, index in parts.items()]
+def _wrap(handle: Callable[[Any], Any], whole: Any, aval: Any, sharding: Any) -> Any:
+    """`handle` makes a result from its array on each device."""
+    if aval.dtype == jax.dtypes.float0:  # which no device holds
+        return np.zeros(aval.shape, aval.dtype)
+    whole = whole.view(aval.dtype) if whole.dtype.kind == "V" else whole
+    parts = sharding.addressable_devices_indices_map(aval.shape).items()
+    with jax.transfer_guard("allow"):
+        return handle([_put(whole[index], device, sharding.memory_kind) for device, index in parts])
+
+
+class _Results:
+    """What `execute_sharded` gives. It has each result with its type and its sharding."""
+
+    def __init__(self, results: list[tuple[Any, Any, Any]]) -> None:
+        self._results = results
+
+    def consume_with_handlers(self, handlers: Sequence[Any], *, strict: bool = True) -> list[Any]:
+        return [
+            _wrap(handle, *each) for handle, each in zip(handlers, self._results, strict=strict)
+        ]
+
+    def consume_token(self) -> Any:
+        done = types.SimpleNamespace(block_until_ready=lambda: None)
+        return types.SimpleNamespace(get_token=lambda _: done)
 
 
 def _donated(computation: Any) -> list[int]:
@@ -162,7 +164,8 @@ class _Executable:
         self.outputs: list[tuple[Any, Any]] = []  # the type and the sharding of each
         self._devices = list(devices)
         self._donated = _donated(computation)
-        self._memory_kinds = [
+        tokens = len(computation.compile_args["ordered_effects"])  # JAX has them come first
+        self._memory_kinds: list[str | None] = [None] * tokens + [
             None if _is_open(sharding) else sharding.memory_kind
             for sharding in computation.compile_args["out_shardings"]
         ]
@@ -181,11 +184,11 @@ class _Executable:
 
     def execute_sharded(self, arguments: Sequence[jax.Array], **_: Any) -> _Results:
         with jax.transfer_guard("allow"):
-            results = self.program.run([np.asarray(argument) for argument in arguments])
-            for index in self._donated:
-                arguments[index].delete()
-            placed = zip(results, self.outputs, strict=True)
-            return _Results([_place(whole, *output) for whole, output in placed])
+            inputs = [np.asarray(argument) for argument in arguments]
+        results = self.program.run(inputs)
+        for index in self._donated:
+            arguments[index].delete()
+        return _Results([(whole, *how) for whole, how in zip(results, self.outputs, strict=True)])
 
 
 def _is_open(sharding: Any) -> bool:
