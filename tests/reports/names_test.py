@@ -303,3 +303,21 @@ def test_a_shipped_kernel_that_does_not_wait():
         report = prove(attention, queries, pages, pages, np.int32([64]), np.int32([[0, 1, 2, 3]]))
     assert {"k_vmem_buffer", "v_vmem_buffer"} <= objects(report)
     assert not re.search(RAW, story(report))
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_copy_from_a_selected_reference_misnames_nothing(is_remote):
+    def kernel(*refs):
+        first, second, _, tile, sent, received = (refs[i] for i in range(6))
+        source = pl.select_ref(jnp.int32(0), first, second)
+        if is_remote:
+            copy = pltpu.async_remote_copy(source, tile, sent, received, 0, pl.DeviceIdType.LOGICAL)
+        else:
+            copy = pltpu.async_copy(source, tile, sent)
+        tile[...] += 1
+        copy.wait()
+
+    launch = pl.pallas_call(kernel, X, in_specs=[ANY] * 2, scratch_shapes=[TILE, DMA, DMA])
+    report = prove(launch, X, X)
+    assert objects(report) == {"tile"}, report["text"]
+    assert not re.search("from (source|tile|sent)|to sent", story(report))

@@ -87,11 +87,13 @@ def _operand(use: _Use) -> source.Expression | None:
         return found.part(found.node.value) if is_index else None
     if equation.primitive.name in _SIGNALS:
         return found.argument(0, "sem_or_view") if found.callee() in _SIGNALS else None
-    if copy := found.call_of("(make_)?async_remote_copy"):
+    # `select_ref` puts several references in the place of one, and then positions say nothing.
+    count = sum(map(equations.is_reference, equation.invars))
+    if count == len(_REMOTE_COPY) and (copy := found.call_of("(make_)?async_remote_copy")):
         position = (0, 1, 3, 2)[position]  # the equation has the target's semaphore first
         return copy.argument(position, _REMOTE_COPY[position])
     copy = found.call_of("(make_)?async_copy|sync_copy")
-    return copy.argument(position, _COPY[position]) if copy and position < len(_COPY) else None
+    return copy.argument(position, _COPY[position]) if copy and count == len(_COPY) else None
 
 
 def _spellings(function: Any, wanted: list[Any], own: Any) -> tuple[dict[Any, str], dict[Any, str]]:
