@@ -165,7 +165,8 @@ class _Executable:
         self._devices = list(devices)
         self._donated = _donated(computation)
         tokens = len(computation.compile_args["ordered_effects"])  # JAX has them come first
-        self._memory_kinds: list[str | None] = [None] * tokens + [
+        self._memory_kinds: list[str | None] = [None] * tokens
+        self._memory_kinds += [
             None if _is_open(sharding) else sharding.memory_kind
             for sharding in computation.compile_args["out_shardings"]
         ]
