@@ -50,6 +50,16 @@ tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip) {
   return chip->family == TES_FAMILY_TPU ? tes_tpu_passes(arena) : tes_hopper_passes(arena);
 }
 
+// A step holds the first part of its launch, which therefore answers for the others' DMAs too.
+static void gather_flights(const tes_kernel_t* kernel) {
+  for (const tes_kernel_t* part = kernel->next_part; part; part = part->next_part) {
+    for (int i = 0; i < tes_kernel_buffer_count(kernel); i++) {
+      kernel->arguments[i].is_read_in_flight |= part->arguments[i].is_read_in_flight;
+      kernel->arguments[i].is_written_in_flight |= part->arguments[i].is_written_in_flight;
+    }
+  }
+}
+
 static tes_status_t expand(tes_unit_t* unit, int split_choice) {
   const tes_chip_t* chip = unit->source->chip;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
@@ -57,6 +67,9 @@ static tes_status_t expand(tes_unit_t* unit, int split_choice) {
     kernel->split_choice = split_choice;
     TES_TRY(chip->family == TES_FAMILY_TPU ? tes_tpu_expand(unit->ir, chip, kernel)
                                            : tes_hopper_expand(unit->ir, chip, kernel));
+  }
+  for (size_t i = 0; i < unit->program.kernels.count; i++) {
+    gather_flights(unit->program.kernels.items[i]);
   }
   return TES_OK;
 }

@@ -2,6 +2,15 @@
 
 #include "src/ir/ops.h"
 
+const char* tes_core_kind_noun(tes_core_kind_t kind) {
+  static const char* const names[TES_CORE_KIND_COUNT] = {
+      [TES_CORE_TENSOR] = "TensorCore",
+      [TES_CORE_SPARSE_SCALAR] = "scalar subcore",
+      [TES_CORE_SPARSE_VECTOR] = "vector subcore",
+  };
+  return names[kind];
+}
+
 bool tes_function_communicates(tes_ir_t* ir, MlirOperation function) {
   enum { DMA_DEVICE = 4, SIGNAL_DEVICE = 2 };  // operand segments
   tes_ops_t ops = tes_op_collect_all(ir, function);

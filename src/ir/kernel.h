@@ -12,6 +12,18 @@
 #include "src/base/diag.h"
 #include "src/ir/types.h"
 
+typedef enum {
+  TES_CORE_TENSOR,  // also Hopper
+  TES_CORE_SPARSE_SCALAR,
+  TES_CORE_SPARSE_VECTOR,
+  TES_CORE_KIND_COUNT,
+} tes_core_kind_t;
+
+// On a tpu.sem_barrier: the tes_core_kind_t whose semaphore it gives, if not the kernel's own.
+#define TES_OWNER_ATTRIBUTE "tes.owner"
+
+const char* tes_core_kind_noun(tes_core_kind_t kind);  // "vector subcore", as messages spell it
+
 typedef struct {
   const char* name;
   tes_loc_t loc;
@@ -21,6 +33,9 @@ typedef struct {
   bool no_store;             // annotated: the kernel promises that only DMAs write here
   bool is_pinned;            // imported: a color ties it to one memory space
   tes_space_t pinned_space;  // that space, or TES_SPACE_ANY
+  // It is in the memory of another kind of core, `owner`. Only DMAs and signals can reach it.
+  bool is_foreign;
+  tes_core_kind_t owner;
   // Expansion sets these if a DMA that the kernel starts may go on using it after the kernel's end.
   bool is_read_in_flight;
   bool is_written_in_flight;
@@ -30,18 +45,13 @@ static inline bool tes_argument_is_in_flight(const tes_argument_t* argument) {
   return argument->is_read_in_flight || argument->is_written_in_flight;
 }
 
-typedef enum {
-  TES_CORE_TENSOR,  // also Hopper
-  TES_CORE_SPARSE_SCALAR,
-  TES_CORE_SPARSE_VECTOR,
-} tes_core_kind_t;
-
 typedef struct tes_kernel_t {
   const char* name;
   tes_loc_t loc;
 
   // The function is the module's only op. It returns nothing, and takes a memref for each
-  // argument: the inputs, the outputs, then scratch, which each core has for itself.
+  // argument: the inputs, the outputs, then scratch, which each core has for itself. Only
+  // scratch in VMEM_SHARED is common to the subcores of one SparseCore.
   MlirModule module;
   MlirOperation function;
   tes_argument_t* arguments;
@@ -50,7 +60,12 @@ typedef struct tes_kernel_t {
   int scratch_count;
 
   tes_core_kind_t core_kind;
-  int cores;  // of one device; each runs the whole function
+  int cores;     // of one device: TensorCores, or SparseCores. Each runs the whole function.
+  int subcores;  // on vector subcores: how many of each SparseCore run it. Else 0.
+
+  // A launch on several kinds of core has a kernel for each, and its step holds the first. All have
+  // the same arguments, but for which are foreign.
+  struct tes_kernel_t* next_part;
 
   // If `split_is_open`, it is the TPU compiler that shares the grid among the cores, in one of
   // `split_count` ways. Expansion counts them, takes the `split_choice`th, and says what it has
@@ -78,6 +93,11 @@ bool tes_function_communicates(tes_ir_t* ir, MlirOperation function);
 // Whether the TPU compiler starts it with a barrier over all devices.
 static inline bool tes_kernel_has_device_barrier(const tes_kernel_t* kernel) {
   return kernel->communicates && kernel->collective_id < 0 && !kernel->skip_device_barrier;
+}
+
+// How many cores or subcores of a device run it.
+static inline int tes_kernel_core_count(const tes_kernel_t* kernel) {
+  return TES_MAX(kernel->cores, 1) * TES_MAX(kernel->subcores, 1);
 }
 
 // The inputs and outputs, which are the program's buffers.

@@ -17,6 +17,7 @@ TES_OP(TES_IOTA, "tes.iota", GIVES(DATA), ATTRIBUTES("dimension"))
 TES_OP(TPU_IOTA, "tpu.iota", GIVES(DATA), ATTRIBUTES("dimension dimensions"))
 TES_OP(TES_CORE_ID, "tes.core_id", PLACE)
 TES_OP(TPU_CORE_ID, "tpu.core_id", PLACE)
+TES_OP(TPU_SUBCORE_ID, "tpu.subcore_id", PLACE)
 TES_OP(TPU_DEVICE_ID, "tpu.device_id", PLACE)
 TES_OP(HOPPER_BLOCK_ID, "hopper.block_id", PLACE, ATTRIBUTES("axis"))
 TES_OP(HOPPER_WARPGROUP_ID, "hopper.warpgroup_id", PLACE)
@@ -201,18 +202,21 @@ TES_OP(TPU_VECTOR_STORE, "tpu.vector_store",
 TES_OP(HOPPER_STORE_BOX, "hopper.store_box", TAKES(ONE(WRITTEN), ONE(DATA), MANY(INDEX)),
        ATTRIBUTES("box has_ends"))
 
-// A TPU's DMAs and semaphores. The two optional indices at the end name a device and a core.
+// A TPU's DMAs and semaphores. The optional indices at the end name a device, a core and a subcore.
 TES_OP(TPU_ENQUEUE_DMA, "tpu.enqueue_dma",
        TAKES(ONE(READ), MAYBE(SEMAPHORES), ONE(WRITTEN), ONE(SEMAPHORES),
-             MAYBE(INDEX), MAYBE(INDEX)),
+             MAYBE(INDEX), MAYBE(INDEX), MAYBE(INDEX)),
        DOES_BOTH(STARTS, SIGNALS), ATTRIBUTES("priority strict_ordering"))
 TES_OP(TPU_WAIT_DMA2, "tpu.wait_dma2",
        TAKES(ONE(SEMAPHORES), ONE(VIEW), ONE(VIEW), MAYBE(INDEX), MAYBE(INDEX)), DOES(WAITS),
        ATTRIBUTES("strict_ordering"))
 TES_OP(TPU_SEM_SIGNAL, "tpu.sem_signal",
-       TAKES(ONE(SEMAPHORES), ONE(INDEX), MAYBE(INDEX), MAYBE(INDEX)), DOES(SIGNALS))
+       TAKES(ONE(SEMAPHORES), ONE(INDEX), MAYBE(INDEX), MAYBE(INDEX), MAYBE(INDEX)), DOES(SIGNALS))
 TES_OP(TPU_SEM_WAIT, "tpu.sem_wait", TAKES(ONE(SEMAPHORES), ONE(INDEX)), DOES(WAITS))
 TES_OP(TPU_SEM_READ, "tpu.sem_read", TAKES(ONE(SEMAPHORES)), GIVES(INDEX), DOES(OBSERVES))
+
+// What vector subcores do together.
+TES_OP(TPU_BARRIER, "tpu.barrier", TAKES(ONE(INDEX)), DOES_BOTH(SIGNALS, WAITS))
 
 // Hopper's barriers and asynchronous work.
 TES_OP(HOPPER_ARRIVE, "hopper.arrive", TAKES(ONE(SEMAPHORES)), DOES(SIGNALS),

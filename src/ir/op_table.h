@@ -59,7 +59,7 @@ typedef struct {
   tes_arity_t arity;
 } tes_parameter_t;
 
-enum { TES_MAX_OP_PARAMETERS = 6 };
+enum { TES_MAX_OP_PARAMETERS = 7 };
 
 typedef struct {
   tes_parameter_t parameters[TES_MAX_OP_PARAMETERS + 1];  // up to the first TES_USE_NONE

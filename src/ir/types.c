@@ -17,6 +17,7 @@ static const struct {
     [TES_SPACE_SEMAPHORE] = {"semaphore memory", "#tpu.memory_space<semaphore_mem>"},
     [TES_SPACE_GLOBAL] = {"global memory", "1 : i64"},
     [TES_SPACE_SHARED] = {"shared memory", "3 : i64"},
+    [TES_SPACE_VMEM_SHARED] = {"VMEM_SHARED", "#tpu.memory_space<vmem_shared>"},
 };
 
 const char* tes_space_name(tes_space_t space) { return spaces[space].name; }

@@ -16,8 +16,9 @@ typedef enum {
   TES_SPACE_SMEM,
   TES_SPACE_HOST,
   TES_SPACE_SEMAPHORE,
-  TES_SPACE_GLOBAL,  // Hopper
-  TES_SPACE_SHARED,  // Hopper
+  TES_SPACE_GLOBAL,       // Hopper
+  TES_SPACE_SHARED,       // Hopper
+  TES_SPACE_VMEM_SHARED,  // a SparseCore's, for all its subcores
   TES_SPACE_COUNT,
 } tes_space_t;
 

@@ -56,7 +56,8 @@ typedef enum {
 // --- Decoding ------------------------------------------------------------------------------------
 
 // The code lives in the IR's arena and serves any number of machines; `kernel` must be expanded and
-// outlive it. An op or attribute that the machine does not model gives TES_INCONCLUSIVE.
+// outlive it. Its further parts are decoded with it. An op or attribute that the machine does not
+// model gives TES_INCONCLUSIVE.
 tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_t** out_code);
 
 // The number of cores on each device that the kernel was expanded for.
@@ -255,6 +256,11 @@ typedef struct {
 } tes_launch_part_t;
 
 enum { TES_MAX_LAUNCH_PARTS = 8 };
+
+// The launch of a code and its further parts, each on the cores that it was expanded for. Gives the
+// number of parts.
+size_t tes_code_parts(tes_code_t* code, tes_machine_buffer_t* const* buffers,
+                      tes_launch_part_t out_parts[TES_MAX_LAUNCH_PARTS]);
 
 // Runs the parts together, as one launch: a core of one may wait for a core of another, on a
 // semaphore among the buffers. On a TPU each part is for another kind of core. Hopper takes one.

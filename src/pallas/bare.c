@@ -94,7 +94,7 @@ static void launch_once(tes_ir_t* ir, tes_kernel_t* kernel, tes_program_t* progr
              tes_program_port(program, value, false));
   }
   TES_PUSH(ir->arena, &program->steps, step);
-  TES_PUSH(ir->arena, &program->kernels, kernel);
+  for (; kernel; kernel = kernel->next_part) TES_PUSH(ir->arena, &program->kernels, kernel);
 }
 
 tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t source,
@@ -129,7 +129,7 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
                     operand);
   }
   tes_mosaic_name(ir, &mosaic, NULL, kernel);
-  TES_TRY(tes_mosaic_build_kernel(ir, chip, &mosaic, kernel));
+  TES_TRY(tes_mosaic_build_launch(ir, chip, &mosaic, kernel));
   *out_program = (tes_program_t){.name = kernel->name, .mesh = {devices > 1, {devices}}};
   launch_once(ir, kernel, out_program);
   return TES_OK;

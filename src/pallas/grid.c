@@ -16,6 +16,8 @@ typedef struct {
   tes_kernel_t* kernel;
   TES_VEC(int) windowed;  // operands
   TES_VEC(int) private_inputs;
+  // By dimension of the grid: the op that gives its index if it counts cores, else TES_OP_UNKNOWN.
+  tes_op_kind_t core_indices[TES_MAX_RANK];
   tes_values_t arguments;  // of the new function, after those for dynamic extents
 } import_t;
 
@@ -133,7 +135,7 @@ static void find_private_inputs(import_t* import) {
   for (int i = 0; mosaic->dynamic_extents + i < import->kernel->input_count; i++) {
     tes_argument_t* argument = argument_of(import, i);
     bool is_on_core = argument->space == TES_SPACE_SMEM || argument->space == TES_SPACE_VMEM;
-    if (is_on_core && writes[i] == TES_WRITTEN_BY_STORE &&
+    if (is_on_core && !argument->is_foreign && writes[i] == TES_WRITTEN_BY_STORE &&
         !is_aliased(import->kernel, mosaic->dynamic_extents + i)) {
       argument->space = TES_SPACE_ANY;
       TES_PUSH(import->ir->arena, &import->private_inputs, i);
@@ -190,39 +192,79 @@ static tes_status_t place_arguments(import_t* import) {
     argument_of(import, i)->shape = type.shape;
     argument_of(import, i)->space = type.space;
   }
+  for (int i = 0; i < mosaic->operand_count + mosaic->scratch_count; i++) {
+    argument_of(import, i)->owner = mosaic->owners[i];
+    argument_of(import, i)->is_foreign = mosaic->owners[i] != mosaic->core_kind;
+  }
   return TES_OK;
 }
 
+static const char* semantics_of(const import_t* import, int dimension) {
+  MlirAttribute list = tes_op_attribute(import->mosaic->function, "dimension_semantics");
+  bool is_given = !mlirAttributeIsNull(list) && mlirAttributeIsAArray(list) &&
+                  dimension < mlirArrayAttrGetNumElements(list);
+  return is_given ? spelling(import->ir, mlirArrayAttrGetElement(list, dimension)) : "<arbitrary>";
+}
+
 // Sets the kernel's cores, and gives the dimensions that may be split over them.
-static tes_status_t choose_cores(const import_t* import, const tes_chip_t* chip,
-                                 MlirAttribute* out_parallel) {
+static tes_status_t choose_tensor_cores(const import_t* import, const tes_chip_t* chip,
+                                        int32_t* out_parallel, size_t* out_count) {
   const tes_mosaic_t* mosaic = import->mosaic;
-  const char* core = spelling(import->ir, tes_op_attribute(mosaic->function, "tpu.core_type"));
-  bool is_sparse = tes_streq(core, "#tpu.core_type<sc_scalar_subcore>");
-  if (*core && !is_sparse && !tes_streq(core, "#tpu.core_type<tc>")) {
-    return unmodelled(import, "a kernel on", core);
-  }
-  tes_kernel_t* kernel = import->kernel;
-  kernel->core_kind = is_sparse ? TES_CORE_SPARSE_SCALAR : TES_CORE_TENSOR;
-  kernel->cores = 1;
-  MlirAttribute semantics = tes_op_attribute(mosaic->function, "dimension_semantics");
-  bool is_list = !mlirAttributeIsNull(semantics) && mlirAttributeIsAArray(semantics);
-  int32_t parallel[TES_MAX_RANK];
-  size_t count = 0;
-  for (int i = 0; is_list && i < mosaic->grid_rank && i < mlirArrayAttrGetNumElements(semantics);
-       i++) {
-    const char* kind = spelling(import->ir, mlirArrayAttrGetElement(semantics, i));
+  for (int i = 0; i < mosaic->grid_rank; i++) {
+    const char* kind = semantics_of(import, i);
     if (tes_ends_with(kind, "<arbitrary>")) continue;
     bool names_cores = tes_ends_with(kind, "<core_parallel>") && mosaic->extents[i] > 0;
     if (!names_cores && !tes_ends_with(kind, "<parallel>")) {
       return unmodelled(import, "the grid's", kind);
     }
     if (mosaic->extents[i] == 1) continue;
-    parallel[count++] = i;
-    kernel->cores = names_cores && is_sparse ? (int)mosaic->extents[i] : chip->cores;
+    out_parallel[(*out_count)++] = i;
+    import->kernel->cores = chip->cores;
   }
+  return TES_OK;
+}
+
+// On a SparseCore one dimension may count the cores, and one their vector subcores. How its
+// compiler would share out any other is not known.
+static tes_status_t choose_sparse_cores(import_t* import) {
+  const tes_mosaic_t* mosaic = import->mosaic;
+  tes_kernel_t* kernel = import->kernel;
+  kernel->subcores = kernel->core_kind == TES_CORE_SPARSE_VECTOR;
+  for (int i = 0; i < mosaic->grid_rank; i++) {
+    const char* kind = semantics_of(import, i);
+    int64_t extent = mosaic->extents[i];
+    if (tes_ends_with(kind, "<core_parallel>") && extent > 0 && kernel->cores == 1) {
+      kernel->cores = (int)extent;
+      if (extent > 1) import->core_indices[i] = TES_OP_TPU_CORE_ID;
+    } else if (tes_ends_with(kind, "<subcore_parallel>") && extent > 0 && kernel->subcores == 1) {
+      kernel->subcores = (int)extent;
+      if (extent > 1) import->core_indices[i] = TES_OP_TPU_SUBCORE_ID;
+    } else if (!tes_ends_with(kind, "<arbitrary>") &&
+               !(tes_ends_with(kind, "<parallel>") && extent == 1)) {
+      return unmodelled(import, "on a SparseCore, the grid's", kind);
+    }
+  }
+  return TES_OK;
+}
+
+static tes_status_t choose_cores(import_t* import, const tes_chip_t* chip,
+                                 MlirAttribute* out_parallel) {
+  int32_t parallel[TES_MAX_RANK];
+  size_t count = 0;
+  import->kernel->core_kind = import->mosaic->core_kind;
+  import->kernel->cores = 1;
+  TES_TRY(import->kernel->core_kind == TES_CORE_TENSOR
+              ? choose_tensor_cores(import, chip, parallel, &count)
+              : choose_sparse_cores(import));
   *out_parallel = tes_i32_array_attribute(import->ir, parallel, count);
   return TES_OK;
+}
+
+// In a region of the pipeline: the grid's index in one dimension.
+static MlirValue grid_index(const import_t* import, tes_builder_t* b, int dimension) {
+  tes_op_kind_t op = import->core_indices[dimension];
+  if (op == TES_OP_UNKNOWN) return mlirBlockGetArgument(b->block, dimension);
+  return tes_build_value(b, op, tes_scalar_type(import->ir, TES_I32), TES_NO_VALUES);
 }
 
 static MlirAttribute describe_window(const import_t* import, int operand) {
@@ -248,7 +290,7 @@ static void build_offsets(const import_t* import, tes_builder_t* b) {
   const tes_mosaic_t* mosaic = import->mosaic;
   value_list_t parameters = {0};
   for (int i = 0; i < mosaic->grid_rank; i++) {
-    TES_PUSH(arena, &parameters, mlirBlockGetArgument(b->block, i));
+    TES_PUSH(arena, &parameters, grid_index(import, b, i));
   }
   for (int i = 0; i < mosaic->prefetch_count; i++) {
     TES_PUSH(arena, &parameters, import->arguments.items[i]);
@@ -274,7 +316,7 @@ static void build_body(const import_t* import, tes_builder_t* b) {
   size_t rank = (size_t)mosaic->grid_rank;
   MlirValue* parameters =
       TES_NEW_ARRAY(import->ir->arena, MlirValue, rank + import->arguments.count);
-  for (size_t i = 0; i < rank; i++) parameters[i] = mlirBlockGetArgument(b->block, (intptr_t)i);
+  for (size_t i = 0; i < rank; i++) parameters[i] = grid_index(import, b, (int)i);
   for (size_t i = 0; i < import->arguments.count; i++) {
     parameters[rank + i] = import->arguments.items[i];
   }
@@ -328,6 +370,9 @@ static void build_pipeline(const import_t* import, tes_builder_t* b, MlirAttribu
              tes_build_value(b, TES_OP_MEMREF_LOAD, i32, TES_VALUES(extent, zero)));
   }
   resolve_bounds(import, operands.items);
+  for (int i = 0; i < mosaic->grid_rank; i++) {
+    if (import->core_indices[i] != TES_OP_UNKNOWN) operands.items[i] = tes_build_i32(b, 1);
+  }
   tes_types_t indices = tes_values_types(ir, (tes_values_t){operands.items, operands.count});
   MlirAttribute* windows = TES_NEW_ARRAY(ir->arena, MlirAttribute, import->windowed.count);
   for (size_t i = 0; i < import->windowed.count; i++) {

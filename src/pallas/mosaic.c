@@ -188,47 +188,11 @@ static tes_status_t read_layout(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosai
                      "the kernel's parameters do not fit its grid, scalar_prefetch and "
                      "scratch_operands");
   }
+  mosaic->owners += mosaic->grid_rank;
   mosaic->prefetch_count = (int)prefetch;
   mosaic->scratch_count = (int)scratch;
   mosaic->operand_count = (int)(references - scratch);
   return TES_OK;
-}
-
-static bool runs_on(tes_ir_t* ir, MlirOperation function, const char* core) {
-  MlirAttribute type = tes_op_attribute(function, "tpu.core_type");
-  return !mlirAttributeIsNull(type) && strstr(tes_ir_print_attribute(ir, type), core);
-}
-
-// JAX gives a function no line, and a launch one only if the user's own code makes it.
-static tes_loc_t first_line(tes_ir_t* ir, MlirOperation function, tes_loc_t launch) {
-  tes_ops_t ops = tes_op_collect_all(ir, function);
-  for (size_t i = 0; !launch.line && i < ops.count; i++) {
-    if (tes_op_loc(ir, ops.items[i])->line) return *tes_op_loc(ir, ops.items[i]);
-  }
-  return launch;
-}
-
-// The kernel is the one function that returns nothing; the others are index maps. A core that is
-// not modelled is refused here, or else the reason given would be one of its ops or types.
-static tes_status_t find_kernel(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic) {
-  int count = 0;
-  bool has_sparse = false;
-  TES_FOR_EACH_OP(op, mlirModuleGetBody(mosaic->module)) {
-    if (!tes_op_is(op, TES_OP_FUNC_FUNC) || mlirBlockIsNull(tes_op_block(op, 0))) {
-      return tes_op_error(ir, op, "a Mosaic module holds only functions with bodies");
-    }
-    if (runs_on(ir, op, "<sc_vector_subcore>")) {
-      return tes_fail(ir->diag, TES_INCONCLUSIVE, first_line(ir, op, loc),
-                      "a kernel on SparseCore's vector subcores is not modelled");
-    }
-    has_sparse |= runs_on(ir, op, "<sc_scalar_subcore>");
-    MlirType type = mlirTypeAttrGetValue(tes_op_attribute(op, "function_type"));
-    if (mlirFunctionTypeGetNumResults(type) == 0) mosaic->function = op, count++;
-  }
-  if (count == 1) return TES_OK;
-  return tes_fail(ir->diag, count ? TES_INCONCLUSIVE : TES_INVALID, loc,
-                  "the module holds %d kernels%s; only modules of one are modelled", count,
-                  has_sparse ? ", some for SparseCore" : "");
 }
 
 tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
@@ -247,10 +211,18 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(out_mosaic->module), location);
   TES_FOR_EACH_OP(op, tes_op_block(root, 0)) TES_TRY(rebuild_op(&rebuild, &b, op));
   TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_mosaic->module)));
-  TES_TRY(find_kernel(ir, loc, out_mosaic));
+  TES_TRY(tes_mosaic_find_parts(ir, loc, out_mosaic));
   TES_TRY(tes_mosaic_respell(ir, out_mosaic->module));
   TES_TRY(check_ops(ir, out_mosaic->module));
-  return read_layout(ir, loc, out_mosaic);
+  for (tes_mosaic_t* part = out_mosaic; part; part = part->next_part) {
+    TES_TRY(read_layout(ir, loc, part));
+    if (part->operand_count != out_mosaic->operand_count ||
+        part->scratch_count != out_mosaic->scratch_count ||
+        part->dynamic_extents != out_mosaic->dynamic_extents) {
+      return tes_error(ir->diag, loc, "the module's kernels take different numbers of operands");
+    }
+  }
+  return TES_OK;
 }
 
 MlirValue tes_mosaic_operand(const tes_mosaic_t* mosaic, int operand) {

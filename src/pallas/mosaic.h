@@ -13,9 +13,13 @@
 
 // How the parameters of a module's kernel function are laid out: an index for each dimension of
 // the grid, scalar prefetch, the windowed operands, scratch.
-typedef struct {
+// A module for several kinds of core has such a function for each.
+typedef struct tes_mosaic_t {
   MlirModule module;
   MlirOperation function;
+  struct tes_mosaic_t* next_part;
+  tes_core_kind_t core_kind;
+  const tes_core_kind_t* owners;  // by operand, then scratch: the kind of core whose memory it is
   int grid_rank;
   int64_t extents[TES_MAX_RANK];  // may be TES_DYNAMIC
   int dynamic_extents;            // each is one more operand of the launch, before all others
@@ -34,6 +38,10 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
 // ops that some versions spell differently.
 tes_status_t tes_mosaic_check_version(tes_ir_t* ir, tes_loc_t loc, MlirOperation module);
 tes_status_t tes_mosaic_respell(tes_ir_t* ir, MlirModule module);
+
+// Part of parsing: finds the kernel functions, and which kind of core runs each and owns each of
+// its operands. The types that said so become plain.
+tes_status_t tes_mosaic_find_parts(tes_ir_t* ir, tes_loc_t loc, tes_mosaic_t* mosaic);
 
 // Part of parsing: whether an op has the operands and results that its name calls for.
 tes_status_t tes_mosaic_check_form(tes_ir_t* ir, MlirOperation op);
@@ -65,6 +73,10 @@ tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t
 // Moves the body into a function of the kernel's own, inside a tes.pipeline if there is a grid.
 // The kernel comes with its arguments named, and with the shapes of the launch's arrays.
 tes_status_t tes_mosaic_build_kernel(tes_ir_t* ir, const tes_chip_t* chip,
+                                     const tes_mosaic_t* mosaic, tes_kernel_t* kernel);
+
+// The same for every part of the module. The others are made like `kernel`, and follow it.
+tes_status_t tes_mosaic_build_launch(tes_ir_t* ir, const tes_chip_t* chip,
                                      const tes_mosaic_t* mosaic, tes_kernel_t* kernel);
 
 #endif  // TESSERA_PALLAS_MOSAIC_H_

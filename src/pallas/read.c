@@ -124,6 +124,11 @@ static void name_value(tes_reader_t* reader, tes_value_t* value, tes_operand_nam
   value->name = tes_namer_give(&reader->namer, name.wanted, name.raw);
 }
 
+static int owner_count(const tes_kernel_t* part, const tes_argument_t* argument) {
+  while (part->core_kind != argument->owner && part->next_part) part = part->next_part;
+  return tes_kernel_core_count(part);
+}
+
 // Semaphores become semaphores, and what is allocated for several cores' VMEM or SMEM exists on
 // each of them.
 static void describe_values(tes_reader_t* reader, const tes_step_t* step,
@@ -136,7 +141,7 @@ static void describe_values(tes_reader_t* reader, const tes_step_t* step,
     bool is_allocated = reader->states[value - reader->program->values.items].is_allocated;
     bool is_on_core = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
     if (argument->space == TES_SPACE_SEMAPHORE || argument->space == TES_SPACE_HOST ||
-        (is_on_core && step->kernel->cores > 1 && is_allocated)) {
+        (is_on_core && owner_count(step->kernel, argument) > 1 && is_allocated)) {
       value->space = argument->space;
     }
   }
@@ -180,9 +185,11 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
   TES_TRY(tes_mosaic_configure(ir->diag, json_object_get(json, "config"), kernel));
   TES_TRY(tes_mosaic_resolve_controls(ir, &mosaic));
   tes_mosaic_move_prints(ir, &mosaic);
-  TES_TRY(tes_mosaic_build_kernel(ir, reader->chip, &mosaic, kernel));
+  TES_TRY(tes_mosaic_build_launch(ir, reader->chip, &mosaic, kernel));
   describe_values(reader, step, names);
-  TES_PUSH(ir->arena, &reader->program->kernels, kernel);
+  for (tes_kernel_t* part = kernel; part; part = part->next_part) {
+    TES_PUSH(ir->arena, &reader->program->kernels, part);
+  }
   return TES_OK;
 }
 

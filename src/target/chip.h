@@ -26,8 +26,10 @@ typedef struct {
   int64_t vmem_bytes;  // for each core of a TPU
   int64_t smem_bytes;  // likewise
   int sparse_cores;
-  int sparse_subcores;   // vector subcores in each SparseCore
-  int64_t shared_bytes;  // the most shared memory that one block of a GPU may have
+  int sparse_subcores;        // vector subcores in each SparseCore
+  int sparse_lanes;           // 32-bit elements in a vector subcore's register
+  int64_t sparse_vmem_bytes;  // for each vector subcore
+  int64_t shared_bytes;       // the most shared memory that one block of a GPU may have
   int multiprocessors;
 } tes_chip_t;
 

@@ -12,7 +12,12 @@ static tes_status_t check_cores(const tes_job_t* job) {
                      kernel->name, chip->name);
   }
   int available = is_sparse ? chip->sparse_cores : chip->cores;
-  if (kernel->cores <= available || kernel->core_kind == TES_CORE_SPARSE_VECTOR) return TES_OK;
+  if (kernel->subcores > chip->sparse_subcores) {
+    return tes_error(job->ir->diag, kernel->loc,
+                     "%s runs on %d vector subcores of each SparseCore, and one of %s has %d",
+                     kernel->name, kernel->subcores, chip->name, chip->sparse_subcores);
+  }
+  if (kernel->cores <= available) return TES_OK;
   return tes_error(job->ir->diag, kernel->loc, "%s runs on %d %s, and a device of %s has %d",
                    kernel->name, kernel->cores, is_sparse ? "SparseCores" : "cores", chip->name,
                    available);

@@ -88,6 +88,9 @@ typedef struct {
     // DISCARD: the buffer is freed. Every DMA on it that was added to the trace before this event,
     // for any lane, must have ended.
     bool frees;
+    // STORE and DMA: it adds to `target`, atomically for each element. It needs `target` to have
+    // been written, and conflicts with every access but another that adds.
+    bool adds;
     bool by_host;  // ENTER: the host's work between kernels, which reports count as no launch
   };
   tes_id_t lane;

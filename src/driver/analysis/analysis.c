@@ -19,8 +19,11 @@ static void share_memory(const tes_step_t* step, int* memory) {
 }
 
 static bool communicates(const tes_analysis_t* analysis, const tes_kernel_t* kernel) {
-  return kernel->communicates || kernel->collective_id >= 0 ||
-         tes_function_communicates(analysis->unit->ir, kernel->function);
+  bool sends = kernel->communicates || kernel->collective_id >= 0;
+  for (const tes_kernel_t* part = kernel; part && !sends; part = part->next_part) {
+    sends = tes_function_communicates(analysis->unit->ir, part->function);
+  }
+  return sends;
 }
 
 static tes_status_t add_kernel(tes_analysis_t* analysis, const tes_kernel_t* kernel) {

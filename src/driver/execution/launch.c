@@ -4,9 +4,9 @@
 
 static tes_status_t launch_on_machine(const tes_runner_t* run, const tes_step_t* step,
                                       tes_machine_buffer_t* const* buffers) {
-  tes_code_t* code = tes_analysis_code(run->analysis, step);
-  return tes_machine_launch(run->machine, &(tes_launch_part_t){code, tes_code_cores(code), buffers},
-                            1);
+  tes_launch_part_t parts[TES_MAX_LAUNCH_PARTS];
+  size_t count = tes_code_parts(tes_analysis_code(run->analysis, step), buffers, parts);
+  return tes_machine_launch(run->machine, parts, count);
 }
 
 static int first_absent(const tes_runner_t* run) {

@@ -105,9 +105,13 @@ static int64_t kind_of(finder_t* finder, size_t step) {
   if (*kind) return *kind;
   *kind = (int64_t)step + 1;
   if (!kernel || finder->dataflow.nodes[step].has_own_semaphore) return *kind;
-  const char* code = tes_format(finder->ir->arena, "%d %d %d %s", kernel->collective_id,
-                                kernel->cores, tes_kernel_has_device_barrier(kernel),
-                                tes_ir_print(finder->ir, kernel->function, 0));
+  const char* code = "";
+  for (const tes_kernel_t* part = kernel; part; part = part->next_part) {
+    code = tes_format(finder->ir->arena, "%s %d %d %d %d %d %s", code, part->collective_id,
+                      (int)part->core_kind, part->cores, part->subcores,
+                      tes_kernel_has_device_barrier(part),
+                      tes_ir_print(finder->ir, part->function, 0));
+  }
   tes_map_value_t* first =
       tes_map_insert(finder->ir->arena, &finder->kinds_by_code, code, strlen(code));
   if (!first->integer) first->integer = *kind;

@@ -85,7 +85,7 @@ static int cores_with_own_memory(const tes_machine_buffer_t* buffer, const tes_c
                                  const tes_root_t* root) {
   if (!is_on_chip(buffer)) return 1;
   bool is_shared = buffer->cores <= 1 && !root->is_written && !buffer->memories[0]->counters;
-  return is_shared ? 1 : core->team->cores_per_device;
+  return is_shared ? 1 : core->team->cores[core->team->cores_per_device - 1].seat + 1;
 }
 
 static bool can_be_read_as(const tes_memory_t* memory, const tes_shape_t* shape) {
@@ -107,7 +107,7 @@ tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* c
   }
   int cores = cores_with_own_memory(buffer, core, argument);
   if (cores > buffer->cores) TES_TRY(add_cores(machine, buffer, cores));
-  int own = cores > 1 ? core->index : 0;
+  int own = cores > 1 ? core->seat : 0;
   tes_memory_t* memory = buffer->memories[own * machine->options.devices + core->device];
   if (is_on_chip(buffer) && !memory->owner) memory->owner = core;
   if (argument->is_written) tes_memory_make_writable(memory);
@@ -143,34 +143,76 @@ void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer
   }
 }
 
-// To the verifier, the host's access is a launch of one event on each device's first core.
+// To the verifier, the host's work is a launch on each device's first core. This records its start,
+// and gives the event that ends it.
+static tes_event_t enter_host(tes_machine_t* machine, int device, tes_id_t site) {
+  const char* name = tes_record_core_name(machine, device, 0);
+  tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
+  tes_event_t edge = {.kind = TES_EVENT_ENTER,
+                      .by_host = true,
+                      .lane = lane,
+                      .site = site,
+                      .scope = tes_trace_scope(machine->trace, (tes_scope_t){.lane = lane}),
+                      .amount = machine->launches};
+  tes_trace_add(machine->trace, edge);
+  edge.kind = TES_EVENT_EXIT;
+  return edge;
+}
+
+static void record_whole(tes_machine_t* machine, const tes_event_t* exit, tes_event_t access,
+                         tes_memory_t* memory) {
+  access.lane = exit->lane;
+  access.site = exit->site;
+  *(access.kind == TES_EVENT_LOAD ? &access.source : &access.target) =
+      whole_region(machine, memory);
+  tes_trace_add(machine->trace, access);
+}
+
 static void record_host_access(tes_machine_t* machine, const tes_machine_buffer_t* buffer,
                                tes_event_t access, tes_loc_t loc) {
-  tes_trace_t* trace = machine->trace;
-  bool reads = access.kind == TES_EVENT_LOAD;
-  if (!trace || buffer->memories[0]->counters) return;
-  tes_id_t site = tes_trace_site(trace, loc);
-  int64_t launch = machine->launches++;
+  if (!machine->trace || buffer->memories[0]->counters) return;
+  tes_id_t site = tes_trace_site(machine->trace, loc);
   int devices = machine->options.devices;
+  int cores = access.kind == TES_EVENT_LOAD ? 1 : TES_MAX(buffer->cores, 1);
   for (int device = 0; device < devices; device++) {
     if (!tes_machine_is_present(machine, device)) continue;
-    const char* name = tes_record_core_name(machine, device, 0);
-    tes_id_t lane = tes_record_lane(machine, device, TES_CORE_TENSOR, 0, name);
-    tes_event_t edge = {
-        .kind = TES_EVENT_ENTER, .by_host = true, .lane = lane, .site = site, .amount = launch};
-    edge.scope = tes_trace_scope(trace, (tes_scope_t){.lane = lane});
-    tes_trace_add(trace, edge);
-    for (int core = 0; core < TES_MAX(buffer->cores, 1); core++) {
-      tes_memory_t* memory = buffer->memories[core * devices + device];
-      if (core > 0 && reads) break;
-      access.lane = lane;
-      access.site = site;
-      *(reads ? &access.source : &access.target) = whole_region(machine, memory);
-      tes_trace_add(trace, access);
+    tes_event_t exit = enter_host(machine, device, site);
+    for (int core = 0; core < cores; core++) {
+      record_whole(machine, &exit, access, buffer->memories[core * devices + device]);
     }
-    edge.kind = TES_EVENT_EXIT;
-    tes_trace_add(trace, edge);
+    tes_trace_add(machine->trace, exit);
   }
+  machine->launches++;
+}
+
+static bool free_shared_on(tes_machine_t* machine, tes_teams_t teams, int device) {
+  tes_event_t exit = {0};
+  for (size_t t = 0; t < teams.count; t++) {
+    const tes_team_t* team = teams.items[t];
+    const tes_core_t* first = team->cores + (ptrdiff_t)device * team->cores_per_device;
+    for (const tes_core_t* core = first; core < first + team->cores_per_device; core++) {
+      for (size_t i = 0; i < team->code->roots.count; i++) {
+        tes_memory_t* memory = core->memories[i];
+        if (memory->scope != TES_SCOPE_LAUNCH || memory->owner != core || memory->counters)
+          continue;
+        if (!exit.site) {
+          exit = enter_host(machine, device, tes_record_site(machine, &team->code->kernel->loc));
+        }
+        record_whole(machine, &exit, (tes_event_t){TES_EVENT_DISCARD, .frees = true}, memory);
+      }
+    }
+  }
+  if (exit.site) tes_trace_add(machine->trace, exit);
+  return exit.site != 0;
+}
+
+void tes_teams_free_shared(tes_machine_t* machine, tes_teams_t teams) {
+  bool has_freed = false;
+  for (int device = 0; machine->trace && device < machine->options.devices; device++) {
+    if (tes_machine_is_present(machine, device))
+      has_freed |= free_shared_on(machine, teams, device);
+  }
+  machine->launches += has_freed;
 }
 
 void tes_machine_buffer_read(tes_machine_t* machine, tes_machine_buffer_t* buffer, tes_loc_t loc) {

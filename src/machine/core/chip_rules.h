@@ -27,13 +27,21 @@ struct tes_chip_rules_t {
   // Optional: adds to the root of an argument what the function's attributes say of it.
   void (*describe_argument)(tes_decoder_t* decoder, int index, tes_root_t* root);
 
+  // Optional: refuses what only the whole code shows, once all the parts of its launch are decoded.
+  tes_status_t (*check_code)(tes_decoder_t* decoder);
+
   // Refuses a list of parts that the chip cannot run together.
   tes_status_t (*check_launch)(tes_machine_t* machine, const tes_launch_part_t* parts,
                                size_t count);
 
   // Completes a new core, which is the `number`th of its team on its device. By default it is its
-  // own home and leader, and `number` is its index.
+  // own home and leader, and `number` is its index and its seat.
   void (*init_core)(tes_core_t* core, int number);
+
+  // Optional: the core of the launch whose memory `core` sees as `root`. That is itself unless the
+  // root is foreign or in TES_SCOPE_LAUNCH. If the holder has other code, the root is an argument,
+  // or in TES_SCOPE_BARRIER.
+  tes_core_t* (*find_holder)(tes_teams_t teams, tes_core_t* core, const tes_root_t* root);
 
   // The memory of a root that outlives kernels and is no buffer of the program (TES_SCOPE_BARRIER).
   // Optional for a chip whose ops make no such root.

@@ -115,8 +115,14 @@ typedef struct {
   bool from_floats;  // depends on something that was loaded from an array of floats
 } tes_register_t;
 
-// Scopes from 1 on are the regions that allocate.
-enum { TES_SCOPE_BARRIER = -2, TES_SCOPE_PROGRAM = -1, TES_SCOPE_KERNEL = 0 };
+// Scopes from 1 on are the regions that allocate. What is in TES_SCOPE_LAUNCH is shared by several
+// cores, and lasts until all the cores of the device have left the launch.
+enum {
+  TES_SCOPE_LAUNCH = -3,
+  TES_SCOPE_BARRIER = -2,
+  TES_SCOPE_PROGRAM = -1,
+  TES_SCOPE_KERNEL = 0
+};
 
 // What views are views of. The kernel's arguments come first.
 typedef struct {
@@ -129,6 +135,8 @@ typedef struct {
   int group;  // the same for roots that one register may refer to
   int reg;    // of an argument
   int arrivals;
+  bool is_foreign;  // as in tes_argument_t
+  tes_core_kind_t owner;
   bool no_store;
   bool is_written;
 } tes_root_t;
@@ -161,6 +169,9 @@ struct tes_code_t {
   TES_VEC(tes_loop_t) loops;
   TES_VEC(tes_code_scope_t) scopes;
   TES_VEC(tes_control_t) controls;  // the verifier controls that it holds
+  // The codes of a launch on several kinds of core make a ring. One that runs alone is its own
+  // next.
+  tes_code_t* next_part;
   const tes_chip_rules_t* rules;
   void* chip_state;
   int cores;               // of one device, that run it together

@@ -173,6 +173,7 @@ int tes_decode_emit(tes_decoder_t* d, const tes_opcode_t* opcode, const tes_oper
 int tes_decode_root(tes_decoder_t* d, const char* name, const tes_type_t* type, int scope) {
   tes_code_t* code = d->code;
   int index = (int)code->roots.count;
+  if (type->space == TES_SPACE_VMEM_SHARED && scope >= TES_SCOPE_KERNEL) scope = TES_SCOPE_LAUNCH;
   tes_root_t root = {.name = name,
                      .shape = type->shape,
                      .space = type->space,
@@ -249,6 +250,8 @@ static tes_status_t decode_argument(tes_decoder_t* d, MlirValue value, int index
   tes_root_t* root = &d->code->roots.items[index];
   root->reg = view.reg;
   root->no_store = argument->no_store;
+  root->is_foreign = argument->is_foreign;
+  root->owner = argument->owner;
   if (d->code->rules->describe_argument) d->code->rules->describe_argument(d, index, root);
   return TES_OK;
 }
@@ -280,22 +283,49 @@ static tes_status_t decode_function(tes_decoder_t* d) {
   return TES_OK;
 }
 
+// The parts have their arguments in common, so what one of them writes is written for all.
+static void join_parts(tes_decoder_t* parts, size_t count) {
+  for (size_t i = 0; i < count; i++) parts[i].code->next_part = parts[(i + 1) % count].code;
+  for (int root = 0; root < tes_kernel_argument_count(parts[0].code->kernel); root++) {
+    bool is_written = false;
+    for (size_t i = 0; i < count; i++) is_written |= parts[i].code->roots.items[root].is_written;
+    for (size_t i = 0; i < count; i++) parts[i].code->roots.items[root].is_written = is_written;
+  }
+}
+
 tes_status_t tes_decode_kernel(tes_ir_t* ir, const tes_kernel_t* kernel,
                                const tes_chip_rules_t* rules, const tes_opcode_t* const* opcodes,
                                tes_code_t** out_code) {
-  tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
-  *code = (tes_code_t){.arena = ir->arena, .kernel = kernel, .rules = rules};
-  TES_PUSH(ir->arena, &code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
-  tes_decoder_t d = {.ir = ir,
-                     .arena = ir->arena,
-                     .code = code,
-                     .opcodes = opcodes,
-                     .op = kernel->function,
-                     .guard = TES_NONE,
-                     .loop = TES_NONE};
-  TES_TRY(decode_function(&d));
-  *out_code = code;
+  TES_VEC(tes_decoder_t) parts = {0};
+  do {
+    tes_code_t* code = TES_NEW(ir->arena, tes_code_t);
+    *code = (tes_code_t){.arena = ir->arena, .kernel = kernel, .rules = rules};
+    TES_PUSH(ir->arena, &code->scopes, (tes_code_scope_t){.first_root = TES_NONE});
+    tes_decoder_t d = {.ir = ir,
+                       .arena = ir->arena,
+                       .code = code,
+                       .opcodes = opcodes,
+                       .op = kernel->function,
+                       .guard = TES_NONE,
+                       .loop = TES_NONE};
+    TES_TRY(decode_function(&d));
+    TES_PUSH(ir->arena, &parts, d);
+  } while ((kernel = kernel->next_part));
+  join_parts(parts.items, parts.count);
+  for (size_t i = 0; rules->check_code && i < parts.count; i++) {
+    TES_TRY(rules->check_code(&parts.items[i]));
+  }
+  *out_code = parts.items[0].code;
   return TES_OK;
 }
 
 int tes_code_cores(const tes_code_t* code) { return code->cores; }
+
+size_t tes_code_parts(tes_code_t* code, tes_machine_buffer_t* const* buffers,
+                      tes_launch_part_t out_parts[TES_MAX_LAUNCH_PARTS]) {
+  size_t count = 0;
+  for (tes_code_t* part = code; count == 0 || part != code; part = part->next_part) {
+    out_parts[count++] = (tes_launch_part_t){part, part->cores, buffers};
+  }
+  return count;
+}

@@ -155,13 +155,10 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t*
                                 size_t count) {
   TES_TRY(check_parts(machine, parts, count));
   tes_team_t* teams[TES_MAX_LAUNCH_PARTS];
-  size_t prepared = 0;
-  tes_status_t status = TES_OK;
-  for (; prepared < count && status == TES_OK; prepared++) {
-    status = tes_team_prepare(machine, &parts[prepared], &teams[prepared]);
-  }
+  for (size_t i = 0; i < count; i++) teams[i] = tes_team_find(machine, &parts[i]);
+  tes_teams_t all = {teams, count};
+  tes_status_t status = tes_teams_prepare(all, parts);
   if (status == TES_OK) {
-    tes_teams_t all = {teams, count};
     if (machine->trace && control_reads_another_part(parts, all)) {
       machine->trace->control_reads_writable = true;
     }
@@ -169,6 +166,7 @@ tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t*
     machine->launches++;
     status = have_ended && !machine->is_spent ? TES_OK : TES_FINDING;
   }
-  for (size_t i = 0; i < prepared; i++) tes_team_release_frames(teams[i]);
+  if (status == TES_OK) tes_teams_free_shared(machine, all);
+  for (size_t i = 0; i < count; i++) tes_team_release_frames(teams[i]);
   return machine->failure != TES_OK ? machine->failure : status;
 }

@@ -111,9 +111,10 @@ tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_m
   if (memory->event_id.id && memory->event_id.scope == scope) return memory->event_id.id;
   tes_map_value_t* id = find_id(machine, memory, scope);
   if (!id->integer) {
-    const char* owner = memory->owner
-                            ? memory->owner->home_name
-                            : tes_format(machine->trace->arena, "device %d", memory->device);
+    const char* owner = !memory->owner
+                            ? tes_format(machine->trace->arena, "device %d", memory->device)
+                        : memory->scope == TES_SCOPE_LAUNCH ? memory->owner->group_name
+                                                            : memory->owner->home_name;
     tes_space_t space = memory->space == TES_SPACE_ANY ? TES_SPACE_HBM : memory->space;
     tes_trace_buffer_t buffer = {.name = memory->name,
                                  .space = tes_space_name(space),

@@ -93,7 +93,8 @@ static void sweep(slicer_t* s, tes_arena_t* arena, void (*visit)(slicer_t*, cons
   } while (s->changed);
 }
 
-tes_slice_t tes_slice_compute(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+// `wanted` has an entry for each argument, scratch too.
+static tes_slice_t slice_part(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
                               const tes_loc_t* const* wanted) {
   slicer_t s = {.code = code, .mode = mode};
   s.slice.used = TES_NEW_ARRAY(arena, bool, code->registers.count);
@@ -103,22 +104,46 @@ tes_slice_t tes_slice_compute(tes_arena_t* arena, const tes_code_t* code, tes_ma
     const tes_loc_t** need = &s.slice.needs[code->roots.items[i].group];
     bool is_compared = mode == TES_MACHINE_FOLLOW_VALUES && code->roots.items[i].is_written;
     if (mode == TES_MACHINE_SIMULATE || is_compared) *need = &code->kernel->loc;
-    if (i < tes_code_buffer_count(code) && wanted[i]) *need = wanted[i];
+    if (i < tes_kernel_argument_count(code->kernel) && wanted[i]) *need = wanted[i];
   }
   sweep(&s, arena, visit_for_use);
   sweep(&s, arena, visit_for_need);
   return s.slice;
 }
 
+// Adds to the first `count` entries of `needs` what the slice needs, and tells whether it added
+// any.
+static bool add_needs(const tes_slice_t* slice, const tes_code_t* code, const tes_loc_t** needs,
+                      int count) {
+  bool added = false;
+  for (int i = 0; i < count; i++) {
+    if (needs[i]) continue;
+    needs[i] = tes_slice_need(slice, code, i);
+    added |= needs[i] != NULL;
+  }
+  return added;
+}
+
+tes_slice_t tes_slice_compute(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+                              const tes_loc_t* const* wanted) {
+  int count = tes_kernel_argument_count(code->kernel);
+  const tes_loc_t** needs = TES_NEW_ARRAY(arena, const tes_loc_t*, count);
+  for (int i = 0; i < tes_code_buffer_count(code); i++) needs[i] = wanted[i];
+  for (bool added = code->next_part != code; added;) {
+    added = false;
+    const tes_code_t* part = code;
+    do {
+      tes_slice_t slice = slice_part(arena, part, mode, needs);
+      added |= add_needs(&slice, part, needs, count);
+    } while ((part = part->next_part) != code);
+  }
+  return slice_part(arena, code, mode, needs);
+}
+
 bool tes_code_needs(tes_code_t* code, tes_machine_mode_t mode, const tes_loc_t** needs) {
   tes_arena_t* arena = tes_arena_create();
   tes_slice_t slice = tes_slice_compute(arena, code, mode, needs);
-  bool added = false;
-  for (int i = 0; i < tes_code_buffer_count(code); i++) {
-    if (needs[i]) continue;
-    needs[i] = tes_slice_need(&slice, code, i);
-    added |= needs[i] != NULL;
-  }
+  bool added = add_needs(&slice, code, needs, tes_code_buffer_count(code));
   tes_arena_destroy(arena);
   return added;
 }

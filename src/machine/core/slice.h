@@ -1,8 +1,9 @@
 // The dependence pass: what has to be computed for a kernel's control to be known.
 //
 // It goes backwards from branches, addresses and sizes. Memory is followed by root and without
-// regard to order: once a load from a root is needed, so is everything written to that root. All
-// cores and devices run the same code, so this also follows data that another has sent.
+// regard to order: once a load from a root is needed, so is everything written to that root. That
+// also follows data which another core has sent, since it has the same code or, in a launch of
+// several parts, the same arguments. What one part needs of those, all do.
 
 #ifndef TESSERA_MACHINE_CORE_SLICE_H_
 #define TESSERA_MACHINE_CORE_SLICE_H_

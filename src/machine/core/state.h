@@ -105,9 +105,11 @@ struct tes_core_t {
   tes_core_t* home;    // owns its scratch: itself, or the first of the cores that share it
   tes_core_t* leader;  // owns the kernel's scope: itself, or the first of those that share it
   const char* name;
-  const char* home_name;  // for reports, as the owner of its scratch
+  const char* home_name;   // for reports, as the owner of its scratch
+  const char* group_name;  // likewise, of what it holds in TES_SCOPE_LAUNCH
   int device;
   int index;  // among the cores of its team on its device, or among those of its home
+  int seat;   // which of a buffer's on-chip memories it takes: the same in every kernel
   tes_id_t lane;
   bool waits_for_all_devices;  // as it enters the kernel
   tes_progress_t state;
@@ -153,10 +155,15 @@ tes_status_t tes_machine_buffer_bind(tes_machine_buffer_t* buffer, tes_core_t* c
 // If it is a result of the program: reports its poison, and tells the verifier.
 void tes_machine_buffer_deliver(tes_machine_t* machine, const tes_machine_buffer_t* buffer);
 
-// Finds or makes the team of a part, and gives its cores their memories and frames for a launch.
-// The frames are to be released even if this fails.
-tes_status_t tes_team_prepare(tes_machine_t* machine, const tes_launch_part_t* part,
-                              tes_team_t** out_team);
+// Ends the life of what a launch's cores have shared. No DMA may still be using it.
+void tes_teams_free_shared(tes_machine_t* machine, tes_teams_t teams);
+
+// Finds or makes the team of a part.
+tes_team_t* tes_team_find(tes_machine_t* machine, const tes_launch_part_t* part);
+
+// Gives the cores of all parts their memories and frames for a launch. The frames are to be
+// released even if this fails.
+tes_status_t tes_teams_prepare(tes_teams_t teams, const tes_launch_part_t* parts);
 void tes_team_release_frames(tes_team_t* team);
 
 // New memory for one of a core's roots.

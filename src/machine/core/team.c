@@ -11,7 +11,8 @@ static void create_core(tes_machine_t* machine, tes_team_t* team, int number) {
                        .home = core,
                        .leader = core,
                        .device = number / team->cores_per_device,
-                       .index = number % team->cores_per_device};
+                       .index = number % team->cores_per_device,
+                       .seat = number % team->cores_per_device};
   core->memories = TES_NEW_ARRAY(machine->arena, tes_memory_t*, code->roots.count);
   core->iterations = TES_NEW_ARRAY(machine->arena, tes_iteration_t, code->loops.count);
   core->executions = TES_NEW_ARRAY(machine->arena, tes_executions_t, code->scopes.count);
@@ -65,8 +66,8 @@ tes_memory_t* tes_core_create_memory(tes_core_t* core, const tes_root_t* root) {
   return memory;
 }
 
-// Gives a core its memory for one root: the program's buffer, the scratch that it shares with its
-// home, or its own, which starts each launch unwritten.
+// Gives a core its memory for a root that it holds: the program's buffer, the scratch that it
+// shares with its home, or its own, which starts each launch unwritten.
 static tes_status_t bind_root(tes_core_t* core, int index, tes_machine_buffer_t* const* buffers) {
   const tes_code_t* code = core->team->code;
   const tes_root_t* root = &code->roots.items[index];
@@ -80,14 +81,41 @@ static tes_status_t bind_root(tes_core_t* core, int index, tes_machine_buffer_t*
     *memory = core->home->memories[index];
     return TES_OK;
   }
-  if (!*memory) {
-    *memory = root->scope == TES_SCOPE_BARRIER ? code->rules->find_lasting_memory(core, root)
-                                               : tes_core_create_memory(core, root);
-  }
+  if (!*memory) *memory = tes_core_create_memory(core, root);
   bool is_needed = tes_slice_need(&core->team->plan->slice, code, index) != NULL;
   TES_TRY(tes_memory_provide(core->machine, *memory, is_needed, code->kernel->loc));
   tes_memory_mark_unwritten(core->machine, *memory);
   return TES_OK;
+}
+
+static tes_core_t* find_holder(tes_teams_t teams, tes_core_t* core, int index) {
+  const tes_code_t* code = core->team->code;
+  if (!code->rules->find_holder) return core;
+  return code->rules->find_holder(teams, core, &code->roots.items[index]);
+}
+
+static tes_status_t bind_own_roots(tes_teams_t teams, tes_core_t* core,
+                                   tes_machine_buffer_t* const* buffers) {
+  const tes_code_t* code = core->team->code;
+  for (int i = 0; i < (int)code->roots.count; i++) {
+    const tes_root_t* root = &code->roots.items[i];
+    tes_core_t* holder = find_holder(teams, core, i);
+    if (root->scope == TES_SCOPE_BARRIER) {
+      core->memories[i] = code->rules->find_lasting_memory(holder, root);
+      TES_TRY(tes_memory_provide(core->machine, core->memories[i], false, code->kernel->loc));
+    } else if (holder == core) {
+      TES_TRY(bind_root(core, i, buffers));
+    }
+  }
+  return TES_OK;
+}
+
+static void bind_other_roots(tes_teams_t teams, tes_core_t* core) {
+  const tes_code_t* code = core->team->code;
+  for (int i = 0; i < (int)code->roots.count; i++) {
+    if (code->roots.items[i].scope == TES_SCOPE_BARRIER) continue;
+    core->memories[i] = find_holder(teams, core, i)->memories[i];
+  }
 }
 
 static int64_t frame_bytes(const tes_team_t* team) {
@@ -116,19 +144,25 @@ static tes_status_t create_frame(tes_core_t* core) {
   return TES_OK;
 }
 
-tes_status_t tes_team_prepare(tes_machine_t* machine, const tes_launch_part_t* part,
-                              tes_team_t** out_team) {
-  const tes_code_t* code = part->code;
-  uintptr_t key[] = {(uintptr_t)code, (uintptr_t)part->cores};
+tes_team_t* tes_team_find(tes_machine_t* machine, const tes_launch_part_t* part) {
+  uintptr_t key[] = {(uintptr_t)part->code, (uintptr_t)part->cores};
   tes_map_value_t* known = tes_map_insert(machine->arena, &machine->teams, key, sizeof key);
-  if (!known->pointer) known->pointer = create_team(machine, code, part->cores);
-  tes_team_t* team = *out_team = known->pointer;
-  update_plan(machine, team, part->buffers);
-  for (int i = 0; i < team->core_count; i++) {
-    for (int root = 0; root < (int)code->roots.count; root++) {
-      TES_TRY(bind_root(&team->cores[i], root, part->buffers));
+  if (!known->pointer) known->pointer = create_team(machine, part->code, part->cores);
+  update_plan(machine, known->pointer, part->buffers);
+  return known->pointer;
+}
+
+tes_status_t tes_teams_prepare(tes_teams_t teams, const tes_launch_part_t* parts) {
+  for (size_t t = 0; t < teams.count; t++) {
+    for (int i = 0; i < teams.items[t]->core_count; i++) {
+      TES_TRY(bind_own_roots(teams, &teams.items[t]->cores[i], parts[t].buffers));
     }
-    TES_TRY(create_frame(&team->cores[i]));
+  }
+  for (size_t t = 0; t < teams.count; t++) {
+    for (int i = 0; i < teams.items[t]->core_count; i++) {
+      bind_other_roots(teams, &teams.items[t]->cores[i]);
+      TES_TRY(create_frame(&teams.items[t]->cores[i]));
+    }
   }
   return TES_OK;
 }

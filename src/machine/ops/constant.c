@@ -117,5 +117,4 @@ TES_OPCODE(ARITH_CONSTANT, .run = run_splat, .spread = tes_spread_everywhere,
 TES_OPCODE(TPU_IOTA, .run = run_iota, .spread = tes_spread_everywhere, .decode = decode_iota);
 TES_OPCODE(TES_IOTA, .run = run_iota, .spread = tes_spread_everywhere, .decode = decode_iota);
 TES_OPCODE(TPU_DEVICE_ID, .run = run_device_id);
-TES_OPCODE(TPU_CORE_ID, .run = tes_run_core_index);
 TES_OPCODE(TES_CORE_ID, .run = tes_run_core_index);

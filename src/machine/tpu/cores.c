@@ -3,20 +3,23 @@
 #include "src/machine/core/decode.h"
 #include "src/machine/core/record.h"
 #include "src/machine/tpu/dma_size.h"
+#include "src/machine/tpu/peers.h"
 #include "src/machine/tpu/tpu.h"
 
 static tes_status_t begin_code(tes_decoder_t* d) {
   const tes_kernel_t* kernel = d->code->kernel;
-  if (kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
-    return tes_fail(d->ir->diag, TES_INCONCLUSIVE, kernel->loc,
-                    "cannot check or simulate %s: SparseCore's vector subcores are not modelled",
-                    kernel->name);
-  }
   d->code->loads_may_overrun = true;
-  d->code->cores = TES_MAX(kernel->cores, 1);
+  d->code->cores = tes_kernel_core_count(kernel);
   // Pallas's isnan relies on this.
   d->code->nan_is_unequal = kernel->core_kind == TES_CORE_TENSOR;
   return TES_OK;
+}
+
+tes_status_t tes_pod_require_vector_subcore(tes_decoder_t* d) {
+  tes_core_kind_t kind = d->code->kernel->core_kind;
+  if (kind == TES_CORE_SPARSE_VECTOR) return TES_OK;
+  return tes_decode_refuse(d, "it is modelled on a vector subcore, and this kernel is for a %s",
+                           tes_core_kind_noun(kind));
 }
 
 // A part takes the first cores of its kind, so two of one kind would be on the same ones.
@@ -34,37 +37,44 @@ static tes_status_t check_launch(tes_machine_t* machine, const tes_launch_part_t
   return TES_OK;
 }
 
-static void init_core(tes_core_t* core, int number) {
-  tes_machine_t* machine = core->machine;
-  const tes_kernel_t* kernel = core->team->code->kernel;
-  bool is_tensor_core = kernel->core_kind == TES_CORE_TENSOR;
-  if (!machine->chip_state) machine->chip_state = TES_NEW(machine->arena, tes_pod_t);
-  core->chip_state = TES_NEW(machine->arena, tes_pod_core_t);
-  core->name = is_tensor_core ? tes_record_core_name(machine, core->device, number)
-                              : tes_format(tes_record_arena(machine), "SparseCore %d of device %d",
-                                           number, core->device);
-  core->home_name = core->name;
-  // Of a chip's two TensorCores, only the first waits at the device barrier.
-  core->waits_for_all_devices =
-      tes_kernel_has_device_barrier(kernel) && (number == 0 || !is_tensor_core);
-  if (machine->trace) {
-    core->lane = tes_record_lane(machine, core->device, kernel->core_kind, number, core->name);
+static void name_core(tes_core_t* core) {
+  const tes_pod_core_t* own = tes_pod_core(core);
+  tes_arena_t* arena = tes_record_arena(core->machine);
+  core->name = core->group_name =
+      tes_core_kind(core) == TES_CORE_TENSOR
+          ? tes_record_core_name(core->machine, core->device, own->number)
+          : tes_format(arena, "SparseCore %d of device %d", own->number, core->device);
+  if (tes_core_kind(core) == TES_CORE_SPARSE_VECTOR) {
+    core->name = tes_format(arena, "subcore %d of %s", own->subcore, core->group_name);
   }
+  core->home_name = core->name;
 }
 
-static tes_memory_t* find_barrier(tes_core_t* core, const tes_root_t* root) {
-  const tes_kernel_t* kernel = core->team->code->kernel;
-  int key[] = {kernel->collective_id, (int)kernel->core_kind, core->device, core->index};
+static void init_core(tes_core_t* core, int index) {
   tes_machine_t* machine = core->machine;
-  tes_map_value_t* barrier =
-      tes_map_insert(machine->arena, &tes_pod(machine)->barriers, key, sizeof key);
-  if (!barrier->pointer) barrier->pointer = tes_core_create_memory(core, root);
-  return barrier->pointer;
+  const tes_kernel_t* kernel = core->team->code->kernel;
+  if (!machine->chip_state) machine->chip_state = TES_NEW(machine->arena, tes_pod_t);
+  tes_pod_core_t* own = core->chip_state = TES_NEW(machine->arena, tes_pod_core_t);
+  own->number = index / TES_MAX(kernel->subcores, 1);
+  own->subcore = index % TES_MAX(kernel->subcores, 1);
+  if (kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
+    core->seat = own->number * machine->options.chip->sparse_subcores + own->subcore;
+  }
+  name_core(core);
+  // Of a chip's two TensorCores, only the first waits at the device barrier.
+  core->waits_for_all_devices =
+      tes_kernel_has_device_barrier(kernel) && (index == 0 || kernel->core_kind != TES_CORE_TENSOR);
+  if (machine->trace) {
+    core->lane = tes_record_lane(machine, core->device, kernel->core_kind, core->seat, core->name);
+  }
 }
 
 static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
   tes_cores_t groups[TES_MAX_LAUNCH_PARTS] = {0};
+  tes_pod_t* pod = tes_pod(machine);
+  for (int kind = 0; kind < TES_CORE_KIND_COUNT; kind++) pod->teams[kind] = NULL;
   for (size_t i = 0; i < teams.count; i++) {
+    pod->teams[teams.items[i]->code->kernel->core_kind] = teams.items[i];
     tes_cores_t cores = groups[i] =
         (tes_cores_t){teams.items[i]->cores, teams.items[i]->core_count};
     for (int j = 0; j < cores.count; j++) tes_pod_core(&cores.first[j])->repeat = TES_RUNS_ONCE;
@@ -80,9 +90,11 @@ static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
 
 const tes_chip_rules_t tes_machine_tpu_rules = {
     .begin_code = begin_code,
+    .check_code = tes_peer_check_code,
     .check_launch = check_launch,
     .init_core = init_core,
-    .find_lasting_memory = find_barrier,
+    .find_holder = tes_peer_find_holder,
+    .find_lasting_memory = tes_peer_find_barrier,
     .run_launch = run_launch,
     .padding_for = tes_pod_padding_for,
     .describe_wait = tes_pod_describe_wait,
@@ -95,4 +107,16 @@ static tes_status_t ignore_request(tes_decoder_t* d) {
   return TES_OK;
 }
 
+static tes_progress_t run_core_id(tes_core_t* core, const tes_instr_t* in) {
+  tes_words(core, &in->out)->i = tes_pod_core(core)->number;
+  return TES_PROGRESS_GO;
+}
+
+static tes_progress_t run_subcore_id(tes_core_t* core, const tes_instr_t* in) {
+  tes_words(core, &in->out)->i = tes_pod_core(core)->subcore;
+  return TES_PROGRESS_GO;
+}
+
+TES_TPU_OPCODE(TPU_CORE_ID, .run = run_core_id);
+TES_TPU_OPCODE(TPU_SUBCORE_ID, .run = run_subcore_id);
 TES_TPU_OPCODE(TPU_REQUEST_P_STATE, .translate = ignore_request);

@@ -24,11 +24,12 @@ static bool fills_tiles(int64_t rows, int packing) {
          rows == 4 * (int64_t)packing;
 }
 
-static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand) {
+static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand,
+                          tes_core_kind_t counted_by) {
   tes_view_t padded;
   tes_view_assign(&padded, tes_view(core, operand));
   int last = padded.rank - 1;
-  if (last < 0 || core->team->code->kernel->core_kind != TES_CORE_TENSOR) {
+  if (last < 0 || counted_by != TES_CORE_TENSOR) {
     return (dma_size_t){tes_view_bytes(&padded), false};
   }
   const int64_t* declared = operand->type->shape.dims;
@@ -49,13 +50,25 @@ static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand) 
 }
 
 int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand) {
-  return measure(core, operand).bytes;
+  return measure(core, operand, tes_core_kind(core)).bytes;
+}
+
+bool tes_dma_size_check_ends(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,
+                             const tes_core_t* peer) {
+  if (tes_core_kind(peer) == tes_core_kind(core)) return true;
+  if (measure(core, operand, tes_core_kind(peer)).bytes == tes_dma_size(core, operand)) return true;
+  tes_shape_t shape = tes_view_shape(tes_view(core, operand));
+  tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
+            "a TensorCore counts %s with padding and a SparseCore without, so what a DMA between "
+            "them adds to its semaphores is not known",
+            tes_shape_format(core->machine->arena, &shape));
+  return false;
 }
 
 void tes_dma_size_tally(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,
                         tes_id_t semaphore, int change) {
   tes_machine_t* machine = core->machine;
-  dma_size_t size = measure(core, operand);
+  dma_size_t size = measure(core, operand, tes_core_kind(core));
   if (!size.is_inferred) return;
   int64_t key[] = {semaphore, size.bytes};
   tes_map_value_t* number =

@@ -10,6 +10,10 @@
 // Of the view in `operand`, which is the target of a DMA or of a wait's descriptor.
 int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand);
 
+// Whether the core that the DMA goes to counts the same size. False after a fault.
+bool tes_dma_size_check_ends(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,
+                             const tes_core_t* peer);
+
 // The padding of some shapes is inferred, and not known. This counts such a DMA (`change` is 1) or
 // wait (-1) on `semaphore`, and does nothing for other shapes.
 void tes_dma_size_tally(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,

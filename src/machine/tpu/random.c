@@ -16,7 +16,7 @@ static uint32_t next_random(tes_core_t* core) {
 
 static int64_t* seed_poison(const tes_core_t* core) {
   tes_machine_t* machine = core->machine;
-  int key[] = {core->device, (int)core->team->code->kernel->core_kind, core->index};
+  int key[] = {core->device, (int)core->team->code->kernel->core_kind, core->seat};
   return &tes_map_insert(machine->arena, &tes_pod(machine)->seed_poisons, key, sizeof key)->integer;
 }
 

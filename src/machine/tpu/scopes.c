@@ -9,7 +9,12 @@ static tes_status_t decode_barrier(tes_decoder_t* d, tes_instr_t* in) {
                         d->code->kernel->name);
   }
   if (in->out.type->shape.rank != 0) return tes_decode_refuse(d, "it must give one semaphore");
-  return tes_decode_result_as_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER);
+  TES_TRY(tes_decode_result_as_root(d, in, "the barrier semaphore", TES_SCOPE_BARRIER));
+  tes_root_t* root = &d->code->roots.items[in->immediate];
+  tes_core_kind_t own = d->code->kernel->core_kind;
+  root->owner = (tes_core_kind_t)tes_decode_int(d, TES_OWNER_ATTRIBUTE, own);
+  root->is_foreign = root->owner != own;
+  return TES_OK;
 }
 
 TES_TPU_OPCODE(TPU_REGION, .translate = tes_decode_scope);

@@ -7,6 +7,7 @@
 #include "src/machine/core/record.h"
 #include "src/machine/tpu/dma.h"
 #include "src/machine/tpu/dma_size.h"
+#include "src/machine/tpu/peers.h"
 #include "src/machine/tpu/tpu.h"
 
 // Operands, by position.
@@ -16,33 +17,13 @@ enum { WAIT_SEMAPHORE, WAIT_AMOUNT, WAIT_TARGET };
 
 enum { FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores
 
-// `ids` are a device and a core. Either may be absent, which means this core's own.
-static tes_core_t* find_peer(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* ids) {
-  if (!tes_poison_check_control(core, in, "where this goes")) return NULL;
-  const tes_team_t* team = core->team;
-  int devices = core->machine->options.devices;
-  int device = ids[0].reg == TES_NONE ? core->device : tes_scalar(core, &ids[0]);
-  int index = ids[1].reg == TES_NONE ? core->index : tes_scalar(core, &ids[1]);
-  if (device < 0 || device >= devices) {
-    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
-              "this goes to device %d, but the devices are 0 to %d", device, devices - 1);
-  } else if (index < 0 || index >= team->cores_per_device) {
-    tes_fault(core, in, TES_VERDICT_BOUNDS, NULL,
-              "this goes to core %d, but the kernel runs on cores 0 to %d", index,
-              team->cores_per_device - 1);
-  } else {
-    return &team->cores[device * team->cores_per_device + index];
-  }
-  return NULL;
-}
-
 // Adds to a semaphore and gives its id. If it cannot, the core has to stop: with a signal missing,
 // whatever came next would be found wrong too.
 static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
-                   const tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
+                   tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
   tes_view_t view;
-  tes_view_at_peer(core, semaphore, peer, &view);
-  if (!tes_check_semaphore(core, in, &view)) return false;
+  if (!tes_peer_view(core, in, semaphore, peer, &view) || !tes_check_semaphore(core, in, &view))
+    return false;
   view.memory->counters[view.offset].value += amount;
   if (core->machine->trace) *out_id = tes_record_semaphore(core, &view);
   return true;
@@ -52,7 +33,7 @@ static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
   tes_event_t event = {.kind = TES_EVENT_SIGNAL,
                        .amount = tes_scalar(core, &in->args[SIGNAL_AMOUNT])};
   if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_PROGRESS_GO;
-  const tes_core_t* peer = find_peer(core, in, &in->args[SIGNAL_PEER]);
+  tes_core_t* peer = tes_peer_find(core, in, &in->args[SIGNAL_SEMAPHORE], &in->args[SIGNAL_PEER]);
   if (!peer ||
       !add_to(core, in, &in->args[SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
     return TES_PROGRESS_STOP;
@@ -87,6 +68,7 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
 }
 
 const char* tes_pod_describe_wait(tes_core_t* core) {
+  if (core->next->opcode->kind == TES_OP_TPU_BARRIER) return tes_pod_describe_barrier(core);
   const tes_view_t* view = tes_view(core, &core->next->args[WAIT_SEMAPHORE]);
   tes_arena_t* arena = core->machine->arena;
   return tes_format(arena, "waits for %" PRId64 "%s on %s, which has %" PRId64,
@@ -138,7 +120,7 @@ static bool have_same_shape(const tes_view_t* a, const tes_view_t* b) {
 }
 
 // Raises the semaphore at one end of a DMA: by the DMA's size, or by 1 if it is a regular one.
-static bool announce(tes_core_t* core, const tes_instr_t* in, int end, const tes_core_t* owner,
+static bool announce(tes_core_t* core, const tes_instr_t* in, int end, tes_core_t* owner,
                      int64_t size, tes_id_t* out_id) {
   const tes_operand_t* semaphore = &in->args[end];
   if (semaphore->reg == TES_NONE) return true;
@@ -181,13 +163,15 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
               tes_shape_format(core->machine->arena, &shapes[1]));
     return TES_PROGRESS_STOP;
   }
-  const tes_core_t* peer = find_peer(core, in, &in->args[DMA_PEER]);
-  if (!peer || !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
+  tes_core_t* peer = tes_peer_find(core, in, &in->args[DMA_SEMAPHORE], &in->args[DMA_PEER]);
+  tes_view_t target;
+  if (!peer || !tes_peer_check_implied(core, in, &source) ||
+      !tes_peer_view(core, in, &in->args[DMA_TARGET], peer, &target) ||
+      !tes_dma_size_check_ends(core, in, &in->args[DMA_TARGET], peer) ||
+      !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
       !announce(core, in, DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
     return TES_PROGRESS_STOP;
   }
-  tes_view_t target;
-  tes_view_at_peer(core, &in->args[DMA_TARGET], peer, &target);
   if (!target.memory->owner) {
     event.repeat = tes_pod_core(core)->repeat;  // the cores share no other memory
   }

@@ -1,8 +1,8 @@
-// A TPU's cores in the machine: TensorCores, and SparseCore's scalar subcores.
+// A TPU's cores in the machine: TensorCores, and SparseCore's scalar and vector subcores.
 //
 // All the cores of all devices run together, since any may signal or copy to any other. Each has
-// its own scratch and its own lane. A peer is a core that runs the same code, so a remote reference
-// is the same view of the peer's root. docs/verification.md has the chip's rules and their sources.
+// its own scratch and its own lane; peers.h says how one reaches another's. docs/verification.md
+// and docs/sparse-core.md have the chip's rules and their sources.
 
 #ifndef TESSERA_MACHINE_TPU_TPU_H_
 #define TESSERA_MACHINE_TPU_TPU_H_
@@ -23,17 +23,21 @@ typedef struct {
   int64_t balance;
 } tes_size_tally_t;
 
-// A machine's `chip_state`: what outlives kernels. A core of the chip is a device, a kind and an
-// index.
+// A machine's `chip_state`: what outlives kernels. A core of the chip is a device, a kind and a
+// seat.
 typedef struct {
-  tes_map_t barriers;      // by collective id and core of the chip
-  tes_map_t seed_poisons;  // by core of the chip
-  tes_map_t tally_ids;     // one more than an index into `tallies`
+  tes_team_t* teams[TES_CORE_KIND_COUNT];  // of the launch that is running; NULL if there is none
+  tes_map_t barriers;                      // by collective id and core of the chip
+  tes_map_t seed_poisons;                  // by core of the chip
+  tes_map_t tally_ids;                     // one more than an index into `tallies`
   TES_VEC(tes_size_tally_t) tallies;
 } tes_pod_t;
 
 // A core's `chip_state`.
 typedef struct {
+  int number;           // of its TensorCore or SparseCore
+  int subcore;          // 0 unless it is a vector subcore
+  int barrier_phase;    // that it waits for the end of, at a barrier of subcores
   tes_repeat_t repeat;  // of the grid step that it is in
   uint64_t random_state;
   tes_mxus_t* mxus;  // NULL until it drives one
@@ -41,6 +45,16 @@ typedef struct {
 
 static inline tes_pod_t* tes_pod(const tes_machine_t* machine) { return machine->chip_state; }
 static inline tes_pod_core_t* tes_pod_core(const tes_core_t* core) { return core->chip_state; }
+
+static inline tes_core_kind_t tes_core_kind(const tes_core_t* core) {
+  return core->team->code->kernel->core_kind;
+}
+
+// For the `decode` of an op that only a vector subcore has: refuses it on any other core.
+tes_status_t tes_pod_require_vector_subcore(tes_decoder_t* d);
+
+// What a core that is blocked at a barrier of subcores waits for.
+const char* tes_pod_describe_barrier(tes_core_t* core);
 
 // These two are entries of tes_chip_rules_t.
 const char* tes_pod_describe_wait(tes_core_t* core);
