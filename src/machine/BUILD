@@ -60,6 +60,24 @@ c_library(
     ]
 ]
 
+# The ops that only SparseCore's vector subcores have.
+c_library(
+    name = "sparse_core",
+    srcs = glob(
+        ["sparse_core/*.c"],
+        allow_empty = True,
+    ),
+    hdrs = glob(
+        ["sparse_core/*.h"],
+        allow_empty = True,
+    ),
+    copts = _COPTS,
+    deps = _IR + [
+        ":core",
+        ":tpu",
+    ],
+)
+
 c_library(
     name = "machine",
     srcs = ["chips.c"],
@@ -71,6 +89,7 @@ c_library(
     deps = [
         ":core",
         ":hopper",
+        ":sparse_core",
         ":tpu",
     ],
 )
