@@ -116,7 +116,8 @@ TEST(op_table, segments_decide_which_operand_a_dma_writes) {
   EXPECT_EQ(tes_op_use(remote, 1), TES_USE_SEMAPHORES);
   EXPECT_EQ(tes_op_use(remote, 2), TES_USE_WRITTEN);
   EXPECT_EQ(tes_op_use(remote, 4), TES_USE_INDEX);
-  EXPECT_EQ(tes_op_use(remote, 5), TES_USE_UNKNOWN);
+  EXPECT_EQ(tes_op_use(remote, 5), TES_USE_INDEX);
+  EXPECT_EQ(tes_op_use(remote, 6), TES_USE_UNKNOWN);
   release(&f);
 }
 

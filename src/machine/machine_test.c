@@ -141,8 +141,8 @@ static const error_case_t error_cases[] = {
     {"missing_operand", "\"tpu.sem_wait\"(%sem) : (!s) -> ()", TES_INCONCLUSIVE, "1 operands"},
     {"wrong_operand", "\"tpu.sem_wait\"(%a, %one) : (!t, i32) -> ()", TES_INCONCLUSIVE,
      "operand 0 has the wrong type"},
-    {"subcore",
-     "\"tpu.sem_signal\"(%sem, %one, %one) {operandSegmentSizes = array<i32: 1, 1, 0, 0, 1>}"
+    {"further_operand",
+     "\"tpu.sem_signal\"(%sem, %one, %one) {operandSegmentSizes = array<i32: 1, 1, 0, 0, 0, 1>}"
      " : (!s, i32, i32) -> ()",
      TES_INCONCLUSIVE, "operand 2 is not modelled"},
     {"bad_transpose",

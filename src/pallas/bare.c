@@ -20,9 +20,13 @@ bool tes_pallas_needs_jaxlib(tes_bytes_t text) {
 }
 
 static int count_outputs(tes_ir_t* ir, const tes_mosaic_t* mosaic) {
-  const uint8_t* writes = tes_mosaic_writes(ir, mosaic);
+  bool* is_written = TES_NEW_ARRAY(ir->arena, bool, mosaic->operand_count);
+  for (const tes_mosaic_t* part = mosaic; part; part = part->next_part) {
+    const uint8_t* writes = tes_mosaic_writes(ir, part);
+    for (int i = 0; i < mosaic->operand_count; i++) is_written[i] |= writes[i] != 0;
+  }
   int first = mosaic->operand_count;
-  while (first > mosaic->prefetch_count && writes[first - 1]) first--;
+  while (first > mosaic->prefetch_count && is_written[first - 1]) first--;
   return mosaic->operand_count - first;
 }
 
@@ -112,9 +116,12 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
       .output_count = outputs,
       .scratch_count = mosaic.scratch_count,
       .split_is_open = for_verifier,
-      .communicates = tes_function_communicates(ir, mosaic.function),
-      .collective_id = tes_op_collect(ir, mosaic.function, TES_OP_TPU_SEM_BARRIER).count ? 0 : -1,
+      .collective_id = -1,
   };
+  for (const tes_mosaic_t* part = &mosaic; part; part = part->next_part) {
+    kernel->communicates |= tes_function_communicates(ir, part->function);
+    if (tes_op_collect(ir, part->function, TES_OP_TPU_SEM_BARRIER).count) kernel->collective_id = 0;
+  }
   kernel->arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, tes_kernel_argument_count(kernel));
   for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
     int operand = i - mosaic.dynamic_extents;

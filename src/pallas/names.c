@@ -283,24 +283,72 @@ static bool has_own_memory(const tes_mosaic_t* mosaic, int operand, const uint8_
          (writes[operand] & TES_WRITTEN_BY_STORE);
 }
 
+// One kernel function of a module, and the signatures that fit it.
+typedef struct {
+  tes_mosaic_t* mosaic;
+  tes_match_query_t query;
+  tes_match_t spelt;
+  int added;  // outputs that the signatures lack
+  tes_loc_t function;
+} part_t;
+
+typedef TES_VEC(part_t) parts_t;
+
+// A launch of several parts is named after them all, so each goes by its function's name.
+static parts_t match_parts(const tes_namer_t* namer, tes_mosaic_t* first,
+                           const tes_kernel_t* kernel) {
+  tes_ir_t* ir = namer->ir;
+  parts_t parts = {0};
+  for (tes_mosaic_t* mosaic = first; mosaic; mosaic = mosaic->next_part) {
+    tes_values_t values = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
+    values.items += mosaic->grid_rank;
+    values.count -= (size_t)mosaic->grid_rank;
+    const char* name = kernel->name;
+    if (first->next_part)
+      name = tes_attribute_string(ir, tes_op_attribute(mosaic->function, "sym_name"), name);
+    part_t part = {.mosaic = mosaic,
+                   .query = {"sizes", values, mosaic->function, name, kernel->loc.line}};
+    part.spelt = match_spellings(namer, mosaic, kernel, part.query, &part.added);
+    part.function = find_function(ir, part.spelt, part.query);
+    TES_PUSH(ir->arena, &parts, part);
+  }
+  return parts;
+}
+
+// A part may leave unnamed what only another uses, as `_` or among `*refs`.
+static const char* find_spelling(tes_ir_t* ir, parts_t parts, int index) {
+  for (size_t i = 0; i < parts.count; i++) {
+    const char* text = tes_match_text(ir, parts.items[i].spelt, "spellings", index);
+    if (text && text[0] != '_' && !strchr(text, '[')) return text;
+  }
+  return tes_match_text(ir, parts.items[0].spelt, "spellings", index);
+}
+
+static void name_body(tes_namer_t* namer, const part_t* part, const tes_operand_name_t* names) {
+  references_t references = {.namer = namer};
+  for (size_t i = 0; i < part->query.references.count; i++) {
+    const tes_operand_name_t* name = &names[(size_t)part->mosaic->dynamic_extents + i];
+    add_reference(&references,
+                  (reference_t){part->query.references.items[i], name->wanted, name->raw, false});
+  }
+  name_allocations(&references, part->mosaic->function);
+  tes_namer_name_indices(namer, part->spelt, part->mosaic);
+  if (part->function.file) tes_mosaic_continue_stacks(namer->ir, part->mosaic, part->function);
+}
+
 const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t* mosaic,
                                                 tes_kernel_t* kernel) {
   tes_ir_t* ir = namer->ir;
-  tes_values_t values = tes_block_arguments(ir, tes_op_block(mosaic->function, 0));
-  values.items += mosaic->grid_rank;
-  values.count -= (size_t)mosaic->grid_rank;
-  tes_match_query_t query = {"sizes", values, mosaic->function, kernel->name, kernel->loc.line};
-  tes_match_t raw = tes_match_signatures(namer, query);
-  int added = 0;
-  tes_match_t spelt = match_spellings(namer, mosaic, kernel, query, &added);
-  tes_loc_t function = find_function(ir, spelt, query);
-  place_arguments(ir, mosaic, raw.count ? raw : spelt, function.function, kernel);
+  parts_t parts = match_parts(namer, mosaic, kernel);
+  const part_t* first = &parts.items[0];
+  tes_match_t raw = tes_match_signatures(namer, first->query);
+  int added = first->added;
+  place_arguments(ir, mosaic, raw.count ? raw : first->spelt, first->function.function, kernel);
 
   int count = tes_kernel_argument_count(kernel);
   int first_scratch = kernel->input_count + kernel->output_count;
   const uint8_t* writes = tes_mosaic_writes(ir, mosaic);
   tes_operand_name_t* names = TES_NEW_ARRAY(ir->arena, tes_operand_name_t, count);
-  references_t references = {.namer = namer};
   for (int i = 0; i < count; i++) {
     int operand = i - mosaic->dynamic_extents;
     tes_operand_name_t* name = &names[i];
@@ -310,8 +358,8 @@ const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t
     }
     bool is_added = i >= first_scratch - added && i < first_scratch;
     int spelling = operand - (i < first_scratch ? 0 : added);
-    name->wanted = is_added ? names[kernel->arguments[i].alias].wanted
-                            : tes_match_text(ir, spelt, "spellings", spelling);
+    name->wanted =
+        is_added ? names[kernel->arguments[i].alias].wanted : find_spelling(ir, parts, spelling);
     name->raw = tes_match_text(ir, raw, "names", operand);
     name->is_positional = !name->wanted && !name->raw;
     if (!name->raw) name->raw = positional_name(ir, kernel, i);
@@ -319,12 +367,8 @@ const tes_operand_name_t* tes_namer_name_kernel(tes_namer_t* namer, tes_mosaic_t
                                     ? tes_namer_give(namer, name->wanted, name->raw)
                                 : name->wanted ? name->wanted
                                                : name->raw;
-    add_reference(&references,
-                  (reference_t){values.items[operand], name->wanted, name->raw, false});
   }
-  name_allocations(&references, mosaic->function);
-  tes_namer_name_indices(namer, spelt, mosaic);
-  if (function.file) tes_mosaic_continue_stacks(ir, mosaic, function);
+  for (size_t i = 0; i < parts.count; i++) name_body(namer, &parts.items[i], names);
   return names;
 }
 

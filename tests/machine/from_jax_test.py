@@ -8,7 +8,6 @@ import tessera
 from jax._src.state.primitives import pin, unpin
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
-from jax.experimental.pallas import tpu_sc as plsc
 from tessera._export import mosaic
 from tessera._jax import mlir, versions
 
@@ -112,25 +111,6 @@ def test_a_pinned_buffer_is_an_array_that_kernels_hand_on():
 
     np.testing.assert_array_equal(simulate(fn, X), X + 2)
     verify(fn, X)
-
-
-def test_a_signal_to_a_vector_subcore_is_refused_for_sparsecore_and_not_for_its_version():
-    def scalar(x_ref, o_ref, go):
-        pltpu.sync_copy(x_ref, o_ref)
-        pl.semaphore_signal(go, device_id={"s": 0})
-
-    def vector(x_ref, o_ref, go):
-        pl.semaphore_wait(go)
-
-    def fn(x):
-        scalars = plsc.ScalarSubcoreMesh(axis_name="c", num_cores=1)
-        vectors = plsc.VectorSubcoreMesh(core_axis_name="c", subcore_axis_name="s", num_cores=1)
-        scratch = [pltpu.SemaphoreType.REGULAR(()) @ vectors]
-        bodies, meshes = [scalar, vector], [scalars, vectors]
-        return pl.kernel(bodies, out_type=shape(*X.shape), mesh=meshes, scratch_types=scratch)(x)
-
-    with pytest.raises(tessera.InconclusiveError, match="SparseCore's vector subcores"):
-        tessera.verify(fn, X, target="tpu_7x")
 
 
 def test_a_hint_that_version_11_cannot_hold():

@@ -104,7 +104,7 @@ def test_mlir_is_a_source_too(matmul, name, tmp_path):
         ("scalar_prefetch =", "novelty = 1, scalar_prefetch =", "novelty"),
         ("window_bounds =", "novelty = 1, window_bounds =", "novelty"),
         ("<vmem>", "<novelty>", "novelty"),
-        ("core_type<tc>", "core_type<sc_vector_subcore>", "vector subcores"),
+        ("core_type<tc>", "core_type<novelty>", "novelty"),
     ],
 )
 def test_what_is_not_modelled_is_inconclusive(matmul, old, new, named, tmp_path):

@@ -160,7 +160,7 @@ def test_overlapping_element_windows():
     np.testing.assert_array_equal(tessera.simulate(fn, X, target="tpu_v5e"), X[:24] + X[8:])
 
 
-def test_sparse_cores_scalar_subcore_is_modelled_and_its_vector_subcores_are_not():
+def test_each_scalar_subcore_runs_its_kernel_once():
     counts = np.arange(16, dtype=np.int32).reshape(2, 8)
     shape = jax.ShapeDtypeStruct(counts.shape, counts.dtype)
 
@@ -170,20 +170,11 @@ def test_sparse_cores_scalar_subcore_is_modelled_and_its_vector_subcores_are_not
         row[0] += 100
         pltpu.sync_copy(row, o_hbm.at[core])
 
-    def copy(x_hbm, o_hbm):
-        pltpu.sync_copy(x_hbm, o_hbm)
-
     def scalar(x):
         mesh = tpu_sc.ScalarSubcoreMesh(axis_name="core", num_cores=2)
         scratch = [pltpu.SMEM((8,), jnp.int32)]
         return pl.kernel(bump, out_type=shape, mesh=mesh, scratch_types=scratch)(x)
 
-    def vector(x):
-        mesh = tpu_sc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore")
-        return pl.kernel(copy, out_type=shape, mesh=mesh)(x)
-
     assert verdict(scalar, counts, target="tpu_v6e") == "ok"
     output = tessera.simulate(scalar, counts, target="tpu_v6e")
     np.testing.assert_array_equal(output, counts + 100 * (np.arange(8) == 0))
-    with pytest.raises(tessera.InconclusiveError, match="vector subcores"):
-        tessera.verify(vector, counts, target="tpu_v6e")

@@ -33,7 +33,7 @@ def scalars(cores=1):
     return plsc.ScalarSubcoreMesh(axis_name="core", num_cores=cores)
 
 
-def report(build, target="tpu_7x", devices=1, **options):
+def report(build, target="tpu_7x", devices=None, **options):
     """The JSON verdict, whatever it is, with the message of any other than `ok` as "text"."""
     with tessera.target(target, devices=devices):
         function, arguments = build()
@@ -45,7 +45,7 @@ def report(build, target="tpu_7x", devices=1, **options):
             return {"verdict": "inconclusive", "text": str(error)}
 
 
-def proved_outputs(build, target="tpu_7x", devices=1, **options):
+def proved_outputs(build, target="tpu_7x", devices=None, **options):
     """What the simulation gives, as NumPy's arrays. It raises unless the proof is `ok` too."""
     with tessera.target(target, devices=devices, **options) as proofs:
         function, arguments = build()

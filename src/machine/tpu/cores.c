@@ -22,6 +22,13 @@ tes_status_t tes_pod_require_vector_subcore(tes_decoder_t* d) {
                            tes_core_kind_noun(kind));
 }
 
+// Vector subcores take turns at every wait, and so keep in step as they tend to on a chip. A kernel
+// with a race that this usually hides then simulates to the values that its author has seen.
+tes_progress_t tes_pod_end_wait(const tes_core_t* core) {
+  TES_GO(tes_go_on(core));
+  return tes_core_kind(core) == TES_CORE_SPARSE_VECTOR ? TES_PROGRESS_YIELD : TES_PROGRESS_GO;
+}
+
 // A part takes the first cores of its kind, so two of one kind would be on the same ones.
 static tes_status_t check_launch(tes_machine_t* machine, const tes_launch_part_t* parts,
                                  size_t count) {

@@ -33,7 +33,7 @@ static tes_progress_t run_barrier(tes_core_t* core, const tes_instr_t* in) {
     return TES_PROGRESS_BLOCK;
   }
   core->is_waiting = false;
-  return tes_go_on(core);
+  return tes_pod_end_wait(core);
 }
 
 const char* tes_pod_describe_barrier(tes_core_t* core) {

@@ -64,7 +64,7 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
   if (counter->value < amount) return TES_PROGRESS_BLOCK;
   counter->value -= amount;
   core->is_waiting = false;
-  return tes_go_on(core);
+  return tes_pod_end_wait(core);
 }
 
 const char* tes_pod_describe_wait(tes_core_t* core) {

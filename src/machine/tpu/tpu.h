@@ -53,6 +53,9 @@ static inline tes_core_kind_t tes_core_kind(const tes_core_t* core) {
 // For the `decode` of an op that only a vector subcore has: refuses it on any other core.
 tes_status_t tes_pod_require_vector_subcore(tes_decoder_t* d);
 
+// What an op returns once its wait has passed.
+tes_progress_t tes_pod_end_wait(const tes_core_t* core);
+
 // What a core that is blocked at a barrier of subcores waits for.
 const char* tes_pod_describe_barrier(tes_core_t* core);
 
