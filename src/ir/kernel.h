@@ -79,6 +79,9 @@ typedef struct tes_kernel_t {
   int collective_id;  // names its barrier semaphore; -1 for none
   bool skip_device_barrier;
 
+  // On a SparseCore: its arrays may lack a TensorCore's tiles, and so the padding of those.
+  bool may_be_untiled;
+
   int64_t vmem_limit_bytes;  // what the kernel asked for, or 0
   bool imported;             // from Pallas or Mosaic: the IR is for checking, and does not ship
 

@@ -117,6 +117,7 @@ tes_status_t tes_pallas_read_mosaic(tes_ir_t* ir, const char* path, tes_bytes_t 
       .scratch_count = mosaic.scratch_count,
       .split_is_open = for_verifier,
       .collective_id = -1,
+      .may_be_untiled = true,
   };
   for (const tes_mosaic_t* part = &mosaic; part; part = part->next_part) {
     kernel->communicates |= tes_function_communicates(ir, part->function);

@@ -12,7 +12,6 @@ static const char* const harmless_keys[] = {
     "kernel_metadata",       "megachip_parallelism_config",
     "needs_hlo_passes",      "needs_layout_passes",
     "serialization_format",  "shape_invariant_numerics",
-    "sparse_core_config",
 };
 
 static bool is_harmless(const char* key) {
@@ -59,6 +58,9 @@ tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t
       pin(kernel->arguments, kernel->input_count, value);
     } else if (tes_streq(key, "output_memory_space_colors")) {
       pin(kernel->arguments + kernel->input_count, kernel->output_count, value);
+    } else if (tes_streq(key, "sparse_core_config")) {
+      const char* tiling = json_string_value(json_object_get(value, "tiling"));
+      kernel->may_be_untiled = !tiling || !tes_streq(tiling, "TILING_COMPACT");
     } else if (tes_streq(key, "scoped_memory_configs")) {
       kernel->vmem_limit_bytes =
           json_integer_value(json_object_get(json_array_get(value, 0), "size"));

@@ -273,3 +273,29 @@ def test_subcores_that_write_their_own_numbers_do_not_write_equal_values():
 
     assert report(lambda: build("core"), allow_equal_writes=True)["verdict"] == "ok"
     assert report(lambda: build("subcore"), allow_equal_writes=True)["verdict"] == "race"
+
+
+@pytest.mark.parametrize(
+    "has_tensor_tiles, rounded_to, verdict",
+    [(True, 128, "ok"), (False, 128, "bounds"), (False, 8, "ok")],
+)
+def test_a_dma_may_be_rounded_up_only_into_the_padding_of_the_kernels_tiling(
+    has_tensor_tiles, rounded_to, verdict
+):
+    def build():
+        def kernel(x_hbm, o_hbm, row):
+            size = pl.cdiv(100 + place()[1], rounded_to) * rounded_to
+            part = pl.ds(0, pl.multiple_of(size, rounded_to))
+            pltpu.sync_copy(x_hbm.at[part], row.at[part])
+            pltpu.sync_copy(row.at[:16], o_hbm.at[place()[1]])
+
+        launch = pl.kernel(
+            kernel,
+            shape(2, 16),
+            mesh=vectors(1, 2),
+            scratch_types=[pltpu.VMEM((128,), np.int32)],
+            compiler_params=pltpu.CompilerParams(use_tc_tiling_on_sc=has_tensor_tiles),
+        )
+        return launch, (np.arange(102, dtype=np.int32),)
+
+    assert report(build)["verdict"] == verdict

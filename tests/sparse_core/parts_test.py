@@ -191,9 +191,9 @@ def prefetch_for_tensor_core(is_awaited=True, rows=8):
 
     def function(x):
         results = pltpu.VMEM(x.shape, x.dtype) @ tensor_mesh, DMA @ tensor_mesh
-        tile, received = map(
-            jax.new_ref, pl.kernel(start, results, mesh=scalars(), scratch_types=[DMA])(x)
-        )
+        tile, received = pl.kernel(start, results, mesh=scalars(), scratch_types=[DMA])(x)
+        tile = jax.new_ref(tile, memory_space=pltpu.VMEM @ tensor_mesh)
+        received = jax.new_ref(received, memory_space=pltpu.SEMAPHORE @ tensor_mesh)
         pl.kernel(finish, mesh=tensor_mesh)(x, tile, received)
         return jax.freeze(tile)
 

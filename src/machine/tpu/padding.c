@@ -9,6 +9,15 @@ static int64_t up_to_multiple(int64_t size, int64_t multiple) {
   return (multiple - size % multiple) % multiple;
 }
 
+// SparseCore's own tiling pads only the last dimension, to the words that a DMA moves at once.
+static int64_t tile_extent(const tes_kernel_t* kernel, const tes_shape_t* array, int dimension) {
+  enum { GRANULE_WORDS = 8 };
+  if (kernel->core_kind == TES_CORE_TENSOR || !kernel->may_be_untiled) {
+    return tes_tile_extent(array, dimension);
+  }
+  return dimension == array->rank - 1 ? GRANULE_WORDS * tes_tile_packing(array->dtype) : 1;
+}
+
 // How far a view may reach past the end of a dimension, when its size has been rounded up to a
 // multiple. That is harmless only as far as the array is padded.
 static int32_t padding_up_to(const tes_core_t* core, const tes_view_t* view, int dim,
@@ -21,8 +30,9 @@ static int32_t padding_up_to(const tes_core_t* core, const tes_view_t* view, int
   int64_t stride = from_end == 1 ? 1 : array->dims[array->rank - 1];
   const tes_view_dim_t* own = &view->dims[dim];
   if (own->stride != stride || own->extent != whole) return own->padding;
-  return (int32_t)TES_MIN(up_to_multiple(whole, tes_tile_extent(array, array->rank - from_end)),
-                          up_to_multiple(whole, multiple));
+  return (int32_t)TES_MIN(
+      up_to_multiple(whole, tile_extent(core->team->code->kernel, array, array->rank - from_end)),
+      up_to_multiple(whole, multiple));
 }
 
 int32_t tes_pod_padding_for(const tes_core_t* core, const tes_view_t* view, int dim,
