@@ -71,6 +71,14 @@ typedef enum {
 // race exactly if the step reads what it writes.
 typedef enum { TES_RUNS_ONCE, TES_RUNS_FIRST, TES_RUNS_AGAIN } tes_repeat_t;
 
+// Adds need no order among themselves, unless the writer's run relies on what one of them found in
+// its target. The verifier must then show that it finds the same in every schedule.
+typedef enum {
+  TES_FETCHES_NOTHING,
+  TES_FETCHES_ONLY,  // it adds zero, so it needs no order with another that does
+  TES_FETCHES_AND_ADDS,
+} tes_fetch_t;
+
 // A trace may hold millions of these, so fields that no one kind uses together share their bytes.
 // Read such a field only after looking at `kind`.
 typedef struct {
@@ -82,6 +90,7 @@ typedef struct {
     // device has entered, before it sends that one a DMA or a signal.
     bool device_barrier;
     uint8_t repeat;  // DMA: a tes_repeat_t
+    uint8_t fetch;   // STORE that `adds`: a tes_fetch_t
   };
   union {
     bool reads_only;  // GROUP_WAIT: the groups' writes may still be in flight afterwards
@@ -108,6 +117,14 @@ typedef struct {
 
 static inline bool tes_event_frees(const tes_event_t* event) {
   return event->kind == TES_EVENT_DISCARD && event->frees;
+}
+
+static inline bool tes_event_adds(const tes_event_t* event) {
+  return (event->kind == TES_EVENT_STORE || event->kind == TES_EVENT_DMA) && event->adds;
+}
+
+static inline tes_fetch_t tes_event_fetch(const tes_event_t* event) {
+  return event->kind == TES_EVENT_STORE ? (tes_fetch_t)event->fetch : TES_FETCHES_NOTHING;
 }
 
 #endif  // TESSERA_TRACE_EVENT_H_

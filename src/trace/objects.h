@@ -29,6 +29,8 @@ typedef struct {
   const char* name;  // "device 2", "core 1 of device 0", "warpgroup 1 of block 7"
   int device;        // from 0
   tes_lane_end_t end;
+  // For advice: the SparseCore at whose barrier this vector subcore can meet others; or NULL.
+  const char* group;
 } tes_lane_t;
 
 // A lifetime of buffers and semaphores: one launch on one core or block, or one run of a piece of
@@ -55,6 +57,10 @@ typedef struct {
   tes_shape_t shape;    // by which a report turns a region back into indices
   tes_id_t scope;       // none if it outlives kernels
   bool starts_written;  // if not, to read a part before writing it is an unwritten read
+  // Control may depend on what it holds, and a sum in it on the order of its terms, as one of
+  // floats does. The verifier must then show that the adds to it come in one order only.
+  bool sums_may_shift;
+  bool ends_with_launch;  // for reports: what frees it is the end of a launch, and not the host
 } tes_trace_buffer_t;
 
 // The first three kinds count: they start at zero, signals and DMAs add to them, waits take from
@@ -75,6 +81,9 @@ typedef struct {
   tes_id_t lane;   // its owner; for an mbarrier, the block's first lane
   tes_id_t scope;  // none if it outlives kernels
   int arrivals;    // how many complete a phase of an mbarrier
+  // For reports, if the mbarrier stands for a barrier of subcores: the `arrivals` lanes that meet
+  // there. Else NULL.
+  const tes_id_t* members;
   // For one that outlives kernels: one more than the number of the launch from which it exists.
   // Another device may signal it once its own has entered that launch. With 0, its own device must
   // have entered the launch that the signal comes from.

@@ -22,10 +22,13 @@
 // Nothing checks these, and to break one of the first four can give a false `ok`.
 //
 // 1. Every access and every synchronisation is an event. Where the writer cannot tell what happens,
-//    it adds an INCONCLUSIVE fault. That goes too for what no event stands for, such as an atomic.
+//    it adds an INCONCLUSIVE fault. That goes too for what no event stands for, such as an
+//    atomic exchange.
 // 2. Up to the first race, a lane's events are the same in every schedule. If control reads a
 //    semaphore's value or a clock, they are not, and that is an INCONCLUSIVE fault. If it reads
-//    memory that the program also writes, the writer sets `control_reads_writable`.
+//    memory that the program also writes, the writer sets `control_reads_writable`. If it reads
+//    what an add found, or a sum of floats, the writer also sets that event's `fetch`, or that
+//    buffer's `sums_may_shift`.
 // 3. If other inputs could give other events, the writer sets `depends_on_inputs`. Otherwise the
 //    verdict is for all inputs.
 // 4. If a lane does not run to its end, the writer says so in the lane's `end`.

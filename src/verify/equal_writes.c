@@ -186,6 +186,7 @@ static bool is_rewritten(tes_equal_writes_t* equal, const char* name) {
          event < trace->events.items + trace->events.count; event++) {
       uses[tes_region_buffer(trace, event->source)] |= READ;
       if (tes_event_writes(event)) uses[tes_region_buffer(trace, event->target)] |= WRITTEN;
+      if (tes_event_adds(event)) uses[tes_region_buffer(trace, event->target)] |= READ;
     }
     for (size_t b = 1; b < trace->buffers.count; b++) {
       if (uses[b] != (READ | WRITTEN)) continue;
@@ -206,13 +207,14 @@ static void accept_nothing(tes_equal_writes_t* equal) {
   equal->grounds = (tes_map_t){0};
 }
 
-// A transfer that also reads what the other side writes is in a race of another kind.
+// A transfer that also reads what the other side writes is in a race of another kind, and so is an
+// add, which leaves something else than it was given.
 static bool is_of_two_writes(const tes_problem_t* problem, const tes_ordering_t* ordering) {
   uint32_t index = tes_point_action(ordering->earlier);
   const tes_action_t* earlier = &problem->model->actions.items[index];
   const tes_action_t* later = &problem->model->actions.items[ordering->later];
-  return ordering->reason == TES_REASON_CONFLICT && index != ordering->later &&
-         tes_cells_overlap(&problem->cells, earlier->write, later->write) &&
+  return ordering->reason == TES_REASON_CONFLICT && index != ordering->later && !earlier->adds &&
+         !later->adds && tes_cells_overlap(&problem->cells, earlier->write, later->write) &&
          !tes_cells_overlap(&problem->cells, earlier->read, later->write) &&
          !tes_cells_overlap(&problem->cells, earlier->write, later->read);
 }

@@ -11,7 +11,7 @@ static bool* find_written_cells(tes_arena_t* arena, const tes_trace_t* trace,
   bool* is_marked = TES_NEW_ARRAY(arena, bool, trace->regions.count);
   for (size_t i = 0; i < trace->events.count; i++) {
     const tes_event_t* event = &trace->events.items[i];
-    if (event->kind == TES_EVENT_DISCARD || is_marked[event->target]) continue;
+    if (!tes_event_writes(event) || tes_event_adds(event) || is_marked[event->target]) continue;
     is_marked[event->target] = true;
     tes_span_t spans = cells->of_region[event->target];
     for (uint32_t s = spans.first; s < spans.end; s++) {

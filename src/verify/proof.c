@@ -104,6 +104,7 @@ static void leave_out_waived(const proof_t* proof) {
       tes_equal_writes_distrust(proof->equal, target);
     }
     action->may_read_unwritten = is_waived(proof, TES_VERDICT_UNINIT, i, source);
+    action->may_add_to_unwritten = action->adds && is_waived(proof, TES_VERDICT_UNINIT, i, target);
   }
   size_t kept = 0;
   for (size_t i = 0; i < model->orderings.count; i++) {
@@ -113,11 +114,15 @@ static void leave_out_waived(const proof_t* proof) {
   model->orderings.count = kept;
 }
 
-static bool has_rival_waits(const tes_outcome_t* outcome) {
-  for (size_t i = 0; i < outcome->broken.count; i++) {
-    if (outcome->broken.items[i].reason == TES_REASON_RIVAL_WAITS) return true;
+static bool has_reason(const tes_orderings_t* orderings, tes_reason_t reason) {
+  for (size_t i = 0; i < orderings->count; i++) {
+    if (orderings->items[i].reason == reason) return true;
   }
   return false;
+}
+
+static bool has_rival_waits(const tes_outcome_t* outcome) {
+  return has_reason(&outcome->broken, TES_REASON_RIVAL_WAITS);
 }
 
 static bool is_clean(const tes_outcome_t* outcome) {
@@ -128,34 +133,36 @@ static bool is_clean(const tes_outcome_t* outcome) {
 // Outside the reduction, accesses can swap without racing, as under a lock. The trace holds the
 // events of one order only, so if control reads such memory, a second search must show that this
 // order is the only one. So it must if writes are taken to be equal, which holds for that order. It
-// also checks those writes, which the first search leaves out.
+// also checks those writes, which the first search leaves out, and the order of adds where it
+// matters.
 static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
   tes_model_t* model = proof->problem.model;
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
   // These reads are settled apart, so they must not end the search.
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
-    model->actions.items[conflicts->unwritten_reads.items[i]].may_read_unwritten = true;
+    tes_unwritten_read_t read = conflicts->unwritten_reads.items[i];
+    model->actions.items[read.action].may_read_unwritten |= !read.is_add;
+    model->actions.items[read.action].may_add_to_unwritten |= read.is_add;
   }
   for (size_t i = 0; i < conflicts->equal_writes.count; i++) {
     model->actions.items[conflicts->equal_writes.items[i]].write_waived = true;
   }
   proof->verification->ran_full = true;
   TES_TRY(tes_engine_full(&proof->problem, outcome));
-  bool has_equal_writes = conflicts->equal_writes.count > 0;
-  if (!is_clean(outcome) || !(proof->trace->control_reads_writable || has_equal_writes)) {
-    return TES_OK;
-  }
-  bool may_swap = model->negative_event != TES_UNREACHED;
-  for (size_t i = 0; i < conflicts->orderings.count; i++) {
-    may_swap |= conflicts->orderings.items[i].reason == TES_REASON_RIVAL_WAITS;
-  }
+  if (!is_clean(outcome)) return TES_OK;
+  bool may_swap = model->negative_event != TES_UNREACHED ||
+                  has_reason(&conflicts->orderings, TES_REASON_RIVAL_WAITS);
+  bool checks_conflicts =
+      conflicts->equal_writes.count || (may_swap && proof->trace->control_reads_writable);
+  size_t checked = model->orderings.count;
   for (size_t i = 0; i < conflicts->orderings.count; i++) {
     tes_ordering_t ordering = conflicts->orderings.items[i];
-    if (ordering.reason != TES_REASON_CONFLICT) continue;
+    if (ordering.reason == TES_REASON_RIVAL_WAITS) continue;
+    if (ordering.reason == TES_REASON_CONFLICT && !checks_conflicts) continue;
     if (may_swap) ordering.reason = TES_REASON_SHIFTING_DATA;
     TES_PUSH(model->arena, &model->orderings, ordering);
   }
-  return may_swap || has_equal_writes ? tes_engine_full(&proof->problem, outcome) : TES_OK;
+  return model->orderings.count > checked ? tes_engine_full(&proof->problem, outcome) : TES_OK;
 }
 
 // The reduced engine needs amounts that are not negative, which is known beforehand, and waits that
@@ -198,11 +205,24 @@ static void blame_deadlock(const proof_t* proof, tes_outcome_t* outcome) {
   outcome->broken.count = kept;
 }
 
+// Lanes may take turns by what they fetch, which the model does not see. So where that shifts, a
+// race on another buffer may be none.
+static bool is_in_doubt(const tes_outcome_t* outcome, const tes_ordering_t* ordering) {
+  bool has_shifted = false;
+  for (size_t i = 0; i < outcome->broken.count; i++) {
+    if (outcome->broken.items[i].reason != TES_REASON_SHIFTING_DATA) continue;
+    if (outcome->broken.items[i].buffer == ordering->buffer) return false;
+    has_shifted = true;
+  }
+  return has_shifted;
+}
+
 static void report_orderings(proof_t* proof, const tes_outcome_t* outcome) {
   bool has_rivals = has_rival_waits(outcome);
   for (size_t i = 0; i < outcome->broken.count && !is_full(proof); i++) {
     const tes_ordering_t* ordering = &outcome->broken.items[i];
     if (has_rivals && ordering->reason != TES_REASON_RIVAL_WAITS) continue;
+    if (!has_rivals && is_in_doubt(outcome, ordering)) continue;
     tes_finding_t finding;
     if (!tes_explain_ordering(&proof->explainer, ordering, outcome->trail, &finding)) {
       give_up(proof, tes_action_event(proof->problem.model, ordering->later)->site,
@@ -271,11 +291,38 @@ static bool has_race_on(const proof_t* proof, const char* buffer) {
   return false;
 }
 
+// To follow poison, the writer computes more, and so may rely on more of what adds fetch. The proof
+// then starts again, to check the order of those too. False if the two traces do not match.
+static bool take_over_fetches(proof_t* proof, const tes_trace_t* poison) {
+  const tes_trace_t* written = proof->written;
+  tes_trace_t* merged = NULL;
+  for (size_t i = 0; i < poison->events.count; i++) {
+    const tes_event_t* event = &poison->events.items[i];
+    if (!tes_event_fetch(event)) continue;
+    if (poison->events.count != written->events.count) return false;
+    const tes_event_t* known = &written->events.items[i];
+    if (known->kind != TES_EVENT_STORE || !known->adds || known->lane != event->lane) return false;
+    if (known->fetch >= event->fetch) continue;
+    if (!merged) {
+      merged = tes_arena_copy(proof->arena, written, sizeof *written);
+      merged->events.items = tes_arena_copy(proof->arena, written->events.items,
+                                            written->events.count * sizeof *event);
+    }
+    merged->events.items[i].fetch = event->fetch;
+  }
+  if (merged) proof->written = merged;
+  proof->must_repeat |= merged != NULL;
+  return true;
+}
+
 // Has the writer follow poison, once for all rounds. False if there is no such trace to rely on.
 static bool trace_poison(proof_t* proof) {
   if (!proof->has_traced_poison && proof->input->trace_poison) {
     tes_trace_t* trace = tes_trace_create(proof->arena);
-    if (proof->input->trace_poison(proof->input->context, trace)) proof->poison = trace;
+    if (proof->input->trace_poison(proof->input->context, trace) &&
+        take_over_fetches(proof, trace)) {
+      proof->poison = trace;
+    }
   }
   proof->has_traced_poison = true;
   if (!proof->poison) return false;
@@ -308,18 +355,18 @@ static void report_unwritten(proof_t* proof) {
   const tes_conflicts_t* conflicts = &proof->problem.conflicts;
   tes_map_t seen = {0};
   for (size_t i = 0; i < conflicts->unwritten_reads.count; i++) {
-    uint32_t action = conflicts->unwritten_reads.items[i];
-    const char* name = region_name(proof->trace, model->actions.items[action].read);
+    tes_unwritten_read_t read = conflicts->unwritten_reads.items[i];
+    const char* name = region_name(proof->trace, tes_unwritten_region(model, read));
     if (has_race_on(proof, name) || is_full(proof)) continue;
     if (trace_poison(proof)) {
-      report_poison(proof);
+      if (!proof->must_repeat) report_poison(proof);
       return;
     }
     const char* key =
-        tes_format(model->arena, "%u %s", tes_action_event(model, action)->site, name);
+        tes_format(model->arena, "%u %s", tes_action_event(model, read.action)->site, name);
     if (tes_map_get(&seen, key)) continue;
     tes_map_put(model->arena, &seen, key, proof);
-    offer(proof, tes_explain_unwritten(&proof->explainer, action));
+    offer(proof, tes_explain_unwritten(&proof->explainer, read));
   }
 }
 

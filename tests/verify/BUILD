@@ -92,6 +92,7 @@ c_library(
         ],
     )
     for name in [
+        "adds_test",
         "barriers_test",
         "report_test",
         "rules_test",

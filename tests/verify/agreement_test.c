@@ -28,14 +28,15 @@ static bool reports(const sketch_t* sketch, tes_verdict_t kind) {
 // transfer. The full engine stops at its first finding.
 static const char* disagreement(const sketch_t* sketch, const brute_result_t* truth) {
   tes_verdict_t verdict = tes_verify_verdict(sketch->verification);
-  if (verdict == TES_VERDICT_INCONCLUSIVE) return "inconclusive";
+  bool shifts = strstr(sketch->report, "the value that one of them fetches") != NULL;
+  if (verdict == TES_VERDICT_INCONCLUSIVE && !shifts) return "inconclusive";
   if (verdict == TES_VERDICT_OK) return brute_is_clean(truth) ? NULL : "a fault is missed";
   for (tes_verdict_t kind = TES_VERDICT_RACE; kind < TES_VERDICT_COUNT; kind++) {
     bool is_real =
         truth->finds[kind] || (kind == TES_VERDICT_RACE && truth->finds[TES_VERDICT_LEFTOVER]);
     if (reports(sketch, kind) && !is_real) return "a finding is false";
   }
-  if (strstr(sketch->report, "full engine")) return NULL;
+  if (shifts || strstr(sketch->report, "full engine")) return NULL;
   if (truth->finds[TES_VERDICT_DEADLOCK] && verdict != TES_VERDICT_DEADLOCK) {
     return "a deadlock is missed";
   }
@@ -88,6 +89,37 @@ TEST(agreement, reduced_with_brute_force) {
     sketch_destroy(sketch);
   }
   expect_variety(&tally, setting("PROGRAMS"));
+}
+
+TEST(agreement, adds_in_the_reduced_engine) {
+  tally_t tally = {0};
+  int programs = setting("PROGRAMS") / 4;
+  for (int seed = 0; seed < programs; seed++) {
+    sketch_t* sketch = random_adding_program((uint64_t)seed);
+    sketch->options.engine = TES_ENGINE_REDUCED;
+    compare(sketch, seed, &tally);
+    sketch_destroy(sketch);
+  }
+  expect_variety(&tally, programs);
+  EXPECT_TRUE(tally.verdicts[TES_VERDICT_UNINIT] > programs / 100);
+  EXPECT_TRUE(tally.verdicts[TES_VERDICT_INCONCLUSIVE] > 0);
+}
+
+// Each search is dear, so it takes programs in which it makes a difference that the writes add.
+TEST(agreement, adds_in_the_full_engine) {
+  tally_t tally = {0};
+  for (int seed = 0; tally.compared < 1 + setting("FULL_PROGRAMS") / 5; seed++) {
+    sketch_t* plain = random_tpu_program((uint64_t)seed, false);
+    sketch_t* sketch = random_adding_program((uint64_t)seed);
+    if (!tes_streq(sketch_verify(plain), sketch_verify(sketch))) {
+      sketch->options.engine = TES_ENGINE_FULL;
+      compare(sketch, seed, &tally);
+    }
+    sketch_destroy(plain);
+    sketch_destroy(sketch);
+    ASSERT_TRUE(seed < 100 * setting("FULL_PROGRAMS"));
+  }
+  print_tally(&tally);
 }
 
 // The guards on mbarriers also refuse programs whose phases can shift without harm.

@@ -112,10 +112,20 @@ static void check_scope(search_t* search, const slot_t* state, const step_t* ste
   }
 }
 
+// A lane's own add may come after the memory's owner has left the launch.
+static bool may_come_late(const search_t* search, const tes_event_t* event, tes_id_t scope) {
+  if (event->kind != TES_EVENT_STORE || !event->adds) return false;
+  for (size_t i = 0; i < search->trace->events.count; i++) {
+    const tes_event_t* other = search->steps[i].event;
+    if (other->kind == TES_EVENT_EXIT && other->scope == scope) return true;
+  }
+  return false;
+}
+
 static void check_open_accesses(search_t* search, const slot_t* state) {
   const tes_trace_t* trace = search->trace;
   tes_id_t regions[2 * trace->events.count + 1];
-  bool writes[2 * trace->events.count + 1];
+  enum { READS, WRITES, ADDS } uses[2 * trace->events.count + 1];
   int count = 0;
   for (size_t i = 0; i < 2 * trace->events.count; i++) {
     const step_t* step = &search->steps[i / 2];
@@ -124,19 +134,20 @@ static void check_open_accesses(search_t* search, const slot_t* state) {
     if (!region || step->event->kind == TES_EVENT_DISCARD || !is_open(search, state, step, side)) {
       continue;
     }
-    check_scope(search, state, step,
-                trace->buffers.items[trace->regions.items[region].buffer].scope);
+    tes_id_t scope = trace->buffers.items[trace->regions.items[region].buffer].scope;
+    if (!may_come_late(search, step->event, scope)) check_scope(search, state, step, scope);
     if (step->event->kind == TES_EVENT_DMA) {
       tes_id_t semaphore = side ? step->event->semaphore : step->event->send_semaphore;
       check_scope(search, state, step, trace->semaphores.items[semaphore].scope);
     }
+    uses[count] = !side ? READS : tes_event_adds(step->event) ? ADDS : WRITES;
     for (int other = 0; other < count; other++) {
-      if ((side || writes[other]) && bit_ranges_overlap(search->ranges, region, regions[other])) {
+      bool commute = uses[other] == uses[count] && uses[count] != WRITES;
+      if (!commute && bit_ranges_overlap(search->ranges, region, regions[other])) {
         search->result.finds[TES_VERDICT_RACE] = search->result.finds_overlap = true;
       }
     }
-    regions[count] = region;
-    writes[count++] = side;
+    regions[count++] = region;
   }
 }
 
@@ -148,7 +159,7 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
   size_t count = 0;
   for (size_t i = 0; i < trace->events.count; i++) {
     const tes_event_t* event = search->steps[i].event;
-    if (trace->regions.items[event->target].buffer != buffer ||
+    if (trace->regions.items[event->target].buffer != buffer || tes_event_adds(event) ||
         !has_begun(state, &search->steps[i])) {
       continue;
     }
@@ -157,6 +168,24 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
   bool at_first = trace->buffers.items[buffer].starts_written;
   if (!bit_ranges_all_set(search->ranges, region, at_first, changes, count)) {
     search->result.finds[TES_VERDICT_UNINIT] = true;
+  }
+}
+
+// Two adds can come in either order if one can begin while the other is open.
+static void check_add(search_t* search, const slot_t* state, const step_t* step) {
+  check_written(search, state, step->event->target);
+  for (size_t i = 0; i < search->trace->events.count; i++) {
+    const tes_event_t* other = search->steps[i].event;
+    if (!tes_event_adds(other) ||
+        !bit_ranges_overlap(search->ranges, step->event->target, other->target)) {
+      continue;
+    }
+    tes_fetch_t fetches[] = {tes_event_fetch(step->event), tes_event_fetch(other)};
+    bool both_only_fetch = fetches[0] == TES_FETCHES_ONLY && fetches[1] == TES_FETCHES_ONLY;
+    if ((fetches[0] || fetches[1]) && !both_only_fetch &&
+        is_open(search, state, &search->steps[i], 1)) {
+      search->result.finds[TES_VERDICT_INCONCLUSIVE] = true;
+    }
   }
 }
 
@@ -233,6 +262,7 @@ static int perform(search_t* search, const slot_t* state, const step_t* step, sl
   const tes_event_t* event = step->event;
   bool is_inside = has_begun(state, step);
   if (event->source && !is_inside) check_written(search, state, event->source);
+  if (tes_event_adds(event) && !is_inside) check_add(search, state, step);
   switch (event->kind) {
     case TES_EVENT_LOAD:
     case TES_EVENT_STORE:

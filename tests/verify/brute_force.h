@@ -11,7 +11,7 @@
 typedef struct {
   bool is_finished;  // within the limit on states
   int64_t states;
-  bool finds[TES_VERDICT_COUNT];  // in any schedule
+  bool finds[TES_VERDICT_COUNT];  // in any schedule; INCONCLUSIVE if what an add fetches varies
   bool finds_overlap;             // the kind of race that is two accesses at once
 } brute_result_t;
 

@@ -207,6 +207,22 @@ sketch_t* random_tpu_program(uint64_t seed, bool is_unruly) {
   return sketch;
 }
 
+sketch_t* random_adding_program(uint64_t seed) {
+  sketch_t* sketch = random_tpu_program(seed, false);
+  uint64_t state = ~seed;
+  for (size_t i = 0; i < sketch->trace->events.count; i++) {
+    tes_event_t* event = &sketch->trace->events.items[i];
+    if (event->kind == TES_EVENT_LOAD && random_below(&state, 2)) {
+      *event = (tes_event_t){TES_EVENT_STORE, .lane = event->lane, .site = event->site,
+                             .target = event->source};
+    }
+    if (!event->target || !random_below(&state, 5)) continue;
+    event->adds = true;
+    if (event->kind == TES_EVENT_STORE) event->fetch = (uint8_t)random_below(&state, 3);
+  }
+  return sketch;
+}
+
 typedef struct {
   int stages;
   int loads;  // for each stage

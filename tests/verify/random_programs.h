@@ -12,6 +12,9 @@ int random_below(uint64_t* state, int limit);
 // An unruly one also has negative signals and waits on other lanes' semaphores.
 sketch_t* random_tpu_program(uint64_t seed, bool is_unruly);
 
+// The same, but most writes add, and some of those fetch.
+sketch_t* random_adding_program(uint64_t seed);
+
 // A producer and consumers around mbarriers, with TMA and wgmma.
 sketch_t* random_hopper_program(uint64_t seed);
 

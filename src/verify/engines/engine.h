@@ -38,8 +38,8 @@ typedef struct {
   const char* unfinished;  // why the search did not end, or NULL
   bool deadlock;
   bool leftover;
-  tes_orderings_t broken;             // those that some schedule breaks
-  TES_VEC(uint32_t) unwritten_reads;  // actions; only the full engine gives any
+  tes_orderings_t broken;                         // those that some schedule breaks
+  TES_VEC(tes_unwritten_read_t) unwritten_reads;  // only the full engine gives any
   const tes_run_t* trail;  // the run that leads to the full engine's one finding, or NULL
   const char* spin_version;
 } tes_outcome_t;

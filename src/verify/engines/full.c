@@ -140,10 +140,11 @@ static void find_conflict(const search_t* search, const trail_t* trail, uint32_t
         !action->read_waived && (index == later || !trail->has_ended[ordering.earlier]);
     bool is_writing = !action->write_waived && !action->discards && index != later &&
                       !trail->has_ended[tes_end_point(index)];
+    bool both_add = action->adds && last->adds;
     if (is_reading && tes_cells_overlap(cells, action->read, last_write)) {
       ordering.buffer = tes_region_buffer(model->trace, action->read);
     } else if (is_writing && (tes_cells_overlap(cells, action->write, last_read) ||
-                              tes_cells_overlap(cells, action->write, last_write))) {
+                              (!both_add && tes_cells_overlap(cells, action->write, last_write)))) {
       ordering.earlier = tes_end_point(index);
       ordering.buffer = tes_region_buffer(model->trace, action->write);
     } else {
@@ -180,8 +181,9 @@ static void read_finding(const search_t* search, const char* assertion, const ch
     if (tes_starts_with(assertion, "ended[")) {
       find_ordering(search, assertion + strlen("ended["), last);
     }
-    if (tes_starts_with(assertion, "written")) {
-      TES_PUSH(search->arena, &outcome->unwritten_reads, last);
+    bool is_add = tes_starts_with(assertion, "0!=written");
+    if (is_add || tes_starts_with(assertion, "written")) {
+      TES_PUSH(search->arena, &outcome->unwritten_reads, (tes_unwritten_read_t){last, is_add});
     }
   }
   if (!outcome->broken.count && !outcome->unwritten_reads.count) {

@@ -128,16 +128,22 @@ static void begin_action(writer_t* writer, uint32_t index) {
   }
   if (!action->read_waived) on_cells(writer, "begin_read", action->read, "");
   if (!action->write_waived && !action->discards) {
-    on_cells(writer, "begin_write", action->write, "");
+    on_cells(writer, action->adds ? "begin_add" : "begin_write", action->write, "");
   }
   if (!action->may_read_unwritten) on_cells(writer, "require_written", action->read, "");
-  on_cells(writer, "set_written", action->write, action->discards ? ", false" : ", true");
+  if (!action->adds) {
+    on_cells(writer, "set_written", action->write, action->discards ? ", false" : ", true");
+  } else if (!action->may_add_to_unwritten) {
+    on_cells(writer, "require_addend", action->write, "");
+  }
 }
 
 static void end_action(writer_t* writer, uint32_t index) {
   const tes_action_t* action = &writer->model->actions.items[index];
   if (!action->read_waived && !action->send) on_cells(writer, "end_read", action->read, "");
-  if (!action->write_waived && !action->discards) on_cells(writer, "end_write", action->write, "");
+  if (!action->write_waived && !action->discards) {
+    on_cells(writer, action->adds ? "end_add" : "end_write", action->write, "");
+  }
   if (action->read || action->write) print_step(writer, "end", index);
   reach(writer, tes_end_point(index));
 }

@@ -97,7 +97,8 @@ static int compare_jams(const void* a, const void* b) {
   return (left->action > right->action) - (left->action < right->action);
 }
 
-// A wait for a DMA is more likely the cause than a wait for a lane, or for a launch to end.
+// A wait for a DMA is more likely the cause than a wait for a lane, and that than a wait at a
+// barrier of subcores, or for a launch to end.
 static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
   jams_t jams = {0};
   tes_map_t ids = {0};
@@ -110,13 +111,60 @@ static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
     tes_map_value_t* id = tes_map_insert(model->arena, &ids, key, strlen(key));
     if (ids.count > jams.count) {
       id->integer = (int64_t)jams.count;
-      int priority = (*semaphore->name != '\0') + (semaphore->kind == TES_SEMAPHORE_DMA);
+      int priority = (*semaphore->name != '\0') * (2 - (semaphore->members != NULL)) +
+                     (semaphore->kind == TES_SEMAPHORE_DMA);
       TES_PUSH(model->arena, &jams, (jam_t){action, 0, priority});
     }
     jams.items[id->integer].lanes++;
   }
   if (jams.count) qsort(jams.items, jams.count, sizeof(jam_t), compare_jams);
   return jams;
+}
+
+static bool has_arrived(const tes_model_t* model, const tes_run_t* run, tes_id_t lane,
+                        tes_id_t phase_counter) {
+  for (uint32_t i = model->threads.items[lane].first_action; i < run->next_action[lane]; i++) {
+    if (tes_action_gives(&model->actions.items[i], phase_counter)) return true;
+  }
+  return false;
+}
+
+// "subcores 1 and 4 to 7 never arrive", for a barrier of subcores.
+static const char* describe_absentees(const tes_explainer_t* explainer, const tes_run_t* run,
+                                      uint32_t wait) {
+  const tes_model_t* model = explainer->problem->model;
+  tes_arena_t* arena = explainer->words.arena;
+  const tes_semaphore_t* barrier = awaited_semaphore(model, wait);
+  tes_id_t counter = model->actions.items[wait].counter;
+  TES_VEC(tes_span_t) spans = {0};
+  int absent = 0;
+  for (uint32_t i = 0; i < (uint32_t)barrier->arrivals; i++) {
+    if (has_arrived(model, run, barrier->members[i], counter)) continue;
+    absent++;
+    if (spans.count && spans.items[spans.count - 1].end == i) {
+      spans.items[spans.count - 1].end++;
+    } else {
+      TES_PUSH(arena, &spans, (tes_span_t){i, i + 1});
+    }
+  }
+  tes_text_t text = {.arena = arena};
+  tes_text_puts(&text, absent == 1 ? "subcore" : "subcores");
+  for (size_t i = 0; i < spans.count; i++) {
+    tes_span_t span = spans.items[i];
+    tes_text_printf(&text, "%s %" PRIu32,
+                    i == 0                ? ""
+                    : i + 1 < spans.count ? ","
+                                          : " and",
+                    span.first);
+    if (span.end > span.first + 1) tes_text_printf(&text, " to %" PRIu32, span.end - 1);
+  }
+  tes_text_puts(&text, absent == 1 ? " never arrives" : " never arrive");
+  // All barriers are one, so whoever skips one meets the others at the wrong line from then on.
+  int met = model->phases.items[counter - model->first_phase_counter].number;
+  if (met)
+    tes_text_printf(&text, ", having passed %d barrier%s here or elsewhere", met,
+                    met == 1 ? "" : "s");
+  return tes_text_string(&text);
 }
 
 static const char* describe_shortfall(const tes_explainer_t* explainer, const tes_run_t* run,
@@ -126,6 +174,7 @@ static const char* describe_shortfall(const tes_explainer_t* explainer, const te
   tes_id_t counter = model->actions.items[action].counter;
   const tes_semaphore_t* semaphore = awaited_semaphore(model, action);
   if (!model->counters.items[counter].semaphore) return "it is waiting for other lanes";
+  if (semaphore->members) return describe_absentees(explainer, run, action);
   if (semaphore->kind != TES_SEMAPHORE_MBARRIER) {
     int64_t level = run->levels[counter] * model->counters.items[counter].unit;
     if (level == 0) return "nothing came";
@@ -217,7 +266,9 @@ tes_finding_t tes_explain_deadlock(const tes_explainer_t* explainer, const tes_r
     culprits[count] = jams.items[count].action;
     place_jam(explainer, run, &jams.items[count], &finding);
   }
-  place_unclaimed(explainer, run, jams.items[0].action, &finding);
+  if (!awaited_semaphore(model, jams.items[0].action)->members) {
+    place_unclaimed(explainer, run, jams.items[0].action, &finding);
+  }
   place_stale_wait(explainer, run, &finding);
   tes_explain_schedule(explainer, run, culprits, count, &finding);
   return finding;

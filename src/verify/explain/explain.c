@@ -80,10 +80,11 @@ void tes_explain_place(const tes_explainer_t* explainer, tes_finding_t* finding,
       (tes_place_t){.text = text, .label = label, .step = tes_explain_step(explainer, action)});
 }
 
-tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t action) {
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, tes_unwritten_read_t read) {
   tes_describer_t words = explainer->words;
   const tes_model_t* model = explainer->problem->model;
-  tes_id_t region = model->actions.items[action].read;
+  uint32_t action = read.action;
+  tes_id_t region = tes_unwritten_region(model, read);
   tes_id_t buffer = tes_region_buffer(words.trace, region);
   tes_finding_t finding = {
       .kind = TES_VERDICT_UNINIT,
@@ -93,8 +94,9 @@ tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t a
       explainer, &finding, action,
       tes_format(words.arena, "read of unwritten memory in %s (%s)",
                  tes_describe_region(words, region), tes_describe_home(words, buffer)),
-      tes_format(words.arena, "%s reads it here",
-                 tes_describe_actor(words, tes_action_event(model, action))));
+      tes_format(words.arena, "%s %s it here",
+                 tes_describe_actor(words, tes_action_event(model, action)),
+                 read.is_add ? "adds to" : "reads"));
   tes_explain_schedule(explainer, &explainer->problem->reference, &action, 1, &finding);
   return finding;
 }
@@ -106,12 +108,14 @@ static const tes_event_t* find_nearest_write(const tes_trace_t* trace, const tes
   *out_is_late = false;
   for (size_t i = 0; i < trace->events.count; i++) {
     const tes_event_t* event = &trace->events.items[i];
+    bool has_it_as_target = tes_region_buffer(trace, event->target) == fault->buffer;
+    bool reads_it = tes_region_buffer(trace, event->source) == fault->buffer ||
+                    (tes_event_adds(event) && has_it_as_target);
     if (event->site == fault->site && event->step == fault->step && event->lane == fault->lane &&
-        tes_region_buffer(trace, event->source) == fault->buffer) {
+        reads_it) {
       if (write) return write;
       *out_is_late = true;
-    } else if (event->kind != TES_EVENT_DISCARD &&
-               tes_region_buffer(trace, event->target) == fault->buffer) {
+    } else if (event->kind != TES_EVENT_DISCARD && !tes_event_adds(event) && has_it_as_target) {
       if (*out_is_late) return event;
       write = event;
     }

@@ -45,7 +45,7 @@ tes_finding_t tes_explain_leftover(const tes_explainer_t* explainer, const tes_r
                                    tes_id_t semaphore);
 
 // explain.c
-tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, uint32_t action);
+tes_finding_t tes_explain_unwritten(const tes_explainer_t* explainer, tes_unwritten_read_t read);
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault);
 tes_finding_t tes_explain_inconclusive(tes_arena_t* arena, tes_loc_t loc, const char* reason);
 

@@ -39,6 +39,12 @@ static void choose_access(const race_t* race, side_t* side, bool writes) {
                         : race->model->actions.items[side->action].read;
 }
 
+static bool adds(const side_t* side) { return side->writes && tes_event_adds(side->event); }
+
+static const char* verb(const side_t* side) {
+  return adds(side) ? "adds to" : side->writes ? "writes" : "reads";
+}
+
 // A transfer has two regions. Finds the pair that collides.
 static void choose_accesses(race_t* race) {
   static const bool write_pairs[][2] = {{true, true}, {true, false}, {false, true}};
@@ -46,6 +52,7 @@ static void choose_accesses(race_t* race) {
   for (size_t i = is_read_end || race->earlier.action == race->later.action ? 2 : 0; i < 3; i++) {
     choose_access(race, &race->earlier, write_pairs[i][0]);
     choose_access(race, &race->later, write_pairs[i][1]);
+    if (adds(&race->earlier) && adds(&race->later)) continue;
     if (tes_region_buffer(race->words.trace, race->later.region) == race->ordering->buffer &&
         tes_cells_overlap(&race->explainer->problem->cells, race->earlier.region,
                           race->later.region)) {
@@ -133,6 +140,25 @@ static bool is_repeated(const tes_event_t* event) {
   return event->kind == TES_EVENT_DMA && event->repeat == TES_RUNS_AGAIN;
 }
 
+// Lanes that can meet at a barrier are told of it.
+static void note_missing_order(const race_t* race) {
+  const tes_lane_t* lanes = race->words.trace->lanes.items;
+  const char* group = lanes[race->earlier.event->lane].group;
+  const char* other = lanes[race->later.event->lane].group;
+  add_note(race,
+           SAY(race, "no wait puts %s and %s in order here", race->later.lane, race->earlier.lane));
+  if (!group || !other) return;
+  bool has_dma =
+      race->earlier.event->kind == TES_EVENT_DMA || race->later.event->kind == TES_EVENT_DMA;
+  if (!tes_streq(group, other)) {
+    add_note(race,
+             "a subcore barrier cannot order them, as it holds only one SparseCore's subcores");
+  } else {
+    add_note(race, SAY(race, "a subcore barrier between the two would order them%s",
+                       has_dma ? ", if a DMA that comes before it is also awaited before it" : ""));
+  }
+}
+
 static void explain_conflict(race_t* race) {
   choose_accesses(race);
   const side_t* earlier = &race->earlier;
@@ -144,18 +170,14 @@ static void explain_conflict(race_t* race) {
       SAY(race, "race on %s (%s)",
           tes_describe_region(race->words, is_earlier_smaller ? earlier->region : later->region),
           tes_describe_home(race->words, race->ordering->buffer));
-  add_place(race, later->action, title,
-            SAY(race, "%s %s it here", later->actor, later->writes ? "writes" : "reads"));
+  add_place(race, later->action, title, SAY(race, "%s %s it here", later->actor, verb(later)));
   if (earlier->action == later->action) {
     add_note(race, "the source and the target of this one copy overlap");
     return;
   }
-  add_place(race, earlier->action,
-            SAY(race, "while %s %s it", earlier->actor, earlier->writes ? "writes" : "reads"), "");
+  add_place(race, earlier->action, SAY(race, "while %s %s it", earlier->actor, verb(earlier)), "");
   bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
-  if (earlier->event->lane != later->event->lane && !is_explained) {
-    add_note(race, SAY(race, "no wait puts %s and %s in order here", later->lane, earlier->lane));
-  }
+  if (earlier->event->lane != later->event->lane && !is_explained) note_missing_order(race);
   if (is_repeated(earlier->event) || is_repeated(later->event)) {
     add_note(race,
              "the grid has an odd number of parallel steps, so the second core ends by running the "
@@ -228,9 +250,19 @@ static void explain_freed(race_t* race) {
   add_note(race, "give it to the kernel that waits for that DMA, as one more operand");
 }
 
+static void explain_outliving_launch(race_t* race) {
+  race->finding->kind = TES_VERDICT_LEFTOVER;
+  add_place(
+      race, race->earlier.action,
+      SAY(race, "%s may still be using %s when the kernel ends", race->earlier.actor, race->object),
+      describe_earlier(race));
+  add_note(race, "wait for that DMA before the kernel ends");
+}
+
 static void explain_outliving(race_t* race) {
   if (tes_event_frees(race->later.event)) {
-    explain_freed(race);
+    bool is_shared = race->words.trace->buffers.items[race->ordering->buffer].ends_with_launch;
+    (is_shared ? explain_outliving_launch : explain_freed)(race);
     return;
   }
   bool is_transfer = race->ordering->reason == TES_REASON_IN_FLIGHT;
@@ -260,6 +292,13 @@ static void explain_shifting(race_t* race) {
           race->object),
       describe_later(race));
   add_place(race, race->earlier.action, "this may come before or after it", describe_earlier(race));
+  if (!tes_event_adds(race->earlier.event) || !tes_event_adds(race->later.event)) return;
+  bool fetches = tes_event_fetch(race->earlier.event) || tes_event_fetch(race->later.event);
+  add_note(race,
+           SAY(race,
+               "adds do not race, but %s depends on their order, and one order proves nothing "
+               "about the others",
+               fetches ? "the value that one of them fetches" : "how a sum of floats is rounded"));
 }
 
 static void explain_early(race_t* race) {

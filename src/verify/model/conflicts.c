@@ -20,10 +20,15 @@ typedef struct {
   uint32_t next;
 } link_t;
 
-// With an equality, a cell has this in place of its `writer`. Both are lists in `links`.
+typedef enum { OF_ONE, OF_EQUAL_WRITES, OF_ADDS } group_kind_t;
+
+// With an equality or with adds, a cell has this in place of its `writer`.
 typedef struct {
-  uint32_t writers;
-  uint32_t before;  // what each of them must follow
+  uint32_t writers;      // a list in `links`, as is `before`
+  uint32_t before;       // what each of them must follow
+  uint32_t last_writer;  // one more than the last thread that was ordered after `before`
+  uint32_t last_reader;  // the same for `writers`, which no write joins after a read
+  group_kind_t kind;
 } group_t;
 
 typedef struct {
@@ -33,9 +38,10 @@ typedef struct {
   const tes_cells_t* cells;
   const tes_run_t* run;
   tes_conflicts_t* found;
+  tes_reason_t reason;  // of the orderings between accesses
   cell_t* states;
   const tes_equality_t* equality;
-  group_t* groups;  // by cell; NULL without an equality
+  group_t* groups;  // by cell; or NULL
   int64_t touches;
   TES_VEC(link_t) links;
   uint32_t free_link;
@@ -55,6 +61,7 @@ bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model) {
     use_t* both[] = {&uses[tes_region_buffer(trace, action->read)],
                      &uses[tes_region_buffer(trace, action->write)]};
     both[0]->is_read = both[1]->is_written = true;
+    both[1]->is_read |= action->adds;
     both[1]->is_discarded |= action->discards;
     for (int side = 0; side < 2; side++) {
       if (!both[side]->thread) both[side]->thread = action->thread + 1;
@@ -90,7 +97,7 @@ static void order(tracker_t* tracker, tes_ordering_t ordering) {
 static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t action,
                          tes_id_t region) {
   tes_id_t buffer = tes_region_buffer(tracker->model->trace, region);
-  order(tracker, (tes_ordering_t){earlier, action, TES_REASON_CONFLICT, buffer, 0});
+  order(tracker, (tes_ordering_t){earlier, action, tracker->reason, buffer, 0});
 }
 
 // A thread's access replaces its own before, if that is the newest: to follow one is to follow
@@ -127,25 +134,38 @@ static void order_after_all(tracker_t* tracker, uint32_t list, uint32_t action, 
   }
 }
 
+// Once an action has followed a list, so have all the later ones of its thread.
+static void order_after_once(tracker_t* tracker, uint32_t list, uint32_t* follower, uint32_t action,
+                             tes_id_t region) {
+  uint32_t thread = tracker->model->actions.items[action].thread;
+  if (*follower != thread + 1) order_after_all(tracker, list, action, region);
+  *follower = thread + 1;
+}
+
+static void read_cell(tracker_t* tracker, uint32_t c, uint32_t index, tes_id_t region) {
+  cell_t* cell = &tracker->states[c];
+  if (cell->writer) order_access(tracker, cell->writer - 1, index, region);
+  if (tracker->groups) {
+    group_t* group = &tracker->groups[c];
+    order_after_once(tracker, group->writers, &group->last_reader, index, region);
+  }
+  if (cell->last_write >= tracker->run->rank[index]) {
+    remember(tracker, &cell->readers, tes_read_point(tracker->model, index));
+  }
+}
+
 static void read_cells(tracker_t* tracker, uint32_t index) {
   const tes_action_t* action = &tracker->model->actions.items[index];
   tes_span_t spans = tracker->cells->of_region[action->read];
   bool is_written = true;
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
-      cell_t* cell = &tracker->states[c];
-      is_written &= cell->is_written;
-      if (action->read_waived) continue;
-      if (cell->writer) order_access(tracker, cell->writer - 1, index, action->read);
-      if (tracker->groups) {
-        order_after_all(tracker, tracker->groups[c].writers, index, action->read);
-      }
-      if (cell->last_write >= tracker->run->rank[index]) {
-        remember(tracker, &cell->readers, tes_read_point(tracker->model, index));
-      }
+      is_written &= tracker->states[c].is_written;
+      if (!action->read_waived) read_cell(tracker, c, index, action->read);
     }
   }
-  if (!is_written) TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, index);
+  if (is_written) return;
+  TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, false});
 }
 
 static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
@@ -166,33 +186,72 @@ static bool may_join(const tracker_t* tracker, const group_t* group, uint32_t in
   return false;
 }
 
-static void overwrite_group(tracker_t* tracker, cell_t* cell, group_t* group, uint32_t index) {
-  if (!cell->readers && may_join(tracker, group, index)) {
-    size_t count = tracker->found->equal_writes.count;
-    if (!count || tracker->found->equal_writes.items[count - 1] != index) {
-      TES_PUSH(tracker->arena, &tracker->found->equal_writes, index);
-    }
-  } else {
-    forget(tracker, &group->before);
-    if (cell->readers) forget(tracker, &group->writers);
-    *group = (group_t){.before = cell->readers ? cell->readers : group->writers};
-    cell->readers = 0;
+static void begin_group(tracker_t* tracker, cell_t* cell, group_t* group, group_kind_t kind) {
+  forget(tracker, &group->before);
+  if (cell->readers) forget(tracker, &group->writers);
+  *group = (group_t){.before = cell->readers ? cell->readers : group->writers, .kind = kind};
+  cell->readers = 0;
+}
+
+static void overwrite_group(tracker_t* tracker, uint32_t c, uint32_t index, group_kind_t kind) {
+  cell_t* cell = &tracker->states[c];
+  group_t* group = &tracker->groups[c];
+  bool joins = !cell->readers && group->kind == kind &&
+               (kind == OF_ADDS || (kind == OF_EQUAL_WRITES && may_join(tracker, group, index)));
+  size_t count = tracker->found->equal_writes.count;
+  if (!joins) {
+    begin_group(tracker, cell, group, kind);
+  } else if (kind == OF_EQUAL_WRITES &&
+             (!count || tracker->found->equal_writes.items[count - 1] != index)) {
+    TES_PUSH(tracker->arena, &tracker->found->equal_writes, index);
   }
-  order_after_all(tracker, group->before, index, tracker->model->actions.items[index].write);
+  order_after_once(tracker, group->before, &group->last_writer, index,
+                   tracker->model->actions.items[index].write);
   remember(tracker, &group->writers, tes_end_point(index));
 }
 
+// An add leaves unwritten what was so, whichever of several adds comes first.
 static void write_cells(tracker_t* tracker, uint32_t index) {
   const tes_action_t* action = &tracker->model->actions.items[index];
   tes_span_t spans = tracker->cells->of_region[action->write];
+  group_kind_t kind = action->adds ? OF_ADDS : tracker->equality ? OF_EQUAL_WRITES : OF_ONE;
+  bool was_written = true;
   for (uint32_t s = spans.first; s < spans.end; s++) {
     for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
-      tracker->states[c].is_written = !action->discards;
+      was_written &= tracker->states[c].is_written;
+      if (!action->adds) tracker->states[c].is_written = !action->discards;
       if (action->discards || action->write_waived) continue;
       if (tracker->groups) {
-        overwrite_group(tracker, &tracker->states[c], &tracker->groups[c], index);
+        overwrite_group(tracker, c, index, kind);
       } else {
         overwrite(tracker, &tracker->states[c], index);
+      }
+    }
+  }
+  if (was_written || !action->adds) return;
+  TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, true});
+}
+
+static bool is_order_seen(const tes_model_t* model, uint32_t add) {
+  const tes_trace_t* trace = model->trace;
+  const tes_event_t* event = tes_action_event(model, add);
+  const tes_trace_buffer_t* buffer = &trace->buffers.items[tes_region_buffer(trace, event->target)];
+  return tes_event_fetch(event) || buffer->sums_may_shift;
+}
+
+// A step of the second walk. A waiver of a race does not take an add out of it.
+static void order_add(tracker_t* tracker, uint32_t index) {
+  const tes_action_t* action = &tracker->model->actions.items[index];
+  if (!action->adds) return;
+  bool only_reads = tes_event_fetch(tes_action_event(tracker->model, index)) == TES_FETCHES_ONLY;
+  group_kind_t kind = is_order_seen(tracker->model, index) ? OF_ONE : OF_ADDS;
+  tes_span_t spans = tracker->cells->of_region[action->write];
+  for (uint32_t s = spans.first; s < spans.end; s++) {
+    for (uint32_t c = tracker->cells->spans[s].first; c < tracker->cells->spans[s].end; c++) {
+      if (only_reads) {
+        read_cell(tracker, c, index, action->write);
+      } else {
+        overwrite_group(tracker, c, index, kind);
       }
     }
   }
@@ -237,36 +296,51 @@ static bool prepare_cells(tracker_t* tracker) {
   return true;
 }
 
-bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_bytes,
-                        tes_conflicts_t* out_conflicts) {
-  tes_arena_t* scratch = tes_arena_create();
-  memset(out_conflicts, 0, sizeof *out_conflicts);
-  tracker_t tracker = {
-      .arena = arena,
-      .scratch = scratch,
-      .model = model,
-      .cells = cells,
-      .run = run,
-      .found = out_conflicts,
-      .states = TES_NEW_ARRAY(scratch, cell_t, cells->count + 1),
-      .equality = equality,
-      .groups = equality ? TES_NEW_ARRAY(scratch, group_t, cells->count + 1) : NULL,
-      .ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->actions.count + 1),
-      .last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count),
-  };
+static void order_action(tracker_t* tracker, uint32_t index) {
+  read_cells(tracker, index);
+  write_cells(tracker, index);
+  if (tracker->model->actions.items[index].kind == TES_ACTION_WAIT) order_wait(tracker, index);
+}
+
+// Gives each action of the run to `visit`, with a tracker that starts afresh. False past a limit.
+static bool walk(tracker_t tracker, bool has_groups, size_t most,
+                 void (*visit)(tracker_t* tracker, uint32_t index)) {
+  const tes_model_t* model = tracker.model;
+  tes_arena_t* scratch = tracker.scratch = tes_arena_create();
+  tracker.states = TES_NEW_ARRAY(scratch, cell_t, tracker.cells->count + 1);
+  if (has_groups) tracker.groups = TES_NEW_ARRAY(scratch, group_t, tracker.cells->count + 1);
+  tracker.ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->actions.count + 1);
+  tracker.last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count);
   TES_PUSH(scratch, &tracker.links, (link_t){0});
-  size_t most = (size_t)TES_MIN(max_bytes / BYTES_PER_ORDERING, MAX_ORDERINGS);
   bool fits = prepare_cells(&tracker);
-  for (uint32_t i = 0; fits && i < run->count; i++) {
-    read_cells(&tracker, run->order[i]);
-    write_cells(&tracker, run->order[i]);
-    if (model->actions.items[run->order[i]].kind == TES_ACTION_WAIT) {
-      order_wait(&tracker, run->order[i]);
-    }
-    fits = tracker.links.count <= most && out_conflicts->orderings.count <= most &&
+  for (uint32_t i = 0; fits && i < tracker.run->count; i++) {
+    visit(&tracker, tracker.run->order[i]);
+    fits = tracker.links.count <= most && tracker.found->orderings.count <= most &&
            tracker.touches <= max_touches;
   }
   tes_arena_destroy(scratch);
   return fits;
+}
+
+bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
+                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_bytes,
+                        tes_conflicts_t* out_conflicts) {
+  memset(out_conflicts, 0, sizeof *out_conflicts);
+  bool has_adds = false;
+  bool has_seen_order = false;
+  for (uint32_t i = 0; i < model->actions.count; i++) {
+    has_adds |= model->actions.items[i].adds;
+    has_seen_order |= model->actions.items[i].adds && is_order_seen(model, i);
+  }
+  tracker_t tracker = {.arena = arena,
+                       .model = model,
+                       .cells = cells,
+                       .run = run,
+                       .found = out_conflicts,
+                       .reason = TES_REASON_CONFLICT,
+                       .equality = equality};
+  size_t most = (size_t)TES_MIN(max_bytes / BYTES_PER_ORDERING, MAX_ORDERINGS);
+  if (!walk(tracker, equality || has_adds, most, order_action)) return false;
+  tracker.reason = TES_REASON_SHIFTING_DATA;
+  return !has_seen_order || walk(tracker, true, most, order_add);
 }

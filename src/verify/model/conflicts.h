@@ -9,6 +9,11 @@
 // with no read in between, make a group, which stands where one write would: each of them is
 // ordered after all that came before the group, and what comes next after all of them.
 //
+// Adds make groups in the same way. Where the order among them matters (tes_fetch_t,
+// `sums_may_shift`), a second walk sees the adds alone: one whose order matters is then a write, or
+// a read if it adds zero. Its orderings are no races, but the trace stands for all schedules only
+// if they hold.
+//
 // It takes time linear in the cells that all accesses touch, each counted once for each access.
 
 #ifndef TESSERA_VERIFY_MODEL_CONFLICTS_H_
@@ -18,9 +23,9 @@
 #include "src/verify/model/run.h"
 
 typedef struct {
-  tes_orderings_t orderings;          // CONFLICT and RIVAL_WAITS
-  TES_VEC(uint32_t) unwritten_reads;  // actions
-  TES_VEC(uint32_t) equal_writes;     // the actions that joined a group
+  tes_orderings_t orderings;  // CONFLICT, RIVAL_WAITS and SHIFTING_DATA
+  TES_VEC(tes_unwritten_read_t) unwritten_reads;
+  TES_VEC(uint32_t) equal_writes;  // the actions that joined a group of equal writes
 } tes_conflicts_t;
 
 // Whether the writes of two actions may race. If so, they hold the same bits wherever they overlap.

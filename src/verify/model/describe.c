@@ -166,7 +166,8 @@ static const char* describe_transfer(tes_describer_t describer, const tes_event_
   tes_text_printf(&text, "starts a %s from %s", transfer_name(describer.trace, event),
                   tes_describe_region(describer, event->source));
   if (event->target) {
-    tes_text_printf(&text, " to %s", tes_describe_region(describer, event->target));
+    tes_text_printf(&text, " %s %s", tes_event_adds(event) ? "that adds to" : "to",
+                    tes_describe_region(describer, event->target));
   }
   if (event->kind == TES_EVENT_DMA) {
     tes_text_printf(&text, ", on %s",
@@ -179,6 +180,10 @@ static const char* describe_synchronization(tes_describer_t describer, const tes
   tes_arena_t* arena = describer.arena;
   const char* semaphore = tes_describe_semaphore(describer, event->semaphore, event->lane);
   const char* amount = tes_describe_amount(describer, event->semaphore, event->amount);
+  if (describer.trace->semaphores.items[event->semaphore].members) {
+    return tes_format(arena, "%s at %s", event->kind == TES_EVENT_ARRIVE ? "arrives" : "waits",
+                      semaphore);
+  }
   switch (event->kind) {
     case TES_EVENT_SIGNAL:
       return tes_format(arena, "signals %s on %s", amount, semaphore);
@@ -199,7 +204,8 @@ const char* tes_describe_event(tes_describer_t describer, const tes_event_t* eve
     case TES_EVENT_LOAD:
       return tes_format(arena, "reads %s", tes_describe_region(describer, event->source));
     case TES_EVENT_STORE:
-      return tes_format(arena, "writes %s", tes_describe_region(describer, event->target));
+      return tes_format(arena, "%s %s", event->adds ? "adds to" : "writes",
+                        tes_describe_region(describer, event->target));
     case TES_EVENT_DISCARD:
       return tes_format(arena, "%s %s", event->frees ? "frees" : "discards",
                         tes_describe_region(describer, event->target));

@@ -102,6 +102,7 @@ static int32_t units(const tes_lowering_t* lowering, tes_id_t semaphore, const t
 static uint32_t lower_access(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_action_t action = {.kind = TES_ACTION_ACCESS, .read = event->source, .write = event->target};
   action.discards = event->kind == TES_EVENT_DISCARD;
+  action.adds = tes_event_adds(event);
   return tes_lower_emit(lowering, action);
 }
 
@@ -158,6 +159,7 @@ static uint32_t join_route(tes_lowering_t* lowering, const tes_event_t* event) {
 static uint32_t lower_dma(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_action_t action = {.kind = TES_ACTION_ASYNC, .read = event->source, .write = event->target};
   action.write_waived = event->repeat == TES_RUNS_FIRST;
+  action.adds = event->adds;
   if (!counts_on_semaphore(lowering->trace, event)) {
     action.counter = phase_counter(lowering);
     action.amount = 1;
@@ -205,6 +207,7 @@ static void lower_route_writes(tes_lowering_t* lowering, const tes_route_t* rout
     tes_lower_count(lowering, TES_ACTION_AWAIT, route->read, (int32_t)i + 1);
     tes_action_t write = {.kind = TES_ACTION_ACCESS, .write = event->target};
     write.write_waived = event->repeat == TES_RUNS_FIRST;
+    write.adds = event->adds;
     lowering->model->write_action[lowering->event] = tes_lower_emit(lowering, write);
     signal_some(lowering, event->semaphore, 1);
   }

@@ -151,6 +151,16 @@ static bool drains_before(const lifetimes_t* lifetimes, tes_id_t semaphore, uint
   return after && after - 1 <= end && actions[after - 1].thread == actions[end].thread;
 }
 
+// Nothing gets a launch's memory before all lanes of the device have left. A lane's own add is over
+// by then, so it may come after the owner has left.
+static bool ends_before_next_launch(const lifetimes_t* lifetimes, uint32_t end) {
+  const tes_event_t* event = lifetimes->event;
+  const tes_event_t* exit = tes_action_event(lifetimes->lowering->model, end);
+  const tes_lane_t* lanes = lifetimes->lowering->trace->lanes.items;
+  return event->kind == TES_EVENT_STORE && event->adds && exit->kind == TES_EVENT_EXIT &&
+         lanes[event->lane].device == lanes[exit->lane].device;
+}
+
 // The current event uses an object of `scope_id` until `use.earlier`, and then signals `announcer`.
 // If the lane is not one of the scope's own, the use must begin after the scopes that had this
 // memory before have ended. And it must end before this one does, which needs no ordering if it is
@@ -175,6 +185,7 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
   uint32_t end = lowering->scope_end_action[scope_id];
   bool is_transfer = event->kind == TES_EVENT_DMA;
   if (!end || (is_member && !is_transfer) || drains_before(lifetimes, announcer, end - 1)) return;
+  if (ends_before_next_launch(lifetimes, end - 1)) return;
   use.later = end - 1;
   use.reason = is_transfer ? TES_REASON_IN_FLIGHT : TES_REASON_LATE;
   tes_lower_order(lowering, use);

@@ -48,9 +48,11 @@ typedef enum {
 typedef struct {
   uint8_t kind;          // a tes_action_kind_t
   bool discards : 1;     // `write` becomes unwritten, and is not accessed
+  bool adds : 1;         // to `write`, which must have been written before
   bool read_waived : 1;  // the access conflicts with nothing
   bool write_waived : 1;
   bool may_read_unwritten : 1;  // the full engine does not stop at that
+  bool may_add_to_unwritten : 1;
   uint32_t thread;
   uint32_t event;
   tes_id_t read;  // a region or none, as is `write`
@@ -91,7 +93,7 @@ typedef enum {
   TES_REASON_IN_FLIGHT,      // a transfer, and the end of a scope that it uses
   TES_REASON_LATE,           // another lane's signal or access, and the end of the scope
   TES_REASON_RIVAL_WAITS,    // two waits on one semaphore: no fault, but the reduction fails
-  TES_REASON_SHIFTING_DATA,  // a conflict whose other order might change the events
+  TES_REASON_SHIFTING_DATA,  // two accesses whose other order might change the events
   TES_REASON_EARLY_ARRIVAL,  // what completes a phase, and what counts towards the next
   TES_REASON_EARLY_WAIT,     // what completes a phase, and a wait for the next
   TES_REASON_OVERRUN,        // a wait for a phase, and the completion of the next
@@ -108,6 +110,12 @@ typedef struct {
 } tes_ordering_t;
 
 typedef TES_VEC(tes_ordering_t) tes_orderings_t;
+
+// An action that reads unwritten memory, or adds to it.
+typedef struct {
+  uint32_t action;
+  bool is_add;
+} tes_unwritten_read_t;
 
 // One phase of an mbarrier, as far as it gets.
 typedef struct {
@@ -161,6 +169,11 @@ static inline tes_point_t tes_read_point(const tes_model_t* model, uint32_t acti
 
 static inline const tes_event_t* tes_action_event(const tes_model_t* model, uint32_t action) {
   return &model->trace->events.items[model->actions.items[action].event];
+}
+
+static inline tes_id_t tes_unwritten_region(const tes_model_t* model, tes_unwritten_read_t read) {
+  const tes_action_t* action = &model->actions.items[read.action];
+  return read.is_add ? action->write : action->read;
 }
 
 static inline bool tes_action_blocks(const tes_action_t* action) {
