@@ -15,7 +15,7 @@ FETCHES = "the value that one of them fetches"
 
 
 def program(body, cores=1):
-    """`body` gets the subcore's number and two counters, and gives a row of output and its value."""
+    """`body` gets the subcore's number and two counters, and gives a row and its value."""
 
     def kernel(o_hbm, counters, row):
         place, value = body(jax.lax.axis_index("subcore"), counters)
@@ -79,6 +79,16 @@ def test_a_plain_load_races_with_an_add():
         return me, counters[0]
 
     assert report(program(body))["verdict"] == "race"
+
+
+def test_an_add_is_no_equal_write():
+    def body(me, counters):
+        clear(counters)
+        counters[0] = 0
+        add(counters, 0)
+        return me, me
+
+    assert report(program(body), allow_equal_writes=True)["verdict"] == "race"
 
 
 def test_tickets_may_be_stored():
@@ -148,7 +158,17 @@ def test_a_ticket_cannot_mask_what_is_unwritten():
         clear(counters)
         return me, jnp.where(add(counters, 1) == me, 0, counters[1])
 
-    assert report(program(body))["verdict"] in ("inconclusive", "uninit")
+    assert FETCHES in report(program(body))["text"]
+
+
+def test_a_total_can_mask_what_is_unwritten():
+    def body(me, counters):
+        clear(counters)
+        add(counters, 1)
+        plsc.subcore_barrier()
+        return me, jnp.where(add(counters, 0) == SUBCORES, 0, counters[1])
+
+    assert report(program(body))["verdict"] == "ok"
 
 
 def test_an_unwritten_amount_may_reach_any_ticket():
@@ -156,7 +176,7 @@ def test_an_unwritten_amount_may_reach_any_ticket():
         clear(counters)
         return me, add(counters, jnp.where(me == SUBCORES - 1, counters[1], 1))
 
-    assert report(program(body))["verdict"] in ("inconclusive", "uninit")
+    assert FETCHES in report(program(body))["text"]
 
 
 def test_the_counter_must_have_been_written():

@@ -72,7 +72,9 @@ static tes_progress_t run_fetch_and_add(tes_core_t* core, const tes_instr_t* in)
   if (core->machine->trace) record_add(core, in, &element);
   add(core, in, &element);
   TES_GO(tes_go_on(core));
-  return in->out.computed ? TES_PROGRESS_YIELD : TES_PROGRESS_GO;  // it may be polling
+  // It may be polling. What is used is the same in all traces of a program, so their events are
+  // too.
+  return core->team->plan->slice.used[in->out.reg] ? TES_PROGRESS_YIELD : TES_PROGRESS_GO;
 }
 
 static bool is_i32(const tes_operand_t* operand) {

@@ -161,9 +161,10 @@ static const char* describe_absentees(const tes_explainer_t* explainer, const te
   tes_text_puts(&text, absent == 1 ? " never arrives" : " never arrive");
   // All barriers are one, so whoever skips one meets the others at the wrong line from then on.
   int met = model->phases.items[counter - model->first_phase_counter].number;
-  if (met)
+  if (met) {
     tes_text_printf(&text, ", having passed %d barrier%s here or elsewhere", met,
                     met == 1 ? "" : "s");
+  }
   return tes_text_string(&text);
 }
 
