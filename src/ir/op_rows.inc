@@ -217,6 +217,8 @@ TES_OP(TPU_SEM_READ, "tpu.sem_read", TAKES(ONE(SEMAPHORES)), GIVES(INDEX), DOES(
 
 // What vector subcores do together.
 TES_OP(TPU_BARRIER, "tpu.barrier", TAKES(ONE(INDEX)), DOES_BOTH(SIGNALS, WAITS))
+TES_OP(TPU_FETCH_AND_ADD_SYNC, "tpu.fetch_and_add_sync", TAKES(ONE(WRITTEN), MANY(INDEX)),
+       GIVES(DATA), DOES(OBSERVES), ATTRIBUTES("core_type"))
 
 // Hopper's barriers and asynchronous work.
 TES_OP(HOPPER_ARRIVE, "hopper.arrive", TAKES(ONE(SEMAPHORES)), DOES(SIGNALS),

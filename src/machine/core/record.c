@@ -116,12 +116,15 @@ tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_m
                         : memory->scope == TES_SCOPE_LAUNCH ? memory->owner->group_name
                                                             : memory->owner->home_name;
     tes_space_t space = memory->space == TES_SPACE_ANY ? TES_SPACE_HBM : memory->space;
-    tes_trace_buffer_t buffer = {.name = memory->name,
-                                 .space = tes_space_name(space),
-                                 .owner = owner,
-                                 .shape = memory->shape,
-                                 .scope = scope,
-                                 .starts_written = memory->starts_written};
+    tes_trace_buffer_t buffer = {
+        .name = memory->name,
+        .space = tes_space_name(space),
+        .owner = owner,
+        .shape = memory->shape,
+        .scope = scope,
+        .starts_written = memory->starts_written,
+        .ends_with_launch = memory->scope == TES_SCOPE_LAUNCH,
+        .sums_may_shift = memory->data && tes_dtype_is_float(memory->shape.dtype)};
     id->integer = tes_trace_buffer(machine->trace, buffer);
   }
   memory->event_id = (tes_scoped_id_t){scope, (tes_id_t)id->integer};
@@ -183,6 +186,10 @@ bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes
   tes_region_t region = {.buffer = tes_record_buffer(machine, core, view->memory),
                          .offset = view->offset * bits,
                          .run = bits};
+  // Adds of different types do not commute either.
+  if (view->memory->data && view->dtype != view->memory->shape.dtype) {
+    machine->trace->buffers.items[region.buffer].sums_may_shift = true;
+  }
   for (int d = view->rank - 1; d >= 0; d--) {
     add_dimension(&region, view->dims[d].size, view->dims[d].stride * bits);
   }

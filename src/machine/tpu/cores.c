@@ -73,6 +73,9 @@ static void init_core(tes_core_t* core, int index) {
       tes_kernel_has_device_barrier(kernel) && (index == 0 || kernel->core_kind != TES_CORE_TENSOR);
   if (machine->trace) {
     core->lane = tes_record_lane(machine, core->device, kernel->core_kind, core->seat, core->name);
+    if (kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
+      machine->trace->lanes.items[core->lane].group = core->group_name;
+    }
   }
 }
 

@@ -10,6 +10,14 @@ static tes_memory_t* barrier_of(const tes_core_t* core, const tes_instr_t* in) {
   return core->memories[in->immediate];
 }
 
+// Tells reports which lanes meet at the barrier. Its owner is the first of them.
+static void name_members(tes_trace_t* trace, tes_id_t id, const tes_memory_t* barrier) {
+  if (trace->semaphores.items[id].members) return;
+  tes_id_t* members = TES_NEW_ARRAY(trace->arena, tes_id_t, barrier->arrivals);
+  for (int i = 0; i < barrier->arrivals; i++) members[i] = barrier->owner[i].lane;
+  trace->semaphores.items[id].members = members;
+}
+
 static void arrive(tes_core_t* core, const tes_instr_t* in) {
   tes_memory_t* barrier = barrier_of(core, in);
   tes_semaphore_state_t* state = barrier->counters;
@@ -18,6 +26,7 @@ static void arrive(tes_core_t* core, const tes_instr_t* in) {
     tes_view_t view;
     tes_view_whole(&view, barrier, (int)in->immediate, &barrier->shape);
     tes_id_t id = tes_record_semaphore(core, &view);
+    name_members(core->machine->trace, id, barrier);
     tes_record_event(core, in, (tes_event_t){TES_EVENT_ARRIVE, .semaphore = id});
     tes_record_event(
         core, in, (tes_event_t){TES_EVENT_PHASE_WAIT, .semaphore = id, .amount = state->phase & 1});
