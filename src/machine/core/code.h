@@ -153,6 +153,7 @@ typedef struct {
   int first;  // instructions
   int last;
   int outer;
+  bool is_inside_parallel;  // it, or a loop around it, promises independent iterations
 } tes_loop_t;
 
 typedef struct {

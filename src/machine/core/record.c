@@ -2,6 +2,8 @@
 
 #include "src/machine/core/record.h"
 
+#include "src/machine/core/parallel.h"
+
 #define MAX_EVENTS_OF_A_CORE (1 << 21)  // in one launch
 
 const char* tes_record_core_name(const tes_machine_t* machine, int device, int index) {
@@ -221,6 +223,7 @@ void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event
   event.site = *site;
   event.step = tes_record_step(core, in->loop);
   tes_trace_add(machine->trace, event);
+  tes_parallel_note(core, in, &event);
 }
 
 static void record_region_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,

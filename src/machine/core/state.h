@@ -113,11 +113,12 @@ struct tes_core_t {
   tes_id_t lane;
   bool waits_for_all_devices;  // as it enters the kernel
   tes_progress_t state;
-  int events;                    // that it has recorded in this launch
-  bool is_waiting;               // the next instruction has blocked before
-  tes_memory_t** memories;       // by root
-  tes_iteration_t* iterations;   // by loop
-  tes_executions_t* executions;  // by scope
+  int events;                                         // that it has recorded in this launch
+  bool is_waiting;                                    // the next instruction has blocked before
+  tes_memory_t** memories;                            // by root
+  tes_iteration_t* iterations;                        // by loop
+  tes_executions_t* executions;                       // by scope
+  TES_VEC(struct tes_parallel_entry_t) parallel_log;  // empty outside parallel loops
   void* chip_state;
 };
 

@@ -2,6 +2,7 @@
 
 #include "mlir-c/BuiltinAttributes.h"
 #include "src/machine/core/decode.h"
+#include "src/machine/core/parallel.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/ops/ops.h"
@@ -44,6 +45,17 @@ static tes_progress_t run_loop_test(tes_core_t* core, const tes_instr_t* in) {
   int32_t counter = tes_scalar(core, &in->args[0]);
   core->iterations[in->loop] = (tes_iteration_t){.index = counter};
   return take(core, in, counter < tes_scalar(core, &in->args[1]));
+}
+
+static tes_progress_t run_parallel_test(tes_core_t* core, const tes_instr_t* in) {
+  TES_GO(run_loop_test(core, in));
+  if (!core->machine->trace) return TES_PROGRESS_GO;
+  if (tes_scalar(core, &in->args[0]) < tes_scalar(core, &in->args[1])) {
+    tes_parallel_begin_iteration(core, in);
+  } else {
+    tes_parallel_end(core, in);
+  }
+  return tes_go_on(core);
 }
 
 static tes_progress_t run_loop_next(tes_core_t* core, const tes_instr_t* in) {
@@ -109,6 +121,7 @@ static const tes_opcode_t branch_test = {.own_name = "branch", .run = run_branch
 static const tes_opcode_t case_test = {.own_name = "case", .run = run_case};
 static const tes_opcode_t core_test = {.own_name = "core test", .run = run_core_test};
 static const tes_opcode_t loop_test = {.own_name = "loop test", .run = run_loop_test};
+static const tes_opcode_t parallel_test = {.own_name = "loop test", .run = run_parallel_test};
 static const tes_opcode_t loop_next = {.own_name = "loop next", .run = run_loop_next};
 static const tes_opcode_t while_start = {
     .own_name = "while", .run = run_while_start, .always_runs = true, .is_private = true};
@@ -269,10 +282,12 @@ tes_status_t tes_decode_on_cores(tes_decoder_t* d, int64_t cores) {
 
 // --- Loops and scopes ----------------------------------------------------------------------------
 
-static void begin_loop(tes_decoder_t* d) {
+static void begin_loop(tes_decoder_t* d, bool is_parallel) {
   const char* name = tes_attribute_string(d->ir, tes_op_attribute(d->op, "tes.name"), NULL);
-  TES_PUSH(d->arena, &d->code->loops,
-           (tes_loop_t){.name = name, .first = next_index(d), .outer = d->loop});
+  tes_loop_t loop = {.name = name, .first = next_index(d), .outer = d->loop};
+  loop.is_inside_parallel =
+      is_parallel || (d->loop != TES_NONE && d->code->loops.items[d->loop].is_inside_parallel);
+  TES_PUSH(d->arena, &d->code->loops, loop);
   d->loop = (int)d->code->loops.count - 1;
 }
 
@@ -302,10 +317,11 @@ static tes_status_t decode_for(tes_decoder_t* d) {
   TES_TRY(define_all(d, values_from(arguments, 1), &carried));
   TES_TRY(move_all(d, carried, values_from(operands, 3)));
 
-  begin_loop(d);
+  bool is_parallel = tes_decode_flag(d, "sc.parallel_access");
+  begin_loop(d, is_parallel);
   counter.role = TES_ROLE_CONTROL;
   range[0] = counter;
-  int test = tes_decode_emit(d, &loop_test, NULL, range, 3);
+  int test = tes_decode_emit(d, is_parallel ? &parallel_test : &loop_test, NULL, range, 3);
   instr_at(d, test)->detail = body_arm;
   TES_TRY(decode_arm(d, 0, test, carried));
   end_loop(d, test,
@@ -319,7 +335,7 @@ static tes_status_t decode_while(tes_decoder_t* d) {
   TES_TRY(define_all(d, tes_block_arguments(d->ir, before), &carried));
   TES_TRY(move_all(d, carried, tes_op_operands(d->ir, d->op)));
   int start = tes_decode_emit(d, &while_start, NULL, NULL, 0);
-  begin_loop(d);
+  begin_loop(d, false);
   instr_at(d, start)->immediate = d->loop;
 
   tes_values_t condition;
