@@ -23,11 +23,11 @@ typedef struct {
   int64_t peak_bytes;
 } tally_t;
 
-// With its tiles' padding. Saturates far above any memory.
-static int64_t padded_bytes(const tes_type_t* type) {
+// With its tiles' padding, which is known only for a TensorCore. Saturates far above any memory.
+static int64_t padded_bytes(const tes_kernel_t* kernel, const tes_type_t* type) {
   double bits = tes_dtype_bits(type->shape.dtype);
   for (int i = 0; i < type->shape.rank; i++) {
-    int64_t tile = tes_tpu_tile(type, i);
+    int64_t tile = kernel->core_kind == TES_CORE_TENSOR ? tes_tpu_tile(type, i) : 1;
     int64_t tiles = (TES_MAX(type->shape.dims[i], 0) + tile - 1) / tile;
     bits *= (double)tiles * (double)tile;
   }
@@ -37,8 +37,8 @@ static int64_t padded_bytes(const tes_type_t* type) {
 static void add(tally_t* tally, MlirValue ref, tes_loc_t loc) {
   tes_type_t type;
   if (!tes_type_decode(mlirValueGetType(ref), &type) || type.space != tally->space) return;
-  buffer_t buffer = {tes_tpu_name(tally->job, ref), loc, type.shape, padded_bytes(&type),
-                     tally->live.count};
+  buffer_t buffer = {tes_tpu_name(tally->job, ref), loc, type.shape,
+                     padded_bytes(tally->job->kernel, &type), tally->live.count};
   TES_PUSH(tally->job->ir->arena, &tally->live, buffer);
   tally->bytes += buffer.bytes;
 }
@@ -72,6 +72,7 @@ static tally_t tally_of(const tes_job_t* job, tes_space_t space) {
   tally_t tally = {.job = job, .space = space};
   for (int i = 0; i < tes_kernel_argument_count(job->kernel); i++) {
     MlirValue argument = tes_tpu_argument(job->kernel, i);
+    if (job->kernel->arguments[i].is_foreign) continue;
     if (mlirValueEqual(tes_tpu_storage(job, argument), argument)) {
       add(&tally, argument, job->kernel->arguments[i].loc);
     }
@@ -117,7 +118,11 @@ static tes_status_t check_space(const tes_job_t* job, tes_space_t space, int64_t
 }
 
 tes_status_t tes_tpu_check_capacity(tes_job_t* job) {
-  if (job->kernel->core_kind == TES_CORE_SPARSE_VECTOR) return TES_OK;  // its memories are others
+  // JAX gives no size for a vector subcore's SMEM, nor for VMEM_SHARED.
+  if (job->kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
+    return check_space(job, TES_SPACE_VMEM, job->chip->sparse_vmem_bytes,
+                       tes_format(job->ir->arena, "a vector subcore of %s has", job->chip->name));
+  }
   const char* chip = tes_format(job->ir->arena, "a core of %s has", job->chip->name);
   TES_TRY(check_space(job, TES_SPACE_VMEM, job->chip->vmem_bytes, chip));
   if (job->kernel->vmem_limit_bytes > 0) {
