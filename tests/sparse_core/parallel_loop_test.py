@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -136,6 +137,10 @@ def test_two_runs_of_an_inner_loop_are_not_compared():
     assert report(in_place(body, on_scalars=True))["verdict"] == "ok"
 
 
+def branch(i, even, odd):
+    return jax.lax.cond(i % 2 == 0, lambda: even + 1, lambda: odd + 2)
+
+
 # Each iteration overwrites what the one before it has read, or reads what that one has written.
 @pytest.mark.parametrize(
     "carried, shift, verdict",
@@ -143,6 +148,9 @@ def test_two_runs_of_an_inner_loop_are_not_compared():
         (lambda total, value, i: total + value, -1, "ok"),
         (lambda total, value, i: total + i, -1, "race"),
         (lambda total, value, i: total + value, 1, "race"),
+        (lambda total, value, i: branch(i, total + value, total - value), -1, "ok"),
+        (lambda total, value, i: branch(i, total + value, total), -1, "race"),
+        (lambda total, value, i: branch(i, total, total + value), -1, "race"),
         # The load reaches only the next iteration, and the store is in the one after that.
         (lambda total, value, i: value, -2, "race"),
     ],
@@ -157,6 +165,57 @@ def test_a_carry_orders_a_load_before_the_stores_that_need_it(carried, shift, ve
             return carried(total, value, i)
 
     assert report(in_place(body, on_scalars=True))["verdict"] == verdict
+
+
+def test_compaction_in_place():
+    def body(buf, _):
+        @plsc.parallel_loop(0, 128, 16, carry=jnp.int32(0))
+        def _(i, kept):
+            values = buf[chunk(i)]
+            is_kept = values % 3 == 0
+            plsc.store_compressed(buf.at[chunk(kept)], values, mask=is_kept)
+            return kept + plsc.all_reduce_population_count(is_kept)[0]
+
+    np.testing.assert_array_equal(proved_outputs(in_place(body))[:43], X[::3])
+
+
+@pytest.mark.parametrize("looks, verdict", [(False, "ok"), (True, "race")])
+def test_adds_race_only_with_other_accesses(looks, verdict):
+    def body(buf, _):
+        @plsc.parallel_loop(16, 128, 16)
+        def _(i):
+            plsc.addupdate_scatter(buf, [15 - jnp.arange(16)], buf[chunk(0 if looks else i)])
+
+    assert report(in_place(body))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("uses_result, verdict", [(False, "ok"), (True, "race")])
+def test_a_fetch_finds_what_other_iterations_added(uses_result, verdict):
+    def body(buf, _, counter):
+        counter[0] = 0
+
+        @plsc.parallel_loop(0, 128, 16)
+        def _(i):
+            before = plsc.fetch_and_add(counter.at[0], i, subcore_id=0)
+            buf[chunk(i)] += before if uses_result else 1
+
+    assert report(in_place(body, pltpu.SMEM((1,), jnp.int32)))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("step, verdict", [(16, "ok"), (8, "race")])
+def test_scatters_race_by_their_indices(step, verdict):
+    def build():
+        def kernel(x_hbm, o_hbm, buf):
+            pltpu.sync_copy(x_hbm, buf)
+
+            @plsc.parallel_loop(0, 128 - 16 + step, step)
+            def _(i):
+                pltpu.sync_copy(buf.at[chunk(0)], o_hbm.at[buf.at[chunk(i)]])
+
+        scratch = [pltpu.VMEM((128,), jnp.int32)]
+        return pl.kernel(kernel, shape(128), mesh=vectors(), scratch_types=scratch), (X[::-1],)
+
+    assert report(build)["verdict"] == verdict
 
 
 def own_copies(buf, x_hbm, sems):

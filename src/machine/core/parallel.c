@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "src/machine/core/carries.h"
-#include "src/machine/core/record.h"
 
 typedef enum { ENTRY_EVENT, ENTRY_ITERATION, ENTRY_END } entry_kind_t;
 
@@ -15,6 +14,7 @@ typedef struct tes_parallel_entry_t {
   entry_kind_t kind;
   int iteration;  // of the loop being checked, counting only those that have events
   tes_event_t event;
+  tes_span_t span;
 } entry_t;
 
 // One run of a loop.
@@ -46,41 +46,55 @@ typedef struct {
 
 typedef TES_VEC(span_t) spans_t;
 
+// An add whose result is used finds what other iterations have added.
+static use_t use_of_target(const run_t* run, const entry_t* entry) {
+  int result = entry->in->out.reg;
+  bool fetches = result != TES_NONE && run->core->team->plan->slice.used[result];
+  return entry->event.adds && !fetches ? USE_ADDS : USE_WRITES;
+}
+
+static tes_id_t region_of(const entry_t* entry, use_t use) {
+  return use == USE_READS ? entry->event.source : entry->event.target;
+}
+
+// None if the event has no access of that use.
+static tes_id_t buffer_of(const run_t* run, const entry_t* entry, use_t use) {
+  if (!entry->span.buffer) return run->trace->regions.items[region_of(entry, use)].buffer;
+  return (use == USE_READS) == (entry->event.kind == TES_EVENT_LOAD) ? entry->span.buffer : 0;
+}
+
+static void add_span(const run_t* run, const entry_t* entry, use_t use, tes_span_t bits,
+                     spans_t* spans) {
+  TES_PUSH(run->arena, spans, (span_t){bits.buffer, use, bits.start, bits.end, entry});
+}
+
 // False if the spans do not fit the budget of memory, which the sweep needs a few times over.
-static bool add_spans(const run_t* run, const entry_t* entry, tes_id_t id, use_t use,
-                      spans_t* spans) {
-  tes_placed_region_t placed = run->trace->regions.items[id];
-  const tes_region_t* pattern = &run->trace->patterns.items[placed.pattern];
-  int64_t count = 1;
-  for (int d = 0; d < pattern->rank; d++) count *= pattern->counts[d];
+static bool add_spans(const run_t* run, const entry_t* entry, use_t use, spans_t* spans) {
+  if (entry->span.buffer) {
+    add_span(run, entry, use, entry->span, spans);
+    return true;
+  }
+  tes_region_t region = tes_trace_get_region(run->trace, region_of(entry, use));
+  int64_t count = tes_record_span_count(&region);
   int64_t room = run->core->machine->options.max_memory_bytes / (8 * (int64_t)sizeof(span_t));
   if ((int64_t)spans->count + count > room) return false;
-  for (int64_t i = 0; i < count; i++) {
-    int64_t start = placed.offset;
-    int64_t rest = i;
-    for (int d = pattern->rank - 1; d >= 0; rest /= pattern->counts[d--]) {
-      start += rest % pattern->counts[d] * pattern->strides[d];
-    }
-    TES_PUSH(run->arena, spans, (span_t){placed.buffer, use, start, start + pattern->run, entry});
-  }
+  for (int64_t i = 0; i < count; i++) add_span(run, entry, use, tes_record_span(&region, i), spans);
   return true;
 }
 
 // Leaves out the reads of buffers that the run does not write.
 static bool find_spans(const run_t* run, spans_t* out_spans) {
-  const tes_placed_region_t* regions = run->trace->regions.items;
   tes_map_t written = {0};
   FOR_EACH_EVENT(entry, run) {
-    tes_id_t target = entry->event.target;
-    if (!target) continue;
-    tes_map_insert(run->arena, &written, &regions[target].buffer, sizeof(tes_id_t));
-    use_t use = entry->event.adds ? USE_ADDS : USE_WRITES;
-    if (!add_spans(run, entry, target, use, out_spans)) return false;
+    tes_id_t buffer = buffer_of(run, entry, USE_WRITES);
+    if (!buffer) continue;
+    tes_map_insert(run->arena, &written, &buffer, sizeof buffer);
+    if (!add_spans(run, entry, use_of_target(run, entry), out_spans)) return false;
   }
   FOR_EACH_EVENT(entry, run) {
-    tes_id_t source = entry->event.source;
-    if (!source || !tes_map_find(&written, &regions[source].buffer, sizeof(tes_id_t))) continue;
-    if (!add_spans(run, entry, source, USE_READS, out_spans)) return false;
+    tes_id_t buffer = buffer_of(run, entry, USE_READS);
+    if (!buffer || !tes_map_find(&written, &buffer, sizeof buffer)) continue;
+    if (!add_spans(run, entry, USE_READS, out_spans)) return false;
   }
   return true;
 }
@@ -135,8 +149,10 @@ static const span_t* heap_top(heap_t* heap, int64_t bit) {
 
 // --- Races ---------------------------------------------------------------------------------------
 
-static tes_loop_access_t access_of(const span_t* span) {
-  return (tes_loop_access_t){span->entry->event, span->use != USE_READS};
+static tes_loop_access_t access_of(const run_t* run, const span_t* span) {
+  tes_event_t event = span->entry->event;
+  if (span->entry->span.buffer) event = tes_record_over_span(run->trace, event, span->entry->span);
+  return (tes_loop_access_t){event, span->use != USE_READS};
 }
 
 // Judges each pair of instructions once for a buffer's name, since a waiver may name either line.
@@ -153,12 +169,12 @@ static void judge(const run_t* run, const span_t* earlier, const span_t* later) 
       tes_carries_reach(run->core->team->code, run->test->loop, first, second)) {
     return;
   }
-  tes_region_t common = {.buffer = later->buffer, .offset = TES_MAX(earlier->start, later->start)};
-  common.run = TES_MIN(earlier->end, later->end) - common.offset;
+  tes_span_t common = {later->buffer, TES_MAX(earlier->start, later->start),
+                       TES_MIN(earlier->end, later->end)};
   tes_loop_race_t* race = TES_NEW(run->trace->arena, tes_loop_race_t);
-  *race = (tes_loop_race_t){.earlier = access_of(earlier),
-                            .later = access_of(later),
-                            .region = tes_trace_region(run->trace, &common),
+  *race = (tes_loop_race_t){.earlier = access_of(run, earlier),
+                            .later = access_of(run, later),
+                            .region = tes_record_span_region(run->trace, common),
                             .loop_site = tes_record_site(machine, run->test->loc)};
   tes_trace_fault(run->trace, (tes_fault_t){.kind = TES_VERDICT_RACE,
                                             .text = "two iterations of a parallel loop race",
@@ -315,13 +331,14 @@ static bool is_inside_parallel(const tes_code_t* code, int loop) {
   return loop != TES_NONE && code->loops.items[loop].is_inside_parallel;
 }
 
-void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event) {
+void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event,
+                       tes_span_t span) {
   if (!is_inside_parallel(core->team->code, in->loop)) return;
   if (event->kind == TES_EVENT_DISCARD || event->kind == TES_EVENT_SCOPE_END) return;
-  TES_PUSH(core->machine->arena, &core->parallel_log, (entry_t){in, .event = *event});
+  TES_PUSH(core->machine->arena, &core->parallel_log, (entry_t){in, .event = *event, .span = span});
 }
 
-// Iterations that have no events leave nothing, so the budget of events bounds the log.
+// Iterations that have no events leave nothing, so the budget of memory bounds the log.
 void tes_parallel_begin_iteration(tes_core_t* core, const tes_instr_t* test) {
   size_t count = core->parallel_log.count;
   const entry_t* last = count ? &core->parallel_log.items[count - 1] : NULL;

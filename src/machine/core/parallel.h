@@ -22,13 +22,18 @@
 #ifndef TESSERA_MACHINE_CORE_PARALLEL_H_
 #define TESSERA_MACHINE_CORE_PARALLEL_H_
 
-#include "src/machine/core/state.h"
+#include "src/machine/core/record.h"
+
+// A bound on the bytes that an entry of the log takes, with what its growth leaves behind.
+#define TES_PARALLEL_ENTRY_COST 320
 
 // `test` is the loop's. Each run of a loop begins any number of iterations, and then ends.
 void tes_parallel_begin_iteration(tes_core_t* core, const tes_instr_t* test);
 void tes_parallel_end(tes_core_t* core, const tes_instr_t* test);
 
-// Logs an event, with its site and step, if `in` is inside a parallel loop.
-void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event);
+// Logs an event, with its site and step, if `in` is inside a parallel loop. A load or a store may
+// have a `span` in place of its region; else that has no buffer.
+void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event,
+                       tes_span_t span);
 
 #endif  // TESSERA_MACHINE_CORE_PARALLEL_H_

@@ -2,6 +2,7 @@
 
 #include "src/machine/core/record.h"
 
+#include "src/machine/core/join.h"
 #include "src/machine/core/parallel.h"
 
 #define MAX_EVENTS_OF_A_CORE (1 << 21)  // in one launch
@@ -173,13 +174,12 @@ static void add_dimension(tes_region_t* region, int64_t count, int64_t stride) {
   }
 }
 
-bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
-                       tes_id_t* out_region) {
-  *out_region = 0;
-  if (tes_view_elements(view) == 0) return true;
+// For a view that has elements. False if it holds parts of them.
+static bool find_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
+                        tes_region_t* out_region) {
   if (view->split > 1) {
     tes_view_t joined = *view;
-    return tes_view_join(&joined) && tes_record_region(machine, core, &joined, out_region);
+    return tes_view_join(&joined) && find_region(machine, core, &joined, out_region);
   }
   int bits = view->memory->bits;
   tes_region_t region = {.buffer = tes_record_buffer(machine, core, view->memory),
@@ -189,13 +189,50 @@ bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes
     add_dimension(&region, view->dims[d].size, view->dims[d].stride * bits);
   }
   add_dimension(&region, view->parts, view->pitch * bits);
+  *out_region = region;
+  return true;
+}
+
+bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
+                       tes_id_t* out_region) {
+  *out_region = 0;
+  if (tes_view_elements(view) == 0) return true;
+  tes_region_t region;
+  if (!find_region(machine, core, view, &region)) return false;
   *out_region = tes_trace_region(machine->trace, &region);
   return true;
 }
 
+int64_t tes_record_span_count(const tes_region_t* region) {
+  int64_t count = 1;
+  for (int d = 0; d < region->rank; d++) count *= region->counts[d];
+  return count;
+}
+
+tes_span_t tes_record_span(const tes_region_t* region, int64_t index) {
+  int64_t start = region->offset;
+  for (int d = region->rank - 1; d >= 0; index /= region->counts[d--]) {
+    start += index % region->counts[d] * region->strides[d];
+  }
+  return (tes_span_t){region->buffer, start, start + region->run};
+}
+
+tes_id_t tes_record_span_region(tes_trace_t* trace, tes_span_t span) {
+  tes_region_t region = {.buffer = span.buffer, .offset = span.start, .run = span.end - span.start};
+  return tes_trace_region(trace, &region);
+}
+
+tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_span_t span) {
+  tes_id_t region = tes_record_span_region(trace, span);
+  *(access.kind == TES_EVENT_LOAD ? &access.source : &access.target) = region;
+  return access;
+}
+
 static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
   tes_machine_t* machine = core->machine;
-  if (tes_trace_cost(machine->trace) + machine->allocated > machine->options.max_memory_bytes) {
+  int64_t logged = (int64_t)core->parallel_log.count * TES_PARALLEL_ENTRY_COST;
+  if (tes_trace_cost(machine->trace) + logged + machine->allocated >
+      machine->options.max_memory_bytes) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "the first %zu events already use up the budget of %s; raise --max-memory",
               machine->trace->events.count,
@@ -203,7 +240,7 @@ static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
     return false;
   }
   bool is_full = machine->trace->events.count >= TES_MAX_EVENTS;
-  if (is_full || ++core->events > MAX_EVENTS_OF_A_CORE) {
+  if (is_full || core->events >= MAX_EVENTS_OF_A_CORE) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "%s unrolls into more than the limit of %d events; does a loop never end?",
               is_full ? "the program" : "one core's launch",
@@ -213,17 +250,24 @@ static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
   return true;
 }
 
-void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
+bool tes_record_place(tes_core_t* core, const tes_instr_t* in, tes_event_t* event) {
   tes_machine_t* machine = core->machine;
   if (!machine->is_spent) machine->is_spent = !has_room_for_event(core, in);
-  if (machine->is_spent) return;
+  if (machine->is_spent) return false;
   tes_id_t* site = &core->team->sites[in->index];
   if (!*site) *site = tes_record_site(machine, in->loc);
-  event.lane = core->lane;
-  event.site = *site;
-  event.step = tes_record_step(core, in->loop);
-  tes_trace_add(machine->trace, event);
-  tes_parallel_note(core, in, &event);
+  event->lane = core->lane;
+  event->site = *site;
+  event->step = tes_record_step(core, in->loop);
+  return true;
+}
+
+void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
+  tes_join_release(core);
+  if (!tes_record_place(core, in, &event)) return;
+  core->events++;
+  tes_trace_add(core->machine->trace, event);
+  tes_parallel_note(core, in, &event, (tes_span_t){0});
 }
 
 static void record_region_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
@@ -256,11 +300,11 @@ static void record_split_access(tes_core_t* core, const tes_instr_t* in, tes_eve
 
 void tes_record_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,
                        const tes_view_t* view) {
-  if (!core->machine->trace) return;
-  tes_id_t region;
-  if (tes_record_region(core->machine, core, view, &region)) {
-    record_region_access(core, in, kind, region);
-  } else {
+  if (!core->machine->trace || tes_view_elements(view) == 0) return;
+  tes_region_t region;
+  if (!find_region(core->machine, core, view, &region)) {
     record_split_access(core, in, kind, view);
+  } else if (!tes_join_hold(core, in, kind, &region)) {
+    record_region_access(core, in, kind, tes_trace_region(core->machine->trace, &region));
   }
 }

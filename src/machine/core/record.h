@@ -33,9 +33,30 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view);
 bool tes_record_region(tes_machine_t* machine, const tes_core_t* core, const tes_view_t* view,
                        tes_id_t* out_region);
 
+// --- Spans ---------------------------------------------------------------------------------------
+
+// Bits of a buffer that are next to each other. Unlike a region, it takes no room in the trace.
+typedef struct {
+  tes_id_t buffer;
+  int64_t start;
+  int64_t end;
+} tes_span_t;
+
+// A region's runs, as spans.
+int64_t tes_record_span_count(const tes_region_t* region);
+tes_span_t tes_record_span(const tes_region_t* region, int64_t index);
+
+tes_id_t tes_record_span_region(tes_trace_t* trace, tes_span_t span);
+
+// Gives a load or a store the span as its region.
+tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_span_t span);
+
 // --- Events --------------------------------------------------------------------------------------
 
-// Fills in the lane, the site and the step. Only for a machine that has an trace.
+// Fills in the lane, the site and the step. False if a budget has run out.
+bool tes_record_place(tes_core_t* core, const tes_instr_t* in, tes_event_t* event);
+
+// Places an event and adds it. Only for a machine that has a trace.
 void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event);
 
 void tes_record_scope_end(tes_core_t* core, const tes_instr_t* in, int scope);

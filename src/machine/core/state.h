@@ -119,6 +119,7 @@ struct tes_core_t {
   tes_iteration_t* iterations;                        // by loop
   tes_executions_t* executions;                       // by scope
   TES_VEC(struct tes_parallel_entry_t) parallel_log;  // empty outside parallel loops
+  TES_VEC(struct tes_held_access_t) held;             // see join.h
   void* chip_state;
 };
 
