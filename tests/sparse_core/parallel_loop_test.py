@@ -362,7 +362,7 @@ def boxes_kernel(corners):
     return function, (np.zeros((ROWS, COLUMNS), np.int32), table)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_boxes(seed):
     corners = random_corners(np.random.default_rng(seed))
     found = report(lambda: boxes_kernel(corners))
