@@ -240,7 +240,8 @@ TES_OP(HOPPER_WGMMA_WAIT, "hopper.wgmma_wait", DOES(WAITS), ATTRIBUTES("pending"
 // Ops with regions. What they take and give depends on the regions, and is left out.
 TES_OP(SCF_IF, "scf.if", DOES(OF_REGIONS))
 TES_OP(SCF_INDEX_SWITCH, "scf.index_switch", DOES(OF_REGIONS), ATTRIBUTES("cases"))
-TES_OP(SCF_FOR, "scf.for", LOOP, ATTRIBUTES("tpu.late_unroll"))
+TES_OP(SCF_FOR, "scf.for", LOOP,
+       ATTRIBUTES("tpu.late_unroll sc.parallel_access sc.loop_unroll_factor"))
 TES_OP(SCF_WHILE, "scf.while", LOOP)
 TES_OP(SCF_EXECUTE_REGION, "scf.execute_region", DOES(OF_REGIONS))
 TES_OP(TPU_REGION, "tpu.region", DOES(OF_REGIONS))

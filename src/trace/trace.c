@@ -88,7 +88,8 @@ void tes_trace_fault(tes_trace_t* trace, tes_fault_t fault) {
   int64_t* name =
       &tes_map_insert(trace->arena, &trace->fault_names, buffer, strlen(buffer) + 1)->integer;
   if (!*name) *name = (int64_t)trace->fault_names.count;
-  int64_t key[] = {fault.kind, fault.site, *name, fault.use_site};
+  tes_id_t other_site = fault.loop_race ? fault.loop_race->earlier.event.site : fault.use_site;
+  int64_t key[] = {fault.kind, fault.site, *name, other_site};
   tes_map_value_t* seen = tes_map_insert(trace->arena, &trace->fault_keys, key, sizeof key);
   if (seen->integer) return;
   seen->integer = 1;

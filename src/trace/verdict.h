@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "src/trace/event.h"
 #include "src/trace/id.h"
 
 // docs/verification.md says what each means.
@@ -20,6 +21,20 @@ typedef enum {
   TES_VERDICT_INCONCLUSIVE,
   TES_VERDICT_COUNT,
 } tes_verdict_t;
+
+typedef struct {
+  tes_event_t event;
+  bool writes;
+} tes_loop_access_t;
+
+// Two iterations of a parallel loop that touch the same bits. They are of one lane, so the events
+// alone show no race.
+typedef struct {
+  tes_loop_access_t earlier;
+  tes_loop_access_t later;
+  tes_id_t region;  // bits that both touch
+  tes_id_t loop_site;
+} tes_loop_race_t;
 
 // Something wrong that takes no search of schedules to see, such as an index out of bounds. It
 // becomes a finding of its `kind`, unless a waiver covers it. A writer does best to go on after
@@ -37,7 +52,8 @@ typedef struct {
   tes_id_t buffer;  // or none
   // For a read of poison: where its value reached an output, an address or a branch. Else none.
   tes_id_t use_site;
-  const char* use_text;  // "it reaches the output o_ref here"
+  const char* use_text;              // "it reaches the output o_ref here"
+  const tes_loop_race_t* loop_race;  // or NULL. The report words it, in place of `text`.
 } tes_fault_t;
 
 // Something that the writer took on trust.

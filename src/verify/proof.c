@@ -478,6 +478,11 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
     proof.is_cut_short |= trace->lanes.items[i].end == TES_LANE_STOPPED;
   }
   proof.equal = tes_equal_writes_create(arena, verification, input, trace);
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    const tes_fault_t* fault = &trace->faults.items[i];
+    if (!fault->loop_race) continue;
+    tes_equal_writes_distrust(proof.equal, trace->buffers.items[fault->buffer].name);
+  }
   tes_status_t status = prove(&proof);
   tes_equal_writes_destroy(proof.equal);
   tes_arena_destroy(arena);

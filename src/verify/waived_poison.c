@@ -102,7 +102,7 @@ static const tes_trace_t* trace_again(search_t* search, tes_arena_t* arena) {
   for (size_t i = 0; i < trace->faults.count; i++) {
     const tes_fault_t* fault = &trace->faults.items[i];
     is_whole &= fault->kind != TES_VERDICT_INCONCLUSIVE;
-    if (!is_new(search, trace, fault)) continue;
+    if (!fault->loop_race && !is_new(search, trace, fault)) continue;
     tes_finding_t finding = tes_explain_fault(words, fault);
     if (!tes_waivers_apply(&search->verification->waivers, &finding)) {
       TES_PUSH(search->arena, search->findings, finding);

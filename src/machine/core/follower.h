@@ -37,4 +37,9 @@ void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_vie
 void tes_follower_host_copy(tes_machine_t* machine, const tes_memory_t* target,
                             const tes_memory_t* source);
 
+// For accesses whose events come late (join.h). The first follows a store as it runs. The second
+// passes over the event that was just added for it, whose write is then equal to no other.
+void tes_follower_hold_store(tes_follower_t* follower, const tes_event_t* store);
+void tes_follower_pass_held(tes_follower_t* follower);
+
 #endif  // TESSERA_MACHINE_CORE_FOLLOWER_H_

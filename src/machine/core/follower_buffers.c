@@ -232,6 +232,20 @@ void tes_following_apply_events(tes_follower_t* follower, size_t end) {
   follower->move_count = 0;
 }
 
+void tes_follower_hold_store(tes_follower_t* follower, const tes_event_t* store) {
+  visit_target(follower, store, forget);
+}
+
+void tes_follower_pass_held(tes_follower_t* follower) {
+  tes_trace_t* trace = follower->machine->trace;
+  size_t last = trace->events.count - 1;
+  if (follower->next_event < last) tes_following_apply_events(follower, last);
+  if (tes_event_writes(&trace->events.items[last])) {
+    tes_contents_end_write(trace->arena, follower->contents);
+  }
+  follower->next_event = last + 1;
+}
+
 void tes_following_catch_up(tes_follower_t* follower) {
   const tes_trace_t* trace = follower->machine->trace;
   while (follower->next_event < trace->events.count) {

@@ -142,7 +142,48 @@ static void note_nearest_write(tes_describer_t words, const tes_fault_t* fault,
                           .is_hint = true});
 }
 
+static const char* describe_access(tes_describer_t words, const tes_loop_access_t* access) {
+  return tes_format(words.arena, "%s %s it", tes_describe_actor(words, &access->event),
+                    access->writes ? "writes" : "reads");
+}
+
+// Its schedule has the later iteration overtake the earlier.
+static tes_finding_t explain_loop_race(tes_describer_t words, const tes_fault_t* fault) {
+  const tes_loop_race_t* race = fault->loop_race;
+  tes_arena_t* arena = words.arena;
+  tes_finding_t finding = {
+      .kind = TES_VERDICT_RACE,
+      .buffer = tes_arena_strdup(arena, words.trace->buffers.items[fault->buffer].name),
+      .is_waivable = true};
+  const tes_event_t* events[] = {&race->later.event, &race->earlier.event};
+  tes_place_t places[] = {
+      {.text = tes_format(arena, "race on %s (%s)", tes_describe_region(words, race->region),
+                          tes_describe_home(words, fault->buffer)),
+       .label = tes_format(arena, "%s here", describe_access(words, &race->later))},
+      {.text = tes_format(arena, "while %s in another iteration",
+                          describe_access(words, &race->earlier)),
+       .label = ""}};
+  for (size_t i = 0; i < TES_COUNT(places); i++) {
+    places[i].step = tes_describe_step(words, events[i]->step);
+    add_place(words, &finding, events[i]->site, fault->lane, places[i]);
+    TES_PUSH(arena, &finding.schedule,
+             (tes_moment_t){.loc = finding.places.items[i].loc,
+                            .lane = finding.places.items[i].lane,
+                            .lane_number = (int)fault->lane,
+                            .step = places[i].step,
+                            .action = tes_describe_event(words, events[i]),
+                            .is_culprit = true,
+                            .awaited_by = -1});
+  }
+  add_place(words, &finding, race->loop_site, UINT32_MAX,
+            (tes_place_t){.text = "the iterations of this parallel loop may overlap, in any order",
+                          .label = "",
+                          .is_hint = true});
+  return finding;
+}
+
 tes_finding_t tes_explain_fault(tes_describer_t words, const tes_fault_t* fault) {
+  if (fault->loop_race) return explain_loop_race(words, fault);
   tes_finding_t finding = {.kind = fault->kind,
                            .is_waivable = fault->kind != TES_VERDICT_INCONCLUSIVE};
   if (fault->buffer) {

@@ -97,6 +97,13 @@ def _counted(equation: Any, function: Any) -> Loop | None:
     )
 
 
+def _parallel(equation: Any, function: Any) -> Loop:
+    """The body takes its constants, the index, and then what it carries."""
+    own = (function.debug_info.arg_names or ())[-1 - len(function.outvars) :]
+    names = _first_names(1, [own])
+    return Loop("counted", names, equations.users_line(equation), equations.own_last_line(function))
+
+
 def _is_pipelines(equation: Any, function: Any) -> bool:
     file = (equations.definition(function) or ("",))[0]
     is_in_its_file = private.is_internal_file(file) and file.endswith("/pipeline.py")
@@ -115,4 +122,6 @@ def loops_in(jaxpr: Any, caller: Any) -> Iterator[Loop]:
                     yield _pipeline(equation, function, nearest)
                 elif loop := _counted(equation, function):
                     yield loop
+            elif equation.primitive.name == "parallel_loop":
+                yield _parallel(equation, function)
             yield from loops_in(function, nearest)
