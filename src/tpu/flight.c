@@ -1,5 +1,5 @@
-// Finds the arguments that a DMA may still be using when the kernel ends: the source and the target
-// of one whose semaphore outlives the kernel.
+// Finds the arguments that a DMA may still be using when the kernel ends: the source, the target
+// and the indices of one whose semaphore outlives the kernel.
 
 #include "src/tpu/view.h"
 
@@ -11,28 +11,36 @@ static bool may_be(const tes_job_t* job, MlirValue ref, int argument) {
   return mlirValueEqual(storage, tes_tpu_storage(job, whole));
 }
 
-static bool may_outlive_kernel(const tes_job_t* job, tes_values_t semaphore) {
-  for (int i = 0; semaphore.count > 0 && i < tes_kernel_buffer_count(job->kernel); i++) {
-    if (may_be(job, semaphore.items[0], i)) return true;
+static bool may_outlive_kernel(const tes_job_t* job, MlirValue semaphore) {
+  for (int i = 0; i < tes_kernel_buffer_count(job->kernel); i++) {
+    if (may_be(job, semaphore, i)) return true;
   }
   return false;
 }
 
-tes_status_t tes_tpu_find_flights(tes_job_t* job) {
-  enum { SOURCE, SEND_SEMAPHORE, TARGET, SEMAPHORE };  // operand segments
-  tes_ir_t* ir = job->ir;
-  tes_ops_t dmas = tes_op_collect(ir, job->kernel->function, TES_OP_TPU_ENQUEUE_DMA);
-  for (size_t d = 0; d < dmas.count; d++) {
-    MlirOperation dma = dmas.items[d];
-    tes_values_t source = tes_op_segment(ir, dma, SOURCE);
-    tes_values_t target = tes_op_segment(ir, dma, TARGET);
-    bool outlives = may_outlive_kernel(job, tes_op_segment(ir, dma, SEMAPHORE)) ||
-                    may_outlive_kernel(job, tes_op_segment(ir, dma, SEND_SEMAPHORE));
-    if (!outlives || source.count == 0 || target.count == 0) continue;
+static void note_flight(const tes_job_t* job, MlirOperation dma) {
+  tes_values_t operands = tes_op_operands(job->ir, dma);
+  bool outlives = false;
+  for (size_t k = 0; k < operands.count; k++) {
+    outlives |= tes_op_use(dma, (intptr_t)k) == TES_USE_SEMAPHORES &&
+                may_outlive_kernel(job, operands.items[k]);
+  }
+  for (size_t k = 0; outlives && k < operands.count; k++) {
+    tes_use_t use = tes_op_use(dma, (intptr_t)k);
+    if (use != TES_USE_READ && use != TES_USE_WRITTEN) continue;
     for (int i = 0; i < tes_kernel_buffer_count(job->kernel); i++) {
-      job->kernel->arguments[i].is_read_in_flight |= may_be(job, source.items[0], i);
-      job->kernel->arguments[i].is_written_in_flight |= may_be(job, target.items[0], i);
+      if (!may_be(job, operands.items[k], i)) continue;
+      job->kernel->arguments[i].is_read_in_flight |= use == TES_USE_READ;
+      job->kernel->arguments[i].is_written_in_flight |= use == TES_USE_WRITTEN;
     }
+  }
+}
+
+tes_status_t tes_tpu_find_flights(tes_job_t* job) {
+  static const tes_op_kind_t kinds[] = {TES_OP_TPU_ENQUEUE_DMA, TES_OP_TPU_ENQUEUE_INDIRECT_DMA};
+  for (size_t k = 0; k < TES_COUNT(kinds); k++) {
+    tes_ops_t dmas = tes_op_collect(job->ir, job->kernel->function, kinds[k]);
+    for (size_t d = 0; d < dmas.count; d++) note_flight(job, dmas.items[d]);
   }
   return TES_OK;
 }

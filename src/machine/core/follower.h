@@ -33,6 +33,10 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
                         const tes_word_t* values);
 void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_view_t* target);
 
+// For an instruction whose writes may overlap: follows the events so far, with the moves since the
+// last call, so that each write is known by what it holds itself.
+void tes_follower_end_write(tes_core_t* core);
+
 // The host has just read all of `source` and written it to `target`, and so rounded nothing.
 void tes_follower_host_copy(tes_machine_t* machine, const tes_memory_t* target,
                             const tes_memory_t* source);

@@ -69,6 +69,10 @@ static bool is_always_needed(const slicer_t* s, const tes_operand_t* arg) {
   return s->mode == TES_MACHINE_FOLLOW_POISON && !s->code->registers.items[arg->reg].from_floats;
 }
 
+static bool is_index_list(const tes_instr_t* in, int operand) {
+  return operand < TES_MAX_OP_PARAMETERS && (in->opcode->index_lists >> operand & 1);
+}
+
 static void visit_for_need(slicer_t* s, const tes_instr_t* in) {
   if (must_run(s, in)) mark(s, s->slice.live, in->index);
   if (!s->slice.live[in->index]) return;
@@ -78,10 +82,9 @@ static void visit_for_need(slicer_t* s, const tes_instr_t* in) {
     const tes_operand_t* arg = &in->args[i];
     if (arg->reg == TES_NONE) continue;
     if (why || is_always_needed(s, arg)) mark(s, s->slice.computed, arg->reg);
-    if (why && arg->role == TES_ROLE_READ && !*need_of(s, arg)) {
-      *need_of(s, arg) = why;
-      s->changed = true;
-    }
+    if (arg->role != TES_ROLE_READ || *need_of(s, arg)) continue;
+    *need_of(s, arg) = is_index_list(in, i) ? in->loc : why;
+    s->changed |= *need_of(s, arg) != NULL;
   }
 }
 

@@ -360,6 +360,54 @@ void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t
   check_shadow(core, in, fits);
 }
 
+TES_VECTORIZED static void add_words(bool are_floats, tes_word_t* restrict sums,
+                                     const tes_word_t* terms, int64_t count) {
+  if (are_floats) {
+    for (int64_t i = 0; i < count; i++) sums[i].f += terms[i].f;
+  } else {
+    for (int64_t i = 0; i < count; i++) sums[i].u += terms[i].u;
+  }
+}
+
+static void add_values(span_t from, span_t to) {
+  tes_dtype_t dtype = to.view->dtype;
+  tes_word_t terms[CHUNK], sums[CHUNK];
+  read_values(from, terms);
+  read_values(to, sums);
+  add_words(tes_dtype_is_float(dtype), sums, terms, to.count);
+  tes_numbers_narrow(dtype, sums, to.count);
+  tes_numbers_to_raw(dtype, sums, to.count);
+  write_raw(to, sums);
+}
+
+static bool add_poison(tes_core_t* core, const tes_instr_t* in, span_t from, span_t to) {
+  tes_word_t terms[CHUNK], sums[CHUNK];
+  read_poison(core, in, from, to.view->memory->data != NULL, terms);
+  read_poison(core, in, to, false, sums);
+  for (int64_t i = 0; i < to.count; i++) sums[i].u = TES_MAX(sums[i].u, terms[i].u);
+  return write_shadow(to, sums, 0);
+}
+
+void tes_transfer_add(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
+                      const tes_view_t* target) {
+  if (!target->memory->is_tracked) return;
+  bool has_values = target->memory->data != NULL;
+  bool is_sound = tes_transfer_is_sound(source, has_values) && tes_transfer_is_sound(target, false);
+  if (is_sound && !has_values) return;
+  core->machine->steps += tes_view_elements(target) / TES_ELEMENTS_PER_STEP;
+  tes_runs_t from = tes_runs_begin(source, tes_runs_begin(target, INT64_MAX).length);
+  tes_runs_t to = tes_runs_begin(target, from.length);
+  bool fits = true;
+  for (; to.left; tes_runs_next(&from), tes_runs_next(&to)) {
+    for (int64_t i = 0; i < to.length; i += CHUNK) {
+      span_t terms = span_of(source, &from, i, CHUNK), sums = span_of(target, &to, i, CHUNK);
+      if (has_values && source->memory->data) add_values(terms, sums);
+      if (!is_sound) fits &= add_poison(core, in, terms, sums);
+    }
+  }
+  check_shadow(core, in, fits);
+}
+
 void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                        tes_poison_t poison) {
   bool is_discard = poison == TES_UNWRITTEN;

@@ -33,6 +33,10 @@ void tes_transfer_store_part(tes_core_t* core, const tes_instr_t* in, const tes_
 void tes_transfer_copy(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                        const tes_view_t* target);
 
+// Adds `source` to `target`. They are as for a copy, and of one type. The sums get fresh stamps.
+void tes_transfer_add(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
+                      const tes_view_t* target);
+
 // Sets every element to zero if `poison` is 0, and else to the pattern of unwritten memory.
 void tes_transfer_fill(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view,
                        tes_poison_t poison);

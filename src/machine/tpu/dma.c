@@ -1,10 +1,11 @@
 #include "src/machine/tpu/dma.h"
 
+#include "src/machine/core/decode.h"
 #include "src/machine/core/fault.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
-#include "src/machine/ops/ops.h"
+#include "src/machine/tpu/tpu.h"
 
 typedef enum { FIT_IN_RANGE, FIT_PADDED, FIT_FAULTY } fit_t;
 
@@ -50,6 +51,15 @@ static tes_poison_t poison_of_padding(tes_core_t* core, const tes_instr_t* in,
       "this DMA copies the padding past its source's end, which holds nothing");
 }
 
+void tes_dma_transfer(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
+                      const tes_view_t* target, const tes_event_t* event) {
+  if (event->indirect & TES_INDIRECT_SUMS) {
+    tes_transfer_add(core, in, source, target);
+  } else {
+    tes_transfer_copy(core, in, source, target);
+  }
+}
+
 // Each side is accessed as far as it lies in its array, and data moves where both do.
 static void move_parts(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                        fit_t source_fit, const tes_view_t* target, fit_t target_fit,
@@ -70,7 +80,7 @@ static void move_parts(tes_core_t* core, const tes_instr_t* in, const tes_view_t
                       source_fit == FIT_PADDED ? poison_of_padding(core, in, source, target)
                                                : TES_POISON_REPORTED);
   }
-  if (tes_view_elements(&to)) tes_transfer_copy(core, in, &from, &to);
+  if (tes_view_elements(&to)) tes_dma_transfer(core, in, &from, &to, event);
 }
 
 void tes_dma_move(tes_core_t* core, const tes_instr_t* in, tes_view_t* source, tes_view_t* target,
@@ -83,5 +93,19 @@ void tes_dma_move(tes_core_t* core, const tes_instr_t* in, tes_view_t* source, t
   }
   event->source = dma_region(core, in, source);
   event->target = dma_region(core, in, target);
-  tes_transfer_copy(core, in, source, target);
+  tes_dma_transfer(core, in, source, target, event);
+}
+
+static bool can_be_indexed(tes_space_t space) {
+  return space == TES_SPACE_HBM || space == TES_SPACE_ANY || space == TES_SPACE_VMEM_SHARED;
+}
+
+tes_status_t tes_dma_decode_direction(tes_decoder_t* d, const tes_operand_t* source,
+                                      const tes_operand_t* target, bool* out_is_gather) {
+  TES_TRY(tes_pod_require_vector_subcore(d));
+  tes_space_t from = source->type->space, to = target->type->space;
+  *out_is_gather = can_be_indexed(from) && to == TES_SPACE_VMEM;
+  if (*out_is_gather || (from == TES_SPACE_VMEM && can_be_indexed(to))) return TES_OK;
+  return tes_decode_refuse(d, "it must go between VMEM and HBM or VMEM_SHARED, not from %s to %s",
+                           tes_space_name(from), tes_space_name(to));
 }

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "src/base/integers.h"
+#include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/target/tiles.h"
 
@@ -51,6 +52,20 @@ static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand,
 
 int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand) {
   return measure(core, operand, tes_core_kind(core)).bytes;
+}
+
+bool tes_dma_size_is_sound(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
+  if (view->size_poison) {
+    tes_poison_decides(core, in, view->size_poison, "the size of a DMA");
+    return false;
+  }
+  for (int d = 0; d < view->rank; d++) {
+    if (view->dims[d].size >= 0) continue;
+    tes_fault(core, in, TES_VERDICT_BOUNDS, view->memory,
+              "this DMA has the negative size %" PRId64 " in dimension %d", view->dims[d].size, d);
+    return false;
+  }
+  return true;
 }
 
 bool tes_dma_size_check_ends(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,

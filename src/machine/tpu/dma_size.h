@@ -10,6 +10,9 @@
 // Of the view in `operand`, which is the target of a DMA or of a wait's descriptor.
 int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand);
 
+// A view may lie anywhere while only its size counts, but that must be sound. False after a fault.
+bool tes_dma_size_is_sound(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view);
+
 // Whether the core that the DMA goes to counts the same size. False after a fault.
 bool tes_dma_size_check_ends(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* operand,
                              const tes_core_t* peer);

@@ -77,24 +77,9 @@ const char* tes_pod_describe_wait(tes_core_t* core) {
                     view->memory->counters[view->offset].value);
 }
 
-// A view may lie anywhere while only its size counts, but that must be sound.
-static bool check_size(tes_core_t* core, const tes_instr_t* in, const tes_view_t* view) {
-  if (view->size_poison) {
-    tes_poison_decides(core, in, view->size_poison, "the size of a DMA");
-    return false;
-  }
-  for (int d = 0; d < view->rank; d++) {
-    if (view->dims[d].size >= 0) continue;
-    tes_fault(core, in, TES_VERDICT_BOUNDS, view->memory,
-              "this DMA has the negative size %" PRId64 " in dimension %d", view->dims[d].size, d);
-    return false;
-  }
-  return true;
-}
-
 // A wait names no DMA: only its semaphore and the size of its target count.
 static tes_progress_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
-  bool is_sound = check_size(core, in, tes_view(core, &in->args[WAIT_TARGET]));
+  bool is_sound = tes_dma_size_is_sound(core, in, tes_view(core, &in->args[WAIT_TARGET]));
   return is_sound ? run_wait(core, in) : TES_PROGRESS_STOP;
 }
 
@@ -103,6 +88,15 @@ static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
   return tes_operand_dtype(&in->args[WAIT_SEMAPHORE]) == TES_DMA_SEMAPHORE
              ? TES_OK
              : tes_decode_refuse(d, "its semaphore must be a DMA semaphore");
+}
+
+// The size is that of the side in VMEM: a gather's target, or a scatter's source.
+static tes_status_t decode_wait_indirect_dma(tes_decoder_t* d, tes_instr_t* in) {
+  enum { SOURCE = 1, TARGET };
+  bool is_gather;
+  TES_TRY(tes_dma_decode_direction(d, &in->args[SOURCE], &in->args[TARGET], &is_gather));
+  if (!is_gather) in->args[WAIT_TARGET] = in->args[SOURCE];
+  return decode_wait_dma(d, in);
 }
 
 // --- DMAs ----------------------------------------------------------------------------------------
@@ -119,15 +113,22 @@ static bool have_same_shape(const tes_view_t* a, const tes_view_t* b) {
   }
 }
 
+bool tes_dma_raise(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
+                   tes_core_t* owner, int64_t amount, tes_id_t* out_id) {
+  tes_pod(core->machine)->has_lasting_dmas |=
+      core->team->code->roots.items[tes_view(core, semaphore)->root].scope == TES_SCOPE_PROGRAM;
+  return add_to(core, in, semaphore, owner, amount, out_id);
+}
+
 // Raises the semaphore at one end of a DMA: by the DMA's size, or by 1 if it is a regular one.
 static bool announce(tes_core_t* core, const tes_instr_t* in, int end, tes_core_t* owner,
                      int64_t size, tes_id_t* out_id) {
   const tes_operand_t* semaphore = &in->args[end];
   if (semaphore->reg == TES_NONE) return true;
   if (tes_operand_dtype(semaphore) != TES_DMA_SEMAPHORE) {
-    return add_to(core, in, semaphore, owner, 1, out_id);
+    return tes_dma_raise(core, in, semaphore, owner, 1, out_id);
   }
-  if (!add_to(core, in, semaphore, owner, size, out_id)) return false;
+  if (!tes_dma_raise(core, in, semaphore, owner, size, out_id)) return false;
   if (core->machine->trace) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
   return true;
 }
@@ -152,7 +153,8 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
   tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
   const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
-  if (!check_size(core, in, &source) || !check_size(core, in, own_target)) return TES_PROGRESS_STOP;
+  if (!tes_dma_size_is_sound(core, in, &source) || !tes_dma_size_is_sound(core, in, own_target))
+    return TES_PROGRESS_STOP;
   tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
   if (!check_regular_semaphores(core, in, event.amount)) return TES_PROGRESS_STOP;
   if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_PROGRESS_GO;
@@ -202,6 +204,7 @@ static tes_progress_t run_read(tes_core_t* core, const tes_instr_t* in) {
 
 TES_TPU_OPCODE(TPU_ENQUEUE_DMA, .run = run_dma);
 TES_TPU_OPCODE(TPU_WAIT_DMA2, .run = run_wait_dma, .decode = decode_wait_dma);
+TES_TPU_OPCODE(TPU_WAIT_INDIRECT_DMA, .run = run_wait_dma, .decode = decode_wait_indirect_dma);
 TES_TPU_OPCODE(TPU_SEM_SIGNAL, .run = run_signal);
 TES_TPU_OPCODE(TPU_SEM_WAIT, .run = run_wait);
 TES_TPU_OPCODE(TPU_SEM_READ, .run = run_read);
