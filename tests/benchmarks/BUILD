@@ -6,6 +6,7 @@ py_benchmark(
     name = "verifier",
     src = "verifier.py",
     data = [
+        "indirect_kernels.py",
         "//examples/tpu:sources",
         "//tests/corpus",
         "//tests/verify:kernels",

@@ -29,6 +29,7 @@ class Case:
     target: str = "tpu_v5e"
     seconds: float | None = None  # the target
     tries_full: bool = True
+    export_flags: list[str] = field(default_factory=list)
 
 
 def corpus():
@@ -92,6 +93,24 @@ def long_runs():
             )
 
 
+def indirect_dmas():
+    for kernel, verdict in [
+        ("gather", "ok"),
+        ("scatter", "ok"),
+        ("scatter with one index twice", "race"),
+        ("scatter-add", "ok"),
+    ]:
+        yield Case(
+            f"indirect {kernel}, 8,192 rows of 2,048",
+            Path(__file__).parent / "indirect_kernels.py",
+            [verdict],
+            target="tpu_7x",
+            seconds=10,
+            tries_full=False,
+            export_flags=["-D", f"kernel={kernel}"],
+        )
+
+
 def measure(case, source, *flags):
     """The report, CPU seconds and peak MiB."""
     command = [os.environ["TESSERA"], "verify", source, "--target", case.target, "--json"]
@@ -108,7 +127,7 @@ def run(case, folder):
     if source.suffix == ".py":
         source = folder / "exported.tsx"
         export = [os.environ["TESSERA"], "export", case.source, "--target", case.target]
-        subprocess.run([*export, *case.flags, "-o", source], check=True)
+        subprocess.run([*export, *case.flags, *case.export_flags, "-o", source], check=True)
     report, seconds, memory = measure(case, source, "--engine", "reduced")
     assert report["verdict"] in case.verdicts, f"{case.name}: {report['summary']}"
     full = ""
@@ -125,7 +144,7 @@ def main():
     print("|---|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for case in [*corpus(), *rings(folder), *long_runs()]:
+        for case in [*corpus(), *rings(folder), *long_runs(), *indirect_dmas()]:
             if len(sys.argv) == 1 or any(word in case.name for word in sys.argv[1:]):
                 run(case, folder)
 

@@ -1,5 +1,7 @@
 #include "src/machine/core/transfer.h"
 
+#include <math.h>
+
 #include "src/machine/core/follower.h"
 #include "src/machine/core/poison.h"
 
@@ -369,29 +371,41 @@ TES_VECTORIZED static void add_words(bool are_floats, tes_word_t* restrict sums,
   }
 }
 
-static void add_values(span_t from, span_t to) {
+// Leaves the sums in `out_sums` too.
+static void add_values(span_t from, span_t to, tes_word_t* out_sums) {
   tes_dtype_t dtype = to.view->dtype;
-  tes_word_t terms[CHUNK], sums[CHUNK];
+  tes_word_t terms[CHUNK];
   read_values(from, terms);
-  read_values(to, sums);
-  add_words(tes_dtype_is_float(dtype), sums, terms, to.count);
-  tes_numbers_narrow(dtype, sums, to.count);
-  tes_numbers_to_raw(dtype, sums, to.count);
-  write_raw(to, sums);
+  read_values(to, out_sums);
+  add_words(tes_dtype_is_float(dtype), out_sums, terms, to.count);
+  tes_numbers_narrow(dtype, out_sums, to.count);
+  memcpy(terms, out_sums, sizeof *terms * (size_t)to.count);
+  tes_numbers_to_raw(dtype, terms, to.count);
+  write_raw(to, terms);
 }
 
-static bool add_poison(tes_core_t* core, const tes_instr_t* in, span_t from, span_t to) {
-  tes_word_t terms[CHUNK], sums[CHUNK];
-  read_poison(core, in, from, to.view->memory->data != NULL, terms);
-  read_poison(core, in, to, false, sums);
-  for (int64_t i = 0; i < to.count; i++) sums[i].u = TES_MAX(sums[i].u, terms[i].u);
-  return write_shadow(to, sums, 0);
+// `sums` is NULL unless their NaNs are followed. One that has no poison has arisen here.
+static bool add_poison(tes_core_t* core, const tes_instr_t* in, span_t from, span_t to,
+                       const tes_word_t* sums) {
+  tes_word_t theirs[CHUNK], poison[CHUNK];
+  read_poison(core, in, from, to.view->memory->data != NULL, theirs);
+  read_poison(core, in, to, false, poison);
+  for (int64_t i = 0; i < to.count; i++) {
+    poison[i].u = TES_MAX(poison[i].u, theirs[i].u);
+    if (!sums || poison[i].u || !isnan(sums[i].f)) continue;
+    poison[i].u = (tes_poison_t)tes_machine_nan_mark(core->machine, in->loc,
+                                                     "this makes a NaN, by a DMA that adds");
+  }
+  return write_shadow(to, poison, 0);
 }
 
 void tes_transfer_add(tes_core_t* core, const tes_instr_t* in, const tes_view_t* source,
                       const tes_view_t* target) {
   if (!target->memory->is_tracked) return;
   bool has_values = target->memory->data != NULL;
+  bool computes = has_values && source->memory->data;
+  bool follows_nans =
+      computes && core->machine->options.follows_nans && tes_dtype_is_float(target->dtype);
   bool is_sound = tes_transfer_is_sound(source, has_values) && tes_transfer_is_sound(target, false);
   if (is_sound && !has_values) return;
   core->machine->steps += tes_view_elements(target) / TES_ELEMENTS_PER_STEP;
@@ -400,9 +414,11 @@ void tes_transfer_add(tes_core_t* core, const tes_instr_t* in, const tes_view_t*
   bool fits = true;
   for (; to.left; tes_runs_next(&from), tes_runs_next(&to)) {
     for (int64_t i = 0; i < to.length; i += CHUNK) {
-      span_t terms = span_of(source, &from, i, CHUNK), sums = span_of(target, &to, i, CHUNK);
-      if (has_values && source->memory->data) add_values(terms, sums);
-      if (!is_sound) fits &= add_poison(core, in, terms, sums);
+      span_t terms = span_of(source, &from, i, CHUNK), place = span_of(target, &to, i, CHUNK);
+      tes_word_t sums[CHUNK];
+      if (computes) add_values(terms, place, sums);
+      if (is_sound && !follows_nans) continue;
+      fits &= add_poison(core, in, terms, place, follows_nans ? sums : NULL);
     }
   }
   check_shadow(core, in, fits);
