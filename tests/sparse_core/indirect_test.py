@@ -135,7 +135,7 @@ def test_a_nan_that_an_add_makes_is_blamed_on_it(tmp_path):
     _export.export(gather(adding, data=data), chip, path, {}, _export.Origin(__file__, []))
     done = cli.tessera("run", path, "--target", "tpu_7x", "-o", tmp_path)
     assert f":{adding.__code__.co_firstlineno + 2}:" in done.stderr
-    assert "this makes a NaN, by a DMA that adds; it reaches o_hbm[6, 2]" in done.stderr
+    assert "this makes a NaN, by a DMA that adds; it reaches out0[6, 2]" in done.stderr
 
 
 def test_subcores_scatter_to_different_rows():
@@ -389,11 +389,13 @@ def test_atomic_adds_excuse_nothing_else(verdict, options):
     expect(verdict, sums(**options), "total")
 
 
-@pytest.mark.parametrize(
-    "build", [sums(ROWS.astype(jnp.bfloat16)), scatter([IDS, IDS], add=True)], ids=["bf16", "HBM"]
-)
-def test_other_adds_race_even_if_they_add_the_same(build):
-    expect("race", build, "both add, but only", allow_equal_writes=True)
+def test_narrow_adds_race_even_if_they_add_the_same():
+    expect("race", sums(ROWS.astype(jnp.bfloat16)), "both add, but only", allow_equal_writes=True)
+
+
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="JAX itself refuses to add to HBM")
+def test_adds_to_hbm_race():
+    expect("race", scatter([IDS, IDS], add=True), "both add, but only")
 
 
 def test_two_gathers_add_to_one_block():

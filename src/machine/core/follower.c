@@ -185,8 +185,9 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
 
 void tes_follower_end_write(tes_core_t* core) {
   tes_machine_t* machine = core->machine;
-  if (machine->follower)
+  if (machine->follower) {
     tes_following_apply_events(machine->follower, machine->trace->events.count);
+  }
 }
 
 tes_progress_t tes_follower_run(tes_core_t* core, const tes_instr_t* in) {

@@ -22,8 +22,9 @@ enum { FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores
 static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t* semaphore,
                    tes_core_t* peer, int64_t amount, tes_id_t* out_id) {
   tes_view_t view;
-  if (!tes_peer_view(core, in, semaphore, peer, &view) || !tes_check_semaphore(core, in, &view))
+  if (!tes_peer_view(core, in, semaphore, peer, &view) || !tes_check_semaphore(core, in, &view)) {
     return false;
+  }
   view.memory->counters[view.offset].value += amount;
   if (core->machine->trace) *out_id = tes_record_semaphore(core, &view);
   return true;
@@ -153,8 +154,9 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
   tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
   const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
-  if (!tes_dma_size_is_sound(core, in, &source) || !tes_dma_size_is_sound(core, in, own_target))
+  if (!tes_dma_size_is_sound(core, in, &source) || !tes_dma_size_is_sound(core, in, own_target)) {
     return TES_PROGRESS_STOP;
+  }
   tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
   if (!check_regular_semaphores(core, in, event.amount)) return TES_PROGRESS_STOP;
   if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_PROGRESS_GO;
