@@ -220,6 +220,15 @@ TES_OP(TPU_BARRIER, "tpu.barrier", TAKES(ONE(INDEX)), DOES_BOTH(SIGNALS, WAITS))
 TES_OP(TPU_FETCH_AND_ADD_SYNC, "tpu.fetch_and_add_sync", TAKES(ONE(WRITTEN), MANY(INDEX)),
        GIVES(DATA), DOES(OBSERVES), ATTRIBUTES("core_type"))
 
+// A gather or a scatter of rows. Its indices are in a register or in VMEM, and the last operand is
+// one to skip.
+TES_OP(TPU_ENQUEUE_INDIRECT_DMA, "tpu.enqueue_indirect_dma",
+       TAKES(ONE(READ), ONE(WRITTEN), ONE(MASK), ONE(SEMAPHORES), MAYBE(INDEX)),
+       ON_VIEWS(NONE, ONE(READ), ONE(WRITTEN), ONE(READ), ONE(SEMAPHORES), MAYBE(INDEX)),
+       DOES_BOTH(STARTS, SIGNALS), ATTRIBUTES("add"))
+TES_OP(TPU_WAIT_INDIRECT_DMA, "tpu.wait_indirect_dma", TAKES(ONE(SEMAPHORES), ONE(VIEW), ONE(VIEW)),
+       DOES(WAITS))
+
 // Hopper's barriers and asynchronous work.
 TES_OP(HOPPER_ARRIVE, "hopper.arrive", TAKES(ONE(SEMAPHORES)), DOES(SIGNALS),
        ATTRIBUTES("bytes multicast"))

@@ -129,10 +129,13 @@ static void add_scope(references_t* references, MlirOperation region) {
   }
 }
 
+static reference_t* reference_of(const references_t* references, MlirValue view) {
+  return tes_map_get_by_address(&references->by_value, tes_reference_root(view).ptr);
+}
+
 static reference_t* reference_at(const references_t* references, MlirOperation op, int segment) {
   tes_values_t values = tes_op_segment(references->namer->ir, op, segment);
-  if (values.count != 1) return NULL;
-  return tes_map_get_by_address(&references->by_value, tes_reference_root(values.items[0]).ptr);
+  return values.count == 1 ? reference_of(references, values.items[0]) : NULL;
 }
 
 static void name_after(tes_arena_t* arena, reference_t* reference, const reference_t* other,
@@ -154,6 +157,16 @@ static void name_after_copy(const references_t* references, MlirOperation dma) {
                      tes_type_of(target->value).space != TES_SPACE_SMEM;
   name_after(arena, reference_at(references, dma, TARGET_SEMAPHORE), leaves_core ? source : target,
              leaves_core ? "_out_sem" : "_in_sem");
+}
+
+static void name_after_indirect_copy(const references_t* references, MlirOperation dma) {
+  enum { SOURCE, TARGET, INDICES, SEMAPHORE };
+  tes_values_t operands = tes_op_operands(references->namer->ir, dma);
+  if (operands.count <= SEMAPHORE) return;
+  bool is_gather = tes_type_of(operands.items[TARGET]).space == TES_SPACE_VMEM;
+  name_after(references->namer->ir->arena, reference_of(references, operands.items[SEMAPHORE]),
+             reference_of(references, operands.items[is_gather ? TARGET : SOURCE]),
+             is_gather ? "_gather_sem" : "_scatter_sem");
 }
 
 static void name_allocations(references_t* references, MlirOperation function) {
@@ -178,6 +191,10 @@ static void name_allocations(references_t* references, MlirOperation function) {
   }
   for (size_t i = 0; i < ops.count; i++) {
     if (tes_op_is(ops.items[i], TES_OP_TPU_ENQUEUE_DMA)) name_after_copy(references, ops.items[i]);
+  }
+  tes_ops_t indirect = tes_op_collect(ir, function, TES_OP_TPU_ENQUEUE_INDIRECT_DMA);
+  for (size_t i = 0; i < indirect.count; i++) {
+    name_after_indirect_copy(references, indirect.items[i]);
   }
   for (size_t i = 0; i < references->allocations.count; i++) {
     const reference_t* allocation = references->allocations.items[i];

@@ -79,11 +79,25 @@ typedef enum {
   TES_FETCHES_AND_ADDS,
 } tes_fetch_t;
 
+// A gather or a scatter is several DMA events in a row, which share its amount. Each but the last
+// moves some of its ROWS, and the last reads its indices. So they end in no order, and only a wait
+// for the whole amount tells that any has ended. Rows that are added to, but not atomically, have a
+// LOAD before their DMA.
+typedef enum {
+  TES_INDIRECT_GATHER = 1 << 0,
+  TES_INDIRECT_SCATTER = 1 << 1,
+  TES_INDIRECT_ROWS = 1 << 2,
+  TES_INDIRECT_SUMS = 1 << 3,  // it adds to its target; `adds` says whether that is atomic
+} tes_indirect_t;
+
 // A trace may hold millions of these, so fields that no one kind uses together share their bytes.
 // Read such a field only after looking at `kind`.
 typedef struct {
-  uint8_t kind;   // a tes_event_kind_t
-  uint8_t queue;  // a tes_queue_t
+  uint8_t kind;  // a tes_event_kind_t
+  union {
+    uint8_t queue;     // a tes_queue_t
+    uint8_t indirect;  // DMA and LOAD: a set of tes_indirect_t
+  };
   union {
     // ENTER: once its device's lanes have all entered, this one waits for those lanes of all
     // devices that set this too. A lane that does not must learn from a semaphore that another
@@ -114,6 +128,10 @@ typedef struct {
   tes_id_t send_semaphore;
   int64_t amount;
 } tes_event_t;
+
+static inline unsigned tes_event_indirect(const tes_event_t* event) {
+  return event->kind == TES_EVENT_DMA || event->kind == TES_EVENT_LOAD ? event->indirect : 0;
+}
 
 static inline bool tes_event_frees(const tes_event_t* event) {
   return event->kind == TES_EVENT_DISCARD && event->frees;

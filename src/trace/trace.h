@@ -113,6 +113,8 @@ typedef struct {
   // What the verdict covers. The writer sets these, and pushes to them, directly.
   bool depends_on_inputs;    // a branch, an address or a size depends on an input's data
   tes_id_t dependence_site;  // one load that makes it so
+  // The names of the inputs that it may depend on. The values of the others do not matter.
+  TES_VEC(const char*) inputs_taken;
   // Such a thing depends on memory that a lane or a DMA writes. The verifier must then show that
   // those accesses come in one order only, even where a lock keeps them from racing.
   bool control_reads_writable;

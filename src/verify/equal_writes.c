@@ -16,6 +16,7 @@ typedef enum { NOT_SHOWN, BY_STAMPS, BY_VALUES, GROUNDS_COUNT } grounds_t;
 typedef struct {
   tes_arena_t* arena;  // NULL until the writer has been asked
   tes_contents_t contents;
+  const tes_trace_t* trace;
   bool is_for_given_inputs;
 } answer_t;
 
@@ -112,6 +113,7 @@ static const tes_contents_t* ask(tes_equal_writes_t* equal, grounds_t grounds) {
   if (!contents->refusal && !(has_run && have_same_events(trace, equal->written))) {
     contents->refusal = "they could not be followed";
   }
+  answer->trace = trace;
   answer->is_for_given_inputs = grounds == BY_VALUES && trace->depends_on_inputs;
   return contents;
 }
@@ -339,5 +341,8 @@ void tes_equal_writes_list(const tes_equal_writes_t* equal) {
         tes_format(words.arena, "accepted: the writes to %s that race here%s are equal%s",
                    accepted->buffer, where, took_values ? " for the given inputs" : "");
     tes_verification_accept(equal->verification, loc, text, took_values);
+    if (took_values) {
+      tes_verification_narrow(equal->verification, equal->answers[accepted->grounds].trace);
+    }
   }
 }

@@ -63,8 +63,9 @@ struct tes_verification_t {
   const char* code_hash;
   tes_params_t source_hashes;
   bool depends_on_inputs;
-  tes_loc_t dependence;         // the first place that made it so
-  const char* dependence_text;  // what happens there
+  tes_loc_t dependence;               // the first place that made it so
+  const char* dependence_text;        // what happens there
+  TES_VEC(const char*) inputs_taken;  // the inputs, by name, whose values any trace took
   int devices;
   int lanes;
   int64_t events;

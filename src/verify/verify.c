@@ -158,8 +158,19 @@ static void narrow(tes_verification_t* verification, tes_loc_t loc, const char* 
   verification->dependence_text = text;
 }
 
+static void take_input(tes_verification_t* verification, const char* name) {
+  for (size_t i = 0; i < verification->inputs_taken.count; i++) {
+    if (tes_streq(verification->inputs_taken.items[i], name)) return;
+  }
+  TES_PUSH(verification->arena, &verification->inputs_taken,
+           tes_arena_strdup(verification->arena, name));
+}
+
 void tes_verification_narrow(tes_verification_t* verification, const tes_trace_t* trace) {
   if (!trace->depends_on_inputs) return;
+  for (size_t i = 0; i < trace->inputs_taken.count; i++) {
+    take_input(verification, trace->inputs_taken.items[i]);
+  }
   narrow(verification,
          tes_describe_site((tes_describer_t){verification->arena, trace}, trace->dependence_site),
          "control depends on input data");

@@ -189,13 +189,27 @@ static tes_status_t end_results(const tes_runner_t* run) {
   return TES_OK;
 }
 
+// Inputs are named after kernels' references, so two may have one name. Those get their position.
+static const char* name_input(const tes_runner_t* run, size_t index) {
+  const tes_ports_t* inputs = &run->program->inputs;
+  const tes_value_t* values = run->program->values.items;
+  const char* name = values[inputs->items[index].value].name;
+  for (size_t i = 0; i < inputs->count; i++) {
+    if (i == index || !tes_streq(values[inputs->items[i].value].name, name)) continue;
+    return tes_format(run->trace->arena, "%s as input %zu", name, index);
+  }
+  return name;
+}
+
 // If control reads an input's values, the verdict holds only for the inputs that were given.
 static void record_dependence(const tes_runner_t* run) {
   const tes_ports_t* inputs = &run->program->inputs;
   tes_trace_t* trace = run->trace;
-  for (size_t i = 0; i < inputs->count && trace && !trace->depends_on_inputs; i++) {
+  for (size_t i = 0; i < inputs->count && trace; i++) {
     const tes_loc_t* need = run->needs[inputs->items[i].value];
     if (!need || !run->execution->inputs[i].data) continue;
+    TES_PUSH(trace->arena, &trace->inputs_taken, name_input(run, i));
+    if (trace->depends_on_inputs) continue;
     trace->depends_on_inputs = true;
     trace->dependence_site = tes_trace_site(trace, *need);
   }

@@ -74,6 +74,7 @@ typedef struct {
   // In place of all the above, for an op that becomes several instructions or none.
   tes_status_t (*translate)(tes_decoder_t* decoder);
   int variant;            // tells apart the ops that share a function
+  unsigned index_lists;   // a bit for each operand that it reads addresses from, if that is a view
   bool can_lend;          // a load whose `run` may point its result at the memory
   bool can_sum_in_place;  // a product whose `run` may point its result at its last operand
   bool always_runs;       // an instruction of the machine's own that is there for its effect

@@ -31,6 +31,7 @@ typedef struct {
   tes_map_t seed_poisons;                  // by core of the chip
   tes_map_t tally_ids;                     // one more than an index into `tallies`
   TES_VEC(tes_size_tally_t) tallies;
+  bool has_lasting_dmas;  // one has been started on a semaphore that outlives its kernel
 } tes_pod_t;
 
 // A core's `chip_state`.

@@ -114,6 +114,12 @@ static uint32_t find_intended_wait(const race_t* race, uint32_t dma_event, tes_i
   return TES_UNREACHED;
 }
 
+// The event itself, or the last of the gather or scatter that it is a part of.
+static const tes_event_t* last_part(const tes_event_t* event) {
+  while (tes_event_indirect(event) & TES_INDIRECT_ROWS) event++;
+  return event;
+}
+
 // Points to the wait that was meant for the earlier side, a DMA, if the later side's lane has one.
 // True if that wait comes in time and can still pass too soon, which explains the race by itself.
 static bool note_missing_wait(const race_t* race) {
@@ -122,7 +128,7 @@ static bool note_missing_wait(const race_t* race) {
   tes_id_t semaphore =
       !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
   uint32_t wait =
-      find_intended_wait(race, model->actions.items[race->earlier.action].event, semaphore);
+      find_intended_wait(race, (uint32_t)(last_part(dma) - model->trace->events.items), semaphore);
   if (wait == TES_UNREACHED || tes_action_event(model, wait)->lane != race->later.event->lane) {
     return false;
   }
@@ -159,6 +165,34 @@ static void note_missing_order(const race_t* race) {
   }
 }
 
+static const char* describe_rows_sent(const race_t* race, const tes_event_t* event) {
+  return tes_describe_region(race->words, event[event->kind == TES_EVENT_LOAD].source);
+}
+
+// True if both sides are of one gather or scatter, which explains the race by itself.
+static bool note_indirect(const race_t* race) {
+  unsigned earlier = tes_event_indirect(race->earlier.event);
+  unsigned later = tes_event_indirect(race->later.event);
+  bool is_one = earlier && last_part(race->earlier.event) == last_part(race->later.event);
+  if (is_one && (earlier & later & TES_INDIRECT_ROWS)) {
+    add_note(race, SAY(race,
+                       "this one scatter sends both %s and %s there: an index occurs twice, and "
+                       "the rows of a scatter land in no order",
+                       describe_rows_sent(race, race->earlier.event),
+                       describe_rows_sent(race, race->later.event)));
+  } else if ((earlier && !(earlier & TES_INDIRECT_ROWS)) ||
+             (later && !(later & TES_INDIRECT_ROWS))) {
+    add_note(race, "a gather or a scatter reads its indices from its start until it is awaited");
+  }
+  if ((earlier & later & TES_INDIRECT_SUMS) && (earlier & later & TES_INDIRECT_ROWS) &&
+      race->earlier.writes && (race->later.writes || race->later.event->kind == TES_EVENT_LOAD)) {
+    add_note(race,
+             "both add, but only a scatter of 32-bit elements into VMEM_SHARED is known to add "
+             "atomically");
+  }
+  return is_one;
+}
+
 static void explain_conflict(race_t* race) {
   choose_accesses(race);
   const side_t* earlier = &race->earlier;
@@ -176,6 +210,7 @@ static void explain_conflict(race_t* race) {
     return;
   }
   add_place(race, earlier->action, SAY(race, "while %s %s it", earlier->actor, verb(earlier)), "");
+  if (note_indirect(race)) return;
   bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
   if (earlier->event->lane != later->event->lane && !is_explained) note_missing_order(race);
   if (is_repeated(earlier->event) || is_repeated(later->event)) {

@@ -64,6 +64,8 @@ static int find_feeders(const picker_t* picker, uint32_t wait, uint32_t* out_fee
     int64_t amount = tes_action_gives(&actions[action], counter);
     if (action == picker->open) continue;
     level += amount;
+    // The last event of a gather or a scatter stands for all.
+    if (tes_event_indirect(tes_action_event(picker->model, action)) & TES_INDIRECT_ROWS) continue;
     if (amount > 0 && level > 0) out_feeders[count++] = action;
   }
   return count;

@@ -148,6 +148,8 @@ const char* tes_describe_amount(tes_describer_t describer, tes_id_t semaphore, i
 }
 
 static const char* transfer_name(const tes_trace_t* trace, const tes_event_t* event) {
+  if (tes_event_indirect(event) & TES_INDIRECT_GATHER) return "gather";
+  if (tes_event_indirect(event) & TES_INDIRECT_SCATTER) return "scatter";
   if (event->kind == TES_EVENT_ASYNC_READ) return "wgmma";
   if (event->kind == TES_EVENT_ASYNC_COPY) return "TMA store";
   if (event->kind != TES_EVENT_DMA) return NULL;
@@ -163,8 +165,13 @@ const char* tes_describe_actor(tes_describer_t describer, const tes_event_t* eve
 
 static const char* describe_transfer(tes_describer_t describer, const tes_event_t* event) {
   tes_text_t text = {.arena = describer.arena};
-  tes_text_printf(&text, "starts a %s from %s", transfer_name(describer.trace, event),
-                  tes_describe_region(describer, event->source));
+  tes_text_printf(&text, "starts a %s", transfer_name(describer.trace, event));
+  unsigned indirect = tes_event_indirect(event);
+  if (!indirect || (indirect & TES_INDIRECT_ROWS)) {
+    tes_text_printf(&text, " from %s", tes_describe_region(describer, event->source));
+  } else if (event->source) {
+    tes_text_printf(&text, " by the indices in %s", tes_describe_region(describer, event->source));
+  }
   if (event->target) {
     tes_text_printf(&text, " %s %s", tes_event_adds(event) ? "that adds to" : "to",
                     tes_describe_region(describer, event->target));

@@ -133,6 +133,7 @@ static bool may_overlap(const tes_trace_t* trace, tes_id_t region, tes_id_t othe
 }
 
 static bool keeps_order(const tes_lowering_t* lowering, const tes_event_t* event) {
+  if (event->indirect) return false;  // its rows have no order
   // A route reads before it writes, which would hide a DMA that overlaps itself.
   if (may_overlap(lowering->trace, event->source, event->target)) return false;
   bool is_remote = event->send_semaphore ||

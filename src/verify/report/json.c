@@ -163,6 +163,12 @@ static json_t* scope(const tes_verification_t* verification) {
   if (verification->dependence.file) {
     json_object_set_new(object, "depends_on", location(verification, &verification->dependence));
   }
+  if (verification->verdict != TES_VERDICT_INCONCLUSIVE) {
+    json_t* taken = add_array(object, "inputs_taken");
+    for (size_t i = 0; i < verification->inputs_taken.count; i++) {
+      json_array_append_new(taken, string(verification, verification->inputs_taken.items[i]));
+    }
+  }
   json_t* inputs = add_array(object, "input_sets");
   for (size_t i = 0; i < verification->input_names.count; i++) {
     json_array_append_new(inputs, string(verification, verification->input_names.items[i]));

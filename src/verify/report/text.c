@@ -11,6 +11,16 @@ static const char* counted(tes_arena_t* arena, int64_t count, const char* one, c
   return tes_format(arena, "%" PRId64 " %s", count, count == 1 ? one : many);
 }
 
+// The first few names, with commas between them.
+static const char* list_names(tes_arena_t* arena, const char* const* names, size_t count) {
+  tes_text_t text = {.arena = arena};
+  for (size_t i = 0; i < TES_MIN(count, MAX_NAMED_INPUTS); i++) {
+    tes_text_printf(&text, "%s%s", i ? ", " : "", names[i]);
+  }
+  if (count > MAX_NAMED_INPUTS) tes_text_printf(&text, " and %zu more", count - MAX_NAMED_INPUTS);
+  return tes_text_string(&text);
+}
+
 static const char* describe_inputs(const tes_verification_t* verification) {
   if (!verification->depends_on_inputs) return "all inputs";
   if (verification->input_count == 1) return "the given inputs only";
@@ -26,6 +36,10 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
   if (!verification->input_count) return text.data;
   if (verification->verdict != TES_VERDICT_INCONCLUSIVE) {
     tes_text_printf(&text, ", for %s", describe_inputs(verification));
+    size_t taken = verification->inputs_taken.count;
+    if (taken) {
+      tes_text_printf(&text, " (%s)", list_names(arena, verification->inputs_taken.items, taken));
+    }
   }
   tes_text_printf(&text, "; %s, %s, %s", counted(arena, verification->devices, "device", "devices"),
                   counted(arena, options->launches, "launch", "launches"),
@@ -39,13 +53,10 @@ const char* tes_verification_summary(const tes_verification_t* verification) {
 }
 
 static const char* list_inputs(const tes_verification_t* verification) {
-  tes_text_t text = {.arena = verification->arena};
-  size_t count = verification->input_names.count;
-  for (size_t i = 0; i < TES_MIN(count, MAX_NAMED_INPUTS); i++) {
-    tes_text_printf(&text, "%s%s", i ? ", " : "input sets: ", verification->input_names.items[i]);
-  }
-  if (count > MAX_NAMED_INPUTS) tes_text_printf(&text, " and %zu more", count - MAX_NAMED_INPUTS);
-  return text.data;
+  tes_arena_t* arena = verification->arena;
+  return tes_format(
+      arena, "input sets: %s",
+      list_names(arena, verification->input_names.items, verification->input_names.count));
 }
 
 static tes_remark_t describe_branch(tes_arena_t* arena, tes_remark_t branch) {
