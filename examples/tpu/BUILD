@@ -79,3 +79,27 @@ tessera_test(
         "two_core_sum",
     ]
 ]
+
+# Its addresses come from the ids, so the proof needs some.
+tessera_kernel(
+    name = "embedding",
+    src = "embedding.tes",
+    input_generator = "embedding_inputs.py",
+    input_seeds = 1,
+    targets = [
+        "tpu_7x",
+        "tpu_v5p",
+        "tpu_v6e",
+    ],
+)
+
+tessera_test(
+    name = "embedding_test",
+    atol = 0,
+    generator = "embedding_inputs.py",
+    kernel = ":embedding",
+    reference = "references.py",
+    reference_function = "embedding",
+    rtol = 0,
+    sparse_core = True,
+)

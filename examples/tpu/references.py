@@ -33,3 +33,7 @@ def prefetch(x, w):
 
 def two_core_sum(x):
     return x.sum(0)
+
+
+def embedding(table, ids):
+    return table[ids]

@@ -19,8 +19,8 @@ static bool is_one_tile_wide(const tes_tpu_view_t* view) {
 }
 
 // What a DMA's offset must be a multiple of, and also its size, unless it runs to the array's end.
-static int64_t copy_unit(const tes_tpu_view_t* view, int dimension) {
-  int64_t tile = tes_tpu_tile(&view->type, dimension);
+static int64_t copy_unit(const tes_job_t* job, const tes_tpu_view_t* view, int dimension) {
+  int64_t tile = tes_tpu_copy_tile(job, &view->type, dimension);
   if (tile == 1 || is_columns(view, dimension)) return tile;
   int64_t unit = tes_tile_packing(view->type.shape.dtype);
   if (is_one_tile_wide(view)) return unit;
@@ -65,7 +65,7 @@ static tes_status_t check_range(const tes_job_t* job, MlirOperation op, const ch
   if (imported && !is_columns(view, dimension) && range->size % TES_TILE_ROWS != 0) {
     return TES_OK;
   }
-  int64_t multiple = copy_unit(view, dimension);
+  int64_t multiple = copy_unit(job, view, dimension);
   int64_t factor = range->offset == TES_DYNAMIC ? range->offset_factor : range->offset;
   if (factor % multiple != 0 && !(imported && range->offset == TES_DYNAMIC)) {
     return misaligned(job, op, what, view, dimension, "offset", range->offset, multiple);
@@ -112,6 +112,12 @@ static tes_status_t check_windows(const tes_job_t* job, MlirOperation op) {
   return TES_OK;
 }
 
+static bool is_copy(MlirOperation op) {
+  return tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) || tes_op_is(op, TES_OP_TPU_WAIT_DMA2) ||
+         tes_op_is(op, TES_OP_TPU_ENQUEUE_INDIRECT_DMA) ||
+         tes_op_is(op, TES_OP_TPU_WAIT_INDIRECT_DMA);
+}
+
 tes_status_t tes_tpu_check_copies(tes_job_t* job) {
   if (job->kernel->imported && job->kernel->core_kind != TES_CORE_TENSOR) return TES_OK;
   tes_ops_t ops = tes_op_collect_all(job->ir, job->kernel->function);
@@ -121,7 +127,7 @@ tes_status_t tes_tpu_check_copies(tes_job_t* job) {
     if (tes_op_is(op, TES_OP_TES_PIPELINE) && !job->kernel->imported) {
       TES_TRY(check_windows(job, op));
     }
-    if (!tes_op_is(op, TES_OP_TPU_ENQUEUE_DMA) && !tes_op_is(op, TES_OP_TPU_WAIT_DMA2)) continue;
+    if (!is_copy(op)) continue;
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
       TES_TRY(check_slices(job, op, mlirOperationGetOperand(op, j)));
     }
@@ -153,6 +159,7 @@ static tes_status_t check_access(const tes_job_t* job, MlirOperation op, const c
 }
 
 tes_status_t tes_tpu_check_accesses(tes_job_t* job) {
+  if (tes_tpu_targets_subcores(job)) return TES_OK;  // they address single words
   tes_ops_t ops = tes_op_collect_all(job->ir, job->kernel->function);
   for (size_t i = 0; i < ops.count && !job->kernel->imported; i++) {
     MlirOperation op = ops.items[i];

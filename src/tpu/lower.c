@@ -158,11 +158,16 @@ static MlirValue reshape(tes_builder_t* b, MlirValue value, MlirType type) {
   return tes_build_value(b, TES_OP_VECTOR_SHAPE_CAST, type, TES_VALUES(value));
 }
 
-static MlirValue lower_load(tes_builder_t* b, MlirOperation op) {
+static MlirValue load_with(tes_builder_t* b, MlirOperation op, tes_op_kind_t kind) {
   access_t access = fold_access(b, mlirOperationGetOperand(op, 0));
   tes_values_t operands = {access.operands + 1, 1 + access.rank};
   if (access.is_smem) return tes_build_value(b, TES_OP_MEMREF_LOAD, result_type(op), operands);
-  MlirValue tile = tes_build_value(b, TES_OP_VECTOR_LOAD, access.tile, operands);
+  tes_attributes_t attributes =
+      TES_ATTRIBUTES(TES_TPU_SEGMENTS(b->ir, 1, (int32_t)access.rank, 0),
+                     {"strides", tes_i32_array_attribute(b->ir, NULL, 0)});
+  tes_op_t load = {.kind = kind, .operands = operands, .results = TES_TYPES(access.tile)};
+  if (kind == TES_OP_TPU_VECTOR_LOAD) load.attributes = attributes;
+  MlirValue tile = mlirOperationGetResult(tes_build(b, load), 0);
   if (tes_type_of(mlirOperationGetResult(op, 0)).kind == TES_TYPE_VECTOR) {
     return reshape(b, tile, result_type(op));
   }
@@ -174,6 +179,20 @@ static MlirValue lower_load(tes_builder_t* b, MlirOperation op) {
                               .results = TES_TYPES(result_type(op)),
                               .attributes = TES_ATTRIBUTES({"static_position", position})});
   return mlirOperationGetResult(extract, 0);
+}
+
+static MlirValue lower_load(tes_builder_t* b, MlirOperation op) {
+  return load_with(b, op, TES_OP_VECTOR_LOAD);
+}
+
+static MlirValue lower_subcore_load(tes_builder_t* b, MlirOperation op) {
+  return load_with(b, op, TES_OP_TPU_VECTOR_LOAD);
+}
+
+// It has one dimension, as a register does.
+static MlirValue lower_subcore_iota(tes_builder_t* b, MlirOperation op) {
+  MlirAttribute dimensions = tes_i32_array_attribute(b->ir, &(int32_t){0}, 1);
+  return rename_op(b, op, TES_OP_TPU_IOTA, TES_ATTRIBUTES({"dimensions", dimensions}));
 }
 
 static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
@@ -222,6 +241,9 @@ tes_status_t tes_tpu_lower_tiles(tes_job_t* job) {
                                      {TES_OP_TES_STORE, lower_store},
                                      {TES_OP_TES_IOTA, lower_iota},
                                      {TES_OP_TES_DOT, lower_dot}};
+  static const lowering_t for_subcores[] = {{TES_OP_TES_LOAD, lower_subcore_load},
+                                            {TES_OP_TES_IOTA, lower_subcore_iota}};
+  if (tes_tpu_targets_subcores(job)) lower_all(job, for_subcores, TES_COUNT(for_subcores));
   lower_all(job, table, TES_COUNT(table));
   return TES_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "src/tpu/ops.h"
 
+#include "src/expand/scalar.h"
 #include "src/ir/ops.h"
 
 static MlirValue build_result(tes_builder_t* b, tes_op_t op) {
@@ -96,4 +97,13 @@ MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t mul
 
 MlirValue tes_tpu_core_id(tes_builder_t* b) {
   return tes_build_value(b, TES_OP_TES_CORE_ID, tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES);
+}
+
+// Mosaic numbers SparseCores and their subcores apart, so there it is made of the two.
+MlirValue tes_tpu_worker_id(tes_builder_t* b, const tes_kernel_t* kernel) {
+  if (kernel->subcores <= 1) return tes_tpu_core_id(b);
+  MlirType i32 = tes_scalar_type(b->ir, TES_I32);
+  MlirValue core = tes_build_value(b, TES_OP_TPU_CORE_ID, i32, TES_NO_VALUES);
+  MlirValue first = tes_scalar_mul(b, core, tes_build_i32(b, kernel->subcores));
+  return tes_scalar_add(b, first, tes_build_value(b, TES_OP_TPU_SUBCORE_ID, i32, TES_NO_VALUES));
 }

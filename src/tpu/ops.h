@@ -4,6 +4,7 @@
 #define TESSERA_TPU_OPS_H_
 
 #include "src/ir/builder.h"
+#include "src/ir/kernel.h"
 
 // On a slice: its dynamic sizes stop at an array's edge. Shipping rounds them up to these tiles,
 // which a DMA needs, and which moves only padding besides.
@@ -36,6 +37,9 @@ MlirOperation tes_tpu_region(tes_builder_t* b, tes_types_t results, tes_builder_
 
 MlirValue tes_tpu_assume_multiple(tes_builder_t* b, MlirValue value, int64_t multiple);
 MlirValue tes_tpu_core_id(tes_builder_t* b);
+
+// The place of this core or vector subcore among the tes_kernel_core_count that share a grid.
+MlirValue tes_tpu_worker_id(tes_builder_t* b, const tes_kernel_t* kernel);
 
 // `operandSegmentSizes`.
 #define TES_TPU_SEGMENTS(ir, ...)                                \

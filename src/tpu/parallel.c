@@ -12,9 +12,10 @@ static tes_status_t take_share(const tes_job_t* job, tes_builder_t* b, MlirOpera
   TES_TRY(tes_grid_create(b, op, tes_op_operands(job->ir, op), &out_share->grid));
   out_share->first = tes_build_i32(b, 0);
   out_share->count = tes_grid_size(b, &out_share->grid);
-  if (job->kernel->cores > 1 && mlirAttributeIsNull(tes_op_attribute(op, TES_TPU_UNSHARED))) {
+  int workers = tes_kernel_core_count(job->kernel);
+  if (workers > 1 && mlirAttributeIsNull(tes_op_attribute(op, TES_TPU_UNSHARED))) {
     tes_grid_t flat = {.rank = 1, .starts = &out_share->first, .extents = &out_share->count};
-    tes_grid_share(b, &flat, 0, tes_tpu_core_id(b), job->kernel->cores);
+    tes_grid_share(b, &flat, 0, tes_tpu_worker_id(b, job->kernel), workers);
   }
   return TES_OK;
 }

@@ -11,6 +11,7 @@ static const tes_pass_t expansion[] = {
     {"check-arguments", TES_PASS_CHECKS, tes_tpu_check_arguments},
     {"stage-accesses", TES_PASS_REWRITES, tes_tpu_stage_accesses},
     {"check-ops", TES_PASS_CHECKS, tes_tpu_check_ops},
+    {"check-subcore", TES_PASS_CHECKS, tes_tpu_check_subcore},
     {"check-copies", TES_PASS_CHECKS, tes_tpu_check_copies},
     {"check-accesses", TES_PASS_CHECKS, tes_tpu_check_accesses},
     {"choose-overlaps", TES_PASS_REWRITES, tes_tpu_choose_overlaps},

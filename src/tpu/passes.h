@@ -28,6 +28,10 @@ tes_pass_function_t tes_tpu_stage_accesses;
 // that the chip lacks.
 tes_pass_function_t tes_tpu_check_ops;
 
+// check_subcore.c. Refuses the arguments, ops and gathers that a `.tes` kernel cannot have on
+// vector subcores.
+tes_pass_function_t tes_tpu_check_subcore;
+
 // check_alignment.c. They take slices and windows as the source wrote them, so that an error names
 // what the user can change. One refuses misaligned DMAs, and the other loads and stores.
 tes_pass_function_t tes_tpu_check_copies;
@@ -72,7 +76,8 @@ tes_pass_function_t tes_tpu_check_capacity;
 tes_pass_function_t tes_tpu_align;
 
 // serialise.c. Leaves the kernel as it is, and as the job's module a new one in Mosaic's stable
-// form: without the tes.* ops and attributes, and with the core's number as the first argument.
+// form: without the tes.* ops and attributes, and with the numbers of the core and of any vector
+// subcore as the first arguments.
 tes_pass_function_t tes_tpu_serialise;
 
 // Runs those two.
@@ -94,6 +99,11 @@ typedef struct {
 
 // Before v5, VMEM holds nothing between kernels: the compiler copies an argument in and out.
 static inline bool tes_tpu_keeps_vmem(const tes_chip_t* chip) { return chip->generation >= 5; }
+
+// Whether it is ours to lower for vector subcores. An imported kernel is Pallas's to get right.
+static inline bool tes_tpu_targets_subcores(const tes_job_t* job) {
+  return job->kernel->core_kind == TES_CORE_SPARSE_VECTOR && !job->kernel->imported;
+}
 
 static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) {
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);

@@ -17,6 +17,7 @@ typedef struct {
   const tes_kernel_t* kernel;
   tes_map_t values;
   MlirValue core;
+  MlirValue subcore;
 } writer_t;
 
 // Without the directory, so that the bytes do not depend on where the source was.
@@ -64,7 +65,11 @@ static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block);
 static void write_op(writer_t* writer, tes_builder_t* b, MlirOperation op) {
   tes_ir_t* ir = writer->ir;
   tes_values_t results = tes_op_results(ir, op);
-  if (tes_op_is(op, TES_OP_TES_CORE_ID)) map_values(writer, results, &writer->core);
+  bool is_core = tes_op_is(op, TES_OP_TES_CORE_ID) || tes_op_is(op, TES_OP_TPU_CORE_ID);
+  if (is_core || tes_op_is(op, TES_OP_TPU_SUBCORE_ID)) {
+    map_values(writer, results, is_core ? &writer->core : &writer->subcore);
+    return;
+  }
   if (tes_op_is(op, TES_OP_TES_CONFINE)) {
     MlirValue buffer = tes_mapping_get(&writer->values, mlirOperationGetOperand(op, 0));
     map_values(writer, results, &buffer);
@@ -100,6 +105,12 @@ static void write_block(writer_t* writer, tes_builder_t* b, MlirBlock block) {
   TES_FOR_EACH_OP(op, block) write_op(writer, b, op);
 }
 
+// The kernel's cores are a grid, and its vector subcores that grid's second dimension. The indices
+// are the function's first arguments.
+static int grid_rank(const tes_kernel_t* kernel) {
+  return kernel->core_kind == TES_CORE_SPARSE_VECTOR ? 2 : 1;
+}
+
 // No argument is windowed: those that the core addresses have the whole array at every step.
 static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
   int count = tes_kernel_buffer_count(kernel);
@@ -110,8 +121,8 @@ static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
     for (int j = 0; j < argument->shape.rank; j++) {
       origin[j] = mlirAffineConstantExprGet(ir->context, 0);
     }
-    MlirAttribute map =
-        mlirAffineMapAttrGet(mlirAffineMapGet(ir->context, 1, 0, argument->shape.rank, origin));
+    MlirAttribute map = mlirAffineMapAttrGet(
+        mlirAffineMapGet(ir->context, grid_rank(kernel), 0, argument->shape.rank, origin));
     bool is_hbm = argument->space == TES_SPACE_ANY || argument->space == TES_SPACE_HBM;
     windows[i] =
         (is_hbm && kernel->core_kind == TES_CORE_TENSOR) || argument->space == TES_SPACE_SEMAPHORE
@@ -121,32 +132,41 @@ static MlirAttribute window_params(tes_ir_t* ir, const tes_kernel_t* kernel) {
   return mlirArrayAttrGet(ir->context, count, windows);
 }
 
-// The kernel's cores are a grid of one dimension, whose index is the first argument.
+static const char* grid_semantics(const writer_t* writer) {
+  const tes_kernel_t* kernel = writer->kernel;
+  if (kernel->core_kind == TES_CORE_SPARSE_VECTOR) {
+    return "[#tpu.dimension_semantics<core_parallel>, #tpu.dimension_semantics<subcore_parallel>]";
+  }
+  if (kernel->core_kind != TES_CORE_TENSOR) return "[#tpu.dimension_semantics<core_parallel>]";
+  // Two cores repeat a step of an odd parallel grid, so a kernel for one of them declares none.
+  return kernel->cores < writer->chip->cores ? "[#tpu.dimension_semantics<arbitrary>]"
+                                             : "[#tpu.dimension_semantics<parallel>]";
+}
+
 static MlirOperation write_function(writer_t* writer, tes_builder_t* b, tes_types_t arguments) {
   tes_ir_t* ir = writer->ir;
   const tes_kernel_t* kernel = writer->kernel;
-  bool is_tensor = kernel->core_kind == TES_CORE_TENSOR;
-  // Two cores repeat a step of an odd parallel grid, so a kernel for one of them declares none.
-  const char* semantics = !is_tensor ? "[#tpu.dimension_semantics<core_parallel>]"
-                          : kernel->cores < writer->chip->cores
-                              ? "[#tpu.dimension_semantics<arbitrary>]"
-                              : "[#tpu.dimension_semantics<parallel>]";
-  const char* core = is_tensor ? "#tpu.core_type<tc>" : "#tpu.core_type<sc_scalar_subcore>";
+  static const char* const core_types[TES_CORE_KIND_COUNT] = {
+      [TES_CORE_TENSOR] = "#tpu.core_type<tc>",
+      [TES_CORE_SPARSE_SCALAR] = "#tpu.core_type<sc_scalar_subcore>",
+      [TES_CORE_SPARSE_VECTOR] = "#tpu.core_type<sc_vector_subcore>",
+  };
   MlirType type =
       mlirFunctionTypeGet(ir->context, (intptr_t)arguments.count, arguments.items, 0, NULL);
-  int64_t cores = kernel->cores;
+  int64_t bounds[] = {kernel->cores, kernel->subcores};
   return tes_build_named(
       b, "stable_mosaic.func.func",
-      (tes_op_t){.attributes = TES_ATTRIBUTES(
-                     {"sym_name", tes_string_attribute(ir, kernel->name)},
-                     {"function_type", mlirTypeAttrGet(type)},
-                     {"dimension_semantics", tes_attribute_parse(ir, semantics)},
-                     {"iteration_bounds", tes_i64_array_attribute(ir, &cores, 1)},
-                     {"scalar_prefetch", tes_i64_attribute(ir, 0)},
-                     {"scratch_operands", tes_i64_attribute(ir, kernel->scratch_count)},
-                     {"tpu.core_type", tes_attribute_parse(ir, core)},
-                     {"window_params", window_params(ir, kernel)}),
-                 .regions = 1});
+      (tes_op_t){
+          .attributes = TES_ATTRIBUTES(
+              {"sym_name", tes_string_attribute(ir, kernel->name)},
+              {"function_type", mlirTypeAttrGet(type)},
+              {"dimension_semantics", tes_attribute_parse(ir, grid_semantics(writer))},
+              {"iteration_bounds", tes_i64_array_attribute(ir, bounds, (size_t)grid_rank(kernel))},
+              {"scalar_prefetch", tes_i64_attribute(ir, 0)},
+              {"scratch_operands", tes_i64_attribute(ir, kernel->scratch_count)},
+              {"tpu.core_type", tes_attribute_parse(ir, core_types[kernel->core_kind])},
+              {"window_params", window_params(ir, kernel)}),
+          .regions = 1});
 }
 
 tes_status_t tes_tpu_serialise(tes_job_t* job) {
@@ -158,14 +178,16 @@ tes_status_t tes_tpu_serialise(tes_job_t* job) {
                                   tes_i64_attribute(ir, MOSAIC_VERSION));
   writer_t writer = {.ir = ir, .chip = job->chip, .kernel = job->kernel};
   tes_values_t arguments = tes_block_arguments(ir, tes_op_block(function, 0));
-  MlirType* types = shipped_types(&writer, arguments, 1);
-  types[0] = tes_scalar_type(ir, TES_I32);
-  tes_types_t signature = {types, 1 + arguments.count};
+  size_t rank = (size_t)grid_rank(job->kernel);
+  MlirType* types = shipped_types(&writer, arguments, rank);
+  for (size_t i = 0; i < rank; i++) types[i] = tes_scalar_type(ir, TES_I32);
+  tes_types_t signature = {types, rank + arguments.count};
   tes_builder_t b = tes_builder_at_end(ir, mlirModuleGetBody(module), loc);
   tes_builder_t body = tes_builder_enter(&b, write_function(&writer, &b, signature), 0, signature);
   const MlirValue* shipped = tes_block_arguments(ir, body.block).items;
   writer.core = shipped[0];
-  map_values(&writer, arguments, shipped + 1);
+  if (rank > 1) writer.subcore = shipped[1];
+  map_values(&writer, arguments, shipped + rank);
   write_block(&writer, &body, tes_op_block(function, 0));
   job->module = module;
   return TES_OK;

@@ -24,8 +24,8 @@ static tes_shape_t storage_shape(const tes_window_t* window, int count) {
   return shape;
 }
 
-static int64_t tile_of(const tes_tpu_view_t* view, int dimension) {
-  return tes_tpu_tile(&view->type, view->root_dimensions[dimension]);
+static int64_t tile_of(const tes_job_t* job, const tes_tpu_view_t* view, int dimension) {
+  return tes_tpu_copy_tile(job, &view->type, view->root_dimensions[dimension]);
 }
 
 bool tes_tpu_window_has_edge(const tes_job_t* job, const tes_pipeline_t* pipeline,
@@ -41,7 +41,7 @@ bool tes_tpu_window_has_edge(const tes_job_t* job, const tes_pipeline_t* pipelin
   if (job->kernel->imported) return true;
   // What ships moves whole tiles, so the array must end in padding or at the end of a tile.
   tes_tpu_view_t view = tes_tpu_view_of(job->ir, window->reference);
-  int64_t tile = tile_of(&view, dimension);
+  int64_t tile = tile_of(job, &view, dimension);
   bool is_whole = extent == view.type.shape.dims[view.root_dimensions[dimension]];
   return size % tile == 0 && factor % tile == 0 && (is_whole || extent % tile == 0);
 }
@@ -63,7 +63,7 @@ tes_status_t tes_tpu_slots_create(const tes_job_t* job, tes_builder_t* b,
   tes_tpu_view_t view = tes_tpu_view_of(job->ir, window->reference);
   for (int i = 0; i < window->type.shape.rank; i++) {
     if (!tes_tpu_window_has_edge(job, pipeline, window, i)) continue;
-    out_slots->edge_tiles[i] = tile_of(&view, i);
+    out_slots->edge_tiles[i] = tile_of(job, &view, i);
     out_slots->edge_count++;
   }
   if (window->slots_argument >= 0) {

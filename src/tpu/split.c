@@ -15,7 +15,7 @@ typedef TES_VEC(int) numbers_t;
 static numbers_t shared_dimensions(const tes_job_t* job, MlirOperation pipeline) {
   numbers_t dimensions = {0};
   MlirAttribute parallel = tes_op_attribute(pipeline, "parallel");
-  bool is_shared = job->kernel->cores > 1 && !mlirAttributeIsNull(parallel) &&
+  bool is_shared = tes_kernel_core_count(job->kernel) > 1 && !mlirAttributeIsNull(parallel) &&
                    mlirAttributeIsNull(tes_op_attribute(pipeline, TES_TPU_UNSHARED));
   for (intptr_t i = 0; is_shared && i < mlirDenseArrayGetNumElements(parallel); i++) {
     TES_PUSH(job->ir->arena, &dimensions, mlirDenseI32ArrayGetElement(parallel, i));
@@ -93,7 +93,8 @@ tes_status_t tes_tpu_split_create(const tes_job_t* job, tes_builder_t* b, MlirOp
   }
   out_split->repeats = way == FLATTEN_AND_REPEAT;
   if (way < 0) return flatten(job, b, pipeline, shared, out_split);
-  tes_grid_share(b, &out_split->own, way, tes_tpu_core_id(b), kernel->cores);
+  tes_grid_share(b, &out_split->own, way, tes_tpu_worker_id(b, kernel),
+                 tes_kernel_core_count(kernel));
   return TES_OK;
 }
 

@@ -110,3 +110,10 @@ int64_t tes_tpu_tile(const tes_type_t* type, int dimension) {
   bool is_tiled = type->space != TES_SPACE_SEMAPHORE && type->space != TES_SPACE_SMEM;
   return is_tiled ? tes_tile_extent(&type->shape, dimension) : 1;
 }
+
+int64_t tes_tpu_copy_tile(const tes_job_t* job, const tes_type_t* type, int dimension) {
+  enum { GRANULE_WORDS = 8 };
+  int64_t tile = tes_tpu_tile(type, dimension);
+  if (tile == 1 || type->shape.rank > 1 || !tes_tpu_targets_subcores(job)) return tile;
+  return (int64_t)GRANULE_WORDS * tes_tile_packing(type->shape.dtype);
+}

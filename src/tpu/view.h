@@ -44,6 +44,9 @@ const char* tes_tpu_name(const tes_job_t* job, MlirValue ref);
 // The extent of a buffer's tiles in one dimension: 1 but for the last two.
 int64_t tes_tpu_tile(const tes_type_t* type, int dimension);
 
+// What a DMA moves whole in that dimension: a tile, but 32 bytes of rank 1 on a vector subcore.
+int64_t tes_tpu_copy_tile(const tes_job_t* job, const tes_type_t* type, int dimension);
+
 // Whether only DMAs reach this space.
 static inline bool tes_tpu_is_far(tes_space_t space) {
   return space == TES_SPACE_ANY || space == TES_SPACE_HBM || space == TES_SPACE_HOST;

@@ -39,7 +39,11 @@ def test_sample(tmp_path, name, target):
     ]
     flags = {
         "matmul": ["-D", "M=256", "-D", "N=512", "-D", "K=1024"],
-        "scale": cli.input_flags(tmp_path, scale_inputs),
     }
-    report = cli.verify(source, *flags.get(name, []), target=target)
+    inputs = {
+        "scale": scale_inputs,
+        "lookup": [np.ones((1000, 128), np.float32), np.arange(512, dtype=np.int32)],
+    }
+    given = cli.input_flags(tmp_path, inputs.get(name, []))
+    report = cli.verify(source, *flags.get(name, []), *given, target=target)
     assert report["verdict"] == "ok", report["text"]

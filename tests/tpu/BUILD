@@ -24,6 +24,7 @@ HELPERS = [
         "pallas_test",
         "pipeline_test",
         "sequence_test",
+        "subcores_test",
     ]
 ]
 

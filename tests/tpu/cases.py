@@ -60,14 +60,49 @@ def _host_update(x, old):
     return np.concatenate([x, old[8:]])
 
 
+def _segment_sum(x, ids):
+    return np.stack([x[ids == row].sum(0, dtype=x.dtype) for row in range(8)])
+
+
+def _permute(x, bias, places):
+    return (x + bias[places // 2])[np.argsort(places)]
+
+
+def _lanes(x, w):
+    place = np.arange(len(x))
+    return np.maximum(x, 0) * w[place // 32 + place % 32] + place + w[place // 32]
+
+
+def integers(*shape):
+    return numbers(*shape, dtype=np.int32)
+
+
+def indices(count, limit):
+    return np.random.default_rng(count).integers(0, limit, count, np.int32)
+
+
 BLOCK = numbers(8, 128)
 TABLE = np.array([2, 2, 0, 3, 3, 1], np.int32)
 HOST = [numbers(8, 128, dtype=np.int32), numbers(16, 128, dtype=np.int32)]
 QKV = list((np.random.default_rng(0).standard_normal((3, 3, 256, 128))).astype(BF16))
 ATTENTION = {"HEADS": 3, "LENGTH": 256, "BQ": 64, "BK": 128}
 SPACES = ("VMEM", "SMEM", "HBM", "ANY")
+PLACES = np.random.default_rng(0).permutation(112).astype(np.int32)
+
+# 67 blocks of ids, so that every subcore has one and some have more.
+EMBEDDING = {"VOCABULARY": 40, "TOKENS": 67 * 8, "BLOCK": 8}
+
+ON_VECTOR_SUBCORES = [
+    example("embedding", [numbers(40, 128), indices(67 * 8, 40)], EMBEDDING, SPARSE),
+    kernel("subcore_lookup", [numbers(32, 128), indices(128, 32)], references.embedding, SPARSE),
+    kernel("subcore_segment_sum", [integers(32, 128), indices(32, 8)], _segment_sum, SPARSE),
+    kernel("subcore_permute", [numbers(112), numbers(56), PLACES], _permute, SPARSE),
+    kernel("subcore_lanes", [integers(200), integers(64)], _lanes, SPARSE),
+    kernel("subcore_ring", [integers(2, 3, 8, 128)], lambda x: np.roll(x[::-1], 1, 1), SPARSE),
+]
 
 CASES = [
+    *ON_VECTOR_SUBCORES,
     Case(
         "examples/matmul.tes",
         [numbers(384, 1024, dtype=BF16), numbers(1024, 256, dtype=BF16)],

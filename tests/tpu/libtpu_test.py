@@ -21,6 +21,12 @@ def test_default_size(source, tmp_path):
     assert real_compiler.compile_text(path.read_text(), "tpu_v4")
 
 
+@pytest.mark.parametrize("target", cases.SPARSE)
+def test_default_size_on_vector_subcores(target, tmp_path):
+    path = steps.compile_to(tmp_path, "examples/tpu/embedding.tes", target)
+    assert real_compiler.compile_text(path.read_text(), target)
+
+
 def compile_source(directory, source, target):
     path = steps.compile_to(directory, steps.write(directory, source), target)
     return real_compiler.compile_text(path.read_text(), target)
@@ -42,7 +48,7 @@ def test_the_compiler_can_refuse(tmp_path):
         real_compiler.compile_text(large_kernel(tmp_path), "tpu_v4")
 
 
-@pytest.mark.parametrize("name", ["all_gather", "prefetch", "two_core_sum"])
+@pytest.mark.parametrize("name", ["all_gather", "embedding", "prefetch", "two_core_sum"])
 def test_through_the_loader(name, tmp_path):
     path = steps.compile_to(tmp_path, f"examples/tpu/{name}.tes", "tpu_v5p")
     kernel = tessera_jax.load_compiled(path.with_suffix(".json"))

@@ -12,9 +12,9 @@ static const tes_dtype_t types[] = {
     TES_U8,  TES_U4,   TES_BOOL, TES_SEMAPHORE, TES_DMA_SEMAPHORE, TES_BARRIER,
 };
 
-static const tes_space_t spaces[] = {TES_SPACE_ANY,   TES_SPACE_HBM,  TES_SPACE_VMEM,
-                                     TES_SPACE_SMEM,  TES_SPACE_HOST, TES_SPACE_GLOBAL,
-                                     TES_SPACE_SHARED};
+static const tes_space_t spaces[] = {TES_SPACE_ANY,    TES_SPACE_HBM,        TES_SPACE_VMEM,
+                                     TES_SPACE_SMEM,   TES_SPACE_HOST,       TES_SPACE_GLOBAL,
+                                     TES_SPACE_SHARED, TES_SPACE_VMEM_SHARED};
 
 static const tes_builtin_name_t constants[] = {
     {"true", {.kind = TES_TERM_BOOL, .integer = 1}},

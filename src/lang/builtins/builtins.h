@@ -22,6 +22,10 @@ extern const tes_builtin_t tes_hopper_builtins[];
 bool tes_builtin_product_shape(tes_emitter_t* e, tes_term_t a, tes_term_t b, bool transpose_a,
                                bool transpose_b, tes_shape_t* out_shape);
 
+// `core_id()` and `subcore_id()`. Each is the constant 0 where the kernel has only one.
+tes_term_t tes_builtin_core_id(tes_emitter_t* e);
+tes_term_t tes_builtin_subcore_id(tes_emitter_t* e);
+
 // `wait` on a barrier.
 tes_term_t tes_builtin_hopper_wait(tes_emitter_t* e, tes_arguments_t* a);
 

@@ -50,10 +50,33 @@ static tes_term_t emit_num_cores(tes_emitter_t* e, tes_arguments_t* a) {
   return tes_term_int(e->kernel->kernel->cores);
 }
 
+static tes_term_t place_among(tes_emitter_t* e, int count, tes_op_kind_t kind) {
+  if (count <= 1) return tes_term_int(0);
+  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.kind = kind});
+}
+
+tes_term_t tes_builtin_core_id(tes_emitter_t* e) {
+  tes_op_kind_t kind = tes_emit_on_vector_subcore(e) ? TES_OP_TPU_CORE_ID : TES_OP_TES_CORE_ID;
+  return place_among(e, e->kernel->kernel->cores, kind);
+}
+
+tes_term_t tes_builtin_subcore_id(tes_emitter_t* e) {
+  return place_among(e, e->kernel->kernel->subcores, TES_OP_TPU_SUBCORE_ID);
+}
+
 static tes_term_t emit_core_id(tes_emitter_t* e, tes_arguments_t* a) {
   (void)a;
-  if (e->kernel->kernel->cores == 1) return tes_term_int(0);
-  return tes_emit_op(e, (tes_shape_t){.dtype = TES_I32}, (tes_op_t){.kind = TES_OP_TES_CORE_ID});
+  return tes_builtin_core_id(e);
+}
+
+static tes_term_t emit_num_subcores(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)a;
+  return tes_term_int(TES_MAX(e->kernel->kernel->subcores, 1));
+}
+
+static tes_term_t emit_subcore_id(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)a;
+  return tes_builtin_subcore_id(e);
 }
 
 static tes_term_t emit_num_devices(tes_emitter_t* e, tes_arguments_t* a) {
@@ -174,6 +197,8 @@ const tes_builtin_t tes_general_builtins[] = {
     {"flatten", emit_flatten, {"x"}, 0, NULL},
     {"num_cores", emit_num_cores, {0}, TES_BUILTIN_KERNEL, NULL},
     {"core_id", emit_core_id, {0}, TES_BUILTIN_KERNEL, NULL},
+    {"num_subcores", emit_num_subcores, {0}, TES_BUILTIN_KERNEL, NULL},
+    {"subcore_id", emit_subcore_id, {0}, TES_BUILTIN_KERNEL, NULL},
     {"num_devices", emit_num_devices, {"axis?"}, 0, NULL},
     {"device_id", emit_device_id, {"axis?"}, TES_BUILTIN_KERNEL, NULL},
     {"multiple_of", emit_multiple_of, {"value", "factor"}, 0, NULL},

@@ -4,11 +4,13 @@
 #include "src/lang/emit/kernel.h"
 #include "src/lang/emit/values.h"
 
-// The last three are null for a local copy; a remote one may lack the device or the core.
 struct tes_copy_t {
   MlirValue source;
   MlirValue target;
   MlirValue receive;
+  MlirValue indices;  // null unless it is a gather or a scatter
+  bool adds;
+  // These three are null for a local copy; a remote one may lack the device or the core.
   MlirValue send;
   MlirValue device;
   MlirValue core;
@@ -58,10 +60,25 @@ static MlirValue read_device(tes_arguments_t* a, int i) {
   return tes_emit_i32(e, check_id(e, device, "a device", tes_mesh_devices(mesh)), "a device");
 }
 
+// Reads a core at `i` and a subcore after it. The version of Mosaic that ships has one id for both,
+// which counts all the vector subcores of a device.
 static MlirValue read_core(tes_arguments_t* a, int i) {
-  if (!tes_argument_given(a, i)) return (MlirValue){0};
-  return tes_emit_i32(a->e, check_id(a->e, a->values[i], "a core", a->e->kernel->kernel->cores),
-                      "a core");
+  tes_emitter_t* e = a->e;
+  const tes_kernel_t* kernel = e->kernel->kernel;
+  bool has_core = tes_argument_given(a, i);
+  bool has_subcore = tes_argument_given(a, i + 1);
+  if (!has_core && !has_subcore) return (MlirValue){0};
+  tes_term_t id =
+      has_core ? check_id(e, a->values[i], "a core", kernel->cores) : tes_builtin_core_id(e);
+  if (tes_emit_on_vector_subcore(e)) {
+    tes_term_t subcore = has_subcore ? check_id(e, a->values[i + 1], "a subcore", kernel->subcores)
+                                     : tes_builtin_subcore_id(e);
+    id = tes_emit_binary(e, TES_TOKEN_STAR, id, tes_term_int(e->chip->sparse_subcores));
+    id = tes_emit_binary(e, TES_TOKEN_PLUS, id, subcore);
+  } else if (has_subcore) {
+    tes_emit_error(e, "'subcore' is for a kernel 'on vector_subcore'");
+  }
+  return tes_emit_i32(e, id, "a core");
 }
 
 static MlirValue read_semaphore(tes_arguments_t* a, int i, tes_dtype_t dtype) {
@@ -69,15 +86,35 @@ static MlirValue read_semaphore(tes_arguments_t* a, int i, tes_dtype_t dtype) {
   return tes_term_failed(semaphore) ? (MlirValue){0} : tes_emit_ref(a->e, semaphore);
 }
 
+// Takes the indices of `rows`, whose other end is `other`, and gives the array that they index.
+static tes_term_t take_indices(tes_emitter_t* e, tes_term_t rows, tes_term_t other,
+                               tes_copy_t* copy) {
+  if (other.space != TES_SPACE_VMEM) {
+    return tes_emit_error(e, "the other end of a gather or a scatter must be in VMEM, not in %s",
+                          tes_space_word(other.space));
+  }
+  tes_term_t indices = *rows.indexed.indices;
+  copy->indices = indices.kind == TES_TERM_REF ? tes_emit_ref(e, indices) : indices.value;
+  return *rows.indexed.array;
+}
+
 static tes_term_t describe_copy(tes_emitter_t* e, tes_arguments_t* a, tes_copy_t* copy) {
-  tes_term_t source = tes_argument_array(a, 0);
-  tes_term_t target = tes_argument_array(a, 1);
+  bool gathers = a->values[0].kind == TES_TERM_INDEXED;
+  bool scatters = a->values[1].kind == TES_TERM_INDEXED;
+  tes_term_t source = gathers ? a->values[0] : tes_argument_array(a, 0);
+  tes_term_t target = scatters ? a->values[1] : tes_argument_array(a, 1);
   if (a->failed) return TES_ERROR_TERM;
   if (!tes_shape_equal(&source.shape, &target.shape)) {
     return tes_emit_error(e, "a copy needs one type and shape, but goes from %s to %s",
                           tes_shape_format(e->arena, &source.shape),
                           tes_shape_format(e->arena, &target.shape));
   }
+  if (gathers) {
+    source = take_indices(e, source, target, copy);
+  } else if (scatters) {
+    target = take_indices(e, target, source, copy);
+  }
+  if (tes_term_failed(source) || tes_term_failed(target)) return TES_ERROR_TERM;
   copy->source = tes_emit_ref(e, source);
   if (!tes_emit_will_write(e, target)) return TES_ERROR_TERM;
   copy->target = tes_emit_ref(e, target);
@@ -88,12 +125,18 @@ static tes_term_t emit_copy(tes_emitter_t* e, tes_arguments_t* a) {
   tes_copy_t* copy = TES_NEW(e->arena, tes_copy_t);
   tes_term_t term = describe_copy(e, a, copy);
   copy->receive = read_semaphore(a, 2, TES_DMA_SEMAPHORE);
-  return a->failed ? TES_ERROR_TERM : term;
+  copy->adds = tes_argument_bool(a, 3, false);
+  if (a->failed || tes_term_failed(term)) return TES_ERROR_TERM;
+  if (!copy->adds || !mlirValueIsNull(copy->indices)) return term;
+  return tes_emit_error(e, "only a gather or a scatter can add; index one end by an array");
 }
 
 static tes_term_t emit_remote_copy(tes_emitter_t* e, tes_arguments_t* a) {
-  if (!tes_argument_given(a, 4) && !tes_argument_given(a, 5)) {
+  if (!tes_argument_given(a, 4) && !tes_argument_given(a, 5) && !tes_argument_given(a, 6)) {
     return tes_emit_error(e, "remote_copy needs 'device', 'core' or both");
+  }
+  if (a->values[0].kind == TES_TERM_INDEXED || a->values[1].kind == TES_TERM_INDEXED) {
+    return tes_emit_error(e, "a gather or a scatter cannot be remote; use copy");
   }
   tes_copy_t* copy = TES_NEW(e->arena, tes_copy_t);
   tes_term_t term = describe_copy(e, a, copy);
@@ -110,6 +153,15 @@ static tes_term_t emit_start(tes_emitter_t* e, tes_arguments_t* a) {
   if (a->failed) return TES_ERROR_TERM;
   if (priority > 0 && !mlirValueIsNull(c->send)) {
     return tes_argument_refuse(a, 1, "0 for a remote copy");
+  }
+  if (!mlirValueIsNull(c->indices)) {
+    if (priority > 0) return tes_argument_refuse(a, 1, "0 for a gather or a scatter");
+    tes_build(
+        tes_emit_builder(e),
+        (tes_op_t){TES_OP_TPU_ENQUEUE_INDIRECT_DMA,
+                   .operands = TES_VALUES(c->source, c->target, c->indices, c->receive),
+                   .attributes = TES_ATTRIBUTES({"add", tes_bool_attribute(e->ir, c->adds)})});
+    return TES_NO_TERM;
   }
   return build_segmented(e, TES_OP_TPU_ENQUEUE_DMA,
                          TES_VALUES(c->source, c->send, c->target, c->receive, c->device, c->core),
@@ -129,7 +181,14 @@ static tes_term_t wait_send(tes_emitter_t* e, const tes_copy_t* c) {
 }
 
 static tes_term_t wait_receive(tes_emitter_t* e, const tes_copy_t* c) {
-  return build_wait(e, TES_VALUES(c->receive, c->source, c->target, c->device, c->core));
+  if (!mlirValueIsNull(c->indices)) {
+    tes_build_effect(tes_emit_builder(e), TES_OP_TPU_WAIT_INDIRECT_DMA,
+                     TES_VALUES(c->receive, c->source, c->target));
+    return TES_NO_TERM;
+  }
+  // As in Pallas, a vector subcore's wait names no core.
+  MlirValue core = tes_emit_on_vector_subcore(e) ? (MlirValue){0} : c->core;
+  return build_wait(e, TES_VALUES(c->receive, c->source, c->target, c->device, core));
 }
 
 static tes_term_t emit_wait_send(tes_emitter_t* e, tes_arguments_t* a) {
@@ -201,6 +260,17 @@ static tes_term_t emit_barrier_sem(tes_emitter_t* e, tes_arguments_t* a) {
   return ref;
 }
 
+static tes_term_t emit_subcore_barrier(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)a;
+  if (!tes_emit_on_vector_subcore(e)) {
+    return tes_emit_error(e, "subcore_barrier is for a kernel 'on vector_subcore'");
+  }
+  tes_builder_t* b = tes_emit_builder(e);
+  MlirValue id = tes_build_int(b, tes_scalar_type(e->ir, TES_INDEX), 0);
+  tes_build_effect(b, TES_OP_TPU_BARRIER, TES_VALUES(id));
+  return TES_NO_TERM;
+}
+
 static tes_term_t emit_annotate(tes_emitter_t* e, tes_arguments_t* a) {
   enum { PROMISES = 4 };
   tes_term_t ref = tes_argument_array(a, 0);
@@ -220,19 +290,20 @@ static tes_term_t emit_annotate(tes_emitter_t* e, tes_arguments_t* a) {
 }
 
 const tes_builtin_t tes_tpu_builtins[] = {
-    {"copy", emit_copy, {"from", "to", "sem"}, TES_BUILTIN_TPU, NULL},
+    {"copy", emit_copy, {"from", "to", "sem", "add?"}, TES_BUILTIN_TPU, NULL},
     {"remote_copy",
      emit_remote_copy,
-     {"from", "to", "send_sem", "recv_sem", "device?", "core?"},
+     {"from", "to", "send_sem", "recv_sem", "device?", "core?", "subcore?"},
      TES_BUILTIN_TPU,
      NULL},
     {"start", emit_start, {"copy", "priority?"}, TES_BUILTIN_TPU, NULL},
     {"wait", emit_wait, {"on", "n?", "parity?"}, TES_BUILTIN_KERNEL, NULL},
     {"wait_send", emit_wait_send, {"copy"}, TES_BUILTIN_TPU, NULL},
     {"wait_recv", emit_wait_recv, {"copy"}, TES_BUILTIN_TPU, NULL},
-    {"signal", emit_signal, {"sem", "n?", "device?", "core?"}, TES_BUILTIN_TPU, NULL},
+    {"signal", emit_signal, {"sem", "n?", "device?", "core?", "subcore?"}, TES_BUILTIN_TPU, NULL},
     {"sem_value", emit_sem_value, {"sem"}, TES_BUILTIN_TPU, NULL},
     {"barrier_sem", emit_barrier_sem, {0}, TES_BUILTIN_TPU, NULL},
+    {"subcore_barrier", emit_subcore_barrier, {0}, TES_BUILTIN_TPU, NULL},
     {"annotate",
      emit_annotate,
      {"ref", "no_store?", "no_bank_conflict?", "no_hazard?", "no_hazard_no_deps?"},

@@ -17,6 +17,12 @@ static const char* const option_names[][4] = {
 tes_space_t tes_argument_space(tes_arguments_t* a, int i, tes_space_t fallback) {
   tes_term_t term = tes_argument_of_kind(a, i, TES_TERM_SPACE, "a memory space");
   tes_space_t space = term.kind == TES_TERM_SPACE ? term.space : fallback;
+  if (space == TES_SPACE_VMEM_SHARED) {
+    a->e->loc = a->locs[i];
+    a->failed = true;
+    tes_emit_error(a->e, "VMEM_SHARED is for scratch at the top of a kernel 'on vector_subcore'");
+    return fallback;
+  }
   if (tes_emit_is_tpu(a->e)) {
     if (space <= TES_SPACE_HOST) return space;
     tes_argument_refuse(a, i, "HBM, VMEM, SMEM, HOST or ANY on a TPU");
@@ -33,6 +39,18 @@ static tes_space_t default_space(const tes_emitter_t* e, tes_declares_t declares
   if (declares != TES_DECLARES_SCRATCH) return TES_SPACE_ANY;
   if (!e->kernel) return TES_SPACE_HBM;
   return e->kernel->kernel->core_kind == TES_CORE_SPARSE_SCALAR ? TES_SPACE_SMEM : TES_SPACE_VMEM;
+}
+
+// Subcores would end a scope at different times, so what they share lasts as long as the kernel.
+static tes_space_t array_space(tes_arguments_t* options, tes_declares_t declares) {
+  tes_emitter_t* e = options->e;
+  tes_term_t asked = options->values[SPACE];
+  bool may_share = declares == TES_DECLARES_SCRATCH && tes_emit_on_vector_subcore(e) &&
+                   !tes_emit_scratch_is_scoped(e);
+  if (may_share && asked.kind == TES_TERM_SPACE && asked.space == TES_SPACE_VMEM_SHARED) {
+    return asked.space;
+  }
+  return tes_argument_space(options, SPACE, default_space(e, declares));
 }
 
 static tes_space_t sync_space(tes_arguments_t* options, tes_dtype_t dtype) {
@@ -82,9 +100,8 @@ bool tes_emit_declaration(tes_emitter_t* e, const tes_definition_t* binding,
       .argument = {.name = name, .loc = tes_emit_loc(e), .shape = type.shape, .alias = -1},
       .states_space = tes_argument_given(options, SPACE),
   };
-  out->argument.space = tes_is_sync_type(dtype)
-                            ? sync_space(options, dtype)
-                            : tes_argument_space(options, SPACE, default_space(e, declares));
+  out->argument.space =
+      tes_is_sync_type(dtype) ? sync_space(options, dtype) : array_space(options, declares);
   if (declares == TES_DECLARES_SCRATCH) {
     out->attributes = scratch_attributes(options, dtype);
   } else {

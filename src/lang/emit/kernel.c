@@ -8,6 +8,7 @@ enum {
   COLLECTIVE = TES_OPTION_DEVICES + 1,
   SKIP_DEVICE_BARRIER,
   CORES,
+  SUBCORES,
   ON,
   VMEM_LIMIT,
   GRID,
@@ -23,6 +24,7 @@ static const char* const option_names[] = {
     [COLLECTIVE] = "collective",
     [SKIP_DEVICE_BARRIER] = "skip_device_barrier",
     [CORES] = "cores",
+    [SUBCORES] = "subcores",
     [ON] = "on",
     [VMEM_LIMIT] = "vmem_limit",
     [GRID] = "grid",
@@ -39,13 +41,33 @@ tes_arguments_t* tes_emit_kernel_options(tes_emitter_t* e, const tes_routine_t* 
   return tes_emit_options(e, kernel->options, option_names);
 }
 
+bool tes_emit_on_vector_subcore(const tes_emitter_t* e) {
+  return e->kernel && e->kernel->kernel->core_kind == TES_CORE_SPARSE_VECTOR;
+}
+
+static void read_subcores(tes_emitter_t* e, tes_arguments_t* options, tes_kernel_t* kernel) {
+  bool is_vector = kernel->core_kind == TES_CORE_SPARSE_VECTOR;
+  kernel->subcores = is_vector;
+  // A chip that has no SparseCore is refused for that.
+  if (!tes_argument_given(options, SUBCORES) || (is_vector && e->chip->sparse_cores == 0)) return;
+  if (is_vector) {
+    kernel->subcores = (int)tes_argument_int(options, SUBCORES, 1, e->chip->sparse_subcores, 1);
+    return;
+  }
+  e->loc = options->locs[SUBCORES];
+  tes_emit_error(e, "'subcores' is for a kernel 'on vector_subcore'");
+}
+
 static void read_cores(tes_emitter_t* e, tes_arguments_t* options, tes_kernel_t* kernel) {
-  kernel->core_kind = (tes_core_kind_t)tes_argument_of_kind(options, ON, TES_TERM_CORE_KIND,
-                                                            "tensor_core or scalar_subcore")
-                          .integer;
-  kernel->cores = (int)tes_argument_int(options, CORES, 1, INT32_MAX, 1);
+  kernel->core_kind =
+      (tes_core_kind_t)tes_argument_of_kind(options, ON, TES_TERM_CORE_KIND,
+                                            "tensor_core, scalar_subcore or vector_subcore")
+          .integer;
   bool is_sparse = kernel->core_kind != TES_CORE_TENSOR;
   int available = is_sparse ? e->chip->sparse_cores : e->chip->cores;
+  // Where there is none, `cores target.sparse_cores` is 0, and it is the chip that is at fault.
+  int asked = (int)tes_argument_int(options, CORES, available > 0, INT32_MAX, 1);
+  kernel->cores = TES_MAX(asked, 1);
   if (kernel->cores <= available) return;
   e->loc = options->locs[available == 0 ? ON : CORES];
   tes_emit_error(e, "this kernel needs %d %s%s, but a device of %s has %d", kernel->cores,
@@ -104,6 +126,7 @@ static tes_kernel_t* create_kernel(tes_emitter_t* e, const char* name, tes_argum
   kernel->skip_device_barrier = tes_argument_bool(options, SKIP_DEVICE_BARRIER, false);
   kernel->vmem_limit_bytes = tes_argument_int(options, VMEM_LIMIT, 1, INT32_MAX, 0);
   read_cores(e, options, kernel);
+  read_subcores(e, options, kernel);
   return kernel;
 }
 

@@ -99,6 +99,9 @@ void tes_emit_scratch(tes_emitter_t* e, const tes_stmt_t* stmt);
 
 // kernel.c
 
+// Whether a kernel is being emitted, and is for vector subcores.
+bool tes_emit_on_vector_subcore(const tes_emitter_t* e);
+
 // Emits the kernel, whose arguments are bound in the present frame, and adds its launch. With
 // `takes_all`, every argument is one of the kernel's, in order, whether it is used or not.
 void tes_emit_launch(tes_emitter_t* e, const tes_routine_t* routine, tes_arguments_t* options,

@@ -45,13 +45,25 @@ static tes_term_t emit_bound(tes_emitter_t* e, const tes_expr_t* expr, tes_term_
   return expr ? tes_emit_index(e, tes_emit_expression(e, expr), "an index") : fallback;
 }
 
-static bool add_subscript(tes_emitter_t* e, tes_term_t array, const tes_expr_t* subscript, int dim,
-                          tes_box_t* box) {
-  box->dropped[dim] = !is_slice(subscript);
-  tes_term_t start =
-      emit_bound(e, box->dropped[dim] ? subscript : subscript->left, tes_term_int(0));
-  tes_term_t size =
-      box->dropped[dim] ? tes_term_int(1) : emit_bound(e, subscript->right, size_of(array, dim));
+static bool add_index(tes_emitter_t* e, const tes_expr_t* subscript, int dim, tes_box_t* box,
+                      tes_term_t* out_indices) {
+  tes_term_t index = tes_emit_expression(e, subscript);
+  bool is_array = (index.kind == TES_TERM_REF || index.kind == TES_TERM_VALUE) && index.shape.rank;
+  if (is_array && out_indices && dim == 0) {
+    *out_indices = index;
+  } else {
+    index = tes_emit_index(e, index, "an index");
+    box->dropped[dim] = true;
+    set_dimension(box, dim, index, tes_term_int(1));
+  }
+  e->loc = subscript->loc;
+  return !tes_term_failed(index);
+}
+
+static bool add_slice(tes_emitter_t* e, tes_term_t array, const tes_expr_t* subscript, int dim,
+                      tes_box_t* box) {
+  tes_term_t start = emit_bound(e, subscript->left, tes_term_int(0));
+  tes_term_t size = emit_bound(e, subscript->right, size_of(array, dim));
   e->loc = subscript->loc;
   if (subscript->kind == TES_EXPR_RANGE && subscript->left) {
     size = tes_emit_index(e, tes_emit_binary(e, TES_TOKEN_MINUS, size, start), "a size");
@@ -76,8 +88,9 @@ static int count_elided(tes_emitter_t* e, tes_term_t array, tes_exprs_t subscrip
   return -1;
 }
 
-const tes_box_t* tes_emit_box(tes_emitter_t* e, tes_term_t array, tes_exprs_t subscripts,
-                              bool may_overhang) {
+// Given `out_indices`, the first dimension may be indexed by an array. The box then has all of it.
+static const tes_box_t* emit_box(tes_emitter_t* e, tes_term_t array, tes_exprs_t subscripts,
+                                 bool may_overhang, tes_term_t* out_indices) {
   tes_loc_t loc = e->loc;
   int elided = count_elided(e, array, subscripts);
   if (elided < 0 || !tes_emit_spend(e, TES_MAX_RANK)) return NULL;
@@ -93,12 +106,19 @@ const tes_box_t* tes_emit_box(tes_emitter_t* e, tes_term_t array, tes_exprs_t su
       dim += elided;
       continue;
     }
-    ok &= add_subscript(e, array, subscripts.items[i], dim, box) &&
-          check_bounds(e, array, box, dim, may_overhang);
+    const tes_expr_t* subscript = subscripts.items[i];
+    bool is_added = is_slice(subscript) ? add_slice(e, array, subscript, dim, box)
+                                        : add_index(e, subscript, dim, box, out_indices);
+    ok &= is_added && check_bounds(e, array, box, dim, may_overhang);
     dim++;
   }
   e->loc = loc;
   return ok ? box : NULL;
+}
+
+const tes_box_t* tes_emit_box(tes_emitter_t* e, tes_term_t array, tes_exprs_t subscripts,
+                              bool may_overhang) {
+  return emit_box(e, array, subscripts, may_overhang, NULL);
 }
 
 static tes_shape_t kept_shape(const tes_box_t* box) {
@@ -137,9 +157,10 @@ static bool is_clipped(const tes_emitter_t* e, tes_term_t ref) {
   return ref.space == TES_SPACE_GLOBAL || (is_off_chip && e->kernel->in_parallel);
 }
 
-tes_term_t tes_emit_view(tes_emitter_t* e, tes_term_t ref, tes_exprs_t subscripts) {
+static tes_term_t emit_view(tes_emitter_t* e, tes_term_t ref, tes_exprs_t subscripts,
+                            tes_term_t* out_indices) {
   if (!tes_emit_in_kernel(e, "a slice")) return TES_ERROR_TERM;
-  const tes_box_t* box = tes_emit_box(e, ref, subscripts, is_clipped(e, ref));
+  const tes_box_t* box = emit_box(e, ref, subscripts, is_clipped(e, ref), out_indices);
   if (!box) return TES_ERROR_TERM;
   if (is_whole(ref, box)) return tes_emit_squeeze(e, ref, box);
   MlirValue operands[1 + (2 * TES_MAX_RANK)] = {tes_emit_ref(e, ref)};
@@ -154,6 +175,36 @@ tes_term_t tes_emit_view(tes_emitter_t* e, tes_term_t ref, tes_exprs_t subscript
                               tes_memref_type(e->ir, &box->shape, ref.space),
                               (tes_values_t){operands, count});
   return tes_emit_squeeze(e, ref, box);
+}
+
+tes_term_t tes_emit_view(tes_emitter_t* e, tes_term_t ref, tes_exprs_t subscripts) {
+  return emit_view(e, ref, subscripts, NULL);
+}
+
+static tes_term_t pick_rows(tes_emitter_t* e, tes_term_t array, tes_term_t indices) {
+  if (!tes_emit_on_vector_subcore(e)) {
+    return tes_emit_error(e, "only a kernel 'on vector_subcore' can index by %s",
+                          tes_term_describe(e->arena, indices));
+  }
+  if (indices.shape.dtype != TES_I32 || indices.shape.rank != 1 ||
+      indices.shape.dims[0] == TES_DYNAMIC) {
+    return tes_emit_mismatch(e, "an array of indices", "i32[n], for a constant n", indices);
+  }
+  if (indices.kind == TES_TERM_REF && indices.space != TES_SPACE_VMEM) {
+    return tes_emit_error(e, "the indices '%s' are in %s; copy them to VMEM first",
+                          indices.ref.name, tes_space_word(indices.space));
+  }
+  if (array.space != TES_SPACE_ANY && array.space != TES_SPACE_HBM &&
+      array.space != TES_SPACE_VMEM_SHARED) {
+    return tes_emit_error(e, "'%s' is in %s; an array of indices picks rows of HBM or VMEM_SHARED",
+                          array.ref.name, tes_space_word(array.space));
+  }
+  tes_term_t* parts = TES_NEW_ARRAY(e->arena, tes_term_t, 2);
+  parts[0] = array;
+  parts[1] = indices;
+  tes_term_t rows = {TES_TERM_INDEXED, array.space, array.shape, .indexed = {parts, parts + 1}};
+  rows.shape.dims[0] = indices.shape.dims[0];
+  return rows;
 }
 
 static MlirAttribute integer_array(tes_emitter_t* e, const int64_t* values, int count) {
@@ -252,7 +303,9 @@ tes_term_t tes_emit_subscript(tes_emitter_t* e, tes_term_t base, tes_exprs_t sub
     return tes_emit_mismatch(e, "what stands before '['", "an array, a list or an element type",
                              base);
   }
-  tes_term_t view = tes_emit_view(e, base, subscripts);
+  tes_term_t indices = TES_NO_TERM;
+  tes_term_t view = emit_view(e, base, subscripts, &indices);
+  if (!tes_term_failed(view) && indices.kind != TES_TERM_NONE) return pick_rows(e, view, indices);
   bool is_element = view.shape.rank == 0 && !tes_is_sync_type(view.shape.dtype);
   return is_element ? tes_emit_read(e, view, "an element") : view;
 }

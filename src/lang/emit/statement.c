@@ -155,7 +155,7 @@ static tes_term_t pass_out(tes_emitter_t* e, tes_term_t term, tes_value_list_t* 
     TES_PUSH(e->arena, values, value);
     return tes_term_value(value, term.shape);
   }
-  if (term.kind == TES_TERM_REF || term.kind == TES_TERM_COPY) {
+  if (term.kind == TES_TERM_REF || term.kind == TES_TERM_INDEXED || term.kind == TES_TERM_COPY) {
     return tes_emit_error(e, "%s cannot be returned from a block with scratch, which ends there",
                           tes_term_describe(e->arena, term));
   }

@@ -119,6 +119,7 @@ const char* tes_term_describe(tes_arena_t* arena, tes_term_t term) {
       [TES_TERM_SPACE] = {"the memory space", true},
       [TES_TERM_CORE_KIND] = {"the core kind", true},
       [TES_TERM_TARGET] = {"the target", false},
+      [TES_TERM_INDEXED] = {"indexed rows, which only a copy can move", false},
       [TES_TERM_COPY] = {"a copy", false},
       [TES_TERM_ROUTINE] = {"a function or kernel", false},
       [TES_TERM_BUILTIN] = {"a function", false},

@@ -31,6 +31,7 @@ typedef enum {
   TES_TERM_LIST,
   TES_TERM_VALUE,  // a scalar or a tile
   TES_TERM_REF,
+  TES_TERM_INDEXED,  // the rows of a reference that an array of indices picks, for a copy
   TES_TERM_COPY,
   TES_TERM_ROUTINE,
   TES_TERM_BUILTIN,
@@ -42,7 +43,7 @@ typedef enum {
 typedef struct tes_term_t {
   tes_term_kind_t kind;
   tes_space_t space;  // of a reference, or the space itself
-  tes_shape_t shape;  // of a type, a value or a reference
+  tes_shape_t shape;  // of a type, a value, a reference or indexed rows
   // Null for a whole buffer, which a kernel only takes as an argument once it is used.
   MlirValue value;
   union {
@@ -62,6 +63,10 @@ typedef struct tes_term_t {
       const char* name;
       const char* read_only;  // NULL if it may be written; else what it is, such as "an input"
     } ref;
+    struct {
+      const struct tes_term_t* array;    // a reference
+      const struct tes_term_t* indices;  // a reference or a tile
+    } indexed;
     struct {
       const tes_expr_t* expr;
       tes_frame_t* frame;
