@@ -1,4 +1,4 @@
-load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
+load("//rules:defs.bzl", "tessera_kernel", "tessera_package", "tessera_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -102,4 +102,10 @@ tessera_test(
     reference_function = "embedding",
     rtol = 0,
     sparse_core = True,
+)
+
+tessera_package(
+    name = "embedding_release",
+    kernels = [":embedding"],
+    tests = [":embedding_test"],
 )

@@ -276,6 +276,25 @@ def test_without_subcores_the_body_runs_once_on_each_core(tmp_path):
     np.testing.assert_array_equal(steps.simulate(tmp_path, path, "tpu_v6e"), [[[1] * 8, [11] * 8]])
 
 
+def test_a_program_mixes_subcores_and_the_tensor_core(tmp_path):
+    text = """program p(table: f32[16, 128], ids: i32[24]) -> (y: f32[24, 128]) {
+      scratch rows: f32[24, 128]
+      kernel pick on vector_subcore cores 2 subcores 2 {
+        pipeline i in 3 (wanted = ids[i * 8 +: 8], out found = rows[i * 8 +: 8]) split i {
+          sync_copy(table[wanted], found)
+        }
+      }
+      kernel negate { parallel i in 3 { y[i * 8 +: 8] = -rows[i * 8 +: 8] } }
+    }"""
+    path = steps.write(tmp_path, text)
+    table, ids = inputs = [cases.numbers(16, 128), cases.indices(24, 16)]
+    assert steps.verify(tmp_path, path, "tpu_v5p", {}, inputs)["verdict"] == "ok"
+    (y,) = steps.simulate(tmp_path, path, "tpu_v5p", {}, inputs)
+    np.testing.assert_array_equal(y, -table[ids])
+    configs = steps.configs(steps.compile_to(tmp_path, path, "tpu_v5p").read_text())
+    assert [config.get("device_type") for config in configs] == ["DEVICE_TYPE_SPARSECORE", None]
+
+
 def test_names_that_the_language_has_gained_can_be_a_source_s_own(tmp_path):
     text = """let VMEM_SHARED = 2
     fn subcore_id() { return 3 }
