@@ -165,6 +165,8 @@ def test_ships_as_pallas_does(source, pallas, target, tmp_path):
     their_config, their_function, their_forms = outline(lower(pallas, kernel.inputs, target))
     assert config == their_config
     assert function == their_function
+    if any("'tpu.wait_dma'" in form for form in their_forms):  # newer than the version that ships
+        forms, their_forms = ({f for f in fs if "wait_dma" not in f} for fs in (forms, their_forms))
     assert forms and forms <= their_forms
     # Pallas loads what a store replaces, whether it is used or not.
     assert all("tpu.vector_load" in form for form in their_forms - forms)
