@@ -85,8 +85,9 @@ static void count_levels(const search_t* search, const slot_t* state) {
     for (int side = 0; side < 2; side++) {
       tes_id_t id = side ? event->semaphore : event->send_semaphore;
       bool counts_dmas = search->trace->semaphores.items[id].kind == TES_SEMAPHORE_REGULAR;
-      search->levels[id] +=
-          counts_dmas ? has_ended(state, step, side) : search->piece * state[step->slot + side];
+      int delivered = state[step->slot + side];
+      int64_t amount = delivered ? event->amount - search->piece * (step->pieces - delivered) : 0;
+      search->levels[id] += counts_dmas ? has_ended(state, step, side) : amount;
     }
   }
 }
@@ -376,6 +377,15 @@ static int previous_on_route(const search_t* search, const tes_event_t* event) {
   return -1;
 }
 
+// A DMA of many pieces delivers all but the last at once. A wait that fewer would let pass also
+// passes then, with the DMA as unfinished. An mbarrier counts every piece.
+static int count_pieces(const search_t* search, const tes_event_t* dma) {
+  enum { MANY = 16 };
+  int64_t pieces = dma->amount / search->piece;
+  bool is_on_mbarrier = search->trace->semaphores.items[dma->semaphore].arrivals > 0;
+  return pieces > MANY && !is_on_mbarrier ? 2 : (int)pieces;
+}
+
 static void add_step(search_t* search, int number, bool keeps_routes) {
   const tes_event_t* event = &search->trace->events.items[number];
   numbers_t* lane = &search->lanes[event->lane];
@@ -388,7 +398,7 @@ static void add_step(search_t* search, int number, bool keeps_routes) {
   if (event->kind == TES_EVENT_ENTER) step.launch = (int)event->amount;
   if (is_transfer(event)) {
     step.slot = search->size;
-    step.pieces = event->kind == TES_EVENT_DMA ? (int)(event->amount / search->piece) : 1;
+    step.pieces = event->kind == TES_EVENT_DMA ? count_pieces(search, event) : 1;
     if (keeps_routes) step.previous = previous_on_route(search, event);
     search->size += 2;
     TES_PUSH(search->arena, &search->transfers, number);

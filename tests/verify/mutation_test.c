@@ -20,29 +20,35 @@ typedef struct {
   const char* path;
   const char* target;
   tes_define_t defines[MAX_DEFINES];
+  tes_arrays_t inputs;  // where its addresses come from data
 } example_t;
 
+// Three blocks, so that slots are used again. Subcores share nothing here, so a second would only
+// multiply the brute-force search's states.
+static int32_t ids[24] = {5, 1, 5, 7, 2, 3, 9, 9, [16] = 4, 5, 6, [23] = 15};
+static tes_array_t embedding_inputs[] = {{{TES_F32, 2, {16, 128}}, NULL},
+                                         {{TES_I32, 1, {TES_COUNT(ids)}}, ids}};
+
 static const example_t examples[] = {
-    {"all_gather", "examples/tpu/all_gather.tes", "tpu_v5e", {{"D", "3"}}},
-    {"all_reduce", "examples/tpu/all_reduce.tes", "tpu_v5e", {{"D", "3"}}},
-    {"reduce_scatter", "examples/tpu/reduce_scatter.tes", "tpu_v5e", {{"D", "3"}}},
-    {"two_core_sum", "examples/tpu/two_core_sum.tes", "tpu_v5p", {{"BLOCKS", "3"}}},
-    {"prefetch",
-     "examples/tpu/prefetch.tes",
-     "tpu_v5e",
-     {{"ROWS", "32"}, {"COLUMNS", "128"}, {"BLOCK", "8"}}},
-    {"flash_attention",
-     "examples/tpu/flash_attention.tes",
-     "tpu_v5e",
-     {{"HEADS", "1"}, {"LENGTH", "256"}, {"BQ", "128"}, {"BK", "128"}}},
-    {"matmul",
-     "examples/matmul.tes",
-     "tpu_v5e",
-     {{"M", "256"}, {"N", "256"}, {"K", "384"}, {"BK", "128"}}},
-    {"hopper_matmul",
-     "examples/matmul.tes",
-     "gpu_h100",
-     {{"M", "128"}, {"N", "64"}, {"BN", "64"}, {"K", "192"}, {"STAGES", "2"}}},
+    {"all_gather", "examples/tpu/all_gather.tes", "tpu_v5e", .defines = {{"D", "3"}}},
+    {"all_reduce", "examples/tpu/all_reduce.tes", "tpu_v5e", .defines = {{"D", "3"}}},
+    {"reduce_scatter", "examples/tpu/reduce_scatter.tes", "tpu_v5e", .defines = {{"D", "3"}}},
+    {"two_core_sum", "examples/tpu/two_core_sum.tes", "tpu_v5p", .defines = {{"BLOCKS", "3"}}},
+    {"prefetch", "examples/tpu/prefetch.tes", "tpu_v5e",
+     .defines = {{"ROWS", "32"}, {"COLUMNS", "128"}, {"BLOCK", "8"}}},
+    {"flash_attention", "examples/tpu/flash_attention.tes", "tpu_v5e",
+     .defines = {{"HEADS", "1"}, {"LENGTH", "256"}, {"BQ", "128"}, {"BK", "128"}}},
+    {"embedding", "examples/tpu/embedding.tes", "tpu_7x",
+     .defines = {{"VOCABULARY", "16"},
+                 {"TOKENS", "24"},
+                 {"BLOCK", "8"},
+                 {"CORES", "1"},
+                 {"SUBCORES", "1"}},
+     .inputs = {.items = embedding_inputs, .count = TES_COUNT(embedding_inputs)}},
+    {"matmul", "examples/matmul.tes", "tpu_v5e",
+     .defines = {{"M", "256"}, {"N", "256"}, {"K", "384"}, {"BK", "128"}}},
+    {"hopper_matmul", "examples/matmul.tes", "gpu_h100",
+     .defines = {{"M", "128"}, {"N", "64"}, {"BN", "64"}, {"K", "192"}, {"STAGES", "2"}}},
 };
 
 typedef enum {
@@ -196,7 +202,7 @@ static void check_example(const void* data) {
   tes_trace_t* trace = NULL;
   campaign_t campaign = {0};
   if (tes_unit_load(&diag, &source, TES_LOAD_TO_VERIFY, &unit) == TES_OK &&
-      tes_unit_trace(&unit, &(tes_proof_options_t){0}, (tes_arrays_t){0}, &trace) == TES_OK) {
+      tes_unit_trace(&unit, &(tes_proof_options_t){0}, example->inputs, &trace) == TES_OK) {
     mutate_all(&diag, trace, &campaign);
   } else {
     FAIL("%s", tes_diag_render(&diag));
