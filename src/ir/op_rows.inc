@@ -119,6 +119,7 @@ TES_OP(TPU_STOCHASTIC_CONVERT, "tpu.stochastic_convert", TAKES(ONE(EACH), ONE(EA
 TES_OP(TPU_STOCHASTIC_CONVERT_ELEMENTWISE, "tpu.stochastic_convert_elementwise",
        TAKES(ONE(EACH), ONE(EACH)), GIVES(DATA), ELEMENTWISE, ATTRIBUTES("dst_type"))
 TES_OP(TPU_BITCAST, "tpu.bitcast", TAKES(ONE(DATA)), GIVES(DATA))
+TES_OP(VECTOR_BITCAST, "vector.bitcast", TAKES(ONE(DATA)), GIVES(DATA))
 
 // Tiles.
 TES_OP(VECTOR_BROADCAST, "vector.broadcast", TAKES(ONE(DATA)), GIVES(DATA))
@@ -151,6 +152,19 @@ TES_OP(TPU_CONV, "tpu.conv", TAKES(ONE(TILE), ONE(TILE), ONE(EACH)), GIVES(TILE)
                   "window_reversal feature_group_count batch_group_count precision"))
 TES_OP(TPU_PRNG_SET_SEED_32, "tpu.prng_set_seed_32", TAKES(MANY(DATA)), DOES(SEEDS))
 TES_OP(TPU_PRNG_RANDOM_BITS, "tpu.prng_random_bits", GIVES(DATA), DOES(OBSERVES))
+
+// What a vector subcore computes across the lanes of a register.
+TES_OP(TPU_SCAN, "tpu.scan", TAKES(ONE(EACH), MAYBE(STEERS)), GIVES(TILE),
+       ATTRIBUTES("kind dimension"))
+TES_OP(TPU_SCAN_COUNT, "tpu.scan_count", TAKES(ONE(STEERS), ONE(EACH)), GIVES(TILE),
+       TRAITS(TES_TRAIT_TWO_RESULTS))
+TES_OP(TPU_SORT, "tpu.sort", TAKES(ONE(STEERS), ONE(EACH), MAYBE(STEERS)), GIVES(TILE),
+       TRAITS(TES_TRAIT_THREE_RESULTS), ATTRIBUTES("descending"))
+TES_OP(TPU_ALL_REDUCE, "tpu.all_reduce", TAKES(ONE(TILE)), GIVES(TILE), ATTRIBUTES("dim kind"))
+TES_OP(TPU_PACK_SUBELEMENTS, "tpu.pack_subelements", TAKES(ONE(TILE), MANY(TILE)), GIVES(TILE),
+       ATTRIBUTES("positions pack_format unsigned_integers"))
+TES_OP(TPU_UNPACK_SUBELEMENTS, "tpu.unpack_subelements", TAKES(ONE(TILE)), GIVES(TILE),
+       ATTRIBUTES("index pack_format integer_extended unsigned_integers"))
 
 // A TensorCore's MXUs, driven one step of a product at a time.
 TES_OP(TPU_MATMUL_PUSH_RHS, "tpu.matmul_push_rhs", TAKES(ONE(TILE)), DOES(DRIVES_MXU),
@@ -201,6 +215,24 @@ TES_OP(TPU_VECTOR_STORE, "tpu.vector_store",
        TAKES(ONE(TILE), ONE(WRITTEN), MANY(INDEX), MAYBE(MASK)), ATTRIBUTES("strides add"))
 TES_OP(HOPPER_STORE_BOX, "hopper.store_box", TAKES(ONE(WRITTEN), ONE(DATA), MANY(INDEX)),
        ATTRIBUTES("box has_ends"))
+
+// A vector subcore's own loads and stores. An indexed one takes a tile of indices a dimension.
+TES_OP(TPU_LOAD, "tpu.load", TAKES(ONE(READ), MANY(INDEX)), GIVES(TILE),
+       ATTRIBUTES("sublane_mask sublane_stride"))
+TES_OP(TPU_STORE, "tpu.store", TAKES(ONE(TILE), ONE(WRITTEN), MANY(INDEX), MAYBE(MASK)),
+       ATTRIBUTES("sublane_mask sublane_stride add"))
+TES_OP(TPU_VECTOR_LOAD_IDX, "tpu.vector_load_idx", TAKES(ONE(READ), MANY(TILE), MAYBE(MASK)),
+       GIVES(TILE))
+TES_OP(TPU_VECTOR_STORE_IDX, "tpu.vector_store_idx",
+       TAKES(ONE(TILE), ONE(WRITTEN), MANY(TILE), MAYBE(MASK)), ATTRIBUTES("add"))
+TES_OP(TPU_EXPAND_LOAD_VREG, "tpu.expand_load_vreg", TAKES(ONE(READ), MANY(INDEX), ONE(MASK)),
+       GIVES(TILE))
+TES_OP(TPU_VECTOR_EXPAND_LOAD, "tpu.vector_expand_load", TAKES(ONE(READ), MANY(INDEX), ONE(MASK)),
+       GIVES(TILE), ATTRIBUTES("expand_dim"))
+TES_OP(TPU_COMPRESS_STORE_VREG, "tpu.compress_store_vreg",
+       TAKES(ONE(TILE), ONE(WRITTEN), MANY(INDEX), ONE(MASK)), ATTRIBUTES("add"))
+TES_OP(TPU_VECTOR_COMPRESS_STORE, "tpu.vector_compress_store",
+       TAKES(ONE(TILE), ONE(WRITTEN), MANY(INDEX), ONE(MASK)), ATTRIBUTES("compress_dim add"))
 
 // A TPU's DMAs and semaphores. The optional indices at the end name a device, a core and a subcore.
 TES_OP(TPU_ENQUEUE_DMA, "tpu.enqueue_dma",

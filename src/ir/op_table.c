@@ -139,8 +139,11 @@ int64_t tes_op_group_size(MlirOperation op, const tes_op_signature_t* signature,
                                                        : 0;
   }
   tes_arity_t arity = signature->parameters[group].arity;
-  if (arity == TES_ANY_NUMBER) return left;
-  return arity == TES_AT_MOST_ONE ? TES_MIN(left, 1) : 1;
+  if (arity != TES_ANY_NUMBER) return arity == TES_AT_MOST_ONE ? TES_MIN(left, 1) : 1;
+  while (signature->parameters[++group].use != TES_USE_NONE) {
+    left -= signature->parameters[group].arity == TES_EXACTLY_ONE;
+  }
+  return left;
 }
 
 tes_use_t tes_op_use(MlirOperation op, intptr_t operand) {

@@ -84,13 +84,14 @@ typedef enum {
 
 // What sort of op it is.
 typedef enum {
-  TES_TRAIT_ELEMENTWISE = 1 << 0,  // each element of the result comes from those in its place
-  TES_TRAIT_ARITHMETIC = 1 << 1,   // computes on its elements, and does not just convert or pick
-  TES_TRAIT_UNSIGNED = 1 << 2,     // arithmetic that takes its integers as unsigned
-  TES_TRAIT_PLACE = 1 << 3,        // gives the number of the device, core or block that runs it
-  TES_TRAIT_VIEW = 1 << 4,         // its result refers to the memory of its first operand
-  TES_TRAIT_LOOP = 1 << 5,         // may run its regions many times
-  TES_TRAIT_TWO_RESULTS = 1 << 6,  // both of the sort that its signature gives
+  TES_TRAIT_ELEMENTWISE = 1 << 0,    // each element of the result comes from those in its place
+  TES_TRAIT_ARITHMETIC = 1 << 1,     // computes on its elements, and does not just convert or pick
+  TES_TRAIT_UNSIGNED = 1 << 2,       // arithmetic that takes its integers as unsigned
+  TES_TRAIT_PLACE = 1 << 3,          // gives the number of the device, core or block that runs it
+  TES_TRAIT_VIEW = 1 << 4,           // its result refers to the memory of its first operand
+  TES_TRAIT_LOOP = 1 << 5,           // may run its regions many times
+  TES_TRAIT_TWO_RESULTS = 1 << 6,    // both of the sort that its signature gives
+  TES_TRAIT_THREE_RESULTS = 1 << 7,  // likewise
 } tes_trait_t;
 
 typedef struct {

@@ -6,11 +6,14 @@
 //   13  tpu.matmul has transpose_lhs_hint.
 //   14  DMAs, their waits and signals have one more group of operands, for a vector subcore.
 //   15  tpu.reinterpret_cast takes sizes.
-//   16  tpu.reinterpret_cast takes strides, and tpu.scan a dimension.
-//   17  No op that Tessera models changes.
+//   16  tpu.reinterpret_cast takes strides.
+//   17  tpu.scan takes a dimension.
 //   18  The kinds of tpu.reduce and tpu.scan tell floats, signed and unsigned integers apart.
 //   19  No op that Tessera models changes its meaning.
 //   20  tpu.reduce_index keeps the dimension that it reduces, with size 1.
+//
+// In all of them, a mask makes a vector subcore's tpu.vector_load expand and its tpu.vector_store
+// compress. A newer JAX has ops of their own for that too, and the machine runs both spellings.
 //
 // To add one, compare what jaxlib's mosaic-serde pass writes for it and for the one before, and
 // raise the number here and in _export/mosaic.py.

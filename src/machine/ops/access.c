@@ -177,16 +177,19 @@ static void store_masked(tes_core_t* core, const tes_instr_t* in, const tes_view
   }
 }
 
+tes_progress_t tes_access_check_store(tes_core_t* core, const tes_instr_t* in,
+                                      const tes_view_t* view) {
+  if (!view->no_store) return TES_PROGRESS_GO;
+  return tes_fault(core, in, TES_VERDICT_RACE, view->memory,
+                   "this stores to %s, which is annotated no_store: the chip may reorder its loads",
+                   view->memory->name);
+}
+
 static tes_progress_t run_store(tes_core_t* core, const tes_instr_t* in) {
   const box_t* box = in->detail;
   tes_view_t view;
   find_box(core, in, 1, &view);
-  if (view.no_store) {
-    TES_GO(
-        tes_fault(core, in, TES_VERDICT_RACE, view.memory,
-                  "this stores to %s, which is annotated no_store: the chip may reorder its loads",
-                  view.memory->name));
-  }
+  TES_GO(tes_access_check_store(core, in, &view));
   if (box->is_masked) {
     if (tes_poison_check_control(core, in, "what is stored")) store_masked(core, in, &view);
     return tes_go_on(core);
@@ -204,6 +207,24 @@ static tes_progress_t run_store(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_status_t decode_store(tes_decoder_t* d, tes_instr_t* in) {
   return decode_box(d, in, &in->args[0], 1);
+}
+
+// On a vector subcore a mask makes a load expand and a store compress. A store that adds and has no
+// mask compresses nothing away.
+static tes_status_t translate_vector_access(tes_decoder_t* d) {
+  static const tes_opcode_t load = {
+      .kind = TES_OP_TPU_VECTOR_LOAD, .run = run_load, .decode = decode_load, .can_lend = true};
+  static const tes_opcode_t store = {
+      .kind = TES_OP_TPU_VECTOR_STORE, .run = run_store, .decode = decode_store};
+  bool stores = mlirOperationGetNumResults(d->op) == 0;
+  int mask = tes_op_signature_find(tes_op_signature(d->op), TES_USE_MASK);
+  bool is_masked = mask >= 0 && tes_op_segment(d->ir, d->op, mask).count > 0;
+  if (d->code->kernel->core_kind != TES_CORE_SPARSE_VECTOR ||
+      (!is_masked && !tes_decode_flag(d, "add"))) {
+    return tes_decode_as(d, stores ? &store : &load);
+  }
+  return tes_decode_as(
+      d, d->opcodes[stores ? TES_OP_TPU_VECTOR_COMPRESS_STORE : TES_OP_TPU_VECTOR_EXPAND_LOAD]);
 }
 
 bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store) {
@@ -229,11 +250,11 @@ static tes_progress_t run_discard(tes_core_t* core, const tes_instr_t* in) {
 TES_OPCODE(VECTOR_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
 TES_OPCODE(MEMREF_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
 TES_OPCODE(TPU_STRIDED_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
-TES_OPCODE(TPU_VECTOR_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
+TES_OPCODE(TPU_VECTOR_LOAD, .translate = translate_vector_access);
 TES_OPCODE(TES_LOAD, .run = run_load, .decode = decode_load, .can_lend = true);
 TES_OPCODE(VECTOR_STORE, .run = run_store, .decode = decode_store);
 TES_OPCODE(MEMREF_STORE, .run = run_store, .decode = decode_store);
 TES_OPCODE(TPU_STRIDED_STORE, .run = run_store, .decode = decode_store);
-TES_OPCODE(TPU_VECTOR_STORE, .run = run_store, .decode = decode_store);
+TES_OPCODE(TPU_VECTOR_STORE, .translate = translate_vector_access);
 TES_OPCODE(TES_STORE, .run = run_store, .decode = decode_store);
 TES_OPCODE(TES_DISCARD, .run = run_discard, .is_private = true);

@@ -138,6 +138,7 @@ static void spread_bitcast(tes_core_t* core, const tes_instr_t* in) {
   repack(in, core->poison + in->args[0].at, core->poison + in->out.at, true);
 }
 
+// The variant says that neighbours in a row join or split, as if each element were a row.
 static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   const tes_shape_t* from = &in->args[0].type->shape;
   const tes_shape_t* to = &in->out.type->shape;
@@ -145,7 +146,9 @@ static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   *packing = (packing_t){tes_number_bits(from->dtype), tes_number_bits(to->dtype), in->out.count};
   bool fits =
       (int64_t)in->args[0].count * packing->from_bits == (int64_t)in->out.count * packing->to_bits;
-  if (packing->from_bits != packing->to_bits) {
+  if (in->opcode->variant) {
+    packing->columns = 1;
+  } else if (packing->from_bits != packing->to_bits) {
     fits &= to->rank >= 2 && from->rank == to->rank &&
             from->dims[from->rank - 1] == to->dims[to->rank - 1];
     if (fits) packing->columns = (int)to->dims[to->rank - 1];
@@ -228,6 +231,8 @@ TES_OPCODE(TPU_REDUCE_PRECISION, .run = run_reduce_precision, .spread = tes_spre
            .decode = decode_reduce_precision);
 TES_OPCODE(ARITH_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
 TES_OPCODE(TPU_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast);
+TES_OPCODE(VECTOR_BITCAST, .run = run_bitcast, .spread = spread_bitcast, .decode = decode_bitcast,
+           .variant = true);
 TES_OPCODE(TPU_PACK_ELEMENTWISE, .run = run_pack, .spread = tes_spread_elementwise,
            .decode = decode_packed);
 TES_OPCODE(TPU_UNPACK_ELEMENTWISE, .run = run_unpack, .spread = tes_spread_elementwise,

@@ -24,6 +24,10 @@ bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store);
 
 // Parts of shared ops, with which a chip makes ops of its own.
 
+// Reports a store through a view that is annotated no_store.
+tes_progress_t tes_access_check_store(tes_core_t* core, const tes_instr_t* in,
+                                      const tes_view_t* view);
+
 // Runs an op's one region on the cores whose index has its bit in `cores`.
 tes_status_t tes_decode_on_cores(tes_decoder_t* d, int64_t cores);
 

@@ -173,6 +173,23 @@ static tes_progress_t run_take(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_GO;
 }
 
+// An index that has poison may take any element, but only for its own place in the result.
+static void spread_take(tes_core_t* core, const tes_instr_t* in) {
+  const tes_operand_t* indices = &in->args[1];
+  if (!indices->computed || !core->tainted[indices->reg]) {
+    tes_spread_with_data(core, in);
+    return;
+  }
+  core->frame = core->poison;
+  run_take(core, in);
+  core->frame = core->values;
+  uint32_t any = tes_poison_of_role(core, in, TES_ROLE_DATA);
+  for (int i = 0; i < in->out.count; i++) {
+    uint32_t doubt = core->poison[indices->at + i].u;
+    if (doubt) core->poison[in->out.at + i].u = TES_MAX(doubt, any);
+  }
+}
+
 static tes_status_t decode_take(tes_decoder_t* d, tes_instr_t* in) {
   int64_t dims[TES_MAX_RANK];
   TES_TRY(decode_dimension(d, in, tes_decode_ints(d, "dimensions", dims) == 1 ? dims[0] : -1));
@@ -196,4 +213,4 @@ MOVING_OPCODE(VECTOR_EXTRACT_STRIDED_SLICE, run_gather, decode_slice);
 MOVING_OPCODE(TPU_REPEAT, run_gather, decode_repeat);
 MOVING_OPCODE(TPU_CONCATENATE, run_concatenate, decode_concatenate);
 MOVING_OPCODE(TPU_DYNAMIC_ROTATE, run_rotate, decode_rotate);
-MOVING_OPCODE(TPU_DYNAMIC_GATHER, run_take, decode_take);
+TES_OPCODE(TPU_DYNAMIC_GATHER, .run = run_take, .spread = spread_take, .decode = decode_take);
