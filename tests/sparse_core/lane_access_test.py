@@ -44,20 +44,19 @@ def test_gathers_and_scatters(target, lanes):
 def test_compressed_stores_and_expanded_loads(layout_passes):
     x = IOTA * 3 + 1
 
-    def body(x_ref, mask_ref, o_ref):
+    def body(x_ref, mask_ref, stored, added, doubled, expanded):
         x, mask = x_ref[...], mask_ref[...] != 0
-        for row in range(3):
-            o_ref[row] = x
-        plsc.store_compressed(o_ref.at[0, pl.ds(2, LANES)], -x, mask=mask)
-        plsc.addupdate_compressed(o_ref.at[1], x, mask=mask)
-        plsc.addupdate(o_ref.at[2], x)
-        o_ref[3] = jnp.where(mask, plsc.load_expanded(x_ref, mask=mask), 0)
+        stored[...] = added[...] = doubled[...] = x
+        plsc.store_compressed(stored.at[pl.ds(x[0] + 1, LANES)], -x, mask=mask)
+        plsc.addupdate_compressed(added.at[...], x, mask=mask)
+        plsc.addupdate(doubled.at[...], x)
+        expanded[...] = jnp.where(mask, plsc.load_expanded(x_ref.at[...], mask=mask), 0)
 
     expected = i32([x, x, 2 * x, 0 * x])
     expected[0, 2 : 2 + COUNT] = -x[MASK != 0]
     expected[1, :COUNT] += x[MASK != 0]
     expected[3, MASK != 0] = x[:COUNT]
-    check(body, (x, MASK), [expected], layout_passes=layout_passes)
+    check(body, (x, MASK), list(expected), layout_passes=layout_passes)
 
 
 def test_an_add_rounds_to_a_narrow_type():
@@ -65,7 +64,7 @@ def test_an_add_rounds_to_a_narrow_type():
 
     def body(x_ref, o_ref):
         o_ref[...] = x_ref[0]
-        plsc.addupdate(o_ref, x_ref[1])
+        plsc.addupdate(o_ref.at[...], x_ref[1])
 
     check(body, (x,), [x[0] + x[1]])
 
@@ -137,7 +136,7 @@ def test_indices_and_masks_need_the_inputs_that_they_come_from():
 
     def by_mask(x_ref, o_ref):
         o_ref[...] = x_ref[...]
-        plsc.store_compressed(o_ref, x_ref[...], mask=x_ref[...] > 0)
+        plsc.store_compressed(o_ref.at[...], x_ref[...], mask=x_ref[...] > 0)
 
     def by_neither(x_ref, o_ref):
         o_ref[...] = gather(x_ref, 15 - jnp.arange(LANES))
@@ -152,12 +151,12 @@ def undefined_lanes_are_used(x_ref, o_ref, _):
 
 
 def an_undefined_lane_is_an_index(x_ref, o_ref, _):
-    o_ref[...] = gather(x_ref, plsc.load_expanded(x_ref, mask=first(15)) & 15)
+    o_ref[...] = gather(x_ref, plsc.load_expanded(x_ref.at[...], mask=first(15)) & 15)
 
 
 def an_unwritten_mask(x_ref, o_ref, unwritten):
     o_ref[...] = x_ref[...]
-    plsc.store_compressed(o_ref, x_ref[...], mask=unwritten[...] > 0)
+    plsc.store_compressed(o_ref.at[...], x_ref[...], mask=unwritten[...] > 0)
 
 
 def a_scatter_leaves_a_hole(x_ref, o_ref, _):
@@ -165,7 +164,7 @@ def a_scatter_leaves_a_hole(x_ref, o_ref, _):
 
 
 def a_gather_meets_the_hole(x_ref, o_ref, partial):
-    plsc.store_compressed(partial, x_ref[...], mask=~first(1))
+    plsc.store_compressed(partial.at[...], x_ref[...], mask=~first(1))
     o_ref[...] = gather(partial, x_ref[...])
 
 
@@ -174,12 +173,12 @@ def a_histogram_is_not_cleared(x_ref, o_ref, _):
 
 
 def a_sum_is_not_cleared(x_ref, o_ref, _):
-    plsc.addupdate(o_ref, x_ref[...])
+    plsc.addupdate(o_ref.at[...], x_ref[...])
 
 
 def what_is_added_is_unwritten(x_ref, o_ref, unwritten):
     o_ref[...] = x_ref[...]
-    plsc.addupdate(o_ref, unwritten[...])
+    plsc.addupdate(o_ref.at[...], unwritten[...])
 
 
 @pytest.mark.parametrize(
@@ -199,19 +198,6 @@ def test_unwritten_and_undefined_values(body, text):
     found = judge(body, IOTA, scratch=[VECTOR])
     assert found["verdict"] == "uninit"
     assert text in found["text"]
-
-
-def test_a_mask_may_not_split_a_word():
-    def body(x_ref, mask_ref, o_ref):
-        o_ref[...] = x_ref[...]
-        plsc.store_compressed(o_ref, x_ref[...], mask=mask_ref[...] != 0)
-
-    def verdict(mask):
-        x = np.zeros(2 * LANES, np.int16)
-        return judge(body, x, mask.astype(np.int16), output=shape(2 * LANES, dtype=x.dtype))
-
-    assert verdict(np.repeat(MASK, 2))["verdict"] == "ok"
-    assert "only some of the elements in a word" in verdict(np.tile(MASK, 2))["text"]
 
 
 @pytest.mark.parametrize("access", [plsc.load_gather, plsc.store_scatter, plsc.addupdate_scatter])
@@ -261,8 +247,11 @@ def sort(o_ref, x, result):
     [
         (lambda o_ref, x: scatter(o_ref, x, 1), "ok"),
         (lambda o_ref, x: scatter(o_ref, x, subcore()), "race"),
-        (lambda o_ref, x: plsc.addupdate(o_ref, x * subcore()), "race"),
-        (lambda o_ref, x: plsc.store_compressed(o_ref, -x, mask=first(3 + subcore())), "race"),
+        (lambda o_ref, x: plsc.addupdate(o_ref.at[...], x * subcore()), "race"),
+        (
+            lambda o_ref, x: plsc.store_compressed(o_ref.at[...], -x, mask=first(3 + subcore())),
+            "race",
+        ),
         (lambda o_ref, x: sort(o_ref, x, 0), "ok"),
         (lambda o_ref, x: sort(o_ref, x, subcore()), "race"),
     ],

@@ -118,7 +118,7 @@ USES = {
 
 def judge_uses(uses, n):
     def body(x_ref, o_ref, partial):
-        plsc.store_compressed(partial, x_ref[...], mask=first(8))
+        plsc.store_compressed(partial.at[...], x_ref[...], mask=first(8))
         o_ref[...] = sum(use(partial[...], n) for use in uses)
 
     return judge(body, IOTA, scratch=[VECTOR])
