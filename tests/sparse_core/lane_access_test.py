@@ -1,5 +1,7 @@
 """Gathers, scatters, compressed stores and stores that add touch exactly their lanes' elements."""
 
+import json
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,9 +9,11 @@ import pytest
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 from jax.experimental.pallas import tpu_sc as plsc
+from tessera import _export, _target
 
+from tests.harness import cli
 from tests.sparse_core.harness import report, shape, vectors
-from tests.sparse_core.one_subcore import IOTA, LANES, VECTOR, check, i32, judge
+from tests.sparse_core.one_subcore import IOTA, LANES, VECTOR, builder, check, i32, judge
 
 MASK = i32(np.resize([0, 1, 1, 0, 1], LANES))
 COUNT = MASK.sum()
@@ -67,6 +71,24 @@ def test_an_add_rounds_to_a_narrow_type():
         plsc.addupdate(o_ref.at[...], x_ref[1])
 
     check(body, (x,), [x[0] + x[1]])
+
+
+def test_a_nan_is_followed_from_an_add_through_a_sort_and_may_give_an_index(tmp_path):
+    def body(x_ref, o_ref):
+        plsc.addupdate(x_ref.at[...], -x_ref[...])
+        x = jnp.sort(x_ref[...])
+        lanes = jnp.arange(LANES) + (x.view(jnp.int32) & 0x100)
+        o_ref[...] = plsc.load_gather(x_ref, [lanes]) + x
+
+    x = np.where(IOTA == 6, np.inf, IOTA).astype(np.float32)
+    chips = json.loads(cli.tessera("targets", "--json").stdout)
+    (chip,) = [_target.Chip.from_row(row) for row in chips if row["name"] == "tpu_7x"]
+    path = str(tmp_path / "program.tsx")
+    build = builder(body, (x,), [shape(LANES, dtype=x.dtype)])
+    _export.export(build, chip, path, {}, _export.Origin(__file__, []))
+    warning = cli.tessera("run", path, "--target", "tpu_7x", "-o", tmp_path).stderr
+    assert f":{body.__code__.co_firstlineno + 1}:" in warning
+    assert "this makes a NaN, by a store that adds" in warning
 
 
 def gather(ref, indices, mask=None):

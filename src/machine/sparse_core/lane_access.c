@@ -7,6 +7,8 @@
 // Lanes are taken in batches, lowest first. A batch is recorded as the fewest runs of evenly spaced
 // elements that one pass finds, and so as exactly the elements that it touches.
 
+#include <math.h>
+
 #include "src/machine/core/fault.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
@@ -87,22 +89,30 @@ static void record_batch(const access_t* a) {
   }
 }
 
+// A sum that is a NaN, and has no origin yet, has arisen here.
+static void blame_nans(const access_t* a, const tes_word_t* sums, tes_word_t* poison, int count) {
+  for (int i = 0; i < count; i++) {
+    if (poison[i].u || !isnan(sums[i].f)) continue;
+    poison[i].u = (tes_poison_t)tes_machine_nan_mark(a->core->machine, a->in->loc,
+                                                     "this makes a NaN, by a store that adds");
+  }
+}
+
 static void add_run(const access_t* a, const tes_view_t* run, int lane) {
   const tes_memory_t* memory = run->memory;
-  int count = (int)run->dims[0].size;
-  tes_word_t sums[BATCH];
-  tes_word_t poison[BATCH];
   if (!memory->is_tracked && !memory->data) return;
+  int count = (int)run->dims[0].size;
+  bool is_float = tes_dtype_is_float(run->dtype);
+  tes_word_t sums[BATCH] = {0};
+  tes_word_t poison[BATCH];
   tes_transfer_read(a->core, a->in, run, memory->data ? sums : NULL, poison);
-  for (int i = 0; a->poison && i < count; i++) {
-    poison[i].u = TES_MAX(poison[i].u, a->poison[lane + i].u);
+  for (int i = 0; i < count; i++) {
+    tes_word_t term = a->values[lane + i];
+    sums[i] = is_float ? (tes_word_t){.f = sums[i].f + term.f} : (tes_word_t){sums[i].u + term.u};
+    if (a->poison) poison[i].u = TES_MAX(poison[i].u, a->poison[lane + i].u);
   }
-  if (memory->data && tes_dtype_is_float(run->dtype)) {
-    for (int i = 0; i < count; i++) sums[i].f += a->values[lane + i].f;
-  } else if (memory->data) {
-    for (int i = 0; i < count; i++) sums[i].u += a->values[lane + i].u;
-  }
-  if (memory->data) tes_numbers_narrow(run->dtype, sums, count);
+  tes_numbers_narrow(run->dtype, sums, count);
+  if (is_float && a->core->machine->options.follows_nans) blame_nans(a, sums, poison, count);
   tes_transfer_write(a->core, a->in, run, sums, poison);
 }
 
