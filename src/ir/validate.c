@@ -47,8 +47,9 @@ static bool awaits_staging(MlirOperation op, intptr_t operand) {
 
 static tes_status_t check_result(tes_ir_t* ir, MlirOperation op, tes_use_t use) {
   bool has_result = use != TES_USE_NONE;
-  static const char* const counts[] = {"no result", "one result", "two results"};
-  int count = has_result + tes_op_has_trait(op, TES_TRAIT_TWO_RESULTS);
+  static const char* const counts[] = {"no result", "one result", "two results", "three results"};
+  int count = has_result + tes_op_has_trait(op, TES_TRAIT_TWO_RESULTS) +
+              2 * tes_op_has_trait(op, TES_TRAIT_THREE_RESULTS);
   if (mlirOperationGetNumResults(op) != count || mlirOperationGetNumRegions(op) > 0) {
     return tes_op_error(ir, op, "%s must have %s and no region", tes_op_name(op), counts[count]);
   }
