@@ -63,14 +63,8 @@ c_library(
 # The ops that only SparseCore's vector subcores have.
 c_library(
     name = "sparse_core",
-    srcs = glob(
-        ["sparse_core/*.c"],
-        allow_empty = True,
-    ),
-    hdrs = glob(
-        ["sparse_core/*.h"],
-        allow_empty = True,
-    ),
+    srcs = glob(["sparse_core/*.c"]),
+    hdrs = glob(["sparse_core/*.h"]),
     copts = _COPTS,
     deps = _IR + [
         ":core",

@@ -212,7 +212,7 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   TES_FOR_EACH_OP(op, tes_op_block(root, 0)) TES_TRY(rebuild_op(&rebuild, &b, op));
   TES_TRY(tes_ir_verify(ir, mlirModuleGetOperation(out_mosaic->module)));
   TES_TRY(tes_mosaic_find_parts(ir, loc, out_mosaic));
-  TES_TRY(tes_mosaic_respell(ir, out_mosaic->module));
+  TES_TRY(tes_mosaic_respell(ir, out_mosaic));
   TES_TRY(check_ops(ir, out_mosaic->module));
   for (tes_mosaic_t* part = out_mosaic; part; part = part->next_part) {
     TES_TRY(read_layout(ir, loc, part));

@@ -37,7 +37,7 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
 // Parts of parsing: whether a serialised module has a version that is known, and the rewriting of
 // ops that some versions spell differently.
 tes_status_t tes_mosaic_check_version(tes_ir_t* ir, tes_loc_t loc, MlirOperation module);
-tes_status_t tes_mosaic_respell(tes_ir_t* ir, MlirModule module);
+tes_status_t tes_mosaic_respell(tes_ir_t* ir, const tes_mosaic_t* mosaic);
 
 // Part of parsing: finds the kernel functions, and which kind of core runs each and owns each of
 // its operands. The types that said so become plain.

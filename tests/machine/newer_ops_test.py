@@ -203,7 +203,6 @@ def test_each_version_is_proved_and_run(version, tmp_path):
     "version, groups, words",
     [
         (21, [1, 0, 0, 0], "Mosaic version 21, and only versions 11 to 20"),
-        (14, [1, 0, 1, 1], "operand 4 is not modelled"),
         (12, [0, 0, 0], "no semaphore for its target"),
     ],
 )

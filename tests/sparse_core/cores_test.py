@@ -1,5 +1,7 @@
 """Vector subcores have their own memories, share VMEM_SHARED, and meet at barriers."""
 
+import inspect
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -299,3 +301,37 @@ def test_a_dma_may_be_rounded_up_only_into_the_padding_of_the_kernels_tiling(
         return launch, (np.arange(102, dtype=np.int32),)
 
     assert report(build)["verdict"] == verdict
+
+
+@pytest.mark.skipif(
+    "src_sem" not in inspect.signature(pltpu.make_async_copy).parameters,
+    reason="this JAX gives every copy a semaphore for its target",
+)
+@pytest.mark.parametrize(
+    "steps, verdict",
+    [
+        ("wait_read refill wait_write read_back", "ok"),
+        ("refill wait_read wait_write read_back", "race"),
+        ("wait_read refill read_back wait_write", "race"),
+    ],
+)
+def test_a_copy_out_of_vmem_needs_no_semaphore_for_its_target(steps, verdict):
+    def build():
+        def kernel(x_hbm, o_hbm, p_hbm, row, sem):
+            pltpu.sync_copy(x_hbm.at[0], row)
+            copy = pltpu.async_copy(row, o_hbm, src_sem=sem)
+            actions = {
+                "wait_read": copy.wait_read,
+                "wait_write": copy.wait_write,
+                "refill": lambda: pltpu.sync_copy(x_hbm.at[1], row),
+                "read_back": lambda: pltpu.sync_copy(o_hbm, p_hbm),
+            }
+            for step in steps.split():
+                actions[step]()
+
+        scratch = [pltpu.VMEM((16,), np.int32), pltpu.SemaphoreType.DMA]
+        return pl.kernel(kernel, [shape(16)] * 2, mesh=vectors(), scratch_types=scratch), (ROWS[0],)
+
+    assert report(build)["verdict"] == verdict
+    if verdict == "ok":
+        np.testing.assert_array_equal(proved_outputs(build)[1], ROWS[0, 0])

@@ -246,6 +246,15 @@ static bool check_filter(tes_core_t* core, const tes_instr_t* in) {
   return !poison;
 }
 
+// JAX's tests rely on this, but its source doubts it; see docs/sparse-core.md.
+static void note_scatter(tes_machine_t* machine, const tes_instr_t* in) {
+  if (!machine->trace || !tes_fault_is_first(machine, in, TES_VERDICT_OK, NULL)) return;
+  tes_assumption_t assumption = {
+      tes_record_site(machine, in->loc),
+      "this scatter's rows have been written once it is awaited, and not only read"};
+  TES_PUSH(machine->trace->arena, &machine->trace->assumptions, assumption);
+}
+
 static tes_progress_t run_indirect_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_event_t whole = *(const tes_event_t*)in->detail;
   bool is_gather = whole.indirect & TES_INDIRECT_GATHER;
@@ -280,6 +289,7 @@ static tes_progress_t run_indirect_dma(tes_core_t* core, const tes_instr_t* in) 
     return tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
                      "an indirect DMA of rows of less than 2 bytes is not modelled");
   }
+  if (!is_gather) note_scatter(core->machine, in);
   s.rows = whole;
   s.rows.indirect |= TES_INDIRECT_ROWS;
   s.rows.amount = row_bytes % 2 ? 1 : row_bytes / 2;
