@@ -12,6 +12,10 @@
 // finding. A trace with an unwritten read costs a second run, which follows the poison. One in
 // which two writes race costs a run that follows stamps, and perhaps one that computes them.
 //
+// A kernel that is not modelled gets a stand-in, so that the others are still checked. A launch
+// that turns out to be inconclusive as it runs gets one in a new trace. Where the host is
+// inconclusive, what came before is searched.
+//
 // A proof begins before its unit is loaded, since a source that cannot be modelled has a verdict
 // too:
 //

@@ -25,10 +25,26 @@ static tes_status_t read_tes(tes_unit_t* unit) {
   return tes_lang_compile(unit->ir, &options, &unit->program);
 }
 
+// Takes back the errors after `first` messages, which have become refusals. Warnings stay.
+static void drop_errors(tes_diag_t* diag, size_t first) {
+  size_t end = diag->messages.count;
+  tes_diag_rewind(diag, first);
+  for (size_t i = first; i < end; i++) {
+    tes_message_t message = diag->messages.items[i];
+    if (message.severity == TES_SEVERITY_WARNING) tes_diag_add(diag, message);
+  }
+}
+
 static tes_status_t read_exported(tes_unit_t* unit) {
   const tes_source_t* source = unit->source;
-  return tes_pallas_read(unit->ir, source->path, source->contents, source->chip,
-                         unit->purpose == TES_LOAD_TO_VERIFY, &unit->program, &unit->pallas);
+  bool for_verifier = unit->purpose == TES_LOAD_TO_VERIFY;
+  size_t first = unit->diag->messages.count;
+  tes_status_t status = tes_pallas_read(unit->ir, source->path, source->contents, source->chip,
+                                        for_verifier, &unit->program, &unit->pallas);
+  if (status != TES_INCONCLUSIVE || !for_verifier) return status;
+  unit->refusals = unit->pallas.refusals;
+  drop_errors(unit->diag, first);
+  return TES_OK;
 }
 
 static tes_status_t read_mosaic(tes_unit_t* unit) {
@@ -62,12 +78,23 @@ static void gather_flights(const tes_kernel_t* kernel) {
 
 static tes_status_t expand(tes_unit_t* unit, int split_choice) {
   const tes_chip_t* chip = unit->source->chip;
+  size_t kept = 0;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
     tes_kernel_t* kernel = unit->program.kernels.items[i];
     kernel->split_choice = split_choice;
-    TES_TRY(chip->family == TES_FAMILY_TPU ? tes_tpu_expand(unit->ir, chip, kernel)
-                                           : tes_hopper_expand(unit->ir, chip, kernel));
+    size_t first = unit->diag->messages.count;
+    tes_status_t status = chip->family == TES_FAMILY_TPU
+                              ? tes_tpu_expand(unit->ir, chip, kernel)
+                              : tes_hopper_expand(unit->ir, chip, kernel);
+    if (status == TES_INCONCLUSIVE && unit->purpose == TES_LOAD_TO_VERIFY) {
+      TES_PUSH(unit->ir->arena, &unit->refusals, tes_refusal_since(unit->diag, first, kernel));
+      drop_errors(unit->diag, first);
+      continue;
+    }
+    TES_TRY(status);
+    unit->program.kernels.items[kept++] = kernel;
   }
+  unit->program.kernels.count = kept;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
     gather_flights(unit->program.kernels.items[i]);
   }

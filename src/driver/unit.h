@@ -44,7 +44,9 @@ tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip);
 typedef enum {
   TES_LOAD_TO_SHIP,  // a Pallas kernel ships even if Tessera does not model it
   TES_LOAD_TO_RUN,
-  TES_LOAD_TO_VERIFY,  // with the verifier's controls, such as `assume`, in effect
+  // With the verifier's controls, such as `assume`, in effect. A kernel that is not modelled is no
+  // failure: it is among the unit's `refusals`, and not among its program's `kernels`.
+  TES_LOAD_TO_VERIFY,
 } tes_purpose_t;
 
 typedef struct {
@@ -54,6 +56,7 @@ typedef struct {
   tes_purpose_t purpose;
   size_t first_source;  // of the texts that are registered in `diag`, its own start here
   tes_program_t program;
+  tes_refusals_t refusals;
   tes_pallas_extras_t pallas;  // zero unless the program was exported
 } tes_unit_t;
 

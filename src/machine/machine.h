@@ -121,9 +121,10 @@ typedef struct {
   tes_loc_t loc;
   tes_shape_t shape;  // on one device; semaphores start at zero
   tes_space_t space;
-  bool written;     // holds something from the start: an input, a constant, a host's result
-  bool has_values;  // else it is only a shape and takes no memory; see tes_code_needs
-  bool is_result;   // its contents leave the kernels, so poison must not reach it
+  bool written;       // holds something from the start: an input, a constant, a host's result
+  bool has_values;    // else it is only a shape and takes no memory; see tes_code_needs
+  bool is_result;     // its contents leave the kernels, so poison must not reach it
+  bool is_unsettled;  // the machine sets this on semaphores that a stand-in has taken
 } tes_buffer_options_t;
 
 // A buffer outlives launches. A launch reads it in the shape that the kernel's argument has, so an
@@ -217,6 +218,9 @@ tes_status_t tes_machine_buffer_decide(tes_machine_t* machine, tes_machine_buffe
 tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const tes_loc_t* loc,
                               const char* text);
 
+// Notes in the trace that the program goes on, and is not followed further.
+void tes_machine_end_trace(tes_machine_t* machine);
+
 // --- The origins of NaNs -------------------------------------------------------------------------
 //
 // A simulation that `follows_nans` uses poison and marks for another purpose: each NaN has one that
@@ -273,6 +277,33 @@ size_t tes_code_parts(tes_code_t* code, tes_machine_buffer_t* const* buffers,
 // TES_FINDING, with no message: stop launching, and hand the table to the verifier.
 tes_status_t tes_machine_launch(tes_machine_t* machine, const tes_launch_part_t* parts,
                                 size_t count);
+
+typedef enum {
+  TES_STAND_IN_TAKES,       // what is unwritten in it becomes unknown
+  TES_STAND_IN_OVERWRITES,  // all of it does
+  TES_STAND_IN_CREATES,     // the same, for a new buffer
+} tes_stand_in_use_t;
+
+// What takes the place of a launch that cannot be run, in a trace. `loc` and `unknown` must outlive
+// the machine.
+typedef struct {
+  const tes_loc_t* loc;
+  const char* unknown;  // what it writes; follows "this depends on"
+  tes_machine_buffer_t* const* buffers;
+  const tes_stand_in_use_t* uses;  // by buffer
+  size_t count;
+  int collective_id;  // or -1
+  bool communicates;
+} tes_stand_in_t;
+
+// Records all that the launch could have done to prevent a fault, and nothing that could cause one.
+// It drains its semaphores, and so awaits every DMA on them. If it has any, or communicates, no
+// device leaves it before all have got that far. It signals nothing, so a later launch that blocks
+// on one of its semaphores has not shown a deadlock.
+tes_status_t tes_machine_stand_in(tes_machine_t* machine, const tes_stand_in_t* stand_in);
+
+// Waits for all that has been added to a stand-in's semaphores, its barrier semaphore among them.
+void tes_machine_drain(tes_machine_t* machine, const tes_stand_in_t* stand_in);
 
 // After the last launch: checks the results for poison and, in a simulation, that all semaphores
 // are zero.

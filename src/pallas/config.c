@@ -43,11 +43,12 @@ static void pin(tes_argument_t* arguments, int count, const json_t* colors) {
 }
 
 tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t* kernel) {
+  tes_status_t status = TES_OK;
   const char* key = NULL;
   json_t* value = NULL;
   json_object_foreach(config, key, value) {
     if (tes_streq(key, "custom_call_config")) {
-      TES_TRY(tes_mosaic_configure(diag, value, kernel));
+      if (tes_mosaic_configure(diag, value, kernel) != TES_OK) status = TES_INCONCLUSIVE;
     } else if (tes_streq(key, "collective_id") && json_is_integer(value) &&
                json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX) {
       kernel->collective_id = (int)json_integer_value(value);
@@ -63,9 +64,10 @@ tes_status_t tes_mosaic_configure(tes_diag_t* diag, json_t* config, tes_kernel_t
       kernel->vmem_limit_bytes =
           json_integer_value(json_object_get(json_array_get(value, 0), "size"));
     } else if (!is_harmless(key)) {
-      return tes_fail(diag, TES_INCONCLUSIVE, kernel->loc,
-                      "the config key '%s' of %s is not modelled", key, kernel->name);
+      status = tes_fail(diag, TES_INCONCLUSIVE, kernel->loc,
+                        "the config key '%s' of %s is not modelled", key, kernel->name);
     }
   }
-  return TES_OK;
+  kernel->communicates |= status != TES_OK;  // such a key may order the devices
+  return status;
 }

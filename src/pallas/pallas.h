@@ -48,6 +48,18 @@ typedef struct {
   const char* raw_name;
 } tes_pallas_name_t;
 
+// A kernel that cannot be checked, and the first thing in it that is not modelled.
+typedef struct {
+  const tes_kernel_t* kernel;
+  tes_loc_t loc;
+  const char* text;
+} tes_refusal_t;
+
+typedef TES_VEC(tes_refusal_t) tes_refusals_t;
+
+// From the first error after `first` messages. One without a line is put at the kernel.
+tes_refusal_t tes_refusal_since(const tes_diag_t* diag, size_t first, const tes_kernel_t* kernel);
+
 // What an exported program holds besides its steps.
 typedef struct {
   const char* jax_version;
@@ -55,10 +67,12 @@ typedef struct {
   tes_text_t mosaic;      // its kernels, readable
   bool lacks_barriers;  // that text has optimization barriers, which format 1 left out of the steps
   TES_VEC(tes_pallas_name_t) names;
+  tes_refusals_t refusals;
 } tes_pallas_extras_t;
 
-// The program points into `exported`. With TES_INCONCLUSIVE a kernel could not be imported; the
-// program's inputs and outputs and the extras are then still good.
+// The program points into `exported`. With TES_INCONCLUSIVE the kernels in `refusals` could not be
+// imported, and the rest is good. Such a kernel has its steps, and what the launch says of it, but
+// no function and no scratch, and is not among the program's `kernels`.
 tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
                              const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
                              tes_pallas_extras_t* out_extras);

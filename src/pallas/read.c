@@ -147,20 +147,38 @@ static void describe_values(tes_reader_t* reader, const tes_step_t* step,
   }
 }
 
-// Takes one kernel through the steps of mosaic.h. A body that several launches share is read for
-// each, but printed once.
-static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
-  tes_ir_t* ir = reader->ir;
-  tes_container_t* file = reader->file;
-  tes_bytes_t body = tes_container_blob(file, json_object_get(json, "body"), "body");
-  tes_kernel_t* kernel = step->kernel = TES_NEW(ir->arena, tes_kernel_t);
-  *kernel = (tes_kernel_t){.name = tes_container_string(file, json, "name"),
+static tes_kernel_t* create_kernel(tes_reader_t* reader, const json_t* json,
+                                   const tes_step_t* step) {
+  tes_kernel_t* kernel = TES_NEW(reader->ir->arena, tes_kernel_t);
+  *kernel = (tes_kernel_t){.name = tes_container_string(reader->file, json, "name"),
+                           .loc = step->loc,
                            .input_count = (int)step->operands.count,
                            .output_count = (int)step->results.count,
                            .collective_id = -1,
                            .split_is_open = true,
                            .imported = true};
-  step->alone = json_is_true(json_object_get(json, "alone"));
+  return kernel;
+}
+
+static void read_arguments(tes_reader_t* reader, const json_t* json, const tes_step_t* step) {
+  tes_kernel_t* kernel = step->kernel;
+  int count = tes_kernel_argument_count(kernel);
+  kernel->arguments = TES_NEW_ARRAY(reader->ir->arena, tes_argument_t, count);
+  for (int i = 0; i < count; i++) {
+    kernel->arguments[i].alias = -1;
+    if (i >= tes_kernel_buffer_count(kernel)) continue;
+    kernel->arguments[i].shape = value_of(reader, step, (size_t)i)->shape;
+  }
+  read_aliases(reader, json, step);
+}
+
+// Takes one kernel through the steps of mosaic.h. A body that several launches share is read for
+// each, but printed once.
+static tes_status_t import_kernel(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_ir_t* ir = reader->ir;
+  tes_container_t* file = reader->file;
+  tes_bytes_t body = tes_container_blob(file, json_object_get(json, "body"), "body");
+  tes_kernel_t* kernel = step->kernel = create_kernel(reader, json, step);
   TES_TRY(tes_container_status(file));
   tes_mosaic_t mosaic;
   TES_TRY(tes_mosaic_parse(ir, step->loc, body, &mosaic));
@@ -169,16 +187,10 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
     tes_text_puts(&reader->extras->mosaic,
                   tes_ir_print(ir, mlirModuleGetOperation(mosaic.module), TES_PRINT_GENERIC));
   }
-  kernel->loc = step->loc;
   int operands = kernel->input_count + kernel->output_count;
   tes_container_expect(file, operands == mosaic.dynamic_extents + mosaic.operand_count, "operands");
   kernel->scratch_count = mosaic.scratch_count;
-  kernel->arguments = TES_NEW_ARRAY(ir->arena, tes_argument_t, tes_kernel_argument_count(kernel));
-  for (int i = 0; i < tes_kernel_argument_count(kernel); i++) {
-    kernel->arguments[i].alias = -1;
-    if (i < operands) kernel->arguments[i].shape = value_of(reader, step, (size_t)i)->shape;
-  }
-  read_aliases(reader, json, step);
+  read_arguments(reader, json, step);
   TES_TRY(tes_container_status(file));
   const tes_operand_name_t* names = tes_namer_name_kernel(&reader->namer, &mosaic, kernel);
   step->loc = kernel->loc;
@@ -191,6 +203,60 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
     TES_PUSH(ir->arena, &reader->program->kernels, part);
   }
   return TES_OK;
+}
+
+// Gives the step a kernel that has only what the launch says of it. Other kernels tell which of its
+// buffers are semaphores, and that must pass through its aliases.
+static tes_status_t read_refused(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_diag_t* diag = reader->ir->diag;
+  tes_kernel_t* kernel = step->kernel = create_kernel(reader, json, step);
+  read_arguments(reader, json, step);
+  TES_TRY(tes_container_status(reader->file));
+  size_t messages = diag->messages.count;
+  tes_mosaic_configure(diag, json_object_get(json, "config"), kernel);
+  tes_diag_rewind(diag, messages);
+  for (int i = kernel->input_count; i < tes_kernel_buffer_count(kernel); i++) {
+    int alias = kernel->arguments[i].alias;
+    if (alias < 0 ||
+        !tes_read_is_alike(kernel->arguments[alias].shape, kernel->arguments[i].shape)) {
+      continue;
+    }
+    tes_value_ids_t result = {&step->results.items[i - kernel->input_count], 1, 1};
+    tes_read_bind(reader, &step->operands.items[alias], 1, result);
+  }
+  return TES_OK;
+}
+
+// The exporter gives a launch that it cannot model a `refusal` in place of a body.
+static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_diag_t* diag = reader->ir->diag;
+  size_t first = diag->messages.count;
+  step->alone = json_is_true(json_object_get(json, "alone"));
+  tes_status_t status = json_object_get(json, "refusal")
+                            ? tes_fail(diag, TES_INCONCLUSIVE, step->loc, "%s",
+                                       tes_container_string(reader->file, json, "refusal"))
+                            : import_kernel(reader, json, step);
+  if (status != TES_INCONCLUSIVE) return status;
+  TES_TRY(read_refused(reader, json, step));
+  TES_PUSH(reader->ir->arena, &reader->extras->refusals,
+           tes_refusal_since(diag, first, step->kernel));
+  return status;
+}
+
+static void describe_refused_arguments(const tes_reader_t* reader, const tes_steps_t* steps) {
+  for (const tes_step_t* step = steps->items; step && step < steps->items + steps->count; step++) {
+    for (size_t i = 0; i < step->blocks.count; i++) {
+      describe_refused_arguments(reader, &step->blocks.items[i].steps);
+    }
+    if (!step->kernel || !mlirOperationIsNull(step->kernel->function)) continue;
+    for (int i = 0; i < tes_kernel_buffer_count(step->kernel); i++) {
+      const tes_value_t* value = value_of(reader, step, (size_t)i);
+      tes_argument_t* argument = &step->kernel->arguments[i];
+      argument->name = value->name;
+      argument->loc = step->loc;
+      argument->space = value->space;
+    }
+  }
 }
 
 enum { ANY_NUMBER = -1 };
@@ -303,12 +369,13 @@ static tes_status_t read_step(tes_reader_t* reader, const json_t* json, tes_step
   tes_container_expect(file, take_form(tes_container_string(file, json, "kind"), &step), "kind");
   if (!file->damage) read_details(reader, json, &step);
   TES_TRY(tes_container_status(file));
-  if (step.kind == TES_STEP_LAUNCH) TES_TRY(read_launch(reader, json, &step));
+  tes_status_t status = TES_OK;
+  if (step.kind == TES_STEP_LAUNCH) status = read_launch(reader, json, &step);
   if (step.kind == TES_STEP_BRANCH || step.kind == TES_STEP_LOOP) {
-    TES_TRY(tes_read_control(reader, json, &step));
+    status = tes_read_control(reader, json, &step);
   }
-  TES_PUSH(arena, steps, step);
-  return TES_OK;
+  if (status != TES_INVALID) TES_PUSH(arena, steps, step);
+  return status;
 }
 
 tes_status_t tes_read_steps(tes_reader_t* reader, const json_t* object, tes_steps_t* out_steps) {
@@ -360,8 +427,8 @@ static void read_inputs(tes_reader_t* reader) {
   }
 }
 
-// If a kernel is inconclusive, the outputs are read all the same: the program can still be compiled
-// and described.
+// If a kernel is inconclusive, the outputs are read all the same: the program can still be
+// compiled, and its other kernels checked.
 static tes_status_t read_program(tes_reader_t* reader) {
   tes_container_t* file = reader->file;
   const char* target = tes_container_string(file, file->header, "target");
@@ -383,6 +450,7 @@ static tes_status_t read_program(tes_reader_t* reader) {
   reader->program->outputs = tes_read_ports(reader, reader->json, "outputs", false);
   TES_TRY(tes_container_status(file));
   tes_namer_name_arrays(&reader->namer, reader->json, reader->program);
+  describe_refused_arguments(reader, &reader->program->steps);
   // Host ops alone, or a kernel that was traced and dropped, mean that the user's kernel is
   // missing.
   bool does_nothing = reader->program->steps.count == 0 &&

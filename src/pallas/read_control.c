@@ -2,8 +2,7 @@
 
 #include "src/pallas/reader.h"
 
-// A kernel may have taken one of the two for semaphores, and so changed its type.
-static bool is_alike(tes_shape_t a, tes_shape_t b) {
+bool tes_read_is_alike(tes_shape_t a, tes_shape_t b) {
   if (tes_dtype_info(a.dtype)->kind == TES_KIND_SYNC) a.dtype = b.dtype;
   if (tes_dtype_info(b.dtype)->kind == TES_KIND_SYNC) b.dtype = a.dtype;
   return tes_shape_equal(&a, &b);
@@ -16,7 +15,8 @@ void tes_read_bind(tes_reader_t* reader, const int* sources, size_t count,
   for (size_t i = 0; i < count; i++) {
     tes_value_pair_t pair = {sources[i], targets.items[i]};
     tes_container_expect(reader->file,
-                         is_alike(values[pair.source].shape, values[pair.target].shape), "shape");
+                         tes_read_is_alike(values[pair.source].shape, values[pair.target].shape),
+                         "shape");
     reader->states[pair.target].is_allocated |= reader->states[pair.source].is_allocated;
     TES_PUSH(reader->ir->arena, &reader->bound, pair);
   }

@@ -38,11 +38,14 @@ tes_ports_t tes_read_ports(tes_reader_t* reader, const json_t* object, const cha
                            bool defines);
 tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports);
 
-// After TES_INCONCLUSIVE all the steps were read, but some are left out.
+// After TES_INCONCLUSIVE all the steps were read, but some kernels are refused.
 tes_status_t tes_read_steps(tes_reader_t* reader, const json_t* object, tes_steps_t* out_steps);
 
 // The blocks of a branch or a loop, whose operands and results have been read.
 tes_status_t tes_read_control(tes_reader_t* reader, const json_t* json, tes_step_t* step);
+
+// Whether two shapes are equal, but that a kernel has taken one of them for semaphores.
+bool tes_read_is_alike(tes_shape_t a, tes_shape_t b);
 
 // Each of `targets` may be the memory of its source, and so must be like it.
 void tes_read_bind(tes_reader_t* reader, const int* sources, size_t count, tes_value_ids_t targets);

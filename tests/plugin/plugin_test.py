@@ -28,6 +28,8 @@ import unittest
 import jax
 import numpy as np
 import pytest
+import tessera
+from jax.experimental.pallas import tpu as pltpu
 from conftest import KIND
 from tests.plugin.kernels import X, double, flag, racy_if, staged
 
@@ -104,6 +106,14 @@ def test_misspelt():
 
 def test_given_inputs():
     racy_if(flag(0), X)
+
+def test_caught():
+    with pytest.raises(jax.errors.JaxRuntimeError):
+        double(X, compiler_params=pltpu.CompilerParams(vmem_limit_bytes=1024))
+    with pytest.raises(tessera.VerificationError):
+        tessera.verify(shared, X, launches=2)
+    with pytest.raises(tessera.VerificationError), tessera.target("tpu_v5e"):
+        shared(X)
 """
 
 OUTCOMES = {
@@ -124,6 +134,7 @@ OUTCOMES = {
     "unfit_inputs": "FAILED",
     "misspelt": "ERROR",
     "given_inputs": "PASSED",
+    "caught": "PASSED",
 }
 
 
@@ -165,6 +176,13 @@ def run_suite(suite, *flags, **keywords):
 @pytest.fixture(scope="module")
 def plain(suite):
     return run_suite(suite)
+
+
+def test_the_report_has_what_a_test_deals_with_itself(plain):
+    proofs = plain[1]["proofs"]
+    own = [each for each in proofs if each["test"].endswith("test_caught")]
+    assert [each["verdict"] for each in own] == ["refused", "race", "race"]
+    assert all(each["kernels"] for each in own)
 
 
 def test_each_test_fails_for_its_own_verdicts(plain):

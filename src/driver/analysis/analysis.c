@@ -3,7 +3,7 @@
 #include <string.h>
 
 typedef struct {
-  tes_code_t* code;
+  tes_code_t* code;  // NULL if it is refused
   unsigned doings;
 } kernel_facts_t;
 
@@ -21,16 +21,43 @@ static void share_memory(const tes_step_t* step, int* memory) {
 static bool communicates(const tes_analysis_t* analysis, const tes_kernel_t* kernel) {
   bool sends = kernel->communicates || kernel->collective_id >= 0;
   for (const tes_kernel_t* part = kernel; part && !sends; part = part->next_part) {
-    sends = tes_function_communicates(analysis->unit->ir, part->function);
+    sends = !mlirOperationIsNull(part->function) &&
+            tes_function_communicates(analysis->unit->ir, part->function);
   }
   return sends;
+}
+
+static const tes_refusal_t* find_refusal(const tes_unit_t* unit, const tes_kernel_t* kernel) {
+  for (const tes_kernel_t* part = kernel; part; part = part->next_part) {
+    for (size_t i = 0; i < unit->refusals.count; i++) {
+      if (unit->refusals.items[i].kernel == part) return &unit->refusals.items[i];
+    }
+  }
+  return NULL;
+}
+
+static tes_status_t decode(tes_analysis_t* analysis, const tes_kernel_t* kernel,
+                           tes_code_t** out_code) {
+  const tes_unit_t* unit = analysis->unit;
+  const tes_refusal_t* refusal = find_refusal(unit, kernel);
+  if (refusal) {
+    TES_PUSH(unit->diag->arena, &analysis->refusals, *refusal);
+    return TES_OK;
+  }
+  size_t first = unit->diag->messages.count;
+  tes_status_t status = tes_code_decode(unit->ir, kernel, out_code);
+  if (status != TES_INCONCLUSIVE || unit->purpose != TES_LOAD_TO_VERIFY) return status;
+  TES_PUSH(unit->diag->arena, &analysis->refusals, tes_refusal_since(unit->diag, first, kernel));
+  tes_diag_rewind(unit->diag, first);
+  *out_code = NULL;
+  return TES_OK;
 }
 
 static tes_status_t add_kernel(tes_analysis_t* analysis, const tes_kernel_t* kernel) {
   if (tes_map_get_by_address(&analysis->kernels, kernel)) return TES_OK;
   tes_arena_t* arena = analysis->unit->diag->arena;
   kernel_facts_t* facts = TES_NEW(arena, kernel_facts_t);
-  TES_TRY(tes_code_decode(analysis->unit->ir, kernel, &facts->code));
+  TES_TRY(decode(analysis, kernel, &facts->code));
   facts->doings = TES_DOES_LAUNCH | (communicates(analysis, kernel) ? TES_DOES_COMMUNICATE : 0);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) {
@@ -65,6 +92,18 @@ tes_status_t tes_analysis_create(const tes_unit_t* unit, tes_analysis_t* out_ana
 
 static const kernel_facts_t* facts_of(const tes_analysis_t* analysis, const tes_step_t* launch) {
   return tes_map_get_by_address(&analysis->kernels, launch->kernel);
+}
+
+tes_fate_t tes_analysis_fate(const tes_analysis_t* analysis, const tes_step_t* launch) {
+  if (!facts_of(analysis, launch)->code) return TES_FATE_STOOD_IN_FOR;
+  const tes_fate_t* fate = tes_map_get_by_address(&analysis->left_out, launch);
+  return fate ? *fate : TES_FATE_RUNS;
+}
+
+void tes_analysis_leave_out(tes_analysis_t* analysis, const tes_step_t* launch, tes_fate_t fate) {
+  tes_arena_t* arena = analysis->unit->diag->arena;
+  tes_map_put_by_address(arena, &analysis->left_out, launch,
+                         tes_arena_copy(arena, &fate, sizeof fate));
 }
 
 tes_code_t* tes_analysis_code(const tes_analysis_t* analysis, const tes_step_t* launch) {

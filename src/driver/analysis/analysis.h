@@ -15,12 +15,23 @@ typedef struct {
   TES_VEC(const tes_step_t*) steps;  // all of them, each before those in its blocks
   tes_map_t kernels;                 // by address: what is known of each
   int* memory;  // by value: the first value in the same memory, through views and aliases
+  tes_refusals_t refusals;  // the unit's, and the kernels that the machine does not model
+  tes_map_t left_out;       // launches, by address: their tes_fate_t. A copy may start its own.
 } tes_analysis_t;
 
-// A kernel that the machine does not model gives TES_INCONCLUSIVE.
+// A kernel that the machine does not model gives TES_INCONCLUSIVE, unless the unit is to be
+// verified.
 tes_status_t tes_analysis_create(const tes_unit_t* unit, tes_analysis_t* out_analysis);
 
-// The decoded kernel of a launch.
+// What a run does when it reaches a launch.
+typedef enum { TES_FATE_RUNS, TES_FATE_STOOD_IN_FOR, TES_FATE_ENDS_TRACE } tes_fate_t;
+
+tes_fate_t tes_analysis_fate(const tes_analysis_t* analysis, const tes_step_t* launch);
+
+// For a launch that has turned out to be inconclusive as it ran.
+void tes_analysis_leave_out(tes_analysis_t* analysis, const tes_step_t* launch, tes_fate_t fate);
+
+// The decoded kernel of a launch that runs.
 tes_code_t* tes_analysis_code(const tes_analysis_t* analysis, const tes_step_t* launch);
 
 typedef enum {

@@ -33,6 +33,7 @@ static void pass_back(slicer_t* slicer, tes_value_ids_t targets, const int* sour
 
 // Slicing a kernel is the costly part, so it is skipped if its needs are as they were when settled.
 static void propagate_launch(slicer_t* slicer, const tes_step_t* step) {
+  if (tes_analysis_fate(slicer->analysis, step) != TES_FATE_RUNS) return;
   size_t count = step->operands.count + step->results.count;
   const tes_loc_t** own = TES_NEW_ARRAY(slicer->scratch, const tes_loc_t*, count);
   bool is_news = !slicer->settled;

@@ -5,6 +5,9 @@
 // result is joined: it has no values, and the worst poison of any course. But it matters which
 // launches follow each other if they communicate or leave semaphores, so there the course is
 // guessed, and each guess gets a proof of its own.
+//
+// A kernel that is not checked may never choose some of those courses. Where it decides, joined
+// results therefore have no poison, and courses that leave semaphores are not guessed.
 
 #include "src/driver/execution/runner.h"
 
@@ -31,6 +34,7 @@ typedef struct {
   tes_position_t outside;
   unsigned doings;
   TES_VEC(share_t) shares;
+  bool is_doubtful;  // a stand-in's result may be why the condition is not known
 } control_t;
 
 static tes_status_t give_up(const control_t* control, const char* reason) {
@@ -52,7 +56,8 @@ static control_t begin(tes_runner_t* run, const tes_step_t* step) {
   for (size_t i = 0; i < step->operands.count; i++) {
     run->lifetimes.held[step->operands.items[i]]->met_control = true;
   }
-  control_t control = {run, step, run->position, tes_analysis_doings(run->analysis, step, 1), {0}};
+  control_t control = {run, step, run->position,
+                       .doings = tes_analysis_doings(run->analysis, step, 1)};
   run->position.control = step;
   return control;
 }
@@ -196,6 +201,10 @@ static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_hel
       bool grew = false;
       TES_TRY(tes_machine_buffer_join(run->machine, joined[i]->buffer, first->buffer,
                                       others[i]->buffer, &control->step->loc, &grew));
+      if (control->is_doubtful) {
+        tes_machine_buffer_reset(joined[i]->buffer);
+        grew = false;
+      }
       *out_grew |= grew || tes_machine_buffer_has_values(first->buffer) !=
                                tes_machine_buffer_has_values(joined[i]->buffer);
       joined[i]->met_control = true;
@@ -209,7 +218,7 @@ static tes_status_t join(const control_t* control, tes_value_ids_t like, tes_hel
 // --- Conditions ----------------------------------------------------------------------------------
 
 // By device, the condition's value; or NULL if a device that is here does not know it.
-static tes_status_t decide(const control_t* control, const tes_held_buffer_t* condition,
+static tes_status_t decide(control_t* control, const tes_held_buffer_t* condition,
                            int32_t** out_values) {
   tes_runner_t* run = control->run;
   int32_t* values = TES_NEW_ARRAY(run->arena, int32_t, run->devices);
@@ -222,6 +231,8 @@ static tes_status_t decide(const control_t* control, const tes_held_buffer_t* co
                                       &is_known, &values[device]));
     if (!is_known) *out_values = NULL;
   }
+  control->is_doubtful |=
+      !*out_values && run->stood_in.count && tes_machine_buffer_has_values(condition->buffer);
   if (*out_values || run->trace) return TES_OK;
   return give_up(control, "the simulation does not have this condition's value");
 }
@@ -243,6 +254,11 @@ static tes_status_t require_agreement(const control_t* control, const char* why)
 
 static tes_status_t guess(const control_t* control, int options, int* out_choice) {
   tes_runner_t* run = control->run;
+  if (control->is_doubtful && (control->doings & TES_DOES_KEEP_SEMAPHORES)) {
+    return give_up(control,
+                   "this condition cannot be computed after a kernel that is not checked, and its "
+                   "launches share semaphores");
+  }
   if (run->execution->course->finished >= TES_MAX_COURSES) {
     return give_up(control, tes_format(run->arena,
                                        "conditions like this one cannot be computed, and give the "
@@ -347,7 +363,7 @@ static tes_status_t run_on(const control_t* control, size_t index, tes_held_buff
   return run_block(control, block, out_yields);
 }
 
-static tes_status_t test(const control_t* control, tes_held_buffer_t* const* state,
+static tes_status_t test(control_t* control, tes_held_buffer_t* const* state,
                          int32_t** out_values) {
   tes_held_buffer_t** condition = NULL;
   TES_TRY(run_on(control, TES_LOOP_TEST, retain_all(control, state), &condition));

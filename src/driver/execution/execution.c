@@ -228,6 +228,7 @@ static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_
     if (launch > 0) TES_TRY(end_results(run));
     TES_TRY(run_once(run));
   }
+  tes_runner_drain_stand_ins(run);
   return tes_machine_finish(run->machine);
 }
 
@@ -241,6 +242,30 @@ static bool should_try_again(const tes_runner_t* run) {
   return run->trace->faults.count > 0;
 }
 
+tes_stop_t tes_execution_stop(const tes_execution_t* execution, tes_status_t status) {
+  const tes_runner_t* run = execution->runner;
+  return (tes_stop_t){
+      .is_stopped =
+          status == TES_INCONCLUSIVE || (status == TES_FINDING && tes_runner_has_given_up(run, 0)),
+      .launch = run->launch,
+      .has_launched = run->has_launched,
+      .was_costly = tes_machine_is_strained(run->machine),
+  };
+}
+
+// The host stops between launches, so the trace is then a true beginning of the program.
+static void end_quietly(const tes_runner_t* run, size_t first_message) {
+  tes_trace_t* trace = run->trace;
+  size_t kept = 0;
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    if (trace->faults.items[i].kind == TES_VERDICT_INCONCLUSIVE) continue;
+    trace->faults.items[kept++] = trace->faults.items[i];
+  }
+  trace->faults.count = kept;
+  tes_diag_rewind(run->diag, first_message);
+  tes_machine_end_trace(run->machine);
+}
+
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
   const tes_unit_t* unit = execution->analysis->unit;
   execution->options.chip = unit->source->chip;
@@ -249,6 +274,7 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
       TES_NEW_ARRAY(unit->diag->arena, const tes_loc_t*, unit->program.values.count);
   tes_trace_t* trace = execution->options.trace;
   tes_trace_t blank = trace ? *trace : (tes_trace_t){0};
+  size_t first_message = unit->diag->messages.count;
   tes_status_t status = attempt(execution, launches, wishes);
   while (trace && (status == TES_OK || status == TES_FINDING) &&
          should_try_again(execution->runner)) {
@@ -256,7 +282,13 @@ tes_status_t tes_execution_run(tes_execution_t* execution, int launches) {
     *trace = blank;
     status = attempt(execution, launches, wishes);
   }
-  return status;
+  tes_runner_drop_maskable_poison(execution->runner);
+  if (!execution->ends_quietly || execution->runner->launch ||
+      !tes_execution_stop(execution, status).is_stopped) {
+    return status;
+  }
+  end_quietly(execution->runner, first_message);
+  return TES_FINDING;
 }
 
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,

@@ -6,6 +6,7 @@
 //
 //   execution.c      the program's inputs and outputs, and the walk over its steps
 //   launch.c         a launch of a kernel
+//   stand_ins.c      a launch that is left out of a trace
 //   host_ops.c       the ops between launches, through the host callback
 //   control_flow.c   branches and loops
 //   nans.c           the host's part in following NaNs from their origins
@@ -30,6 +31,8 @@ typedef struct tes_execution_t {
   tes_host_callback_t host;
   tes_course_t* course;           // the guesses to make; a simulation makes none
   tes_machine_options_t options;  // its chip and devices are filled in
+  // Where the host is inconclusive, the trace just ends, so that what came before can be searched.
+  bool ends_quietly;
 
   tes_machine_t* machine;
   struct tes_runner_t* runner;
@@ -40,6 +43,17 @@ typedef struct tes_execution_t {
 // the execution whatever this returns.
 tes_status_t tes_execution_run(tes_execution_t* execution, int launches);
 void tes_execution_destroy(tes_execution_t* execution);
+
+// How a trace came to be inconclusive.
+typedef struct {
+  bool is_stopped;           // the run ended for that reason
+  const tes_step_t* launch;  // in this launch; NULL if it was the host
+  bool has_launched;         // some launch had ended before
+  bool was_costly;           // much of a budget was gone
+} tes_stop_t;
+
+// `status` is what the run gave.
+tes_stop_t tes_execution_stop(const tes_execution_t* execution, tes_status_t status);
 
 // The global array of one of the program's outputs. It may point into the machine.
 tes_status_t tes_execution_gather(const tes_execution_t* execution, const tes_port_t* port,

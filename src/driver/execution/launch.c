@@ -95,8 +95,44 @@ static void note_flights(const tes_runner_t* run, const tes_step_t* step,
   }
 }
 
+static tes_status_t launch(const tes_runner_t* run, const tes_step_t* step,
+                           tes_machine_buffer_t* const* buffers,
+                           tes_held_buffer_t* const* results) {
+  if (run->position.is_present &&
+      (tes_analysis_doings(run->analysis, step, 1) & TES_DOES_COMMUNICATE)) {
+    return launch_on_some(run, step, buffers);
+  }
+  TES_TRY(launch_on_machine(run, step, buffers));
+  return step->alone ? guard_alone(run, step, results) : TES_OK;
+}
+
+bool tes_runner_has_given_up(const tes_runner_t* run, size_t first) {
+  for (size_t i = first; i < run->trace->faults.count; i++) {
+    if (run->trace->faults.items[i].kind == TES_VERDICT_INCONCLUSIVE) return true;
+  }
+  return false;
+}
+
+// A trace ends with the launch that makes it inconclusive, which can then be left out of the next.
+static tes_status_t trace_launch(const tes_runner_t* run, const tes_step_t* step,
+                                 tes_machine_buffer_t* const* buffers,
+                                 tes_held_buffer_t* const* results) {
+  size_t faults = run->trace->faults.count;
+  size_t events = run->trace->events.count;
+  tes_status_t status = launch(run, step, buffers, results);
+  if (tes_runner_has_given_up(run, faults)) return status == TES_OK ? TES_FINDING : status;
+  if (status == TES_FINDING) tes_runner_doubt_deadlock(run, step, buffers, events);
+  return status;
+}
+
 tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
                                    tes_held_buffer_t** out_results) {
+  tes_fate_t fate = tes_analysis_fate(run->analysis, step);
+  if (fate == TES_FATE_ENDS_TRACE) {
+    tes_machine_end_trace(run->machine);
+    return TES_FINDING;
+  }
+  if (fate == TES_FATE_RUNS) run->launch = step;
   size_t inputs = step->operands.count;
   tes_machine_buffer_t** buffers =
       TES_NEW_ARRAY(run->arena, tes_machine_buffer_t*, inputs + step->results.count);
@@ -109,10 +145,9 @@ tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
     if (alias >= 0) buffers[alias] = buffers[inputs + i];
   }
   note_flights(run, step, out_results);
-  if (run->position.is_present &&
-      (tes_analysis_doings(run->analysis, step, 1) & TES_DOES_COMMUNICATE)) {
-    return launch_on_some(run, step, buffers);
-  }
-  TES_TRY(launch_on_machine(run, step, buffers));
-  return step->alone ? guard_alone(run, step, out_results) : TES_OK;
+  if (fate == TES_FATE_STOOD_IN_FOR) return tes_runner_stand_in(run, step, buffers);
+  TES_TRY((run->trace ? trace_launch : launch)(run, step, buffers, out_results));
+  run->launch = NULL;
+  run->has_launched = true;
+  return TES_OK;
 }

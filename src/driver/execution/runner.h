@@ -14,6 +14,11 @@ typedef struct {
   bool talk_follows;          // so may those that are here, after the current step
 } tes_position_t;
 
+typedef struct {
+  const tes_step_t* step;
+  tes_stand_in_t stand_in;
+} tes_stood_in_t;
+
 // The state of one attempt at an execution. It lives in its own `arena`.
 typedef struct tes_runner_t {
   const tes_execution_t* execution;
@@ -36,6 +41,11 @@ typedef struct tes_runner_t {
   int loop_depth;
   size_t guesses;  // how many have been made
   tes_map_t arms;  // by block: one more than the index of its entry in the trace's branches
+
+  const tes_step_t* launch;  // that has begun and not ended, or NULL
+  bool has_launched;
+  TES_VEC(tes_stood_in_t) stood_in;
+  size_t certain_faults;  // how many the trace had before the first stand-in
 } tes_runner_t;
 
 static inline tes_machine_buffer_t* tes_runner_buffer(const tes_runner_t* run, int value) {
@@ -65,6 +75,25 @@ tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
                                    tes_held_buffer_t** out_results);
 tes_status_t tes_runner_run_host(tes_runner_t* run, const tes_step_t* step,
                                  tes_held_buffer_t** out_results);
+
+// Whether the trace has an inconclusive fault after its first `first`.
+bool tes_runner_has_given_up(const tes_runner_t* run, size_t first);
+
+// Takes the place of a launch. `buffers` must last as long as the run.
+tes_status_t tes_runner_stand_in(tes_runner_t* run, const tes_step_t* step,
+                                 tes_machine_buffer_t* const* buffers);
+
+// For a launch that has not ended, and whose events start at `first_event`: adds an inconclusive
+// fault if a launch that was left out might have let it end.
+void tes_runner_doubt_deadlock(const tes_runner_t* run, const tes_step_t* step,
+                               tes_machine_buffer_t* const* buffers, size_t first_event);
+
+// At the program's end. A device may be in such a launch while another is far ahead, so even what
+// later launches add to its semaphores is no certain leftover.
+void tes_runner_drain_stand_ins(const tes_runner_t* run);
+
+// After a run: if a stand-in's result may be a mask, later poison is not known to reach anything.
+void tes_runner_drop_maskable_poison(const tes_runner_t* run);
 
 // These also end the operands' uses, as early as they can.
 tes_status_t tes_runner_run_branch(tes_runner_t* run, const tes_step_t* step,

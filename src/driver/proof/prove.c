@@ -10,6 +10,10 @@
 #include "src/driver/proof/input_sets.h"
 #include "src/driver/proof/orders.h"
 
+// Each launch that is left out as it runs costs another trace. The launch that passes either limit
+// ends the trace instead: such a budget is the whole program's, and would fail the next one too.
+enum { MAX_LEFT_OUT = 256, MAX_COSTLY_LEFT_OUT = 1 };
+
 typedef struct {
   const tes_proof_options_t* options;
   tes_verification_t* verification;  // NULL if only a trace is wanted
@@ -20,7 +24,12 @@ typedef struct {
   tes_arrays_t inputs;
   tes_course_t course;
   const char* variant;  // a finding's note on the order, split or course; NULL for the first
+  bool ends_quietly;
+  bool is_counted;  // some trace of this input set has been checked
+  int left_out;
+  int costly_left_out;
 
+  tes_stop_t stop;          // of the last run
   tes_status_t second_run;  // how following the poison ended
 } prover_t;
 
@@ -55,6 +64,7 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
       .inputs = prover->inputs.items,
       .host = prover->options->host,
       .course = &prover->course,
+      .ends_quietly = prover->ends_quietly,
       .options = {.mode = mode,
                   .trace = trace,
                   .contents = contents,
@@ -64,6 +74,7 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
   // A GPU's launch starts when the one before is over, and keeps nothing of it: one stands for all.
   bool is_gpu = prover->analysis.unit->source->chip->family == TES_FAMILY_HOPPER;
   tes_status_t status = tes_execution_run(&execution, is_gpu ? 1 : verifier->launches);
+  prover->stop = tes_execution_stop(&execution, status);
   if (out_saw_poison) *out_saw_poison = tes_machine_saw_poison(execution.machine);
   tes_execution_destroy(&execution);
   return status == TES_FINDING ? TES_OK : status;  // the trace shows it
@@ -107,16 +118,52 @@ static tes_status_t record_trace(prover_t* prover, tes_arena_t* arena, tes_trace
   return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL, NULL);
 }
 
+// A program of one launch needs no telling which kernel is not checked.
+static tes_verify_omission_t omission_of(const prover_t* prover, const tes_kernel_t* kernel) {
+  size_t launches = 0;
+  for (size_t i = 0; i < prover->analysis.steps.count; i++) {
+    launches += prover->analysis.steps.items[i]->kernel != NULL;
+  }
+  return (tes_verify_omission_t){kernel ? kernel->name : NULL, .is_one_of_several = launches > 1};
+}
+
+static void list_refusals(const prover_t* prover) {
+  for (size_t i = 0; i < prover->analysis.refusals.count; i++) {
+    const tes_refusal_t* refusal = &prover->analysis.refusals.items[i];
+    tes_verify_leave_out(prover->verification, omission_of(prover, refusal->kernel), refusal->loc,
+                         refusal->text);
+  }
+}
+
 // Each trace has an arena of its own, so that only one is in memory at a time.
-static tes_status_t check_trace(prover_t* prover, const char* set_name) {
+static tes_status_t check_trace(prover_t* prover, const char* set_name, tes_stop_t* out_stop) {
+  tes_diag_t* diag = prover->analysis.unit->diag;
+  size_t first = diag->messages.count;
   tes_arena_t* arena = tes_arena_create();
   tes_trace_t* trace = NULL;
   tes_status_t status = record_trace(prover, arena, &trace);
+  *out_stop = prover->stop;
+  tes_verify_omission_t omission =
+      omission_of(prover, out_stop->launch ? out_stop->launch->kernel : NULL);
+  prover->second_run = TES_OK;
   if (status == TES_OK) {
-    prover->second_run = TES_OK;
-    tes_verify_input_t input = {set_name, trace,           trace_poison,
-                                prover,   prover->variant, trace_contents};
+    tes_verify_input_t input = {set_name,
+                                trace,
+                                trace_poison,
+                                prover,
+                                prover->variant,
+                                trace_contents,
+                                .is_counted = prover->is_counted,
+                                .omission = out_stop->is_stopped ? &omission : NULL};
+    prover->is_counted = true;
     status = tes_verify_check(prover->verification, &input);
+  } else if (status == TES_INCONCLUSIVE) {
+    tes_kernel_t host = {0};
+    tes_refusal_t refusal =
+        tes_refusal_since(diag, first, out_stop->launch ? out_stop->launch->kernel : &host);
+    tes_verify_leave_out(prover->verification, omission, refusal.loc, refusal.text);
+    tes_diag_rewind(diag, first);
+    status = TES_OK;
   }
   tes_arena_destroy(arena);
   return status == TES_OK ? prover->second_run : status;
@@ -139,26 +186,64 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
   }
 }
 
-static tes_status_t check_courses(prover_t* prover, const tes_input_set_t* set) {
-  const char* variant = prover->variant;
-  prover->inputs = set->arrays;
-  tes_course_restart(&prover->course);
-  tes_status_t status = check_trace(prover, set->name);
-  while (status == TES_OK && !tes_verify_has_findings(prover->verification) &&
-         tes_course_advance(&prover->course)) {
-    prover->variant = variant ? variant : "found on one of the courses that the host could take";
-    status = check_trace(prover, set->name);
+static void leave_out(prover_t* prover, tes_stop_t stop) {
+  prover->costly_left_out += stop.was_costly;
+  bool is_last = ++prover->left_out > MAX_LEFT_OUT || prover->costly_left_out > MAX_COSTLY_LEFT_OUT;
+  tes_analysis_leave_out(&prover->analysis, stop.launch,
+                         is_last ? TES_FATE_ENDS_TRACE : TES_FATE_STOOD_IN_FOR);
+  if (!is_last) return;
+  tes_verify_remark(prover->verification, stop.launch->loc,
+                    "nothing is checked from this launch on");
+}
+
+// Whether every launch is left out.
+static bool has_nothing_left(const tes_analysis_t* analysis) {
+  bool has_launch = false;
+  for (size_t i = 0; i < analysis->steps.count; i++) {
+    const tes_step_t* step = analysis->steps.items[i];
+    if (step->kernel && tes_analysis_fate(analysis, step) == TES_FATE_RUNS) return false;
+    has_launch |= step->kernel != NULL;
   }
-  prover->variant = variant;
-  return status;
+  return has_launch;
+}
+
+// Leaving a launch out changes which conditions can be computed, so the courses then start again.
+// `prover` is a copy for this set alone.
+static tes_status_t check_courses(prover_t prover, const tes_input_set_t* set) {
+  const char* variant = prover.variant;
+  prover.inputs = set->arrays;
+  tes_course_restart(&prover.course);
+  while (!has_nothing_left(&prover.analysis)) {
+    prover.variant = variant || !prover.course.finished
+                         ? variant
+                         : "found on one of the courses that the host could take";
+    tes_stop_t stop;
+    TES_TRY(check_trace(&prover, set->name, &stop));
+    if (stop.is_stopped && stop.launch) {
+      leave_out(&prover, stop);
+      tes_course_restart(&prover.course);
+      continue;
+    }
+    if (stop.is_stopped && stop.has_launched) {
+      prover.ends_quietly = true;
+      TES_TRY(check_trace(&prover, set->name, &stop));
+      prover.ends_quietly = false;
+    }
+    if (tes_verify_has_findings(prover.verification) || prover.course.finished >= TES_MAX_COURSES ||
+        !tes_course_advance(&prover.course)) {
+      break;
+    }
+  }
+  return TES_OK;
 }
 
 // A set that is inconclusive does not stop the others, one of which may still show a finding.
-static tes_status_t check_input_sets(prover_t* prover) {
+static tes_status_t check_input_sets(const prover_t* prover) {
   tes_diag_t* diag = prover->analysis.unit->diag;
+  list_refusals(prover);
   for (size_t i = 0; i < prover->sets.count; i++) {
     size_t first = diag->messages.count;
-    tes_status_t status = check_courses(prover, &prover->sets.items[i]);
+    tes_status_t status = check_courses(*prover, &prover->sets.items[i]);
     if (status == TES_INVALID) return status;
     if (status != TES_OK) give_up(diag, first, prover->verification);
   }
@@ -321,6 +406,11 @@ tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* o
   tes_proof_options_t completed = complete_options(unit->source, *options);
   prover_t prover;
   TES_TRY(start(unit, &completed, NULL, &prover));
+  for (size_t i = 0; i < prover.analysis.refusals.count; i++) {
+    const tes_refusal_t* refusal = &prover.analysis.refusals.items[i];
+    tes_diag_printf(unit->diag, TES_SEVERITY_ERROR, refusal->loc, "%s", refusal->text);
+  }
+  if (prover.analysis.refusals.count) return TES_INCONCLUSIVE;
   TES_TRY(tes_inputs_complete(unit, inputs, &prover.inputs));
   return record_trace(&prover, unit->diag->arena, out_trace);
 }

@@ -70,6 +70,7 @@ static tes_status_t add_cores(tes_machine_t* machine, tes_machine_buffer_t* buff
   for (int i = have; i < devices * cores; i++) {
     const tes_memory_t* first = memories[i % devices];
     TES_TRY(add_memory(machine, &buffer->options, i % devices, &memories[i]));
+    if (buffer->options.is_unsettled) memories[i]->first_launch = first->first_launch;
     if (buffer->options.written) {
       TES_TRY(tes_marks_copy_memory(machine, memories[i], first, &buffer->options.loc));
     }

@@ -172,6 +172,11 @@ tes_status_t tes_machine_buffer_decide(tes_machine_t* machine, tes_machine_buffe
   return machine->failure;
 }
 
+void tes_machine_end_trace(tes_machine_t* machine) {
+  tes_id_t lane = act_as_host(machine, 0, NULL).core.lane;
+  machine->trace->lanes.items[lane].end = TES_LANE_STOPPED;
+}
+
 tes_status_t tes_machine_stop(tes_machine_t* machine, tes_verdict_t kind, const tes_loc_t* loc,
                               const char* text) {
   int device = 0;

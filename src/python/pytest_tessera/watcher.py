@@ -42,6 +42,7 @@ class Watcher:
         self._config = config
         self._findings = self._run_findings = flags.tessera_findings
         self._heard: list[Proof] = []  # since the last report
+        self._overheard: list[Proof] = []  # the same, of those that the test itself must act on
         self._outside_tests: list[Json] = []
         self._marked_sets = 0  # how many input sets this test's marker has
         self._used_sets: set[int] = set()
@@ -60,7 +61,13 @@ class Watcher:
                 os.stat(options["waivers"])
             run.enter_context(execution.kept_to_the_cpu())
             run.enter_context(
-                _api.standing_in(flags.tessera, flags.tessera_devices, keywords, self._heard.append)
+                _api.standing_in(
+                    flags.tessera,
+                    flags.tessera_devices,
+                    keywords,
+                    self._heard.append,
+                    self._overheard.append,
+                )
             )
         except (TesseraError, OSError, ValueError) as error:
             raise pytest.UsageError(f"--tessera: {error}") from None
@@ -74,7 +81,14 @@ class Watcher:
             heard = [dataclasses.replace(proof, input_sets=()) for proof in heard]
         fails = self._findings == "fail"
         failing = [p.text for p in heard if p.verdict == "error" or (fails and p.verdict != "ok")]
-        return [summary.record(test, proof, is_warning=not fails) for proof in heard], failing
+        records = [summary.record(test, proof, is_warning=not fails) for proof in heard]
+        for proof in {
+            (proof.text, str(proof.kernels)): proof for proof in self._overheard
+        }.values():
+            own = dataclasses.replace(proof, input_sets=())
+            records.append(summary.record(test, own, is_warning=False))
+        self._overheard.clear()
+        return records, failing
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, Any]:

@@ -9,6 +9,7 @@ must not overlap.
 """
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import warnings
@@ -64,10 +65,14 @@ def _require_devices(count: int) -> None:
 
 @contextlib.contextmanager
 def standing_in(
-    name: str, devices: int | None, keywords: Keywords, listen: Callable[[Proof], None]
+    name: str,
+    devices: int | None,
+    keywords: Keywords,
+    listen: Callable[[Proof], None],
+    overhear: Callable[[Proof], None] | None = None,
 ) -> Iterator[None]:
     """`target`, for a caller that deals with the verdicts itself."""
-    setting = _stand_in.Setting(_command.find_chip(name), _options(keywords), listen)
+    setting = _stand_in.Setting(_command.find_chip(name), _options(keywords), listen, overhear)
     with _fresh_caches(), _stand_in.standing_in(setting):
         if devices is not None:
             _require_devices(devices)
@@ -176,11 +181,15 @@ def verify(
     chosen = _options({}).without("html", "input_sets").updated(options)
     sets = list(map(_export.example_arrays, chosen.given.get("input_sets", ())))
     with _program_path(fn) as path:
-        _, doubts = _export_to(path, (fn, args), chip, strict=bool(chosen.given.get("strict")))
+        exported, doubts = _export_to(
+            path, (fn, args), chip, strict=bool(chosen.given.get("strict"))
+        )
         proof = _proofs.prove(path, chip, chosen, sets)
+    if proof.verdict == "ok":
+        proof.report["warnings"] += doubts
+    _stand_in.let_overhear(dataclasses.replace(proof, kernels=exported.kernels))
     if proof.verdict != "ok":
         raise proof.error()
-    proof.report["warnings"] += doubts
     return proof.report
 
 

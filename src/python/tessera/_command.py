@@ -43,7 +43,9 @@ class Done:
             return VerificationError(message, report or {})
         if self.status < 0:
             message += f"the tessera command was ended by signal {-self.status}"
-        return (InconclusiveError if self.status == INCONCLUSIVE else TesseraError)(message)
+        if self.status == INCONCLUSIVE:
+            return InconclusiveError(message, report)
+        return TesseraError(message)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,11 @@ class VerificationError(TesseraError, AssertionError):
 
 
 class InconclusiveError(TesseraError):
-    """Something was not modelled, or a budget ran out."""
+    """Something was not modelled, or a budget ran out. `report` is empty unless a proof said so."""
+
+    def __init__(self, message: str, report: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.report = report or {}
 
 
 class UnsupportedJaxError(TesseraError):

@@ -21,7 +21,7 @@ from tessera._target import Chip
 class Proof:
     """The verdict on one computation, whether or not it is `ok`."""
 
-    verdict: str  # as `verify` gives it, or "error" if it gave none
+    verdict: str  # as `verify` gives it, "error" if it gave none, or "refused" as by the compiler
     text: str  # the report
     report: Json  # what `--json` prints; empty if the command did not get that far
     kernels: Sequence[Json] = ()  # the `name` of each, with its `file` and `line` if they are known

@@ -48,6 +48,10 @@ _PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint",
 class UnsupportedError(Exception):
     """The program is valid, but Tessera does not model it."""
 
+    def __init__(self, message: str, place: Json | None = None) -> None:
+        super().__init__(message)
+        self.place = place or {}
+
 
 def _match_type(value: Value) -> re.Match[str] | None:
     match = re.fullmatch(r"tensor<((?:\d+x)*)(\w+)>", str(value.type))
@@ -296,22 +300,33 @@ def _make_exact(op: Op) -> None:
         op.attributes["mhlo.backend_config"] = ir.DictAttr.get(config)
 
 
-def _copy_called_functions(ops: Sequence[Op], main: Op) -> None:
-    """Calls are inlined, but a custom call only names its functions."""
+def called_functions(ops: Sequence[Op], inside: Op) -> list[Op]:
+    """Those that `ops` name, of the module around `inside`. Calls are inlined, but a custom call
+    only names its functions."""
     names = {
         symbol.value
-        for op in descendants(main)
+        for op in ops
         if "called_computations" in op.attributes
         for symbol in op.attributes["called_computations"]
     }
-    module = ops[0]
+    if not names:
+        return []
+    module = inside
     while module.parent is not None:
         module = module.parent
-    for function in children(module):
-        if string_attribute(function, "sym_name") in names:
-            if any(call_target(op) == KERNEL for op in descendants(function)):
-                raise UnsupportedError("a kernel that a custom call launches is not modelled")
-            function.clone(ip=ir.InsertionPoint(main))
+    return [op for op in children(module) if string_attribute(op, "sym_name") in names]
+
+
+def kernels_in(ops: Sequence[Op]) -> list[Op]:
+    return [inner for op in ops for inner in descendants(op) if call_target(inner) == KERNEL]
+
+
+def _copy_called_functions(ops: Sequence[Op], main: Op) -> None:
+    functions = called_functions(list(descendants(main)), ops[0])
+    if kernels_in(functions):
+        raise UnsupportedError("a kernel that a custom call launches is not modelled")
+    for function in functions:
+        function.clone(ip=ir.InsertionPoint(main))
 
 
 def segment(

@@ -8,6 +8,7 @@
       unrolling    loops and branches whose course is fixed
       dependence   what a condition depends on
       places       the user's line for an op
+      odd_floats   arrays of a type that only a refused kernel can take
       mosaic       a kernel's body, in the one form that C reads
     signatures   the names of references, which Mosaic loses
     container    the file's format
@@ -15,7 +16,8 @@
 Invariants:
 - What ships is JAX's own StableHLO text. The steps are cut from a parsed copy of it.
 - The same sources give the same bytes from any folder: a file holds no time and no absolute path.
-- What is valid but not modelled raises `_stablehlo.UnsupportedError`, before a file is written.
+- What is valid but not modelled raises `_stablehlo.UnsupportedError`, before a file is written. If
+  it concerns one launch, that step gets a `refusal` instead, so that the others can be checked.
 
 Costs: JAX traces and lowers the function once, or twice if it uses a control. Each constant that is
 folded is one compilation for the CPU. The whole file is held in memory until it is written.

@@ -21,7 +21,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tessera import _stablehlo as hlo
-from tessera._export import dependence, mosaic
+from tessera._export import dependence, mosaic, odd_floats
 from tessera._export.container import Container
 from tessera._export.host_ops import HostOps
 from tessera._export.places import place_of
@@ -61,12 +61,20 @@ def _aliases(op: Op) -> list[list[int]]:
     return [[int(operand), int(result or 0)] for result, operand in found]
 
 
+def _config(kernel: Op) -> Json:
+    config: Json = json.loads(hlo.string_attribute(kernel, "backend_config"))
+    return config
+
+
+def _kernel_name(kernel: Op) -> str:
+    return hlo.string_attribute(kernel, "kernel_name") or "kernel"
+
+
 def _gives_semaphore(op: Op) -> bool:
     """Whether a kernel has a semaphore among its results, and so may leave a copy in flight."""
     if hlo.call_target(op) != hlo.KERNEL:
         return False
-    config = json.loads(hlo.string_attribute(op, "backend_config"))["custom_call_config"]
-    colors = config.get("output_memory_space_colors", [])
+    colors = _config(op)["custom_call_config"].get("output_memory_space_colors", [])
     return any(entry["color"] in _SEMAPHORE_COLORS for entry in colors)
 
 
@@ -136,6 +144,7 @@ class _Builder:
         self._has_copies_in_flight = False  # between kernels, possibly
 
     def read_main(self, main: Op) -> None:
+        odd_floats.disguise(main)
         hlo.number_control_flow(main)
         self._has_copies_in_flight = any(map(_gives_semaphore, hlo.descendants(main)))
         for argument in hlo.body(main).arguments:
@@ -161,6 +170,8 @@ class _Builder:
             elif hlo.call_target(op) == hlo.CALLBACK:
                 self._host.add(op, on_device=on_device)
                 self._compute_once(list(op.results))
+            elif called := hlo.kernels_in(hlo.called_functions([op], op)):
+                self._refuse(op, called, "a kernel that a custom call launches is not modelled")
             elif op.name == "sdy.manual_computation":
                 self._read_shard_map(op)
             elif op.name == hlo.BARRIER:
@@ -231,15 +242,32 @@ class _Builder:
         self.program.add(kind, ports, results, {"place": place_of(op), **details})
 
     def _launch(self, op: Op, operands: list[Array]) -> None:
-        config = json.loads(hlo.string_attribute(op, "backend_config"))
+        config = _config(op)
         body = base64.b64decode(config["custom_call_config"].pop("body"))
+        details: Json = {"name": _kernel_name(op), "config": config}
+        try:
+            details["body"] = self._container.add_code(self._normalise(body))
+        except UnsupportedError as error:
+            details.update(refusal=str(error), place=error.place or place_of(op))
+        self._define("launch", op, operands, {**details, "aliases": _aliases(op)})
+
+    def _refuse(self, op: Op, kernels: Sequence[Op], reason: str) -> None:
+        """Makes one launch, which is not to be checked, of an op and the kernels that it runs."""
+        configs = [_config(kernel)["custom_call_config"] for kernel in kernels]
+        ids = {config["collective_id"] for config in configs if "collective_id" in config}
+        if not kernels or len(ids) > 1:  # a launch has one barrier semaphore
+            raise UnsupportedError(reason)
+        used = [value for value in dict.fromkeys(hlo.values_used(op)) if hlo.is_modelled(value)]
+        self._keep_checkpoints(used)
+        config = {"has_communication": True, **({"collective_id": ids.pop()} if ids else {})}
         details = {
-            "name": hlo.string_attribute(op, "kernel_name") or "kernel",
-            "config": config,
-            "body": self._container.add_code(self._normalise(body)),
-            "aliases": _aliases(op),
+            "name": ", ".join(dict.fromkeys(map(_kernel_name, kernels))),
+            "place": place_of(kernels[0]) or place_of(op),
+            "config": {"custom_call_config": config},
+            "refusal": reason,
+            "aliases": [],
         }
-        self._define("launch", op, operands, details)
+        self._define("launch", op, [self._part(port) for port in self._ports(used)], details)
 
     def _integer(self, value: Value) -> int | None:
         """A scalar's value, if it follows from constants alone."""
@@ -255,7 +283,8 @@ class _Builder:
 
     def _read_control_flow(self, op: Op, *, on_device: bool) -> None:
         if op.name not in ("stablehlo.while", *hlo.BRANCHES):
-            raise UnsupportedError(f"a kernel inside {op.name} is not modelled")
+            self._refuse(op, hlo.kernels_in([op]), f"a kernel inside {op.name} is not modelled")
+            return
         inlined = self._unroller.replace(op, max(_count_calls(op, hlo.KERNEL), 1))
         if inlined is not None:
             self._read_ops(inlined, on_device=on_device)
@@ -343,7 +372,9 @@ class _Builder:
     def _read_shard_map(self, op: Op) -> None:
         manual = str(op.attributes["manual_axes"])
         if any(size > 1 and f'"{axis}"' not in manual for axis, size in self._axes.items()):
-            raise UnsupportedError("a shard_map over only some axes of its mesh is not modelled")
+            reason = "a shard_map over only some axes of its mesh is not modelled"
+            self._refuse(op, hlo.kernels_in([op]), reason)
+            return
         entering = zip(op.operands, self._splits(op.attributes["in_shardings"]), strict=True)
         self._entering.update(zip(hlo.body(op).arguments, entering, strict=True))
         results = self._read_region(op, 0, on_device=True)

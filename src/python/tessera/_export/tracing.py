@@ -23,6 +23,7 @@ class Exported:
 
     results: Any  # their shapes
     code: list[CodeType]  # that was traced
+    kernels: list[Json]
 
 
 def _abstract(argument: Any) -> Any:
@@ -77,4 +78,4 @@ def export(
         program = Program(passes, chip)
     rest = {"params": params, **({"source_sha256": shipped.names.hashes()} if origin.main else {})}
     program.save(path, example_arrays(built[1]), rest)
-    return Exported(results, shipped.code)
+    return Exported(results, shipped.code, program.kernels())

@@ -13,6 +13,6 @@ the command to simulate, and again to prove unless the last proof covers these i
 """
 
 from tessera._stand_in.computation import standing_in
-from tessera._stand_in.setting import Setting, applied, current
+from tessera._stand_in.setting import Setting, applied, current, let_overhear
 
-__all__ = ["Setting", "applied", "current", "standing_in"]
+__all__ = ["Setting", "applied", "current", "let_overhear", "standing_in"]

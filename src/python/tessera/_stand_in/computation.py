@@ -98,6 +98,8 @@ class _Computation:
             target = f"--target={self._made_in.chip.name}"
             done = _command.run("compile", path, target, "-o", os.path.dirname(path))
         if done.status == _command.INVALID:
+            text = done.stderr.replace(os.path.join(os.path.dirname(path), ""), "")
+            setting.let_overhear(Proof("refused", text, {}, self._program.kernels()))
             raise _refusal(done.stderr)
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
@@ -107,7 +109,9 @@ class _Computation:
         with self._saved(self._program, inputs) as path:
             done = self._simulate(path, now.options)
             if done.status == _command.INVALID:
-                raise _refusal(done.stderr)
+                self.check()  # if it compiles, the failure is Tessera's own
+                failure = Proof("error", f"the simulation failed: {done.error()}", {})
+                raise self._tell(now, failure).error()
             proof = self._prove(path, now.options, inputs)
             if done.status and proof.verdict == "ok":  # by a waiver, or for want of a budget
                 verdict = "inconclusive" if done.status > 0 else "error"
@@ -164,6 +168,7 @@ class _Computation:
     def _tell(self, now: Setting, proof: Proof) -> Proof:
         kernels: list[Json] = self._program.kernels() if self._program else [{"name": self._name}]
         proof = dataclasses.replace(proof, kernels=kernels)
+        setting.let_overhear(proof, listener=now)
         now.listen(proof)
         return proof
 

@@ -11,11 +11,16 @@ from tessera._target import Chip
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """`listen` hears of each verdict before the results are given, and may raise."""
+    """`listen` hears of each verdict before the results are given, and may raise.
+
+    `overhear` hears of those inside that are another's to act on: of `verify`, of a nested setting
+    with a listener of its own, and of a refusal, which the call raises as a chip's would.
+    """
 
     chip: Chip
     options: Options
     listen: Callable[[Proof], None]
+    overhear: Callable[[Proof], None] | None = None
 
 
 _settings: list[Setting] = []
@@ -23,6 +28,14 @@ _settings: list[Setting] = []
 
 def current() -> Setting | None:
     return _settings[-1] if _settings else None
+
+
+def let_overhear(proof: Proof, *, listener: Setting | None = None) -> None:
+    """`listener` has been told of the proof, and so has any setting that shares its `listen`."""
+    others = (each for each in _settings if not listener or each.listen != listener.listen)
+    for overhear in {each.overhear for each in others}:
+        if overhear:
+            overhear(proof)
 
 
 @contextlib.contextmanager
