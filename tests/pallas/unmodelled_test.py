@@ -319,6 +319,15 @@ def test_only_its_own_barrier_semaphore_is_in_doubt(fn, expected):
     assert outcome(report_of(on_ring(fn), X)) == expected
 
 
+def test_on_some_devices_its_first_cause_is_the_only_one():
+    def fn(x):
+        is_first = jax.lax.axis_index("x") == 0
+        x = jax.lax.cond(is_first, lambda y: meet(y, "odd", signals=1, waits=1), lambda y: y, x)
+        return meet(x, "k", signals=1, waits=1)
+
+    assert outcome(report_of(on_ring(fn), X)) == (set(), ["odd"])
+
+
 def test_what_comes_before_the_host_gives_up_is_searched():
     def fn(x):
         return jax.lax.cond(racy(x)[0, 0] > 0, lambda y: meet(y, "k"), lambda y: y, x)

@@ -41,7 +41,7 @@ static tes_status_t launch_on_some(const tes_runner_t* run, const tes_step_t* st
   size_t messages = run->diag->messages.count;
   tes_status_t status = launch_on_machine(run, step, buffers);
   if (status != TES_FINDING || !run->position.others_may_talk) return status;
-  if (run->trace) return refuse_meeting(run, step);
+  if (run->trace) return tes_runner_has_given_up(run, 0) ? status : refuse_meeting(run, step);
   tes_diag_rewind(run->diag, messages);
   return tes_fail(run->diag, TES_INCONCLUSIVE, step->loc,
                   "%s does not end on the devices that launch it, while device %d may run another "

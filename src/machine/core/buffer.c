@@ -194,8 +194,9 @@ static bool free_shared_on(tes_machine_t* machine, tes_teams_t teams, int device
     for (const tes_core_t* core = first; core < first + team->cores_per_device; core++) {
       for (size_t i = 0; i < team->code->roots.count; i++) {
         tes_memory_t* memory = core->memories[i];
-        if (memory->scope != TES_SCOPE_LAUNCH || memory->owner != core || memory->counters)
+        if (memory->scope != TES_SCOPE_LAUNCH || memory->owner != core || memory->counters) {
           continue;
+        }
         if (!exit.site) {
           exit = enter_host(machine, device, tes_record_site(machine, &team->code->kernel->loc));
         }
@@ -210,8 +211,8 @@ static bool free_shared_on(tes_machine_t* machine, tes_teams_t teams, int device
 void tes_teams_free_shared(tes_machine_t* machine, tes_teams_t teams) {
   bool has_freed = false;
   for (int device = 0; machine->trace && device < machine->options.devices; device++) {
-    if (tes_machine_is_present(machine, device))
-      has_freed |= free_shared_on(machine, teams, device);
+    if (!tes_machine_is_present(machine, device)) continue;
+    has_freed |= free_shared_on(machine, teams, device);
   }
   machine->launches += has_freed;
 }

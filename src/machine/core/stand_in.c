@@ -42,8 +42,9 @@ static int memory_count(const tes_machine_buffer_t* buffer) {
 void tes_machine_drain(tes_machine_t* machine, const tes_stand_in_t* stand_in) {
   for (size_t i = 0; i < stand_in->count; i++) {
     const tes_machine_buffer_t* buffer = stand_in->buffers[i];
-    for (int k = 0; k < memory_count(buffer); k++)
+    for (int k = 0; k < memory_count(buffer); k++) {
       drain(machine, buffer->memories[k], stand_in->loc);
+    }
   }
   for (size_t i = 0; stand_in->collective_id >= 0 && i < machine->memories.count; i++) {
     const tes_memory_t* memory = machine->memories.items[i];
