@@ -1,5 +1,6 @@
 """A kernel that is not modelled hides no finding in the others, and causes none."""
 
+import functools
 import json
 import subprocess
 
@@ -350,6 +351,14 @@ def test_an_array_of_an_unknown_type():
     assert "f8E5M2FNUZ" in report["findings"][-1]["message"]
 
 
+def test_a_shard_map_over_part_of_its_mesh():
+    mesh = jax.sharding.Mesh(np.reshape(jax.devices(), (2, -1)), ("a", "b"))
+    mapped = functools.partial(jax.shard_map, in_specs=P(), out_specs=P(), check_vma=False)
+    nested = mapped(mapped(stage, axis_names={"b"}), mesh=mesh, axis_names={"a"})
+    report = report_of(lambda x: mapped(racy, mesh=mesh)(nested(x)), X)
+    assert outcome(report) == ({"race"}, ["stage"])
+
+
 def test_a_kernel_where_the_exporter_cannot_follow():
     def add(a, b):
         return odd(jnp.full(X.shape, a + b), peeks=False)[0, 0]
@@ -389,6 +398,9 @@ kernel pick(i: i32[1] in SMEM, x: f32[4, 8, 128]) -> (y: f32[8, 128]) {
   start(copy(x[i[0]], y, done))
   wait(copy(x[i[0]], y, done))
 }
+kernel ahead(x: f32[4, 8, 128]) -> (y: f32[4, 8, 128]) {
+  parallel i in 4 { if assume(true, when_verifying = i >= 0) { y[i] = x[i] } }
+}
 kernel racy(x: f32[8, 128]) -> (y: f32[8, 128] in VMEM) {
   scratch a: f32[8, 128], done: dma_sem
   start(copy(x, a, done))
@@ -396,10 +408,11 @@ kernel racy(x: f32[8, 128]) -> (y: f32[8, 128] in VMEM) {
   wait(copy(x, a, done))
 }
 program two(i: i32[1] in SMEM, x: f32[4, 8, 128]) -> (y: f32[8, 128] in VMEM) {
-  scratch row: f32[8, 128]
-  pick(i, x, row)
+  scratch rows: f32[4, 8, 128], row: f32[8, 128]
+  ahead(x, rows)
+  pick(i, rows, row)
   racy(row, y)
 }
 """
     )
-    assert verified(tmp_path / "two.tes") == ({"race"}, ["pick"])
+    assert verified(tmp_path / "two.tes") == ({"race"}, ["ahead", "pick"])

@@ -12,6 +12,7 @@ import tessera
 from jax.experimental import io_callback
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
+from tessera import _command, _proofs
 
 from tests.plugin import kernels
 from tests.plugin.kernels import X, double, flag, racy_if, staged
@@ -159,6 +160,14 @@ def test_a_result_may_be_in_the_hosts_memory():
     result = jax.jit(double, out_shardings=host)(X)
     assert result.sharding.memory_kind == "pinned_host"
     np.testing.assert_array_equal(result, X * 2)
+
+
+def test_a_failure_of_tessera_is_no_refusal(proofs, monkeypatch):
+    monkeypatch.setattr(_proofs, "simulate", lambda *_: _command.Done(2, "", "the disk is full"))
+    with pytest.raises(tessera.TesseraError, match="the disk is full") as caught:
+        double(X)
+    assert not isinstance(caught.value, jax.errors.JaxRuntimeError)
+    assert verdicts(proofs) == ["error"]
 
 
 @pytest.mark.usefixtures("proofs")
