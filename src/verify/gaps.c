@@ -65,6 +65,7 @@ static void note_gaps(tes_verification_t* verification, const tes_trace_t* trace
 }
 
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace) {
+  if (verification->omissions.count) return;  // what is left out may fill them
   tes_arena_t* arena = tes_arena_create();
   note_gaps(verification, trace, arena);
   tes_arena_destroy(arena);

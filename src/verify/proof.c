@@ -452,7 +452,9 @@ static tes_status_t prove(proof_t* proof) {
     TES_TRY(status);
   }
   if (proof->verification->options.allows_equal_writes) tes_equal_writes_list(proof->equal);
-  if (!proof->verification->findings.count) require_whole_trace(proof);
+  if (!proof->verification->findings.count && !proof->verification->omissions.count) {
+    require_whole_trace(proof);
+  }
   add_findings(proof);
   return TES_OK;
 }

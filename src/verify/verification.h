@@ -51,7 +51,8 @@ struct tes_verification_t {
   tes_arena_t* arena;
   tes_verify_options_t options;
   tes_waivers_t waivers;
-  tes_findings_t findings;  // the gravest first
+  tes_findings_t findings;   // the gravest first
+  tes_findings_t omissions;  // inconclusive; they join the findings at the finish
   bool has_more_findings;
   bool has_failed_strictly;  // the only findings are warnings, which `strict` refuses
   tes_verdict_t verdict;

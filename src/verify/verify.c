@@ -95,6 +95,33 @@ static bool is_same_finding(const tes_finding_t* a, const tes_finding_t* b) {
          (is_same_line(&left[0].loc, &right[1].loc) && is_same_line(&left[1].loc, &right[0].loc));
 }
 
+static void note_input(tes_arena_t* arena, const tes_verify_input_t* input,
+                       tes_finding_t* finding) {
+  if (input && input->name) finding->input = tes_arena_strdup(arena, input->name);
+  if (input && input->variant) {
+    TES_PUSH(arena, &finding->notes, tes_arena_strdup(arena, input->variant));
+  }
+}
+
+static void add_omission(tes_verification_t* verification, const tes_verify_input_t* input,
+                         tes_verify_omission_t omission, tes_finding_t finding) {
+  tes_arena_t* arena = verification->arena;
+  for (size_t i = 0; i < verification->omissions.count; i++) {
+    const tes_finding_t* known = &verification->omissions.items[i];
+    if (is_same_finding(known, &finding) &&
+        tes_streq(known->kernel ? known->kernel : "", omission.kernel ? omission.kernel : "")) {
+      return;
+    }
+  }
+  if (omission.kernel) finding.kernel = tes_arena_strdup(arena, omission.kernel);
+  if (omission.kernel && omission.is_one_of_several) {
+    TES_PUSH(arena, &finding.notes,
+             tes_format(arena, "so the kernel %s is not checked", omission.kernel));
+  }
+  note_input(arena, input, &finding);
+  TES_PUSH(arena, &verification->omissions, finding);
+}
+
 void tes_verification_add(tes_verification_t* verification, const tes_verify_input_t* input,
                           tes_finding_t finding) {
   tes_findings_t* findings = &verification->findings;
@@ -106,11 +133,7 @@ void tes_verification_add(tes_verification_t* verification, const tes_verify_inp
     memmove(&findings->items[i], &findings->items[i + 1], (findings->count - i) * sizeof finding);
     break;
   }
-  if (input && input->name) finding.input = tes_arena_strdup(verification->arena, input->name);
-  if (input && input->variant) {
-    TES_PUSH(verification->arena, &finding.notes,
-             tes_arena_strdup(verification->arena, input->variant));
-  }
+  note_input(verification->arena, input, &finding);
   TES_PUSH(verification->arena, findings, finding);
   size_t at = findings->count - 1;
   int gravity = verdicts[finding.kind].gravity;
@@ -187,8 +210,9 @@ void tes_verification_accept(tes_verification_t* verification, tes_loc_t loc, co
 static void record_coverage(tes_verification_t* verification, const tes_verify_input_t* input) {
   const tes_trace_t* trace = input->trace;
   tes_describer_t words = {verification->arena, trace};
-  if (!input->variant) verification->input_count++;
-  if (input->name && !input->variant) {
+  bool is_new_set = !input->variant && !input->is_counted;
+  verification->input_count += is_new_set;
+  if (input->name && is_new_set) {
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
   tes_verification_narrow(verification, trace);
@@ -212,7 +236,9 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
     tes_finding_t finding =
         tes_explain_fault((tes_describer_t){verification->arena, trace}, &trace->faults.items[i]);
     is_abandoned |= finding.kind == TES_VERDICT_INCONCLUSIVE;
-    if (!tes_waivers_apply(&verification->waivers, &finding)) {
+    if (finding.kind == TES_VERDICT_INCONCLUSIVE && input->omission) {
+      add_omission(verification, input, *input->omission, finding);
+    } else if (!tes_waivers_apply(&verification->waivers, &finding)) {
       tes_verification_add(verification, input, finding);
     }
   }
@@ -256,6 +282,12 @@ void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const c
                        tes_explain_inconclusive(verification->arena, loc, reason));
 }
 
+void tes_verify_leave_out(tes_verification_t* verification, tes_verify_omission_t omission,
+                          tes_loc_t loc, const char* reason) {
+  add_omission(verification, NULL, omission,
+               tes_explain_inconclusive(verification->arena, loc, reason));
+}
+
 bool tes_verify_has_findings(const tes_verification_t* verification) {
   return verification->findings.count > 0;
 }
@@ -273,6 +305,9 @@ static void give_up_on_warnings(tes_verification_t* verification) {
 
 tes_status_t tes_verify_finish(tes_verification_t* verification) {
   tes_verification_list_unreached(verification);
+  for (size_t i = 0; i < verification->omissions.count; i++) {
+    TES_PUSH(verification->arena, &verification->findings, verification->omissions.items[i]);
+  }
   if (!verification->input_count && !verification->findings.count) {
     tes_verify_give_up(verification, TES_NOWHERE, "no input set was checked");
   }

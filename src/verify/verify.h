@@ -76,6 +76,12 @@ typedef struct {
   void* progress_context;
 } tes_verify_options_t;
 
+// A part of the program that is not checked, while the rest is.
+typedef struct {
+  const char* kernel;      // its name; NULL for the host's work from some point on
+  bool is_one_of_several;  // so the report says which
+} tes_verify_omission_t;
+
 typedef struct {
   const char* name;  // of the input set: "seed 3"; NULL if it is the only one
   const tes_trace_t* trace;
@@ -95,6 +101,10 @@ typedef struct {
   // The verifier calls this, with the same context, when two writes race. It runs the program again
   // into `out_trace`, and answers `contents`. If it is NULL or returns false, no writes are equal.
   bool (*trace_contents)(void* context, tes_trace_t* out_trace, tes_contents_t* contents);
+
+  bool is_counted;  // an earlier trace of this input set was checked, if only for its faults
+  // If not NULL, the trace's inconclusive faults are reasons for tes_verify_leave_out.
+  const tes_verify_omission_t* omission;
 } tes_verify_input_t;
 
 typedef struct tes_verification_t tes_verification_t;
@@ -142,6 +152,11 @@ void tes_verify_assume(tes_verification_t* verification, tes_loc_t loc, const ch
 
 // Makes the verdict inconclusive, unless there is a finding, for a reason from outside the traces.
 void tes_verify_give_up(tes_verification_t* verification, tes_loc_t loc, const char* reason);
+
+// The same for a part that the traces leave out. It is listed after the findings, however many
+// there are, and is none for tes_verify_has_findings.
+void tes_verify_leave_out(tes_verification_t* verification, tes_verify_omission_t omission,
+                          tes_loc_t loc, const char* reason);
 
 bool tes_verify_has_findings(const tes_verification_t* verification);
 

@@ -35,6 +35,7 @@ typedef struct {
   const char* buffer;     // or NULL
   const char* semaphore;  // or NULL
   const char* input;      // the input set that it was first found in, or NULL
+  const char* kernel;     // that is not checked for this reason, or NULL
   bool needs_reordering;  // of DMAs
   bool is_waivable;
   bool is_of_two_writes;

@@ -88,6 +88,7 @@ static json_t* finding(const tes_verification_t* verification, const tes_finding
   set_text(verification, object, "buffer", finding->buffer);
   set_text(verification, object, "semaphore", finding->semaphore);
   set_text(verification, object, "input", finding->input);
+  set_text(verification, object, "kernel", finding->kernel);
   if (finding->kind == TES_VERDICT_RACE) {
     json_object_set_new(object, "needs_out_of_order_dmas", json_boolean(finding->needs_reordering));
   }
