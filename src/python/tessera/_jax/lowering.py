@@ -84,12 +84,9 @@ def _library_ops_at_their_call() -> contextlib.AbstractContextManager[None]:
     return private.replaced(private.TO_LOCATION, locate)
 
 
-def kernels_traced_in_place() -> contextlib.AbstractContextManager[None]:
-    """JAX gives all that a backward rule traces the line of the forward call, kernels included.
-
-    Inside, that line is put aside while Pallas traces a kernel or an index map.
-    """
-    tracing_a_kernel = private.TRACING_GRID_ENV.get()
+def _traced_in_place(name: private.Name) -> contextlib.AbstractContextManager[None]:
+    """`name` is a context that Pallas enters to trace a kernel."""
+    tracing_a_kernel = name.get()
 
     @contextlib.contextmanager
     def with_own_lines(*args: Any, **kwargs: Any) -> Iterator[None]:
@@ -102,7 +99,17 @@ def kernels_traced_in_place() -> contextlib.AbstractContextManager[None]:
         finally:
             thread.context = outer
 
-    return private.replaced(private.TRACING_GRID_ENV, with_own_lines)
+    return private.replaced(name, with_own_lines)
+
+
+@contextlib.contextmanager
+def kernels_traced_in_place() -> Iterator[None]:
+    """JAX gives all that a backward or a lowering rule traces one call's line, kernels included.
+
+    Inside, that line is put aside while Pallas traces a kernel or an index map.
+    """
+    with _traced_in_place(private.TRACING_GRID_ENV), _traced_in_place(private.TRACING_ON_MESHES):
+        yield
 
 
 @contextlib.contextmanager

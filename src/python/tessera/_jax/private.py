@@ -142,6 +142,7 @@ LOWER_COMPUTATION = Name(_PXLA, "lower_sharding_computation")
 PLATFORM_RULES = Name("jax._src.interpreters.mlir", "_platform_specific_lowerings")
 SOURCE_INFO_CONTEXT = Name("jax._src.source_info_util", "_source_info_context")
 TRACING_GRID_ENV = Name("jax._src.pallas.core", "tracing_grid_env")
+TRACING_ON_MESHES = Name("jax._src.pallas.mpmd", "mpmd_map_tracing_context")
 
 # Recognised on the stack, by a function's name or by its file.
 CACHE = Name("jax._src.util", "cache", is_pinned=True)
