@@ -88,6 +88,37 @@ def test_faults_between_kinds_of_core(fault, verdict, named, scalar_first):
     assert named in found["text"]
 
 
+@pytest.mark.parametrize("waits_first", [True, False])
+def test_a_race_names_the_wait_of_a_third_core_that_passes_too_soon(waits_first):
+    """Two copies share a semaphore, and the vector subcore is told of the first."""
+
+    def build():
+        scalar_mesh, vector_mesh = scalars(), vectors()
+
+        def scalar(x_hbm, _, shared, ready, sem):
+            first, second = (pltpu.async_copy(x_hbm.at[i], shared.at[i], sem) for i in range(2))
+            if waits_first:
+                first.wait()
+            pl.semaphore_signal(ready, device_id={"core": 0, "subcore": 0})
+            if not waits_first:
+                first.wait()
+            second.wait()
+
+        def vector(_x, o_hbm, shared, ready, _):
+            pl.semaphore_wait(ready)
+            pltpu.sync_copy(shared.at[0], o_hbm)
+
+        scratch = [pltpu.VMEM_SHARED((2, 16), np.int32), REGULAR @ vector_mesh, DMA @ scalar_mesh]
+        meshes = [scalar_mesh, vector_mesh]
+        return pl.kernel([scalar, vector], shape(16), mesh=meshes, scratch_types=scratch), (ROWS[0],)
+
+    found = report(build)
+    assert found["verdict"] == "race"
+    blame = "this wait of SparseCore 0 of device 0 on sem can pass on the bytes of other DMAs"
+    assert (blame in found["text"]) == waits_first
+    assert ("no wait puts" in found["text"]) != waits_first
+
+
 @pytest.mark.parametrize("scalar_first", [True, False])
 @pytest.mark.parametrize("row, verdict", [(3, "ok"), (4, "bounds")])
 def test_control_is_followed_from_one_part_to_another(scalar_first, row, verdict):

@@ -120,8 +120,18 @@ static const tes_event_t* last_part(const tes_event_t* event) {
   return event;
 }
 
-// Points to the wait that was meant for the earlier side, a DMA, if the later side's lane has one.
-// True if that wait comes in time and can still pass too soon, which explains the race by itself.
+// Whether the later side cannot begin before `wait`, of another lane, has passed.
+static bool holds_back_later(const race_t* race, uint32_t wait) {
+  tes_arena_t* scratch = tes_arena_create();
+  tes_run_t run = tes_run_longest(scratch, race->model, tes_end_point(wait));
+  bool holds_back = run.rank[race->later.action] == 0;
+  tes_arena_destroy(scratch);
+  return holds_back;
+}
+
+// Points to the wait that was meant for the earlier side, a DMA, if the later side's lane makes it
+// or hears of it. True if that wait comes in time and can still pass too soon, which explains the
+// race by itself.
 static bool note_missing_wait(const race_t* race) {
   const tes_model_t* model = race->model;
   const tes_event_t* dma = race->earlier.event;
@@ -129,10 +139,17 @@ static bool note_missing_wait(const race_t* race) {
       !race->earlier.writes && dma->send_semaphore ? dma->send_semaphore : dma->semaphore;
   uint32_t wait =
       find_intended_wait(race, (uint32_t)(last_part(dma) - model->trace->events.items), semaphore);
-  if (wait == TES_UNREACHED || tes_action_event(model, wait)->lane != race->later.event->lane) {
-    return false;
-  }
+  if (wait == TES_UNREACHED) return false;
   const char* name = race->words.trace->semaphores.items[semaphore].name;
+  tes_id_t waiter = tes_action_event(model, wait)->lane;
+  if (waiter != race->later.event->lane) {
+    if (!race->run->rank[wait] || !holds_back_later(race, wait)) return false;
+    add_place(race, wait,
+              SAY(race, "this wait of %s on %s can pass on the bytes of other DMAs",
+                  tes_describe_lane(race->words, waiter), name),
+              "");
+    return true;
+  }
   if (wait < model->main_action[model->actions.items[race->later.action].event]) {
     add_place(race, wait, SAY(race, "this wait on %s can pass on the bytes of other DMAs", name),
               "");
