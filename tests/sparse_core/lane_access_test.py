@@ -260,6 +260,19 @@ def scatter(o_ref, x, by):
     plsc.store_scatter(o_ref, [(jnp.arange(LANES) + by) % LANES], x)
 
 
+def rotate(o_ref, by):
+    o_ref[...] = plsc.load_gather(o_ref, [(jnp.arange(LANES) + by) % LANES])
+
+
+def expand(o_ref, mask, rest):
+    loaded = plsc.load_expanded(o_ref.at[...], mask=mask)
+    o_ref[...] = jnp.where(mask | rest, loaded, 0)
+
+
+def add(o_ref, x, places, mask=None):
+    plsc.addupdate_scatter(o_ref, [places], x, mask=mask)
+
+
 def sort(o_ref, x, result):
     o_ref[...] = jnp.where(result == 0, *plsc.sort_key_val(x, -x))
 
@@ -274,6 +287,17 @@ def sort(o_ref, x, result):
             lambda o_ref, x: plsc.store_compressed(o_ref.at[...], -x, mask=first(3 + subcore())),
             "race",
         ),
+        (lambda o_ref, x: plsc.addupdate(o_ref.at[...], x), "ok"),
+        (lambda o_ref, x: rotate(o_ref, 1), "ok"),
+        (lambda o_ref, x: rotate(o_ref, subcore()), "race"),
+        (lambda o_ref, x: expand(o_ref, ~first(3), False), "ok"),
+        (lambda o_ref, x: expand(o_ref, ~first(3 + subcore()), False), "race"),
+        (lambda o_ref, x: expand(o_ref, ~first(3), True), "race"),
+        (lambda o_ref, x: add(o_ref, x, jnp.arange(LANES) // 2), "ok"),
+        (lambda o_ref, x: add(o_ref, x, jnp.arange(LANES) // 2 + subcore()), "race"),
+        # The last addend of the one element is the same for both, and an earlier one is not.
+        (lambda o_ref, x: add(o_ref, x, jnp.full(LANES, 2), ~first(1 + subcore())), "race"),
+        (lambda o_ref, x: pl.loop(0, 1 + subcore())(lambda _: add(o_ref, x, x * 0)), "race"),
         (lambda o_ref, x: sort(o_ref, x, 0), "ok"),
         (lambda o_ref, x: sort(o_ref, x, subcore()), "race"),
     ],

@@ -149,9 +149,8 @@ void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_vie
   follower->move_count++;
 }
 
-static void take_part(tes_terms_t* terms, const tes_stamps_t* whole, int64_t first, int64_t count,
-                      tes_stamps_t* out) {
-  out->stretches.count = 0;
+static void append_part(tes_terms_t* terms, const tes_stamps_t* whole, int64_t first, int64_t count,
+                        tes_stamps_t* out) {
   out->dtype = whole->dtype;
   for (const tes_stretch_t* stretch = whole->stretches.items; count > 0; stretch++) {
     int64_t length = TES_MIN(stretch->count - first, count);
@@ -178,10 +177,75 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
   if (!move) return;
   tes_stamps_t* whole = room_for_operands(follower, 1);
   if (follower->move_count == 0) read_operand(follower, core, value, whole);
-  take_part(&follower->terms, whole, (int64_t)first, count, &move->stamps);
+  move->stamps.stretches.count = 0;
+  append_part(&follower->terms, whole, (int64_t)first, count, &move->stamps);
   repack(follower, view, false, &move->stamps);
   follower->move_count++;
 }
+
+// --- Lane by lane --------------------------------------------------------------------------------
+
+static void take_element(const tes_lane_elements_t* elements, int i, tes_view_t* out) {
+  tes_view_assign(out, elements->view);
+  out->offset = elements->places[i];
+  out->rank = 0;
+}
+
+static bool append_element(tes_follower_t* follower, const tes_core_t* core,
+                           const tes_lane_elements_t* elements, int i, tes_stamps_t* out) {
+  tes_view_t element;
+  take_element(elements, i, &element);
+  tes_stamps_t* read = room_for_operands(follower, 0);
+  if (!tes_following_read(follower, core, &element, read)) return false;
+  repack(follower, &element, true, read);
+  append_part(&follower->terms, read, 0, 1, out);
+  return true;
+}
+
+static void skip_lanes(tes_follower_t* follower, tes_stamps_t* result, int end) {
+  if (end == follower->loaded_lanes) return;
+  tes_stamps_append(&follower->terms, result, tes_terms_fresh(&follower->terms),
+                    end - follower->loaded_lanes);
+  follower->loaded_lanes = end;
+}
+
+void tes_follower_load_lanes(tes_core_t* core, const tes_instr_t* in,
+                             tes_lane_elements_t elements) {
+  tes_follower_t* follower = core->machine->follower;
+  if (!follower) return;
+  tes_stamps_t* result = &find_registers(follower, core)[in->out.reg];
+  for (int i = 0; i < elements.count; i++) {
+    if (follower->loaded_lanes == 0) result->stretches.count = 0;
+    skip_lanes(follower, result, elements.lanes[i]);
+    if (!append_element(follower, core, &elements, i, result)) return;
+    follower->loaded_lanes++;
+  }
+}
+
+void tes_follower_add_lanes(tes_core_t* core, const tes_operand_t* tile,
+                            tes_lane_elements_t elements) {
+  enum { SCRATCH, TILE, BEFORE, ADDENDS };
+  tes_follower_t* follower = core->machine->follower;
+  if (!follower || tes_view_is_packed(elements.view) || elements.count == 0) return;
+  tes_stamps_t* room = room_for_operands(follower, ADDENDS);
+  read_operand(follower, core, tile, &room[TILE]);
+  room[BEFORE].stretches.count = room[ADDENDS].stretches.count = 0;
+  for (int i = 0; i < elements.count; i++) {
+    if (!append_element(follower, core, &elements, i, &room[BEFORE])) return;
+    append_part(&follower->terms, &room[TILE], elements.lanes[i], 1, &room[ADDENDS]);
+  }
+  tes_stamp_t sums = tes_terms_accumulate(&follower->terms, &room[BEFORE], &room[ADDENDS],
+                                          elements.places, elements.count);
+  for (int i = 0; i < elements.count; i++) {
+    tes_view_t element;
+    take_element(&elements, i, &element);
+    tes_move_t* move = prepare_move(follower, core, &element);
+    tes_stamps_set(&follower->terms, &move->stamps, tes_stamp_after(sums, i), 1, element.dtype);
+    follower->move_count++;
+  }
+}
+
+// --- Instructions --------------------------------------------------------------------------------
 
 void tes_follower_end_write(tes_core_t* core) {
   tes_machine_t* machine = core->machine;
@@ -197,8 +261,11 @@ tes_progress_t tes_follower_run(tes_core_t* core, const tes_instr_t* in) {
   tes_following_catch_up(follower);
   find_registers(follower, core);
   follower->has_loaded = false;
+  follower->loaded_lanes = 0;
   tes_progress_t progress = tes_plan_executes(in) ? run(core, in) : TES_PROGRESS_GO;
-  if (progress == TES_PROGRESS_GO && in->out.count > 0 && !follower->has_loaded) {
+  if (follower->loaded_lanes > 0) {
+    skip_lanes(follower, &find_registers(follower, core)[in->out.reg], in->out.count);
+  } else if (progress == TES_PROGRESS_GO && in->out.count > 0 && !follower->has_loaded) {
     follow_result(follower, core, in);
   }
   tes_following_apply_events(follower, core->machine->trace->events.count);

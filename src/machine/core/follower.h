@@ -33,6 +33,22 @@ void tes_follower_store(tes_core_t* core, const tes_instr_t* in, const tes_view_
                         const tes_word_t* values);
 void tes_follower_copy(tes_core_t* core, const tes_view_t* source, const tes_view_t* target);
 
+// Some lanes of a tile, in rising order, each with an element of its own in one view.
+typedef struct {
+  const tes_view_t* view;
+  const int* lanes;
+  const int64_t* places;  // as the view's offset
+  int count;
+} tes_lane_elements_t;
+
+// The running instruction loads these lanes of its result. It may call this again for higher ones.
+// A lane that it never loads is equal to nothing.
+void tes_follower_load_lanes(tes_core_t* core, const tes_instr_t* in, tes_lane_elements_t elements);
+
+// It adds these lanes of `tile` to their elements, from the lowest up, and writes nothing else.
+void tes_follower_add_lanes(tes_core_t* core, const tes_operand_t* tile,
+                            tes_lane_elements_t elements);
+
 // For an instruction whose writes may overlap: follows the events so far, with the moves since the
 // last call, so that each write is known by what it holds itself.
 void tes_follower_end_write(tes_core_t* core);

@@ -40,6 +40,7 @@ struct tes_follower_t {
   size_t move_count;
   TES_VEC(tes_stamps_t) operands;
   bool has_loaded;
+  int loaded_lanes;  // how far its result has stamps, if it loads lane by lane
 };
 
 void tes_following_refuse(tes_follower_t* follower, const char* reason);

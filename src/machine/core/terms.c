@@ -22,7 +22,17 @@ enum {
 };
 
 // The first word of a description.
-typedef enum { SIGNATURE, EACH, WHOLE, REPEATED, CONVERTED, JOINED, CUT, NOT_A_NUMBER } form_t;
+typedef enum {
+  SIGNATURE,
+  EACH,
+  WHOLE,
+  REPEATED,
+  CONVERTED,
+  JOINED,
+  CUT,
+  SUMS,
+  NOT_A_NUMBER
+} form_t;
 
 static bool is_uniform(tes_stamp_t stamp) { return stamp & TES_STAMP_UNIFORM; }
 static bool is_literal(tes_stamp_t stamp) { return stamp >> 32 == TES_STAMP_UNIFORM >> 32; }
@@ -139,6 +149,15 @@ tes_stamp_t tes_terms_repack(tes_terms_t* terms, const tes_stamps_t* stamps, int
   begin(terms, joins ? JOINED : CUT, (uint64_t)parts);
   describe(terms, (uint64_t)tes_number_bits(stamps->dtype));
   describe_all(terms, stamps);
+  return intern(terms);
+}
+
+tes_stamp_t tes_terms_accumulate(tes_terms_t* terms, const tes_stamps_t* before,
+                                 const tes_stamps_t* addends, const int64_t* places, int count) {
+  begin(terms, SUMS, before->dtype);
+  describe_all(terms, before);
+  describe_all(terms, addends);
+  for (int i = 0; i < count; i++) describe(terms, (uint64_t)(places[i] - places[0]));
   return intern(terms);
 }
 

@@ -75,6 +75,11 @@ tes_stamp_t tes_terms_take_piece(tes_terms_t* terms, tes_stamp_t whole, int spli
 tes_stamp_t tes_terms_put_piece(tes_terms_t* terms, tes_stamp_t so_far, tes_stamp_t stamp,
                                 int split, int piece);
 
+// The term for what `count` elements hold once each has had its addend added, in that order. Those
+// with the same place are one element, which the last of them stands for.
+tes_stamp_t tes_terms_accumulate(tes_terms_t* terms, const tes_stamps_t* before,
+                                 const tes_stamps_t* addends, const int64_t* places, int count);
+
 // Whether the instruction's result is a function of its operands' values and its core's place.
 bool tes_terms_understand(const tes_instr_t* in);
 

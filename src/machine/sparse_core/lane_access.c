@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "src/machine/core/fault.h"
+#include "src/machine/core/follower.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
 #include "src/machine/sparse_core/lanes.h"
@@ -139,7 +140,20 @@ static void move_batch(const access_t* a) {
   }
 }
 
+// Sums are known by their terms only if those come in one batch, and in one order: the compiler may
+// reorder a parallel loop, which rounds floats differently.
+static void follow_batch(const access_t* a) {
+  tes_lane_elements_t elements = {a->view, a->lanes, a->places, a->count};
+  if (!a->form->stores) tes_follower_load_lanes(a->core, a->in, elements);
+  bool may_be_reordered = a->in->loop != TES_NONE && tes_dtype_is_float(a->view->dtype) &&
+                          a->core->team->code->loops.items[a->in->loop].is_inside_parallel;
+  if (a->form->adds && a->tile->count <= BATCH && !may_be_reordered) {
+    tes_follower_add_lanes(a->core, a->tile, elements);
+  }
+}
+
 static void finish_batch(access_t* a) {
+  if (a->core->machine->follower) follow_batch(a);
   if (a->core->machine->trace) record_batch(a);
   if (a->values || a->poison) move_batch(a);
   a->count = 0;
