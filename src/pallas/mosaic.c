@@ -200,8 +200,17 @@ tes_status_t tes_mosaic_parse(tes_ir_t* ir, tes_loc_t loc, tes_bytes_t source,
   if (source.size >= 4 && memcmp(source.data, TES_BYTECODE_MAGIC, 4) == 0) {
     return tes_error(ir->diag, loc, "a kernel's body is bytecode, where text belongs");
   }
+  // MLIR takes a layout of a dialect that it lacks for a second memory space, and fails.
+  static const char layout[] = ", #tpu.tiled<";
+  if (source.size && memmem(source.data, source.size, layout, sizeof layout - 1)) {
+    return tes_fail(ir->diag, TES_INCONCLUSIVE, loc,
+                    "references with a layout of their own, #tpu.tiled, are not modelled");
+  }
+  // The lines of a launch's module are not those of the file that launches it.
+  const char* name =
+      loc.line ? tes_format(ir->arena, "<the Mosaic of %s:%d>", loc.file, loc.line) : loc.file;
   MlirModule parsed;
-  TES_TRY(tes_ir_parse(ir, loc.file, source, &parsed));
+  TES_TRY(tes_ir_parse(ir, name, source, &parsed));
   MlirOperation root = mlirModuleGetOperation(parsed);
   TES_TRY(tes_mosaic_check_version(ir, loc, root));
   if (mlirBlockIsNull(tes_op_block(root, 0))) return tes_error(ir->diag, loc, "an empty module");

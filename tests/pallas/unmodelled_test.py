@@ -336,6 +336,31 @@ def test_what_comes_before_the_host_gives_up_is_searched():
     assert outcome(report_of(on_ring(fn), TILE)) == ({"race"}, [None])
 
 
+def rewriting_the_odd_kernel(monkeypatch, old, new):
+    normalise = mosaic.normalise
+
+    def rewritten(source):
+        text = normalise(source)
+        return text.replace(old, new) if b"math.exp" in text else text
+
+    monkeypatch.setattr(mosaic, "normalise", rewritten)
+
+
+def test_a_reference_with_a_layout_of_its_own(monkeypatch):
+    """Mosaic that is written by hand may have one."""
+    space = b", #tpu.memory_space<vmem>>"
+    rewriting_the_odd_kernel(monkeypatch, space, b", #tpu.tiled<(8,128),[1,1]>" + space)
+    report = report_of(lambda x: racy(odd(x, peeks=False)), X)
+    assert outcome(report) == ({"race"}, ["odd"])
+    assert "#tpu.tiled" in report["findings"][-1]["message"]
+
+
+def test_a_module_that_does_not_parse_is_not_blamed_on_a_line_of_python(monkeypatch):
+    rewriting_the_odd_kernel(monkeypatch, b"memref<", b"memref<<")
+    with pytest.raises(tessera.TesseraError, match=r"<the Mosaic of \S*unmodelled_test.py:\d+>:\d+"):
+        tessera.verify(lambda x: odd(x, peeks=False), X, target="tpu_v5e")
+
+
 def test_an_array_of_an_unknown_type():
     small = jax.ShapeDtypeStruct(X.shape, jnp.float8_e5m2fnuz)
 
