@@ -57,6 +57,7 @@ typedef struct {
   tes_shape_t global;
   int split_count;
   tes_split_t splits[TES_MAX_MESH_RANK];
+  const char* parameter;     // what a Pallas function calls this input, or NULL
   tes_array_t example;       // a Pallas input's example argument; `data` is NULL if there is none
   const tes_bounds_t* used;  // all that a host segment reads of the array that it sees, or NULL
 } tes_port_t;

@@ -99,7 +99,11 @@ void tes_namer_name_arrays(tes_namer_t* namer, const json_t* json, tes_program_t
   for (size_t i = 0; i < count; i++) want(&arrays, (int)i, *values[i].name ? values[i].name : NULL);
   for (size_t i = 0; i < program->inputs.count; i++) {
     int value = program->inputs.items[i].value;
-    want(&arrays, value, spelling(&arrays, (size_t)value));
+    const char* parameter = spelling(&arrays, (size_t)value);
+    want(&arrays, value, parameter);
+    if (parameter && !tes_starts_with(parameter, "args[")) {
+      program->inputs.items[i].parameter = tes_arena_strdup(arena, parameter);
+    }
   }
   visit_steps(&arrays, json, false, name_by_variable);
   visit_steps(&arrays, json, true, name_by_result);

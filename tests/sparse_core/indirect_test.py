@@ -187,13 +187,21 @@ def test_the_verdict_takes_the_indices_and_not_the_table():
     assert "for the 2 given input sets only (ids_hbm);" in found["summary"]
 
 
-def test_the_verdict_tells_apart_inputs_of_one_name():
+@pytest.mark.parametrize(
+    "call, names",
+    [
+        (lambda take: lambda table, a, b: take(table, a) + take(table, b), ["a", "b"]),
+        (
+            lambda take: lambda *args: take(*args[:2]) + take(*args[::2]),
+            ["ids_hbm as input 1", "ids_hbm as input 2"],
+        ),
+    ],
+)
+def test_the_verdict_names_inputs_as_the_caller_knows_them(call, names):
     def build():
-        take, _ = gather(plain)()
-        return lambda table, a, b: take(table, a) + take(table, b), (TABLE, IDS, OTHER_IDS)
+        return call(gather(plain)()[0]), (TABLE, IDS, OTHER_IDS)
 
-    taken = expect("ok", build)["scope"]["inputs_taken"]
-    assert taken == ["ids_hbm as input 1", "ids_hbm as input 2"]
+    assert expect("ok", build)["scope"]["inputs_taken"] == names
 
 
 def test_indices_that_are_only_a_shape():

@@ -189,9 +189,11 @@ static tes_status_t end_results(const tes_runner_t* run) {
   return TES_OK;
 }
 
-// Inputs are named after kernels' references, so two may have one name. Those get their position.
+// An input that its function gives no name has that of a kernel's reference, which another may have
+// too. Those get their position.
 static const char* name_input(const tes_runner_t* run, size_t index) {
   const tes_ports_t* inputs = &run->program->inputs;
+  if (inputs->items[index].parameter) return inputs->items[index].parameter;
   const tes_value_t* values = run->program->values.items;
   const char* name = values[inputs->items[index].value].name;
   for (size_t i = 0; i < inputs->count; i++) {
