@@ -357,7 +357,9 @@ def test_a_reference_with_a_layout_of_its_own(monkeypatch):
 
 def test_a_module_that_does_not_parse_is_not_blamed_on_a_line_of_python(monkeypatch):
     rewriting_the_odd_kernel(monkeypatch, b"memref<", b"memref<<")
-    with pytest.raises(tessera.TesseraError, match=r"<the Mosaic of \S*unmodelled_test.py:\d+>:\d+"):
+    with pytest.raises(
+        tessera.TesseraError, match=r"<the Mosaic of \S*unmodelled_test.py:\d+>:\d+"
+    ):
         tessera.verify(lambda x: odd(x, peeks=False), X, target="tpu_v5e")
 
 

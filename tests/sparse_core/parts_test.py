@@ -110,7 +110,9 @@ def test_a_race_names_the_wait_of_a_third_core_that_passes_too_soon(waits_first)
 
         scratch = [pltpu.VMEM_SHARED((2, 16), np.int32), REGULAR @ vector_mesh, DMA @ scalar_mesh]
         meshes = [scalar_mesh, vector_mesh]
-        return pl.kernel([scalar, vector], shape(16), mesh=meshes, scratch_types=scratch), (ROWS[0],)
+        return pl.kernel([scalar, vector], shape(16), mesh=meshes, scratch_types=scratch), (
+            ROWS[0],
+        )
 
     found = report(build)
     assert found["verdict"] == "race"
