@@ -321,8 +321,9 @@ static parts_t match_parts(const tes_namer_t* namer, tes_mosaic_t* first,
     values.items += mosaic->grid_rank;
     values.count -= (size_t)mosaic->grid_rank;
     const char* name = kernel->name;
-    if (first->next_part)
+    if (first->next_part) {
       name = tes_attribute_string(ir, tes_op_attribute(mosaic->function, "sym_name"), name);
+    }
     part_t part = {.mosaic = mosaic,
                    .query = {"sizes", values, mosaic->function, name, kernel->loc.line}};
     part.spelt = match_spellings(namer, mosaic, kernel, part.query, &part.added);

@@ -106,8 +106,9 @@ static tes_status_t respell_dma(tes_ir_t* ir, pushes_t* pushes, MlirOperation dm
   }
   MlirValue operands[4];
   size_t count = 0;
-  for (; count < 2 + sends; count++)
+  for (; count < 2 + sends; count++) {
     operands[count] = mlirOperationGetOperand(dma, (intptr_t)count);
+  }
   operands[count++] = push_semaphore(ir, pushes, dma).items[0];
   mlirOperationSetOperands(dma, (intptr_t)count, operands);
   mlirOperationSetAttributeByName(

@@ -15,7 +15,7 @@ DMA = pltpu.SemaphoreType.DMA(())
 
 
 def staging(fault=None, scalar_first=True):
-    """A scalar subcore stages its rows, its vector subcores double one each, and it sends them out."""
+    """A scalar subcore stages rows, its vector subcores double one each, and it sends them out."""
     scalar_mesh, vector_mesh = scalars(2), vectors(2, 4)
 
     def scalar(x_hbm, o_hbm, shared, _, filled, done, sem):
@@ -110,9 +110,8 @@ def test_a_race_names_the_wait_of_a_third_core_that_passes_too_soon(waits_first)
 
         scratch = [pltpu.VMEM_SHARED((2, 16), np.int32), REGULAR @ vector_mesh, DMA @ scalar_mesh]
         meshes = [scalar_mesh, vector_mesh]
-        return pl.kernel([scalar, vector], shape(16), mesh=meshes, scratch_types=scratch), (
-            ROWS[0],
-        )
+        kernel = pl.kernel([scalar, vector], shape(16), mesh=meshes, scratch_types=scratch)
+        return kernel, (ROWS[0],)
 
     found = report(build)
     assert found["verdict"] == "race"
@@ -124,7 +123,7 @@ def test_a_race_names_the_wait_of_a_third_core_that_passes_too_soon(waits_first)
 @pytest.mark.parametrize("scalar_first", [True, False])
 @pytest.mark.parametrize("row, verdict", [(3, "ok"), (4, "bounds")])
 def test_control_is_followed_from_one_part_to_another(scalar_first, row, verdict):
-    """Only the vector subcore's code shows that the input, which the scalar one copies, is an index."""
+    """The scalar subcore copies the input. Only the vector one's code shows that it is an index."""
 
     def build():
         scalar_mesh, vector_mesh = scalars(), vectors()
@@ -154,7 +153,7 @@ def test_control_is_followed_from_one_part_to_another(scalar_first, row, verdict
 
 
 def across_devices(fault=None):
-    """Each scalar subcore sends its rows to the next device's VMEM_SHARED, for the subcores there."""
+    """Each scalar subcore sends rows to the next device's VMEM_SHARED, for the subcores there."""
     scalar_mesh, vector_mesh = scalars(2), vectors(2, 4)
 
     def scalar(x_hbm, o_hbm, shared, sent, received, filled):

@@ -14,7 +14,7 @@ enum {
 
 typedef struct tes_held_access_t {
   const tes_instr_t* in;
-  tes_span_t span;
+  tes_bit_span_t span;
   tes_event_t event;  // without its region
 } held_t;
 
@@ -28,7 +28,7 @@ static tes_id_t common_step(const tes_trace_t* trace, tes_id_t a, tes_id_t b) {
 }
 
 static held_t* find_neighbour(const tes_core_t* core, const held_t* access) {
-  const tes_span_t* span = &access->span;
+  const tes_bit_span_t* span = &access->span;
   for (size_t i = core->held.count; i-- > 0;) {
     held_t* held = &core->held.items[i];
     if (held->span.buffer != span->buffer) continue;

@@ -14,7 +14,7 @@ typedef struct tes_parallel_entry_t {
   entry_kind_t kind;
   int iteration;  // of the loop being checked, counting only those that have events
   tes_event_t event;
-  tes_span_t span;
+  tes_bit_span_t span;
 } entry_t;
 
 // One run of a loop.
@@ -63,7 +63,7 @@ static tes_id_t buffer_of(const run_t* run, const entry_t* entry, use_t use) {
   return (use == USE_READS) == (entry->event.kind == TES_EVENT_LOAD) ? entry->span.buffer : 0;
 }
 
-static void add_span(const run_t* run, const entry_t* entry, use_t use, tes_span_t bits,
+static void add_span(const run_t* run, const entry_t* entry, use_t use, tes_bit_span_t bits,
                      spans_t* spans) {
   TES_PUSH(run->arena, spans, (span_t){bits.buffer, use, bits.start, bits.end, entry});
 }
@@ -169,8 +169,8 @@ static void judge(const run_t* run, const span_t* earlier, const span_t* later) 
       tes_carries_reach(run->core->team->code, run->test->loop, first, second)) {
     return;
   }
-  tes_span_t common = {later->buffer, TES_MAX(earlier->start, later->start),
-                       TES_MIN(earlier->end, later->end)};
+  tes_bit_span_t common = {later->buffer, TES_MAX(earlier->start, later->start),
+                           TES_MIN(earlier->end, later->end)};
   tes_loop_race_t* race = TES_NEW(run->trace->arena, tes_loop_race_t);
   *race = (tes_loop_race_t){.earlier = access_of(run, earlier),
                             .later = access_of(run, later),
@@ -332,7 +332,7 @@ static bool is_inside_parallel(const tes_code_t* code, int loop) {
 }
 
 void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event,
-                       tes_span_t span) {
+                       tes_bit_span_t span) {
   if (!is_inside_parallel(core->team->code, in->loop)) return;
   if (event->kind == TES_EVENT_DISCARD || event->kind == TES_EVENT_SCOPE_END) return;
   TES_PUSH(core->machine->arena, &core->parallel_log, (entry_t){in, .event = *event, .span = span});

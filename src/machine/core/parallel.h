@@ -34,6 +34,6 @@ void tes_parallel_end(tes_core_t* core, const tes_instr_t* test);
 // Logs an event, with its site and step, if `in` is inside a parallel loop. A load or a store may
 // have a `span` in place of its region; else that has no buffer.
 void tes_parallel_note(tes_core_t* core, const tes_instr_t* in, const tes_event_t* event,
-                       tes_span_t span);
+                       tes_bit_span_t span);
 
 #endif  // TESSERA_MACHINE_CORE_PARALLEL_H_

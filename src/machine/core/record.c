@@ -216,20 +216,20 @@ int64_t tes_record_span_count(const tes_region_t* region) {
   return count;
 }
 
-tes_span_t tes_record_span(const tes_region_t* region, int64_t index) {
+tes_bit_span_t tes_record_span(const tes_region_t* region, int64_t index) {
   int64_t start = region->offset;
   for (int d = region->rank - 1; d >= 0; index /= region->counts[d--]) {
     start += index % region->counts[d] * region->strides[d];
   }
-  return (tes_span_t){region->buffer, start, start + region->run};
+  return (tes_bit_span_t){region->buffer, start, start + region->run};
 }
 
-tes_id_t tes_record_span_region(tes_trace_t* trace, tes_span_t span) {
+tes_id_t tes_record_span_region(tes_trace_t* trace, tes_bit_span_t span) {
   tes_region_t region = {.buffer = span.buffer, .offset = span.start, .run = span.end - span.start};
   return tes_trace_region(trace, &region);
 }
 
-tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_span_t span) {
+tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_bit_span_t span) {
   tes_id_t region = tes_record_span_region(trace, span);
   *(access.kind == TES_EVENT_LOAD ? &access.source : &access.target) = region;
   return access;
@@ -274,7 +274,7 @@ void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event
   if (!tes_record_place(core, in, &event)) return;
   core->events++;
   tes_trace_add(core->machine->trace, event);
-  tes_parallel_note(core, in, &event, (tes_span_t){0});
+  tes_parallel_note(core, in, &event, (tes_bit_span_t){0});
 }
 
 static void record_region_access(tes_core_t* core, const tes_instr_t* in, tes_event_kind_t kind,

@@ -40,16 +40,16 @@ typedef struct {
   tes_id_t buffer;
   int64_t start;
   int64_t end;
-} tes_span_t;
+} tes_bit_span_t;
 
 // A region's runs, as spans.
 int64_t tes_record_span_count(const tes_region_t* region);
-tes_span_t tes_record_span(const tes_region_t* region, int64_t index);
+tes_bit_span_t tes_record_span(const tes_region_t* region, int64_t index);
 
-tes_id_t tes_record_span_region(tes_trace_t* trace, tes_span_t span);
+tes_id_t tes_record_span_region(tes_trace_t* trace, tes_bit_span_t span);
 
 // Gives a load or a store the span as its region.
-tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_span_t span);
+tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_bit_span_t span);
 
 // --- Events --------------------------------------------------------------------------------------
 

@@ -229,8 +229,9 @@ static tes_status_t check_root(tes_decoder_t* d, const tes_root_t* root) {
     return tes_decode_refuse(d, "%s is in VMEM_SHARED, which is modelled only as scratch",
                              root->name);
   }
-  if (has_part(code, TES_CORE_SPARSE_SCALAR) || has_part(code, TES_CORE_SPARSE_VECTOR))
+  if (has_part(code, TES_CORE_SPARSE_SCALAR) || has_part(code, TES_CORE_SPARSE_VECTOR)) {
     return TES_OK;
+  }
   return tes_decode_refuse(d, "%s is in VMEM_SHARED, which only a SparseCore has", root->name);
 }
 
