@@ -275,10 +275,12 @@ static void store_result(generator_t* generator, tes_id_t staging, tes_id_t outp
         sketch_rows(generator->sketch, output, one_in(generator, 8) ? 0 : 2 * lane + i, 1);
     add(generator, lane, (tes_event_t){TES_EVENT_STORE, .target = own});
     add(generator, lane,
-        (tes_event_t){TES_EVENT_ASYNC_COPY, TES_QUEUE_BULK, .source = own, .target = target});
+        (tes_event_t){TES_EVENT_ASYNC_COPY, .queue = TES_QUEUE_BULK, .source = own,
+                      .target = target});
     add(generator, lane, (tes_event_t){.kind = TES_EVENT_COMMIT, .queue = TES_QUEUE_BULK});
     add(generator, lane,
-        (tes_event_t){TES_EVENT_GROUP_WAIT, TES_QUEUE_BULK, .reads_only = !one_in(generator, 3)});
+        (tes_event_t){TES_EVENT_GROUP_WAIT, .queue = TES_QUEUE_BULK,
+                      .reads_only = !one_in(generator, 3)});
   }
 }
 
