@@ -37,6 +37,25 @@ c_library(
     deps = [":core"],
 )
 
+# Runs and traces launches for a caller that holds the PTX and the arrays itself.
+c_library(
+    name = "tracing",
+    srcs = glob(["tracing/*.c"]) + glob(
+        ["tracing/*.h"],
+        allow_empty = True,
+        exclude = ["tracing/tracing.h"],
+    ),
+    hdrs = ["tracing/tracing.h"],
+    visibility = [
+        "//src/driver:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":instructions",
+        "//src/trace",
+    ],
+)
+
 # The stand-in driver, as a table of functions for tessera_load.
 c_library(
     name = "driver",

@@ -15,15 +15,19 @@ typedef struct {
   struct {
     uint8_t* bytes;
     uint64_t size;
+    bool is_lent;
   } allocations[TES_EMU_MAX_ALLOCATIONS];
   uint64_t used_bytes;
 } tes_emu_heap_t;
 
 // Returns 0 when the heap, of 8 GiB, is full.
 uint64_t tes_emu_heap_allocate(tes_emu_heap_t* heap, uint64_t size);
+// The same in the caller's memory, which does not count against the heap's size. For tracing,
+// `bytes` may be NULL: the allocation then has no values.
+uint64_t tes_emu_heap_lend(tes_emu_heap_t* heap, void* bytes, uint64_t size);
 bool tes_emu_heap_release(tes_emu_heap_t* heap, uint64_t address);
 
-// NULL unless all `size` bytes lie in one allocation.
+// NULL unless all `size` bytes lie in one allocation that has values.
 uint8_t* tes_emu_heap_find(const tes_emu_heap_t* heap, uint64_t address, uint64_t size);
 
 // The size of the allocation that `address` is in or after; 0 if there is none.

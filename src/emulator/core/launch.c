@@ -65,10 +65,6 @@ static tes_status_t check_launch(tes_diag_t* diag, const tes_emu_launch_t* launc
   for (size_t i = 0; i < kernel->params.count; i++) {
     REQUIRE(launch->params[i], "the entry has %zu parameters, but the launch gives %zu",
             kernel->params.count, i);
-    // The driver's interface does not say how large the caller's value is; a launcher's are this.
-    REQUIRE(kernel->params.items[i].size <= TES_EMU_MAP_BYTES,
-            "parameter %zu has %u bytes; the emulator allows %d", i, kernel->params.items[i].size,
-            TES_EMU_MAP_BYTES);
   }
   uint64_t slot_bytes = volume(cluster) * volume(launch->block) * kernel->slots.count * 8;
   REQUIRE(slot_bytes <= MAX_SLOT_BYTES, "a cluster's registers take %s; the emulator allows 1 GiB",

@@ -121,6 +121,9 @@ struct tes_ptx_instruction_t {
   const tes_ptx_form_t* form;
   const char* mnemonic;
   int line;
+  // The line of the user's own source that it was compiled from, or NULL if the PTX does not say.
+  // Instructions of one place share the pointer.
+  const tes_loc_t* source;
   tes_ptx_words_t words;
   uint32_t guard;  // a predicate's slot, or TES_PTX_SINK for none
   bool guard_is_negated;
@@ -133,6 +136,13 @@ typedef struct {
   uint32_t size;
 } tes_ptx_param_t;
 
+// A variable in static shared memory.
+typedef struct {
+  const char* name;  // as its author wrote it, without C++'s mangling
+  uint32_t offset;   // in the block's shared memory
+  uint32_t size;
+} tes_ptx_variable_t;
+
 typedef struct {
   const char* name;
   const char* file;
@@ -141,6 +151,7 @@ typedef struct {
   TES_VEC(tes_ptx_instruction_t) instructions;
   TES_VEC(tes_ptx_slot_t) slots;
   TES_VEC(tes_ptx_param_t) params;
+  TES_VEC(tes_ptx_variable_t) shared_variables;  // those that it uses, by rising offset
   uint32_t param_bytes;
   uint32_t local_bytes;
   uint32_t static_shared_bytes;
