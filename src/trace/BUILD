@@ -11,6 +11,7 @@ c_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//src/driver:__pkg__",
+        "//src/emulator:__pkg__",
         "//src/machine:__subpackages__",
         "//src/verify:__pkg__",
         "//tests:__subpackages__",

@@ -11,14 +11,16 @@
 #include "src/trace/id.h"
 
 // Hopper's queues of asynchronous work. Each lane has its own. Work in the BULK queue finishes
-// reading before it finishes writing, and the two can be awaited apart.
-typedef enum { TES_QUEUE_WGMMA, TES_QUEUE_BULK, TES_QUEUE_COUNT } tes_queue_t;
+// reading before it finishes writing, and the two can be awaited apart. COPY is for cp.async.
+typedef enum { TES_QUEUE_WGMMA, TES_QUEUE_BULK, TES_QUEUE_COPY, TES_QUEUE_COUNT } tes_queue_t;
 
 typedef enum {
   // Plain accesses. Each is over before its lane's next event begins.
 
   TES_EVENT_LOAD,   // reads `source`
-  TES_EVENT_STORE,  // writes `target`
+  // Writes `target`. Stores and ASYNC_COPYs that have the same `amount`, other than 0, write the same
+  // bits wherever they overlap, and so need no order among themselves.
+  TES_EVENT_STORE,
   // `target` counts as unwritten again. This is no access, and races with nothing. See `frees`.
   TES_EVENT_DISCARD,
 
@@ -53,10 +55,17 @@ typedef enum {
   // have delivered just the bytes that those expect. The writer does not say which phase an event
   // belongs to. The verifier works that out, and it is a race if that depends on the schedule.
 
-  TES_EVENT_ARRIVE,      // expects `amount` more bytes on `semaphore`, and then arrives once
+  // Expects `amount` more bytes on `semaphore`, and then arrives once, and `more_arrivals` times.
+  TES_EVENT_ARRIVE,
+  TES_EVENT_EXPECT,      // the same with no arrival; a negative `amount` delivers bytes instead
   TES_EVENT_PHASE_WAIT,  // blocks while the number of the open phase, modulo 2, is `amount`
 
   // Queues. Work joins the open group of its lane's `queue`, and runs until that group is awaited.
+  //
+  // Where a queue is not one lane's, as the four warps of a wgmma share theirs and each thread of a
+  // warp has its own for copies, the writer forms the groups itself. Work then names its group as its
+  // `semaphore`, and so does a GROUP_WAIT, which blocks until all the work of all lanes that names
+  // that group has finished. There is no COMMIT.
 
   TES_EVENT_ASYNC_READ,  // starts to read `source`; reports call it a wgmma
   TES_EVENT_ASYNC_COPY,  // starts to copy `source` to `target`; reports call it a TMA store
@@ -111,7 +120,7 @@ typedef struct {
     // DISCARD: the buffer is freed. Every DMA on it that was added to the trace before this event,
     // for any lane, must have ended.
     bool frees;
-    // STORE and DMA: it adds to `target`, atomically for each element. It needs `target` to have
+    // STORE, DMA and ASYNC_COPY: it adds to `target`, atomically for each element. It needs `target` to have
     // been written, and conflicts with every access but another that adds.
     bool adds;
     bool by_host;  // ENTER: the host's work between kernels, which reports count as no launch
@@ -125,7 +134,10 @@ typedef struct {
     tes_id_t semaphore;
     tes_id_t scope;
   };
-  tes_id_t send_semaphore;
+  union {
+    tes_id_t send_semaphore;
+    uint32_t more_arrivals;
+  };
   int64_t amount;
 } tes_event_t;
 
@@ -138,7 +150,14 @@ static inline bool tes_event_frees(const tes_event_t* event) {
 }
 
 static inline bool tes_event_adds(const tes_event_t* event) {
-  return (event->kind == TES_EVENT_STORE || event->kind == TES_EVENT_DMA) && event->adds;
+  return (event->kind == TES_EVENT_STORE || event->kind == TES_EVENT_DMA ||
+          event->kind == TES_EVENT_ASYNC_COPY) &&
+         event->adds;
+}
+
+// What a write holds, as a number that equal writes share; or 0.
+static inline int64_t tes_event_contents(const tes_event_t* event) {
+  return event->kind == TES_EVENT_STORE || event->kind == TES_EVENT_ASYNC_COPY ? event->amount : 0;
 }
 
 static inline tes_fetch_t tes_event_fetch(const tes_event_t* event) {

@@ -23,7 +23,7 @@ typedef enum {
   TES_LANE_STOPPED,
 } tes_lane_end_t;
 
-// One sequential thread: a TPU core, a Hopper warpgroup, or whatever else the writer takes to do
+// One sequential thread: a TPU core, a Hopper warpgroup or warp, or whatever else the writer takes to do
 // one thing at a time. Its loads and stores never race with each other.
 typedef struct {
   const char* name;  // "device 2", "core 1 of device 0", "warpgroup 1 of block 7"
@@ -31,6 +31,7 @@ typedef struct {
   tes_lane_end_t end;
   // For advice: the SparseCore at whose barrier this vector subcore can meet others; or NULL.
   const char* group;
+  bool is_warp;  // for reports
 } tes_lane_t;
 
 // A lifetime of buffers and semaphores: one launch on one core or block, or one run of a piece of
@@ -73,6 +74,7 @@ typedef enum {
   TES_SEMAPHORE_BARRIER,
   // Also stands for a plain barrier among lanes: each arrives, and then waits for the phase.
   TES_SEMAPHORE_MBARRIER,
+  TES_SEMAPHORE_GROUP,  // of asynchronous work; see TES_EVENT_ASYNC_READ
 } tes_semaphore_kind_t;
 
 typedef struct {
@@ -88,6 +90,10 @@ typedef struct {
   // Another device may signal it once its own has entered that launch. With 0, its own device must
   // have entered the launch that the signal comes from.
   tes_id_t first_launch;
+  // An mbarrier that stands for one meeting at a plain barrier, and so has only its first phase.
+  // Nobody may arrive before the meeting that it `follows`, if there is one, is complete.
+  bool is_meeting;
+  tes_id_t follows;
 } tes_semaphore_t;
 
 // One iteration of one loop, inside the iteration `outer`. It changes no verdict.

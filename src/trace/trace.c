@@ -72,6 +72,7 @@ static bool does_nothing(const tes_event_t* event) {
     case TES_EVENT_DMA:
     case TES_EVENT_SIGNAL:
     case TES_EVENT_WAIT:
+    case TES_EVENT_EXPECT:
       return event->amount == 0;
     default:
       return false;

@@ -393,6 +393,27 @@ static void report(proof_t* proof, const tes_outcome_t* outcome) {
   if (outcome->unfinished && !proof->findings.count) give_up(proof, 0, outcome->unfinished);
 }
 
+static bool hold_the_same(void* context, uint32_t action, uint32_t other) {
+  const tes_model_t* model = ((const tes_problem_t*)context)->model;
+  int64_t contents = tes_event_contents(tes_action_event(model, action));
+  return contents && contents == tes_event_contents(tes_action_event(model, other));
+}
+
+// For writes that their writer has shown to be equal. That rests on each read finding the same in
+// every schedule, which a waived race puts in doubt.
+static const tes_equality_t* find_stated_equality(proof_t* proof) {
+  const tes_waivers_t* waivers = &proof->verification->waivers;
+  for (size_t i = 0; i < waivers->count; i++) {
+    if (proof->is_active[i] && waivers->items[i].kind == TES_VERDICT_RACE) return NULL;
+  }
+  for (size_t i = 0; i < proof->trace->events.count; i++) {
+    if (!tes_event_contents(&proof->trace->events.items[i])) continue;
+    tes_equality_t equality = {hold_the_same, &proof->problem};
+    return tes_arena_copy(proof->problem.arena, &equality, sizeof equality);
+  }
+  return NULL;
+}
+
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
   proof->trace = proof->has_remainders
@@ -405,6 +426,7 @@ static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   const char* refusal = tes_problem_lower(&proof->problem, proof->trace, proof->may_remain);
   if (!refusal && verification->waivers.count) leave_out_waived(proof);
   proof->problem.equality = tes_equal_writes_begin_round(proof->equal, &proof->problem);
+  if (!proof->problem.equality) proof->problem.equality = find_stated_equality(proof);
   if (!refusal) refusal = tes_problem_analyze(&proof->problem);
   if (refusal) {
     give_up(proof, proof->problem.model ? proof->problem.model->refusal_site : 0, refusal);

@@ -73,6 +73,11 @@ typedef struct {
   tes_status_t (*check)(void* context, const tes_trace_t* trace, bool* out_is_enough);
   void* context;
 
+  // As in tes_trace_t; or NULL.
+  bool (*is_set_aside)(void* context, tes_verdict_t kind, const tes_loc_t* read,
+                       const char* buffer);
+  void* set_aside_context;
+
   // Set by tracing.
   bool is_whole;  // every cluster ran to its end, so the arrays' flaws are those after the launch
 } tes_emu_tracing_t;

@@ -97,8 +97,12 @@ static int compare_jams(const void* a, const void* b) {
   return (left->action > right->action) - (left->action < right->action);
 }
 
+static bool is_plain_barrier(const tes_semaphore_t* semaphore) {
+  return semaphore->members || semaphore->is_meeting;
+}
+
 // A wait for a DMA is more likely the cause than a wait for a lane, and that than a wait at a
-// barrier of subcores, or for a launch to end.
+// plain barrier, or for a launch to end.
 static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
   jams_t jams = {0};
   tes_map_t ids = {0};
@@ -111,7 +115,7 @@ static jams_t find_jams(const tes_model_t* model, const tes_run_t* run) {
     tes_map_value_t* id = tes_map_insert(model->arena, &ids, key, strlen(key));
     if (ids.count > jams.count) {
       id->integer = (int64_t)jams.count;
-      int priority = (*semaphore->name != '\0') * (2 - (semaphore->members != NULL)) +
+      int priority = (*semaphore->name != '\0') * (2 - is_plain_barrier(semaphore)) +
                      (semaphore->kind == TES_SEMAPHORE_DMA);
       TES_PUSH(model->arena, &jams, (jam_t){action, 0, priority});
     }
@@ -174,7 +178,9 @@ static const char* describe_shortfall(const tes_explainer_t* explainer, const te
   tes_arena_t* arena = explainer->words.arena;
   tes_id_t counter = model->actions.items[action].counter;
   const tes_semaphore_t* semaphore = awaited_semaphore(model, action);
-  if (!model->counters.items[counter].semaphore) return "it is waiting for other lanes";
+  if (!model->counters.items[counter].semaphore || semaphore->kind == TES_SEMAPHORE_GROUP) {
+    return "it is waiting for other lanes";
+  }
   if (semaphore->members) return describe_absentees(explainer, run, action);
   if (semaphore->kind != TES_SEMAPHORE_MBARRIER) {
     int64_t level = run->levels[counter] * model->counters.items[counter].unit;
@@ -182,6 +188,9 @@ static const char* describe_shortfall(const tes_explainer_t* explainer, const te
     return tes_format(arena, "only %s came", tes_describe_amount(explainer->words, counter, level));
   }
   const tes_phase_t* phase = &model->phases.items[counter - model->first_phase_counter];
+  if (semaphore->is_meeting) {
+    return tes_format(arena, "only %d of %d warps come", phase->arrivals, semaphore->arrivals);
+  }
   const char* arrivals = tes_format(arena, "phase %d gets %d of %d arrivals", phase->number,
                                     phase->arrivals, semaphore->arrivals);
   if (!phase->delivered_bytes && !phase->expected_bytes) return arrivals;
@@ -267,7 +276,8 @@ tes_finding_t tes_explain_deadlock(const tes_explainer_t* explainer, const tes_r
     culprits[count] = jams.items[count].action;
     place_jam(explainer, run, &jams.items[count], &finding);
   }
-  if (!awaited_semaphore(model, jams.items[0].action)->members) {
+  const tes_semaphore_t* awaited = awaited_semaphore(model, jams.items[0].action);
+  if (!is_plain_barrier(awaited) && awaited->kind != TES_SEMAPHORE_GROUP) {
     place_unclaimed(explainer, run, jams.items[0].action, &finding);
   }
   place_stale_wait(explainer, run, &finding);

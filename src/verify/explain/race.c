@@ -159,6 +159,22 @@ static bool note_missing_wait(const race_t* race) {
   return false;
 }
 
+// Points to the first wait for the earlier side's named group.
+static void note_group_wait(const race_t* race) {
+  const tes_event_t* work = race->earlier.event;
+  if (work->kind != TES_EVENT_ASYNC_READ && work->kind != TES_EVENT_ASYNC_COPY) return;
+  if (!work->semaphore) return;
+  const tes_thread_t* lane = &race->model->threads.items[work->lane];
+  for (uint32_t i = race->earlier.action; i < lane->end_action; i++) {
+    const tes_event_t* event = tes_action_event(race->model, i);
+    if (event->kind != TES_EVENT_GROUP_WAIT || event->semaphore != work->semaphore) continue;
+    if (event->reads_only && race->earlier.writes) continue;
+    add_place(race, i, SAY(race, "%s waits for that only here", race->earlier.lane), "");
+    return;
+  }
+  add_note(race, SAY(race, "%s never waits for that to end", race->earlier.lane));
+}
+
 static bool is_repeated(const tes_event_t* event) {
   return event->kind == TES_EVENT_DMA && event->repeat == TES_RUNS_AGAIN;
 }
@@ -229,6 +245,7 @@ static void explain_conflict(race_t* race) {
   add_place(race, earlier->action, SAY(race, "while %s %s it", earlier->actor, verb(earlier)), "");
   if (note_indirect(race)) return;
   bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
+  note_group_wait(race);
   if (earlier->event->lane != later->event->lane && !is_explained) note_missing_order(race);
   if (is_repeated(earlier->event) || is_repeated(later->event)) {
     add_note(race,
@@ -363,6 +380,14 @@ static void explain_early(race_t* race) {
             describe_earlier(race));
 }
 
+static void explain_late_expect(race_t* race) {
+  add_place(race, race->earlier.action,
+            SAY(race, "race on %s: its phase may be complete before it expects these bytes",
+                race->object),
+            describe_earlier(race));
+  add_place(race, race->later.action, "this may come first", describe_later(race));
+}
+
 static void explain_overrun(race_t* race) {
   add_place(
       race, race->earlier.action,
@@ -392,6 +417,7 @@ static const struct {
     [TES_REASON_SHIFTING_DATA] = {explain_shifting, false},
     [TES_REASON_EARLY_ARRIVAL] = {explain_early, false},
     [TES_REASON_EARLY_WAIT] = {explain_early, false},
+    [TES_REASON_LATE_EXPECT] = {explain_late_expect, false},
     [TES_REASON_OVERRUN] = {explain_overrun, false},
     [TES_REASON_SURPLUS] = {explain_surplus, false},
 };

@@ -3,6 +3,7 @@
 #include "src/verify/model/describe.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Python calls code that was generated "<string>".
@@ -151,7 +152,9 @@ static const char* transfer_name(const tes_trace_t* trace, const tes_event_t* ev
   if (tes_event_indirect(event) & TES_INDIRECT_GATHER) return "gather";
   if (tes_event_indirect(event) & TES_INDIRECT_SCATTER) return "scatter";
   if (event->kind == TES_EVENT_ASYNC_READ) return "wgmma";
-  if (event->kind == TES_EVENT_ASYNC_COPY) return "TMA store";
+  if (event->kind == TES_EVENT_ASYNC_COPY) {
+    return event->queue == TES_QUEUE_COPY ? "cp.async" : "TMA store";
+  }
   if (event->kind != TES_EVENT_DMA) return NULL;
   bool is_tma = trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER;
   return is_tma ? "TMA load" : "DMA";
@@ -167,7 +170,9 @@ static const char* describe_transfer(tes_describer_t describer, const tes_event_
   tes_text_t text = {.arena = describer.arena};
   tes_text_printf(&text, "starts a %s", transfer_name(describer.trace, event));
   unsigned indirect = tes_event_indirect(event);
-  if (!indirect || (indirect & TES_INDIRECT_ROWS)) {
+  // The emulator leaves out an array that nothing writes.
+  bool has_source = event->source || !describer.trace->lanes.items[event->lane].is_warp;
+  if (has_source && (!indirect || (indirect & TES_INDIRECT_ROWS))) {
     tes_text_printf(&text, " from %s", tes_describe_region(describer, event->source));
   } else if (event->source) {
     tes_text_printf(&text, " by the indices in %s", tes_describe_region(describer, event->source));
@@ -187,7 +192,8 @@ static const char* describe_synchronization(tes_describer_t describer, const tes
   tes_arena_t* arena = describer.arena;
   const char* semaphore = tes_describe_semaphore(describer, event->semaphore, event->lane);
   const char* amount = tes_describe_amount(describer, event->semaphore, event->amount);
-  if (describer.trace->semaphores.items[event->semaphore].members) {
+  const tes_semaphore_t* found = &describer.trace->semaphores.items[event->semaphore];
+  if (found->members || found->is_meeting) {
     return tes_format(arena, "%s at %s", event->kind == TES_EVENT_ARRIVE ? "arrives" : "waits",
                       semaphore);
   }
@@ -196,6 +202,10 @@ static const char* describe_synchronization(tes_describer_t describer, const tes
       return tes_format(arena, "signals %s on %s", amount, semaphore);
     case TES_EVENT_WAIT:
       return tes_format(arena, "waits for %s on %s", amount, semaphore);
+    case TES_EVENT_EXPECT:
+      return tes_format(arena, "%s %" PRId64 " bytes on %s",
+                        event->amount > 0 ? "expects" : "completes", (int64_t)llabs(event->amount),
+                        semaphore);
     case TES_EVENT_PHASE_WAIT:
       return tes_format(arena, "waits on %s with parity %s", semaphore, amount);
     default:
@@ -229,6 +239,10 @@ const char* tes_describe_event(tes_describer_t describer, const tes_event_t* eve
     case TES_EVENT_COMMIT:
       return "commits a group";
     case TES_EVENT_GROUP_WAIT:
+      if (event->semaphore) {
+        return tes_format(arena, "waits for %s",
+                          describer.trace->semaphores.items[event->semaphore].name);
+      }
       return tes_format(arena, "waits for all but its newest %" PRId64 " %s", event->amount,
                         event->queue == TES_QUEUE_WGMMA ? "wgmma groups" : "TMA stores");
     default:

@@ -226,6 +226,7 @@ static uint32_t (*const lower_event[TES_EVENT_KIND_COUNT])(tes_lowering_t*, cons
     [TES_EVENT_EXIT] = tes_lower_exit,
     [TES_EVENT_SCOPE_END] = tes_lower_scope_end,
     [TES_EVENT_ARRIVE] = lower_arrive,
+    [TES_EVENT_EXPECT] = lower_arrive,
     [TES_EVENT_PHASE_WAIT] = tes_lower_phase_wait,
     [TES_EVENT_ASYNC_READ] = tes_lower_async,
     [TES_EVENT_ASYNC_COPY] = tes_lower_async,
@@ -263,7 +264,7 @@ static tes_model_t* create_model(tes_arena_t* arena, const tes_trace_t* trace,
   model->counters.capacity = count + trace->semaphores.count;
   model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
   for (tes_id_t id = 0; id < trace->semaphores.count; id++) {
-    bool counts = id && trace->semaphores.items[id].kind != TES_SEMAPHORE_MBARRIER;
+    bool counts = id && trace->semaphores.items[id].kind < TES_SEMAPHORE_MBARRIER;
     tes_counter_t counter = {id, 0, counts && !(may_remain && may_remain[id])};
     TES_PUSH(arena, &model->counters, counter);
   }
@@ -281,6 +282,7 @@ tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_i
   };
   choose_units(&lowering);
   tes_lower_plan_launches(&lowering);
+  tes_lower_plan_groups(&lowering);
   tes_lower_plan_phases(&lowering);
   for (tes_id_t lane = 0; lane < trace->lanes.count; lane++) lower_lane(&lowering, lane);
   for (size_t i = 0; i < lowering.routes.count; i++) {

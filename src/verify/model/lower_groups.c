@@ -4,7 +4,35 @@
 
 #include "src/verify/model/lowering.h"
 
+void tes_lower_plan_groups(tes_lowering_t* lowering) {
+  const tes_trace_t* trace = lowering->trace;
+  lowering->named_groups = TES_NEW_ARRAY(lowering->arena, tes_group_t, trace->semaphores.count);
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
+    if (!tes_event_joins_named_group(event)) continue;
+    tes_group_t* group = &lowering->named_groups[event->semaphore];
+    if (group->size++) continue;
+    group->counter = event->semaphore;
+    if (event->queue == TES_QUEUE_BULK) group->read_counter = tes_lower_counter(lowering);
+  }
+}
+
+static uint32_t start_work(tes_lowering_t* lowering, const tes_event_t* event,
+                           const tes_group_t* group) {
+  return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ASYNC,
+                                                 .adds = tes_event_adds(event),
+                                                 .read = event->source,
+                                                 .write = event->target,
+                                                 .counter = group->counter,
+                                                 .amount = 1,
+                                                 .send = group->read_counter,
+                                                 .send_amount = group->read_counter ? 1 : 0});
+}
+
 uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
+  if (event->semaphore) {
+    return start_work(lowering, event, &lowering->named_groups[event->semaphore]);
+  }
   tes_commit_queue_t* queue = &lowering->queues[event->queue];
   tes_group_t* group = &queue->open;
   if (group->size++ == 0) {
@@ -12,14 +40,7 @@ uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
     group->counter = tes_lower_counter(lowering);
     if (event->queue == TES_QUEUE_BULK) group->read_counter = tes_lower_counter(lowering);
   }
-  uint32_t action =
-      tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ASYNC,
-                                              .read = event->source,
-                                              .write = event->target,
-                                              .counter = group->counter,
-                                              .amount = 1,
-                                              .send = group->read_counter,
-                                              .send_amount = group->read_counter ? 1 : 0});
+  uint32_t action = start_work(lowering, event, group);
   TES_PUSH(lowering->arena, &queue->members, action);
   return action;
 }
@@ -34,13 +55,16 @@ uint32_t tes_lower_commit(tes_lowering_t* lowering, const tes_event_t* event) {
   return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
 }
 
+static void await_group(tes_lowering_t* lowering, const tes_group_t* group, bool reads_only) {
+  tes_id_t counter = reads_only && group->read_counter ? group->read_counter : group->counter;
+  if (group->size) tes_lower_count(lowering, TES_ACTION_AWAIT, counter, group->size);
+}
+
 // Awaits the first `count` groups of `queue`.
 static void await_groups(tes_lowering_t* lowering, tes_commit_queue_t* queue, size_t count,
                          bool reads_only) {
   for (size_t i = reads_only ? queue->read_count : queue->retired_count; i < count; i++) {
-    const tes_group_t* group = &queue->groups.items[i];
-    tes_id_t counter = reads_only && group->read_counter ? group->read_counter : group->counter;
-    if (group->size) tes_lower_count(lowering, TES_ACTION_AWAIT, counter, group->size);
+    await_group(lowering, &queue->groups.items[i], reads_only);
   }
   queue->read_count = TES_MAX(queue->read_count, count);
   if (!reads_only) queue->retired_count = TES_MAX(queue->retired_count, count);
@@ -48,8 +72,12 @@ static void await_groups(tes_lowering_t* lowering, tes_commit_queue_t* queue, si
 
 uint32_t tes_lower_group_wait(tes_lowering_t* lowering, const tes_event_t* event) {
   tes_commit_queue_t* queue = &lowering->queues[event->queue];
-  size_t pending = TES_MIN((size_t)event->amount, queue->groups.count);
-  await_groups(lowering, queue, queue->groups.count - pending, event->reads_only);
+  if (event->semaphore) {
+    await_group(lowering, &lowering->named_groups[event->semaphore], event->reads_only);
+  } else {
+    size_t pending = TES_MIN((size_t)event->amount, queue->groups.count);
+    await_groups(lowering, queue, queue->groups.count - pending, event->reads_only);
+  }
   return tes_lower_emit(lowering, (tes_action_t){.kind = TES_ACTION_ACCESS});
 }
 

@@ -6,20 +6,27 @@
 //   - nothing counts towards phase k before phase k - 1 is complete;
 //   - nobody reaches a wait for phase k before phase k - 1 is complete;
 //   - phase k + 1 does not complete before every wait for phase k has passed.
+// Bytes that are expected with no arrival do not keep a phase open until they are, so that must
+// happen before something else that the phase needs.
+
+#include <stdlib.h>
 
 #include "src/verify/model/lowering.h"
 
-// The state of that one run. It sees only mbarriers, and ends each transfer as it starts.
+// The state of that one run. It sees only mbarriers and named groups, and ends each transfer as it starts.
 typedef struct {
   tes_lowering_t* lowering;
   uint32_t* current;    // by semaphore: its open phase, or none yet
   uint32_t* sleeper;    // by semaphore: one more than the first lane that is blocked on it
   uint32_t* next_lane;  // by lane: the same for the next one
+  int32_t* started;     // by semaphore: how much of a named group's work
+  uint32_t turns;
   TES_VEC(tes_id_t) ready;
 } planner_t;
 
 static bool uses_mbarrier(const tes_trace_t* trace, const tes_event_t* event) {
   return event->kind == TES_EVENT_ARRIVE || event->kind == TES_EVENT_PHASE_WAIT ||
+         event->kind == TES_EVENT_EXPECT ||
          (event->kind == TES_EVENT_DMA &&
           trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER);
 }
@@ -30,8 +37,21 @@ static void open_phase(planner_t* planner, tes_id_t semaphore) {
   int number = previous ? model->phases.items[previous].number + 1 : 0;
   planner->current[semaphore] = (uint32_t)model->phases.count;
   if (previous) model->phases.items[previous].next = planner->current[semaphore];
+  if (!previous) planner->lowering->first_phase[semaphore] = planner->current[semaphore];
   TES_PUSH(model->arena, &model->phases,
            (tes_phase_t){.semaphore = semaphore, .number = number, .previous = previous});
+}
+
+static void sleep_on(planner_t* planner, tes_id_t semaphore, tes_id_t lane) {
+  planner->next_lane[lane] = planner->sleeper[semaphore];
+  planner->sleeper[semaphore] = lane + 1;
+}
+
+static void wake(planner_t* planner, tes_id_t semaphore) {
+  uint32_t* sleeper = &planner->sleeper[semaphore];
+  for (; *sleeper; *sleeper = planner->next_lane[*sleeper - 1]) {
+    TES_PUSH(planner->lowering->arena, &planner->ready, *sleeper - 1);
+  }
 }
 
 static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
@@ -39,19 +59,31 @@ static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
   const tes_event_t* event = &lowering->trace->events.items[index];
   int needed = lowering->trace->semaphores.items[event->semaphore].arrivals;
   phase->contributors++;
+  lowering->turn[index] = ++planner->turns;
   if (event->kind == TES_EVENT_ARRIVE) {
-    lowering->is_surplus[index] = ++phase->arrivals > needed;
+    phase->arrivals += 1 + (int)event->more_arrivals;
+    lowering->is_surplus[index] = phase->arrivals > needed;
     phase->expected_bytes += event->amount;
+  } else if (event->kind == TES_EVENT_DMA || event->amount < 0) {
+    phase->delivered_bytes += llabs(event->amount);
   } else {
-    phase->delivered_bytes += event->amount;
+    phase->expected_bytes += event->amount;
   }
   if (phase->arrivals != needed || phase->expected_bytes != phase->delivered_bytes) return;
   phase->completes = true;
   open_phase(planner, event->semaphore);
-  uint32_t* sleeper = &planner->sleeper[event->semaphore];
-  for (; *sleeper; *sleeper = planner->next_lane[*sleeper - 1]) {
-    TES_PUSH(lowering->arena, &planner->ready, *sleeper - 1);
-  }
+  wake(planner, event->semaphore);
+}
+
+// False if the event is a wait for a named group of which some work has yet to start.
+static bool passes_group(planner_t* planner, const tes_event_t* event) {
+  bool joins = tes_event_joins_named_group(event);
+  if (!joins && event->kind != TES_EVENT_GROUP_WAIT) return true;
+  planner->started[event->semaphore] += joins;
+  bool is_whole =
+      planner->started[event->semaphore] == planner->lowering->named_groups[event->semaphore].size;
+  if (is_whole) wake(planner, event->semaphore);
+  return joins || is_whole;
 }
 
 // Runs `lane` until it blocks, with `lane_limit` for its place.
@@ -61,6 +93,10 @@ static void advance(planner_t* planner, tes_id_t lane) {
   for (; *at < lowering->lane_events.starts[lane + 1]; ++*at) {
     uint32_t index = lowering->lane_events.items[*at];
     const tes_event_t* event = &lowering->trace->events.items[index];
+    if (!passes_group(planner, event)) {
+      sleep_on(planner, event->semaphore, lane);
+      return;
+    }
     if (!uses_mbarrier(lowering->trace, event)) continue;
     if (!planner->current[event->semaphore]) open_phase(planner, event->semaphore);
     lowering->phase_of[index] = planner->current[event->semaphore];
@@ -68,8 +104,7 @@ static void advance(planner_t* planner, tes_id_t lane) {
     if (event->kind != TES_EVENT_PHASE_WAIT) {
       contribute(planner, index, phase);
     } else if (phase->number % 2 == (event->amount & 1)) {
-      planner->next_lane[lane] = planner->sleeper[event->semaphore];
-      planner->sleeper[event->semaphore] = lane + 1;
+      sleep_on(planner, event->semaphore, lane);
       return;
     }
   }
@@ -81,6 +116,8 @@ void tes_lower_plan_phases(tes_lowering_t* lowering) {
   tes_model_t* model = lowering->model;
   lowering->phase_of = TES_NEW_ARRAY(arena, uint32_t, trace->events.count + 1);
   lowering->is_surplus = TES_NEW_ARRAY(arena, bool, trace->events.count + 1);
+  lowering->turn = TES_NEW_ARRAY(arena, uint32_t, trace->events.count + 1);
+  lowering->first_phase = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count);
   lowering->lane_limit = TES_NEW_ARRAY(arena, uint32_t, trace->lanes.count + 1);
   TES_PUSH(arena, &model->phases, (tes_phase_t){0});
   planner_t planner = {
@@ -88,6 +125,7 @@ void tes_lower_plan_phases(tes_lowering_t* lowering) {
       .current = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count),
       .sleeper = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count),
       .next_lane = TES_NEW_ARRAY(arena, uint32_t, trace->lanes.count + 1),
+      .started = TES_NEW_ARRAY(arena, int32_t, trace->semaphores.count),
   };
   for (tes_id_t lane = 0; lane < trace->lanes.count; lane++) {
     lowering->lane_limit[lane] = lowering->lane_events.starts[lane];
@@ -148,6 +186,29 @@ static void require_complete(const guards_t* guards, uint32_t phase, uint32_t ac
   }
 }
 
+// Keeps a phase from completing without the EXPECT `index`. It is enough that its own lane arrives
+// later, or that the last arrival comes later. If that came before, all that follows must wait.
+static void guard_expect(const guards_t* guards, uint32_t index) {
+  tes_lowering_t* lowering = guards->lowering;
+  const tes_event_t* events = lowering->trace->events.items;
+  const uint32_t* turn = lowering->turn;
+  const tes_buckets_t* members = &guards->phase_events;
+  const uint32_t* first = &members->items[members->starts[lowering->phase_of[index]]];
+  const uint32_t* end = &members->items[members->starts[lowering->phase_of[index] + 1]];
+  uint32_t last_arrival = index;
+  for (const uint32_t* other = first; other < end; other++) {
+    if (events[*other].kind != TES_EVENT_ARRIVE || turn[*other] < turn[index]) continue;
+    if (events[*other].lane == events[index].lane) return;
+    if (turn[*other] > turn[last_arrival]) last_arrival = *other;
+  }
+  const uint32_t* actions = lowering->model->main_action;
+  for (const uint32_t* other = first; other < end; other++) {
+    if (turn[*other] <= turn[index] || (last_arrival != index && *other != last_arrival)) continue;
+    tes_lower_order(lowering, (tes_ordering_t){tes_end_point(actions[index]), actions[*other],
+                                               TES_REASON_LATE_EXPECT, 0, events[index].semaphore});
+  }
+}
+
 static void guard_event(const guards_t* guards, uint32_t index) {
   tes_lowering_t* lowering = guards->lowering;
   const tes_model_t* model = lowering->model;
@@ -155,7 +216,10 @@ static void guard_event(const guards_t* guards, uint32_t index) {
   uint32_t action = model->main_action[index];
   uint32_t previous = model->phases.items[lowering->phase_of[index]].previous;
   if (event->kind != TES_EVENT_PHASE_WAIT) {
-    require_complete(guards, previous, action, TES_REASON_EARLY_ARRIVAL);
+    tes_id_t follows = lowering->trace->semaphores.items[event->semaphore].follows;
+    require_complete(guards, previous ? previous : lowering->first_phase[follows], action,
+                     TES_REASON_EARLY_ARRIVAL);
+    if (event->kind == TES_EVENT_EXPECT && event->amount > 0) guard_expect(guards, index);
     if (!lowering->is_surplus[index]) return;
     tes_lower_order(lowering, (tes_ordering_t){tes_end_point(action), action, TES_REASON_SURPLUS, 0,
                                                event->semaphore});
@@ -202,6 +266,8 @@ void tes_lower_order_phases(tes_lowering_t* lowering) {
     if (lowering->phase_of[index]) guard_event(&guards, index);
   }
   for (uint32_t id = 1; id < model->phases.count; id++) {
-    if (!model->phases.items[id].previous) watch_phases(&guards, id);
+    const tes_phase_t* phase = &model->phases.items[id];
+    bool is_meeting = lowering->trace->semaphores.items[phase->semaphore].is_meeting;
+    if (!phase->previous && !is_meeting) watch_phases(&guards, id);
   }
 }

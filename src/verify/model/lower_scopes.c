@@ -183,7 +183,7 @@ static void keep_inside(const lifetimes_t* lifetimes, tes_id_t scope_id, tes_ord
                                                TES_REASON_OVERLAID, use.buffer, use.semaphore});
   }
   uint32_t end = lowering->scope_end_action[scope_id];
-  bool is_transfer = event->kind == TES_EVENT_DMA;
+  bool is_transfer = event->kind == TES_EVENT_DMA || tes_event_joins_named_group(event);
   if (!end || (is_member && !is_transfer) || drains_before(lifetimes, announcer, end - 1)) return;
   if (ends_before_next_launch(lifetimes, end - 1)) return;
   use.later = end - 1;
@@ -257,8 +257,15 @@ static void order_event(lifetimes_t* lifetimes, uint32_t index) {
       use_semaphore(lifetimes, event->send_semaphore, read);
       use_semaphore(lifetimes, event->semaphore, end);
       break;
+    case TES_EVENT_ASYNC_READ:
+    case TES_EVENT_ASYNC_COPY:
+      if (!event->semaphore) break;  // its lane's exit drains its queue
+      use_region(lifetimes, event->source, read, 0);
+      use_region(lifetimes, event->target, end, 0);
+      break;
     case TES_EVENT_SIGNAL:
     case TES_EVENT_WAIT:
+    case TES_EVENT_EXPECT:
     case TES_EVENT_ARRIVE:
       require_presence(lifetimes);
       use_semaphore(lifetimes, event->semaphore, end);

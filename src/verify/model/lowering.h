@@ -1,7 +1,7 @@
 // What the parts of tes_model_lower share. It works in three stages:
 //
-//   1. Plan: choose each semaphore's unit, count the lanes of each launch, and find which phase of
-//      its mbarrier each event belongs to.
+//   1. Plan: choose each semaphore's unit, count the lanes of each launch and the work of each group,
+//      and find which phase of its mbarrier each event belongs to.
 //   2. Emit: turn each lane's events into a thread of actions, and then add the routes' helpers.
 //   3. Order: now that every event has its actions, list the orderings of lifetimes and of phases.
 
@@ -68,7 +68,10 @@ typedef struct {
   uint32_t* phase_of;    // by event: the phase that is open when it happens, or none
   bool* is_surplus;      // by event: an arrival whose phase already has all of them
   uint32_t* lane_limit;  // by lane: where in `lane_events` it is stuck for good, or its end
+  uint32_t* first_phase;  // by semaphore
+  uint32_t* turn;  // by event: when it counts towards its phase in the planning run, from 1; or 0
   tes_commit_queue_t queues[TES_QUEUE_COUNT];
+  tes_group_t* named_groups;  // by semaphore
 } tes_lowering_t;
 
 // lower.c. An action goes to the newest thread and belongs to `lowering->event`, and its index is
@@ -81,6 +84,11 @@ uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_i
 tes_id_t tes_lower_counter(tes_lowering_t* lowering);
 void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering);
 void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reason);
+
+static inline bool tes_event_joins_named_group(const tes_event_t* event) {
+  return (event->kind == TES_EVENT_ASYNC_READ || event->kind == TES_EVENT_ASYNC_COPY) &&
+         event->semaphore;
+}
 
 // lower_scopes.c
 void tes_lower_plan_launches(tes_lowering_t* lowering);
@@ -95,6 +103,7 @@ uint32_t tes_lower_phase_wait(tes_lowering_t* lowering, const tes_event_t* event
 void tes_lower_order_phases(tes_lowering_t* lowering);
 
 // lower_groups.c
+void tes_lower_plan_groups(tes_lowering_t* lowering);
 uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event);
 uint32_t tes_lower_commit(tes_lowering_t* lowering, const tes_event_t* event);
 uint32_t tes_lower_group_wait(tes_lowering_t* lowering, const tes_event_t* event);

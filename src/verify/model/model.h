@@ -96,6 +96,7 @@ typedef enum {
   TES_REASON_SHIFTING_DATA,  // two accesses whose other order might change the events
   TES_REASON_EARLY_ARRIVAL,  // what completes a phase, and what counts towards the next
   TES_REASON_EARLY_WAIT,     // what completes a phase, and a wait for the next
+  TES_REASON_LATE_EXPECT,    // bytes being expected, and what could complete their phase
   TES_REASON_OVERRUN,        // a wait for a phase, and the completion of the next
   TES_REASON_SURPLUS,        // an arrival that its phase has no room for, and itself
 } tes_reason_t;
