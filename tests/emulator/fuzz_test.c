@@ -104,9 +104,6 @@ static void put_operand(tes_text_t* text, uint64_t* state, tes_ptx_operand_kind_
 }
 
 static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_form_t* form) {
-  static const char* const types[TES_PTX_TYPE_COUNT] = {
-      "b8",  "b16", "b32", "b64",  "u8",    "u16",    "u32", "u64", "s8",   "s16",
-      "s32", "s64", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64", "tf32", "pred"};
   tes_text_puts(text, form->name);
   for (const char* word = form->modifiers; *word; word += strspn(word, " ")) {
     int length = (int)strcspn(word, " ");
@@ -116,7 +113,7 @@ static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_for
   for (int count = 0; count < form->type_count;) {
     uint64_t type = below(state, TES_PTX_TYPE_COUNT);
     if (!(form->types >> type & 1)) continue;
-    tes_text_printf(text, ".%s", types[type]);
+    tes_text_printf(text, ".%s", tes_ptx_type_name((tes_ptx_type_t)type));
     count++;
   }
   for (int i = 0; i < tes_ptx_max_operands(form); i++) {

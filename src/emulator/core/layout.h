@@ -35,8 +35,8 @@ uint32_t tes_emu_swizzle(uint32_t address, uint32_t width);
 // The width that a tensor map's swizzle code stands for.
 uint32_t tes_emu_map_swizzle(uint32_t code);
 
-// Where in its warp's 16 rows a thread's value `index` lies: of an accumulator or a 16-bit A, and
-// of a tf32 A.
+// Where in its warp's 16 rows a thread's value `index` lies: of an accumulator, and of a tf32 A.
+// An A of a narrower type has its registers at the same places, if columns count 32-bit words.
 tes_emu_place_t tes_emu_fragment_place(uint32_t thread, uint32_t index);
 tes_emu_place_t tes_emu_tf32_place(uint32_t thread, uint32_t index);
 

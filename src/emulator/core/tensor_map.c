@@ -16,7 +16,9 @@ _Static_assert(sizeof(tes_emu_tensor_map_t) <= TES_EMU_MAP_BYTES, "a tensor map 
   } while (0)
 
 // By CUtensorMapDataType. The last three flush or round as they copy, which is not emulated.
-static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+static const tes_ptx_type_t element_types[] = {
+    TES_PTX_U8,  TES_PTX_U16, TES_PTX_U32,  TES_PTX_S32, TES_PTX_U64,  TES_PTX_S64, TES_PTX_F16,
+    TES_PTX_F32, TES_PTX_F64, TES_PTX_BF16, TES_PTX_F32, TES_PTX_TF32, TES_PTX_TF32};
 enum { FIRST_FLOAT = 6, FIRST_CONVERTING = 10 };
 
 // A hash of the other fields, by which a map is told from other bytes. It is in the high half of
@@ -40,7 +42,7 @@ uint64_t tes_emu_box_bytes(const tes_emu_tensor_map_t* map) {
 }
 
 static tes_status_t check_options(tes_diag_t* diag, const tes_emu_tiling_t* tiling) {
-  REQUIRE((size_t)tiling->element < TES_COUNT(element_bytes), "there is no element type %d",
+  REQUIRE((size_t)tiling->element < TES_COUNT(element_types), "there is no element type %d",
           tiling->element);
   REQUIRE(tiling->rank >= 1 && tiling->rank <= TES_EMU_MAX_RANK,
           "the rank is %u; it must be from 1 to 5", tiling->rank);
@@ -80,7 +82,8 @@ tes_status_t tes_emu_encode_map(tes_diag_t* diag, const tes_emu_tiling_t* tiling
   *out_map = (tes_emu_tensor_map_t){
       .base = tiling->base,
       .rank = (uint8_t)tiling->rank,
-      .element_bytes = element_bytes[tiling->element],
+      .element_bytes = (uint8_t)(tes_ptx_bits(element_types[tiling->element]) / 8),
+      .type = (uint8_t)element_types[tiling->element],
       .swizzle = (uint8_t)tes_emu_map_swizzle((uint32_t)tiling->swizzle),
       .fill = tiling->fill ? 0xff : 0,
   };

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "src/base/diag.h"
+#include "src/emulator/ptx/words.h"
 
 enum { TES_EMU_MAX_RANK = 5, TES_EMU_MAP_BYTES = 128 };
 
@@ -19,6 +20,7 @@ typedef struct {
   uint16_t box[TES_EMU_MAX_RANK];
   uint8_t rank;
   uint8_t element_bytes;
+  uint8_t type;     // a tes_ptx_type_t, for copies that reduce
   uint8_t swizzle;  // bytes
   uint8_t fill;     // the byte that a load gives past an edge
 } tes_emu_tensor_map_t;

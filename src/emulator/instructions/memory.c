@@ -1,4 +1,4 @@
-// Loads, stores and atomics, and the 8x8 tiles of ldmatrix and stmatrix.
+// Loads and stores, and the 8x8 tiles of ldmatrix and stmatrix.
 
 #include "src/emulator/core/memory.h"
 
@@ -53,27 +53,6 @@ static tes_emu_outcome_t run_store(tes_emu_step_t* step) {
   return TES_EMU_DONE;
 }
 
-static tes_emu_outcome_t run_atomic_add(tes_emu_step_t* step) {
-  const tes_ptx_words_t* words = &step->instruction->words;
-  uint32_t size = (uint32_t)tes_ptx_bits(words->types[0]) / 8;
-  int at = is_load(step->instruction);
-  TES_EMU_EACH_ACTIVE(step, thread) {
-    uint8_t* bytes = tes_emu_touch(step, thread, words->spaces[0],
-                                   tes_emu_address(step, at, thread), size, TES_EMU_ATOMIC);
-    if (!bytes) return TES_EMU_FAULT;
-    uint64_t old = 0;
-    memcpy(&old, bytes, size);
-    uint64_t addend = tes_emu_in(step, at + 1)[thread];
-    uint64_t sum =
-        words->types[0] == TES_PTX_F32
-            ? tes_emu_f32_bits(tes_emu_f32((uint32_t)old) + tes_emu_f32((uint32_t)addend))
-            : old + addend;
-    memcpy(bytes, &sum, size);
-    if (at) tes_emu_element(step, 0, 0)->thread[thread] = old;
-  }
-  return TES_EMU_DONE;
-}
-
 // Thread 8t + r gives the address of row r of tile t, and register t of every thread holds two of
 // that tile's elements.
 static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
@@ -100,7 +79,6 @@ static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
 }
 
 #define NUMBERS (TES_PTX_INTEGERS | TES_PTX_FLOATS)
-#define ADDENDS (TES_PTX_TYPE_RANGE(U32, U64) | TES_PTX_TYPE_BIT(S32) | TES_PTX_TYPE_BIT(F32))
 #define SPACES "global shared shared::cta shared::cluster "
 #define ORDERS "weak volatile relaxed acquire release acq_rel cta cluster gpu sys "
 #define HINTS                                                                                \
@@ -113,8 +91,6 @@ const tes_ptx_form_t tes_emu_memory_forms[] = {
      OPERANDS(DST_LIST, ADDRESS), .run = run_load, .check = check_vector},
     {"st", 1, NUMBERS, SPACES ORDERS HINTS "v2 v4 local", OPERANDS(ADDRESS, SRC_LIST),
      .run = run_store, .check = check_vector},
-    {"atom", 1, ADDENDS, SPACES ORDERS "add", OPERANDS(DST, ADDRESS, SRC), .run = run_atomic_add},
-    {"red", 1, ADDENDS, SPACES ORDERS "add", OPERANDS(ADDRESS, SRC), .run = run_atomic_add},
     {"ldmatrix", 1, TES_PTX_TYPE_BIT(B16), TILES, OPERANDS(DST_LIST, ADDRESS), .run = run_matrix,
      .traits = TES_PTX_WHOLE_WARP, .check = check_vector},
     {"stmatrix", 1, TES_PTX_TYPE_BIT(B16), TILES, OPERANDS(ADDRESS, SRC_LIST), .run = run_matrix,

@@ -16,17 +16,20 @@ static const struct {
     {"u8", 8}, {"u16", 16}, {"u32", 32}, {"u64", 64},
     {"s8", 8}, {"s16", 16}, {"s32", 32}, {"s64", 64},
     {"f16", 16}, {"bf16", 16}, {"f16x2", 32}, {"bf16x2", 32}, {"f32", 32}, {"f64", 64},
-    {"tf32", 32}, {"pred", 1},
+    {"tf32", 32}, {"e4m3", 8}, {"e5m2", 8}, {"e4m3x2", 16}, {"e5m2x2", 16},
+    {"u4", 4}, {"s4", 4}, {"u16x2", 32}, {"s16x2", 32}, {"pred", 1},
 };
 
 // In the order of tes_ptx_special_t.
-static const char* const specials[] = {
+static const char* const specials[TES_PTX_SPECIAL_COUNT] = {
     "%tid", "%ntid", "%ctaid", "%nctaid", "%clusterid", "%nclusterid", "%cluster_ctaid",
     "%cluster_nctaid", "%cluster_ctarank", "%cluster_nctarank", "%laneid", "%warpid",
-    "%dynamic_smem_size",
+    "%dynamic_smem_size", "%lanemask_eq", "%lanemask_le", "%lanemask_lt", "%lanemask_ge",
+    "%lanemask_gt", "%smid", "%nsmid", "%clock", "%clock64", "%globaltimer", "%globaltimer_lo",
+    "%globaltimer_hi",
 };
 
-typedef enum { FLAG, SPACE, ROUND, ROUND_TO_INTEGER, COMPARE, COUNT } role_t;
+typedef enum { FLAG, SPACE, ROUND, ROUND_TO_INTEGER, COMPARE, COUNT, OPERATE } role_t;
 enum { LT = TES_PTX_LESS, EQ = TES_PTX_EQUAL, GT = TES_PTX_GREATER, UN = TES_PTX_UNORDERED };
 
 static const struct {
@@ -42,6 +45,21 @@ static const struct {
     {"cluster", FLAG, TES_PTX_WIDE}, {"gpu", FLAG, TES_PTX_WIDE}, {"gl", FLAG, TES_PTX_WIDE},
     {"sys", FLAG, TES_PTX_WIDE},
     {"relaxed", FLAG, TES_PTX_RELAXED}, {"mbarrier_init", FLAG, TES_PTX_RELAXED},
+    {"volatile", FLAG, TES_PTX_STRONG}, {"relaxed", FLAG, TES_PTX_STRONG},
+    {"acquire", FLAG, TES_PTX_STRONG}, {"acquire", FLAG, TES_PTX_ACQUIRE},
+    {"release", FLAG, TES_PTX_STRONG}, {"release", FLAG, TES_PTX_RELEASE},
+    {"acq_rel", FLAG, TES_PTX_STRONG}, {"acq_rel", FLAG, TES_PTX_ACQUIRE},
+    {"acq_rel", FLAG, TES_PTX_RELEASE},
+    {"read", FLAG, TES_PTX_READ_ONLY}, {"parity", FLAG, TES_PTX_PARITY},
+    {"noComplete", FLAG, TES_PTX_NO_COMPLETE}, {"noinc", FLAG, TES_PTX_NO_INCREMENT},
+    {"L2::cache_hint", FLAG, TES_PTX_CACHE_HINT}, {"satfinite", FLAG, TES_PTX_SATFINITE},
+    {"xorsign", FLAG, TES_PTX_XORSIGN}, {"shiftamt", FLAG, TES_PTX_SHIFT_AMOUNT},
+    {"add", OPERATE, TES_PTX_DO_ADD}, {"min", OPERATE, TES_PTX_DO_MIN},
+    {"max", OPERATE, TES_PTX_DO_MAX}, {"inc", OPERATE, TES_PTX_DO_INC},
+    {"dec", OPERATE, TES_PTX_DO_DEC}, {"and", OPERATE, TES_PTX_DO_AND},
+    {"or", OPERATE, TES_PTX_DO_OR}, {"xor", OPERATE, TES_PTX_DO_XOR},
+    {"exch", OPERATE, TES_PTX_DO_EXCH}, {"cas", OPERATE, TES_PTX_DO_CAS},
+    {"popc", OPERATE, TES_PTX_DO_POPC},
     {"global", SPACE, TES_PTX_GLOBAL}, {"shared", SPACE, TES_PTX_SHARED},
     {"shared::cta", SPACE, TES_PTX_SHARED}, {"shared::cluster", SPACE, TES_PTX_CLUSTER},
     {"param", SPACE, TES_PTX_PARAM}, {"param::entry", SPACE, TES_PTX_PARAM},
@@ -56,12 +74,16 @@ static const struct {
     {"equ", COMPARE, EQ | UN}, {"neu", COMPARE, LT | GT | UN}, {"ltu", COMPARE, LT | UN},
     {"leu", COMPARE, LT | EQ | UN}, {"gtu", COMPARE, GT | UN}, {"geu", COMPARE, GT | EQ | UN},
     {"num", COMPARE, LT | EQ | GT}, {"nan", COMPARE, UN},
-    {"v2", COUNT, 2}, {"v4", COUNT, 4}, {"x2", COUNT, 2}, {"x4", COUNT, 4},
+    {"v2", COUNT, 2}, {"v4", COUNT, 4}, {"v8", COUNT, 8}, {"x2", COUNT, 2}, {"x4", COUNT, 4},
     {"2d", COUNT, 2}, {"3d", COUNT, 3}, {"4d", COUNT, 4}, {"5d", COUNT, 5},
 };
 // clang-format on
 
 int tes_ptx_bits(tes_ptx_type_t type) { return types[type].bits; }
+
+const char* tes_ptx_type_name(tes_ptx_type_t type) { return types[type].name; }
+
+const char* tes_ptx_special_name(uint64_t value) { return specials[value / 3]; }
 
 bool tes_ptx_find_type(const char* word, tes_ptx_type_t* out_type) {
   for (int type = 0; type < TES_PTX_TYPE_COUNT; type++) {
@@ -109,6 +131,9 @@ void tes_ptx_add_modifier(tes_ptx_words_t* words, const char* word) {
         break;
       case COMPARE:
         words->comparison = (uint8_t)value;
+        break;
+      case OPERATE:
+        words->operation = (tes_ptx_operation_t)value;
         break;
       case COUNT:
         words->count = (uint8_t)value;
