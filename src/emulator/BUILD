@@ -22,6 +22,7 @@ c_library(
     deps = [
         ":ptx",
         "//src/base",
+        "//src/trace",
     ],
 )
 

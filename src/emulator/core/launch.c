@@ -11,6 +11,7 @@
 enum {
   MAX_THREADS = 1024,
   MAX_CLUSTER = 8,
+  MULTIPROCESSORS = 132,
   REGISTER_FILE = 1 << 16,
   DEFAULT_STEP_LIMIT = 1 << 26,
   MAX_SLOT_BYTES = 1 << 30,
@@ -80,7 +81,7 @@ static void create_block(tes_emu_cluster_t* cluster, uint32_t rank) {
   block->warps = cluster->warps + (size_t)rank * cluster->warps_per_block;
   // A swizzle may move a piece anywhere within its 128 bytes.
   block->shared = tes_arena_alloc(arena, cluster->shared_end + 128);
-  if (cluster->is_strict) {
+  if (cluster->is_strict && !cluster->observer) {
     block->histories = TES_NEW_ARRAY(arena, tes_emu_history_t, cluster->shared_end / 16 + 1);
   }
   for (uint32_t index = 0; index < cluster->warps_per_block; index++) {
@@ -132,7 +133,8 @@ static uint64_t special_value(const tes_emu_cluster_t* cluster, const tes_emu_wa
   const tes_emu_launch_t* launch = &cluster->launch;
   uint64_t axis = special % 3;
   uint32_t id = warp->block->id[axis];
-  const uint32_t values[] = {
+  uint32_t own = 1U << thread;
+  const uint64_t values[TES_PTX_SPECIAL_COUNT] = {
       [TES_PTX_TID] = coordinate(warp->index * TES_EMU_WARP_SIZE + thread, launch->block, axis),
       [TES_PTX_NTID] = launch->block[axis],
       [TES_PTX_CTAID] = id,
@@ -146,6 +148,12 @@ static uint64_t special_value(const tes_emu_cluster_t* cluster, const tes_emu_wa
       [TES_PTX_LANEID] = thread,
       [TES_PTX_WARPID] = warp->index,
       [TES_PTX_DYNAMIC_SMEM_SIZE] = launch->shared_bytes,
+      [TES_PTX_LANEMASK_EQ] = own,
+      [TES_PTX_LANEMASK_LE] = own | (own - 1),
+      [TES_PTX_LANEMASK_LT] = own - 1,
+      [TES_PTX_LANEMASK_GE] = ~(own - 1),
+      [TES_PTX_LANEMASK_GT] = ~(own | (own - 1)),
+      [TES_PTX_NSMID] = MULTIPROCESSORS,  // %smid and the clocks are zero
   };
   return values[special / 3];
 }
@@ -189,7 +197,12 @@ static void reset_warp(const tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
                                    .strand_count = 1,
                                    .strands = {{0, live}},
                                    .registers = starting_registers(kernel)};
-  for (size_t i = 0; i < kernel->slots.count; i++) fill_slot(cluster, warp, i);
+  for (size_t i = 0; i < kernel->slots.count; i++) {
+    // An observer knows by itself what is unwritten.
+    if (!cluster->observer || kernel->slots.items[i].kind != TES_PTX_REGISTER) {
+      fill_slot(cluster, warp, i);
+    }
+  }
   if (warp->uses) memset(warp->uses, 0, kernel->slots.count * sizeof *warp->uses);
   memset(warp->local, TES_EMU_POISON, (size_t)kernel->local_bytes * TES_EMU_WARP_SIZE);
   memset(warp->clock, 0, cluster->agent_count * sizeof *warp->clock);
@@ -202,47 +215,70 @@ static void reset_block(const tes_emu_cluster_t* cluster, tes_emu_block_t* block
   block->live_warps = cluster->warps_per_block;
   block->spare_registers = 0;
   block->mbarrier_count = 0;
-  memset(block->shared, TES_EMU_POISON, cluster->shared_end);
+  if (!cluster->observer) memset(block->shared, TES_EMU_POISON, cluster->shared_end);
   for (uint32_t i = 0; block->histories && i <= cluster->shared_end / 16; i++) {
     block->histories[i].count = block->histories[i].mbarrier_bytes = 0;
   }
-  for (int i = 0; i < TES_EMU_NAMED_BARRIERS; i++) tes_emu_reset_barrier(cluster, &block->named[i]);
+  for (int i = 0; i < TES_EMU_NAMED_BARRIERS; i++) {
+    tes_emu_reset_barrier(cluster, &block->named[i].barrier);
+  }
   for (uint32_t i = 0; i < cluster->warps_per_block; i++) reset_warp(cluster, &block->warps[i]);
 }
 
-static void reset_cluster(tes_emu_cluster_t* cluster, uint64_t index) {
+void tes_emu_block_id(const tes_emu_cluster_t* cluster, uint64_t index, uint32_t rank,
+                      uint32_t out_id[3]) {
   const uint32_t* shape = cluster->launch.cluster;
   const uint32_t* grid = cluster->launch.grid;
   const uint32_t clusters[] = {grid[0] / shape[0], grid[1] / shape[1], grid[2] / shape[2]};
-  cluster->steps = cluster->time_outs = cluster->stalls = 0;
+  for (uint64_t axis = 0; axis < 3; axis++) {
+    out_id[axis] = coordinate(index, clusters, axis) * shape[axis] + coordinate(rank, shape, axis);
+  }
+}
+
+void tes_emu_cluster_begin(tes_emu_cluster_t* cluster, uint64_t index) {
+  cluster->steps = cluster->polls = cluster->time_outs = cluster->stalls = 0;
+  cluster->loads.count = 0;
+  cluster->records = tes_arena_create();
+  cluster->global_accesses = (tes_map_t){0};
   tes_emu_reset_barrier(cluster, &cluster->barrier);
   for (uint32_t rank = 0; rank < cluster->block_count; rank++) {
-    for (uint64_t axis = 0; axis < 3; axis++) {
-      cluster->blocks[rank].id[axis] =
-          coordinate(index, clusters, axis) * shape[axis] + coordinate(rank, shape, axis);
-    }
+    tes_emu_block_id(cluster, index, rank, cluster->blocks[rank].id);
     reset_block(cluster, &cluster->blocks[rank]);
   }
 }
 
-tes_status_t tes_emu_launch(tes_diag_t* diag, const tes_emu_launch_t* launch) {
-  tes_emu_cluster_t cluster = {diag, *launch, .is_strict = !launch->options.is_lenient};
+void tes_emu_cluster_end(tes_emu_cluster_t* cluster) { tes_arena_destroy(cluster->records); }
+
+uint64_t tes_emu_cluster_count(const tes_emu_cluster_t* cluster) {
+  return volume(cluster->launch.grid) / cluster->block_count;
+}
+
+tes_status_t tes_emu_cluster_create(tes_diag_t* diag, const tes_emu_launch_t* launch,
+                                    const tes_emu_observer_t* observer,
+                                    tes_emu_cluster_t** out_cluster) {
+  tes_emu_cluster_t* cluster = *out_cluster = TES_NEW(diag->arena, tes_emu_cluster_t);
+  *cluster = (tes_emu_cluster_t){diag, *launch, observer,
+                                 .is_strict = observer || !launch->options.is_lenient};
   for (int axis = 0; !launch->cluster[0] && axis < 3; axis++) {
-    cluster.launch.cluster[axis] = TES_MAX(launch->kernel->required_cluster[axis], 1);
+    cluster->launch.cluster[axis] = TES_MAX(launch->kernel->required_cluster[axis], 1);
   }
-  if (!launch->options.step_limit) cluster.launch.options.step_limit = DEFAULT_STEP_LIMIT;
-  TES_TRY(check_launch(diag, &cluster.launch));
-  create_cluster(&cluster);
-  for (uint64_t index = 0; index < volume(launch->grid) / cluster.block_count; index++) {
-    reset_cluster(&cluster, index);
-    cluster.records = tes_arena_create();
-    cluster.global_accesses = (tes_map_t){0};
-    tes_status_t status = tes_emu_run_cluster(&cluster);
-    tes_arena_destroy(cluster.records);
+  if (!launch->options.step_limit) cluster->launch.options.step_limit = DEFAULT_STEP_LIMIT;
+  TES_TRY(check_launch(diag, &cluster->launch));
+  create_cluster(cluster);
+  return TES_OK;
+}
+
+tes_status_t tes_emu_launch(tes_diag_t* diag, const tes_emu_launch_t* launch) {
+  tes_emu_cluster_t* cluster = NULL;
+  TES_TRY(tes_emu_cluster_create(diag, launch, NULL, &cluster));
+  for (uint64_t index = 0; index < tes_emu_cluster_count(cluster); index++) {
+    tes_emu_cluster_begin(cluster, index);
+    tes_status_t status = tes_emu_run_cluster(cluster);
+    tes_emu_cluster_end(cluster);
     TES_TRY(status);
   }
-  if (!cluster.forgetting_line) return TES_OK;
-  return tes_fail(diag, TES_INCONCLUSIVE, tes_emu_line(&cluster, cluster.forgetting_line),
+  if (!cluster->forgetting_line) return TES_OK;
+  return tes_fail(diag, TES_INCONCLUSIVE, tes_emu_line(cluster, cluster->forgetting_line),
                   "the emulator remembers %d accesses to 16 bytes of shared memory, and had to "
                   "forget one for this; it may have missed a race",
                   TES_EMU_HISTORY);

@@ -29,4 +29,19 @@ typedef struct {
 // arena.
 tes_status_t tes_emu_launch(tes_diag_t* diag, const tes_emu_launch_t* launch);
 
+// The same in parts, for a caller that brings an observer (observer.h). Each of the launch's
+// clusters is begun, run and ended in turn.
+typedef struct tes_emu_cluster_t tes_emu_cluster_t;
+struct tes_emu_observer_t;
+tes_status_t tes_emu_cluster_create(tes_diag_t* diag, const tes_emu_launch_t* launch,
+                                    const struct tes_emu_observer_t* observer,
+                                    tes_emu_cluster_t** out_cluster);
+uint64_t tes_emu_cluster_count(const tes_emu_cluster_t* cluster);
+void tes_emu_cluster_begin(tes_emu_cluster_t* cluster, uint64_t index);
+void tes_emu_cluster_end(tes_emu_cluster_t* cluster);
+
+// The place in the grid of one block of the cluster that comes `index`th.
+void tes_emu_block_id(const tes_emu_cluster_t* cluster, uint64_t index, uint32_t rank,
+                      uint32_t out_id[3]);
+
 #endif  // TESSERA_EMULATOR_CORE_LAUNCH_H_

@@ -5,7 +5,10 @@
 
 #include <inttypes.h>
 
+#include "src/emulator/core/observer.h"
 #include "src/emulator/core/scope.h"
+
+enum { MAX_POLLS = 1 << 16 };
 
 // Each space but global has a 4 GiB window of generic addresses, below every allocation.
 static uint64_t window(tes_ptx_space_t space) {
@@ -21,13 +24,19 @@ uint64_t tes_emu_from_generic(tes_ptx_space_t space, uint64_t address) {
   return address - window(space);
 }
 
-static tes_ptx_space_t space_of(uint64_t generic) {
+tes_ptx_space_t tes_emu_space_of(uint64_t generic) {
   uint64_t index = generic >> 32;
   return index >= TES_PTX_SHARED && index <= TES_PTX_LOCAL ? (tes_ptx_space_t)index
                                                            : TES_PTX_GLOBAL;
 }
 
-static tes_emu_outcome_t check_alignment(const tes_emu_step_t* step, uint64_t address,
+// A module's constants lie after the parameters, also those that it declares in global memory.
+tes_ptx_space_t tes_emu_resolve_space(tes_ptx_space_t space, uint64_t address) {
+  if (space == TES_PTX_GENERIC) return tes_emu_space_of(address);
+  return space == TES_PTX_GLOBAL && tes_emu_space_of(address) == TES_PTX_PARAM ? TES_PTX_PARAM : space;
+}
+
+tes_emu_outcome_t tes_emu_check_alignment(const tes_emu_step_t* step, uint64_t address,
                                          uint32_t alignment) {
   if (!(address & (alignment - 1))) return TES_EMU_DONE;
   return TES_EMU_FAIL(step, "misaligned: the address 0x%" PRIx64 " must be a multiple of %u",
@@ -38,7 +47,7 @@ tes_emu_outcome_t tes_emu_find_shared(const tes_emu_step_t* step, tes_ptx_space_
                                       uint64_t address, uint32_t size, uint32_t alignment,
                                       tes_emu_shared_t* out_place) {
   const tes_emu_cluster_t* cluster = step->cluster;
-  if (space == TES_PTX_GENERIC && space_of(address) != TES_PTX_SHARED) {
+  if (space == TES_PTX_GENERIC && tes_emu_space_of(address) != TES_PTX_SHARED) {
     return TES_EMU_FAIL(step, "0x%" PRIx64 " is not a generic address of shared memory", address);
   }
   uint32_t offset = address & ((1U << TES_EMU_RANK_SHIFT) - 1);
@@ -50,21 +59,21 @@ tes_emu_outcome_t tes_emu_find_shared(const tes_emu_step_t* step, tes_ptx_space_
                         size, (uint32_t)address, TES_PTX_RESERVED_SHARED, cluster->shared_end);
   }
   tes_emu_block_t* block = space == TES_PTX_SHARED ? step->warp->block : &cluster->blocks[rank];
-  if (!block->live_warps && cluster->is_strict) {
+  if (!block->live_warps && cluster->is_strict && !cluster->observer) {
     return TES_EMU_FAIL(step,
                         "block %u of the cluster has exited, and its shared memory is gone; "
                         "synchronize the cluster before exit",
                         rank);
   }
   *out_place = (tes_emu_shared_t){block, offset};
-  return check_alignment(step, offset, alignment);
+  return tes_emu_check_alignment(step, offset, alignment);
 }
 
 uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint64_t size,
                              uint32_t alignment) {
   const tes_emu_heap_t* heap = step->cluster->launch.heap;
   uint8_t* bytes = tes_emu_heap_find(heap, address, size);
-  if (bytes) return check_alignment(step, address, alignment) == TES_EMU_DONE ? bytes : NULL;
+  if (bytes) return tes_emu_check_alignment(step, address, alignment) == TES_EMU_DONE ? bytes : NULL;
   uint64_t limit = tes_emu_heap_size_at(heap, address);
   if (limit) {
     tes_emu_report(
@@ -81,7 +90,7 @@ static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t thread, tes_pt
   tes_emu_warp_t* warp = step->warp;
   tes_emu_shared_t place;
   if (tes_emu_find_shared(step, space, address, size, size, &place) != TES_EMU_DONE) return NULL;
-  if (intent == TES_EMU_STORE) warp->now.unfenced_threads |= 1U << thread;
+  if (intent == TES_EMU_STORE) *tes_emu_unfenced(warp, TES_EMU_FENCED) |= 1U << thread;
   tes_emu_access_t access =
       tes_emu_access(step, intent == TES_EMU_STORE ? TES_EMU_WRITE : TES_EMU_READ,
                      tes_emu_agent(warp, TES_EMU_THREADS), tes_emu_now(warp));
@@ -89,11 +98,27 @@ static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t thread, tes_pt
   return place.block->shared + place.offset;
 }
 
+// Clusters run one after another, so one that waits for a later one would never end.
+static bool spins(const tes_emu_step_t* step, uint64_t address, tes_emu_intent_t intent) {
+  tes_emu_cluster_t* cluster = step->cluster;
+  const tes_ptx_words_t* words = &step->instruction->words;
+  bool polls = intent == TES_EMU_LOAD ? tes_ptx_has(words, TES_PTX_STRONG)
+                                      : words->operation == TES_PTX_DO_CAS;
+  cluster->polls = polls && address == cluster->polled ? cluster->polls + 1 : 0;
+  cluster->polled = address;
+  if (cluster->polls < MAX_POLLS * (uint32_t)__builtin_popcount(step->mask)) return false;
+  tes_emu_report_as(step, TES_VERDICT_INCONCLUSIVE,
+                    "this is a spin-wait on global memory; the emulator runs clusters one after "
+                    "another, so one cannot wait for a later one");
+  return true;
+}
+
 // Atomics have a scope of their own.
 static uint8_t* touch_global(const tes_emu_step_t* step, uint64_t address, uint32_t size,
                              tes_emu_intent_t intent) {
   uint8_t* bytes = tes_emu_find_global(step, address, size, TES_MIN(size, 64));
-  if (!bytes || intent == TES_EMU_ATOMIC) return bytes;
+  if (!bytes || spins(step, address, intent)) return NULL;
+  if (intent == TES_EMU_ATOMIC) return bytes;
   bool writes = intent == TES_EMU_STORE;
   return tes_emu_track_global(step, address, size, writes, true) == TES_EMU_DONE ? bytes : NULL;
 }
@@ -106,13 +131,18 @@ static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32
                    limit);
     return NULL;
   }
-  return check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset : NULL;
+  return tes_emu_check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset : NULL;
 }
 
 uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
                        uint64_t address, uint32_t size, tes_emu_intent_t intent) {
   const tes_ptx_kernel_t* kernel = step->cluster->launch.kernel;
-  switch (space == TES_PTX_GENERIC ? space_of(address) : space) {
+  const tes_emu_observer_t* observer = step->cluster->observer;
+  tes_ptx_space_t found = tes_emu_resolve_space(space, address);
+  if (observer && found != TES_PTX_LOCAL && found != TES_PTX_PARAM) {
+    return observer->touch(step, thread, space, address, size, intent);
+  }
+  switch (found) {
     case TES_PTX_SHARED:
     case TES_PTX_CLUSTER:
       return touch_shared(step, thread, space, address, size, intent);

@@ -14,6 +14,14 @@ typedef struct {
 uint64_t tes_emu_to_generic(tes_ptx_space_t space, uint64_t address);
 uint64_t tes_emu_from_generic(tes_ptx_space_t space, uint64_t address);
 
+tes_ptx_space_t tes_emu_space_of(uint64_t generic);
+
+// Where an address that an instruction gives in `space` really is. It is never generic.
+tes_ptx_space_t tes_emu_resolve_space(tes_ptx_space_t space, uint64_t address);
+
+tes_emu_outcome_t tes_emu_check_alignment(const tes_emu_step_t* step, uint64_t address,
+                                          uint32_t alignment);
+
 // Each of these reports a fault unless all `size` bytes exist and the address is aligned.
 
 // `space` is shared, cluster or generic.

@@ -14,6 +14,7 @@ static const struct {
 } kinds[] = {
     [TES_EMU_READ] = {"load", "a barrier must come between them", false, false},
     [TES_EMU_WRITE] = {"store", "a barrier must come between them", true, false},
+    [TES_EMU_COPY_WRITE] = {"cp.async", "a barrier must come between them", true, false},
     [TES_EMU_TMA_READ] = {"TMA store", "its cp.async.bulk.wait_group must come first", false, true},
     [TES_EMU_TMA_WRITE] = {"TMA load", "a wait on its mbarrier must come first", true, true},
     [TES_EMU_WGMMA_READ] = {"wgmma", "its wgmma.wait_group must come first", false, true},
@@ -40,7 +41,7 @@ static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, uint32_t chunk,
   tes_emu_report(step, "missing fence: this %s reads shared byte %u, which line %d stored",
                  kinds[later.kind].name, byte, (int)earlier.line);
   tes_note(step->cluster->diag, tes_emu_line(step->cluster, (int)earlier.line),
-           "each thread that stores needs fence.proxy.async after this, and before the barrier");
+           "a fence.proxy.async must come between them");
   return TES_EMU_FAULT;
 }
 
@@ -106,6 +107,11 @@ void tes_emu_reset_barrier(const tes_emu_cluster_t* cluster, tes_emu_barrier_t* 
   *barrier = (tes_emu_barrier_t){.gathering = clocks, .released = clocks + count};
 }
 
+void tes_emu_tick(tes_emu_warp_t* warp) {
+  warp->now.met_at = warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)]++;
+  memset(warp->now.unfenced_threads, 0, sizeof warp->now.unfenced_threads);
+}
+
 void tes_emu_relay(const tes_emu_step_t* step, tes_emu_barrier_t* barrier) {
   const tes_emu_cluster_t* cluster = step->cluster;
   join(cluster, barrier->gathering, step->warp->clock, tes_emu_published_start(cluster),
@@ -119,7 +125,7 @@ void tes_emu_release(const tes_emu_step_t* step, tes_emu_barrier_t* barrier, boo
   join(cluster, barrier->gathering, step->warp->clock, 0,
        is_own ? tes_emu_published_start(cluster) : tes_emu_visible_start(cluster));
   tes_emu_relay(step, barrier);
-  step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
+  tes_emu_tick(step->warp);
   cluster->stalls = 0;
 }
 
@@ -142,12 +148,15 @@ void tes_emu_fence_cluster(const tes_emu_step_t* step) {
   step->warp->clock[tes_emu_agent(step->warp, TES_EMU_THREADS)]++;
 }
 
-// A warp has one clock, so its stores count as fenced only once every thread that stored has
-// fenced.
-void tes_emu_fence_proxy(const tes_emu_step_t* step) {
+// A warp has one clock, so what it has stored since its last barrier counts as fenced only once
+// every thread that stored has fenced.
+void tes_emu_fence_proxy(const tes_emu_step_t* step, tes_emu_role_t role) {
   tes_emu_warp_t* warp = step->warp;
-  warp->now.unfenced_threads &= ~step->mask;
-  if (warp->now.unfenced_threads) return;
-  uint32_t* time = &warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)];
-  warp->clock[tes_emu_agent(warp, TES_EMU_FENCED)] = (*time)++;
+  uint32_t* own = &warp->clock[tes_emu_agent(warp, TES_EMU_THREADS)];
+  for (uint32_t id = 0; id < step->cluster->warp_count; id++) {
+    uint32_t* agents = &warp->clock[(size_t)TES_EMU_AGENTS_PER_WARP * id];
+    if (id != warp->id) agents[role] = agents[TES_EMU_THREADS];
+  }
+  *tes_emu_unfenced(warp, role) &= ~step->mask;
+  own[role] = *tes_emu_unfenced(warp, role) ? TES_MAX(own[role], warp->now.met_at) : (*own)++;
 }

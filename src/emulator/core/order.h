@@ -12,10 +12,13 @@
 
 #include "src/emulator/core/state.h"
 
-// The agents of a warp. The time of its FENCED agent is the warp's own at its last proxy fence.
+// The agents of a warp. The time of its FENCED agent is the warp's own, up to which a proxy fence has
+// followed its stores to shared memory. That fence may be its own, or that of any warp which knew of
+// them. FENCED_GLOBAL is the same for global memory.
 typedef enum {
   TES_EMU_THREADS,
   TES_EMU_FENCED,
+  TES_EMU_FENCED_GLOBAL,
   TES_EMU_STORES,
   TES_EMU_WGMMAS,
   TES_EMU_AGENTS_PER_WARP,
@@ -24,6 +27,7 @@ typedef enum {
 typedef enum {
   TES_EMU_READ,
   TES_EMU_WRITE,
+  TES_EMU_COPY_WRITE,  // by cp.async
   TES_EMU_TMA_READ,
   TES_EMU_TMA_WRITE,
   TES_EMU_WGMMA_READ,
@@ -82,6 +86,14 @@ void tes_emu_acquire(const tes_emu_step_t* step, const tes_emu_barrier_t* barrie
 void tes_emu_relay(const tes_emu_step_t* step, tes_emu_barrier_t* barrier);
 void tes_emu_fence_cluster(const tes_emu_step_t* step);
 
-void tes_emu_fence_proxy(const tes_emu_step_t* step);
+// `role` is FENCED or FENCED_GLOBAL.
+void tes_emu_fence_proxy(const tes_emu_step_t* step, tes_emu_role_t role);
+
+// The warp's threads have met, so one of them can now fence what the others have stored.
+void tes_emu_tick(tes_emu_warp_t* warp);
+
+static inline uint32_t* tes_emu_unfenced(tes_emu_warp_t* warp, tes_emu_role_t role) {
+  return &warp->now.unfenced_threads[role - TES_EMU_FENCED];
+}
 
 #endif  // TESSERA_EMULATOR_CORE_ORDER_H_

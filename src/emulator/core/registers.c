@@ -13,12 +13,11 @@ static bool is_in_flight(const tes_emu_step_t* step, uint32_t slot) {
 
 static tes_emu_outcome_t fail_in_flight(const tes_emu_step_t* step, uint32_t slot) {
   const tes_emu_register_use_t* use = &step->warp->uses[slot];
-  tes_emu_report(step, "in flight: %s is %s of the wgmma at line %d, which may still be running",
-                 slot_at(step, slot)->name, use->is_accumulator ? "the accumulator" : "operand A",
-                 use->wgmma->line);
-  tes_note(step->cluster->diag, tes_emu_line(step->cluster, use->wgmma->line),
-           "commit this, and wait for its group first");
-  return TES_EMU_FAULT;
+  return tes_emu_hazard(step, use->wgmma, "commit this, and wait for its group first",
+                        "in flight: %s is %s of the wgmma at line %d, which may still be running",
+                        slot_at(step, slot)->name,
+                        use->is_accumulator ? "the accumulator" : "operand A",
+                        tes_emu_place(step->cluster, use->wgmma).line);
 }
 
 tes_emu_outcome_t tes_emu_use_registers(const tes_emu_step_t* step) {
@@ -54,22 +53,28 @@ tes_emu_outcome_t tes_emu_claim_registers(const tes_emu_step_t* step, int operan
   const tes_ptx_operand_t* registers = &step->instruction->operands[operand];
   bool is_accumulator = registers->is_written;
   uint32_t fences = warp->now.wgmma.fences;
+  tes_emu_outcome_t outcome = TES_EMU_DONE;
+  bool has_reported = false;
   for (uint32_t i = 0; warp->uses && i < registers->count; i++) {
     uint32_t slot = registers->slots[i];
     tes_emu_register_use_t* use = &warp->uses[slot];
     if (slot_at(step, slot)->kind != TES_PTX_REGISTER) continue;
-    if (use->fences_at_write == fences || (is_accumulator && use->fences_at_read == fences)) {
-      return TES_EMU_FAIL(step, "missing fence: %s has been used since the last wgmma.fence",
-                          slot_at(step, slot)->name);
-    }
-    if (is_in_flight(step, slot) &&
-        (use->is_accumulator != is_accumulator ||
-         (is_accumulator && use->wgmma->words.n != step->instruction->words.n))) {
-      return fail_in_flight(step, slot);
+    bool lacks_fence =
+        use->fences_at_write == fences || (is_accumulator && use->fences_at_read == fences);
+    bool is_taken = is_in_flight(step, slot) &&
+                    (use->is_accumulator != is_accumulator ||
+                     (is_accumulator && use->wgmma->words.n != step->instruction->words.n));
+    if (!has_reported && (lacks_fence || is_taken)) {
+      has_reported = true;
+      outcome = lacks_fence
+                    ? tes_emu_hazard(step, NULL, NULL,
+                                     "missing fence: %s has been used since the last wgmma.fence",
+                                     slot_at(step, slot)->name)
+                    : fail_in_flight(step, slot);
     }
     use->ticket = warp->now.wgmma.issued;
     use->wgmma = step->instruction;
     use->is_accumulator = is_accumulator;
   }
-  return TES_EMU_DONE;
+  return outcome;
 }

@@ -10,8 +10,8 @@
 typedef struct record_t {
   struct record_t* next;
   const tes_emu_warp_t* warp;
+  const tes_ptx_instruction_t* instruction;
   uint32_t time;
-  int line;
   uint16_t bytes;
   bool writes;
 } record_t;
@@ -36,14 +36,13 @@ static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, const record_t* 
       known[tes_emu_visible_start(step->cluster) + earlier->warp->id] >= earlier->time) {
     return TES_EMU_DONE;
   }
-  tes_emu_report(step,
-                 "missing scope: this %s global byte %" PRIu64
-                 " of its allocation, which block %u of the cluster %s at line %d",
-                 later->writes ? "writes" : "reads", tes_emu_heap_offset(address),
-                 earlier->warp->block->rank, earlier->writes ? "wrote" : "read", earlier->line);
-  tes_note(step->cluster->diag, tes_emu_line(step->cluster, earlier->line),
-           "the barrier between them needs .release.cluster and .acquire.cluster");
-  return TES_EMU_FAULT;
+  return tes_emu_hazard(
+      step, earlier->instruction,
+      "the barrier between them needs .release.cluster and .acquire.cluster",
+      "missing scope: this %s global byte %" PRIu64
+      " of its allocation, which block %u of the cluster %s at line %d",
+      later->writes ? "writes" : "reads", tes_emu_heap_offset(address), earlier->warp->block->rank,
+      earlier->writes ? "wrote" : "read", tes_emu_place(step->cluster, earlier->instruction).line);
 }
 
 // An access takes its bytes from its warp's earlier ones of its kind. So a list stays short, and a
@@ -68,7 +67,7 @@ tes_emu_outcome_t tes_emu_track_global(const tes_emu_step_t* step, uint64_t addr
   if (!cluster->scoped_warps) return TES_EMU_DONE;
   record_t access = {.warp = step->warp,
                      .time = tes_emu_now(step->warp),
-                     .line = step->instruction->line,
+                     .instruction = step->instruction,
                      .bytes = (uint16_t)(((1U << TES_MIN(size, 16)) - 1) << address % 16),
                      .writes = writes};
   uint64_t chunk = address / 16;

@@ -8,6 +8,7 @@
 //   memory.h      addresses to checked pointers, over heap.h for global memory
 //   transfer.h    mbarriers and TMA, with tensor_map.h
 //   layout.h      where the hardware puts the elements of a tile
+//   observer.h    lets the tracer follow a launch
 //   order.h, scope.h, registers.h    the checks of races, of scopes, and of registers in flight
 //
 // LIFE CYCLE
@@ -21,7 +22,7 @@
 // - Registers and memory that nothing has written hold 0xff bytes.
 // - The checks go by what a warp has waited for, and never by what happens to have finished. So the
 //   one schedule that runs shows the races of others too.
-// - The first fault ends the launch.
+// - The first fault ends the launch. Under an observer, a hazard does not.
 //
 // COSTS
 //
@@ -36,6 +37,7 @@
 #include "src/base/map.h"
 #include "src/emulator/core/launch.h"
 #include "src/emulator/core/tensor_map.h"
+#include "src/trace/verdict.h"
 
 enum {
   TES_EMU_WARP_SIZE = 32,
@@ -71,6 +73,7 @@ typedef struct {
 
 typedef struct {
   tes_emu_barrier_t barrier;
+  uint32_t rank;  // of its block
   uint32_t address;
   uint32_t count;          // of the arrivals that end a phase; 0 when it is not initialised
   int64_t bytes_expected;  // less those that have come, so it may be negative
@@ -78,22 +81,44 @@ typedef struct {
   uint32_t copies_started;
   uint32_t init_agent;  // who initialised it, and when; whoever uses it must know of that
   uint32_t init_time;
+  uint32_t* last_uses;  // by warp, its time; whoever ends this mbarrier must know of them all
 } tes_emu_mbarrier_t;
 
+typedef struct {
+  tes_emu_barrier_t barrier;
+  uint32_t threads;  // that this phase's arrivals name, or 0 for all that have not exited
+  // For bar.red, by the parity of the phase: how many threads took part, and how many said true.
+  uint32_t voters[2];
+  uint32_t ayes[2];
+} tes_emu_named_barrier_t;
+
+typedef struct tes_emu_observer_t tes_emu_observer_t;
 typedef struct tes_emu_block_t tes_emu_block_t;
 typedef struct tes_emu_warp_t tes_emu_warp_t;
 
+typedef enum {
+  TES_EMU_COPY_IN,      // a box of global memory to shared memory; signals an mbarrier
+  TES_EMU_COPY_OUT,     // the other way, in a group
+  TES_EMU_COPY_ACROSS,  // from the block's own shared memory; signals an mbarrier
+  TES_EMU_COPY_STORE,   // st.async or red.async, which has written already; signals an mbarrier
+  TES_EMU_COPY_PLAIN,   // cp.async, in a group
+} tes_emu_copy_kind_t;
+
 // An asynchronous copy that has started and not yet moved its data.
 typedef struct {
+  tes_emu_copy_kind_t kind;
   const tes_ptx_instruction_t* instruction;
   tes_emu_warp_t* warp;
-  tes_emu_block_t* block;  // whose shared memory it uses
+  tes_emu_block_t* block;  // whose shared memory it writes or, for OUT, reads
   uint32_t shared;
   uint32_t bytes;
-  const uint8_t* source;  // of a plain cp.async, with `source_bytes` before the zeros
-  uint32_t source_bytes;
-  tes_emu_tensor_map_t map;
+  uint64_t source;           // PLAIN: a global address. ACROSS: an offset in shared memory.
+  uint32_t source_bytes;     // PLAIN: those before the zeros
+  tes_emu_tensor_map_t map;  // a bulk copy with no map is given one of a single row
   int32_t corner[TES_EMU_MAX_RANK];
+  // For a copy that reduces, whose `map` then gives the type.
+  uint64_t (*combine)(tes_ptx_operation_t operation, tes_ptx_type_t type, uint64_t old,
+                      uint64_t operand);
   tes_emu_mbarrier_t* mbarrier;
   uint32_t ticket;  // its number among its agent's copies, which is that agent's time
   uint32_t thread;  // that started it
@@ -128,6 +153,7 @@ typedef struct {
   uint32_t issued_at_commit[TES_EMU_MAX_WGMMA_GROUPS];  // a ring
   const tes_ptx_instruction_t* last_instruction;
   uint64_t last_descriptors[2];
+  uint32_t last_group;  // `commits` at that instruction
 } tes_emu_wgmma_queue_t;
 
 // Where a warp has got to. It starts afresh in each cluster.
@@ -138,11 +164,16 @@ typedef struct {
   bool is_at_barrier;  // it has arrived at a named barrier in `barrier_phase`, and waits there
   uint32_t barrier_phase;
   uint32_t cluster_arrivals;
+  bool is_at_cluster_barrier;
   uint32_t cluster_waits;
   uint32_t time_outs;                 // the cluster's, as of this warp's last mbarrier wait
-  const tes_emu_mbarrier_t* awaited;  // this and the next say why it is blocked, for a report
+  const tes_emu_mbarrier_t* awaited;  // this and the next two say why it is blocked, for a report
+  uint32_t awaited_parity;
   int32_t awaited_registers;
-  uint32_t unfenced_threads;  // that have written shared memory since their proxy fence
+  // The threads that have written shared memory, and global memory, since the warp's last barrier
+  // and their own last proxy fence.
+  uint32_t unfenced_threads[2];
+  uint32_t met_at;  // the warp's time as it came to that barrier
   int32_t registers;          // that each thread has, for setmaxnreg
   tes_emu_wgmma_queue_t wgmma;
 } tes_emu_progress_t;
@@ -168,15 +199,18 @@ struct tes_emu_block_t {
   uint8_t* shared;
   struct tes_emu_history_t* histories;  // one for every 16 shared bytes; NULL when lenient
   int32_t spare_registers;
-  tes_emu_barrier_t named[TES_EMU_NAMED_BARRIERS];
+  tes_emu_named_barrier_t named[TES_EMU_NAMED_BARRIERS];
   uint32_t mbarrier_count;
   tes_emu_mbarrier_t mbarriers[TES_EMU_MAX_MBARRIERS];
 };
 
-typedef struct {
+struct tes_emu_cluster_t {
   tes_diag_t* diag;
   tes_emu_launch_t launch;
+  const tes_emu_observer_t* observer;  // or NULL
+  void* observer_state;
   bool is_strict;
+  bool is_inconclusive;  // the fault that ended it is a limit of the emulator's
   uint8_t* params;
   uint32_t shared_end;  // the address just past a block's shared memory
   uint32_t block_count;
@@ -188,13 +222,15 @@ typedef struct {
   tes_emu_warp_t* warps;
   tes_emu_barrier_t barrier;
   tes_emu_copies_t loads;  // the TMA loads in flight, oldest first
-  tes_arena_t* records;    // holds `global_accesses`, for one cluster
+  tes_arena_t* records;    // holds `global_accesses` and the words of faults, for one cluster
   tes_map_t global_accesses;
   int forgetting_line;  // of the first access of the launch that displaced another, or 0
+  uint64_t polled;  // the global address that was last polled, and how often in a row
+  uint32_t polls;
   uint64_t steps;
   uint32_t time_outs;  // how often every mbarrier wait has been let go unsatisfied
   uint32_t stalls;     // of those, how many since any barrier changed
-} tes_emu_cluster_t;
+};
 
 // One instruction, for the threads in `mask`, which is not empty.
 struct tes_emu_step_t {
@@ -204,6 +240,7 @@ struct tes_emu_step_t {
   uint32_t mask;
   uint32_t jumping;  // the instruction sets these two to the threads that branch, or that exit
   uint32_t exiting;
+  uint32_t next;  // the instruction that the other threads of the strand go on to
 };
 
 // Loops over all 32 threads, which vectorises and is right wherever there is no side effect; and
@@ -260,11 +297,25 @@ static inline tes_loc_t tes_emu_line(const tes_emu_cluster_t* cluster, int line)
   return (tes_loc_t){.file = cluster->launch.kernel->file, .line = line};
 }
 
-// "warp 3 of block (1, 0, 0)"
+// The user's own line if the PTX tells it, and else the PTX's.
+tes_loc_t tes_emu_place(const tes_emu_cluster_t* cluster, const tes_ptx_instruction_t* instruction);
+
+// "block (1, 0, 0)", and "warp 3 of block (1, 0, 0)". The second lasts for the cluster's run.
+const char* tes_emu_block_name(tes_arena_t* arena, const uint32_t id[3]);
 const char* tes_emu_warp_name(const tes_emu_cluster_t* cluster, const tes_emu_warp_t* warp);
 
-// Reports a fault at the step's line. The macro is an expression whose value is TES_EMU_FAULT.
-void tes_emu_report(const tes_emu_step_t* step, const char* format, ...) TES_PRINTF(2);
+// Reports a fault at the step's line, which ends the launch. The FAIL macros are expressions whose
+// value is TES_EMU_FAULT. Unless a kind is given, it is one on which a card stops the kernel.
+void tes_emu_report_as(const tes_emu_step_t* step, tes_verdict_t kind, const char* format, ...)
+    TES_PRINTF(3);
+#define tes_emu_report(step, ...) tes_emu_report_as((step), TES_VERDICT_BOUNDS, __VA_ARGS__)
 #define TES_EMU_FAIL(step, ...) (tes_emu_report((step), __VA_ARGS__), TES_EMU_FAULT)
+#define TES_EMU_FAIL_AS(step, kind, ...) \
+  (tes_emu_report_as((step), TES_VERDICT_##kind, __VA_ARGS__), TES_EMU_FAULT)
+
+// Reports a race that leaves the run able to go on, as it does under an observer. `remedy` is a note
+// at `other`; both may be NULL.
+tes_emu_outcome_t tes_emu_hazard(const tes_emu_step_t* step, const tes_ptx_instruction_t* other,
+                                 const char* remedy, const char* format, ...) TES_PRINTF(4);
 
 #endif  // TESSERA_EMULATOR_CORE_STATE_H_

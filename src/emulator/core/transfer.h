@@ -17,9 +17,22 @@ tes_emu_outcome_t tes_emu_init_mbarrier(const tes_emu_step_t* step, tes_emu_shar
 tes_emu_outcome_t tes_emu_signal(const tes_emu_step_t* step, tes_emu_mbarrier_t* mbarrier,
                                  int64_t bytes, uint32_t arrivals);
 
-// Moves a box between global and shared memory. Faults are reported at the copy's own line.
-tes_emu_outcome_t tes_emu_move_box(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy,
-                                   bool is_load);
+// 16 bytes of a box. Past an edge of the tensor, `size` of them are in global memory.
+typedef struct {
+  uint32_t shared;
+  uint64_t global;
+  uint32_t size;
+} tes_emu_box_piece_t;
+
+// `offset` is a multiple of 16, within the box.
+tes_emu_box_piece_t tes_emu_box_piece(const tes_emu_copy_t* copy, uint32_t offset);
+
+// Copies bytes, or reduces them into the target if the copy is one that does.
+void tes_emu_deliver(const tes_emu_copy_t* copy, uint8_t* target, const uint8_t* source,
+                     uint32_t size);
+
+// Moves a copy's data, unless an observer has. Faults are reported at the copy's own line.
+tes_emu_outcome_t tes_emu_move(tes_emu_cluster_t* cluster, const tes_emu_copy_t* copy);
 
 // Completes the oldest of the cluster's loads.
 tes_emu_outcome_t tes_emu_finish_load(tes_emu_cluster_t* cluster);

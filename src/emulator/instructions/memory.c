@@ -65,7 +65,7 @@ static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
                       loads ? TES_EMU_LOAD : TES_EMU_STORE);
     if (!rows[thread]) return TES_EMU_FAULT;
   }
-  if (!loads) step->warp->now.unfenced_threads |= step->mask;
+  if (!loads) *tes_emu_unfenced(step->warp, TES_EMU_FENCED) |= step->mask;
   for (uint32_t tile = 0; tile < words->count; tile++) {
     tes_emu_values_t* values = tes_emu_element(step, !loads, tile);
     for (uint32_t i = 0; i < 2 * TES_EMU_WARP_SIZE; i++) {

@@ -107,7 +107,6 @@ const tes_ptx_form_t tes_emu_warp_forms[] = {
     {"exit", 0, 0, "", NO_OPERANDS, .run = run_exit},
     {"trap", 0, 0, "", NO_OPERANDS, .run = run_trap},
     {"nanosleep", 1, TES_PTX_TYPE_BIT(U32), "", OPERANDS(SRC), .run = tes_emu_do_nothing},
-    {"bar.warp.sync", 0, 0, "", OPERANDS(SRC), .run = tes_emu_do_nothing, .traits = MEMBERS},
     {"shfl.sync.up", 1, B32, "", OPERANDS(DST_LIST, SRC, SRC, SRC, SRC), .run = run_shuffle,
      .variant = UP, .traits = MEMBERS},
     {"shfl.sync.down", 1, B32, "", OPERANDS(DST_LIST, SRC, SRC, SRC, SRC), .run = run_shuffle,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "src/emulator/core/memory.h"
+#include "src/emulator/core/observer.h"
 #include "src/emulator/core/registers.h"
 #include "src/emulator/instructions/forms.h"
 #include "src/emulator/instructions/product.h"
@@ -15,7 +15,7 @@ static tes_emu_outcome_t catch_up(const tes_emu_step_t* step) {
   const tes_emu_warp_t* warp = step->warp;
   uint32_t first = warp->index / GROUP * GROUP;
   if (first + GROUP > step->cluster->warps_per_block || step->mask != UINT32_MAX) {
-    return TES_EMU_FAIL(step, "wgmma needs all 128 threads of a warpgroup");
+    return TES_EMU_FAIL_AS(step, DEADLOCK, "wgmma needs all 128 threads of a warpgroup");
   }
   for (uint32_t i = first; i < first + GROUP; i++) {
     if (warp->block->warps[i].now.wgmma.issued < warp->now.wgmma.issued) return TES_EMU_BLOCKED;
@@ -32,20 +32,21 @@ static tes_emu_outcome_t issue(const tes_emu_step_t* step) {
   queue->last_descriptors[0] =
       tes_emu_a_in_registers(step->instruction) ? 0 : tes_emu_uniform(step, A);
   queue->last_descriptors[1] = tes_emu_uniform(step, B);
+  queue->last_group = queue->commits;
   if (!step->cluster->is_strict) return TES_EMU_DONE;
   if (!queue->fences) {
-    return TES_EMU_FAIL(step, "missing fence: no wgmma.fence has come before this");
+    TES_EMU_TRY(tes_emu_hazard(step, NULL, NULL, "missing fence: no wgmma.fence has come before this"));
   }
   for (uint32_t i = 0; i < GROUP; i++) {
     const tes_emu_warp_t* peer = warp - warp->index % GROUP + i;
     const tes_emu_wgmma_queue_t* other = &peer->now.wgmma;
-    if (other->issued == queue->issued && (other->last_instruction != step->instruction ||
+    if (other->issued == queue->issued && (other->last_instruction != step->instruction || other->last_group != queue->last_group ||
                                            memcmp(other->last_descriptors, queue->last_descriptors,
                                                   sizeof queue->last_descriptors) != 0)) {
-      return TES_EMU_FAIL(step,
+      return TES_EMU_FAIL_AS(step, RACE,
                           "a warpgroup must run one wgmma with equal descriptors, but warp %u "
                           "differs, at line %d",
-                          peer->index, other->last_instruction->line);
+                          peer->index, tes_emu_place(step->cluster, other->last_instruction).line);
     }
   }
   TES_EMU_TRY(tes_emu_claim_registers(step, D));
@@ -69,6 +70,7 @@ static tes_emu_outcome_t track_reads(const tes_emu_step_t* step, int operand) {
 static tes_emu_outcome_t run_mma(tes_emu_step_t* step) {
   TES_EMU_TRY(catch_up(step));
   TES_EMU_TRY(issue(step));
+  if (step->cluster->observer) return step->cluster->observer->multiply(step);
   TES_EMU_TRY(track_reads(step, A));
   TES_EMU_TRY(track_reads(step, B));
   TES_EMU_TRY(tes_emu_multiply(step));
@@ -98,6 +100,7 @@ static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
   uint32_t left = (uint32_t)step->instruction->operands[0].number;
   TES_EMU_TRY(catch_up(step));
   if (queue->commits <= left) return TES_EMU_DONE;
+  TES_EMU_OBSERVE(step, await_products, queue->commits - left);
   uint32_t finished =
       queue->issued_at_commit[(queue->commits - left - 1) % TES_EMU_MAX_WGMMA_GROUPS];
   uint32_t* known = &step->warp->clock[tes_emu_agent(step->warp, TES_EMU_WGMMAS)];
