@@ -14,7 +14,7 @@ typedef enum {
   TES_PTX_TOKEN_DIRECTIVE,  // .reg, .b32
   TES_PTX_TOKEN_NUMBER,
   TES_PTX_TOKEN_STRING,
-  TES_PTX_TOKEN_OTHER,  // any single character
+  TES_PTX_TOKEN_OTHER,  // any single character, or an operator such as <<
 } tes_ptx_token_kind_t;
 
 // The current token, and the place after it. Set `diag`, `loc.file` and `text`, then advance.
@@ -27,10 +27,20 @@ typedef struct {
   tes_ptx_token_kind_t kind;
   const char* token;  // in the arena
   tes_loc_t loc;
+  bool stays;  // `loc` is never changed: the text is not the file's
 } tes_ptx_lexer_t;
 
 void tes_ptx_advance(tes_ptx_lexer_t* lexer);
-void tes_ptx_skip_line(tes_ptx_lexer_t* lexer);
+void tes_ptx_skip_past(tes_ptx_lexer_t* lexer, const char* last);
+
+// Passes the current "{", and all up to the "}" that matches it.
+tes_status_t tes_ptx_skip_block(tes_ptx_lexer_t* lexer);
+
+// Passes what follows the current token on its line, and returns that text.
+const char* tes_ptx_take_line(tes_ptx_lexer_t* lexer);
+
+// A copy in the arena, from which the same tokens can be read again.
+const tes_ptx_lexer_t* tes_ptx_bookmark(const tes_ptx_lexer_t* lexer);
 
 // Passes the current token if it is `token`.
 bool tes_ptx_accept(tes_ptx_lexer_t* lexer, const char* token);
@@ -43,5 +53,8 @@ tes_status_t tes_ptx_expect_size(tes_ptx_lexer_t* lexer, uint32_t limit, uint32_
 
 // Reports the current token and returns TES_INVALID.
 tes_status_t tes_ptx_unexpected(tes_ptx_lexer_t* lexer, const char* wanted);
+
+// The same, but TES_INCONCLUSIVE if the token is a directive of PTX that the emulator lacks.
+tes_status_t tes_ptx_unknown_directive(tes_ptx_lexer_t* lexer, const char* wanted);
 
 #endif  // TESSERA_EMULATOR_PTX_LEXER_H_

@@ -60,12 +60,35 @@ static size_t match(const tes_ptx_form_t* form, const char* mnemonic, tes_ptx_wo
   return done;
 }
 
+// Whether PTX has an instruction that starts as `mnemonic` does.
+static bool is_ptx(tes_arena_t* arena, const char* mnemonic) {
+  static const char opcodes[] =
+      "abs activemask add addc alloca and applypriority atom bar barrier bfe bfi bfind bmsk bra "
+      "brev brkpt brx call clusterlaunchcontrol clz cnot copysign cos cp createpolicy cvt cvta "
+      "discard div dp2a dp4a elect ex2 exit fence fma fns getctarank griddepcontrol isspacep "
+      "istypep ld ldmatrix ldu lg2 lop3 mad mad24 madc mapa match max mbarrier membar min mma mov "
+      "movmatrix mul mul24 multimem nanosleep neg not or pmevent popc prefetch prefetchu prmt rcp "
+      "red redux rem ret rsqrt sad selp set setmaxnreg setp shf shfl shl shr sin slct sqrt st "
+      "stackrestore stacksave stmatrix sub subc suld suq sured sust szext tanh tcgen05 tensormap "
+      "testp tex tld4 trap txq vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad "
+      "vmax vmax2 vmax4 vmin vmin2 vmin4 vote vset vset2 vset4 vshl vshr vsub vsub2 vsub4 wgmma "
+      "wmma xor";
+  return lists(opcodes, tes_arena_copy(arena, mnemonic, strcspn(mnemonic, ".")));
+}
+
 static tes_status_t refuse(tes_diag_t* diag, tes_loc_t loc, const char* mnemonic, size_t known) {
   const char* rest = mnemonic + known;
-  if (!known) return tes_error(diag, loc, "the emulator does not know '%.200s'", mnemonic);
+  if (!known && !is_ptx(diag->arena, mnemonic)) {
+    return tes_error(diag, loc,
+                     "the emulator does not know '%.200s', which is no instruction of PTX 9",
+                     mnemonic);
+  }
+  if (!known) {
+    return tes_fail(diag, TES_INCONCLUSIVE, loc, "the emulator does not know '%.200s'", mnemonic);
+  }
   if (!*rest) return tes_error(diag, loc, "'%.200s' lacks a type", mnemonic);
-  return tes_error(diag, loc, "the emulator does not know '%.*s' in '%.200s'",
-                   (int)TES_MIN(1 + strcspn(rest + 1, "."), MAX_WORD), rest, mnemonic);
+  return tes_fail(diag, TES_INCONCLUSIVE, loc, "the emulator does not know '%.*s' in '%.200s'",
+                  (int)TES_MIN(1 + strcspn(rest + 1, "."), MAX_WORD), rest, mnemonic);
 }
 
 static tes_status_t find_form(tes_ptx_parser_t* parser, tes_loc_t loc,

@@ -2,10 +2,12 @@
 //
 // Every value that an instruction names is a slot: registers, but also literals, special registers
 // and the addresses of variables. So an instruction never asks what kind of operand it has. The
-// reader knows no instruction by name: its caller passes tables of forms.
+// reader's caller passes tables of forms. It knows by name only calls and jump tables, which
+// calls.c turns into branches, so a kernel is one flat list.
 //
 // parser.c follows the structure of the file, over the tokens of lexer.h. For each instruction,
 // mnemonic.c finds its form, operands.c reads its operands, and names.c gives them slots.
+// variables.c reads declarations, expression.c constants, and sources.c the debug lines.
 //
 // INVARIANTS
 //
@@ -16,7 +18,8 @@
 // LIFE CYCLE AND COSTS
 //
 // A module lives in the arena that it was read into. Nothing changes it afterwards, so launches
-// share it. Reading is one pass, and only the first use of each mnemonic searches the forms.
+// share it. Reading is two passes, and one more over a function for each call of it. Only the first
+// use of each mnemonic searches the forms.
 
 #ifndef TESSERA_EMULATOR_PTX_MODULE_H_
 #define TESSERA_EMULATOR_PTX_MODULE_H_
@@ -36,6 +39,9 @@ enum {
   TES_PTX_MAX_SHARED = 227 * 1024,
   TES_PTX_SINK = 0,  // the slot behind `_`
 };
+
+// Where the parameter space lies among generic addresses.
+#define TES_PTX_PARAM_WINDOW ((uint64_t)TES_PTX_PARAM << 32)
 
 typedef enum {
   TES_PTX_REGISTER,
@@ -72,6 +78,10 @@ enum {
   TES_PTX_WHOLE_WARP = 1,      // waits for all of the warp's threads
   TES_PTX_MEMBERS = 2,         // waits for the threads that its last operand names
   TES_PTX_OWNS_REGISTERS = 4,  // leaves the checks of core/registers.h to `run`
+  // The reader adds the carry flag's slot: as one more operand, and as a second element of the
+  // first.
+  TES_PTX_READS_CARRY = 1 << 14,
+  TES_PTX_WRITES_CARRY = 1 << 15,
 };
 
 // What may be written as one operand of a form.
@@ -106,7 +116,8 @@ typedef struct {
   int variant;      // tells apart the forms that share one `run`
   unsigned traits;  // TES_PTX_WHOLE_WARP and the like
   // For what the fields above cannot say. It is called once, when the instruction is read, and
-  // returns what is wrong with it or NULL. It may be NULL.
+  // returns what is wrong with it or NULL. A complaint that starts with "the emulator" is about
+  // valid PTX, and makes the reading inconclusive. It may be NULL.
   const char* (*check)(const tes_ptx_instruction_t* instruction);
 } tes_ptx_form_t;
 
@@ -152,7 +163,11 @@ typedef struct {
   TES_VEC(tes_ptx_slot_t) slots;
   TES_VEC(tes_ptx_param_t) params;
   TES_VEC(tes_ptx_variable_t) shared_variables;  // those that it uses, by rising offset
+  // The parameter space, which is read-only. After the parameters it holds the module's .const and
+  // .global variables, whose addresses in every space are generic ones in TES_PTX_PARAM_WINDOW.
   uint32_t param_bytes;
+  uint32_t constant_start;
+  const uint8_t* param_image;  // with zeros for the parameters
   uint32_t local_bytes;
   uint32_t static_shared_bytes;
   uint32_t dynamic_start;
@@ -169,7 +184,8 @@ typedef struct {
 } tes_ptx_module_t;
 
 // Reads NUL-terminated `text` into the diagnostics' arena, and stops at the first error. `forms`
-// is a NULL-terminated list of tables, each ending in a form with no name.
+// is a NULL-terminated list of tables, each ending in a form with no name. Gives TES_INVALID for
+// what is not PTX, and TES_INCONCLUSIVE for PTX that the emulator does not know.
 tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
                            const tes_ptx_form_t* const* forms, tes_ptx_module_t* out_module);
 

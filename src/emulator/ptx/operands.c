@@ -1,9 +1,5 @@
 // Reads an instruction's operands as its form spells them.
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "src/base/dtype.h"
 #include "src/emulator/ptx/parser.h"
 
 enum { MAX_VECTOR = 128 };
@@ -17,42 +13,33 @@ typedef struct {
   uint32_t slots[MAX_VECTOR];
 } reader_t;
 
-// 0f3F800000, 0d3FF0000000000000 or 1.0: its bits at the width of the instruction's sources.
-static bool read_float(const reader_t* reader, const char* token, bool is_negative,
-                       uint64_t* out_bits) {
+// A float gets the width of the instruction's sources.
+static tes_status_t parse_literal(reader_t* reader, uint32_t* out_slot) {
   const tes_ptx_words_t* words = &reader->instruction->words;
   bool wants_double = words->type_count && tes_ptx_bits(words->types[words->type_count - 1]) == 64;
-  tes_dtype_t wanted = wants_double ? TES_F64 : TES_F32;
-  tes_dtype_t written = (token[1] | 32) == 'f' ? TES_F32 : TES_F64;
-  size_t digits = 2 * (size_t)tes_dtype_bytes(written);
-  char* end = NULL;
-  if (token[0] == '0' && ((token[1] | 32) == 'f' || (token[1] | 32) == 'd')) {
-    *out_bits = strtoull(token + 2, &end, 16);
-    if (end != token + 2 + digits) return false;
-    if (written != wanted) {
-      *out_bits = tes_float_encode(wanted, tes_float_decode(written, *out_bits));
-    }
-  } else {
-    if (!strchr(token, '.')) return false;
-    *out_bits = tes_float_encode(wanted, strtod(token, &end));
-  }
-  *out_bits ^= (uint64_t)is_negative << (tes_dtype_bits(wanted) - 1);
-  return !*end;
+  uint64_t value = 0;
+  TES_TRY(tes_ptx_parse_constant(reader->lexer, wants_double, &value));
+  return tes_ptx_value_slot(reader->parser, TES_PTX_LITERAL, value, out_slot);
 }
 
-// literal: ["-"] (integer | float)
-static tes_status_t parse_literal(reader_t* reader, uint32_t* out_slot) {
-  tes_ptx_lexer_t* lexer = reader->lexer;
-  bool is_negative = tes_ptx_accept(lexer, "-");
-  if (lexer->kind != TES_PTX_TOKEN_NUMBER) return tes_ptx_unexpected(lexer, "an operand");
-  uint64_t value = 0;
-  if (read_float(reader, lexer->token, is_negative, &value)) {
-    tes_ptx_advance(lexer);
-  } else {
-    TES_TRY(tes_ptx_expect_integer(lexer, &value));
-    if (is_negative) value = -value;
+static bool is_at_name(const tes_ptx_lexer_t* lexer) {
+  return lexer->kind == TES_PTX_TOKEN_NAME && !tes_streq(lexer->token, "WARP_SZ");
+}
+
+static bool is_at_offset(const tes_ptx_lexer_t* lexer) {
+  return tes_streq(lexer->token, "+") || tes_streq(lexer->token, "-");
+}
+
+// What may follow the name of a variable: it moves the address in `slot`.
+static tes_status_t parse_displacement(reader_t* reader, uint32_t* slot) {
+  if (!is_at_offset(reader->lexer)) return TES_OK;
+  tes_ptx_slot_t base = reader->parser->kernel->slots.items[*slot];
+  if (base.kind == TES_PTX_REGISTER || base.kind == TES_PTX_SPECIAL) {
+    return tes_ptx_refuse(reader->parser, "the emulator adds to a register only inside [ ]");
   }
-  return tes_ptx_literal_slot(reader->parser, value, out_slot);
+  uint64_t offset = 0;
+  TES_TRY(tes_ptx_parse_expression(reader->lexer, &offset));
+  return tes_ptx_value_slot(reader->parser, base.kind, base.value + offset, slot);
 }
 
 // value: name | "_" | literal
@@ -64,7 +51,7 @@ static tes_status_t parse_value(reader_t* reader) {
   uint32_t* slot = &reader->slots[reader->operand->count++];
   bool is_written = reader->operand->is_written;
   if (is_written && tes_ptx_accept(lexer, "_")) return TES_OK;
-  if (lexer->kind != TES_PTX_TOKEN_NAME) {
+  if (!is_at_name(lexer)) {
     return is_written ? tes_ptx_unexpected(lexer, "a register") : parse_literal(reader, slot);
   }
   TES_TRY(tes_ptx_name_slot(reader->parser, lexer->token, slot));
@@ -85,22 +72,24 @@ static tes_status_t parse_vector(reader_t* reader) {
   return tes_ptx_expect(reader->lexer, "}");
 }
 
-// scalar: ["!"] value | "{" value "}"
+// scalar: ["!"] value [offset] | "{" value "}"
 static tes_status_t parse_scalar(reader_t* reader) {
   reader->operand->is_negated = !reader->operand->is_written && tes_ptx_accept(reader->lexer, "!");
   bool has_braces = tes_ptx_accept(reader->lexer, "{");
+  bool may_move = !reader->operand->is_written && is_at_name(reader->lexer);
   TES_TRY(parse_value(reader));
+  if (may_move) TES_TRY(parse_displacement(reader, &reader->slots[0]));
   return has_braces ? tes_ptx_expect(reader->lexer, "}") : TES_OK;
 }
 
-// address: "[" value ["+" integer | "-" integer] ["," vector] "]"
+// address: "[" value [offset] ["," vector] "]"
 static tes_status_t parse_address(reader_t* reader, bool has_coordinates) {
   tes_ptx_lexer_t* lexer = reader->lexer;
   TES_TRY(tes_ptx_expect(lexer, "["));
   TES_TRY(parse_value(reader));
-  if (tes_ptx_accept(lexer, "+") || tes_streq(lexer->token, "-")) {
+  if (is_at_offset(lexer)) {
     uint64_t offset = 0;
-    TES_TRY(tes_ptx_expect_integer(lexer, &offset));
+    TES_TRY(tes_ptx_parse_expression(lexer, &offset));
     reader->operand->number = (int64_t)offset;
   }
   if (has_coordinates) {
@@ -126,14 +115,14 @@ static tes_status_t parse_by_kind(reader_t* reader, tes_ptx_operand_kind_t kind)
       TES_TRY(parse_vector(reader));
       return tes_ptx_accept(reader->lexer, "|") ? parse_value(reader) : TES_OK;
     case TES_PTX_OPERAND_SRC_LIST:
-      return parse_vector(reader);
+      return tes_streq(reader->lexer->token, "{") ? parse_vector(reader) : parse_scalar(reader);
     case TES_PTX_OPERAND_ADDRESS:
     case TES_PTX_OPERAND_BOX:
       return parse_address(reader, kind == TES_PTX_OPERAND_BOX);
     case TES_PTX_OPERAND_LABEL:
       return parse_label(reader);
     case TES_PTX_OPERAND_LITERAL:
-      if (reader->lexer->kind != TES_PTX_TOKEN_NAME) return parse_value(reader);
+      if (!is_at_name(reader->lexer)) return parse_value(reader);
       return tes_ptx_unexpected(reader->lexer, "an integer literal");
     default:
       return parse_scalar(reader);
@@ -153,6 +142,23 @@ static tes_status_t parse_operand(tes_ptx_parser_t* parser, tes_ptx_instruction_
   return TES_OK;
 }
 
+// The carry flag is a register like any other: a second result, and a last operand.
+static tes_status_t add_carry(tes_ptx_parser_t* parser, tes_ptx_instruction_t* instruction) {
+  unsigned traits = instruction->form->traits;
+  if (!(traits & (TES_PTX_READS_CARRY | TES_PTX_WRITES_CARRY))) return TES_OK;
+  uint32_t* slots = TES_NEW_ARRAY(parser->arena, uint32_t, 2);
+  slots[0] = instruction->operands[0].slots[0];
+  TES_TRY(tes_ptx_carry_slot(parser, &slots[1]));
+  if (traits & TES_PTX_WRITES_CARRY) {
+    instruction->operands[0] = (tes_ptx_operand_t){slots, 2, .is_written = true};
+  }
+  if (traits & TES_PTX_READS_CARRY) {
+    instruction->operands[instruction->operand_count++] =
+        (tes_ptx_operand_t){.slots = &slots[1], .count = 1};
+  }
+  return TES_OK;
+}
+
 // operands: [operand {"," operand}] ";"
 tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_instruction_t* instruction) {
   for (int i = 0; i < tes_ptx_max_operands(instruction->form); i++) {
@@ -161,5 +167,6 @@ tes_status_t tes_ptx_parse_operands(tes_ptx_parser_t* parser, tes_ptx_instructio
     if (i > 0) TES_TRY(tes_ptx_expect(&parser->lexer, ","));
     TES_TRY(parse_operand(parser, instruction, rule.kind));
   }
+  TES_TRY(add_carry(parser, instruction));
   return tes_ptx_expect(&parser->lexer, ";");
 }

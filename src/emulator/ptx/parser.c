@@ -1,116 +1,52 @@
-// The structure of a PTX file: directives, variables, entries and their statements.
+// The structure of a PTX file: directives, entries and their statements.
 
 #include "src/emulator/ptx/parser.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 32 << 20, MAX_DEPTH = 64, MAX_ALIGNMENT = 1 << 14 };
+enum { MAX_FILE_BYTES = 32 << 20, MAX_DEPTH = 64, NEWEST_TARGET = 90 };
 
-typedef struct {
-  const char* name;
-  tes_ptx_name_t meaning;
-} variable_t;
+typedef TES_VEC(const tes_ptx_lexer_t*) entries_t;
 
-static tes_status_t parse_alignment(tes_ptx_lexer_t* lexer, uint32_t* out_alignment) {
-  return tes_ptx_accept(lexer, ".align") ? tes_ptx_expect_size(lexer, MAX_ALIGNMENT, out_alignment)
-                                         : TES_OK;
-}
-
-static tes_status_t parse_type(tes_ptx_lexer_t* lexer, tes_ptx_type_t* out_type) {
-  if (lexer->kind != TES_PTX_TOKEN_DIRECTIVE || !tes_ptx_find_type(lexer->token + 1, out_type)) {
-    return tes_ptx_unexpected(lexer, "a type");
+// After its name and ":", label: [".branchtargets" name {"," name} ";"]
+static tes_status_t parse_label(tes_ptx_parser_t* parser, const char* name) {
+  tes_ptx_name_t label = {TES_PTX_NAME_LABEL, name,
+                          .position = (uint32_t)parser->kernel->instructions.count};
+  if (tes_ptx_accept(&parser->lexer, ".branchtargets")) {
+    label.kind = TES_PTX_NAME_TARGETS;
+    label.definition = tes_ptx_bookmark(&parser->lexer);
+    tes_ptx_skip_past(&parser->lexer, ";");
   }
-  tes_ptx_advance(lexer);
-  return TES_OK;
+  return tes_ptx_declare(parser, label);
 }
 
-// variable: [".align" n] type [".ptr" [space] [".align" n]] name ["[" [n] "]"]
-static tes_status_t parse_variable(tes_ptx_lexer_t* lexer, variable_t* out_variable) {
-  uint32_t alignment = 0;
-  tes_ptx_type_t type = TES_PTX_B8;
-  TES_TRY(parse_alignment(lexer, &alignment));
-  TES_TRY(parse_type(lexer, &type));
-  if (tes_ptx_accept(lexer, ".ptr")) {
-    uint32_t pointee_alignment = 0;
-    tes_ptx_accept(lexer, ".global");
-    TES_TRY(parse_alignment(lexer, &pointee_alignment));
-  }
-  TES_TRY(tes_ptx_expect_name(lexer, &out_variable->name));
-  uint32_t count = 1;
-  if (tes_ptx_accept(lexer, "[")) {
-    count = 0;
-    if (!tes_streq(lexer->token, "]")) TES_TRY(tes_ptx_expect_size(lexer, 1 << 24, &count));
-    TES_TRY(tes_ptx_expect(lexer, "]"));
-  }
-  uint32_t bytes = ((uint32_t)tes_ptx_bits(type) + 7) / 8;
-  out_variable->meaning.size = count * bytes;
-  out_variable->meaning.alignment = TES_MAX(alignment, bytes);
-  return TES_OK;
-}
-
-static tes_status_t parse_shared(tes_ptx_parser_t* parser) {
-  variable_t variable = {.meaning.kind = TES_PTX_NAME_SHARED};
-  TES_TRY(parse_variable(&parser->lexer, &variable));
-  TES_TRY(tes_ptx_declare(parser, variable.name, variable.meaning));
-  return tes_ptx_expect(&parser->lexer, ";");
-}
-
-// Reads a parameter or a local variable, and places it after the `used` bytes of its space.
-static tes_status_t parse_placed(tes_ptx_parser_t* parser, uint32_t* used, uint32_t limit,
-                                 tes_ptx_param_t* out_place) {
-  variable_t variable = {.meaning.kind = TES_PTX_NAME_OFFSET};
-  TES_TRY(parse_variable(&parser->lexer, &variable));
-  variable.meaning.position = tes_ptx_align(*used, variable.meaning.alignment);
-  *out_place = (tes_ptx_param_t){variable.meaning.position, variable.meaning.size};
-  *used = out_place->offset + out_place->size;
-  if (*used > limit) {
-    return tes_error(parser->diag, parser->lexer.loc, "'%s' ends at byte %u; the limit is %u",
-                     variable.name, *used, limit);
-  }
-  return tes_ptx_declare(parser, variable.name, variable.meaning);
-}
-
-// registers: type name ["<" n ">"] {"," name ["<" n ">"]} ";"
-static tes_status_t parse_registers(tes_ptx_parser_t* parser) {
-  tes_ptx_lexer_t* lexer = &parser->lexer;
-  tes_ptx_type_t type = TES_PTX_B8;
-  TES_TRY(parse_type(lexer, &type));
-  do {
-    variable_t variable = {.meaning.kind = TES_PTX_NAME_REGISTER};
-    TES_TRY(tes_ptx_expect_name(lexer, &variable.name));
-    if (tes_ptx_accept(lexer, "<")) {
-      variable.meaning.kind = TES_PTX_NAME_RANGE;
-      TES_TRY(tes_ptx_expect_size(lexer, INT32_MAX, &variable.meaning.size));
-      TES_TRY(tes_ptx_expect(lexer, ">"));
-    }
-    TES_TRY(tes_ptx_declare(parser, variable.name, variable.meaning));
-  } while (tes_ptx_accept(lexer, ","));
-  return tes_ptx_expect(lexer, ";");
-}
-
-// instruction: name ":" | ["@" ["!"] name] mnemonic operands
+// instruction: name ":" label | ["@" ["!"] name] mnemonic operands
 static tes_status_t parse_instruction(tes_ptx_parser_t* parser) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
-  tes_ptx_instruction_t instruction = {0};
-  const char* name = NULL;
+  tes_ptx_instruction_t instruction = {.source = tes_ptx_current_source(parser)};
+  const char* guard = NULL;
   if (tes_ptx_accept(lexer, "@")) {
     instruction.guard_is_negated = tes_ptx_accept(lexer, "!");
-    TES_TRY(tes_ptx_expect_name(lexer, &name));
-    TES_TRY(tes_ptx_name_slot(parser, name, &instruction.guard));
+    TES_TRY(tes_ptx_expect_name(lexer, &guard));
+    TES_TRY(tes_ptx_name_slot(parser, guard, &instruction.guard));
   }
   tes_loc_t loc = lexer->loc;
-  if (lexer->kind != TES_PTX_TOKEN_NAME) return tes_ptx_unexpected(lexer, "an instruction");
+  const char* name = NULL;
+  if (lexer->kind != TES_PTX_TOKEN_NAME) return tes_ptx_unknown_directive(lexer, "an instruction");
   TES_TRY(tes_ptx_expect_name(lexer, &name));
-  if (!instruction.guard && tes_ptx_accept(lexer, ":")) {
-    tes_ptx_name_t label = {TES_PTX_NAME_LABEL,
-                            .position = (uint32_t)parser->kernel->instructions.count};
-    return tes_ptx_declare(parser, name, label);
-  }
+  if (!guard && tes_ptx_accept(lexer, ":")) return parse_label(parser, name);
+  tes_ptx_expander_t expander = tes_ptx_find_expander(parser, name);
+  if (expander) return tes_ptx_expand(parser, expander, loc, guard, instruction.guard_is_negated);
   instruction.line = loc.line;
-  TES_TRY(tes_ptx_decode(parser, name, loc, &instruction));
+  TES_TRY(tes_ptx_decode(parser, tes_ptx_redirect_arguments(parser, name), loc, &instruction));
   TES_TRY(tes_ptx_parse_operands(parser, &instruction));
   const char* complaint = instruction.form->check ? instruction.form->check(&instruction) : NULL;
-  if (complaint) return tes_error(parser->diag, loc, "%s: %s", name, complaint);
+  if (complaint) {
+    tes_status_t status =
+        tes_starts_with(complaint, "the emulator") ? TES_INCONCLUSIVE : TES_INVALID;
+    return tes_fail(parser->diag, status, loc, "%s: %s", name, complaint);
+  }
   TES_PUSH(parser->arena, &parser->kernel->instructions, instruction);
   return TES_OK;
 }
@@ -119,42 +55,49 @@ static tes_status_t open_scope(tes_ptx_parser_t* parser) {
   tes_ptx_scope_t* scope = TES_NEW(parser->arena, tes_ptx_scope_t);
   scope->parent = parser->scope;
   scope->depth = parser->scope->depth + 1;
+  scope->local_end = parser->scope->local_end;
   parser->scope = scope;
   if (scope->depth <= MAX_DEPTH) return TES_OK;
   return tes_error(parser->diag, parser->lexer.loc, "blocks nest more than %d deep", MAX_DEPTH);
 }
 
-static void skip_past(tes_ptx_lexer_t* lexer, const char* last) {
-  while (lexer->kind != TES_PTX_TOKEN_END && !tes_ptx_accept(lexer, last)) tes_ptx_advance(lexer);
-}
-
 // Passes debug information or a hint, if one is next.
-static bool skip_remark(tes_ptx_lexer_t* lexer) {
-  if (tes_streq(lexer->token, ".loc") || tes_streq(lexer->token, ".file")) {
-    tes_ptx_skip_line(lexer);
-    return true;
+static bool pass_remark(tes_ptx_parser_t* parser) {
+  tes_ptx_lexer_t* lexer = &parser->lexer;
+  if (tes_streq(lexer->token, ".loc")) {
+    tes_ptx_read_loc(parser);
+  } else if (tes_streq(lexer->token, ".file")) {
+    tes_ptx_read_file(parser);
+  } else if (tes_streq(lexer->token, ".pragma")) {
+    tes_ptx_skip_past(lexer, ";");
+  } else if (tes_streq(lexer->token, ".section")) {
+    tes_ptx_skip_past(lexer, "}");
+  } else {
+    return false;
   }
-  const char* last = NULL;
-  if (tes_streq(lexer->token, ".pragma")) last = ";";
-  if (tes_streq(lexer->token, ".section")) last = "}";
-  if (last) skip_past(lexer, last);
-  return last != NULL;
+  return true;
 }
 
-static tes_status_t parse_statement(tes_ptx_parser_t* parser) {
+tes_status_t tes_ptx_parse_statement(tes_ptx_parser_t* parser) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
-  if (skip_remark(lexer) || tes_ptx_accept(lexer, ";")) return TES_OK;
+  if (lexer->kind == TES_PTX_TOKEN_NAME) return parse_instruction(parser);
+  if (pass_remark(parser) || tes_ptx_accept(lexer, ";")) return TES_OK;
   if (tes_ptx_accept(lexer, "{")) return open_scope(parser);
-  if (tes_ptx_accept(lexer, ".reg")) return parse_registers(parser);
-  if (tes_ptx_accept(lexer, ".shared")) return parse_shared(parser);
-  if (tes_ptx_accept(lexer, "}")) {
-    parser->scope = parser->scope->parent;
-    return TES_OK;
+  if (tes_ptx_accept(lexer, ".reg")) return tes_ptx_parse_registers(parser);
+  if (tes_ptx_accept(lexer, ".shared")) return tes_ptx_parse_shared(parser);
+  if (tes_ptx_accept(lexer, ".local")) return tes_ptx_parse_local(parser, TES_PTX_NAME_OFFSET);
+  if (tes_ptx_accept(lexer, ".param")) return tes_ptx_parse_local(parser, TES_PTX_NAME_ARGUMENT);
+  if (!tes_ptx_accept(lexer, "}")) return parse_instruction(parser);
+  parser->scope = parser->scope->parent;
+  return TES_OK;
+}
+
+tes_status_t tes_ptx_parse_body(tes_ptx_parser_t* parser) {
+  const tes_ptx_scope_t* own = parser->scope;
+  while (parser->scope != own || !tes_ptx_accept(&parser->lexer, "}")) {
+    TES_TRY(tes_ptx_parse_statement(parser));
   }
-  if (!tes_ptx_accept(lexer, ".local")) return parse_instruction(parser);
-  tes_ptx_param_t place;
-  TES_TRY(parse_placed(parser, &parser->kernel->local_bytes, TES_PTX_MAX_LOCAL_BYTES, &place));
-  return tes_ptx_expect(lexer, ";");
+  return TES_OK;
 }
 
 // params: ["(" [".param" variable {"," ".param" variable}] ")"]
@@ -162,16 +105,16 @@ static tes_status_t parse_params(tes_ptx_parser_t* parser) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
   if (!tes_ptx_accept(lexer, "(") || tes_ptx_accept(lexer, ")")) return TES_OK;
   do {
-    tes_ptx_param_t param;
     TES_TRY(tes_ptx_expect(lexer, ".param"));
-    TES_TRY(parse_placed(parser, &parser->kernel->param_bytes, TES_PTX_MAX_PARAM_BYTES, &param));
-    TES_PUSH(parser->arena, &parser->kernel->params, param);
+    TES_TRY(tes_ptx_parse_param(parser));
   } while (tes_ptx_accept(lexer, ","));
   return tes_ptx_expect(lexer, ")");
 }
 
 // bound: name n ["," n ["," n]]
-static tes_status_t parse_bound(tes_ptx_lexer_t* lexer, tes_ptx_kernel_t* kernel) {
+static tes_status_t parse_bound(tes_ptx_parser_t* parser) {
+  tes_ptx_lexer_t* lexer = &parser->lexer;
+  tes_ptx_kernel_t* kernel = parser->kernel;
   uint32_t unused = 0;
   const struct {
     const char* name;
@@ -195,7 +138,7 @@ static tes_status_t parse_bound(tes_ptx_lexer_t* lexer, tes_ptx_kernel_t* kernel
     }
     return TES_OK;
   }
-  return skip_remark(lexer) ? TES_OK : tes_ptx_unexpected(lexer, "'{' or a launch bound");
+  return pass_remark(parser) ? TES_OK : tes_ptx_unknown_directive(lexer, "'{' or a launch bound");
 }
 
 static tes_status_t resolve_jumps(tes_ptx_parser_t* parser) {
@@ -210,6 +153,23 @@ static tes_status_t resolve_jumps(tes_ptx_parser_t* parser) {
   return TES_OK;
 }
 
+// Settles what depends on all that the entry uses.
+static void lay_out(tes_ptx_parser_t* parser) {
+  tes_ptx_kernel_t* kernel = parser->kernel;
+  kernel->dynamic_start = tes_ptx_align(TES_PTX_RESERVED_SHARED + kernel->static_shared_bytes,
+                                        parser->dynamic_alignment);
+  for (size_t i = 0; i < kernel->slots.count; i++) {
+    tes_ptx_slot_t* slot = &kernel->slots.items[i];
+    if (slot->kind != TES_PTX_DYNAMIC_SHARED || !slot->value) continue;
+    *slot = (tes_ptx_slot_t){TES_PTX_STATIC_SHARED, kernel->dynamic_start + slot->value, NULL};
+  }
+  kernel->param_bytes += (uint32_t)parser->constants.size;
+  uint8_t* image = tes_arena_alloc(parser->arena, kernel->param_bytes);
+  memcpy(image + kernel->constant_start, tes_text_string(&parser->constants),
+         parser->constants.size);
+  kernel->param_image = image;
+}
+
 // entry: name params {bound} "{" {statement} "}"
 static tes_status_t parse_entry(tes_ptx_parser_t* parser, tes_ptx_module_t* module) {
   tes_ptx_lexer_t* lexer = &parser->lexer;
@@ -222,44 +182,71 @@ static tes_status_t parse_entry(tes_ptx_parser_t* parser, tes_ptx_module_t* modu
   parser->slots = (tes_map_t){0};
   parser->jumps.count = 0;
   parser->dynamic_alignment = 16;
+  parser->constants = (tes_text_t){.arena = parser->arena};
+  parser->sources.current = NULL;
+  parser->scope = parser->module_scope;
   TES_TRY(tes_ptx_expect_name(lexer, &kernel->name));
   TES_TRY(open_scope(parser));
   TES_TRY(parse_params(parser));
-  while (!tes_ptx_accept(lexer, "{")) TES_TRY(parse_bound(lexer, kernel));
-  while (parser->scope->depth) TES_TRY(parse_statement(parser));
-  kernel->dynamic_start = tes_ptx_align(TES_PTX_RESERVED_SHARED + kernel->static_shared_bytes,
-                                        parser->dynamic_alignment);
+  kernel->constant_start = kernel->param_bytes;
+  while (!tes_ptx_accept(lexer, "{")) TES_TRY(parse_bound(parser));
+  TES_TRY(tes_ptx_parse_body(parser));
+  lay_out(parser);
   TES_PUSH(parser->arena, &module->kernels, kernel);
   return resolve_jumps(parser);
 }
 
-// header: ".version" number ".target" "sm_90a" ["," "debug"] ".address_size" "64"
-static tes_status_t parse_header(tes_ptx_lexer_t* lexer) {
+// target: "sm_" n [letter] {"," option}. A card also runs the PTX of those before it.
+static tes_status_t parse_target(tes_ptx_parser_t* parser) {
+  tes_ptx_lexer_t* lexer = &parser->lexer;
+  long number = tes_starts_with(lexer->token, "sm_") ? strtol(lexer->token + 3, NULL, 10) : 0;
+  if (number < 10) return tes_ptx_unexpected(lexer, "a target such as 'sm_90a'");
+  if (number > NEWEST_TARGET) {
+    return tes_ptx_refuse(
+        parser, "the emulator knows the targets up to sm_90a (Hopper), and this PTX is for %s",
+        lexer->token);
+  }
+  tes_ptx_advance(lexer);
+  while (tes_ptx_accept(lexer, ",")) {
+    if (lexer->kind != TES_PTX_TOKEN_NAME) return tes_ptx_unexpected(lexer, "an option");
+    if (!tes_streq(lexer->token, "debug") && !tes_starts_with(lexer->token, "texmode_")) {
+      return tes_ptx_refuse(parser, "the emulator does not know the option '%s'", lexer->token);
+    }
+    tes_ptx_advance(lexer);
+  }
+  return TES_OK;
+}
+
+// header: ".version" number ".target" target ".address_size" "64"
+static tes_status_t parse_header(tes_ptx_parser_t* parser) {
+  tes_ptx_lexer_t* lexer = &parser->lexer;
   TES_TRY(tes_ptx_expect(lexer, ".version"));
   if (lexer->kind != TES_PTX_TOKEN_NUMBER) return tes_ptx_unexpected(lexer, "a version");
   tes_ptx_advance(lexer);
   TES_TRY(tes_ptx_expect(lexer, ".target"));
-  TES_TRY(tes_ptx_expect(lexer, "sm_90a"));
-  if (tes_ptx_accept(lexer, ",")) TES_TRY(tes_ptx_expect(lexer, "debug"));
+  TES_TRY(parse_target(parser));
   TES_TRY(tes_ptx_expect(lexer, ".address_size"));
   return tes_ptx_expect(lexer, "64");
 }
 
-// item: [linkage] (".entry" entry | ".shared" variable ";" | ".global" ... ";")
-// Compilers leave unused global variables behind. They are not declared, so a use is refused.
-static tes_status_t parse_item(tes_ptx_parser_t* parser, tes_ptx_module_t* module) {
+// item: [linkage] (".entry" entry | ".func" function | ".shared" shared | space global)
+// An entry is only marked, since it may use functions and files that come after it.
+static tes_status_t parse_item(tes_ptx_parser_t* parser, entries_t* entries) {
+  static const char* const linkages[] = {".visible", ".extern", ".weak", ".common"};
   tes_ptx_lexer_t* lexer = &parser->lexer;
-  if (skip_remark(lexer)) return TES_OK;
-  if (!tes_ptx_accept(lexer, ".visible") && !tes_ptx_accept(lexer, ".extern")) {
-    tes_ptx_accept(lexer, ".weak");
+  if (pass_remark(parser)) return TES_OK;
+  for (size_t i = 0; i < TES_COUNT(linkages); i++) tes_ptx_accept(lexer, linkages[i]);
+  if (tes_ptx_accept(lexer, ".func")) return tes_ptx_declare_function(parser);
+  if (tes_ptx_accept(lexer, ".shared")) return tes_ptx_parse_shared(parser);
+  if (tes_ptx_accept(lexer, ".global") || tes_ptx_accept(lexer, ".const")) {
+    return tes_ptx_parse_global(parser);
   }
-  if (tes_ptx_accept(lexer, ".entry")) return parse_entry(parser, module);
-  if (tes_ptx_accept(lexer, ".shared")) return parse_shared(parser);
-  if (!tes_ptx_accept(lexer, ".global")) {
-    return tes_ptx_unexpected(lexer, "an entry or a variable (the emulator has no functions)");
+  if (!tes_ptx_accept(lexer, ".entry")) {
+    return tes_ptx_unknown_directive(lexer, "an entry, a function or a variable");
   }
-  skip_past(lexer, ";");
-  return TES_OK;
+  TES_PUSH(parser->arena, entries, tes_ptx_bookmark(lexer));
+  while (lexer->kind != TES_PTX_TOKEN_END && !tes_streq(lexer->token, "{")) tes_ptx_advance(lexer);
+  return tes_ptx_skip_block(lexer);
 }
 
 tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
@@ -275,10 +262,16 @@ tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
       .diag = diag,
       .arena = diag->arena,
       .forms = forms,
-      .scope = TES_NEW(diag->arena, tes_ptx_scope_t),
+      .module_scope = TES_NEW(diag->arena, tes_ptx_scope_t),
   };
   tes_ptx_advance(&parser.lexer);
-  TES_TRY(parse_header(&parser.lexer));
-  while (parser.lexer.kind != TES_PTX_TOKEN_END) TES_TRY(parse_item(&parser, out_module));
+  parser.scope = parser.module_scope;
+  TES_TRY(parse_header(&parser));
+  entries_t entries = {0};
+  while (parser.lexer.kind != TES_PTX_TOKEN_END) TES_TRY(parse_item(&parser, &entries));
+  for (size_t i = 0; i < entries.count; i++) {
+    parser.lexer = *entries.items[i];
+    TES_TRY(parse_entry(&parser, out_module));
+  }
   return TES_OK;
 }

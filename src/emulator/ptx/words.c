@@ -63,7 +63,7 @@ static const struct {
     {"global", SPACE, TES_PTX_GLOBAL}, {"shared", SPACE, TES_PTX_SHARED},
     {"shared::cta", SPACE, TES_PTX_SHARED}, {"shared::cluster", SPACE, TES_PTX_CLUSTER},
     {"param", SPACE, TES_PTX_PARAM}, {"param::entry", SPACE, TES_PTX_PARAM},
-    {"local", SPACE, TES_PTX_LOCAL},
+    {"local", SPACE, TES_PTX_LOCAL}, {"const", SPACE, TES_PTX_PARAM},
     {"rn", ROUND, TES_PTX_NEAREST_EVEN}, {"rz", ROUND, TES_PTX_TOWARD_ZERO},
     {"rm", ROUND, TES_PTX_DOWN}, {"rp", ROUND, TES_PTX_UP}, {"rna", ROUND, TES_PTX_NEAREST_AWAY},
     {"rni", ROUND_TO_INTEGER, TES_PTX_NEAREST_EVEN}, {"rzi", ROUND_TO_INTEGER, TES_PTX_TOWARD_ZERO},
