@@ -43,10 +43,10 @@ c_library(
     name = "tracing",
     srcs = glob(["tracing/*.c"]) + glob(
         ["tracing/*.h"],
-        allow_empty = True,
         exclude = ["tracing/tracing.h"],
     ),
     hdrs = ["tracing/tracing.h"],
+    copts = ["-O3"],
     visibility = [
         "//src/driver:__pkg__",
         "//tests:__subpackages__",

@@ -79,8 +79,7 @@ static void create_block(tes_emu_cluster_t* cluster, uint32_t rank) {
   tes_emu_block_t* block = &cluster->blocks[rank];
   block->rank = rank;
   block->warps = cluster->warps + (size_t)rank * cluster->warps_per_block;
-  // A swizzle may move a piece anywhere within its 128 bytes.
-  block->shared = tes_arena_alloc(arena, cluster->shared_end + 128);
+  block->shared = tes_arena_alloc(arena, cluster->shared_end + TES_EMU_SHARED_SLACK);
   if (cluster->is_strict && !cluster->observer) {
     block->histories = TES_NEW_ARRAY(arena, tes_emu_history_t, cluster->shared_end / 16 + 1);
   }
@@ -102,7 +101,7 @@ static void create_cluster(tes_emu_cluster_t* cluster) {
   tes_arena_t* arena = cluster->diag->arena;
   const tes_emu_launch_t* launch = &cluster->launch;
   const tes_ptx_kernel_t* kernel = launch->kernel;
-  cluster->params = tes_arena_alloc(arena, kernel->param_bytes);
+  cluster->params = tes_arena_copy(arena, kernel->param_image, kernel->param_bytes);
   for (size_t i = 0; i < kernel->params.count; i++) {
     const tes_ptx_param_t* param = &kernel->params.items[i];
     memcpy(cluster->params + param->offset, launch->params[i], param->size);

@@ -154,7 +154,12 @@ uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_spac
         return touch_private(step, step->cluster->params, kernel->param_bytes, (uint32_t)address,
                              size);
       }
-      tes_emu_report(step, "a kernel's parameters cannot be written");
+      if ((uint32_t)address < kernel->constant_start) {
+        tes_emu_report(step, "a kernel's parameters cannot be written");
+      } else {
+        tes_emu_report_as(step, TES_VERDICT_INCONCLUSIVE,
+                          "the emulator cannot write a module's variables");
+      }
       return NULL;
     default:
       return touch_global(step, address, size, intent);

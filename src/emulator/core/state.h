@@ -44,6 +44,7 @@ enum {
   TES_EMU_NAMED_BARRIERS = 16,
   TES_EMU_MAX_MBARRIERS = 128,
   TES_EMU_MAX_WGMMA_GROUPS = 64,
+  TES_EMU_SHARED_SLACK = 128,  // past the end, as a swizzle may move a piece that far
   TES_EMU_RANK_SHIFT = 24,  // a shared address holds its block's rank in the cluster from here up
 };
 

@@ -83,19 +83,20 @@ static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
 #define ORDERS "weak volatile relaxed acquire release acq_rel cta cluster gpu sys "
 #define HINTS                                                                                \
   "nc ca cg cs lu cv wb wt L1::evict_normal L1::evict_first L1::evict_last L1::no_allocate " \
-  "L2::64B L2::128B L2::256B "
+  "L1::evict_unchanged L2::64B L2::128B L2::256B L2::cache_hint "
 #define TILES "sync aligned m8n8 x1 x2 x4 trans shared shared::cta"
 
+// The optional operand is a cache policy.
 const tes_ptx_form_t tes_emu_memory_forms[] = {
-    {"ld", 1, NUMBERS, SPACES ORDERS HINTS "v2 v4 local param param::entry",
-     OPERANDS(DST_LIST, ADDRESS), .run = run_load, .check = check_vector},
-    {"st", 1, NUMBERS, SPACES ORDERS HINTS "v2 v4 local", OPERANDS(ADDRESS, SRC_LIST),
+    {"ld", 1, NUMBERS, SPACES ORDERS HINTS "v2 v4 local const param param::entry",
+     OPERANDS(DST_LIST, ADDRESS, MAYBE(SRC)), .run = run_load, .check = check_vector},
+    {"st", 1, NUMBERS, SPACES ORDERS HINTS "v2 v4 local", OPERANDS(ADDRESS, SRC_LIST, MAYBE(SRC)),
      .run = run_store, .check = check_vector},
     {"ldmatrix", 1, TES_PTX_TYPE_BIT(B16), TILES, OPERANDS(DST_LIST, ADDRESS), .run = run_matrix,
      .traits = TES_PTX_WHOLE_WARP, .check = check_vector},
     {"stmatrix", 1, TES_PTX_TYPE_BIT(B16), TILES, OPERANDS(ADDRESS, SRC_LIST), .run = run_matrix,
      .traits = TES_PTX_WHOLE_WARP, .check = check_vector},
-    {"prefetch", 0, 0, "global param tensormap L1 L2", OPERANDS(ADDRESS),
+    {"prefetch", 0, 0, "global local const param tensormap L1 L2 L2::evict_last L2::evict_normal", OPERANDS(ADDRESS),
      .run = tes_emu_do_nothing},
     {0},
 };
