@@ -2,6 +2,7 @@
 
 #include "src/cli/run.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "src/base/json.h"
@@ -13,12 +14,13 @@
 #include "src/cli/worker.h"
 #include "src/driver/identity.h"
 
+static const char* const place_names[] = {[TES_SIMULATE_ON_MACHINE] = "machine",
+                                          [TES_SIMULATE_ON_EMULATOR] = "emulator",
+                                          [TES_SIMULATE_ON_CARD] = "card"};
+
 static tes_status_t parse_place(tes_diag_t* diag, void* place, const char* name) {
-  static const char* const names[] = {[TES_SIMULATE_ON_MACHINE] = "machine",
-                                      [TES_SIMULATE_ON_EMULATOR] = "emulator",
-                                      [TES_SIMULATE_ON_CARD] = "card"};
-  for (size_t i = 0; i < TES_COUNT(names); i++) {
-    if (!tes_streq(name, names[i])) continue;
+  for (size_t i = 0; i < TES_COUNT(place_names); i++) {
+    if (!tes_streq(name, place_names[i])) continue;
     *(tes_simulation_place_t*)place = (tes_simulation_place_t)i;
     return TES_OK;
   }
@@ -94,6 +96,21 @@ static void print_line(void* stream, const char* text) {
   fflush(stream);
 }
 
+// The same options, for the `run` of one launch.
+static tes_words_t spell_options(tes_arena_t* arena, const tes_simulation_options_t* options) {
+  tes_words_t words = {0};
+  TES_PUSH(arena, &words, "--on");
+  TES_PUSH(arena, &words, place_names[options->place]);
+  const char* flags[] = {"--max-steps", "--max-memory"};
+  int64_t limits[] = {options->max_steps, options->max_memory};
+  for (size_t i = 0; i < TES_COUNT(flags); i++) {
+    if (!limits[i]) continue;
+    TES_PUSH(arena, &words, flags[i]);
+    TES_PUSH(arena, &words, tes_format(arena, "%" PRId64, limits[i]));
+  }
+  return words;
+}
+
 tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
   tes_cli_run_t run;
   bool helped = false;
@@ -103,7 +120,9 @@ tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv) {
   run.options.explains_nans = true;
   TES_TRY(tes_check_output_path(diag, &run.flags.source, run.record));
   tes_unit_t unit;
-  tes_status_t status = tes_cli_load(diag, &run.flags.source, TES_LOAD_TO_RUN, &unit);
+  tes_status_t status =
+      tes_cli_load_with_inputs(diag, &run.flags.source, TES_LOAD_TO_RUN, &run.flags.inputs,
+                               spell_options(diag->arena, &run.options), &unit);
   if (status == TES_OK) status = run_unit(&run, &unit);
   tes_unit_destroy(&unit);
   return status;

@@ -45,6 +45,8 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
        .integer = &devices},
       {"--in", "X.npy", "the next input, as a global array", .list = &out_flags->inputs},
       {"-I", "DIR", "where to look for imports", .list = &source->import_roots},
+      {"--launch", "FILE", "how to launch a .ptx; by default NAME.launch.json beside it",
+       .string = &source->launch_path},
       {"--name", "NAME", "the program's name; by default the file's", .string = &source->name},
   };
   TES_VEC(tes_flag_t) flags = {0};
@@ -58,6 +60,13 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   TES_TRY(tes_flags_parse(diag, &syntax, argc, argv, out_helped));
   if (*out_helped) return TES_OK;
   source->devices = (int)devices;
+  if (!tes_ends_with(source->path, ".ptx") && source->launch_path) {
+    return tes_error(diag, TES_IN_FILE(source->path), "--launch is only for a .ptx file");
+  }
+  if (tes_ends_with(source->path, ".ptx") && !source->launch_path) {
+    int stem = (int)(strlen(source->path) - strlen(".ptx"));
+    source->launch_path = tes_format(diag->arena, "%.*s.launch.json", stem, source->path);
+  }
   if (!source->name) source->name = tes_path_stem(diag->arena, source->path);
   if (!*source->name || strchr(source->name, '/')) {
     return tes_error(diag, TES_NOWHERE, "the name '%s' cannot name a file", source->name);
@@ -88,12 +97,14 @@ tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text
 }
 
 tes_status_t tes_check_output_path(tes_diag_t* diag, const tes_source_t* source, const char* path) {
-  if (!tes_file_is_same(source->path, path)) return TES_OK;
+  if (!tes_file_is_same(source->path, path) && !tes_file_is_same(source->launch_path, path))
+    return TES_OK;
   return tes_error(diag, TES_IN_FILE(path), "this output would replace the source");
 }
 
 tes_status_t tes_discard_evidence(tes_diag_t* diag, const char* path) {
-  static const char* const inputs[] = {".tes", ".py", ".mlir", ".tsx", ".npy"};
+  static const char* const inputs[] = {".tes", ".py",          ".mlir", ".tsx",
+                                       ".ptx", ".launch.json", ".npy"};
   if (!path) return TES_OK;
   for (size_t i = 0; i < TES_COUNT(inputs); i++) {
     if (tes_ends_with(path, inputs[i])) return TES_OK;

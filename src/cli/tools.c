@@ -20,12 +20,17 @@ static const struct {
     [TES_TOOL_PYTHON] = {"python3", "TESSERA_PYTHON", true},
 };
 
+const char* tes_tool_self(tes_arena_t* arena) {
+  char self[PATH_MAX] = {0};
+  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) return NULL;
+  return tes_arena_strdup(arena, self);
+}
+
 static const char* find_beside_self(tes_arena_t* arena, const char* name) {
   // The second is where Bazel puts the reduced engine, as seen from this binary.
   static const char* const folders[] = {"../libexec/tessera", "../verify"};
-  char self[PATH_MAX] = {0};
-  if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) return NULL;
-  for (size_t i = 0; i < TES_COUNT(folders); i++) {
+  const char* self = tes_tool_self(arena);
+  for (size_t i = 0; self && i < TES_COUNT(folders); i++) {
     const char* path =
         tes_format(arena, "%s/%s/%s", tes_path_directory(arena, self), folders[i], name);
     if (access(path, X_OK) == 0) return path;

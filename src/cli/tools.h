@@ -20,4 +20,7 @@ const char* tes_tool_find(tes_arena_t* arena, tes_tool_t tool);
 // The same, with an error that says how to provide the tool.
 tes_status_t tes_tool_require(tes_diag_t* diag, tes_tool_t tool, const char** out_path);
 
+// The path of this program, or NULL.
+const char* tes_tool_self(tes_arena_t* arena);
+
 #endif  // TESSERA_CLI_TOOLS_H_

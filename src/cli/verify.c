@@ -28,7 +28,10 @@ static tes_status_t prove(tes_diag_t* diag, tes_source_t* source, tes_proof_opti
   TES_TRY(tes_proof_begin(diag, source, &options, &proof));
   tes_unit_t unit;
   tes_input_sets_t sets;
-  tes_status_t status = tes_cli_load(diag, source, TES_LOAD_TO_VERIFY, &unit);
+  tes_words_t none = {0};
+  bool has_in = !options.adds_examples;  // then the first set is that of --in
+  tes_status_t status = tes_cli_load_with_inputs(diag, source, TES_LOAD_TO_VERIFY,
+                                                 has_in ? &paths.items[0] : &none, none, &unit);
   if (status == TES_OK) status = tes_cli_read_input_sets(&unit, paths, &sets);
   if (status == TES_OK) status = tes_proof_check(&proof, &unit, sets);
   tes_worker_stop(&worker);

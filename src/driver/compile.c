@@ -1,5 +1,5 @@
-// Gathers the files that ship: a back end's for a kernel of Tessera's own, and JAX's for a Pallas
-// program. docs/package.md lists them.
+// Gathers the files that ship: a back end's for a kernel of Tessera's own, JAX's for a Pallas
+// program on a TPU, and another compiler's PTX with a launcher. docs/package.md lists them.
 
 #include <jansson.h>
 #include <string.h>
@@ -10,6 +10,7 @@
 #include "src/base/sha256.h"
 #include "src/base/version.h"
 #include "src/driver/identity.h"
+#include "src/driver/ptx_files.h"
 #include "src/driver/unit.h"
 #include "src/hopper/hopper.h"
 #include "src/package/binding.h"
@@ -35,7 +36,8 @@ static json_t* describe_ports(const tes_program_t* program, const tes_ports_t* p
 }
 
 // Appends NAME.json, which lists and hashes the files before it.
-static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t* files) {
+static tes_status_t describe(const tes_unit_t* unit, json_t* tools, const char* obstacle,
+                             tes_files_t* files) {
   const tes_program_t* program = &unit->program;
   const tes_source_t* source = unit->source;
   json_t* mesh = json_array();
@@ -52,10 +54,10 @@ static tes_status_t describe(const tes_unit_t* unit, json_t* tools, tes_files_t*
   }
   json_auto_t* description = json_pack("{ss}", "name", source->name);
   json_auto_t* identity = tes_unit_identity(unit);
-  json_auto_t* rest = json_pack("{so so so so so sO}", "mesh", mesh, "inputs",
+  json_auto_t* rest = json_pack("{so so so so so sO ss*}", "mesh", mesh, "inputs",
                                 describe_ports(program, &program->inputs), "outputs",
                                 describe_ports(program, &program->outputs), "files", names,
-                                TES_FILES_KEY, hashes, "tools", tools);
+                                TES_FILES_KEY, hashes, "tools", tools, TES_NO_FILES_KEY, obstacle);
   if (json_object_update(description, identity) != 0 ||
       json_object_update(description, rest) != 0) {
     return tes_error(unit->diag, TES_IN_FILE(source->path), "its name is not UTF-8");
@@ -79,8 +81,10 @@ static void add_pallas_files(const tes_unit_t* unit, json_t* tools, tes_files_t*
 static tes_status_t add_hopper_files(const tes_unit_t* unit, const char* ptxas, json_t* tools,
                                      tes_files_t* files) {
   if (!ptxas) return tes_error(unit->diag, TES_NOWHERE, "compiling for a GPU takes ptxas");
-  TES_TRY(tes_hopper_emit(unit->ir, unit->source->chip, &unit->program, unit->source->name, ptxas,
-                          files));
+  const tes_source_t* source = unit->source;
+  TES_TRY(source->kind == TES_SOURCE_TES
+              ? tes_hopper_emit(unit->ir, source->chip, &unit->program, source->name, ptxas, files)
+              : tes_ptx_files_add(unit, ptxas, files));
   tes_command_t command = {.argv = (const char*[]){ptxas, "--version", NULL}};
   tes_process_result_t result;
   TES_TRY(tes_process_run(unit->diag, &command, &result));
@@ -92,14 +96,26 @@ static tes_status_t add_hopper_files(const tes_unit_t* unit, const char* ptxas, 
 
 tes_status_t tes_unit_compile(const tes_unit_t* unit, const char* ptxas, tes_files_t* out_files) {
   json_auto_t* tools = json_pack("{ss ss}", "tessera", TES_VERSION, "mlir", LLVM_VERSION_STRING);
-  if (unit->pallas.jax_version) {
-    add_pallas_files(unit, tools, out_files);
-  } else if (unit->source->chip->family == TES_FAMILY_HOPPER) {
+  if (unit->source->chip->family == TES_FAMILY_HOPPER) {
     TES_TRY(add_hopper_files(unit, ptxas, tools, out_files));
+  } else if (unit->pallas.jax_version) {
+    add_pallas_files(unit, tools, out_files);
   } else {
     tes_program_t named = unit->program;
     named.name = unit->source->name;
     TES_TRY(tes_tpu_emit(unit->ir, unit->source->chip, &named, out_files));
   }
-  return describe(unit, tools, out_files);
+  return describe(unit, tools, NULL, out_files);
+}
+
+tes_status_t tes_unit_compile_or_describe(const tes_unit_t* unit, const char* ptxas,
+                                          tes_files_t* out_files) {
+  const tes_source_t* source = unit->source;
+  bool is_foreign = source->chip->family == TES_FAMILY_HOPPER && source->kind != TES_SOURCE_TES;
+  const char* obstacle = is_foreign ? tes_ptx_files_obstacle(unit, &(tes_loc_t){0}) : NULL;
+  if (!obstacle) return tes_unit_compile(unit, ptxas, out_files);
+  json_auto_t* tools = json_pack("{ss}", "tessera", TES_VERSION);
+  TES_TRY(describe(unit, tools, obstacle, out_files));
+  tes_ptx_files_add_placeholders(unit, out_files);
+  return TES_OK;
 }

@@ -5,6 +5,7 @@
 #include "src/base/sha256.h"
 #include "src/hopper/hopper.h"
 #include "src/package/binding.h"
+#include "src/ptx/launch.h"
 #include "src/tpu/tpu.h"
 
 static const char* hash_text(tes_arena_t* arena, const char* text) {
@@ -36,6 +37,16 @@ static tes_status_t emit_for_hopper(const tes_unit_t* unit, tes_bytes_t* out_cod
   return TES_OK;
 }
 
+static void list_ptx_launches(const tes_steps_t* steps, tes_text_t* out) {
+  for (size_t i = 0; i < steps->count; i++) {
+    const tes_step_t* step = &steps->items[i];
+    if (step->ptx) tes_text_printf(out, " %s", step->ptx->hash);
+    for (size_t k = 0; k < step->blocks.count; k++) {
+      list_ptx_launches(&step->blocks.items[k].steps, out);
+    }
+  }
+}
+
 static const char* hash_code(const tes_unit_t* unit) {
   tes_arena_t* arena = unit->diag->arena;
   const tes_chip_t* chip = unit->source->chip;
@@ -44,13 +55,16 @@ static const char* hash_code(const tes_unit_t* unit) {
       (chip->family == TES_FAMILY_TPU ? emit_for_tpu : emit_for_hopper)(unit, &code) != TES_OK) {
     return NULL;
   }
-  return hash_text(arena,
-                   tes_format(arena, "%s %d %s", chip->name, tes_mesh_devices(&unit->program.mesh),
-                              tes_sha256(arena, code)));
+  tes_text_t all = {.arena = arena};
+  tes_text_printf(&all, "%s %d %s", chip->name, tes_mesh_devices(&unit->program.mesh),
+                  tes_sha256(arena, code));
+  list_ptx_launches(&unit->program.steps, &all);
+  return hash_text(arena, all.data);
 }
 
-// The verifier's controls are part of what a .tes source became, so it is loaded again without.
-static const char* hash_without_controls(const tes_unit_t* unit) {
+// The verifier's controls are part of what a .tes source became, so it is loaded again without. So
+// is a recording that has been run, which has only its results.
+static const char* hash_as_shipped(const tes_unit_t* unit) {
   tes_unit_t shipped;
   bool is_loaded = tes_unit_load(unit->diag, unit->source, TES_LOAD_TO_SHIP, &shipped) == TES_OK;
   const char* hash = is_loaded ? hash_code(&shipped) : NULL;
@@ -62,10 +76,11 @@ static const char* hash_without_controls(const tes_unit_t* unit) {
 static const char* hash_shipped_code(const tes_unit_t* unit) {
   tes_diag_t* diag = unit->diag;
   size_t messages = diag->messages.count;
-  bool has_controls = unit->purpose == TES_LOAD_TO_VERIFY && unit->source->kind == TES_SOURCE_TES;
+  bool differs = unit->purpose == TES_LOAD_TO_VERIFY && unit->source->kind == TES_SOURCE_TES;
+  differs |= unit->purpose == TES_LOAD_TO_RUN && unit->pallas.is_recorded;
   tes_watch_t* watch = unit->source->watch;
   if (watch) watch->is_muted = true;
-  const char* hash = has_controls ? hash_without_controls(unit) : hash_code(unit);
+  const char* hash = differs ? hash_as_shipped(unit) : hash_code(unit);
   if (watch) watch->is_muted = false;
   tes_diag_rewind(diag, messages);
   return hash;
@@ -90,6 +105,12 @@ static tes_defines_t hash_registered_sources(const tes_unit_t* unit) {
 }
 
 static tes_defines_t hash_sources(const tes_unit_t* unit) {
+  // What PTX was compiled from is only quoted, and may be absent.
+  if (unit->source->kind == TES_SOURCE_PTX) {
+    tes_defines_t hashes = {0};
+    TES_PUSH(unit->diag->arena, &hashes, {TES_MAIN_SOURCE, unit->program.steps.items[0].ptx->hash});
+    return hashes;
+  }
   return unit->pallas.jax_version ? tes_pallas_source_hashes(unit->diag, unit->source->contents)
                                   : hash_registered_sources(unit);
 }

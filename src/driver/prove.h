@@ -12,6 +12,8 @@
 // finding. A trace with an unwritten read costs a second run, which follows the poison. One in
 // which two writes race costs a run that follows stamps, and perhaps one that computes them.
 //
+// A launch of PTX adds a trace for each kind of cluster, once for all launches that are alike.
+//
 // A kernel that is not modelled gets a stand-in, so that the others are still checked. A launch
 // that turns out to be inconclusive as it runs gets one in a new trace. Where the host is
 // inconclusive, what came before is searched.

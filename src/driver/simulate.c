@@ -17,6 +17,8 @@ static tes_status_t execute(const tes_unit_t* unit, const tes_simulation_options
       .analysis = analysis,
       .inputs = inputs.items,
       .host = options->host,
+      .place = options->place,
+      .ptxas = options->ptxas,
       .options = {.max_steps = options->max_steps,
                   .max_memory_bytes = options->max_memory,
                   .printer = follows_nans ? (tes_print_callback_t){0} : options->printer,
@@ -151,10 +153,14 @@ tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_opti
   }
   TES_TRY(tes_inputs_complete(unit, inputs, &inputs));
   TES_TRY(tes_inputs_require_values(unit, inputs, "a simulation needs those of every input"));
-  TES_TRY(options->place == TES_SIMULATE_ON_MACHINE
+  // The machine plays the host for another compiler's kernels, wherever they run.
+  bool is_foreign =
+      unit->source->chip->family == TES_FAMILY_HOPPER && unit->source->kind != TES_SOURCE_TES;
+  TES_TRY(options->place == TES_SIMULATE_ON_MACHINE || is_foreign
               ? run_on_machine(unit, options, inputs, out_simulation)
               : run_through_launcher(unit, options, inputs, &out_simulation->outputs));
-  if (options->explains_nans) explain_nans(unit, options, inputs, out_simulation->outputs);
+  if (options->explains_nans && !is_foreign)
+    explain_nans(unit, options, inputs, out_simulation->outputs);
   return TES_OK;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
   tes_simulation_place_t place;
   const char* ptxas;  // its path; only the card needs it
   // If an output holds a NaN, the program runs once more, on the machine and without the printer.
-  // A warning then says where the NaN arose, unless an input held it.
+  // A warning then says where the NaN arose, unless an input held it. Not for PTX.
   bool explains_nans;
 
   // Only the machine uses these.

@@ -1,13 +1,15 @@
 #include "src/driver/unit.h"
 
+#include "src/base/json.h"
 #include "src/hopper/hopper.h"
 #include "src/lang/lang.h"
+#include "src/ptx/launch.h"
 #include "src/tpu/tpu.h"
 
 tes_status_t tes_unit_require_tpu(tes_diag_t* diag, const tes_source_t* source) {
   if (source->chip->family == TES_FAMILY_TPU) return TES_OK;
-  return tes_error(diag, TES_IN_FILE(source->path),
-                   "Pallas and Mosaic kernels are for TPUs, and %s is none", source->chip->name);
+  return tes_error(diag, TES_IN_FILE(source->path), "Mosaic modules are for TPUs, and %s is none",
+                   source->chip->name);
 }
 
 static tes_status_t read_tes(tes_unit_t* unit) {
@@ -40,7 +42,7 @@ static tes_status_t read_exported(tes_unit_t* unit) {
   bool for_verifier = unit->purpose == TES_LOAD_TO_VERIFY;
   size_t first = unit->diag->messages.count;
   tes_status_t status = tes_pallas_read(unit->ir, source->path, source->contents, source->chip,
-                                        for_verifier, &unit->program, &unit->pallas);
+                                        unit->purpose, &unit->program, &unit->pallas);
   if (status != TES_INCONCLUSIVE || !for_verifier) return status;
   unit->refusals = unit->pallas.refusals;
   drop_errors(unit->diag, first);
@@ -56,10 +58,35 @@ static tes_status_t read_mosaic(tes_unit_t* unit) {
                                 &unit->program);
 }
 
+static tes_status_t read_ptx(tes_unit_t* unit) {
+  const tes_source_t* source = unit->source;
+  tes_diag_t* diag = unit->diag;
+  if (source->chip->family != TES_FAMILY_HOPPER || source->devices > 1) {
+    return tes_error(diag, TES_IN_FILE(source->path), "PTX is for one GPU, such as gpu_h100");
+  }
+  json_auto_t* description = NULL;
+  TES_TRY(tes_json_parse(diag, source->launch_path, source->launch, &description));
+  tes_ptx_source_t ptx = {source->path, source->contents, source->launch_path,
+                          .description = description};
+  TES_PUSH(diag->arena, &ptx.source_roots, tes_path_directory(diag->arena, source->path));
+  for (size_t i = 0; i < source->import_roots.count; i++) {
+    TES_PUSH(diag->arena, &ptx.source_roots, source->import_roots.items[i]);
+  }
+  TES_PUSH(diag->arena, &ptx.source_roots, ".");
+  size_t first = diag->messages.count;
+  tes_status_t status = tes_ptx_read_program(diag, &ptx, &unit->program);
+  if (status != TES_INCONCLUSIVE || unit->purpose != TES_LOAD_TO_VERIFY) return status;
+  TES_PUSH(diag->arena, &unit->refusals,
+           tes_refusal_since(diag, first, unit->program.steps.items[0].kernel));
+  drop_errors(diag, first);
+  return TES_OK;
+}
+
 static tes_status_t (*const front_ends[])(tes_unit_t* unit) = {
     [TES_SOURCE_TES] = read_tes,
     [TES_SOURCE_EXPORTED] = read_exported,
     [TES_SOURCE_MOSAIC] = read_mosaic,
+    [TES_SOURCE_PTX] = read_ptx,
 };
 
 tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip) {
@@ -117,7 +144,8 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
                            tes_unit_t* out_unit) {
   size_t first = diag->messages.count;
   tes_status_t status = load(diag, source, purpose, 0, out_unit);
-  if (status != TES_INCONCLUSIVE || purpose != TES_LOAD_TO_SHIP || !out_unit->pallas.jax_version) {
+  if (status != TES_INCONCLUSIVE || purpose != TES_LOAD_TO_SHIP || !out_unit->pallas.jax_version ||
+      source->chip->family != TES_FAMILY_TPU) {
     return status;
   }
   // Pallas's own StableHLO is what ships, so what Tessera cannot model in it is only a warning.

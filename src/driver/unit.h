@@ -15,6 +15,7 @@ typedef enum {
   TES_SOURCE_TES,
   TES_SOURCE_EXPORTED,  // a Pallas program, as a .tsx file holds it
   TES_SOURCE_MOSAIC,    // one Mosaic module, as text in generic form
+  TES_SOURCE_PTX,       // with a launch description
 } tes_source_kind_t;
 
 // It and all that it points to must outlive its units.
@@ -30,6 +31,10 @@ typedef struct {
   // For Mosaic: the text that its author wrote, perhaps in another form. Reports quote and hash it.
   const char* as_written;
 
+  // For PTX. The sources that it names are read too, from its own folder or from `import_roots`.
+  const char* launch_path;
+  tes_bytes_t launch;
+
   // For .tes. An exported program has had these applied.
   tes_defines_t defines;
   tes_words_t import_roots;
@@ -41,14 +46,6 @@ typedef struct {
 tes_passes_t tes_chip_passes(tes_arena_t* arena, const tes_chip_t* chip);
 
 // A unit serves only the purpose that it was loaded for.
-typedef enum {
-  TES_LOAD_TO_SHIP,  // a Pallas kernel ships even if Tessera does not model it
-  TES_LOAD_TO_RUN,
-  // With the verifier's controls, such as `assume`, in effect. A kernel that is not modelled is no
-  // failure: it is among the unit's `refusals`, and not among its program's `kernels`.
-  TES_LOAD_TO_VERIFY,
-} tes_purpose_t;
-
 typedef struct {
   tes_diag_t* diag;
   const tes_source_t* source;
@@ -69,7 +66,7 @@ tes_status_t tes_unit_reload(const tes_unit_t* unit, int split_choice, tes_unit_
 
 void tes_unit_destroy(tes_unit_t* unit);  // accepts a zeroed one
 
-// Refuses a chip that Pallas and Mosaic are not for. A caller may ask before it exports anything.
+// Refuses a chip that Mosaic modules are not for. A caller may ask before it exports anything.
 tes_status_t tes_unit_require_tpu(tes_diag_t* diag, const tes_source_t* source);
 
 // What to warn of if a kernel's buffers are over the default VMEM limit, or NULL.
@@ -78,5 +75,10 @@ const char* tes_unit_vmem_warning(const tes_unit_t* unit, tes_kernel_t* kernel);
 // Appends the files that ship, and NAME.json, which describes them. Only a GPU needs `ptxas`, which
 // is that program's path.
 tes_status_t tes_unit_compile(const tes_unit_t* unit, const char* ptxas, tes_files_t* out_files);
+
+// The same, for a build that must name its outputs beforehand. A GPU program that is more than one
+// launch gets a NAME.json that lists no files and says why, and placeholders for the others.
+tes_status_t tes_unit_compile_or_describe(const tes_unit_t* unit, const char* ptxas,
+                                          tes_files_t* out_files);
 
 #endif  // TESSERA_DRIVER_UNIT_H_

@@ -48,6 +48,7 @@ c_library(
     hdrs = ["tracing/tracing.h"],
     visibility = [
         "//src/driver:__pkg__",
+        "//src/ptx:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

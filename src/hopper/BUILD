@@ -30,7 +30,10 @@ c_library(
 
 c_library(
     name = "launch",
-    srcs = ["launch.c"],
+    srcs = [
+        "header.c",
+        "launch.c",
+    ],
     hdrs = ["launch.h"],
     visibility = ["//src/driver:__pkg__"],
     deps = _IR + [
@@ -77,6 +80,7 @@ c_library(
     name = "ptxas",
     srcs = ["ptxas.c"],
     hdrs = ["ptxas.h"],
+    visibility = ["//src/driver:__pkg__"],
     deps = ["//src/base"],
 )
 

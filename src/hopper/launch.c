@@ -5,22 +5,16 @@
 #include "src/hopper/launch.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 // The kernel makes 16-byte accesses, and TMA asks the same of its arrays.
-enum { ALIGNMENT = 16, BYTES_PER_LINE = 20 };
+enum { ALIGNMENT = 16 };
 
-static const struct {
-  const char* json;
-  const char* constant;
-} element_names[] = {
-    [TESSERA_U8] = {"u8", "TESSERA_U8"},    [TESSERA_U16] = {"u16", "TESSERA_U16"},
-    [TESSERA_U32] = {"u32", "TESSERA_U32"}, [TESSERA_F16] = {"f16", "TESSERA_F16"},
-    [TESSERA_F32] = {"f32", "TESSERA_F32"}, [TESSERA_BF16] = {"bf16", "TESSERA_BF16"},
-};
+static const char* const element_names[] = {
+    [TESSERA_U8] = "u8",   [TESSERA_U16] = "u16", [TESSERA_U32] = "u32",
+    [TESSERA_F16] = "f16", [TESSERA_F32] = "f32", [TESSERA_BF16] = "bf16"};
 
 const char* tes_hopper_identifier(tes_arena_t* arena, const char* name) {
   char* identifier = tes_format(arena, "%s%s", isalpha((unsigned char)name[0]) ? "" : "k", name);
@@ -119,7 +113,7 @@ static json_t* json_of_map(const tessera_tensor_map_t* map) {
     json_array_append_new(strides, json_integer((json_int_t)map->strides[d]));
     json_array_append_new(box, json_integer(map->box[d]));
   }
-  return json_pack("{ss sI so so so si}", "element", element_names[map->element].json, "offset",
+  return json_pack("{ss sI so so so si}", "element", element_names[map->element], "offset",
                    (json_int_t)map->offset, "sizes", sizes, "strides", strides, "box", box,
                    "swizzle_bytes", (int)map->swizzle_bytes);
 }
@@ -174,125 +168,18 @@ const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t
 
 // --- NAME.h --------------------------------------------------------------------------------------
 
-static void write_bytes(tes_text_t* out, const char* declaration, const char* bytes, size_t size) {
-  tes_text_printf(out, "  static const %s[] __attribute__((aligned(16))) = {", declaration);
-  for (size_t i = 0; i < size; i++) {
-    tes_text_printf(out, "%s%u,", i % BYTES_PER_LINE ? "" : "\n      ", (unsigned char)bytes[i]);
-  }
-  tes_text_puts(out, "0};\n");
-}
-
-static void write_map(tes_text_t* out, const tessera_tensor_map_t* map, uint32_t number) {
-  tes_text_t sizes = {.arena = out->arena};
-  tes_text_t strides = {.arena = out->arena};
-  tes_text_t box = {.arena = out->arena};
-  for (uint32_t d = 0; d < map->rank; d++) {
-    tes_text_printf(&sizes, "%s%" PRIu64, d ? ", " : "", map->sizes[d]);
-    tes_text_printf(&strides, "%s%" PRIu64, d ? ", " : "", map->strides[d]);
-    tes_text_printf(&box, "%s%u", d ? ", " : "", map->box[d]);
-  }
-  tes_text_printf(
-      out,
-      "  static const tessera_tensor_map_t map%u = {%s, %u, %" PRIu64 ", {%s}, {%s}, {%s}, %u};\n",
-      number, element_names[map->element].constant, map->rank, map->offset, tes_text_string(&sizes),
-      tes_text_string(&strides), tes_text_string(&box), map->swizzle_bytes);
-}
-
-static const char* format_extent(tes_arena_t* arena, const uint32_t extent[3]) {
-  return tes_format(arena, "{%u, %u, %u}", extent[0], extent[1], extent[2]);
-}
-
-// The definition of `kernel` in C. It refers to arrays called `cubin` and `ptx`.
-static void write_tables(tes_text_t* out, const tessera_kernel_t* kernel) {
-  tes_arena_t* arena = out->arena;
-  tes_text_t params = {.arena = arena};
-  for (uint32_t i = 0, maps = 0; i < kernel->param_count; i++) {
-    const tessera_param_t* param = &kernel->params[i];
-    tes_text_printf(&params, "{%u, %s}, ", param->buffer,
-                    param->map ? tes_format(arena, "&map%u", maps) : "NULL");
-    if (param->map) write_map(out, param->map, maps++);
-  }
-  tes_text_puts(out, "  static const tessera_buffer_t buffers[] = {");
-  for (uint32_t i = 0; i < kernel->buffer_count; i++) {
-    tes_text_printf(out, "{\"%s\", %u}, ", kernel->buffers[i].name, kernel->buffers[i].alignment);
-  }
-  tes_text_printf(out,
-                  "};\n  static const tessera_param_t params[] = {%s};\n"
-                  "  static const tessera_kernel_t kernel = {\n"
-                  "      \"%s\", cubin, ptx, %s, %s, %s, %u, %u, buffers, %u, params};\n",
-                  tes_text_string(&params), kernel->entry, format_extent(arena, kernel->grid),
-                  format_extent(arena, kernel->block), format_extent(arena, kernel->cluster),
-                  kernel->shared_bytes, kernel->buffer_count, kernel->param_count);
-}
-
-// C has no 16-bit floats, so those go by their bits.
-static const char* c_type(tes_arena_t* arena, tes_dtype_t dtype) {
-  if (dtype == TES_F32) return "float";
-  bool is_signed = tes_dtype_info(dtype)->kind == TES_KIND_SIGNED;
-  return tes_format(arena, "%sint%d_t", is_signed ? "" : "u", 8 * tes_dtype_bytes(dtype));
-}
-
-static int output_aliasing(const tes_kernel_t* kernel, int input) {
-  for (int i = kernel->input_count; i < tes_kernel_buffer_count(kernel); i++) {
-    if (kernel->arguments[i].alias == input) return i;
-  }
-  return -1;
-}
-
-// The prefixes keep a buffer called `int` or `stream` apart from C's and our own names.
-static const char* parameter(tes_arena_t* arena, const tes_hopper_launch_t* launch, int index) {
-  const char* prefix = index < launch->kernel->input_count ? "in" : "out";
-  return tes_format(arena, "%s_%s", prefix, buffer_name(arena, launch, index));
-}
-
-static void write_launch(tes_text_t* out, const tes_hopper_launch_t* launch, const char* name) {
-  tes_arena_t* arena = out->arena;
-  tes_text_t addresses = {.arena = arena};
-  tes_text_printf(
-      out,
-      "// Queues the kernel on `stream`. The arrays are dense, row-major and %d-byte "
-      "aligned, in device memory.\n"
-      "static inline tessera_status_t %s_launch(\n    const tessera_module_t* module,\n",
-      ALIGNMENT, name);
-  for (int i = 0; i < tes_kernel_buffer_count(launch->kernel); i++) {
-    const tes_argument_t* argument = &launch->kernel->arguments[i];
-    bool is_input = i < launch->kernel->input_count;
-    int output = output_aliasing(launch->kernel, i);
-    tes_text_printf(&addresses, "%s, ", parameter(arena, launch, output < 0 ? i : output));
-    if (output >= 0) continue;
-    tes_text_printf(out, "    %s%s* %s,  // %s%s\n", is_input ? "const " : "",
-                    c_type(arena, argument->shape.dtype), parameter(arena, launch, i),
-                    tes_shape_format(arena, &argument->shape),
-                    !is_input && argument->alias >= 0 ? ", updated in place" : "");
-  }
-  tes_text_printf(out,
-                  "    void* stream, tessera_error_t* error) {\n"
-                  "  const void* buffers[] = {%s};\n"
-                  "  return tessera_launch(module, buffers, stream, error);\n}\n\n",
-                  tes_text_string(&addresses));
-}
-
 const char* tes_hopper_launch_header(tes_arena_t* arena, const tes_hopper_launch_t* launch,
                                      const char* name, const char* ptx, tes_bytes_t cubin) {
-  // tessera_load and tessera_launch are the runtime's own.
-  name = tes_streq(name, "tessera") ? "tessera_" : tes_hopper_identifier(arena, name);
-  tes_text_t out = {.arena = arena};
-  tes_text_printf(&out,
-                  "// Generated by Tessera: the Hopper kernel %s.\n"
-                  "#ifndef TESSERA_KERNEL_%s_H_\n#define TESSERA_KERNEL_%s_H_\n\n"
-                  "#include \"tessera_runtime.h\"\n\n"
-                  "static inline const tessera_kernel_t* %s_kernel(void);\n\n"
-                  "// Loads the kernel on the current device. tessera_unload frees the module.\n"
-                  "static inline tessera_status_t %s_load(tessera_module_t** out_module, "
-                  "tessera_error_t* error) {\n"
-                  "  return tessera_load(%s_kernel(), NULL, out_module, error);\n}\n\n",
-                  name, name, name, name, name, name);
-  write_launch(&out, launch, name);
-  tes_text_printf(&out, "static inline const tessera_kernel_t* %s_kernel(void) {\n", name);
-  write_bytes(&out, "unsigned char cubin", cubin.data, cubin.size);
-  write_bytes(&out, "char ptx", ptx, strlen(ptx));
   tessera_kernel_t kernel = tes_hopper_launch_describe(arena, launch);
-  write_tables(&out, &kernel);
-  tes_text_printf(&out, "  return &kernel;\n}\n\n#endif  // TESSERA_KERNEL_%s_H_\n", name);
-  return tes_text_string(&out);
+  kernel.ptx = ptx;
+  tes_hopper_argument_t* arguments =
+      TES_NEW_ARRAY(arena, tes_hopper_argument_t, kernel.buffer_count);
+  for (int i = 0; i < (int)kernel.buffer_count; i++) {
+    const tes_argument_t* argument = &launch->kernel->arguments[i];
+    bool is_output = i >= launch->kernel->input_count;
+    bool is_updated = is_output && argument->alias >= 0;
+    arguments[i] = (tes_hopper_argument_t){argument->shape, is_output, is_updated, -1};
+    if (is_updated) arguments[argument->alias].same_as = i;
+  }
+  return tes_hopper_header(arena, &kernel, arguments, name, cubin);
 }

@@ -37,6 +37,19 @@ tessera_kernel_t tes_hopper_launch_describe(tes_arena_t* arena, const tes_hopper
 // back, but the text is part of the hash of a kernel's code.
 const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t* launch);
 
+// What a kernel's header says of one of its buffers.
+typedef struct {
+  tes_shape_t shape;
+  bool is_written;
+  bool is_updated;  // it is read too
+  int same_as;      // the buffer whose argument stands for this one too; or -1
+} tes_hopper_argument_t;
+
+// A header for any kernel that has its PTX, with an item of `arguments` for each of its buffers.
+const char* tes_hopper_header(tes_arena_t* arena, const tessera_kernel_t* kernel,
+                              const tes_hopper_argument_t* arguments, const char* name,
+                              tes_bytes_t cubin);
+
 // A C and C++ header that embeds the code and wraps tessera_runtime.h with the kernel's types.
 const char* tes_hopper_launch_header(tes_arena_t* arena, const tes_hopper_launch_t* launch,
                                      const char* name, const char* ptx, tes_bytes_t cubin);

@@ -31,7 +31,8 @@ static tes_status_t judge(tes_diag_t* diag, tes_loc_t loc, const char* log) {
 
 // ptxas runs inside `directory`, so that no temporary path gets into the cubin.
 static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* directory,
-                                const char* ptxas, const char* ptx, tes_bytes_t* out_cubin) {
+                                const char* ptxas, const char* ptx, const char** out_log,
+                                tes_bytes_t* out_cubin) {
   tes_arena_t* arena = diag->arena;
   TES_TRY(tes_file_write(diag, tes_path_join(arena, directory, "kernel.ptx"), ptx, strlen(ptx)));
   const char* program = strchr(ptxas, '/') ? tes_path_absolute(arena, ptxas) : ptxas;
@@ -42,16 +43,29 @@ static tes_status_t assemble_in(tes_diag_t* diag, tes_loc_t loc, const char* dir
     return tes_error(diag, loc, "ptxas failed with status %d:\n%s", result.exit_status,
                      result.output);
   }
-  TES_TRY(judge(diag, loc, result.output));
+  *out_log = result.output;
   return tes_file_read(diag, tes_path_join(arena, directory, "kernel.cubin"), max_cubin_bytes,
                        out_cubin);
 }
 
-tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
-                                 const char* ptx, tes_bytes_t* out_cubin) {
+static tes_status_t assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas, const char* ptx,
+                             const char** out_log, tes_bytes_t* out_cubin) {
   tes_temporary_t directory;
   TES_TRY(tes_temporary_create(diag, &directory));
-  tes_status_t status = assemble_in(diag, loc, directory.path, ptxas, ptx, out_cubin);
+  tes_status_t status = assemble_in(diag, loc, directory.path, ptxas, ptx, out_log, out_cubin);
   tes_temporary_remove(&directory);
   return status;
+}
+
+tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
+                                 const char* ptx, tes_bytes_t* out_cubin) {
+  const char* log = NULL;
+  TES_TRY(assemble(diag, loc, ptxas, ptx, &log, out_cubin));
+  return judge(diag, loc, log);
+}
+
+tes_status_t tes_hopper_assemble_foreign(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
+                                         const char* ptx, tes_bytes_t* out_cubin) {
+  const char* log = NULL;
+  return assemble(diag, loc, ptxas, ptx, &log, out_cubin);
 }

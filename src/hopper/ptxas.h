@@ -9,4 +9,8 @@
 tes_status_t tes_hopper_assemble(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
                                  const char* ptx, tes_bytes_t* out_cubin);
 
+// For another compiler's PTX, whose speed is that compiler's business: only an error fails.
+tes_status_t tes_hopper_assemble_foreign(tes_diag_t* diag, tes_loc_t loc, const char* ptxas,
+                                         const char* ptx, tes_bytes_t* out_cubin);
+
 #endif  // TESSERA_HOPPER_PTXAS_H_

@@ -47,6 +47,7 @@ c_library(
         "//src/lang:__subpackages__",
         "//src/machine:__subpackages__",
         "//src/pallas:__subpackages__",
+        "//src/ptx:__pkg__",
         "//src/tpu:__subpackages__",
         "//tests:__subpackages__",
     ],

@@ -6,6 +6,17 @@ int tes_mesh_devices(const tes_mesh_t* mesh) {
   return devices;
 }
 
+bool tes_steps_have_ptx(const tes_steps_t* steps) {
+  for (size_t i = 0; i < steps->count; i++) {
+    const tes_step_t* step = &steps->items[i];
+    if (step->ptx) return true;
+    for (size_t k = 0; k < step->blocks.count; k++) {
+      if (tes_steps_have_ptx(&step->blocks.items[k].steps)) return true;
+    }
+  }
+  return false;
+}
+
 int tes_program_add_value(tes_arena_t* arena, tes_program_t* program, tes_value_t value) {
   TES_PUSH(arena, &program->values, value);
   return (int)program->values.count - 1;

@@ -77,6 +77,9 @@ typedef enum {
   // `carried` starts as the first operands. While the test yields true, it becomes what the body
   // yields. The results are its last values.
   TES_STEP_LOOP,
+  // A launch of PTX from another compiler. Its kernel has a name and arguments, but no function,
+  // and is not among the program's `kernels`.
+  TES_STEP_PTX,
 } tes_step_kind_t;
 
 enum { TES_LOOP_TEST, TES_LOOP_BODY };  // a loop's blocks
@@ -105,9 +108,10 @@ struct tes_step_t {
   tes_loc_t loc;
   tes_value_ids_t operands;
   tes_value_ids_t results;
-  tes_kernel_t* kernel;  // launch
-  bool alone;            // launch of format 1: it stood under host control flow
-  tes_array_t constant;  // constant
+  tes_kernel_t* kernel;                // launch, and PTX
+  const struct tes_ptx_launch_t* ptx;  // PTX; see src/ptx/launch.h
+  bool alone;                          // launch of format 1: it stood under host control flow
+  tes_array_t constant;                // constant
   // Host: its StableHLO if it is a segment, and a port for each operand and result.
   tes_host_kind_t host;
   tes_bytes_t segment;
@@ -142,6 +146,9 @@ typedef struct {
 } tes_program_t;
 
 int tes_mesh_devices(const tes_mesh_t* mesh);
+
+// Whether one of the steps, or of those in their blocks, is a launch of PTX.
+bool tes_steps_have_ptx(const tes_steps_t* steps);
 
 // The value that is a launch's argument: its operands come first, then its results.
 static inline int tes_step_value(const tes_step_t* step, size_t index) {

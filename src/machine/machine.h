@@ -198,6 +198,15 @@ tes_status_t tes_machine_buffer_set_marks(tes_machine_t* machine, tes_machine_bu
 // The mark of a sound value that the machine does not have. `what` follows "this depends on".
 int64_t tes_machine_unknown_mark(tes_machine_t* machine, const tes_loc_t* loc, const char* what);
 
+// The mark of what a launch that the machine does not run has made of a read, at `loc`, of
+// unwritten elements of `buffer`. That name must outlive the machine.
+int64_t tes_machine_unwritten_read_mark(tes_machine_t* machine, const tes_loc_t* loc,
+                                        const char* buffer);
+
+// The buffer that was read or, for a sound mark, what follows "this depends on". Sets `out_loc`
+// unless the mark has no origin.
+const char* tes_machine_mark_origin(tes_machine_t* machine, int64_t mark, tes_loc_t* out_loc);
+
 // The host copies a buffer to one as large, with its marks. Values that `source` lacks are unknown.
 tes_status_t tes_machine_buffer_copy(tes_machine_t* machine, tes_machine_buffer_t* target,
                                      tes_machine_buffer_t* source, const tes_loc_t* loc);

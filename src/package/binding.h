@@ -10,6 +10,7 @@
 
 #define TES_CODE_KEY "code_sha256"       // of the code that ships; null if it does not compile
 #define TES_SOURCES_KEY "source_sha256"  // of each source file, by name
+#define TES_NO_FILES_KEY "not_compiled"  // in NAME.json: why it lists no files
 #define TES_FILES_KEY "file_sha256"      // of each compiled file, by name
 #define TES_MAIN_SOURCE "<main>"         // among the sources, the file that a command was given
 

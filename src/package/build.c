@@ -153,6 +153,8 @@ static tes_status_t add_kernel(builder_t* b, const tes_built_kernel_t* built) {
   json_auto_t* kernel = NULL;
   TES_TRY(tes_json_read(b->diag, built->description, &kernel));
   const tes_chip_t* chip = tes_chip_find(tes_json_string(kernel, "target"));
+  const char* obstacle = tes_json_string(kernel, TES_NO_FILES_KEY);
+  if (*obstacle) return tes_error(b->diag, loc, "this cannot be packaged: %s", obstacle);
   if (!chip || !*tes_json_string(kernel, "name") ||
       json_array_size(json_object_get(kernel, "files")) == 0) {
     return tes_error(b->diag, loc, "expected the NAME.json that 'tessera compile' writes");

@@ -30,6 +30,7 @@ c_library(
     deps = [
         "//src/base",
         "//src/ir",
+        "//src/ptx",
         "//src/python:python_sources",
         "//src/target",
         "//third_party:jansson",

@@ -36,7 +36,15 @@ const char* const* tes_pallas_environment(tes_arena_t* arena, int devices) {
   return tes_arena_copy(arena, (const void*)variables, sizeof variables);
 }
 
-// NULL if a string is not UTF-8.
+// Each of these gives NULL if a string is not UTF-8.
+static json_t* format_words(tes_words_t words) {
+  json_auto_t* list = json_array();
+  for (size_t i = 0; i < words.count; i++) {
+    if (json_array_append_new(list, json_string(words.items[i])) != 0) return NULL;
+  }
+  return json_incref(list);
+}
+
 static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t* options,
                                   const char* output, const char* note) {
   json_t* params = json_object();
@@ -53,6 +61,12 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
   json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:o}", "path", options->path,
                               "output", output, "note", note, "kept", options->is_kept, "params",
                               params, "roots", roots, "chip", chip);
+  static const char* const purposes[] = {
+      [TES_LOAD_TO_SHIP] = "ship", [TES_LOAD_TO_RUN] = "run", [TES_LOAD_TO_VERIFY] = "verify"};
+  json_t* recording = json_pack("{s:s, s:o, s:[s*], s:o}", "purpose", purposes[options->purpose],
+                                "inputs", format_words(options->inputs), "command",
+                                options->command, "run_flags", format_words(options->run_flags));
+  failures += json_object_update_new(request, recording) != 0;
   char* text = request && !failures ? json_dumps(request, JSON_ENSURE_ASCII) : NULL;
   const char* copy = text ? tes_arena_strdup(arena, text) : NULL;
   free(text);

@@ -25,6 +25,15 @@
 #include "src/ir/program.h"
 #include "src/target/chip.h"
 
+// What a program is read for.
+typedef enum {
+  TES_LOAD_TO_SHIP,  // a Pallas kernel ships even if Tessera does not model it
+  TES_LOAD_TO_RUN,
+  // With the verifier's controls, such as `assume`, in effect. A kernel that is not modelled is no
+  // failure: it is among the unit's `refusals`, and not among its program's `kernels`.
+  TES_LOAD_TO_VERIFY,
+} tes_purpose_t;
+
 typedef struct {
   const char* path;  // a Python file that defines build(), or an .mlir file
   const tes_chip_t* chip;
@@ -34,6 +43,12 @@ typedef struct {
   size_t import_root_count;
   const char* python;
   bool is_kept;  // as a file, whose names of sources then do not depend on the working folder
+
+  // For a function whose launches are recorded as it runs, as Triton's are.
+  tes_purpose_t purpose;
+  tes_words_t inputs;     // .npy files in place of its example arguments; an empty name keeps one
+  const char* command;    // this program, by which it simulates each launch
+  tes_words_t run_flags;  // for that
 } tes_pallas_options_t;
 
 // Runs Python. Its traceback, if it fails, is in the error.
@@ -66,6 +81,9 @@ typedef struct {
   tes_bytes_t stablehlo;  // Pallas's own text, which is what ships
   tes_text_t mosaic;      // its kernels, readable
   bool lacks_barriers;  // that text has optimization barriers, which format 1 left out of the steps
+  // Its launches were noted while Python ran. Its inputs are what they were given, and not the
+  // function's arguments.
+  bool is_recorded;
   TES_VEC(tes_pallas_name_t) names;
   tes_refusals_t refusals;
 } tes_pallas_extras_t;
@@ -74,8 +92,8 @@ typedef struct {
 // imported, and the rest is good. Such a kernel has its steps, and what the launch says of it, but
 // no function and no scratch, and is not among the program's `kernels`.
 tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
-                             const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
-                             tes_pallas_extras_t* out_extras);
+                             const tes_chip_t* chip, tes_purpose_t purpose,
+                             tes_program_t* out_program, tes_pallas_extras_t* out_extras);
 
 // The name and the SHA-256 of each source of a program that has been read. The first release's
 // exports list none.

@@ -97,7 +97,8 @@ static bool same_size(const tes_value_t* a, const tes_value_t* b) {
 static void read_aliases(tes_reader_t* reader, const json_t* json, const tes_step_t* step) {
   tes_container_t* file = reader->file;
   tes_kernel_t* kernel = step->kernel;
-  const json_t* aliases = tes_container_list(file, json, "aliases");
+  bool is_for_gpu = reader->chip->family == TES_FAMILY_HOPPER;
+  const json_t* aliases = is_for_gpu ? NULL : tes_container_list(file, json, "aliases");
   for (size_t i = 0; i < json_array_size(aliases); i++) {
     const json_t* pair = json_array_get(aliases, i);
     int64_t input =
@@ -243,12 +244,47 @@ static tes_status_t read_launch(tes_reader_t* reader, const json_t* json, tes_st
   return status;
 }
 
+static tes_status_t read_ptx_launch(tes_reader_t* reader, const json_t* json, tes_step_t* step) {
+  tes_diag_t* diag = reader->ir->diag;
+  tes_container_t* file = reader->file;
+  const char* name = tes_container_string(file, json, "name");
+  tes_ptx_source_t source = {
+      .name = tes_format(diag->arena, "%s.ptx", name),
+      .text = tes_container_blob(file, json_object_get(json, "ptx"), "ptx"),
+      .description_path = file->path,
+      .description = json_object_get(json, "launch"),
+  };
+  TES_TRY(tes_container_status(file));
+  size_t first = diag->messages.count;
+  tes_ptx_launch_t* launch = NULL;
+  tes_status_t status = tes_ptx_launch_read(diag, &source, &reader->ptx_modules, &launch);
+  if (status == TES_INVALID) {
+    tes_note(diag, step->loc, "in this launch of %s", name);
+    return status;
+  }
+  tes_ptx_launch_make_step(diag->arena, launch, name, step);
+  tes_container_expect(file, step->operands.count == (size_t)launch->operand_count, "operands");
+  tes_container_expect(file, step->results.count == (size_t)launch->result_count, "results");
+  for (int i = 0; i < tes_kernel_buffer_count(step->kernel) && !file->damage; i++) {
+    const tes_argument_t* argument = &step->kernel->arguments[i];
+    tes_value_t* value = value_of(reader, step, (size_t)i);
+    tes_container_expect(file, same_size(value, &(tes_value_t){.shape = argument->shape}),
+                         "arrays");
+    if (!*value->name) value->name = argument->name;
+  }
+  TES_TRY(tes_container_status(file));
+  if (status == TES_INCONCLUSIVE) {
+    TES_PUSH(diag->arena, &reader->extras->refusals, tes_refusal_since(diag, first, step->kernel));
+  }
+  return status;
+}
+
 static void describe_refused_arguments(const tes_reader_t* reader, const tes_steps_t* steps) {
   for (const tes_step_t* step = steps->items; step && step < steps->items + steps->count; step++) {
     for (size_t i = 0; i < step->blocks.count; i++) {
       describe_refused_arguments(reader, &step->blocks.items[i].steps);
     }
-    if (!step->kernel || !mlirOperationIsNull(step->kernel->function)) continue;
+    if (step->kind != TES_STEP_LAUNCH || !mlirOperationIsNull(step->kernel->function)) continue;
     for (int i = 0; i < tes_kernel_buffer_count(step->kernel); i++) {
       const tes_value_t* value = value_of(reader, step, (size_t)i);
       tes_argument_t* argument = &step->kernel->arguments[i];
@@ -269,6 +305,7 @@ static const struct step_form_t {
   int results;
 } step_forms[] = {
     {"launch", TES_STEP_LAUNCH, 0, ANY_NUMBER, ANY_NUMBER},
+    {"ptx", TES_STEP_PTX, 0, ANY_NUMBER, ANY_NUMBER},
     {"allocate", TES_STEP_ALLOCATE, 0, 0, 1},
     {"view", TES_STEP_VIEW, 0, ANY_NUMBER, 1},
     {"constant", TES_STEP_CONSTANT, 0, 0, 1},
@@ -367,10 +404,15 @@ static tes_status_t read_step(tes_reader_t* reader, const json_t* json, tes_step
   step.operands = tes_read_ids(arena, step.segment_inputs);
   step.results = tes_read_ids(arena, step.segment_outputs);
   tes_container_expect(file, take_form(tes_container_string(file, json, "kind"), &step), "kind");
+  bool is_for_gpu = reader->chip->family == TES_FAMILY_HOPPER;
+  if (json_object_get(json, "refusal") && step.kind == TES_STEP_PTX) step.kind = TES_STEP_LAUNCH;
+  bool is_mosaic = step.kind == TES_STEP_LAUNCH && !json_object_get(json, "refusal");
+  tes_container_expect(file, is_for_gpu ? !is_mosaic : step.kind != TES_STEP_PTX, "kind");
   if (!file->damage) read_details(reader, json, &step);
   TES_TRY(tes_container_status(file));
   tes_status_t status = TES_OK;
   if (step.kind == TES_STEP_LAUNCH) status = read_launch(reader, json, &step);
+  if (step.kind == TES_STEP_PTX) status = read_ptx_launch(reader, json, &step);
   if (step.kind == TES_STEP_BRANCH || step.kind == TES_STEP_LOOP) {
     status = tes_read_control(reader, json, &step);
   }
@@ -396,6 +438,7 @@ static void read_extras(tes_reader_t* reader) {
       .stablehlo =
           tes_container_blob(file, json_object_get(file->header, "stablehlo"), "stablehlo"),
       .mosaic = {.arena = arena},
+      .is_recorded = json_is_true(json_object_get(file->header, "recorded")),
   };
   static const char barrier[] = "stablehlo.optimization_barrier";
   tes_bytes_t text = reader->extras->stablehlo;
@@ -444,6 +487,12 @@ static tes_status_t read_program(tes_reader_t* reader) {
                      "the program was exported for %s; export it again for %s", target,
                      reader->chip->name);
   }
+  bool is_for_gpu = reader->chip->family == TES_FAMILY_HOPPER;
+  if (is_for_gpu && tes_mesh_devices(&reader->program->mesh) > 1) {
+    return tes_error(file->diag, TES_IN_FILE(file->path),
+                     "the program is for %d devices; one for %s must be for one",
+                     tes_mesh_devices(&reader->program->mesh), target);
+  }
   tes_status_t status = tes_read_steps(reader, reader->json, &reader->program->steps);
   if (status == TES_INVALID) return status;
   tes_read_describe_bound_values(reader);
@@ -455,20 +504,26 @@ static tes_status_t read_program(tes_reader_t* reader) {
   // missing.
   bool does_nothing = reader->program->steps.count == 0 &&
                       json_array_size(json_object_get(reader->json, "signatures")) == 0;
-  if (status == TES_OK && reader->program->kernels.count == 0 && !does_nothing) {
-    return tes_error(
-        file->diag, TES_IN_FILE(file->path),
-        "the program launches no TPU kernel; is `interpret` set, or the result unused?");
+  bool has_kernel = reader->program->kernels.count || tes_steps_have_ptx(&reader->program->steps);
+  bool is_results = reader->json == json_object_get(file->header, "run_program");
+  if (status == TES_OK && !has_kernel && !does_nothing && !is_results) {
+    return tes_error(file->diag, TES_IN_FILE(file->path),
+                     "the program launches no %s kernel; is `interpret` set, or the result unused?",
+                     is_for_gpu ? "GPU" : "TPU");
   }
   return status;
 }
 
 tes_status_t tes_pallas_read(tes_ir_t* ir, const char* path, tes_bytes_t exported,
-                             const tes_chip_t* chip, bool for_verifier, tes_program_t* out_program,
-                             tes_pallas_extras_t* out_extras) {
+                             const tes_chip_t* chip, tes_purpose_t purpose,
+                             tes_program_t* out_program, tes_pallas_extras_t* out_extras) {
   tes_container_t file;
   TES_TRY(tes_container_open(ir->diag, path, exported, &file));
-  const json_t* json = for_verifier ? json_object_get(file.header, "verifier_program") : NULL;
+  // A recording that was made to be run has the function's results as a program of constants.
+  static const char* const keys[] = {[TES_LOAD_TO_SHIP] = "program",
+                                     [TES_LOAD_TO_RUN] = "run_program",
+                                     [TES_LOAD_TO_VERIFY] = "verifier_program"};
+  const json_t* json = json_object_get(file.header, keys[purpose]);
   *out_program = (tes_program_t){.name = tes_path_stem(ir->arena, path)};
   tes_reader_t reader = {.ir = ir,
                          .chip = chip,

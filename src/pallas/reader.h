@@ -6,6 +6,7 @@
 #include "src/pallas/container.h"
 #include "src/pallas/names.h"
 #include "src/pallas/pallas.h"
+#include "src/ptx/launch.h"
 
 typedef struct {
   int block;  // the one that may use the value; 0 until it is defined
@@ -30,6 +31,7 @@ typedef struct {
   int block_count;
   TES_VEC(tes_value_pair_t) bound;
   tes_map_t printed;  // the bodies that are in `extras`
+  tes_ptx_modules_t ptx_modules;
   tes_namer_t namer;
 } tes_reader_t;
 

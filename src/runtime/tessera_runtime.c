@@ -96,6 +96,47 @@ static int swizzle_code(uint32_t bytes) {
   return -1;
 }
 
+static const tessera_param_block_t* block_of(const tessera_kernel_t* kernel) {
+  bool is_block = kernel->param_count == 1 && kernel->params->buffer == TESSERA_PARAM_BLOCK;
+  return is_block ? (const tessera_param_block_t*)kernel->params : NULL;
+}
+
+static tessera_status_t check_param(const tessera_kernel_t* kernel, uint32_t index,
+                                    tessera_param_t param, tessera_error_t* error) {
+  if (param.buffer >= kernel->buffer_count) {
+    return fail(error, TESSERA_BAD_ARGUMENT, "parameter %u of %s names buffer %u of %u", index,
+                kernel->entry, param.buffer, kernel->buffer_count);
+  }
+  const tessera_tensor_map_t* map = param.map;
+  if (map &&
+      (map->rank < 1 || map->rank > TESSERA_MAX_RANK || swizzle_code(map->swizzle_bytes) < 0)) {
+    return fail(error, TESSERA_BAD_ARGUMENT,
+                "parameter %u of %s has rank %u and swizzle %u; a tensor map has rank 1 to 5 and "
+                "swizzle 0, 32, 64 or 128",
+                index, kernel->entry, map->rank, map->swizzle_bytes);
+  }
+  return TESSERA_OK;
+}
+
+static size_t patch_size(const tessera_patch_t* patch) {
+  return patch->map ? sizeof(tessera_cu_tensor_map_t) : sizeof(void*);
+}
+
+static tessera_status_t check_block(const tessera_kernel_t* kernel,
+                                    const tessera_param_block_t* block, tessera_error_t* error) {
+  bool fits = block->size <= TESSERA_MAX_BLOCK_BYTES && block->count <= TESSERA_MAX_BLOCK_PARAMS;
+  for (uint32_t i = 0; i < block->count && fits; i++) fits = block->offsets[i] <= block->size;
+  for (uint32_t i = 0; i < block->patch_count && fits; i++) {
+    const tessera_patch_t* patch = &block->patches[i];
+    TRY(check_param(kernel, i, (tessera_param_t){patch->buffer, patch->map}, error));
+    fits = patch->at + patch_size(patch) <= block->size;
+  }
+  if (fits) return TESSERA_OK;
+  return fail(error, TESSERA_BAD_ARGUMENT,
+              "the parameters of %s must lie in their block, and be at most %d, of %d bytes in all",
+              kernel->entry, TESSERA_MAX_BLOCK_PARAMS, TESSERA_MAX_BLOCK_BYTES);
+}
+
 static tessera_status_t check_description(const tessera_kernel_t* kernel, tessera_error_t* error) {
   if (!kernel || !kernel->entry || (!kernel->cubin && !kernel->ptx)) {
     return fail(error, TESSERA_BAD_ARGUMENT, "a kernel needs an entry, and a cubin or PTX");
@@ -104,20 +145,9 @@ static tessera_status_t check_description(const tessera_kernel_t* kernel, tesser
     return fail(error, TESSERA_BAD_ARGUMENT, "%s has %u parameters; the limit is %d", kernel->entry,
                 kernel->param_count, TESSERA_MAX_PARAMS);
   }
+  if (block_of(kernel)) return check_block(kernel, block_of(kernel), error);
   for (uint32_t i = 0; i < kernel->param_count; i++) {
-    const tessera_param_t* param = &kernel->params[i];
-    if (param->buffer >= kernel->buffer_count) {
-      return fail(error, TESSERA_BAD_ARGUMENT, "parameter %u of %s names buffer %u of %u", i,
-                  kernel->entry, param->buffer, kernel->buffer_count);
-    }
-    const tessera_tensor_map_t* map = param->map;
-    if (map &&
-        (map->rank < 1 || map->rank > TESSERA_MAX_RANK || swizzle_code(map->swizzle_bytes) < 0)) {
-      return fail(error, TESSERA_BAD_ARGUMENT,
-                  "parameter %u of %s has rank %u and swizzle %u; a tensor map has rank 1 to 5 and "
-                  "swizzle 0, 32, 64 or 128",
-                  i, kernel->entry, map->rank, map->swizzle_bytes);
-    }
+    TRY(check_param(kernel, i, kernel->params[i], error));
   }
   return TESSERA_OK;
 }
@@ -246,8 +276,9 @@ static tessera_status_t check_buffers(const tessera_kernel_t* kernel, const void
 static void mend_small_map(const tessera_module_t* module, const tessera_tensor_map_t* map,
                            tessera_cu_tensor_map_t* encoded) {
   static const uint8_t element_bytes[] = {
-      [TESSERA_U8] = 1,  [TESSERA_U16] = 2, [TESSERA_U32] = 4, [TESSERA_I32] = 4,
-      [TESSERA_F16] = 2, [TESSERA_F32] = 4, [TESSERA_BF16] = 2};
+      [TESSERA_U8] = 1,  [TESSERA_U16] = 2, [TESSERA_U32] = 4,  [TESSERA_I32] = 4,
+      [TESSERA_F16] = 2, [TESSERA_F32] = 4, [TESSERA_BF16] = 2, [TESSERA_U64] = 8,
+      [TESSERA_I64] = 8, [TESSERA_F64] = 8};
   if (module->driver_version > 13010 || (size_t)map->element >= sizeof element_bytes) return;
   uint64_t extent = map->sizes[0] * element_bytes[map->element];
   for (uint32_t d = 1; d < map->rank; d++) extent += (map->sizes[d] - 1) * map->strides[d];
@@ -255,32 +286,19 @@ static void mend_small_map(const tessera_module_t* module, const tessera_tensor_
 }
 
 static int encode_map(const tessera_module_t* module, const tessera_tensor_map_t* map,
-                      const void* buffer, tessera_cu_tensor_map_t* out_map) {
+                      const void* buffer, int fill, tessera_cu_tensor_map_t* out_map) {
   static const uint32_t steps[TESSERA_MAX_RANK] = {1, 1, 1, 1, 1};
   int result = module->driver.encode_tiled(
       out_map, (int)map->element, map->rank, (char*)buffer + map->offset, map->sizes,
       map->strides + 1, map->box, steps, /*interleave=*/0, swizzle_code(map->swizzle_bytes),
-      L2_PROMOTION_128_BYTES, /*fill=*/0);
+      L2_PROMOTION_128_BYTES, fill);
   if (!result) mend_small_map(module, map, out_map);
   return result;
 }
 
 // Needs the module's context to be current. The driver copies the parameters before it returns.
-static int queue(const tessera_module_t* module, const void* const* buffers, void* stream) {
+static int queue(const tessera_module_t* module, void** params, void* stream) {
   const tessera_kernel_t* kernel = module->kernel;
-  union {
-    tessera_cu_tensor_map_t map;
-    const void* pointer;
-  } values[TESSERA_MAX_PARAMS];
-  void* params[TESSERA_MAX_PARAMS + 1] = {NULL};
-  for (uint32_t i = 0; i < kernel->param_count; i++) {
-    const tessera_param_t* param = &kernel->params[i];
-    const void* buffer = buffers[param->buffer];
-    params[i] = &values[i];
-    values[i].pointer = buffer;
-    int result = param->map ? encode_map(module, param->map, buffer, &values[i].map) : 0;
-    if (result) return result;
-  }
   tessera_cu_launch_attribute_t cluster = {.id = TESSERA_CU_LAUNCH_CLUSTER_DIMENSION};
   memcpy(cluster.value.cluster, kernel->cluster, sizeof kernel->cluster);
   tessera_cu_launch_t config = {
@@ -294,13 +312,57 @@ static int queue(const tessera_module_t* module, const void* const* buffers, voi
   return module->driver.launch(&config, module->function, params, NULL);
 }
 
+static int queue_with_list(const tessera_module_t* module, const void* const* buffers,
+                           void* stream) {
+  const tessera_kernel_t* kernel = module->kernel;
+  union {
+    tessera_cu_tensor_map_t map;
+    const void* pointer;
+  } values[TESSERA_MAX_PARAMS];
+  void* params[TESSERA_MAX_PARAMS + 1] = {NULL};
+  for (uint32_t i = 0; i < kernel->param_count; i++) {
+    const tessera_param_t* param = &kernel->params[i];
+    const void* buffer = buffers[param->buffer];
+    params[i] = &values[i];
+    values[i].pointer = buffer;
+    int result =
+        param->map ? encode_map(module, param->map, buffer, /*fill=*/0, &values[i].map) : 0;
+    if (result) return result;
+  }
+  return queue(module, params, stream);
+}
+
+// Not inlined, so that only a kernel with a block pays for the room on the stack.
+__attribute__((noinline)) static int queue_with_block(const tessera_module_t* module,
+                                                      const void* const* buffers, void* stream) {
+  const tessera_param_block_t* block = block_of(module->kernel);
+  _Alignas(tessera_cu_tensor_map_t) uint8_t bytes[TESSERA_MAX_BLOCK_BYTES];
+  void* params[TESSERA_MAX_BLOCK_PARAMS + 1];
+  if (block->size) memcpy(bytes, block->bytes, block->size);
+  for (uint32_t i = 0; i < block->count; i++) params[i] = bytes + block->offsets[i];
+  params[block->count] = NULL;
+  for (uint32_t i = 0; i < block->patch_count; i++) {
+    const tessera_patch_t* patch = &block->patches[i];
+    const char* address = (const char*)buffers[patch->buffer] + patch->offset;
+    tessera_cu_tensor_map_t map;
+    int result =
+        patch->map ? encode_map(module, patch->map, address, (int)patch->fills_with_nan, &map) : 0;
+    if (result) return result;
+    memcpy(bytes + patch->at, patch->map ? (const void*)&map : (const void*)&address,
+           patch_size(patch));
+  }
+  return queue(module, params, stream);
+}
+
 tessera_status_t tessera_launch(const tessera_module_t* module, const void* const* buffers,
                                 void* stream, tessera_error_t* error) {
   if (!module) return fail(error, TESSERA_BAD_ARGUMENT, "the kernel has not been loaded");
   TRY(check_buffers(module->kernel, buffers, error));
   TRY(enter_context(module, error));
-  tessera_status_t status = tessera_driver_check(&module->driver, queue(module, buffers, stream),
-                                                 module->kernel->entry, error);
+  int result =
+      (block_of(module->kernel) ? queue_with_block : queue_with_list)(module, buffers, stream);
+  tessera_status_t status =
+      tessera_driver_check(&module->driver, result, module->kernel->entry, error);
   leave_context(module);
   return status;
 }

@@ -50,8 +50,11 @@ typedef enum {
   TESSERA_U16 = 1,
   TESSERA_U32 = 2,
   TESSERA_I32 = 3,
+  TESSERA_U64 = 4,
+  TESSERA_I64 = 5,
   TESSERA_F16 = 6,
   TESSERA_F32 = 7,
+  TESSERA_F64 = 8,
   TESSERA_BF16 = 9,
 } tessera_element_t;
 
@@ -77,6 +80,34 @@ typedef struct {
   uint32_t buffer;  // Index into tessera_kernel_t.buffers.
   const tessera_tensor_map_t* map;
 } tessera_param_t;
+
+// Something in a block of parameters that only a launch can fill in: the address of a buffer or,
+// with `map`, a tensor map over it.
+typedef struct {
+  uint32_t at;      // Bytes from the start of the block.
+  uint32_t buffer;  // Index into tessera_kernel_t.buffers.
+  uint64_t offset;  // Bytes that are added to the buffer's address.
+  const tessera_tensor_map_t* map;
+  uint32_t fills_with_nan;  // 1 if the map's reads past an edge give NaN.
+} tessera_patch_t;
+
+enum {
+  TESSERA_PARAM_BLOCK = 0x7fffffff,
+  TESSERA_MAX_BLOCK_BYTES = 32768,
+  TESSERA_MAX_BLOCK_PARAMS = 1024,
+};
+
+// All the parameters of an entry that also takes scalars or structs. Its kernel has one parameter,
+// which is `head`.
+typedef struct {
+  tessera_param_t head;  // {TESSERA_PARAM_BLOCK, NULL}
+  uint32_t size;
+  const uint8_t* bytes;
+  uint32_t count;
+  const uint32_t* offsets;  // Of each of the entry's parameters in `bytes`.
+  uint32_t patch_count;
+  const tessera_patch_t* patches;
+} tessera_param_block_t;
 
 // Everything about a launch that is known at compile time. It must outlive its modules.
 typedef struct {

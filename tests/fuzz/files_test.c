@@ -128,8 +128,8 @@ static tes_status_t read_exported(round_t* round) {
   tes_ir_t* ir = tes_ir_create(&round->diag);
   tes_program_t program;
   tes_pallas_extras_t extras;
-  tes_status_t status =
-      tes_pallas_read(ir, "x.tsx", file, tes_chip_find("tpu_v5e"), true, &program, &extras);
+  tes_status_t status = tes_pallas_read(ir, "x.tsx", file, tes_chip_find("tpu_v5e"),
+                                        TES_LOAD_TO_VERIFY, &program, &extras);
   tes_ir_destroy(ir);
   return status;
 }

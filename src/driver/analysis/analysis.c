@@ -3,7 +3,8 @@
 #include <string.h>
 
 typedef struct {
-  tes_code_t* code;  // NULL if it is refused
+  bool is_refused;
+  tes_code_t* code;  // NULL then, and for PTX
   unsigned doings;
 } kernel_facts_t;
 
@@ -36,14 +37,16 @@ static const tes_refusal_t* find_refusal(const tes_unit_t* unit, const tes_kerne
   return NULL;
 }
 
-static tes_status_t decode(tes_analysis_t* analysis, const tes_kernel_t* kernel,
+static tes_status_t decode(tes_analysis_t* analysis, const tes_step_t* step,
                            tes_code_t** out_code) {
+  const tes_kernel_t* kernel = step->kernel;
   const tes_unit_t* unit = analysis->unit;
   const tes_refusal_t* refusal = find_refusal(unit, kernel);
   if (refusal) {
     TES_PUSH(unit->diag->arena, &analysis->refusals, *refusal);
     return TES_OK;
   }
+  if (step->ptx) return TES_OK;
   size_t first = unit->diag->messages.count;
   tes_status_t status = tes_code_decode(unit->ir, kernel, out_code);
   if (status != TES_INCONCLUSIVE || unit->purpose != TES_LOAD_TO_VERIFY) return status;
@@ -53,11 +56,14 @@ static tes_status_t decode(tes_analysis_t* analysis, const tes_kernel_t* kernel,
   return TES_OK;
 }
 
-static tes_status_t add_kernel(tes_analysis_t* analysis, const tes_kernel_t* kernel) {
+static tes_status_t add_kernel(tes_analysis_t* analysis, const tes_step_t* step) {
+  const tes_kernel_t* kernel = step->kernel;
   if (tes_map_get_by_address(&analysis->kernels, kernel)) return TES_OK;
   tes_arena_t* arena = analysis->unit->diag->arena;
   kernel_facts_t* facts = TES_NEW(arena, kernel_facts_t);
-  TES_TRY(decode(analysis, kernel, &facts->code));
+  size_t refusals = analysis->refusals.count;
+  TES_TRY(decode(analysis, step, &facts->code));
+  facts->is_refused = analysis->refusals.count > refusals;
   facts->doings = TES_DOES_LAUNCH | (communicates(analysis, kernel) ? TES_DOES_COMMUNICATE : 0);
   for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
     if (kernel->arguments[i].space == TES_SPACE_SEMAPHORE) {
@@ -73,7 +79,7 @@ static tes_status_t add_steps(tes_analysis_t* analysis, const tes_steps_t* steps
     const tes_step_t* step = &steps->items[i];
     TES_PUSH(analysis->unit->diag->arena, &analysis->steps, step);
     share_memory(step, analysis->memory);
-    if (step->kind == TES_STEP_LAUNCH) TES_TRY(add_kernel(analysis, step->kernel));
+    if (step->kernel) TES_TRY(add_kernel(analysis, step));
     for (size_t k = 0; k < step->blocks.count; k++) {
       TES_TRY(add_steps(analysis, &step->blocks.items[k].steps));
     }
@@ -95,7 +101,7 @@ static const kernel_facts_t* facts_of(const tes_analysis_t* analysis, const tes_
 }
 
 tes_fate_t tes_analysis_fate(const tes_analysis_t* analysis, const tes_step_t* launch) {
-  if (!facts_of(analysis, launch)->code) return TES_FATE_STOOD_IN_FOR;
+  if (facts_of(analysis, launch)->is_refused) return TES_FATE_STOOD_IN_FOR;
   const tes_fate_t* fate = tes_map_get_by_address(&analysis->left_out, launch);
   return fate ? *fate : TES_FATE_RUNS;
 }
@@ -120,7 +126,7 @@ unsigned tes_analysis_doings(const tes_analysis_t* analysis, const tes_step_t* s
   unsigned doings = 0;
   for (size_t i = 0; i < count; i++) {
     const tes_step_t* step = &steps[i];
-    if (step->kind == TES_STEP_LAUNCH) doings |= facts_of(analysis, step)->doings;
+    if (step->kernel) doings |= facts_of(analysis, step)->doings;
     if (mentions(step->segment, "replica_groups") ||
         mentions(step->segment, "source_target_pairs")) {
       doings |= TES_DOES_EXCHANGE;

@@ -1,6 +1,7 @@
 // A need starts where a kernel's control reads a buffer, and spreads backwards: from a step's
 // results to its operands, until nothing changes. The machine knows how it spreads through a
 // kernel. A host op is opaque, so a need for one result is a need for all its operands and results.
+// So is a launch of PTX, whose own control makes wishes as it is traced.
 
 #include "src/driver/analysis/needs.h"
 
@@ -58,7 +59,10 @@ static void propagate_host(slicer_t* slicer, const tes_step_t* step) {
 
 static void propagate(slicer_t* slicer, const tes_step_t* step) {
   if (step->kind == TES_STEP_LAUNCH) propagate_launch(slicer, step);
-  if (step->kind == TES_STEP_HOST) propagate_host(slicer, step);
+  if (step->kind == TES_STEP_HOST ||
+      (step->ptx && tes_analysis_fate(slicer->analysis, step) == TES_FATE_RUNS)) {
+    propagate_host(slicer, step);
+  }
   for (size_t i = 0; i < step->blocks.count && step->kind == TES_STEP_BRANCH; i++) {
     pass_back(slicer, step->results, step->blocks.items[i].yields.items);
   }
@@ -136,7 +140,7 @@ const tes_loc_t* const* tes_needs_find_possible(const tes_analysis_t* analysis,
       TES_NEW_ARRAY(analysis->unit->diag->arena, const tes_loc_t*, program->values.count);
   for (size_t i = 0; i < analysis->steps.count && mode == TES_MACHINE_FOLLOW_POISON; i++) {
     const tes_step_t* step = analysis->steps.items[i];
-    for (size_t k = 0; k < step->operands.count && step->segment.size; k++) {
+    for (size_t k = 0; k < step->operands.count && (step->segment.size || step->ptx); k++) {
       int value = step->operands.items[k];
       if (!tes_dtype_is_float(program->values.items[value].shape.dtype)) wishes[value] = &step->loc;
     }

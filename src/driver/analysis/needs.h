@@ -5,8 +5,8 @@
 // the proof holds for all inputs.
 //
 // A *wish* is a value that a proof can do without, at the price of covering more than can happen:
-// a condition of the host's, or a mask that may hide poison. It becomes a need only if every input
-// that it depends on has values.
+// a condition of the host's, a mask that may hide poison, or an array that steers PTX. It becomes a
+// need only if every input that it depends on has values.
 
 #ifndef TESSERA_DRIVER_ANALYSIS_NEEDS_H_
 #define TESSERA_DRIVER_ANALYSIS_NEEDS_H_
@@ -20,7 +20,7 @@ const tes_loc_t* const* tes_needs_find(const tes_analysis_t* analysis, tes_machi
                                        const tes_array_t* inputs, const tes_loc_t* const* wishes);
 
 // The most that a run could need: the same if every input had values, and, when poison is followed,
-// every integer or boolean operand of a host op were wished for.
+// every integer or boolean operand of a host op or of PTX were wished for.
 const tes_loc_t* const* tes_needs_find_possible(const tes_analysis_t* analysis,
                                                 tes_machine_mode_t mode);
 

@@ -72,6 +72,7 @@ static tes_status_t run_step(tes_runner_t* run, const tes_step_t* step,
     case TES_STEP_LOOP:
       return tes_runner_run_loop(run, step, out_results);
     case TES_STEP_LAUNCH:
+    case TES_STEP_PTX:
       TES_TRY(tes_runner_run_launch(run, step, out_results));
       break;
     case TES_STEP_ALLOCATE:
@@ -251,6 +252,7 @@ static tes_status_t attempt(tes_execution_t* execution, int launches, const tes_
 // Which of the host's masks and indices matter shows only when poison meets them. They are computed
 // then, and only if that poison has done harm, so that no other input narrows the verdict.
 static bool should_try_again(const tes_runner_t* run) {
+  if (run->must_start_again) return true;
   if (!run->has_new_wish) return false;
   for (size_t i = 0; i < run->trace->deliveries.count; i++) {
     if (run->trace->deliveries.items[i].has_gap) return true;

@@ -7,6 +7,7 @@
 //   execution.c      the program's inputs and outputs, and the walk over its steps
 //   launch.c         a launch of a kernel
 //   stand_ins.c      a launch that is left out of a trace
+//   ptx_launch.h     a launch of PTX, on the emulator
 //   host_ops.c       the ops between launches, through the host callback
 //   control_flow.c   branches and loops
 //   nans.c           the host's part in following NaNs from their origins
@@ -22,13 +23,26 @@
 
 #include "src/driver/analysis/analysis.h"
 #include "src/driver/execution/guesses.h"
-#include "src/driver/host.h"
+#include "src/driver/simulate.h"
+
+// A launch of PTX has traces of its own, which go to this as they are made.
+typedef struct {
+  tes_status_t (*check)(void* context, const tes_step_t* launch, const tes_trace_t* trace);
+  bool (*has_findings)(void* context);
+  // The launch is not checked, for a reason that no trace holds. The arguments last.
+  void (*leave_out)(void* context, const tes_step_t* launch, tes_loc_t loc, const char* reason);
+  void* context;
+  tes_map_t* traced;  // starts empty; executions that share it trace no launch twice
+} tes_launch_checker_t;
 
 typedef struct tes_execution_t {
   // The caller sets these. What they point to must outlive the execution.
   const tes_analysis_t* analysis;
   const tes_array_t* inputs;  // a global array or a bare shape for each input
   tes_host_callback_t host;
+  tes_launch_checker_t checker;   // to trace a program with PTX, which must follow poison
+  tes_simulation_place_t place;   // where a simulation runs PTX
+  const char* ptxas;              // for the card
   tes_course_t* course;           // the guesses to make; a simulation makes none
   tes_machine_options_t options;  // its chip and devices are filled in
   // Where the host is inconclusive, the trace just ends, so that what came before can be searched.

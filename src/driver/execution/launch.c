@@ -146,7 +146,8 @@ tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
   }
   note_flights(run, step, out_results);
   if (fate == TES_FATE_STOOD_IN_FOR) return tes_runner_stand_in(run, step, buffers);
-  TES_TRY((run->trace ? trace_launch : launch)(run, step, buffers, out_results));
+  TES_TRY(step->ptx ? tes_runner_run_ptx(run, step, buffers)
+                    : (run->trace ? trace_launch : launch)(run, step, buffers, out_results));
   run->launch = NULL;
   run->has_launched = true;
   return TES_OK;

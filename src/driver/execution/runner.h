@@ -33,6 +33,7 @@ typedef struct tes_runner_t {
   const tes_loc_t* const* needs;  // from tes_needs_find
   const tes_loc_t** wishes;       // by value: a host op that had to keep poison for lack of it
   bool has_new_wish;              // so another attempt would compute more
+  bool must_start_again;          // a launch of PTX cannot go on without that attempt
 
   tes_lifetimes_t lifetimes;
   tes_machine_buffer_t** lasting;  // by value: its buffer in every run, unless a block makes it
@@ -75,6 +76,10 @@ tes_status_t tes_runner_run_launch(tes_runner_t* run, const tes_step_t* step,
                                    tes_held_buffer_t** out_results);
 tes_status_t tes_runner_run_host(tes_runner_t* run, const tes_step_t* step,
                                  tes_held_buffer_t** out_results);
+
+// `buffers` are the operands and the new results, and must last as long as the run.
+tes_status_t tes_runner_run_ptx(tes_runner_t* run, const tes_step_t* step,
+                                tes_machine_buffer_t* const* buffers);
 
 // Whether the trace has an inconclusive fault after its first `first`.
 bool tes_runner_has_given_up(const tes_runner_t* run, size_t first);

@@ -18,10 +18,12 @@ typedef struct {
   const tes_proof_options_t* options;
   tes_verification_t* verification;  // NULL if only a trace is wanted
   tes_input_sets_t sets;
+  tes_map_t* traced_launches;  // of PTX
 
   // What the next trace is of.
   tes_analysis_t analysis;  // of the order and the split at hand
   tes_arrays_t inputs;
+  const char* set_name;
   tes_course_t course;
   const char* variant;  // a finding's note on the order, split or course; NULL for the first
   bool ends_quietly;
@@ -50,8 +52,41 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
     return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
                      "it was not loaded to be verified");
   }
-  *out_prover = (prover_t){options, verification, .course = {.arena = unit->diag->arena}};
+  *out_prover =
+      (prover_t){options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
+                 .course = {.arena = unit->diag->arena}};
   return tes_analysis_create(unit, &out_prover->analysis);
+}
+
+// A program of one launch needs no telling which kernel is not checked.
+static tes_verify_omission_t omission_of(const prover_t* prover, const tes_kernel_t* kernel) {
+  size_t launches = 0;
+  for (size_t i = 0; i < prover->analysis.steps.count; i++) {
+    launches += prover->analysis.steps.items[i]->kernel != NULL;
+  }
+  return (tes_verify_omission_t){kernel ? kernel->name : NULL, .is_one_of_several = launches > 1};
+}
+
+// --- The traces of a launch of PTX ---------------------------------------------------------------
+
+// It is the program's own trace that counts the input set.
+static tes_status_t check_launch(void* context, const tes_step_t* launch,
+                                 const tes_trace_t* trace) {
+  const prover_t* prover = context;
+  tes_verify_omission_t omission = omission_of(prover, launch->kernel);
+  tes_verify_input_t input = {prover->set_name, trace, .variant = prover->variant,
+                              .is_counted = true, .omission = &omission};
+  return tes_verify_check(prover->verification, &input);
+}
+
+static bool has_findings(void* context) {
+  return tes_verify_has_findings(((const prover_t*)context)->verification);
+}
+
+static void leave_out_launch(void* context, const tes_step_t* launch, tes_loc_t loc,
+                             const char* reason) {
+  const prover_t* prover = context;
+  tes_verify_leave_out(prover->verification, omission_of(prover, launch->kernel), loc, reason);
 }
 
 // --- One trace -----------------------------------------------------------------------------------
@@ -63,6 +98,7 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
       .analysis = &prover->analysis,
       .inputs = prover->inputs.items,
       .host = prover->options->host,
+      .checker = {check_launch, has_findings, leave_out_launch, prover, prover->traced_launches},
       .course = &prover->course,
       .ends_quietly = prover->ends_quietly,
       .options = {.mode = mode,
@@ -108,23 +144,15 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
   return status == TES_OK;
 }
 
-// Following poison is dearer than plain tracing, so it is done only once some has been seen.
+// Following poison is dearer than plain tracing, so it is done only once some has been seen. The
+// tracer of PTX always follows it.
 static tes_status_t record_trace(prover_t* prover, tes_arena_t* arena, tes_trace_t** out_trace) {
-  bool saw_poison = false;
+  bool saw_poison = tes_steps_have_ptx(&prover->analysis.unit->program.steps);
   *out_trace = tes_trace_create(arena);
-  TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
+  if (!saw_poison) TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
   if (!saw_poison) return TES_OK;
   *out_trace = tes_trace_create(arena);
   return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL, NULL);
-}
-
-// A program of one launch needs no telling which kernel is not checked.
-static tes_verify_omission_t omission_of(const prover_t* prover, const tes_kernel_t* kernel) {
-  size_t launches = 0;
-  for (size_t i = 0; i < prover->analysis.steps.count; i++) {
-    launches += prover->analysis.steps.items[i]->kernel != NULL;
-  }
-  return (tes_verify_omission_t){kernel ? kernel->name : NULL, .is_one_of_several = launches > 1};
 }
 
 static void list_refusals(const prover_t* prover) {
@@ -136,7 +164,7 @@ static void list_refusals(const prover_t* prover) {
 }
 
 // Each trace has an arena of its own, so that only one is in memory at a time.
-static tes_status_t check_trace(prover_t* prover, const char* set_name, tes_stop_t* out_stop) {
+static tes_status_t check_trace(prover_t* prover, tes_stop_t* out_stop) {
   tes_diag_t* diag = prover->analysis.unit->diag;
   size_t first = diag->messages.count;
   tes_arena_t* arena = tes_arena_create();
@@ -147,7 +175,7 @@ static tes_status_t check_trace(prover_t* prover, const char* set_name, tes_stop
       omission_of(prover, out_stop->launch ? out_stop->launch->kernel : NULL);
   prover->second_run = TES_OK;
   if (status == TES_OK) {
-    tes_verify_input_t input = {set_name,
+    tes_verify_input_t input = {prover->set_name,
                                 trace,
                                 trace_poison,
                                 prover,
@@ -212,13 +240,14 @@ static bool has_nothing_left(const tes_analysis_t* analysis) {
 static tes_status_t check_courses(prover_t prover, const tes_input_set_t* set) {
   const char* variant = prover.variant;
   prover.inputs = set->arrays;
+  prover.set_name = set->name;
   tes_course_restart(&prover.course);
   while (!has_nothing_left(&prover.analysis)) {
     prover.variant = variant || !prover.course.finished
                          ? variant
                          : "found on one of the courses that the host could take";
     tes_stop_t stop;
-    TES_TRY(check_trace(&prover, set->name, &stop));
+    TES_TRY(check_trace(&prover, &stop));
     if (stop.is_stopped && stop.launch) {
       leave_out(&prover, stop);
       tes_course_restart(&prover.course);
@@ -226,7 +255,7 @@ static tes_status_t check_courses(prover_t prover, const tes_input_set_t* set) {
     }
     if (stop.is_stopped && stop.has_launched) {
       prover.ends_quietly = true;
-      TES_TRY(check_trace(&prover, set->name, &stop));
+      TES_TRY(check_trace(&prover, &stop));
       prover.ends_quietly = false;
     }
     if (tes_verify_has_findings(prover.verification) || prover.course.finished >= TES_MAX_COURSES ||
@@ -284,10 +313,11 @@ static tes_status_t check_order(const prover_t* prover, const tes_order_t* order
   return status;
 }
 
-// Only a Pallas program leaves its order, and the places of its buffers, to XLA.
+// Only a Pallas program leaves its order, and the places of its buffers, to XLA. Launches of PTX
+// leave nothing behind but their results, so their order does not matter.
 static tes_status_t check_other_orders(const prover_t* prover, tes_unit_t* unit) {
   tes_verification_t* verification = prover->verification;
-  if (!unit->pallas.jax_version) return TES_OK;
+  if (!unit->pallas.jax_version || tes_steps_have_ptx(&unit->program.steps)) return TES_OK;
   bool repeats = prover->options->verifier.launches > 1;
   const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->analysis, repeats);
   note_unpinned(prover, ties);
@@ -355,6 +385,11 @@ static void describe_program(const tes_unit_t* unit, tes_verification_t* verific
   for (size_t i = 0; i < program->params.count; i++) {
     tes_verify_param(verification, program->params.items[i].name, program->params.items[i].value);
   }
+  if (unit->pallas.is_recorded) {
+    tes_verify_assume(verification, TES_IN_FILE(unit->source->path),
+                      "for other inputs, the host's Python makes the same launches as it did when "
+                      "they were recorded");
+  }
   for (size_t i = 0; i < unit->pallas.names.count; i++) {
     const tes_pallas_name_t* name = &unit->pallas.names.items[i];
     tes_verify_other_name(verification, name->name, name->raw_name);
@@ -411,6 +446,11 @@ tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* o
     tes_diag_printf(unit->diag, TES_SEVERITY_ERROR, refusal->loc, "%s", refusal->text);
   }
   if (prover.analysis.refusals.count) return TES_INCONCLUSIVE;
+  if (tes_steps_have_ptx(&unit->program.steps)) {
+    return tes_error(
+        unit->diag, TES_IN_FILE(unit->source->path),
+        "a launch of PTX has a trace for each cluster, so there is no one model of it");
+  }
   TES_TRY(tes_inputs_complete(unit, inputs, &prover.inputs));
   return record_trace(&prover, unit->diag->arena, out_trace);
 }

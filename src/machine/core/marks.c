@@ -32,6 +32,23 @@ int64_t tes_machine_unknown_mark(tes_machine_t* machine, const tes_loc_t* loc, c
   return tes_poison_create(&host.core, &host.instr, TES_ORIGIN_UNKNOWN, NULL, what);
 }
 
+int64_t tes_machine_unwritten_read_mark(tes_machine_t* machine, const tes_loc_t* loc,
+                                        const char* buffer) {
+  tes_memory_t* memory =
+      tes_memory_create(machine, buffer, &(tes_shape_t){.dtype = TES_U8}, TES_SPACE_ANY, 0);
+  tes_poison_t poison = read_poison(machine, memory, TES_ORIGIN_UNWRITTEN, loc);
+  return tes_poison_is_fault(poison) ? poison | TES_MARK_UNWRITTEN | TES_MARK_USED : poison;
+}
+
+const char* tes_machine_mark_origin(tes_machine_t* machine, int64_t mark, tes_loc_t* out_loc) {
+  tes_poison_t poison = (tes_poison_t)mark;
+  if (poison <= TES_POISON_REPORTED) return "a value whose fault is reported or waived";
+  const tes_origin_t* origin = tes_poison_origin(machine, poison);
+  *out_loc = *origin->loc;
+  if (!tes_poison_is_fault(poison)) return origin->text;
+  return machine->trace->buffers.items[origin->place.buffer].name;
+}
+
 // --- Between memories ----------------------------------------------------------------------------
 
 static tes_status_t fill(tes_machine_t* machine, tes_memory_t* memory, int64_t at, int64_t end,

@@ -6,7 +6,7 @@
 
 #define FIRST_UNKNOWN 2
 
-static tes_origin_t* origin_of(tes_machine_t* machine, tes_poison_t poison) {
+tes_origin_t* tes_poison_origin(tes_machine_t* machine, tes_poison_t poison) {
   return poison < TES_FIRST_POISON ? &machine->origins[0].items[poison - FIRST_UNKNOWN]
                                    : &machine->origins[1].items[poison - TES_FIRST_POISON];
 }
@@ -97,7 +97,7 @@ void tes_poison_report(tes_core_t* core, const tes_instr_t* in, tes_poison_t poi
                        const char* what) {
   tes_machine_t* machine = core->machine;
   if (!tes_poison_is_fault(poison)) return;
-  tes_origin_t* origin = origin_of(machine, poison);
+  tes_origin_t* origin = tes_poison_origin(machine, poison);
   if (!is_first_use(machine, origin, in->loc)) return;
   report(machine, origin, in->loc, tes_format(machine->arena, "the value decides %s here", what));
 }
@@ -109,7 +109,7 @@ void tes_poison_decides(tes_core_t* core, const tes_instr_t* in, tes_poison_t po
     tes_poison_report(core, in, poison, what);
   } else {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL, "%s depends on %s", what,
-              origin_of(core->machine, poison)->text);
+              tes_poison_origin(core->machine, poison)->text);
   }
 }
 
@@ -136,7 +136,7 @@ static void check_stretch(tes_machine_t* machine, const tes_memory_t* memory, in
   tes_poison_t poison = 0;
   while ((at = tes_shadow_find(&memory->shadow, at, end, poison, &poison)) >= 0) {
     if (!tes_poison_is_fault(poison)) continue;
-    tes_origin_t* origin = origin_of(machine, poison);
+    tes_origin_t* origin = tes_poison_origin(machine, poison);
     if (!is_first_use(machine, origin, &loc)) continue;
     const char* text = tes_format(machine->arena, "the value reaches the output %s",
                                   tes_memory_element_name(machine->arena, memory, at));

@@ -20,6 +20,9 @@
 
 static inline bool tes_poison_is_fault(tes_poison_t poison) { return poison >= TES_FIRST_POISON; }
 
+// For any poison above TES_POISON_REPORTED.
+tes_origin_t* tes_poison_origin(tes_machine_t* machine, tes_poison_t poison);
+
 // The poison for what `in` is about to yield. `view` is what it reads, or NULL. `what` describes
 // the fault, or the unknown value, if the view alone does not.
 tes_poison_t tes_poison_create(tes_core_t* core, const tes_instr_t* in, tes_origin_kind_t kind,
