@@ -2,7 +2,11 @@ load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(glob(["*.tes"]))
+exports_files(glob([
+    "*.cu",
+    "*.launch.json",
+    "*.tes",
+]))
 
 filegroup(
     name = "sources",
@@ -81,3 +85,33 @@ tessera_test(
         "swiglu": {"N": "10000"},
     }.items()
 ]
+
+# nvcc names the source by its absolute path. Without the sandbox's part, reports can quote it.
+genrule(
+    name = "transpose_ptx",
+    srcs = ["transpose.cu"],
+    outs = ["transpose.ptx"],
+    cmd = "$(execpath //third_party:nvcc) -ccbin $(execpath //third_party:cc) " +
+          "-arch=sm_90a -ptx -lineinfo -o - $< | sed \"s|$$PWD/||\" > $@",
+    tools = [
+        "//third_party:cc",
+        "//third_party:cc_files",
+        "//third_party:nvcc",
+        "//third_party:nvcc_files",
+    ],
+)
+
+tessera_kernel(
+    name = "transpose",
+    src = "transpose.ptx",
+    launch = "transpose.launch.json",
+    targets = ["gpu_h100"],
+    deps = ["transpose.cu"],
+)
+
+tessera_test(
+    name = "transpose_test",
+    kernel = ":transpose",
+    reference = "references.py",
+    reference_function = "transpose",
+)

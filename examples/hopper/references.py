@@ -50,3 +50,7 @@ def layer_norm(x, gain, bias):
 def swiglu(gate, x):
     g, values = _wide(gate, x)
     return (g / (1 + np.exp(-g)) * values).astype(x.dtype)
+
+
+def transpose(x):
+    return x.T

@@ -10,7 +10,7 @@ load("//src/target:chips.bzl", "CHIPS")
 load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "outside_tools")
 load(":hardware.bzl", "check_targets", "is_gpu")
 load(":libraries.bzl", "LIBRARY_ATTRIBUTES", "libraries_among", "with_libraries_of")
-load(":program.bzl", "compile_program", "make_program", "params_for", "source_files")
+load(":program.bzl", "compile_program", "make_program", "needs_python", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
 load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
 
@@ -29,6 +29,19 @@ def _check_attributes(attrs):
         fail("launches, input_seeds and devices must be positive")
     if bool(attrs.input_generator) != bool(attrs.input_seeds):
         fail("input_generator and input_seeds go together")
+
+def _find_launch(ctx):
+    """Returns the launch description of a .ptx, or None for any other source."""
+    src = ctx.file.src
+    if src.extension != "ptx":
+        if ctx.file.launch:
+            fail("launch goes only with a .ptx, and src is %s" % src.basename)
+        return None
+    name = src.basename.removesuffix(".ptx") + ".launch.json"
+    found = ctx.files.launch or [file for file in ctx.files.deps if file.basename == name]
+    if not found:
+        fail("%s needs its launch description: set launch = \"%s\"" % (src.basename, name))
+    return found[0]
 
 def _cc_info(ctx, files):
     """Returns the C library of a GPU kernel: its generated header, over the runtime."""
@@ -52,18 +65,21 @@ def _tools(python, ptxas, deps):
 def _tessera_kernel_impl(ctx):
     _check_attributes(ctx.attr)
 
-    # The Python libraries of a .tes are for its generator alone.
-    is_tes = ctx.file.src.extension == "tes"
-    action_deps = ctx.attr.deps if is_tes else with_libraries_of(ctx.attr.deps, ctx.attr._exec_deps)
+    launch = _find_launch(ctx)
+
+    # The Python libraries of a .tes or a .ptx are for its generator alone.
+    is_plain = not needs_python(ctx.file.src.basename)
+    action_deps = ctx.attr.deps if is_plain else with_libraries_of(ctx.attr.deps, ctx.attr._exec_deps)
 
     # `source` holds all that a test needs to compile the kernel again with other parameters.
     programs = {}
     source = struct(
         name = ctx.label.name.split("/")[-1],
         file = ctx.file.src,
-        files = source_files(ctx, ctx.file.src, action_deps),
-        action_tools = _tools(ctx.attr._python, ctx.attr._ptxas, [] if is_tes else action_deps),
-        test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas, [] if is_tes else ctx.attr.deps),
+        launch = launch,
+        files = depset([launch] if launch else [], transitive = [source_files(ctx, ctx.file.src, action_deps)]),
+        action_tools = _tools(ctx.attr._python, ctx.attr._ptxas, [] if is_plain else action_deps),
+        test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas, [] if is_plain else ctx.attr.deps),
         programs = programs,
     )
     builds = {}
@@ -92,7 +108,7 @@ def _tessera_kernel_impl(ctx):
 
 # These defaults are computed, so that Bazel fetches a tool only for a kernel that calls it.
 def _python_default(src, input_seeds):
-    return None if src.name.endswith(".tes") and not input_seeds else Label("//rules:python")
+    return None if not needs_python(src.name) and not input_seeds else Label("//rules:python")
 
 def _exec_deps_default(src, input_seeds, deps):
     return deps if _python_default(src, input_seeds) else []
@@ -108,12 +124,17 @@ tessera_kernel = rule(
     doc = """Compiles a kernel for each target into NAME/TARGET/, and proves it beside that.
 
 A race, a deadlock or a search that does not finish fails the build. A GPU kernel is also a C
-library, with the header "NAME.h".""",
+library, with the header "NAME.h". One of several launches, or with host ops, is only proved and
+tested: its header does not compile, and a package refuses it.""",
     attrs = {
         "src": attr.label(
-            doc = "A `.tes`, a Pallas `.py` that defines `build()`, or a Mosaic `.mlir`.",
-            allow_single_file = [".tes", ".py", ".mlir"],
+            doc = "A `.tes`, a Pallas or Triton `.py` that defines `build()`, a Mosaic `.mlir`, or a `.ptx`.",
+            allow_single_file = [".tes", ".py", ".mlir", ".ptx"],
             mandatory = True,
+        ),
+        "launch": attr.label(
+            doc = "The [launch description](ptx.md) of a `.ptx`, unless `deps` has it as `NAME.launch.json`.",
+            allow_single_file = [".json"],
         ),
         "targets": attr.string_list(
             doc = "The chips: %s." % ", ".join(["`%s`" % chip for chip in CHIPS]),
@@ -122,7 +143,7 @@ library, with the header "NAME.h".""",
         ),
         "deps": attr.label_list(
             doc = """What `src` or the generator imports: [`py_library` and pip targets](#python-libraries), or
-                files, by their path from the repository's root or from `src`.""",
+                files, by their path from the repository's root or from `src`. For a `.ptx`, the sources that reports quote.""",
             allow_files = True,
         ),
         "params": attr.string_dict(doc = "Values of `param`s, or keyword arguments of `build()`."),

@@ -13,6 +13,9 @@ visibility("//rules/...")
 _TPU_FILES = [".json", ".mlir", ".mosaic.mlir"]
 _GPU_FILES = [".json", ".ptx", ".cubin", ".h", ".launch.json"]
 
+def needs_python(file_name):
+    return not file_name.endswith((".tes", ".ptx"))
+
 def parse_params(settings):
     """Returns a dict from a list of NAME=VALUE."""
     for setting in settings:
@@ -48,6 +51,8 @@ def program_arguments(program, path):
     # An exported program has its parameters, devices and imports built in.
     if program.file.extension == "tsx":
         return arguments
+    if program.launch:
+        arguments += ["--launch", path(program.launch)]
     for name, value in program.params.items():
         arguments += ["-D", "%s=%s" % (name, value)]
     if program.devices:
@@ -57,12 +62,12 @@ def program_arguments(program, path):
 def make_program(ctx, source, target, params, devices, folder):
     """Returns what later commands take as FILE. Pallas is exported once, for all of them.
 
-    Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes has none.
+    Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes or a .ptx has none.
     Its `libraries` go wherever that Python does, since JAX itself may be among them.
     """
-    python = {} if source.file.extension == "tes" else source.action_tools.python
+    python = source.action_tools.python if needs_python(source.file.basename) else {}
     libraries = source.action_tools.libraries
-    fields = dict(name = source.name, target = target, params = params, devices = devices, python = python, libraries = libraries)
+    fields = dict(name = source.name, launch = source.launch, target = target, params = params, devices = devices, python = python, libraries = libraries)
     program = struct(file = source.file, files = source.files, **fields)
     if source.file.extension != "py":
         return program
@@ -90,7 +95,7 @@ def compile_program(ctx, source, program, folder):
     run_with_libraries(
         ctx,
         program.libraries if reads_mlir else [],
-        ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname],
+        ["compile"] + program_arguments(program, exec_path) + ["-o", files[0].dirname] + (["--or-describe"] if gpu else []),
         tools = source.action_tools.ptxas if gpu else (program.python if reads_mlir else {}),
         inputs = program.files,
         outputs = files,

@@ -97,8 +97,9 @@ tes_status_t tes_parse_size(tes_diag_t* diag, const char* flag, const char* text
 }
 
 tes_status_t tes_check_output_path(tes_diag_t* diag, const tes_source_t* source, const char* path) {
-  if (!tes_file_is_same(source->path, path) && !tes_file_is_same(source->launch_path, path))
+  if (!tes_file_is_same(source->path, path) && !tes_file_is_same(source->launch_path, path)) {
     return TES_OK;
+  }
   return tes_error(diag, TES_IN_FILE(path), "this output would replace the source");
 }
 

@@ -23,8 +23,9 @@ const char* tes_ptx_files_obstacle(const tes_unit_t* unit, tes_loc_t* out_loc) {
     if (only_provides_memory(step)) continue;
     *out_loc = step->loc;
     if (step->ptx && launch) excess = "a second launch";
-    if (!step->ptx)
+    if (!step->ptx) {
       excess = step->blocks.count ? "a branch or a loop of the host's" : "work outside the kernel";
+    }
     launch = step;
   }
   if (!excess && (!launch || launch->ptx->arrays.count == 0)) excess = "no launch with an array";

@@ -159,8 +159,9 @@ tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_opti
   TES_TRY(options->place == TES_SIMULATE_ON_MACHINE || is_foreign
               ? run_on_machine(unit, options, inputs, out_simulation)
               : run_through_launcher(unit, options, inputs, &out_simulation->outputs));
-  if (options->explains_nans && !is_foreign)
+  if (options->explains_nans && !is_foreign) {
     explain_nans(unit, options, inputs, out_simulation->outputs);
+  }
   return TES_OK;
 }
 

@@ -84,8 +84,9 @@ static tes_status_t parse(tes_diag_t* diag, const char* name, const char* text,
 static tes_status_t find_entry(tes_field_t field, const tes_ptx_module_t* module,
                                const tes_ptx_kernel_t** out_entry) {
   tes_words_t names = {0};
-  if (module->kernels.count == 0)
+  if (module->kernels.count == 0) {
     return tes_field_error(field, "cannot be found: the PTX has none");
+  }
   for (size_t i = 0; i < module->kernels.count; i++) {
     TES_PUSH(field.diag->arena, &names, module->kernels.items[i]->name);
   }

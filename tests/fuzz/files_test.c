@@ -5,10 +5,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "src/base/json.h"
 #include "src/base/npy.h"
 #include "src/package/archive.h"
 #include "src/package/package.h"
 #include "src/pallas/pallas.h"
+#include "src/ptx/launch.h"
 #include "src/testing/signature.h"
 #include "src/verify/verify.h"
 #include "tests/harness/test.h"
@@ -134,8 +136,32 @@ static tes_status_t read_exported(round_t* round) {
   return status;
 }
 
+// What is read must also give the emulator its parameters.
+static tes_status_t read_launch(round_t* round) {
+  static const char ptx[] =
+      ".version 8.0\n.target sm_90a\n.address_size 64\n.file 1 \"/a/k.cu\"\n"
+      ".visible .entry k(.param .u64 a, .param .u32 b, .param .align 64 .b8 c[256]) { ret; }\n"
+      ".visible .entry own(.param .u64 a, .param .u64 b, .param .align 64 .b8 c[128]) { ret; }\n";
+  const char* path = below(round, 4) ? "tests/fuzz/every_field.launch.json"
+                                     : "tests/fuzz/compiled.launch.json";
+  json_auto_t* description = NULL;
+  TES_TRY(tes_json_parse(&round->diag, "k.launch.json",
+                         damage_text(round, fixture(round, path).data), &description));
+  tes_ptx_source_t source = {"k.ptx", {ptx, strlen(ptx)}, "k.launch.json", .description = description};
+  tes_program_t program;
+  TES_TRY(tes_ptx_read_program(&round->diag, &source, &program));
+  const tes_ptx_launch_t* launch = program.steps.items[0].ptx;
+  uint64_t* addresses = TES_NEW_ARRAY(round->diag.arena, uint64_t, launch->arrays.count);
+  for (size_t i = 0; i < launch->arrays.count; i++) addresses[i] = (i + 1) << TES_EMU_HEAP_SHIFT;
+  tes_emu_launch_t bound;
+  tes_status_t status = tes_ptx_launch_bind(&round->diag, launch, addresses, &bound);
+  EXPECT_TRUE(status != TES_INVALID);
+  return status;
+}
+
 TEST(fuzz, npy) { fuzz(read_npy); }
 TEST(fuzz, waivers) { fuzz(read_waivers); }
 TEST(fuzz, signature) { fuzz(read_signature); }
 TEST(fuzz, package) { fuzz(read_package); }
 TEST(fuzz, exported) { fuzz(read_exported); }
+TEST(fuzz, launch) { fuzz(read_launch); }

@@ -81,3 +81,20 @@ jax_test(
         "//src/runtime:tessera_runtime.h",
     ],
 )
+
+jax_test(
+    name = "final_ptx_test",
+    size = "small",
+    timeout = "moderate",
+    srcs = [
+        "final_ptx_test.py",
+        "kernels.py",
+    ],
+    # For their kernels.
+    data = _EXAMPLES + [
+        "explicit_test.py",
+        "faults_test.py",
+        "registers_test.py",
+        "scope_test.py",
+    ],
+)
