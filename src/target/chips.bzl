@@ -68,11 +68,15 @@ _DEVICES = {
     "tpu_v6e": _device(33550237184, torus_rank = 2),
     # A published probe of a 2x2x1 slice, which also lists its `coords` and `core_on_chip`.
     "tpu_7x": _device(101724450816, devices_per_chip = 2),
+    # The SXM card, as its driver names it. The memory is its nominal 80 GiB.
+    "gpu_h100": {"memory_bytes": 80 * 1024 * _MIB, "device_name": "NVIDIA H100 80GB HBM3", "capability": [9, 0]},
 }
 
 def _json_row(name, chip):
     row = dict(name = name, family = chip.family, device_kind = chip.device_kind, cores = chip.cores)
-    row.update(_DEVICES[name] if chip.family == "tpu" else {})
+    row.update(_DEVICES[name])
+    if chip.family != "tpu":
+        row.update(multiprocessors = chip.multiprocessors, shared_bytes = chip.shared_bytes)
     text = ", ".join(['"%s": %s' % (key, json.encode(value)) for key, value in row.items()])
     return json.encode("{%s}" % text) + ",\n"
 

@@ -4,12 +4,12 @@ import json
 import struct
 
 import tessera
-from tessera import _api, _command
+from tessera import _command, _pallas
 
 
 def export(folder, fn, *args, target="tpu_v5e"):
     path = folder / "program.tsx"
-    _api._export_to(str(path), (fn, args), _command.find_chip(target))
+    _pallas.export_to(str(path), (fn, args), _command.find_chip(target))
     return path
 
 

@@ -248,7 +248,7 @@ def test_without_the_flag_nothing_is_loaded(tmp_path):
 
 
 def test_an_unknown_chip_is_a_usage_error(tmp_path):
-    assert "no TPU is called 'v9'" in run_pytest(tmp_path, "--tessera=v9", status=4)
+    assert "no target is called 'v9'" in run_pytest(tmp_path, "--tessera=v9", status=4)
 
 
 def test_every_option_of_verify_has_a_flag_and_a_keyword():

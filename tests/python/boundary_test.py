@@ -26,14 +26,15 @@ HARMLESS = re.compile(
     r"|vars\((value|flags|report|node|self\._config)\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
 )
 LAYERS = [
-    {"_errors", "_json", "_options"},
-    {"_jax", "_installation"},
+    {"_errors", "_json", "_options", "_chip"},
+    {"_jax", "_installation", "_container", "_launches"},
     {"_files", "_stablehlo"},
     {"_target", "_controls"},
-    {"_export", "_host"},
+    {"_export", "_host", "_triton"},
     {"_command"},
     {"_proofs"},
     {"_stand_in"},
+    {"_pallas", "_recorded"},
     {"__main__", "_worker", "_api"},
     {"__init__"},
 ]
@@ -91,7 +92,10 @@ def test_all_that_ships_is_read():
 
 @pytest.mark.parametrize("path", OUTSIDE, ids=str)
 def test_nothing_private_is_used_outside_its_folder(path):
-    assert private_uses(path.read_text()) == []
+    if PACKAGE / "_triton" in path.parents:  # which probes and patches Triton and torch instead
+        assert not re.search(r"import jax|_jax\b|\bjax\.", path.read_text())
+    else:
+        assert private_uses(path.read_text()) == []
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from typing import Any, cast
 import numpy as np
 import pytest
 from tessera import Proof, TesseraError, _api, _stand_in
-from tessera._jax import execution
 from tessera._json import Json
 from tessera._options import Keywords
 from tessera._proofs import note_on_unused_sets
@@ -59,7 +58,7 @@ class Watcher:
             keywords = cast(Keywords, {**options, "allow_unused_waivers": True})
             if options["waivers"]:
                 os.stat(options["waivers"])
-            run.enter_context(execution.kept_to_the_cpu())
+            run.enter_context(_api.kept_to_the_cpu())
             run.enter_context(
                 _api.standing_in(
                     flags.tessera,

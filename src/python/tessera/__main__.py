@@ -7,33 +7,38 @@
     kept           whether the output is a .tsx that outlives the command. Reports then name files
                    from `roots`, and otherwise from the working folder.
     note           optional: where to write a line for the user, if there is one after a success
+    purpose        "verify", "run" or "ship"; this and the rest are only for a recording
+    inputs         the paths of --in
+    command        the words that start the command, to simulate a launch
+    run_flags      and the flags for that
 
 The exit status is the command line's own: 2 for an error, 3 for what Tessera does not model.
 src/pallas/export.c is the other end, and shows what was printed only after a failure.
 """
 
 import ast
-import codecs
+import contextlib
 import importlib.machinery
 import importlib.util
 import inspect
 import json
 import os
-import pathlib
 import signal
 import sys
 import traceback
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
-from tessera import _export, _files, _target
-from tessera._errors import UnsupportedJaxError
-from tessera._export import mosaic
-from tessera._export.container import Container
-from tessera._jax import private, versions
-from tessera._jax.mlir import ir
-from tessera._stablehlo import UnsupportedError
-from tessera._target import Chip
+from tessera import _files, _installation, _recorded, _triton
+from tessera._chip import Chip
+from tessera._container import WriteError
+from tessera._errors import TesseraError, UnsupportedError
+
+if _installation.HAS_JAX:
+    from tessera import _pallas
+
+_Built = tuple[Callable[..., Any], Sequence[Any]]
 
 
 class _UsageError(Exception):
@@ -74,7 +79,7 @@ def _literal(text: str) -> Any:
         return text
 
 
-def _call(build: Any, params: dict[str, Any]) -> _export.Built:
+def _call(build: Any, params: dict[str, Any]) -> _Built:
     try:
         inspect.signature(build).bind(**params)
     except TypeError as error:
@@ -86,47 +91,58 @@ def _call(build: Any, params: dict[str, Any]) -> _export.Built:
     raise _UsageError("build() must return (fn, example_args), the second a tuple or a list")
 
 
-def _convert_mlir(path: str, chip: Chip, output: str) -> None:
-    """StableHLO becomes an exported program, and a Mosaic module generic text."""
-    source = pathlib.Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
-    container = Container()
-    try:
-        if b"tpu_custom_call" in source:
-            text = source.decode()
-            program = _export.describe(text, container)
-            hashes = {_files.MAIN: _files.file_hash(path)}
-            rest = {"program": program, "source_sha256": hashes}
-            _export.save(output, chip, text, rest, container)
-        else:
-            pathlib.Path(output).write_bytes(mosaic.normalise(source))
-    except ir.MLIRError as error:
-        raise _UsageError(" ".join(str(error).replace('"-"', path).split())) from None
+def _refuse_launch(launch: _triton.Launch) -> None:
+    raise _UsageError(
+        f"{launch.name} is launched as the file is loaded or built; "
+        "only the function that build() returns may launch"
+    )
+
+
+def _export_recording(built: _Built, chip: Chip, request: dict[str, Any], bases: list[str]) -> bool:
+    """Whether the function launches Triton kernels."""
+    if not _recorded.may_launch_triton(chip, built[1]):
+        return False
+    _recorded.load_inputs(built[1], request["inputs"])
+    program = _triton.Program(chip, os.path.abspath(request["path"]), bases)
+    run = _recorded.through(request["command"], chip, request["run_flags"])
+    recorded = _recorded.record(built, program, chip, run, needs_results=request["purpose"] == "run")
+    if recorded:
+        recorded[0].save(request["output"], request["params"])
+    return recorded is not None
 
 
 def _export_file(request: dict[str, Any]) -> None:
     chip = Chip.from_row(request["chip"])
     path = request["path"]
+    if not chip.is_gpu or path.endswith(".mlir"):
+        _installation.require_jax()
     if path.endswith(".mlir"):
-        _convert_mlir(path, chip, request["output"])
+        _pallas.convert_mlir(path, chip, request["output"])
         return
     sys.path[1:1] = [os.path.abspath(root) for root in [os.path.dirname(path), *request["roots"]]]
     _ignore_users_bytecode()
     params = {name: _literal(text) for name, text in request["params"].items()}
-    bases = request["roots"] if request["kept"] else ["."]
-    origin = _export.Origin(os.path.abspath(path), [os.path.abspath(base) for base in bases])
-    with _target.impersonating(chip):
-        build = _load(path)
-    _export.export(lambda: _call(build, params), chip, request["output"], request["params"], origin)
-    if "note" in request and (note := versions.note_if_untested()):
-        pathlib.Path(request["note"]).write_text(note, encoding="utf-8")
+    bases = [os.path.abspath(base) for base in (request["roots"] if request["kept"] else ["."])]
+    main = os.path.abspath(path)
+    with contextlib.ExitStack() as stack:
+        if _installation.HAS_JAX:
+            stack.enter_context(_pallas.building_for(chip))
+        if not chip.is_gpu:
+            build = _load(path)
+            _pallas.export_file(lambda: _call(build, params), chip, request, main, bases)
+            return
+        stack.enter_context(_triton.launching_with(chip, _refuse_launch))
+        built = _call(_load(path), params)
+        if not _export_recording(built, chip, request, bases):
+            _pallas.export_file(lambda: built, chip, request, main, bases)
 
 
 def _print_users_frames(error: BaseException) -> None:
     """Prints a traceback without our frames, nor JAX's unless its own filtering is off."""
     report = traceback.TracebackException.from_exception(error)
     hidden: tuple[str, ...] = (_files.OURS, "<frozen ")
-    if os.environ.get("JAX_TRACEBACK_FILTERING") != "off":
-        hidden += (private.FOLDER,)
+    if _installation.HAS_JAX and os.environ.get("JAX_TRACEBACK_FILTERING") != "off":
+        hidden += (_pallas.FOLDER,)
     cause: traceback.TracebackException | None = report
     while cause is not None:
         cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith(hidden)]
@@ -155,8 +171,8 @@ def _main() -> int:
     try:
         _limit_time()
         _export_file(json.loads(sys.argv[1]))
-    except (UnsupportedError, UnsupportedJaxError, _UsageError, _export.WriteError) as error:
-        sys.stderr.write(f"{error}\n")
+    except (UnsupportedError, TesseraError, _UsageError, WriteError) as error:
+        sys.stderr.write(f"{str(error).rstrip()}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
     except (Exception, SystemExit, TimeLimitError) as error:  # noqa: BLE001 - whatever the user's code raises
         _print_users_frames(error)

@@ -1,4 +1,4 @@
-"""The calls of a test or a script, on the caller's own JAX.
+"""The calls of a test or a script, on the caller's own JAX or Triton.
 
 `verify` and `simulate` export the function in this process, to a temporary folder, and run the
 `tessera` command on that file. Its exit status becomes a result or one of the errors in `_errors`.
@@ -10,57 +10,38 @@ must not overlap.
 
 import contextlib
 import dataclasses
-import functools
-import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Unpack
 
-import jax
-
-from tessera import _command, _export, _proofs, _stand_in, _target
-from tessera._errors import InconclusiveError, TesseraError
-from tessera._jax import devices as jax_devices
-from tessera._jax import execution, versions
+from tessera import _command, _installation, _proofs, _recorded, _stand_in, _triton
+from tessera._chip import Chip
+from tessera._errors import InconclusiveError, TesseraError, UnsupportedError
 from tessera._json import Json
 from tessera._options import Keywords, Options
 from tessera._proofs import Proof
-from tessera._stablehlo import UnsupportedError
-from tessera._target import Chip, questions
+from tessera._stand_in import launches
+
+if _installation.HAS_JAX:
+    from tessera import _pallas
 
 
-@functools.cache
-def _tell_once(note: str) -> None:
-    """Through logging, since a warning would fail a suite that runs with `-W error`."""
-    logging.getLogger("tessera").warning("%s", note)
+def _find_chip(name: str) -> Chip:
+    chip = _command.find_chip(name)
+    if not chip.is_gpu:
+        _installation.require_jax()
+    return chip
 
 
-@contextlib.contextmanager
-def _fresh_caches() -> Iterator[None]:
-    """A trace made for one chip, or for the verifier, must not be reused for another."""
-    jax.clear_caches()
-    try:
-        yield
-    finally:
-        jax.clear_caches()
+def kept_to_the_cpu() -> contextlib.AbstractContextManager[None]:
+    """Inside, JAX makes only CPU devices, whatever a test tells it."""
+    return _pallas.kept_to_the_cpu() if _installation.HAS_JAX else contextlib.nullcontext()
 
 
 def _options(keywords: Keywords) -> Options:
     """Those of the `target` or the test around the call, with these in their place."""
     around = _stand_in.current()
     return (around.options if around else Options()).updated(keywords)
-
-
-def _require_devices(count: int) -> None:
-    if count < 1:
-        raise ValueError(f"there must be at least one device, not {count}")
-    if not jax_devices.exist():
-        execution.ask_for_cpu_devices(count)
-    elif jax.device_count() != count:
-        raise TesseraError(
-            f"JAX has already made {jax.device_count()} devices, and cannot make {count}: ask for "
-            f"them before its first use, or set JAX_NUM_CPU_DEVICES={count}"
-        )
 
 
 @contextlib.contextmanager
@@ -72,12 +53,13 @@ def standing_in(
     overhear: Callable[[Proof], None] | None = None,
 ) -> Iterator[None]:
     """`target`, for a caller that deals with the verdicts itself."""
-    setting = _stand_in.Setting(_command.find_chip(name), _options(keywords), listen, overhear)
-    with _fresh_caches(), _stand_in.standing_in(setting):
-        if devices is not None:
-            _require_devices(devices)
-        if note := versions.note_if_untested():
-            _tell_once(note)
+    setting = _stand_in.Setting(_find_chip(name), _options(keywords), listen, overhear)
+    with contextlib.ExitStack() as stack:
+        if _installation.HAS_JAX:
+            stack.enter_context(_pallas.standing_in(setting, devices))
+        if setting.chip.is_gpu:
+            stack.enter_context(launches.standing_in(setting))
+        stack.enter_context(_stand_in.applied(setting))
         yield
 
 
@@ -89,7 +71,7 @@ def target(
     findings: Literal["fail", "warn"] = "fail",
     **options: Unpack[Keywords],
 ) -> Iterator[list[Proof]]:
-    """Inside, JAX's devices are this TPU: each computation with a kernel is simulated and proved.
+    """Inside, JAX's devices are this chip: each computation with a kernel is simulated and proved.
 
     Build the function here, and import here any module that asks for the chip as it loads. The
     options are `verify`'s, and are also the defaults of `verify` inside. The list
@@ -119,48 +101,35 @@ def target(
 
 
 def _choose_chip(name: str | None) -> Chip:
-    chip = _target.current() if name is None else _command.find_chip(name)
-    if chip is None:
+    if name is not None:
+        return _find_chip(name)
+    around = _stand_in.current()
+    chip = (_installation.HAS_JAX and _pallas.current_chip()) or (around and around.chip)
+    if not chip:
         raise TypeError("give target=, or call this inside `with tessera.target(...)`")
     return chip
 
 
-def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) -> list[Json]:
-    """Raises or warns if the function may not be the one that the target would get."""
-    advice = (
-        f"so the function may be built for another chip; import and build it inside "
-        f'`with tessera.target("{chip.name}"):`'
-    )
-    listed: list[Json] = []
-    for doubt in sorted(doubts, key=lambda doubt: not doubt.is_sure):
-        text = f"{doubt.text}, {advice}"
-        if doubt.is_sure or strict:
-            raise InconclusiveError(f"{doubt.file}:{doubt.line}: {text}")
-        warnings.warn_explicit(text, UserWarning, doubt.file, doubt.line)
-        listed.append({"file": doubt.file, "line": doubt.line, "text": text, "kind": "other_chip"})
-    return listed
+def _record(
+    fn: Callable[..., Any], args: Sequence[Any], chip: Chip, budgets: Sequence[str], *, needs_results: bool
+) -> tuple[_triton.Recording, _command.Done | None] | None:
+    """None unless the function launches Triton kernels."""
+    if not _recorded.may_launch_triton(chip, args):
+        return None
+    try:
+        return _recorded.record(
+            (fn, args),
+            _triton.Program(chip, None, ["."]),
+            chip,
+            lambda path: _proofs.simulate(path, chip, budgets),
+            needs_results=needs_results,
+        )
+    except UnsupportedError as error:
+        raise InconclusiveError(str(error)) from None
 
 
 def _program_path(function: Callable[..., Any]) -> contextlib.AbstractContextManager[str]:
     return _command.program_path(getattr(function, "__name__", ""))
-
-
-def _export_to(
-    path: str, built: _export.Built, chip: Chip, *, strict: bool = False
-) -> tuple[_export.Exported, list[Json]]:
-    """Also gives warnings for the proof."""
-    start = questions.now()
-    try:
-        with _fresh_caches():
-            exported = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
-    except UnsupportedError as error:
-        raise InconclusiveError(str(error)) from None
-    except _export.WriteError as error:
-        raise TesseraError(str(error)) from None
-    if note := versions.note_if_untested():
-        _tell_once(note)
-    doubts = questions.doubts(exported.code, chip.device_kind, start)
-    return exported, _raise_doubts(doubts, chip, strict=strict)
 
 
 def verify(
@@ -179,15 +148,24 @@ def verify(
     chip = _choose_chip(target)
     # A `target` has many computations, so its `html` is a folder, and its sets may not fit.
     chosen = _options({}).without("html", "input_sets").updated(options)
-    sets = list(map(_export.example_arrays, chosen.given.get("input_sets", ())))
+    given_sets = chosen.given.get("input_sets", ())
+    sets: list[list[Any]] = []
+    doubts: list[Json] = []
     with _program_path(fn) as path:
-        exported, doubts = _export_to(
-            path, (fn, args), chip, strict=bool(chosen.given.get("strict"))
-        )
+        if recorded := _record(fn, args, chip, chosen.budget_flags(), needs_results=False):
+            if given_sets:
+                raise TypeError("input_sets are for JAX; call verify with each set of a Triton function")
+            recorded[0].save(path, {})
+            kernels = recorded[0].kernels()
+        else:
+            sets = list(map(_pallas.example_arrays, given_sets))
+            strict = bool(chosen.given.get("strict"))
+            exported, doubts = _pallas.export_to(path, (fn, args), chip, strict=strict)
+            kernels = exported.kernels
         proof = _proofs.prove(path, chip, chosen, sets)
     if proof.verdict == "ok":
         proof.report["warnings"] += doubts
-    _stand_in.let_overhear(dataclasses.replace(proof, kernels=exported.kernels))
+    _stand_in.let_overhear(dataclasses.replace(proof, kernels=kernels))
     if proof.verdict != "ok":
         raise proof.error()
     return proof.report
@@ -208,15 +186,14 @@ def simulate(
     """
     chip = _choose_chip(target)
     budgets = Options().updated({"max_steps": max_steps, "max_memory": max_memory})
+    if recorded := _record(fn, args, chip, budgets.flags(), needs_results=True):
+        recording, failure = recorded
+        if failure:
+            raise failure.error()
+        return recording.results
     with _program_path(fn) as path:
-        exported, _ = _export_to(path, (fn, args), chip)
+        exported, _ = _pallas.export_to(path, (fn, args), chip)
         done = _proofs.simulate(path, chip, budgets.flags())
         if done.status:
             raise done.error()
-        shapes, tree = jax.tree.flatten(exported.results)
-        arrays = _proofs.outputs(path, len(shapes))
-    typed = [
-        array.view(shape.dtype) if array.dtype.kind == "V" else array
-        for array, shape in zip(arrays, shapes, strict=True)
-    ]
-    return jax.tree.unflatten(tree, typed)
+        return _pallas.results(path, exported)

@@ -19,9 +19,8 @@ from typing import Any, TypeVar
 
 from tessera import _installation
 from tessera._errors import InconclusiveError, TesseraError, VerificationError
-from tessera._host import channel
 from tessera._json import Json
-from tessera._target import Chip
+from tessera._chip import Chip
 
 _T = TypeVar("_T")
 
@@ -66,7 +65,10 @@ def apart(work: Callable[[], _T]) -> _T:
 
 def _serve(connection: socket.socket) -> None:
     with connection, contextlib.suppress(ConnectionError):  # then the command's status tells why
-        channel.serve(connection)
+        if connection.recv(1, socket.MSG_PEEK):  # only a program of JAX's has host ops
+            from tessera._host import channel  # noqa: PLC0415
+
+            channel.serve(connection)
 
 
 def run(*arguments: str) -> Done:
@@ -101,17 +103,17 @@ def run(*arguments: str) -> Done:
 
 
 @functools.cache
-def _tpus(_command: str) -> dict[str, Any]:
+def _chips(_command: str) -> dict[str, Any]:
     done = run("targets", "--json")
     if done.status:
         raise done.error()
-    return {row["name"]: row for row in json.loads(done.stdout) if row["family"] == "tpu"}
+    return {row["name"]: row for row in json.loads(done.stdout)}
 
 
 def find_chip(target: str) -> Chip:
-    rows = _tpus(_installation.command())
+    rows = _chips(_installation.command())
     if target not in rows:
-        raise TesseraError(f"no TPU is called {target!r}; there are {list(rows)}")
+        raise TesseraError(f"no target is called {target!r}; there are {list(rows)}")
     return Chip.from_row(rows[target])
 
 

@@ -25,3 +25,11 @@ class InconclusiveError(TesseraError):
 
 class UnsupportedJaxError(TesseraError):
     """The installed JAX is too old, or lacks something that Tessera uses. Its status is 2."""
+
+
+class UnsupportedError(Exception):
+    """The program is valid, but Tessera does not model it. A caller gets an InconclusiveError."""
+
+    def __init__(self, message: str, place: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.place = place or {}

@@ -13,7 +13,7 @@ import sysconfig
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from tessera._jax.private import is_internal_file
+from tessera._jax.folders import is_internal_file
 
 MAIN = "<main>"  # stands for the exported file among the hashes of the sources
 _INSTALLED = r"^.*/(?:site|dist)-packages/"
@@ -113,6 +113,10 @@ class Names:
 
     def reported(self, shipped: str) -> str:
         return self._renamed.get(shipped, shipped)
+
+    def in_reports(self, path: str) -> str:
+        """Takes a whole path, or a name in what ships."""
+        return self.reported(self.shipped(path) if os.path.isabs(path) else path)
 
     def rename_locations(self, module: bytes) -> bytes:
         """MLIR text with the names for reports."""

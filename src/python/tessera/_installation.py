@@ -1,10 +1,19 @@
-"""Where the native `tessera` command is."""
+"""Where the native `tessera` command is, and whether there is a JAX."""
 
+import importlib.util
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from tessera._errors import TesseraError
+
+HAS_JAX = importlib.util.find_spec("jax") is not None  # Triton's users need none
+
+
+def require_jax() -> None:
+    if not HAS_JAX:  # src/pallas/export.c looks for Python's own words
+        raise TesseraError(f"a TPU's kernels need JAX, and {sys.executable} says: No module named 'jax'")
 
 
 def command() -> str:

@@ -14,7 +14,7 @@ from tessera._command import Done
 from tessera._errors import TesseraError
 from tessera._json import Json
 from tessera._options import Options
-from tessera._target import Chip
+from tessera._chip import Chip
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tessera._jax import callbacks
+from tessera._errors import UnsupportedError as UnsupportedError
+from tessera._jax import callbacks, mosaic_gpu
 from tessera._jax.mlir import ir
 from tessera._json import Json
 
@@ -34,7 +35,8 @@ _DTYPES = {
 }
 
 CALLBACK = callbacks.CALL_TARGET
-KERNEL = "tpu_custom_call"
+TPU_KERNEL = "tpu_custom_call"
+KERNELS = (TPU_KERNEL, mosaic_gpu.CALL_TARGET, *mosaic_gpu.TRITON_CALL_TARGETS)
 ALLOCATIONS = ("AllocateBuffer", "CreateBuffer")
 BARRIER = "stablehlo.optimization_barrier"
 BRANCHES = ("stablehlo.case", "stablehlo.if")
@@ -43,14 +45,6 @@ _NUMBER = "tessera.number"
 # These only tell the compiler where to keep an array.
 _PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard")
 _PLACEMENT_CALLS = ("Sharding", "annotate_device_placement", "LayoutConstraint", "Pin", "Unpin")
-
-
-class UnsupportedError(Exception):
-    """The program is valid, but Tessera does not model it."""
-
-    def __init__(self, message: str, place: Json | None = None) -> None:
-        super().__init__(message)
-        self.place = place or {}
 
 
 def _match_type(value: Value) -> re.Match[str] | None:
@@ -318,7 +312,7 @@ def called_functions(ops: Sequence[Op], inside: Op) -> list[Op]:
 
 
 def kernels_in(ops: Sequence[Op]) -> list[Op]:
-    return [inner for op in ops for inner in descendants(op) if call_target(inner) == KERNEL]
+    return [inner for op in ops for inner in descendants(op) if call_target(inner) in KERNELS]
 
 
 def _copy_called_functions(ops: Sequence[Op], main: Op) -> None:
@@ -366,7 +360,7 @@ def number_control_flow(main: Op) -> None:
     """Numbers the branches and loops around kernels. Copies made by unrolling keep theirs."""
     controls = (op for op in descendants(main) if op.name in ("stablehlo.while", *BRANCHES))
     for number, op in enumerate(controls):
-        if any(call_target(nested) == KERNEL for nested in descendants(op)):
+        if any(call_target(nested) in KERNELS for nested in descendants(op)):
             op.attributes[_NUMBER] = ir.StringAttr.get(str(number))
 
 

@@ -9,9 +9,9 @@
       dependence   what a condition depends on
       places       the user's line for an op
       odd_floats   arrays of a type that only a refused kernel can take
-      mosaic       a kernel's body, in the one form that C reads
+      mosaic       a TPU kernel's body, in the one form that C reads
+      ptx_steps    a GPU kernel's PTX and launch
     signatures   the names of references, which Mosaic loses
-    container    the file's format
 
 Invariants:
 - What ships is JAX's own StableHLO text. The steps are cut from a parsed copy of it.
@@ -23,7 +23,8 @@ Costs: JAX traces and lowers the function once, or twice if it uses a control. E
 folded is one compilation for the CPU. The whole file is held in memory until it is written.
 """
 
-from tessera._export.program import Origin, Pass, Program, WriteError, describe, save
+from tessera._container import WriteError
+from tessera._export.program import Origin, Pass, Program, describe, save
 from tessera._export.tracing import Built, Exported, example_arrays, export
 
 __all__ = [

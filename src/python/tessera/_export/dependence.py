@@ -40,7 +40,7 @@ def _reaches(value: Value, judge: Callable[[Value], bool | None]) -> bool:
 
 
 def _is_from_a_kernel(value: Value) -> bool | None:
-    return hlo.call_target(hlo.owner(value)[0]) == hlo.KERNEL or None
+    return hlo.call_target(hlo.owner(value)[0]) in hlo.KERNELS or None
 
 
 def is_after_a_kernel(value: Value) -> bool:
@@ -65,7 +65,7 @@ def may_diverge(condition: Value, mesh: dict[str, int]) -> bool:
         if op.name in ("stablehlo.all_reduce", "stablehlo.all_gather"):
             return False if len(hlo.replica_groups(op, mesh)) == 1 else None
         is_own = op.name in ("stablehlo.partition_id", "stablehlo.replica_id", "stablehlo.rng")
-        is_own |= hlo.call_target(op) in (hlo.KERNEL, *hlo.ALLOCATIONS)
+        is_own |= hlo.call_target(op) in (*hlo.KERNELS, *hlo.ALLOCATIONS)
         return True if is_own or hlo.is_collective(op) else None
 
     return any(size > 1 for size in mesh.values()) and _reaches(condition, differs)

@@ -21,8 +21,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tessera import _stablehlo as hlo
-from tessera._export import dependence, mosaic, odd_floats
-from tessera._export.container import Container
+from tessera._export import dependence, mosaic, odd_floats, ptx_steps
+from tessera._container import Container
 from tessera._export.host_ops import HostOps
 from tessera._export.places import place_of
 from tessera._export.steps import Array, Block, Port, Splits, Step, Steps
@@ -72,7 +72,7 @@ def _kernel_name(kernel: Op) -> str:
 
 def _gives_semaphore(op: Op) -> bool:
     """Whether a kernel has a semaphore among its results, and so may leave a copy in flight."""
-    if hlo.call_target(op) != hlo.KERNEL:
+    if hlo.call_target(op) != hlo.TPU_KERNEL:
         return False
     colors = _config(op)["custom_call_config"].get("output_memory_space_colors", [])
     return any(entry["color"] in _SEMAPHORE_COLORS for entry in colors)
@@ -162,7 +162,7 @@ class _Builder:
 
     def _read_ops(self, ops: Sequence[Op], *, on_device: bool) -> None:
         for op in ops:
-            if hlo.call_target(op) == hlo.KERNEL:
+            if hlo.call_target(op) in hlo.KERNELS:
                 self._keep_checkpoints(list(op.operands))
                 self._launch(op, [self._part(port) for port in self._ports(list(op.operands))])
             elif hlo.call_target(op) in hlo.ALLOCATIONS:
@@ -226,7 +226,7 @@ class _Builder:
 
     def _holds_steps(self, op: Op, *, on_device: bool) -> bool:
         """Whether `op` is more than a host op, as it also is if a collective in it might hang."""
-        if _count_calls(op, hlo.KERNEL, hlo.CALLBACK, *hlo.ALLOCATIONS):
+        if _count_calls(op, *hlo.KERNELS, hlo.CALLBACK, *hlo.ALLOCATIONS):
             return True
         return on_device and any(
             any(map(hlo.is_collective, hlo.descendants(nested)))
@@ -241,7 +241,27 @@ class _Builder:
         ports = [Port(array) for array in operands]
         self.program.add(kind, ports, results, {"place": place_of(op), **details})
 
+    def _launch_ptx(self, op: Op, operands: list[Array]) -> None:
+        try:
+            call = ptx_steps.describe(op, _aliases(op), [a.memory().name for a in operands])
+        except UnsupportedError as error:
+            self._define("ptx", op, operands, {"name": _kernel_name(op), "refusal": str(error)})
+            return
+        results = [Array("", hlo.type_of(result)) for result in op.results]
+        self._known.update(zip(op.results, map(Port, results), strict=True))
+        details = {
+            "name": call.name,
+            "place": place_of(op) or call.place,
+            "ptx": self._container.add_ptx(call.ptx),
+            "launch": call.launch,
+            "aliases": call.aliases,
+        }
+        self.program.add("ptx", list(map(Port, operands)), [results[i] for i in call.results], details)
+
     def _launch(self, op: Op, operands: list[Array]) -> None:
+        if hlo.call_target(op) != hlo.TPU_KERNEL:
+            self._launch_ptx(op, operands)
+            return
         config = _config(op)
         body = base64.b64decode(config["custom_call_config"].pop("body"))
         details: Json = {"name": _kernel_name(op), "config": config}
@@ -253,6 +273,8 @@ class _Builder:
 
     def _refuse(self, op: Op, kernels: Sequence[Op], reason: str) -> None:
         """Makes one launch, which is not to be checked, of an op and the kernels that it runs."""
+        if any(hlo.call_target(kernel) != hlo.TPU_KERNEL for kernel in kernels):
+            raise UnsupportedError(reason)
         configs = [_config(kernel)["custom_call_config"] for kernel in kernels]
         ids = {config["collective_id"] for config in configs if "collective_id" in config}
         if not kernels or len(ids) > 1:  # a launch has one barrier semaphore
@@ -285,7 +307,7 @@ class _Builder:
         if op.name not in ("stablehlo.while", *hlo.BRANCHES):
             self._refuse(op, hlo.kernels_in([op]), f"a kernel inside {op.name} is not modelled")
             return
-        inlined = self._unroller.replace(op, max(_count_calls(op, hlo.KERNEL), 1))
+        inlined = self._unroller.replace(op, max(_count_calls(op, *hlo.KERNELS), 1))
         if inlined is not None:
             self._read_ops(inlined, on_device=on_device)
             return

@@ -49,7 +49,7 @@ def _give_bytes(values: Sequence[Value], *, before: Op) -> None:
 def disguise(main: Op) -> None:
     """Does nothing unless a kernel has such an array."""
     ops = list(hlo.descendants(main))
-    kernels = [op for op in ops if hlo.call_target(op) == hlo.KERNEL]
+    kernels = [op for op in ops if hlo.call_target(op) in hlo.KERNELS]
     if not any(_is_odd(value) for op in kernels for value in (*op.operands, *op.results)):
         return
     for parent in (op for op in (main, *ops) if op.name in _WITH_BLOCKS):
@@ -58,7 +58,7 @@ def disguise(main: Op) -> None:
             inner = [child.operation for child in block]
             _give_bytes(list(block.arguments), before=inner[0])
             for op, following in itertools.pairwise(inner):
-                if op.name in _WITH_BLOCKS or hlo.call_target(op) in (hlo.KERNEL, *hlo.ALLOCATIONS):
+                if op.name in _WITH_BLOCKS or hlo.call_target(op) in (*hlo.KERNELS, *hlo.ALLOCATIONS):
                     _take_bytes(op)
                     _give_bytes(list(op.results), before=following)
             _take_bytes(inner[-1])

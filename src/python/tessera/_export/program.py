@@ -10,17 +10,13 @@ from typing import Any
 
 import jax
 
-from tessera import _files
+from tessera import _files, _launches
 from tessera._export import graph, signatures
-from tessera._export.container import Container
-from tessera._jax import jaxprs, mlir
+from tessera._container import Container
+from tessera._jax import jaxprs, mlir, mosaic_gpu
 from tessera._jax.mlir import ir
 from tessera._json import Json
 from tessera._target import Chip
-
-
-class WriteError(Exception):
-    """The exported program did not fit where it was to go."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,9 +43,8 @@ class Pass:
         files = {each.co_filename for each in code} | jaxprs.defining_files(traced)
         names = _files.Names(files, origin.main, origin.bases)
         stablehlo = lower(names.prefixes())
-        return Pass(
-            stablehlo, signatures.describe(jaxprs.bodies(traced), names.shipped), code, names
-        )
+        bodies = [] if f"@{mosaic_gpu.CALL_TARGET}(" in stablehlo else jaxprs.bodies(traced)
+        return Pass(stablehlo, signatures.describe(bodies, names.shipped), code, names)
 
     def name(self) -> str:
         """The function's; or the kernel's, where Pallas's own wrapper of it is all there is."""
@@ -67,6 +62,9 @@ class _ReportingContainer(Container):
     def add_code(self, module: bytes) -> list[int]:
         return super().add_code(self.names.rename_locations(module))
 
+    def add_ptx(self, ptx: str) -> list[int]:
+        return super().add_ptx(_launches.with_files_renamed(ptx, self.names.in_reports))
+
 
 def _places(node: Any) -> Iterator[Json]:
     """Every object in a program that names a file."""
@@ -81,6 +79,8 @@ def _sources(container: Container, passes: Sequence[Pass], programs: Sequence[Js
     """The text of each loaded file that the programs name, for quoting in reports."""
     named = set(re.findall(rb'loc\(("[^"]*":)', b"".join(container.code)))
     named.update(_files.location(place["file"]) for place in _places(list(programs)))
+    for ptx in (code for code in container.code if b".entry" in code):
+        named.update(map(_files.location, _launches.files_in(ptx.decode(errors="replace"))))
     paths = {name: path for each in passes for name, path in each.names.quotable().items()}
     return {
         name: container.add(pathlib.Path(path).read_bytes())
@@ -101,26 +101,26 @@ def _describe_pass(lowered: Pass, container: _ReportingContainer) -> Json:
     program["signatures"] = lowered.signatures
     # Steps may share a place, and a name that was changed twice could become another file's.
     for place in {id(place): place for place in _places(program)}.values():
-        place["file"] = lowered.names.reported(place["file"])
+        place["file"] = lowered.names.in_reports(place["file"])
     return program
 
 
-def _launches(block: Json) -> Iterator[Json]:
+def _kernel_steps(block: Json) -> Iterator[Json]:
     for step in block["steps"]:
-        if step["kind"] == "launch":
+        if step["kind"] in ("launch", "ptx"):
             yield step
         for nested in step.get("blocks", []):
-            yield from _launches(nested)
+            yield from _kernel_steps(nested)
 
 
 def _keep_device_barriers(shipped: Json, for_verifier: Json) -> None:
     """A kernel has that barrier if what ships communicates, whatever its controls add or skip."""
     communicates: dict[str, bool] = {}
-    for step in _launches(shipped):
+    for step in _kernel_steps(shipped):
         own = step["config"]["custom_call_config"].get("has_communication", False)
         key = f"{step['name']} {step['place']}"
         communicates[key] = communicates.get(key, True) and own
-    for step in _launches(for_verifier):
+    for step in _kernel_steps(for_verifier):
         key = f"{step['name']} {step['place']}"
         step["config"]["custom_call_config"]["has_communication"] = communicates.get(key, False)
 
@@ -134,10 +134,7 @@ def save(path: str, chip: Chip, stablehlo: str, rest: Json, container: Container
         "sources": {},
         **rest,
     }
-    try:
-        container.write(path, header)
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror}") from None
+    container.write(path, header)
 
 
 class Program:
@@ -145,7 +142,8 @@ class Program:
 
     def __init__(self, passes: Sequence[Pass], chip: Chip) -> None:
         self._chip = chip
-        self._stablehlo = passes[0].stablehlo
+        # A GPU's is not packaged, and may hold whole paths in its kernels' bytecode.
+        self._stablehlo = "" if chip.is_gpu else passes[0].stablehlo
         self._container = _ReportingContainer()
         programs = [_describe_pass(each, self._container) for each in passes]
         self.shipped = programs[0]
@@ -157,7 +155,7 @@ class Program:
 
     def kernels(self) -> list[Json]:
         """The name and the place of each, once."""
-        found = [{"name": step["name"], **step["place"]} for step in _launches(self.shipped)]
+        found = [{"name": step["name"], **step["place"]} for step in _kernel_steps(self.shipped)]
         return list({str(kernel): kernel for kernel in found}.values())
 
     def save(self, path: str, examples: Sequence[Any], rest: Json) -> None:

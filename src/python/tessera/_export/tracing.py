@@ -1,4 +1,4 @@
-"""Traces and lowers a JAX function for a TPU, on a CPU, and saves it as an exported program."""
+"""Traces and lowers a JAX function for a chip, on a CPU, and saves it as an exported program."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -57,7 +57,7 @@ def _lower(built: Built, chip: Chip, origin: Origin) -> tuple[Pass, Any]:
     with _target.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
-        lowered = Pass.of(traced, origin, lambda cut: lowering.to_stablehlo(jitted, shapes, cut))
+        lowered = Pass.of(traced, origin, lambda cut: lowering.to_stablehlo(jitted, shapes, chip.platform, cut))
     return lowered, traced.out_info
 
 
@@ -71,7 +71,7 @@ def export(
             built = build()
             shipped, results = _lower(built, chip, origin)
         passes = [shipped]
-        if shipping.met_control:
+        if shipping.met_control and not chip.is_gpu:  # there, what ships is what is proved
             jax.clear_caches()
             with _controls.during(_controls.Tracing(for_verifier=True)):
                 passes.append(_lower(build(), chip, origin)[0])

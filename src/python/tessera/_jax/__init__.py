@@ -16,6 +16,10 @@ calls this folder, so a new JAX is met here alone. tests/python/boundary_test.py
     references  the user's names for references
     loops       and for indices
     source      what the Python source says of both
+    mosaic_gpu  from a GPU kernel's module to its PTX and launch, with the next two
+    gpu_compiler the process that does so
+    gpu_names   the user's names for what such a kernel has
+    folders     which files are JAX's
     mlir        MLIR's bindings, with JAX's dialects
     execution   running StableHLO on the CPU
 

@@ -1,7 +1,7 @@
-"""The patches by which a computation that holds a TPU kernel is run by Tessera, and not by XLA.
+"""The patches by which a computation that holds a kernel is run by Tessera, and not by XLA.
 
 Every way to run something, be it eager, `jit`, ahead of time or a transformation, ends in one
-function that lowers a jaxpr and one that compiles the result. The first is made to lower for a TPU,
+function that lowers a jaxpr and one that compiles the result. The first is made to lower for the chip,
 and the second to give an `_Executable`. JAX itself still shards the arguments, wraps the results
 and updates references. A computation with no kernel is left to XLA's CPU back end.
 """
@@ -20,9 +20,8 @@ import numpy as np
 
 from tessera._jax import callbacks, host_rules, lowering, private
 
-_TPU = ("tpu",)
 _KERNEL_ON_CPU = "Only interpret mode is supported on CPU"
-_KERNELS = {"pallas_call", "core_map", "mpmd_map", "tpu_custom_call"}  # primitives
+_KERNELS = {"pallas_call", "core_map", "mpmd_map", "tpu_custom_call", "mosaic_gpu_p"}  # primitives
 _DONATIONS = ("tf.aliasing_output", "jax.buffer_donor")
 
 _patching = threading.RLock()  # lowering patches the whole process, and autotuners use threads
@@ -48,7 +47,7 @@ class Program(Protocol):
     def check(self) -> None:
         """Raises what the TPU's compiler would."""
 
-    def run(self, inputs: Sequence[Any]) -> list[Any]:
+    def run(self, inputs: Sequence[Any], /) -> list[Any]:
         """A result whose type NumPy lacks may be given as raw bytes."""
 
 
@@ -98,19 +97,19 @@ def _holds_a_kernel(jaxpr: Any) -> bool:
     )
 
 
-def _calls_a_tpus_export(jaxpr: Any) -> bool:
+def _calls_an_export_for(platform: str, jaxpr: Any) -> bool:
     return any(
-        "tpu" in equation.params["exported"].platforms
+        platform in equation.params["exported"].platforms
         if equation.primitive.name == "call_exported"
-        else any(map(_calls_a_tpus_export, private.JAXPRS_IN_PARAMS.get()(equation.params)))
+        else any(_calls_an_export_for(platform, each) for each in private.JAXPRS_IN_PARAMS.get()(equation.params))
         for equation in jaxpr.eqns
     )
 
 
-def _asks_for_a_tpu(jaxpr: Any) -> bool:
+def _asks_for(platform: str, jaxpr: Any) -> bool:
     """Outside a jit, `platform_dependent` asks for the platform by itself, and calls one branch."""
     names = [equation.primitive.name for equation in jaxpr.eqns]
-    return names == ["platform_index"] or _calls_a_tpus_export(jaxpr)
+    return names == ["platform_index"] or _calls_an_export_for(platform, jaxpr)
 
 
 def _put(part: Any, device: Any, memory_kind: str) -> jax.Array:
@@ -227,8 +226,8 @@ def _settle_shardings(
 class _Patches:
     """Each method stands in for the function of JAX's that it is given."""
 
-    def __init__(self, compiler: Callable[[], Compiler | None]) -> None:
-        self._compiler = compiler
+    def __init__(self, current: Callable[[], tuple[Compiler, str] | None]) -> None:
+        self._current = current  # the compiler, and the platform that it takes
         self._programs: weakref.WeakKeyDictionary[Any, Callable[[], Program]] = (
             weakref.WeakKeyDictionary()  # by computation
         )
@@ -251,13 +250,13 @@ class _Patches:
         def lower_for(platforms: Any, jaxpr: Any) -> Any:
             return real(jaxpr, *args, lowering_platforms=platforms, **kwargs)
 
-        compiler = self._compiler()
+        compiler, platform = self._current() or (None, "")
         is_exported = kwargs["lowering_parameters"].for_export
-        if not compiler or is_exported or lowering_platforms not in (None, _TPU):
+        if not compiler or is_exported or lowering_platforms not in (None, (platform,)):
             return lower_for(lowering_platforms, jaxpr)
         again = last[1] if last and last[0] is jaxpr else None
-        traced = Traced(jaxpr, functools.partial(lower_for, _TPU), again)
-        is_asked_for = lowering_platforms == _TPU or _asks_for_a_tpu(jaxpr.jaxpr)
+        traced = Traced(jaxpr, functools.partial(lower_for, (platform,)), again)
+        is_asked_for = lowering_platforms == (platform,) or _asks_for(platform, jaxpr.jaxpr)
         if not is_asked_for and not _holds_a_kernel(jaxpr.jaxpr):
             try:
                 return lower_for(None, jaxpr)
@@ -302,23 +301,15 @@ class _Patches:
     def compile_options(self, real: Any, *args: Any) -> Any:
         """A computation that stays on the CPU may be given options that only a TPU has."""
         *rest, options = args
-        if self._compiler() and options:
+        if self._current() and options:
             options = {key: value for key, value in options.items() if "xla_tpu_" not in key}
         return real(*rest, options)
 
     def export_platform(self, real: Any) -> Any:
-        return "tpu" if self._compiler() else real()
+        return current[1] if (current := self._current()) else real()
 
 
-def _through(patch: Callable[..., Any], real: Any) -> Any:
-    @functools.wraps(real)
-    def patched(*args: Any, **kwargs: Any) -> Any:
-        return patch(real, *args, **kwargs)
-
-    return patched
-
-
-_compilers: list[Compiler] = []
+_compilers: list[tuple[Compiler, str]] = []
 
 
 @functools.cache
@@ -335,7 +326,7 @@ def _patch_once() -> None:
         (private.INFER_PARAMS, patches.trace),
     ):
         real = name.get()
-        patched = _through(patch, real)
+        patched = private.through(patch, real)
         if hasattr(real, "cache_clear"):
             patched.cache_clear = real.cache_clear
         setattr(*name.owner(), patched)
@@ -343,10 +334,10 @@ def _patch_once() -> None:
 
 
 @contextlib.contextmanager
-def compiling_with(compiler: Compiler) -> Iterator[None]:
+def compiling_with(compiler: Compiler, platform: str) -> Iterator[None]:
     """Inside, `compiler` takes each computation that holds a kernel. Call `private.check` first."""
     _patch_once()
-    _compilers.append(compiler)
+    _compilers.append((compiler, lowering.PLATFORMS[platform]))
     try:
         with lowering.kernels_traced_in_place():
             yield

@@ -1,4 +1,4 @@
-"""The patches by which JAX's CPU devices give a TPU's answers.
+"""The patches by which JAX's CPU devices give a TPU's or a GPU's answers.
 
 JAX's own code must go on seeing a CPU, since that is where it computes. So each answer depends on
 who asks, which is read off the stack.
@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import os
 import sys
+import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tessera._jax import private
+from tessera._jax import lowering, private
 
 
 def _file_of(name: private.Name) -> str:
@@ -31,13 +32,15 @@ _MESH_MAKERS = tuple(
     os.path.join(private.FOLDER, _file_of(name))
     for name in (private.CREATE_DEVICE_MESH, private.MAKE_MESH)
 )
+_BACKENDS = {"tpu": "tpu", "gpu": "gpu", "cuda": "gpu"}  # from a name of one to its platform
 
 
 @dataclasses.dataclass(frozen=True)
 class Hooks:
     """What the patches call."""
 
-    # The kind of TPU that the devices are to pass for at this moment, if any.
+    # The platform and the kind of chip that the devices are to pass for at this moment, if any.
+    platform: Callable[[], str | None]
     device_kind: Callable[[], str | None]
     # Takes the frame that asked, "platform" or "device_kind", and the answer that it got.
     note: Callable[[FrameType, str, str], None]
@@ -59,7 +62,7 @@ def _platform(real: Any, hooks: Hooks) -> property:
         frame = sys._getframe(1)
         asker = _asker(frame)
         is_deceived = asker or frame.f_code.co_filename in _MESH_MAKERS
-        answer = "tpu" if is_deceived and hooks.device_kind() else real.__get__(owner)
+        answer = (is_deceived and hooks.platform()) or real.__get__(owner)
         if asker:
             hooks.note(asker, "platform", answer)
         return answer
@@ -77,24 +80,23 @@ def _device_kind(real: Any, hooks: Hooks) -> property:
     return property(get)
 
 
-def _accepting_tpu(query: Callable[..., Any], hooks: Hooks) -> Callable[..., Any]:
+def _accepting_the_chip(query: Callable[..., Any], hooks: Hooks) -> Callable[..., Any]:
     """Has `jax.devices("tpu")` and the like give the default devices."""
 
-    def is_tpu(argument: Any) -> bool:
-        return isinstance(argument, str) and argument == "tpu"
+    def platform_named(argument: Any) -> str | None:
+        return _BACKENDS.get(argument) if isinstance(argument, str) else None
 
     @functools.wraps(query)
     def ask(*args: Any, **kwargs: Any) -> Any:
-        if not any(map(is_tpu, (*args, *kwargs.values()))):
+        wanted = next(filter(None, map(platform_named, (*args, *kwargs.values()))), None)
+        if not wanted:
             return query(*args, **kwargs)
-        is_impersonating = hooks.device_kind() is not None
-        answer = "tpu" if is_impersonating else jax.default_backend()
-        hooks.note(sys._getframe(1), "platform", answer)
-        if not is_impersonating:
+        hooks.note(sys._getframe(1), "platform", hooks.platform() or jax.default_backend())
+        if hooks.platform() != wanted:
             return query(*args, **kwargs)
         return query(
-            *(None if is_tpu(arg) else arg for arg in args),
-            **{key: None if is_tpu(arg) else arg for key, arg in kwargs.items()},
+            *(None if platform_named(arg) else arg for arg in args),
+            **{key: None if platform_named(arg) else arg for key, arg in kwargs.items()},
         )
 
     return ask
@@ -106,10 +108,10 @@ def intercept_questions(hooks: Hooks) -> None:
         (private.DEVICE_PLATFORM, _platform),
         (private.DEVICE_KIND, _device_kind),
         (private.CLIENT_PLATFORM, _platform),
-        (private.DEVICES, _accepting_tpu),
-        (private.LOCAL_DEVICES, _accepting_tpu),
-        (private.DEVICE_COUNT, _accepting_tpu),
-        (private.LOCAL_DEVICE_COUNT, _accepting_tpu),
+        (private.DEVICES, _accepting_the_chip),
+        (private.LOCAL_DEVICES, _accepting_the_chip),
+        (private.DEVICE_COUNT, _accepting_the_chip),
+        (private.LOCAL_DEVICE_COUNT, _accepting_the_chip),
     ):
         setattr(*name.owner(), wrap(name.get(), hooks))
 
@@ -120,27 +122,27 @@ def exist() -> bool:
 
 
 @private.naming_missing_fields()
-def abstract_mesh(mesh: Any, device_kind: str, cores: int) -> Any:
-    """The axes of `mesh` over TPUs. Pallas takes the chip from this as it traces and lowers."""
-    device = jax.sharding.AbstractDevice(device_kind, cores, "tpu")
+def abstract_mesh(mesh: Any, platform: str, device_kind: str, cores: int) -> Any:
+    """The axes of `mesh` over such chips. Pallas takes the chip from this as it traces and lowers."""
+    device = jax.sharding.AbstractDevice(device_kind, cores, lowering.PLATFORMS[platform])
     return jax.sharding.AbstractMesh(
         mesh.axis_sizes, mesh.axis_names, mesh.axis_types, abstract_device=device
     )
 
 
 @contextlib.contextmanager
-def with_tpu_attributes(
-    device_kind: str, cores: int, attributes: Mapping[str, Any]
+def with_attributes(
+    platform: str, device_kind: str, cores: int, attributes: Mapping[str, Any]
 ) -> Iterator[None]:
-    """Inside, devices have a TPU's `num_cores` and these attributes, and every mesh is of TPUs.
+    """Inside, devices have these attributes, and every mesh is of such chips.
 
     A mesh remembers what its devices said first, so one that was made earlier needs the patch.
     """
-    of_tpus = property(lambda mesh: abstract_mesh(mesh, device_kind, cores))
+    of_chips = property(lambda mesh: abstract_mesh(mesh, platform, device_kind, cores))
     with contextlib.ExitStack() as stack:
-        for name, value in {"num_cores": cores, **attributes}.items():
+        for name, value in attributes.items():
             stack.enter_context(private.added(jax.Device, name, value))
-        stack.enter_context(private.replaced(private.ABSTRACT_MESH, of_tpus))
+        stack.enter_context(private.replaced(private.ABSTRACT_MESH, of_chips))
         yield
 
 
@@ -172,3 +174,11 @@ def with_plain_meshes(device_kind: str, *, unless: Callable[[int], bool]) -> Ite
 
     with private.replaced(private.MESH_HANDLERS, {**handlers, device_kind: lay_out}):
         yield
+
+
+def with_cuda_version(version: int) -> contextlib.AbstractContextManager[None]:
+    """Inside, CUDA's runtime is of this version, and is not loaded to ask."""
+    function = "cuda_runtime_get_version"
+    if module := private.CUDA_VERSIONS.get():
+        return private.added(module, function, lambda: version)
+    return private.replaced(private.CUDA_VERSIONS, types.SimpleNamespace(**{function: lambda: version}))

@@ -26,10 +26,15 @@ def _compile(stablehlo: str, replicas: int) -> Any:
         return client.compile_and_load(mlir.ir.Module.parse(stablehlo), listed, options, called)
 
 
+def ask_for_cpu_only() -> None:
+    """Has JAX make no other devices. It must not have made any yet."""
+    jax.config.update("jax_platforms", "cpu")
+
+
 def ask_for_cpu_devices(count: int) -> None:
     """Has JAX make this many CPU devices, and no others. It must not have made any yet."""
     jax.config.update("jax_num_cpu_devices", count)
-    jax.config.update("jax_platforms", "cpu")
+    ask_for_cpu_only()
 
 
 def kept_to_the_cpu() -> contextlib.AbstractContextManager[None]:

@@ -1,4 +1,4 @@
-"""Lowers a function to StableHLO for a TPU, with each op of a kernel at the user's own line."""
+"""Lowers a function to StableHLO for a chip, with each op of a kernel at the user's own line."""
 
 import contextlib
 import os
@@ -9,8 +9,10 @@ from typing import Any
 
 import jax
 
-from tessera._jax import private
+from tessera._jax import host_rules, private
 from tessera._jax.mlir import ir
+
+PLATFORMS = {"tpu": "tpu", "gpu": "cuda"}  # from a device's to the one that is lowered for
 
 _CUT_FROM_PATHS = "jax_hlo_source_file_canonicalization_regex"
 # From 0.12 on, JAX may move a kernel's locations out of its module, to this key of its config. It
@@ -18,6 +20,10 @@ _CUT_FROM_PATHS = "jax_hlo_source_file_canonicalization_regex"
 _UNZIP_LOCATIONS = "jax_mosaic_unzip_debug_locations"
 _UNZIPPED_KEY = r"\22debug_locations\22:"
 _PINNING_CALLS = ("CreateBuffer", "Pin", "Unpin")  # JAX does not promise that XLA will keep these
+_CALLS_BACK = (
+    "the program calls back into Python, so it cannot be exported: "
+    "take out `interpret=`, `jax.debug.print` and any callback"
+)
 
 
 def hide_from_locations(prefix: str) -> None:
@@ -71,12 +77,13 @@ def _lowering_without_location() -> contextlib.AbstractContextManager[None]:
 def _library_ops_at_their_call() -> contextlib.AbstractContextManager[None]:
     """In a kernel, the ops of a jitted function of JAX's, such as `jnp.where`, have no user's line.
 
-    Inside, they take the location of the op that calls the function.
+    Nor have those of `emit_pipeline`. Inside, they take the location of the op that holds them.
     """
     to_location, user_frame = private.TO_LOCATION.get(), private.USER_FRAME.get()
+    kernel_modules = (private.LOWER_ONCE.module, private.GPU_LOWER_PALLAS.module)
 
     def locate(*args: Any, **kwargs: Any) -> Any:
-        in_kernel = sys._getframe(1).f_globals["__name__"] == private.LOWER_ONCE.module
+        in_kernel = sys._getframe(1).f_globals["__name__"] in kernel_modules
         if in_kernel and user_frame(args[-1]) is None:  # of its traceback
             return ir.Location.current
         return to_location(*args, **kwargs)
@@ -154,16 +161,24 @@ def _export(jitted: Any, shapes: Sequence[Any]) -> str:
     except (ValueError, NotImplementedError) as error:
         if not re.search("different from the lowering platform|host_callbacks", str(error)):
             raise
-    raise ValueError(
-        "the program calls back into Python, so it cannot be exported: "
-        "take out `interpret=`, `jax.debug.print` and any callback"
-    )
+    raise ValueError(_CALLS_BACK)
 
 
-def to_stablehlo(jitted: Any, shapes: Sequence[Any], cut_from_paths: str) -> str:
+def _lower_for_gpu(jitted: Any, shapes: Sequence[Any]) -> str:
+    """Not through `jax.export`, which would write kernels in an older Mosaic than a GPU gets."""
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise ValueError(_CALLS_BACK)
+
+    with host_rules.for_a_cpu(), private.replaced(private.EMIT_PYTHON_CALLBACK, refuse):
+        lowered = jitted.trace(*shapes).lower(lowering_platforms=(PLATFORMS["gpu"],))
+    return str(lowered.as_text(debug_info=True))
+
+
+def to_stablehlo(jitted: Any, shapes: Sequence[Any], platform: str, cut_from_paths: str) -> str:
     """The module's text. What the pattern `cut_from_paths` matches is left out of file names."""
     with paths_cut(cut_from_paths):
-        text = _export(jitted, shapes)
+        text = (_lower_for_gpu if platform == "gpu" else _export)(jitted, shapes)
     if _UNZIPPED_KEY in text and _UNZIP_LOCATIONS not in jax.config.values:
         raise private.moved(f"option {_UNZIP_LOCATIONS}")
     return text

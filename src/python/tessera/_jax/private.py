@@ -11,20 +11,16 @@ import importlib
 import importlib.util
 import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 
 from tessera._errors import UnsupportedJaxError
 from tessera._jax import versions
+from tessera._jax.folders import is_internal_file as is_internal_file
 
 FOLDER = os.path.join(os.path.dirname(jax.__file__), "_src")
-
-
-def is_internal_file(path: str) -> bool:
-    """Whether a path lies in JAX's internals. It may be cut short, as those in locations are."""
-    return "jax/_src/" in path
 
 
 def moved(what: str) -> UnsupportedJaxError:
@@ -140,6 +136,7 @@ GET_IR_VERSION = Name("jax._src.tpu_custom_call", "get_ir_version")
 INFER_PARAMS = Name("jax._src.pjit", "_infer_params")
 LOWER_COMPUTATION = Name(_PXLA, "lower_sharding_computation")
 PLATFORM_RULES = Name("jax._src.interpreters.mlir", "_platform_specific_lowerings")
+PORTABLE_RULES = Name("jax._src.interpreters.mlir", "_lowerings")
 SOURCE_INFO_CONTEXT = Name("jax._src.source_info_util", "_source_info_context")
 TRACING_GRID_ENV = Name("jax._src.pallas.core", "tracing_grid_env")
 TRACING_ON_MESHES = Name("jax._src.pallas.mpmd", "mpmd_map_tracing_context")
@@ -155,6 +152,19 @@ TEST_UTIL = Name("jax._src.test_util")
 
 NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name))
 
+# For GPUs. Mosaic GPU cannot be imported without absl-py, so these are looked for only as they are used.
+_GPU_CORE = "jax.experimental.mosaic.gpu.core"
+CUDA_PATH = Name("jax._src.lib", "cuda_path")
+CUDA_VERSIONS = Name("jax._src.lib", "cuda_versions")
+GPU_LOWER_KERNEL = Name(_GPU_CORE, "_lower_as_gpu_kernel")
+GPU_LOWER_PALLAS = Name("jax._src.pallas.mosaic_gpu.lowering", "lower_jaxpr_to_module")
+GPU_RESERVE_BARRIER = Name(GPU_LOWER_PALLAS.module, "ModuleContext.reserve_barrier")
+GPU_SHARED_SIZE = Name(_GPU_CORE, "_smem_tree_size")
+GPU_UNION = Name(_GPU_CORE, "Union")
+GPU_VIEW_SCRATCH = Name(GPU_LOWER_PALLAS.module, "ModuleContext.scratch_view")
+
+GPU_NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name) and row not in NAMES)
+
 
 def check() -> None:
     """Raises UnsupportedJaxError unless this JAX can trace a program for Tessera."""
@@ -166,15 +176,15 @@ def check() -> None:
 
 @contextlib.contextmanager
 def _assigned(owner: Any, attribute: str, value: Any) -> Iterator[None]:
-    original = vars(owner).get(attribute)
+    was_own, original = attribute in vars(owner), vars(owner).get(attribute)
     setattr(owner, attribute, value)
     try:
         yield
     finally:
-        if original is None:
-            delattr(owner, attribute)
-        else:
+        if was_own:
             setattr(owner, attribute, original)
+        else:
+            delattr(owner, attribute)
 
 
 def replaced(name: Name, value: Any) -> contextlib.AbstractContextManager[None]:
@@ -185,3 +195,13 @@ def replaced(name: Name, value: Any) -> contextlib.AbstractContextManager[None]:
 def added(owner: Any, attribute: str, value: Any) -> contextlib.AbstractContextManager[None]:
     """Inside, a class or an object has an attribute that is not its own otherwise."""
     return _assigned(owner, attribute, value)
+
+
+def through(patch: Callable[..., Any], real: Any) -> Any:
+    """A function like `real` that calls `patch`, with `real` before its arguments."""
+
+    @functools.wraps(real)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        return patch(real, *args, **kwargs)
+
+    return patched

@@ -21,6 +21,14 @@ _ACCESSES = ("get", "swap", "addupdate")
 _SIGNALS = ("semaphore_signal", "semaphore_wait")
 _COPY = ("src_ref", "dst_ref", "sem")
 _REMOTE_COPY = ("src_ref", "dst_ref", "send_sem", "recv_sem")
+# Mosaic GPU's primitives: the function that makes each, and its first parameters if they are references.
+_GPU_CALLS = {
+    "barrier_arrive": ("barrier_arrive", ("barrier",)),
+    "barrier_wait": ("barrier_wait", ("barrier",)),
+    "copy_gmem_to_smem": ("copy_gmem_to_smem", ("src", "dst", "barrier")),
+    "copy_smem_to_gmem": ("copy_smem_to_gmem", ("src", "dst")),
+    "wgmma_ref": ("wgmma", ("acc", "a", "b")),
+}
 _PIPELINES_OWN = r"\.(window_ref|sem_recvs|sem_sends)\b"  # src/pallas/names.c names these
 _MAX_USES = 6  # of one reference that are looked up in the source
 
@@ -65,7 +73,7 @@ def made_by(equation: Any) -> dict[Any, str]:
 def _uses(function: Any, roots: dict[Any, Any], around: Any = None) -> Iterator[tuple[Any, _Use]]:
     """Each root with each use of it. `around` is the equation that holds `function`."""
     for equation in function.eqns:
-        if equation.primitive.name in (*_ACCESSES, *_SIGNALS, "dma_start"):
+        if equation.primitive.name in (*_ACCESSES, *_SIGNALS, *_GPU_CALLS, "dma_start"):
             for position, operand in enumerate(filter(equations.is_reference, equation.invars)):
                 if operand in roots:
                     yield roots[operand], _Use(equation, position, around)
@@ -89,6 +97,10 @@ def _operand(use: _Use) -> source.Expression | None:
         return found.argument(0, "sem_or_view") if found.callee() in _SIGNALS else None
     # `select_ref` puts several references in the place of one, and then positions say nothing.
     count = sum(map(equations.is_reference, equation.invars))
+    if equation.primitive.name in _GPU_CALLS:
+        callee, parameters = _GPU_CALLS[equation.primitive.name]
+        fits = found.callee() == callee and count == len(parameters)
+        return found.argument(position, parameters[position]) if fits else None
     if count == len(_REMOTE_COPY) and (copy := found.call_of("(make_)?async_remote_copy")):
         position = (0, 1, 3, 2)[position]  # the equation has the target's semaphore first
         return copy.argument(position, _REMOTE_COPY[position])
@@ -115,6 +127,12 @@ def _spellings(function: Any, wanted: list[Any], own: Any) -> tuple[dict[Any, st
             if root in direct:
                 break
     return _unshared(direct), _unshared(borrowed)
+
+
+def as_used(function: Any) -> list[str]:
+    """What its uses call each parameter of a function; empty where nothing tells."""
+    direct, borrowed = _spellings(function, list(filter(equations.is_reference, function.invars)), None)
+    return [direct.get(each) or borrowed.get(each, "") for each in function.invars]
 
 
 def _unshared(names: dict[Any, str]) -> dict[Any, str]:

@@ -1,7 +1,9 @@
-"""Tessera in the place of a TPU: each computation that holds a kernel is simulated and proved.
+"""Tessera in the place of a chip: each computation that holds a kernel is simulated and proved.
 
     setting       the chip, the options and the listener that hold at the moment
-    computation   one computation, from its lowering to each of its runs
+    runner        each run of one program, with its proof
+    computation   one computation of JAX's, from its lowering on; only this imports JAX
+    launches      the same for a launch of Triton's
 
 Invariants:
 - A result is given only after its computation has a verdict, for these inputs and these options,
@@ -12,7 +14,6 @@ Costs: a computation is described once. Each run writes its inputs to a temporar
 the command to simulate, and again to prove unless the last proof covers these inputs too.
 """
 
-from tessera._stand_in.computation import standing_in
 from tessera._stand_in.setting import Setting, applied, current, let_overhear
 
-__all__ = ["Setting", "applied", "current", "let_overhear", "standing_in"]
+__all__ = ["Setting", "applied", "current", "let_overhear"]

@@ -1,25 +1,22 @@
-"""One computation that holds a kernel, from its lowering to each of its runs."""
+"""One computation that holds a kernel, from its lowering to the program that is run."""
 
 import contextlib
-import dataclasses
 import functools
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
-from tessera import _command, _controls, _export, _proofs, _target
+from tessera import _command, _controls, _export, _target
 from tessera._errors import TesseraError
-from tessera._jax import compilation
-from tessera._json import Json
+from tessera._jax import compilation, mosaic_gpu
 from tessera._options import Options
 from tessera._proofs import Proof
-from tessera._stablehlo import KERNEL, UnsupportedError
+from tessera._stablehlo import KERNELS, UnsupportedError
 from tessera._stand_in import setting
+from tessera._stand_in.runner import Runner
 from tessera._stand_in.setting import Setting
 
 _HERE = _export.Origin(None, ["."])
@@ -40,61 +37,41 @@ def _refusal(message: str) -> RefusedError:
     return RefusedError(f"INVALID_ARGUMENT: {message}")
 
 
-def _digest(arrays: Sequence[Any]) -> bytes:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return digest.digest()
+class _NotModelled:
+    """A `compilation.Program` that is inconclusive whenever it is run."""
 
-
-def _sets_that_fit(options: Options, inputs: Sequence[Any]) -> dict[int, list[Any]]:
-    """By position. A test launches many computations, so a set is for those with such arrays."""
-
-    def fits(arrays: Sequence[Any]) -> bool:
-        return len(arrays) == len(inputs) and all(
-            array is None or (array.shape, array.dtype) == (own.shape, own.dtype)
-            for array, own in zip(arrays, inputs, strict=True)
-        )
-
-    sets = map(_export.example_arrays, options.given.get("input_sets", ()))
-    return {position: arrays for position, arrays in enumerate(sets) if fits(arrays)}
-
-
-@dataclasses.dataclass(frozen=True)
-class _Kept:
-    """The last proof, and what it was made for."""
-
-    proof: Proof
-    options: Options
-    inputs: bytes | None  # their digest, unless it is a proof for all
-
-
-class _Computation:
-    """A `compilation.Program`."""
-
-    def __init__(self, passes: Sequence[_export.Pass], made_in: Setting, *, lacks_controls: bool):
+    def __init__(self, name: str, reason: str, made_in: Setting) -> None:
+        self._proof = Proof("inconclusive", reason, {}, [{"name": name}])
         self._made_in = made_in
-        self._lacks_controls = lacks_controls
-        self._name = passes[0].name()
-        self._kept: _Kept | None = None
-        self._program: _export.Program | None = None
-        self._why_not_modelled = ""
-        try:
-            self._program = _command.apart(lambda: _export.Program(passes, made_in.chip))
-        except UnsupportedError as error:
-            self._why_not_modelled = str(error)
 
-    def layout(self) -> compilation.Layout | None:
-        if self._program is None or not self._program.shipped["mesh"]:
-            return None
-        shipped = self._program.shipped
-        splits = ([port["splits"] for port in shipped[key]] for key in ("inputs", "outputs"))
-        return compilation.Layout(shipped["mesh"], *splits)
+    def layout(self) -> None:
+        """That is not known."""
 
     def check(self) -> None:
-        if self._program is None:
+        """Nor is whether it would compile."""
+
+    def run(self, _inputs: Sequence[Any], /) -> list[Any]:
+        raise setting.tell(setting.current() or self._made_in, self._proof).error()
+
+
+class _Computation(Runner):
+    """A `compilation.Program`."""
+
+    def __init__(self, name: str, program: _export.Program, made_in: Setting, *, lacks_controls: bool):
+        super().__init__(name, program, len(program.shipped["outputs"]), made_in)
+        self._shipped = program.shipped
+        self._lacks_controls = lacks_controls
+
+    def layout(self) -> compilation.Layout | None:
+        if not self._shipped["mesh"]:
+            return None
+        splits = ([port["splits"] for port in self._shipped[key]] for key in ("inputs", "outputs"))
+        return compilation.Layout(self._shipped["mesh"], *splits)
+
+    def check(self) -> None:
+        if self._made_in.chip.is_gpu:
             return
-        with self._saved(self._program, [None] * len(self._program.shipped["inputs"])) as path:
+        with self._saved([None] * len(self._shipped["inputs"])) as path:
             target = f"--target={self._made_in.chip.name}"
             done = _command.run("compile", path, target, "-o", os.path.dirname(path))
         if done.status == _command.INVALID:
@@ -102,75 +79,37 @@ class _Computation:
             setting.let_overhear(Proof("refused", text, {}, self._program.kernels()))
             raise _refusal(done.stderr)
 
-    def run(self, inputs: Sequence[Any]) -> list[Any]:
-        now = setting.current() or self._made_in
-        if self._program is None:
-            raise self._tell(now, Proof("inconclusive", self._why_not_modelled, {})).error()
-        with self._saved(self._program, inputs) as path:
-            done = self._simulate(path, now.options)
-            if done.status == _command.INVALID:
-                self.check()  # if it compiles, the failure is Tessera's own
-                failure = Proof("error", f"the simulation failed: {done.error()}", {})
-                raise self._tell(now, failure).error()
-            proof = self._prove(path, now.options, inputs)
-            if done.status and proof.verdict == "ok":  # by a waiver, or for want of a budget
-                verdict = "inconclusive" if done.status > 0 else "error"
-                proof = Proof(verdict, f"the simulation stopped: {done.error()}", {})
-            proof = self._tell(now, proof)
-            if done.status or proof.verdict == "error":
-                raise proof.error()
-            return _proofs.outputs(path, len(self._program.shipped["outputs"]))
+    def _sets_that_fit(self, options: Options, inputs: Sequence[Any]) -> dict[int, list[Any]]:
+        """By position. A test launches many computations, so a set is for those with such arrays."""
 
-    @contextlib.contextmanager
-    def _saved(self, program: _export.Program, inputs: Sequence[Any]) -> Iterator[str]:
-        with _command.program_path(self._name) as path:
-            try:
-                program.save(path, inputs, {})
-            except _export.WriteError as error:
-                raise TesseraError(str(error)) from None
-            yield path
+        def fits(arrays: Sequence[Any]) -> bool:
+            return len(arrays) == len(inputs) and all(
+                array is None or (array.shape, array.dtype) == (own.shape, own.dtype)
+                for array, own in zip(arrays, inputs, strict=True)
+            )
 
-    def _simulate(self, path: str, options: Options) -> _command.Done:
-        """The budgets are a proof's, so they only ever give a simulation more."""
-        done = _proofs.simulate(path, self._made_in.chip, [])
-        if done.status == _command.INCONCLUSIVE and options.budget_flags():
-            return _proofs.simulate(path, self._made_in.chip, options.budget_flags())
-        return done
+        sets = map(_export.example_arrays, options.given.get("input_sets", ()))
+        return {position: arrays for position, arrays in enumerate(sets) if fits(arrays)}
 
-    def _prove(self, path: str, options: Options, inputs: Sequence[Any]) -> Proof:
-        kept = self._kept
-        digest = functools.cache(lambda: _digest(inputs))  # inputs may be gigabytes
-        if kept and kept.options is options and (kept.inputs is None or kept.inputs == digest()):
-            return kept.proof
-        sets = _sets_that_fit(options, inputs)
-        proof = self._prove_with_timeline(path, options, list(sets.values()))
+    def _amended(self, proof: Proof, options: Options) -> Proof:
         if self._lacks_controls and proof.verdict == "ok":
             warnings = [*proof.report["warnings"], {"kind": "controls", "text": _CONTROLS_IGNORED}]
             verdict = "inconclusive" if options.given.get("strict") else "ok"
             report = {**proof.report, "verdict": verdict, "warnings": warnings}
             proof = Proof(verdict, f"warning: {_CONTROLS_IGNORED}\n{proof.text}", report)
-        proof = dataclasses.replace(proof, input_sets=tuple(sets))
-        is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") == "all"
-        self._kept = _Kept(proof, options, None if is_for_all else digest())
         return proof
 
-    def _prove_with_timeline(self, path: str, options: Options, sets: list[list[Any]]) -> Proof:
-        """`html` is a folder here, which gets a page for each computation that has a finding."""
-        proof = _proofs.prove(path, self._made_in.chip, options.without("html"), sets)
-        folder = options.given.get("html")
-        if not folder or proof.verdict in ("ok", "inconclusive", "error"):
-            return proof
-        os.makedirs(folder, exist_ok=True)
-        name = f"{self._name}.{hashlib.sha256(proof.text.encode()).hexdigest()[:8]}.html"
-        with_page = options.updated({"html": os.path.join(folder, name)})
-        return _proofs.prove(path, self._made_in.chip, with_page, sets)
 
-    def _tell(self, now: Setting, proof: Proof) -> Proof:
-        kernels: list[Json] = self._program.kernels() if self._program else [{"name": self._name}]
-        proof = dataclasses.replace(proof, kernels=kernels)
-        setting.let_overhear(proof, listener=now)
-        now.listen(proof)
-        return proof
+def _described(passes: Sequence[_export.Pass], made_in: Setting, *, lacks_controls: bool) -> compilation.Program:
+    name = passes[0].name()
+    try:
+        program = _command.apart(lambda: _export.Program(passes, made_in.chip))
+    except UnsupportedError as error:
+        return _NotModelled(name, str(error), made_in)
+    except mosaic_gpu.CompilerError as error:
+        setting.let_overhear(Proof("refused", str(error), {}, [{"name": name}]))
+        raise RefusedError(f"INTERNAL: {error}") from None
+    return _Computation(name, program, made_in, lacks_controls=lacks_controls)
 
 
 def _lower(traced: compilation.Traced) -> _export.Pass:
@@ -193,12 +132,12 @@ def _compiler(
     made_in: Setting, traced: compilation.Traced
 ) -> Callable[[], compilation.Program] | None:
     passes = [_lower(traced)]
-    if f"@{KERNEL}(" not in passes[0].stablehlo:
+    if not any(re.search(f'@"?{re.escape(name)}"?\\(', passes[0].stablehlo) for name in KERNELS):
         return None
-    has_controls = _controls.are_used_by(passes[0].code)
+    has_controls = not made_in.chip.is_gpu and _controls.are_used_by(passes[0].code)
     if has_controls and (for_verifier := _lower_for_verifier(traced)):
         passes.append(for_verifier)
-    return lambda: _Computation(passes, made_in, lacks_controls=has_controls and len(passes) == 1)
+    return lambda: _described(passes, made_in, lacks_controls=has_controls and len(passes) == 1)
 
 
 @contextlib.contextmanager
@@ -206,7 +145,6 @@ def standing_in(outermost: Setting) -> Iterator[None]:
     """Inside, JAX sees the setting's chip, and its kernels run here. This makes no devices."""
     with (
         _target.impersonating(outermost.chip),
-        compilation.compiling_with(functools.partial(_compiler, outermost)),
-        setting.applied(outermost),
+        compilation.compiling_with(functools.partial(_compiler, outermost), outermost.chip.platform),
     ):
         yield

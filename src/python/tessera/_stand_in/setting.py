@@ -38,6 +38,13 @@ def let_overhear(proof: Proof, *, listener: Setting | None = None) -> None:
             overhear(proof)
 
 
+def tell(now: Setting, proof: Proof) -> Proof:
+    """Has all who should hear of a verdict do so, and gives it back unless the listener raises."""
+    let_overhear(proof, listener=now)
+    now.listen(proof)
+    return proof
+
+
 @contextlib.contextmanager
 def applied(setting: Setting) -> Iterator[None]:
     _settings.append(setting)

@@ -14,6 +14,7 @@ A question from outside JAX costs a walk of the stack. One record is kept for ea
 and answer, and none is dropped.
 """
 
-from tessera._target.chip import Chip, current, impersonating, lowering_context, watch
+from tessera._chip import Chip
+from tessera._target.chip import current, impersonating, lowering_context, watch
 
 __all__ = ["Chip", "current", "impersonating", "lowering_context", "watch"]

@@ -1,4 +1,4 @@
-"""What a TPU's devices say of their place in a slice, of their memory and of their software.
+"""What a chip's devices say of their place in a slice, of their memory and of their software.
 
 Each form is that of JAX's source or of output that people have published, as its comment says. None
 was held to libtpu. The figures of each chip are in src/target/chips.bzl.
@@ -9,9 +9,14 @@ the attribute to mean that there are several.
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
+
+from tessera._chip import Chip
+
+CUDA_VERSION = 13000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,8 +58,7 @@ def _allocations(device: Any) -> list[int]:
     return list({array.unsafe_buffer_pointer(): array.nbytes for array in arrays}.values())
 
 
-def of_devices(slices: Slices, memory_bytes: int) -> dict[str, Any]:
-    """The attributes for the class of devices."""
+def _memory_stats(memory_bytes: int) -> Callable[[Any], dict[str, int]]:
     peaks: dict[Any, int] = {}  # the most that each was seen to hold
 
     def memory_stats(device: Any) -> dict[str, int]:
@@ -73,6 +77,12 @@ def of_devices(slices: Slices, memory_bytes: int) -> dict[str, Any]:
             "largest_free_block_bytes": max(memory_bytes - sum(sizes), 0),
         }
 
+    return memory_stats
+
+
+def of_devices(slices: Slices, memory_bytes: int) -> dict[str, Any]:
+    """The attributes for the class of devices."""
+
     def place(device: Any) -> str:
         return ",".join(map(str, slices.coords(device)))
 
@@ -90,7 +100,7 @@ def of_devices(slices: Slices, memory_bytes: int) -> dict[str, Any]:
     return {
         "coords": property(slices.coords),
         "core_on_chip": property(slices.core_on_chip),
-        "memory_stats": memory_stats,
+        "memory_stats": _memory_stats(memory_bytes),
         "__repr__": to_repr,
         "__str__": to_str,
     }
@@ -101,3 +111,16 @@ def platform_version(device_kind: str) -> str:
     return (
         f"PJRT C API\nTFRT {device_kind}\nBuilt on Jan 1 2100 00:00:00 (4102444800) cl/9999999999"
     )
+
+
+def of_gpus(chip: Chip) -> dict[str, Any]:
+    """The attributes for the class of devices, as JAX's own kernels and tests read them."""
+    return {
+        "compute_capability": ".".join(map(str, chip.capability)),
+        "core_count": chip.cores,
+        "device_vendor": "NVIDIA Corporation",
+        "shared_memory_per_block_optin": chip.shared_bytes,
+        "memory_stats": _memory_stats(chip.memory_bytes),
+        "__repr__": lambda device: f"CudaDevice(id={device.id})",
+        "__str__": lambda device: f"cuda:{device.id}",
+    }

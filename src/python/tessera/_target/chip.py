@@ -1,33 +1,17 @@
 """The chip that JAX passes for. Impersonations nest, and the innermost counts."""
 
 import contextlib
-import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+import importlib.util
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 
 from tessera import _files
-from tessera._jax import devices, lowering, private
+from tessera._chip import Chip
+from tessera._jax import devices, gpu_names, lowering, private
 from tessera._target import answers, questions
-
-
-@dataclasses.dataclass(frozen=True)
-class Chip:
-    """A row of the table of chips."""
-
-    name: str
-    device_kind: str
-    cores: int  # of one device
-    memory_bytes: int  # likewise
-    devices_per_chip: int
-    torus_rank: int  # along how many axes a slice grows
-
-    @classmethod
-    def from_row(cls, row: Mapping[str, Any]) -> "Chip":
-        """Takes a TPU's row of `tessera targets --json`."""
-        return cls(**{field.name: row[field.name] for field in dataclasses.fields(cls)})
 
 
 _impersonated: list[Chip] = []
@@ -35,6 +19,10 @@ _impersonated: list[Chip] = []
 
 def current() -> Chip | None:
     return _impersonated[-1] if _impersonated else None
+
+
+def _platform() -> str | None:
+    return _impersonated[-1].platform if _impersonated else None
 
 
 def _device_kind() -> str | None:
@@ -45,7 +33,7 @@ def _device_kind() -> str | None:
 def _patch_once() -> None:
     if devices.exist():  # nothing can have asked before that
         questions.suspect_loaded_modules()
-    devices.intercept_questions(devices.Hooks(_device_kind, questions.note))
+    devices.intercept_questions(devices.Hooks(_platform, _device_kind, questions.note))
     # Our frames stay out of locations: they would change a kernel's bytes, and mislead in reports.
     for prefix in (_files.OURS, "<frozen ", "<string>"):
         lowering.hide_from_locations(prefix)
@@ -58,17 +46,29 @@ def watch() -> None:
     _patch_once()
 
 
+def _as_tpu(chip: Chip) -> Iterator[contextlib.AbstractContextManager[None]]:
+    slices = answers.Slices(chip.devices_per_chip, chip.torus_rank)
+    attributes = {"num_cores": chip.cores, **answers.of_devices(slices, chip.memory_bytes)}
+    yield devices.with_attributes(chip.platform, chip.device_kind, chip.cores, attributes)
+    yield devices.with_platform_version(answers.platform_version(chip.device_kind))
+    yield devices.with_plain_meshes(chip.device_kind, unless=slices.exists)
+
+
+def _as_gpu(chip: Chip) -> Iterator[contextlib.AbstractContextManager[None]]:
+    yield devices.with_attributes(chip.platform, chip.device_kind, chip.cores, answers.of_gpus(chip))
+    yield devices.with_platform_version(f"PJRT C API\ncuda {answers.CUDA_VERSION}")
+    yield devices.with_cuda_version(answers.CUDA_VERSION)
+    if importlib.util.find_spec("absl"):  # or Mosaic GPU cannot be imported
+        yield gpu_names.overhearing()
+
+
 @contextlib.contextmanager
 def impersonating(chip: Chip) -> Iterator[None]:
-    """Everything that traces for a TPU passes through here, so this is where JAX is checked."""
+    """Everything that traces for a chip passes through here, so this is where JAX is checked."""
     watch()
-    slices = answers.Slices(chip.devices_per_chip, chip.torus_rank)
-    attributes = answers.of_devices(slices, chip.memory_bytes)
-    with (
-        devices.with_tpu_attributes(chip.device_kind, chip.cores, attributes),
-        devices.with_platform_version(answers.platform_version(chip.device_kind)),
-        devices.with_plain_meshes(chip.device_kind, unless=slices.exists),
-    ):
+    with contextlib.ExitStack() as stack:
+        for patch in (_as_gpu if chip.is_gpu else _as_tpu)(chip):
+            stack.enter_context(patch)
         _impersonated.append(chip)
         try:
             yield
@@ -78,5 +78,5 @@ def impersonating(chip: Chip) -> Iterator[None]:
 
 def lowering_context(chip: Chip) -> Any:
     """Has Pallas lower for the chip. Under a mesh that the user has set, its axes are kept."""
-    mesh = devices.abstract_mesh(jax.sharding.get_abstract_mesh(), chip.device_kind, chip.cores)
+    mesh = devices.abstract_mesh(jax.sharding.get_abstract_mesh(), chip.platform, chip.device_kind, chip.cores)
     return jax.sharding.use_abstract_mesh(mesh)

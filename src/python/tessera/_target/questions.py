@@ -24,6 +24,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from tessera import _files
+from tessera._chip import Chip
 
 _ASKING = re.compile(
     rb"\b(device_kind|(?<!sys)\.platform|default_backend|get_tpu_info|is_tpu_device|num_cores)\b"
@@ -199,10 +200,10 @@ def _suspect_unwatched(program: _Program) -> Iterator[Doubt]:
             yield Doubt(path, line, reason, is_sure=False)
 
 
-def doubts(traced: Sequence[CodeType], device_kind: str, start: int) -> list[Doubt]:
+def doubts(traced: Sequence[CodeType], chip: Chip, start: int) -> list[Doubt]:
     """Judges the function whose trace began at the time `start`, and ran the code `traced`."""
     program = _Program(traced)
-    right = {"platform": "tpu", "device_kind": device_kind}
+    right = {"platform": chip.platform, "device_kind": chip.device_kind}
     found = [*_judge(program, right, start), *_suspect_unwatched(program)]
     _last_judged[0] = now()
     return list(dict.fromkeys(found))

@@ -13,6 +13,10 @@ _FORMAT = 2
 _ALIGNMENT = 64
 
 
+class WriteError(Exception):
+    """The exported program did not fit where it was to go."""
+
+
 class Container:
     """A JSON header, and the blobs that it refers to."""
 
@@ -41,12 +45,21 @@ class Container:
             self.code[module] = self.add(module)
         return self.code[module]
 
+    def add_ptx(self, ptx: str) -> list[int]:
+        text = ptx.encode(errors="surrogateescape")
+        if text not in self.code:
+            self.code[text] = self.add(text)
+        return self.code[text]
+
     def add_array(self, array: Any) -> list[int]:
         return self.add(np.ascontiguousarray(array).tobytes())
 
     def write(self, path: str, header: Json) -> None:
         text = json.dumps(header, sort_keys=True).encode()
         text += b" " * (-(len(text) + 24) % _ALIGNMENT)
-        with open(path, "wb") as file:
-            file.write(_MAGIC + struct.pack("<QQ", _FORMAT, len(text)) + text)
-            file.writelines(self.blobs)
+        try:
+            with open(path, "wb") as file:
+                file.write(_MAGIC + struct.pack("<QQ", _FORMAT, len(text)) + text)
+                file.writelines(self.blobs)
+        except OSError as error:
+            raise WriteError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,155 @@
+"""What the API and the exporter do through JAX. They import this only where there is one."""
+
+import codecs
+import contextlib
+import functools
+import logging
+import pathlib
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from tessera import _export, _files, _proofs, _target
+from tessera._chip import Chip
+from tessera._container import Container
+from tessera._errors import InconclusiveError, TesseraError, UnsupportedError, UnsupportedJaxError
+from tessera._export import mosaic
+from tessera._jax import devices as jax_devices
+from tessera._jax import execution, mosaic_gpu, private, versions
+from tessera._jax.mlir import ir
+from tessera._json import Json
+from tessera._stand_in import Setting, computation
+from tessera._target import questions
+
+FOLDER = private.FOLDER
+current_chip = _target.current
+example_arrays = _export.example_arrays
+kept_to_the_cpu = execution.kept_to_the_cpu
+
+
+@functools.cache
+def _tell_once(note: str) -> None:
+    """Through logging, since a warning would fail a suite that runs with `-W error`."""
+    logging.getLogger("tessera").warning("%s", note)
+
+
+@contextlib.contextmanager
+def _fresh_caches() -> Iterator[None]:
+    """A trace made for one chip, or for the verifier, must not be reused for another."""
+    jax.clear_caches()
+    try:
+        yield
+    finally:
+        jax.clear_caches()
+
+
+def _require_devices(count: int) -> None:
+    if count < 1:
+        raise ValueError(f"there must be at least one device, not {count}")
+    if not jax_devices.exist():
+        execution.ask_for_cpu_devices(count)
+    elif jax.device_count() != count:
+        raise TesseraError(
+            f"JAX has already made {jax.device_count()} devices, and cannot make {count}: ask for "
+            f"them before its first use, or set JAX_NUM_CPU_DEVICES={count}"
+        )
+
+
+@contextlib.contextmanager
+def standing_in(setting: Setting, devices: int | None) -> Iterator[None]:
+    """Inside, JAX's kernels run in the setting."""
+    with _fresh_caches(), computation.standing_in(setting):
+        if devices is not None:
+            _require_devices(devices)
+        elif setting.chip.is_gpu and not jax_devices.exist():  # its plugin would look for one
+            execution.ask_for_cpu_only()
+        if note := versions.note_if_untested():
+            _tell_once(note)
+        yield
+
+
+def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) -> list[Json]:
+    """Raises or warns if the function may not be the one that the target would get."""
+    advice = (
+        f"so the function may be built for another chip; import and build it inside "
+        f'`with tessera.target("{chip.name}"):`'
+    )
+    listed: list[Json] = []
+    for doubt in sorted(doubts, key=lambda doubt: not doubt.is_sure):
+        text = f"{doubt.text}, {advice}"
+        if doubt.is_sure or strict:
+            raise InconclusiveError(f"{doubt.file}:{doubt.line}: {text}")
+        warnings.warn_explicit(text, UserWarning, doubt.file, doubt.line)
+        listed.append({"file": doubt.file, "line": doubt.line, "text": text, "kind": "other_chip"})
+    return listed
+
+
+def export_to(
+    path: str, built: _export.Built, chip: Chip, *, strict: bool = False
+) -> tuple[_export.Exported, list[Json]]:
+    """Also gives warnings for the proof."""
+    start = questions.now()
+    try:
+        with _fresh_caches():
+            exported = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
+    except UnsupportedError as error:
+        raise InconclusiveError(str(error)) from None
+    except _export.WriteError as error:
+        raise TesseraError(str(error)) from None
+    if note := versions.note_if_untested():
+        _tell_once(note)
+    doubts = questions.doubts(exported.code, chip, start)
+    return exported, _raise_doubts(doubts, chip, strict=strict)
+
+
+def results(path: str, exported: _export.Exported) -> Any:
+    """Of a simulation that succeeded, as the function would return them."""
+    shapes, tree = jax.tree.flatten(exported.results)
+    arrays = _proofs.outputs(path, len(shapes))
+    typed = [
+        array.view(shape.dtype) if array.dtype.kind == "V" else array
+        for array, shape in zip(arrays, shapes, strict=True)
+    ]
+    return jax.tree.unflatten(tree, typed)
+
+
+def convert_mlir(path: str, chip: Chip, output: str) -> None:
+    """StableHLO becomes an exported program, and a Mosaic module generic text."""
+    source = pathlib.Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+    container = Container()
+    try:
+        if b"tpu_custom_call" in source:
+            text = source.decode()
+            program = _export.describe(text, container)
+            hashes = {_files.MAIN: _files.file_hash(path)}
+            rest = {"program": program, "source_sha256": hashes}
+            _export.save(output, chip, text, rest, container)
+        else:
+            pathlib.Path(output).write_bytes(mosaic.normalise(source))
+    except ir.MLIRError as error:
+        raise TesseraError(" ".join(str(error).replace('"-"', path).split())) from None
+
+
+@contextlib.contextmanager
+def building_for(chip: Chip) -> Iterator[None]:
+    """Inside, a user's file is loaded. One for a GPU may not need JAX, so any version passes here."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(*[UnsupportedJaxError] * chip.is_gpu):
+            stack.enter_context(_target.impersonating(chip))
+        try:
+            yield
+        except ImportError as error:
+            if chip.is_gpu and mosaic_gpu.is_for_want_of_tools(error):
+                mosaic_gpu.require_tools()
+            raise
+
+
+def export_file(
+    build: Callable[[], _export.Built], chip: Chip, request: Json, main: str, bases: Sequence[str]
+) -> None:
+    """`request` is the exporter's."""
+    _export.export(build, chip, request["output"], request["params"], _export.Origin(main, bases))
+    if "note" in request and (note := versions.note_if_untested()):
+        pathlib.Path(request["note"]).write_text(note, encoding="utf-8")
