@@ -67,6 +67,7 @@ c_test(
         "driver_test.c",
         "faults_test.c",
         "instructions_test.c",
+        "reader_test.c",
     ],
     data = ["//src/emulator:libcuda.so.1"],
     linkopts = ["-rdynamic"],  # under --config=asan, the library uses this program's sanitizers

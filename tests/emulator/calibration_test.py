@@ -2,12 +2,13 @@
 
 import itertools
 import os
+import re
 
 import numpy as np
 import pytest
 
 from tests.emulator import cute_kernels, triton_kernels
-from tests.emulator.stand_in import Driver, DriverError
+from tests.emulator.stand_in import Driver, DriverError, bf16_bits
 from tests.emulator.triton_kernels import Gemm
 
 WIDTHS = {32: 16, 64: 32, 128: 64}  # swizzle bytes, and the 16-bit elements that make it so
@@ -122,3 +123,94 @@ def test_softmax_and_norm_in_strict_mode(driver):
     exact = x.astype(float)
     np.testing.assert_allclose(soft, softmax(exact), rtol=1e-5)
     np.testing.assert_allclose(rms, exact / np.sqrt((exact**2).mean(1, keepdims=True)), rtol=1e-5)
+
+
+def fp8_values(name):
+    """The number that each code below 0x7C stands for."""
+    bits, bias = (3, 7) if name == "fp8e4nv" else (2, 15)
+    exponent, mantissa = np.divmod(np.arange(0x7C), 2**bits)
+    return (mantissa / 2**bits + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) - bias)
+
+
+def encode(values, name):
+    if name.startswith("fp8"):
+        codes = np.abs(fp8_values(name) - np.abs(values)[..., None]).argmin(-1)
+        return (codes + 0x80 * (values < 0)).astype(np.uint8)
+    types = {"i8": "i1", "i32": "i4", "fp16": "f2", "fp32": "f4", "fp64": "f8"}
+    return bf16_bits(values) if name == "bf16" else values.astype(types[name])
+
+
+# Triton takes mma.sync for fewer than 64 rows, and for fp8 only on the chip before Hopper.
+@pytest.mark.parametrize(
+    ("types", "rows", "chip", "doubles_a", "instruction"),
+    [
+        ("fp16 fp16 fp32", 32, 90, False, "mma.sync.*k16.*f32.f16.f16"),
+        ("fp16 fp16 fp16", 16, 90, False, "mma.sync.*k16.*f16.f16.f16"),
+        ("bf16 bf16 fp32", 32, 80, False, "mma.sync.*k16.*bf16"),
+        ("fp32 fp32 fp32", 32, 90, False, "mma.sync.*k8.*tf32"),
+        ("fp64 fp64 fp64", 32, 90, False, "mma.sync.*f64"),
+        ("i8 i8 i32", 32, 90, False, "mma.sync.*k32.*s8"),
+        ("fp8e4nv fp8e5 fp32", 32, 89, False, "mma.sync.*k32.*e4m3.e5m2"),
+        ("i8 i8 i32", 64, 90, False, r"wgmma.*s8.s8 {.*}, %"),
+        ("i8 i8 i32", 64, 90, True, r"wgmma.*s8.s8 {.*}, {"),
+        ("fp8e4nv fp8e5 fp32", 64, 90, False, r"wgmma.*e4m3.e5m2 {.*}, %"),
+        ("fp8e5 fp8e4nv fp32", 64, 90, True, r"wgmma.*e5m2.e4m3 {.*}, {"),
+    ],
+)
+def test_other_products_are_exact(driver, types, rows, chip, doubles_a, instruction):
+    random = np.random.default_rng(3)
+    a, b, c = (random.integers(-3, 4, shape) for shape in [(rows, 64), (32, 64), (rows, 32)])
+    arrays = [encode(array, name) for array, name in zip([a, b, c], types.split(), strict=True)]
+    pointers = ["*" + name for name in types.split()]
+    constants = {"M": rows, "DOUBLES_A": doubles_a}
+    compiled = triton_kernels.compile_kernel(triton_kernels.product, pointers, constants, chip=chip)
+    assert re.search(instruction, compiled.asm["ptx"])
+    triton_kernels.launch(driver, compiled, arrays, (1, 1, 1))
+    np.testing.assert_array_equal(arrays[2], (1 + doubles_a) * a @ b.T + c)
+
+
+@pytest.mark.parametrize("name", ["fp8e4nv", "fp8e5"])
+def test_rounding_to_fp8(driver, name):
+    random = np.random.default_rng(4)
+    x = (random.uniform(1, 2, 1024) * 2.0 ** random.integers(-18, 8, 1024)).astype(np.float32)
+    x[::2] *= -1
+    out = np.zeros(1024, np.uint8)
+    compiled = triton_kernels.compile_kernel(triton_kernels.narrow, ["*fp32", "*" + name], {})
+    triton_kernels.launch(driver, compiled, [x, out], (1, 1, 1))
+    np.testing.assert_array_equal(out, encode(x, name))
+
+
+def test_maps_made_on_the_device(driver):
+    x = np.random.default_rng(5).integers(0, 99, (40, 72)).astype(np.float16)
+    out = np.zeros_like(x)
+    types = ["*fp16", "*fp16", "i32", "i32"]
+    compiled = triton_kernels.compile_kernel(triton_kernels.copy_by_own_maps, types, {})
+    triton_kernels.launch(driver, compiled, [x, out, 40, 72], (3, 2, 1), lenient=False)
+    np.testing.assert_array_equal(out, x + 1)
+    with pytest.raises(DriverError, match="a stride of 140 bytes"):
+        triton_kernels.launch(driver, compiled, [x, out, 40, 70], (3, 2, 1))
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("fp32", 1e-6), ("fp64", 1e-14)])
+def test_nvidias_library_of_functions(driver, name, tolerance):
+    """It has calls, tables, carry chains and directed rounding; the sines of large numbers need all."""
+    x = encode(np.geomspace(1e-3, 1e30, 128), name)
+    out = np.zeros((4, 128), x.dtype)
+    compiled = triton_kernels.compile_kernel(triton_kernels.library, ["*" + name] * 2, {})
+    triton_kernels.launch(driver, compiled, [x, out], (1, 1, 1), lenient=False)
+    exact = x.astype(float)
+    expected = [np.sin(exact), np.log1p(exact), np.exp(-exact), exact ** float(x.dtype.type(0.3))]
+    np.testing.assert_allclose(out, expected, rtol=tolerance, atol=1e-37)
+
+
+def test_atomics(driver):
+    x = np.random.default_rng(6).integers(-99, 99, (3, 512)).astype(np.float32)
+    least, sums = np.zeros((2, 512), np.float32)
+    most, lock = np.zeros(512, np.int32), np.zeros(1, np.int32)
+    types = ["*fp32", "*fp32", "*i32", "*fp32", "*i32"]
+    compiled = triton_kernels.compile_kernel(triton_kernels.tally, types, {})
+    triton_kernels.launch(driver, compiled, [x, least, most, sums, lock], (3, 1, 1))
+    np.testing.assert_array_equal(least, x.min(0, initial=0))
+    np.testing.assert_array_equal(most, x.max(0, initial=0))
+    np.testing.assert_array_equal(sums, x.sum(0))
+    assert lock[0] == 3

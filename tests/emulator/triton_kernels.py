@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+from triton.language.extra import libdevice
 
 from tests.emulator.stand_in import TensorMap, bf16_bits, from_bf16_bits
 
@@ -82,7 +83,52 @@ def normalise(x, soft, rms, width):
     tl.store(rms + places, row * tl.rsqrt(tl.sum(row * row, 0) / width), inside)
 
 
-def compile_kernel(kernel, types, constants, warps=4, stages=3, aligned=True):
+@triton.jit
+def product(a, b, c, M: tl.constexpr, DOUBLES_A: tl.constexpr):
+    x = fetch(a, 0, 0, 64, M, 64, False)
+    y = fetch(b, 0, 0, 64, 32, 64, False).T
+    if DOUBLES_A:  # which leaves it in registers
+        x = (x.to(tl.float16) * 2).to(x.dtype)
+    places = tl.arange(0, M)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    total = tl.load(c + places)
+    tl.store(c + places, tl.dot(x, y, total, out_dtype=total.dtype))
+
+
+@triton.jit
+def copy_by_own_maps(source, target, rows, columns):
+    reader = tl.make_tensor_descriptor(source, [rows, columns], [columns, 1], [16, 64])
+    writer = tl.make_tensor_descriptor(target, [rows, columns], [columns, 1], [16, 64])
+    corner = [tl.program_id(0) * 16, tl.program_id(1) * 64]
+    writer.store(corner, reader.load(corner) + 1)
+
+
+@triton.jit
+def library(x, out):
+    places = tl.arange(0, 128)
+    value = tl.load(x + places)
+    tl.store(out + places, libdevice.sin(value))
+    tl.store(out + 128 + places, libdevice.log1p(value))
+    tl.store(out + 256 + places, libdevice.exp(-value))
+    tl.store(out + 384 + places, libdevice.pow(value, tl.full((128,), 0.3, value.dtype)))
+
+
+@triton.jit
+def tally(x, least, most, sums, lock):
+    places = tl.arange(0, 512)
+    value = tl.load(x + tl.program_id(0) * 512 + places)
+    tl.atomic_min(least + places, value)
+    tl.atomic_max(most + places, value.to(tl.int32))
+    tl.atomic_add(sums + places, value)
+    tl.atomic_cas(lock, tl.program_id(0), tl.program_id(0) + 1)
+
+
+@triton.jit
+def narrow(x, out):
+    places = tl.arange(0, 1024)
+    tl.store(out + places, tl.load(x + places).to(out.dtype.element_ty))
+
+
+def compile_kernel(kernel, types, constants, warps=4, stages=3, aligned=True, chip=90):
     names = dict(zip(kernel.arg_names, [*types, *["constexpr"] * len(constants)], strict=True))
     hints = {
         (i,): [["tt.divisibility", 16]]
@@ -91,7 +137,7 @@ def compile_kernel(kernel, types, constants, warps=4, stages=3, aligned=True):
     }
     return triton.compile(
         ASTSource(kernel, names, constants, hints),
-        target=GPUTarget("cuda", 90, 32),
+        target=GPUTarget("cuda", chip, 32),
         options={"num_warps": warps, "num_stages": stages},
     )
 
@@ -111,10 +157,11 @@ def launch(driver, compiled, arguments, grid, lenient=True):
             params += [np.int64(stride // argument.itemsize) for stride in argument.strides]
         else:
             params.append(argument)
+    scratch = np.zeros(1 + metadata.global_scratch_size * np.prod(grid), np.uint8)
     driver.launch(
         compiled.asm["ptx"],
         metadata.name,
-        [*params, np.uint64(0), np.uint64(0)],
+        [*params, scratch, np.uint64(0)],
         grid=grid,
         threads=32 * metadata.num_warps,
         shared=metadata.shared,

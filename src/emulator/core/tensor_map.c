@@ -33,7 +33,9 @@ static uint64_t sign(tes_emu_tensor_map_t map) {
   return (uint64_t)hash << 32;
 }
 
-bool tes_emu_is_map(const tes_emu_tensor_map_t* map) { return map->signature == sign(*map); }
+bool tes_emu_is_map(const tes_emu_tensor_map_t* map) {
+  return !map->is_unfinished && map->signature == sign(*map);
+}
 
 uint64_t tes_emu_box_bytes(const tes_emu_tensor_map_t* map) {
   uint64_t bytes = map->element_bytes;
@@ -64,6 +66,7 @@ static tes_status_t encode_dimension(tes_diag_t* diag, const tes_emu_tiling_t* t
   map->sizes[d] = tiling->sizes[d];
   map->strides[d] = d ? tiling->strides[d - 1] : map->element_bytes;
   map->box[d] = (uint16_t)tiling->box[d];
+  map->steps[d] = (uint8_t)tiling->steps[d];
   REQUIRE(map->sizes[d] >= 1 && map->sizes[d] <= (uint64_t)1 << 32,
           "dimension %u has size %" PRIu64 "; it must be from 1 to 2^32", d, map->sizes[d]);
   REQUIRE(!d || (map->strides[d] % 16 == 0 && map->strides[d] < (uint64_t)1 << 40),
@@ -85,6 +88,8 @@ tes_status_t tes_emu_encode_map(tes_diag_t* diag, const tes_emu_tiling_t* tiling
       .element_bytes = (uint8_t)(tes_ptx_bits(element_types[tiling->element]) / 8),
       .type = (uint8_t)element_types[tiling->element],
       .swizzle = (uint8_t)tes_emu_map_swizzle((uint32_t)tiling->swizzle),
+      .element = (uint8_t)tiling->element,
+      .swizzle_code = (uint8_t)tiling->swizzle,
       .fill = tiling->fill ? 0xff : 0,
   };
   bool is_emulated = !tiling->interleave && tiling->element < FIRST_CONVERTING;
@@ -105,4 +110,70 @@ tes_status_t tes_emu_encode_map(tes_diag_t* diag, const tes_emu_tiling_t* tiling
   return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE,
                   "tensor map: the emulator has no interleaving, element strides, converting "
                   "element types, or rows narrower than their swizzle");
+}
+
+// Encodes the fields of `map` afresh.
+static tes_status_t encode_again(tes_diag_t* diag, const tes_emu_tensor_map_t* map,
+                                 tes_emu_tensor_map_t* out_map) {
+  uint32_t box[TES_EMU_MAX_RANK];
+  uint32_t steps[TES_EMU_MAX_RANK];
+  for (int d = 0; d < TES_EMU_MAX_RANK; d++) {
+    box[d] = map->box[d];
+    steps[d] = map->steps[d];
+  }
+  tes_emu_tiling_t tiling = {
+      map->element, map->rank, map->base,       map->sizes,        map->strides + 1,
+      box,          steps,     map->interleave, map->swizzle_code, .fill = map->fill != 0};
+  return tes_emu_encode_map(diag, &tiling, out_map);
+}
+
+tes_status_t tes_emu_check_map(tes_diag_t* diag, const tes_emu_tensor_map_t* map) {
+  if (map->signature != sign(*map)) {
+    return tes_error(diag, TES_NOWHERE, "the address holds no tensor map");
+  }
+  tes_emu_tensor_map_t encoded;
+  return encode_again(diag, map, &encoded);
+}
+
+// A value that its field cannot hold becomes the largest that it can, which is out of range too.
+static void set_field(tes_emu_tensor_map_t* map, tes_emu_map_field_t field, uint32_t dimension,
+                      uint64_t value) {
+  // PTX numbers the element types as the driver does, but for the order of these three.
+  static const uint8_t from_eighth[] = {FIRST_CONVERTING, 8, 9};
+  uint8_t byte = (uint8_t)TES_MIN(value, UINT8_MAX - 1);
+  if (field == TES_EMU_MAP_BASE) map->base = value;
+  if (field == TES_EMU_MAP_RANK) map->rank = byte + 1;
+  if (field == TES_EMU_MAP_ELEMENT)
+    map->element = byte >= 8 && byte <= 10 ? from_eighth[byte - 8] : byte;
+  if (field == TES_EMU_MAP_INTERLEAVE) map->interleave = byte;
+  if (field == TES_EMU_MAP_SWIZZLE) map->swizzle_code = byte;
+  if (field == TES_EMU_MAP_FILL) map->fill = value ? 0xff : 0;
+  if (field == TES_EMU_MAP_BOX) map->box[dimension] = (uint16_t)TES_MIN(value, UINT16_MAX);
+  if (field == TES_EMU_MAP_SIZE) map->sizes[dimension] = value;
+  if (field == TES_EMU_MAP_STRIDE) map->strides[dimension + 1] = value;
+  if (field == TES_EMU_MAP_STEP) map->steps[dimension] = byte;
+}
+
+bool tes_emu_replace_field(tes_emu_tensor_map_t* map, tes_emu_map_field_t field, uint32_t dimension,
+                           uint64_t value) {
+  static const uint8_t zeros[offsetof(tes_emu_tensor_map_t, fill) + 1];
+  if (!memcmp((const uint8_t*)map, zeros, sizeof zeros)) {
+    map->rank = 1;
+  } else if (map->signature != sign(*map)) {
+    return false;
+  }
+  set_field(map, field, dimension, value);
+  tes_diag_t diag = {.arena = tes_arena_create()};
+  tes_emu_tensor_map_t encoded;
+  map->is_unfinished = encode_again(&diag, map, &encoded) != TES_OK;
+  tes_arena_destroy(diag.arena);
+  // Only what follows from the other fields is taken, so that dimensions past the rank are kept.
+  if (!map->is_unfinished) {
+    map->element_bytes = encoded.element_bytes;
+    map->type = encoded.type;
+    map->swizzle = encoded.swizzle;
+    map->strides[0] = encoded.strides[0];
+  }
+  map->signature = sign(*map);
+  return true;
 }

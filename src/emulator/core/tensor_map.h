@@ -22,7 +22,13 @@ typedef struct {
   uint8_t element_bytes;
   uint8_t type;     // a tes_ptx_type_t, for copies that reduce
   uint8_t swizzle;  // bytes
-  uint8_t fill;     // the byte that a load gives past an edge
+  // What tensormap.replace needs, to check the map again after each change.
+  uint8_t element;
+  uint8_t swizzle_code;
+  uint8_t interleave;
+  uint8_t steps[TES_EMU_MAX_RANK];
+  uint8_t is_unfinished;  // its fields break the driver's rules, or are not emulated
+  uint8_t fill;           // the byte that a load gives past an edge
 } tes_emu_tensor_map_t;
 
 // The arguments of cuTensorMapEncodeTiled.
@@ -44,8 +50,24 @@ typedef struct {
 tes_status_t tes_emu_encode_map(tes_diag_t* diag, const tes_emu_tiling_t* tiling,
                                 tes_emu_tensor_map_t* out_map);
 
-// Whether `map`, which a kernel may have read from anywhere, is one that was encoded.
+// Whether `map`, which a kernel may have read from anywhere, is one that a copy can use.
 bool tes_emu_is_map(const tes_emu_tensor_map_t* map);
+
+// The same with the reason, and the statuses of tes_emu_encode_map.
+tes_status_t tes_emu_check_map(tes_diag_t* diag, const tes_emu_tensor_map_t* map);
+
+// clang-format off
+typedef enum {
+  TES_EMU_MAP_BASE, TES_EMU_MAP_RANK, TES_EMU_MAP_ELEMENT, TES_EMU_MAP_INTERLEAVE,
+  TES_EMU_MAP_SWIZZLE, TES_EMU_MAP_FILL, TES_EMU_MAP_BOX, TES_EMU_MAP_SIZE, TES_EMU_MAP_STRIDE,
+  TES_EMU_MAP_STEP,
+} tes_emu_map_field_t;
+// clang-format on
+
+// Does tensormap.replace, whose codes `value` and `dimension` are in; the latter must be in range.
+// False unless `map` is a map, finished or not, or is all zeros.
+bool tes_emu_replace_field(tes_emu_tensor_map_t* map, tes_emu_map_field_t field, uint32_t dimension,
+                           uint64_t value);
 
 uint64_t tes_emu_box_bytes(const tes_emu_tensor_map_t* map);
 

@@ -1,6 +1,8 @@
 // Floating-point arithmetic, done in double and rounded once more. For the basic operations that
-// gives the correctly rounded result. Approximate instructions are computed exactly.
+// gives the correctly rounded result, in every direction. Approximate instructions are computed
+// exactly.
 
+#include <fenv.h>
 #include <math.h>
 
 #include "src/emulator/instructions/forms.h"
@@ -11,10 +13,16 @@ typedef struct {
   const tes_ptx_words_t* words;
 } sources_t;
 
+static const int directions[] = {
+    [TES_PTX_TOWARD_ZERO] = FE_TOWARDZERO, [TES_PTX_DOWN] = FE_DOWNWARD, [TES_PTX_UP] = FE_UPWARD};
+
+// The sources escape to other files, so the compiler keeps the arithmetic on them between the two
+// changes of direction.
 __attribute__((always_inline)) static inline tes_emu_outcome_t map(tes_emu_step_t* step,
                                                                    double (*function)(sources_t)) {
   const tes_ptx_instruction_t* instruction = step->instruction;
   tes_ptx_type_t type = instruction->words.types[0];
+  tes_ptx_rounding_t rounding = instruction->words.rounding;
   tes_emu_values_t result = {0};
   for (int part = 0; part < tes_emu_parts(type); part++) {
     tes_emu_reals_t in[3];
@@ -25,10 +33,12 @@ __attribute__((always_inline)) static inline tes_emu_outcome_t map(tes_emu_step_
         in[i] = in[0];
       }
     }
+    if (rounding) fesetround(directions[rounding]);
     TES_EMU_EACH_THREAD(t) {
       in[0].thread[t] = function(
           (sources_t){in[0].thread[t], in[1].thread[t], in[2].thread[t], &instruction->words});
     }
+    if (rounding) fesetround(FE_TONEAREST);
     tes_emu_pack_reals(step, &in[0], part, &result);
   }
   return tes_emu_out(step, 0, &result);
@@ -61,33 +71,34 @@ PER_THREAD(fused) {
   return fma(x.a, x.b, x.c);
 }
 
-// -0 is less than +0. A NaN loses, unless the instruction says .NaN.
-static double extreme(sources_t x, bool wants_less) {
-  if (isnan(x.a) || isnan(x.b)) {
-    return tes_ptx_has(x.words, TES_PTX_KEEP_NAN) ? NAN : fmin(x.a, x.b);
-  }
-  bool a_is_less = x.a < x.b || (x.a == x.b && signbit(x.a));
-  return a_is_less == wants_less ? x.a : x.b;
+// A NaN loses, unless the instruction says .NaN.
+static inline double extreme(sources_t x, bool wants_less) {
+  if (tes_ptx_has(x.words, TES_PTX_KEEP_NAN) && isunordered(x.a, x.b)) return NAN;
+  if (!tes_ptx_has(x.words, TES_PTX_XORSIGN)) return tes_emu_extreme(x.a, x.b, wants_less);
+  double magnitude = tes_emu_extreme(fabs(x.a), fabs(x.b), wants_less);
+  return !signbit(x.a) != !signbit(x.b) ? -magnitude : magnitude;
 }
 
 PER_THREAD(minimum) { return extreme(x, true); }
 PER_THREAD(maximum) { return extreme(x, false); }
 
 #define FLOATS TES_PTX_FLOATS
+#define ROUNDINGS "rn rz rm rp "
 
 const tes_ptx_form_t tes_emu_float_forms[] = {
-    {"add", 1, FLOATS, "rn ftz sat", OPERANDS(DST, SRC, SRC), .run = run_add},
-    {"sub", 1, FLOATS, "rn ftz sat", OPERANDS(DST, SRC, SRC), .run = run_subtract},
-    {"mul", 1, FLOATS, "rn ftz sat", OPERANDS(DST, SRC, SRC), .run = run_multiply},
-    {"fma", 1, FLOATS, "rn ftz sat relu", OPERANDS(DST, SRC, SRC, SRC), .run = run_fused},
-    {"div", 1, FLOATS, "rn approx full ftz", OPERANDS(DST, SRC, SRC), .run = run_divide},
+    {"add", 1, FLOATS, ROUNDINGS "ftz sat", OPERANDS(DST, SRC, SRC), .run = run_add},
+    {"sub", 1, FLOATS, ROUNDINGS "ftz sat", OPERANDS(DST, SRC, SRC), .run = run_subtract},
+    {"mul", 1, FLOATS, ROUNDINGS "ftz sat", OPERANDS(DST, SRC, SRC), .run = run_multiply},
+    {"fma", 1, FLOATS, ROUNDINGS "ftz sat relu", OPERANDS(DST, SRC, SRC, SRC), .run = run_fused},
+    {"mad", 1, FLOATS, ROUNDINGS "ftz sat", OPERANDS(DST, SRC, SRC, SRC), .run = run_fused},
+    {"div", 1, FLOATS, ROUNDINGS "approx full ftz", OPERANDS(DST, SRC, SRC), .run = run_divide},
     {"neg", 1, FLOATS, "ftz", OPERANDS(DST, SRC), .run = run_negate},
     {"abs", 1, FLOATS, "ftz", OPERANDS(DST, SRC), .run = run_absolute},
     {"copysign", 1, FLOATS, "", OPERANDS(DST, SRC, SRC), .run = run_copy_sign},
-    {"min", 1, FLOATS, "ftz NaN", OPERANDS(DST, SRC, SRC), .run = run_minimum},
-    {"max", 1, FLOATS, "ftz NaN", OPERANDS(DST, SRC, SRC), .run = run_maximum},
-    {"rcp", 1, FLOATS, "rn approx ftz", OPERANDS(DST, SRC), .run = run_reciprocal},
-    {"sqrt", 1, FLOATS, "rn approx ftz", OPERANDS(DST, SRC), .run = run_root},
+    {"min", 1, FLOATS, "ftz NaN xorsign abs", OPERANDS(DST, SRC, SRC), .run = run_minimum},
+    {"max", 1, FLOATS, "ftz NaN xorsign abs", OPERANDS(DST, SRC, SRC), .run = run_maximum},
+    {"rcp", 1, FLOATS, ROUNDINGS "approx ftz", OPERANDS(DST, SRC), .run = run_reciprocal},
+    {"sqrt", 1, FLOATS, ROUNDINGS "approx ftz", OPERANDS(DST, SRC), .run = run_root},
     {"rsqrt.approx", 1, FLOATS, "ftz", OPERANDS(DST, SRC), .run = run_reciprocal_root},
     {"ex2.approx", 1, FLOATS, "ftz", OPERANDS(DST, SRC), .run = run_power_of_two},
     {"lg2.approx", 1, FLOATS, "ftz", OPERANDS(DST, SRC), .run = run_logarithm},

@@ -33,6 +33,8 @@ extern const tes_ptx_form_t tes_emu_float_forms[];
 extern const tes_ptx_form_t tes_emu_move_forms[];
 extern const tes_ptx_form_t tes_emu_memory_forms[];
 extern const tes_ptx_form_t tes_emu_atomic_forms[];
+extern const tes_ptx_form_t tes_emu_mma_forms[];
+extern const tes_ptx_form_t tes_emu_map_forms[];
 extern const tes_ptx_form_t tes_emu_warp_forms[];
 extern const tes_ptx_form_t tes_emu_barrier_forms[];
 extern const tes_ptx_form_t tes_emu_copy_forms[];

@@ -132,8 +132,9 @@ void tes_emu_read_integers(const tes_emu_step_t* step, int operand, tes_ptx_type
 static void flush_subnormals(const tes_emu_step_t* step, tes_ptx_type_t type,
                              tes_emu_reals_t* values) {
   const tes_ptx_words_t* words = &step->instruction->words;
+  if (!tes_ptx_has(words, TES_PTX_FTZ)) return;
   // A conversion flushes only on its f32 side.
-  if (!tes_ptx_has(words, TES_PTX_FTZ) || (words->type_count > 1 && type != TES_PTX_F32)) return;
+  if (words->type_count > 1 && !words->comparison && type != TES_PTX_F32) return;
   double smallest = ldexp(1, min_exponent(formats[type]));
   TES_EMU_EACH_THREAD(t) values->thread[t] *= fabs(values->thread[t]) < smallest ? 0 : 1;
 }

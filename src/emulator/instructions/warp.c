@@ -1,7 +1,9 @@
 // Control flow, exchanges between the threads of a warp, and setmaxnreg.
 
 #include "src/emulator/core/state.h"
+#include "src/emulator/instructions/atomic.h"
 #include "src/emulator/instructions/forms.h"
+#include "src/emulator/instructions/numbers.h"
 
 static tes_emu_outcome_t run_branch(tes_emu_step_t* step) {
   step->jumping = step->mask;
@@ -50,13 +52,73 @@ static void broadcast(const tes_emu_step_t* step, uint64_t value) {
   TES_EMU_EACH_ACTIVE(step, thread) tes_emu_element(step, 0, 0)->thread[thread] = value;
 }
 
-enum { ALL, ANY, BALLOT };
+// The threads that run this together with `thread`. Groups with different masks may run it at once.
+static uint32_t members_with(const tes_emu_step_t* step, uint32_t thread) {
+  return step->mask & (uint32_t)tes_emu_in(step, (int)step->instruction->operand_count - 1)[thread];
+}
+
+enum { ALL, ANY, UNIFORM, BALLOT };
 
 static tes_emu_outcome_t run_vote(tes_emu_step_t* step) {
-  uint32_t ayes = 0;
-  TES_EMU_EACH_ACTIVE(step, thread) ayes |= (uint32_t)tes_emu_predicate(step, 1, thread) << thread;
-  const uint32_t results[] = {[ALL] = ayes == step->mask, [ANY] = ayes != 0, [BALLOT] = ayes};
-  broadcast(step, results[step->instruction->form->variant]);
+  uint32_t votes = 0;
+  TES_EMU_EACH_ACTIVE(step, thread) votes |= (uint32_t)tes_emu_predicate(step, 1, thread) << thread;
+  tes_emu_values_t result;
+  TES_EMU_EACH_THREAD(thread) {
+    uint32_t members = members_with(step, thread);
+    uint32_t ayes = votes & members;
+    const uint32_t results[] = {[ALL] = ayes == members,
+                                [ANY] = ayes != 0,
+                                [UNIFORM] = !ayes || ayes == members,
+                                [BALLOT] = ayes};
+    result.thread[thread] = results[step->instruction->form->variant];
+  }
+  return tes_emu_out(step, 0, &result);
+}
+
+static const char* check_match(const tes_ptx_instruction_t* instruction) {
+  return instruction->operands[0].count <= 2 ? NULL : "the result is a mask, or mask|predicate";
+}
+
+static tes_emu_outcome_t run_match(tes_emu_step_t* step) {
+  tes_emu_values_t values;
+  tes_emu_values_t masks;
+  tes_emu_values_t all_agree;
+  tes_emu_read_integers(step, 1, step->instruction->words.types[0], &values);
+  TES_EMU_EACH_THREAD(thread) {
+    uint32_t members = members_with(step, thread);
+    uint32_t equal = 0;
+    TES_EMU_EACH_THREAD(other)
+    equal |= (uint32_t)(values.thread[other] == values.thread[thread]) << other;
+    all_agree.thread[thread] = (equal & members) == members;
+    bool counts = step->instruction->form->variant == ANY || all_agree.thread[thread];
+    masks.thread[thread] = counts ? equal & members : 0;
+  }
+  if (step->instruction->operands[0].count > 1) tes_emu_out(step, 1, &all_agree);
+  return tes_emu_out(step, 0, &masks);
+}
+
+static const char* check_reduce(const tes_ptx_instruction_t* instruction) {
+  return instruction->words.operation ? NULL : "an operation such as .add is missing";
+}
+
+static tes_emu_outcome_t run_reduce(tes_emu_step_t* step) {
+  const tes_ptx_words_t* words = &step->instruction->words;
+  const uint64_t* in = tes_emu_in(step, 1);
+  tes_emu_values_t result = {0};
+  TES_EMU_EACH_ACTIVE(step, thread) {
+    uint64_t total = in[thread];
+    for (uint32_t others = members_with(step, thread) & ~(1U << thread); others;
+         others &= others - 1) {
+      total = tes_emu_combine(words->operation, words->types[0], total, in[__builtin_ctz(others)]);
+    }
+    result.thread[thread] = total;
+  }
+  return tes_emu_out(step, 0, &result);
+}
+
+// Threads that can run together do so here. A card is free to keep them apart.
+static tes_emu_outcome_t run_active_mask(tes_emu_step_t* step) {
+  broadcast(step, step->mask);
   return TES_EMU_DONE;
 }
 
@@ -107,6 +169,8 @@ const tes_ptx_form_t tes_emu_warp_forms[] = {
     {"exit", 0, 0, "", NO_OPERANDS, .run = run_exit},
     {"trap", 0, 0, "", NO_OPERANDS, .run = run_trap},
     {"nanosleep", 1, TES_PTX_TYPE_BIT(U32), "", OPERANDS(SRC), .run = tes_emu_do_nothing},
+    // Launches run one after another.
+    {"griddepcontrol", 0, 0, "wait launch_dependents", NO_OPERANDS, .run = tes_emu_do_nothing},
     {"bar.warp.sync", 0, 0, "", OPERANDS(SRC), .run = tes_emu_do_nothing, .traits = MEMBERS},
     {"shfl.sync.up", 1, B32, "", OPERANDS(DST_LIST, SRC, SRC, SRC, SRC), .run = run_shuffle,
      .variant = UP, .traits = MEMBERS},
@@ -122,6 +186,15 @@ const tes_ptx_form_t tes_emu_warp_forms[] = {
      .traits = MEMBERS},
     {"vote.sync.ballot", 1, B32, "", OPERANDS(DST, SRC, SRC), .run = run_vote, .variant = BALLOT,
      .traits = MEMBERS},
+    {"vote.sync.uni", 1, PRED, "", OPERANDS(DST, SRC, SRC), .run = run_vote, .variant = UNIFORM,
+     .traits = MEMBERS},
+    {"match.any.sync", 1, TES_PTX_TYPE_RANGE(B32, B64), "", OPERANDS(DST, SRC, SRC),
+     .run = run_match, .variant = ANY, .traits = MEMBERS},
+    {"match.all.sync", 1, TES_PTX_TYPE_RANGE(B32, B64), "", OPERANDS(DST_LIST, SRC, SRC),
+     .run = run_match, .variant = ALL, .traits = MEMBERS, .check = check_match},
+    {"redux.sync", 1, B32 | TES_PTX_TYPE_BIT(U32) | TES_PTX_TYPE_BIT(S32), "add min max and or xor",
+     OPERANDS(DST, SRC, SRC), .run = run_reduce, .traits = MEMBERS, .check = check_reduce},
+    {"activemask", 1, B32, "", OPERANDS(DST), .run = run_active_mask},
     {"elect.sync", 0, 0, "", OPERANDS(DST_LIST, SRC), .run = run_elect, .traits = MEMBERS,
      .check = check_elect},
     {"setmaxnreg", 1, TES_PTX_TYPE_BIT(U32), "inc dec sync aligned", OPERANDS(LITERAL),

@@ -66,7 +66,7 @@ typedef enum {
 enum { TES_PTX_LESS = 1, TES_PTX_EQUAL = 2, TES_PTX_GREATER = 4, TES_PTX_UNORDERED = 8 };
 
 #define TES_PTX_TYPE_BIT(name) (1U << TES_PTX_##name)
-#define TES_PTX_TYPE_RANGE(first, last) (2 * TES_PTX_TYPE_BIT(last) - TES_PTX_TYPE_BIT(first))
+#define TES_PTX_TYPE_RANGE(first, last) ((2U << TES_PTX_##last) - (1U << TES_PTX_##first))
 #define TES_PTX_INTEGERS TES_PTX_TYPE_RANGE(B8, S64)
 #define TES_PTX_FLOATS TES_PTX_TYPE_RANGE(F16, F64)
 
