@@ -15,7 +15,7 @@ static tes_emu_outcome_t replace(const tes_emu_step_t* step, uint32_t thread) {
   const tes_ptx_instruction_t* instruction = step->instruction;
   tes_ptx_space_t space = instruction->words.spaces[0];
   uint64_t address = tes_emu_address(step, 0, thread);
-  uint8_t* bytes = tes_emu_touch(step, thread, space, address, TES_EMU_MAP_BYTES, TES_EMU_STORE);
+  uint8_t* bytes = tes_emu_touch(step, thread, space, address, TES_EMU_MAP_BYTES, TES_EMU_LOAD);
   if (!bytes) return TES_EMU_FAULT;
   uint64_t value = tes_emu_in(step, (int)instruction->operand_count - 1)[thread];
   if (instruction->words.types[0] == TES_PTX_B32) value = (uint32_t)value;
@@ -25,8 +25,11 @@ static tes_emu_outcome_t replace(const tes_emu_step_t* step, uint32_t thread) {
   memcpy(&map, bytes, sizeof map);
   if (!tes_emu_replace_field(&map, (tes_emu_map_field_t)instruction->form->variant, dimension,
                              value)) {
-    return TES_EMU_FAIL(step, "the address holds neither a tensor map nor 128 zeros");
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator changes only a tensor map or 128 zeros, and the address holds neither");
   }
+  bytes = tes_emu_touch(step, thread, space, address, TES_EMU_MAP_BYTES, TES_EMU_STORE);
+  if (!bytes) return TES_EMU_FAULT;
+  memset(bytes, 0, TES_EMU_MAP_BYTES);
   memcpy(bytes, &map, sizeof map);
   return TES_EMU_DONE;
 }
@@ -46,7 +49,8 @@ static tes_emu_outcome_t judge(const tes_emu_step_t* step, const uint8_t* bytes)
   memcpy(&map, bytes, sizeof map);
   tes_diag_t diag = {.arena = tes_arena_create()};
   tes_status_t status = tes_emu_check_map(&diag, &map);
-  if (status != TES_OK) tes_emu_report(step, "%s", diag.messages.items[0].text);
+  tes_verdict_t kind = status == TES_INCONCLUSIVE ? TES_VERDICT_INCONCLUSIVE : TES_VERDICT_BOUNDS;
+  if (status != TES_OK) tes_emu_report_as(step, kind, "%s", diag.messages.items[0].text);
   tes_arena_destroy(diag.arena);
   return status == TES_OK ? TES_EMU_DONE : TES_EMU_FAULT;
 }
@@ -59,11 +63,13 @@ static tes_emu_outcome_t run_publish(tes_emu_step_t* step) {
       tes_emu_touch(step, thread, words->spaces[1], tes_emu_address(step, 1, thread),
                     TES_EMU_MAP_BYTES, TES_EMU_LOAD);
   if (!from) return TES_EMU_FAULT;
-  TES_EMU_TRY(judge(step, from));
+  uint8_t map[TES_EMU_MAP_BYTES];
+  memcpy(map, from, sizeof map);
+  TES_EMU_TRY(judge(step, map));
   uint8_t* to = tes_emu_touch(step, thread, words->spaces[0], tes_emu_address(step, 0, thread),
                               TES_EMU_MAP_BYTES, TES_EMU_STORE);
   if (!to) return TES_EMU_FAULT;
-  memmove(to, from, TES_EMU_MAP_BYTES);
+  memcpy(to, map, sizeof map);
   return TES_EMU_DONE;
 }
 
