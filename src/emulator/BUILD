@@ -22,6 +22,7 @@ c_library(
     deps = [
         ":ptx",
         "//src/base",
+        "//src/trace",
     ],
 )
 
@@ -48,6 +49,7 @@ c_library(
     hdrs = ["tracing/tracing.h"],
     visibility = [
         "//src/driver:__pkg__",
+        "//src/ptx:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [
