@@ -30,6 +30,8 @@ def _tools(ctx):
     return python | engines | {"TESSERA": toolchain.tessera}
 
 def _options(ctx):
+    if ctx.attr.on_hardware and is_gpu(ctx.attr.target):
+        return ["--on-gpu", str(CHIPS[ctx.attr.target].generation)]
     if ctx.attr.on_hardware:
         return [shell_quote(word) for word in ["--on-chip", CHIPS[ctx.attr.target].device_kind, str(ctx.attr.devices)]]
     options = ["--tessera=" + ctx.attr.target, "--tessera-devices=%d" % ctx.attr.devices] + ctx.attr.options
@@ -45,10 +47,10 @@ def _pytest_test_impl(ctx):
         "export %s=%s%s" % (name, '"$PWD"/' if name in tools else "", shell_quote(value))
         for name, value in tool_environment(tools, runfiles_path).items()
     ]
-    if ctx.attr.on_hardware:
-        settings.append("TESSERA_PYTHON=${TESSERA_TPU_PYTHON:-$TESSERA_PYTHON}")
-    else:
+    if not ctx.attr.on_hardware:
         settings.append("export JAX_PLATFORMS=cpu")
+    elif not is_gpu(ctx.attr.target):
+        settings.append("TESSERA_PYTHON=${TESSERA_TPU_PYTHON:-$TESSERA_PYTHON}")
 
     sources = runfiles_of(ctx, ctx.attr.srcs + ctx.attr.deps)
     folders = [_package_root(ctx.files._packages)] + import_roots(sources.files, runfiles_path)
@@ -101,8 +103,8 @@ def _check_attributes(name, targets, devices, launches):
         fail("the `targets` of %s name its tests, so they must be a plain list of at least one chip" % name)
     check_targets(targets)
     for target in targets:
-        if is_gpu(target):
-            fail("%s lists %s, but tessera_pytest runs on TPUs only" % (name, target))
+        if is_gpu(target) and devices > 1:
+            fail("%s lists %s with %d devices, but a test runs on one GPU" % (name, target, devices))
     if devices < 1 or launches < 1:
         fail("the `devices` and `launches` of %s must be positive" % name)
 
@@ -138,7 +140,7 @@ def tessera_pytest(
     Args:
       name: The suite of all of them.
       srcs: The files of tests, and any `conftest.py`.
-      targets: The TPUs to test on.
+      targets: The chips to test on.
       deps: What they import: `py_library` and pip targets, or files.
       data: Files that they read, such as a `pytest.ini`.
       devices: How many devices they need.

@@ -1,9 +1,11 @@
-"""pytest_main.py [--on-chip KIND COUNT] ARGUMENT...: runs pytest by Bazel's test protocol.
+"""pytest_main.py [--on-chip KIND COUNT | --on-gpu SM] ARGUMENT...: runs pytest by Bazel's test protocol.
 
 With `--on-chip` it first makes sure that JAX has so many such devices, since tests that skip or
-fall back to the CPU without them would pass.
+fall back to the CPU without them would pass. With `--on-gpu` it asks the CUDA driver, as the tests
+need not use JAX.
 """
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -16,6 +18,7 @@ except ModuleNotFoundError:
     sys.exit(f"error: {sys.executable} has no pytest; add it to the `deps` of the test")
 
 _LIST_DEVICES = "import jax; print(*(device.device_kind for device in jax.devices()), sep='\\n')"
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # of CUdevice_attribute
 
 
 class _Selection:
@@ -44,6 +47,21 @@ def _require_devices(kind: str, count: int) -> None:
         )
 
 
+def _require_gpu(generation: int) -> None:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        sys.exit(f"error: this test needs a GPU of sm_{generation}, but there is no driver: {error}")
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    if driver.cuInit(0) == 0:
+        driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, 0)
+        driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, 0)
+    found = 10 * major.value + minor.value
+    if found != generation:
+        what = f"one of sm_{found}" if found else "none"
+        sys.exit(f"error: this test needs a GPU of sm_{generation}, but the driver finds {what}")
+
+
 def _protocol_options() -> list[str]:
     templates = {
         "TEST_TMPDIR": "--basetemp={}/pytest",
@@ -60,6 +78,9 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "--on-chip":
         _, kind, count, *arguments = arguments
         _require_devices(kind, int(count))
+    elif arguments[0] == "--on-gpu":
+        _, generation, *arguments = arguments
+        _require_gpu(int(generation))
     elif outputs := os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR"):
         arguments = [f"--tessera-report={outputs}/tessera.json", *arguments]
 

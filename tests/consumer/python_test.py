@@ -102,7 +102,7 @@ def test_pytest_never_passes_without_its_chip(workspace):
 @pytest.mark.parametrize(
     "attributes, message",
     [
-        ('targets = ["gpu_h100"]', "runs on TPUs only"),
+        ('targets = ["gpu_h100"], devices = 2', "runs on one GPU"),
         ('targets = ["tpu_v4"], devices = 0', "must be positive"),
         ('targets = ["tpu_v4"], findings = "ignore"', "must be one of fail, warn"),
     ],
