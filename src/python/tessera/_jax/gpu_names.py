@@ -146,11 +146,13 @@ class _Listener:
             names = ["" if "[" in name else name for name in jaxpr.debug_info.arg_names or names]
         self._function = jaxpr if equations.users_definition(jaxpr) else None
         for scope, positions in _scopes(jaxpr, {each: i for i, each in enumerate(jaxpr.invars)}):
+            if not equations.users_definition(scope):
+                continue
             known = self._operands.get(_scope_key(scope, len(positions)), [])
             for position, name in zip(positions, known, strict=False):
                 if position is not None and position < len(names):
                     names[position] = names[position] or name
-            if self._function is None and equations.users_definition(scope):
+            if self._function is None:
                 self._function = scope
         self._pallas = names, len(given["in_shapes"])
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tessera._options import Options
 from tessera._proofs import Proof
-from tessera._target import Chip
+from tessera._chip import Chip
 
 
 @dataclasses.dataclass(frozen=True)
