@@ -14,7 +14,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 Array = np.typing.NDArray[Any]
@@ -35,7 +34,10 @@ def dtype_named(name: str) -> np.dtype[Any]:
     special = {"bool": "bool", "bf16": "bfloat16", "tf32": "float32"}
     kinds = {"i": "int", "u": "uint", "f": "float"}
     name = special.get(name) or kinds[name[0]] + name[1:].replace("e", "_e", 1)
-    return np.dtype(getattr(ml_dtypes, name, name))
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    # A Python for Triton need not have it.
+    return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
 
 
 def shapes(kernel: dict[str, Any], role: str) -> list[Shape]:

@@ -6,8 +6,10 @@
 
 #include "src/driver/execution/runner.h"
 
-static const char chip_specific[] =
-    "a value that the host computes differently on a TPU, such as its random bits";
+static const char* const chip_specific[] = {
+    [TES_FAMILY_TPU] = "a value that the host computes differently on a TPU, such as its random bits",
+    [TES_FAMILY_HOPPER] = "a value that the host computes differently on a GPU, such as its random bits",
+};
 
 static const tes_shape_t* part_shape(const tes_runner_t* run, const tes_port_t* port) {
   return &run->program->values.items[port->value].shape;
@@ -225,7 +227,8 @@ static tes_status_t ask_host(const task_t* task) {
       .arena = task->arena,
   };
   if (run->trace) {
-    request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, chip_specific);
+    const char* what = chip_specific[run->execution->options.chip->family];
+    request.unknown = tes_machine_unknown_mark(run->machine, &step->loc, what);
   }
   for (size_t i = 0; i < step->operands.count; i++) {
     TES_TRY(prepare_input(task, &step->segment_inputs.items[i], &request.inputs[i]));

@@ -1,8 +1,8 @@
 #include "src/driver/execution/ptx_launch.h"
 #include "src/ptx/packing.h"
 
-// Extends `marks` to `end`, where the last `start` to `end` have `mark` and any before them have
-// `gap`. If a byte is shared by elements, or an element by bytes, the greater mark counts.
+// Adds a run that begins at `start`. What lies between it and the last one gets the mark `gap`.
+// If a byte is shared by elements, or an element by bytes, the greater mark counts.
 static void append(tes_arena_t* arena, tes_marks_t* marks, int64_t gap, int64_t start,
                    tes_mark_run_t run) {
   while (marks->count) {
@@ -17,7 +17,7 @@ static void append(tes_arena_t* arena, tes_marks_t* marks, int64_t gap, int64_t 
   if (end < run.end && start < run.end) TES_PUSH(arena, marks, run);
 }
 
-static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, int64_t mark) {
+static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, const tes_ptx_array_t* array, int64_t mark) {
   tes_emu_flaw_t* flaw = TES_NEW(task->diag.arena, tes_emu_flaw_t);
   size_t index = 0;
   while (index < task->marks.count && task->marks.items[index] != mark) index++;
@@ -27,7 +27,7 @@ static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, int64_t mark) {
                : mark < TES_MARK_USED    ? TES_EMU_UNWRITTEN
                                          : TES_EMU_POISONED;
   flaw->loc = task->step->loc;
-  flaw->text = tes_machine_mark_origin(task->run->machine, mark, &flaw->loc);
+  flaw->text = flaw->kind == TES_EMU_UNWRITTEN ? array->name : tes_machine_mark_origin(task->run->machine, mark, &flaw->loc);
   return flaw;
 }
 
@@ -55,7 +55,7 @@ tes_emu_flaws_t tes_ptx_flaws_before(tes_ptx_task_t* task, const tes_ptx_array_t
     tes_mark_run_t run = by_byte.items[i];
     if (!run.mark) continue;
     tes_map_value_t* flaw = tes_map_insert(arena, &known, &run.mark, sizeof run.mark);
-    if (!flaw->pointer) flaw->pointer = flaw_of_mark(task, run.mark);
+    if (!flaw->pointer) flaw->pointer = flaw_of_mark(task, array, run.mark);
     uint64_t start = i ? (uint64_t)by_byte.items[i - 1].end : 0;
     TES_PUSH(arena, &flaws, (tes_emu_flawed_run_t){start, (uint64_t)run.end, flaw->pointer});
   }

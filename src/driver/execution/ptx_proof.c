@@ -64,7 +64,7 @@ static const char* identify(const tes_ptx_task_t* task, const tes_emu_array_t* a
     for (size_t k = 0; k < arrays[i].flaws.count; k++) {
       tes_emu_flawed_run_t run = arrays[i].flaws.items[k];
       uint64_t words[] = {run.start, run.end, run.flaw->kind, (uint64_t)run.flaw->tag,
-                          (uint64_t)run.flaw->loc.line};
+                          run.flaw->kind == TES_EMU_UNWRITTEN ? 0 : (uint64_t)run.flaw->loc.line};
       tes_text_append(&key, words, sizeof words);
     }
     size_t size = (size_t)tes_shape_bytes(&array->shape);
