@@ -49,6 +49,7 @@ c_library(
     copts = ["-O3"],
     visibility = [
         "//src/driver:__pkg__",
+        "//src/ptx:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -96,7 +96,7 @@ tes_emu_outcome_t tes_emu_wgmma_pieces(const tes_emu_step_t* step, int operand,
   if (is_a && tes_emu_a_in_registers(instruction)) return TES_EMU_DONE;
   tes_emu_matrix_t matrix = tes_emu_decode_matrix(tes_emu_uniform(step, operand));
   if (matrix.base_offset) {
-    return TES_EMU_FAIL(step, "a descriptor has base offset %u; the emulator knows only 0",
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "a descriptor has base offset %u; the emulator knows only 0",
                         matrix.base_offset);
   }
   uint32_t skipped = is_a ? step->warp->index % GROUP * ROWS : 0;
