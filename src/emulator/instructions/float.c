@@ -45,9 +45,11 @@ __attribute__((always_inline)) static inline tes_emu_outcome_t map(tes_emu_step_
 }
 
 // Defines run_NAME, which gives each thread the value of the function that follows.
-#define PER_THREAD(name)                                                                \
-  static inline double name(sources_t x);                                               \
-  static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { return map(step, name); } \
+#define PER_THREAD(name)                                                         \
+  static inline double name(sources_t x);                                        \
+  TES_EMU_VECTORISED static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { \
+    return map(step, name);                                                      \
+  }                                                                              \
   static inline double name(sources_t x)
 
 PER_THREAD(add) { return x.a + x.b; }

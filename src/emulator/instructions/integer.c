@@ -35,9 +35,11 @@ __attribute__((always_inline)) static inline tes_emu_outcome_t map(
 }
 
 // Defines run_NAME, which gives each thread the value of the function that follows.
-#define PER_THREAD(name)                                                                \
-  static inline uint64_t name(sources_t x);                                             \
-  static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { return map(step, name); } \
+#define PER_THREAD(name)                                                         \
+  static inline uint64_t name(sources_t x);                                      \
+  TES_EMU_VECTORISED static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { \
+    return map(step, name);                                                      \
+  }                                                                              \
   static inline uint64_t name(sources_t x)
 
 static bool is_less(sources_t x) { return x.is_signed ? (int64_t)x.a < (int64_t)x.b : x.a < x.b; }

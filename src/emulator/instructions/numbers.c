@@ -54,7 +54,8 @@ __attribute__((always_inline)) static inline uint64_t narrow(format_t format, do
   // The mantissa's leading one, and any carry out of it, add themselves to the exponent field.
   uint64_t bits = ((uint64_t)(exponent - min_exponent(format)) << format.mantissa_bits) +
                   ((mantissa + push) >> shift);
-  bool stays_finite = saturates || (!push && field != 0x7ff);
+  bool only_truncates = rounding != TES_PTX_NEAREST_EVEN && !push;
+  bool stays_finite = saturates || (only_truncates && field != 0x7ff);
   bits = (is_negative ? sign_bit : 0) | (bits < not_finite ? bits : not_finite - stays_finite);
   return (isnan(value) ? sign_bit - 1 : bits) << format.shift;
 }
@@ -129,8 +130,9 @@ void tes_emu_read_integers(const tes_emu_step_t* step, int operand, tes_ptx_type
   TES_EMU_EACH_THREAD(t) out_values->thread[t] = tes_emu_extend(in[t] ^ flip, bits, is_signed);
 }
 
-static void flush_subnormals(const tes_emu_step_t* step, tes_ptx_type_t type,
-                             tes_emu_reals_t* values) {
+__attribute__((always_inline)) static inline void flush_subnormals(const tes_emu_step_t* step,
+                                                                   tes_ptx_type_t type,
+                                                                   tes_emu_reals_t* values) {
   const tes_ptx_words_t* words = &step->instruction->words;
   if (!tes_ptx_has(words, TES_PTX_FTZ)) return;
   // A conversion flushes only on its f32 side.
@@ -139,8 +141,9 @@ static void flush_subnormals(const tes_emu_step_t* step, tes_ptx_type_t type,
   TES_EMU_EACH_THREAD(t) values->thread[t] *= fabs(values->thread[t]) < smallest ? 0 : 1;
 }
 
-void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t type, int part,
-                        tes_emu_reals_t* restrict out_values) {
+TES_EMU_VECTORISED static void read_reals(const tes_emu_step_t* step, int operand,
+                                          tes_ptx_type_t type, int part,
+                                          tes_emu_reals_t* restrict out_values) {
   const uint64_t* in = tes_emu_in(step, operand);
   double* out = out_values->thread;
   if (type == TES_PTX_F64) {
@@ -157,8 +160,9 @@ void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t 
   flush_subnormals(step, type, out_values);
 }
 
-void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* restrict values, int part,
-                        tes_emu_values_t* restrict result) {
+TES_EMU_VECTORISED static void pack_reals(const tes_emu_step_t* step,
+                                          tes_emu_reals_t* restrict values, int part,
+                                          tes_emu_values_t* restrict result) {
   const tes_ptx_words_t* words = &step->instruction->words;
   tes_ptx_type_t type = words->types[0];
   double* in = values->thread;
@@ -170,10 +174,27 @@ void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* restrict va
     memcpy(result, values, sizeof *result);
   } else if (type == TES_PTX_F32 && words->rounding == TES_PTX_NEAREST_EVEN) {
     TES_EMU_EACH_THREAD(t) result->thread[t] = tes_emu_f32_bits((float)in[t]);
+  } else if (tes_ptx_bits(type) == 16 * tes_emu_parts(type) &&
+             words->rounding == TES_PTX_NEAREST_EVEN && !saturates) {
+    // The commonest case, with so much constant that it vectorises.
+    format_t format = {formats[type].mantissa_bits, formats[type].exponent_bits, 0, false};
+    TES_EMU_EACH_THREAD(t) {
+      result->thread[t] |= narrow(format, in[t], TES_PTX_NEAREST_EVEN, false) << 16 * part;
+    }
   } else {
     int shift = part * tes_ptx_bits(type) / 2;
     TES_EMU_EACH_THREAD(t) {
       result->thread[t] |= narrow(formats[type], in[t], words->rounding, saturates) << shift;
     }
   }
+}
+
+void tes_emu_read_reals(const tes_emu_step_t* step, int operand, tes_ptx_type_t type, int part,
+                        tes_emu_reals_t* out_values) {
+  read_reals(step, operand, type, part, out_values);
+}
+
+void tes_emu_pack_reals(const tes_emu_step_t* step, tes_emu_reals_t* values, int part,
+                        tes_emu_values_t* result) {
+  pack_reals(step, values, part, result);
 }

@@ -11,7 +11,7 @@
 // Compiles a function for wider vectors too, and picks by the CPU when the program is loaded. No
 // multiplication is fused with an addition, so the results are the same.
 #if defined(__x86_64__) && !defined(__clang__)
-#define TES_EMU_VECTORISED __attribute__((target_clones("avx2", "default")))
+#define TES_EMU_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define TES_EMU_VECTORISED
 #endif
@@ -44,9 +44,8 @@ static inline float tes_emu_f16(uint32_t bits) {
 
 // -0 is less than +0, and a NaN loses.
 static inline double tes_emu_extreme(double a, double b, bool wants_less) {
-  if (isnan(a) || isnan(b)) return isnan(a) ? b : a;
-  bool a_is_less = a < b || (a == b && signbit(a));
-  return a_is_less == wants_less ? a : b;
+  bool a_is_less = (a < b) | ((a == b) & (copysign(1, a) < 0));
+  return (isnan(b) != 0) | (!isnan(a) & (a_is_less == wants_less)) ? a : b;
 }
 
 // An integer matrix product's s32 result, which wraps unless the instruction says .satfinite.

@@ -76,12 +76,37 @@ static bool is_transposed(const tes_ptx_instruction_t* instruction, int operand)
   return instruction->operands[flag].number;
 }
 
-static tes_emu_outcome_t check_bounds(const tes_emu_step_t* step, const tes_emu_pieces_t* pieces) {
+// Eight rows of A or columns of B have 16 pieces, which lie alike in every such group; and a
+// swizzle depends only on which of eight lines of 128 bytes a piece is in. So layout.h is asked
+// little.
+static tes_emu_outcome_t list_pieces(const tes_emu_step_t* step, const tes_emu_matrix_t* matrix,
+                                     bool transposes, uint32_t first_group,
+                                     tes_emu_pieces_t* pieces) {
+  uint32_t flips[8];
+  for (uint32_t i = 0; i < 8; i++) flips[i] = tes_emu_swizzle(128 * i, matrix->swizzle) ^ 128 * i;
+  tes_emu_piece_t pattern[16];
+  for (uint32_t i = 0; i < 16; i++) {
+    uint32_t line = transposes ? i : i / 2;
+    uint32_t half = transposes ? 0 : i % 2;
+    pattern[i] = (tes_emu_piece_t){
+        tes_emu_matrix_address(matrix, transposes, line, half), (uint16_t)(transposes ? 0 : line),
+        transposes ? 8 : 1, (uint8_t)(transposes ? line : half * step->instruction->words.k / 2)};
+  }
   uint32_t lowest = UINT32_MAX;
   uint32_t highest = 0;
-  for (uint32_t i = 0; i < pieces->count; i++) {
-    lowest = TES_MIN(lowest, pieces->items[i].address);
-    highest = TES_MAX(highest, pieces->items[i].address);
+  for (uint32_t group = 0; group < pieces->count / 16; group++) {
+    uint32_t at = first_group + group;
+    uint32_t start = transposes ? tes_emu_matrix_address(matrix, true, 0, at)
+                                : tes_emu_matrix_address(matrix, false, 8 * at, 0);
+    for (uint32_t i = 0; i < 16; i++) {
+      tes_emu_piece_t piece = pattern[i];
+      piece.address += start - pattern[0].address;
+      piece.address ^= flips[piece.address / 128 % 8];
+      piece.first += 8 * group;
+      pieces->items[16 * group + i] = piece;
+      lowest = TES_MIN(lowest, piece.address);
+      highest = TES_MAX(highest, piece.address);
+    }
   }
   tes_emu_shared_t place;
   TES_EMU_TRY(tes_emu_find_shared(step, TES_PTX_SHARED, lowest, PIECE, PIECE, &place));
@@ -96,21 +121,13 @@ tes_emu_outcome_t tes_emu_wgmma_pieces(const tes_emu_step_t* step, int operand,
   if (is_a && tes_emu_a_in_registers(instruction)) return TES_EMU_DONE;
   tes_emu_matrix_t matrix = tes_emu_decode_matrix(tes_emu_uniform(step, operand));
   if (matrix.base_offset) {
-    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "a descriptor has base offset %u; the emulator knows only 0",
-                        matrix.base_offset);
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE,
+                           "a descriptor has base offset %u; the emulator knows only 0",
+                           matrix.base_offset);
   }
-  uint32_t skipped = is_a ? step->warp->index % GROUP * ROWS : 0;
-  bool transposes = is_transposed(instruction, operand);
   out_pieces->count = 2 * (is_a ? ROWS : instruction->words.n);
-  for (uint32_t i = 0; i < out_pieces->count; i++) {
-    uint32_t first = transposes ? i / 16 * 8 : i / 2;
-    uint32_t k = transposes ? i % 16 : i % 2 * instruction->words.k / 2;
-    uint32_t address = transposes ? tes_emu_matrix_address(&matrix, true, k, (skipped + first) / 8)
-                                  : tes_emu_matrix_address(&matrix, false, skipped + first, i % 2);
-    out_pieces->items[i] = (tes_emu_piece_t){tes_emu_swizzle(address, matrix.swizzle),
-                                             (uint16_t)first, transposes ? 8 : 1, (uint8_t)k};
-  }
-  return check_bounds(step, out_pieces);
+  return list_pieces(step, &matrix, is_transposed(instruction, operand),
+                     is_a ? step->warp->index % GROUP * ROWS / 8 : 0, out_pieces);
 }
 
 // The pieces are laid end to end first, so that one long loop widens them all.
