@@ -85,10 +85,23 @@ tes_emu_outcome_t tes_emu_track(const tes_emu_step_t* step, tes_emu_block_t* blo
       return TES_EMU_FAIL(step, "this %s overlaps the mbarrier near shared byte %u",
                           kinds[access.kind].name, 16 * chunk);
     }
+    // A read mostly follows one like it, which it can replace where it stands.
+    bool writes = kinds[access.kind].writes;
+    tes_emu_access_t* alike = NULL;
     for (uint32_t i = 0; i < history->count; i++) {
-      TES_EMU_TRY(check_pair(step, chunk, history->accesses[i], access));
+      tes_emu_access_t* old = &history->accesses[i];
+      if (writes || kinds[old->kind].writes) {
+        TES_EMU_TRY(check_pair(step, chunk, *old, access));
+      } else if (old->agent == access.agent && old->kind == access.kind &&
+                 old->bytes == access.bytes) {
+        alike = old;
+      }
     }
-    remember(step->cluster, history, access);
+    if (alike) {
+      *alike = access;
+    } else {
+      remember(step->cluster, history, access);
+    }
   }
   return TES_EMU_DONE;
 }

@@ -318,6 +318,8 @@ const tes_ptx_form_t tes_emu_barrier_forms[] = {
     {"mbarrier.test_wait", 1, B64, WAIT, OPERANDS(DST, ADDRESS, SRC), .run = run_wait},
     {"fence.proxy.async", 0, 0, "global shared::cta shared::cluster", NO_OPERANDS,
      .run = run_proxy_fence},
+    {"fence.proxy.tensormap::generic", 0, 0, "release acquire cta cluster gpu sys",
+     OPERANDS(MAYBE(ADDRESS), MAYBE(LITERAL)), .run = tes_emu_do_nothing},
     {"fence", 0, 0, "sc acq_rel acquire release mbarrier_init cta cluster gpu sys", NO_OPERANDS,
      .run = run_fence},
     // These order only shared memory, which every barrier is taken to do.

@@ -200,7 +200,9 @@ static tes_emu_outcome_t follow_touch(const tes_emu_step_t* step, const tes_emu_
     tes_emu_mark_t mark = tes_emu_read_mark(step, extent, b);
     if (mark) return tes_emu_fail_on_flaw(step, mark, "a tensor map");
   }
-  if (intent != TES_EMU_LOAD) tes_emu_write_mark(step, extent, 0, extent->size, TES_EMU_GIVEN);
+  if (intent == TES_EMU_LOAD) return TES_EMU_DONE;
+  tes_emu_write_mark(step, extent, 0, extent->size, TES_EMU_GIVEN);
+  tes_emu_trace_assume(step, "a tensor map that the kernel makes is fenced before it is used");
   return TES_EMU_DONE;
 }
 
