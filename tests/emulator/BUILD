@@ -48,6 +48,12 @@ c_embed(
     srcs = ["pipeline.ptx"],
 )
 
+c_embed(
+    name = "medley",
+    testonly = True,
+    srcs = ["medley.ptx"],
+)
+
 c_library(
     name = "rig",
     testonly = True,
@@ -81,6 +87,7 @@ c_test(
     name = "fuzz_test",
     srcs = ["fuzz_test.c"],
     deps = [
+        ":medley",
         ":rig",
         "//src/emulator:instructions",
     ],

@@ -89,12 +89,13 @@ def test_strict_mode_accepts_a_sound_foreign_pipeline(driver):
     assert KERNELS["two_warpgroups"].is_exact(driver, lenient=False)
 
 
-@pytest.mark.parametrize(
-    ("name", "fault"), [("threads_128_nn", "missing fence"), ("registers_64", "in flight")]
-)
-def test_strict_mode_sees_where_triton_leans_on_ptxas(driver, name, fault):
-    with pytest.raises(DriverError, match=fault):
-        KERNELS[name].is_exact(driver, lenient=False)
+def test_strict_mode_accepts_cp_async_before_wgmma_with_no_fence(driver):
+    assert KERNELS["threads_128_nn"].is_exact(driver, lenient=False)
+
+
+def test_strict_mode_sees_where_triton_leans_on_ptxas(driver):
+    with pytest.raises(DriverError, match="in flight"):
+        KERNELS["registers_64"].is_exact(driver, lenient=False)
 
 
 def softmax(x):

@@ -6,6 +6,7 @@
 
 #include "src/base/text.h"
 #include "src/emulator/instructions/forms.h"
+#include "tests/emulator/medley.h"
 #include "tests/emulator/rig.h"
 #include "tests/harness/test.h"
 
@@ -63,8 +64,14 @@ static const char* mutate(tes_arena_t* arena, uint64_t* state, const char* text)
   return tes_format(arena, "%.*s%s%s", (int)(at - text), text, insertion, at + cut);
 }
 
+// In the PTX, or in a source that a .loc names.
+static bool is_located(const char* message) {
+  const char* end = strstr(message, ": error: ");
+  return strstr(message, "ptx:") || (end && end > message && end[-1] >= '0' && end[-1] <= '9');
+}
+
 static void expect_located(const rig_result_t* result, const char* ptx) {
-  if (result->status && !strstr(result->error.message, "ptx:") &&
+  if (result->status && !is_located(result->error.message) &&
       !strstr(result->error.message, "has no entry")) {
     FAIL("no place in \"%s\" for:\n%s", result->error.message, ptx);
   }
@@ -86,6 +93,24 @@ TEST(fuzz, mutated_pipeline) {
   EXPECT_TRUE(faults > rounds() / 50);
 }
 
+TEST(fuzz, mutated_medley) {
+  const char* medley = (const char*)tes_medley[0].data;
+  rig_result_t sound = rig_run(medley, (rig_options_t){0});
+  ASSERT_STREQ(sound.error.message, "");
+  uint64_t state = 3;
+  long finished = 0;
+  for (long round = 0; round < rounds(); round++) {
+    tes_arena_t* arena = tes_arena_create();
+    const char* ptx = medley;
+    for (uint64_t n = 1 + below(&state, 3); n; n--) ptx = mutate(arena, &state, ptx);
+    rig_result_t result = rig_run(ptx, (rig_options_t){.is_lenient = round % 3 == 0});
+    expect_located(&result, ptx);
+    finished += result.status == TESSERA_OK;
+    tes_arena_destroy(arena);
+  }
+  EXPECT_TRUE(finished > rounds() / 50);
+}
+
 static void put_operand(tes_text_t* text, uint64_t* state, tes_ptx_operand_kind_t kind) {
   static const char* const destinations[] = {"%r0", "%r1|%p0", "{%r0, %r1}", "{%r0, %r1, %r2, _}"};
   static const char* const vectors[] = {"%t", "{%s, 1}", "{%r0, %r1, %r2, %r3}"};
@@ -104,10 +129,16 @@ static void put_operand(tes_text_t* text, uint64_t* state, tes_ptx_operand_kind_
 }
 
 static void put_instruction(tes_text_t* text, uint64_t* state, const tes_ptx_form_t* form) {
+  static const char* const shapes[] = {"m64n8k16", "m64n8k32", "m16n8k8.row.col",
+                                       "m16n8k16.row.col", "m8n8k4.row.col"};
   tes_text_puts(text, form->name);
   for (const char* word = form->modifiers; *word; word += strspn(word, " ")) {
     int length = (int)strcspn(word, " ");
-    if (!below(state, 4)) tes_text_printf(text, ".%.*s", length, word);
+    if (tes_starts_with(word, "shape")) {
+      tes_text_printf(text, ".%s", PICK(state, shapes));
+    } else if (!below(state, 4)) {
+      tes_text_printf(text, ".%.*s", length, word);
+    }
     word += length;
   }
   for (int count = 0; count < form->type_count;) {

@@ -99,6 +99,7 @@ static const row_t rows[] = {
     {"carry_chain", "add.cc.u32 %r1, -1, 1; addc.cc.u32 %r2, -1, 0; addc.u32 %r0, 5, 0;", 6},
     {"carry_ends", "add.cc.u32 %r1, -1, 1; addc.cc.u32 %r2, 1, 0; addc.u32 %r0, %r2, 0;", 2},
     {"borrow", "sub.cc.u64 %d0, 0, 1; subc.cc.u32 %r1, 0, 0; subc.u32 %r0, 9, 2;", 6},
+    {"no_carry_is_a_borrow", "add.cc.u32 %r1, 1, 1; subc.u32 %r0, 0, 0;", 0xffffffff},
     {"carry_of_a_product", "mad.lo.cc.u32 %r1, -1, -1, -1; madc.hi.u32 %r0, -1, -1, 0;",
      0xffffffff},
     {"cnot", "cnot.b32 %r0, 0;", 1},

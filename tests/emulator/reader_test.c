@@ -45,6 +45,7 @@ static const run_t runs[] = {
     {"precedence", "add.u32 %r0, %t, 1 + 2 * 3 << 1 | 0b1;", "", {19, 20}},
     {"truth_table", "lop3.b32 %r0, %t, 6, 8, (0xf0 & 0xcc) | 0xaa;", "", {12, 12}},
     {"signs", "mov.b32 %r0, (-8 >> 1) / 2 + (-1 < 0) + (-1 < 0U) + ((.u64)-1 >> 62);", "", {2, 2}},
+    {"signs_as_in_ptxas", "mov.b32 %r0, !0 + ((-1 & -1) < 0) + 2 * (5 % 3 - 9 < 0);", "", {2, 2}},
     {"choice", "mov.b32 %r0, WARP_SZ % 5 == 2 && !0 ? ~-8 : 1;", "", {7, 7}},
     {"offsets",
      "mov.u32 %r1, s + 2 * 4; st.shared.b32 [%r1 - 8 + 4], 9; ld.shared.b32 %r0, [s + (1 << 2)];",
@@ -83,10 +84,14 @@ static const run_t runs[] = {
      {2, 2}},
     {"unused_function", "mov.b32 %r0, 1;", FUNCTION("f", "tcgen05.mma;"), {1, 1}},
     {"jump_table", TABLE("3"), "", {20, 30}},
-    {"constant", "mov.u64 %d, c; and.b32 %r1, %t, 1; mad.wide.u32 %d, %r1, 4, %d; ld.const.b32 %r0, [%d+4];",
-     ".const .f32 c[3] = {0f00000001, -2.0};", {0xc0000000, 0}},
-    {"global_table", "cvta.global.u64 %d, b; ld.u8 %r1, [%d+1]; ld.global.nc.u32 %r2, [w]; add.u32 %r0, %r1, %r2;",
-     ".global .b8 b[] = {1, 2, 3}; .global .align 4 .u32 w = 1 << 8;", {258, 258}},
+    {"constant",
+     "mov.u64 %d, c; and.b32 %r1, %t, 1; mad.wide.u32 %d, %r1, 4, %d; ld.const.b32 %r0, [%d+4];",
+     ".const .f32 c[3] = {0f00000001, -2.0};",
+     {0xc0000000, 0}},
+    {"global_table",
+     "cvta.global.u64 %d, b; ld.u8 %r1, [%d+1]; ld.global.nc.u32 %r2, [w]; add.u32 %r0, %r1, %r2;",
+     ".global .b8 b[] = {1, 2, 3}; .global .align 4 .u32 w = 1 << 8;",
+     {258, 258}},
 };
 
 static void check_run(const void* data) {

@@ -118,7 +118,8 @@ PER_THREAD(dot_4) { return dot(x, 8); }
 PER_THREAD(dot_2) { return dot(x, 16); }
 
 // add, sub and mad with the carry flag, which the reader has made their last source, the second
-// element of their result, or both. After a subtraction the flag is the borrow.
+// element of their result, or both. A subtraction adds the complement and a carry of 1, so
+// it sets the flag unless it borrows. That is how ptxas folds chains that mix the two.
 enum { SUM, DIFFERENCE, PRODUCT };
 
 static tes_emu_outcome_t run_with_carry(tes_emu_step_t* step) {
@@ -135,10 +136,10 @@ static tes_emu_outcome_t run_with_carry(tes_emu_step_t* step) {
     x.b = tes_emu_extend(tes_emu_in(step, 2)[t], x.bits, x.is_signed);
     unsigned __int128 left = (variant == PRODUCT ? multiply(x) : x.a) & mask;
     unsigned __int128 right = (variant == PRODUCT ? tes_emu_in(step, 3)[t] : x.b) & mask;
-    if (instruction->form->traits & TES_PTX_READS_CARRY) {
-      right += tes_emu_predicate(step, (int)instruction->operand_count - 1, t);
-    }
-    unsigned __int128 total = variant == DIFFERENCE ? left - right : left + right;
+    bool carry = instruction->form->traits & TES_PTX_READS_CARRY
+                     ? tes_emu_predicate(step, (int)instruction->operand_count - 1, t)
+                     : variant == DIFFERENCE;
+    unsigned __int128 total = left + (variant == DIFFERENCE ? right ^ mask : right) + carry;
     results[0].thread[t] = (uint64_t)total;
     results[1].thread[t] = (uint64_t)(total >> x.bits) & 1;
   }

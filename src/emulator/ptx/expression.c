@@ -1,4 +1,5 @@
-// Constants: floats, and integer expressions with the operators of C, in 64 bits.
+// Constants: floats, and integer expressions with the operators of C, in 64 bits. Where the
+// manual and ptxas differ on whether a result is signed, this follows ptxas.
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static constant_t apply(operator_t which, constant_t left, constant_t right) {
   const constant_t results[OPERATOR_COUNT] = {
       [TIMES] = {a * b, is_unsigned},
       [OVER] = {quotient(a, b, is_unsigned), is_unsigned},
-      [MODULO] = {b ? a % b : 0, false},
+      [MODULO] = {b ? a % b : 0, true},
       [PLUS] = {a + b, is_unsigned},
       [MINUS] = {a - b, is_unsigned},
       [LEFT] = {a << b % 64, left.is_unsigned},
@@ -55,9 +56,9 @@ static constant_t apply(operator_t which, constant_t left, constant_t right) {
       [AT_LEAST] = {!is_less, false},
       [EQUAL] = {a == b, false},
       [UNEQUAL] = {a != b, false},
-      [BIT_AND] = {a & b, true},
-      [BIT_XOR] = {a ^ b, true},
-      [BIT_OR] = {a | b, true},
+      [BIT_AND] = {a & b, is_unsigned},
+      [BIT_XOR] = {a ^ b, is_unsigned},
+      [BIT_OR] = {a | b, is_unsigned},
       [BOTH] = {a && b, false},
       [EITHER] = {a || b, false},
   };
@@ -132,8 +133,7 @@ static tes_status_t parse_choice(tes_ptx_lexer_t* lexer, int depth, constant_t* 
   TES_TRY(parse_choice(lexer, depth + 1, &yes));
   TES_TRY(tes_ptx_expect(lexer, ":"));
   TES_TRY(parse_choice(lexer, depth + 1, &no));
-  *out_value =
-      (constant_t){out_value->bits ? yes.bits : no.bits, yes.is_unsigned || no.is_unsigned};
+  *out_value = out_value->bits ? yes : no;
   return TES_OK;
 }
 

@@ -72,9 +72,13 @@ static tes_status_t parse_vector(reader_t* reader) {
   return tes_ptx_expect(reader->lexer, "}");
 }
 
-// scalar: ["!"] value [offset] | "{" value "}"
+// scalar: "!" name | value [offset] | "{" value "}"
 static tes_status_t parse_scalar(reader_t* reader) {
-  reader->operand->is_negated = !reader->operand->is_written && tes_ptx_accept(reader->lexer, "!");
+  tes_ptx_lexer_t ahead = *reader->lexer;
+  if (!reader->operand->is_written && tes_ptx_accept(&ahead, "!") && is_at_name(&ahead)) {
+    reader->operand->is_negated = true;
+    *reader->lexer = ahead;
+  }
   bool has_braces = tes_ptx_accept(reader->lexer, "{");
   bool may_move = !reader->operand->is_written && is_at_name(reader->lexer);
   TES_TRY(parse_value(reader));
