@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tessera._options import Options
 from tessera._proofs import Proof
-from tessera._target import Chip
+from tessera._chip import Chip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +36,13 @@ def let_overhear(proof: Proof, *, listener: Setting | None = None) -> None:
     for overhear in {each.overhear for each in others}:
         if overhear:
             overhear(proof)
+
+
+def tell(now: Setting, proof: Proof) -> Proof:
+    """Has all who should hear of a verdict do so, and gives it back unless the listener raises."""
+    let_overhear(proof, listener=now)
+    now.listen(proof)
+    return proof
 
 
 @contextlib.contextmanager
