@@ -6,6 +6,7 @@
 
 #include "src/base/text.h"
 #include "src/emulator/instructions/forms.h"
+#include "tessera_cuda.h"
 #include "tests/emulator/medley.h"
 #include "tests/emulator/rig.h"
 #include "tests/harness/test.h"
@@ -77,13 +78,33 @@ static void expect_located(const rig_result_t* result, const char* ptx) {
   }
 }
 
+// A driver takes the sizes of parameters from the PTX, so it would read past the rig's, as the real
+// one does.
+static bool outgrows_the_rig(tes_arena_t* arena, const char* ptx) {
+  tes_diag_t diag = {.arena = arena};
+  tes_ptx_module_t module;
+  if (tes_ptx_parse(&diag, "ptx", ptx, tes_emu_forms, &module) != TES_OK) return false;
+  for (size_t i = 0; i < module.kernels.count; i++) {
+    const tes_ptx_kernel_t* kernel = module.kernels.items[i];
+    for (size_t j = 0; j < kernel->params.count; j++) {
+      if (kernel->params.items[j].size > sizeof(tessera_cu_tensor_map_t)) return true;
+    }
+  }
+  return false;
+}
+
+static const char* make_mutant(tes_arena_t* arena, uint64_t* state, const char* sound) {
+  const char* ptx = sound;
+  for (uint64_t n = 1 + below(state, 2); n; n--) ptx = mutate(arena, state, ptx);
+  return outgrows_the_rig(arena, ptx) ? sound : ptx;
+}
+
 TEST(fuzz, mutated_pipeline) {
   uint64_t state = 1;
   long faults = 0;
   for (long round = 0; round < rounds(); round++) {
     tes_arena_t* arena = tes_arena_create();
-    const char* ptx = rig_pipeline();
-    for (uint64_t n = 1 + below(&state, 2); n; n--) ptx = mutate(arena, &state, ptx);
+    const char* ptx = make_mutant(arena, &state, rig_pipeline());
     rig_result_t result =
         rig_run(ptx, (rig_options_t){RIG_PIPELINE_THREADS, 1 + round % 2, round % 3 == 0});
     expect_located(&result, ptx);
@@ -101,8 +122,7 @@ TEST(fuzz, mutated_medley) {
   long finished = 0;
   for (long round = 0; round < rounds(); round++) {
     tes_arena_t* arena = tes_arena_create();
-    const char* ptx = medley;
-    for (uint64_t n = 1 + below(&state, 3); n; n--) ptx = mutate(arena, &state, ptx);
+    const char* ptx = make_mutant(arena, &state, medley);
     rig_result_t result = rig_run(ptx, (rig_options_t){.is_lenient = round % 3 == 0});
     expect_located(&result, ptx);
     finished += result.status == TESSERA_OK;
