@@ -154,7 +154,8 @@ static int module_load(void** out_module, const void* image) {
                        TES_NEW_ARRAY(diag.arena, function_t, ptx.kernels.count)};
   for (size_t i = 0; i < ptx.kernels.count; i++) {
     const tes_ptx_kernel_t* kernel = ptx.kernels.items[i];
-    module->functions[i] = (function_t){kernel, DEFAULT_SHARED_LIMIT - kernel->static_shared_bytes};
+    uint32_t taken = TES_MIN(kernel->static_shared_bytes, DEFAULT_SHARED_LIMIT);
+    module->functions[i] = (function_t){kernel, DEFAULT_SHARED_LIMIT - taken};
   }
   *out_module = module;
   return 0;

@@ -194,7 +194,7 @@ def test_maps_made_on_the_device(driver):
 
 @pytest.mark.parametrize(("name", "tolerance"), [("fp32", 1e-6), ("fp64", 1e-14)])
 def test_nvidias_library_of_functions(driver, name, tolerance):
-    """It has calls, tables, carry chains and directed rounding; the sines of large numbers need all."""
+    """These need calls, tables, carry chains and directed rounding."""
     x = encode(np.geomspace(1e-3, 1e30, 128), name)
     out = np.zeros((4, 128), x.dtype)
     compiled = triton_kernels.compile_kernel(triton_kernels.library, ["*" + name] * 2, {})

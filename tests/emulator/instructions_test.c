@@ -175,6 +175,8 @@ static const row_t rows[] = {
      "mma.sync.aligned.m8n8k16.row.col.satfinite.s32.u8.u8.s32 {%r0, %r1}, {1}, {1}, {0x7ffffffe, "
      "0};",
      0x7fffffff},
+    {"much_static_shared",
+     ".shared .b32 x[25000]; st.shared.b32 [x+99996], 7; ld.shared.b32 %r0, [x+99996];", 7},
     {"labels_have_scopes", "mov.u32 %r0, 1; { bra x; trap; x: } { bra x; trap; x: }", 1},
     {"load_past_an_edge_is_zero",
      "cvta.param.u64 %d0, input; elect.sync _|%p0, -1; @%p0 mbarrier.init.shared.b64 [%s+4096], 1;"
@@ -200,6 +202,32 @@ static void check_row(const void* data) {
 TEST_CASES(instructions) {
   for (size_t i = 0; i < TES_COUNT(rows); i++) {
     ADD_CASE("instruction", rows[i].name, check_row, &rows[i]);
+  }
+}
+
+// Every byte of A is 0xc0 and every byte of B is 0x38. Layouts are the calibration test's business.
+TEST(wgmma, of_bytes) {
+  static const row_t products[] = {
+      {"s32.u8.s8 {%r0, %r1, %r2, %r3}", "1", 0x7fff0000U + 32 * 192 * 56},
+      {"satfinite.s32.u8.u8 {%r0, %r1, %r2, %r3}", "1", 0x7fffffff},
+      {"s32.s8.u8 {%r0, %r1, %r2, %r3}", "0", (uint32_t)(32 * -64 * 56)},
+      {"f32.e5m2.e4m3 {%r0, %r1, %r2, %r3}", "0, 1, 1", 0xc2800000},  // 32 * -2 * 1
+      {"f16.e4m3.e5m2 {%r0, %r1}", "0, -1, 1", 0x50005000},           // -(32 * -2 * 0.5)
+  };
+  for (size_t i = 0; i < TES_COUNT(products); i++) {
+    tes_arena_t* arena = tes_arena_create();
+    const char* body = tes_format(
+        arena,
+        "mad.lo.u32 %%r4, %%t, 4, %%s; st.shared.b32 [%%r4], 0x38383838; fence.proxy.async; "
+        "bar.sync 0; cvt.u64.u32 %%d0, %%s; shr.u64 %%d0, %%d0, 4; mov.b32 %%r0, 0x7fff0000; "
+        "mov.b32 %%r5, 0xc0c0c0c0; wgmma.fence.sync.aligned; "
+        "wgmma.mma_async.sync.aligned.m64n8k32.%s, {%%r5, %%r5, %%r5, %%r5}, %%d0, %s; "
+        "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;",
+        products[i].name, products[i].body);
+    rig_result_t result = rig_run_body(body, (rig_options_t){.threads = 128});
+    tes_arena_destroy(arena);
+    EXPECT_STREQ(result.error.message, "");
+    EXPECT_EQ(result.out[5], products[i].expected);
   }
 }
 

@@ -147,6 +147,8 @@ static const refusal_t refusals[] = {
     {"many_values", "mov.u64 %d, x;", ".const .b8 x[1] = {1, 2};", TES_INVALID, "more values"},
     {"division_by_zero", "mov.b32 %r0, 1 / (2 - 2);", "", TES_INVALID,
      "3:16: error: this constant"},
+    {"much_static_shared", "mov.b32 %r0, s;", ".shared .b8 s[49153];", TES_INVALID,
+     "the limit is 49152"},
     {"no_table", "brx.idx %r0, nothing;", "", TES_INVALID, ".branchtargets"},
 };
 
@@ -193,8 +195,9 @@ TEST(reader, limits_what_inlining_makes) {
 
 static const char* show_stack(tes_arena_t* arena, const tes_loc_t* loc) {
   tes_text_t text = {.arena = arena};
-  for (; loc; loc = loc->caller)
+  for (; loc; loc = loc->caller) {
     tes_text_printf(&text, "%s:%d:%d ", loc->file, loc->line, loc->column);
+  }
   return tes_text_string(&text);
 }
 

@@ -143,8 +143,9 @@ static void set_field(tes_emu_tensor_map_t* map, tes_emu_map_field_t field, uint
   uint8_t byte = (uint8_t)TES_MIN(value, UINT8_MAX - 1);
   if (field == TES_EMU_MAP_BASE) map->base = value;
   if (field == TES_EMU_MAP_RANK) map->rank = byte + 1;
-  if (field == TES_EMU_MAP_ELEMENT)
+  if (field == TES_EMU_MAP_ELEMENT) {
     map->element = byte >= 8 && byte <= 10 ? from_eighth[byte - 8] : byte;
+  }
   if (field == TES_EMU_MAP_INTERLEAVE) map->interleave = byte;
   if (field == TES_EMU_MAP_SWIZZLE) map->swizzle_code = byte;
   if (field == TES_EMU_MAP_FILL) map->fill = value ? 0xff : 0;

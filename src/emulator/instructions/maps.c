@@ -25,7 +25,9 @@ static tes_emu_outcome_t replace(const tes_emu_step_t* step, uint32_t thread) {
   memcpy(&map, bytes, sizeof map);
   if (!tes_emu_replace_field(&map, (tes_emu_map_field_t)instruction->form->variant, dimension,
                              value)) {
-    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator changes only a tensor map or 128 zeros, and the address holds neither");
+    return TES_EMU_FAIL_AS(
+        step, INCONCLUSIVE,
+        "the emulator changes only a tensor map or 128 zeros, and the address holds neither");
   }
   bytes = tes_emu_touch(step, thread, space, address, TES_EMU_MAP_BYTES, TES_EMU_STORE);
   if (!bytes) return TES_EMU_FAULT;

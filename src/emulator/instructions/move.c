@@ -285,8 +285,7 @@ static bool is_in_space(const tes_emu_step_t* step, uint64_t address) {
   uint64_t window = address >> 32;
   bool is_variable =
       window == TES_PTX_PARAM && (uint32_t)address >= step->cluster->launch.kernel->constant_start;
-  if (is_variable || tes_emu_space_of(address) == TES_PTX_GLOBAL)
-    return space == TES_PTX_GLOBAL;
+  if (is_variable || tes_emu_space_of(address) == TES_PTX_GLOBAL) return space == TES_PTX_GLOBAL;
   if (space == TES_PTX_SHARED && rank_of(address) != step->warp->block->rank) return false;
   return window == tes_emu_to_generic(space, 0) >> 32;
 }

@@ -54,8 +54,9 @@ const char* tes_emu_check_wgmma(const tes_ptx_instruction_t* instruction) {
   if (is_byte(words->types[1])) {
     return instruction->operand_count == TES_EMU_WGMMA_SCALE_A ? NULL : "integers take no scales";
   }
-  if (instruction->operand_count < TES_EMU_WGMMA_FIRST_TRANSPOSE)
+  if (instruction->operand_count < TES_EMU_WGMMA_FIRST_TRANSPOSE) {
     return "A and B each take a scale";
+  }
   uint32_t transposes = tes_ptx_bits(words->types[1]) == 16 ? 2 - in_registers : 0;
   if (instruction->operand_count != TES_EMU_WGMMA_FIRST_TRANSPOSE + transposes) {
     return "each 16-bit operand in shared memory, and no other, takes a transpose flag";

@@ -5,8 +5,6 @@
 
 #include "src/emulator/ptx/parser.h"
 
-enum { MAX_STATIC_SHARED = 48 * 1024 };
-
 // The first half of a slot's key is its kind, the address of a register's declaration, or this.
 enum { VARIABLE = TES_PTX_DYNAMIC_SHARED + 1 };
 
@@ -85,10 +83,10 @@ static tes_status_t shared_slot(tes_ptx_parser_t* parser, const tes_ptx_name_t* 
              (tes_ptx_variable_t){tes_ptx_demangle(parser->arena, variable->name), offset,
                                   variable->size});
   }
-  if (*used > MAX_STATIC_SHARED) {
+  if (*used > parser->max_static_shared) {
     return tes_error(parser->diag, parser->lexer.loc,
-                     "static shared variables take %u bytes; the limit is %d", *used,
-                     MAX_STATIC_SHARED);
+                     "static shared variables take %u bytes; the limit is %u", *used,
+                     parser->max_static_shared);
   }
   return intern(parser, entry, (tes_ptx_slot_t){TES_PTX_STATIC_SHARED, offset, NULL}, out_slot);
 }

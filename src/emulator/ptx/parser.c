@@ -206,6 +206,7 @@ static tes_status_t parse_target(tes_ptx_parser_t* parser) {
         parser, "the emulator knows the targets up to sm_90a (Hopper), and this PTX is for %s",
         lexer->token);
   }
+  parser->max_static_shared = tes_streq(lexer->token, "sm_90a") ? TES_PTX_MAX_SHARED : 48 * 1024;
   tes_ptx_advance(lexer);
   while (tes_ptx_accept(lexer, ",")) {
     if (lexer->kind != TES_PTX_TOKEN_NAME) return tes_ptx_unexpected(lexer, "an option");

@@ -69,6 +69,7 @@ typedef struct {
   tes_ptx_sources_t sources;
   const tes_ptx_call_t* call;  // NULL in the entry's own body
   size_t expanded_bytes;
+  uint32_t max_static_shared;
   // Of the entry being read.
   tes_ptx_kernel_t* kernel;
   tes_map_t slots;
