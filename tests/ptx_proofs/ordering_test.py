@@ -91,8 +91,8 @@ MBARRIERS = {
     "another warp's arrival may come first": (
         READY
         + by_warp(
-            "@%first mbarrier.expect_tx.shared.b64 [%bar], 512; @%first FETCH(0, 0)",
             lane0("ARRIVE(0)"),
+            lane0("mbarrier.expect_tx.shared.b64 [%bar], 512; @%p6 FETCH(0, 0)"),
         )
         + "WAIT(0, 0)",
         "race",
@@ -139,6 +139,17 @@ TRIES = {
         "counts its tries",
     ),
     "two tries": (LOAD + TRY + "@%p0 bra ready;" + TRY + "ready:" + READ + "WAIT(0, 0)", "race", ""),
+    "a fault only if the first try succeeds": (
+        LOAD + f"mov.u32 %r1, 0; loop: {TRY} @%p0 bra out; mov.u32 %r1, 1; bra loop; out:"
+        "setp.eq.u32 %p1, %r1, 0; @%p1 trap;",
+        "inconclusive",
+        "how often this try_wait has failed",
+    ),
+    "a result that goes through an integer": (
+        LOAD + f"loop: {TRY} selp.b32 %r1, 1, 0, %p0; setp.eq.u32 %p1, %r1, 0; @%p1 bra loop;" + READ,
+        "ok",
+        "[]",
+    ),
     "polling two": (
         LOAD + f"loop: {TRY} @%p0 bra out; {TRY.replace('%bar', '%bar+8')} @!%p0 bra loop; out:",
         "inconclusive",
@@ -306,6 +317,8 @@ BLOCKS = {
         "y[511]",
     ),
     "all add": ("red.global.add.f32 [%y], 1.0;", "ok", ""),
+    "they add at a block's scope": ("red.cta.global.add.u32 [%y], 1;", "race", ""),
+    "a stale cache": ("st.global.b32 [%yi], 1; ld.global.nc.b32 %r0, [%yi];", "race", ".nc"),
     "one reads the sum": ("red.global.add.u32 [%y], 1; SYNC setp.eq.u32 %p0, %i, 200; @%p0 ld.global.b32 %r0, [%y];", "race", ""),
     "TMA stores of their own rows": (FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 8; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE, "ok", ""),
     "TMA stores that overlap": (FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 7; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE, "race", ""),
@@ -353,6 +366,6 @@ def test_the_full_engine_agrees(tmp_path, name):
 def test_a_waiver_for_one_race_between_blocks_hides_no_other(tmp_path):
     body = "@%first st.global.b32 [%y], %b;\n@%first st.global.b32 [%y+4], %b;"
     first = check(tmp_path, body, "race", blocks=4)["findings"][0]["locations"][0]["line"]
-    (tmp_path / "waivers").write_text(f"race at k.ptx:{first}: all blocks store a flag\n")
+    (tmp_path / "waivers").write_text(f"race at k.ptx:{first} because all blocks store a flag\n")
     report = check(tmp_path, body, "race", "", "--waivers", tmp_path / "waivers", blocks=4)
     assert [finding["locations"][0]["line"] for finding in report["findings"]] == [first + 1]

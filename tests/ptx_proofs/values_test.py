@@ -67,6 +67,7 @@ def test_what_decides_only_values_needs_no_input(tmp_path, name):
 NOT_KNOWN = {
     "%clock": "mov.u32 %r0, %clock;",
     "%smid": "mov.u32 %r1, %smid; st.shared.b32 [%own], %r1; ld.shared.b32 %r0, [%own];",
+    "a division by zero": "div.u32 %r0, 64, %t;",
     "what an atomic returns": "@%first st.shared.b32 [%s], 0; SYNC atom.shared.add.u32 %r0, [%s], 1;",
     "what atomics leave": "@%first st.shared.b32 [%s], 0; SYNC atom.shared.exch.b32 %r1, [%s], %t;"
     "SYNC ld.shared.b32 %r0, [%s];",
@@ -76,6 +77,11 @@ NOT_KNOWN = {
 @pytest.mark.parametrize("name", NOT_KNOWN)
 def test_control_may_not_depend_on(tmp_path, name):
     check(tmp_path, NOT_KNOWN[name] + SCATTER, "inconclusive", name)
+
+
+def test_control_that_reads_an_approximation_says_so(tmp_path):
+    body = "cvt.rn.f32.u32 %r0, %t; div.full.f32 %r0, %r0, 1.0; cvt.rzi.s32.f32 %r0, %r0;"
+    check(tmp_path, body + SCATTER, "ok", "last bits")
 
 
 BOUNDS = {

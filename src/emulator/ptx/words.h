@@ -48,6 +48,8 @@ typedef enum {
   TES_PTX_READ_ONLY,                 // .read
   TES_PTX_PARITY, TES_PTX_NO_COMPLETE, TES_PTX_NO_INCREMENT, TES_PTX_CACHE_HINT,
   TES_PTX_SATFINITE, TES_PTX_XORSIGN, TES_PTX_SHIFT_AMOUNT,
+  TES_PTX_NARROW,  // the scope is the cluster or less
+  TES_PTX_NOT_COHERENT,  // .nc
 } tes_ptx_flag_t;
 
 // What an atomic, or another reduction, does.

@@ -28,12 +28,6 @@ static byte_t find_byte(const access_t* access, uint32_t thread, uint32_t elemen
   return (byte_t){&access->extents[8 * element + place.row], 2U * place.column + byte % 2};
 }
 
-static tes_emu_mark_t unknown(const tes_emu_step_t* step, const char* text) {
-  tes_emu_tracer_t* tracer = tes_emu_tracer(step);
-  return tes_emu_flaws_make(&tracer->flaws, TES_EMU_UNKNOWN,
-                            &tracer->sites.items[tes_emu_site(step)], text);
-}
-
 // Every byte is at least as bad as `least`.
 static void load_flaws(const access_t* access, tes_emu_mark_t least) {
   const tes_emu_step_t* step = access->step;
@@ -67,17 +61,30 @@ static void stamp_loaded(const access_t* access) {
   }
 }
 
+// The cache behind ld.global.nc may keep what was there before.
+static tes_emu_outcome_t require_constant(const tes_emu_step_t* step, const tes_emu_extent_t* extent) {
+  if (!extent->allocation || !extent->allocation->is_written) return TES_EMU_DONE;
+  tes_emu_mark_t mark = tes_emu_worst(extent);
+  if (mark != TES_EMU_COMPUTED && mark != TES_EMU_SKIPPED) return TES_EMU_DONE;
+  return tes_emu_hazard(step, NULL, NULL,
+                        "race: this load is not coherent (.nc), but the launch has written these "
+                        "bytes of %s; is a pointer const and __restrict__ that should not be?",
+                        extent->allocation->array->name);
+}
+
 static tes_emu_outcome_t load(const access_t* access) {
   const tes_emu_step_t* step = access->step;
+  bool is_cached = tes_ptx_has(&step->instruction->words, TES_PTX_NOT_COHERENT);
   bool has_flaws = false;
   EACH_GIVER(access, t) {
     const tes_emu_extent_t* extent = &access->extents[t];
     if (access->plan->is_computed) TES_EMU_TRY(tes_emu_require_values(step, extent));
+    if (is_cached) TES_EMU_TRY(require_constant(step, extent));
     if (extent->allocation && !extent->allocation->has_flaws) continue;
     has_flaws |= tes_emu_is_flaw(tes_emu_worst(extent));
   }
   if (tes_emu_reads_in_turn(step->instruction, TES_EMU_ROLE_LOAD)) {
-    load_flaws(access, unknown(step, "a volatile or acquiring load, which the schedule may decide; "
+    load_flaws(access, tes_emu_unknown(step, "a volatile or acquiring load, which the schedule may decide; "
                                      "locks and spin-waits are not modelled"));
   } else if (has_flaws) {
     load_flaws(access, 0);
@@ -139,12 +146,12 @@ static tes_emu_outcome_t update(const access_t* access, int address) {
     }
   }
   if (address) {
-    load_flaws(access, unknown(step, "what an atomic returns, which the schedule decides; locks and "
+    load_flaws(access, tes_emu_unknown(step, "what an atomic returns, which the schedule decides; locks and "
                                      "spin-waits are not modelled"));
   }
   tes_emu_stamp_apart(step);
   tes_emu_mark_t least =
-      is_exact ? 0 : unknown(step, "what atomics leave in memory, which their order may decide");
+      is_exact ? 0 : tes_emu_unknown(step, "what atomics leave in memory, which their order may decide");
   TES_EMU_EACH_ACTIVE(step, t) {
     const tes_emu_extent_t* extent = &access->extents[t];
     if (access->plan->is_computed) TES_EMU_TRY(tes_emu_require_values(step, extent));
@@ -182,6 +189,7 @@ tes_emu_outcome_t tes_emu_follow_access(const tes_emu_step_t* step) {
                                &access.extents[t]));
     TES_EMU_TRY(tes_emu_batch_add(step, batch, &access.extents[t]));
   }
+  batch->is_narrow |= role == TES_EMU_ROLE_ATOMIC && tes_ptx_has(words, TES_PTX_NARROW);
   if (role == TES_EMU_ROLE_LOAD) return load(&access);
   if (role == TES_EMU_ROLE_ATOMIC) return update(&access, address);
   store(&access, batch);

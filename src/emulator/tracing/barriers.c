@@ -62,9 +62,7 @@ void tes_emu_trace_signal(const tes_emu_step_t* step, const tes_emu_mbarrier_t* 
 
 void tes_emu_trace_pass(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
                         uint32_t parity) {
-  tes_emu_lane_t* lane = tes_emu_lane(step);
-  lane->probing &= ~step->mask;
-  lane->idle_refusals = 0;
+  tes_emu_pass_probes(step);
   tes_emu_emit(step, (tes_event_t){TES_EVENT_PHASE_WAIT, .amount = parity,
                                    .semaphore = tes_emu_mbarrier_id(tes_emu_tracer(step), mbarrier)});
 }

@@ -119,6 +119,11 @@ static void emit_batch(const tes_emu_step_t* step, const tes_emu_batch_t* batch)
   if (writes(batch->kind) && !event.adds) watch_for_replicas(step, regions->items[0]);
 }
 
+static tes_emu_batch_kind_t kind_to_other_clusters(const tes_emu_batch_t* batch) {
+  if (!writes(batch->kind)) return TES_EMU_BATCH_LOAD;
+  return batch->is_narrow ? TES_EMU_BATCH_STORE : batch->kind;
+}
+
 static void flush_batch(const tes_emu_step_t* step, tes_emu_batch_t* batch) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_emu_runs_tidy(tracer->arena, &batch->runs, &tracer->scratch_runs);
@@ -130,8 +135,7 @@ static void flush_batch(const tes_emu_step_t* step, tes_emu_batch_t* batch) {
     tes_emu_run_t keys = batch->runs.items[i];
     if (writer) tes_emu_note_writer(tracer, keys, writer);
     if (tes_emu_is_global_key(keys.start)) {
-      tes_emu_claim(step, batch->kind == TES_EMU_BATCH_COPY_READ ? TES_EMU_BATCH_LOAD : batch->kind,
-                    keys);
+      tes_emu_claim(step, kind_to_other_clusters(batch), keys);
     } else if (writer) {
       tes_emu_spare_mbarriers(step, keys);
     }

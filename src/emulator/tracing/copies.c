@@ -61,11 +61,9 @@ void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_q
 
 // As for atomics, only a sum of integers is known to be the same in any order.
 static tes_emu_mark_t mark_of_reduction(const tes_emu_step_t* step, const tes_emu_copy_t* copy) {
-  tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_ptx_operation_t operation = step->instruction->words.operation;
   if (!operation || (operation == TES_PTX_DO_ADD && !tes_ptx_is_float(copy->map.type))) return 0;
-  return tes_emu_flaws_make(&tracer->flaws, TES_EMU_UNKNOWN, &tracer->sites.items[tes_emu_site(step)],
-                            "what reducing copies leave in memory, which their order may decide");
+  return tes_emu_unknown(step, "what reducing copies leave in memory, which their order may decide");
 }
 
 // The two are of one size.

@@ -69,9 +69,19 @@ static tes_emu_outcome_t pass_detour(tes_emu_step_t* step, const tes_emu_detour_
   return TES_EMU_DONE;
 }
 
+// PTX leaves the result of a division by zero to the machine.
+static void forget_quotients_of_zero(const tes_emu_step_t* step) {
+  tes_emu_step_t by_zero = *step;
+  int spare = 64 - tes_ptx_bits(step->instruction->words.types[0]);
+  TES_EMU_EACH_ACTIVE(step, t) by_zero.mask &= ~((uint32_t)(tes_emu_in(step, 2)[t] << spare != 0) << t);
+  if (!by_zero.mask) return;
+  tes_emu_forget(&by_zero, step->instruction->operands[0].slots[0], "a division by zero");
+}
+
 static tes_emu_outcome_t do_arithmetic(tes_emu_step_t* step, const tes_emu_plan_t* plan) {
   tes_emu_follow_arithmetic(step);
   if (!plan->is_computed) return use_registers(step);
+  if (plan->nature.divides) forget_quotients_of_zero(step);
   return tes_emu_lane(step)->probing & step->mask ? tes_emu_run_probed(step) : tes_emu_run(step);
 }
 
@@ -94,6 +104,10 @@ static tes_emu_outcome_t synchronise(tes_emu_step_t* step) {
 
 static tes_emu_outcome_t dispatch(tes_emu_step_t* step, const tes_emu_plan_t* plan) {
   tes_emu_duty_t role = plan->nature.role;
+  if (plan->nature.is_inexact && plan->is_computed) {
+    tes_emu_trace_assume(step, "control reads this result, and would do the same with a card's "
+                               "last bits of it");
+  }
   if (role == TES_EMU_ROLE_ARITHMETIC) return do_arithmetic(step, plan);
   if (role == TES_EMU_ROLE_BRANCH || role == TES_EMU_ROLE_QUIET) return tes_emu_run(step);
   if (role != TES_EMU_ROLE_WAIT) tes_emu_end_probes(step);

@@ -78,6 +78,12 @@ static const char* name_at(const tes_emu_tracer_t* tracer, const tes_emu_extent_
                        : "local memory";
 }
 
+tes_emu_mark_t tes_emu_unknown(const tes_emu_step_t* step, const char* text) {
+  tes_emu_tracer_t* tracer = tes_emu_tracer(step);
+  return tes_emu_flaws_make(&tracer->flaws, TES_EMU_UNKNOWN,
+                            &tracer->sites.items[tes_emu_site(step)], text);
+}
+
 tes_emu_mark_t tes_emu_read_mark(const tes_emu_step_t* step, const tes_emu_extent_t* extent,
                                  uint64_t at) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);

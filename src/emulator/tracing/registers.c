@@ -58,6 +58,17 @@ void tes_emu_write_damage(const tes_emu_step_t* step, uint32_t slot,
   }
 }
 
+void tes_emu_forget(const tes_emu_step_t* step, uint32_t slot, const char* text) {
+  tes_emu_damage_t damage = {0};
+  tes_emu_mark_t mark = tes_emu_unknown(step, text);
+  tes_emu_read_damage(step, slot, &damage);
+  TES_EMU_EACH_THREAD(t) {
+    damage.bits.thread[t] = UINT64_MAX;
+    damage.marks[t] = TES_MAX(damage.marks[t], mark);
+  }
+  tes_emu_write_damage(step, slot, &damage);
+}
+
 void tes_emu_clear_result(const tes_emu_step_t* step) {
   const tes_ptx_operand_t* result = &step->instruction->operands[0];
   for (uint32_t k = 0; result->is_written && k < result->count; k++) {

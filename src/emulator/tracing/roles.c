@@ -115,6 +115,10 @@ tes_emu_nature_t tes_emu_nature_of(const tes_ptx_instruction_t* instruction) {
     nature.steering = rows[i].steering;
     break;
   }
+  nature.divides = (is_named(instruction->form, "div") || is_named(instruction->form, "rem")) &&
+                   !tes_ptx_is_float(instruction->words.types[0]);
+  nature.is_inexact = strstr(instruction->mnemonic, ".approx") || strstr(instruction->mnemonic, ".full") ||
+                      (strstr(instruction->form->name, "mma") && tes_ptx_is_float(instruction->words.types[0]));
   nature.control = find_control(instruction, nature.role);
   return nature;
 }

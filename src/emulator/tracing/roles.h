@@ -35,6 +35,8 @@ typedef struct {
   tes_emu_duty_t role;
   tes_emu_flow_t flow;
   bool is_collective;  // threads meet at it, and may exchange values
+  bool divides;        // integers
+  bool is_inexact;     // a card's last bits may differ from the emulator's
   // Sets of operands, a bit for each.
   uint8_t control;   // always needed
   uint8_t steering;  // needed to tell just which bits of the result are flawed

@@ -54,6 +54,7 @@ typedef struct {
   size_t tidy_count;  // of the runs, when they were last tidied
   uint64_t contents;  // a hash of what it stores, and where
   bool is_unstamped;  // some of that is not in the hash
+  bool is_narrow;     // some are atomic only within their block or cluster
 } tes_emu_batch_t;
 
 // Copies that a warp's threads have started between two commits.
@@ -79,6 +80,13 @@ typedef struct {
   bool counts;  // the loop around it changes what control reads
 } tes_emu_probe_t;
 
+// What a register held before a refused try_wait made its threads change it.
+typedef struct {
+  uint32_t slot;
+  uint32_t threads;
+  tes_emu_values_t before;
+} tes_emu_change_t;
+
 typedef struct tes_emu_footprint_t tes_emu_footprint_t;
 
 typedef struct {
@@ -103,6 +111,7 @@ typedef struct {
 
   uint32_t probing;  // threads
   tes_emu_probe_t probes[TES_EMU_WARP_SIZE];
+  TES_VEC(tes_emu_change_t) changes;
   tes_id_t last_site;      // of the instruction by which its threads last exited
   uint32_t idle_refusals;  // since it last did anything else
 } tes_emu_lane_t;
@@ -291,6 +300,8 @@ bool tes_emu_read_damage(const tes_emu_step_t* step, uint32_t slot, tes_emu_dama
 
 // Gives a slot these flaws in the step's threads; NULL is for none.
 void tes_emu_write_damage(const tes_emu_step_t* step, uint32_t slot, const tes_emu_damage_t* damage);
+// Makes a slot unknown in the step's threads. `text` follows "this depends on".
+void tes_emu_forget(const tes_emu_step_t* step, uint32_t slot, const char* text);
 void tes_emu_clear_result(const tes_emu_step_t* step);
 
 // Faults if a slot that decides `what` is flawed.
@@ -329,6 +340,9 @@ static inline tes_emu_mark_t tes_emu_worst(const tes_emu_extent_t* extent) {
   return extent->shadow ? tes_emu_shadow_worst(extent->shadow, extent->offset, extent->size)
                         : TES_EMU_GIVEN;
 }
+
+// The mark of a value that the step makes unknown. `text` follows "this depends on".
+tes_emu_mark_t tes_emu_unknown(const tes_emu_step_t* step, const char* text);
 
 // The flaw of a value that is read from byte `at` of the extent, or GIVEN if it has none.
 tes_emu_mark_t tes_emu_read_mark(const tes_emu_step_t* step, const tes_emu_extent_t* extent,
@@ -399,6 +413,9 @@ bool tes_emu_trace_refuses_wait(const tes_emu_step_t* step);
 
 // The step's threads do something other than try their wait again.
 void tes_emu_end_probes(const tes_emu_step_t* step);
+
+// The step's threads have passed their wait.
+void tes_emu_pass_probes(const tes_emu_step_t* step);
 
 // Runs arithmetic in threads that are being probed.
 tes_emu_outcome_t tes_emu_run_probed(tes_emu_step_t* step);
