@@ -56,6 +56,12 @@ tessera_package(
     tests = [":steered_test"],
 )
 
+tessera_package(
+    name = "ptx_package",
+    kernels = ["//examples/hopper:transpose"],
+    tests = ["//examples/hopper:transpose_test"],
+)
+
 filegroup(
     name = "proofs",
     srcs = [
@@ -74,5 +80,6 @@ jax_test(
     data = [
         ":package",
         ":proofs",
+        ":ptx_package",
     ],
 )

@@ -37,3 +37,11 @@ def test_a_package_binds_its_evidence():
     assert lookup["proof"]["binding"] == steered["proof"]["binding"] == "bound"
     (test,) = steered["tests"]
     assert (test["binding"], test["params"]) == ("same_sources", {"rows": "16"})
+
+
+def test_ptx_is_packaged_like_any_gpu_kernel():
+    with tarfile.open("tests/rules/ptx_package.tar.gz") as package:
+        (kernel,) = json.load(package.extractfile("manifest.json"))["kernels"]
+        assert {"runtime/tessera_runtime.c", f"{kernel['directory']}/transpose.h"} < set(package.getnames())
+    assert (kernel["proof"]["verdict"], kernel["proof"]["binding"]) == ("ok", "bound")
+    assert {test["on"]: test["result"] for test in kernel["tests"]}["simulator"] == "passed"
