@@ -21,3 +21,9 @@ load("//tests/harness:py_test.bzl", "jax_test")
         "verdicts",
     ]
 ]
+
+filegroup(
+    name = "table",
+    srcs = ["cases.tsv"] + glob(["cases/**"]),
+    visibility = ["//tests/hopper:__pkg__"],
+)

@@ -96,5 +96,6 @@ jax_test(
         "faults_test.py",
         "registers_test.py",
         "scope_test.py",
+        "//tests/faults:table",
     ],
 )

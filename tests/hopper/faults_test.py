@@ -95,25 +95,27 @@ def test_one_launch_stands_for_many(tmp_path):
     assert often["events"] == once["events"]
 
 
-def test_finds_overlapping_tiles_of_a_portable_kernel(tmp_path):
-    source = """kernel k(a: f16[256, 64], b: f16[64, 64]) -> (c: f32[256, 64]) {
+OVERLAPPING = """kernel k(a: f16[256, 64], b: f16[64, 64]) -> (c: f32[256, 64]) {
   parallel i in 2 { c[i * 64 +: 128] = dot(a[i * 128 +: 128], b) }
 }"""
-    report = cli.verify(kernels.write(tmp_path, source), target="gpu_h100")
+WRONG_INDICES = [
+    f"kernel k(x: f32[20, 64]) -> (y: f32[20, 64]) {{\n  {body}\n}}"
+    for body in [
+        "parallel i in 4 { y[i * 8 +: 8] = 1 }",
+        "parallel i in 3 { y[i * 8 +: 8] = x[i * 8 - 1 +: 8] }",
+        "pipeline i in 3 (a = x[i * 8 +: 8], out o = y[i * 8 +: 8]) { o[...] = a[i * 4] }",
+    ]
+]
+
+
+def test_finds_overlapping_tiles_of_a_portable_kernel(tmp_path):
+    report = cli.verify(kernels.write(tmp_path, OVERLAPPING), target="gpu_h100")
     assert report["verdict"] == "race"
     assert cli.lines_named(report) == {2}
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "parallel i in 4 { y[i * 8 +: 8] = 1 }",
-        "parallel i in 3 { y[i * 8 +: 8] = x[i * 8 - 1 +: 8] }",
-        "pipeline i in 3 (a = x[i * 8 +: 8], out o = y[i * 8 +: 8]) { o[...] = a[i * 4] }",
-    ],
-)
-def test_clipping_does_not_hide_a_wrong_index(tmp_path, body):
-    source = f"kernel k(x: f32[20, 64]) -> (y: f32[20, 64]) {{\n  {body}\n}}"
+@pytest.mark.parametrize("source", WRONG_INDICES)
+def test_clipping_does_not_hide_a_wrong_index(tmp_path, source):
     report = cli.verify(kernels.write(tmp_path, source), target="gpu_h100")
     assert report["verdict"] == "bounds"
     assert cli.lines_named(report) == {2}
