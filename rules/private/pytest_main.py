@@ -1,4 +1,4 @@
-"""pytest_main.py [--on-chip KIND COUNT | --on-gpu SM] ARGUMENT...: runs pytest by Bazel's test protocol.
+"""pytest_main.py [--on-chip KIND COUNT | --on-gpu SM] ARGUMENT...: runs pytest as Bazel asks.
 
 With `--on-chip` it first makes sure that JAX has so many such devices, since tests that skip or
 fall back to the CPU without them would pass. With `--on-gpu` it asks the CUDA driver, as the tests
@@ -51,7 +51,9 @@ def _require_gpu(generation: int) -> None:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
-        sys.exit(f"error: this test needs a GPU of sm_{generation}, but there is no driver: {error}")
+        sys.exit(
+            f"error: this test needs a GPU of sm_{generation}, but there is no driver: {error}"
+        )
     major, minor = ctypes.c_int(), ctypes.c_int()
     if driver.cuInit(0) == 0:
         driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, 0)

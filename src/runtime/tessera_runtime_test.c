@@ -150,6 +150,26 @@ TEST(runtime, launches_the_cubin_on_the_callers_stream) {
   EXPECT_EQ(mock.first_stride, 256);
 }
 
+TEST(runtime, fills_in_a_block_of_parameters) {
+  reset();
+  tessera_patch_t patches[] = {{0, 1, 8, NULL, 0}, {64, 0, 0, &map, 0}};
+  tessera_param_block_t block = {
+      {TESSERA_PARAM_BLOCK, NULL}, 192, (uint8_t[192]){0}, 2, (uint32_t[]){0, 64}, 2, patches};
+  tessera_kernel_t own = kernel;
+  own.param_count = 1;
+  own.params = &block.head;
+  tessera_module_t* module = NULL;
+  ASSERT_EQ(tessera_load(&own, &driver, &module, NULL), TESSERA_OK);
+  EXPECT_EQ(tessera_launch(module, pointers, NULL, NULL), TESSERA_OK);
+  tessera_unload(module);
+  EXPECT_TRUE(mock.pointer == (void*)0x200c);
+  EXPECT_EQ(~mock.map_word, 1 << 21);
+  patches[1].at = 65;
+  EXPECT_EQ(tessera_load(&own, &driver, &module, NULL), TESSERA_BAD_ARGUMENT);
+  patches[1] = (tessera_patch_t){.buffer = 2};
+  EXPECT_EQ(tessera_load(&own, &driver, &module, NULL), TESSERA_BAD_ARGUMENT);
+}
+
 TEST(runtime, mends_small_maps_only_for_older_drivers) {
   reset();
   ASSERT_EQ(launch_once(pointers, NULL), TESSERA_OK);

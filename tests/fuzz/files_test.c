@@ -142,12 +142,13 @@ static tes_status_t read_launch(round_t* round) {
       ".version 8.0\n.target sm_90a\n.address_size 64\n.file 1 \"/a/k.cu\"\n"
       ".visible .entry k(.param .u64 a, .param .u32 b, .param .align 64 .b8 c[256]) { ret; }\n"
       ".visible .entry own(.param .u64 a, .param .u64 b, .param .align 64 .b8 c[128]) { ret; }\n";
-  const char* path = below(round, 4) ? "tests/fuzz/every_field.launch.json"
-                                     : "tests/fuzz/compiled.launch.json";
+  const char* path =
+      below(round, 4) ? "tests/fuzz/every_field.launch.json" : "tests/fuzz/compiled.launch.json";
   json_auto_t* description = NULL;
   TES_TRY(tes_json_parse(&round->diag, "k.launch.json",
                          damage_text(round, fixture(round, path).data), &description));
-  tes_ptx_source_t source = {"k.ptx", {ptx, strlen(ptx)}, "k.launch.json", .description = description};
+  tes_ptx_source_t source = {
+      "k.ptx", {ptx, strlen(ptx)}, "k.launch.json", .description = description};
   tes_program_t program;
   TES_TRY(tes_ptx_read_program(&round->diag, &source, &program));
   const tes_ptx_launch_t* launch = program.steps.items[0].ptx;

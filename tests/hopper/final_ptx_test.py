@@ -21,7 +21,9 @@ EXAMPLES = {
     "softmax": [{"ROWS": 20}],
     "swiglu": [{"N": 10000}],
 }
-SOURCES = {path.stem: path for path in [Path(kernels.MATMUL), *Path("examples/hopper").glob("*.tes")]}
+SOURCES = {
+    path.stem: path for path in [Path(kernels.MATMUL), *Path("examples/hopper").glob("*.tes")]
+}
 
 PLANTED = {
     "correct": faults_test.CORRECT,
@@ -56,7 +58,9 @@ def test_example(tmp_path, name, sizes):
 def no_ptxas(tmp_path, monkeypatch):
     """The real one refuses some of the faults, and then no PTX is written."""
     script = tmp_path / "ptxas"
-    script.write_text("#!/bin/sh\n[ $1 = --version ] || : >kernel.cubin\necho 0 bytes spill stores\n")
+    script.write_text(
+        "#!/bin/sh\n[ $1 = --version ] || : >kernel.cubin\necho 0 bytes spill stores\n"
+    )
     script.chmod(0o755)
     monkeypatch.setenv("TESSERA_PTXAS", str(script))
 

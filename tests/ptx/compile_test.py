@@ -86,7 +86,9 @@ def test_a_proof_is_bound_to_the_ptx_and_the_description(tmp_path, change):
     if change:
         assert "about other code" in done.stderr
         return
-    (kernel,) = json.loads(cli.tessera("inspect", tmp_path / "k.tar.gz", "--json").stdout)["kernels"]
+    (kernel,) = json.loads(cli.tessera("inspect", tmp_path / "k.tar.gz", "--json").stdout)[
+        "kernels"
+    ]
     assert kernel["proof"]["binding"] == kernel["tests"][0]["binding"] == "bound"
     # What ships is a source again, of the same code.
     assert launches.verify(built / "k.ptx")["code_sha256"] == kernel["code_sha256"]

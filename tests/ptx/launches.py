@@ -54,7 +54,13 @@ AFFINE = {
     "block": [8],
     "arrays": [array("y", "inout", 8, "f32"), array("x", "in", 10, "f32")],
     "params": [
-        {"struct": [{"at": 0, "i16": -3}, {"at": 8, "array": "x", "offset": 8}, {"at": 16, "f64": 0.5}]},
+        {
+            "struct": [
+                {"at": 0, "i16": -3},
+                {"at": 8, "array": "x", "offset": 8},
+                {"at": 16, "f64": 0.5},
+            ]
+        },
         {"array": "y"},
         {"f32": 2},
         {"bytes": "f9"},

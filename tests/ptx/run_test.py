@@ -40,8 +40,12 @@ def test_small_types_are_packed(tmp_path, place):
 def test_several_launches_and_a_host_op(tmp_path, place):
     program = launches.Program()
     rows = program.launch(launches.REVERSED)
-    y = program.launch(launches.add_one(40), program.launch(launches.GATHER, rows, program.input("x")))
-    whole, part = launches.run(program.write(tmp_path, y, program.first(8, y)), tmp_path, [X], "--on", place)
+    y = program.launch(
+        launches.add_one(40), program.launch(launches.GATHER, rows, program.input("x"))
+    )
+    whole, part = launches.run(
+        program.write(tmp_path, y, program.first(8, y)), tmp_path, [X], "--on", place
+    )
     assert whole.tolist() == [*(X[::-1][:40] + 1), *[-1] * 24]
     assert part.tolist() == whole[:8].tolist()
 

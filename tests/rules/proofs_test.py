@@ -42,6 +42,8 @@ def test_a_package_binds_its_evidence():
 def test_ptx_is_packaged_like_any_gpu_kernel():
     with tarfile.open("tests/rules/ptx_package.tar.gz") as package:
         (kernel,) = json.load(package.extractfile("manifest.json"))["kernels"]
-        assert {"runtime/tessera_runtime.c", f"{kernel['directory']}/transpose.h"} < set(package.getnames())
+        assert {"runtime/tessera_runtime.c", f"{kernel['directory']}/transpose.h"} < set(
+            package.getnames()
+        )
     assert (kernel["proof"]["verdict"], kernel["proof"]["binding"]) == ("ok", "bound")
     assert {test["on"]: test["result"] for test in kernel["tests"]}["simulator"] == "passed"

@@ -7,8 +7,10 @@
 #include "src/driver/execution/runner.h"
 
 static const char* const chip_specific[] = {
-    [TES_FAMILY_TPU] = "a value that the host computes differently on a TPU, such as its random bits",
-    [TES_FAMILY_HOPPER] = "a value that the host computes differently on a GPU, such as its random bits",
+    [TES_FAMILY_TPU] =
+        "a value that the host computes differently on a TPU, such as its random bits",
+    [TES_FAMILY_HOPPER] =
+        "a value that the host computes differently on a GPU, such as its random bits",
 };
 
 static const tes_shape_t* part_shape(const tes_runner_t* run, const tes_port_t* port) {

@@ -17,7 +17,8 @@ static void append(tes_arena_t* arena, tes_marks_t* marks, int64_t gap, int64_t 
   if (end < run.end && start < run.end) TES_PUSH(arena, marks, run);
 }
 
-static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, const tes_ptx_array_t* array, int64_t mark) {
+static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, const tes_ptx_array_t* array,
+                                    int64_t mark) {
   tes_emu_flaw_t* flaw = TES_NEW(task->diag.arena, tes_emu_flaw_t);
   size_t index = 0;
   while (index < task->marks.count && task->marks.items[index] != mark) index++;
@@ -27,7 +28,9 @@ static tes_emu_flaw_t* flaw_of_mark(tes_ptx_task_t* task, const tes_ptx_array_t*
                : mark < TES_MARK_USED    ? TES_EMU_UNWRITTEN
                                          : TES_EMU_POISONED;
   flaw->loc = task->step->loc;
-  flaw->text = flaw->kind == TES_EMU_UNWRITTEN ? array->name : tes_machine_mark_origin(task->run->machine, mark, &flaw->loc);
+  flaw->text = flaw->kind == TES_EMU_UNWRITTEN
+                   ? array->name
+                   : tes_machine_mark_origin(task->run->machine, mark, &flaw->loc);
   return flaw;
 }
 
