@@ -54,6 +54,7 @@ c_library(
     ],
     deps = [
         ":instructions",
+        "//src/target",
         "//src/trace",
     ],
 )

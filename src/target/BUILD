@@ -16,11 +16,13 @@ c_library(
         "chips.inc",
         "json_row.c",
         "json_rows.inc",
+        "register_pool.c",
         "tiles.c",
     ],
     hdrs = [
         "chip.h",
         "json_row.h",
+        "register_pool.h",
         "tiles.h",
     ],
     visibility = ["//:__subpackages__"],

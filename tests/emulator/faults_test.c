@@ -38,6 +38,12 @@ TEST(pipeline, lenient_mode_forgives_a_missing_fence) {
   expect_product(&result);
 }
 
+TEST(pipeline, the_thread_that_copies_may_be_the_one_to_fence) {
+  rig_result_t result = run_edited("fence.proxy.async;\n  bar.sync 1, 128;",
+                                   "bar.sync 1, 128; @%p0 fence.proxy.async;", pipeline_options);
+  expect_product(&result);
+}
+
 TEST(pipeline, a_move_in_flight_is_a_renaming) {
   rig_result_t result = run_edited(
       "wgmma.commit", "mov.b32 %r7, %f0; mov.b32 %f0, %r7; wgmma.commit", pipeline_options);
@@ -82,13 +88,12 @@ static const edit_t edits[] = {
     {"uncommitted_store", "cp.async.bulk.commit_group;", "", "may still be reading"},
     {"reuse_during_store", "cp.async.bulk.wait",
      "st.shared.b32 [%tile+2048], 0; cp.async.bulk.wait", "while the TMA store at line 72"},
-    {"tile_misaligned", "bytes [%tile]", "bytes [%tile+128]", "must be a multiple of 256"},
+    {"tile_misaligned", "bytes [%tile]", "bytes [%tile+64]", "must be a multiple of 128"},
     {"corner_misaligned", "%r1, %step, 4", "%r1, %step, 2", "multiple of 16 bytes"},
     {"tile_out_of_bounds", "[%tile+2048];", "[%tile+7168];", "out of bounds: 2048 bytes"},
     {"tile_over_mbarrier", "[%r4+2304]", "[%r4+4096]", "overlaps the mbarrier"},
     {"not_a_map", "%map, output", "%map, out", "holds no tensor map"},
     {"barrier_count", "bar.sync 1, 128", "bar.sync 1, 160", "ptx:69: error: deadlock"},
-    {"parameter_too_large", "output[128]", "output[4096]", "parameter 2 has 4096 bytes"},
     {"pointer_read_as_map", ".u64 out,", ".b8 out[128], .param .u64 extra,", "the launch gives 3"},
     {"block_too_large", ".maxntid 160", ".maxntid 128", "the block is 160x1x1, but .maxntid"},
 };
@@ -189,7 +194,7 @@ static const body_t bodies[] = {
      "tcgen05.mma %r0;",
      {0},
      "ptx:2:1: error: the emulator does not know 'tcgen05.mma'"},
-    {"unknown_modifier", "add.rz.f32 %r0, %r0, %r0;", {0}, "does not know '.rz' in 'add.rz.f32'"},
+    {"unknown_modifier", "add.rs.f32 %r0, %r0, %r0;", {0}, "does not know '.rs' in 'add.rs.f32'"},
     {"no_type", "add %r0, 1, 1;", {0}, "lacks a type"},
     {"undeclared", "mov.b32 %r0, %r8;", {0}, "ptx:2:14: error: '%r8' is not a declared register"},
     {"literal_destination", "mov.b32 %tid.x, 1;", {0}, "expected a register"},

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.ptx_proofs.bodies import SIZE, check, run
+from tests.harness import cli
+from tests.ptx_proofs.bodies import SIZE, check, run, write
 
 RISING = np.arange(SIZE, dtype=np.int32)
 REPEATS = np.where(RISING == 40, 3, RISING).astype(np.int32)
@@ -172,6 +173,19 @@ def test_an_unwritten_row_of_a_product_spoils_only_that_row(tmp_path, keeps, row
     check(tmp_path, body, verdict, threads=128)
 
 
+@pytest.mark.parametrize("spoilt", ["%r0", "%r2"], ids=["row", "column"])
+@pytest.mark.parametrize("is_stored, verdict", [("eq", "uninit"), ("ne", "ok")])
+def test_so_does_one_of_mma_sync(tmp_path, spoilt, is_stored, verdict):
+    """Lanes 8 to 11 hold row 2 of A and column 2 of B. %r4 is at row l / 4 and column l % 4 * 2."""
+    place = "shr.u32 %r3, %l, 2;" if spoilt == "%r0" else "and.b32 %r3, %l, 3; shl.b32 %r3, %r3, 1;"
+    others = {"%r0", "%r1", "%r2"} - {spoilt}
+    body = f"""{"".join(f"mov.u32 {each}, 0;" for each in sorted(others))}
+    setp.ne.u32 %p0, %l, 9; @%p0 mov.u32 {spoilt}, 0;
+    mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {{%r4, %r5, %r6, %r7}}, {{%r0, %r1}}, {{%r2}}, {{0, 0, 0, 0}};
+    {place} setp.{is_stored}.u32 %p0, %r3, 2; @%p0 st.global.b32 [%yi], %r4;"""
+    check(tmp_path, body, verdict, threads=32)
+
+
 BULK_IN = (
     "INIT(0, 1) SYNC @%first EXPECT(0, 256) @%first cp.async.bulk.shared::cluster.global"
     ".mbarrier::complete_tx::bytes [%s], [%x+64], 256, [%bar]; WAIT(0, 0)"
@@ -226,3 +240,10 @@ def test_two_blocks_swap_their_rows(tmp_path, send):
     y = run(tmp_path, body, X, "--on", "emulator", blocks=2, cluster=2)
     np.testing.assert_array_equal(y[:128], np.roll(X[:128], 64))
     check(tmp_path, body, "ok", blocks=2, cluster=2)
+
+
+def test_a_run_does_not_spin_until_its_budget_is_gone(tmp_path):
+    body = """setp.eq.u32 %p0, %b, 1; @%p0 st.release.gpu.global.b32 [%y], 1; @!%first ret;
+    spin: ld.acquire.gpu.global.b32 %r0, [%y]; setp.ne.u32 %p0, %r0, 1; @%p0 bra spin;"""
+    command = ["run", write(tmp_path, body, blocks=2), "--target", "gpu_h100", "-o", tmp_path / "out"]
+    assert "spin-wait" in cli.tessera(*command, *cli.input_flags(tmp_path, [X]), status=3).stderr

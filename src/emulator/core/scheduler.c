@@ -27,7 +27,10 @@ tes_emu_outcome_t tes_emu_converge(const tes_emu_step_t* step, uint32_t present)
   unsigned traits = step->instruction->form->traits;
   uint32_t needed = traits & (TES_PTX_WHOLE_WARP | TES_PTX_MEMBERS) ? step->warp->now.live : 0;
   if (traits & TES_PTX_MEMBERS) {
-    needed &= (uint32_t)tes_emu_uniform(step, (int)step->instruction->operand_count - 1);
+    uint32_t members = 0;
+    const uint64_t* masks = tes_emu_in(step, (int)step->instruction->operand_count - 1);
+    TES_EMU_EACH_ACTIVE(step, thread) members |= (uint32_t)masks[thread];
+    needed &= members;
   }
   if (needed & ~present) return TES_EMU_BLOCKED;
   if (!(needed & ~step->mask)) return TES_EMU_DONE;

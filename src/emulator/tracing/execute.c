@@ -96,18 +96,17 @@ static tes_emu_outcome_t do_access(tes_emu_step_t* step, const tes_emu_plan_t* p
 }
 
 static tes_emu_outcome_t synchronise(tes_emu_step_t* step) {
+  int32_t registers = step->warp->now.registers;
   tes_emu_flush(tes_emu_tracer(step), step->warp);
   TES_EMU_TRY(tes_emu_run(step));
   tes_emu_clear_result(step);
-  return TES_EMU_DONE;
+  int change = step->warp->now.registers - registers;
+  return change ? tes_emu_note_setting(step, change) : TES_EMU_DONE;
 }
 
 static tes_emu_outcome_t dispatch(tes_emu_step_t* step, const tes_emu_plan_t* plan) {
   tes_emu_duty_t role = plan->nature.role;
-  if (plan->nature.is_inexact && plan->is_computed) {
-    tes_emu_trace_assume(step, "control reads this result, and would do the same with a card's "
-                               "last bits of it");
-  }
+  if (plan->nature.caveat && plan->is_computed) tes_emu_trace_assume(step, plan->nature.caveat);
   if (role == TES_EMU_ROLE_ARITHMETIC) return do_arithmetic(step, plan);
   if (role == TES_EMU_ROLE_BRANCH || role == TES_EMU_ROLE_QUIET) return tes_emu_run(step);
   if (role != TES_EMU_ROLE_WAIT) tes_emu_end_probes(step);

@@ -92,24 +92,43 @@ static void read_registers(const tes_emu_step_t* step, spoilt_t* spoilt) {
   }
 }
 
-static void spoil_register(const tes_emu_step_t* step, uint32_t k, bool keeps,
-                           const spoilt_t* spoilt) {
-  uint32_t slot = step->instruction->operands[TES_EMU_WGMMA_D].slots[k];
+// `addend` is the slot that the product is added to, or the sink for none.
+static tes_emu_damage_t spoil_register(const tes_emu_step_t* step, uint32_t k, uint32_t addend,
+                                       const spoilt_t* spoilt) {
   uint32_t parts = step->instruction->words.types[0] == TES_PTX_F16 ? 2 : 1;
   tes_emu_damage_t damage = {0};
-  if (keeps) tes_emu_read_damage(step, slot, &damage);
+  if (addend != TES_PTX_SINK) tes_emu_read_damage(step, addend, &damage);
   TES_EMU_EACH_THREAD(t) {
     uint64_t old = damage.bits.thread[t];
     damage.bits.thread[t] = 0;
     for (uint32_t part = 0; part < parts; part++) {
       tes_emu_place_t place = tes_emu_fragment_place(t, parts * k + part);
       tes_emu_mark_t mark = TES_MAX(spoilt->rows[place.row], spoilt->columns[place.column]);
-      uint64_t bits = parts == 2 ? (uint64_t)0xffff << 16 * part : UINT32_MAX;
+      uint64_t bits = parts == 2 ? (uint64_t)0xffff << 16 * part : UINT64_MAX;
       if (mark || (old & bits)) damage.bits.thread[t] |= bits;
       damage.marks[t] = TES_MAX(damage.marks[t], mark);
     }
   }
-  tes_emu_write_damage(step, slot, &damage);
+  return damage;
+}
+
+// Its A and its result lie in registers as a wgmma's do, and a thread holds B of one column.
+void tes_emu_follow_mma(const tes_emu_step_t* step) {
+  enum { SUMS, ADDENDS = 3, MAX_SUMS = 4 };
+  const tes_ptx_operand_t* operands = step->instruction->operands;
+  spoilt_t spoilt = {0};
+  read_registers(step, &spoilt);
+  for (uint32_t k = 0; k < operands[B].count; k++) {
+    tes_emu_damage_t damage;
+    if (!tes_emu_read_damage(step, operands[B].slots[k], &damage)) continue;
+    TES_EMU_EACH_THREAD(t) spoilt.columns[t / 4] = TES_MAX(spoilt.columns[t / 4], damage.marks[t]);
+  }
+  tes_emu_damage_t sums[MAX_SUMS];
+  uint32_t count = TES_MIN(operands[SUMS].count, MAX_SUMS);
+  for (uint32_t k = 0; k < count; k++) {
+    sums[k] = spoil_register(step, k, operands[ADDENDS].slots[k], &spoilt);
+  }
+  for (uint32_t k = 0; k < count; k++) tes_emu_write_damage(step, operands[SUMS].slots[k], &sums[k]);
 }
 
 // Whether two wgmmas can be reported as one.
@@ -135,9 +154,9 @@ tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step) {
   bool keeps = tes_emu_predicate(step, TES_EMU_WGMMA_KEEPS_D, 0);
   const tes_ptx_operand_t* sums = &step->instruction->operands[TES_EMU_WGMMA_D];
   for (uint32_t k = 0; k < sums->count; k++) {
-    if (spoilt.has_flaws || lane->health[sums->slots[k]].flawed) {
-      spoil_register(step, k, keeps, &spoilt);
-    }
+    if (!spoilt.has_flaws && !lane->health[sums->slots[k]].flawed) continue;
+    tes_emu_damage_t damage = spoil_register(step, k, keeps ? sums->slots[k] : TES_PTX_SINK, &spoilt);
+    tes_emu_write_damage(step, sums->slots[k], &damage);
   }
   tes_emu_stamp_apart(step);
   return tes_emu_plan(step)->is_computed ? tes_emu_multiply(step) : TES_EMU_DONE;

@@ -295,6 +295,8 @@ void tes_emu_follow_arithmetic(const tes_emu_step_t* step) {
     gather(step, instruction->guard, &guard);
     spread(&guard);
     follow_flaws(step, &guard);
+  } else if ((flawed & step->mask) && plan->nature.flow == TES_EMU_BY_ROW) {
+    tes_emu_follow_mma(step);
   } else if (flawed & step->mask) {
     follow_flaws(step, NULL);
   } else {

@@ -32,7 +32,6 @@ static const struct {
     {"prefetch", .role = TES_EMU_ROLE_QUIET},
     {"cp.async.bulk.prefetch", .role = TES_EMU_ROLE_QUIET},
     {"nanosleep", .role = TES_EMU_ROLE_QUIET},
-    {"setmaxnreg", .role = TES_EMU_ROLE_QUIET},
     {"mbarrier.try_wait", .role = TES_EMU_ROLE_WAIT},
     {"mbarrier.test_wait", .role = TES_EMU_ROLE_WAIT},
     {"bar", .role = TES_EMU_ROLE_SYNC},
@@ -71,6 +70,7 @@ static uint8_t operands_of_kind(const tes_ptx_instruction_t* instruction,
 
 static tes_emu_flow_t flow_by_types(const tes_ptx_instruction_t* instruction) {
   const tes_ptx_words_t* words = &instruction->words;
+  if (is_named(instruction->form, "mma")) return words->m == 16 ? TES_EMU_BY_ROW : TES_EMU_SPREADS;
   bool is_conversion = tes_streq(instruction->form->name, "cvt");
   bool has_only_integers = (TES_PTX_INTEGERS >> words->types[0] & 1) &&
                            (TES_PTX_INTEGERS >> words->types[1] & 1);
@@ -101,6 +101,15 @@ static uint8_t find_control(const tes_ptx_instruction_t* instruction, tes_emu_du
   }
 }
 
+static const char* find_caveat(const tes_ptx_instruction_t* instruction) {
+  if (is_named(instruction->form, "activemask")) {
+    return "control reads this mask, and threads that can run together are taken to do so";
+  }
+  bool is_inexact = strstr(instruction->mnemonic, ".approx") || strstr(instruction->mnemonic, ".full") ||
+                    (strstr(instruction->form->name, "mma") && tes_ptx_is_float(instruction->words.types[0]));
+  return is_inexact ? "control reads this result, and would do the same with a card's last bits of it" : NULL;
+}
+
 tes_emu_nature_t tes_emu_nature_of(const tes_ptx_instruction_t* instruction) {
   bool names_memory = operands_of_kind(instruction, TES_PTX_OPERAND_ADDRESS) ||
                       operands_of_kind(instruction, TES_PTX_OPERAND_BOX);
@@ -117,8 +126,7 @@ tes_emu_nature_t tes_emu_nature_of(const tes_ptx_instruction_t* instruction) {
   }
   nature.divides = (is_named(instruction->form, "div") || is_named(instruction->form, "rem")) &&
                    !tes_ptx_is_float(instruction->words.types[0]);
-  nature.is_inexact = strstr(instruction->mnemonic, ".approx") || strstr(instruction->mnemonic, ".full") ||
-                      (strstr(instruction->form->name, "mma") && tes_ptx_is_float(instruction->words.types[0]));
+  nature.caveat = find_caveat(instruction);
   nature.control = find_control(instruction, nature.role);
   return nature;
 }

@@ -29,6 +29,7 @@ typedef enum {
   TES_EMU_ROUTES,   // it only moves bits, in a way that its steering operands decide
   TES_EMU_BY_BIT,
   TES_EMU_BY_HALF,  // it works on two 16-bit numbers
+  TES_EMU_BY_ROW,   // mma.sync
 } tes_emu_flow_t;
 
 typedef struct {
@@ -36,7 +37,8 @@ typedef struct {
   tes_emu_flow_t flow;
   bool is_collective;  // threads meet at it, and may exchange values
   bool divides;        // integers
-  bool is_inexact;     // a card's last bits may differ from the emulator's
+  // What a verdict relies on if control reads its result, which may differ on a card; or NULL.
+  const char* caveat;
   // Sets of operands, a bit for each.
   uint8_t control;   // always needed
   uint8_t steering;  // needed to tell just which bits of the result are flawed

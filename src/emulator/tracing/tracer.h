@@ -9,6 +9,7 @@
 //   batches.c      gathers a warp's accesses between two synchronisations into few events
 //   barriers.c     events for mbarriers and plain barriers
 //   probes.c       what a kernel does when a try_wait fails
+//   pool.c         the orders in which setmaxnreg may be served
 //   fences.c       the check of proxy fences
 //   writer.c       a cluster's trace: its objects and faults
 //   repeats.c      knows a trace that differs from an earlier one only by its place in the grid
@@ -24,6 +25,7 @@
 #include "src/emulator/tracing/flaws.h"
 #include "src/emulator/tracing/runs.h"
 #include "src/emulator/tracing/slice.h"
+#include "src/target/register_pool.h"
 
 // The threads in which a register is flawed, and those of them in which nothing has written it.
 typedef struct {
@@ -189,6 +191,14 @@ typedef struct {
   uint8_t kind;  // LOAD, STORE or ATOMIC
 } tes_emu_claim_t;
 
+// One setmaxnreg of one warpgroup.
+typedef struct {
+  tes_register_change_t change;
+  const tes_ptx_instruction_t* instruction;
+  uint32_t first_warp;
+  uint32_t times[4];  // of each warp just after it; 0 until then
+} tes_emu_setting_t;
+
 // What is known of an instruction beside its plan.
 typedef struct {
   tes_id_t site;
@@ -237,6 +247,7 @@ typedef struct {
   bool is_accounted;  // the instruction that is being run has had its accesses followed
   tes_emu_meeting_t meeting;
   TES_VEC(tes_emu_writer_t) writers;
+  TES_VEC(tes_emu_setting_t) settings;
   bool has_unfenced_copies;
   tes_map_t stores;    // by site and region: who stored there last
   tes_map_t contents;  // from a hash to the number that events give it
@@ -377,6 +388,8 @@ void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_q
                                 uint32_t left);
 tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step);
 void tes_emu_trace_await_products(const tes_emu_step_t* step, uint32_t groups);
+// The flaws of the result of an mma.sync that has some in its operands.
+void tes_emu_follow_mma(const tes_emu_step_t* step);
 void tes_emu_flush_products(tes_emu_tracer_t* tracer, tes_emu_warp_t* warp);
 
 // --- batches.c -----------------------------------------------------------------------------------
@@ -419,6 +432,14 @@ void tes_emu_pass_probes(const tes_emu_step_t* step);
 
 // Runs arithmetic in threads that are being probed.
 tes_emu_outcome_t tes_emu_run_probed(tes_emu_step_t* step);
+
+// --- pool.c --------------------------------------------------------------------------------------
+
+// The step's setmaxnreg has just changed each thread's registers by that many.
+tes_emu_outcome_t tes_emu_note_setting(const tes_emu_step_t* step, int change);
+
+// For a cluster that has run to its end.
+void tes_emu_check_pool(tes_emu_tracer_t* tracer);
 
 // --- fences.c ------------------------------------------------------------------------------------
 

@@ -99,6 +99,7 @@ static void reset_cluster(tes_emu_tracer_t* tracer) {
   tracer->is_stopped = tracer->has_unfenced_copies = false;
   tracer->meeting = (tes_emu_meeting_t){0};
   tracer->stores = tracer->contents = (tes_map_t){0};
+  memset(&tracer->settings, 0, sizeof tracer->settings);
   memset(&tracer->writers, 0, sizeof tracer->writers);
 }
 
@@ -109,6 +110,7 @@ static tes_status_t trace_cluster(tes_emu_tracer_t* tracer, progress_t* out_prog
   reset_cluster(tracer);
   tes_emu_begin_trace(tracer);
   bool has_ended = tes_emu_run_cluster(tracer->cluster) == TES_OK;
+  if (has_ended) tes_emu_check_pool(tracer);
   tes_emu_end_trace(tracer);
   if (tracer->flaws.has_overflowed) {
     tes_trace_fault(tracer->trace, (tes_fault_t){TES_VERDICT_INCONCLUSIVE,

@@ -1,11 +1,10 @@
-// A state of the search is the set of requests that have been granted, as a bit for each warpgroup.
-
 #include "src/machine/hopper/register_pool.h"
 
 #include "src/machine/core/decode.h"
 #include "src/machine/core/record.h"
+#include "src/target/register_pool.h"
 
-enum { MAX_WARPGROUPS = 64, MAX_STATES = 1 << 16 };  // of a cluster; of the search
+enum { MAX_WARPGROUPS = TES_MAX_REGISTER_CHANGES };  // of a cluster
 
 // A set of the warpgroups of a cluster, whose requests are meant.
 typedef uint64_t requests_t;
@@ -31,7 +30,6 @@ typedef struct {
 
 typedef struct tes_register_pool_t {
   member_t members[MAX_WARPGROUPS];
-  requests_t all;
   int missing;  // warpgroups that have yet to set their registers; 0 also before the first does
   TES_VEC(phases_t) barriers;
 } pool_t;
@@ -77,111 +75,39 @@ void tes_register_pool_reset(tes_core_t* core) {
 
 // --- The search ----------------------------------------------------------------------------------
 
-typedef struct {
-  const pool_t* pool;
-  const tes_cluster_t* cluster;
-  tes_arena_t* arena;
-  tes_map_t seen;
-} search_t;
-
-// One block, once some requests have been granted.
-typedef struct {
-  requests_t waiting;
-  int spare;
-  int asked;        // by those that are waiting
-  int to_be_asked;  // by those and all that come later
-} balance_t;
-
-static balance_t balance_of(const search_t* s, int block, requests_t granted) {
-  balance_t balance = {0};
-  for (int i = block * s->cluster->warpgroups; i < (block + 1) * s->cluster->warpgroups; i++) {
-    const member_t* member = &s->pool->members[i];
-    bool is_reached = !(member->before_setting & ~granted);
-    if (member->change <= 0 || (granted & only(i))) {
-      balance.spare -= is_reached ? member->change : 0;
-      continue;
-    }
-    balance.to_be_asked += member->change;
-    balance.asked += is_reached ? member->change : 0;
-    balance.waiting |= is_reached ? only(i) : 0;
-  }
-  return balance;
-}
-
-// Where there is enough for every request, the order cannot matter.
-static requests_t grant_uncontested(const search_t* s, requests_t granted) {
-  for (requests_t before = ~granted; before != granted;) {
-    before = granted;
-    for (int block = 0; block < s->cluster->blocks; block++) {
-      balance_t balance = balance_of(s, block, granted);
-      if (balance.to_be_asked <= balance.spare) granted |= balance.waiting;
-    }
-  }
-  return granted;
-}
-
-// Warps take their registers one by one, so requests that do not all fit can starve each other.
-static bool find_deadlock(search_t* s, requests_t granted, requests_t* out_granted) {
-  *out_granted = granted = grant_uncontested(s, granted);
-  if (granted == s->pool->all || s->seen.count == MAX_STATES ||
-      tes_map_insert(s->arena, &s->seen, &granted, sizeof granted)->integer++) {
-    return false;
-  }
-  bool can_go_on = false;
-  requests_t choices = 0;
-  for (int block = 0; block < s->cluster->blocks; block++) {
-    balance_t balance = balance_of(s, block, granted);
-    can_go_on |= balance.waiting && balance.asked <= balance.spare;
-    for (requests_t rest = balance.waiting; rest; rest &= rest - 1) {
-      int i = __builtin_ctzll(rest);
-      if (s->pool->members[i].change <= balance.spare) choices |= only(i);
-    }
-  }
-  if (!can_go_on) return true;
-  for (; choices; choices &= choices - 1) {
-    if (find_deadlock(s, granted | only(__builtin_ctzll(choices)), out_granted)) return true;
-  }
-  return false;
-}
-
-static void report_deadlock(const search_t* s, tes_core_t* leader, requests_t granted) {
+static void report_deadlock(const pool_t* pool, tes_core_t* leader, tes_starvation_t found) {
   tes_machine_t* machine = leader->machine;
-  int block = 0;
-  while (!balance_of(s, block, granted).waiting) block++;
-  balance_t balance = balance_of(s, block, granted);
-  int starved = __builtin_ctzll(balance.waiting);
-  const member_t* member = &s->pool->members[starved];
+  const member_t* member = &pool->members[found.starved];
   if (!tes_fault_is_first(machine, member->in, TES_VERDICT_DEADLOCK, NULL)) return;
-  tes_fault_t fault = {.kind = TES_VERDICT_DEADLOCK, .lane = leader[starved].lane};
+  tes_fault_t fault = {.kind = TES_VERDICT_DEADLOCK, .lane = leader[found.starved].lane};
   fault.text =
       tes_format(machine->arena,
                  "%sthis may wait for ever for %d more registers a thread: the block has "
                  "%d to spare, and its waiting warpgroups ask for %d",
-                 machine->trace ? "" : "deadlock: ", member->change, balance.spare, balance.asked);
+                 machine->trace ? "" : "deadlock: ", member->change, found.spare, found.asked);
   fault.use_text = "these registers are given up only after a warpgroup that waits has gone on";
-  const tes_loc_t* giver = NULL;
-  for (int i = block * s->cluster->warpgroups; i < (block + 1) * s->cluster->warpgroups; i++) {
-    const member_t* other = &s->pool->members[i];
-    if (other->change < 0 && (other->before_setting & ~granted)) giver = other->in->loc;
-  }
-  tes_fault_add(machine, fault, leader[starved].name, member->in->loc, giver);
+  tes_fault_add(machine, fault, leader[found.starved].name, member->in->loc,
+                found.giver < 0 ? NULL : pool->members[found.giver].in->loc);
 }
 
 static void search(tes_core_t* core, const tes_instr_t* in) {
-  search_t s = {.pool = tes_warpgroup(core->leader)->register_pool,
-                .cluster = tes_cluster(core->team->code)};
-  if (grant_uncontested(&s, 0) == s.pool->all) return;
-  s.arena = tes_arena_create();
-  requests_t granted;
-  if (find_deadlock(&s, 0, &granted)) {
-    report_deadlock(&s, core->leader, granted);
-  } else if (s.seen.count == MAX_STATES) {
+  const pool_t* pool = tes_warpgroup(core->leader)->register_pool;
+  const tes_cluster_t* cluster = tes_cluster(core->team->code);
+  tes_register_change_t changes[MAX_WARPGROUPS];
+  int count = cluster->blocks * cluster->warpgroups;
+  for (int i = 0; i < count; i++) {
+    const member_t* member = &pool->members[i];
+    changes[i] = (tes_register_change_t){i / cluster->warpgroups, member->change, member->before_setting};
+  }
+  tes_starvation_t found = tes_register_pool_search(changes, count);
+  if (found.starved >= 0) {
+    report_deadlock(pool, core->leader, found);
+  } else if (found.is_unfinished) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
               "the search of the orders in which the warpgroups get their registers is over the "
               "limit of %d states; give registers up at the top of the kernel",
-              MAX_STATES);
+              TES_MAX_POOL_STATES);
   }
-  tes_arena_destroy(s.arena);
 }
 
 // --- The op --------------------------------------------------------------------------------------
@@ -202,10 +128,7 @@ static tes_progress_t run_set_registers(tes_core_t* core, const tes_instr_t* in)
     pool->missing = setting->warpgroups * tes_cluster(core->team->code)->blocks;
   }
   *member = (member_t){in, setting->change, member->before_now, member->before_now};
-  if (setting->change > 0) {
-    member->before_now |= only((int)(core - leader));
-    pool->all |= only((int)(core - leader));
-  }
+  if (setting->change > 0) member->before_now |= only((int)(core - leader));
   if (--pool->missing == 0) search(core, in);
   return tes_go_on(core);
 }
