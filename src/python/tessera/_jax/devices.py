@@ -182,3 +182,11 @@ def with_cuda_version(version: int) -> contextlib.AbstractContextManager[None]:
     if module := private.CUDA_VERSIONS.get():
         return private.added(module, function, lambda: version)
     return private.replaced(private.CUDA_VERSIONS, types.SimpleNamespace(**{function: lambda: version}))
+
+
+def with_gpu_backend() -> contextlib.AbstractContextManager[None]:
+    """Inside, JAX's own code gets the CPU's backend if it asks for a GPU's, as its test_util does."""
+    real = private.BACKEND_FOR.get()
+    return private.replaced(
+        private.BACKEND_FOR, lambda name=None: real("cpu" if name in ("gpu", "cuda") else name)
+    )

@@ -154,6 +154,7 @@ NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name))
 
 # For GPUs. Mosaic GPU cannot be imported without absl-py, so these are looked for only as they are used.
 _GPU_CORE = "jax.experimental.mosaic.gpu.core"
+BACKEND_FOR = Name("jax._src.xla_bridge", "_get_backend_uncached")
 CUDA_PATH = Name("jax._src.lib", "cuda_path")
 CUDA_VERSIONS = Name("jax._src.lib", "cuda_versions")
 GPU_LOWER_KERNEL = Name(_GPU_CORE, "_lower_as_gpu_kernel")

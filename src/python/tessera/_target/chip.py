@@ -58,6 +58,7 @@ def _as_gpu(chip: Chip) -> Iterator[contextlib.AbstractContextManager[None]]:
     yield devices.with_attributes(chip.platform, chip.device_kind, chip.cores, answers.of_gpus(chip))
     yield devices.with_platform_version(f"PJRT C API\ncuda {answers.CUDA_VERSION}")
     yield devices.with_cuda_version(answers.CUDA_VERSION)
+    yield devices.with_gpu_backend()
     if importlib.util.find_spec("absl"):  # or Mosaic GPU cannot be imported
         yield gpu_names.overhearing()
 
