@@ -29,7 +29,9 @@ def launches(program):
 
 
 def line_of(source, text):
-    (number,) = (n for n, line in enumerate(Path(source).read_text().splitlines(), 1) if text in line)
+    (number,) = (
+        n for n, line in enumerate(Path(source).read_text().splitlines(), 1) if text in line
+    )
     return number
 
 

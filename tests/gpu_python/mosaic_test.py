@@ -70,7 +70,11 @@ def test_an_export_has_the_users_names_and_lines_and_is_the_same_from_any_folder
     assert [array["name"] for array in step["launch"]["arrays"]] == ["x_gmem", "y_gmem"]
     assert {"x_tile", "y_tile"} <= {part["name"] for part in step["launch"]["shared"]}
     parts = re.split(rb"\.loc\s+\d+ (\d+)", files[0])
-    lines = {int(n) for n, code in zip(parts[1::2], parts[2::2]) if re.search(rb"cp\.async|try_wait", code)}
+    lines = {
+        int(n)
+        for n, code in zip(parts[1::2], parts[2::2])
+        if re.search(rb"cp\.async|try_wait", code)
+    }
     assert lines == {line_of(pipeline.__file__, "plgpu.emit_pipeline(")}
 
 
@@ -86,6 +90,12 @@ def test_a_reference_is_updated_in_place_and_its_old_value_is_kept():
         return x, y, total[...]
 
     np.testing.assert_array_equal(tessera.simulate(fn, X, target=GPU), [X, X + 1, 2 * X])
+
+
+def test_an_array_that_is_closed_over_is_no_argument():
+    table = jnp.asarray(X[::-1])
+    y = tessera.simulate(lambda x: plgpu.kernel(increment, out_type=X)(x * table), X, target=GPU)
+    np.testing.assert_array_equal(y, X * X[::-1] + 1)
 
 
 def test_host_ops_need_none_of_cudas_libraries():

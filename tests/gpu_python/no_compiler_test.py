@@ -75,12 +75,15 @@ def test_files_of_ptx_are_renamed_whatever_they_hold():
         ("%v = tt.load %y : T\n%old = tt.atomic_rmw fadd, acq_rel, gpu, %x, %v : T", {0}),
         ("%v = tt.load %x : T", set()),
         ("%p = arith.select %c, %x, %y : !tt.ptr<f32>\ntt.store %p, %v : T", None),
-        ("%p = tt.splat %y : T\n%r = scf.for %i = %a to %b iter_args(%p = %x) {\ntt.store %p, %v", None),
+        (
+            "%p = tt.splat %y : T\n%r = scf.for %i = %a iter_args(%p = %x) {\ntt.store %p, %v",
+            None,
+        ),
         ("%i = tt.ptr_to_int %x : !tt.ptr<f32> -> i64", None),
     ],
 )
 def test_a_pointer_is_written_unless_it_is_shown_not_to_be(body, expected):
-    head = "tt.func public @k(%x: !tt.ptr<f32>, %y: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32) {"
+    head = "tt.func public @k(%x: !tt.ptr<f32>, %y: !tt.ptr<f32> {tt.d = 16 : i32}, %n: i32) {"
     assert writes.written_parameters(f"{head}\n{body}") == expected
 
 

@@ -100,7 +100,10 @@ def test_an_export_is_the_same_from_any_folder(tmp_path):
         files.append((folder / "program.tsx").read_bytes())
     assert files[0] == files[1]
     (step,) = exported.launches(header["program"])
-    assert [(a["name"], a["use"]) for a in step["launch"]["arrays"]] == [("x", "in"), ("y", "inout")]
+    assert [(a["name"], a["use"]) for a in step["launch"]["arrays"]] == [
+        ("x", "in"),
+        ("y", "inout"),
+    ]
 
 
 def test_a_pointer_that_is_a_number_is_refused():

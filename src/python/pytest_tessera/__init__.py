@@ -55,7 +55,11 @@ _VERIFY_FLAGS: dict[str, dict[str, Any]] = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("tessera", "simulating and proving TPU and GPU kernels with neither")
-    group.addoption("--tessera", metavar="TARGET", help="the chip that JAX and Triton see, such as tpu_v5e or gpu_h100")
+    group.addoption(
+        "--tessera",
+        metavar="TARGET",
+        help="the chip that JAX and Triton see, such as tpu_v5e or gpu_h100",
+    )
     group.addoption(
         "--tessera-devices", type=_positive, metavar="N", help="how many devices it has"
     )

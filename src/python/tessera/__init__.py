@@ -1,4 +1,4 @@
-"""Tessera from Python: check and simulate Pallas and Triton kernels, and steer the verifier inside them.
+"""Tessera from Python: check and simulate Pallas and Triton kernels, and steer the verifier.
 
 Only the names in `__all__` are public. docs/pallas.md and docs/gpu-python.md are their manual.
 

@@ -105,7 +105,9 @@ def _export_recording(built: _Built, chip: Chip, request: dict[str, Any], bases:
     _recorded.load_inputs(built[1], request["inputs"])
     program = _triton.Program(chip, os.path.abspath(request["path"]), bases)
     run = _recorded.through(request["command"], chip, request["run_flags"])
-    recorded = _recorded.record(built, program, chip, run, needs_results=request["purpose"] == "run")
+    recorded = _recorded.record(
+        built, program, chip, run, needs_results=request["purpose"] == "run"
+    )
     if recorded:
         recorded[0].save(request["output"], request["params"])
     return recorded is not None

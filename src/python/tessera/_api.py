@@ -111,7 +111,12 @@ def _choose_chip(name: str | None) -> Chip:
 
 
 def _record(
-    fn: Callable[..., Any], args: Sequence[Any], chip: Chip, budgets: Sequence[str], *, needs_results: bool
+    fn: Callable[..., Any],
+    args: Sequence[Any],
+    chip: Chip,
+    budgets: Sequence[str],
+    *,
+    needs_results: bool,
 ) -> tuple[_triton.Recording, _command.Done | None] | None:
     """None unless the function launches Triton kernels."""
     if not _recorded.may_launch_triton(chip, args):
@@ -154,7 +159,9 @@ def verify(
     with _program_path(fn) as path:
         if recorded := _record(fn, args, chip, chosen.budget_flags(), needs_results=False):
             if given_sets:
-                raise TypeError("input_sets are for JAX; call verify with each set of a Triton function")
+                raise TypeError(
+                    "input_sets are for JAX; call verify with each set of a Triton function"
+                )
             recorded[0].save(path, {})
             kernels = recorded[0].kernels()
         else:

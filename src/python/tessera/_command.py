@@ -18,9 +18,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from tessera import _installation
+from tessera._chip import Chip
 from tessera._errors import InconclusiveError, TesseraError, VerificationError
 from tessera._json import Json
-from tessera._chip import Chip
 
 _T = TypeVar("_T")
 

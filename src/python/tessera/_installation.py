@@ -13,7 +13,9 @@ HAS_JAX = importlib.util.find_spec("jax") is not None  # Triton's users need non
 
 def require_jax() -> None:
     if not HAS_JAX:  # src/pallas/export.c looks for Python's own words
-        raise TesseraError(f"a TPU's kernels need JAX, and {sys.executable} says: No module named 'jax'")
+        raise TesseraError(
+            f"a TPU's kernels need JAX, and {sys.executable} says: No module named 'jax'"
+        )
 
 
 def command() -> str:

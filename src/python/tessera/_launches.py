@@ -1,11 +1,13 @@
-"""Parts of a launch description that every front end for GPUs writes. docs/ptx.md has the format."""
+"""What both front ends for GPUs write of a launch. docs/ptx.md has the format."""
 
 import re
 from collections.abc import Callable, Iterable
 
 from tessera._json import Json
 
-_FILE = re.compile(r'^(\s*\.file\s+\d+\s+)"((?:[^"\\]|\\.)*)"(?:\s+"((?:[^"\\]|\\.)*)")?.*$', re.MULTILINE)
+_FILE = re.compile(
+    r'^(\s*\.file\s+\d+\s+)"((?:[^"\\]|\\.)*)"(?:\s+"((?:[^"\\]|\\.)*)")?.*$', re.MULTILINE
+)
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)")
 
 # By CUtensorMapDataType. The flushing and tf32 types after these are not modelled.

@@ -134,7 +134,7 @@ def convert_mlir(path: str, chip: Chip, output: str) -> None:
 
 @contextlib.contextmanager
 def building_for(chip: Chip) -> Iterator[None]:
-    """Inside, a user's file is loaded. One for a GPU may not need JAX, so any version passes here."""
+    """Inside, a user's file is loaded. One for a GPU may not need JAX, so any version passes."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(*[UnsupportedJaxError] * chip.is_gpu):
             stack.enter_context(_target.impersonating(chip))

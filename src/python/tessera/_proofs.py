@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tessera import _command
+from tessera._chip import Chip
 from tessera._command import Done
 from tessera._errors import TesseraError
 from tessera._json import Json
 from tessera._options import Options
-from tessera._chip import Chip
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A function that launches Triton kernels as an exported program, for the command and for the API."""
+"""Records a function that launches Triton kernels, for the command and for the API."""
 
 import os
 import subprocess
@@ -22,7 +22,15 @@ def through(command: Sequence[str], chip: Chip, flags: Sequence[str]) -> Run:
     """For the exporter, whose own caller is the command."""
 
     def run(path: str) -> _command.Done:
-        words = [*command, "run", path, f"--target={chip.name}", "-o", os.path.dirname(path), *flags]
+        words = [
+            *command,
+            "run",
+            path,
+            f"--target={chip.name}",
+            "-o",
+            os.path.dirname(path),
+            *flags,
+        ]
         done = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
         return _command.Done(done.returncode, done.stdout, done.stderr)
 
@@ -79,15 +87,19 @@ def record(
     if recording.launch_count:
         return recording, next(iter(failures), None)
     if not _installation.HAS_JAX:
-        raise TesseraError("the function launches no Triton kernel, and there is no JAX to trace it")
+        raise TesseraError(
+            "the function launches no Triton kernel, and there is no JAX to trace it"
+        )
     return None
 
 
 def load_inputs(arguments: Sequence[Any], paths: Sequence[str]) -> None:
-    """Stores each .npy file in the array at its position. An empty path leaves that one as it is."""
+    """Stores each .npy file in the array at its position. An empty path leaves that one alone."""
     examples = list(filter(_triton.is_array, _triton.leaves(arguments)))
     if paths and len(paths) != len(examples):
-        raise TesseraError(f"the function takes {len(examples)} arrays, but --in gives {len(paths)}")
+        raise TesseraError(
+            f"the function takes {len(examples)} arrays, but --in gives {len(paths)}"
+        )
     for path, example in zip(paths, examples, strict=False):
         if not path:
             continue

@@ -1,4 +1,4 @@
-"""Doubles a matrix through `emit_pipeline`, some number of times, with host ops around each launch."""
+"""Doubles a matrix through `emit_pipeline` again and again, with host ops around each launch."""
 
 import jax
 import jax.numpy as jnp

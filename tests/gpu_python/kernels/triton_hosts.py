@@ -9,7 +9,11 @@ import triton.language as tl
 def add_one(x, y, x_step, count, BLOCK: tl.constexpr, STRIDE: tl.constexpr):
     """Blocks overlap if STRIDE is under BLOCK, and leave gaps if it is over."""
     at = tl.program_id(0) * STRIDE + tl.arange(0, BLOCK)
-    tl.store(y + at, tl.load(x + at * x_step, at < count) + 1 + tl.program_id(0) * (STRIDE < BLOCK), at < count)
+    tl.store(
+        y + at,
+        tl.load(x + at * x_step, at < count) + 1 + tl.program_id(0) * (STRIDE < BLOCK),
+        at < count,
+    )
 
 
 def plus_one(x, y, stride=128):
@@ -38,7 +42,9 @@ def until_large(x, stride=128):
 
 
 def tuned(x, strides=(128, 64)):
-    configs = [triton.Config({"BLOCK": 128 >> i, "STRIDE": stride}) for i, stride in enumerate(strides)]
+    configs = [
+        triton.Config({"BLOCK": 128 >> i, "STRIDE": stride}) for i, stride in enumerate(strides)
+    ]
     kernel = triton.autotune(configs, key=["count"], reset_to_zero=["y"])(add_one)
     y = np.zeros_like(x)
     kernel[lambda meta: (triton.cdiv(len(x), meta["STRIDE"]),)](x, y, 1, len(x))

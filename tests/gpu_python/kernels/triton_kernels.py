@@ -1,4 +1,4 @@
-"""Triton and Gluon kernels of the usual kinds, on NumPy arrays. `CASES` has a reference for each."""
+"""Triton and Gluon kernels of the usual kinds, on NumPy arrays. `CASES` has their references."""
 
 import numpy as np
 import triton
@@ -103,7 +103,9 @@ def double_tiles(source, target):
 
 def host_descriptors(x):
     y = np.empty_like(x)
-    double_tiles[(len(x) // 32,)](*(TensorDescriptor.from_tensor(each, [32, 64]) for each in (x, y)))
+    double_tiles[(len(x) // 32,)](
+        *(TensorDescriptor.from_tensor(each, [32, 64]) for each in (x, y))
+    )
     return y
 
 

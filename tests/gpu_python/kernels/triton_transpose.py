@@ -2,6 +2,7 @@
 
 Unless `fixed`, the store drops the block's row, so two blocks write one tile.
 """
+
 import numpy as np
 import triton
 import triton.language as tl

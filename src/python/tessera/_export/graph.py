@@ -21,8 +21,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tessera import _stablehlo as hlo
-from tessera._export import dependence, mosaic, odd_floats, ptx_steps
 from tessera._container import Container
+from tessera._export import dependence, mosaic, odd_floats, ptx_steps
 from tessera._export.host_ops import HostOps
 from tessera._export.places import place_of
 from tessera._export.steps import Array, Block, Port, Splits, Step, Steps
@@ -256,7 +256,9 @@ class _Builder:
             "launch": call.launch,
             "aliases": call.aliases,
         }
-        self.program.add("ptx", list(map(Port, operands)), [results[i] for i in call.results], details)
+        self.program.add(
+            "ptx", list(map(Port, operands)), [results[i] for i in call.results], details
+        )
 
     def _launch(self, op: Op, operands: list[Array]) -> None:
         if hlo.call_target(op) != hlo.TPU_KERNEL:

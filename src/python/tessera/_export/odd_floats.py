@@ -58,7 +58,10 @@ def disguise(main: Op) -> None:
             inner = [child.operation for child in block]
             _give_bytes(list(block.arguments), before=inner[0])
             for op, following in itertools.pairwise(inner):
-                if op.name in _WITH_BLOCKS or hlo.call_target(op) in (*hlo.KERNELS, *hlo.ALLOCATIONS):
+                if op.name in _WITH_BLOCKS or hlo.call_target(op) in (
+                    *hlo.KERNELS,
+                    *hlo.ALLOCATIONS,
+                ):
                     _take_bytes(op)
                     _give_bytes(list(op.results), before=following)
             _take_bytes(inner[-1])

@@ -11,8 +11,8 @@ from typing import Any
 import jax
 
 from tessera import _files, _launches
-from tessera._export import graph, signatures
 from tessera._container import Container
+from tessera._export import graph, signatures
 from tessera._jax import jaxprs, mlir, mosaic_gpu
 from tessera._jax.mlir import ir
 from tessera._json import Json

@@ -20,7 +20,7 @@ _ADDRESS_STEP = 1 << 40
 
 @dataclasses.dataclass(frozen=True)
 class Call:
-    """The step takes the call's operands. `results` has the position in the call of each of its own."""
+    """The step takes the call's operands. `results` has the call's position for each of its own."""
 
     name: str
     place: Json  # of its definition
@@ -49,7 +49,9 @@ class _Parameters:
         given = self._maps[number]
         base = self._address(given["base"])
         if not base or given["dtype"] >= len(_launches.MAP_DTYPES):
-            raise UnsupportedError("a tensor map of this kernel has a base or a type that is not modelled")
+            raise UnsupportedError(
+                "a tensor map of this kernel has a base or a type that is not modelled"
+            )
         return {
             **base,
             **{key: given[key] for key in ("shape", "strides", "box")},
@@ -65,7 +67,9 @@ class _Parameters:
         at = 0
         while at < len(data):
             if data.startswith(mosaic_gpu.MAP_MARK, at):
-                fields.append({"at": at, "tensor_map": self._map(*struct.unpack_from("<Q", data, at + 8))})
+                fields.append(
+                    {"at": at, "tensor_map": self._map(*struct.unpack_from("<Q", data, at + 8))}
+                )
                 at += _MAP_BYTES
             else:
                 word = data[at : at + 8]
@@ -88,7 +92,7 @@ def refusal(op: Op) -> str:
 
 
 def describe(op: Op, aliases: Sequence[Sequence[int]], spellings: Sequence[str]) -> Call:
-    """`aliases` pairs an operand with its result. `spellings` has the program's name for each operand."""
+    """`aliases` pairs operands with results. `spellings` are the program's names for operands."""
     if reason := refusal(op):
         raise UnsupportedError(reason)
     module = mosaic_gpu.module_of(op)
@@ -100,12 +104,18 @@ def describe(op: Op, aliases: Sequence[Sequence[int]], spellings: Sequence[str])
     def own_name(buffer: int) -> str:
         return names.buffers[buffer] if buffer < len(names.buffers) else ""
 
-    wanted = [
-        own_name(i) or (i in result_of and own_name(len(operands) + result_of[i])) or spelling or f"in{i}"
-        for i, spelling in enumerate(spellings)
-    ] + [own_name(len(operands) + index) or f"out{index}" for index in fresh]
+    def operand_name(index: int) -> str:
+        """A plain name, such as `q`, says more than a wrapper's `refs[0]`."""
+        aliased = own_name(len(operands) + result_of[index]) if index in result_of else ""
+        known = list(filter(None, (own_name(index), aliased, spellings[index])))
+        return min(known, key=lambda name: "[" in name, default=f"in{index}")
+
+    wanted = [*map(operand_name, range(len(operands)))]
+    wanted += [own_name(len(operands) + index) or f"out{index}" for index in fresh]
     arrays = _launches.distinct(wanted)
-    uses = ["inout" if i in result_of else "in" for i in range(len(operands))] + ["out"] * len(fresh)
+    uses = ["inout" if i in result_of else "in" for i in range(len(operands))] + ["out"] * len(
+        fresh
+    )
     types = [hlo.type_of(value) for value in (*operands, *(results[index] for index in fresh))]
     array_of = {result: operand for operand, result in result_of.items()}
     array_of |= {result: len(operands) + n for n, result in enumerate(fresh)}
@@ -116,12 +126,23 @@ def describe(op: Op, aliases: Sequence[Sequence[int]], spellings: Sequence[str])
     launch = {
         **compiled.launch,
         "arrays": [
-            {"name": name, "dtype": _launches.dtype_name(own["dtype"]), "shape": own["shape"], "use": use}
+            {
+                "name": name,
+                "dtype": _launches.dtype_name(own["dtype"]),
+                "shape": own["shape"],
+                "use": use,
+            }
             for name, own, use in zip(arrays, types, uses, strict=True)
         ],
         "params": [parameters.describe(bytes.fromhex(each)) for each in compiled.launch["params"]],
         "shared": _launches.shared_parts(names.shared),
     }
     pairs = [[operand, position] for position, operand in enumerate(result_of)]
-    place = {"file": names.defined_at[0], "line": names.defined_at[1], "column": 1} if names.defined_at else {}
-    return Call(names.kernel or "kernel", place, compiled.ptx, launch, [*result_of.values(), *fresh], pairs)
+    place = (
+        {"file": names.defined_at[0], "line": names.defined_at[1], "column": 1}
+        if names.defined_at
+        else {}
+    )
+    return Call(
+        names.kernel or "kernel", place, compiled.ptx, launch, [*result_of.values(), *fresh], pairs
+    )

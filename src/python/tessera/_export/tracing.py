@@ -57,7 +57,9 @@ def _lower(built: Built, chip: Chip, origin: Origin) -> tuple[Pass, Any]:
     with _target.lowering_context(chip):
         jitted = jax.jit(function, keep_unused=True)
         traced = jitted.trace(*shapes)
-        lowered = Pass.of(traced, origin, lambda cut: lowering.to_stablehlo(jitted, shapes, chip.platform, cut))
+        lowered = Pass.of(
+            traced, origin, lambda cut: lowering.to_stablehlo(jitted, shapes, chip.platform, cut)
+        )
     return lowered, traced.out_info
 
 

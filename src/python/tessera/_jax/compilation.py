@@ -1,9 +1,9 @@
 """The patches by which a computation that holds a kernel is run by Tessera, and not by XLA.
 
 Every way to run something, be it eager, `jit`, ahead of time or a transformation, ends in one
-function that lowers a jaxpr and one that compiles the result. The first is made to lower for the chip,
-and the second to give an `_Executable`. JAX itself still shards the arguments, wraps the results
-and updates references. A computation with no kernel is left to XLA's CPU back end.
+function that lowers a jaxpr and one that compiles the result. The first is made to lower for the
+chip, and the second to give an `_Executable`. JAX itself still shards the arguments, wraps the
+results and updates references. A computation with no kernel is left to XLA's CPU back end.
 """
 
 import contextlib
@@ -101,7 +101,10 @@ def _calls_an_export_for(platform: str, jaxpr: Any) -> bool:
     return any(
         platform in equation.params["exported"].platforms
         if equation.primitive.name == "call_exported"
-        else any(_calls_an_export_for(platform, each) for each in private.JAXPRS_IN_PARAMS.get()(equation.params))
+        else any(
+            _calls_an_export_for(platform, each)
+            for each in private.JAXPRS_IN_PARAMS.get()(equation.params)
+        )
         for equation in jaxpr.eqns
     )
 

@@ -123,7 +123,7 @@ def exist() -> bool:
 
 @private.naming_missing_fields()
 def abstract_mesh(mesh: Any, platform: str, device_kind: str, cores: int) -> Any:
-    """The axes of `mesh` over such chips. Pallas takes the chip from this as it traces and lowers."""
+    """The axes of `mesh` over such chips. Pallas takes the chip from this as it lowers."""
     device = jax.sharding.AbstractDevice(device_kind, cores, lowering.PLATFORMS[platform])
     return jax.sharding.AbstractMesh(
         mesh.axis_sizes, mesh.axis_names, mesh.axis_types, abstract_device=device
@@ -181,11 +181,13 @@ def with_cuda_version(version: int) -> contextlib.AbstractContextManager[None]:
     function = "cuda_runtime_get_version"
     if module := private.CUDA_VERSIONS.get():
         return private.added(module, function, lambda: version)
-    return private.replaced(private.CUDA_VERSIONS, types.SimpleNamespace(**{function: lambda: version}))
+    return private.replaced(
+        private.CUDA_VERSIONS, types.SimpleNamespace(**{function: lambda: version})
+    )
 
 
 def with_gpu_backend() -> contextlib.AbstractContextManager[None]:
-    """Inside, JAX's own code gets the CPU's backend if it asks for a GPU's, as its test_util does."""
+    """Inside, JAX's own code gets the CPU's backend if it asks for a GPU's."""
     real = private.BACKEND_FOR.get()
     return private.replaced(
         private.BACKEND_FOR, lambda name=None: real("cpu" if name in ("gpu", "cuda") else name)

@@ -114,8 +114,8 @@ class _Driver:
             if kind == _CLUSTER_DIMENSION:
                 launch["cluster"] = values
         addresses = _read(ctypes.c_uint64, parameters, len(self.parameter_bytes))
-        values = map(ctypes.string_at, addresses, self.parameter_bytes)
-        self.launches.append({**launch, "params": [value.hex() for value in values]})
+        data = map(ctypes.string_at, addresses, self.parameter_bytes)
+        self.launches.append({**launch, "params": [value.hex() for value in data]})
         return 0
 
     def load(self, path: pathlib.Path) -> None:

@@ -66,7 +66,9 @@ def _held_by(function: Any) -> dict[int, str]:
         variables = _arguments(function.func, *function.args) | function.keywords
         function = function.func
     if inspect.isfunction(function) and not private.is_internal_file(function.__code__.co_filename):
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             with contextlib.suppress(ValueError):  # it has no value yet
                 variables.setdefault(name, cell.cell_contents)
     held: dict[int, str] = {}
@@ -99,7 +101,7 @@ def _parameter_names(scope: Any) -> list[str]:
         return recorded
     plain = (re.sub(r"^(\w+\['(\w+)'\])", r"\2", name).removeprefix("flat_") for name in recorded)
     return [
-        own if own.isidentifier() and equations.users_definition(scope) else used or own
+        own if own.isidentifier() and equations.users_definition(scope) else used.removesuffix(".T") or own
         for own, used in zip(plain, references.as_used(scope), strict=False)
     ]
 
@@ -107,14 +109,18 @@ def _parameter_names(scope: Any) -> list[str]:
 def _scopes(jaxpr: Any, roots: dict[Any, Any]) -> Iterator[tuple[Any, list[Any]]]:
     """Each scope inside a jaxpr, with what each of its operands is among the values of `roots`."""
     for equation in jaxpr.eqns:
-        own = [roots.get(each) if equations.is_reference(each) else None for each in equation.invars]
+        own = [
+            roots.get(each) if equations.is_reference(each) else None for each in equation.invars
+        ]
         if not any(each is not None for each in own):
             continue
         if equation.primitive is private.RUN_SCOPED.get():
             yield equation.params["jaxpr"], own
         for inner in equations.functions_in(equation):
             pairs = references.passed(equation, inner).items()
-            yield from _scopes(inner, {each: roots[outer] for each, outer in pairs if outer in roots})
+            yield from _scopes(
+                inner, {each: roots[outer] for each, outer in pairs if outer in roots}
+            )
 
 
 class _Listener:
@@ -122,7 +128,9 @@ class _Listener:
 
     def __init__(self) -> None:
         self._operands: dict[Any, list[str]] = {}  # of each scope that was traced
-        self._pallas: tuple[list[str], int] | None = None  # the next kernel's references, and inputs
+        self._pallas: tuple[list[str], int] | None = (
+            None  # the next kernel's references, and inputs
+        )
         self._function: Any = None  # the outermost jaxpr of that kernel that is the user's
         self._parameters: dict[Any, list[str]] = {}  # of each scope; lowering may have lost them
         self._names = Names()  # of the kernel that is being lowered
@@ -205,12 +213,16 @@ class _Listener:
         if "jaxpr" not in variables or "v" not in variables:
             return ""
         scope = variables["jaxpr"]
-        names = self._parameters.get(_scope_key(scope, len(scope.invars))) or _parameter_names(scope)
+        names = self._parameters.get(_scope_key(scope, len(scope.invars))) or _parameter_names(
+            scope
+        )
         return dict(zip(scope.invars, names, strict=False)).get(variables["v"], "")
 
     def view_scratch(self, real: Any, context: Any, shape: Any, *rest: Any, **options: Any) -> Any:
         size = math.prod(shape.shape) * jax.dtypes.itemsize_bits(shape.dtype) // 8
-        self._names.shared.append((self._allocated_name() or "scratch", context.smem_used_bytes, size))
+        self._names.shared.append(
+            (self._allocated_name() or "scratch", context.smem_used_bytes, size)
+        )
         return real(context, shape, *rest, **options)
 
     def reserve_barrier(self, real: Any, context: Any, barrier: Any) -> Any:
@@ -243,5 +255,7 @@ def overhearing() -> Iterator[None]:
             patched = private.through(patch, real)
             patched.unheard = real
             stack.enter_context(private.replaced(name, patched))
-        stack.enter_context(private.added(scope, "bind", private.through(listener.bind_scope, scope.bind)))
+        stack.enter_context(
+            private.added(scope, "bind", private.through(listener.bind_scope, scope.bind))
+        )
         yield

@@ -152,11 +152,12 @@ TEST_UTIL = Name("jax._src.test_util")
 
 NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name))
 
-# For GPUs. Mosaic GPU cannot be imported without absl-py, so these are looked for only as they are used.
+# For GPUs. Mosaic GPU needs absl-py, so these are looked for only as they are used.
 _GPU_CORE = "jax.experimental.mosaic.gpu.core"
 BACKEND_FOR = Name("jax._src.xla_bridge", "_get_backend_uncached")
 CUDA_PATH = Name("jax._src.lib", "cuda_path")
 CUDA_VERSIONS = Name("jax._src.lib", "cuda_versions")
+LOWERING_PARAMETERS = Name("jax._src.interpreters.mlir", "LoweringParameters")
 GPU_LOWER_KERNEL = Name(_GPU_CORE, "_lower_as_gpu_kernel")
 GPU_LOWER_PALLAS = Name("jax._src.pallas.mosaic_gpu.lowering", "lower_jaxpr_to_module")
 GPU_RESERVE_BARRIER = Name(GPU_LOWER_PALLAS.module, "ModuleContext.reserve_barrier")
@@ -164,7 +165,9 @@ GPU_SHARED_SIZE = Name(_GPU_CORE, "_smem_tree_size")
 GPU_UNION = Name(_GPU_CORE, "Union")
 GPU_VIEW_SCRATCH = Name(GPU_LOWER_PALLAS.module, "ModuleContext.scratch_view")
 
-GPU_NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name) and row not in NAMES)
+GPU_NAMES = tuple(
+    row for row in list(globals().values()) if isinstance(row, Name) and row not in NAMES
+)
 
 
 def check() -> None:

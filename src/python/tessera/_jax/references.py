@@ -21,7 +21,7 @@ _ACCESSES = ("get", "swap", "addupdate")
 _SIGNALS = ("semaphore_signal", "semaphore_wait")
 _COPY = ("src_ref", "dst_ref", "sem")
 _REMOTE_COPY = ("src_ref", "dst_ref", "send_sem", "recv_sem")
-# Mosaic GPU's primitives: the function that makes each, and its first parameters if they are references.
+# Mosaic GPU's primitives: the function that makes each, and its parameters that are references.
 _GPU_CALLS = {
     "barrier_arrive": ("barrier_arrive", ("barrier",)),
     "barrier_wait": ("barrier_wait", ("barrier",)),
@@ -131,7 +131,9 @@ def _spellings(function: Any, wanted: list[Any], own: Any) -> tuple[dict[Any, st
 
 def as_used(function: Any) -> list[str]:
     """What its uses call each parameter of a function; empty where nothing tells."""
-    direct, borrowed = _spellings(function, list(filter(equations.is_reference, function.invars)), None)
+    direct, borrowed = _spellings(
+        function, list(filter(equations.is_reference, function.invars)), None
+    )
     return [direct.get(each) or borrowed.get(each, "") for each in function.invars]
 
 

@@ -57,7 +57,9 @@ class _NotModelled:
 class _Computation(Runner):
     """A `compilation.Program`."""
 
-    def __init__(self, name: str, program: _export.Program, made_in: Setting, *, lacks_controls: bool):
+    def __init__(
+        self, name: str, program: _export.Program, made_in: Setting, *, lacks_controls: bool
+    ):
         super().__init__(name, program, len(program.shipped["outputs"]), made_in)
         self._shipped = program.shipped
         self._lacks_controls = lacks_controls
@@ -80,7 +82,7 @@ class _Computation(Runner):
             raise _refusal(done.stderr)
 
     def _sets_that_fit(self, options: Options, inputs: Sequence[Any]) -> dict[int, list[Any]]:
-        """By position. A test launches many computations, so a set is for those with such arrays."""
+        """By position. A test has many computations, so a set is for those with such arrays."""
 
         def fits(arrays: Sequence[Any]) -> bool:
             return len(arrays) == len(inputs) and all(
@@ -100,7 +102,9 @@ class _Computation(Runner):
         return proof
 
 
-def _described(passes: Sequence[_export.Pass], made_in: Setting, *, lacks_controls: bool) -> compilation.Program:
+def _described(
+    passes: Sequence[_export.Pass], made_in: Setting, *, lacks_controls: bool
+) -> compilation.Program:
     name = passes[0].name()
     try:
         program = _command.apart(lambda: _export.Program(passes, made_in.chip))
@@ -145,6 +149,8 @@ def standing_in(outermost: Setting) -> Iterator[None]:
     """Inside, JAX sees the setting's chip, and its kernels run here. This makes no devices."""
     with (
         _target.impersonating(outermost.chip),
-        compilation.compiling_with(functools.partial(_compiler, outermost), outermost.chip.platform),
+        compilation.compiling_with(
+            functools.partial(_compiler, outermost), outermost.chip.platform
+        ),
     ):
         yield

@@ -108,7 +108,9 @@ class Runner:
         if kept and kept.options is options and (kept.inputs is None or kept.inputs == digest()):
             return kept.proof
         sets = self._sets_that_fit(options, inputs)
-        proof = self._amended(self._prove_with_timeline(path, options, list(sets.values())), options)
+        proof = self._amended(
+            self._prove_with_timeline(path, options, list(sets.values())), options
+        )
         proof = dataclasses.replace(proof, input_sets=tuple(sets))
         is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") == "all"
         self._kept = _Kept(proof, options, None if is_for_all else digest())

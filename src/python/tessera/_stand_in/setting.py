@@ -4,9 +4,9 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 
+from tessera._chip import Chip
 from tessera._options import Options
 from tessera._proofs import Proof
-from tessera._chip import Chip
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,6 @@ from tessera._chip import Chip
 from tessera._jax import devices, gpu_names, lowering, private
 from tessera._target import answers, questions
 
-
 _impersonated: list[Chip] = []
 
 
@@ -55,7 +54,9 @@ def _as_tpu(chip: Chip) -> Iterator[contextlib.AbstractContextManager[None]]:
 
 
 def _as_gpu(chip: Chip) -> Iterator[contextlib.AbstractContextManager[None]]:
-    yield devices.with_attributes(chip.platform, chip.device_kind, chip.cores, answers.of_gpus(chip))
+    yield devices.with_attributes(
+        chip.platform, chip.device_kind, chip.cores, answers.of_gpus(chip)
+    )
     yield devices.with_platform_version(f"PJRT C API\ncuda {answers.CUDA_VERSION}")
     yield devices.with_cuda_version(answers.CUDA_VERSION)
     yield devices.with_gpu_backend()
@@ -79,5 +80,7 @@ def impersonating(chip: Chip) -> Iterator[None]:
 
 def lowering_context(chip: Chip) -> Any:
     """Has Pallas lower for the chip. Under a mesh that the user has set, its axes are kept."""
-    mesh = devices.abstract_mesh(jax.sharding.get_abstract_mesh(), chip.platform, chip.device_kind, chip.cores)
+    mesh = devices.abstract_mesh(
+        jax.sharding.get_abstract_mesh(), chip.platform, chip.device_kind, chip.cores
+    )
     return jax.sharding.use_abstract_mesh(mesh)

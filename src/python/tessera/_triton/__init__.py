@@ -12,7 +12,7 @@
 
 Invariants:
 - Nothing here imports JAX, and nothing imports Triton or torch before the user's code has.
-- A kernel is compiled by Triton itself, as for the real chip, in a cache that is removed afterwards.
+- A kernel is compiled by Triton itself, as for the real chip, in a temporary cache.
 - An array is the whole allocation behind a view, so two views of one base share their memory.
 """
 

@@ -94,7 +94,9 @@ class Buffer:
         return np.frombuffer((ctypes.c_ubyte * self.size).from_address(self.address), np.uint8)
 
     def overlaps(self, other: "Buffer") -> bool:
-        return self.address < other.address + other.size and other.address < self.address + self.size
+        return (
+            self.address < other.address + other.size and other.address < self.address + self.size
+        )
 
 
 def _extent(array: Any) -> tuple[int, int]:
@@ -109,7 +111,9 @@ def _allocation(array: Any) -> tuple[Any, int, int]:
     if _is_torch(array):
         storage = array.untyped_storage()
         if storage.device.type != "cpu":
-            raise UnsupportedError(f"a tensor on {storage.device} is not modelled; keep it on the CPU")
+            raise UnsupportedError(
+                f"a tensor on {storage.device} is not modelled; keep it on the CPU"
+            )
         return array, storage.data_ptr(), storage.nbytes()
     root = base = array
     while (base := getattr(base, "base", None)) is not None:
@@ -150,7 +154,8 @@ def locate(array: Any) -> tuple[Buffer, int]:
     shapes = (
         tuple(each.shape)
         for each in bases
-        if each is not None and (each.is_contiguous() if _is_torch(each) else each.flags.c_contiguous)
+        if each is not None
+        and (each.is_contiguous() if _is_torch(each) else each.flags.c_contiguous)
     )
     shape = next((each for each in shapes if math.prod(each) * width == size), (size // width,))
     return Buffer(address, size, dtype, shape, owner), first - address if size else 0

@@ -51,7 +51,9 @@ def caller() -> Json:
 
 
 def _cubin_attribute(cubin: bytes, attribute: int) -> int:
-    found = re.findall(rb"\x04%s\x08\x00..\0\0(..)\0\0" % re.escape(bytes([attribute])), cubin, re.DOTALL)
+    found = re.findall(
+        rb"\x04%s\x08\x00..\0\0(..)\0\0" % re.escape(bytes([attribute])), cubin, re.DOTALL
+    )
     return max((int.from_bytes(each, "little") for each in found), default=0)
 
 
@@ -87,7 +89,9 @@ class _Driver:
 
     def get_current_target(self) -> Any:
         major, minor = self._chip.capability
-        return importlib.import_module("triton.backends.compiler").GPUTarget("cuda", 10 * major + minor, 32)
+        return importlib.import_module("triton.backends.compiler").GPUTarget(
+            "cuda", 10 * major + minor, 32
+        )
 
     def get_active_torch_device(self) -> Any:
         return importlib.import_module("torch").device("cuda", 0)
@@ -118,7 +122,9 @@ class _Driver:
     def get_benchmarker(self) -> Callable[..., Any]:
         return self.time
 
-    def time(self, call: Callable[[], Any], quantiles: Sequence[float] | None = None, **_: Any) -> Any:
+    def time(
+        self, call: Callable[[], Any], quantiles: Sequence[float] | None = None, **_: Any
+    ) -> Any:
         self._is_timing = True
         try:
             call()
@@ -128,7 +134,9 @@ class _Driver:
 
     def launch(self, function: _Function, description: Json, given: parameters.Parameters) -> None:
         operands = given.operands()
-        self._listen(Launch(function.name, function.ptx, description, operands, caller(), self._is_timing))
+        self._listen(
+            Launch(function.name, function.ptx, description, operands, caller(), self._is_timing)
+        )
 
 
 def _launch(function: _Function, source: Any, metadata: Any, *arguments: Any) -> None:
@@ -193,7 +201,9 @@ def _descriptor_patches(kind: Any) -> Iterator[Any]:
         descriptor.base, padding = arrays.for_triton(descriptor.base), descriptor.padding
         if isinstance(descriptor.base, np.ndarray) and padding == "nan":
             is_float = "float" in arrays.dtype_of(descriptor.base)
-            descriptor.padding = "zero" if is_float else padding  # the check asks as of torch's types
+            descriptor.padding = (
+                "zero" if is_float else padding
+            )  # the check asks as of torch's types
         check(descriptor)
         descriptor.padding = padding
 
@@ -212,13 +222,15 @@ def installed(triton: Any, chip: Chip, listen: Callable[[Launch], None]) -> Iter
         oldest = ".".join(map(str, _OLDEST))
 
         def refuse(*_: Any, **__: Any) -> None:
-            raise TesseraError(f"Triton {triton.__version__} is too old; Tessera needs {oldest} or later")
+            raise TesseraError(
+                f"Triton {triton.__version__} is too old; Tessera needs {oldest} or later"
+            )
 
         with mock.patch.object(triton.runtime.JITFunction, "run", refuse):
             yield
         return
     runtime = triton.runtime
-    patches = [
+    patches: list[Any] = [
         mock.patch.object(runtime.driver, "_active", driver),
         mock.patch.object(runtime.JITFunction, "run", _taking_numpy(runtime.JITFunction.run)),
         mock.patch.object(runtime.Heuristics, "run", _taking_numpy(runtime.Heuristics.run)),

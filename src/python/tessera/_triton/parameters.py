@@ -13,12 +13,16 @@ from tessera._triton import arrays
 from tessera._triton.arrays import Buffer
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
-_MAP_DTYPES = {**dict(enumerate(_launches.MAP_DTYPES[:8])), 9: "f64", 10: "bf16"}  # as the device counts
+_MAP_DTYPES = {
+    **dict(enumerate(_launches.MAP_DTYPES[:8])),
+    9: "f64",
+    10: "bf16",
+}  # as the device counts
 
 
 @dataclasses.dataclass(frozen=True)
 class Operand:
-    """An allocation that a launch gets, under the name of the first parameter that points into it."""
+    """An allocation that a launch gets, named after the first parameter that points into it."""
 
     name: str
     buffer: Buffer
@@ -94,7 +98,9 @@ class Parameters:
             name = _launches.distinct([*(each.name for each in self.operands()), name])[-1]
             self._operands[buffer] = Operand(name, buffer, may_be_written=False)
         if is_scratch or self._written is None or len(self.described) in self._written:
-            self._operands[buffer] = dataclasses.replace(self._operands[buffer], may_be_written=True)
+            self._operands[buffer] = dataclasses.replace(
+                self._operands[buffer], may_be_written=True
+            )
         return {"array": self._operands[buffer].name, "offset": offset}
 
     def add_pointer(self, name: str, array: Any, *, is_scratch: bool = False) -> None:
@@ -115,7 +121,9 @@ class Parameters:
         else:
             base = self._address(name, descriptor.base)
             if not base or layout["fp4_padded"] or layout["elem_type"] not in _MAP_DTYPES:
-                raise UnsupportedError(f"the base or the type of the descriptor {name} is not modelled")
+                raise UnsupportedError(
+                    f"the base or the type of the descriptor {name} is not modelled"
+                )
             tensor_map = {
                 **base,
                 "dtype": _MAP_DTYPES[layout["elem_type"]],

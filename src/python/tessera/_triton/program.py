@@ -39,9 +39,19 @@ class Program:
         return self._add_value(operand.name, operand.buffer.dtype, operand.buffer.shape)
 
     def _ports(self, values: Sequence[int | None]) -> list[Json]:
-        return [{"value": v, "shape": self._values[v]["shape"], "splits": []} for v in values if v is not None]
+        return [
+            {"value": v, "shape": self._values[v]["shape"], "splits": []}
+            for v in values
+            if v is not None
+        ]
 
-    def _add_step(self, kind: str, operands: Sequence[int | None], results: Sequence[int | None], **details: Any) -> None:
+    def _add_step(
+        self,
+        kind: str,
+        operands: Sequence[int | None],
+        results: Sequence[int | None],
+        **details: Any,
+    ) -> None:
         ports = {"operands": self._ports(operands), "results": self._ports(results)}
         self._steps.append({"kind": kind, **ports, **details})
 
@@ -61,7 +71,7 @@ class Program:
         return value
 
     def add_launch(self, launch: Launch, values: Sequence[int | None]) -> list[int | None]:
-        """Takes a value for each operand, or None if it is unwritten; gives one if it is written."""
+        """Takes each operand's value, or None if it is unwritten; gives one if it is written."""
         arrays, results = [], []
         for operand, value in zip(launch.operands, values, strict=True):
             use = "out" if value is None else "inout" if operand.may_be_written else "in"
@@ -70,7 +80,15 @@ class Program:
             arrays.append({"name": operand.name, "dtype": dtype, "shape": buffer.shape, "use": use})
             results.append(None if use == "in" else self._value_for(operand))
         description = {**launch.description, "arrays": arrays}
-        self._add_step("ptx", values, results, name=launch.name, place=launch.place, ptx=launch.ptx, launch=description)
+        self._add_step(
+            "ptx",
+            values,
+            results,
+            name=launch.name,
+            place=launch.place,
+            ptx=launch.ptx,
+            launch=description,
+        )
         return results
 
     def add_refusal(self, name: str, place: Json, reason: str) -> None:
@@ -91,7 +109,9 @@ class Program:
         def stored(step: Json) -> Json:
             own = {**step, "place": _reported(step.get("place", {}), names)}
             if "ptx" in step:
-                own["ptx"] = container.add_ptx(_launches.with_files_renamed(step["ptx"], names.in_reports))
+                own["ptx"] = container.add_ptx(
+                    _launches.with_files_renamed(step["ptx"], names.in_reports)
+                )
             if "data" in step:
                 own["data"] = container.add(step["data"])
             return own
@@ -105,7 +125,9 @@ class Program:
             "signatures": [],
         }
 
-    def save(self, path: str, examples: Sequence[Any], rest: Json, results: "Program | None" = None) -> None:
+    def save(
+        self, path: str, examples: Sequence[Any], rest: Json, results: "Program | None" = None
+    ) -> None:
         """`rest` has further fields of the header. `results` is what `run` is to run instead."""
         container, paths = Container(), self._paths()
         names = _files.Names(paths, *self._origin)

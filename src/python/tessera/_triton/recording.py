@@ -50,7 +50,9 @@ class _Held:
 class Recording:
     """`needs_results` says that the function's results are wanted, and not only its launches."""
 
-    def __init__(self, chip: Chip, program: Program, simulate: Simulate, *, needs_results: bool) -> None:
+    def __init__(
+        self, chip: Chip, program: Program, simulate: Simulate, *, needs_results: bool
+    ) -> None:
         self._chip = chip
         self._program = program
         self._simulate = simulate
@@ -107,7 +109,9 @@ class Recording:
     def _as_first_seen(self, launch: Launch) -> Launch:
         """An array keeps the type and the shape that its value has."""
         known = {buffer: buffer for buffer in self._held}
-        operands = [dataclasses.replace(o, buffer=known.get(o.buffer, o.buffer)) for o in launch.operands]
+        operands = [
+            dataclasses.replace(o, buffer=known.get(o.buffer, o.buffer)) for o in launch.operands
+        ]
         return dataclasses.replace(launch, operands=operands)
 
     def _add_trials(self, chosen: Launch) -> dict[Buffer, list[int]]:
@@ -117,10 +121,14 @@ class Recording:
             if (trial.ptx, trial.description) == (chosen.ptx, chosen.description):
                 continue
             own = [
-                self._program.add_copy(value) if value is not None and operand.may_be_written else value
+                self._program.add_copy(value)
+                if value is not None and operand.may_be_written
+                else value
                 for operand, value in zip(trial.operands, values, strict=True)
             ]
-            for operand, value in zip(trial.operands, self._program.add_launch(trial, own), strict=True):
+            for operand, value in zip(
+                trial.operands, self._program.add_launch(trial, own), strict=True
+            ):
                 results.setdefault(operand.buffer, []).extend([] if value is None else [value])
         self._trials.clear()
         return results
@@ -131,7 +139,9 @@ class Recording:
             self._simulate(launch)
         except StoppedError:
             if not self._needs_results:  # `run` meets the same end by itself
-                reason = "the host's Python was not followed past this launch, whose simulation stopped"
+                reason = (
+                    "the host's Python was not followed past this launch, whose simulation stopped"
+                )
                 self._program.add_refusal(launch.name, launch.place, reason)
             raise
         for operand in launch.operands:
@@ -155,7 +165,9 @@ class Recording:
             if result is not None:
                 before = self._held.get(operand.buffer)
                 began_unwritten = not before or before.began_unwritten
-                self._held[operand.buffer] = _Held(result, None, began_unwritten, trials.get(operand.buffer, []))
+                self._held[operand.buffer] = _Held(
+                    result, None, began_unwritten, trials.get(operand.buffer, [])
+                )
         if not self._needs_results and self._outermost and tails.is_last(self._outermost):
             self._put_off = launch
         else:
@@ -164,14 +176,16 @@ class Recording:
     def _choose_outputs(self) -> None:
         """What the function returns, and then all else that a kernel wrote, but for scratch.
 
-        An array from `empty` is scratch unless all of it is returned, and may stay partly unwritten.
+        An array from `empty` is scratch unless it is returned whole, and may stay unwritten.
         """
         returned = []
         for array in filter(arrays.is_array, arrays.leaves(self.results)):
             buffer, _ = arrays.locate(array)
             if buffer in self._held and arrays.elements(array).nbytes == buffer.size:
                 returned.append(self._held[buffer])
-        others = [each for each in (*self._held.values(), *self._replaced) if not each.began_unwritten]
+        others = [
+            each for each in (*self._held.values(), *self._replaced) if not each.began_unwritten
+        ]
         values = [each.value for each in (*returned, *others)]
         values += [trial for each in (*returned, *others) for trial in each.trials]
         self._program.outputs = [v for v in dict.fromkeys(values) if v not in self._program.inputs]
@@ -179,7 +193,9 @@ class Recording:
     def record(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
         """Afterwards `is_complete` says whether the function returned."""
         self._outermost = sys._getframe()
-        for array in filter(arrays.is_array, arrays.leaves(arguments)):  # the first inputs, in order
+        for array in filter(
+            arrays.is_array, arrays.leaves(arguments)
+        ):  # the first inputs, in order
             if (buffer := arrays.locate(array)[0]).size:
                 self._value(Operand("", buffer, may_be_written=False))
         with (
@@ -199,7 +215,9 @@ class Recording:
         for leaf in arrays.leaves(results):
             array = leaf if arrays.is_array(leaf) else np.asarray(leaf)
             if arrays.dtype_of(array) == "object":
-                raise UnsupportedError(f"the function returns {type(leaf).__name__}, which is no array")
+                raise UnsupportedError(
+                    f"the function returns {type(leaf).__name__}, which is no array"
+                )
             data = arrays.elements(array).tobytes()
             program.outputs.append(program.add_constant(arrays.dtype_of(array), array.shape, data))
         return program

@@ -95,7 +95,9 @@ def _patched(chip: Chip) -> Iterator[None]:
 
 @contextlib.contextmanager
 def launching_with(
-    chip: Chip, launched: Callable[[Launch], None], allocated: Callable[[Any], None] = lambda _: None
+    chip: Chip,
+    launched: Callable[[Launch], None],
+    allocated: Callable[[Any], None] = lambda _: None,
 ) -> Iterator[None]:
     """Inside, `launched` takes the GPU's place. `allocated` hears of each `torch.empty`."""
     with contextlib.nullcontext() if _listeners else _patched(chip):

@@ -16,7 +16,17 @@ _MOVES = re.compile(
     r"|(LOAD|STORE)_(FAST\w*|DEREF|CONST|SMALL_INT)|BUILD_(TUPLE|LIST|SLICE|MAP|CONST_KEY_MAP)"
 )
 _FIELDS = ("T", "dtype", "shape")
-_METHODS = ("astype", "contiguous", "reshape", "save_for_backward", "squeeze", "sum", "to", "transpose", "view")
+_METHODS = (
+    "astype",
+    "contiguous",
+    "reshape",
+    "save_for_backward",
+    "squeeze",
+    "sum",
+    "to",
+    "transpose",
+    "view",
+)
 
 
 def _only_returns(frame: FrameType) -> bool:

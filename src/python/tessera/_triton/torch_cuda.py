@@ -1,4 +1,4 @@
-"""Has torch pass for one with a GPU. Every tensor stays on the CPU, and says that it is on the GPU."""
+"""Has torch pass for one with a GPU. Every tensor stays on the CPU, and says otherwise."""
 
 import contextlib
 import sys
@@ -61,7 +61,9 @@ def installed(torch: Any, chip: Chip, allocated: Callable[[Any], None]) -> Itera
         return "cpu" if is_gpu else value
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-        def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def __torch_function__(
+            self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
             is_users = not driver.is_framework(sys._getframe(1).f_code.co_filename)
             name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
             if is_users and name == "__get__" and function in properties:
@@ -71,7 +73,9 @@ def installed(torch: Any, chip: Chip, allocated: Callable[[Any], None]) -> Itera
             if function in (torch.Tensor.to, torch._C._nn._parse_to):
                 args = tuple(map(on_cpu, args))
             if function is not torch.device and "device" in kwargs:
-                kwargs["device"] = "cpu" if isinstance(kwargs["device"], int) else on_cpu(kwargs["device"])
+                kwargs["device"] = (
+                    "cpu" if isinstance(kwargs["device"], int) else on_cpu(kwargs["device"])
+                )
             result = function(*args, **kwargs)
             if is_users and name in _ALLOCATORS:
                 allocated(result)

@@ -13,8 +13,12 @@ _WRITES = re.compile(
     r"|ttng\.async_tma_(copy_local_to_global|reduce|scatter)"
 )
 # The result points into the same array as the first operand.
-_DERIVES = re.compile(r"tt\.(addptr|splat|broadcast|expand_dims|bitcast|reshape|trans)|ttg\.convert_layout")
-_HIDES = re.compile(r"tt\.(ptr_to_int|call|elementwise_inline_asm|extern_elementwise)|ttng\.tensormap_create")
+_DERIVES = re.compile(
+    r"tt\.(addptr|splat|broadcast|expand_dims|bitcast|reshape|trans)|ttg\.convert_layout"
+)
+_HIDES = re.compile(
+    r"tt\.(ptr_to_int|call|elementwise_inline_asm|extern_elementwise)|ttng\.tensormap_create"
+)
 
 
 def written_parameters(ir: str) -> set[int] | None:
