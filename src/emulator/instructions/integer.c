@@ -35,9 +35,11 @@ __attribute__((always_inline)) static inline tes_emu_outcome_t map(
 }
 
 // Defines run_NAME, which gives each thread the value of the function that follows.
-#define PER_THREAD(name)                                                                \
-  static inline uint64_t name(sources_t x);                                             \
-  static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { return map(step, name); } \
+#define PER_THREAD(name)                                                         \
+  static inline uint64_t name(sources_t x);                                      \
+  TES_EMU_VECTORISED static tes_emu_outcome_t run_##name(tes_emu_step_t* step) { \
+    return map(step, name);                                                      \
+  }                                                                              \
   static inline uint64_t name(sources_t x)
 
 static bool is_less(sources_t x) { return x.is_signed ? (int64_t)x.a < (int64_t)x.b : x.a < x.b; }
@@ -116,7 +118,8 @@ PER_THREAD(dot_4) { return dot(x, 8); }
 PER_THREAD(dot_2) { return dot(x, 16); }
 
 // add, sub and mad with the carry flag, which the reader has made their last source, the second
-// element of their result, or both. After a subtraction the flag is the borrow.
+// element of their result, or both. A subtraction adds the complement and a carry of 1, so
+// it sets the flag unless it borrows. That is how ptxas folds chains that mix the two.
 enum { SUM, DIFFERENCE, PRODUCT };
 
 static tes_emu_outcome_t run_with_carry(tes_emu_step_t* step) {
@@ -133,10 +136,10 @@ static tes_emu_outcome_t run_with_carry(tes_emu_step_t* step) {
     x.b = tes_emu_extend(tes_emu_in(step, 2)[t], x.bits, x.is_signed);
     unsigned __int128 left = (variant == PRODUCT ? multiply(x) : x.a) & mask;
     unsigned __int128 right = (variant == PRODUCT ? tes_emu_in(step, 3)[t] : x.b) & mask;
-    if (instruction->form->traits & TES_PTX_READS_CARRY) {
-      right += tes_emu_predicate(step, (int)instruction->operand_count - 1, t);
-    }
-    unsigned __int128 total = variant == DIFFERENCE ? left - right : left + right;
+    bool carry = instruction->form->traits & TES_PTX_READS_CARRY
+                     ? tes_emu_predicate(step, (int)instruction->operand_count - 1, t)
+                     : variant == DIFFERENCE;
+    unsigned __int128 total = left + (variant == DIFFERENCE ? right ^ mask : right) + carry;
     results[0].thread[t] = (uint64_t)total;
     results[1].thread[t] = (uint64_t)(total >> x.bits) & 1;
   }
