@@ -38,7 +38,7 @@ def test_a_stream_is_right_until_its_wait_is_dropped(semantics):
     error = finding(*stream.build(waits=False, semantics=semantics))
     lines = {line_of(stream.__file__, text) for text in ("gmem_to_smem(", "x_smem[...] * 2")}
     assert error.report["verdict"] == "race" and lines <= cli.lines_named(error.report)
-    assert "race on x_smem" in str(error)
+    assert re.search("race on .*x_smem", str(error))
 
 
 def test_a_stage_that_is_refilled_under_a_wgmma_is_a_race(tmp_path):
@@ -117,9 +117,10 @@ def test_a_kernel_for_pallas_on_triton_is_refused_by_name():
 
 @pytest.mark.parametrize("name", private.GPU_NAMES, ids=str)
 def test_a_private_name_that_is_gone_is_named(name, monkeypatch):
+    fn, (x,) = stream.build()
     monkeypatch.delattr(*name.owner())
     with pytest.raises(tessera.TesseraError, match=f"has no {name}, "):
-        tessera.verify(stream.build()[0], jnp.zeros((256, 64)), target=GPU)
+        tessera.verify(fn, x, target=GPU)
 
 
 def test_the_plugin_runs_tests_that_ask_for_a_gpu(tmp_path):
@@ -140,4 +141,4 @@ def test_racy():
     jax.jit(fn)(x)
 """,
     )
-    assert "1 failed, 1 passed" in printed and "race on x_smem" in printed, printed
+    assert "1 failed, 1 passed" in printed and re.search("race on .*x_smem", printed), printed

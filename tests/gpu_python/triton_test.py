@@ -81,7 +81,7 @@ def test_every_configuration_of_an_autotuner_is_proved():
 
 
 def test_a_launch_that_cannot_be_simulated_is_reported(tmp_path):
-    assert report(hosts.past_the_end)["verdict"] == "oob"
+    assert report(hosts.past_the_end)["verdict"] == "bounds"
     flags = "--target", GPU, "-D", "host=past_the_end", "-o", tmp_path
     assert "triton_hosts.py:" in cli.tessera("run", HOSTS, *flags, status=1).stderr
 

@@ -101,7 +101,9 @@ def _parameter_names(scope: Any) -> list[str]:
         return recorded
     plain = (re.sub(r"^(\w+\['(\w+)'\])", r"\2", name).removeprefix("flat_") for name in recorded)
     return [
-        own if own.isidentifier() and equations.users_definition(scope) else used.removesuffix(".T") or own
+        own
+        if own.isidentifier() and equations.users_definition(scope)
+        else used.removesuffix(".T") or own
         for own, used in zip(plain, references.as_used(scope), strict=False)
     ]
 
@@ -241,6 +243,8 @@ class _Listener:
 @contextlib.contextmanager
 def overhearing() -> Iterator[None]:
     """The modules of kernels that are traced and lowered inside have their names."""
+    for row in private.GPU_NAMES:
+        row.get()
     listener = _Listener()
     patches: dict[private.Name, Callable[..., Any]] = {
         private.GPU_LOWER_KERNEL: listener.lower_kernel,

@@ -173,7 +173,9 @@ def _lower_for_gpu(jitted: Any, shapes: Sequence[Any]) -> str:
     with host_rules.for_a_cpu(), private.replaced(private.EMIT_PYTHON_CALLBACK, refuse):
         # Or an array that the function closes over may become an argument, before its own.
         parameters = private.LOWERING_PARAMETERS.get()(hoist_constants_as_args=False)
-        lowered = jitted.trace(*shapes).lower(lowering_platforms=(PLATFORMS["gpu"],), _private_parameters=parameters)
+        lowered = jitted.trace(*shapes).lower(
+            lowering_platforms=(PLATFORMS["gpu"],), _private_parameters=parameters
+        )
     return str(lowered.as_text(debug_info=True))
 
 

@@ -152,7 +152,7 @@ TEST_UTIL = Name("jax._src.test_util")
 
 NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name))
 
-# For GPUs. Mosaic GPU needs absl-py, so these are looked for only as they are used.
+# For GPUs. Mosaic GPU needs absl-py, so these are looked for only if that is there.
 _GPU_CORE = "jax.experimental.mosaic.gpu.core"
 BACKEND_FOR = Name("jax._src.xla_bridge", "_get_backend_uncached")
 CUDA_PATH = Name("jax._src.lib", "cuda_path")
