@@ -138,12 +138,9 @@ def building_for(chip: Chip) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(*[UnsupportedJaxError] * chip.is_gpu):
             stack.enter_context(_target.impersonating(chip))
-        try:
-            yield
-        except ImportError as error:
-            if chip.is_gpu and mosaic_gpu.is_for_want_of_tools(error):
-                mosaic_gpu.require_tools()
-            raise
+        if chip.is_gpu:
+            stack.enter_context(mosaic_gpu.naming_missing_tools())
+        yield
 
 
 def export_file(

@@ -4,6 +4,7 @@ JAX's own CUDA plugin does both, in the process that `gpu_compiler` describes. A
 such process, and a run of ptxas in it.
 """
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import importlib.util
@@ -14,7 +15,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tessera._errors import TesseraError, UnsupportedJaxError
@@ -86,13 +87,15 @@ def _tools() -> tuple[str, str, str]:
     return plugin, runtime, root
 
 
-def is_for_want_of_tools(error: ImportError) -> bool:
-    return error.name == "absl" or "Mosaic GPU" in str(error)
-
-
-def require_tools() -> None:
-    """Raises UnsupportedJaxError, with what to install, unless kernels can be compiled."""
-    _tools()
+@contextlib.contextmanager
+def naming_missing_tools() -> Iterator[None]:
+    """Inside, an import of Mosaic GPU that fails for want of a package says what to install."""
+    try:
+        yield
+    except ImportError as error:
+        if error.name == "absl" or "Mosaic GPU" in str(error):
+            _tools()
+        raise
 
 
 def _environment(runtime: str, root: str) -> dict[str, str]:
