@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import tessera
 from jax.experimental import pallas as pl
+from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import mosaic_gpu as plgpu
-from tessera._jax import private
+from tessera._jax import mlir, private
 
 from tests.gpu_python import exported
 from tests.gpu_python.exported import GPU, KERNELS, line_of
@@ -105,6 +106,21 @@ def test_host_ops_need_none_of_cudas_libraries():
 
     expected = 2 * jax.random.uniform(jax.random.key(0), (128,)) + 1
     np.testing.assert_allclose(tessera.simulate(fn, jax.random.key(0), target=GPU), expected, 1e-6)
+
+
+def test_a_kernel_that_is_written_without_pallas_has_its_lines_too():
+    def body(context, source, target, scratch):
+        tile, loaded = scratch
+        context.async_copy(src_ref=source, dst_ref=tile, barrier=loaded)
+        early = mgpu.FragmentedArray.load_strided(tile)
+        loaded.wait()
+        early.store_untiled(target)
+
+    x = jax.ShapeDtypeStruct((64, 64), jnp.float32)
+    with tessera.target(GPU), mlir.new_context(), mlir.ir.Location.unknown():
+        fn = mgpu.as_gpu_kernel(body, (1, 1, 1), (128, 1, 1), x, x, (x, mgpu.TMABarrier()))
+    first = body.__code__.co_firstlineno
+    assert cli.lines_named(finding(fn, (x,)).report) >= {first + 2, first + 3}
 
 
 def test_a_kernel_for_pallas_on_triton_is_refused_by_name():

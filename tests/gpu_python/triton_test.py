@@ -1,6 +1,7 @@
 """Triton and Gluon kernels through the command, the API and the plugin, in a Python with no JAX."""
 
 import importlib.util
+import re
 import shutil
 
 import numpy as np
@@ -104,6 +105,14 @@ def test_an_export_is_the_same_from_any_folder(tmp_path):
         ("x", "in"),
         ("y", "inout"),
     ]
+
+
+def test_the_code_of_tritons_library_has_the_line_that_calls_it(tmp_path):
+    exported.header(KERNELS / "triton_kernels.py", tmp_path, "-D", "case=softmax")
+    parts = re.split(rb"\.loc\s+\d+ (\d+)", (tmp_path / "program.tsx").read_bytes())
+    lines = {int(line) for line, code in zip(parts[1::2], parts[2::2]) if b"shfl.sync" in code}
+    calls = ("tl.max(row, 0)", "tl.sum(powers, 0)")
+    assert lines == {line_of(triton_kernels.__file__, call) for call in calls}
 
 
 def test_a_pointer_that_is_a_number_is_refused():

@@ -23,6 +23,8 @@ PROBES = {"getattr", "hasattr", "setattr", "delattr", "vars", "__import__", "imp
 # Probes of what is not JAX's, and the one import of JAX itself by name.
 HARMLESS = re.compile(
     r"getattr\((\w+, '__\w+__'|ml_dtypes|sys\.modules\[name\], 'build'),.*"
+    r"|(get|has)attr\((np|importlib\.import_module\('ml_dtypes'\)), name\)"
+    r"|importlib\.import_module\('ml_dtypes'\)"
     r"|vars\((value|flags|report|node|self\._config)\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
 )
 LAYERS = [

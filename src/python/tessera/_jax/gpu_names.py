@@ -10,6 +10,7 @@ import functools
 import inspect
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -125,6 +126,17 @@ def _scopes(jaxpr: Any, roots: dict[Any, Any]) -> Iterator[tuple[Any, list[Any]]
             )
 
 
+def _ops_at_users_lines() -> Any:
+    """A kernel that is written without Pallas builds its own ops, and gives them no locations."""
+    libraries = (jax.__file__, os.path.dirname(ir.__file__))
+    for prefix in (
+        *(os.path.join(os.path.dirname(each), "") for each in libraries),
+        contextlib.__file__,
+    ):
+        private.MLIR_GLOBALS.get().register_traceback_file_exclusion(prefix)
+    return ir.loc_tracebacks(max_depth=1)
+
+
 class _Listener:
     """Each method stands in for the function of JAX's that it is given."""
 
@@ -201,7 +213,8 @@ class _Listener:
                 names.buffers = [*own[:count], *["semaphores"] * (inputs - count), *own[count:]]
             else:
                 names.buffers, names.shared = parameters[: len(arrays) * is_named], parts
-            return body(context, *taken)
+            with contextlib.nullcontext() if pallas else _ops_at_users_lines():
+                return body(context, *taken)
 
         given["body"] = overheard
         result = real(*call.args, **call.kwargs)

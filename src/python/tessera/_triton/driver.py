@@ -50,6 +50,24 @@ def caller() -> Json:
     return {}
 
 
+def _at_users_lines(ptx: str) -> str:
+    """Code of Triton's own library, such as `tl.sum`, takes the line that calls it.
+
+    Triton tells where it was inlined only in a comment, and by the last part of each file's name.
+    """
+    files = re.findall(r'^\s*\.file\s+(\d+)\s+"(.*?)"', ptx, re.MULTILINE)
+    users = {os.path.basename(path): number for number, path in files if not is_framework(path)}
+
+    def relocated(directive: re.Match[str]) -> str:
+        callers = re.findall(r"@\[ (\S+):(\d+):(\d+)", directive[0])
+        own = [
+            f".loc {users[file]} {line} {column}" for file, line, column in callers if file in users
+        ]
+        return own[0] if own and directive[1] not in users.values() else directive[0]
+
+    return re.sub(r"\.loc\s+(\d+) .*@\[.*", relocated, ptx)
+
+
 def _cubin_attribute(cubin: bytes, attribute: int) -> int:
     found = re.findall(
         rb"\x04%s\x08\x00..\0\0(..)\0\0" % re.escape(bytes([attribute])), cubin, re.DOTALL
@@ -115,7 +133,7 @@ class _Driver:
 
     def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:
         code = sys._getframe(1).f_locals["self"].asm  # of the kernel that is being loaded
-        ptx = _DEBUG_SECTION.sub("", code["ptx"])
+        ptx = _at_users_lines(_DEBUG_SECTION.sub("", code["ptx"]))
         function = _Function(metadata.name, ptx, writes.written_parameters(code["ttgir"]))
         return functools.partial(_launch, function, source, metadata)
 
