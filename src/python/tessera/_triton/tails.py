@@ -13,10 +13,20 @@ from tessera._triton import driver
 
 _MOVES = re.compile(
     r"NOP|POP_TOP|PRECALL|KW_NAMES|EXTENDED_ARG|UNPACK_SEQUENCE|STORE_ATTR|BINARY_SUBSCR|BINARY_SLICE"
-    r"|(LOAD|STORE)_(FAST\w*|DEREF|CONST|SMALL_INT)|BUILD_(TUPLE|LIST|SLICE|MAP|CONST_KEY_MAP)"
+    r"|(LOAD|STORE)_(FAST\w*|DEREF|CONST|SMALL_INT)|LOAD_GLOBAL|BUILD_(TUPLE|LIST|SLICE|MAP|CONST_KEY_MAP)"
 )
 _FIELDS = ("T", "dtype", "shape")
-_METHODS = ("astype", "contiguous", "reshape", "save_for_backward", "squeeze", "sum", "to", "transpose", "view")
+_METHODS = (
+    "astype",
+    "contiguous",
+    "reshape",
+    "save_for_backward",
+    "squeeze",
+    "sum",
+    "to",
+    "transpose",
+    "view",
+)
 
 
 def _only_returns(frame: FrameType) -> bool:
