@@ -25,3 +25,5 @@ HELPERS = ["exported.py"] + glob(["kernels/*.py"])
         ("triton", "@tessera_triton//:python", SLOW),
     ]
 ]
+
+exports_files(["kernels/triton_kernels.py"])

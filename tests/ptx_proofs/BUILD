@@ -17,3 +17,25 @@ load("//tests/harness:py_test.bzl", "jax_test")
         "values_test",
     ]
 ]
+
+exports_files(["shipped.py"])
+
+[
+    jax_test(
+        name = name,
+        srcs = [
+            "mutants.py",
+            name + ".py",
+        ],
+        data = [kernels],
+        python = python,
+        tags = [
+            "manual",
+            "slow",
+        ],
+    )
+    for name, kernels, python in [
+        ("mosaic_mutation_test", "shipped.py", "@tessera_jax_cuda//:python"),
+        ("triton_mutation_test", "//tests/gpu_python:kernels/triton_kernels.py", "@tessera_triton//:python"),
+    ]
+]
