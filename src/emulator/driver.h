@@ -8,6 +8,7 @@
 //   ptx/            reads PTX into instructions over slots
 //   instructions/   how each instruction may be written, and what it does
 //   core/           a running cluster: its state, its scheduler, and the checks
+//   tracing/        follows a launch through the core, and writes traces for the verifier
 //
 // LIFE CYCLE
 //

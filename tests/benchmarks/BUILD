@@ -55,6 +55,17 @@ py_benchmark(
     tags = ["manual"],
 )
 
+py_benchmark(
+    name = "gpu",
+    src = "gpu.py",
+    data = [
+        "simulator.py",
+        "//tests/ptx_proofs:shipped.py",
+    ],
+    python = "@tessera_jax_cuda//:python",
+    tags = ["manual"],
+)
+
 tessera_kernel(
     name = "emulated_gemm",
     src = "//examples:matmul.tes",
