@@ -27,6 +27,10 @@ def test_jax_sees_an_h100_only_inside_a_target():
         assert (jax.default_backend(), device.platform) == ("gpu", "gpu")
         assert (device.compute_capability, device.core_count) == ("9.0", 132)
         assert "H100" in device.device_kind
+        assert (
+            "negate"
+            in jax.jit(lambda x: -x).trace(1.0).lower(lowering_platforms=("gpu",)).as_text()
+        )
         with pytest.raises(RuntimeError):
             jax.devices("tpu")
     assert jax.default_backend() == "cpu" and not hasattr(jax.devices()[0], "core_count")

@@ -186,9 +186,19 @@ def with_cuda_version(version: int) -> contextlib.AbstractContextManager[None]:
     )
 
 
-def with_gpu_backend() -> contextlib.AbstractContextManager[None]:
-    """Inside, JAX's own code gets the CPU's backend if it asks for a GPU's."""
-    real = private.BACKEND_FOR.get()
-    return private.replaced(
-        private.BACKEND_FOR, lambda name=None: real("cpu" if name in ("gpu", "cuda") else name)
-    )
+@contextlib.contextmanager
+def with_gpu_backend() -> Iterator[None]:
+    """Inside, "gpu" means "cuda", and JAX's own code gets the CPU's backend for either."""
+    real_backend, real_name = private.BACKEND_FOR.get(), private.CANONICAL_PLATFORM.get()
+
+    def backend(platform: Any = None) -> Any:
+        return real_backend("cpu" if platform in ("gpu", "cuda") else platform)
+
+    def name(platform: str) -> Any:
+        return "cuda" if platform == "gpu" else real_name(platform)
+
+    with (
+        private.replaced(private.BACKEND_FOR, backend),
+        private.replaced(private.CANONICAL_PLATFORM, name),
+    ):
+        yield

@@ -155,6 +155,7 @@ NAMES = tuple(row for row in list(globals().values()) if isinstance(row, Name))
 # For GPUs. Mosaic GPU needs absl-py, so these are looked for only if that is there.
 _GPU_CORE = "jax.experimental.mosaic.gpu.core"
 BACKEND_FOR = Name("jax._src.xla_bridge", "_get_backend_uncached")
+CANONICAL_PLATFORM = Name("jax._src.xla_bridge", "canonicalize_platform")
 CUDA_PATH = Name("jax._src.lib", "cuda_path")
 CUDA_VERSIONS = Name("jax._src.lib", "cuda_versions")
 LOWERING_PARAMETERS = Name("jax._src.interpreters.mlir", "LoweringParameters")
