@@ -9,6 +9,7 @@
 //   batches.c      gathers a warp's accesses between two synchronisations into few events
 //   barriers.c     events for mbarriers and plain barriers
 //   probes.c       what a kernel does when a try_wait fails
+//   pool.c         the orders in which setmaxnreg may be served
 //   fences.c       the check of proxy fences
 //   writer.c       a cluster's trace: its objects and faults
 //   repeats.c      knows a trace that differs from an earlier one only by its place in the grid
@@ -24,6 +25,7 @@
 #include "src/emulator/tracing/flaws.h"
 #include "src/emulator/tracing/runs.h"
 #include "src/emulator/tracing/slice.h"
+#include "src/target/register_pool.h"
 
 // The threads in which a register is flawed, and those of them in which nothing has written it.
 typedef struct {
@@ -54,6 +56,7 @@ typedef struct {
   size_t tidy_count;  // of the runs, when they were last tidied
   uint64_t contents;  // a hash of what it stores, and where
   bool is_unstamped;  // some of that is not in the hash
+  bool is_narrow;     // some are atomic only within their block or cluster
 } tes_emu_batch_t;
 
 // Copies that a warp's threads have started between two commits.
@@ -79,6 +82,13 @@ typedef struct {
   bool counts;  // the loop around it changes what control reads
 } tes_emu_probe_t;
 
+// What a register held before a refused try_wait made its threads change it.
+typedef struct {
+  uint32_t slot;
+  uint32_t threads;
+  tes_emu_values_t before;
+} tes_emu_change_t;
+
 typedef struct tes_emu_footprint_t tes_emu_footprint_t;
 
 typedef struct {
@@ -103,6 +113,7 @@ typedef struct {
 
   uint32_t probing;  // threads
   tes_emu_probe_t probes[TES_EMU_WARP_SIZE];
+  TES_VEC(tes_emu_change_t) changes;
   tes_id_t last_site;      // of the instruction by which its threads last exited
   uint32_t idle_refusals;  // since it last did anything else
 } tes_emu_lane_t;
@@ -180,6 +191,14 @@ typedef struct {
   uint8_t kind;  // LOAD, STORE or ATOMIC
 } tes_emu_claim_t;
 
+// One setmaxnreg of one warpgroup.
+typedef struct {
+  tes_register_change_t change;
+  const tes_ptx_instruction_t* instruction;
+  uint32_t first_warp;
+  uint32_t times[4];  // of each warp just after it; 0 until then
+} tes_emu_setting_t;
+
 // What is known of an instruction beside its plan.
 typedef struct {
   tes_id_t site;
@@ -228,6 +247,7 @@ typedef struct {
   bool is_accounted;  // the instruction that is being run has had its accesses followed
   tes_emu_meeting_t meeting;
   TES_VEC(tes_emu_writer_t) writers;
+  TES_VEC(tes_emu_setting_t) settings;
   bool has_unfenced_copies;
   tes_map_t stores;    // by site and region: who stored there last
   tes_map_t contents;  // from a hash to the number that events give it
@@ -291,6 +311,8 @@ bool tes_emu_read_damage(const tes_emu_step_t* step, uint32_t slot, tes_emu_dama
 
 // Gives a slot these flaws in the step's threads; NULL is for none.
 void tes_emu_write_damage(const tes_emu_step_t* step, uint32_t slot, const tes_emu_damage_t* damage);
+// Makes a slot unknown in the step's threads. `text` follows "this depends on".
+void tes_emu_forget(const tes_emu_step_t* step, uint32_t slot, const char* text);
 void tes_emu_clear_result(const tes_emu_step_t* step);
 
 // Faults if a slot that decides `what` is flawed.
@@ -330,6 +352,9 @@ static inline tes_emu_mark_t tes_emu_worst(const tes_emu_extent_t* extent) {
                         : TES_EMU_GIVEN;
 }
 
+// The mark of a value that the step makes unknown. `text` follows "this depends on".
+tes_emu_mark_t tes_emu_unknown(const tes_emu_step_t* step, const char* text);
+
 // The flaw of a value that is read from byte `at` of the extent, or GIVEN if it has none.
 tes_emu_mark_t tes_emu_read_mark(const tes_emu_step_t* step, const tes_emu_extent_t* extent,
                                  uint64_t at);
@@ -363,6 +388,8 @@ void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_q
                                 uint32_t left);
 tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step);
 void tes_emu_trace_await_products(const tes_emu_step_t* step, uint32_t groups);
+// The flaws of the result of an mma.sync that has some in its operands.
+void tes_emu_follow_mma(const tes_emu_step_t* step);
 void tes_emu_flush_products(tes_emu_tracer_t* tracer, tes_emu_warp_t* warp);
 
 // --- batches.c -----------------------------------------------------------------------------------
@@ -400,8 +427,19 @@ bool tes_emu_trace_refuses_wait(const tes_emu_step_t* step);
 // The step's threads do something other than try their wait again.
 void tes_emu_end_probes(const tes_emu_step_t* step);
 
+// The step's threads have passed their wait.
+void tes_emu_pass_probes(const tes_emu_step_t* step);
+
 // Runs arithmetic in threads that are being probed.
 tes_emu_outcome_t tes_emu_run_probed(tes_emu_step_t* step);
+
+// --- pool.c --------------------------------------------------------------------------------------
+
+// The step's setmaxnreg has just changed each thread's registers by that many.
+tes_emu_outcome_t tes_emu_note_setting(const tes_emu_step_t* step, int change);
+
+// For a cluster that has run to its end.
+void tes_emu_check_pool(tes_emu_tracer_t* tracer);
 
 // --- fences.c ------------------------------------------------------------------------------------
 

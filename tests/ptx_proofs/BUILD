@@ -1,0 +1,41 @@
+load("//tests/harness:py_test.bzl", "jax_test")
+
+[
+    jax_test(
+        name = name,
+        size = "small",
+        timeout = "moderate",
+        srcs = [
+            "bodies.py",
+            "schedules.py",
+            name + ".py",
+        ],
+    )
+    for name in [
+        "agreement_test",
+        "ordering_test",
+        "values_test",
+    ]
+]
+
+exports_files(["shipped.py"])
+
+[
+    jax_test(
+        name = name,
+        srcs = [
+            "mutants.py",
+            name + ".py",
+        ],
+        data = [kernels],
+        python = python,
+        tags = [
+            "manual",
+            "slow",
+        ],
+    )
+    for name, kernels, python in [
+        ("mosaic_mutation_test", "shipped.py", "@tessera_jax_cuda//:python"),
+        ("triton_mutation_test", "//tests/gpu_python:kernels/triton_kernels.py", "@tessera_triton//:python"),
+    ]
+]
