@@ -82,7 +82,8 @@ static tes_starvation_t describe(const search_t* s, requests_t granted) {
   int block = 0;
   while (!balance_of(s, block, granted).waiting) block++;
   balance_t balance = balance_of(s, block, granted);
-  tes_starvation_t found = {false, __builtin_ctzll(balance.waiting), -1, balance.spare, balance.asked};
+  tes_starvation_t found = {false, __builtin_ctzll(balance.waiting), -1, balance.spare,
+                            balance.asked};
   for (int i = 0; i < s->count; i++) {
     const tes_register_change_t* other = &s->changes[i];
     if (other->block == block && other->change < 0 && (other->before & ~granted)) found.giver = i;

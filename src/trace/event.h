@@ -17,8 +17,9 @@ typedef enum { TES_QUEUE_WGMMA, TES_QUEUE_BULK, TES_QUEUE_COPY, TES_QUEUE_COUNT 
 typedef enum {
   // Plain accesses. Each is over before its lane's next event begins.
 
-  TES_EVENT_LOAD,   // reads `source`
-  // Writes `target`. Stores and ASYNC_COPYs that have the same `amount`, other than 0, write the same
+  TES_EVENT_LOAD,  // reads `source`
+  // Writes `target`. Stores and ASYNC_COPYs that have the same `amount`, other than 0, write the
+  // same
   // bits wherever they overlap, and so need no order among themselves.
   TES_EVENT_STORE,
   // `target` counts as unwritten again. This is no access, and races with nothing. See `frees`.
@@ -63,7 +64,8 @@ typedef enum {
   // Queues. Work joins the open group of its lane's `queue`, and runs until that group is awaited.
   //
   // Where a queue is not one lane's, as the four warps of a wgmma share theirs and each thread of a
-  // warp has its own for copies, the writer forms the groups itself. Work then names its group as its
+  // warp has its own for copies, the writer forms the groups itself. Work then names its group as
+  // its
   // `semaphore`, and so does a GROUP_WAIT, which blocks until all the work of all lanes that names
   // that group has finished. There is no COMMIT.
 
@@ -120,8 +122,8 @@ typedef struct {
     // DISCARD: the buffer is freed. Every DMA on it that was added to the trace before this event,
     // for any lane, must have ended.
     bool frees;
-    // STORE, DMA and ASYNC_COPY: it adds to `target`, atomically for each element. It needs `target` to have
-    // been written, and conflicts with every access but another that adds.
+    // STORE, DMA and ASYNC_COPY: it adds to `target`, atomically for each element. It needs
+    // `target` to have been written, and conflicts with every access but another that adds.
     bool adds;
     bool by_host;  // ENTER: the host's work between kernels, which reports count as no launch
   };

@@ -23,8 +23,8 @@ typedef enum {
   TES_LANE_STOPPED,
 } tes_lane_end_t;
 
-// One sequential thread: a TPU core, a Hopper warpgroup or warp, or whatever else the writer takes to do
-// one thing at a time. Its loads and stores never race with each other.
+// One sequential thread: a TPU core, a Hopper warpgroup or warp, or whatever else the writer takes
+// to do one thing at a time. Its loads and stores never race with each other.
 typedef struct {
   const char* name;  // "device 2", "core 1 of device 0", "warpgroup 1 of block 7"
   int device;        // from 0

@@ -3,7 +3,8 @@
 // A writer runs a program once, and notes each lane's accesses and synchronisation as events. The
 // verifier then searches every schedule of those events. A trace holds no code and no values, so
 // whatever can write one gets the same engines, waivers and reports. The machine (src/machine) and
-// the emulator (src/emulator/tracing) are such writers. This header includes the others of the folder, which define the parts:
+// the emulator (src/emulator/tracing) are such writers. This header includes the others of the
+// folder, which define the parts:
 //
 //   objects.h   lanes, scopes, buffers and semaphores
 //   region.h    which bits of a buffer an access touches
@@ -161,8 +162,8 @@ tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step);
 // merged get the same id. Different ids may still have bits in common, or even all of them.
 tes_id_t tes_trace_region(tes_trace_t* trace, const tes_region_t* region);
 
-// Appends an event, unless it does nothing: a load, store or discard of no region, or a DMA, signal,
-// wait or EXPECT of amount zero.
+// Appends an event, unless it does nothing: a load, store or discard of no region, or a DMA,
+// signal, wait or EXPECT of amount zero.
 void tes_trace_add(tes_trace_t* trace, tes_event_t event);
 
 // Appends a fault, unless there is one of the same kind, site, buffer name and site of use. So a

@@ -18,7 +18,12 @@ KERNELS = Path(__file__).parent.parent / "ptx_proofs/shipped.py"
 TARGET = ["--target", "gpu_h100"]
 PROOFS = {
     "matmul, 4096^3": {"kernel": "matmul", "m": 4096, "n": 4096, "k": 4096},
-    "attention, 4096 x 16 x 128": {"kernel": "attention", "length": 4096, "heads": 16, "depth": 128},
+    "attention, 4096 x 16 x 128": {
+        "kernel": "attention",
+        "length": 4096,
+        "heads": 16,
+        "depth": 128,
+    },
 }
 SIMULATED = {"kernel": "matmul", "m": 1024, "n": 1024, "k": 1024}
 
@@ -27,7 +32,9 @@ def export(folder, sizes):
     """The exported program, and what making it took."""
     defines = [f"-D{name}={value}" for name, value in sizes.items()]
     program = folder / "program.tsx"
-    return program, measure(os.environ["TESSERA"], "export", KERNELS, *TARGET, *defines, "-o", program)[0]
+    return program, measure(
+        os.environ["TESSERA"], "export", KERNELS, *TARGET, *defines, "-o", program
+    )[0]
 
 
 def prove(folder):
@@ -65,11 +72,17 @@ def simulate(folder):
         np.save(folder / f"in{i}.npy", array)
         flags += ["--in", folder / f"in{i}.npy"]
     program, _ = export(folder, SIMULATED)
-    seconds = measure(os.environ["TESSERA"], "run", program, *TARGET, *flags, "-o", folder / "out")[0]
+    seconds = measure(os.environ["TESSERA"], "run", program, *TARGET, *flags, "-o", folder / "out")[
+        0
+    ]
     peer = float(measure(sys.executable, "-B", __file__, folder)[1])
     for output in ("out/out0.npy", "interpreted.npy"):
-        np.testing.assert_array_equal(np.load(folder / output), np.float32(inputs[0]) @ np.float32(inputs[1]))
-    print("\n| Simulation | Tessera, s | Interpret mode, warm, s | Times faster |\n|---|--:|--:|--:|")
+        np.testing.assert_array_equal(
+            np.load(folder / output), np.float32(inputs[0]) @ np.float32(inputs[1])
+        )
+    print(
+        "\n| Simulation | Tessera, s | Interpret mode, warm, s | Times faster |\n|---|--:|--:|--:|"
+    )
     print(f"| matmul, 1024^3 | {seconds:.2f} | {peer:.1f} | {peer / seconds:.0f} |")
 
 

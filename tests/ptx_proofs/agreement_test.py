@@ -5,7 +5,9 @@ import random
 
 from tests.ptx_proofs import bodies, schedules
 
-SEEDS = range(0, int(os.environ.get("TESSERA_SEEDS", "400")), int(os.environ.get("TESSERA_SEED_STEP", "1")))
+SEEDS = range(
+    0, int(os.environ.get("TESSERA_SEEDS", "400")), int(os.environ.get("TESSERA_SEED_STEP", "1"))
+)
 
 
 def test_seeded_programs(tmp_path):

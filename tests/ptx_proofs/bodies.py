@@ -19,11 +19,16 @@ HEAD = """.version 8.3
 .target sm_90a
 .address_size 64
 .extern .shared .align 1024 .b8 smem[];
-.visible .entry k(.param .u64 x, .param .u64 y, .param .align 64 .b8 xmap[128], .param .align 64 .b8 ymap[128]) {
-.reg .pred %p<8>, %first; .reg .b16 %h<8>; .reg .b32 %r<8>, %t, %w, %l, %b, %s, %own, %bar, %i; .reg .b64 %d<8>, %x, %y, %xi, %yi, %xmap, %ymap;
-mov.u32 %t, %tid.x; shr.u32 %w, %t, 5; and.b32 %l, %t, 31; mov.u32 %b, %ctaid.x; setp.eq.u32 %first, %t, 0;
-mov.u32 %s, smem; mad.lo.u32 %own, %t, 4, %s; add.u32 %bar, %s, 8192; mad.lo.u32 %i, %b, %ntid.x, %t;
-ld.param.u64 %x, [x]; ld.param.u64 %y, [y]; mad.wide.u32 %xi, %i, 4, %x; mad.wide.u32 %yi, %i, 4, %y;
+.visible .entry k(.param .u64 x, .param .u64 y, .param .align 64 .b8 xmap[128],
+.param .align 64 .b8 ymap[128]) {
+.reg .pred %p<8>, %first; .reg .b16 %h<8>; .reg .b32 %r<8>, %t, %w, %l, %b, %s, %own, %bar, %i;
+.reg .b64 %d<8>, %x, %y, %xi, %yi, %xmap, %ymap;
+mov.u32 %t, %tid.x; shr.u32 %w, %t, 5; and.b32 %l, %t, 31; mov.u32 %b, %ctaid.x;
+setp.eq.u32 %first, %t, 0;
+mov.u32 %s, smem; mad.lo.u32 %own, %t, 4, %s; add.u32 %bar, %s, 8192;
+mad.lo.u32 %i, %b, %ntid.x, %t;
+ld.param.u64 %x, [x]; ld.param.u64 %y, [y]; mad.wide.u32 %xi, %i, 4, %x;
+mad.wide.u32 %yi, %i, 4, %y;
 cvta.param.u64 %xmap, xmap; cvta.param.u64 %ymap, ymap;
 """
 SIZE = 1024

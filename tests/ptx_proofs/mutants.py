@@ -1,6 +1,6 @@
 """Deletes and moves each wait, arrival and fence in another compiler's PTX.
 
-A mutant must be reported, or else be harmless. For that, the emulator's own checks must pass it too,
+A mutant must be reported, or else be harmless. Then the emulator's own checks must pass it too,
 and it must give the original's outputs. Those checks go by vector clocks over every 16 bytes, and
 compute every value, so they share neither the slice nor the search with the proof.
 """
@@ -31,7 +31,9 @@ def exported_launch(source, folder, *flags):
     cli.tessera("export", source, "--target", GPU, "-o", path, *flags)
     data = path.read_bytes()
     blobs = 24 + struct.unpack_from("<Q", data, 16)[0]
-    (step,) = (each for each in json.loads(data[24:blobs])["program"]["steps"] if each["kind"] == "ptx")
+    (step,) = (
+        each for each in json.loads(data[24:blobs])["program"]["steps"] if each["kind"] == "ptx"
+    )
     start, size = step["ptx"]
     return data[blobs + start : blobs + start + size].decode(), step["launch"]
 
@@ -59,7 +61,12 @@ def mutants(ptx):
             yield kind, f"delete {at}", "".join(statements[:at] + statements[at + 1 :])
         after = _next_effect(statements, at) if kind or re.search(ACCESS, statement) else None
         if after and (kind or _kind(statements[after])):
-            moved = [*statements[:at], *statements[at + 1 : after + 1], statement, *statements[after + 1 :]]
+            moved = [
+                *statements[:at],
+                *statements[at + 1 : after + 1],
+                statement,
+                *statements[after + 1 :],
+            ]
             yield kind or _kind(statements[after]), f"move {at} past {after}", "".join(moved)
 
 
@@ -84,6 +91,8 @@ def check(source, folder, *flags):
         if report["verdict"] == "ok":
             outputs = cli.run(kernel, folder, "--on", "emulator", inputs=inputs, target=GPU)
             np.testing.assert_array_equal(outputs, expected, err_msg=change)
-        counts[kind, change.split()[0], "harmless" if report["verdict"] == "ok" else "reported"] += 1
+        counts[
+            kind, change.split()[0], "harmless" if report["verdict"] == "ok" else "reported"
+        ] += 1
     print(sorted(counts.items()))
     assert all(counts[kind, "delete", "reported"] for kind in KINDS)

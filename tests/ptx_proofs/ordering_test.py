@@ -12,7 +12,9 @@ STORE = "@%first SEND(0, 0) @%first COMMIT"
 AWAIT_STORE = "@%first cp.async.bulk.wait_group.read 0;"
 FILL = "st.shared.b32 [%own], %t; st.shared.b32 [%own+256], %t;"
 COPY = "cp.async.ca.shared.global [%own], [%xi], 4; cp.async.commit_group;"
-TO_PEER = "mov.u32 %r2, %cluster_ctarank; xor.b32 %r2, %r2, 1; mapa.shared::cluster.u32 %r3, %own, %r2;"
+TO_PEER = (
+    "mov.u32 %r2, %cluster_ctarank; xor.b32 %r2, %r2, 1; mapa.shared::cluster.u32 %r3, %own, %r2;"
+)
 PAIR = {"blocks": 2, "cluster": 2}
 
 
@@ -52,13 +54,21 @@ PLAIN_BARRIERS = {
 MBARRIERS = {
     "a load is awaited": (LOAD + "WAIT(0, 0) ld.shared.b32 %r0, [%own];", "ok", ""),
     "read before the wait": (LOAD + "ld.shared.b32 %r0, [%own]; WAIT(0, 0)", "race", "TMA load"),
-    "the wrong parity": (LOAD + "WAIT(0, 1) ld.shared.b32 %r0, [%own]; WAIT(0, 0)", "race|deadlock", "race on tile"),
+    "the wrong parity": (
+        LOAD + "WAIT(0, 1) ld.shared.b32 %r0, [%own]; WAIT(0, 0)",
+        "race|deadlock",
+        "race on tile",
+    ),
     "the wrong mbarrier": (LOAD + "WAIT(1, 0)", "deadlock", "bars[1]"),
     "never awaited": (LOAD, "leftover", "when its scope ends"),
     "too many bytes": (LOAD.replace("512", "528") + "WAIT(0, 0)", "deadlock", "512 of 528"),
     "used before it is initialised": ("INIT(0, 64) ARRIVE(0)", "race", "initialised"),
     "every thread arrives": ("INIT(0, 64) SYNC" + PUT + "ARRIVE(0) WAIT(0, 0)" + TAKE, "ok", ""),
-    "a count for half of them": ("INIT(0, 32) SYNC" + PUT + "ARRIVE(0) WAIT(0, 0)" + TAKE, "race|deadlock", "wrong phase"),
+    "a count for half of them": (
+        "INIT(0, 32) SYNC" + PUT + "ARRIVE(0) WAIT(0, 0)" + TAKE,
+        "race|deadlock",
+        "wrong phase",
+    ),
     "an arrival with a count": (
         "INIT(0, 64) SYNC"
         + PUT
@@ -138,7 +148,11 @@ TRIES = {
         "ok",
         "counts its tries",
     ),
-    "two tries": (LOAD + TRY + "@%p0 bra ready;" + TRY + "ready:" + READ + "WAIT(0, 0)", "race", ""),
+    "two tries": (
+        LOAD + TRY + "@%p0 bra ready;" + TRY + "ready:" + READ + "WAIT(0, 0)",
+        "race",
+        "",
+    ),
     "a fault only if the first try succeeds": (
         LOAD + f"mov.u32 %r1, 0; loop: {TRY} @%p0 bra out; mov.u32 %r1, 1; bra loop; out:"
         "setp.eq.u32 %p1, %r1, 0; @%p1 trap;",
@@ -146,7 +160,9 @@ TRIES = {
         "how often this try_wait has failed",
     ),
     "a result that goes through an integer": (
-        LOAD + f"loop: {TRY} selp.b32 %r1, 1, 0, %p0; setp.eq.u32 %p1, %r1, 0; @%p1 bra loop;" + READ,
+        LOAD
+        + f"loop: {TRY} selp.b32 %r1, 1, 0, %p0; setp.eq.u32 %p1, %r1, 0; @%p1 bra loop;"
+        + READ,
         "ok",
         "[]",
     ),
@@ -159,7 +175,11 @@ TRIES = {
 
 COPIES = {
     "a store": (FILL + "FENCE SYNC" + STORE + AWAIT_STORE, "ok", ""),
-    "fenced by the thread that copies": (FILL + "SYNC @%first FENCE" + STORE + AWAIT_STORE, "ok", ""),
+    "fenced by the thread that copies": (
+        FILL + "SYNC @%first FENCE" + STORE + AWAIT_STORE,
+        "ok",
+        "",
+    ),
     "no fence": (FILL + "SYNC" + STORE + AWAIT_STORE, "race", "missing fence"),
     "fenced too early": ("FENCE" + FILL + "SYNC" + STORE + AWAIT_STORE, "race", "missing fence"),
     "fenced by one thread before the barrier": (
@@ -208,9 +228,17 @@ COPIES = {
         "for global memory",
     ),
     "cp.async": (COPY + "cp.async.wait_group 0; SYNC" + TAKE, "ok", ""),
-    "cp.async left pending": (COPY + "cp.async.wait_group 1;" + READ + "cp.async.wait_all;", "race", "cp.async"),
+    "cp.async left pending": (
+        COPY + "cp.async.wait_group 1;" + READ + "cp.async.wait_all;",
+        "race",
+        "cp.async",
+    ),
     "cp.async awaited after the barrier": (COPY + "SYNC cp.async.wait_group 0;" + TAKE, "race", ""),
-    "cp.async over what is being read": (PUT + "SYNC" + TAKE + COPY + "cp.async.wait_all;", "race", ""),
+    "cp.async over what is being read": (
+        PUT + "SYNC" + TAKE + COPY + "cp.async.wait_all;",
+        "race",
+        "",
+    ),
     "cp.async into TMA": (
         FILL + "FENCE" + COPY + "cp.async.wait_all; SYNC" + STORE + AWAIT_STORE,
         "ok",
@@ -224,8 +252,16 @@ SHARED_VALUES = {
     "the lane": ("mad.lo.u32 %r1, %l, 4, %s; st.shared.b32 [%r1], %l;", "ok", ""),
     "the thread": ("mad.lo.u32 %r1, %l, 4, %s; st.shared.b32 [%r1], %t;", "race", ""),
     "made of one input": ("ld.global.f32 %r0, [%x]; mul.f32 %r0, %r0, %r0;" + ALL_STORE, "ok", ""),
-    "made of two inputs": ("mad.wide.u32 %d0, %w, 4, %x; ld.global.f32 %r0, [%d0];" + ALL_STORE, "race", ""),
-    "made of an input and the warp": ("ld.global.b32 %r0, [%x]; add.u32 %r0, %r0, %w;" + ALL_STORE, "race", ""),
+    "made of two inputs": (
+        "mad.wide.u32 %d0, %w, 4, %x; ld.global.f32 %r0, [%d0];" + ALL_STORE,
+        "race",
+        "",
+    ),
+    "made of an input and the warp": (
+        "ld.global.b32 %r0, [%x]; add.u32 %r0, %r0, %w;" + ALL_STORE,
+        "race",
+        "",
+    ),
     "chosen by the warp's own input": (
         "mad.wide.u32 %d0, %w, 4, %x; ld.global.f32 %r1, [%d0]; setp.gt.f32 %p0, %r1, 0.0;"
         "mov.u32 %r0, 1; @%p0 bra big; mov.u32 %r0, 2; big:" + ALL_STORE,
@@ -243,23 +279,40 @@ SHARED_VALUES = {
         "",
     ),
     "the clock": ("mov.u32 %r0, %clock;" + ALL_STORE, "race", ""),
-    "read with no barrier": ("mov.u32 %r0, 7;" + ALL_STORE + "ld.shared.b32 %r1, [%s];", "race", ""),
+    "read with no barrier": (
+        "mov.u32 %r0, 7;" + ALL_STORE + "ld.shared.b32 %r1, [%s];",
+        "race",
+        "",
+    ),
     "atomics": ("@%first st.shared.b32 [%s], 0; SYNC atom.shared.max.u32 %r0, [%s], %t;", "ok", ""),
-    "atomics and a store": ("@%first st.shared.b32 [%s], 0; red.shared.add.u32 [%s], %t;", "race", ""),
+    "atomics and a store": (
+        "@%first st.shared.b32 [%s], 0; red.shared.add.u32 [%s], %t;",
+        "race",
+        "",
+    ),
 }
 
 MULTIPLY = (
     "shr.u32 %r1, %s, 4; cvt.u64.u32 %d0, %r1; or.b64 %d0, %d0, 0xC000001000000000;"
     "wgmma.fence.sync.aligned;"
-    "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r4, %r5, %r6, %r7}, %d0, %d0, 0, 1, 1, 0, 0;"
+    "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r4, %r5, %r6, %r7}, %d0, %d0, 0, 1, 1,"
+    "0, 0;"
     "wgmma.commit_group.sync.aligned;"
 )
 RETIRE = "wgmma.wait_group.sync.aligned 0;"
 OPERANDS = "mad.lo.u32 %r0, %t, 16, %s; st.shared.v4.b32 [%r0], {0, 0, 0, 0};"
 SPOIL = "@%first st.shared.b32 [%s+2044], 1;"  # the last warp's rows
 PRODUCTS = {
-    "one warp's wait is the warpgroup's": (OPERANDS + "FENCE SYNC" + MULTIPLY + RETIRE + SPOIL, "ok", ""),
-    "overwritten before the wait": (OPERANDS + "FENCE SYNC" + MULTIPLY + SPOIL + RETIRE, "race", "wgmma"),
+    "one warp's wait is the warpgroup's": (
+        OPERANDS + "FENCE SYNC" + MULTIPLY + RETIRE + SPOIL,
+        "ok",
+        "",
+    ),
+    "overwritten before the wait": (
+        OPERANDS + "FENCE SYNC" + MULTIPLY + SPOIL + RETIRE,
+        "race",
+        "wgmma",
+    ),
     "no barrier": (OPERANDS + "FENCE" + MULTIPLY + RETIRE, "race", ""),
     "no proxy fence": (OPERANDS + "SYNC" + MULTIPLY + RETIRE, "race", "missing fence: this wgmma"),
     "no wgmma.fence": (
@@ -267,7 +320,11 @@ PRODUCTS = {
         "race",
         "wgmma.fence",
     ),
-    "a result in flight": (OPERANDS + "FENCE SYNC" + MULTIPLY + "neg.f32 %r0, %r4;" + RETIRE, "race", "in flight: %r4"),
+    "a result in flight": (
+        OPERANDS + "FENCE SYNC" + MULTIPLY + "neg.f32 %r0, %r4;" + RETIRE,
+        "race",
+        "in flight: %r4",
+    ),
     "a result stored in flight": (
         OPERANDS + "FENCE SYNC" + MULTIPLY + "st.global.b32 [%yi], %r5;" + RETIRE,
         "race",
@@ -284,7 +341,9 @@ CLUSTERS = {
     "it may have exited": ("CLUSTER_SYNC" + REMOTE, "race", "scope may have ended"),
     "a block's barrier": ("CLUSTER_SYNC" + REMOTE + "SYNC" + READ + "CLUSTER_SYNC", "race", ""),
     "a remote store that signals": (
-        "INIT(0, 1) @%first EXPECT(0, 256) CLUSTER_SYNC" + TO_PEER + PEER_BAR
+        "INIT(0, 1) @%first EXPECT(0, 256) CLUSTER_SYNC"
+        + TO_PEER
+        + PEER_BAR
         + "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%r3], %t, [%r4]; WAIT(0, 0)"
         + READ,
         "ok",
@@ -305,32 +364,64 @@ CLUSTERS = {
 
 BLOCKS = {
     "each its own": ("st.global.b32 [%yi], %t;", "ok", ""),
-    "one element in common": ("sub.u32 %r0, %i, %b; mad.wide.u32 %d0, %r0, 4, %y; st.global.b32 [%d0], %t;", "race", "y[63]"),
+    "one element in common": (
+        "sub.u32 %r0, %i, %b; mad.wide.u32 %d0, %r0, 4, %y; st.global.b32 [%d0], %t;",
+        "race",
+        "y[63]",
+    ),
     "only the last two": (
-        "min.u32 %r0, %b, 6; mad.lo.u32 %r0, %r0, 64, %t; mad.wide.u32 %d0, %r0, 4, %y; st.global.b32 [%d0], %t;",
+        "min.u32 %r0, %b, 6; mad.lo.u32 %r0, %r0, 64, %t; mad.wide.u32 %d0, %r0, 4, %y;"
+        "st.global.b32 [%d0], %t;",
         "race",
         "block (7, 0, 0)",
     ),
     "a read of what a later block writes": (
-        "setp.eq.u32 %p0, %b, 0; @%p0 ld.global.b32 %r0, [%y+2044]; setp.eq.u32 %p0, %b, 7; @%p0 st.global.b32 [%yi], 1;",
+        "setp.eq.u32 %p0, %b, 0; @%p0 ld.global.b32 %r0, [%y+2044]; setp.eq.u32 %p0, %b, 7;"
+        "@%p0 st.global.b32 [%yi], 1;",
         "race",
         "y[511]",
     ),
     "all add": ("red.global.add.f32 [%y], 1.0;", "ok", ""),
     "they add at a block's scope": ("red.cta.global.add.u32 [%y], 1;", "race", ""),
     "a stale cache": ("st.global.b32 [%yi], 1; ld.global.nc.b32 %r0, [%yi];", "race", ".nc"),
-    "one reads the sum": ("red.global.add.u32 [%y], 1; SYNC setp.eq.u32 %p0, %i, 200; @%p0 ld.global.b32 %r0, [%y];", "race", ""),
-    "TMA stores of their own rows": (FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 8; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE, "ok", ""),
-    "TMA stores that overlap": (FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 7; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE, "race", ""),
-    "a fault in the last block alone": (PUT + "setp.lt.u32 %p0, %b, 7; @%p0 bar.sync 0;" + TAKE, "race", "block (7, 0, 0)"),
+    "one reads the sum": (
+        "red.global.add.u32 [%y], 1; SYNC setp.eq.u32 %p0, %i, 200; @%p0 ld.global.b32 %r0, [%y];",
+        "race",
+        "",
+    ),
+    "TMA stores of their own rows": (
+        FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 8; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE,
+        "ok",
+        "",
+    ),
+    "TMA stores that overlap": (
+        FILL + "FENCE SYNC mul.lo.u32 %r0, %b, 7; @%first SEND(0, %r0) COMMIT" + AWAIT_STORE,
+        "race",
+        "",
+    ),
+    "a fault in the last block alone": (
+        PUT + "setp.lt.u32 %p0, %b, 7; @%p0 bar.sync 0;" + TAKE,
+        "race",
+        "block (7, 0, 0)",
+    ),
     "offsets that differ only in one block": (
-        "setp.eq.u32 %p0, %b, 5; selp.u32 %r0, 31, 63, %p0; and.b32 %r0, %t, %r0; mad.lo.u32 %r0, %b, 64, %r0;"
+        "setp.eq.u32 %p0, %b, 5; selp.u32 %r0, 31, 63, %p0; and.b32 %r0, %t, %r0;"
+        "mad.lo.u32 %r0, %b, 64, %r0;"
         "mad.wide.u32 %d0, %r0, 4, %y; st.global.b32 [%d0], %t;",
         "race",
         "block (5, 0, 0)",
     ),
-    "a lock": ("spin: @%first atom.global.cas.b32 %r0, [%y], 0, 1; @!%first mov.u32 %r0, 0; setp.ne.u32 %p0, %r0, 0; @%p0 bra spin;", "inconclusive", "spin-waits"),
-    "a flag": ("spin: ld.acquire.gpu.global.b32 %r0, [%y]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;", "inconclusive", "spin-waits"),
+    "a lock": (
+        "spin: @%first atom.global.cas.b32 %r0, [%y], 0, 1; @!%first mov.u32 %r0, 0;"
+        "setp.ne.u32 %p0, %r0, 0; @%p0 bra spin;",
+        "inconclusive",
+        "spin-waits",
+    ),
+    "a flag": (
+        "spin: ld.acquire.gpu.global.b32 %r0, [%y]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;",
+        "inconclusive",
+        "spin-waits",
+    ),
 }
 
 GROUPS = {

@@ -22,7 +22,8 @@ _PTX = {
     "wait": "WAIT({0}, {1})",
     "fetch": "@%p6 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
     "[%s+128*{0}], [%x], 128, [%bar+8*{1}];",
-    "send": "@%p6 cp.async.bulk.global.shared::cta.bulk_group [%y+128*{1}], [%s+128*{0}], 128; COMMIT",
+    "send": "@%p6 cp.async.bulk.global.shared::cta.bulk_group [%y+128*{1}], [%s+128*{0}], 128;"
+    "COMMIT",
     "sent": "cp.async.bulk.wait_group {0};",
     "read": "cp.async.bulk.wait_group.read {0};",
     "copy": "cp.async.ca.shared.global [%r1+128*{0}], [%xi], 4; cp.async.commit_group;",
@@ -35,7 +36,9 @@ def _spell(op):
         return _PTX[op[0]].format(*op[1:])
     space, address = ("shared", "%r1") if op[1] < TILES else ("global", "%d1")
     place = f"[{address}+{128 * op[1]}]"
-    return f"ld.{space}.b32 %r0, {place};" if op[0] == "ld" else f"st.{space}.b32 {place}, %t; FENCE"
+    return (
+        f"ld.{space}.b32 %r0, {place};" if op[0] == "ld" else f"st.{space}.b32 {place}, %t; FENCE"
+    )
 
 
 def body(program, counts):
@@ -80,7 +83,11 @@ class _Search:
         arrived, owed = arrived + arrivals, owed + size
         if arrived > self.counts[number]:
             raise Faulty("too many arrivals")
-        after = (phase + 1, 0, 0) if (arrived, owed) == (self.counts[number], 0) else (phase, arrived, owed)
+        after = (
+            (phase + 1, 0, 0)
+            if (arrived, owed) == (self.counts[number], 0)
+            else (phase, arrived, owed)
+        )
         return (*mbarriers[:number], after, *mbarriers[number + 1 :])
 
     def open_accesses(self, flight):
@@ -103,7 +110,10 @@ class _Search:
         self.in_phase((warp, place), phase)
         waiting = tuple(sorted(waiting + (warp,) * (name == "sync")))
         done = arrived + 1 == needed
-        return {**named, number: (phase + 1, 0, 0, ()) if done else (phase, needed, arrived + 1, waiting)}
+        return {
+            **named,
+            number: (phase + 1, 0, 0, ()) if done else (phase, needed, arrived + 1, waiting),
+        }
 
     def step(self, state, warp):
         places, named, mbarriers, flights = state
@@ -138,7 +148,9 @@ class _Search:
     def successors(self, state):
         places, named, _, flights = state
         waiting = {warp for _, barrier in named for warp in barrier[3]}
-        free = [w for w, ops in enumerate(self.program) if places[w] < len(ops) and w not in waiting]
+        free = [
+            w for w, ops in enumerate(self.program) if places[w] < len(ops) and w not in waiting
+        ]
         at_hand = [_accesses(self.program[w][places[w]]) for w in free]
         at_hand += map(self.open_accesses, flights)
         if any(_conflict(a, b) for i, a in enumerate(at_hand) for b in at_hand[:i]):
@@ -196,7 +208,9 @@ def _work(rng, program, phases, warp):
     else:
         number = rng.randrange(MBARRIERS)
         fetch = ("fetch", tile, number)
-        ops += rng.choice([[("both", number), fetch], [("expect", number), fetch, ("signal", number)]])
+        ops += rng.choice(
+            [[("both", number), fetch], [("expect", number), fetch, ("signal", number)]]
+        )
         ops.append(("wait", number, phases[number] % 2))
         phases[number] += 1
 
@@ -215,7 +229,7 @@ def _mutate(rng, program):
 
 
 def generate(rng):
-    """Warps take turns at some work, and hand over to each other. Then up to two ops are changed."""
+    """Warps take turns at work, and hand over to each other. Then up to two ops are changed."""
     program = [[] for _ in range(rng.choice([2, 3]))]
     phases = [0] * MBARRIERS
     warp = 0

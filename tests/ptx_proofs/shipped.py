@@ -11,7 +11,10 @@ def _halves(*shape):
 
 def matmul(m, n, k, tile_n=128, stages=4):
     config = hopper_matmul_mgpu.TuningConfig(128, tile_n, 64, stages, epi_tile_n=64, epi_tile_m=64)
-    return lambda a, b: hopper_matmul_mgpu.matmul(a, b, None, config), (_halves(m, k), _halves(k, n))
+    return lambda a, b: hopper_matmul_mgpu.matmul(a, b, None, config), (
+        _halves(m, k),
+        _halves(k, n),
+    )
 
 
 def attention(length, heads, depth, block_kv=128):

@@ -33,11 +33,12 @@ tes_ptx_space_t tes_emu_space_of(uint64_t generic) {
 // A module's constants lie after the parameters, also those that it declares in global memory.
 tes_ptx_space_t tes_emu_resolve_space(tes_ptx_space_t space, uint64_t address) {
   if (space == TES_PTX_GENERIC) return tes_emu_space_of(address);
-  return space == TES_PTX_GLOBAL && tes_emu_space_of(address) == TES_PTX_PARAM ? TES_PTX_PARAM : space;
+  return space == TES_PTX_GLOBAL && tes_emu_space_of(address) == TES_PTX_PARAM ? TES_PTX_PARAM
+                                                                               : space;
 }
 
 tes_emu_outcome_t tes_emu_check_alignment(const tes_emu_step_t* step, uint64_t address,
-                                         uint32_t alignment) {
+                                          uint32_t alignment) {
   if (!(address & (alignment - 1))) return TES_EMU_DONE;
   return TES_EMU_FAIL(step, "misaligned: the address 0x%" PRIx64 " must be a multiple of %u",
                       address, alignment);
@@ -73,7 +74,9 @@ uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint6
                              uint32_t alignment) {
   const tes_emu_heap_t* heap = step->cluster->launch.heap;
   uint8_t* bytes = tes_emu_heap_find(heap, address, size);
-  if (bytes) return tes_emu_check_alignment(step, address, alignment) == TES_EMU_DONE ? bytes : NULL;
+  if (bytes) {
+    return tes_emu_check_alignment(step, address, alignment) == TES_EMU_DONE ? bytes : NULL;
+  }
   uint64_t limit = tes_emu_heap_size_at(heap, address);
   if (limit) {
     tes_emu_report(
@@ -131,7 +134,8 @@ static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32
                    limit);
     return NULL;
   }
-  return tes_emu_check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset : NULL;
+  return tes_emu_check_alignment(step, offset, TES_MIN(size, 64)) == TES_EMU_DONE ? bytes + offset
+                                                                                  : NULL;
 }
 
 uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,

@@ -40,8 +40,8 @@ struct tes_emu_observer_t {
   bool (*refuses_wait)(const tes_emu_step_t* step);
   void (*pass)(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier, uint32_t parity);
 
-  // A warp arrives at a plain barrier, which now needs `warps` in all; waits for the meeting that it
-  // last arrived at there; or finds that all have come.
+  // A warp arrives at a plain barrier, which now needs `warps` in all; waits for the meeting that
+  // it last arrived at there; or finds that all have come.
   void (*arrive)(const tes_emu_step_t* step, uint32_t barrier, uint32_t warps);
   void (*await)(const tes_emu_step_t* step, uint32_t barrier);
   void (*end_meeting)(const tes_emu_step_t* step, uint32_t barrier);

@@ -12,9 +12,9 @@
 
 #include "src/emulator/core/state.h"
 
-// The agents of a warp. The time of its FENCED agent is the warp's own, up to which a proxy fence has
-// followed its stores to shared memory. That fence may be its own, or that of any warp which knew of
-// them. FENCED_GLOBAL is the same for global memory.
+// The agents of a warp. The time of its FENCED agent is the warp's own, up to which a proxy fence
+// has followed its stores to shared memory. That fence may be its own, or that of any warp which
+// knew of them. FENCED_GLOBAL is the same for global memory.
 typedef enum {
   TES_EMU_THREADS,
   TES_EMU_FENCED,

@@ -34,8 +34,8 @@ tes_emu_outcome_t tes_emu_converge(const tes_emu_step_t* step, uint32_t present)
   }
   if (needed & ~present) return TES_EMU_BLOCKED;
   if (!(needed & ~step->mask)) return TES_EMU_DONE;
-  return TES_EMU_FAIL_AS(step, DEADLOCK, "lanes 0x%08x must all run this, but only 0x%08x do", needed,
-                      step->mask);
+  return TES_EMU_FAIL_AS(step, DEADLOCK, "lanes 0x%08x must all run this, but only 0x%08x do",
+                         needed, step->mask);
 }
 
 tes_emu_outcome_t tes_emu_run(tes_emu_step_t* step) {
@@ -87,7 +87,8 @@ static tes_emu_outcome_t advance(tes_emu_cluster_t* cluster, tes_emu_warp_t* war
   tes_emu_progress_t* now = &warp->now;
   const tes_ptx_kernel_t* kernel = cluster->launch.kernel;
   tes_emu_strand_t strand = now->strands[index];
-  tes_emu_step_t step = {.cluster = cluster, .warp = warp, .exiting = strand.mask, .next = strand.pc + 1};
+  tes_emu_step_t step = {
+      .cluster = cluster, .warp = warp, .exiting = strand.mask, .next = strand.pc + 1};
   if (strand.pc < kernel->instructions.count) {
     step.instruction = &kernel->instructions.items[strand.pc];
     step.exiting = 0;
@@ -163,10 +164,11 @@ static bool is_within_budget(tes_emu_cluster_t* cluster, tes_emu_warp_t* warp) {
   uint64_t limit = cluster->launch.options.step_limit;
   if (cluster->steps <= limit || !warp->now.live) return true;
   tes_emu_step_t step = tes_emu_waiting_step(cluster, warp, 0);
-  tes_emu_report_as(&step, TES_VERDICT_INCONCLUSIVE,
-                    "the emulator's limit of %" PRIu64
-                    " steps for a cluster ran out here; does this loop end? If so, raise --max-steps",
-                    limit);
+  tes_emu_report_as(
+      &step, TES_VERDICT_INCONCLUSIVE,
+      "the emulator's limit of %" PRIu64
+      " steps for a cluster ran out here; does this loop end? If so, raise --max-steps",
+      limit);
   return false;
 }
 

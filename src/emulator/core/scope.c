@@ -36,13 +36,13 @@ static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, const record_t* 
       known[tes_emu_visible_start(step->cluster) + earlier->warp->id] >= earlier->time) {
     return TES_EMU_DONE;
   }
-  return tes_emu_hazard(
-      step, earlier->instruction,
-      "the barrier between them needs .release.cluster and .acquire.cluster",
-      "missing scope: this %s global byte %" PRIu64
-      " of its allocation, which block %u of the cluster %s at line %d",
-      later->writes ? "writes" : "reads", tes_emu_heap_offset(address), earlier->warp->block->rank,
-      earlier->writes ? "wrote" : "read", tes_emu_place(step->cluster, earlier->instruction).line);
+  return tes_emu_hazard(step, earlier->instruction,
+                        "the barrier between them needs .release.cluster and .acquire.cluster",
+                        "missing scope: this %s global byte %" PRIu64
+                        " of its allocation, which block %u of the cluster %s at line %d",
+                        later->writes ? "writes" : "reads", tes_emu_heap_offset(address),
+                        earlier->warp->block->rank, earlier->writes ? "wrote" : "read",
+                        tes_emu_place(step->cluster, earlier->instruction).line);
 }
 
 // An access takes its bytes from its warp's earlier ones of its kind. So a list stays short, and a

@@ -174,8 +174,8 @@ typedef struct {
   // The threads that have written shared memory, and global memory, since the warp's last barrier
   // and their own last proxy fence.
   uint32_t unfenced_threads[2];
-  uint32_t met_at;  // the warp's time as it came to that barrier
-  int32_t registers;          // that each thread has, for setmaxnreg
+  uint32_t met_at;    // the warp's time as it came to that barrier
+  int32_t registers;  // that each thread has, for setmaxnreg
   tes_emu_wgmma_queue_t wgmma;
 } tes_emu_progress_t;
 
@@ -226,7 +226,7 @@ struct tes_emu_cluster_t {
   tes_arena_t* records;    // holds `global_accesses` and the words of faults, for one cluster
   tes_map_t global_accesses;
   int forgetting_line;  // of the first access of the launch that displaced another, or 0
-  uint64_t polled;  // the global address that was last polled, and how often in a row
+  uint64_t polled;      // the global address that was last polled, and how often in a row
   uint32_t polls;
   uint64_t steps;
   uint32_t time_outs;  // how often every mbarrier wait has been let go unsatisfied
@@ -314,8 +314,8 @@ void tes_emu_report_as(const tes_emu_step_t* step, tes_verdict_t kind, const cha
 #define TES_EMU_FAIL_AS(step, kind, ...) \
   (tes_emu_report_as((step), TES_VERDICT_##kind, __VA_ARGS__), TES_EMU_FAULT)
 
-// Reports a race that leaves the run able to go on, as it does under an observer. `remedy` is a note
-// at `other`; both may be NULL.
+// Reports a race that leaves the run able to go on, as it does under an observer. `remedy` is a
+// note at `other`; both may be NULL.
 tes_emu_outcome_t tes_emu_hazard(const tes_emu_step_t* step, const tes_ptx_instruction_t* other,
                                  const char* remedy, const char* format, ...) TES_PRINTF(4);
 

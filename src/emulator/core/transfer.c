@@ -23,13 +23,14 @@ tes_emu_outcome_t tes_emu_find_mbarrier(const tes_emu_step_t* step, tes_emu_shar
                                         tes_emu_mbarrier_t** out_mbarrier) {
   tes_emu_mbarrier_t* mbarrier = mbarrier_at(place);
   if (!mbarrier || !mbarrier->count) {
-    return TES_EMU_FAIL_AS(step, RACE, "no mbarrier has been initialised at shared byte %u", place.offset);
+    return TES_EMU_FAIL_AS(step, RACE, "no mbarrier has been initialised at shared byte %u",
+                           place.offset);
   }
   if (step->cluster->is_strict && step->warp->clock[mbarrier->init_agent] < mbarrier->init_time) {
     return TES_EMU_FAIL_AS(step, RACE,
-                        "race: the mbarrier at shared byte %u may not be initialised yet; a "
-                        "barrier must come between its mbarrier.init and this",
-                        place.offset);
+                           "race: the mbarrier at shared byte %u may not be initialised yet; a "
+                           "barrier must come between its mbarrier.init and this",
+                           place.offset);
   }
   *out_mbarrier = mbarrier;
   return TES_EMU_DONE;
@@ -63,7 +64,9 @@ static tes_emu_outcome_t check_disuse(const tes_emu_step_t* step,
   }
   for (uint32_t id = 0; id < cluster->warp_count; id++) {
     const tes_emu_warp_t* user = &cluster->warps[id];
-    if (step->warp->clock[tes_emu_agent(user, TES_EMU_THREADS)] >= mbarrier->last_uses[id]) continue;
+    if (step->warp->clock[tes_emu_agent(user, TES_EMU_THREADS)] >= mbarrier->last_uses[id]) {
+      continue;
+    }
     return tes_emu_hazard(step, NULL, NULL,
                           "race: this ends the mbarrier at shared byte %u while %s may still use "
                           "it; a barrier must come first",
@@ -79,7 +82,8 @@ tes_emu_outcome_t tes_emu_init_mbarrier(const tes_emu_step_t* step, tes_emu_shar
     return TES_EMU_FAIL(step, "an mbarrier's count is %u; the limit is %d", count, MAX_COUNT);
   }
   if (!mbarrier && place.block->mbarrier_count == TES_EMU_MAX_MBARRIERS) {
-    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator holds %d mbarriers a block", TES_EMU_MAX_MBARRIERS);
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator holds %d mbarriers a block",
+                           TES_EMU_MAX_MBARRIERS);
   }
   if (!mbarrier) mbarrier = add_mbarrier(step->cluster, place);
   TES_EMU_TRY(check_disuse(step, mbarrier));
@@ -106,10 +110,11 @@ tes_emu_outcome_t tes_emu_signal(const tes_emu_step_t* step, tes_emu_mbarrier_t*
                         mbarrier->bytes_expected, MAX_COUNT);
   }
   if (arrivals > mbarrier->count - barrier->arrived) {
-    return TES_EMU_FAIL_AS(step, RACE,
-                        "too many arrivals: the mbarrier at shared byte %u has had %u of its %u in "
-                        "this phase, and gets %u more",
-                        mbarrier->address, barrier->arrived, mbarrier->count, arrivals);
+    return TES_EMU_FAIL_AS(
+        step, RACE,
+        "too many arrivals: the mbarrier at shared byte %u has had %u of its %u in "
+        "this phase, and gets %u more",
+        mbarrier->address, barrier->arrived, mbarrier->count, arrivals);
   }
   barrier->arrived += arrivals;
   if (barrier->arrived == mbarrier->count && !mbarrier->bytes_expected) {
@@ -184,7 +189,8 @@ static tes_emu_outcome_t move_piece(const tes_emu_step_t* step, const tes_emu_co
 static tes_emu_outcome_t move_plain(const tes_emu_step_t* step, const tes_emu_copy_t* copy) {
   uint8_t* target = memset(copy->block->shared + copy->shared, 0, copy->bytes);
   if (copy->source_bytes) {
-    const uint8_t* source = tes_emu_find_global(step, copy->source, copy->source_bytes, copy->bytes);
+    const uint8_t* source =
+        tes_emu_find_global(step, copy->source, copy->source_bytes, copy->bytes);
     if (!source) return TES_EMU_FAULT;
     memcpy(target, source, copy->source_bytes);
   }
@@ -218,7 +224,8 @@ tes_emu_outcome_t tes_emu_finish_load(tes_emu_cluster_t* cluster) {
   memmove(loads->items, loads->items + 1, --loads->count * sizeof copy);
   tes_emu_step_t step = step_of(cluster, &copy);
   if (cluster->is_strict && !cluster->observer && !copy.block->live_warps) {
-    return TES_EMU_FAIL(&step, "this TMA load is still running when its block exits; wait for it first");
+    return TES_EMU_FAIL(&step,
+                        "this TMA load is still running when its block exits; wait for it first");
   }
   TES_EMU_TRY(tes_emu_move(cluster, &copy));
   copy.mbarrier->barrier.gathering[copy.mbarrier->agent] = copy.ticket;

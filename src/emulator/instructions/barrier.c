@@ -23,7 +23,8 @@ static void cast_votes(const tes_emu_step_t* step, tes_emu_named_barrier_t* name
   if (!votes(step)) return;
   TES_EMU_EACH_ACTIVE(step, thread) {
     named->voters[parity]++;
-    named->ayes[parity] += tes_emu_predicate(step, (int)step->instruction->operand_count - 1, thread);
+    named->ayes[parity] +=
+        tes_emu_predicate(step, (int)step->instruction->operand_count - 1, thread);
   }
 }
 
@@ -125,8 +126,8 @@ static tes_emu_outcome_t run_cluster_wait(tes_emu_step_t* step) {
   tes_emu_cluster_t* cluster = step->cluster;
   tes_emu_progress_t* now = &step->warp->now;
   if (now->cluster_arrivals == now->cluster_waits) {
-    return TES_EMU_FAIL_AS(step, DEADLOCK,
-                           "deadlock: this waits for the cluster, but its own warp has not arrived");
+    return TES_EMU_FAIL_AS(
+        step, DEADLOCK, "deadlock: this waits for the cluster, but its own warp has not arrived");
   }
   if (!now->is_at_cluster_barrier) TES_EMU_OBSERVE(step, await, TES_EMU_CLUSTER_BARRIER);
   now->is_at_cluster_barrier = true;
@@ -173,7 +174,7 @@ enum { COUNTS_ARRIVALS, COUNTS_BYTES };
 enum { EXPECTS = 1, COMPLETES = -1 };
 
 static tes_emu_outcome_t count_towards(const tes_emu_step_t* step, tes_emu_mbarrier_t* mbarrier,
-                                int64_t bytes, uint32_t arrivals) {
+                                       int64_t bytes, uint32_t arrivals) {
   TES_EMU_OBSERVE(step, signal, mbarrier, bytes, arrivals);
   return tes_emu_signal(step, mbarrier, bytes, arrivals);
 }
@@ -196,9 +197,12 @@ static tes_emu_outcome_t run_arrive(tes_emu_step_t* step) {
     released = mbarrier;
     mbarrier->last_uses[step->warp->id] = step->warp->now.met_at;
     tes_emu_element(step, 0, 0)->thread[thread] = mbarrier->barrier.phase;
-    if (!counts_bytes && !amount) return TES_EMU_FAIL(step, "an arrival's count must be at least 1");
+    if (!counts_bytes && !amount) {
+      return TES_EMU_FAIL(step, "an arrival's count must be at least 1");
+    }
     uint32_t phase = mbarrier->barrier.phase;
-    TES_EMU_TRY(count_towards(step, mbarrier, counts_bytes ? amount : 0, counts_bytes ? 1 : amount));
+    TES_EMU_TRY(
+        count_towards(step, mbarrier, counts_bytes ? amount : 0, counts_bytes ? 1 : amount));
     if (mbarrier->barrier.phase != phase &&
         tes_ptx_has(&step->instruction->words, TES_PTX_NO_COMPLETE)) {
       return TES_EMU_FAIL_AS(step, RACE, "this arrival is .noComplete, but it completes its phase");
@@ -306,8 +310,8 @@ const tes_ptx_form_t tes_emu_barrier_forms[] = {
      .traits = WARP},
     {"mbarrier.init", 1, B64, OWN, OPERANDS(ADDRESS, SRC), .run = run_init},
     {"mbarrier.inval", 1, B64, OWN, OPERANDS(ADDRESS), .run = run_init},
-    {"mbarrier.arrive", 1, B64, SIGNAL " noComplete", OPERANDS(DST, ADDRESS, MAYBE(SRC)), .run = run_arrive,
-     .variant = COUNTS_ARRIVALS},
+    {"mbarrier.arrive", 1, B64, SIGNAL " noComplete", OPERANDS(DST, ADDRESS, MAYBE(SRC)),
+     .run = run_arrive, .variant = COUNTS_ARRIVALS},
     {"mbarrier.arrive.expect_tx", 1, B64, SIGNAL, OPERANDS(DST, ADDRESS, SRC), .run = run_arrive,
      .variant = COUNTS_BYTES},
     {"mbarrier.expect_tx", 1, B64, SIGNAL, OPERANDS(ADDRESS, SRC), .run = run_expect,

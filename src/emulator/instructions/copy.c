@@ -1,5 +1,5 @@
-// Starting asynchronous copies, and waiting for their groups: TMA with and without a tensor map, and
-// the older cp.async.
+// Starting asynchronous copies, and waiting for their groups: TMA with and without a tensor map,
+// and the older cp.async.
 
 #include <string.h>
 
@@ -21,7 +21,8 @@ static tes_emu_copy_queue_t* queue_of(const tes_emu_step_t* step) {
 static tes_emu_outcome_t push(const tes_emu_step_t* step, tes_emu_copies_t* copies,
                               const tes_emu_copy_t* copy) {
   if (copies->count == MAX_IN_FLIGHT) {
-    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator allows %d copies in flight", MAX_IN_FLIGHT);
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "the emulator allows %d copies in flight",
+                           MAX_IN_FLIGHT);
   }
   TES_PUSH(step->cluster->diag->arena, copies, *copy);
   if (!step->cluster->observer) step->cluster->steps += copy->bytes / 64;
@@ -50,7 +51,8 @@ static tes_emu_outcome_t read_box(const tes_emu_step_t* step, int operand, tes_e
     has_spare_zeros &= (uint32_t)tes_emu_element(step, operand, d + 1)->thread[copy->thread] == 0;
   }
   if (has_spare_zeros) {
-    TES_EMU_OBSERVE(step, assume, "a copy may give zeros for coordinates that its tensor map lacks");
+    TES_EMU_OBSERVE(step, assume,
+                    "a copy may give zeros for coordinates that its tensor map lacks");
   } else if (copy->map.rank != count) {
     return TES_EMU_FAIL(step, "the copy has %u coordinates, but its tensor map has rank %d", count,
                         copy->map.rank);
@@ -146,8 +148,8 @@ static tes_emu_outcome_t start_load(const tes_emu_step_t* step, tes_emu_copy_t c
   return push(step, &step->cluster->loads, &copy);
 }
 
-// Starts a copy that signals the mbarrier in operand `at`. A multicast is the same load, at the same
-// offsets, in each block of the mask that follows.
+// Starts a copy that signals the mbarrier in operand `at`. A multicast is the same load, at the
+// same offsets, in each block of the mask that follows.
 static tes_emu_outcome_t start_loads(const tes_emu_step_t* step, tes_emu_copy_t copy, int at) {
   const tes_emu_cluster_t* cluster = step->cluster;
   tes_emu_shared_t mbarrier;
@@ -355,10 +357,10 @@ const tes_ptx_form_t tes_emu_copy_forms[] = {
      .run = run_remote_store, .check = check_remote_store},
     {"cp.async.bulk.commit_group", 0, 0, "", NO_OPERANDS, .run = run_commit, .variant = BULK},
     {"cp.async.bulk.wait_group", 0, 0, "read", OPERANDS(LITERAL), .run = run_wait, .variant = BULK},
-    {"cp.async.ca", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC), MAYBE(SRC)), .run = run_plain,
-     .variant = PLAIN, .check = check_plain},
-    {"cp.async.cg", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC), MAYBE(SRC)), .run = run_plain,
-     .variant = PLAIN, .check = check_plain},
+    {"cp.async.ca", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC), MAYBE(SRC)),
+     .run = run_plain, .variant = PLAIN, .check = check_plain},
+    {"cp.async.cg", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC), MAYBE(SRC)),
+     .run = run_plain, .variant = PLAIN, .check = check_plain},
     {"cp.async.commit_group", 0, 0, "", NO_OPERANDS, .run = run_commit, .variant = PLAIN},
     {"cp.async.wait_group", 0, 0, "", OPERANDS(LITERAL), .run = run_wait, .variant = PLAIN},
     {"cp.async.wait_all", 0, 0, "", NO_OPERANDS, .run = run_wait_all, .variant = PLAIN},

@@ -96,7 +96,7 @@ const tes_ptx_form_t tes_emu_memory_forms[] = {
      .traits = TES_PTX_WHOLE_WARP, .check = check_vector},
     {"stmatrix", 1, TES_PTX_TYPE_BIT(B16), TILES, OPERANDS(ADDRESS, SRC_LIST), .run = run_matrix,
      .traits = TES_PTX_WHOLE_WARP, .check = check_vector},
-    {"prefetch", 0, 0, "global local const param tensormap L1 L2 L2::evict_last L2::evict_normal", OPERANDS(ADDRESS),
-     .run = tes_emu_do_nothing},
+    {"prefetch", 0, 0, "global local const param tensormap L1 L2 L2::evict_last L2::evict_normal",
+     OPERANDS(ADDRESS), .run = tes_emu_do_nothing},
     {0},
 };

@@ -35,18 +35,21 @@ static tes_emu_outcome_t issue(const tes_emu_step_t* step) {
   queue->last_group = queue->commits;
   if (!step->cluster->is_strict) return TES_EMU_DONE;
   if (!queue->fences) {
-    TES_EMU_TRY(tes_emu_hazard(step, NULL, NULL, "missing fence: no wgmma.fence has come before this"));
+    TES_EMU_TRY(
+        tes_emu_hazard(step, NULL, NULL, "missing fence: no wgmma.fence has come before this"));
   }
   for (uint32_t i = 0; i < GROUP; i++) {
     const tes_emu_warp_t* peer = warp - warp->index % GROUP + i;
     const tes_emu_wgmma_queue_t* other = &peer->now.wgmma;
-    if (other->issued == queue->issued && (other->last_instruction != step->instruction || other->last_group != queue->last_group ||
-                                           memcmp(other->last_descriptors, queue->last_descriptors,
-                                                  sizeof queue->last_descriptors) != 0)) {
+    if (other->issued == queue->issued &&
+        (other->last_instruction != step->instruction || other->last_group != queue->last_group ||
+         memcmp(other->last_descriptors, queue->last_descriptors, sizeof queue->last_descriptors) !=
+             0)) {
       return TES_EMU_FAIL_AS(step, RACE,
-                          "a warpgroup must run one wgmma with equal descriptors, but warp %u "
-                          "differs, at line %d",
-                          peer->index, tes_emu_place(step->cluster, other->last_instruction).line);
+                             "a warpgroup must run one wgmma with equal descriptors, but warp %u "
+                             "differs, at line %d",
+                             peer->index,
+                             tes_emu_place(step->cluster, other->last_instruction).line);
     }
   }
   TES_EMU_TRY(tes_emu_claim_registers(step, D));

@@ -13,7 +13,8 @@ typedef struct {
   tes_emu_extent_t extents[TES_EMU_WARP_SIZE];
 } access_t;
 
-#define EACH_GIVER(access, thread) TES_EMU_EACH_ACTIVE(&(tes_emu_step_t){.mask = (access)->givers}, thread)
+#define EACH_GIVER(access, thread) \
+  TES_EMU_EACH_ACTIVE(&(tes_emu_step_t){.mask = (access)->givers}, thread)
 
 typedef struct {
   const tes_emu_extent_t* extent;
@@ -36,9 +37,11 @@ static void load_flaws(const access_t* access, tes_emu_mark_t least) {
     TES_EMU_EACH_ACTIVE(step, t) {
       for (uint32_t b = 0; b < access->width; b++) {
         byte_t byte = find_byte(access, t, k, b);
-        tes_emu_mark_t mark = byte.extent->shadow ? tes_emu_read_mark(step, byte.extent, byte.at) : 0;
+        tes_emu_mark_t mark =
+            byte.extent->shadow ? tes_emu_read_mark(step, byte.extent, byte.at) : 0;
         if (!mark && !least) continue;
-        bool extends = b + 1 == access->width && tes_ptx_is_signed(step->instruction->words.types[0]);
+        bool extends =
+            b + 1 == access->width && tes_ptx_is_signed(step->instruction->words.types[0]);
         damage.bits.thread[t] |= (extends ? UINT64_MAX : 0xff) << 8 * b;
         damage.marks[t] = TES_MAX(damage.marks[t], TES_MAX(mark, least));
       }
@@ -62,7 +65,8 @@ static void stamp_loaded(const access_t* access) {
 }
 
 // The cache behind ld.global.nc may keep what was there before.
-static tes_emu_outcome_t require_constant(const tes_emu_step_t* step, const tes_emu_extent_t* extent) {
+static tes_emu_outcome_t require_constant(const tes_emu_step_t* step,
+                                          const tes_emu_extent_t* extent) {
   if (!extent->allocation || !extent->allocation->is_written) return TES_EMU_DONE;
   tes_emu_mark_t mark = tes_emu_worst(extent);
   if (mark != TES_EMU_COMPUTED && mark != TES_EMU_SKIPPED) return TES_EMU_DONE;
@@ -84,8 +88,10 @@ static tes_emu_outcome_t load(const access_t* access) {
     has_flaws |= tes_emu_is_flaw(tes_emu_worst(extent));
   }
   if (tes_emu_reads_in_turn(step->instruction, TES_EMU_ROLE_LOAD)) {
-    load_flaws(access, tes_emu_unknown(step, "a volatile or acquiring load, which the schedule may decide; "
-                                     "locks and spin-waits are not modelled"));
+    load_flaws(access,
+               tes_emu_unknown(step,
+                               "a volatile or acquiring load, which the schedule may decide; "
+                               "locks and spin-waits are not modelled"));
   } else if (has_flaws) {
     load_flaws(access, 0);
   } else {
@@ -146,12 +152,16 @@ static tes_emu_outcome_t update(const access_t* access, int address) {
     }
   }
   if (address) {
-    load_flaws(access, tes_emu_unknown(step, "what an atomic returns, which the schedule decides; locks and "
-                                     "spin-waits are not modelled"));
+    load_flaws(access,
+               tes_emu_unknown(step,
+                               "what an atomic returns, which the schedule decides; locks and "
+                               "spin-waits are not modelled"));
   }
   tes_emu_stamp_apart(step);
   tes_emu_mark_t least =
-      is_exact ? 0 : tes_emu_unknown(step, "what atomics leave in memory, which their order may decide");
+      is_exact
+          ? 0
+          : tes_emu_unknown(step, "what atomics leave in memory, which their order may decide");
   TES_EMU_EACH_ACTIVE(step, t) {
     const tes_emu_extent_t* extent = &access->extents[t];
     if (access->plan->is_computed) TES_EMU_TRY(tes_emu_require_values(step, extent));
@@ -163,7 +173,8 @@ static tes_emu_outcome_t update(const access_t* access, int address) {
     }
     tes_emu_write_mark(step, extent, 0, extent->size, mark);
     if (!extent->key) continue;
-    *tes_emu_unfenced(step->warp, extent->block ? TES_EMU_FENCED : TES_EMU_FENCED_GLOBAL) |= 1U << t;
+    *tes_emu_unfenced(step->warp, extent->block ? TES_EMU_FENCED : TES_EMU_FENCED_GLOBAL) |= 1U
+                                                                                             << t;
   }
   return TES_EMU_DONE;
 }
@@ -178,7 +189,8 @@ tes_emu_outcome_t tes_emu_follow_access(const tes_emu_step_t* step) {
   access.registers = &instruction->operands[!address];
   access.is_tile = access.plan->nature.is_collective;
   access.width = access.is_tile ? 4 : (uint32_t)tes_ptx_bits(words->types[0]) / 8;
-  access.givers = access.is_tile ? UINT32_MAX >> (TES_EMU_WARP_SIZE - 8 * words->count) : step->mask;
+  access.givers =
+      access.is_tile ? UINT32_MAX >> (TES_EMU_WARP_SIZE - 8 * words->count) : step->mask;
   tes_emu_duty_t role = access.plan->nature.role;
   tes_emu_batch_t* batch = tes_emu_batch(step, role == TES_EMU_ROLE_LOAD    ? TES_EMU_BATCH_LOAD
                                                : role == TES_EMU_ROLE_STORE ? TES_EMU_BATCH_STORE

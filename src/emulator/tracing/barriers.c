@@ -1,5 +1,6 @@
-// Events for mbarriers and for plain barriers. Each initialisation of an mbarrier is a new semaphore,
-// and so is each meeting at a plain barrier, whose number of warps may change from one to the next.
+// Events for mbarriers and for plain barriers. Each initialisation of an mbarrier is a new
+// semaphore, and so is each meeting at a plain barrier, whose number of warps may change from one
+// to the next.
 
 #include "src/emulator/tracing/tracer.h"
 
@@ -17,10 +18,10 @@ static const char* name_mbarrier(const tes_emu_tracer_t* tracer,
   tes_arena_t* arena = tracer->trace->arena;
   const tes_emu_part_t* part = tes_emu_part_at(tracer, mbarrier->address);
   uint32_t offset = mbarrier->address - part->base;
-  const char* name =
-      !part->is_named                ? tes_format(arena, "the mbarrier at shared[%u]", offset)
-      : part->end - part->start == 8 ? part->name
-                                     : tes_format(arena, "%s[%u]", part->name, offset / 8);
+  const char* name = !part->is_named ? tes_format(arena, "the mbarrier at shared[%u]", offset)
+                     : part->end - part->start == 8
+                         ? part->name
+                         : tes_format(arena, "%s[%u]", part->name, offset / 8);
   if (tracer->cluster->block_count == 1) return name;
   return tes_format(arena, "%s of %s", name, tracer->rooms[mbarrier->rank].name);
 }
@@ -63,8 +64,9 @@ void tes_emu_trace_signal(const tes_emu_step_t* step, const tes_emu_mbarrier_t* 
 void tes_emu_trace_pass(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
                         uint32_t parity) {
   tes_emu_pass_probes(step);
-  tes_emu_emit(step, (tes_event_t){TES_EVENT_PHASE_WAIT, .amount = parity,
-                                   .semaphore = tes_emu_mbarrier_id(tes_emu_tracer(step), mbarrier)});
+  tes_emu_emit(step,
+               (tes_event_t){TES_EVENT_PHASE_WAIT, .amount = parity,
+                             .semaphore = tes_emu_mbarrier_id(tes_emu_tracer(step), mbarrier)});
 }
 
 void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys) {
@@ -81,15 +83,29 @@ void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys) {
 
 static tes_emu_meeting_t* meeting_at(const tes_emu_step_t* step, uint32_t barrier) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
-  return barrier == TES_EMU_CLUSTER_BARRIER ? &tracer->meeting
-                                            : &tracer->rooms[step->warp->block->rank].meetings[barrier];
+  return barrier == TES_EMU_CLUSTER_BARRIER
+             ? &tracer->meeting
+             : &tracer->rooms[step->warp->block->rank].meetings[barrier];
 }
 
 void tes_emu_trace_arrive(const tes_emu_step_t* step, uint32_t barrier, uint32_t warps) {
-  static const char* const names[] = {
-      "barrier 0",  "barrier 1",  "barrier 2",  "barrier 3",  "barrier 4",  "barrier 5",
-      "barrier 6",  "barrier 7",  "barrier 8",  "barrier 9",  "barrier 10", "barrier 11",
-      "barrier 12", "barrier 13", "barrier 14", "barrier 15", "the cluster's barrier"};
+  static const char* const names[] = {"barrier 0",
+                                      "barrier 1",
+                                      "barrier 2",
+                                      "barrier 3",
+                                      "barrier 4",
+                                      "barrier 5",
+                                      "barrier 6",
+                                      "barrier 7",
+                                      "barrier 8",
+                                      "barrier 9",
+                                      "barrier 10",
+                                      "barrier 11",
+                                      "barrier 12",
+                                      "barrier 13",
+                                      "barrier 14",
+                                      "barrier 15",
+                                      "the cluster's barrier"};
   tes_trace_t* trace = tes_emu_tracer(step)->trace;
   tes_emu_meeting_t* meeting = meeting_at(step, barrier);
   if (!meeting->semaphore) {

@@ -109,7 +109,9 @@ static void emit_batch(const tes_emu_step_t* step, const tes_emu_batch_t* batch)
   };
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_event_t event = events[batch->kind];
-  if (event.kind == TES_EVENT_ASYNC_COPY) event.semaphore = tes_emu_lane(step)->copy_group.semaphore;
+  if (event.kind == TES_EVENT_ASYNC_COPY) {
+    event.semaphore = tes_emu_lane(step)->copy_group.semaphore;
+  }
   event.amount = number_contents(tracer, batch);
   const tes_emu_ids_t* regions = tes_emu_regions(tracer, batch->runs.items, batch->runs.count);
   for (size_t i = 0; i < regions->count; i++) {

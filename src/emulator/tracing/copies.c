@@ -18,8 +18,10 @@ static const tes_emu_group_t* join_group(const tes_emu_step_t* step, const tes_e
   tes_trace_t* trace = tes_emu_tracer(step)->trace;
   bool is_bulk = copy->kind == TES_EMU_COPY_OUT;
   tes_emu_groups_t* queue = groups_of(step, is_bulk);
-  tes_emu_group_t* group = queue->groups.count ? &queue->groups.items[queue->groups.count - 1] : NULL;
-  if (!group || group->number != copy->group || group->reading != group->writing || !group->reading) {
+  tes_emu_group_t* group =
+      queue->groups.count ? &queue->groups.items[queue->groups.count - 1] : NULL;
+  if (!group || group->number != copy->group || group->reading != group->writing ||
+      !group->reading) {
     tes_semaphore_t semaphore = {is_bulk ? "a group of TMA stores" : "a group of cp.async",
                                  TES_SEMAPHORE_GROUP, .lane = step->warp->id};
     TES_PUSH(trace->arena, &queue->groups,
@@ -63,7 +65,8 @@ void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_q
 static tes_emu_mark_t mark_of_reduction(const tes_emu_step_t* step, const tes_emu_copy_t* copy) {
   tes_ptx_operation_t operation = step->instruction->words.operation;
   if (!operation || (operation == TES_PTX_DO_ADD && !tes_ptx_is_float(copy->map.type))) return 0;
-  return tes_emu_unknown(step, "what reducing copies leave in memory, which their order may decide");
+  return tes_emu_unknown(step,
+                         "what reducing copies leave in memory, which their order may decide");
 }
 
 // The two are of one size.
@@ -211,9 +214,9 @@ static void emit_load(const tes_emu_step_t* step, const tes_emu_copy_t* copy,
   tes_emu_note_writer(tracer, keys_of(tile), 0);
   tes_emu_spare_mbarriers(step, keys_of(tile));
   emit_copy(step,
-            (tes_event_t){TES_EVENT_DMA, .adds = step->instruction->words.operation != 0,
-                          .source = source, .semaphore = tes_emu_mbarrier_id(tracer, copy->mbarrier),
-                          .amount = copy->bytes},
+            (tes_event_t){
+                TES_EVENT_DMA, .adds = step->instruction->words.operation != 0, .source = source,
+                .semaphore = tes_emu_mbarrier_id(tracer, copy->mbarrier), .amount = copy->bytes},
             tile, true);
 }
 
@@ -292,11 +295,14 @@ static tes_emu_outcome_t copy_plainly(const tes_emu_step_t* step, const tes_emu_
   tes_emu_lane_t* lane = tes_emu_lane(step);
   const tes_emu_plan_t* plan = tes_emu_plan(step);
   const tes_emu_group_t* group = join_group(step, copy);
-  if (group->semaphore != lane->copy_group.semaphore) tes_emu_flush(tes_emu_tracer(step), step->warp);
+  if (group->semaphore != lane->copy_group.semaphore) {
+    tes_emu_flush(tes_emu_tracer(step), step->warp);
+  }
   lane->copy_group = *group;
   tes_emu_extent_t source = {0};
   if (copy->source_bytes) {
-    TES_EMU_TRY(tes_emu_locate_global(step, copy->source, copy->source_bytes, copy->bytes, &source));
+    TES_EMU_TRY(
+        tes_emu_locate_global(step, copy->source, copy->source_bytes, copy->bytes, &source));
     TES_EMU_TRY(tes_emu_batch_add(step, tes_emu_batch(step, TES_EMU_BATCH_COPY_READ), &source));
   }
   bool has_flaws = source.size && source.allocation->has_flaws;
@@ -318,8 +324,8 @@ static tes_emu_outcome_t copy_plainly(const tes_emu_step_t* step, const tes_emu_
 tes_emu_outcome_t tes_emu_trace_copy(const tes_emu_step_t* step, const tes_emu_copy_t* copy) {
   static tes_emu_outcome_t (*const follow[])(const tes_emu_step_t*, const tes_emu_copy_t*,
                                              const tes_emu_extent_t*) = {
-      [TES_EMU_COPY_IN] = copy_in,           [TES_EMU_COPY_OUT] = copy_out,
-      [TES_EMU_COPY_ACROSS] = copy_across,   [TES_EMU_COPY_STORE] = store_remotely,
+      [TES_EMU_COPY_IN] = copy_in,         [TES_EMU_COPY_OUT] = copy_out,
+      [TES_EMU_COPY_ACROSS] = copy_across, [TES_EMU_COPY_STORE] = store_remotely,
       [TES_EMU_COPY_PLAIN] = copy_plainly,
   };
   tes_emu_extent_t tile =

@@ -1,5 +1,5 @@
-// One step of a warp under the tracer. Control is always run. Anything else is run only if the slice
-// has it, but its accesses, its flaws and its use of registers are followed either way.
+// One step of a warp under the tracer. Control is always run. Anything else is run only if the
+// slice has it, but its accesses, its flaws and its use of registers are followed either way.
 
 #include "src/emulator/core/registers.h"
 #include "src/emulator/core/scheduler.h"
@@ -63,7 +63,8 @@ static tes_emu_outcome_t pass_detour(tes_emu_step_t* step, const tes_emu_detour_
   step->next = detour->join;
   tes_emu_step_t each = *step;
   for (size_t i = 0; i < detour->instructions.count; i++) {
-    each.instruction = &step->cluster->launch.kernel->instructions.items[detour->instructions.items[i]];
+    each.instruction =
+        &step->cluster->launch.kernel->instructions.items[detour->instructions.items[i]];
     TES_EMU_TRY(use_registers(&each));
   }
   return TES_EMU_DONE;
@@ -73,7 +74,8 @@ static tes_emu_outcome_t pass_detour(tes_emu_step_t* step, const tes_emu_detour_
 static void forget_quotients_of_zero(const tes_emu_step_t* step) {
   tes_emu_step_t by_zero = *step;
   int spare = 64 - tes_ptx_bits(step->instruction->words.types[0]);
-  TES_EMU_EACH_ACTIVE(step, t) by_zero.mask &= ~((uint32_t)(tes_emu_in(step, 2)[t] << spare != 0) << t);
+  TES_EMU_EACH_ACTIVE(step, t)
+  by_zero.mask &= ~((uint32_t)(tes_emu_in(step, 2)[t] << spare != 0) << t);
   if (!by_zero.mask) return;
   tes_emu_forget(&by_zero, step->instruction->operands[0].slots[0], "a division by zero");
 }

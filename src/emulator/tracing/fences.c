@@ -61,12 +61,13 @@ static void check(const tes_emu_step_t* step, uint32_t number, uint64_t key, con
                                 reader, tracer->trace->buffers.items[buffer].name);
   tes_emu_add_fault(
       step,
-      (tes_emu_fault_t){TES_VERDICT_RACE, text, &tracer->kernel->instructions.items[writer->instruction],
-                        is_global ? "fence.proxy.async, for global memory, must come between this "
-                                    "store and that"
-                                  : "fence.proxy.async (commit_smem in Mosaic GPU) must come between "
-                                    "this store and that",
-                        false},
+      (tes_emu_fault_t){
+          TES_VERDICT_RACE, text, &tracer->kernel->instructions.items[writer->instruction],
+          is_global ? "fence.proxy.async, for global memory, must come between this "
+                      "store and that"
+                    : "fence.proxy.async (commit_smem in Mosaic GPU) must come between "
+                      "this store and that",
+          false},
       buffer);
 }
 

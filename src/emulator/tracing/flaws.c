@@ -6,8 +6,8 @@ static tes_emu_mark_t add(tes_emu_flaw_table_t* table, const tes_emu_flaw_t* fla
   } else {
     table->has_overflowed = true;
   }
-  return (tes_emu_mark_t)((flaw->kind + 1) * TES_EMU_FIRST_FLAW +
-                          table->of_kind[flaw->kind].count - 1);
+  return (tes_emu_mark_t)((flaw->kind + 1) * TES_EMU_FIRST_FLAW + table->of_kind[flaw->kind].count -
+                          1);
 }
 
 tes_emu_mark_t tes_emu_flaws_adopt(tes_emu_flaw_table_t* table, const tes_emu_flaw_t* flaw) {

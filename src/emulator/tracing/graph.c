@@ -11,8 +11,8 @@ typedef struct {
   const tes_emu_nature_t* natures;
   tes_emu_graph_t graph;
   uint32_t* block_at;  // by instruction: one more than the block that starts there, or 0
-  // By slot, in the detour at hand: the blocks that write it, and those at whose start it is sure to
-  // have been written, a bit for each.
+  // By slot, in the detour at hand: the blocks that write it, and those at whose start it is sure
+  // to have been written, a bit for each.
   uint64_t* written_in;
   uint64_t* written_by;
   bool* is_listed;
@@ -34,7 +34,8 @@ static void find_blocks(builder_t* builder) {
   }
   for (uint32_t i = 0; i <= count; i++) {
     if (block_at[i]) {
-      TES_PUSH(builder->arena, &builder->graph.blocks, (tes_emu_basic_block_t){.first = i, .end = i});
+      TES_PUSH(builder->arena, &builder->graph.blocks,
+               (tes_emu_basic_block_t){.first = i, .end = i});
       block_at[i] = (uint32_t)builder->graph.blocks.count;
     }
     builder->graph.blocks.items[builder->graph.blocks.count - 1].end += i < count;
@@ -164,7 +165,8 @@ static const tes_emu_detour_t* describe_detour(const builder_t* builder, const w
   uint32_t last = ways->count - 1;
   tes_emu_numbers_t written = {0};
   detour->join = ways->blocks[last]->first;
-  note_read(builder, builder->kernel->instructions.items[ways->blocks[0]->end - 1].guard, 0, detour);
+  note_read(builder, builder->kernel->instructions.items[ways->blocks[0]->end - 1].guard, 0,
+            detour);
   for (uint32_t at = 1; at <= last; at++) {
     uint64_t before = find_predecessors(builder, ways, at);
     for (size_t i = 0; i < written.count; i++) {

@@ -19,16 +19,17 @@ static tes_emu_outcome_t fail_outside(const tes_emu_step_t* step, uint64_t addre
   uint64_t nearest = address + ((uint64_t)1 << (TES_EMU_HEAP_SHIFT - 1));
   uint64_t number = (nearest >> TES_EMU_HEAP_SHIFT) - 1;
   if (number >= tracer->allocation_count || !tracer->allocations[number].array) {
-    return TES_EMU_FAIL(step, "this access is out of bounds: 0x%" PRIx64 " is in no array", address);
+    return TES_EMU_FAIL(step, "this access is out of bounds: 0x%" PRIx64 " is in no array",
+                        address);
   }
   tes_emu_allocation_t* allocation = &tracer->allocations[number];
   const tes_emu_array_t* array = allocation->array;
-  const char* text = tes_format(
-      tracer->trace->arena,
-      "this access is out of bounds: it takes %" PRIu64 " bytes at byte %" PRId64
-      " of %s (%s), which has %" PRIu64,
-      size, (int64_t)(address - array->address), array->name,
-      tes_shape_format(tracer->trace->arena, &array->shape), allocation->size);
+  const char* text =
+      tes_format(tracer->trace->arena,
+                 "this access is out of bounds: it takes %" PRIu64 " bytes at byte %" PRId64
+                 " of %s (%s), which has %" PRIu64,
+                 size, (int64_t)(address - array->address), array->name,
+                 tes_shape_format(tracer->trace->arena, &array->shape), allocation->size);
   tes_emu_add_fault(step, (tes_emu_fault_t){TES_VERDICT_BOUNDS, text, .ends_launch = true},
                     tes_emu_array_buffer(tracer, allocation));
   return TES_EMU_FAULT;
@@ -88,7 +89,9 @@ tes_emu_mark_t tes_emu_read_mark(const tes_emu_step_t* step, const tes_emu_exten
                                  uint64_t at) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_emu_mark_t mark = tes_emu_shadow_worst(extent->shadow, extent->offset + at, 1);
-  if (!tes_emu_mark_is(mark, TES_EMU_UNWRITTEN)) return tes_emu_is_flaw(mark) ? mark : TES_EMU_GIVEN;
+  if (!tes_emu_mark_is(mark, TES_EMU_UNWRITTEN)) {
+    return tes_emu_is_flaw(mark) ? mark : TES_EMU_GIVEN;
+  }
   return tes_emu_flaws_make(&tracer->flaws, TES_EMU_POISONED,
                             &tracer->sites.items[tes_emu_site(step)], name_at(tracer, extent, at));
 }
@@ -135,7 +138,9 @@ static tes_emu_outcome_t wish_for_writers(const tes_emu_step_t* step, tes_emu_ex
   tes_emu_run_t span = find_span(tracer, &extent, &kind);
   for (uint32_t i = 0; i < tracer->kernel->instructions.count; i++) {
     const tes_emu_run_t* hull = &tracer->records[i].skipped[kind];
-    if (hull->start < span.end && span.start < hull->end) tes_emu_wish(tracer, i, TES_EMU_WISH_VALUE);
+    if (hull->start < span.end && span.start < hull->end) {
+      tes_emu_wish(tracer, i, TES_EMU_WISH_VALUE);
+    }
   }
   return TES_EMU_FAULT;
 }

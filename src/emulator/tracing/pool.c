@@ -15,7 +15,8 @@ static tes_emu_setting_t* find_setting(const tes_emu_step_t* step, int change) {
   }
   if (tracer->settings.count == TES_MAX_REGISTER_CHANGES) return NULL;
   TES_PUSH(tracer->trace->arena, &tracer->settings,
-           (tes_emu_setting_t){{(int)step->warp->block->rank, change, 0}, step->instruction,
+           (tes_emu_setting_t){{(int)step->warp->block->rank, change, 0},
+                               step->instruction,
                                .first_warp = step->warp->id - member});
   return &tracer->settings.items[tracer->settings.count - 1];
 }
@@ -24,13 +25,15 @@ tes_emu_outcome_t tes_emu_note_setting(const tes_emu_step_t* step, int change) {
   const tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_emu_setting_t* own = find_setting(step, change);
   if (!own) {
-    return TES_EMU_FAIL_AS(step, INCONCLUSIVE, "more than %d setmaxnreg in a cluster are not modelled",
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE,
+                           "more than %d setmaxnreg in a cluster are not modelled",
                            TES_MAX_REGISTER_CHANGES);
   }
   uint32_t* clock = step->warp->clock;
   for (size_t i = 0; i < tracer->settings.count; i++) {
     const tes_emu_setting_t* other = &tracer->settings.items[i];
-    for (uint32_t member = 0; other != own && other->change.change > 0 && member < GROUP; member++) {
+    for (uint32_t member = 0; other != own && other->change.change > 0 && member < GROUP;
+         member++) {
       uint32_t time = other->times[member];
       size_t agent = (size_t)TES_EMU_AGENTS_PER_WARP * (other->first_warp + member);
       if (time && clock[agent] >= time) own->change.before |= (uint64_t)1 << i;
@@ -54,10 +57,11 @@ void tes_emu_check_pool(tes_emu_tracer_t* tracer) {
                       "the warpgroups may get their registers in too many orders to search");
   }
   if (found.starved < 0) return;
-  const char* text = tes_format(tracer->trace->arena,
-                                "this may wait for ever for %d more registers a thread: the block has "
-                                "%d to spare, and its waiting warpgroups ask for %d",
-                                culprit->change.change, found.spare, found.asked);
+  const char* text =
+      tes_format(tracer->trace->arena,
+                 "this may wait for ever for %d more registers a thread: the block has "
+                 "%d to spare, and its waiting warpgroups ask for %d",
+                 culprit->change.change, found.spare, found.asked);
   tes_emu_trace_fault(
       &step, (tes_emu_fault_t){TES_VERDICT_DEADLOCK, text,
                                found.giver < 0 ? NULL : settings[found.giver].instruction,

@@ -1,7 +1,8 @@
 // A try_wait may give false at any time, so it is a wait only if the kernel then tries again. To
 // learn that, the tracer refuses each one twice, and watches what its threads do next.
 //
-// - If they come back with nothing changed, the loop does nothing but wait. Whatever its first round
+// - If they come back with nothing changed, the loop does nothing but wait. Whatever its first
+// round
 //   has changed is unknown afterwards, since the first try might have succeeded.
 // - If they come back and the loop counts, it is taken to go on until it succeeds.
 // - If they do anything else, this was a *peek*, and orders nothing. The launch is then traced a
@@ -57,7 +58,8 @@ bool tes_emu_trace_refuses_wait(const tes_emu_step_t* step) {
   tes_emu_lane_t* lane = tes_emu_lane(step);
   uint32_t index = tes_emu_index(step);
   uint32_t strays = 0;
-  TES_EMU_EACH_ACTIVE(step, t) strays |= (uint32_t)((lane->probing >> t & 1) && !is_retry(step, t)) << t;
+  TES_EMU_EACH_ACTIVE(step, t)
+  strays |= (uint32_t)((lane->probing >> t & 1) && !is_retry(step, t)) << t;
   if (strays) note_peeks(step, strays);
   if (tracer->peeks_succeed && tracer->records[index].is_peek) return false;
   bool is_due = true;
@@ -65,7 +67,8 @@ bool tes_emu_trace_refuses_wait(const tes_emu_step_t* step) {
   TES_EMU_EACH_ACTIVE(step, t) {
     tes_emu_probe_t* probe = &lane->probes[t];
     if (!(lane->probing >> t & 1)) {
-      *probe = (tes_emu_probe_t){index, .operands = {tes_emu_in(step, 1)[t], tes_emu_in(step, 2)[t]}};
+      *probe =
+          (tes_emu_probe_t){index, .operands = {tes_emu_in(step, 1)[t], tes_emu_in(step, 2)[t]}};
     }
     is_due &= probe->refusals == REFUSALS;
     counts |= probe->counts;

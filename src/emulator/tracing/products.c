@@ -1,5 +1,5 @@
-// wgmma. Each warp starts to read its own rows of A and all of B. The four of a warpgroup share their
-// groups, so one warp's wait ends the reads of all four.
+// wgmma. Each warp starts to read its own rows of A and all of B. The four of a warpgroup share
+// their groups, so one warp's wait ends the reads of all four.
 //
 // A loop goes round the same few descriptors, so what one reads is worked out once, and so is what
 // the wgmmas of a group read together. A swizzle scatters the first, and the second is whole tiles.
@@ -26,9 +26,9 @@ typedef struct {
 static tes_emu_outcome_t find_footprint(const tes_emu_step_t* step, int operand,
                                         const tes_emu_footprint_t** out_footprint) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
-  uint64_t key[] = {tes_emu_uniform(step, operand),
-                    (uint64_t)tes_emu_index(step) << 3 |
-                        (operand == A ? step->warp->index % GROUP : GROUP)};
+  uint64_t key[] = {
+      tes_emu_uniform(step, operand),
+      (uint64_t)tes_emu_index(step) << 3 | (operand == A ? step->warp->index % GROUP : GROUP)};
   tes_map_value_t* known = tes_map_insert(tracer->arena, &tracer->footprints, key, sizeof key);
   if (!known->pointer) {
     tes_emu_pieces_t pieces;
@@ -128,12 +128,15 @@ void tes_emu_follow_mma(const tes_emu_step_t* step) {
   for (uint32_t k = 0; k < count; k++) {
     sums[k] = spoil_register(step, k, operands[ADDENDS].slots[k], &spoilt);
   }
-  for (uint32_t k = 0; k < count; k++) tes_emu_write_damage(step, operands[SUMS].slots[k], &sums[k]);
+  for (uint32_t k = 0; k < count; k++) {
+    tes_emu_write_damage(step, operands[SUMS].slots[k], &sums[k]);
+  }
 }
 
 // Whether two wgmmas can be reported as one.
 static bool is_same_line(const tes_emu_tracer_t* tracer, uint32_t a, uint32_t b) {
-  return tracer->kernel->instructions.items[a].source == tracer->kernel->instructions.items[b].source;
+  return tracer->kernel->instructions.items[a].source ==
+         tracer->kernel->instructions.items[b].source;
 }
 
 tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step) {
@@ -155,7 +158,8 @@ tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step) {
   const tes_ptx_operand_t* sums = &step->instruction->operands[TES_EMU_WGMMA_D];
   for (uint32_t k = 0; k < sums->count; k++) {
     if (!spoilt.has_flaws && !lane->health[sums->slots[k]].flawed) continue;
-    tes_emu_damage_t damage = spoil_register(step, k, keeps ? sums->slots[k] : TES_PTX_SINK, &spoilt);
+    tes_emu_damage_t damage =
+        spoil_register(step, k, keeps ? sums->slots[k] : TES_PTX_SINK, &spoilt);
     tes_emu_write_damage(step, sums->slots[k], &damage);
   }
   tes_emu_stamp_apart(step);
@@ -175,10 +179,9 @@ static tes_id_t find_group(const tes_emu_step_t* step, uint32_t number) {
 
 static footprint_set_t* find_set(tes_emu_tracer_t* tracer, const tes_emu_warp_t* warp) {
   const tes_emu_lane_t* lane = &tracer->lanes[warp->id];
-  tes_map_value_t* known =
-      tes_map_insert(tracer->arena, &tracer->rooms[warp->block->rank].footprint_sets,
-                     (const void*)lane->footprints.items,
-                     lane->footprints.count * sizeof *lane->footprints.items);
+  tes_map_value_t* known = tes_map_insert(
+      tracer->arena, &tracer->rooms[warp->block->rank].footprint_sets,
+      (const void*)lane->footprints.items, lane->footprints.count * sizeof *lane->footprints.items);
   if (known->pointer) return known->pointer;
   tes_emu_runs_t* keys = &tracer->scratch_rows;
   keys->count = 0;

@@ -175,15 +175,15 @@ static void route(const tes_emu_step_t* step, tes_emu_values_t slots[MAX_ROUTED]
   instruction.form->run(&trial);
 }
 
-// Without its steering operands an instruction spreads flaws. They are wished for, unless that would
-// take the kernel's real work.
+// Without its steering operands an instruction spreads flaws. They are wished for, unless that
+// would take the kernel's real work.
 static bool can_route(const tes_emu_step_t* step) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   const tes_emu_plan_t* plan = tes_emu_plan(step);
   uint32_t index = tes_emu_index(step);
   if (plan->nature.flow != TES_EMU_ROUTES) return false;
-  if (!plan->is_steered &&
-      tes_emu_slice_origin(&tracer->slice, index, plan->nature.steering) < TES_EMU_FROM_FLOAT_DATA) {
+  if (!plan->is_steered && tes_emu_slice_origin(&tracer->slice, index, plan->nature.steering) <
+                               TES_EMU_FROM_FLOAT_DATA) {
     tes_emu_wish(tracer, index, TES_EMU_WISH_STEERING);
   }
   return plan->is_steered;
@@ -247,7 +247,8 @@ static void mix_slot(const tes_emu_step_t* step, uint32_t slot, tes_emu_values_t
 static void write_stamp(const tes_emu_step_t* step, uint32_t slot, tes_emu_values_t stamps,
                         bool keeps_old) {
   if (keeps_old) mix_slot(step, slot, &stamps);
-  TES_EMU_EACH_ACTIVE(step, t) step->warp->slots[slot].thread[t] = tes_emu_mix(stamps.thread[t], slot);
+  TES_EMU_EACH_ACTIVE(step, t)
+  step->warp->slots[slot].thread[t] = tes_emu_mix(stamps.thread[t], slot);
 }
 
 static void stamp(const tes_emu_step_t* step, bool is_sure) {

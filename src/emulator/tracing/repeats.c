@@ -1,7 +1,7 @@
-// Most clusters of a launch do the same, each at its own place in the arrays. Moving all of a trace's
-// regions of one buffer by one distance changes no verdict. So a trace's *signature* has everything
-// that the search depends on, with each region's offset taken from the first of its buffer, and two
-// traces with the same signature, byte for byte, need one search.
+// Most clusters of a launch do the same, each at its own place in the arrays. Moving all of a
+// trace's regions of one buffer by one distance changes no verdict. So a trace's *signature* has
+// everything that the search depends on, with each region's offset taken from the first of its
+// buffer, and two traces with the same signature, byte for byte, need one search.
 
 #include <string.h>
 
@@ -50,7 +50,9 @@ static tes_bytes_t sign(const tes_trace_t* trace) {
     PUT_NUMBERS(&signature, each->kind, each->lane, each->scope, each->arrivals, each->is_meeting,
                 each->follows);
   }
-  for (size_t i = 0; i < trace->lanes.count; i++) PUT_NUMBERS(&signature, trace->lanes.items[i].end);
+  for (size_t i = 0; i < trace->lanes.count; i++) {
+    PUT_NUMBERS(&signature, trace->lanes.items[i].end);
+  }
   for (size_t i = 0; i < trace->faults.count; i++) {
     const tes_fault_t* fault = &trace->faults.items[i];
     PUT_NUMBERS(&signature, fault->kind, fault->site, fault->buffer, fault->use_site);
@@ -66,7 +68,9 @@ bool tes_emu_is_repeat(tes_emu_tracer_t* tracer) {
   tes_bytes_t signature = sign(tracer->trace);
   for (size_t i = 0; i < tracer->signatures.count; i++) {
     const tes_bytes_t* known = &tracer->signatures.items[i];
-    if (known->size == signature.size && !memcmp(known->data, signature.data, known->size)) return true;
+    if (known->size == signature.size && !memcmp(known->data, signature.data, known->size)) {
+      return true;
+    }
   }
   if (tracer->signatures.count < MAX_SIGNATURES &&
       tracer->signature_bytes + signature.size <= MAX_BYTES) {

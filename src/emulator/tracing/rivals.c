@@ -1,6 +1,6 @@
-// Races between clusters. Nothing orders two clusters, since locks and flags are not modelled. So any
-// two of their accesses to one byte race, unless both read or both are atomic. All accesses to arrays
-// that the launch writes are sorted by address, and swept once.
+// Races between clusters. Nothing orders two clusters, since locks and flags are not modelled. So
+// any two of their accesses to one byte race, unless both read or both are atomic. All accesses to
+// arrays that the launch writes are sorted by address, and swept once.
 
 #include <stdlib.h>
 
@@ -20,9 +20,9 @@ void tes_emu_claim(const tes_emu_step_t* step, tes_emu_batch_kind_t kind, tes_em
 static int compare_claims(const void* left, const void* right) {
   const tes_emu_claim_t* a = left;
   const tes_emu_claim_t* b = right;
-  const uint64_t keys[][2] = {{a->run.start, b->run.start},     {a->cluster, b->cluster},
-                              {a->warp, b->warp},               {a->instruction, b->instruction},
-                              {a->run.end, b->run.end},         {a->kind, b->kind}};
+  const uint64_t keys[][2] = {{a->run.start, b->run.start}, {a->cluster, b->cluster},
+                              {a->warp, b->warp},           {a->instruction, b->instruction},
+                              {a->run.end, b->run.end},     {a->kind, b->kind}};
   size_t i = 0;
   while (i + 1 < TES_COUNT(keys) && keys[i][0] == keys[i][1]) i++;
   return (keys[i][0] > keys[i][1]) - (keys[i][0] < keys[i][1]);
@@ -45,8 +45,9 @@ static void add_lane(const sweep_t* sweep, tes_trace_t* trace, const tes_emu_cla
   const tes_emu_cluster_t* cluster = sweep->tracer->cluster;
   uint32_t id[3];
   tes_emu_block_id(cluster, claim->cluster, claim->warp / cluster->warps_per_block, id);
-  const char* name = tes_format(trace->arena, "warp %u of %s", claim->warp % cluster->warps_per_block,
-                                tes_emu_block_name(trace->arena, id));
+  const char* name =
+      tes_format(trace->arena, "warp %u of %s", claim->warp % cluster->warps_per_block,
+                 tes_emu_block_name(trace->arena, id));
   tes_id_t lane = tes_trace_lane(trace, name, 0);
   bool reads = claim->kind == TES_EMU_BATCH_LOAD;
   tes_trace_add(trace, (tes_event_t){TES_EVENT_ENTER, .lane = lane});
@@ -62,7 +63,8 @@ static tes_status_t report(sweep_t* sweep, const tes_emu_claim_t* earlier,
   tes_emu_tracer_t* tracer = sweep->tracer;
   const tes_emu_allocation_t* allocation = tes_emu_allocation_at(tracer, later->run.start);
   tes_id_t sites[] = {site_of(sweep, earlier), site_of(sweep, later)};
-  uintptr_t key[] = {(uintptr_t)allocation, TES_MIN(sites[0], sites[1]), TES_MAX(sites[0], sites[1])};
+  uintptr_t key[] = {(uintptr_t)allocation, TES_MIN(sites[0], sites[1]),
+                     TES_MAX(sites[0], sites[1])};
   if (tes_map_insert(tracer->attempt, &sweep->reported, key, sizeof key)->integer++) return TES_OK;
   tes_arena_t* arena = tes_arena_create();
   tes_trace_t* trace = tes_emu_new_trace(tracer, arena);

@@ -72,12 +72,12 @@ static tes_emu_flow_t flow_by_types(const tes_ptx_instruction_t* instruction) {
   const tes_ptx_words_t* words = &instruction->words;
   if (is_named(instruction->form, "mma")) return words->m == 16 ? TES_EMU_BY_ROW : TES_EMU_SPREADS;
   bool is_conversion = tes_streq(instruction->form->name, "cvt");
-  bool has_only_integers = (TES_PTX_INTEGERS >> words->types[0] & 1) &&
-                           (TES_PTX_INTEGERS >> words->types[1] & 1);
+  bool has_only_integers =
+      (TES_PTX_INTEGERS >> words->types[0] & 1) && (TES_PTX_INTEGERS >> words->types[1] & 1);
   if (is_conversion && has_only_integers && !words->flags) return TES_EMU_ROUTES;
   bool is_pair = words->types[0] == TES_PTX_F16X2 || words->types[0] == TES_PTX_BF16X2;
-  bool takes_halves = is_conversion ? words->types[1] == TES_PTX_F32
-                                    : words->type_count == 1 && !words->comparison;
+  bool takes_halves =
+      is_conversion ? words->types[1] == TES_PTX_F32 : words->type_count == 1 && !words->comparison;
   return is_pair && takes_halves ? TES_EMU_BY_HALF : TES_EMU_SPREADS;
 }
 
@@ -105,9 +105,12 @@ static const char* find_caveat(const tes_ptx_instruction_t* instruction) {
   if (is_named(instruction->form, "activemask")) {
     return "control reads this mask, and threads that can run together are taken to do so";
   }
-  bool is_inexact = strstr(instruction->mnemonic, ".approx") || strstr(instruction->mnemonic, ".full") ||
-                    (strstr(instruction->form->name, "mma") && tes_ptx_is_float(instruction->words.types[0]));
-  return is_inexact ? "control reads this result, and would do the same with a card's last bits of it" : NULL;
+  bool is_inexact =
+      strstr(instruction->mnemonic, ".approx") || strstr(instruction->mnemonic, ".full") ||
+      (strstr(instruction->form->name, "mma") && tes_ptx_is_float(instruction->words.types[0]));
+  return is_inexact
+             ? "control reads this result, and would do the same with a card's last bits of it"
+             : NULL;
 }
 
 tes_emu_nature_t tes_emu_nature_of(const tes_ptx_instruction_t* instruction) {

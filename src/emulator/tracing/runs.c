@@ -1,6 +1,7 @@
 #include "src/emulator/tracing/runs.h"
 
-// The most runs after which a pattern is expected to repeat: a swizzle's eight rows of eight pieces.
+// The most runs after which a pattern is expected to repeat: a swizzle's eight rows of eight
+// pieces.
 enum { MAX_PERIOD = 64 };
 
 // Appends the union of two rising lists to `out`, which has room.
@@ -21,7 +22,7 @@ static void merge(const tes_emu_run_t* a, const tes_emu_run_t* middle, const tes
 
 static const tes_emu_run_t* end_of_rise(const tes_emu_run_t* run, const tes_emu_run_t* end) {
   if (run == end) return end;
-  while (++run < end && run[-1].start <= run->start) continue;
+  for (run++; run < end && run[-1].start <= run->start;) run++;
   return run;
 }
 

@@ -47,7 +47,8 @@ static tes_emu_origin_t origin_of_result(const tes_emu_slice_t* slice, uint32_t 
     has_floats |= tes_ptx_is_float(instruction->words.types[i]);
   }
   if (role == TES_EMU_ROLE_PRODUCT) return TES_EMU_FROM_FLOAT_DATA;
-  if (role == TES_EMU_ROLE_ATOMIC || (role == TES_EMU_ROLE_LOAD && !reads_params(instruction, role))) {
+  if (role == TES_EMU_ROLE_ATOMIC ||
+      (role == TES_EMU_ROLE_LOAD && !reads_params(instruction, role))) {
     origin = TES_MAX(origin, TES_EMU_FROM_INTEGER_DATA);
   }
   return origin && has_floats ? TES_EMU_FROM_FLOAT_DATA : origin;
@@ -79,7 +80,8 @@ static void find_origins(const tes_emu_slice_t* slice) {
       const tes_emu_detour_t* detour = slice->graph.detours[i];
       if (!detour) continue;
       uint8_t origin = slice->origins[instruction_at(slice, i)->guard];
-      has_risen |= raise_origins(slice, detour->always_writes.items, detour->always_writes.count, origin);
+      has_risen |=
+          raise_origins(slice, detour->always_writes.items, detour->always_writes.count, origin);
       has_risen |= raise_origins(slice, detour->may_write.items, detour->may_write.count, origin);
     }
   }
@@ -106,7 +108,8 @@ static void want(const pass_t* pass, const tes_ptx_instruction_t* instruction, u
   }
 }
 
-// Whether the result is wanted. The value that it replaces no longer is, unless a guard may keep it.
+// Whether the result is wanted. The value that it replaces no longer is, unless a guard may keep
+// it.
 static bool take_result(const pass_t* pass, const tes_ptx_instruction_t* instruction) {
   const tes_ptx_operand_t* result = result_of(instruction);
   bool is_wanted = false;
@@ -192,7 +195,9 @@ static void pass_stamps(pass_t* pass, uint32_t index) {
   want_slot(pass, instruction->guard);
 }
 
-static size_t count_words(const tes_emu_slice_t* slice) { return slice->kernel->slots.count / 64 + 1; }
+static size_t count_words(const tes_emu_slice_t* slice) {
+  return slice->kernel->slots.count / 64 + 1;
+}
 
 static void settle(const tes_emu_slice_t* slice, void (*visit)(pass_t* pass, uint32_t index)) {
   const tes_emu_graph_t* graph = &slice->graph;
@@ -206,7 +211,9 @@ static void settle(const tes_emu_slice_t* slice, void (*visit)(pass_t* pass, uin
       const tes_emu_basic_block_t* block = &graph->blocks.items[graph->order.items[i]];
       memset(pass.live, 0, words * sizeof *pass.live);
       for (uint32_t s = 0; s < block->successor_count; s++) {
-        for (size_t w = 0; w < words; w++) pass.live[w] |= at_start[words * block->successors[s] + w];
+        for (size_t w = 0; w < words; w++) {
+          pass.live[w] |= at_start[words * block->successors[s] + w];
+        }
       }
       for (uint32_t index = block->end; index-- > block->first;) visit(&pass, index);
       uint64_t* known = &at_start[words * graph->order.items[i]];
@@ -224,7 +231,8 @@ static void find_idle_stretches(const tes_emu_slice_t* slice) {
     for (uint32_t index = block->end; index-- > block->first;) {
       tes_emu_plan_t* plan = &slice->plans[index];
       bool is_idle = plan->nature.role == TES_EMU_ROLE_ARITHMETIC && !plan->nature.is_collective &&
-                     !plan->is_computed && !plan->is_stamped && !instruction_at(slice, index)->guard;
+                     !plan->is_computed && !plan->is_stamped &&
+                     !instruction_at(slice, index)->guard;
       if (!is_idle) end = index;
       plan->idle_end = end;
     }
@@ -247,7 +255,9 @@ bool tes_emu_slice_create(tes_arena_t* arena, const tes_ptx_kernel_t* kernel, in
     out_slice->plans[i].nature = natures[i] = tes_emu_nature_of(&kernel->instructions.items[i]);
   }
   out_slice->graph = tes_emu_graph_create(arena, kernel, natures);
-  if ((int64_t)(8 * count_words(out_slice) * out_slice->graph.blocks.count) > max_bytes) return false;
+  if ((int64_t)(8 * count_words(out_slice) * out_slice->graph.blocks.count) > max_bytes) {
+    return false;
+  }
   find_origins(out_slice);
   tes_emu_slice_update(out_slice);
   return true;

@@ -4,8 +4,8 @@
 //   slice.h        which instructions are computed, over roles.h and graph.h
 //   execute.c      a step: what is run, and what is only followed
 //   registers.c    the flaws and the stamps of registers
-//   memory.c       addresses, the marks of bytes (shadow.h, flaws.h), and the values that control needs
-//   access.c, copies.c, products.c    loads, stores and atomics; TMA and cp.async; wgmma
+//   memory.c       addresses, the marks of bytes (shadow.h, flaws.h), and the values that control
+//   needs access.c, copies.c, products.c    loads, stores and atomics; TMA and cp.async; wgmma
 //   batches.c      gathers a warp's accesses between two synchronisations into few events
 //   barriers.c     events for mbarriers and plain barriers
 //   probes.c       what a kernel does when a try_wait fails
@@ -98,8 +98,8 @@ typedef struct {
 
   TES_VEC(tes_emu_batch_t) batches;  // those beyond `batch_count` only keep their room
   size_t batch_count;
-  uint32_t* batch_of;     // by site and kind: one more than its index, or 0
-  unsigned batch_kinds;   // a bit for each that is among them
+  uint32_t* batch_of;          // by site and kind: one more than its index, or 0
+  unsigned batch_kinds;        // a bit for each that is among them
   tes_emu_group_t copy_group;  // of the batches of cp.async
   // The wgmmas since the warp last synchronised, which are of one line.
   TES_VEC(const tes_emu_footprint_t*) footprints;
@@ -107,8 +107,8 @@ typedef struct {
 
   tes_emu_groups_t plain_groups;
   tes_emu_groups_t bulk_groups;
-  TES_VEC(tes_id_t) product_groups;  // by number, in a warpgroup's first warp
-  uint32_t awaited_products;         // how many groups
+  TES_VEC(tes_id_t) product_groups;                // by number, in a warpgroup's first warp
+  uint32_t awaited_products;                       // how many groups
   tes_id_t meetings[TES_EMU_CLUSTER_BARRIER + 1];  // that it last arrived at
 
   uint32_t probing;  // threads
@@ -147,8 +147,8 @@ typedef struct {
   tes_emu_shadow_t shadow;
   // By word: one more than the index of its last writer, or 0 if that was TMA.
   uint32_t* writers;
-  bool* has_writers;    // by page
-  uint32_t* versions;   // by word, if anything is stamped: how often it has been written
+  bool* has_writers;   // by page
+  uint32_t* versions;  // by word, if anything is stamped: how often it has been written
   tes_id_t scope;
   tes_id_t first_buffer;  // part i is that many further on
   tes_map_t footprint_sets;
@@ -218,7 +218,8 @@ typedef struct {
   TES_VEC(tes_loc_t) sites;
   TES_VEC(tes_emu_part_t) parts;
   tes_emu_flaw_table_t flaws;
-  tes_emu_allocation_t* allocations;  // by their number in the heap; `array` is NULL if there is none
+  tes_emu_allocation_t*
+      allocations;  // by their number in the heap; `array` is NULL if there is none
   size_t allocation_count;
   tes_emu_lane_t* lanes;  // by warp
   tes_emu_room_t* rooms;  // by block
@@ -310,13 +311,15 @@ void tes_emu_reset_registers(tes_emu_tracer_t* tracer, tes_emu_lane_t* lane);
 bool tes_emu_read_damage(const tes_emu_step_t* step, uint32_t slot, tes_emu_damage_t* out_damage);
 
 // Gives a slot these flaws in the step's threads; NULL is for none.
-void tes_emu_write_damage(const tes_emu_step_t* step, uint32_t slot, const tes_emu_damage_t* damage);
+void tes_emu_write_damage(const tes_emu_step_t* step, uint32_t slot,
+                          const tes_emu_damage_t* damage);
 // Makes a slot unknown in the step's threads. `text` follows "this depends on".
 void tes_emu_forget(const tes_emu_step_t* step, uint32_t slot, const char* text);
 void tes_emu_clear_result(const tes_emu_step_t* step);
 
 // Faults if a slot that decides `what` is flawed.
-tes_emu_outcome_t tes_emu_require_sound(const tes_emu_step_t* step, uint32_t slot, const char* what);
+tes_emu_outcome_t tes_emu_require_sound(const tes_emu_step_t* step, uint32_t slot,
+                                        const char* what);
 
 // Each follows flaws and stamps, and comes before the instruction is run, if it is. Where the guard
 // or the way is not known, the step's threads are all that might write.
@@ -365,7 +368,8 @@ void tes_emu_write_mark(const tes_emu_step_t* step, const tes_emu_extent_t* exte
 
 // Control is about to use these bytes. If they have not been computed, this wishes for that and
 // gives TES_EMU_FAULT with no report.
-tes_emu_outcome_t tes_emu_require_values(const tes_emu_step_t* step, const tes_emu_extent_t* extent);
+tes_emu_outcome_t tes_emu_require_values(const tes_emu_step_t* step,
+                                         const tes_emu_extent_t* extent);
 
 // Where the values of shared or global bytes are.
 uint8_t* tes_emu_values_at(tes_emu_tracer_t* tracer, const tes_emu_extent_t* extent, bool writes);

@@ -24,16 +24,16 @@ static void create_lanes_and_rooms(tes_emu_tracer_t* tracer) {
         .damage = TES_NEW_ARRAY(arena, tes_emu_damage_t, slots),
         .local =
             tes_emu_shadow_create(arena, (uint64_t)tracer->kernel->local_bytes * TES_EMU_WARP_SIZE),
-        .batch_of = TES_NEW_ARRAY(arena, uint32_t, tracer->sites.count * TES_EMU_BATCH_KINDS)};
+        .batch_of = TES_NEW_ARRAY(arena, uint32_t, tracer->sites.count* TES_EMU_BATCH_KINDS)};
   }
   size_t bytes = cluster->shared_end + TES_EMU_SHARED_SLACK + TES_EMU_PAGE_BYTES;
   tracer->rooms = TES_NEW_ARRAY(arena, tes_emu_room_t, cluster->block_count);
   for (uint32_t rank = 0; rank < cluster->block_count; rank++) {
-    tracer->rooms[rank] = (tes_emu_room_t){
-        .shadow = tes_emu_shadow_create(arena, bytes),
-        .writers = TES_NEW_ARRAY(arena, uint32_t, bytes / 4),
-        .has_writers = TES_NEW_ARRAY(arena, bool, bytes / TES_EMU_PAGE_BYTES),
-        .versions = TES_NEW_ARRAY(arena, uint32_t, bytes / 4)};
+    tracer->rooms[rank] =
+        (tes_emu_room_t){.shadow = tes_emu_shadow_create(arena, bytes),
+                         .writers = TES_NEW_ARRAY(arena, uint32_t, bytes / 4),
+                         .has_writers = TES_NEW_ARRAY(arena, bool, bytes / TES_EMU_PAGE_BYTES),
+                         .versions = TES_NEW_ARRAY(arena, uint32_t, bytes / 4)};
   }
 }
 
@@ -44,12 +44,13 @@ static void create_allocations(tes_emu_tracer_t* tracer) {
     tracer->allocation_count =
         TES_MAX(tracer->allocation_count, tracing->arrays[i].address >> TES_EMU_HEAP_SHIFT);
   }
-  tracer->allocations = TES_NEW_ARRAY(tracer->arena, tes_emu_allocation_t, tracer->allocation_count);
+  tracer->allocations =
+      TES_NEW_ARRAY(tracer->arena, tes_emu_allocation_t, tracer->allocation_count);
   for (tes_emu_array_t* array = tracing->arrays; array < tracing->arrays + tracing->array_count;
        array++) {
     uint64_t size = tes_emu_heap_size_at(heap, array->address);
-    *tes_emu_allocation_at(tracer, array->address) = (tes_emu_allocation_t){
-        array, size, .given = tes_emu_heap_find(heap, array->address, size)};
+    *tes_emu_allocation_at(tracer, array->address) =
+        (tes_emu_allocation_t){array, size, .given = tes_emu_heap_find(heap, array->address, size)};
   }
 }
 
@@ -57,7 +58,8 @@ static tes_status_t create(tes_emu_tracer_t* tracer, const tes_emu_launch_t* lau
   const tes_ptx_kernel_t* kernel = tracer->kernel = launch->kernel;
   tes_emu_tracing_t* tracing = tracer->tracing;
   if (!tracing->max_memory) tracing->max_memory = DEFAULT_MAX_MEMORY;
-  TES_TRY(tes_emu_cluster_create(tracer->diag, launch, &tes_emu_tracing_observer, &tracer->cluster));
+  TES_TRY(
+      tes_emu_cluster_create(tracer->diag, launch, &tes_emu_tracing_observer, &tracer->cluster));
   tracer->cluster->observer_state = tracer;
   if (!tes_emu_slice_create(tracer->arena, kernel, tracing->max_memory, &tracer->slice)) {
     return tes_fail(tracer->diag, TES_INCONCLUSIVE, tes_emu_line(tracer->cluster, kernel->line),
@@ -75,8 +77,12 @@ static tes_status_t create(tes_emu_tracer_t* tracer, const tes_emu_launch_t* lau
 // --- One cluster ---------------------------------------------------------------------------------
 
 static void reset_lane(tes_emu_tracer_t* tracer, tes_emu_lane_t* lane, tes_emu_mark_t mark) {
-  *lane = (tes_emu_lane_t){lane->health, lane->damage, lane->local, lane->batches,
-                           .batch_of = lane->batch_of, .footprints = lane->footprints};
+  *lane = (tes_emu_lane_t){lane->health,
+                           lane->damage,
+                           lane->local,
+                           lane->batches,
+                           .batch_of = lane->batch_of,
+                           .footprints = lane->footprints};
   tes_emu_reset_registers(tracer, lane);
   tes_emu_shadow_fill(&lane->local, mark);
 }
@@ -150,7 +156,8 @@ static void begin_attempt(tes_emu_tracer_t* tracer) {
                                          allocation->is_written,
                                          tes_emu_shadow_create(tracer->attempt, allocation->size),
                                          .has_flaws = flaws->count > 0};
-    for (const tes_emu_flawed_run_t* run = flaws->items; run && run < flaws->items + flaws->count; run++) {
+    for (const tes_emu_flawed_run_t* run = flaws->items; run && run < flaws->items + flaws->count;
+         run++) {
       tes_emu_shadow_set(&allocation->shadow, run->start, run->end - run->start,
                          tes_emu_flaws_adopt(&tracer->flaws, run->flaw));
     }
@@ -200,7 +207,8 @@ static tes_emu_flaws_t list_flaws(const tes_emu_tracer_t* tracer, const tes_emu_
 }
 
 static tes_status_t trace_launch(tes_emu_tracer_t* tracer) {
-  tes_emu_shadow_t* flaws = TES_NEW_ARRAY(tracer->arena, tes_emu_shadow_t, tracer->allocation_count);
+  tes_emu_shadow_t* flaws =
+      TES_NEW_ARRAY(tracer->arena, tes_emu_shadow_t, tracer->allocation_count);
   for (size_t i = 0; i < tracer->allocation_count; i++) {
     flaws[i] = tes_emu_shadow_create(tracer->arena, tracer->allocations[i].size);
   }
@@ -208,7 +216,9 @@ static tes_status_t trace_launch(tes_emu_tracer_t* tracer) {
   for (int run = 0; is_whole && run < 1 + tracer->has_peeks; run++) {
     tracer->peeks_succeed = run > 0;
     TES_TRY(trace_clusters(tracer, &is_whole));
-    for (size_t i = 0; i < tracer->allocation_count; i++) gather_flaws(&tracer->allocations[i], &flaws[i]);
+    for (size_t i = 0; i < tracer->allocation_count; i++) {
+      gather_flaws(&tracer->allocations[i], &flaws[i]);
+    }
   }
   tracer->tracing->is_whole = is_whole;
   for (size_t i = 0; i < tracer->allocation_count; i++) {

@@ -1,8 +1,9 @@
 // The emulator as a writer of traces: what proves a launch of any PTX.
 //
-// A warp is a lane. Each cluster becomes a trace of its own, since nothing orders two clusters; that
-// they leave each other's global memory alone is checked here. So are bounds, fences, registers in
-// flight and the use of unwritten values, which become faults. docs/gpu.md is the manual.
+// A warp is a lane. Each cluster becomes a trace of its own, since nothing orders two clusters;
+// that they leave each other's global memory alone is checked here. So are bounds, fences,
+// registers in flight and the use of unwritten values, which become faults. docs/gpu.md is the
+// manual.
 //
 // INVARIANTS
 //

@@ -89,9 +89,9 @@ tes_trace_t* tes_emu_new_trace(const tes_emu_tracer_t* tracer, tes_arena_t* aren
 
 // The tracer follows what is unwritten by itself, so to the verifier everything starts written.
 tes_id_t tes_emu_add_array(tes_trace_t* trace, const tes_emu_allocation_t* allocation) {
-  return tes_trace_buffer(trace, (tes_trace_buffer_t){allocation->array->name, "global memory",
-                                                      .shape = allocation->array->shape,
-                                                      .starts_written = true});
+  return tes_trace_buffer(
+      trace, (tes_trace_buffer_t){allocation->array->name, "global memory",
+                                  .shape = allocation->array->shape, .starts_written = true});
 }
 
 tes_id_t tes_emu_array_buffer(const tes_emu_tracer_t* tracer, tes_emu_allocation_t* allocation) {
@@ -160,11 +160,11 @@ void tes_emu_emit(const tes_emu_step_t* step, tes_event_t event) {
 void tes_emu_add_fault(const tes_emu_step_t* step, tes_emu_fault_t fault, tes_id_t buffer) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   const tes_ptx_instruction_t* first = tracer->kernel->instructions.items;
-  tes_trace_fault(tracer->trace,
-                  (tes_fault_t){fault.kind, fault.text, step->warp->id, tes_emu_site(step),
-                                .buffer = buffer,
-                                .use_site = fault.other ? tracer->records[fault.other - first].site : 0,
-                                .use_text = fault.remedy});
+  tes_trace_fault(
+      tracer->trace,
+      (tes_fault_t){fault.kind, fault.text, step->warp->id, tes_emu_site(step), .buffer = buffer,
+                    .use_site = fault.other ? tracer->records[fault.other - first].site : 0,
+                    .use_text = fault.remedy});
   tracer->is_stopped |= fault.ends_launch;
 }
 
@@ -187,9 +187,11 @@ tes_emu_outcome_t tes_emu_fail_on_flaw(const tes_emu_step_t* step, tes_emu_mark_
     fault.use_text = "that comes from here";
   } else {
     fault.kind = TES_VERDICT_UNINIT;
-    fault.text = tes_format(trace->arena, "this reads bytes of %s that nothing has written", flaw->text);
+    fault.text =
+        tes_format(trace->arena, "this reads bytes of %s that nothing has written", flaw->text);
     fault.site = origin;
-    fault.buffer = tes_trace_buffer(trace, (tes_trace_buffer_t){flaw->text, "", .starts_written = true});
+    fault.buffer =
+        tes_trace_buffer(trace, (tes_trace_buffer_t){flaw->text, "", .starts_written = true});
     fault.use_site = tes_emu_site(step);
     fault.use_text = tes_format(trace->arena, "the value decides %s here", what);
   }
@@ -220,12 +222,13 @@ static void begin_block(tes_emu_tracer_t* tracer, const tes_emu_block_t* block) 
   for (size_t i = 0; i < tracer->parts.count; i++) {
     const tes_emu_part_t* part = &tracer->parts.items[i];
     bool is_in_bytes = part->shape.dtype == TES_U8 && part->shape.rank == 1;
-    tes_trace_buffer(trace,
-                     (tes_trace_buffer_t){part->name, is_in_bytes ? "shared bytes" : "shared memory",
-                                          room->name, part->shape, room->scope, .starts_written = true});
+    tes_trace_buffer(
+        trace, (tes_trace_buffer_t){part->name, is_in_bytes ? "shared bytes" : "shared memory",
+                                    room->name, part->shape, room->scope, .starts_written = true});
   }
   for (uint32_t i = 0; i < cluster->warps_per_block; i++) {
-    tes_id_t lane = tes_trace_lane(trace, tes_format(trace->arena, "warp %u of %s", i, room->name), 0);
+    tes_id_t lane =
+        tes_trace_lane(trace, tes_format(trace->arena, "warp %u of %s", i, room->name), 0);
     trace->lanes.items[lane].is_warp = true;
     tes_trace_add(trace, (tes_event_t){TES_EVENT_ENTER, .lane = lane, .scope = room->scope});
   }
@@ -266,8 +269,11 @@ static void explain_standstill(const tes_emu_tracer_t* tracer) {
     if (!warp->now.live) continue;
     tes_emu_step_t step = find_wait(tracer, warp);
     if (warp->now.awaited) tes_emu_trace_pass(&step, warp->now.awaited, warp->now.awaited_parity);
-    is_at_barrier |= warp->now.awaited || warp->now.is_at_barrier || warp->now.is_at_cluster_barrier;
-    if (!culprit || (warp->now.awaited_registers && !culprit->now.awaited_registers)) culprit = warp;
+    is_at_barrier |=
+        warp->now.awaited || warp->now.is_at_barrier || warp->now.is_at_cluster_barrier;
+    if (!culprit || (warp->now.awaited_registers && !culprit->now.awaited_registers)) {
+      culprit = warp;
+    }
   }
   if (!culprit || (is_at_barrier && !culprit->now.awaited_registers)) return;
   tes_emu_step_t step = find_wait(tracer, culprit);
@@ -285,6 +291,7 @@ void tes_emu_end_trace(tes_emu_tracer_t* tracer) {
   }
   if (!tracer->has_unfenced_copies) return;
   TES_PUSH(tracer->trace->arena, &tracer->trace->assumptions,
-           (tes_assumption_t){0, "what cp.async has written reaches wgmma and TMA with no proxy "
-                                 "fence, as Triton takes for granted; ptxas adds none"});
+           (tes_assumption_t){0,
+                              "what cp.async has written reaches wgmma and TMA with no proxy "
+                              "fence, as Triton takes for granted; ptxas adds none"});
 }

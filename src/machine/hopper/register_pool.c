@@ -97,7 +97,8 @@ static void search(tes_core_t* core, const tes_instr_t* in) {
   int count = cluster->blocks * cluster->warpgroups;
   for (int i = 0; i < count; i++) {
     const member_t* member = &pool->members[i];
-    changes[i] = (tes_register_change_t){i / cluster->warpgroups, member->change, member->before_setting};
+    changes[i] =
+        (tes_register_change_t){i / cluster->warpgroups, member->change, member->before_setting};
   }
   tes_starvation_t found = tes_register_pool_search(changes, count);
   if (found.starved >= 0) {

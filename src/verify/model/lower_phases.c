@@ -13,7 +13,8 @@
 
 #include "src/verify/model/lowering.h"
 
-// The state of that one run. It sees only mbarriers and named groups, and ends each transfer as it starts.
+// The state of that one run. It sees only mbarriers and named groups, and ends each transfer as it
+// starts.
 typedef struct {
   tes_lowering_t* lowering;
   uint32_t* current;    // by semaphore: its open phase, or none yet

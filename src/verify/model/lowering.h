@@ -1,6 +1,7 @@
 // What the parts of tes_model_lower share. It works in three stages:
 //
-//   1. Plan: choose each semaphore's unit, count the lanes of each launch and the work of each group,
+//   1. Plan: choose each semaphore's unit, count the lanes of each launch and the work of each
+//   group,
 //      and find which phase of its mbarrier each event belongs to.
 //   2. Emit: turn each lane's events into a thread of actions, and then add the routes' helpers.
 //   3. Order: now that every event has its actions, list the orderings of lifetimes and of phases.
@@ -65,9 +66,9 @@ typedef struct {
   tes_map_t route_ids;
   TES_VEC(tes_route_t) routes;
 
-  uint32_t* phase_of;    // by event: the phase that is open when it happens, or none
-  bool* is_surplus;      // by event: an arrival whose phase already has all of them
-  uint32_t* lane_limit;  // by lane: where in `lane_events` it is stuck for good, or its end
+  uint32_t* phase_of;     // by event: the phase that is open when it happens, or none
+  bool* is_surplus;       // by event: an arrival whose phase already has all of them
+  uint32_t* lane_limit;   // by lane: where in `lane_events` it is stuck for good, or its end
   uint32_t* first_phase;  // by semaphore
   uint32_t* turn;  // by event: when it counts towards its phase in the planning run, from 1; or 0
   tes_commit_queue_t queues[TES_QUEUE_COUNT];
