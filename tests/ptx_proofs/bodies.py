@@ -31,6 +31,8 @@ ld.param.u64 %x, [x]; ld.param.u64 %y, [y]; mad.wide.u32 %xi, %i, 4, %x;
 mad.wide.u32 %yi, %i, 4, %y;
 cvta.param.u64 %xmap, xmap; cvta.param.u64 %ymap, ymap;
 """
+# A load into a register that nothing reads would be no access.
+TAIL = "\nxor.b32 %i, %r0, %r1; ret; }\n"
 SIZE = 1024
 
 # Words that a body may use for common sequences.
@@ -60,7 +62,7 @@ def _map(array):
 def write(folder, body, threads=64, blocks=1, cluster=1, y="out"):
     for pattern, replacement in MACROS.items():
         body = re.sub(r"(?<![A-Z_])" + pattern, replacement, body)
-    (folder / "k.ptx").write_text(HEAD + body + "\nret; }\n")
+    (folder / "k.ptx").write_text(HEAD + body + TAIL)
     description = {
         "grid": [blocks],
         "block": [threads],

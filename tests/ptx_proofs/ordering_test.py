@@ -284,6 +284,11 @@ SHARED_VALUES = {
         "race",
         "",
     ),
+    "a swap whose old value is unused": (
+        "ld.volatile.shared.b32 %r7, [%s]; mov.u32 %r0, 7;" + ALL_STORE,
+        "ok",
+        "",
+    ),
     "atomics": ("@%first st.shared.b32 [%s], 0; SYNC atom.shared.max.u32 %r0, [%s], %t;", "ok", ""),
     "atomics and a store": (
         "@%first st.shared.b32 [%s], 0; red.shared.add.u32 [%s], %t;",
@@ -383,6 +388,24 @@ BLOCKS = {
     ),
     "all add": ("red.global.add.f32 [%y], 1.0;", "ok", ""),
     "they add at a block's scope": ("red.cta.global.add.u32 [%y], 1;", "race", ""),
+    "they all look at the sum": (
+        "red.global.add.u32 [%y], 1; ld.relaxed.gpu.global.b32 %r0, [%y];"
+        "st.release.gpu.global.b32 [%y+4], %r0;",
+        "ok",
+        "",
+    ),
+    "one stores what the others look at": (
+        "setp.eq.u32 %p0, %i, 0; @%p0 st.global.b32 [%y], 1; SYNC"
+        "ld.acquire.gpu.global.b32 %r0, [%y];",
+        "race",
+        "atomically accesses",
+    ),
+    "a flag that an earlier block has set": (
+        "setp.ne.u32 %p0, %b, 0; @%p0 bra spin; @%first st.global.b32 [%y], 1; ret;"
+        "spin: ld.volatile.global.b32 %r0, [%y]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;",
+        "inconclusive",
+        "spin-waits",
+    ),
     "a stale cache": ("st.global.b32 [%yi], 1; ld.global.nc.b32 %r0, [%yi];", "race", ".nc"),
     "one reads the sum": (
         "red.global.add.u32 [%y], 1; SYNC setp.eq.u32 %p0, %i, 200; @%p0 ld.global.b32 %r0, [%y];",

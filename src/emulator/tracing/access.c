@@ -166,8 +166,9 @@ static tes_emu_outcome_t update(const access_t* access, int address) {
     const tes_emu_extent_t* extent = &access->extents[t];
     if (access->plan->is_computed) TES_EMU_TRY(tes_emu_require_values(step, extent));
     tes_emu_mark_t mark = TES_MAX(marks[t], least);
-    bool keeps_flaws =
-        instruction->words.operation != TES_PTX_DO_EXCH && tes_emu_is_flaw(tes_emu_worst(extent));
+    bool keeps_flaws = instruction->words.operation &&
+                       instruction->words.operation != TES_PTX_DO_EXCH &&
+                       tes_emu_is_flaw(tes_emu_worst(extent));
     for (uint32_t b = 0; keeps_flaws && b < extent->size; b++) {
       mark = TES_MAX(mark, tes_emu_read_mark(step, extent, b));
     }
@@ -177,6 +178,13 @@ static tes_emu_outcome_t update(const access_t* access, int address) {
                                                                                              << t;
   }
   return TES_EMU_DONE;
+}
+
+static tes_emu_batch_kind_t find_kind(const tes_emu_nature_t* nature) {
+  if (nature->role == TES_EMU_ROLE_LOAD) {
+    return nature->is_atomic ? TES_EMU_BATCH_ATOMIC_LOAD : TES_EMU_BATCH_LOAD;
+  }
+  return nature->is_atomic ? TES_EMU_BATCH_ATOMIC : TES_EMU_BATCH_STORE;
 }
 
 tes_emu_outcome_t tes_emu_follow_access(const tes_emu_step_t* step) {
@@ -192,16 +200,15 @@ tes_emu_outcome_t tes_emu_follow_access(const tes_emu_step_t* step) {
   access.givers =
       access.is_tile ? UINT32_MAX >> (TES_EMU_WARP_SIZE - 8 * words->count) : step->mask;
   tes_emu_duty_t role = access.plan->nature.role;
-  tes_emu_batch_t* batch = tes_emu_batch(step, role == TES_EMU_ROLE_LOAD    ? TES_EMU_BATCH_LOAD
-                                               : role == TES_EMU_ROLE_STORE ? TES_EMU_BATCH_STORE
-                                                                            : TES_EMU_BATCH_ATOMIC);
+  tes_emu_batch_t* batch = tes_emu_batch(step, find_kind(&access.plan->nature));
   EACH_GIVER(&access, t) {
     TES_EMU_TRY(tes_emu_locate(step, t, words->spaces[0], tes_emu_address(step, address, t),
                                access.is_tile ? 16 : access.width * words->count,
                                &access.extents[t]));
-    TES_EMU_TRY(tes_emu_batch_add(step, batch, &access.extents[t]));
+    if (!access.plan->is_dead) TES_EMU_TRY(tes_emu_batch_add(step, batch, &access.extents[t]));
   }
-  batch->is_narrow |= role == TES_EMU_ROLE_ATOMIC && tes_ptx_has(words, TES_PTX_NARROW);
+  if (access.plan->is_dead) return TES_EMU_DONE;
+  batch->is_narrow |= access.plan->nature.is_atomic && tes_ptx_has(words, TES_PTX_NARROW);
   if (role == TES_EMU_ROLE_LOAD) return load(&access);
   if (role == TES_EMU_ROLE_ATOMIC) return update(&access, address);
   store(&access, batch);

@@ -5,7 +5,8 @@
 #include "src/emulator/tracing/tracer.h"
 
 enum {
-  PLAIN = 1 << TES_EMU_BATCH_LOAD | 1 << TES_EMU_BATCH_STORE | 1 << TES_EMU_BATCH_ATOMIC,
+  PLAIN = 1 << TES_EMU_BATCH_LOAD | 1 << TES_EMU_BATCH_STORE | 1 << TES_EMU_BATCH_ATOMIC |
+          1 << TES_EMU_BATCH_ATOMIC_LOAD,
   MIN_UNTIDY = 4096,
 };
 
@@ -37,7 +38,12 @@ tes_emu_batch_t* tes_emu_batch(const tes_emu_step_t* step, tes_emu_batch_kind_t 
 }
 
 static bool writes(tes_emu_batch_kind_t kind) {
-  return kind != TES_EMU_BATCH_LOAD && kind != TES_EMU_BATCH_COPY_READ;
+  return kind == TES_EMU_BATCH_STORE || kind == TES_EMU_BATCH_ATOMIC ||
+         kind == TES_EMU_BATCH_COPY_WRITE;
+}
+
+static bool is_atomic(tes_emu_batch_kind_t kind) {
+  return kind == TES_EMU_BATCH_ATOMIC || kind == TES_EMU_BATCH_ATOMIC_LOAD;
 }
 
 // Another block's shared memory exists only once that block has started.
@@ -57,7 +63,7 @@ tes_emu_outcome_t tes_emu_batch_add(const tes_emu_step_t* step, tes_emu_batch_t*
   if (!extent->key) return TES_EMU_DONE;
   if (extent->allocation) {
     if (!tes_emu_is_watched(tracer, extent->allocation, writes(batch->kind))) return TES_EMU_DONE;
-    if (batch->kind != TES_EMU_BATCH_ATOMIC) {
+    if (!is_atomic(batch->kind)) {
       TES_EMU_TRY(tes_emu_track_global(step, extent->key, (uint32_t)extent->size,
                                        writes(batch->kind), true));
     }
@@ -104,6 +110,7 @@ static void emit_batch(const tes_emu_step_t* step, const tes_emu_batch_t* batch)
       [TES_EMU_BATCH_LOAD] = {.kind = TES_EVENT_LOAD},
       [TES_EMU_BATCH_STORE] = {.kind = TES_EVENT_STORE},
       [TES_EMU_BATCH_ATOMIC] = {.kind = TES_EVENT_STORE, .adds = true},
+      [TES_EMU_BATCH_ATOMIC_LOAD] = {.kind = TES_EVENT_STORE, .adds = true},
       [TES_EMU_BATCH_COPY_READ] = {.kind = TES_EVENT_ASYNC_COPY, .queue = TES_QUEUE_COPY},
       [TES_EMU_BATCH_COPY_WRITE] = {.kind = TES_EVENT_ASYNC_COPY, .queue = TES_QUEUE_COPY},
   };
@@ -115,15 +122,15 @@ static void emit_batch(const tes_emu_step_t* step, const tes_emu_batch_t* batch)
   event.amount = number_contents(tracer, batch);
   const tes_emu_ids_t* regions = tes_emu_regions(tracer, batch->runs.items, batch->runs.count);
   for (size_t i = 0; i < regions->count; i++) {
-    *(writes(batch->kind) ? &event.target : &event.source) = regions->items[i];
+    *(writes(batch->kind) || event.adds ? &event.target : &event.source) = regions->items[i];
     tes_emu_emit(step, event);
   }
   if (writes(batch->kind) && !event.adds) watch_for_replicas(step, regions->items[0]);
 }
 
 static tes_emu_batch_kind_t kind_to_other_clusters(const tes_emu_batch_t* batch) {
-  if (!writes(batch->kind)) return TES_EMU_BATCH_LOAD;
-  return batch->is_narrow ? TES_EMU_BATCH_STORE : batch->kind;
+  if (is_atomic(batch->kind) && !batch->is_narrow) return TES_EMU_BATCH_ATOMIC;
+  return writes(batch->kind) ? TES_EMU_BATCH_STORE : TES_EMU_BATCH_LOAD;
 }
 
 static void flush_batch(const tes_emu_step_t* step, tes_emu_batch_t* batch) {

@@ -49,6 +49,7 @@ static void add_lane(const sweep_t* sweep, tes_trace_t* trace, const tes_emu_cla
       tes_format(trace->arena, "warp %u of %s", claim->warp % cluster->warps_per_block,
                  tes_emu_block_name(trace->arena, id));
   tes_id_t lane = tes_trace_lane(trace, name, 0);
+  trace->lanes.items[lane].is_warp = true;
   bool reads = claim->kind == TES_EMU_BATCH_LOAD;
   tes_trace_add(trace, (tes_event_t){TES_EVENT_ENTER, .lane = lane});
   tes_trace_add(trace, (tes_event_t){reads ? TES_EVENT_LOAD : TES_EVENT_STORE,

@@ -129,6 +129,13 @@ tes_emu_nature_t tes_emu_nature_of(const tes_ptx_instruction_t* instruction) {
   }
   nature.divides = (is_named(instruction->form, "div") || is_named(instruction->form, "rem")) &&
                    !tes_ptx_is_float(instruction->words.types[0]);
+  const tes_ptx_words_t* words = &instruction->words;
+  bool is_ordered = tes_ptx_has(words, TES_PTX_RELAXED) || tes_ptx_has(words, TES_PTX_ACQUIRE) ||
+                    tes_ptx_has(words, TES_PTX_RELEASE);
+  // Such a store is an exchange whose result is dropped.
+  if (is_ordered && nature.role == TES_EMU_ROLE_STORE) nature.role = TES_EMU_ROLE_ATOMIC;
+  nature.is_atomic =
+      nature.role == TES_EMU_ROLE_ATOMIC || (is_ordered && nature.role == TES_EMU_ROLE_LOAD);
   nature.caveat = find_caveat(instruction);
   nature.control = find_control(instruction, nature.role);
   return nature;

@@ -36,6 +36,7 @@ typedef struct {
   tes_emu_duty_t role;
   tes_emu_flow_t flow;
   bool is_collective;  // threads meet at it, and may exchange values
+  bool is_atomic;      // also a load or a store that is .relaxed, .acquire or .release
   bool divides;        // integers
   // What a verdict relies on if control reads its result, which may differ on a card; or NULL.
   const char* caveat;

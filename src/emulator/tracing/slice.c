@@ -239,6 +239,22 @@ static void find_idle_stretches(const tes_emu_slice_t* slice) {
   }
 }
 
+static void find_dead_loads(tes_arena_t* arena, const tes_emu_slice_t* slice) {
+  pass_t read = {slice, .live = TES_NEW_ARRAY(arena, uint64_t, count_words(slice))};
+  for (uint32_t i = 0; i < slice->kernel->instructions.count; i++) {
+    const tes_ptx_instruction_t* instruction = instruction_at(slice, i);
+    want(&read, instruction, find_inputs(instruction, slice->plans[i].nature.role));
+  }
+  for (uint32_t i = 0; i < slice->kernel->instructions.count; i++) {
+    const tes_ptx_operand_t* result = result_of(instruction_at(slice, i));
+    bool is_dead = slice->plans[i].nature.role == TES_EMU_ROLE_LOAD;
+    for (uint32_t k = 0; k < result->count; k++) {
+      is_dead &= !(read.live[result->slots[k] / 64] >> result->slots[k] % 64 & 1);
+    }
+    slice->plans[i].is_dead = is_dead;
+  }
+}
+
 void tes_emu_slice_update(tes_emu_slice_t* slice) {
   settle(slice, pass_stamps);
   settle(slice, pass_values);
@@ -259,6 +275,7 @@ bool tes_emu_slice_create(tes_arena_t* arena, const tes_ptx_kernel_t* kernel, in
     return false;
   }
   find_origins(out_slice);
+  find_dead_loads(arena, out_slice);
   tes_emu_slice_update(out_slice);
   return true;
 }

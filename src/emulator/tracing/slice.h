@@ -26,6 +26,7 @@ typedef struct {
   tes_emu_nature_t nature;
   unsigned wishes;
 
+  bool is_dead;  // a load whose registers no instruction reads, as a swap's old value often is
   bool is_computed;
   bool is_guard_computed;
   bool is_steered;  // its steering operands are computed

@@ -43,7 +43,8 @@ typedef enum {
   TES_EMU_BATCH_LOAD,
   TES_EMU_BATCH_STORE,
   TES_EMU_BATCH_ATOMIC,
-  TES_EMU_BATCH_COPY_READ,  // by cp.async, as is the next
+  TES_EMU_BATCH_ATOMIC_LOAD,  // to the verifier, an atomic like any other
+  TES_EMU_BATCH_COPY_READ,    // by cp.async, as is the next
   TES_EMU_BATCH_COPY_WRITE,
   TES_EMU_BATCH_KINDS,
 } tes_emu_batch_kind_t;

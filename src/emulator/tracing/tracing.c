@@ -109,12 +109,20 @@ static void reset_cluster(tes_emu_tracer_t* tracer) {
   memset(&tracer->writers, 0, sizeof tracer->writers);
 }
 
+static bool is_inconclusive(const tes_trace_t* trace) {
+  for (size_t i = 0; i < trace->faults.count; i++) {
+    if (trace->faults.items[i].kind == TES_VERDICT_INCONCLUSIVE) return true;
+  }
+  return false;
+}
+
 typedef enum { GOES_ON, IS_VOID, IS_CUT_SHORT } progress_t;
 
 static tes_status_t trace_cluster(tes_emu_tracer_t* tracer, progress_t* out_progress) {
   tes_emu_cluster_begin(tracer->cluster, tracer->index);
   reset_cluster(tracer);
   tes_emu_begin_trace(tracer);
+  size_t claims = tracer->claims.count;
   bool has_ended = tes_emu_run_cluster(tracer->cluster) == TES_OK;
   if (has_ended) tes_emu_check_pool(tracer);
   tes_emu_end_trace(tracer);
@@ -122,6 +130,8 @@ static tes_status_t trace_cluster(tes_emu_tracer_t* tracer, progress_t* out_prog
     tes_trace_fault(tracer->trace, (tes_fault_t){TES_VERDICT_INCONCLUSIVE,
                                                  .text = "too many lines read unwritten memory"});
   }
+  // It may have been stopped in the very wait that orders it after another cluster.
+  if (is_inconclusive(tracer->trace)) tracer->claims.count = claims;
   bool is_void = tracer->has_new_wish || tracer->missing;
   bool is_enough = false;
   tes_status_t status = TES_OK;

@@ -41,7 +41,10 @@ static void choose_access(const race_t* race, side_t* side, bool writes) {
 
 static bool adds(const side_t* side) { return side->writes && tes_event_adds(side->event); }
 
-static const char* verb(const side_t* side) {
+static const char* verb(const race_t* race, const side_t* side) {
+  if (adds(side) && race->words.trace->lanes.items[side->event->lane].is_warp) {
+    return "atomically accesses";
+  }
   return adds(side) ? "adds to" : side->writes ? "writes" : "reads";
 }
 
@@ -237,12 +240,14 @@ static void explain_conflict(race_t* race) {
       SAY(race, "race on %s (%s)",
           tes_describe_region(race->words, is_earlier_smaller ? earlier->region : later->region),
           tes_describe_home(race->words, race->ordering->buffer));
-  add_place(race, later->action, title, SAY(race, "%s %s it here", later->actor, verb(later)));
+  add_place(race, later->action, title,
+            SAY(race, "%s %s it here", later->actor, verb(race, later)));
   if (earlier->action == later->action) {
     add_note(race, "the source and the target of this one copy overlap");
     return;
   }
-  add_place(race, earlier->action, SAY(race, "while %s %s it", earlier->actor, verb(earlier)), "");
+  add_place(race, earlier->action, SAY(race, "while %s %s it", earlier->actor, verb(race, earlier)),
+            "");
   if (note_indirect(race)) return;
   bool is_explained = earlier->event->kind == TES_EVENT_DMA && note_missing_wait(race);
   note_group_wait(race);

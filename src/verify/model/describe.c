@@ -221,6 +221,10 @@ const char* tes_describe_event(tes_describer_t describer, const tes_event_t* eve
     case TES_EVENT_LOAD:
       return tes_format(arena, "reads %s", tes_describe_region(describer, event->source));
     case TES_EVENT_STORE:
+      if (event->adds && describer.trace->lanes.items[event->lane].is_warp) {
+        return tes_format(arena, "atomically accesses %s",
+                          tes_describe_region(describer, event->target));
+      }
       return tes_format(arena, "%s %s", event->adds ? "adds to" : "writes",
                         tes_describe_region(describer, event->target));
     case TES_EVENT_DISCARD:
