@@ -69,13 +69,15 @@ static const char* register_text(tes_diag_t* diag, const char* wanted, const cha
   }
 }
 
-static tes_status_t parse(tes_diag_t* diag, const char* name, const char* text,
+static tes_status_t parse(tes_diag_t* diag, const char* name, const char* text, const char* entry,
                           tes_ptx_modules_t* modules, const tes_ptx_module_t** out_module) {
-  const char* hash = hash_text(diag->arena, text);
+  const char* hash =
+      tes_format(diag->arena, "%s %s", hash_text(diag->arena, text), entry ? entry : "");
   *out_module = tes_map_get(&modules->by_hash, hash);
   if (*out_module) return TES_OK;
   tes_ptx_module_t* module = TES_NEW(diag->arena, tes_ptx_module_t);
-  TES_TRY(tes_ptx_parse(diag, register_text(diag, name, text), text, tes_emu_forms, module));
+  TES_TRY(tes_ptx_parse_entry(diag, register_text(diag, name, text), text, tes_emu_forms, entry,
+                              module));
   tes_map_put(diag->arena, &modules->by_hash, hash, module);
   *out_module = module;
   return TES_OK;
@@ -121,7 +123,8 @@ static tes_status_t read_launch(tes_field_t description, const tes_ptx_source_t*
   const char* text = name_sources(diag, launch->text, json_object_get(description.json, "files"),
                                   source->source_roots);
   const tes_ptx_module_t* module = NULL;
-  tes_status_t status = parse(diag, source->name, text, modules, &module);
+  const char* entry = json_string_value(json_object_get(description.json, "entry"));
+  tes_status_t status = parse(diag, source->name, text, entry, modules, &module);
   if (status == TES_INVALID) return status;
   if (status == TES_OK) {
     TES_TRY(find_entry(tes_field_member(description, "entry"), module, &launch->entry));

@@ -12,6 +12,7 @@ STORE = "@%first SEND(0, 0) @%first COMMIT"
 AWAIT_STORE = "@%first cp.async.bulk.wait_group.read 0;"
 FILL = "st.shared.b32 [%own], %t; st.shared.b32 [%own+256], %t;"
 COPY = "cp.async.ca.shared.global [%own], [%xi], 4; cp.async.commit_group;"
+BIND = "cp.async.mbarrier.arrive.shared.b64 [%bar];"
 TO_PEER = (
     "mov.u32 %r2, %cluster_ctarank; xor.b32 %r2, %r2, 1; mapa.shared::cluster.u32 %r3, %own, %r2;"
 )
@@ -236,6 +237,31 @@ COPIES = {
     "cp.async awaited after the barrier": (COPY + "SYNC cp.async.wait_group 0;" + TAKE, "race", ""),
     "cp.async over what is being read": (
         PUT + "SYNC" + TAKE + COPY + "cp.async.wait_all;",
+        "race",
+        "",
+    ),
+    "cp.async that an mbarrier waits for": (
+        "INIT(0, 64) SYNC" + COPY + BIND + "ARRIVE(0) WAIT(0, 0)" + TAKE,
+        "ok",
+        "",
+    ),
+    "cp.async that makes the arrivals": (
+        "INIT(0, 64) SYNC" + COPY + BIND.replace("arrive", "arrive.noinc") + "WAIT(0, 0)" + TAKE,
+        "ok",
+        "",
+    ),
+    "cp.async that is bound after the arrival": (
+        "INIT(0, 64) SYNC" + COPY + "ARRIVE(0)" + BIND + "WAIT(0, 0)" + TAKE,
+        "race|deadlock",
+        "",
+    ),
+    "cp.async that starts after that": (
+        "INIT(0, 64) SYNC" + BIND + COPY + "ARRIVE(0) WAIT(0, 0)" + TAKE,
+        "race",
+        "cp.async",
+    ),
+    "cp.async that is bound and not awaited": (
+        "INIT(0, 64) SYNC" + COPY + BIND + "ARRIVE(0) SYNC" + TAKE + "WAIT(0, 0)",
         "race",
         "",
     ),

@@ -254,6 +254,12 @@ RESULTS = {
         " [%ymap, {0, 1}], [%s];" + DONE,
         np.concatenate([X[:16], X[16:144] + X[:128]]),
     ),
+    "cp.async that an mbarrier waits for": (
+        "INIT(0, 64) SYNC cp.async.ca.shared.global [%own], [%xi], 4;"
+        "cp.async.mbarrier.arrive.noinc.shared.b64 [%bar]; WAIT(0, 0)"
+        "xor.b32 %r1, %own, 128; ld.shared.b32 %r0, [%r1];" + OUT,
+        np.roll(X[:64], 32),
+    ),
     "a count at a barrier": (
         INDEX + "setp.gt.u32 %p0, %r0, 8; bar.red.popc.u32 %r0, 0, %p0;" + OUT,
         np.full(64, (X[:64] > 8).sum()),
@@ -309,3 +315,11 @@ def test_a_run_does_not_spin_until_its_budget_is_gone(tmp_path):
         tmp_path / "out",
     ]
     assert "spin-wait" in cli.tessera(*command, *cli.input_flags(tmp_path, [X]), status=3).stderr
+
+
+def test_an_unknown_instruction_matters_only_in_its_own_entry(tmp_path):
+    source = write(tmp_path, "st.global.b32 [%yi], 1;")
+    source.write_text(source.read_text() + ".visible .entry other() { pmevent 1; ret; }")
+    description = source.with_suffix(".launch.json")
+    description.write_text(description.read_text().replace("{", '{"entry": "k", ', 1))
+    assert cli.report_of(source, target="gpu_h100")["verdict"] == "ok"

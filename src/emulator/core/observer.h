@@ -50,6 +50,8 @@ struct tes_emu_observer_t {
   // The step's threads wait for all but their newest `left` groups.
   void (*await_copies)(const tes_emu_step_t* step, const tes_emu_copy_queue_t* queue,
                        uint32_t left);
+  // The mbarrier's open phase is to wait for the cp.asyncs that the step's threads have started.
+  tes_emu_outcome_t (*bind_copies)(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier);
   // Takes the place of a wgmma's arithmetic.
   tes_emu_outcome_t (*multiply)(const tes_emu_step_t* step);
   void (*await_products)(const tes_emu_step_t* step, uint32_t groups);

@@ -313,6 +313,47 @@ static tes_emu_outcome_t run_wait(tes_emu_step_t* step) {
   return TES_EMU_DONE;
 }
 
+static tes_emu_outcome_t find_own_mbarrier(const tes_emu_step_t* step, uint32_t thread,
+                                           tes_emu_mbarrier_t** out_mbarrier) {
+  tes_emu_shared_t place;
+  TES_EMU_TRY(tes_emu_find_shared(step, step->instruction->words.spaces[0],
+                                  tes_emu_address(step, 0, thread), 8, 8, &place));
+  return tes_emu_find_mbarrier(step, place, out_mbarrier);
+}
+
+// cp.async.mbarrier.arrive. The threads' copies finish here and now, so the arrival that .noinc
+// asks for can come at once, and without that the one that it adds and makes can be left out.
+static tes_emu_outcome_t run_bind(tes_emu_step_t* step) {
+  tes_emu_mbarrier_t* mbarrier = NULL;
+  TES_EMU_EACH_ACTIVE(step, thread) {
+    const tes_emu_mbarrier_t* before = mbarrier;
+    TES_EMU_TRY(find_own_mbarrier(step, thread, &mbarrier));
+    if (!before || before == mbarrier) continue;
+    return TES_EMU_FAIL_AS(step, INCONCLUSIVE,
+                           "the emulator needs one mbarrier here for a whole warp");
+  }
+  if (!mbarrier) return TES_EMU_DONE;
+  tes_emu_copies_t* pending = &step->warp->plain_copies.pending;
+  size_t kept = 0;
+  for (size_t i = 0; i < pending->count; i++) {
+    if (step->mask >> pending->items[i].thread & 1) {
+      TES_EMU_TRY(tes_emu_move(step->cluster, &pending->items[i]));
+    } else {
+      pending->items[kept++] = pending->items[i];
+    }
+  }
+  pending->count = kept;
+  if (step->cluster->observer) TES_EMU_TRY(step->cluster->observer->bind_copies(step, mbarrier));
+  tes_emu_release(step, &mbarrier->barrier, true, false);
+  mbarrier->last_uses[step->warp->id] = step->warp->now.met_at;
+  if (!tes_ptx_has(&step->instruction->words, TES_PTX_NO_INCREMENT)) return TES_EMU_DONE;
+  for (int i = 0; i < __builtin_popcount(step->mask); i++) {
+    TES_EMU_OBSERVE(step, signal, mbarrier, 0, 1);
+    TES_EMU_TRY(tes_emu_signal(step, mbarrier, 0, 1));
+  }
+  return TES_EMU_DONE;
+}
+
 static tes_emu_outcome_t run_wait_all(tes_emu_step_t* step) {
   run_commit(step);
   return run_wait(step);
@@ -361,6 +402,8 @@ const tes_ptx_form_t tes_emu_copy_forms[] = {
      .run = run_plain, .variant = PLAIN, .check = check_plain},
     {"cp.async.cg", 0, 0, SPACES, OPERANDS(ADDRESS, ADDRESS, LITERAL, MAYBE(SRC), MAYBE(SRC)),
      .run = run_plain, .variant = PLAIN, .check = check_plain},
+    {"cp.async.mbarrier.arrive", 1, TES_PTX_TYPE_BIT(B64), "noinc shared shared::cta",
+     OPERANDS(ADDRESS), .run = run_bind, .variant = PLAIN},
     {"cp.async.commit_group", 0, 0, "", NO_OPERANDS, .run = run_commit, .variant = PLAIN},
     {"cp.async.wait_group", 0, 0, "", OPERANDS(LITERAL), .run = run_wait, .variant = PLAIN},
     {"cp.async.wait_all", 0, 0, "", NO_OPERANDS, .run = run_wait_all, .variant = PLAIN},

@@ -189,4 +189,10 @@ typedef struct {
 tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
                            const tes_ptx_form_t* const* forms, tes_ptx_module_t* out_module);
 
+// The same, but the entries other than `name` get only their names, so it does not matter what they
+// hold. NULL is for all.
+tes_status_t tes_ptx_parse_entry(tes_diag_t* diag, const char* file, const char* text,
+                                 const tes_ptx_form_t* const* forms, const char* name,
+                                 tes_ptx_module_t* out_module);
+
 #endif  // TESSERA_EMULATOR_PTX_MODULE_H_

@@ -252,6 +252,12 @@ static tes_status_t parse_item(tes_ptx_parser_t* parser, entries_t* entries) {
 
 tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
                            const tes_ptx_form_t* const* forms, tes_ptx_module_t* out_module) {
+  return tes_ptx_parse_entry(diag, file, text, forms, NULL, out_module);
+}
+
+tes_status_t tes_ptx_parse_entry(tes_diag_t* diag, const char* file, const char* text,
+                                 const tes_ptx_form_t* const* forms, const char* name,
+                                 tes_ptx_module_t* out_module) {
   *out_module = (tes_ptx_module_t){0};
   if (strlen(text) > MAX_FILE_BYTES) {
     return tes_error(diag, TES_IN_FILE(file), "the PTX has %zu bytes; the limit is %d",
@@ -272,7 +278,13 @@ tes_status_t tes_ptx_parse(tes_diag_t* diag, const char* file, const char* text,
   while (parser.lexer.kind != TES_PTX_TOKEN_END) TES_TRY(parse_item(&parser, &entries));
   for (size_t i = 0; i < entries.count; i++) {
     parser.lexer = *entries.items[i];
-    TES_TRY(parse_entry(&parser, out_module));
+    if (!name || tes_streq(parser.lexer.token, name)) {
+      TES_TRY(parse_entry(&parser, out_module));
+      continue;
+    }
+    tes_ptx_kernel_t* other = TES_NEW(parser.arena, tes_ptx_kernel_t);
+    TES_TRY(tes_ptx_expect_name(&parser.lexer, &other->name));
+    TES_PUSH(parser.arena, &out_module->kernels, other);
   }
   return TES_OK;
 }

@@ -26,7 +26,8 @@ static const tes_emu_group_t* join_group(const tes_emu_step_t* step, const tes_e
                                  TES_SEMAPHORE_GROUP, .lane = step->warp->id};
     TES_PUSH(trace->arena, &queue->groups,
              (tes_emu_group_t){tes_trace_semaphore(trace, semaphore), copy->group,
-                               .writer = is_bulk ? 0 : tes_emu_add_writer(step, true)});
+                               .writer = is_bulk ? 0 : tes_emu_add_writer(step, true),
+                               .first_event = trace->events.count});
     group = &queue->groups.items[queue->groups.count - 1];
   }
   group->writing = group->reading |= 1U << copy->thread;
@@ -57,6 +58,48 @@ void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_q
     tracer->writers.items[group->writer - 1].time = tes_emu_now(step->warp);
     *tes_emu_unfenced(step->warp, TES_EMU_FENCED) |= step->mask;
   }
+}
+
+// Each event of a group becomes a DMA that delivers one byte to the mbarrier, which expects as
+// many.
+static int64_t deliver_to(const tes_emu_step_t* step, const tes_emu_group_t* group,
+                          tes_id_t mbarrier) {
+  tes_trace_t* trace = tes_emu_tracer(step)->trace;
+  int64_t count = 0;
+  for (size_t i = group->first_event; i < trace->events.count; i++) {
+    tes_event_t* event = &trace->events.items[i];
+    if (event->kind != TES_EVENT_ASYNC_COPY || event->semaphore != group->semaphore) continue;
+    *event = (tes_event_t){TES_EVENT_DMA,
+                           .lane = event->lane,
+                           .site = event->site,
+                           .source = event->source,
+                           .target = event->target,
+                           .semaphore = mbarrier,
+                           .amount = 1};
+    count++;
+  }
+  return count;
+}
+
+tes_emu_outcome_t tes_emu_trace_bind_copies(const tes_emu_step_t* step,
+                                            const tes_emu_mbarrier_t* mbarrier) {
+  tes_emu_tracer_t* tracer = tes_emu_tracer(step);
+  tes_emu_groups_t* groups = groups_of(step, false);
+  tes_id_t id = tes_emu_mbarrier_id(tracer, mbarrier);
+  int64_t count = 0;
+  for (; groups->first_writing < groups->groups.count; groups->first_writing++) {
+    tes_emu_group_t* group = &groups->groups.items[groups->first_writing];
+    if (!group->writing) continue;
+    if (group->writing & ~step->mask) {
+      return TES_EMU_FAIL_AS(step, INCONCLUSIVE,
+                             "an arrival for only some of a warp's cp.async is not modelled");
+    }
+    count += deliver_to(step, group, id);
+    group->reading = group->writing = 0;
+    tracer->writers.items[group->writer - 1].time = tes_emu_now(step->warp);
+  }
+  tes_emu_emit(step, (tes_event_t){TES_EVENT_EXPECT, .semaphore = id, .amount = count});
+  return TES_EMU_DONE;
 }
 
 // --- Marks and values ----------------------------------------------------------------------------

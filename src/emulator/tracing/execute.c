@@ -153,6 +153,7 @@ const tes_emu_observer_t tes_emu_tracing_observer = {
     .end_meeting = tes_emu_trace_end_meeting,
     .copy = tes_emu_trace_copy,
     .await_copies = tes_emu_trace_await_copies,
+    .bind_copies = tes_emu_trace_bind_copies,
     .multiply = tes_emu_trace_multiply,
     .await_products = tes_emu_trace_await_products,
     .exit = tes_emu_trace_exit,

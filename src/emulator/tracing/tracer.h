@@ -67,6 +67,7 @@ typedef struct {
   uint32_t reading;  // the threads that have yet to wait for its reads
   uint32_t writing;
   uint32_t writer;  // for cp.async: its entry among the cluster's `writers`
+  size_t first_event;
 } tes_emu_group_t;
 
 typedef struct {
@@ -391,6 +392,8 @@ uint8_t* tes_emu_trace_touch(const tes_emu_step_t* step, uint32_t thread, tes_pt
 tes_emu_outcome_t tes_emu_trace_copy(const tes_emu_step_t* step, const tes_emu_copy_t* copy);
 void tes_emu_trace_await_copies(const tes_emu_step_t* step, const tes_emu_copy_queue_t* queue,
                                 uint32_t left);
+tes_emu_outcome_t tes_emu_trace_bind_copies(const tes_emu_step_t* step,
+                                            const tes_emu_mbarrier_t* mbarrier);
 tes_emu_outcome_t tes_emu_trace_multiply(const tes_emu_step_t* step);
 void tes_emu_trace_await_products(const tes_emu_step_t* step, uint32_t groups);
 // The flaws of the result of an mma.sync that has some in its operands.

@@ -157,6 +157,7 @@ static const char* transfer_name(const tes_trace_t* trace, const tes_event_t* ev
   }
   if (event->kind != TES_EVENT_DMA) return NULL;
   bool is_tma = trace->semaphores.items[event->semaphore].kind == TES_SEMAPHORE_MBARRIER;
+  if (is_tma && event->amount == 1) return "copy";  // no TMA load is that small
   return is_tma ? "TMA load" : "DMA";
 }
 
