@@ -11,6 +11,10 @@ import pytest
 import tessera
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 from tessera import _installation
 from tessera._export import mosaic
 
@@ -393,6 +397,26 @@ def test_a_kernel_where_the_exporter_cannot_follow():
     report = report_of(lambda x: racy(x + jax.lax.reduce(x, 0.0, add, (0, 1))), X)
     assert outcome(report) == ({"race"}, ["odd"])
     assert "inside stablehlo.reduce" in report["findings"][-1]["message"]
+
+
+def test_a_kernel_that_a_custom_call_launches():
+    """No JAX makes one for a TPU, so this primitive borrows a target that may be exported."""
+
+    def lower(context, x):
+        (result,) = mlir.lower_fun(jax.jit(stage), multiple_results=False)(context, x)
+        call = result.owner
+        callees = ir.ArrayAttr.get([call.attributes["callee"]])
+        call.erase()
+        return stablehlo.CustomCallOp(
+            [x.type], [x], "ApproxTopK", called_computations=callees
+        ).results
+
+    launcher = Primitive("launcher")
+    launcher.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(launcher, lower)
+    report = report_of(lambda x: racy(launcher.bind(x)), X)
+    assert outcome(report) == ({"race"}, ["stage"])
+    assert "a custom call launches" in report["findings"][-1]["message"]
 
 
 def test_the_op_that_needs_a_newer_mosaic_is_named(monkeypatch):

@@ -6,7 +6,7 @@ import tessera
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
-from tests.sparse_core.harness import report, shape, vectors
+from tests.sparse_core.harness import report, scalars, shape, vectors
 
 ROW = np.zeros(16, np.int32)
 
@@ -43,3 +43,27 @@ def test_scopes_count_while_they_last():
 
 def test_shared_memory_is_not_a_subcores():
     assert report(holding(rows(1024, pltpu.VMEM_SHARED)))["verdict"] == "ok"
+
+
+@pytest.mark.parametrize("scalar_first", [True, False])
+def test_each_kind_of_core_counts_its_own_buffers(scalar_first):
+    def copy(x_hbm, o_hbm, _):
+        pltpu.sync_copy(x_hbm, o_hbm)
+
+    def idle(*_):
+        pass
+
+    def build(kib):
+        scalar_mesh, vector_mesh = scalars(), vectors()
+        order = slice(None, None, 1 if scalar_first else -1)
+        kernel = pl.kernel(
+            [copy, idle][order],
+            shape(16),
+            mesh=[scalar_mesh, vector_mesh][order],
+            scratch_types=[rows(kib) @ vector_mesh],
+        )
+        return kernel, (ROW,)
+
+    assert report(lambda: build(512))["verdict"] == "ok"
+    with pytest.raises(tessera.TesseraError, match="a vector subcore of tpu_7x has 512 KiB"):
+        report(lambda: build(513))
