@@ -3,6 +3,12 @@
 #include "src/tpu/view.h"
 
 static tes_status_t check_argument(const tes_job_t* job, const tes_argument_t* argument) {
+  if (argument->space == TES_SPACE_SEMAPHORE) {
+    return tes_error(job->ir->diag, argument->loc,
+                     "%s would outlive the kernel, and a vector subcore's semaphores cannot; "
+                     "declare it as scratch in the kernel, and wait for it there",
+                     argument->name);
+  }
   bool is_own = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
   if (!is_own || job->kernel->subcores == 1) return TES_OK;
   return tes_error(job->ir->diag, argument->loc,

@@ -267,6 +267,23 @@ def test_is_refused(text, message, tmp_path):
     assert re.search(message, result.stderr), result.stderr
 
 
+def test_a_copy_cannot_outlive_its_kernel_here_or_in_pallas(tmp_path):
+    text = """program p(x: f32[8, 128]) -> (y: f32[8, 128]) {
+      scratch done: dma_sem
+      kernel begin on vector_subcore { start(copy(x, y, done)) }
+      kernel end { wait(copy(x, y, done)) }
+    }"""
+    result = steps.try_compile(tmp_path, steps.write(tmp_path, text), "tpu_7x")
+    assert result.returncode == 2
+    assert "done would outlive the kernel" in result.stderr
+
+    def begin():
+        return pl.kernel(lambda sem: None, pltpu.SemaphoreType.DMA(()), mesh=mesh())()
+
+    with pytest.raises(ValueError, match="Invalid kernel type for semaphore"):
+        lower(begin, (), "tpu_7x")
+
+
 def test_without_subcores_the_body_runs_once_on_each_core(tmp_path):
     text = """kernel k() -> (y: i32[2, 8]) on vector_subcore cores 2 {
       scratch v: i32[8]
