@@ -22,6 +22,10 @@ static const struct {
 
 const char* tes_space_name(tes_space_t space) { return spaces[space].name; }
 
+bool tes_space_is_per_core(tes_space_t space) {
+  return space == TES_SPACE_VMEM || space == TES_SPACE_SMEM || space == TES_SPACE_SEMAPHORE;
+}
+
 MlirType tes_type_parse(tes_ir_t* ir, const char* text) {
   return mlirTypeParseGet(ir->context, tes_ref(text));
 }

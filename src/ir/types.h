@@ -24,6 +24,9 @@ typedef enum {
 
 const char* tes_space_name(tes_space_t space);  // "VMEM", as messages spell it
 
+// Whether each core has such a memory to itself.
+bool tes_space_is_per_core(tes_space_t space);
+
 // False for a memory space that Tessera does not know, and for a null attribute.
 bool tes_space_decode(MlirAttribute attribute, tes_space_t* out_space);
 

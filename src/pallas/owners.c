@@ -45,9 +45,7 @@ static tes_core_kind_t take_owner(tes_ir_t* ir, MlirValue value, tes_core_kind_t
   for (intptr_t i = 0; i < rank; i++) dims[i] = mlirShapedTypeGetDimSize(type, i);
   mlirValueSetType(value, mlirMemRefTypeGet(mlirShapedTypeGetElementType(type), rank, dims,
                                             mlirMemRefTypeGetLayout(type), plain));
-  bool is_one_cores =
-      space == TES_SPACE_VMEM || space == TES_SPACE_SMEM || space == TES_SPACE_SEMAPHORE;
-  return is_one_cores ? owner : own;
+  return tes_space_is_per_core(space) ? owner : own;
 }
 
 // Views and choices among references have the owner of what they refer to, so only an op that

@@ -21,10 +21,6 @@ static const tes_kernel_t* part_for(const tes_kernel_t* part, tes_core_kind_t ki
   return part;
 }
 
-static bool is_in_a_core(tes_space_t space) {
-  return space == TES_SPACE_VMEM || space == TES_SPACE_SMEM || space == TES_SPACE_SEMAPHORE;
-}
-
 // Whether any part refers to the memory of this kind of core.
 static bool is_addressed(tes_ir_t* ir, const tes_kernel_t* first, tes_core_kind_t kind) {
   for (const tes_kernel_t* part = first; part; part = part->next_part) {
@@ -49,7 +45,7 @@ static void make_idle(tes_ir_t* ir, const tes_chip_t* chip, tes_core_kind_t kind
   part->subcores = kind == TES_CORE_SPARSE_VECTOR ? chip->sparse_subcores : 0;
   for (int i = 0; i < tes_kernel_argument_count(part); i++) {
     tes_argument_t* argument = &part->arguments[i];
-    argument->is_foreign = is_in_a_core(argument->space) && argument->owner != kind;
+    argument->is_foreign = tes_space_is_per_core(argument->space) && argument->owner != kind;
   }
   tes_types_t types =
       tes_values_types(ir, tes_block_arguments(ir, tes_op_block(part->function, 0)));
@@ -61,18 +57,21 @@ static void make_idle(tes_ir_t* ir, const tes_chip_t* chip, tes_core_kind_t kind
   tes_build_effect(&b, TES_OP_FUNC_RETURN, TES_NO_VALUES);
 }
 
+// Of memory that no core owns, only VMEM_SHARED is told apart: ANY may stand for HBM.
+static bool is_one_memory(const tes_argument_t* a, const tes_argument_t* b) {
+  if (tes_space_is_per_core(a->space) || tes_space_is_per_core(b->space)) {
+    return a->space == b->space && a->owner == b->owner;
+  }
+  return (a->space == TES_SPACE_VMEM_SHARED) == (b->space == TES_SPACE_VMEM_SHARED);
+}
+
 // The machine takes argument i of each part for one thing, in the memory of one kind of core.
 static tes_status_t check_agreement(tes_ir_t* ir, const tes_kernel_t* first,
                                     const tes_kernel_t* part) {
   for (int i = 0; i < tes_kernel_argument_count(first); i++) {
     const tes_argument_t* a = &first->arguments[i];
     const tes_argument_t* b = &part->arguments[i];
-    bool is_one_thing = tes_shape_equal(&a->shape, &b->shape) &&
-                        (is_in_a_core(a->space)
-                             ? a->space == b->space && a->owner == b->owner
-                             : !is_in_a_core(b->space) && (a->space == TES_SPACE_VMEM_SHARED) ==
-                                                              (b->space == TES_SPACE_VMEM_SHARED));
-    if (is_one_thing) continue;
+    if (tes_shape_equal(&a->shape, &b->shape) && is_one_memory(a, b)) continue;
     return tes_fail(ir->diag, TES_INCONCLUSIVE, first->loc,
                     "the %s and the %s of %s differ on what %s is, or whose; that is not modelled",
                     tes_core_kind_noun(first->core_kind), tes_core_kind_noun(part->core_kind),

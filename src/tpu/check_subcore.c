@@ -9,8 +9,7 @@ static tes_status_t check_argument(const tes_job_t* job, const tes_argument_t* a
                      "declare it as scratch in the kernel, and wait for it there",
                      argument->name);
   }
-  bool is_own = argument->space == TES_SPACE_VMEM || argument->space == TES_SPACE_SMEM;
-  if (!is_own || job->kernel->subcores == 1) return TES_OK;
+  if (!tes_space_is_per_core(argument->space) || job->kernel->subcores == 1) return TES_OK;
   return tes_error(job->ir->diag, argument->loc,
                    "%s is in %s, which each of the kernel's %d vector subcores has for itself; put "
                    "it in HBM or ANY, and copy it",
