@@ -1,4 +1,5 @@
 load("//rules:defs.bzl", "tessera_kernel", "tessera_test")
+load("//third_party:nvcc.bzl", "nvcc_ptx")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -86,19 +87,10 @@ tessera_test(
     }.items()
 ]
 
-# nvcc names the source by its absolute path. Without the sandbox's part, reports can quote it.
-genrule(
+nvcc_ptx(
     name = "transpose_ptx",
-    srcs = ["transpose.cu"],
-    outs = ["transpose.ptx"],
-    cmd = "$(execpath //third_party:nvcc) -ccbin $(execpath //third_party:cc) " +
-          "-arch=sm_90a -ptx -lineinfo -o - $< | sed \"s|$$PWD/||\" > $@",
-    tools = [
-        "//third_party:cc",
-        "//third_party:cc_files",
-        "//third_party:nvcc",
-        "//third_party:nvcc_files",
-    ],
+    src = "transpose.cu",
+    out = "transpose.ptx",
 )
 
 tessera_kernel(

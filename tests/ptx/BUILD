@@ -1,17 +1,10 @@
 load("//tests/harness:py_test.bzl", "jax_test")
+load("//third_party:nvcc.bzl", "nvcc_ptx")
 
-genrule(
+nvcc_ptx(
     name = "kernels_ptx",
-    srcs = ["kernels.cu"],
-    outs = ["kernels.ptx"],
-    cmd = "$(execpath //third_party:nvcc) -ccbin $(execpath //third_party:cc) " +
-          "-arch=sm_90a -ptx -lineinfo -o - $< | sed \"s|$$PWD/||\" > $@",
-    tools = [
-        "//third_party:cc",
-        "//third_party:cc_files",
-        "//third_party:nvcc",
-        "//third_party:nvcc_files",
-    ],
+    src = "kernels.cu",
+    out = "kernels.ptx",
 )
 
 [
