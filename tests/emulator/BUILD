@@ -42,6 +42,8 @@ pytest_test(
     },
 )
 
+exports_files(["pipeline.ptx"])
+
 c_embed(
     name = "pipeline",
     testonly = True,

@@ -10,9 +10,11 @@ load("//tests/harness:py_test.bzl", "jax_test")
             "schedules.py",
             name + ".py",
         ],
+        data = ["//tests/emulator:pipeline.ptx"],
     )
     for name in [
         "agreement_test",
+        "damage_test",
         "ordering_test",
         "values_test",
     ]
