@@ -6,7 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
-from workspace import CACHE, CHECKOUT, succeed
+from workspace import CHECKOUT, installed, succeed
 
 
 def running_commands():
@@ -16,9 +16,7 @@ def running_commands():
 
 
 def test_pip_builds_the_same_wheel_and_leaves_nothing_behind(repository, tmp_path):
-    group = ["third_party/locks/wheel.lock", CACHE, "third_party/repos/wheel.sh"]
-    prefix = succeed(["toolchain/fetch.sh", *group], cwd=CHECKOUT).splitlines()[-1]
-    python, venv, scratch = f"{prefix}/bin/python", tmp_path / "venv", tmp_path / "tmp"
+    python, venv, scratch = installed("wheel") / "bin/python", tmp_path / "venv", tmp_path / "tmp"
     scratch.mkdir()
     succeed([python, "-m", "venv", "--without-pip", venv])
 

@@ -3,12 +3,13 @@
 import json
 import sys
 import sysconfig
+import tarfile
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from workspace import HARDWARE, OWN_PYTHON, PYTHON, results
+from workspace import CHECKOUT, HARDWARE, OWN_PYTHON, PYTHON, installed, results
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,44 @@ def test_the_interpreter_of_the_python_toolchain(workspace):
     toolchain = "--extra_toolchains=//interpreters:toolchain"
     output = workspace.bazel("run", toolchain, "//interpreters:registered", "--", "-c", code)
     assert "site: False" in output and "installed/site-packages/ml_dtypes" in output
+
+
+GPU_BUILD = """
+load("@rules_tessera//rules:defs.bzl", "tessera_kernel", "tessera_package")
+load("@rules_tessera//rules:defs.bzl", "tessera_python", "tessera_test")
+GPU = ["gpu_h100"]
+tessera_python(name = "python", interpreter_path = "{python}")
+tessera_kernel(name = "right", src = "kernel.py", targets = GPU)
+tessera_kernel(name = "wrong", src = "kernel.py", targets = GPU, params = {{"{fix}": "False"}})
+tessera_test(name = "right_test", kernel = ":right", reference = "reference.py")
+tessera_package(name = "package", kernels = [":right"], tests = [":right_test"])
+"""
+
+
+@pytest.mark.parametrize(
+    "group, source, fix, reference",
+    [
+        ("jax_cuda", "stream.py", "waits", "lambda x: 2 * x + 1"),
+        ("triton", "triton_transpose.py", "fixed", "lambda x, y: x.T"),
+    ],
+)
+def test_another_compilers_gpu_kernel(workspace, group, source, fix, reference):
+    python = installed(group) / "bin/python"
+    workspace.write(f"{group}/BUILD", GPU_BUILD.format(python=python, fix=fix))
+    workspace.write(
+        f"{group}/kernel.py", (CHECKOUT / "tests/gpu_python/kernels" / source).read_text()
+    )
+    workspace.write(f"{group}/reference.py", f"reference = {reference}\n")
+    own = f"{PYTHON}=//{group}:python"
+    targets = [f"//{group}:{name}" for name in ["package", "right_test_sim", "right_test_hardware"]]
+    output = workspace.bazel("test", *targets, own, "--test_output=errors")
+    assert results(output) == {
+        "right_test_gpu_h100": "SKIPPED",
+        "right_test_gpu_h100_sim": "PASSED",
+    }
+    with tarfile.open(workspace.root / f"bazel-bin/{group}/package.tar.gz") as package:
+        assert {".cubin", ".h", ".ptx"} <= {Path(name).suffix for name in package.getnames()}
+    assert "race on" in workspace.failure("build", f"//{group}:wrong", own)
 
 
 def test_a_relative_interpreter_is_refused(workspace):

@@ -8,15 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
-from workspace import CACHE, CHECKOUT, succeed
+from workspace import installed
 
 REMOTE = Path(__file__).parent / "remote"
 
 
 @pytest.fixture
 def address(tmp_path):
-    fetch = ["toolchain/fetch.sh", "third_party/locks/buildgrid.lock", CACHE]
-    python = Path(succeed(fetch, cwd=CHECKOUT).splitlines()[-1], "bin/python")
+    python = installed("buildgrid") / "bin/python"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     template = string.Template((REMOTE / "server.yml").read_text())

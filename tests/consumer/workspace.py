@@ -40,6 +40,14 @@ def succeed(command, **options):
     return result.stdout
 
 
+def installed(group):
+    """The folder of a pinned group."""
+    trim = Path(f"third_party/repos/{group}.sh")
+    fetch = ["toolchain/fetch.sh", f"third_party/locks/{group}.lock", CACHE]
+    output = succeed([*fetch, trim] if (CHECKOUT / trim).exists() else fetch, cwd=CHECKOUT)
+    return Path(output.splitlines()[-1])
+
+
 def results(output):
     """From a test's name to PASSED, FAILED or SKIPPED."""
     rows = [line.replace("(cached)", "").split() for line in output.splitlines()]

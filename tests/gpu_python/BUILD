@@ -22,6 +22,7 @@ HELPERS = ["exported.py"] + glob(["kernels/*.py"])
     for name, python, tags in [
         ("mosaic", "@tessera_jax_cuda//:python", SLOW),
         ("no_compiler", "//third_party:python", []),
+        ("torch", "@tessera_torch//:python", SLOW),
         ("triton", "@tessera_triton//:python", SLOW),
     ]
 ]
