@@ -63,7 +63,13 @@ MBARRIERS = {
     "the wrong mbarrier": (LOAD + "WAIT(1, 0)", "deadlock", "bars[1]"),
     "never awaited": (LOAD, "leftover", "when its scope ends"),
     "too many bytes": (LOAD.replace("512", "528") + "WAIT(0, 0)", "deadlock", "512 of 528"),
-    "used before it is initialised": ("INIT(0, 64) ARRIVE(0)", "race", "initialised"),
+    "used before it is initialised": ("INIT(0, 64) ARRIVE(0)", "race", "bars[0] may not be"),
+    "never initialised": ("ARRIVE(1)", "race", "bars[1] has not been initialised"),
+    "too many arrivals": (
+        READY + "@%first EXPECT(1, 512) @%first ARRIVE(1)",
+        "race",
+        "too many arrivals: bars[1] has had 1 of its 1",
+    ),
     "every thread arrives": ("INIT(0, 64) SYNC" + PUT + "ARRIVE(0) WAIT(0, 0)" + TAKE, "ok", ""),
     "a count for half of them": (
         "INIT(0, 32) SYNC" + PUT + "ARRIVE(0) WAIT(0, 0)" + TAKE,

@@ -30,6 +30,8 @@ struct tes_emu_observer_t {
   // `text` completes "the verdict relies on this: ".
   void (*assume)(const tes_emu_step_t* step, const char* text);
 
+  // For messages. The name lasts as long as the cluster.
+  const char* (*name_mbarrier)(const tes_emu_step_t* step, uint32_t rank, uint32_t address);
   // An mbarrier is about to be initialised, or invalidated with a count of 0.
   void (*initialise)(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
                      uint32_t count);

@@ -19,18 +19,25 @@ static tes_emu_mbarrier_t* mbarrier_at(tes_emu_shared_t place) {
   return NULL;
 }
 
+static const char* name_mbarrier(const tes_emu_step_t* step, uint32_t rank, uint32_t address) {
+  const tes_emu_cluster_t* cluster = step->cluster;
+  return cluster->observer
+             ? cluster->observer->name_mbarrier(step, rank, address)
+             : tes_format(cluster->records, "the mbarrier at shared byte %u", address);
+}
+
 tes_emu_outcome_t tes_emu_find_mbarrier(const tes_emu_step_t* step, tes_emu_shared_t place,
                                         tes_emu_mbarrier_t** out_mbarrier) {
   tes_emu_mbarrier_t* mbarrier = mbarrier_at(place);
   if (!mbarrier || !mbarrier->count) {
-    return TES_EMU_FAIL_AS(step, RACE, "no mbarrier has been initialised at shared byte %u",
-                           place.offset);
+    return TES_EMU_FAIL_AS(step, RACE, "%s has not been initialised",
+                           name_mbarrier(step, place.block->rank, place.offset));
   }
   if (step->cluster->is_strict && step->warp->clock[mbarrier->init_agent] < mbarrier->init_time) {
     return TES_EMU_FAIL_AS(step, RACE,
-                           "race: the mbarrier at shared byte %u may not be initialised yet; a "
+                           "race: %s may not be initialised yet; a "
                            "barrier must come between its mbarrier.init and this",
-                           place.offset);
+                           name_mbarrier(step, mbarrier->rank, mbarrier->address));
   }
   *out_mbarrier = mbarrier;
   return TES_EMU_DONE;
@@ -67,10 +74,9 @@ static tes_emu_outcome_t check_disuse(const tes_emu_step_t* step,
     if (step->warp->clock[tes_emu_agent(user, TES_EMU_THREADS)] >= mbarrier->last_uses[id]) {
       continue;
     }
-    return tes_emu_hazard(step, NULL, NULL,
-                          "race: this ends the mbarrier at shared byte %u while %s may still use "
-                          "it; a barrier must come first",
-                          mbarrier->address, tes_emu_warp_name(cluster, user));
+    return tes_emu_hazard(
+        step, NULL, NULL, "race: this ends %s while %s may still use it; a barrier must come first",
+        name_mbarrier(step, mbarrier->rank, mbarrier->address), tes_emu_warp_name(cluster, user));
   }
   return TES_EMU_DONE;
 }
@@ -111,10 +117,9 @@ tes_emu_outcome_t tes_emu_signal(const tes_emu_step_t* step, tes_emu_mbarrier_t*
   }
   if (arrivals > mbarrier->count - barrier->arrived) {
     return TES_EMU_FAIL_AS(
-        step, RACE,
-        "too many arrivals: the mbarrier at shared byte %u has had %u of its %u in "
-        "this phase, and gets %u more",
-        mbarrier->address, barrier->arrived, mbarrier->count, arrivals);
+        step, RACE, "too many arrivals: %s has had %u of its %u in this phase, and gets %u more",
+        name_mbarrier(step, mbarrier->rank, mbarrier->address), barrier->arrived, mbarrier->count,
+        arrivals);
   }
   barrier->arrived += arrivals;
   if (barrier->arrived == mbarrier->count && !mbarrier->bytes_expected) {

@@ -13,17 +13,18 @@ tes_id_t tes_emu_mbarrier_id(const tes_emu_tracer_t* tracer, const tes_emu_mbarr
   return *id_of(tracer, mbarrier);
 }
 
-static const char* name_mbarrier(const tes_emu_tracer_t* tracer,
-                                 const tes_emu_mbarrier_t* mbarrier) {
+const char* tes_emu_trace_name_mbarrier(const tes_emu_step_t* step, uint32_t rank,
+                                        uint32_t address) {
+  const tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_arena_t* arena = tracer->trace->arena;
-  const tes_emu_part_t* part = tes_emu_part_at(tracer, mbarrier->address);
-  uint32_t offset = mbarrier->address - part->base;
+  const tes_emu_part_t* part = tes_emu_part_at(tracer, address);
+  uint32_t offset = address - part->base;
   const char* name = !part->is_named ? tes_format(arena, "the mbarrier at shared[%u]", offset)
                      : part->end - part->start == 8
                          ? part->name
                          : tes_format(arena, "%s[%u]", part->name, offset / 8);
   if (tracer->cluster->block_count == 1) return name;
-  return tes_format(arena, "%s of %s", name, tracer->rooms[mbarrier->rank].name);
+  return tes_format(arena, "%s of %s", name, tracer->rooms[rank].name);
 }
 
 // As a store, it is also ordered against what else those bytes are used for.
@@ -37,10 +38,10 @@ void tes_emu_trace_initialise(const tes_emu_step_t* step, const tes_emu_mbarrier
     tes_emu_emit(step, (tes_event_t){TES_EVENT_STORE, .target = regions->items[i]});
   }
   if (!count) return;
+  const char* name = tes_emu_trace_name_mbarrier(step, mbarrier->rank, mbarrier->address);
   *id_of(tracer, mbarrier) = tes_trace_semaphore(
-      tracer->trace,
-      (tes_semaphore_t){name_mbarrier(tracer, mbarrier), TES_SEMAPHORE_MBARRIER, block->warps->id,
-                        tracer->rooms[block->rank].scope, .arrivals = (int)count});
+      tracer->trace, (tes_semaphore_t){name, TES_SEMAPHORE_MBARRIER, block->warps->id,
+                                       tracer->rooms[block->rank].scope, .arrivals = (int)count});
 }
 
 // The arrivals of a warp's threads on one mbarrier become one event.
@@ -76,7 +77,7 @@ void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys) {
     uint64_t key = tes_emu_shared_key(block, mbarrier->address);
     if (!mbarrier->count || keys.end <= key || key + 8 <= keys.start) continue;
     tes_emu_report(step, "this writes over %s, which has not been invalidated",
-                   name_mbarrier(tes_emu_tracer(step), mbarrier));
+                   tes_emu_trace_name_mbarrier(step, mbarrier->rank, mbarrier->address));
     return;
   }
 }

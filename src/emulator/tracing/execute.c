@@ -144,6 +144,7 @@ const tes_emu_observer_t tes_emu_tracing_observer = {
     .touch = tes_emu_trace_touch,
     .fault = tes_emu_trace_fault,
     .assume = tes_emu_trace_assume,
+    .name_mbarrier = tes_emu_trace_name_mbarrier,
     .initialise = tes_emu_trace_initialise,
     .signal = tes_emu_trace_signal,
     .refuses_wait = tes_emu_trace_refuses_wait,

@@ -414,6 +414,8 @@ void tes_emu_flush(tes_emu_tracer_t* tracer, tes_emu_warp_t* warp);
 
 // --- barriers.c ----------------------------------------------------------------------------------
 
+const char* tes_emu_trace_name_mbarrier(const tes_emu_step_t* step, uint32_t rank,
+                                        uint32_t address);
 void tes_emu_trace_initialise(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
                               uint32_t count);
 void tes_emu_trace_signal(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
