@@ -64,6 +64,13 @@ MBARRIERS = {
     "never awaited": (LOAD, "leftover", "when its scope ends"),
     "too many bytes": (LOAD.replace("512", "528") + "WAIT(0, 0)", "deadlock", "512 of 528"),
     "used before it is initialised": ("INIT(0, 64) ARRIVE(0)", "race", "bars[0] may not be"),
+    "read as data": (READY + "ld.shared.b32 %r0, [%bar];", "bounds", "reads the bytes of bars[0]"),
+    "what its bytes held before is lost": (
+        "@%first st.shared.b32 [%bar], 7; INIT(0, 1) @%first mbarrier.inval.shared.b64 [%bar]; SYNC"
+        "ld.shared.b32 %r0, [%bar]; st.global.b32 [%yi], %r0;",
+        "uninit",
+        "",
+    ),
     "never initialised": ("ARRIVE(1)", "race", "bars[1] has not been initialised"),
     "too many arrivals": (
         READY + "@%first EXPECT(1, 512) @%first ARRIVE(1)",

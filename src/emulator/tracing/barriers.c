@@ -27,13 +27,16 @@ const char* tes_emu_trace_name_mbarrier(const tes_emu_step_t* step, uint32_t ran
   return tes_format(arena, "%s of %s", name, tracer->rooms[rank].name);
 }
 
-// As a store, it is also ordered against what else those bytes are used for.
+// As a store, it is also ordered against what else those bytes are used for. What they held is
+// lost.
 void tes_emu_trace_initialise(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mbarrier,
                               uint32_t count) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
-  const tes_emu_block_t* block = step->warp->block;
-  uint64_t key = tes_emu_shared_key(block, mbarrier->address);
-  const tes_emu_ids_t* regions = tes_emu_regions(tracer, &(tes_emu_run_t){key, key + 8}, 1);
+  tes_emu_block_t* block = step->warp->block;
+  tes_emu_extent_t bytes = tes_emu_shared_extent(tracer, block, mbarrier->address, 8);
+  tes_emu_write_mark(step, &bytes, 0, bytes.size, tracer->unwritten);
+  const tes_emu_ids_t* regions =
+      tes_emu_regions(tracer, &(tes_emu_run_t){bytes.key, bytes.key + bytes.size}, 1);
   for (size_t i = 0; i < regions->count; i++) {
     tes_emu_emit(step, (tes_event_t){TES_EVENT_STORE, .target = regions->items[i]});
   }
@@ -70,13 +73,14 @@ void tes_emu_trace_pass(const tes_emu_step_t* step, const tes_emu_mbarrier_t* mb
                              .semaphore = tes_emu_mbarrier_id(tes_emu_tracer(step), mbarrier)});
 }
 
-void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys) {
+void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys, bool writes) {
   const tes_emu_block_t* block = &step->cluster->blocks[keys.start >> TES_EMU_RANK_SHIFT];
   for (uint32_t i = 0; i < block->mbarrier_count; i++) {
     const tes_emu_mbarrier_t* mbarrier = &block->mbarriers[i];
     uint64_t key = tes_emu_shared_key(block, mbarrier->address);
     if (!mbarrier->count || keys.end <= key || key + 8 <= keys.start) continue;
-    tes_emu_report(step, "this writes over %s, which has not been invalidated",
+    tes_emu_report(step, "this %s %s, which has not been invalidated",
+                   writes ? "writes over" : "reads the bytes of",
                    tes_emu_trace_name_mbarrier(step, mbarrier->rank, mbarrier->address));
     return;
   }

@@ -145,8 +145,8 @@ static void flush_batch(const tes_emu_step_t* step, tes_emu_batch_t* batch) {
     if (writer) tes_emu_note_writer(tracer, keys, writer);
     if (tes_emu_is_global_key(keys.start)) {
       tes_emu_claim(step, kind_to_other_clusters(batch), keys);
-    } else if (writer) {
-      tes_emu_spare_mbarriers(step, keys);
+    } else {
+      tes_emu_spare_mbarriers(step, keys, writes(batch->kind));
     }
   }
 }

@@ -255,7 +255,7 @@ static void emit_load(const tes_emu_step_t* step, const tes_emu_copy_t* copy,
                       const tes_emu_extent_t* tile, tes_id_t source) {
   tes_emu_tracer_t* tracer = tes_emu_tracer(step);
   tes_emu_note_writer(tracer, keys_of(tile), 0);
-  tes_emu_spare_mbarriers(step, keys_of(tile));
+  tes_emu_spare_mbarriers(step, keys_of(tile), true);
   emit_copy(step,
             (tes_event_t){
                 TES_EVENT_DMA, .adds = step->instruction->words.operation != 0, .source = source,

@@ -246,6 +246,7 @@ typedef struct {
   uint64_t index;
   uint64_t generation;  // counts the traces
   tes_trace_t* trace;
+  tes_emu_mark_t unwritten;  // the mark of bytes that nothing has written
   bool is_stopped;
   bool is_accounted;  // the instruction that is being run has had its accesses followed
   tes_emu_meeting_t meeting;
@@ -427,8 +428,8 @@ void tes_emu_trace_await(const tes_emu_step_t* step, uint32_t barrier);
 void tes_emu_trace_end_meeting(const tes_emu_step_t* step, uint32_t barrier);
 tes_id_t tes_emu_mbarrier_id(const tes_emu_tracer_t* tracer, const tes_emu_mbarrier_t* mbarrier);
 
-// Reports a write of these keys to the bytes of a live mbarrier.
-void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys);
+// Reports an access to these keys if they hold a live mbarrier.
+void tes_emu_spare_mbarriers(const tes_emu_step_t* step, tes_emu_run_t keys, bool writes);
 
 // --- probes.c ------------------------------------------------------------------------------------
 

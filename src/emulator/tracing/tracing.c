@@ -76,7 +76,7 @@ static tes_status_t create(tes_emu_tracer_t* tracer, const tes_emu_launch_t* lau
 
 // --- One cluster ---------------------------------------------------------------------------------
 
-static void reset_lane(tes_emu_tracer_t* tracer, tes_emu_lane_t* lane, tes_emu_mark_t mark) {
+static void reset_lane(tes_emu_tracer_t* tracer, tes_emu_lane_t* lane) {
   *lane = (tes_emu_lane_t){lane->health,
                            lane->damage,
                            lane->local,
@@ -84,17 +84,17 @@ static void reset_lane(tes_emu_tracer_t* tracer, tes_emu_lane_t* lane, tes_emu_m
                            .batch_of = lane->batch_of,
                            .footprints = lane->footprints};
   tes_emu_reset_registers(tracer, lane);
-  tes_emu_shadow_fill(&lane->local, mark);
+  tes_emu_shadow_fill(&lane->local, tracer->unwritten);
 }
 
 static void reset_cluster(tes_emu_tracer_t* tracer) {
-  tes_emu_mark_t mark = tes_emu_flaws_adopt(&tracer->flaws, &unwritten);
+  tracer->unwritten = tes_emu_flaws_adopt(&tracer->flaws, &unwritten);
   for (uint32_t id = 0; id < tracer->cluster->warp_count; id++) {
-    reset_lane(tracer, &tracer->lanes[id], mark);
+    reset_lane(tracer, &tracer->lanes[id]);
   }
   for (uint32_t rank = 0; rank < tracer->cluster->block_count; rank++) {
     tes_emu_room_t* room = &tracer->rooms[rank];
-    tes_emu_shadow_fill(&room->shadow, mark);
+    tes_emu_shadow_fill(&room->shadow, tracer->unwritten);
     memset(room->has_writers, 0, room->shadow.size / TES_EMU_PAGE_BYTES);
     memset(room->meetings, 0, sizeof room->meetings);
   }
