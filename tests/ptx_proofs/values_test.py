@@ -303,6 +303,26 @@ def test_two_blocks_swap_their_rows(tmp_path, send):
     check(tmp_path, body, "ok", blocks=2, cluster=2)
 
 
+@pytest.mark.parametrize(
+    "store",
+    [
+        "st.shared.b32 [%r2], VALUE;",
+        "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%r3], {VALUE};",
+    ],
+)
+def test_a_checked_run_lets_warps_store_equal_values(tmp_path, store):
+    def body(value, barrier="SYNC"):
+        places = "mad.lo.u32 %r2, %l, 4, %s; mad.lo.u32 %r3, %l, 16, %s;"
+        use = "ld.shared.b32 %r0, [%r2]; st.global.b32 [%yi], %r0;"
+        return f"{places} {store.replace('VALUE', value)} {barrier} {use}"
+
+    y = run(tmp_path, body("%l"), X, "--on", "emulator")
+    np.testing.assert_array_equal(y[:64], np.arange(64) % 32)
+    for wrong in [body("%t"), body("%l", barrier="")]:
+        with pytest.raises(AssertionError, match="race: this"):
+            run(tmp_path, wrong, X, "--on", "emulator")
+
+
 def test_a_run_does_not_spin_until_its_budget_is_gone(tmp_path):
     body = """setp.eq.u32 %p0, %b, 1; @%p0 st.release.gpu.global.b32 [%y], 1; @!%first ret;
     spin: ld.acquire.gpu.global.b32 %r0, [%y]; setp.ne.u32 %p0, %r0, 1; @%p0 bra spin;"""

@@ -4,6 +4,7 @@
 #include "src/emulator/core/memory.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "src/emulator/core/observer.h"
 #include "src/emulator/core/scope.h"
@@ -88,8 +89,10 @@ uint8_t* tes_emu_find_global(const tes_emu_step_t* step, uint64_t address, uint6
   return NULL;
 }
 
+// `values` are those of a store, if they are known; or NULL.
 static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
-                             uint64_t address, uint32_t size, tes_emu_intent_t intent) {
+                             uint64_t address, uint32_t size, tes_emu_intent_t intent,
+                             const void* values) {
   tes_emu_warp_t* warp = step->warp;
   tes_emu_shared_t place;
   if (tes_emu_find_shared(step, space, address, size, size, &place) != TES_EMU_DONE) return NULL;
@@ -97,8 +100,10 @@ static uint8_t* touch_shared(const tes_emu_step_t* step, uint32_t thread, tes_pt
   tes_emu_access_t access =
       tes_emu_access(step, intent == TES_EMU_STORE ? TES_EMU_WRITE : TES_EMU_READ,
                      tes_emu_agent(warp, TES_EMU_THREADS), tes_emu_now(warp));
-  if (tes_emu_track(step, place.block, place.offset, size, access) != TES_EMU_DONE) return NULL;
-  return place.block->shared + place.offset;
+  uint8_t* bytes = place.block->shared + place.offset;
+  access.changes_nothing = values && memcmp(bytes, values, size) == 0;
+  return tes_emu_track(step, place.block, place.offset, size, access) == TES_EMU_DONE ? bytes
+                                                                                      : NULL;
 }
 
 // Clusters run one after another, so one that waits for a later one would never end.
@@ -138,8 +143,9 @@ static uint8_t* touch_private(const tes_emu_step_t* step, uint8_t* bytes, uint32
                                                                                   : NULL;
 }
 
-uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
-                       uint64_t address, uint32_t size, tes_emu_intent_t intent) {
+static uint8_t* touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
+                      uint64_t address, uint32_t size, tes_emu_intent_t intent,
+                      const void* values) {
   const tes_ptx_kernel_t* kernel = step->cluster->launch.kernel;
   const tes_emu_observer_t* observer = step->cluster->observer;
   tes_ptx_space_t found = tes_emu_resolve_space(space, address);
@@ -149,7 +155,7 @@ uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_spac
   switch (found) {
     case TES_PTX_SHARED:
     case TES_PTX_CLUSTER:
-      return touch_shared(step, thread, space, address, size, intent);
+      return touch_shared(step, thread, space, address, size, intent, values);
     case TES_PTX_LOCAL:
       return touch_private(step, step->warp->local + (size_t)thread * kernel->local_bytes,
                            kernel->local_bytes, (uint32_t)address, size);
@@ -168,4 +174,17 @@ uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_spac
     default:
       return touch_global(step, address, size, intent);
   }
+}
+
+uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
+                       uint64_t address, uint32_t size, tes_emu_intent_t intent) {
+  return touch(step, thread, space, address, size, intent, NULL);
+}
+
+tes_emu_outcome_t tes_emu_store(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
+                                uint64_t address, const void* values, uint32_t size) {
+  uint8_t* bytes = touch(step, thread, space, address, size, TES_EMU_STORE, values);
+  if (!bytes) return TES_EMU_FAULT;
+  memcpy(bytes, values, size);
+  return TES_EMU_DONE;
 }

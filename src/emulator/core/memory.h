@@ -39,4 +39,8 @@ typedef enum { TES_EMU_LOAD, TES_EMU_STORE, TES_EMU_ATOMIC } tes_emu_intent_t;
 uint8_t* tes_emu_touch(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
                        uint64_t address, uint32_t size, tes_emu_intent_t intent);
 
+// The same for a store, which it also makes. Knowing the values, it lets warps store equal ones.
+tes_emu_outcome_t tes_emu_store(const tes_emu_step_t* step, uint32_t thread, tes_ptx_space_t space,
+                                uint64_t address, const void* values, uint32_t size);
+
 #endif  // TESSERA_EMULATOR_CORE_MEMORY_H_

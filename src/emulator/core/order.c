@@ -20,10 +20,16 @@ static const struct {
     [TES_EMU_WGMMA_READ] = {"wgmma", "its wgmma.wait_group must come first", false, true},
 };
 
+// Warps that hold the same values may all store them to one place, from one line.
+static bool is_replica(tes_emu_access_t earlier, tes_emu_access_t later) {
+  return later.changes_nothing && earlier.kind == TES_EMU_WRITE && earlier.line == later.line;
+}
+
 static tes_emu_outcome_t check_pair(const tes_emu_step_t* step, uint32_t chunk,
                                     tes_emu_access_t earlier, tes_emu_access_t later) {
   uint32_t overlap = earlier.bytes & later.bytes;
   if (!overlap || (!kinds[earlier.kind].writes && !kinds[later.kind].writes)) return TES_EMU_DONE;
+  if (is_replica(earlier, later)) return TES_EMU_DONE;
   const uint32_t* known = step->warp->clock;
   uint32_t byte = 16 * chunk + (uint32_t)__builtin_ctz(overlap);
   if (known[earlier.agent] < earlier.time) {
@@ -67,7 +73,8 @@ static void remember(tes_emu_cluster_t* cluster, tes_emu_history_t* history,
     tes_emu_access_t old = history->accesses[i];
     bool is_alike = old.agent == access.agent && old.kind == access.kind;
     if (is_alike && old.time == access.time) access.bytes |= old.bytes;
-    if (is_alike || kinds[access.kind].writes) old.bytes &= (uint16_t)~access.bytes;
+    bool is_overwritten = kinds[access.kind].writes && !is_replica(old, access);
+    if (is_alike || is_overwritten) old.bytes &= (uint16_t)~access.bytes;
     if (old.bytes) history->accesses[kept++] = old;
   }
   history->count = kept;

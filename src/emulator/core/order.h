@@ -35,7 +35,8 @@ typedef enum {
 
 typedef struct {
   uint32_t time;
-  uint32_t line : 28;
+  uint32_t line : 27;
+  uint32_t changes_nothing : 1;  // a store of what the bytes already hold
   uint32_t kind : 4;
   uint16_t agent;
   uint16_t bytes;  // a bit for each of the 16
@@ -64,7 +65,8 @@ static inline uint32_t tes_emu_now(const tes_emu_warp_t* warp) {
 static inline tes_emu_access_t tes_emu_access(const tes_emu_step_t* step,
                                               tes_emu_access_kind_t kind, uint32_t agent,
                                               uint32_t time) {
-  return (tes_emu_access_t){time, (uint32_t)step->instruction->line, kind, (uint16_t)agent, 0};
+  return (tes_emu_access_t){time, (uint32_t)step->instruction->line, .kind = kind,
+                            .agent = (uint16_t)agent};
 }
 
 // Checks and records an access to `size` bytes at `offset`, which are in bounds.

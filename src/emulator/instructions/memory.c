@@ -39,16 +39,18 @@ static tes_emu_outcome_t run_load(tes_emu_step_t* step) {
   return TES_EMU_DONE;
 }
 
+enum { MAX_ELEMENTS = 8 };  // of a vector
+
 static tes_emu_outcome_t run_store(tes_emu_step_t* step) {
   const tes_ptx_words_t* words = &step->instruction->words;
   uint32_t size = (uint32_t)tes_ptx_bits(words->types[0]) / 8;
   TES_EMU_EACH_ACTIVE(step, thread) {
-    uint8_t* bytes = tes_emu_touch(step, thread, words->spaces[0], tes_emu_address(step, 0, thread),
-                                   size * words->count, TES_EMU_STORE);
-    if (!bytes) return TES_EMU_FAULT;
-    for (uint32_t i = 0; i < words->count; i++, bytes += size) {
-      memcpy(bytes, &tes_emu_element(step, 1, i)->thread[thread], size);
+    uint8_t bytes[MAX_ELEMENTS * sizeof(uint64_t)];
+    for (uint32_t i = 0; i < words->count; i++) {
+      memcpy(bytes + (size_t)i * size, &tes_emu_element(step, 1, i)->thread[thread], size);
     }
+    TES_EMU_TRY(tes_emu_store(step, thread, words->spaces[0], tes_emu_address(step, 0, thread),
+                              bytes, size * words->count));
   }
   return TES_EMU_DONE;
 }
@@ -58,14 +60,14 @@ static tes_emu_outcome_t run_store(tes_emu_step_t* step) {
 static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
   const tes_ptx_words_t* words = &step->instruction->words;
   bool loads = is_load(step->instruction);
-  uint8_t* rows[TES_EMU_WARP_SIZE] = {0};
-  for (uint32_t thread = 0; thread < 8U * words->count; thread++) {
-    rows[thread] =
-        tes_emu_touch(step, thread, words->spaces[0], tes_emu_address(step, loads, thread), 16,
-                      loads ? TES_EMU_LOAD : TES_EMU_STORE);
-    if (!rows[thread]) return TES_EMU_FAULT;
+  uint8_t rows[TES_EMU_WARP_SIZE][16] = {0};
+  for (uint32_t thread = 0; loads && thread < 8U * words->count; thread++) {
+    const uint8_t* row =
+        tes_emu_touch(step, thread, words->spaces[0], tes_emu_address(step, 1, thread),
+                      sizeof *rows, TES_EMU_LOAD);
+    if (!row) return TES_EMU_FAULT;
+    memcpy(rows[thread], row, sizeof *rows);
   }
-  if (!loads) *tes_emu_unfenced(step->warp, TES_EMU_FENCED) |= step->mask;
   for (uint32_t tile = 0; tile < words->count; tile++) {
     tes_emu_values_t* values = tes_emu_element(step, !loads, tile);
     for (uint32_t i = 0; i < 2 * TES_EMU_WARP_SIZE; i++) {
@@ -75,6 +77,12 @@ static tes_emu_outcome_t run_matrix(tes_emu_step_t* step) {
       memcpy(loads ? half : element, loads ? element : half, 2);
     }
   }
+  if (loads) return TES_EMU_DONE;
+  for (uint32_t thread = 0; thread < 8U * words->count; thread++) {
+    TES_EMU_TRY(tes_emu_store(step, thread, words->spaces[0], tes_emu_address(step, 0, thread),
+                              rows[thread], sizeof *rows));
+  }
+  *tes_emu_unfenced(step->warp, TES_EMU_FENCED) |= step->mask;
   return TES_EMU_DONE;
 }
 
