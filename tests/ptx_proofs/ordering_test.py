@@ -112,6 +112,12 @@ MBARRIERS = {
         "ok",
         "",
     ),
+    "a copy that has landed early does not keep the phase open": (
+        READY + "@%first FETCH(0, 0) @%first ARRIVE(0)"
+        "@%first mbarrier.expect_tx.shared.b64 [%bar], 512; WAIT(0, 0)",
+        "race",
+        "before it expects these bytes",
+    ),
     "another warp's arrival may come first": (
         READY
         + by_warp(

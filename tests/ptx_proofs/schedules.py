@@ -179,12 +179,16 @@ def fault_of(program, counts):
     return None
 
 
+def _meet(program):
+    for ops in program:
+        ops.append(("sync", 1, len(program)))
+
+
 def _hand_over(rng, program, phases, giver, taker):
     """Orders what `giver` has done before what `taker` will do."""
     way = rng.choice(["all", "named", "mbarrier"])
     if way == "all":
-        for ops in program:
-            ops.append(("sync", 1, len(program)))
+        _meet(program)
     elif way == "named" and giver != taker:
         number = rng.randrange(2, 5)
         program[giver].append(("arrive", number, 2))
@@ -240,3 +244,24 @@ def generate(rng):
     for _ in range(rng.choice([0, 1, 1, 2])):
         _mutate(rng, program)
     return program, [1 + (rng.random() < 0.05) for _ in range(MBARRIERS)]
+
+
+def generate_phase(rng):
+    """All that one or two phases need, in any order and dealt to any warp. The sums are right."""
+    program = [[] for _ in range(rng.choice([1, 2, 2, 3]))]
+    count = rng.choice([1, 1, 2])
+    for phase in range(rng.choice([1, 1, 2])):
+        copies = rng.choice([1, 2, 2])
+        joint = rng.randint(0, min(copies, count))
+        ops = [("fetch", tile, 0) for tile in range(copies)]
+        ops += [("both", 0)] * joint + [("expect", 0)] * (copies - joint)
+        ops += [("signal", 0)] * (count - joint)
+        rng.shuffle(ops)
+        for op in ops:
+            rng.choice([program[0], *program]).append(op)
+            if rng.random() < 0.25:
+                _meet(program)
+        for ops in program:
+            ops.append(("wait", 0, phase))
+        _meet(program)
+    return program, [count, 1]

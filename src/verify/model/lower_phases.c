@@ -55,6 +55,12 @@ static void wake(planner_t* planner, tes_id_t semaphore) {
   }
 }
 
+// What an event adds to the bytes that its phase waits for. A transfer takes away.
+static int64_t bytes_owed(const tes_event_t* event) {
+  if (event->kind == TES_EVENT_PHASE_WAIT) return 0;
+  return event->kind == TES_EVENT_DMA ? -llabs(event->amount) : event->amount;
+}
+
 static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
   tes_lowering_t* lowering = planner->lowering;
   const tes_event_t* event = &lowering->trace->events.items[index];
@@ -64,12 +70,9 @@ static void contribute(planner_t* planner, uint32_t index, tes_phase_t* phase) {
   if (event->kind == TES_EVENT_ARRIVE) {
     phase->arrivals += 1 + (int)event->more_arrivals;
     lowering->is_surplus[index] = phase->arrivals > needed;
-    phase->expected_bytes += event->amount;
-  } else if (event->kind == TES_EVENT_DMA || event->amount < 0) {
-    phase->delivered_bytes += llabs(event->amount);
-  } else {
-    phase->expected_bytes += event->amount;
   }
+  int64_t owed = bytes_owed(event);
+  *(owed < 0 ? &phase->delivered_bytes : &phase->expected_bytes) += llabs(owed);
   if (phase->arrivals != needed || phase->expected_bytes != phase->delivered_bytes) return;
   phase->completes = true;
   open_phase(planner, event->semaphore);
@@ -188,7 +191,9 @@ static void require_complete(const guards_t* guards, uint32_t phase, uint32_t ac
 }
 
 // Keeps a phase from completing without the EXPECT `index`. It is enough that its own lane arrives
-// later, or that the last arrival comes later. If that came before, all that follows must wait.
+// later, or that the last arrival does. Failing that, bytes must be owed that only later transfers
+// deliver, and all that follows must wait. Bytes that have come too soon keep nothing open, since
+// in another schedule they are still on their way.
 static void guard_expect(const guards_t* guards, uint32_t index) {
   tes_lowering_t* lowering = guards->lowering;
   const tes_event_t* events = lowering->trace->events.items;
@@ -196,15 +201,20 @@ static void guard_expect(const guards_t* guards, uint32_t index) {
   const tes_buckets_t* members = &guards->phase_events;
   const uint32_t* first = &members->items[members->starts[lowering->phase_of[index]]];
   const uint32_t* end = &members->items[members->starts[lowering->phase_of[index] + 1]];
-  uint32_t last_arrival = index;
+  const uint32_t* last_arrival = NULL;
+  int64_t owed = 0;
   for (const uint32_t* other = first; other < end; other++) {
-    if (events[*other].kind != TES_EVENT_ARRIVE || turn[*other] < turn[index]) continue;
-    if (events[*other].lane == events[index].lane) return;
-    if (turn[*other] > turn[last_arrival]) last_arrival = *other;
+    const tes_event_t* event = &events[*other];
+    bool is_earlier = turn[*other] < turn[index];
+    if (is_earlier) owed += bytes_owed(event);
+    if (event->kind != TES_EVENT_ARRIVE) continue;
+    if (!is_earlier && event->lane == events[index].lane) return;
+    if (!last_arrival || turn[*other] > turn[*last_arrival]) last_arrival = other;
   }
+  bool is_held_by_bytes = !last_arrival || (turn[*last_arrival] < turn[index] && owed > 0);
   const uint32_t* actions = lowering->model->main_action;
   for (const uint32_t* other = first; other < end; other++) {
-    if (turn[*other] <= turn[index] || (last_arrival != index && *other != last_arrival)) continue;
+    if (is_held_by_bytes ? turn[*other] <= turn[index] : other != last_arrival) continue;
     tes_lower_order(lowering, (tes_ordering_t){tes_end_point(actions[index]), actions[*other],
                                                TES_REASON_LATE_EXPECT, 0, events[index].semaphore});
   }
