@@ -54,8 +54,9 @@ TEST(trace, a_step_is_kept_once) {
 
 TEST(trace, drops_only_events_that_do_nothing) {
   static const bool is_dropped_if_bare[TES_EVENT_KIND_COUNT] = {
-      [TES_EVENT_LOAD] = true, [TES_EVENT_STORE] = true,  [TES_EVENT_DISCARD] = true,
-      [TES_EVENT_DMA] = true,  [TES_EVENT_SIGNAL] = true, [TES_EVENT_WAIT] = true};
+      [TES_EVENT_LOAD] = true,  [TES_EVENT_STORE] = true,  [TES_EVENT_DISCARD] = true,
+      [TES_EVENT_DMA] = true,   [TES_EVENT_SIGNAL] = true, [TES_EVENT_WAIT] = true,
+      [TES_EVENT_EXPECT] = true};
   tes_trace_t* trace = create();
   for (int kind = 0; kind < TES_EVENT_KIND_COUNT; kind++) {
     trace->events.count = 0;

@@ -48,12 +48,13 @@ def test_torch_sees_an_h100_only_within_the_target():
 
 def test_the_command_proves_a_file():
     whole = cli.report_of(SOURCE, target=GPU)
-    assert whole["verdict"] == "ok" and "never written" not in whole["text"]
+    assert whole["verdict"] == "ok" and not whole["warnings"]
     assert cli.report_of(SOURCE, "-D", "step=64", target=GPU)["verdict"] == "race"
 
 
 def test_an_empty_tensor_starts_unwritten():
-    assert "is never written" in cli.report_of(SOURCE, "-D", "blocks=2", target=GPU)["text"]
+    (warning,) = cli.report_of(SOURCE, "-D", "blocks=2", target=GPU)["warnings"]
+    assert "part of the output y" in warning["text"]
 
 
 def test_the_command_runs_a_file(tmp_path):
