@@ -82,9 +82,11 @@ static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t
   if (result->exit_status == TES_INCONCLUSIVE) {
     return tes_fail(diag, TES_INCONCLUSIVE, loc, "%.*s", length, output);
   }
-  if (strstr(output, "No module named 'jax'")) {
-    return tes_error(diag, loc, "%s has no JAX; set $TESSERA_PYTHON to a Python that has it",
-                     options->python);
+  // The exporter imports NumPy before it looks for JAX, which brings NumPy with it.
+  if (strstr(output, "No module named 'jax'") || strstr(output, "No module named 'numpy'")) {
+    return tes_error(
+        diag, loc, "%s has no JAX; set $TESSERA_PYTHON to a Python that has it%s", options->python,
+        options->chip->family == TES_FAMILY_HOPPER ? ", or that has Triton and NumPy" : "");
   }
   if (result->exit_status == TES_INVALID && !memchr(output, '\n', (size_t)length)) {
     return tes_error(diag, loc, "%.*s", length, output);

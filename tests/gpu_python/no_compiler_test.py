@@ -21,6 +21,16 @@ def test_a_python_with_no_cuda_plugin_is_told_what_to_install():
     assert "nvidia-cuda-nvcc" in message and "Traceback" not in message
 
 
+@pytest.mark.parametrize("target, advice", [("tpu_v5e", "has it\n"), (GPU, "Triton and NumPy\n")])
+def test_a_python_with_no_packages_is_told_what_it_needs(tmp_path, monkeypatch, target, advice):
+    bare = tmp_path / "python"
+    bare.write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    bare.chmod(0o755)
+    monkeypatch.setenv("TESSERA_PYTHON", str(bare))
+    message = cli.tessera("verify", KERNELS / "stream.py", "--target", target, status=2).stderr
+    assert "has no JAX" in message and message.endswith(advice)
+
+
 def test_jax_sees_an_h100_only_inside_a_target():
     with tessera.target(GPU):
         (device,) = jax.devices("cuda")
