@@ -194,6 +194,19 @@ static bool may_vary(const tes_ptx_kernel_t* entry) {
   return false;
 }
 
+// A launch that is only computed is not sliced, so nothing says which instructions control needs.
+static void assume_same_results(const tes_ptx_task_t* task) {
+  tes_trace_t* trace = task->run->trace;
+  tes_assumption_t assumption = {
+      tes_trace_site(trace, task->step->loc),
+      tes_format(
+          trace->arena,
+          "control reads results of %s, which a card gives as the emulator does; an approximate "
+          "instruction, a matrix product or a division by zero may not",
+          task->step->kernel->name)};
+  TES_PUSH(trace->arena, &trace->assumptions, assumption);
+}
+
 // Computes the results if later control needs them. Gives their mark: 0, or why they are unknown.
 static int64_t compute_if_needed(tes_ptx_task_t* task) {
   const tes_step_t* step = task->step;
@@ -215,6 +228,7 @@ static int64_t compute_if_needed(tes_ptx_task_t* task) {
   if (may_vary(step->ptx->entry)) {
     why = "whose atomics or clocks may give other values in another schedule";
   } else if (is_computable && tes_ptx_task_compute(task) == TES_OK) {
+    assume_same_results(task);
     return 0;
   }
   return tes_machine_unknown_mark(
