@@ -1,5 +1,7 @@
 """What control depends on, what is out of bounds, and where unwritten values get to."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -76,6 +78,7 @@ def test_what_decides_only_values_needs_no_input(tmp_path, name):
 
 NOT_KNOWN = {
     "%clock": "mov.u32 %r0, %clock;",
+    "%globaltimer": "mov.u32 %r0, %globaltimer_lo;",
     "%smid": "mov.u32 %r1, %smid; st.shared.b32 [%own], %r1; ld.shared.b32 %r0, [%own];",
     "a division by zero": "div.u32 %r0, 64, %t;",
     "what an atomic returns": "@%first st.shared.b32 [%s], 0;"
@@ -260,6 +263,21 @@ RESULTS = {
         "xor.b32 %r1, %own, 128; ld.shared.b32 %r0, [%r1];" + OUT,
         np.roll(X[:64], 32),
     ),
+    "a prefetch, which changes nothing": (
+        "@%first cp.async.bulk.prefetch.L2.global [%x], 256;"
+        "@%first cp.async.bulk.prefetch.tensor.2d.L2.global.tile [%xmap, {0, 0}];"
+        + BY_TMA
+        + "ld.shared.b32 %r0, [%own];"
+        + OUT,
+        X[:64],
+    ),
+    "an arrival that does not complete its phase": (
+        "INIT(0, 66) SYNC @%first mbarrier.arrive.noComplete.shared.b64 %d0, [%bar], 2; SYNC"
+        + INDEX
+        + "st.shared.b32 [%own], %r0; ARRIVE(0) WAIT(0, 0)"
+        "xor.b32 %r1, %own, 128; ld.shared.b32 %r0, [%r1];" + OUT,
+        np.roll(X[:64], 32),
+    ),
     "a count at a barrier": (
         INDEX + "setp.gt.u32 %p0, %r0, 8; bar.red.popc.u32 %r0, 0, %p0;" + OUT,
         np.full(64, (X[:64] > 8).sum()),
@@ -290,6 +308,8 @@ def test_results(tmp_path, name, place):
     "send",
     [
         "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%r3+512], %r0, [%r4];",
+        "st.shared.b32 [%own+512], 0; CLUSTER_SYNC red.async.relaxed.cluster.shared::cluster"
+        ".mbarrier::complete_tx::bytes.add.u32 [%r3+512], %r0, [%r4];",
         "st.shared.b32 [%own], %r0; FENCE SYNC @%first cp.async.bulk.shared::cluster.shared::cta"
         ".mbarrier::complete_tx::bytes [%r3+512], [%s], 256, [%r4];",
     ],
@@ -321,6 +341,20 @@ def test_a_checked_run_lets_warps_store_equal_values(tmp_path, store):
     for wrong in [body("%t"), body("%l", barrier="")]:
         with pytest.raises(AssertionError, match="race: this"):
             run(tmp_path, wrong, X, "--on", "emulator")
+
+
+def test_a_swizzled_tile_may_start_inside_its_pattern(tmp_path):
+    body = "INIT(0, 1) SYNC @%first EXPECT(0, 512) @%first FETCH(128, 0) WAIT(0, 0)"
+    source = write(tmp_path, body + "ld.shared.b32 %r0, [%own+128];" + OUT, threads=128)
+    description = source.with_suffix(".launch.json")
+    launch = json.loads(description.read_text())
+    launch["params"][2]["tensor_map"]["swizzle"] = 64
+    description.write_text(json.dumps(launch))
+    assert cli.report_of(source, target="gpu_h100")["verdict"] == "ok"
+    (y,) = cli.run(source, tmp_path, "--on", "emulator", inputs=[RISING], target="gpu_h100")
+    # By the PTX manual, a 64-byte swizzle flips bits 4 and 5 of an address by its bits 7 and 8.
+    address = 128 + 4 * np.arange(128)
+    np.testing.assert_array_equal(y[:128], ((address ^ (address >> 3 & 48)) - 128) // 4)
 
 
 def test_a_run_does_not_spin_until_its_budget_is_gone(tmp_path):

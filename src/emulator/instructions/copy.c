@@ -142,8 +142,12 @@ static tes_emu_outcome_t start_load(const tes_emu_step_t* step, tes_emu_copy_t c
   if (copy.kind == TES_EMU_COPY_ACROSS) {
     TES_EMU_TRY(tes_emu_track(step, step->warp->block, (uint32_t)copy.source, copy.bytes, access));
   }
-  // Like other atomics, one that reduces counts as a read.
-  if (!step->instruction->words.operation) access.kind = TES_EMU_TMA_WRITE;
+  // Like other atomics, one that reduces counts as a read. red.async is no TMA, and needs no fence.
+  if (!step->instruction->words.operation) {
+    access.kind = TES_EMU_TMA_WRITE;
+  } else if (copy.kind == TES_EMU_COPY_STORE) {
+    access.kind = TES_EMU_READ;
+  }
   TES_EMU_TRY(tes_emu_track(step, copy.block, copy.shared, copy.bytes, access));
   return push(step, &step->cluster->loads, &copy);
 }
