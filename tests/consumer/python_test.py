@@ -81,6 +81,29 @@ def test_another_compilers_gpu_kernel(workspace, group, source, fix, reference):
     assert "race on" in workspace.failure("build", f"//{group}:wrong", own)
 
 
+def test_pytest_for_a_gpu(workspace):
+    kernel = (CHECKOUT / "tests/gpu_python/kernels/triton_transpose.py").read_text()
+    for name, fixed in [("right", True), ("racy", False)]:
+        test = f"def test_it():\n    fn, (x,) = build({fixed})\n    fn(x)\n"
+        workspace.write(f"gpu_suites/{name}_test.py", kernel + test)
+    workspace.write(
+        "gpu_suites/BUILD",
+        'load("@rules_tessera//rules:defs.bzl", "tessera_pytest", "tessera_python")\n'
+        f'tessera_python(name = "python", interpreter_path = "{installed("triton")}/bin/python")\n'
+        '[tessera_pytest(name = n, srcs = [n + "_test.py"], targets = ["gpu_h100"])'
+        ' for n in ["right", "racy"]]\n',
+    )
+    own = f"{PYTHON}=//gpu_suites:python"
+    output = workspace.failure("test", "//gpu_suites:all", own, "--test_output=errors")
+    assert results(output) == {
+        "racy_gpu_h100": "SKIPPED",
+        "racy_gpu_h100_sim": "FAILED",
+        "right_gpu_h100": "SKIPPED",
+        "right_gpu_h100_sim": "PASSED",
+    }, output
+    assert "race on y" in output
+
+
 def test_a_relative_interpreter_is_refused(workspace):
     assert "must be absolute" in workspace.failure("build", "//interpreters:relative")
 
