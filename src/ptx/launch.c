@@ -114,7 +114,8 @@ static tes_status_t read_launch(tes_field_t description, const tes_ptx_source_t*
   tes_arena_t* arena = diag->arena;
   TES_TRY(tes_ptx_read_description(description, launch));
   launch->text = tes_arena_copy(arena, source->text.data, source->text.size);
-  if (strlen(launch->text) != source->text.size) {
+  // CuTe writes the NUL that ends its C string into the file.
+  if (strlen(launch->text) + 1 < source->text.size) {
     return tes_error(diag, TES_IN_FILE(source->name), "this is not PTX: it holds a NUL byte");
   }
   launch->description = lay_out(arena, description.json);

@@ -42,7 +42,11 @@ pytest_test(
     },
 )
 
-exports_files(["pipeline.ptx"])
+exports_files([
+    "cute_kernels.py",
+    "pipeline.ptx",
+    "stand_in.py",
+])
 
 c_embed(
     name = "pipeline",

@@ -27,4 +27,7 @@ HELPERS = ["exported.py"] + glob(["kernels/*.py"])
     ]
 ]
 
-exports_files(["kernels/triton_kernels.py"])
+exports_files([
+    "exported.py",
+    "kernels/triton_kernels.py",
+])

@@ -12,12 +12,17 @@ KERNELS = Path("tests/gpu_python/kernels")
 GPU = "gpu_h100"
 
 
-def header(source, folder, *flags, **options):
-    """Of the program that a file exports."""
+def export(source, folder, *flags, **options):
+    """The header of the program that a file exports, and the bytes of its blobs."""
     path = Path(folder) / "program.tsx"
     cli.tessera("export", source, "--target", GPU, "-o", path, *flags, **options)
     data = path.read_bytes()
-    return json.loads(data[24 : 24 + struct.unpack_from("<Q", data, 16)[0]])
+    blobs = 24 + struct.unpack_from("<Q", data, 16)[0]
+    return json.loads(data[24:blobs]), data[blobs:]
+
+
+def header(source, folder, *flags, **options):
+    return export(source, folder, *flags, **options)[0]
 
 
 def launches(program):

@@ -36,6 +36,13 @@ def test_the_example_needs_its_barrier(tmp_path):
     assert "= tile[lane][i];" in report["text"]
 
 
+def test_ptx_may_end_in_a_nul_but_hide_nothing_behind_one(tmp_path):
+    text = launches.PTX.read_text() + "\0"
+    assert verify(launches.write(tmp_path, REVERSED, text))["verdict"] == "ok"
+    source = launches.write(tmp_path, REVERSED, text + ";")
+    assert "holds a NUL byte" in cli.tessera("verify", source, *launches.TARGET, status=2).stderr
+
+
 def test_a_source_may_be_renamed(tmp_path):
     (tmp_path / "mine.cu").write_text(launches.SOURCE.read_text())
     files = {str(launches.SOURCE): "mine.cu"}
@@ -88,6 +95,7 @@ def test_earlier_launches_are_computed_for_control(tmp_path, is_shifted):
         assert verify(source)["verdict"] == "bounds"
     else:
         assert "for all inputs" in summary(source)
+        assert "control reads results of reversed" in str(verify(source)["scope"]["assumptions"])
 
 
 def test_one_order_of_atomics_proves_nothing_later(tmp_path):

@@ -20,6 +20,21 @@ load("//tests/harness:py_test.bzl", "jax_test")
     ]
 ]
 
+jax_test(
+    name = "cute_test",
+    srcs = ["cute_test.py"],
+    data = [
+        "//tests/emulator:cute_kernels.py",
+        "//tests/emulator:stand_in.py",
+    ],
+    env = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"},
+    python = "@tessera_triton//:python",
+    tags = [
+        "manual",
+        "slow",
+    ],
+)
+
 exports_files(["shipped.py"])
 
 [
@@ -29,7 +44,10 @@ exports_files(["shipped.py"])
             "mutants.py",
             name + ".py",
         ],
-        data = [kernels],
+        data = [
+            kernels,
+            "//tests/gpu_python:exported.py",
+        ],
         python = python,
         tags = [
             "manual",

@@ -8,13 +8,13 @@ compute every value, so they share neither the slice nor the search with the pro
 import collections
 import json
 import re
-import struct
 
 import numpy as np
 
+from tests.gpu_python import exported
+from tests.gpu_python.exported import GPU
 from tests.harness import cli
 
-GPU = "gpu_h100"
 KINDS = {
     "wait": r"mbarrier\.try_wait|wait_group|wait_all|bar(rier)?(\.cta)?\.sync",
     "arrival": r"mbarrier\.(arrive|expect_tx)|bar(rier)?(\.cta)?\.arrive|commit_group",
@@ -27,15 +27,10 @@ LEAVES_BLOCK = re.compile(r"^\s*(@\S+\s+)?(bra|ret)\b|^\$?\w+:")
 
 def exported_launch(source, folder, *flags):
     """The PTX and the description of a program's one launch."""
-    path = folder / "program.tsx"
-    cli.tessera("export", source, "--target", GPU, "-o", path, *flags)
-    data = path.read_bytes()
-    blobs = 24 + struct.unpack_from("<Q", data, 16)[0]
-    (step,) = (
-        each for each in json.loads(data[24:blobs])["program"]["steps"] if each["kind"] == "ptx"
-    )
+    header, blobs = exported.export(source, folder, *flags)
+    (step,) = exported.launches(header["program"])
     start, size = step["ptx"]
-    return data[blobs + start : blobs + start + size].decode(), step["launch"]
+    return blobs[start : start + size].decode(), step["launch"]
 
 
 def _kind(statement):
