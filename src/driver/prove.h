@@ -39,6 +39,10 @@ typedef struct {
   tes_host_callback_t host;
   bool adds_examples;  // the example arguments are one more set, if their values can matter
   bool hashes_code;    // for the JSON report; it costs a compilation
+  // For a program with a precondition. 0 stands for each default.
+  int64_t samples;        // how many inputs to draw if there is no proof; negative for none
+  uint64_t seed;          // of those draws
+  int64_t max_conflicts;  // of the solver, in the whole proof; negative to try no proof
 } tes_proof_options_t;
 
 typedef struct {
@@ -54,6 +58,7 @@ typedef struct {
   tes_proof_options_t options;
   tes_verification_t* verification;
   size_t first_message;  // of those that came after it began
+  tes_arrays_t* counterexample;
 } tes_proof_t;
 
 // Looks only at the source's name and chip.
@@ -69,6 +74,10 @@ tes_status_t tes_proof_check(const tes_proof_t* proof, tes_unit_t* unit, tes_inp
 // verification that is ready for tes_verify_finish.
 tes_status_t tes_proof_end(const tes_proof_t* proof, tes_status_t status,
                            tes_verification_t** out_verification);
+
+// The inputs with which the first finding of a program with a precondition was found: an array or a
+// bare shape for each, in the diagnostics' arena. Empty if there is no such finding.
+tes_arrays_t tes_proof_counterexample(const tes_proof_t* proof);
 
 // The first trace that a proof for these inputs would check, in the diagnostics' arena. Use it
 // while the unit lives. This needs no tool.

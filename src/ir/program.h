@@ -25,6 +25,7 @@
 #include "src/base/array.h"
 #include "src/base/file.h"
 #include "src/base/vec.h"
+#include "src/ir/formula.h"
 #include "src/ir/kernel.h"
 
 #define TES_MAX_MESH_RANK 6
@@ -118,6 +119,8 @@ struct tes_step_t {
   tes_ports_t segment_inputs;
   tes_ports_t segment_outputs;
   TES_VEC(tes_loc_t) segment_places;  // of the segment's ops that may make a NaN, if they are known
+  // The segment as a formula of its operands, if the program has a precondition; or NULL.
+  const tes_formula_t* formula;
   // Branch and loop.
   TES_VEC(tes_step_block_t) blocks;
   tes_value_ids_t carried;
@@ -143,6 +146,7 @@ typedef struct {
   tes_ports_t outputs;
   tes_steps_t steps;
   TES_VEC(tes_kernel_t*) kernels;  // each once, however often it is launched
+  const tes_precondition_t* precondition;  // or NULL
 } tes_program_t;
 
 int tes_mesh_devices(const tes_mesh_t* mesh);

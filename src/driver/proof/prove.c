@@ -411,6 +411,7 @@ tes_status_t tes_proof_begin(tes_diag_t* diag, const tes_source_t* source,
   *out_proof = (tes_proof_t){.diag = diag, .options = complete_options(source, *options)};
   TES_TRY(tes_verify_begin(diag, &out_proof->options.verifier, &out_proof->verification));
   out_proof->first_message = diag->messages.count;
+  out_proof->counterexample = TES_NEW(diag->arena, tes_arrays_t);
   return TES_OK;
 }
 
@@ -435,6 +436,8 @@ tes_status_t tes_proof_end(const tes_proof_t* proof, tes_status_t status,
   *out_verification = proof->verification;
   return TES_OK;
 }
+
+tes_arrays_t tes_proof_counterexample(const tes_proof_t* proof) { return *proof->counterexample; }
 
 tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* options,
                             tes_arrays_t inputs, tes_trace_t** out_trace) {
