@@ -125,6 +125,7 @@ archive(
         "//third_party:spin": "libexec/tessera/spin",
         "//toolchain:dist.BUILD": "BUILD",
         "@tessera_libs//:lib/libjansson.so.4": "lib/",
+        "@tessera_solver//:libraries": "lib/",
     },
 )
 
@@ -147,6 +148,8 @@ wheel(
         "@tessera_libs//:licenses": "dist-info/licenses/",
         "@tessera_libs//:licenses/libiconv/COPYING.LIB": "dist-info/licenses/tcc/",
         "@tessera_llvm//:licenses": "dist-info/licenses/",
+        "@tessera_solver//:libraries": "tessera/_native/lib/",
+        "@tessera_solver//:licenses": "dist-info/licenses/",
         "@tessera_spin//:copyright": "dist-info/licenses/spin/",
     },
 )

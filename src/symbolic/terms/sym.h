@@ -13,7 +13,7 @@
 //   passing its limit of terms. Nothing that a spent table gives can be relied on.
 //
 // Costs: an op takes time in proportion to the parts of the sums that it is given. A term takes
-// about 100 bytes until the table is destroyed.
+// about 200 bytes until the table is destroyed.
 
 #ifndef TESSERA_SYMBOLIC_TERMS_SYM_H_
 #define TESSERA_SYMBOLIC_TERMS_SYM_H_
@@ -26,15 +26,15 @@
 
 typedef enum {
   TES_SYM_CONSTANT,
-  TES_SYM_VARIABLE,   // `number` counts the table's variables from 0
-  TES_SYM_SUM,        // `number` plus each part times its factor. No part is a sum.
-  TES_SYM_PRODUCT,    // of its two parts
-  TES_SYM_QUOTIENT,   // of its first part by its second, which is positive; rounded down
-  TES_SYM_MODULO,     // what that leaves, which is not negative
-  TES_SYM_BIT_AND,    // of two parts, in two's complement
-  TES_SYM_CHOICE,     // its second part if its first is true, and else its third
-  TES_SYM_AT_MOST,    // its part <= `number`
-  TES_SYM_EQUAL,      // its part == `number`
+  TES_SYM_VARIABLE,  // `number` counts the table's variables from 0
+  TES_SYM_SUM,       // `number` plus each part times its factor. No part is a sum.
+  TES_SYM_PRODUCT,   // of its two parts
+  TES_SYM_QUOTIENT,  // of its first part by its second, which is positive; rounded down
+  TES_SYM_MODULO,    // what that leaves, which is not negative
+  TES_SYM_BIT_AND,   // of two parts, in two's complement
+  TES_SYM_CHOICE,    // its second part if its first is true, and else its third
+  TES_SYM_AT_MOST,   // its part <= `number`
+  TES_SYM_EQUAL,     // its part == `number`
   TES_SYM_NOT,
   TES_SYM_AND,
 } tes_sym_op_t;
@@ -52,7 +52,6 @@ struct tes_sym_node_t {
   int64_t low;
   int64_t high;
   int64_t number;
-  uint32_t hash;
   uint32_t part_count;
   tes_sym_part_t parts[];
 };
@@ -60,7 +59,7 @@ struct tes_sym_node_t {
 typedef struct tes_sym_table_t tes_sym_table_t;
 
 tes_sym_table_t* tes_sym_table_create(size_t max_terms);
-void tes_sym_table_destroy(tes_sym_table_t* table);  // accepts NULL
+void tes_sym_table_destroy(tes_sym_table_t* table);              // accepts NULL
 tes_arena_t* tes_sym_table_arena(const tes_sym_table_t* table);  // lasts as long as the terms
 size_t tes_sym_table_count(const tes_sym_table_t* table);
 size_t tes_sym_table_variables(const tes_sym_table_t* table);
