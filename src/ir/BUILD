@@ -17,6 +17,7 @@ c_library(
         "builder.c",
         "context.c",
         "factor.c",
+        "formula.c",
         "kernel.c",
         "locations.c",
         "op_table.c",
