@@ -74,6 +74,21 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
   return copy;
 }
 
+// Reports the error that the exporter left, if it knew the user's line for one.
+static tes_status_t pass_on_located_error(tes_diag_t* diag, const char* path) {
+  json_t* json = json_load_file(path, 0, NULL);
+  tes_loc_t loc = {0};
+  const char* text = NULL;
+  tes_status_t status = TES_OK;
+  if (json_unpack(json, "{s:s, s:i, s:i, s:s}", "file", &loc.file, "line", &loc.line, "column",
+                  &loc.column, "text", &text) == 0) {
+    loc.file = tes_arena_strdup(diag->arena, loc.file);
+    status = tes_error(diag, loc, "%s", text);
+  }
+  json_decref(json);
+  return status;
+}
+
 static tes_status_t explain_failure(tes_diag_t* diag, const tes_pallas_options_t* options,
                                     const tes_process_result_t* result) {
   tes_loc_t loc = TES_IN_FILE(options->path);
@@ -125,6 +140,7 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   tes_process_result_t result;
   TES_TRY(tes_process_run(diag, &command, &result));
   if (result.exit_status != 0 || !tes_file_exists(output)) {
+    TES_TRY(pass_on_located_error(diag, note));
     return explain_failure(diag, options, &result);
   }
   TES_TRY(pass_on_note(diag, options, note));

@@ -336,7 +336,7 @@ tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports) {
   return ids;
 }
 
-static tes_loc_t read_place(tes_container_t* file, const json_t* place) {
+tes_loc_t tes_read_place(tes_container_t* file, const json_t* place) {
   if (json_object_size(place) == 0) return TES_IN_FILE(file->path);
   return (tes_loc_t){
       .file = tes_container_string(file, place, "file"),
@@ -389,16 +389,17 @@ static void read_details(tes_reader_t* reader, const json_t* json, tes_step_t* s
     }
     const json_t* places = json_object_get(json, "places");
     for (size_t i = 0; i < json_array_size(places); i++) {
-      tes_loc_t place = read_place(file, json_array_get(places, i));
+      tes_loc_t place = tes_read_place(file, json_array_get(places, i));
       TES_PUSH(reader->ir->arena, &step->segment_places, place);
     }
+    tes_read_segment_formula(reader, json, step);
   }
 }
 
 static tes_status_t read_step(tes_reader_t* reader, const json_t* json, tes_steps_t* steps) {
   tes_arena_t* arena = reader->ir->arena;
   tes_container_t* file = reader->file;
-  tes_step_t step = {.loc = read_place(file, json_object_get(json, "place"))};
+  tes_step_t step = {.loc = tes_read_place(file, json_object_get(json, "place"))};
   step.segment_inputs = tes_read_ports(reader, json, "operands", false);
   step.segment_outputs = tes_read_ports(reader, json, "results", true);
   step.operands = tes_read_ids(arena, step.segment_inputs);
@@ -481,6 +482,7 @@ static tes_status_t read_program(tes_reader_t* reader) {
   read_mesh(reader);
   read_values(reader);
   read_inputs(reader);
+  tes_read_precondition(reader);
   TES_TRY(tes_container_status(file));
   if (!tes_streq(target, reader->chip->name)) {
     return tes_error(file->diag, TES_IN_FILE(file->path),

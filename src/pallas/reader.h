@@ -40,6 +40,13 @@ tes_ports_t tes_read_ports(tes_reader_t* reader, const json_t* object, const cha
                            bool defines);
 tes_value_ids_t tes_read_ids(tes_arena_t* arena, tes_ports_t ports);
 
+// The file itself, if `place` is empty.
+tes_loc_t tes_read_place(tes_container_t* file, const json_t* place);
+
+// Each does nothing if the file has none. Read the inputs, or the step's ports, first.
+void tes_read_precondition(tes_reader_t* reader);
+void tes_read_segment_formula(tes_reader_t* reader, const json_t* json, tes_step_t* step);
+
 // After TES_INCONCLUSIVE all the steps were read, but some kernels are refused.
 tes_status_t tes_read_steps(tes_reader_t* reader, const json_t* object, tes_steps_t* out_steps);
 

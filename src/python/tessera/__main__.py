@@ -6,7 +6,8 @@
     roots          the folders of -I
     kept           whether the output is a .tsx that outlives the command. Reports then name files
                    from `roots`, and otherwise from the working folder.
-    note           optional: where to write a line for the user, if there is one after a success
+    note           optional: where to write a line for the user, if there is one after a success;
+                   or an error that has a place, as JSON: `file`, `line`, `column` and `text`
     purpose        "verify", "run" or "ship"; this and the rest are only for a recording
     inputs         the paths of --in
     command        the words that start the command, to simulate a launch
@@ -18,11 +19,13 @@ src/pallas/export.c is the other end, and shows what was printed only after a fa
 
 import ast
 import contextlib
+import functools
 import importlib.machinery
 import importlib.util
 import inspect
 import json
 import os
+import pathlib
 import signal
 import sys
 import traceback
@@ -30,7 +33,7 @@ from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any
 
-from tessera import _files, _installation, _recorded, _triton
+from tessera import _files, _installation, _recorded, _requires, _triton
 from tessera._chip import Chip
 from tessera._container import WriteError
 from tessera._errors import TesseraError, UnsupportedError
@@ -59,7 +62,7 @@ def _ignore_users_bytecode() -> None:
 
 
 def _load(path: str) -> Any:
-    """Imports the file, under another name if a module has its own, and gives its build()."""
+    """Imports the file, under another name if a module has its own."""
     stem = os.path.splitext(os.path.basename(path))[0]
     name = f"_kernel_{stem}" if stem in sys.modules else stem
     spec = importlib.util.spec_from_file_location(name, os.path.abspath(path))
@@ -69,7 +72,7 @@ def _load(path: str) -> Any:
     spec.loader.exec_module(sys.modules[name])
     if not callable(getattr(sys.modules[name], "build", None)):
         raise _UsageError("the file must define build(), which returns (fn, example_args)")
-    return sys.modules[name].build
+    return sys.modules[name]
 
 
 def _literal(text: str) -> Any:
@@ -89,6 +92,17 @@ def _call(build: Any, params: dict[str, Any]) -> _Built:
         case (function, list() | tuple() as arguments) if callable(function):
             return function, arguments
     raise _UsageError("build() must return (fn, example_args), the second a tuple or a list")
+
+
+def _requires_of(module: Any, params: dict[str, Any], built: _Built) -> _requires.Function | None:
+    """The function's own, or else the file's."""
+    if requires := _requires.attached_to(built[0]):
+        return requires
+    if requires := _requires.attached_to(module):
+        own = inspect.signature(module.build).parameters.values()
+        defaults = {each.name: each.default for each in own if each.default is not each.empty}
+        return _requires.with_parameters(requires, len(built[1]), defaults | params)
+    return None
 
 
 def _refuse_launch(launch: _triton.Launch) -> None:
@@ -125,18 +139,22 @@ def _export_file(request: dict[str, Any]) -> None:
     _ignore_users_bytecode()
     params = {name: _literal(text) for name, text in request["params"].items()}
     bases = [os.path.abspath(base) for base in (request["roots"] if request["kept"] else ["."])]
-    main = os.path.abspath(path)
     with contextlib.ExitStack() as stack:
         if _installation.HAS_JAX:
             stack.enter_context(_pallas.building_for(chip))
+        if chip.is_gpu:
+            stack.enter_context(_triton.launching_with(chip, _refuse_launch))
+        module = _load(path)
+        build = functools.partial(_call, module.build, params)
+        requires_of = functools.partial(_requires_of, module, params)
         if not chip.is_gpu:
-            build = _load(path)
-            _pallas.export_file(lambda: _call(build, params), chip, request, main, bases)
+            _pallas.export_file(build, requires_of, chip, request, bases)
             return
-        stack.enter_context(_triton.launching_with(chip, _refuse_launch))
-        built = _call(_load(path), params)
+        built = build()
         if not _export_recording(built, chip, request, bases):
-            _pallas.export_file(lambda: built, chip, request, main, bases)
+            _pallas.export_file(lambda: built, requires_of, chip, request, bases)
+        elif requires := requires_of(built):
+            raise _recorded.refusal_of(requires)
 
 
 def _print_users_frames(error: BaseException) -> None:
@@ -170,10 +188,14 @@ def _limit_time() -> None:
 
 
 def _main() -> int:
+    request = json.loads(sys.argv[1])
     try:
         _limit_time()
-        _export_file(json.loads(sys.argv[1]))
+        _export_file(request)
     except (UnsupportedError, TesseraError, _UsageError, WriteError) as error:
+        if isinstance(error, _requires.PreconditionError) and "note" in request:
+            located = json.dumps({**error.place, "text": error.text})
+            pathlib.Path(request["note"]).write_text(located, encoding="utf-8")
         sys.stderr.write(f"{str(error).rstrip()}\n")
         return 3 if isinstance(error, UnsupportedError) else 2
     except (Exception, SystemExit, TimeLimitError) as error:  # noqa: BLE001 - whatever the user's code raises

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,23 +22,25 @@ class Container:
     """A JSON header, and the blobs that it refers to."""
 
     def __init__(self) -> None:
-        self.blobs: list[bytes] = []
+        self.blobs: dict[tuple[int, ...], bytes] = {}  # by place, in order
         self.size = 0
         self.code: dict[bytes, list[int]] = {}  # the place of each module's text
 
     def copy(self) -> "Container":
         """What is added to the copy leaves this one as it is."""
         other = Container()
-        other.blobs, other.size, other.code = list(self.blobs), self.size, dict(self.code)
+        other.blobs, other.size, other.code = dict(self.blobs), self.size, dict(self.code)
         return other
 
     def add(self, blob: bytes) -> list[int]:
         """Returns the blob's offset and size."""
         place = [self.size, len(blob)]
-        padding = bytes(-len(blob) % _ALIGNMENT)
-        self.blobs += [blob, padding]
-        self.size += len(blob) + len(padding)
+        self.blobs[tuple(place)] = blob
+        self.size += len(blob) + -len(blob) % _ALIGNMENT
         return place
+
+    def get(self, place: Sequence[int]) -> bytes:
+        return self.blobs[tuple(place)]
 
     def add_code(self, module: bytes) -> list[int]:
         """Adds MLIR text, whose locations name source files, unless it is there already."""
@@ -60,6 +63,7 @@ class Container:
         try:
             with open(path, "wb") as file:
                 file.write(_MAGIC + struct.pack("<QQ", _FORMAT, len(text)) + text)
-                file.writelines(self.blobs)
+                for blob in self.blobs.values():
+                    file.writelines([blob, bytes(-len(blob) % _ALIGNMENT)])
         except OSError as error:
             raise WriteError(f"cannot write {path}: {error.strerror}") from None

@@ -26,6 +26,11 @@ def is_users(path: str) -> bool:
     return not path.startswith((_PYTHONS, OURS, "<")) and not re.match(_INSTALLED, path)
 
 
+def is_pythons(path: str) -> bool:
+    """Whether a file is of the standard library."""
+    return path.startswith(_PYTHONS) and not re.match(_INSTALLED, path)
+
+
 def is_kernels(path: str) -> bool:
     """Whether a file may hold a kernel: it is the user's, or installed and not JAX's internals."""
     is_installed = re.match(_INSTALLED, path) is not None and not path.startswith(OURS)

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import functools
 import logging
+import os
 import pathlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from tessera._jax import devices as jax_devices
 from tessera._jax import execution, mosaic_gpu, private, versions
 from tessera._jax.mlir import ir
 from tessera._json import Json
+from tessera._requires import Function
 from tessera._stand_in import Setting, computation
 from tessera._target import questions
 
@@ -87,13 +89,19 @@ def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) ->
 
 
 def export_to(
-    path: str, built: _export.Built, chip: Chip, *, strict: bool = False
+    path: str,
+    built: _export.Built,
+    chip: Chip,
+    find: _export.Finder | None = None,
+    *,
+    strict: bool = False,
 ) -> tuple[_export.Exported, list[Json]]:
     """Also gives warnings for the proof."""
     start = questions.now()
     try:
         with _fresh_caches():
-            exported = _export.export(lambda: built, chip, path, {}, _export.Origin(None, ["."]))
+            origin = _export.Origin(None, ["."])
+            exported = _export.export(lambda: built, chip, path, {}, origin, find)
     except UnsupportedError as error:
         raise InconclusiveError(str(error)) from None
     except _export.WriteError as error:
@@ -144,9 +152,19 @@ def building_for(chip: Chip) -> Iterator[None]:
 
 
 def export_file(
-    build: Callable[[], _export.Built], chip: Chip, request: Json, main: str, bases: Sequence[str]
+    build: Callable[[], _export.Built],
+    requires_of: Callable[[_export.Built], Function | None],
+    chip: Chip,
+    request: Json,
+    bases: Sequence[str],
 ) -> None:
     """`request` is the exporter's."""
-    _export.export(build, chip, request["output"], request["params"], _export.Origin(main, bases))
+
+    def find(built: _export.Built, _: _export.Program) -> _export.Precondition | None:
+        requires = requires_of(built)
+        return _export.precondition_of(requires, built) if requires else None
+
+    origin = _export.Origin(os.path.abspath(request["path"]), bases)
+    _export.export(build, chip, request["output"], request["params"], origin, find)
     if "note" in request and (note := versions.note_if_untested()):
         pathlib.Path(request["note"]).write_text(note, encoding="utf-8")

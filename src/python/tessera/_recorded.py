@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tessera import _command, _installation, _proofs, _triton
+from tessera import _command, _installation, _proofs, _requires, _triton
 from tessera._chip import Chip
 from tessera._errors import TesseraError
 from tessera._jax import folders
@@ -91,6 +91,14 @@ def record(
             "the function launches no Triton kernel, and there is no JAX to trace it"
         )
     return None
+
+
+def refusal_of(requires: _requires.Function) -> TesseraError:
+    """Inputs that were drawn would meet the launches that were recorded for others."""
+    return _requires.source_of(requires).error(
+        "a function that launches Triton kernels takes no precondition: its Python runs once, and "
+        "would launch otherwise for other inputs; verify it with each set of inputs instead"
+    )
 
 
 def load_inputs(arguments: Sequence[Any], paths: Sequence[str]) -> None:

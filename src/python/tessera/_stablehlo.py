@@ -5,6 +5,7 @@ current context and location. Nothing here is cached, and `descendants` and `val
 of an op's regions at each call.
 """
 
+import dataclasses
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -40,7 +41,22 @@ KERNELS = (TPU_KERNEL, mosaic_gpu.CALL_TARGET, *mosaic_gpu.TRITON_CALL_TARGETS)
 ALLOCATIONS = ("AllocateBuffer", "CreateBuffer")
 BARRIER = "stablehlo.optimization_barrier"
 BRANCHES = ("stablehlo.case", "stablehlo.if")
+ELEMENTWISE = re.compile(
+    r"stablehlo\.(abs|add|and|atan2|cbrt|ceil|clamp|compare|complex|convert|cosine"
+    r"|count_leading_zeros|divide|exponential(_minus_one)?|floor|imag|is_finite|log(_plus_one|istic)?"
+    r"|maximum|minimum|multiply|negate|not|or|popcnt|power|real|reduce_precision|remainder"
+    r"|round_nearest_\w+|r?sqrt|select|shift_\w+|sign|sine|subtract|tanh?|xor)"
+)
 _NUMBER = "tessera.number"
+
+# Each op's attribute, and in it: the window's dimensions, those that the window drops, those that
+# are indexed, and the batching dimensions of the operand and of the indices.
+_WINDOW_FIELDS = {
+    "stablehlo.gather": "dimension_numbers offset_dims collapsed_slice_dims start_index_map"
+    " operand_batching_dims start_indices_batching_dims",
+    "stablehlo.scatter": "scatter_dimension_numbers update_window_dims inserted_window_dims"
+    " scatter_dims_to_operand_dims input_batching_dims scatter_indices_batching_dims",
+}
 
 # These only tell the compiler where to keep an array.
 _PLACEMENT_OPS = ("sdy.sharding_constraint", "sdy.reshard")
@@ -79,6 +95,38 @@ def shape_of(value: Value) -> tuple[int, ...]:
 
 def string_attribute(op: Op, name: str) -> str:
     return str(op.attributes[name].value) if name in op.attributes else ""
+
+
+def ints(op: Op, name: str) -> list[int]:
+    return list(op.attributes[name]) if name in op.attributes else []
+
+
+def dims(op: Op, attribute: str, field: str) -> list[int]:
+    """One field of the op's dimension numbers."""
+    found = re.search(rf"\b{field} = (\[[^\]]*\]|\d+)", str(op.attributes[attribute]))
+    return [int(dim) for dim in re.findall(r"\d+", found[1])] if found else []
+
+
+@dataclasses.dataclass(frozen=True)
+class WindowDims:
+    """How a gather's result, or a scatter's updates, lie in the operand. Both are "the windows"."""
+
+    indexed: list[int]  # of the operand, for each element of an index vector
+    vector: int  # of the indices, along which such a vector lies
+    batch: list[int]  # of the windows, for each other dimension of the indices
+    window: dict[int, int]  # from the operand's to the windows', inside one window
+    batching: dict[int, int]  # and those that go from one window to the next
+
+    @staticmethod
+    def of(op: Op, operand_rank: int, rank: int) -> "WindowDims":
+        attribute, *fields = _WINDOW_FIELDS[op.name].split()
+        inside, dropped, indexed, batching, of_indices = (dims(op, attribute, f) for f in fields)
+        (vector,) = dims(op, attribute, "index_vector_dim") or [0]
+        batch = [dim for dim in range(rank) if dim not in inside]
+        windowed = [dim for dim in range(operand_rank) if dim not in dropped + batching]
+        pairs = zip(batching, of_indices, strict=True)
+        across = {dim: batch[at - (at > vector)] for dim, at in pairs}
+        return WindowDims(indexed, vector, batch, dict(zip(windowed, inside, strict=True)), across)
 
 
 def call_target(op: Op) -> str:

@@ -11,6 +11,8 @@
       odd_floats   arrays of a type that only a refused kernel can take
       mosaic       a TPU kernel's body, in the one form that C reads
       ptx_steps    a GPU kernel's PTX and launch
+    preconditions  lowers a `requires` on the same inputs
+    formulas/    that, and the segments, in the ops that a proof follows
     signatures   the names of references, which Mosaic loses
 
 Invariants:
@@ -24,18 +26,22 @@ folded is one compilation for the CPU. The whole file is held in memory until it
 """
 
 from tessera._container import WriteError
+from tessera._export.preconditions import Precondition
 from tessera._export.program import Origin, Pass, Program, describe, save
-from tessera._export.tracing import Built, Exported, example_arrays, export
+from tessera._export.tracing import Built, Exported, Finder, example_arrays, export, precondition_of
 
 __all__ = [
     "Built",
     "Exported",
+    "Finder",
     "Origin",
     "Pass",
+    "Precondition",
     "Program",
     "WriteError",
     "describe",
     "example_arrays",
     "export",
+    "precondition_of",
     "save",
 ]

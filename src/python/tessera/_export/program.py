@@ -1,6 +1,9 @@
 """A lowered function as an exported program, which can be saved with any example arguments."""
 
+import copy
 import dataclasses
+import functools
+import math
 import os
 import pathlib
 import re
@@ -12,7 +15,8 @@ import jax
 
 from tessera import _files, _launches
 from tessera._container import Container
-from tessera._export import graph, signatures
+from tessera._export import formulas, graph, signatures
+from tessera._export.preconditions import Precondition
 from tessera._jax import jaxprs, mlir, mosaic_gpu
 from tessera._jax.mlir import ir
 from tessera._json import Json
@@ -105,12 +109,16 @@ def _describe_pass(lowered: Pass, container: _ReportingContainer) -> Json:
     return program
 
 
-def _kernel_steps(block: Json) -> Iterator[Json]:
+def _steps(block: Json, *kinds: str) -> Iterator[Json]:
     for step in block["steps"]:
-        if step["kind"] in ("launch", "ptx"):
+        if step["kind"] in kinds:
             yield step
         for nested in step.get("blocks", []):
-            yield from _kernel_steps(nested)
+            yield from _steps(nested, *kinds)
+
+
+def _kernel_steps(block: Json) -> Iterator[Json]:
+    return _steps(block, "launch", "ptx")
 
 
 def _keep_device_barriers(shipped: Json, for_verifier: Json) -> None:
@@ -144,14 +152,34 @@ class Program:
         self._chip = chip
         # A GPU's is not packaged, and may hold whole paths in its kernels' bytecode.
         self._stablehlo = "" if chip.is_gpu else passes[0].stablehlo
-        self._container = _ReportingContainer()
-        programs = [_describe_pass(each, self._container) for each in passes]
+        self._names = passes[0].names
+        container = _ReportingContainer()
+        self._container: Container = container
+        programs = [_describe_pass(each, container) for each in passes]
         self.shipped = programs[0]
         self._header: Json = {"program": self.shipped}
         if len(programs) > 1:
             self._header["verifier_program"] = programs[1]
             _keep_device_barriers(*programs)
         self._header["sources"] = _sources(self._container, passes, programs)
+
+    def requiring(self, precondition: Precondition) -> "Program":
+        """The same with a precondition, and for one device with a formula for each segment."""
+        other = copy.copy(self)
+        container = other._container = self._container.copy()
+        header = other._header = copy.deepcopy(self._header)
+        formula = functools.cache(lambda stablehlo: formulas.describe(stablehlo, container))
+        source = precondition.source
+        name = self._names.in_reports(source.path)
+        if name not in header["sources"] and os.path.isfile(source.path):
+            header["sources"][name] = container.add(pathlib.Path(source.path).read_bytes())
+        place, condition = source.place(name), formula(precondition.stablehlo)
+        header["precondition"] = {"text": source.text, "place": place, "formula": condition}
+        if math.prod(self.shipped["mesh"]) == 1:
+            for key in ("program", "verifier_program"):
+                for step in _steps(header.get(key, {"steps": []}), "segment", "device_segment"):
+                    step["formula"] = formula(container.get(step["segment"]).decode())
+        return other
 
     def kernels(self) -> list[Json]:
         """The name and the place of each, once."""

@@ -9,12 +9,17 @@ import jax
 import numpy as np
 
 from tessera import _controls, _target
+from tessera._export import preconditions
+from tessera._export.preconditions import Precondition
 from tessera._export.program import Origin, Pass, Program
 from tessera._jax import lowering
 from tessera._json import Json
+from tessera._requires import Function
 from tessera._target import Chip
 
 Built = tuple[Callable[..., Any], Sequence[Any]]  # a function, and its example arguments
+# Finds the precondition, if any, of what was built and of the program that it became.
+Finder = Callable[[Built, Program], Precondition | None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,8 +68,18 @@ def _lower(built: Built, chip: Chip, origin: Origin) -> tuple[Pass, Any]:
     return lowered, traced.out_info
 
 
+def precondition_of(requires: Function, built: Built) -> Precondition:
+    """`requires` takes the function's own arguments."""
+    return preconditions.of_arguments(requires, jax.tree.map(_abstract, tuple(built[1])))
+
+
 def export(
-    build: Callable[[], Built], chip: Chip, path: str, params: Json, origin: Origin
+    build: Callable[[], Built],
+    chip: Chip,
+    path: str,
+    params: Json,
+    origin: Origin,
+    find: Finder | None = None,
 ) -> Exported:
     """Writes the program that `build` returns to `path`."""
     shipping = _controls.Tracing(for_verifier=False)
@@ -78,6 +93,9 @@ def export(
             with _controls.during(_controls.Tracing(for_verifier=True)):
                 passes.append(_lower(build(), chip, origin)[0])
         program = Program(passes, chip)
+        # Last, so that nothing which it traces or imports can reach what ships.
+        if find and (precondition := find(built, program)):
+            program = program.requiring(precondition)
     rest = {"params": params, **({"source_sha256": shipped.names.hashes()} if origin.main else {})}
     program.save(path, example_arrays(built[1]), rest)
     return Exported(results, shipped.code, program.kernels())

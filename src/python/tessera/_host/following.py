@@ -64,7 +64,7 @@ def _varying_dims(value: Value) -> set[int]:
         elif op.name == "stablehlo.broadcast_in_dim":
             dims, sizes = list(op.attributes["broadcast_dimensions"]), hlo.shape_of(op.operands[0])
             known[op.result] = {dims[dim] for dim in of(op.operands[0]) if sizes[dim] > 1}
-        elif rules.ELEMENTWISE.fullmatch(op.name):
+        elif hlo.ELEMENTWISE.fullmatch(op.name):
             known[op.result] = set().union(*map(of, op.operands))
     return of(value)
 

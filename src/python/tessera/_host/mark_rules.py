@@ -5,7 +5,6 @@ them makes them used. An op with no rule here gives every result the worst mark 
 """
 
 import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,12 +14,6 @@ from tessera import _stablehlo as hlo
 from tessera._host.marks import Marks, Shape, combine, cuts_in, every, worse
 from tessera._stablehlo import Op
 
-ELEMENTWISE = re.compile(
-    r"stablehlo\.(abs|add|and|atan2|cbrt|ceil|clamp|compare|complex|convert|cosine"
-    r"|count_leading_zeros|divide|exponential(_minus_one)?|floor|imag|is_finite|log(_plus_one|istic)?"
-    r"|maximum|minimum|multiply|negate|not|or|popcnt|power|real|reduce_precision|remainder"
-    r"|round_nearest_\w+|r?sqrt|select|shift_\w+|sign|sine|subtract|tanh?|xor)"
-)
 
 
 @dataclasses.dataclass
@@ -38,12 +31,10 @@ class Use:
         return hlo.shape_of(self.op.results[0])
 
     def ints(self, name: str) -> list[int]:
-        return list(self.op.attributes[name]) if name in self.op.attributes else []
+        return hlo.ints(self.op, name)
 
     def dims(self, attribute: str, field: str) -> list[int]:
-        """One field of the op's dimension numbers."""
-        found = re.search(rf"\b{field} = (\[[^\]]*\]|\d+)", str(self.op.attributes[attribute]))
-        return [int(dim) for dim in re.findall(r"\d+", found[1])] if found else []
+        return hlo.dims(self.op, attribute, field)
 
 
 def everywhere(shape: Shape, *operands: Marks) -> Marks:
@@ -135,20 +126,12 @@ def _dynamic_update_slice(use: Use) -> Marks:
 class _Windows:
     """Where in its operand a gather reads, or a scatter writes, each element of `shape`."""
 
-    def __init__(self, use: Use, shape: Shape, attribute: str, fields: str) -> None:
-        window_dims, dropped, self.indexed, batching, index_batching = (
-            use.dims(attribute, field) for field in fields.split()
-        )
+    def __init__(self, use: Use, shape: Shape) -> None:
         self.whole = use.operands[0].shape
         self.shape = shape
-        self.batch_dims = [dim for dim in range(len(shape)) if dim not in window_dims]
-        windowed = [dim for dim in range(len(self.whole)) if dim not in dropped + batching]
-        self.window = dict(zip(windowed, window_dims, strict=True))  # by dimension of the operand
-        (self.vector,) = use.dims(attribute, "index_vector_dim") or [0]
-        self.batching = {
-            dim: self.batch_dims[at - (at > self.vector)]
-            for dim, at in zip(batching, index_batching, strict=True)
-        }
+        dims = hlo.WindowDims.of(use.op, len(self.whole), len(shape))
+        self.indexed, self.vector, self.batch_dims = dims.indexed, dims.vector, dims.batch
+        self.window, self.batching = dims.window, dims.batching
         self.index_marks = use.operands[1]
 
     def size(self, dim: int) -> int:
@@ -181,9 +164,7 @@ class _Windows:
 
 
 def _gather(use: Use) -> Marks:
-    fields = "offset_dims collapsed_slice_dims start_index_map"
-    fields += " operand_batching_dims start_indices_batching_dims"
-    windows = _Windows(use, use.shape, "dimension_numbers", fields)
+    windows = _Windows(use, use.shape)
     source = use.operands[0]
     if source.cells.size == 1 or not all(use.shape):
         return worse(Marks.uniform((), source.worst), windows.marks_of_indices())
@@ -214,9 +195,7 @@ def _scatter(use: Use) -> Marks:
     if indices is None:
         anywhere = worse(target, Marks.uniform((), max(updates.worst, index_marks.used().worst)))
         return anywhere if replaces else anywhere.used()
-    fields = "update_window_dims inserted_window_dims scatter_dims_to_operand_dims"
-    fields += " input_batching_dims scatter_indices_batching_dims"
-    windows = _Windows(use, updates.shape, "scatter_dimension_numbers", fields)
+    windows = _Windows(use, updates.shape)
     starts = windows.starts(indices)
     coarse = {
         dim: cuts_in(windows.size(dim) + 1, target.cuts[dim], updates.cuts[at], windows.size(dim))
@@ -337,7 +316,7 @@ def apply(use: Use) -> list[Marks]:
         return use.operands
     if rule := _RULES.get(use.op.name.removeprefix("stablehlo.")):
         return [rule(use)] * len(use.op.results)
-    if ELEMENTWISE.fullmatch(use.op.name):
+    if hlo.ELEMENTWISE.fullmatch(use.op.name):
         return [worse(*use.operands).used()]
     return [everywhere(hlo.shape_of(result), *use.operands) for result in use.op.results]
 
