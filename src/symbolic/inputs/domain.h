@@ -7,7 +7,7 @@
 #ifndef TESSERA_SYMBOLIC_INPUTS_DOMAIN_H_
 #define TESSERA_SYMBOLIC_INPUTS_DOMAIN_H_
 
-#include "src/ir/formula.h"
+#include "src/symbolic/inputs/patterns.h"
 #include "src/symbolic/terms/solver.h"
 
 typedef struct tes_domain_t tes_domain_t;
@@ -27,6 +27,8 @@ typedef struct {
   size_t input_count;
   tes_settings_t fixed;  // these elements are constants, for one case of a proof
   size_t max_terms;
+  // A conjunct that cannot be said is left out, so that invalid inputs may pass for valid.
+  bool may_leave_out;
 } tes_domain_options_t;
 
 // It owns a table of terms. What the options point to must outlive it.
@@ -39,6 +41,13 @@ tes_sym_table_t* tes_domain_table(const tes_domain_t* domain);
 // tes_domain_obstacle then says why.
 tes_sym_t tes_domain_is_valid(const tes_domain_t* domain);
 const char* tes_domain_obstacle(const tes_domain_t* domain);
+
+// The precondition's outer conjunction, and whether one of its conjuncts was left out.
+const tes_conjunction_t* tes_domain_conjunction(const tes_domain_t* domain);
+bool tes_domain_leaves_out(const tes_domain_t* domain, size_t conjunct);
+
+// The interval that an element's variable has, or will have.
+tes_interval_t tes_domain_interval(const tes_domain_t* domain, int input, int64_t element);
 
 // A variable or a constant; NULL for an input that has no variables.
 tes_sym_t tes_domain_element(tes_domain_t* domain, int input, int64_t element);
@@ -53,7 +62,8 @@ typedef struct {
 size_t tes_domain_entry_count(const tes_domain_t* domain);
 tes_domain_entry_t tes_domain_entry(const tes_domain_t* domain, size_t index);
 
-// Their values in the solver's last answer; one that it has not met is as near 0 as it may be.
+// Their values in the solver's last answer; one that it has not met is as near 0 as it may be. So is
+// each other element that may not be 0.
 tes_settings_t tes_domain_read_answer(const tes_domain_t* domain, const tes_solver_t* solver,
                                       tes_arena_t* arena);
 
