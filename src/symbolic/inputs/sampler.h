@@ -21,7 +21,7 @@ typedef struct {
   const int64_t* constants;  // of the program's code
   size_t constant_count;
   uint64_t seed;
-  int64_t max_conflicts;  // for finding a first valid input
+  int64_t max_conflicts;  // for each input that the solver must find; 0 for a default
 } tes_sampler_options_t;
 
 // TES_INVALID if no input meets the precondition, and TES_INCONCLUSIVE if none was found; each with
@@ -42,7 +42,7 @@ bool tes_sampler_draw(tes_sampler_t* sampler, tes_arena_t* arena, tes_arrays_t* 
 void tes_sampler_favour(tes_sampler_t* sampler, tes_arrays_t inputs);
 
 // Makes a valid input simpler, by moving elements towards 0, for as long as `still_fails` agrees.
-// It asks that at most `max_trials` times, and only about valid inputs.
+// It asks that at most `max_trials` times, and only about valid inputs, which last for that call.
 tes_arrays_t tes_sampler_shrink(tes_sampler_t* sampler, tes_arena_t* arena, tes_arrays_t inputs,
                                 bool (*still_fails)(void* context, tes_arrays_t inputs),
                                 void* context, int max_trials);
