@@ -40,6 +40,7 @@ c_library(
     ]),
     copts = _COPTS,
     linkopts = ["-lm"],
+    visibility = ["//src/symbolic/run:__pkg__"],
     deps = _IR + [
         ":interface",
         "//third_party:openblas",
@@ -52,6 +53,7 @@ c_library(
         srcs = glob([chip + "/*.c"]),
         hdrs = glob([chip + "/*.h"]),
         copts = _COPTS,
+        visibility = ["//src/symbolic/run:__pkg__"],
         deps = _IR + [":core"],
     )
     for chip in [

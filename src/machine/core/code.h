@@ -60,12 +60,28 @@ typedef struct {
 
 typedef tes_progress_t (*tes_run_t)(tes_core_t* core, const tes_instr_t* in);
 
+// Those of the machine's own instructions that give a code its structure, for src/symbolic, which
+// reads that back. A loop's test is followed by its body, and then by a jump back.
+typedef enum {
+  TES_OWN_OTHER,
+  TES_OWN_JUMP,  // from the end of an arm, over the others
+  TES_OWN_MOVE,
+  TES_OWN_BRANCH,
+  TES_OWN_CASE,
+  TES_OWN_FOR,    // its test, unless its iterations promise to be independent
+  TES_OWN_WHILE,  // just before the loop whose index is its `immediate`
+  TES_OWN_SCOPE_END,
+  TES_OWN_RETURN,
+  TES_OWN_SCREEN,
+} tes_own_t;
+
 // How the machine carries out one kind of op, or an instruction of its own such as a jump. What
 // the op takes, gives and does is in the table of ops (src/ir/op_rows.inc), and not repeated here.
 typedef struct {
   tes_op_kind_t kind;               // TES_OP_UNKNOWN for an instruction of the machine's own
   const char* own_name;             // of such an instruction, for messages
   const tes_chip_rules_t* only_on;  // the kind of chip that has the op; NULL if all do
+  tes_own_t own;
   tes_run_t run;
   // Fills the result's poison from the operands'; see poison.h. NULL if `run` sees to it.
   void (*spread)(tes_core_t* core, const tes_instr_t* in);

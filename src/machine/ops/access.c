@@ -5,15 +5,8 @@
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
+#include "src/machine/ops/details.h"
 #include "src/machine/ops/ops.h"
-
-// The box that an access covers, from its indices on.
-typedef struct {
-  int64_t sizes[TES_MAX_RANK];
-  int64_t steps[TES_MAX_RANK];
-  bool is_indexed;
-  bool is_masked;
-} box_t;
 
 // Brings every kind of load and store to one form: a size and a step for each dimension of the
 // view. A tile of lower rank covers the last dimensions.
@@ -22,7 +15,7 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in, const tes_oper
   const tes_shape_t* whole = &in->args[view_index].type->shape;
   const tes_shape_t* tile = &value->type->shape;
   const tes_op_signature_t* signature = tes_op_signature(d->op);
-  box_t* box = TES_NEW(d->arena, box_t);
+  tes_access_detail_t* box = TES_NEW(d->arena, tes_access_detail_t);
   if (tes_op_signature_find(signature, TES_USE_MASK) >= 0) {
     box->is_masked = in->args[in->arg_count - 1].reg != TES_NONE;
     in->arg_count -= !box->is_masked;
@@ -49,7 +42,7 @@ static tes_status_t decode_box(tes_decoder_t* d, tes_instr_t* in, const tes_oper
 
 static void find_box(tes_core_t* core, const tes_instr_t* in, int view_index,
                      tes_view_t* out_view) {
-  const box_t* box = in->detail;
+  const tes_access_detail_t* box = in->detail;
   tes_view_assign(out_view, tes_view(core, &in->args[view_index]));
   for (int d = 0; d < out_view->rank; d++) {
     const tes_operand_t* index = box->is_indexed ? &in->args[view_index + 1 + d] : NULL;
@@ -106,7 +99,7 @@ static tes_progress_t run_load(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_status_t decode_load(tes_decoder_t* d, tes_instr_t* in) {
   TES_TRY(decode_box(d, in, &in->out, 0));
-  const box_t* box = in->detail;
+  const tes_access_detail_t* box = in->detail;
   return box->is_masked ? tes_decode_refuse(d, "a masked load is not modelled") : TES_OK;
 }
 
@@ -186,7 +179,7 @@ tes_progress_t tes_access_check_store(tes_core_t* core, const tes_instr_t* in,
 }
 
 static tes_progress_t run_store(tes_core_t* core, const tes_instr_t* in) {
-  const box_t* box = in->detail;
+  const tes_access_detail_t* box = in->detail;
   tes_view_t view;
   find_box(core, in, 1, &view);
   TES_GO(tes_access_check_store(core, in, &view));
@@ -232,8 +225,8 @@ bool tes_access_stores_back(const tes_instr_t* load, const tes_instr_t* store) {
   for (int i = 0; i < load->arg_count; i++) {
     if (load->args[i].reg != store->args[i + 1].reg) return false;
   }
-  const box_t* read = load->detail;
-  const box_t* written = store->detail;
+  const tes_access_detail_t* read = load->detail;
+  const tes_access_detail_t* written = store->detail;
   return memcmp(read->sizes, written->sizes, sizeof read->sizes) == 0 &&
          memcmp(read->steps, written->steps, sizeof read->steps) == 0;
 }

@@ -109,26 +109,35 @@ static tes_progress_t run_return(tes_core_t* core, const tes_instr_t* in) {
   return TES_PROGRESS_END;
 }
 
-const tes_opcode_t tes_opcode_jump = {.own_name = "jump", .run = run_jump};
+const tes_opcode_t tes_opcode_jump = {.own_name = "jump", .own = TES_OWN_JUMP, .run = run_jump};
 const tes_opcode_t tes_opcode_move = {
-    .own_name = "move", .run = run_move, .spread = tes_spread_with_data};
+    .own_name = "move", .own = TES_OWN_MOVE, .run = run_move, .spread = tes_spread_with_data};
 const tes_opcode_t tes_opcode_copy = {
-    .own_name = "copy", .run = run_move, .spread = tes_spread_with_data};
+    .own_name = "copy", .own = TES_OWN_MOVE, .run = run_move, .spread = tes_spread_with_data};
 const tes_opcode_t tes_opcode_return = {
-    .own_name = "return", .run = run_return, .always_runs = true};
-static const tes_opcode_t move_view = {.own_name = "move", .run = run_move_view};
-static const tes_opcode_t branch_test = {.own_name = "branch", .run = run_branch};
-static const tes_opcode_t case_test = {.own_name = "case", .run = run_case};
+    .own_name = "return", .own = TES_OWN_RETURN, .run = run_return, .always_runs = true};
+static const tes_opcode_t move_view = {
+    .own_name = "move", .own = TES_OWN_MOVE, .run = run_move_view};
+static const tes_opcode_t branch_test = {
+    .own_name = "branch", .own = TES_OWN_BRANCH, .run = run_branch};
+static const tes_opcode_t case_test = {.own_name = "case", .own = TES_OWN_CASE, .run = run_case};
 static const tes_opcode_t core_test = {.own_name = "core test", .run = run_core_test};
-static const tes_opcode_t loop_test = {.own_name = "loop test", .run = run_loop_test};
+static const tes_opcode_t loop_test = {
+    .own_name = "loop test", .own = TES_OWN_FOR, .run = run_loop_test};
 static const tes_opcode_t parallel_test = {.own_name = "loop test", .run = run_parallel_test};
 static const tes_opcode_t loop_next = {.own_name = "loop next", .run = run_loop_next};
-static const tes_opcode_t while_start = {
-    .own_name = "while", .run = run_while_start, .always_runs = true, .is_private = true};
+static const tes_opcode_t while_start = {.own_name = "while",
+                                         .own = TES_OWN_WHILE,
+                                         .run = run_while_start,
+                                         .always_runs = true,
+                                         .is_private = true};
 static const tes_opcode_t while_next = {
     .own_name = "while next", .run = run_while_next, .always_runs = true, .is_private = true};
-static const tes_opcode_t scope_end = {
-    .own_name = "scope end", .run = run_scope_end, .always_runs = true, .is_private = true};
+static const tes_opcode_t scope_end = {.own_name = "scope end",
+                                       .own = TES_OWN_SCOPE_END,
+                                       .run = run_scope_end,
+                                       .always_runs = true,
+                                       .is_private = true};
 
 static const char* const then_arm[] = {"then", NULL};
 static const char* const both_arms[] = {"then", "else", NULL};

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/machine/ops/details.h"
 #include "src/machine/ops/elementwise.h"
 
 // Saturates, and takes NaN to zero, as XLA does.
@@ -19,7 +20,7 @@ static inline uint32_t to_unsigned(float value, uint32_t mask) {
 TES_ELEMENTWISE(narrow, u, a.u)
 TES_ELEMENTWISE(zero_extend, u, (a.u & mask))
 TES_ELEMENTWISE(from_signed, f, (float)a.i)
-TES_ELEMENTWISE(from_unsigned, f, (float)(a.u & mask))
+TES_ELEMENTWISE(from_unsigned, f, (float)(a.u& mask))
 TES_ELEMENTWISE(truncate_to_signed, u, to_signed(a.f, bits))
 TES_ELEMENTWISE(truncate_to_unsigned, u, to_unsigned(a.f, mask))
 TES_ELEMENTWISE(round_to_signed, u, to_signed(nearbyintf(a.f), bits))
@@ -94,15 +95,8 @@ static tes_status_t decode_reduce_precision(tes_decoder_t* d, tes_instr_t* in) {
 
 // --- Bitcasts ------------------------------------------------------------------------------------
 
-// The operand and the result, as rows of `columns` elements. A wide row is `ratio` narrow ones.
-typedef struct {
-  int from_bits;
-  int to_bits;
-  int columns;
-} packing_t;
-
 static void repack(const tes_instr_t* in, const tes_word_t* from, tes_word_t* to, bool is_poison) {
-  const packing_t* p = in->detail;
+  const tes_packing_detail_t* p = in->detail;
   int64_t columns = p->columns;
   int narrow_bits = TES_MIN(p->from_bits, p->to_bits);
   int ratio = TES_MAX(p->from_bits, p->to_bits) / narrow_bits;
@@ -142,8 +136,9 @@ static void spread_bitcast(tes_core_t* core, const tes_instr_t* in) {
 static tes_status_t decode_bitcast(tes_decoder_t* d, tes_instr_t* in) {
   const tes_shape_t* from = &in->args[0].type->shape;
   const tes_shape_t* to = &in->out.type->shape;
-  packing_t* packing = TES_NEW(d->arena, packing_t);
-  *packing = (packing_t){tes_number_bits(from->dtype), tes_number_bits(to->dtype), in->out.count};
+  tes_packing_detail_t* packing = TES_NEW(d->arena, tes_packing_detail_t);
+  *packing = (tes_packing_detail_t){tes_number_bits(from->dtype), tes_number_bits(to->dtype),
+                                    in->out.count};
   bool fits =
       (int64_t)in->args[0].count * packing->from_bits == (int64_t)in->out.count * packing->to_bits;
   if (in->opcode->variant) {

@@ -1,4 +1,5 @@
 #include "src/machine/ops/matmul.h"
+#include "src/machine/ops/details.h"
 
 #include <stdlib.h>
 
@@ -135,12 +136,6 @@ tes_status_t tes_product_decode(tes_decoder_t* d, tes_instr_t* in, tes_product_t
 
 // --- Products of tiles ---------------------------------------------------------------------------
 
-// An operand whose dimensions are in no order that BLAS takes is gathered into one first.
-typedef struct {
-  tes_product_t product;
-  tes_gather_t arrangements[2];
-} matmul_t;
-
 typedef void (*product_function_t)(const tes_product_t*, const tes_word_t*, const tes_word_t*,
                                    tes_word_t*);
 
@@ -149,7 +144,7 @@ static bool overlap(const tes_word_t* a, int a_count, const tes_word_t* b, int b
 }
 
 static tes_progress_t apply(tes_core_t* core, const tes_instr_t* in, product_function_t function) {
-  const matmul_t* matmul = in->detail;
+  const tes_matmul_detail_t* matmul = in->detail;
   const tes_word_t* operands[2];
   for (int i = 0; i < 2; i++) {
     operands[i] = tes_words(core, &in->args[i]);
@@ -244,7 +239,8 @@ static bool has_usual_order(const list_t lists[LIST_COUNT]) {
 
 // Sees each operand as batches of matrices. One whose dimensions already lie by rows or by columns
 // is used as it is, and any other is gathered into order.
-static bool read_dimension_numbers(const char* text, const tes_instr_t* in, matmul_t* matmul) {
+static bool read_dimension_numbers(const char* text, const tes_instr_t* in,
+                                   tes_matmul_detail_t* matmul) {
   list_t lists[LIST_COUNT] = {0};
   if (!parse_lists(text, lists) || !has_usual_order(lists)) return false;
   int64_t sizes[2][3];
@@ -284,7 +280,7 @@ static tes_status_t decode_matmul(tes_decoder_t* d, tes_instr_t* in) {
   for (int i = 0; i < 2 && of_floats && tes_op_is(d->op, TES_OP_TPU_MATMUL); i++) {
     convert_factor(d, &in->args[i]);
   }
-  matmul_t* matmul = TES_NEW(d->arena, matmul_t);
+  tes_matmul_detail_t* matmul = TES_NEW(d->arena, tes_matmul_detail_t);
   in->detail = matmul;
   const char* numbers = tes_decode_text(d, "dimension_numbers");
   if (!*numbers) return tes_product_decode(d, in, &matmul->product);

@@ -1,14 +1,11 @@
 // Reductions. Floats accumulate in f32, in no particular order, and are rounded once.
 
+#include "src/machine/ops/details.h"
 #include "src/machine/ops/elementwise.h"
 #include "src/machine/ops/gather.h"
 
 #define PARTIALS 8                         // partial results, so that reducing a row vectorises
 #define AS_A_LOOP _Pragma("GCC unroll 1")  // unrolled, it would not be vectorised
-
-// Combines `count` elements into as many of `out` or, if `into_one`, all into the first.
-typedef void (*combine_t)(tes_word_t* restrict out, const tes_word_t* from, int64_t count,
-                          bool into_one);
 
 #define COMBINER(name, type, field, expression)                                                    \
   static inline type name##_pair(type a, type b) { return (expression); }                          \
@@ -46,25 +43,27 @@ COMBINER(bitwise_xor, uint32_t, u, a ^ b)
 
 static const struct {
   const char* name;
-  combine_t of_floats;
-  combine_t of_integers;
+  tes_combine_t of_floats;
+  tes_combine_t of_integers;
+  tes_op_kind_t integer_op;
 } kinds[] = {
-    {"<add>", add_floats, add_integers}, {"<mul>", multiply_floats, multiply_integers},
-    {"<maximumf>", maximum, NULL},       {"<minimumf>", minimum, NULL},
-    {"<maxnumf>", maximum_number, NULL}, {"<minnumf>", minimum_number, NULL},
-    {"<maxsi>", NULL, max_signed},       {"<minsi>", NULL, min_signed},
-    {"<maxui>", NULL, max_unsigned},     {"<minui>", NULL, min_unsigned},
-    {"<and>", NULL, bitwise_and},        {"<or>", NULL, bitwise_or},
-    {"<xor>", NULL, bitwise_xor},
+    {"<add>", add_floats, add_integers, TES_OP_ARITH_ADDI},
+    {"<mul>", multiply_floats, multiply_integers, TES_OP_ARITH_MULI},
+    {"<maximumf>", maximum, NULL, TES_OP_UNKNOWN},
+    {"<minimumf>", minimum, NULL, TES_OP_UNKNOWN},
+    {"<maxnumf>", maximum_number, NULL, TES_OP_UNKNOWN},
+    {"<minnumf>", minimum_number, NULL, TES_OP_UNKNOWN},
+    {"<maxsi>", NULL, max_signed, TES_OP_ARITH_MAXSI},
+    {"<minsi>", NULL, min_signed, TES_OP_ARITH_MINSI},
+    {"<maxui>", NULL, max_unsigned, TES_OP_ARITH_MAXUI},
+    {"<minui>", NULL, min_unsigned, TES_OP_ARITH_MINUI},
+    {"<and>", NULL, bitwise_and, TES_OP_ARITH_ANDI},
+    {"<or>", NULL, bitwise_or, TES_OP_ARITH_ORI},
+    {"<xor>", NULL, bitwise_xor, TES_OP_ARITH_XORI},
 };
 
-typedef struct {
-  tes_gather_t targets;  // where each element of the source goes in the result
-  combine_t combine;
-} reduction_t;
-
 // Gives the end of what it read.
-static const tes_word_t* reduce_from(const tes_gather_t* targets, combine_t combine, int dim,
+static const tes_word_t* reduce_from(const tes_gather_t* targets, tes_combine_t combine, int dim,
                                      const tes_word_t* from, tes_word_t* out) {
   int64_t size = targets->rank ? targets->sizes[dim] : 1;
   if (dim >= targets->rank - 1) {
@@ -78,7 +77,7 @@ static const tes_word_t* reduce_from(const tes_gather_t* targets, combine_t comb
 }
 
 static tes_progress_t run_reduce(tes_core_t* core, const tes_instr_t* in) {
-  const reduction_t* reduction = in->detail;
+  const tes_reduction_detail_t* reduction = in->detail;
   tes_word_t* out = tes_words(core, &in->out);
   memcpy(out, tes_words(core, &in->args[1]), sizeof *out * in->out.count);
   reduce_from(&reduction->targets, reduction->combine, 0, tes_words(core, &in->args[0]), out);
@@ -87,7 +86,7 @@ static tes_progress_t run_reduce(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static void spread_reduce(tes_core_t* core, const tes_instr_t* in) {
-  const reduction_t* reduction = in->detail;
+  const tes_reduction_detail_t* reduction = in->detail;
   tes_word_t* out = core->poison + in->out.at;
   tes_numbers_fill(out, in->out.count, 0);
   if (in->arg_count == 2) max_unsigned(out, core->poison + in->args[1].at, in->out.count, false);
@@ -95,7 +94,7 @@ static void spread_reduce(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_status_t decode_targets(tes_decoder_t* d, tes_instr_t* in, const int64_t* dims,
-                                   int count, combine_t combine) {
+                                   int count, tes_combine_t combine, tes_op_kind_t integer_op) {
   const tes_shape_t* source = &in->args[0].type->shape;
   tes_shape_t kept = *source;
   bool fits = count >= 0;
@@ -106,8 +105,9 @@ static tes_status_t decode_targets(tes_decoder_t* d, tes_instr_t* in, const int6
   if (!fits || tes_shape_elements(&kept) != in->out.count) {
     return tes_decode_refuse(d, "its dimensions do not fit the shapes of its operand and result");
   }
-  reduction_t* reduction = TES_NEW(d->arena, reduction_t);
+  tes_reduction_detail_t* reduction = TES_NEW(d->arena, tes_reduction_detail_t);
   reduction->combine = combine;
+  reduction->integer_op = integer_op;
   for (int i = 0; i < source->rank; i++) {
     int64_t stride = kept.dims[i] == 1 ? 0 : tes_gather_stride(&kept, i);
     tes_gather_add(&reduction->targets, source->dims[i], stride);
@@ -122,8 +122,9 @@ static tes_status_t decode_reduce(tes_decoder_t* d, tes_instr_t* in) {
   int64_t dims[TES_MAX_RANK];
   int count = tes_decode_ints(d, "reduction_dims", dims);
   for (size_t i = 0; i < TES_COUNT(kinds); i++) {
-    combine_t combine = of_floats ? kinds[i].of_floats : kinds[i].of_integers;
-    if (combine && strstr(kind, kinds[i].name)) return decode_targets(d, in, dims, count, combine);
+    tes_combine_t combine = of_floats ? kinds[i].of_floats : kinds[i].of_integers;
+    if (!combine || !strstr(kind, kinds[i].name)) continue;
+    return decode_targets(d, in, dims, count, combine, kinds[i].integer_op);
   }
   return tes_decode_refuse(d, "the kind %s is not modelled", kind);
 }
@@ -165,7 +166,7 @@ static tes_status_t decode_reduce_index(tes_decoder_t* d, tes_instr_t* in) {
     return tes_decode_refuse(d, "only arg_max and arg_min of floats are modelled");
   }
   in->immediate = tes_decode_int(d, "axis", -1);
-  return decode_targets(d, in, &in->immediate, 1, NULL);
+  return decode_targets(d, in, &in->immediate, 1, NULL, TES_OP_UNKNOWN);
 }
 
 TES_OPCODE(VECTOR_MULTI_REDUCTION, .run = run_reduce, .spread = spread_reduce,

@@ -3,6 +3,7 @@
 
 #include "src/machine/core/decode.h"
 #include "src/machine/core/poison.h"
+#include "src/machine/ops/details.h"
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
 
@@ -124,15 +125,8 @@ static tes_status_t decode_concatenate(tes_decoder_t* d, tes_instr_t* in) {
 
 static int64_t wrap(int64_t index, int64_t size) { return (index % size + size) % size; }
 
-// The shift grows by `step` with each index along a second dimension.
-typedef struct {
-  int64_t step;
-  int64_t stride;
-  int64_t size;
-} skew_t;
-
 static tes_progress_t run_rotate(tes_core_t* core, const tes_instr_t* in) {
-  const skew_t* skew = in->detail;
+  const tes_skew_detail_t* skew = in->detail;
   int64_t size = shape_of(&in->out)->dims[in->immediate];
   int64_t stride = tes_gather_stride(shape_of(&in->out), in->immediate);
   int64_t amount = tes_scalar(core, &in->args[1]);
@@ -150,11 +144,11 @@ static tes_progress_t run_rotate(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_status_t decode_rotate(tes_decoder_t* d, tes_instr_t* in) {
-  skew_t* skew = TES_NEW(d->arena, skew_t);
+  tes_skew_detail_t* skew = TES_NEW(d->arena, tes_skew_detail_t);
   TES_TRY(decode_dimension(d, in, tes_decode_int(d, "stride_dimension", 0)));
-  *skew = (skew_t){.step = (int32_t)tes_decode_int(d, "stride", 0),
-                   .stride = tes_gather_stride(shape_of(&in->out), in->immediate),
-                   .size = shape_of(&in->out)->dims[in->immediate]};
+  *skew = (tes_skew_detail_t){.step = (int32_t)tes_decode_int(d, "stride", 0),
+                              .stride = tes_gather_stride(shape_of(&in->out), in->immediate),
+                              .size = shape_of(&in->out)->dims[in->immediate]};
   in->detail = skew;
   return decode_dimension(d, in, tes_decode_int(d, "dimension", -1));
 }

@@ -2,6 +2,7 @@
 // poisons the elements for which the op has no result. The op then spreads that as any poison.
 
 #include "src/machine/ops/undefined.h"
+#include "src/machine/ops/details.h"
 
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/BuiltinTypes.h"
@@ -10,22 +11,13 @@
 
 enum { MAX_VALUES_SEARCHED = 256, FOR_BOUNDS = 3 };
 
-typedef struct {
-  tes_partial_op_t kind;
-  int bits;
-} screen_t;
-
 // Whether the op has a result whatever its left operand is.
-static bool is_harmless(const screen_t* screen, int32_t right) {
+static bool is_harmless(const tes_screen_detail_t* screen, int32_t right) {
   if (screen->kind == TES_SHIFT) return right >= 0 && right < screen->bits;
   return right != 0 && (right != -1 || screen->kind != TES_SIGNED_DIVISION);
 }
 
 // --- Running -------------------------------------------------------------------------------------
-
-// The screen's operands: the op's right one; the same again, or the scalar that it is a broadcast
-// of; and for a signed division the op's left one.
-enum { RIGHT, JUDGED, LEFT };
 
 // False if the machine does not have the element.
 static bool read_element(const tes_core_t* core, const tes_operand_t* operand, int i,
@@ -37,22 +29,23 @@ static bool read_element(const tes_core_t* core, const tes_operand_t* operand, i
   return !poison || !poison[i].u;
 }
 
-static int32_t lowest(const screen_t* screen) {
-  return (int32_t)-(INT64_C(1) << (screen->bits - 1));
+static int32_t lowest(const tes_screen_detail_t* screen) {
+  return (int32_t) - (INT64_C(1) << (screen->bits - 1));
 }
 
 static bool is_undefined(const tes_core_t* core, const tes_instr_t* in, int i) {
-  const screen_t* screen = in->detail;
+  const tes_screen_detail_t* screen = in->detail;
   int32_t right;
   int32_t left;
-  if (!read_element(core, &in->args[JUDGED], i, &right) || is_harmless(screen, right)) return false;
+  if (!read_element(core, &in->args[TES_SCREEN_JUDGED], i, &right) || is_harmless(screen, right))
+    return false;
   if (screen->kind != TES_SIGNED_DIVISION || right == 0) return true;
-  return read_element(core, &in->args[LEFT], i, &left) && left == lowest(screen);
+  return read_element(core, &in->args[TES_SCREEN_LEFT], i, &left) && left == lowest(screen);
 }
 
 // The element's index, or the number of elements.
 static int find_undefined(const tes_core_t* core, const tes_instr_t* in) {
-  const tes_operand_t* judged = &in->args[JUDGED];
+  const tes_operand_t* judged = &in->args[TES_SCREEN_JUDGED];
   int count = judged->computed ? judged->count : 0;
   const tes_word_t* values = count ? tes_words(core, judged) : NULL;
   int i = 0;
@@ -63,10 +56,10 @@ static int find_undefined(const tes_core_t* core, const tes_instr_t* in) {
 }
 
 static const char* describe(const tes_core_t* core, const tes_instr_t* in, int i) {
-  const screen_t* screen = in->detail;
+  const tes_screen_detail_t* screen = in->detail;
   tes_arena_t* arena = core->machine->arena;
   int32_t right = 0;
-  read_element(core, &in->args[JUDGED], i, &right);
+  read_element(core, &in->args[TES_SCREEN_JUDGED], i, &right);
   if (screen->kind == TES_SHIFT) {
     return tes_format(arena, "this shifts by %d, but %d bits shift by 0 to %d", right, screen->bits,
                       screen->bits - 1);
@@ -77,7 +70,7 @@ static const char* describe(const tes_core_t* core, const tes_instr_t* in, int i
 }
 
 static tes_progress_t run_screen(tes_core_t* core, const tes_instr_t* in) {
-  const tes_operand_t* right = &in->args[RIGHT];
+  const tes_operand_t* right = &in->args[TES_SCREEN_RIGHT];
   int count = right->count;
   if (in->out.computed) {
     memcpy(tes_words(core, &in->out), tes_words(core, right), sizeof(tes_word_t) * count);
@@ -112,7 +105,7 @@ static MlirValue without_broadcast(MlirValue value) {
   return mlirTypeIsAVector(mlirValueGetType(source)) ? value : source;
 }
 
-static bool is_harmless_constant(const screen_t* screen, MlirValue value) {
+static bool is_harmless_constant(const tes_screen_detail_t* screen, MlirValue value) {
   MlirOperation op = tes_value_definition(value);
   if (!tes_op_is(op, TES_OP_ARITH_CONSTANT)) return false;
   MlirAttribute constant = tes_op_attribute(op, "value");
@@ -196,11 +189,14 @@ static bool is_reached_for_free(const tes_decoder_t* d) {
 }
 
 tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
-  static const tes_opcode_t if_needed = {.own_name = "screen", .run = run_screen};
-  static const tes_opcode_t always = {.own_name = "screen", .run = run_screen, .always_runs = true};
+  static const tes_opcode_t if_needed = {
+      .own_name = "screen", .own = TES_OWN_SCREEN, .run = run_screen};
+  static const tes_opcode_t always = {
+      .own_name = "screen", .own = TES_OWN_SCREEN, .run = run_screen, .always_runs = true};
   TES_TRY(tes_decode_elementwise(d, in));
   // An op that was widened for a TPU keeps the width that it was written with.
-  screen_t screen = {in->opcode->variant, (int)tes_decode_int(d, "tes.bits", in->immediate)};
+  tes_screen_detail_t screen = {in->opcode->variant,
+                                (int)tes_decode_int(d, "tes.bits", in->immediate)};
   if (screen.bits < 1 || screen.bits > 32) return tes_decode_refuse(d, "it has 1 to 32 bits");
   MlirValue right = without_broadcast(mlirOperationGetOperand(d->op, 1));
   if (is_harmless_constant(&screen, right)) return TES_OK;
@@ -208,11 +204,12 @@ tes_status_t tes_decode_partial(tes_decoder_t* d, tes_instr_t* in) {
   search_t search = {.arena = d->arena};
   bool is_traced = is_reached_for_free(d);
   tes_role_t role = is_traced && needs_no_memory(&search, right) ? TES_ROLE_CONTROL : TES_ROLE_DATA;
-  tes_operand_t args[] = {[RIGHT] = in->args[1], [LEFT] = in->args[0]};
-  TES_TRY(tes_decode_use(d, right, role, &args[JUDGED]));
-  tes_operand_t screened = tes_decode_temporary(d, args[RIGHT].type);
-  int index = tes_decode_emit(d, is_traced ? &always : &if_needed, &screened, args,
-                              screen.kind == TES_SIGNED_DIVISION ? LEFT + 1 : LEFT);
+  tes_operand_t args[] = {[TES_SCREEN_RIGHT] = in->args[1], [TES_SCREEN_LEFT] = in->args[0]};
+  TES_TRY(tes_decode_use(d, right, role, &args[TES_SCREEN_JUDGED]));
+  tes_operand_t screened = tes_decode_temporary(d, args[TES_SCREEN_RIGHT].type);
+  int index =
+      tes_decode_emit(d, is_traced ? &always : &if_needed, &screened, args,
+                      screen.kind == TES_SIGNED_DIVISION ? TES_SCREEN_LEFT + 1 : TES_SCREEN_LEFT);
   d->code->instrs.items[index].detail = tes_arena_copy(d->arena, &screen, sizeof screen);
   in->args[1].reg = screened.reg;
   return TES_OK;

@@ -25,28 +25,32 @@ static bool fills_tiles(int64_t rows, int packing) {
          rows == 4 * (int64_t)packing;
 }
 
+bool tes_dma_size_pad(const tes_shape_t* declared, int64_t* sizes) {
+  int last = declared->rank - 1;
+  int packing = tes_tile_packing(declared->dtype);
+  bool is_inferred = false;
+  if (last >= 0 && declared->dims[last] != TES_DYNAMIC) {
+    sizes[last] =
+        tes_round_up(sizes[last], last == 0 ? TES_TILE_COLUMNS * packing : TES_TILE_COLUMNS);
+    is_inferred = last == 0 && !fills_tiles(sizes[last] / TES_TILE_COLUMNS, packing);
+  }
+  if (last > 0 && declared->dims[last - 1] != TES_DYNAMIC) {
+    int64_t* rows = &sizes[last - 1];
+    *rows = tes_round_up(
+        *rows, *rows > TES_TILE_ROWS && sizes[last] > TES_TILE_COLUMNS ? TES_TILE_ROWS : packing);
+    is_inferred = !fills_tiles(*rows, packing);
+  }
+  return is_inferred;
+}
+
 static dma_size_t measure(const tes_core_t* core, const tes_operand_t* operand,
                           tes_core_kind_t counted_by) {
   tes_view_t padded;
   tes_view_assign(&padded, tes_view(core, operand));
-  int last = padded.rank - 1;
-  if (last < 0 || counted_by != TES_CORE_TENSOR) {
-    return (dma_size_t){tes_view_bytes(&padded), false};
-  }
-  const int64_t* declared = operand->type->shape.dims;
-  int packing = tes_tile_packing(padded.dtype);
-  int64_t* columns = &padded.dims[last].size;
-  bool is_inferred = false;
-  if (declared[last] != TES_DYNAMIC) {
-    *columns = tes_round_up(*columns, last == 0 ? TES_TILE_COLUMNS * packing : TES_TILE_COLUMNS);
-    is_inferred = last == 0 && !fills_tiles(*columns / TES_TILE_COLUMNS, packing);
-  }
-  if (last > 0 && declared[last - 1] != TES_DYNAMIC) {
-    int64_t* rows = &padded.dims[last - 1].size;
-    *rows = tes_round_up(
-        *rows, *rows > TES_TILE_ROWS && *columns > TES_TILE_COLUMNS ? TES_TILE_ROWS : packing);
-    is_inferred = !fills_tiles(*rows, packing);
-  }
+  if (counted_by != TES_CORE_TENSOR) return (dma_size_t){tes_view_bytes(&padded), false};
+  tes_shape_t shape = tes_view_shape(&padded);
+  bool is_inferred = tes_dma_size_pad(&operand->type->shape, shape.dims);
+  for (int d = 0; d < padded.rank; d++) padded.dims[d].size = shape.dims[d];
   return (dma_size_t){tes_view_bytes(&padded), is_inferred};
 }
 

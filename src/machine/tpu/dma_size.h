@@ -7,6 +7,12 @@
 
 #include "src/machine/tpu/tpu.h"
 
+enum { TES_FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores, as 1 each
+
+// Rounds up the `sizes` of a view whose type is `declared`, as a TensorCore counts them. Tells
+// whether that padding is inferred.
+bool tes_dma_size_pad(const tes_shape_t* declared, int64_t* sizes);
+
 // Of the view in `operand`, which is the target of a DMA or of a wait's descriptor.
 int64_t tes_dma_size(const tes_core_t* core, const tes_operand_t* operand);
 

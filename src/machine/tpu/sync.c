@@ -5,17 +5,11 @@
 #include "src/machine/core/decode.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
+#include "src/machine/ops/details.h"
 #include "src/machine/tpu/dma.h"
 #include "src/machine/tpu/dma_size.h"
 #include "src/machine/tpu/peers.h"
 #include "src/machine/tpu/tpu.h"
-
-// Operands, by position.
-enum { DMA_SOURCE, DMA_SEND_SEMAPHORE, DMA_TARGET, DMA_SEMAPHORE, DMA_PEER };
-enum { SIGNAL_SEMAPHORE, SIGNAL_AMOUNT, SIGNAL_PEER };
-enum { WAIT_SEMAPHORE, WAIT_AMOUNT, WAIT_TARGET };
-
-enum { FIRST_GENERATION_TO_COUNT_DMAS = 6 };  // on regular semaphores
 
 // Adds to a semaphore and gives its id. If it cannot, the core has to stop: with a signal missing,
 // whatever came next would be found wrong too.
@@ -32,11 +26,13 @@ static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t*
 
 static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
   tes_event_t event = {.kind = TES_EVENT_SIGNAL,
-                       .amount = tes_scalar(core, &in->args[SIGNAL_AMOUNT])};
-  if (event.amount == 0 && !tes_poison_has(core, &in->args[SIGNAL_AMOUNT])) return TES_PROGRESS_GO;
-  tes_core_t* peer = tes_peer_find(core, in, &in->args[SIGNAL_SEMAPHORE], &in->args[SIGNAL_PEER]);
+                       .amount = tes_scalar(core, &in->args[TES_SIGNAL_AMOUNT])};
+  if (event.amount == 0 && !tes_poison_has(core, &in->args[TES_SIGNAL_AMOUNT]))
+    return TES_PROGRESS_GO;
+  tes_core_t* peer =
+      tes_peer_find(core, in, &in->args[TES_SIGNAL_SEMAPHORE], &in->args[TES_SIGNAL_PEER]);
   if (!peer ||
-      !add_to(core, in, &in->args[SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
+      !add_to(core, in, &in->args[TES_SIGNAL_SEMAPHORE], peer, event.amount, &event.semaphore)) {
     return TES_PROGRESS_STOP;
   }
   if (core->machine->trace) tes_record_event(core, in, event);
@@ -44,12 +40,12 @@ static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static int64_t wait_amount(const tes_core_t* core, const tes_instr_t* in) {
-  if (in->arg_count > WAIT_TARGET) return tes_dma_size(core, &in->args[WAIT_TARGET]);
-  return tes_scalar(core, &in->args[WAIT_AMOUNT]);
+  if (in->arg_count > TES_WAIT_TARGET) return tes_dma_size(core, &in->args[TES_WAIT_TARGET]);
+  return tes_scalar(core, &in->args[TES_WAIT_AMOUNT]);
 }
 
 static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
-  const tes_view_t* view = tes_view(core, &in->args[WAIT_SEMAPHORE]);
+  const tes_view_t* view = tes_view(core, &in->args[TES_WAIT_SEMAPHORE]);
   int64_t amount = wait_amount(core, in);
   if (!core->is_waiting) {
     if (!tes_poison_check_control(core, in, "how long this waits")) return TES_PROGRESS_STOP;
@@ -58,7 +54,8 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
     if (core->machine->trace) {
       tes_id_t id = tes_record_semaphore(core, view);
       tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
-      if (in->arg_count > WAIT_TARGET) tes_dma_size_tally(core, in, &in->args[WAIT_TARGET], id, -1);
+      if (in->arg_count > TES_WAIT_TARGET)
+        tes_dma_size_tally(core, in, &in->args[TES_WAIT_TARGET], id, -1);
     }
   }
   tes_semaphore_state_t* counter = &view->memory->counters[view->offset];
@@ -70,7 +67,7 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
 
 const char* tes_pod_describe_wait(tes_core_t* core) {
   if (core->next->opcode->kind == TES_OP_TPU_BARRIER) return tes_pod_describe_barrier(core);
-  const tes_view_t* view = tes_view(core, &core->next->args[WAIT_SEMAPHORE]);
+  const tes_view_t* view = tes_view(core, &core->next->args[TES_WAIT_SEMAPHORE]);
   tes_arena_t* arena = core->machine->arena;
   return tes_format(arena, "waits for %" PRId64 "%s on %s, which has %" PRId64,
                     wait_amount(core, core->next), view->dtype == TES_DMA_SEMAPHORE ? " bytes" : "",
@@ -80,13 +77,13 @@ const char* tes_pod_describe_wait(tes_core_t* core) {
 
 // A wait names no DMA: only its semaphore and the size of its target count.
 static tes_progress_t run_wait_dma(tes_core_t* core, const tes_instr_t* in) {
-  bool is_sound = tes_dma_size_is_sound(core, in, tes_view(core, &in->args[WAIT_TARGET]));
+  bool is_sound = tes_dma_size_is_sound(core, in, tes_view(core, &in->args[TES_WAIT_TARGET]));
   return is_sound ? run_wait(core, in) : TES_PROGRESS_STOP;
 }
 
 static tes_status_t decode_wait_dma(tes_decoder_t* d, tes_instr_t* in) {
-  in->arg_count = WAIT_TARGET + 1;
-  return tes_operand_dtype(&in->args[WAIT_SEMAPHORE]) == TES_DMA_SEMAPHORE
+  in->arg_count = TES_WAIT_TARGET + 1;
+  return tes_operand_dtype(&in->args[TES_WAIT_SEMAPHORE]) == TES_DMA_SEMAPHORE
              ? TES_OK
              : tes_decode_refuse(d, "its semaphore must be a DMA semaphore");
 }
@@ -96,7 +93,7 @@ static tes_status_t decode_wait_indirect_dma(tes_decoder_t* d, tes_instr_t* in) 
   enum { SOURCE = 1, TARGET };
   bool is_gather;
   TES_TRY(tes_dma_decode_direction(d, &in->args[SOURCE], &in->args[TARGET], &is_gather));
-  if (!is_gather) in->args[WAIT_TARGET] = in->args[SOURCE];
+  if (!is_gather) in->args[TES_WAIT_TARGET] = in->args[SOURCE];
   return decode_wait_dma(d, in);
 }
 
@@ -130,7 +127,7 @@ static bool announce(tes_core_t* core, const tes_instr_t* in, int end, tes_core_
     return tes_dma_raise(core, in, semaphore, owner, 1, out_id);
   }
   if (!tes_dma_raise(core, in, semaphore, owner, size, out_id)) return false;
-  if (core->machine->trace) tes_dma_size_tally(core, in, &in->args[DMA_TARGET], *out_id, 1);
+  if (core->machine->trace) tes_dma_size_tally(core, in, &in->args[TES_DMA_TARGET], *out_id, 1);
   return true;
 }
 
@@ -139,10 +136,11 @@ static bool is_regular(const tes_operand_t* semaphore) {
 }
 
 static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, int64_t size) {
-  if (!is_regular(&in->args[DMA_SEMAPHORE]) && !is_regular(&in->args[DMA_SEND_SEMAPHORE])) {
+  if (!is_regular(&in->args[TES_DMA_OWN_SEMAPHORE]) &&
+      !is_regular(&in->args[TES_DMA_SEND_SEMAPHORE])) {
     return true;
   }
-  bool is_counted = core->machine->options.chip->generation >= FIRST_GENERATION_TO_COUNT_DMAS;
+  bool is_counted = core->machine->options.chip->generation >= TES_FIRST_GENERATION_TO_COUNT_DMAS;
   if (is_counted && size > 0) return true;
   tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
             "what %s adds to a regular semaphore is not known; use a DMA semaphore",
@@ -152,12 +150,13 @@ static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, in
 
 static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
-  tes_view_assign(&source, tes_view(core, &in->args[DMA_SOURCE]));
-  const tes_view_t* own_target = tes_view(core, &in->args[DMA_TARGET]);
+  tes_view_assign(&source, tes_view(core, &in->args[TES_DMA_SOURCE]));
+  const tes_view_t* own_target = tes_view(core, &in->args[TES_DMA_TARGET]);
   if (!tes_dma_size_is_sound(core, in, &source) || !tes_dma_size_is_sound(core, in, own_target)) {
     return TES_PROGRESS_STOP;
   }
-  tes_event_t event = {.kind = TES_EVENT_DMA, .amount = tes_dma_size(core, &in->args[DMA_TARGET])};
+  tes_event_t event = {.kind = TES_EVENT_DMA,
+                       .amount = tes_dma_size(core, &in->args[TES_DMA_TARGET])};
   if (!check_regular_semaphores(core, in, event.amount)) return TES_PROGRESS_STOP;
   if (event.amount == 0 && tes_view_bytes(&source) == 0) return TES_PROGRESS_GO;
   if (!have_same_shape(&source, own_target)) {
@@ -167,13 +166,14 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
               tes_shape_format(core->machine->arena, &shapes[1]));
     return TES_PROGRESS_STOP;
   }
-  tes_core_t* peer = tes_peer_find(core, in, &in->args[DMA_SEMAPHORE], &in->args[DMA_PEER]);
+  tes_core_t* peer =
+      tes_peer_find(core, in, &in->args[TES_DMA_OWN_SEMAPHORE], &in->args[TES_DMA_PEER]);
   tes_view_t target;
   if (!peer || !tes_peer_check_implied(core, in, &source) ||
-      !tes_peer_view(core, in, &in->args[DMA_TARGET], peer, &target) ||
-      !tes_dma_size_check_ends(core, in, &in->args[DMA_TARGET], peer) ||
-      !announce(core, in, DMA_SEMAPHORE, peer, event.amount, &event.semaphore) ||
-      !announce(core, in, DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
+      !tes_peer_view(core, in, &in->args[TES_DMA_TARGET], peer, &target) ||
+      !tes_dma_size_check_ends(core, in, &in->args[TES_DMA_TARGET], peer) ||
+      !announce(core, in, TES_DMA_OWN_SEMAPHORE, peer, event.amount, &event.semaphore) ||
+      !announce(core, in, TES_DMA_SEND_SEMAPHORE, core, event.amount, &event.send_semaphore)) {
     return TES_PROGRESS_STOP;
   }
   if (!target.memory->owner) {
