@@ -3,6 +3,7 @@
 
 #include "src/base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -68,7 +69,9 @@ tes_status_t tes_file_map(tes_diag_t* diag, const char* path, size_t max_size,
 }
 
 static bool put(FILE* file, const tes_bytes_t* bytes) {
-  return !bytes || !bytes->size || fwrite(bytes->data, 1, bytes->size, file) == bytes->size;
+  if (!bytes || !bytes->size) return true;
+  if (bytes->data) return fwrite(bytes->data, 1, bytes->size, file) == bytes->size;
+  return fflush(file) == 0 && ftruncate(fileno(file), ftello(file) + (off_t)bytes->size) == 0;
 }
 
 static bool write_directly(const char* path, const tes_bytes_t* contents, const tes_bytes_t* tail) {
@@ -83,7 +86,7 @@ static const char* partial_path(tes_arena_t* arena, const char* path) {
                     tes_path_base(path), (int)getpid());
 }
 
-static bool is_directory(const char* path) {
+bool tes_is_directory(const char* path) {
   struct stat info;
   return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
@@ -98,7 +101,7 @@ static tes_status_t write_then_rename(tes_diag_t* diag, const tes_file_t* files,
   tes_status_t status = TES_OK;
   for (size_t i = 0; i < count && status == TES_OK; i++) {
     const char* path = files[i].name;
-    if (is_directory(path)) {
+    if (tes_is_directory(path)) {
       status = tes_error(diag, TES_IN_FILE(path), "cannot write it: it is a directory");
     } else if (!write_directly(partial_path(diag->arena, path), &files[i].contents,
                                tails ? &tails[i] : NULL)) {
@@ -133,7 +136,7 @@ tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data
 }
 
 tes_status_t tes_file_discard(tes_diag_t* diag, const char* path) {
-  if (!tes_file_exists(path) || is_stream(path) || is_directory(path)) return TES_OK;
+  if (!tes_file_exists(path) || is_stream(path) || tes_is_directory(path)) return TES_OK;
   // A file in a folder that cannot be changed may still be emptied.
   if (unlink(path) == 0 || truncate(path, 0) == 0) return TES_OK;
   return system_error(diag, path, "remove what an earlier run wrote");
@@ -165,11 +168,23 @@ bool tes_file_is_same(const char* path, const char* other) {
 }
 
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path) {
-  if (is_directory(path)) return TES_OK;
+  if (tes_is_directory(path)) return TES_OK;
   const char* parent = tes_path_directory(diag->arena, path);
   if (!tes_streq(parent, path)) TES_TRY(tes_directory_create(diag, parent));
-  if (mkdir(path, 0777) == 0 || (errno == EEXIST && is_directory(path))) return TES_OK;
+  if (mkdir(path, 0777) == 0 || (errno == EEXIST && tes_is_directory(path))) return TES_OK;
   return system_error(diag, path, "create the directory");
+}
+
+tes_status_t tes_directory_list(tes_diag_t* diag, const char* path, tes_words_t* out_names) {
+  *out_names = (tes_words_t){0};
+  DIR* directory = opendir(path);
+  if (!directory) return system_error(diag, path, "list it");
+  for (const struct dirent* entry = readdir(directory); entry; entry = readdir(directory)) {
+    if (tes_streq(entry->d_name, ".") || tes_streq(entry->d_name, "..")) continue;
+    TES_PUSH(diag->arena, out_names, tes_arena_strdup(diag->arena, entry->d_name));
+  }
+  closedir(directory);
+  return TES_OK;
 }
 
 tes_status_t tes_temporary_create(tes_diag_t* diag, tes_temporary_t* out_temporary) {

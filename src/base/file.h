@@ -39,6 +39,7 @@ tes_status_t tes_file_write(tes_diag_t* diag, const char* path, const void* data
 tes_status_t tes_file_write_all(tes_diag_t* diag, const char* directory, const tes_files_t* files);
 
 // The same, with each file's contents followed by its entry in `tails`, to spare a copy of it.
+// A tail without data is that many zeros, as a hole that takes no room on the disk.
 tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directory,
                                            const tes_files_t* files, const tes_bytes_t* tails);
 
@@ -46,8 +47,12 @@ tes_status_t tes_file_write_all_with_tails(tes_diag_t* diag, const char* directo
 tes_status_t tes_file_discard(tes_diag_t* diag, const char* path);
 
 bool tes_file_exists(const char* path);
+bool tes_is_directory(const char* path);
 bool tes_file_is_same(const char* path, const char* other);  // false if either is NULL or absent
 tes_status_t tes_directory_create(tes_diag_t* diag, const char* path);  // with its parents
+
+// The names of what is in a directory, but for "." and "..", in no order.
+tes_status_t tes_directory_list(tes_diag_t* diag, const char* path, tes_words_t* out_names);
 
 // A private directory under $TMPDIR. While it exists, an interrupt only makes tes_process_run fail,
 // and takes effect at the removal; so the directory is never left behind.

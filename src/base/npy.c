@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
-#define MAX_FILE_BYTES ((size_t)64 << 30)
 
 // NumPy's own types. The first row for a code is the one that it is read as.
 static const struct {
@@ -163,7 +162,7 @@ tes_status_t tes_npy_decode(tes_diag_t* diag, const char* path, tes_bytes_t file
 tes_status_t tes_npy_read(tes_diag_t* diag, const char* path, tes_dtype_t untyped,
                           tes_array_t* out_array) {
   tes_bytes_t file;
-  TES_TRY(tes_file_map(diag, path, MAX_FILE_BYTES, &file));
+  TES_TRY(tes_file_map(diag, path, TES_NPY_MAX_BYTES, &file));
   header_t header = {0};
   const char* elements = NULL;
   TES_TRY(read_header(diag, path, file, untyped, &header, &elements));
@@ -200,6 +199,11 @@ static tes_text_t encode_header(tes_arena_t* arena, const tes_shape_t* shape) {
   return file;
 }
 
+tes_bytes_t tes_npy_header(tes_arena_t* arena, const tes_shape_t* shape) {
+  tes_text_t header = encode_header(arena, shape);
+  return (tes_bytes_t){header.data, header.size};
+}
+
 tes_bytes_t tes_npy_encode(tes_arena_t* arena, const tes_array_t* array) {
   tes_text_t file = encode_header(arena, &array->shape);
   tes_text_append(&file, array->data, (size_t)tes_shape_bytes(&array->shape));
@@ -211,9 +215,8 @@ tes_status_t tes_npy_write_all(tes_diag_t* diag, const char* directory, const ch
   tes_files_t headers = {0};
   tes_bytes_t* elements = TES_NEW_ARRAY(diag->arena, tes_bytes_t, count);
   for (size_t i = 0; i < count; i++) {
-    tes_text_t header = encode_header(diag->arena, &arrays[i].shape);
     const char* name = tes_format(diag->arena, "%s%zu.npy", stem, i);
-    TES_PUSH(diag->arena, &headers, (tes_file_t){name, {header.data, header.size}});
+    TES_PUSH(diag->arena, &headers, (tes_file_t){name, tes_npy_header(diag->arena, &arrays[i].shape)});
     elements[i] = (tes_bytes_t){arrays[i].data, (size_t)tes_shape_bytes(&arrays[i].shape)};
   }
   return tes_file_write_all_with_tails(diag, directory, &headers, elements);

@@ -6,6 +6,13 @@
 
 #include "src/driver/prove.h"
 
+// The paths of a folder's files that are called in0.npy, in1.npy and so on, in no order.
+tes_status_t tes_cli_list_input_files(tes_diag_t* diag, const char* directory,
+                                      tes_words_t* out_paths);
+
+// Puts those files, in the order of their numbers, in the place of each folder among `paths`.
+tes_status_t tes_cli_expand_input_folders(tes_diag_t* diag, tes_words_t* paths);
+
 // `paths` has a file for each input, or none at all. An empty path leaves its input out.
 tes_status_t tes_cli_read_inputs(const tes_unit_t* unit, tes_words_t paths,
                                  tes_arrays_t* out_inputs);

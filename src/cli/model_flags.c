@@ -26,7 +26,12 @@ tes_status_t tes_model_flags_apply(tes_diag_t* diag, const tes_model_flags_t* mo
     TES_PUSH(diag->arena, out_sets, inputs);
   }
   for (size_t i = 0; i < model->input_sets.count; i++) {
-    TES_PUSH(diag->arena, out_sets, split_at_commas(diag->arena, model->input_sets.items[i]));
+    const char* text = model->input_sets.items[i];
+    tes_words_t paths = {0};
+    TES_PUSH(diag->arena, &paths, text);
+    if (!tes_is_directory(text)) paths = split_at_commas(diag->arena, text);
+    TES_TRY(tes_cli_expand_input_folders(diag, &paths));
+    TES_PUSH(diag->arena, out_sets, paths);
   }
   return TES_OK;
 }

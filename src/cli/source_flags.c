@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/cli/input_files.h"
 #include "src/cli/print_ir.h"
 
 static tes_status_t find_chip(tes_diag_t* diag, const char* name, const tes_chip_t** out_chip) {
@@ -43,7 +44,7 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
       {"-D", "NAME=VALUE", "a parameter, or a keyword argument of build()", .list = &defines},
       {"--devices", "N", "how many devices there are", .min = 1, .max = TES_MAX_DEVICES,
        .integer = &devices},
-      {"--in", "X.npy", "the next input, as a global array", .list = &out_flags->inputs},
+      {"--in", "X.npy", "the next input, as a global array; or a folder of in0.npy, in1.npy...", .list = &out_flags->inputs},
       {"-I", "DIR", "where to look for imports", .list = &source->import_roots},
       {"--launch", "FILE", "how to launch a .ptx; by default NAME.launch.json beside it",
        .string = &source->launch_path},
@@ -74,6 +75,7 @@ tes_status_t tes_source_flags_parse(tes_diag_t* diag, tes_syntax_t syntax, int a
   for (size_t i = 0; i < defines.count; i++) {
     TES_TRY(add_define(diag, defines.items[i], &source->defines));
   }
+  TES_TRY(tes_cli_expand_input_folders(diag, &out_flags->inputs));
   TES_TRY(find_chip(diag, target, &source->chip));
   return tes_print_ir_watch(diag, argv[0], printed, source->chip,
                             tes_chip_passes(diag->arena, source->chip), &source->watch);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "src/cli/commands.h"
+#include "src/cli/counterexample.h"
 #include "src/cli/load.h"
 #include "src/cli/model_flags.h"
 #include "src/cli/tools.h"
@@ -18,7 +19,8 @@ static void show_progress(void* shown, const char* text) {
 }
 
 static tes_status_t prove(tes_diag_t* diag, tes_source_t* source, tes_proof_options_t options,
-                          tes_cli_path_sets_t paths, tes_verification_t** out_verification) {
+                          tes_cli_path_sets_t paths, tes_verification_t** out_verification,
+ tes_arrays_t* out_counterexample) {
   TES_TRY(tes_tool_require(diag, TES_TOOL_PAN, &options.verifier.pan));
   options.verifier.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
   options.verifier.cc = tes_tool_find(diag->arena, TES_TOOL_CC);
@@ -36,7 +38,9 @@ static tes_status_t prove(tes_diag_t* diag, tes_source_t* source, tes_proof_opti
   if (status == TES_OK) status = tes_proof_check(&proof, &unit, sets);
   tes_worker_stop(&worker);
   tes_unit_destroy(&unit);
-  return tes_proof_end(&proof, status, out_verification);
+  TES_TRY(tes_proof_end(&proof, status, out_verification));
+  *out_counterexample = tes_proof_counterexample(&proof);
+  return TES_OK;
 }
 
 static tes_status_t write_report(tes_diag_t* diag, const char* path, const char* text) {
@@ -66,6 +70,9 @@ static tes_status_t clear_output(tes_diag_t* diag, const tes_source_t* source,
   return tes_discard_evidence(diag, path);
 }
 
+// From a flag, which is -1 if left out, to an option, in which 0 is the default and -1 is none.
+static int64_t as_option(int64_t flag) { return flag > 0 ? flag : -1 - flag; }
+
 tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   tes_model_flags_t model = {0};
   tes_proof_options_t options = {0};
@@ -74,6 +81,10 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   const char* proof_path = NULL;
   const char* engine = "auto";
   const char* max_memory = NULL;
+  const char* counterexample_path = NULL;
+  int64_t samples = -1;
+  int64_t seed = 0;
+  int64_t max_conflicts = -1;
   const tes_flag_t own[] = {
       TES_MODEL_FLAGS(&model),
       {"--engine", "E", "auto, reduced or full", .string = &engine},
@@ -91,6 +102,13 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       {"--max-steps", "N", "the step budget", .min = 1, .max = INT64_MAX,
        .integer = &verifier->max_steps},
       {"--max-memory", "SIZE", "the memory budget, such as 2G", .string = &max_memory},
+      {"--max-conflicts", "N", "the budget of a proof for all valid inputs; 0 tries none",
+       .max = INT64_MAX, .integer = &max_conflicts},
+      {"--samples", "N", "how many valid inputs to draw if there is no such proof",
+       .max = INT32_MAX, .integer = &samples},
+      {"--seed", "N", "of those draws", .max = INT64_MAX, .integer = &seed},
+      {"--counterexample", "DIR", "save the valid inputs that fail, for --in",
+       .string = &counterexample_path},
   };
   const tes_syntax_t syntax = {
       .usage = "verify FILE --target T",
@@ -110,10 +128,16 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
       status = TES_INVALID;
     }
   }
+  tes_cli_path_sets_t sets = {0};
+  if (status == TES_OK) status = tes_model_flags_apply(diag, &model, flags.inputs, &options, &sets);
+  if (status == TES_OK || flags.inputs.count + model.input_sets.count == 0) {
+    TES_TRY(tes_counterexample_discard(diag, counterexample_path, sets));
+  }
   TES_TRY(status);
   options.hashes_code = json || proof_path;
-  tes_cli_path_sets_t sets;
-  TES_TRY(tes_model_flags_apply(diag, &model, flags.inputs, &options, &sets));
+  options.samples = as_option(samples);
+  options.seed = (uint64_t)seed;
+  options.max_conflicts = as_option(max_conflicts);
   TES_TRY(tes_parse_size(diag, "--max-memory", max_memory, &verifier->max_memory));
   if (!tes_engine_from_name(engine, &verifier->engine)) {
     return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
@@ -122,8 +146,13 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   verifier->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
   verifier->progress_context = &progress_shown;
   tes_verification_t* verification = NULL;
-  status = prove(diag, &flags.source, options, sets, &verification);
+  tes_arrays_t failing = {0};
+  status = prove(diag, &flags.source, options, sets, &verification, &failing);
   if (progress_shown) fputs(CLEAR_LINE, stderr);
-  return status == TES_OK ? report(diag, verification, json, proof_path, verifier->html_path)
-                          : status;
+  TES_TRY(status);
+  status = report(diag, verification, json, proof_path, verifier->html_path);
+  if (status == TES_FINDING && counterexample_path && failing.count > 0) {
+    TES_TRY(tes_counterexample_save(diag, counterexample_path, failing, ""));
+  }
+  return status;
 }
