@@ -1,6 +1,6 @@
 load("//tests/harness:c_test.bzl", "c_test")
 load("//tests/harness:py_test.bzl", "jax_test")
-load("//toolchain:c.bzl", "c_library")
+load("//toolchain:c.bzl", "c_binary", "c_library")
 
 c_library(
     name = "compile",
@@ -33,6 +33,23 @@ jax_test(
     name = "programs_test",
     srcs = ["programs_test.py"],
     data = glob(["programs/*.tes"]),
+)
+
+c_binary(
+    name = "judge_inputs",
+    testonly = True,
+    srcs = ["judge_inputs.c"],
+    deps = [
+        ":compile",
+        "//src/base:npy",
+        "//src/symbolic/inputs",
+    ],
+)
+
+jax_test(
+    name = "requires_test",
+    srcs = ["requires_test.py"],
+    tools = {":judge_inputs": "JUDGE_INPUTS"},
 )
 
 jax_test(

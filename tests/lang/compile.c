@@ -66,3 +66,10 @@ char* read_data(tes_arena_t* arena, const char* path) {
   }
   return tes_arena_copy(arena, contents.data, contents.size);
 }
+
+const char* precondition_fault(compilation_t* c) {
+  const tes_ports_t* inputs = &c->program.inputs;
+  tes_shape_t* shapes = TES_NEW_ARRAY(c->diag.arena, tes_shape_t, inputs->count);
+  for (size_t i = 0; i < inputs->count; i++) shapes[i] = inputs->items[i].global;
+  return tes_formula_check(&c->program.precondition->formula, shapes, inputs->count);
+}

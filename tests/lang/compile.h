@@ -22,6 +22,9 @@ void compilation_destroy(compilation_t* compilation);
 // All kernels in generic form.
 const char* compilation_ir(compilation_t* compilation);
 
+// What is wrong with the formula of the program's precondition, or NULL.
+const char* precondition_fault(compilation_t* compilation);
+
 // The contents of a test's data file. Aborts if there is none.
 char* read_data(tes_arena_t* arena, const char* path);
 

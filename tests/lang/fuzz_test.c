@@ -107,6 +107,7 @@ static bool check_mutant(fuzzer_t* fuzzer) {
     if (message->severity != TES_SEVERITY_ERROR) continue;
     is_sound &= message->loc.file && !strstr(message->text, "' op ");  // as MLIR's verifier says
   }
+  if (compiled && c->program.precondition) is_sound &= !precondition_fault(c);
   if (!is_sound) FAIL("for %s:\n%s\n%s", flags, tes_text_string(&text), c->messages);
   compilation_destroy(c);
   tes_arena_destroy(text.arena);

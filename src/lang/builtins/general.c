@@ -24,6 +24,11 @@ static tes_term_t emit_static_assert(tes_emitter_t* e, tes_arguments_t* a) {
   return TES_ERROR_TERM;
 }
 
+static tes_term_t emit_in_requires(tes_emitter_t* e, tes_arguments_t* a) {
+  (void)a;
+  return tes_term_bool(tes_emit_in_clause(e));
+}
+
 static tes_term_t emit_len(tes_emitter_t* e, tes_arguments_t* a) {
   (void)e;
   if (a->values[0].kind != TES_TERM_LIST) return tes_argument_refuse(a, 0, "a list");
@@ -193,6 +198,7 @@ static tes_term_t emit_skip(tes_emitter_t* e, tes_arguments_t* a) {
 
 const tes_builtin_t tes_general_builtins[] = {
     {"static_assert", emit_static_assert, {"condition", "message*"}, 0, NULL},
+    {"in_requires", emit_in_requires, {0}, 0, NULL},
     {"len", emit_len, {"list"}, 0, NULL},
     {"flatten", emit_flatten, {"x"}, 0, NULL},
     {"num_cores", emit_num_cores, {0}, TES_BUILTIN_KERNEL, NULL},
@@ -200,7 +206,7 @@ const tes_builtin_t tes_general_builtins[] = {
     {"num_subcores", emit_num_subcores, {0}, TES_BUILTIN_KERNEL, NULL},
     {"subcore_id", emit_subcore_id, {0}, TES_BUILTIN_KERNEL, NULL},
     {"num_devices", emit_num_devices, {"axis?"}, 0, NULL},
-    {"device_id", emit_device_id, {"axis?"}, TES_BUILTIN_KERNEL, NULL},
+    {"device_id", emit_device_id, {"axis?"}, TES_BUILTIN_VALUE, NULL},
     {"multiple_of", emit_multiple_of, {"value", "factor"}, 0, NULL},
     {"trace", emit_trace, {"name", "body"}, TES_BUILTIN_KERNEL, NULL},
     {"prefetch", emit_prefetch, {"kernel", "arguments*"}, 0, NULL},

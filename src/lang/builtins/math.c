@@ -129,7 +129,7 @@ const tes_builtin_t tes_math_builtins[] = {
     {"max", emit_extremum, {"a", "b"}, 0, &max},
     {"pow", emit_pow, {"base", "exponent"}, 0, NULL},
     {"abs", emit_abs, {"x"}, 0, NULL},
-    {"where", emit_where, {"mask", "a", "b"}, TES_BUILTIN_KERNEL, NULL},
-    {"bitcast", emit_bitcast, {"x", "type"}, TES_BUILTIN_KERNEL, NULL},
+    {"where", emit_where, {"mask", "a", "b"}, TES_BUILTIN_VALUE, NULL},
+    {"bitcast", emit_bitcast, {"x", "type"}, TES_BUILTIN_VALUE, NULL},
     {0},
 };

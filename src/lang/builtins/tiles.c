@@ -4,6 +4,7 @@
 
 #include "src/lang/builtins/builtins.h"
 #include "src/lang/emit/flow.h"
+#include "src/lang/emit/kernel.h"
 #include "src/lang/emit/values.h"
 
 static const char* shape_name(tes_emitter_t* e, tes_term_t tile) {
@@ -133,6 +134,7 @@ static const char* kind_for(const reduction_t* reduction, tes_dtype_t dtype) {
 
 static tes_term_t identity(const reduction_t* reduction, tes_dtype_t dtype) {
   if (reduction->sign == 0) return tes_term_int(0);
+  if (dtype == TES_BOOL) return tes_term_bool(reduction->sign > 0);
   if (tes_dtype_is_float(dtype)) return tes_term_float(reduction->sign * (double)INFINITY);
   return tes_term_int(reduction->sign < 0 ? tes_integer_min(dtype) : tes_integer_max(dtype));
 }
@@ -171,20 +173,40 @@ static tes_term_t reduce(tes_emitter_t* e, const reduction_t* reduction, tes_ter
 static tes_term_t emit_reduction(tes_emitter_t* e, tes_arguments_t* a) {
   tes_term_t x = tes_argument_tile(a, 0);
   if (a->failed) return TES_ERROR_TERM;
-  if (tes_dtype_bits(x.shape.dtype) < 16) {
+  const reduction_t* reduction = a->builtin->data;
+  if (tes_emit_in_clause(e) && x.shape.dtype == TES_BOOL && reduction->sign == 0) {
+    return tes_argument_refuse(a, 0, "of a number type, as i32(mask) is");
+  }
+  if (!tes_emit_in_clause(e) && tes_dtype_bits(x.shape.dtype) < 16) {
     return tes_argument_refuse(a, 0, "of a 16- or 32-bit type");
   }
   bool has_axis = tes_argument_given(a, 1);
   int first = tes_argument_axis(a, 1, x.shape.rank);
   int count = has_axis ? 1 : x.shape.rank;
   bool keepdims = tes_argument_bool(a, 2, has_axis);
-  tes_term_t result = a->failed ? TES_ERROR_TERM : reduce(e, a->builtin->data, x, first, count);
+  tes_term_t result = a->failed ? TES_ERROR_TERM : reduce(e, reduction, x, first, count);
   if (tes_term_failed(result)) return result;
   tes_shape_t kept = x.shape;
   for (int i = first; i < first + count; i++) kept.dims[i] = 1;
   if (keepdims) return tes_emit_reshape(e, result, kept);
   return count < x.shape.rank ? result
                               : tes_emit_only_element(e, tes_emit_reshape(e, result, kept));
+}
+
+// Only a clause's translation reads this op, and so takes it along any axis.
+static tes_term_t emit_cumsum(tes_emitter_t* e, tes_arguments_t* a) {
+  tes_term_t x = tes_argument_tile(a, 0);
+  if (a->failed) return TES_ERROR_TERM;
+  if (!tes_is_integer_type(x.shape.dtype)) return tes_argument_refuse(a, 0, "of an integer type");
+  if (x.shape.rank > 1 && !tes_argument_given(a, 1)) {
+    return tes_emit_error(e, "cumsum of %s needs the argument 'axis'", shape_name(e, x));
+  }
+  int axis = tes_argument_axis(a, 1, x.shape.rank);
+  if (a->failed) return TES_ERROR_TERM;
+  return tes_emit_op(
+      e, x.shape,
+      (tes_op_t){TES_OP_TPU_SCAN, .operands = TES_VALUES(x.value),
+                 .attributes = TES_ATTRIBUTES({"dimension", tes_i32_attribute(e->ir, axis)})});
 }
 
 bool tes_builtin_product_shape(tes_emitter_t* e, tes_term_t a, tes_term_t b, bool transpose_a,
@@ -244,16 +266,17 @@ static const reduction_t max = {"maxsi", "maxui", "maximumf", -1};
 static const reduction_t min = {"minsi", "minui", "minimumf", 1};
 
 const tes_builtin_t tes_tile_builtins[] = {
-    {"load", emit_load, {"ref"}, TES_BUILTIN_KERNEL, NULL},
-    {"full", emit_full, {"type", "value"}, TES_BUILTIN_KERNEL, NULL},
-    {"iota", emit_iota, {"type", "axis"}, TES_BUILTIN_KERNEL, NULL},
-    {"broadcast", emit_broadcast, {"x", "shape"}, TES_BUILTIN_KERNEL, NULL},
-    {"reshape", emit_reshape, {"x", "shape"}, TES_BUILTIN_KERNEL, NULL},
-    {"transpose", emit_transpose, {"x", "axes?"}, TES_BUILTIN_KERNEL, NULL},
-    {"concat", emit_concat, {"tiles", "axis"}, TES_BUILTIN_KERNEL, NULL},
-    {"reduce_sum", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &sum},
-    {"reduce_max", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &max},
-    {"reduce_min", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_KERNEL, &min},
+    {"load", emit_load, {"ref"}, TES_BUILTIN_VALUE, NULL},
+    {"full", emit_full, {"type", "value"}, TES_BUILTIN_VALUE, NULL},
+    {"iota", emit_iota, {"type", "axis"}, TES_BUILTIN_VALUE, NULL},
+    {"broadcast", emit_broadcast, {"x", "shape"}, TES_BUILTIN_VALUE, NULL},
+    {"reshape", emit_reshape, {"x", "shape"}, TES_BUILTIN_VALUE, NULL},
+    {"transpose", emit_transpose, {"x", "axes?"}, TES_BUILTIN_VALUE, NULL},
+    {"concat", emit_concat, {"tiles", "axis"}, TES_BUILTIN_VALUE, NULL},
+    {"reduce_sum", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_VALUE, &sum},
+    {"reduce_max", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_VALUE, &max},
+    {"reduce_min", emit_reduction, {"x", "axis?", "keepdims?"}, TES_BUILTIN_VALUE, &min},
+    {"cumsum", emit_cumsum, {"x", "axis?"}, TES_BUILTIN_CLAUSE, NULL},
     {"dot",
      emit_dot,
      {"a", "b", "transpose_a?", "transpose_b?", "into?"},

@@ -8,6 +8,7 @@ c_library(
     deps = [
         "//src/base",
         "//src/ir",
+        "//src/lang/formula",
         "//src/lang/syntax",
         "//src/target",
         "//third_party:mlir",

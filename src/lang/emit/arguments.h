@@ -22,6 +22,8 @@ typedef enum {
   TES_BUILTIN_KERNEL = 1,  // only in a kernel
   TES_BUILTIN_TPU = 2,
   TES_BUILTIN_HOPPER = 4,
+  TES_BUILTIN_VALUE = 8,    // in a kernel, or in a `requires` clause
+  TES_BUILTIN_CLAUSE = 16,  // only in such a clause
 } tes_builtin_flags_t;
 
 struct tes_builtin_t {

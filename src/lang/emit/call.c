@@ -72,6 +72,12 @@ static signature_t builtin_signature(tes_emitter_t* e, const tes_builtin_t* buil
 }
 
 static bool is_available(tes_emitter_t* e, const tes_builtin_t* builtin) {
+  bool is_for_clauses = !builtin->flags || builtin->flags & (TES_BUILTIN_VALUE | TES_BUILTIN_CLAUSE);
+  if (tes_emit_in_clause(e) ? !is_for_clauses : builtin->flags & TES_BUILTIN_CLAUSE) {
+    tes_emit_error(e, "%s %s a requires clause", builtin->name,
+                   is_for_clauses ? "is only for" : "cannot stand in");
+    return false;
+  }
   if (builtin->flags && !tes_emit_in_kernel(e, builtin->name)) return false;
   if (!(builtin->flags & (tes_emit_is_tpu(e) ? TES_BUILTIN_HOPPER : TES_BUILTIN_TPU))) return true;
   tes_emit_error(e, "%s is for %s, and the target is %s", builtin->name,
@@ -154,6 +160,9 @@ static tes_term_t run_function(tes_emitter_t* e, const tes_routine_t* function) 
   }
   e->loc = function->model_loc;
   if (function->model_loc.file && !tes_emit_in_kernel(e, "define_model")) return TES_ERROR_TERM;
+  if (function->model_loc.file && tes_emit_in_clause(e)) {
+    return tes_emit_error(e, "define_model cannot stand in a requires clause");
+  }
   bool is_modelled = function->model_loc.file && e->for_verifier;
   if (is_modelled) tes_emit_control(e, "define_model");
   tes_emit_block(e, is_modelled ? function->model : function->body);

@@ -53,6 +53,12 @@ typedef struct {
   int region_depth;   // of ops with regions
   int control_depth;  // of those that are loops and branches
 
+  struct {
+    tes_precondition_t* precondition;  // NULL until there is a `requires` clause
+    tes_text_t text;
+    tes_map_t seen;
+  } clauses;
+
   TES_VEC(tes_term_t) variables;  // the present values of those in scope, outermost first
   size_t frozen_variables;        // so many of them cannot be assigned here,
   const char* frozen_by;          // because this construct carries no values out

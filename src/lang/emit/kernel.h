@@ -61,6 +61,7 @@ struct tes_kernel_state_t {
   size_t storage_taken;
   bool in_parallel;
   bool is_explicit_hopper;
+  bool is_clause;  // no kernel, but a `requires` clause that is emitted like one
 };
 
 // buffers.c
@@ -121,6 +122,12 @@ void tes_emit_entry(tes_emitter_t* e, const tes_routine_t* entry);
 void tes_emit_inline_kernel(tes_emitter_t* e, const tes_stmt_t* stmt);
 tes_term_t tes_emit_kernel_call(tes_emitter_t* e, const tes_routine_t* kernel, tes_term_t arguments,
                                 tes_prefetch_t* prefetch);
+
+// requires.c
+
+// Adds a routine's clauses to the program's precondition. Its inputs are bound in the present frame.
+void tes_emit_requires(tes_emitter_t* e, const tes_routine_t* routine);
+bool tes_emit_in_clause(const tes_emitter_t* e);
 
 // prefetch.c
 

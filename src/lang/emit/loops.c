@@ -63,7 +63,7 @@ void tes_emit_for(tes_emitter_t* e, const tes_stmt_t* stmt) {
   } else if (end.kind == TES_TERM_LIST && !stmt->target) {
     size_t i = 0;
     while (i < end.list.count && run_unrolled(e, stmt, end.list.items[i])) i += (size_t)step;
-  } else if (unroll || !e->kernel) {
+  } else if (unroll || !e->kernel || tes_emit_in_clause(e)) {
     emit_unrolled(e, stmt, begin, end, step);
   } else {
     emit_counted(e, stmt, begin, end, step);

@@ -141,6 +141,7 @@ void tes_emit_entry(tes_emitter_t* e, const tes_routine_t* entry) {
   for (size_t i = 0; i < count; i++) {
     tes_emit_bind(e, &entry->parameters.items[i].symbol, declare_port(e, entry, ports, i));
   }
+  tes_emit_requires(e, entry);
   if (is_kernel) {
     tes_emit_launch(e, entry, options, NULL, true);
   } else {
@@ -217,6 +218,7 @@ tes_term_t tes_emit_kernel_call(tes_emitter_t* e, const tes_routine_t* kernel, t
     tes_emit_bind(e, &binding->symbol,
                   pass_argument(e, binding, i < kernel->input_count, arguments.list.items[i]));
   }
+  tes_emit_requires(e, kernel);
   launch(e, kernel, prefetch);
   e->frame = caller;
   e->loc = loc;

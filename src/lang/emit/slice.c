@@ -153,6 +153,7 @@ tes_term_t tes_emit_squeeze(tes_emitter_t* e, tes_term_t ref, const tes_box_t* b
 
 // Where the target clips an access at the end of the array.
 static bool is_clipped(const tes_emitter_t* e, tes_term_t ref) {
+  if (tes_emit_in_clause(e)) return false;
   bool is_off_chip = ref.space == TES_SPACE_ANY || ref.space == TES_SPACE_HBM;
   return ref.space == TES_SPACE_GLOBAL || (is_off_chip && e->kernel->in_parallel);
 }

@@ -141,7 +141,19 @@ void tes_emit_statement(tes_emitter_t* e, const tes_stmt_t* stmt) {
       [TES_STMT_RETURN] = emit_return,
       [TES_STMT_LAUNCH] = tes_emit_inline_kernel,
   };
+  static const char* const not_in_clauses[TES_STMT_KIND_COUNT] = {
+      [TES_STMT_WHILE] = "while",
+      [TES_STMT_PARALLEL] = "parallel",
+      [TES_STMT_PIPELINE] = "pipeline",
+      [TES_STMT_SCRATCH] = "scratch",
+  };
   e->loc = stmt->loc;
+  if (not_in_clauses[stmt->kind] && tes_emit_in_clause(e)) {
+    e->frame->result =
+        tes_emit_error(e, "'%s' cannot stand in a requires clause", not_in_clauses[stmt->kind]);
+    e->frame->has_returned = true;  // what follows may use its names
+    return;
+  }
   if (emit[stmt->kind] && tes_emit_spend(e, 1)) emit[stmt->kind](e, stmt);
 }
 

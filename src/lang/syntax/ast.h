@@ -104,6 +104,13 @@ typedef struct {
 
 typedef TES_VEC(tes_definition_t) tes_definitions_t;
 
+// `requires value`.
+typedef struct {
+  tes_loc_t loc;
+  tes_expr_t* value;
+  const char* text;  // of the value, on one line and without comments
+} tes_clause_t;
+
 typedef enum { TES_ROUTINE_FUNCTION, TES_ROUTINE_KERNEL, TES_ROUTINE_PROGRAM } tes_routine_kind_t;
 
 struct tes_routine_t {
@@ -112,6 +119,7 @@ struct tes_routine_t {
   tes_definitions_t parameters;  // inputs, then outputs
   size_t input_count;
   tes_options_t options;
+  TES_VEC(tes_clause_t) clauses;
   tes_block_t body;
   tes_block_t model;  // what the verifier runs instead, if `model_loc` has a file
   tes_loc_t model_loc;

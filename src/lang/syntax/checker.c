@@ -6,7 +6,8 @@ struct tes_scope_entry_t {
   const tes_symbol_t* symbol;
   tes_scope_entry_t* shadowed;
   size_t position;
-  bool withheld;  // a pipeline's index, in the part of its header that is evaluated once
+  // A pipeline's index, in the part of its header that is evaluated once; an output, in a clause.
+  bool withheld;
 };
 
 static void check_block(tes_checker_t* k, tes_block_t block);
@@ -92,6 +93,9 @@ static void check_name(tes_checker_t* k, tes_expr_t* expr) {
   if (!entry) {
     tes_report(k->reporter, expr->loc, "unknown name '%s'%s", expr->text,
                suggest_visible(k, expr->text));
+  } else if (entry->withheld && k->in_clause) {
+    tes_report(k->reporter, expr->loc, "'%s' is an output; a requires clause speaks of inputs",
+               expr->text);
   } else if (entry->withheld) {
     tes_report(k->reporter, expr->loc,
                "the index '%s' can only stand in a window's last brackets, as in a[%s, j +: 8]",
@@ -220,6 +224,10 @@ static void check_statement(tes_checker_t* k, const tes_stmt_t* stmt) {
       check_loop(k, stmt);
       break;
     case TES_STMT_LAUNCH:
+      if (stmt->routine->clauses.count > 0) {
+        tes_report(k->reporter, stmt->routine->clauses.items[0].loc,
+                   "a kernel that is written in place has no inputs; 'requires' goes on its program");
+      }
       check_options(k, stmt->routine->options);
       check_closed_block(k, stmt->routine->body);
       break;
@@ -241,12 +249,26 @@ static void check_block(tes_checker_t* k, tes_block_t block) {
   close_scope(k, outer);
 }
 
+// The innermost scope holds the routine's parameters.
+static void check_clauses(tes_checker_t* k, const tes_routine_t* routine) {
+  for (size_t i = k->scope_start + routine->input_count; i < k->entries.count; i++) {
+    k->entries.items[i]->withheld = true;
+  }
+  k->in_clause = true;
+  for (size_t i = 0; i < routine->clauses.count; i++) {
+    tes_check_expression(k, routine->clauses.items[i].value);
+  }
+  k->in_clause = false;
+  withhold_scope(k, false);
+}
+
 static void check_routine(tes_checker_t* k, tes_routine_t* routine) {
   k->routine = routine;
   k->may_return = routine->kind == TES_ROUTINE_FUNCTION;
   check_options(k, routine->options);
   size_t outer = open_scope(k);
   check_declarations(k, routine->parameters);
+  check_clauses(k, routine);
   check_block(k, routine->body);
   check_block(k, routine->model);
   close_scope(k, outer);

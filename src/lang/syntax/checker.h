@@ -22,6 +22,7 @@ typedef struct {
   size_t scope_start;      // the innermost scope's first entry
   tes_routine_t* routine;  // whose frame gets the next local; NULL at the top of a file
   bool may_return;
+  bool in_clause;
   int imported_names;
 } tes_checker_t;
 

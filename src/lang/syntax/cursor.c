@@ -38,6 +38,17 @@ bool tes_cursor_accept(tes_cursor_t* c, tes_token_kind_t kind) {
   return true;
 }
 
+const char* tes_cursor_text_since(const tes_cursor_t* c, size_t first) {
+  tes_text_t text = {.arena = c->arena};
+  for (size_t i = first; i < c->at; i++) {
+    tes_bytes_t source = c->tokens.items[i].source;
+    tes_bytes_t before = c->tokens.items[i - (i > first)].source;
+    if (before.data + before.size < source.data) tes_text_puts(&text, " ");
+    tes_text_append(&text, source.data, source.size);
+  }
+  return tes_text_string(&text);
+}
+
 void tes_cursor_fail(tes_cursor_t* c, const char* what) {
   const tes_token_t* token = tes_cursor_peek(c, 0);
   if (!c->lost && token->kind != TES_TOKEN_INVALID) {

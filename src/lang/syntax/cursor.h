@@ -30,6 +30,9 @@ bool tes_cursor_accept(tes_cursor_t* c, tes_token_kind_t kind);
 void tes_cursor_expect(tes_cursor_t* c, tes_token_kind_t kind);
 tes_symbol_t tes_cursor_expect_name(tes_cursor_t* c);
 
+// The tokens from number `first` up to the cursor, with one space wherever any text parts two.
+const char* tes_cursor_text_since(const tes_cursor_t* c, size_t first);
+
 // Reports "expected `what`, found ...".
 void tes_cursor_fail(tes_cursor_t* c, const char* what);
 

@@ -223,7 +223,9 @@ tes_tokens_t tes_lex(tes_reporter_t* reporter, const char* path, tes_bytes_t tex
     tes_loc_t loc = here(&lexer);
     tes_token_t token = {.line = loc.line, .column = loc.column, .text = ""};
     token.starts_line = loc.line != previous_line;
+    size_t start = lexer.at;
     token.kind = lex_token(&lexer, &token);
+    token.source = (tes_bytes_t){text.data + start, lexer.at - start};
     if (token.kind == TES_TOKEN_NAME && strlen(token.text) > TES_LIMIT_NAME_BYTES) {
       tes_report_limit(reporter, loc, "the length of this name", TES_LIMIT_NAME_BYTES);
     }

@@ -93,6 +93,7 @@ typedef struct {
   int line;
   int column;
   bool starts_line;
+  tes_bytes_t source;  // where it stands in the file's text
   const char* text;  // its spelling; for a string, its contents
   union {
     int64_t integer;

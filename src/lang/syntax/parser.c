@@ -28,17 +28,46 @@ static bool at_option_value(const tes_cursor_t* c, const char* name) {
          !tes_cursor_at(c, TES_TOKEN_COMMA) && !tes_cursor_at(c, TES_TOKEN_CLOSE_PAREN);
 }
 
-// options = ((NAME | "in") expression?)*
+static bool at_option(const tes_cursor_t* c) {
+  return tes_cursor_at(c, TES_TOKEN_NAME) || tes_cursor_at(c, TES_TOKEN_IN);
+}
+
+// option = (NAME | "in") expression?
+static tes_option_t parse_option(tes_cursor_t* c) {
+  tes_option_t option = {.loc = tes_cursor_loc(c)};
+  option.name = tes_cursor_next(c)->text;
+  if (at_option_value(c, option.name)) option.value = tes_parse_expression(c);
+  return option;
+}
+
+// options = option*
 static tes_options_t parse_options(tes_cursor_t* c, bool cross_lines) {
   tes_options_t options = {0};
-  while ((tes_cursor_at(c, TES_TOKEN_NAME) || tes_cursor_at(c, TES_TOKEN_IN)) &&
-         (cross_lines || !at_statement_end(c))) {
-    tes_option_t option = {.loc = tes_cursor_loc(c)};
-    option.name = tes_cursor_next(c)->text;
-    if (at_option_value(c, option.name)) option.value = tes_parse_expression(c);
-    TES_PUSH(c->arena, &options, option);
+  while (at_option(c) && (cross_lines || !at_statement_end(c))) {
+    TES_PUSH(c->arena, &options, parse_option(c));
   }
   return options;
+}
+
+// clause = "requires" expression
+static tes_clause_t parse_clause(tes_cursor_t* c) {
+  tes_clause_t clause = {.loc = tes_cursor_loc(c)};
+  tes_cursor_next(c);
+  size_t first = c->at;
+  clause.value = tes_parse_expression(c);
+  clause.text = tes_cursor_text_since(c, first);
+  return clause;
+}
+
+// heading = (clause | option)*
+static void parse_heading(tes_cursor_t* c, tes_routine_t* routine) {
+  while (at_option(c)) {
+    if (tes_cursor_at_word(c, 0, "requires")) {
+      TES_PUSH(c->arena, &routine->clauses, parse_clause(c));
+    } else {
+      TES_PUSH(c->arena, &routine->options, parse_option(c));
+    }
+  }
 }
 
 // binding = NAME `separator` expression
@@ -195,19 +224,19 @@ static void parse_signature(tes_cursor_t* c, tes_routine_t* routine) {
   }
 }
 
-// kernel = "kernel" NAME signature options block; in a program it has no signature
+// kernel = "kernel" NAME signature heading block; in a program it has no signature
 static void parse_kernel(tes_cursor_t* c, tes_stmt_t* stmt) {
   tes_routine_t* kernel = begin_routine(c, stmt, TES_ROUTINE_KERNEL);
   if (stmt->kind == TES_STMT_ROUTINE) parse_signature(c, kernel);
-  kernel->options = parse_options(c, true);
+  parse_heading(c, kernel);
   kernel->body = parse_block(c);
 }
 
-// program = "program" NAME signature options block
+// program = "program" NAME signature heading block
 static void parse_program(tes_cursor_t* c, tes_stmt_t* stmt) {
   tes_routine_t* program = begin_routine(c, stmt, TES_ROUTINE_PROGRAM);
   parse_signature(c, program);
-  program->options = parse_options(c, true);
+  parse_heading(c, program);
   program->body = parse_block(c);
 }
 
