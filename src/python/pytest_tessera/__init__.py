@@ -25,6 +25,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
+    return int(text)
+
+
 def _switch(text: str) -> dict[str, Any]:
     return {"action": "store_true", "default": None, "help": text}
 
@@ -44,6 +50,10 @@ _VERIFY_FLAGS: dict[str, dict[str, Any]] = {
     "show-unreached": _switch("list each branch that no input reached"),
     "max-steps": {"type": _positive, "metavar": "N", "help": "the step budget of each proof"},
     "max-memory": {"metavar": "SIZE", "help": "the memory budget of each proof, such as 2G"},
+    "max-conflicts": {"type": _whole, "metavar": "N", "help": "the budget for all valid inputs"},
+    "samples": {"type": _whole, "metavar": "N", "help": "valid inputs to draw, failing a proof"},
+    "seed": {"type": _whole, "metavar": "N", "help": "the seed of those draws"},
+    "counterexample": {"metavar": "DIR", "help": "save the valid inputs that fail"},
     "html": {"metavar": "DIR", "help": "write a timeline for each finding"},
     "in-set": {
         "action": "append",

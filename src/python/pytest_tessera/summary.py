@@ -35,6 +35,7 @@ def _scope(proof: Json) -> str:
     waivers = sum(waiver["used"] for waiver in scope.get("waivers", []))
     counts = {"devices": scope["devices"], "launches": scope["launches"]}
     parts = [f"{scope['inputs']} inputs", *(f"{n} {what}" for what, n in counts.items() if n > 1)]
+    parts += [f"{scope['samples']} drawn"] if scope.get("samples") else []
     parts += ["DMAs in route order"] * (scope["dma_order"] == "route")
     for what, count in (("waiver", waivers), ("warning", len(proof["warnings"]))):
         parts += [f"{count} {what}{'s' * (count > 1)}"] * (count > 0)

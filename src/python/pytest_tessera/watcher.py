@@ -16,7 +16,7 @@ import pytest
 from tessera import Proof, TesseraError, _api, _stand_in
 from tessera._json import Json
 from tessera._options import Keywords
-from tessera._proofs import note_on_unused_sets
+from tessera._proofs import note_on_unused_precondition, note_on_unused_sets
 
 from pytest_tessera import summary
 
@@ -45,6 +45,8 @@ class Watcher:
         self._outside_tests: list[Json] = []
         self._marked_sets = 0  # how many input sets this test's marker has
         self._used_sets: set[int] = set()
+        self._offered: list[Proof] = []  # this test's, if its marker has a precondition
+        self._is_required = False
         self._marked = contextlib.ExitStack()
         self._summary = summary.Summary(
             flags.tessera, flags.tessera_report, len(options["in_set"] or ())
@@ -75,6 +77,7 @@ class Watcher:
         """The records of what was heard, and the reports that are to fail `test`."""
         heard = list({id(proof.report): proof for proof in self._heard}.values())
         self._heard.clear()
+        self._offered += (heard + self._overheard) * self._is_required
         self._used_sets.update(position for proof in heard for position in proof.input_sets)
         if self._marked_sets:  # a record's are the run's
             heard = [dataclasses.replace(proof, input_sets=()) for proof in heard]
@@ -110,6 +113,7 @@ class Watcher:
             pytest.fail(f"findings is 'fail' or 'warn', not {findings!r}", pytrace=False)
         self._findings = findings
         self._marked_sets, self._used_sets = len(given.get("input_sets") or ()), set()
+        self._is_required = given.get("requires") is not None
         if given.get("waivers"):  # from the test's own folder, wherever pytest was started
             given["waivers"] = item.path.parent / given["waivers"]
         if given and (run := _stand_in.current()):
@@ -123,6 +127,7 @@ class Watcher:
                 return (yield)
         finally:
             self._findings, self._marked_sets = self._run_findings, 0
+            self._offered, self._is_required = [], False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -130,7 +135,8 @@ class Watcher:
     ) -> Generator[None, pytest.TestReport, Any]:
         records, failing = self._take(item.nodeid)
         if call.when == "call" and not call.excinfo:
-            failing += filter(None, [note_on_unused_sets(self._marked_sets, self._used_sets)])
+            unused_sets = note_on_unused_sets(self._marked_sets, self._used_sets)
+            failing += filter(None, [unused_sets, note_on_unused_precondition(self._offered)])
         failure = _failure(failing) if failing else None
         call.excinfo = call.excinfo or failure  # as if the test had raised it, so that xfail holds
         report = yield

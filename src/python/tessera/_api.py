@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Unpack
 
-from tessera import _command, _installation, _proofs, _recorded, _stand_in, _triton
+from tessera import _command, _installation, _proofs, _recorded, _requires, _stand_in, _triton
 from tessera._chip import Chip
 from tessera._errors import InconclusiveError, TesseraError, UnsupportedError
 from tessera._json import Json
@@ -80,7 +80,7 @@ def target(
     Raises:
         VerificationError, InconclusiveError: from the call that ran the kernel. With
             `findings="warn"` there is a UserWarning instead, if the call has results to give.
-        TesseraError: at the end, if one of `input_sets` fitted no computation.
+        TesseraError: at the end, if `requires` or one of `input_sets` fitted no computation.
     """
     if findings not in ("fail", "warn"):
         raise ValueError(f"findings is 'fail' or 'warn', not {findings!r}")
@@ -93,10 +93,13 @@ def target(
         if proof.verdict != "ok":
             warnings.warn(proof.text, UserWarning, stacklevel=1)
 
-    with standing_in(name, devices, options, listen):
+    overheard: list[Proof] = []
+    with standing_in(name, devices, options, listen, overheard.append):
         yield proofs
     used = (position for proof in proofs for position in proof.input_sets)
     if note := _proofs.note_on_unused_sets(len(options.get("input_sets") or ()), used):
+        raise TesseraError(note)
+    if options.get("requires") and (note := _proofs.note_on_unused_precondition(proofs + overheard)):
         raise TesseraError(note)
 
 
@@ -144,6 +147,7 @@ def verify(
 
     An argument that control does not read may be a `jax.ShapeDtypeStruct`. Each option is the
     command's flag of that name; `input_sets` has further tuples of arguments to prove it for.
+    `requires` takes the same arguments as `fn`, and says which are valid; so may `fn.requires`.
 
     Raises:
         VerificationError: with the report, if there is a finding.
@@ -154,6 +158,8 @@ def verify(
     # A `target` has many computations, so its `html` is a folder, and its sets may not fit.
     chosen = _options({}).without("html", "input_sets").updated(options)
     given_sets = chosen.given.get("input_sets", ())
+    requires = options.get("requires") or _requires.attached_to(fn)
+    misfit = None
     sets: list[list[Any]] = []
     doubts: list[Json] = []
     with _program_path(fn) as path:
@@ -162,17 +168,22 @@ def verify(
                 raise TypeError(
                     "input_sets are for JAX; call verify with each set of a Triton function"
                 )
+            if requires:
+                raise _recorded.refusal_of(requires)
+            if "requires" in chosen.given:
+                misfit = str(_recorded.refusal_of(chosen.given["requires"]))
             recorded[0].save(path, {})
             kernels = recorded[0].kernels()
         else:
             sets = list(map(_pallas.example_arrays, given_sets))
             strict = bool(chosen.given.get("strict"))
-            exported, doubts = _pallas.export_to(path, (fn, args), chip, strict=strict)
-            kernels = exported.kernels
+            found = _pallas.Preconditions(requires, chosen.given.get("requires"))
+            exported, doubts = _pallas.export_to(path, (fn, args), chip, found.find, strict=strict)
+            kernels, misfit = exported.kernels, found.misfit
         proof = _proofs.prove(path, chip, chosen, sets)
     if proof.verdict == "ok":
         proof.report["warnings"] += doubts
-    _stand_in.let_overhear(dataclasses.replace(proof, kernels=kernels))
+    _stand_in.let_overhear(dataclasses.replace(proof, kernels=kernels, misfit=misfit))
     if proof.verdict != "ok":
         raise proof.error()
     return proof.report

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypedDict
 
 Path = str | os.PathLike[str]
@@ -23,10 +23,15 @@ class Keywords(TypedDict, total=False):
     max_memory: int | str | None
     html: Path | None
     input_sets: Sequence[Sequence[Any]] | None  # each has the arguments of one more call
+    requires: Callable[..., Any] | None  # the precondition, which is exported and has no flag
+    samples: int | None
+    seed: int | None
+    max_conflicts: int | None
+    counterexample: Path | None
 
 
 _BUDGETS = ("max_steps", "max_memory")
-_PATHS = ("waivers", "html")
+_PATHS = ("waivers", "html", "counterexample")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +46,8 @@ class Options:
         if unknown := sorted(changes.keys() - Keywords.__annotations__.keys()):
             known = ", ".join(Keywords.__annotations__)
             raise TypeError(f"{unknown[0]!r} is no option of a proof; there are {known}")
+        if not callable(requires := changes.get("requires", callable)):
+            raise TypeError(f"requires must be a function of the arguments, not {requires!r}")
         changes.update({k: os.path.abspath(changes[k]) for k in _PATHS if changes.get(k)})
         return Options({**self.given, **changes})
 
@@ -51,7 +58,7 @@ class Options:
         """For `verify`, but for the input sets, which have to be saved first."""
         return [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for name, value in self.without("input_sets").given.items()
+            for name, value in self.without("input_sets", "requires").given.items()
             if value is not False and value != ""
         ]
 

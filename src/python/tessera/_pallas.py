@@ -21,7 +21,7 @@ from tessera._jax import devices as jax_devices
 from tessera._jax import execution, mosaic_gpu, private, versions
 from tessera._jax.mlir import ir
 from tessera._json import Json
-from tessera._requires import Function
+from tessera._requires import Function, PreconditionError
 from tessera._stand_in import Setting, computation
 from tessera._target import questions
 
@@ -86,6 +86,26 @@ def _raise_doubts(doubts: list[questions.Doubt], chip: Chip, *, strict: bool) ->
         warnings.warn_explicit(text, UserWarning, doubt.file, doubt.line)
         listed.append({"file": doubt.file, "line": doubt.line, "text": text, "kind": "other_chip"})
     return listed
+
+
+class Preconditions:
+    """Finds that of a call of `verify`: its own, or else the one around it, if that fits."""
+
+    def __init__(self, own: Function | None, around: Function | None) -> None:
+        self._own, self._around = own, around
+        self.misfit: str | None = None  # of the one around it, as a proof has it
+
+    def find(self, built: _export.Built, program: _export.Program) -> _export.Precondition | None:
+        if self._own or not self._around:
+            return _export.precondition_of(self._own, built) if self._own else None
+        self.misfit = ""
+        with contextlib.suppress(PreconditionError):
+            return _export.precondition_for(self._around, program.shipped)
+        try:
+            return _export.precondition_of(self._around, built)
+        except PreconditionError as error:
+            self.misfit = str(error)
+            return None
 
 
 def export_to(

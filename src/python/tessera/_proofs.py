@@ -26,6 +26,8 @@ class Proof:
     report: Json  # what `--json` prints; empty if the command did not get that far
     kernels: Sequence[Json] = ()  # the `name` of each, with its `file` and `line` if they are known
     input_sets: Sequence[int] = ()  # the positions of those that fitted this computation
+    # None if it was offered no precondition. Else why that did not fit it, or empty if it did.
+    misfit: str | None = None
 
     def error(self) -> TesseraError:
         """What to raise for a verdict other than `ok`."""
@@ -40,6 +42,18 @@ def note_on_unused_sets(count: int, used: Iterable[int]) -> str:
         f"input set {position + 1} was not checked: no computation took arrays of just its shapes "
         "and types. JAX leaves out an argument that is static or unused.\n"
         for position in unused
+    )
+
+
+def note_on_unused_precondition(proofs: Iterable[Proof]) -> str:
+    """Empty if the precondition fitted some computation, or none was offered it."""
+    misfits = dict.fromkeys(proof.misfit for proof in proofs if proof.misfit is not None)
+    if not misfits or "" in misfits:
+        return ""
+    reasons = "".join(f"{misfit}\n" for misfit in misfits)
+    return (
+        f"{reasons}`requires` was not checked: it fitted no computation. It takes the inputs that "
+        "its parameters name, or else all in order; put `jax.jit` around the function that it is for.\n"
     )
 
 

@@ -86,12 +86,6 @@ def source_of(function: Function) -> Source:
     return Source(textwrap.dedent(own), code.co_filename, node.lineno, node.col_offset + 1)
 
 
-def checked(requires: Any) -> Function:
-    if not callable(requires):
-        raise TypeError(f"requires must be a function of the arguments, not {requires!r}")
-    return requires  # type: ignore[no-any-return]
-
-
 def attached_to(owner: Any) -> Function | None:
     """The `requires` of a function or a module, unless something else has that name."""
     requires = getattr(owner, "requires", None)

@@ -26,7 +26,7 @@ folded is one compilation for the CPU. The whole file is held in memory until it
 """
 
 from tessera._container import WriteError
-from tessera._export.preconditions import Precondition
+from tessera._export.preconditions import Precondition, precondition_for
 from tessera._export.program import Origin, Pass, Program, describe, save
 from tessera._export.tracing import Built, Exported, Finder, example_arrays, export, precondition_of
 
@@ -42,6 +42,7 @@ __all__ = [
     "describe",
     "example_arrays",
     "export",
+    "precondition_for",
     "precondition_of",
     "save",
 ]

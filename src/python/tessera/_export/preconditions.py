@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tessera import _files, _requires
-from tessera._jax import execution, host_rules
+from tessera._jax import execution, host_rules, mlir
 from tessera._json import Json
 from tessera._requires import Function, PreconditionError, Source
 
@@ -65,6 +65,12 @@ def _truth(result: Any, source: Source) -> Any:
     raise source.error(f"a precondition must return one boolean, not {given}{advice}")
 
 
+def _without_locations(stablehlo: str) -> str:
+    """They name the callers, which would tell equal preconditions apart."""
+    with mlir.new_context():
+        return str(mlir.ir.Module.parse(stablehlo).operation.get_asm(enable_debug_info=False))
+
+
 def _lower(requires: Function, shapes: Sequence[Any], pick: Callable[..., Any]) -> Precondition:
     """`pick` makes its arguments from arrays of those shapes."""
     source = _requires.source_of(requires)
@@ -88,10 +94,10 @@ def _lower(requires: Function, shapes: Sequence[Any], pick: Callable[..., Any]) 
         raise error.with_traceback(None) from None
     except Exception as error:  # whatever the user's code raises
         raise _raised(error, source) from error
-    return Precondition(source, exported.mlir_module())
+    return Precondition(source, _without_locations(exported.mlir_module()))
 
 
-def of_arguments(requires: Function, shapes: Sequence[Any]) -> Precondition:
+def precondition_of(requires: Function, shapes: Sequence[Any]) -> Precondition:
     """It takes the function's own arguments, each as one whole on one device."""
     whole = jax.tree.map(
         lambda each: jax.ShapeDtypeStruct(each.shape, each.dtype, weak_type=each.weak_type),
@@ -100,7 +106,7 @@ def of_arguments(requires: Function, shapes: Sequence[Any]) -> Precondition:
     return _lower(requires, whole, lambda arrays: arrays)
 
 
-def of_inputs(requires: Function, program: Json) -> Precondition:
+def precondition_for(requires: Function, program: Json) -> Precondition:
     """It takes some of the program's inputs, by name, or else all. Raises if it does not fit."""
     ports = [(program["values"][port["value"]], port["shape"]) for port in program["inputs"]]
     names = [value["spelling"] for value, _ in ports]

@@ -70,7 +70,7 @@ def _lower(built: Built, chip: Chip, origin: Origin) -> tuple[Pass, Any]:
 
 def precondition_of(requires: Function, built: Built) -> Precondition:
     """`requires` takes the function's own arguments."""
-    return preconditions.of_arguments(requires, jax.tree.map(_abstract, tuple(built[1])))
+    return preconditions.precondition_of(requires, jax.tree.map(_abstract, tuple(built[1])))
 
 
 def export(

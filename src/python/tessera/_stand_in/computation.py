@@ -14,9 +14,10 @@ from tessera._errors import TesseraError
 from tessera._jax import compilation, mosaic_gpu
 from tessera._options import Options
 from tessera._proofs import Proof
+from tessera._requires import PreconditionError
 from tessera._stablehlo import KERNELS, UnsupportedError
 from tessera._stand_in import setting
-from tessera._stand_in.runner import Runner
+from tessera._stand_in.runner import Fit, Runner
 from tessera._stand_in.setting import Setting
 
 _HERE = _export.Origin(None, ["."])
@@ -62,6 +63,7 @@ class _Computation(Runner):
     ):
         super().__init__(name, program, len(program.shipped["outputs"]), made_in)
         self._shipped = program.shipped
+        self._requiring = functools.lru_cache(maxsize=1)(program.requiring)
         self._lacks_controls = lacks_controls
 
     def layout(self) -> compilation.Layout | None:
@@ -73,7 +75,7 @@ class _Computation(Runner):
     def check(self) -> None:
         if self._made_in.chip.is_gpu:
             return
-        with self._saved([None] * len(self._shipped["inputs"])) as path:
+        with self._saved(self._program, [None] * len(self._shipped["inputs"])) as path:
             target = f"--target={self._made_in.chip.name}"
             done = _command.run("compile", path, target, "-o", os.path.dirname(path))
         if done.status == _command.INVALID:
@@ -92,6 +94,22 @@ class _Computation(Runner):
 
         sets = map(_export.example_arrays, options.given.get("input_sets", ()))
         return {position: arrays for position, arrays in enumerate(sets) if fits(arrays)}
+
+    def _fit(self, options: Options) -> Fit:
+        """The precondition is traced for each run, since it may read what has changed."""
+        if "requires" not in options.given:
+            return Fit(self._program)
+        try:
+            precondition = _export.precondition_for(options.given["requires"], self._shipped)
+        except PreconditionError as error:
+            return Fit(self._program, f"{error} (for {self._name})")
+        program = _command.apart(lambda: self._requiring(precondition))
+        return Fit(
+            program,
+            "",
+            precondition,
+            lambda inputs: _command.apart(lambda: precondition.holds(inputs)),
+        )
 
     def _amended(self, proof: Proof, options: Options) -> Proof:
         if self._lacks_controls and proof.verdict == "ok":

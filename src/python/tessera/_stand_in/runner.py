@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,6 +28,16 @@ class Savable(Protocol):
     def save(self, path: str, examples: Sequence[Any], rest: Json) -> None: ...
 
 
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    """A program, with the precondition of some options if that fits it."""
+
+    program: Savable
+    misfit: str | None = None  # as a proof has it
+    precondition: Hashable = None  # equal for two that say the same
+    is_met_by: Callable[[Sequence[Any]], bool] = lambda _: True
+
+
 def _digest(arrays: Sequence[Any]) -> bytes:
     digest = hashlib.sha256()
     for array in arrays:
@@ -41,11 +51,12 @@ class _Kept:
 
     proof: Proof
     options: Options
-    inputs: bytes | None  # their digest, unless it is a proof for all
+    precondition: Hashable
+    inputs: bytes | None  # their digest, unless it is a proof for all, or for all that are valid
 
 
 class Runner:
-    """A front end overrides the first three methods where it has more to say."""
+    """A front end overrides the first four methods where it has more to say."""
 
     def __init__(self, name: str, program: Savable, output_count: int, made_in: Setting) -> None:
         self._name = name
@@ -63,34 +74,41 @@ class Runner:
     def _amended(self, proof: Proof, _options: Options) -> Proof:
         return proof
 
+    def _fit(self, options: Options) -> Fit:
+        refusal = f"{self._name}: a launch of Triton's takes no precondition"
+        return Fit(self._program, refusal if "requires" in options.given else None)
+
     def prove(self, inputs: Sequence[Any]) -> None:
         """For a run whose results nobody wants."""
         now = setting.current() or self._made_in
-        with self._saved(inputs) as path:
-            self._tell(now, self._prove(path, now.options, inputs))
+        fit = self._fit(now.options)
+        with self._saved(fit.program, inputs) as path:
+            self._tell(now, self._prove(path, now.options, fit, inputs))
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
         now = setting.current() or self._made_in
-        with self._saved(inputs) as path:
+        fit = self._fit(now.options)
+        with self._saved(fit.program, inputs) as path:
             done = self._simulate(path, now.options)
             if done.status == _command.INVALID:
                 self.check()  # if it compiles, the failure is Tessera's own
                 failure = Proof("error", f"the simulation failed: {done.error()}", {})
                 raise self._tell(now, failure).error()
-            proof = self._prove(path, now.options, inputs)
+            proof = self._prove(path, now.options, fit, inputs)
             if done.status and proof.verdict == "ok":  # by a waiver, or for want of a budget
                 verdict = "inconclusive" if done.status > 0 else "error"
-                proof = Proof(verdict, f"the simulation stopped: {done.error()}", {})
+                text = f"the simulation stopped: {done.error()}"
+                proof = Proof(verdict, text, {}, misfit=fit.misfit)
             proof = self._tell(now, proof)
             if done.status or proof.verdict == "error":
                 raise proof.error()
             return _proofs.outputs(path, self._output_count)
 
     @contextlib.contextmanager
-    def _saved(self, inputs: Sequence[Any]) -> Iterator[str]:
+    def _saved(self, program: Savable, inputs: Sequence[Any]) -> Iterator[str]:
         with _command.program_path(self._name) as path:
             try:
-                self._program.save(path, inputs, {})
+                program.save(path, inputs, {})
             except WriteError as error:
                 raise TesseraError(str(error)) from None
             yield path
@@ -102,18 +120,22 @@ class Runner:
             return _proofs.simulate(path, self._made_in.chip, options.budget_flags())
         return done
 
-    def _prove(self, path: str, options: Options, inputs: Sequence[Any]) -> Proof:
+    def _prove(self, path: str, options: Options, fit: Fit, inputs: Sequence[Any]) -> Proof:
         kept = self._kept
         digest = functools.cache(lambda: _digest(inputs))  # inputs may be gigabytes
-        if kept and kept.options is options and (kept.inputs is None or kept.inputs == digest()):
+        is_alike = kept and kept.options is options and kept.precondition == fit.precondition
+        if kept and is_alike and (kept.inputs == digest() if kept.inputs else fit.is_met_by(inputs)):
             return kept.proof
         sets = self._sets_that_fit(options, inputs)
-        proof = self._amended(
-            self._prove_with_timeline(path, options, list(sets.values())), options
-        )
-        proof = dataclasses.replace(proof, input_sets=tuple(sets))
-        is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") == "all"
-        self._kept = _Kept(proof, options, None if is_for_all else digest())
+        own = options.without("counterexample")
+        if fit.precondition and (folder := options.given.get("counterexample")):
+            key = hashlib.sha256(repr((self._program.kernels(), fit.precondition, digest())).encode())
+            name = f"{self._name}.{key.hexdigest()[:8]}"
+            own = own.updated({"counterexample": os.path.join(folder, name)})
+        proof = self._amended(self._prove_with_timeline(path, own, list(sets.values())), options)
+        proof = dataclasses.replace(proof, input_sets=tuple(sets), misfit=fit.misfit)
+        is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") in ("all", "valid")
+        self._kept = _Kept(proof, options, fit.precondition, None if is_for_all else digest())
         return proof
 
     def _prove_with_timeline(self, path: str, options: Options, sets: list[list[Any]]) -> Proof:

@@ -17,12 +17,21 @@ from tessera._export.formulas.uses import Use
 _MOVES = ("strided", "take")  # of their first argument
 
 
+def _whole(node: Node) -> Array:
+    return Array(node, (node.count,))
+
+
 def _before_sorting(node: Node) -> Node | None:
     """x, if this is what JAX makes of x for a total order: one zero, and one NaN."""
-    if node.op != "select" or node.arguments[2].op != "select":
+    if node.op != "select" or node.arguments[2].op != "select" or "float" not in node.dtype:
         return None
-    x = Array(node.arguments[2].arguments[2], (node.count,))
-    made = select(~x.equals(x), np.nan, select(x.equals(0), 0, x))
+    if_nan = node.arguments[1]
+    literal = (if_nan.arguments[0] if if_nan.op == "strided" else if_nan).known
+    if literal is None or not np.isnan(literal).all():
+        return None
+    x = _whole(node.arguments[2].arguments[2])
+    is_zero = _relation("equal", x, nodes.full(x.shape, 0, x.dtype), is_total=False)
+    made = select(~x.equals(x), np.nan, select(is_zero, 0, x))
     return x.node if made.node.key == node.key else None
 
 
@@ -40,25 +49,27 @@ def _moved_alike(array: Array, replacement: Array) -> Array:
         path += [node] * (node.op in _MOVES)
         node = source
     for move in reversed(path):
-        arguments = [replacement, *(Array(each, (each.count,)) for each in move.arguments[1:])]
+        arguments = [replacement, *map(_whole, move.arguments[1:])]
         replacement = nodes.make(move.op, replacement.dtype, (move.count,), arguments, **move.fields)
     return replacement.reshape(*array.shape)
 
 
-def _first_integers(dtype: str, has_passed: Callable[[Any], Any], count: int) -> Any:
-    """For each of `count` bounds, the least integer whose float has passed it. Rounding keeps order."""
-    low, high = (np.full(count, limit, np.int64) for limit in nodes.limits(dtype))
+def _first_integers(dtype: str, bounds: Any, passes: Callable[[Any, Any], Any]) -> Any:
+    """For each bound, the least integer whose float passes it. Rounding keeps their order."""
+    low, high = (np.full(len(bounds), limit, np.int64) for limit in nodes.limits(dtype))
     while (low < high).any():
         middle = (low + high) // 2
-        passed = has_passed(middle.astype(np.float32))
+        passed = passes(middle.astype(np.float32), bounds)
         low, high = np.where(passed, low, middle + 1), np.where(passed, middle, high)
     return low.astype(dtype)
 
 
 def _in_integers(floats: Array, bounds: Array) -> tuple[Array, Array] | None:
     """`floats < bounds` and `floats <= bounds`, if those are converted integers and constants."""
+    if floats.dtype != "float32":
+        return None
     converted, literal = _origin(floats.node), _origin(bounds.node).known
-    if floats.dtype != "float32" or converted.op != "convert" or literal is None:
+    if converted.op != "convert" or literal is None:
         return None
     (source,) = converted.arguments
     if not re.fullmatch(r"u?int(8|16|32)", source.dtype) or floats.shape != bounds.shape:
@@ -67,18 +78,18 @@ def _in_integers(floats: Array, bounds: Array) -> tuple[Array, Array] | None:
     is_normal = (literal == 0) | (abs(literal) >= np.finfo(np.float32).tiny)  # XLA flushes others
     if not ((least <= literal) & (literal < greatest) & is_normal).all():
         return None
-    integers = _moved_alike(floats, Array(source, (source.count,)))
-    less, at_most = (
-        integers < _moved_alike(bounds, nodes.constant(_first_integers(source.dtype, passed, len(literal))))
-        for passed in (literal.__le__, literal.__lt__)
-    )
+    integers = _moved_alike(floats, _whole(source))
+    firsts = (_first_integers(source.dtype, literal, passes) for passes in (np.greater_equal, np.greater))
+    less, at_most = (integers < _moved_alike(bounds, nodes.constant(first)) for first in firsts)
     return less, at_most
 
 
 def _has_one_zero_and_nan(node: Node) -> bool:
     while node.op in _MOVES:
         node = node.arguments[0]
-    return _before_sorting(node) is not None
+    if node.known is None:
+        return _before_sorting(node) is not None
+    return not (np.signbit(node.known) & (node.known == 0) | np.isnan(node.known)).any()
 
 
 def _relation(name: str, left: Array, right: Array, *, is_total: bool) -> Array:
@@ -91,13 +102,14 @@ def _relation(name: str, left: Array, right: Array, *, is_total: bool) -> Array:
     if found := _in_integers(right, left):
         less, at_most = found
         return {"less": ~at_most, "at_most": ~less, "equal": at_most & ~less}[name]
-    plain = nodes.apply(name, left, right)
     if not is_total:
-        return plain
-    # A NaN comes last. As booleans, "is a NaN" compare in that order.
+        return nodes.apply(name, left, right)
+    left, right = (_moved_alike(side, _whole(_origin(side.node))) for side in (left, right))
+    # A NaN comes last, as true does among booleans.
     left_is_nan, right_is_nan = ~left.equals(left), ~right.equals(right)
     has_nan = nodes.apply("maximum", left_is_nan, right_is_nan)
-    return select(has_nan, nodes.apply(name, left_is_nan, right_is_nan), plain)
+    by_nans = nodes.apply(name, left_is_nan, right_is_nan)
+    return select(has_nan, by_nans, nodes.apply(name, left, right))
 
 
 _DIRECTIONS = {"EQ": "equal", "LT": "less", "LE": "at_most", "GT": "less", "GE": "at_most"}

@@ -146,8 +146,8 @@ def _dot(use: Use) -> Array:
     return nodes.unknown(name, use.dtype, use.shape, read, count)
 
 
-def _key_count(use: Use) -> int | None:
-    """How many operands are keys, if the comparator is JAX's: the first that differs is less."""
+def _keys(use: Use) -> tuple[int, bool] | None:
+    """How many operands are keys, and whether the order falls; if the comparator is JAX's."""
     sides = [
         nodes.make("operand", operand.dtype, (), [], operand=2 * i + side)
         for i, operand in enumerate(use.operands)
@@ -158,12 +158,14 @@ def _key_count(use: Use) -> int | None:
     except NoRuleError:
         return None
     pairs = list(zip(sides[::2], sides[1::2], strict=True))
+    if (sides[0] > sides[1]).node.key == comparator.node.key:
+        return 1, True
     for count, (last_left, last_right) in enumerate(pairs, 1):
         expected = last_left < last_right
         for left, right in reversed(pairs[: count - 1]):
             expected = (left < right) | (left.equals(right) & expected)
         if expected.node.key == comparator.node.key:
-            return None if any(key.is_float for key in use.operands[:count]) else count
+            return count, False
     return None
 
 
@@ -186,12 +188,13 @@ def _sort(use: Use) -> list[Array]:
     dim = int(use.op.attributes["dimension"]) % len(use.shape)
     given = rows = [moves.move_last(operand, [dim]) for operand in use.operands]
     count = rows[0].count // use.shape[dim]
-    keys = None if hlo.is_chip_specific(use.op) else _key_count(use)
-    if keys is None:
+    keys = None if hlo.is_chip_specific(use.op) else _keys(use)
+    if keys is None or any(key.is_float for key in given[: keys[0]]):
         rows = [nodes.unknown(use.op.name, row.dtype, row.shape, given, count) for row in rows]
     else:
-        for key in reversed(range(keys)):
-            order = _order(rows[key])
+        key_count, falls = keys
+        for key in reversed(range(key_count)):
+            order = _order(~rows[key] if falls else rows[key])
             rows = [_in_order(row, order) for row in rows]
         rows = [moves.depending_on(row, given[1:], count) for row in rows]
     return [_move_back(row, dim) for row in rows]
@@ -209,7 +212,6 @@ def _top_k(use: Use) -> list[Array]:
 RULES: dict[str, Rule] = {
     "chlo.top_k": _top_k,
     "dot_general": _dot,
-    "mhlo.topk": _top_k,
     "reduce": _reduce,
     "reduce_window": _reduce_window,
     "sort": _sort,
