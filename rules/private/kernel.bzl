@@ -12,6 +12,7 @@ load(":hardware.bzl", "check_targets", "is_gpu")
 load(":libraries.bzl", "LIBRARY_ATTRIBUTES", "libraries_among", "with_libraries_of")
 load(":program.bzl", "compile_program", "make_program", "needs_python", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
+load(":sweep.bzl", "SWEEP_ATTRIBUTES", "check_sweep", "verify_sweep")
 load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
 
 visibility("//rules/...")
@@ -29,6 +30,8 @@ def _check_attributes(attrs):
         fail("launches, input_seeds and devices must be positive")
     if bool(attrs.input_generator) != bool(attrs.input_seeds):
         fail("input_generator and input_seeds go together")
+    if attrs.samples < -1:
+        fail("samples must be 0 or more, or -1 for the default")
 
 def _find_launch(ctx):
     """Returns the launch description of a .ptx, or None for any other source."""
@@ -64,6 +67,7 @@ def _tools(python, ptxas, deps):
 
 def _tessera_kernel_impl(ctx):
     _check_attributes(ctx.attr)
+    check_sweep(ctx.attr.sweep, ctx.file.src)
 
     launch = _find_launch(ctx)
 
@@ -84,6 +88,7 @@ def _tessera_kernel_impl(ctx):
     )
     builds = {}
     checks = []
+    sweeps = []
     for target in ctx.attr.targets:
         folder = "%s/%s" % (ctx.label.name, target)
         program = make_program(ctx, source, target, params_for(target, ctx.attr), ctx.attr.devices, folder)
@@ -92,6 +97,8 @@ def _tessera_kernel_impl(ctx):
         if ctx.attr.verify and target not in ctx.attr.unproved_targets:
             checks.append(verify_program(ctx, program, files[0], folder))
             proof = checks[-1].proof
+            if ctx.attr.sweep:
+                sweeps.append(verify_sweep(ctx, source, program, checks[-1], folder))
         programs[target] = program
         builds[target] = struct(description = files[0], files = files, proof = proof)
 
@@ -100,8 +107,8 @@ def _tessera_kernel_impl(ctx):
         DefaultInfo(files = depset(compiled)),
         TesseraKernelInfo(name = source.name, builds = builds, source = source),
         OutputGroupInfo(
-            _validation = depset([check.report for check in checks]),
-            proofs = depset([file for c in checks for file in [c.proof, c.report, c.timeline]]),
+            _validation = depset([check.report for check in checks + sweeps]),
+            proofs = depset([file for c in checks for file in [c.proof, c.report, c.timeline]] + [s.report for s in sweeps]),
             **{target: depset(build.files) for target, build in builds.items()}
         ),
     ] + ([_cc_info(ctx, compiled)] if ctx.attr._runtime else [])
@@ -162,6 +169,13 @@ tested: its header does not compile, and a package refuses it.""",
             default = "auto",
             values = ["auto", "reduced", "full"],
         ),
+        "sweep": attr.string_list_dict(
+            doc = "For a parameter, more values: each [combination](#sweeps) must be proved too, but does not ship.",
+        ),
+        "samples": attr.int(
+            doc = "How many [valid inputs](valid-inputs.md) to draw if there is no proof for all; -1 for the default.",
+            default = -1,
+        ),
         "verify_args": attr.string_list(doc = "More options of `tessera verify`, such as budgets."),
         "strict": attr.bool(doc = "Whether a [warning](command-line.md#warnings) of the proof fails the build."),
         "allow_equal_writes": attr.bool(doc = "Whether to accept a race between writes that are shown to be of the same bytes."),
@@ -196,7 +210,7 @@ tested: its header does not compile, and a package refuses it.""",
         # The same two tools again, for the kernel's tests to run.
         "_test_ptxas": attr.label(default = _ptxas_default, cfg = "target"),
         "_test_python": attr.label(default = _python_default, cfg = "target"),
-    } | LIBRARY_ATTRIBUTES | VERIFY_ATTRIBUTES,
+    } | LIBRARY_ATTRIBUTES | SWEEP_ATTRIBUTES | VERIFY_ATTRIBUTES,
     provides = [TesseraKernelInfo],
     toolchains = [TOOLCHAIN_TYPE],
 )

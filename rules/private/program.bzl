@@ -59,15 +59,17 @@ def program_arguments(program, path):
         arguments += ["--devices", str(program.devices)]
     return arguments + import_flags(program.files, path)
 
-def make_program(ctx, source, target, params, devices, folder):
+def make_program(ctx, source, target, params, devices, folder, title = None):
     """Returns what later commands take as FILE. Pallas is exported once, for all of them.
 
     Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes or a .ptx has none.
     Its `libraries` go wherever that Python does, since JAX itself may be among them.
+    Its `title` names it in messages, and is by default its target.
     """
     python = source.action_tools.python if needs_python(source.file.basename) else {}
     libraries = source.action_tools.libraries
-    fields = dict(name = source.name, launch = source.launch, target = target, params = params, devices = devices, python = python, libraries = libraries)
+    title = title or target
+    fields = dict(name = source.name, title = title, launch = source.launch, target = target, params = params, devices = devices, python = python, libraries = libraries)
     program = struct(file = source.file, files = source.files, **fields)
     if source.file.extension != "py":
         return program
@@ -80,7 +82,7 @@ def make_program(ctx, source, target, params, devices, folder):
         inputs = source.files,
         outputs = [exported],
         mnemonic = "TesseraExport",
-        progress_message = "Exporting %{label} for " + target,
+        progress_message = "Exporting %{label} for " + title,
     )
     return struct(file = exported, files = depset([exported]), **fields)
 
@@ -100,6 +102,6 @@ def compile_program(ctx, source, program, folder):
         inputs = program.files,
         outputs = files,
         mnemonic = "TesseraCompile",
-        progress_message = "Compiling %{label} for " + program.target,
+        progress_message = "Compiling %{label} for " + program.title,
     )
     return files

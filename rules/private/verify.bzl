@@ -43,6 +43,8 @@ def _options(ctx):
     options += ["--engine", ctx.attr.engine]
     if ctx.file.waivers:
         options += ["--waivers", ctx.file.waivers.path]
+    if ctx.attr.samples >= 0:
+        options += ["--samples", str(ctx.attr.samples)]
     if ctx.attr.strict:
         options.append("--strict")
     if ctx.attr.allow_equal_writes:
@@ -55,11 +57,14 @@ def _options(ctx):
         options += ["--in-set", ",".join([file.path for file in files])]
     return options + ctx.attr.verify_args
 
-def verify_program(ctx, program, description, folder):
-    """Returns a struct of `proof` (JSON), `timeline` (HTML) and `report`, which exists only if it is proved."""
-    proof, timeline, result, report = [
+def search_program(ctx, program, description, folder, more_options = []):
+    """Returns a struct of `proof` (JSON), `timeline` (HTML) and `result` (the status, and then the report).
+
+    Only a generator needs `description`.
+    """
+    proof, timeline, result = [
         ctx.actions.declare_file("%s/%s%s" % (folder, program.name, suffix))
-        for suffix in [".proof.json", ".verify.html", ".verify.result", ".verify.txt"]
+        for suffix in [".proof.json", ".verify.html", ".verify.result"]
     ]
     generated = [_generate_inputs(ctx, description, folder)] if ctx.file.input_generator else []
     sets = generated[0].path + "/sets.txt" if generated else ""
@@ -67,7 +72,7 @@ def verify_program(ctx, program, description, folder):
     run_with_libraries(
         ctx,
         program.libraries,
-        ["verify"] + program_arguments(program, exec_path) + _options(ctx) +
+        ["verify"] + program_arguments(program, exec_path) + _options(ctx) + more_options +
         ["--proof", proof.path],
         tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
         wrapper = [ctx.executable._search, result.path, timeline.path, sets],
@@ -77,14 +82,20 @@ def verify_program(ctx, program, description, folder):
         ),
         outputs = [proof, timeline, result],
         mnemonic = "TesseraSpin",
-        progress_message = "Proving %{label} for " + program.target,
+        progress_message = "Proving %{label} for " + program.title,
     )
+    return struct(proof = proof, timeline = timeline, result = result)
+
+def verify_program(ctx, program, description, folder):
+    """Returns what search_program does, and `report`, which exists only if it is proved."""
+    search = search_program(ctx, program, description, folder)
+    report = ctx.actions.declare_file("%s/%s.verify.txt" % (folder, program.name))
     ctx.actions.run(
         executable = ctx.executable._verdict,
-        arguments = [result.path, report.path],
-        inputs = [result],
+        arguments = [search.result.path, report.path],
+        inputs = [search.result],
         outputs = [report],
         mnemonic = "TesseraSpinVerdict",
         progress_message = "The proof of %{label} for " + program.target,
     )
-    return struct(proof = proof, timeline = timeline, report = report)
+    return struct(proof = search.proof, timeline = search.timeline, result = search.result, report = report)

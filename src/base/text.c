@@ -111,3 +111,19 @@ const char* tes_nearest_name(const char* name, const char* const* candidates, si
   }
   return nearest;
 }
+
+const char* tes_format_table(tes_arena_t* arena, const char* const* cells, size_t rows,
+                             size_t columns) {
+  int* widths = TES_NEW_ARRAY(arena, int, columns);
+  for (size_t i = 0; i < rows * columns; i++) {
+    widths[i % columns] = TES_MAX(widths[i % columns], (int)strlen(cells[i]));
+  }
+  tes_text_t table = {.arena = arena};
+  for (const char* const* row = cells; row < cells + (rows * columns); row += columns) {
+    size_t last = columns - 1;
+    while (last > 0 && !*row[last]) last--;
+    for (size_t i = 0; i < last; i++) tes_text_printf(&table, "%-*s  ", widths[i], row[i]);
+    tes_text_printf(&table, "%s\n", row[last]);
+  }
+  return tes_text_string(&table);
+}

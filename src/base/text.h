@@ -33,6 +33,10 @@ bool tes_parse_int(const char* string, int64_t* out_value);
 // "512 bytes", "1.5 MiB".
 const char* tes_format_bytes(tes_arena_t* arena, int64_t bytes);
 
+// `cells` holds the rows one after another. Each becomes a line, with its cells in columns.
+const char* tes_format_table(tes_arena_t* arena, const char* const* cells, size_t rows,
+                             size_t columns);
+
 // The candidate that `name` is most likely a misspelling of, or NULL if none is near.
 const char* tes_nearest_name(const char* name, const char* const* candidates, size_t count);
 

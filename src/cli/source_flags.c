@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/cli/combinations.h"
 #include "src/cli/input_files.h"
 #include "src/cli/print_ir.h"
 
@@ -22,12 +23,7 @@ static tes_status_t add_define(tes_diag_t* diag, const char* text, tes_defines_t
     return tes_error(diag, TES_NOWHERE, "-D takes NAME=VALUE, not '%s'", text);
   }
   tes_define_t define = {tes_arena_copy(diag->arena, text, length), text + length + 1};
-  for (size_t i = 0; i < defines->count; i++) {
-    if (!tes_streq(defines->items[i].name, define.name)) continue;
-    defines->items[i] = define;
-    return TES_OK;
-  }
-  TES_PUSH(diag->arena, defines, define);
+  *defines = tes_defines_override(diag->arena, *defines, (tes_defines_t){&define, .count = 1});
   return TES_OK;
 }
 

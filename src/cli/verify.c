@@ -1,62 +1,32 @@
 // `verify`: proves a program, and prints or writes the verdict.
 
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "src/cli/commands.h"
 #include "src/cli/counterexample.h"
-#include "src/cli/load.h"
 #include "src/cli/model_flags.h"
-#include "src/cli/tools.h"
-#include "src/cli/worker.h"
+#include "src/cli/sweep.h"
 
-#define CLEAR_LINE "\r\033[K"
-
-static void show_progress(void* shown, const char* text) {
-  fprintf(stderr, CLEAR_LINE "%s", text);
-  *(bool*)shown = true;
-}
-
-static tes_status_t prove(tes_diag_t* diag, tes_source_t* source, tes_proof_options_t options,
-                          tes_cli_path_sets_t paths, tes_verification_t** out_verification,
- tes_arrays_t* out_counterexample) {
-  TES_TRY(tes_tool_require(diag, TES_TOOL_PAN, &options.verifier.pan));
-  options.verifier.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
-  options.verifier.cc = tes_tool_find(diag->arena, TES_TOOL_CC);
-  tes_worker_t worker = {0};
-  options.host = tes_worker_callback(&worker);
-  tes_proof_t proof;
-  TES_TRY(tes_proof_begin(diag, source, &options, &proof));
-  tes_unit_t unit;
-  tes_input_sets_t sets;
-  tes_words_t none = {0};
-  bool has_in = !options.adds_examples;  // then the first set is that of --in
-  tes_status_t status = tes_cli_load_with_inputs(diag, source, TES_LOAD_TO_VERIFY,
-                                                 has_in ? &paths.items[0] : &none, none, &unit);
-  if (status == TES_OK) status = tes_cli_read_input_sets(&unit, paths, &sets);
-  if (status == TES_OK) status = tes_proof_check(&proof, &unit, sets);
-  tes_worker_stop(&worker);
-  tes_unit_destroy(&unit);
-  TES_TRY(tes_proof_end(&proof, status, out_verification));
-  *out_counterexample = tes_proof_counterexample(&proof);
-  return TES_OK;
-}
-
-static tes_status_t write_report(tes_diag_t* diag, const char* path, const char* text) {
-  return tes_file_write(diag, path, text, strlen(text));
-}
-
-static tes_status_t report(tes_diag_t* diag, tes_verification_t* verification, bool json,
-                           const char* proof_path, const char* html_path) {
+static tes_status_t prove_and_report(tes_diag_t* diag, const tes_proof_request_t* request) {
+  tes_verification_t* verification = NULL;
+  tes_arrays_t failing = {0};
+  TES_TRY(tes_cli_prove(diag, request, &verification, &failing));
   tes_status_t status = tes_verify_finish(verification);
   // A waiver that is no longer needed must not leave an `ok` behind.
   if (status == TES_INVALID && tes_verify_verdict(verification) == TES_VERDICT_OK) return status;
-  if (html_path) TES_TRY(write_report(diag, html_path, tes_verify_html(verification)));
-  if (proof_path) TES_TRY(write_report(diag, proof_path, tes_verify_json(verification)));
-  if (json) fputs(tes_verify_json(verification), stdout);
-  if (!json || status != TES_OK) {
+  const char* html_path = request->options.verifier.html_path;
+  if (html_path) TES_TRY(tes_cli_write_report(diag, html_path, tes_verify_html(verification)));
+  const char* json = request->options.hashes_code ? tes_verify_json(verification) : "";
+  TES_TRY(tes_cli_write_report(diag, request->proof_path, json));
+  if (request->prints_json) fputs(json, stdout);
+  if (!request->prints_json || status != TES_OK) {
     fputs(tes_verify_text(verification), status == TES_OK ? stdout : stderr);
+  }
+  if (status != TES_FINDING || !request->counterexample_path) return status;
+  if (failing.count > 0) {
+    TES_TRY(tes_counterexample_save(diag, request->counterexample_path, failing, ""));
+  } else {
+    tes_note(diag, TES_NOWHERE, "--counterexample saves nothing: the program has no precondition");
   }
   return status;
 }
@@ -82,11 +52,14 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   const char* engine = "auto";
   const char* max_memory = NULL;
   const char* counterexample_path = NULL;
+  tes_words_t sweeps = {0};
   int64_t samples = -1;
   int64_t seed = 0;
   int64_t max_conflicts = -1;
   const tes_flag_t own[] = {
       TES_MODEL_FLAGS(&model),
+      {"--sweep", "NAME=A,B,...", "prove it for each of these values; repeat it to combine them",
+ .list = &sweeps},
       {"--engine", "E", "auto, reduced or full", .string = &engine},
       {"--waivers", "FILE", "findings that are accepted", .string = &verifier->waivers_path},
       {"--allow-unused-waivers", NULL, "a waiver that covers nothing is no error",
@@ -142,17 +115,6 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   if (!tes_engine_from_name(engine, &verifier->engine)) {
     return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
   }
-  bool progress_shown = false;
-  verifier->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-  verifier->progress_context = &progress_shown;
-  tes_verification_t* verification = NULL;
-  tes_arrays_t failing = {0};
-  status = prove(diag, &flags.source, options, sets, &verification, &failing);
-  if (progress_shown) fputs(CLEAR_LINE, stderr);
-  TES_TRY(status);
-  status = report(diag, verification, json, proof_path, verifier->html_path);
-  if (status == TES_FINDING && counterexample_path && failing.count > 0) {
-    TES_TRY(tes_counterexample_save(diag, counterexample_path, failing, ""));
-  }
-  return status;
+  tes_proof_request_t request = {flags.source, options, sets, json, proof_path, counterexample_path};
+  return sweeps.count ? tes_cli_sweep(diag, &request, sweeps) : prove_and_report(diag, &request);
 }

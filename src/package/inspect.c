@@ -116,6 +116,15 @@ static void print_pairs(tes_text_t* out, const char* title, json_t* object) {
   if (separator != title) tes_text_puts(out, "\n");
 }
 
+// The first after `title`, and the others below it.
+static void print_lines(tes_text_t* out, const char* title, const char* text) {
+  for (const char* lead = title; *text; lead = "") {
+    size_t length = strcspn(text, "\n");
+    tes_text_printf(out, "%*s%.*s\n", (int)strlen(title), lead, (int)length, text);
+    text += length + (text[length] == '\n');
+  }
+}
+
 static void print_arrays(tes_text_t* out, const json_t* arrays) {
   size_t i;
   json_t* array;
@@ -151,11 +160,14 @@ static void print_kernel(tes_text_t* out, const json_t* kernel) {
   tes_text_printf(out, ")\n  devices    %lld\n",
                   json_integer_value(json_object_get(kernel, "devices")));
   print_pairs(out, "  params     ", json_object_get(kernel, "params"));
+  print_lines(out, "  requires   ", tes_json_string(kernel, "requires"));
 
   json_t* proof = json_object_get(kernel, "proof");
   tes_text_printf(out, "  proof      %s%s\n", tes_json_string(proof, "verdict"),
                   describe_binding(proof));
-  print_pairs(out, "  scope      ", json_object_get(proof, "scope"));
+  json_auto_t* scope = json_copy(json_object_get(proof, "scope"));
+  json_object_del(scope, "requires");
+  print_pairs(out, "  scope      ", scope);
   size_t i;
   json_t* warning;
   json_array_foreach(json_object_get(proof, "warnings"), i, warning) {

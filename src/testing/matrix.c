@@ -8,10 +8,6 @@
 enum { KERNEL, TARGET, PROVED, SIMULATED, RUN, WHY, COLUMNS };
 
 typedef struct {
-  const char* cells[COLUMNS];
-} row_t;
-
-typedef struct {
   int passed;
   int failed;
   int skipped;
@@ -34,26 +30,32 @@ static void add_reason(tes_text_t* why, const char* reason) {
 }
 
 // False if the proof fails the table.
-static bool fill_proof(const json_t* proof, const json_t* kernel, row_t* row, tes_text_t* why) {
+static bool fill_proof(const json_t* proof, const json_t* kernel, const char** row, tes_text_t* why) {
   if (!proof) {
-    row->cells[PROVED] = "no";
+    row[PROVED] = "no";
     add_reason(why, "the kernel opts out of its proof");
     return true;
   }
   const char* verdict = tes_json_string(proof, "verdict");
   if (tes_binding_of_proof(proof, kernel) == TES_BOUND_ELSEWHERE) verdict = "other code";
   bool proved = tes_streq(verdict, "ok");
-  row->cells[PROVED] = proved ? "yes" : tes_format(why->arena, "NO: %s", verdict);
+  row[PROVED] = proved ? "yes" : tes_format(why->arena, "NO: %s", verdict);
+  const json_t* scope = json_object_get(proof, "scope");
+  if (proved && json_object_get(scope, "requires") &&
+      tes_streq(tes_json_string(scope, "inputs"), "given")) {
+    add_reason(why, tes_format(why->arena, "proved for %lld samples, not for all valid inputs",
+                               json_integer_value(json_object_get(scope, "samples"))));
+  }
   return proved;
 }
 
-static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, row_t* row,
+static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, const char** row,
                              bool* failed) {
   tes_arena_t* arena = diag->arena;
   json_auto_t* kernel = NULL;
   TES_TRY(tes_json_read(diag, built->description, &kernel));
-  row->cells[KERNEL] = tes_arena_strdup(arena, tes_json_string(kernel, "name"));
-  row->cells[TARGET] = tes_arena_strdup(arena, tes_json_string(kernel, "target"));
+  row[KERNEL] = tes_arena_strdup(arena, tes_json_string(kernel, "name"));
+  row[TARGET] = tes_arena_strdup(arena, tes_json_string(kernel, "target"));
   tes_text_t why = {.arena = arena};
   json_auto_t* proof = NULL;
   if (built->proof) TES_TRY(tes_json_read(diag, built->proof, &proof));
@@ -79,34 +81,21 @@ static tes_status_t fill_row(tes_diag_t* diag, const tes_built_kernel_t* built, 
     }
   }
   *failed |= simulated.failed || run.failed;
-  row->cells[SIMULATED] = format_tally(arena, simulated);
-  row->cells[RUN] = format_tally(arena, run);
-  row->cells[WHY] = tes_text_string(&why);
+  row[SIMULATED] = format_tally(arena, simulated);
+  row[RUN] = format_tally(arena, run);
+  row[WHY] = tes_text_string(&why);
   return TES_OK;
-}
-
-static const char* format_table(tes_arena_t* arena, const row_t* rows, size_t count) {
-  int widths[COLUMNS] = {0};
-  for (size_t r = 0; r < count; ++r) {
-    for (int c = 0; c < COLUMNS; ++c) widths[c] = TES_MAX(widths[c], (int)strlen(rows[r].cells[c]));
-  }
-  tes_text_t table = {.arena = arena};
-  for (size_t r = 0; r < count; ++r) {
-    int last = *rows[r].cells[WHY] ? WHY : RUN;
-    for (int c = 0; c < last; ++c) tes_text_printf(&table, "%-*s  ", widths[c], rows[r].cells[c]);
-    tes_text_printf(&table, "%s\n", rows[r].cells[last]);
-  }
-  return table.data;
 }
 
 tes_status_t tes_matrix_format(tes_diag_t* diag, const tes_built_kernels_t* kernels,
                                const char** out_table) {
-  row_t* rows = TES_NEW_ARRAY(diag->arena, row_t, kernels->count + 1);
-  rows[0] = (row_t){{"KERNEL", "TARGET", "PROVED", "SIMULATED", "RUN", "WHY"}};
+  static const char* const titles[] = {"KERNEL", "TARGET", "PROVED", "SIMULATED", "RUN", "WHY"};
+  const char** cells = TES_NEW_ARRAY(diag->arena, const char*, (kernels->count + 1) * COLUMNS);
+  for (int i = 0; i < COLUMNS; ++i) cells[i] = titles[i];
   bool failed = false;
   for (size_t i = 0; i < kernels->count; ++i) {
-    TES_TRY(fill_row(diag, &kernels->items[i], &rows[i + 1], &failed));
+    TES_TRY(fill_row(diag, &kernels->items[i], &cells[(i + 1) * COLUMNS], &failed));
   }
-  *out_table = format_table(diag->arena, rows, kernels->count + 1);
+  *out_table = tes_format_table(diag->arena, cells, kernels->count + 1, COLUMNS);
   return failed ? TES_FINDING : TES_OK;
 }
