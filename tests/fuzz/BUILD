@@ -8,6 +8,7 @@ c_test(
         "every_field.launch.json",
         "//tests/package:format1.tar.gz",
         "//tests/pallas:format1.tsx",
+        "//tests/pallas:format2_requires.tsx",
     ],
     deps = [
         "//src/base",

@@ -125,8 +125,7 @@ static tes_status_t read_package(round_t* round) {
   return tes_package_inspect(&round->diag, "p", archive, &info);
 }
 
-static tes_status_t read_exported(round_t* round) {
-  tes_bytes_t file = damage(round, fixture(round, "tests/pallas/format1.tsx"), 16384);
+static tes_status_t read_program(round_t* round, tes_bytes_t file) {
   tes_ir_t* ir = tes_ir_create(&round->diag);
   tes_program_t program;
   tes_pallas_extras_t extras;
@@ -134,6 +133,15 @@ static tes_status_t read_exported(round_t* round) {
                                         TES_LOAD_TO_VERIFY, &program, &extras);
   tes_ir_destroy(ir);
   return status;
+}
+
+static tes_status_t read_exported(round_t* round) {
+  return read_program(round, damage(round, fixture(round, "tests/pallas/format1.tsx"), 16384));
+}
+
+static tes_status_t read_precondition(round_t* round) {
+  tes_bytes_t file = fixture(round, "tests/pallas/format2_requires.tsx");
+  return read_program(round, damage(round, file, 4096));
 }
 
 // What is read must also give the emulator its parameters.
@@ -165,4 +173,5 @@ TEST(fuzz, waivers) { fuzz(read_waivers); }
 TEST(fuzz, signature) { fuzz(read_signature); }
 TEST(fuzz, package) { fuzz(read_package); }
 TEST(fuzz, exported) { fuzz(read_exported); }
+TEST(fuzz, precondition) { fuzz(read_precondition); }
 TEST(fuzz, launch) { fuzz(read_launch); }

@@ -11,6 +11,8 @@ load("//tests/harness:py_test.bzl", "jax_test")
             "format1.tsx",
             "format1_alone.tsx",
             "format2.tsx",
+            "format2_requires.tsx",
+            "walk.py",
             "//src/python",
             "//tests/corpus",
         ] + glob(["modules/*.mlir"]),
@@ -32,6 +34,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "fuzz",
                 "marks",
                 "programs",
+                "requires",
                 "shipped",
                 "unmodelled",
                 "unwritten",
@@ -51,6 +54,7 @@ load("//tests/harness:py_test.bzl", "jax_test")
                 "marks",
                 "newer_features",
                 "programs",
+                "requires",
                 "shipped",
                 "unmodelled",
                 "unwritten",
@@ -89,4 +93,7 @@ tessera_test(
     rtol = "1e-4",
 )
 
-exports_files(["format1.tsx"])
+exports_files([
+    "format1.tsx",
+    "format2_requires.tsx",
+])

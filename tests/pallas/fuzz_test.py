@@ -127,6 +127,19 @@ def test_exported_control_flow(tmp_path):
     assert {0, 2} <= statuses
 
 
+def test_exported_formulas(tmp_path, monkeypatch):
+    """Where a proof would start JAX, it ends with an error instead."""
+    monkeypatch.setenv("TESSERA_PYTHON", "/no/python")
+    statuses = set()
+    for rng in rounds(100):
+        header, blobs = split(Path("tests/pallas/format2_requires.tsx"))
+        formula = rng.choice([header["precondition"], header["program"]["steps"][0]])["formula"]
+        damage_json(rng.choice([formula, header["precondition"], *formula["nodes"]]), rng)
+        path = join(tmp_path / "damaged.tsx", header, blobs, version=2)
+        statuses.add(survives(path, "verify", path, "--samples=3", *BUDGET))
+    assert {0, 2} <= statuses
+
+
 @pytest.mark.parametrize("opening", ['"a.b"() ({', '"a.b"() {x = ' + "[" * 50])
 def test_deep_nesting_is_refused_by_name(opening, tmp_path):
     (tmp_path / "deep.mlir").write_text(opening * 100_000)

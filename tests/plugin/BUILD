@@ -28,6 +28,7 @@ SLOW = [
     for part in [
         "plugin",
         "production",
+        "requires",
         "target",
     ]
     for suffix, python, tags in [

@@ -22,7 +22,7 @@ CLIENT_FIELDS = {"client", "compile_and_load", "execute_sharded"}
 PROBES = {"getattr", "hasattr", "setattr", "delattr", "vars", "__import__", "import_module"}
 # Probes of what is not JAX's, and the one import of JAX itself by name.
 HARMLESS = re.compile(
-    r"getattr\((\w+, '__\w+__'|ml_dtypes|sys\.modules\[name\], 'build'),.*"
+    r"getattr\((\w+, '__\w+__'|owner, 'requires'|ml_dtypes|sys\.modules\[name\], 'build'),.*"
     r"|(get|has)attr\((np|importlib\.import_module\('ml_dtypes'\)), name\)"
     r"|importlib\.import_module\('ml_dtypes'\)"
     r"|vars\((value|flags|report|node|self\._config)\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
@@ -31,7 +31,7 @@ LAYERS = [
     {"_errors", "_json", "_options", "_chip"},
     {"_jax", "_installation", "_container", "_launches"},
     {"_files", "_stablehlo"},
-    {"_target", "_controls"},
+    {"_target", "_controls", "_requires"},
     {"_export", "_host", "_triton"},
     {"_command"},
     {"_proofs"},

@@ -11,8 +11,8 @@ The package is in layers, and a module imports only from its own folder and from
     _command                  starting the command, and serving its host ops
     _export/, _host/          from a function to an exported program; the ops between its kernels
     _triton/                  all that is private to Triton; from its launches to such a program
+    _requires                 a precondition as a Python function; of the same layer as the next
     _target/, _controls       JAX passing for a chip; what the verifier sees in place of the kernel
-    _requires                 a precondition as a Python function
     _files, _stablehlo        the names of source files; reading and cutting up StableHLO
     _jax/                     all that is private to JAX, and the versions that are supported
     _container, _launches     the file of an exported program; the description of a GPU's launch

@@ -99,7 +99,9 @@ def target(
     used = (position for proof in proofs for position in proof.input_sets)
     if note := _proofs.note_on_unused_sets(len(options.get("input_sets") or ()), used):
         raise TesseraError(note)
-    if options.get("requires") and (note := _proofs.note_on_unused_precondition(proofs + overheard)):
+    if options.get("requires") and (
+        note := _proofs.note_on_unused_precondition(proofs + overheard)
+    ):
         raise TesseraError(note)
 
 

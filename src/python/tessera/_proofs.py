@@ -53,7 +53,8 @@ def note_on_unused_precondition(proofs: Iterable[Proof]) -> str:
     reasons = "".join(f"{misfit}\n" for misfit in misfits)
     return (
         f"{reasons}`requires` was not checked: it fitted no computation. It takes the inputs that "
-        "its parameters name, or else all in order; put `jax.jit` around the function that it is for.\n"
+        "its parameters name, or else all in order; put `jax.jit` around the function that "
+        "it is for.\n"
     )
 
 

@@ -61,11 +61,11 @@ def _definitions(code: CodeType, text: str) -> Iterable[ast.Lambda | ast.Functio
     spans = [span for span in code.co_positions() if None not in span and span[2:] != (0, 0)]
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+            if min([node.lineno, *(each.lineno for each in node.decorator_list)]) == code.co_firstlineno:
                 yield node
         elif isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            holds = all(first <= span[::2] and span[1::2] <= last for span in spans)  # type: ignore[operator]
+            holds = all(first <= span[::2] and span[1::2] <= last for span in spans)
             if holds and code.co_name == "<lambda>":
                 yield node
 
@@ -99,7 +99,10 @@ def with_parameters(requires: Function, count: int, params: Mapping[str, Any]) -
         name: params[name]
         for position, (name, own) in enumerate(inspect.signature(requires).parameters.items())
         if name in params
-        and (own.kind == own.KEYWORD_ONLY or (own.kind == own.POSITIONAL_OR_KEYWORD and position >= count))
+        and (
+            own.kind == own.KEYWORD_ONLY
+            or (own.kind == own.POSITIONAL_OR_KEYWORD and position >= count)
+        )
     }
     return functools.partial(requires, **named) if named else requires
 

@@ -56,7 +56,7 @@ def _raised(error: Exception, source: Source) -> PreconditionError:
 
 def _truth(result: Any, source: Source) -> Any:
     is_array = isinstance(result, bool | np.generic | np.ndarray | jax.Array)
-    if is_array and jnp.result_type(result) == bool and jnp.shape(result) == ():
+    if is_array and jnp.result_type(result) == np.bool_ and jnp.shape(result) == ():
         return result
     given = "None" if result is None else f"a {type(result).__name__}"
     if is_array:

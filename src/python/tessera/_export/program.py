@@ -164,10 +164,15 @@ class Program:
         self._header["sources"] = _sources(self._container, passes, programs)
 
     def requiring(self, precondition: Precondition) -> "Program":
-        """The same with a precondition, and for one device with a formula for each segment."""
+        """A copy that has this precondition."""
         other = copy.copy(self)
-        container = other._container = self._container.copy()
-        header = other._header = copy.deepcopy(self._header)
+        other.require(precondition)
+        return other
+
+    def require(self, precondition: Precondition) -> None:
+        """For one device, each segment also gets a formula. Copies stay as they are."""
+        container = self._container = self._container.copy()
+        header = self._header = copy.deepcopy(self._header)
         formula = functools.cache(lambda stablehlo: formulas.describe(stablehlo, container))
         source = precondition.source
         name = self._names.in_reports(source.path)
@@ -179,7 +184,6 @@ class Program:
             for key in ("program", "verifier_program"):
                 for step in _steps(header.get(key, {"steps": []}), "segment", "device_segment"):
                     step["formula"] = formula(container.get(step["segment"]).decode())
-        return other
 
     def kernels(self) -> list[Json]:
         """The name and the place of each, once."""

@@ -95,7 +95,7 @@ def export(
         program = Program(passes, chip)
         # Last, so that nothing which it traces or imports can reach what ships.
         if find and (precondition := find(built, program)):
-            program = program.requiring(precondition)
+            program.require(precondition)
     rest = {"params": params, **({"source_sha256": shipped.names.hashes()} if origin.main else {})}
     program.save(path, example_arrays(built[1]), rest)
     return Exported(results, shipped.code, program.kernels())

@@ -15,7 +15,6 @@ from tessera._host.marks import Marks, Shape, combine, cuts_in, every, worse
 from tessera._stablehlo import Op
 
 
-
 @dataclasses.dataclass
 class Use:
     """One execution of an op."""

@@ -6,7 +6,7 @@
     launches      the same for a launch of Triton's
 
 Invariants:
-- A result is given only after its computation has a verdict, for these inputs, options and precondition,
+- A result is given only after its computation has a verdict, for these inputs and these options,
   and the listener has been told. It is told again each time, also of a verdict that was kept.
 - JAX's executables outlive a test, so a run takes the setting of its own moment.
 

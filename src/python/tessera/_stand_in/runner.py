@@ -124,17 +124,26 @@ class Runner:
         kept = self._kept
         digest = functools.cache(lambda: _digest(inputs))  # inputs may be gigabytes
         is_alike = kept and kept.options is options and kept.precondition == fit.precondition
-        if kept and is_alike and (kept.inputs == digest() if kept.inputs else fit.is_met_by(inputs)):
+        if (
+            kept
+            and is_alike
+            and (kept.inputs == digest() if kept.inputs else fit.is_met_by(inputs))
+        ):
             return kept.proof
         sets = self._sets_that_fit(options, inputs)
         own = options.without("counterexample")
         if fit.precondition and (folder := options.given.get("counterexample")):
-            key = hashlib.sha256(repr((self._program.kernels(), fit.precondition, digest())).encode())
+            key = hashlib.sha256(
+                repr((self._program.kernels(), fit.precondition, digest())).encode()
+            )
             name = f"{self._name}.{key.hexdigest()[:8]}"
             own = own.updated({"counterexample": os.path.join(folder, name)})
         proof = self._amended(self._prove_with_timeline(path, own, list(sets.values())), options)
         proof = dataclasses.replace(proof, input_sets=tuple(sets), misfit=fit.misfit)
-        is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") in ("all", "valid")
+        is_for_all = proof.verdict == "ok" and proof.report["scope"].get("inputs") in (
+            "all",
+            "valid",
+        )
         self._kept = _Kept(proof, options, fit.precondition, None if is_for_all else digest())
         return proof
 

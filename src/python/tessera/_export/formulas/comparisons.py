@@ -50,7 +50,9 @@ def _moved_alike(array: Array, replacement: Array) -> Array:
         node = source
     for move in reversed(path):
         arguments = [replacement, *map(_whole, move.arguments[1:])]
-        replacement = nodes.make(move.op, replacement.dtype, (move.count,), arguments, **move.fields)
+        replacement = nodes.make(
+            move.op, replacement.dtype, (move.count,), arguments, **move.fields
+        )
     return replacement.reshape(*array.shape)
 
 
@@ -79,7 +81,9 @@ def _in_integers(floats: Array, bounds: Array) -> tuple[Array, Array] | None:
     if not ((least <= literal) & (literal < greatest) & is_normal).all():
         return None
     integers = _moved_alike(floats, _whole(source))
-    firsts = (_first_integers(source.dtype, literal, passes) for passes in (np.greater_equal, np.greater))
+    firsts = (
+        _first_integers(source.dtype, literal, passes) for passes in (np.greater_equal, np.greater)
+    )
     less, at_most = (integers < _moved_alike(bounds, nodes.constant(first)) for first in firsts)
     return less, at_most
 

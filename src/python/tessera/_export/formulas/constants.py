@@ -15,6 +15,7 @@ from tessera._export.formulas import moves, nodes
 from tessera._export.formulas.nodes import Array, NoRuleError
 from tessera._export.formulas.uses import Use
 from tessera._jax import execution
+from tessera._jax.mlir import ir
 from tessera._stablehlo import Op, Value
 
 _MAX_FLOATS = 1 << 20  # more are data, such as weights, which no condition reads
@@ -22,7 +23,7 @@ _MAX_EVALUATED = 1 << 20  # elements of each array on the way
 
 
 def compact(values: Any) -> Array:
-    """Stores a dimension once if the array repeats along it, and a diagonal once, as of `np.eye`."""
+    """Stores once what repeats along a dimension, or along the diagonals as in `np.eye`."""
     if values.size <= nodes.MAX_KNOWN:
         return nodes.constant(values)
     shape, bits = values.shape, np.ascontiguousarray(values).view(f"u{values.itemsize}")
@@ -43,7 +44,8 @@ def compact(values: Any) -> Array:
 def _can_read(op: Op) -> bool:
     """MLIR's bindings give arrays only of the types that NumPy itself has."""
     literal, dtype = op.attributes["value"], np.dtype(hlo.type_of(op.result)["dtype"])
-    return hasattr(literal, "is_splat") and (literal.is_splat or dtype.isbuiltin == 1)
+    is_dense = isinstance(literal, ir.DenseElementsAttr)
+    return is_dense and bool(literal.is_splat or dtype.isbuiltin == 1)
 
 
 def literal(use: Use) -> Array:
@@ -74,7 +76,7 @@ def _can_evaluate(op: Op) -> bool:
 
 
 def evaluate(main: Op, has_rule: Callable[[Op], bool]) -> dict[Value, Array]:
-    """The constants that other ops use, and that have rounding or an op without a rule behind them."""
+    """The constants that other ops use, if rounding or an op without a rule is behind them."""
     needs_jax: dict[Value, bool] = {}  # of each constant
     wanted: dict[Value, None] = {}
 

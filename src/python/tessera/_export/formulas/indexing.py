@@ -142,7 +142,9 @@ def _scatter(use: Use) -> Array:
             part = updates.reshape(*windows.sizes)
             if combiner != "put":
                 old = moves.box(target, starts, windows.sizes)
-                part = moves.fold(moves.join([a.reshape(*a.shape, 1) for a in (old, part)], len(dims)), combiner)
+                part = moves.fold(
+                    moves.join([a.reshape(*a.shape, 1) for a in (old, part)], len(dims)), combiner
+                )
             return _with_box(target, part, starts)
     places = nodes.select(windows.fit(), windows.places(), -1)
     result = nodes.make("put", use.dtype, use.shape, [target, places, updates], combiner=combiner)
