@@ -70,7 +70,7 @@ def _lower(built: Built, chip: Chip, origin: Origin) -> tuple[Pass, Any]:
 
 def precondition_of(requires: Function, built: Built) -> Precondition:
     """`requires` takes the function's own arguments."""
-    return preconditions.of_arguments(requires, jax.tree.map(_abstract, tuple(built[1])))
+    return preconditions.precondition_of(requires, jax.tree.map(_abstract, tuple(built[1])))
 
 
 def export(
@@ -95,7 +95,7 @@ def export(
         program = Program(passes, chip)
         # Last, so that nothing which it traces or imports can reach what ships.
         if find and (precondition := find(built, program)):
-            program = program.requiring(precondition)
+            program.require(precondition)
     rest = {"params": params, **({"source_sha256": shipped.names.hashes()} if origin.main else {})}
     program.save(path, example_arrays(built[1]), rest)
     return Exported(results, shipped.code, program.kernels())
