@@ -17,7 +17,10 @@ c_library(
     name = "test",
     srcs = ["test.cc"],
     hdrs = ["test.h"],
-    implementation_deps = ["@tessera_gtest//:gtest"],
+    implementation_deps = [
+        "//third_party:cxx_runtime",
+        "@tessera_gtest//:gtest",
+    ],
 )
 
 c_binary(
