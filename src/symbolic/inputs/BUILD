@@ -5,9 +5,15 @@ c_library(
     name = "inputs",
     srcs = glob(
         ["*.c"],
-        exclude = ["*_test.c"],
+        exclude = [
+            "*_test.c",
+            "test_*",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["test_*"],
+    ),
     visibility = [
         "//src/driver:__pkg__",
         "//src/symbolic:__subpackages__",
@@ -18,4 +24,13 @@ c_library(
         "//src/ir",
         "//src/symbolic/terms",
     ],
+)
+
+c_test(
+    name = "inputs_test",
+    srcs = glob([
+        "*_test.c",
+        "test_*",
+    ]),
+    deps = [":inputs"],
 )

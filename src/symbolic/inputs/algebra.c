@@ -31,10 +31,10 @@ int64_t tes_symbolic_number(tes_dtype_t dtype, tes_symbolic_t x, int64_t value) 
 // --- Tables --------------------------------------------------------------------------------------
 
 static size_t bytes_of_cells(int64_t size) {
-  return sizeof(tes_cells_t) + (size_t)size * sizeof(int64_t);
+  return sizeof(tes_tabulation_t) + (size_t)size * sizeof(int64_t);
 }
 
-static const tes_cells_t* intern(tes_algebra_t* algebra, int64_t low, int64_t size,
+static const tes_tabulation_t* intern(tes_algebra_t* algebra, int64_t low, int64_t size,
                                  const int64_t* numbers) {
   tes_arena_t* arena = tes_sym_table_arena(algebra->table);
   uint64_t key[] = {(uint64_t)low, (uint64_t)size, 0};
@@ -44,10 +44,10 @@ static const tes_cells_t* intern(tes_algebra_t* algebra, int64_t low, int64_t si
   }
   size_t bytes = (size_t)size * sizeof *numbers;
   tes_map_value_t* entry = tes_map_insert(arena, &algebra->cells_by_hash, key, sizeof key);
-  tes_cells_t* cells = entry->pointer;
+  tes_tabulation_t* cells = entry->pointer;
   if (cells && memcmp(cells->numbers, numbers, bytes) == 0) return cells;
   cells = entry->pointer = tes_arena_alloc(arena, bytes_of_cells(size));
-  *cells = (tes_cells_t){low, size};
+  *cells = (tes_tabulation_t){low, size};
   memcpy(cells->numbers, numbers, bytes);
   return cells;
 }
@@ -60,16 +60,16 @@ tes_symbolic_t tes_algebra_constant(tes_algebra_t* algebra, tes_dtype_t dtype, i
   return (tes_symbolic_t){tes_sym_int(algebra->table, whole), NULL};
 }
 
-tes_cells_t* tes_algebra_cells_create(tes_algebra_t* algebra, tes_sym_t source) {
+tes_tabulation_t* tes_algebra_cells_create(tes_algebra_t* algebra, tes_sym_t source) {
   if (source->high - MAX_TABLE >= source->low || algebra->cells_made > MAX_CELLS) return NULL;
   algebra->cells_made += size_of(source);
-  tes_cells_t* cells = calloc(1, bytes_of_cells(size_of(source)));
-  if (cells) *cells = (tes_cells_t){source->low, size_of(source)};
+  tes_tabulation_t* cells = calloc(1, bytes_of_cells(size_of(source)));
+  if (cells) *cells = (tes_tabulation_t){source->low, size_of(source)};
   return cells;
 }
 
 tes_symbolic_t tes_algebra_table(tes_algebra_t* algebra, tes_dtype_t dtype, tes_sym_t source,
-                                 const tes_cells_t* cells) {
+                                 const tes_tabulation_t* cells) {
   for (int64_t i = 1; i < cells->size; i++) {
     if (cells->numbers[i] == cells->numbers[0]) continue;
     return (tes_symbolic_t){source, intern(algebra, cells->low, cells->size, cells->numbers)};
@@ -121,9 +121,9 @@ static tes_sym_t term_of_wholes(stretches_t* s, int64_t size) {
   if (count > 1 && 2 * count > size) return tes_sym_look_up(s->table, s->offset, size, whole_at, s);
   tes_sym_t term = choose_stretch(s, 0, count);
   // A line's interval covers more than its stretch.
-  tes_interval_t range = {s->wholes[0], s->wholes[0]};
+  tes_limits_t range = {s->wholes[0], s->wholes[0]};
   for (int64_t i = 1; i < size; i++) {
-    range = (tes_interval_t){TES_MIN(range.low, s->wholes[i]), TES_MAX(range.high, s->wholes[i])};
+    range = (tes_limits_t){TES_MIN(range.low, s->wholes[i]), TES_MAX(range.high, s->wholes[i])};
   }
   if (term->low >= range.low && term->high <= range.high) return term;
   term = tes_sym_plus(s->table, term, -range.low);
@@ -168,7 +168,7 @@ static tes_dtype_t type_of_argument(tes_operation_t operation, int which) {
 
 static tes_symbolic_t compute_table(tes_algebra_t* algebra, tes_operation_t operation,
                                     const tes_symbolic_t* arguments, tes_sym_t source) {
-  tes_cells_t* cells[3] = {0};
+  tes_tabulation_t* cells[3] = {0};
   const int64_t* columns[3] = {0};
   bool is_known = true;
   for (int i = 0; i < tes_operation_arity(operation) && is_known; i++) {
@@ -274,7 +274,7 @@ static tes_sym_t apply_to_terms(tes_algebra_t* algebra, tes_operation_t operatio
   tes_sym_t x = apply_exactly(algebra->table, operation, terms);
   if (!x) return refuse(algebra, to);
   if (tes_dtype_is_word(to)) {
-    tes_interval_t range = tes_word_interval(to);
+    tes_limits_t range = tes_word_limits(to);
     if (x->low >= range.low && x->high <= range.high) return x;
     if (tes_dtype_is_float(operation.from)) return refuse(algebra, operation.from);
     return tes_sym_wrap(algebra->table, x, tes_dtype_bits(to), range.low < 0);

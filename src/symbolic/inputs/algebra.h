@@ -17,12 +17,12 @@ typedef struct {
   int64_t low;
   int64_t size;
   int64_t numbers[];
-} tes_cells_t;
+} tes_tabulation_t;
 
 // Without cells it is its term, also if it is a float.
 typedef struct {
   tes_sym_t term;  // NULL if the element is not known
-  const tes_cells_t* cells;
+  const tes_tabulation_t* cells;
 } tes_symbolic_t;
 
 // Start one as `{.table = table}`. It lives in the table's arena.
@@ -45,9 +45,9 @@ int64_t tes_symbolic_number(tes_dtype_t dtype, tes_symbolic_t x, int64_t value);
 tes_symbolic_t tes_algebra_constant(tes_algebra_t* algebra, tes_dtype_t dtype, int64_t number);
 
 // Room for a table over `source`, to be freed by the caller; NULL if that would be too large.
-tes_cells_t* tes_algebra_cells_create(tes_algebra_t* algebra, tes_sym_t source);
+tes_tabulation_t* tes_algebra_cells_create(tes_algebra_t* algebra, tes_sym_t source);
 tes_symbolic_t tes_algebra_table(tes_algebra_t* algebra, tes_dtype_t dtype, tes_sym_t source,
-                                 const tes_cells_t* cells);
+                                 const tes_tabulation_t* cells);
 
 // NULL unless it is known, and always a whole number of modest size.
 tes_sym_t tes_algebra_term(tes_algebra_t* algebra, tes_dtype_t dtype, tes_symbolic_t x);

@@ -33,7 +33,7 @@ struct tes_domain_t {
 typedef struct known_t {
   int input;
   int64_t element;
-  tes_interval_t interval;
+  tes_limits_t interval;
   tes_sym_t term;  // NULL until it is asked for in this round
 } known_t;
 
@@ -58,7 +58,7 @@ static known_t* find_or_add(tes_domain_t* domain, int input, int64_t element) {
   return &domain->known.items[domain->known.count - 1];
 }
 
-tes_interval_t tes_domain_interval(const tes_domain_t* domain, int input, int64_t element) {
+tes_limits_t tes_domain_interval(const tes_domain_t* domain, int input, int64_t element) {
   const known_t* known = find(domain, input, element);
   return known ? known->interval : domain->conjunction.ranges[input];
 }
@@ -163,7 +163,7 @@ static bool narrow(tes_domain_t* domain) {
 static bool set_first_intervals(tes_domain_t* domain) {
   bool is_possible = true;
   for (size_t i = 0; i < domain->options.input_count; i++) {
-    tes_interval_t* range = &domain->conjunction.ranges[i];
+    tes_limits_t* range = &domain->conjunction.ranges[i];
     is_possible &= range->low <= range->high;
     range->high = TES_MAX(range->low, range->high);
   }
@@ -171,8 +171,8 @@ static bool set_first_intervals(tes_domain_t* domain) {
     tes_setting_t setting = domain->options.fixed.items[i];
     if (!has_variables(domain, setting.input)) continue;
     known_t* known = find_or_add(domain, setting.input, setting.element);
-    is_possible &= tes_interval_clamp(known->interval, setting.value) == setting.value;
-    known->interval = (tes_interval_t){setting.value, setting.value};
+    is_possible &= tes_limits_clamp(known->interval, setting.value) == setting.value;
+    known->interval = (tes_limits_t){setting.value, setting.value};
   }
   return is_possible;
 }
@@ -262,18 +262,18 @@ tes_settings_t tes_domain_read_answer(const tes_domain_t* domain, const tes_solv
   tes_settings_t settings = {0};
   for (size_t i = 0; i < domain->entries.count; i++) {
     tes_domain_entry_t entry = domain->entries.items[i];
-    int64_t value = tes_interval_clamp((tes_interval_t){entry.term->low, entry.term->high}, 0);
+    int64_t value = tes_limits_clamp((tes_limits_t){entry.term->low, entry.term->high}, 0);
     if (!tes_sym_is_constant(entry.term)) value = tes_solver_value(solver, entry.term, value);
     TES_PUSH(arena, &settings, (tes_setting_t){entry.input, entry.element, value});
   }
   // An element whose interval says all that is asked of it may have no variable.
   for (size_t i = 0; i < domain->known.count; i++) {
     const known_t* known = &domain->known.items[i];
-    tes_setting_t setting = {known->input, known->element, tes_interval_clamp(known->interval, 0)};
+    tes_setting_t setting = {known->input, known->element, tes_limits_clamp(known->interval, 0)};
     if (!known->term) TES_PUSH(arena, &settings, setting);
   }
   for (int input = 0; input < (int)domain->options.input_count; input++) {
-    int64_t value = tes_interval_clamp(domain->conjunction.ranges[input], 0);
+    int64_t value = tes_limits_clamp(domain->conjunction.ranges[input], 0);
     for (int64_t i = 0; value != 0 && i < tes_shape_elements(&domain->options.inputs[input]); i++) {
       if (!find(domain, input, i)) TES_PUSH(arena, &settings, (tes_setting_t){input, i, value});
     }

@@ -47,7 +47,7 @@ const tes_conjunction_t* tes_domain_conjunction(const tes_domain_t* domain);
 bool tes_domain_leaves_out(const tes_domain_t* domain, size_t conjunct);
 
 // The interval that an element's variable has, or will have.
-tes_interval_t tes_domain_interval(const tes_domain_t* domain, int input, int64_t element);
+tes_limits_t tes_domain_interval(const tes_domain_t* domain, int input, int64_t element);
 
 // A variable or a constant; NULL for an input that has no variables.
 tes_sym_t tes_domain_element(tes_domain_t* domain, int input, int64_t element);

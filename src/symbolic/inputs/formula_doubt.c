@@ -143,8 +143,8 @@ static tes_sym_t lets_through(tes_formula_terms_t* terms, const tes_formula_node
   tes_sym_table_t* t = terms->table;
   tes_sym_t own = tes_formula_node_term(terms, node->arguments.items[side], index);
   if (!own) return guess(terms, 2, terms->algebra.obstacle);
-  int64_t ones = tes_dtype_is_word(node->dtype) && tes_word_interval(node->dtype).low == 0
-                     ? tes_word_interval(node->dtype).high
+  int64_t ones = tes_dtype_is_word(node->dtype) && tes_word_limits(node->dtype).low == 0
+                     ? tes_word_limits(node->dtype).high
                      : -1;
   return tes_sym_not(t, tes_sym_equal(t, own, tes_sym_int(t, node->op == TES_FORMULA_OR ? ones : 0)));
 }

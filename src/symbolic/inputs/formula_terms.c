@@ -50,12 +50,12 @@ static tes_symbolic_t* row_create(tes_formula_terms_t* terms, int64_t count) {
 // A table over the index's term, if every element that it may name is a constant.
 static tes_symbolic_t tabulate(tes_formula_terms_t* terms, int n, tes_symbolic_t index) {
   const tes_formula_node_t* node = node_at(terms, n);
-  tes_cells_t* cells = tes_algebra_cells_create(&terms->algebra, index.term);
+  tes_tabulation_t* cells = tes_algebra_cells_create(&terms->algebra, index.term);
   if (!cells) return unknown;
   bool is_constant = true;
   for (int64_t i = 0; i < cells->size && is_constant; i++) {
     int64_t at = tes_symbolic_number(TES_I64, index, cells->low + i);
-    at = tes_interval_clamp((tes_interval_t){0, node->count - 1}, at);
+    at = tes_limits_clamp((tes_limits_t){0, node->count - 1}, at);
     if (node->op == TES_FORMULA_CONSTANT) {
       tes_numbers_load(node->dtype, node->elements, at, 1, &cells->numbers[i]);
     } else {

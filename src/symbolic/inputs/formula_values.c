@@ -256,9 +256,9 @@ static int64_t index_at(const computation_t* c, const tes_formula_node_t* node, 
 }
 
 static void take(const computation_t* c, const tes_formula_node_t* node, int64_t* out) {
-  tes_interval_t places = {0, count_of(c, node, 0) - 1};
+  tes_limits_t places = {0, count_of(c, node, 0) - 1};
   for (int64_t i = 0; i < node->count; i++) {
-    out[i] = stored(c, node, 0)[tes_interval_clamp(places, index_at(c, node, i))];
+    out[i] = stored(c, node, 0)[tes_limits_clamp(places, index_at(c, node, i))];
   }
 }
 

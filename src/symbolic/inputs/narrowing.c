@@ -8,7 +8,7 @@ typedef __int128 wide_t;
 
 typedef struct {
   tes_sym_t term;  // NULL if the condition does not involve it
-  tes_interval_t interval;
+  tes_limits_t interval;
   uint32_t first_user;
   uint32_t user_count;
   uint32_t saved_in;  // the last restriction that put it on the trail
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
   uint32_t id;
-  tes_interval_t interval;
+  tes_limits_t interval;
 } change_t;
 
 struct tes_narrowing_t {
@@ -35,8 +35,8 @@ struct tes_narrowing_t {
   int64_t steps;
 };
 
-static tes_interval_t now(const tes_narrowing_t* n, tes_sym_t x) { return n->cells[x->id].interval; }
-static bool is_fixed(tes_interval_t x) { return x.low == x.high; }
+static tes_limits_t now(const tes_narrowing_t* n, tes_sym_t x) { return n->cells[x->id].interval; }
+static bool is_fixed(tes_limits_t x) { return x.low == x.high; }
 static wide_t floor_divide(wide_t a, wide_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 static wide_t ceiling_divide(wide_t a, wide_t b) { return -floor_divide(-a, b); }
 static wide_t floor_modulo(wide_t a, wide_t b) { return a - floor_divide(a, b) * b; }
@@ -61,7 +61,7 @@ static void narrow(tes_narrowing_t* n, tes_sym_t x, wide_t low, wide_t high) {
     TES_PUSH(n->arena, &n->trail, (change_t){x->id, cell->interval});
     cell->saved_in = n->restriction;
   }
-  cell->interval = (tes_interval_t){(int64_t)low, (int64_t)high};
+  cell->interval = (tes_limits_t){(int64_t)low, (int64_t)high};
   if (x->part_count > 0) enqueue(n, x->id);
   for (uint32_t i = 0; i < cell->user_count; i++) enqueue(n, n->users[cell->first_user + i]);
 }
@@ -98,7 +98,7 @@ static void revise_sum(tes_narrowing_t* n, tes_sym_t x) {
     high += most(n, x->parts[i]);
   }
   narrow(n, x, low, high);
-  tes_interval_t sum = now(n, x);
+  tes_limits_t sum = now(n, x);
   if (sum.low == low && sum.high == high) return;
   for (uint32_t i = 0; i < x->part_count; i++) {
     tes_sym_part_t part = x->parts[i];
@@ -112,14 +112,14 @@ static void narrow_to_corners(tes_narrowing_t* n, tes_sym_t x, const wide_t* c) 
          TES_MAX(TES_MAX(c[0], c[1]), TES_MAX(c[2], c[3])));
 }
 
-static void revise_product(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a, tes_interval_t b) {
+static void revise_product(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a, tes_limits_t b) {
   narrow_to_corners(n, x,
                     (wide_t[]){(wide_t)a.low * b.low, (wide_t)a.low * b.high,
                                (wide_t)a.high * b.low, (wide_t)a.high * b.high});
-  tes_interval_t product = now(n, x);
+  tes_limits_t product = now(n, x);
   for (int side = 0; side < 2; side++) {
     tes_sym_t own = x->parts[side].term;
-    tes_interval_t other = side == 0 ? b : a;
+    tes_limits_t other = side == 0 ? b : a;
     if (is_fixed(other)) {
       narrow_multiple(n, own, other.low, product.low, product.high);
     } else if (a.low >= 0 && b.low >= 0) {
@@ -129,7 +129,7 @@ static void revise_product(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a, te
   }
 }
 
-static void revise_quotient(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a, tes_interval_t b) {
+static void revise_quotient(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a, tes_limits_t b) {
   narrow_to_corners(n, x,
                     (wide_t[]){floor_divide(a.low, b.low), floor_divide(a.low, b.high),
                                floor_divide(a.high, b.low), floor_divide(a.high, b.high)});
@@ -139,23 +139,23 @@ static void revise_quotient(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a, t
          TES_MAX(end * b.low, end * b.high) - 1);
 }
 
-static void revise_modulo(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a, tes_interval_t b) {
+static void revise_modulo(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a, tes_limits_t b) {
   if (!is_fixed(b)) return;
   wide_t first = floor_modulo(a.low, b.low);
   wide_t last = floor_modulo(a.high, b.low);
   if (last - first == (wide_t)a.high - a.low) narrow(n, x, first, last);
-  tes_interval_t rest = now(n, x);
+  tes_limits_t rest = now(n, x);
   bool low_fits = first >= rest.low && first <= rest.high;
   bool high_fits = last >= rest.low && last <= rest.high;
   narrow(n, x->parts[0].term, a.low + (low_fits ? 0 : floor_modulo(rest.low - first, b.low)),
          a.high - (high_fits ? 0 : floor_modulo(last - rest.high, b.low)));
 }
 
-static void revise_choice(tes_narrowing_t* n, tes_sym_t x, tes_interval_t condition) {
-  tes_interval_t a = now(n, x->parts[1].term);
-  tes_interval_t b = now(n, x->parts[2].term);
+static void revise_choice(tes_narrowing_t* n, tes_sym_t x, tes_limits_t condition) {
+  tes_limits_t a = now(n, x->parts[1].term);
+  tes_limits_t b = now(n, x->parts[2].term);
   if (is_fixed(condition)) {
-    tes_interval_t chosen = condition.low ? a : b;
+    tes_limits_t chosen = condition.low ? a : b;
     narrow(n, x, chosen.low, chosen.high);
     narrow(n, x->parts[condition.low ? 1 : 2].term, now(n, x).low, now(n, x).high);
     return;
@@ -165,7 +165,7 @@ static void revise_choice(tes_narrowing_t* n, tes_sym_t x, tes_interval_t condit
   if (b.high < now(n, x).low || b.low > now(n, x).high) fix(n, x->parts[0].term, 1);
 }
 
-static void revise_at_most(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a) {
+static void revise_at_most(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a) {
   if (a.high <= x->number || a.low > x->number) {
     fix(n, x, a.high <= x->number);
   } else if (now(n, x).low == 1) {
@@ -175,7 +175,7 @@ static void revise_at_most(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a) {
   }
 }
 
-static void revise_equal(tes_narrowing_t* n, tes_sym_t x, tes_interval_t a) {
+static void revise_equal(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a) {
   if (is_fixed(a) || a.high < x->number || a.low > x->number) {
     fix(n, x, a.low == x->number);
   } else if (now(n, x).low == 1) {
@@ -205,8 +205,8 @@ static void revise_and(tes_narrowing_t* n, tes_sym_t x) {
 }
 
 static void revise(tes_narrowing_t* n, tes_sym_t x) {
-  tes_interval_t a = now(n, x->parts[0].term);
-  tes_interval_t b = now(n, x->parts[x->part_count > 1].term);
+  tes_limits_t a = now(n, x->parts[0].term);
+  tes_limits_t b = now(n, x->parts[x->part_count > 1].term);
   switch (x->op) {
     case TES_SYM_SUM: revise_sum(n, x); break;
     case TES_SYM_PRODUCT: revise_product(n, x, a, b); break;
@@ -286,11 +286,11 @@ bool tes_narrowing_involves(const tes_narrowing_t* n, tes_sym_t x) {
   return x->id < n->size && n->cells[x->id].term;
 }
 
-tes_interval_t tes_narrowing_interval(const tes_narrowing_t* n, tes_sym_t x) {
-  return tes_narrowing_involves(n, x) ? now(n, x) : (tes_interval_t){x->low, x->high};
+tes_limits_t tes_narrowing_interval(const tes_narrowing_t* n, tes_sym_t x) {
+  return tes_narrowing_involves(n, x) ? now(n, x) : (tes_limits_t){x->low, x->high};
 }
 
-bool tes_narrowing_restrict(tes_narrowing_t* n, tes_sym_t x, tes_interval_t interval) {
+bool tes_narrowing_restrict(tes_narrowing_t* n, tes_sym_t x, tes_limits_t interval) {
   size_t mark = n->trail.count;
   n->restriction++;
   narrow(n, x, interval.low, interval.high);

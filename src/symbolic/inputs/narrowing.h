@@ -13,12 +13,12 @@ typedef struct tes_narrowing_t tes_narrowing_t;
 // NULL if that shows that the condition cannot hold.
 tes_narrowing_t* tes_narrowing_create(tes_arena_t* arena, tes_sym_t condition);
 
-tes_interval_t tes_narrowing_interval(const tes_narrowing_t* narrowing, tes_sym_t x);
+tes_limits_t tes_narrowing_interval(const tes_narrowing_t* narrowing, tes_sym_t x);
 bool tes_narrowing_involves(const tes_narrowing_t* narrowing, tes_sym_t x);
 
 // Takes a term that the condition involves to lie within `interval`. If it cannot, this changes
 // nothing and is false.
-bool tes_narrowing_restrict(tes_narrowing_t* narrowing, tes_sym_t x, tes_interval_t interval);
+bool tes_narrowing_restrict(tes_narrowing_t* narrowing, tes_sym_t x, tes_limits_t interval);
 
 // Undoing takes back what was restricted since the mark. Mark 0 is the state after creation.
 size_t tes_narrowing_mark(const tes_narrowing_t* narrowing);

@@ -14,10 +14,10 @@ bool tes_dtype_is_word(tes_dtype_t dtype) {
   return (info->kind == TES_KIND_SIGNED || info->kind == TES_KIND_UNSIGNED) && info->bits <= 32;
 }
 
-tes_interval_t tes_word_interval(tes_dtype_t dtype) {
+tes_limits_t tes_word_limits(tes_dtype_t dtype) {
   int64_t size = (int64_t)1 << tes_dtype_bits(dtype);
   int64_t low = is_signed(dtype) ? -size / 2 : 0;
-  return (tes_interval_t){low, low + size - 1};
+  return (tes_limits_t){low, low + size - 1};
 }
 
 int64_t tes_float_whole_limit(tes_dtype_t dtype) {

@@ -12,7 +12,7 @@
 typedef struct {
   int64_t low;
   int64_t high;
-} tes_interval_t;
+} tes_limits_t;
 
 static inline double tes_number_to_double(int64_t number) {
   double value;
@@ -26,7 +26,7 @@ static inline int64_t tes_number_from_double(double value) {
   return number;
 }
 
-static inline int64_t tes_interval_clamp(tes_interval_t interval, int64_t x) {
+static inline int64_t tes_limits_clamp(tes_limits_t interval, int64_t x) {
   return TES_MIN(TES_MAX(x, interval.low), interval.high);
 }
 
@@ -40,7 +40,7 @@ static inline bool tes_formula_is_comparison(tes_formula_op_t op) {
 
 // An integer or boolean type of up to 32 bits, and the values of such a type.
 bool tes_dtype_is_word(tes_dtype_t dtype);
-tes_interval_t tes_word_interval(tes_dtype_t dtype);
+tes_limits_t tes_word_limits(tes_dtype_t dtype);
 
 // A float type holds every whole number up to this magnitude.
 int64_t tes_float_whole_limit(tes_dtype_t dtype);

@@ -74,11 +74,11 @@ static tes_symbolic_t probe(probe_t* p, int n, int depth) {
 
 static bool rounds_down(const tes_formula_node_t* nodes, int n, tes_floor_division_t division) {
   tes_sym_table_t* t = tes_sym_table_create(1 << 16);
-  tes_interval_t type = tes_word_interval(nodes[n].dtype);
+  tes_limits_t type = tes_word_limits(nodes[n].dtype);
   int64_t d = division.divisor;
   const struct {
-    tes_interval_t dividend;
-    tes_interval_t remainder;
+    tes_limits_t dividend;
+    tes_limits_t remainder;
   } signs[] = {{{1, type.high}, {0, d - 1}},
                {{0, 0}, {0, 0}},
                {{type.low, -1}, {0, 0}},
@@ -102,7 +102,7 @@ static bool rounds_down(const tes_formula_node_t* nodes, int n, tes_floor_divisi
 tes_floor_division_t tes_formula_find_floor_division(const tes_formula_t* formula, int n) {
   const tes_formula_node_t* nodes = formula->nodes.items;
   bool may_be = nodes[n].op == TES_FORMULA_SELECT && tes_dtype_is_word(nodes[n].dtype) &&
-                tes_word_interval(nodes[n].dtype).low < 0;
+                tes_word_limits(nodes[n].dtype).low < 0;
   for (size_t i = 1; may_be && i < 3; i++) {
     int arm = nodes[n].arguments.items[i];
     tes_floor_division_t division = {.is_modulo = nodes[arm].op == TES_FORMULA_REMAINDER};
@@ -128,7 +128,7 @@ static bool covers(const tes_formula_view_t* view, int64_t count) {
 
 // Narrows an input's range, if the conjunct only compares all its elements with one constant.
 static bool take_range(const tes_formula_node_t* nodes, tes_conjunct_t conjunct,
-                       tes_interval_t* ranges) {
+                       tes_limits_t* ranges) {
   const tes_formula_node_t* node = &nodes[conjunct.node];
   if (node->op != TES_FORMULA_LESS && node->op != TES_FORMULA_AT_MOST) return false;
   for (size_t side = 0; side < 2; side++) {
@@ -138,7 +138,7 @@ static bool take_range(const tes_formula_node_t* nodes, tes_conjunct_t conjunct,
         !is_uniform(nodes, node->arguments.items[1 - side], 0, &bound)) {
       continue;
     }
-    tes_interval_t* range = &ranges[input->operand];
+    tes_limits_t* range = &ranges[input->operand];
     bool is_strict = (node->op == TES_FORMULA_LESS) == conjunct.value;
     if ((side == 0) == conjunct.value) {
       range->high = TES_MIN(range->high, bound - is_strict);
@@ -179,9 +179,9 @@ static bool hand_down(const tes_formula_node_t* nodes, tes_conjunct_t conjunct,
 tes_conjunction_t tes_formula_split(tes_arena_t* arena, const tes_formula_t* formula,
                                     const tes_shape_t* inputs, size_t input_count) {
   const tes_formula_node_t* nodes = formula->nodes.items;
-  tes_conjunction_t result = {.ranges = TES_NEW_ARRAY(arena, tes_interval_t, input_count)};
+  tes_conjunction_t result = {.ranges = TES_NEW_ARRAY(arena, tes_limits_t, input_count)};
   for (size_t i = 0; i < input_count; i++) {
-    if (tes_dtype_is_word(inputs[i].dtype)) result.ranges[i] = tes_word_interval(inputs[i].dtype);
+    if (tes_dtype_is_word(inputs[i].dtype)) result.ranges[i] = tes_word_limits(inputs[i].dtype);
   }
   bool (*is_asked)[2] = tes_arena_alloc(arena, formula->nodes.count * sizeof *is_asked);
   is_asked[formula->results.items[0]][true] = true;

@@ -23,7 +23,7 @@ typedef struct {
 
 // What a precondition's outer conjunction asks for: exactly these ranges and these conjuncts.
 typedef struct {
-  tes_interval_t* ranges;  // by input, for all its elements, if its type is a word; may be empty
+  tes_limits_t* ranges;  // by input, for all its elements, if its type is a word; may be empty
   TES_VEC(tes_conjunct_t) conjuncts;
 } tes_conjunction_t;
 

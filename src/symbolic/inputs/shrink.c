@@ -65,7 +65,7 @@ static bool try_wishes(shrinker_t* s, int64_t first, int64_t end) {
 // Each element is `step` more than the one before.
 static bool try_least(shrinker_t* s, int64_t first, int64_t end, int64_t step) {
   for (int64_t at = first; at < end; at++) {
-    s->wishes[at] = tes_interval_clamp(s->space->intervals[at], 0) + (at - first) * step;
+    s->wishes[at] = tes_limits_clamp(s->space->intervals[at], 0) + (at - first) * step;
   }
   return try_wishes(s, first, end);
 }
@@ -78,7 +78,7 @@ static bool try_value(shrinker_t* s, int64_t at, int64_t value) {
 // A fault is often at 1 already. Otherwise this bisects, as if all that is larger failed too.
 static bool lower_element(shrinker_t* s, int64_t at) {
   int64_t old = s->best[at];
-  int64_t passes = tes_interval_clamp(s->space->intervals[at], 0);
+  int64_t passes = tes_limits_clamp(s->space->intervals[at], 0);
   int64_t sign = old < passes ? -1 : 1;
   if (magnitude(old) > UINT32_MAX || old == passes || try_value(s, at, passes + sign)) {
     return s->best[at] != old;

@@ -69,7 +69,7 @@ static void take_answer(tes_solving_t* s, int64_t* point) {
     for (int64_t i = 0; i < field->count && tes_dtype_is_word(field->shape->dtype); i++) {
       int64_t* value = &point[field->first + i];
       tes_sym_t x = s->terms[field->first + i];
-      *value = tes_interval_clamp(tes_domain_interval(s->domain, field->input, i), *value);
+      *value = tes_limits_clamp(tes_domain_interval(s->domain, field->input, i), *value);
       if (!x) continue;
       *value = tes_solver_value(s->solver, x, *value);
       s->same[count++] = tes_sym_equal(t, x, tes_sym_int(t, *value));

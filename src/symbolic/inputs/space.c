@@ -37,11 +37,11 @@ static void list_fields(tes_space_t* space, const bool* is_wanted) {
 // An input of 64 bits has no variables, and is drawn from the values of 32.
 static void find_intervals(tes_space_t* space, tes_field_t* field) {
   tes_dtype_t dtype = field->shape->dtype;
-  tes_interval_t* intervals = space->intervals + field->first;
+  tes_limits_t* intervals = space->intervals + field->first;
   for (int64_t i = 0; i < field->count; i++) {
     intervals[i] = tes_dtype_is_word(dtype)
                        ? tes_domain_interval(space->domain, field->input, i)
-                       : tes_word_interval(dtype == TES_U64 ? TES_U32 : TES_I32);
+                       : tes_word_limits(dtype == TES_U64 ? TES_U32 : TES_I32);
     if (i == 0) field->range = intervals[0];
     field->range.low = TES_MIN(field->range.low, intervals[i].low);
     field->range.high = TES_MAX(field->range.high, intervals[i].high);
@@ -102,7 +102,7 @@ tes_space_t* tes_space_create(const tes_precondition_t* precondition, tes_arrays
       .may_leave_out = true});
   space->narrowing = tes_narrowing_create(arena, tes_domain_is_valid(space->domain));
   list_fields(space, is_wanted);
-  space->intervals = TES_NEW_ARRAY(arena, tes_interval_t, space->size);
+  space->intervals = TES_NEW_ARRAY(arena, tes_limits_t, space->size);
   space->terms = TES_NEW_ARRAY(arena, tes_sym_t, space->size);
   for (size_t f = 0; f < space->fields.count; f++) find_intervals(space, &space->fields.items[f]);
   for (size_t c = 0; c < tes_domain_conjunction(space->domain)->conjuncts.count; c++) {
@@ -125,7 +125,7 @@ void tes_space_read(const tes_space_t* space, tes_arrays_t inputs, int64_t* out_
     const void* data = inputs.items[field->input].data;
     if (data) tes_numbers_load(field->shape->dtype, data, 0, field->count, out_point + field->first);
     for (int64_t at = field->first; !data && at < field->first + field->count; at++) {
-      out_point[at] = tes_interval_clamp(space->intervals[at], 0);
+      out_point[at] = tes_limits_clamp(space->intervals[at], 0);
     }
   }
 }
@@ -146,7 +146,7 @@ tes_arrays_t tes_space_write(const tes_space_t* space, const int64_t* point, tes
 
 void tes_space_clear(tes_space_t* space) { tes_narrowing_undo(space->narrowing, 0); }
 
-tes_interval_t tes_space_room(const tes_space_t* space, int64_t place) {
+tes_limits_t tes_space_room(const tes_space_t* space, int64_t place) {
   return space->terms[place] ? tes_narrowing_interval(space->narrowing, space->terms[place])
                              : space->intervals[place];
 }
@@ -156,11 +156,11 @@ tes_interval_t tes_space_room(const tes_space_t* space, int64_t place) {
 static bool search(tes_narrowing_t* narrowing, tes_sym_t x, int64_t from, int direction) {
   size_t mark = tes_narrowing_mark(narrowing);
   for (int misses = 0; misses < MAX_MISSES + 32; misses++) {
-    tes_interval_t side = {direction > 0 ? from : INT64_MIN, direction > 0 ? INT64_MAX : from};
+    tes_limits_t side = {direction > 0 ? from : INT64_MIN, direction > 0 ? INT64_MAX : from};
     if (!tes_narrowing_restrict(narrowing, x, side)) break;
-    tes_interval_t room = tes_narrowing_interval(narrowing, x);
+    tes_limits_t room = tes_narrowing_interval(narrowing, x);
     int64_t value = direction > 0 ? room.low : room.high;
-    if (tes_narrowing_restrict(narrowing, x, (tes_interval_t){value, value})) return true;
+    if (tes_narrowing_restrict(narrowing, x, (tes_limits_t){value, value})) return true;
     from = value + direction * ((int64_t)1 << TES_MAX(misses - MAX_MISSES, 0));
   }
   tes_narrowing_undo(narrowing, mark);
@@ -168,10 +168,10 @@ static bool search(tes_narrowing_t* narrowing, tes_sym_t x, int64_t from, int di
 }
 
 bool tes_space_place(tes_space_t* space, int64_t place, int64_t wish, int64_t* point) {
-  tes_interval_t room = tes_space_room(space, place);
-  point[place] = wish = tes_interval_clamp(room, wish);
+  tes_limits_t room = tes_space_room(space, place);
+  point[place] = wish = tes_limits_clamp(room, wish);
   tes_sym_t x = space->terms[place];
-  if (!x || tes_narrowing_restrict(space->narrowing, x, (tes_interval_t){wish, wish})) return true;
+  if (!x || tes_narrowing_restrict(space->narrowing, x, (tes_limits_t){wish, wish})) return true;
   int direction = wish - room.low <= room.high - wish ? 1 : -1;
   bool is_placed = search(space->narrowing, x, wish + direction, direction) ||
                    search(space->narrowing, x, wish - direction, -direction);
@@ -215,7 +215,7 @@ static bool is_in_ranges(const tes_space_t* space, const int64_t* point) {
   for (size_t f = 0; f < space->fields.count; f++) {
     const tes_field_t* field = &space->fields.items[f];
     if (!tes_dtype_is_word(field->shape->dtype)) continue;
-    tes_interval_t range = tes_domain_conjunction(space->domain)->ranges[field->input];
+    tes_limits_t range = tes_domain_conjunction(space->domain)->ranges[field->input];
     for (int64_t at = field->first; at < field->first + field->count; at++) {
       if (point[at] < range.low || point[at] > range.high) return false;
     }

@@ -16,7 +16,7 @@ typedef struct {
   const tes_shape_t* shape;
   int64_t first;  // its place in a point
   int64_t count;
-  tes_interval_t range;  // holds each element's interval
+  tes_limits_t range;  // holds each element's interval
   bool is_read;          // by the precondition
   bool is_blind;         // it is read by a conjunct that does not steer
   bool is_costly;        // it is read by one that takes long to compute
@@ -36,7 +36,7 @@ typedef struct {
   tes_shape_t* shapes;          // by input
   TES_VEC(tes_field_t) fields;  // the smallest first
   int64_t size;                 // of a point
-  tes_interval_t* intervals;    // by place
+  tes_limits_t* intervals;    // by place
   tes_sym_t* terms;             // by place; NULL for an element that nothing steers
   tes_domain_t* domain;
   tes_narrowing_t* narrowing;         // NULL if no input is valid
@@ -56,7 +56,7 @@ tes_arrays_t tes_space_write(const tes_space_t* space, const int64_t* point, tes
 void tes_space_clear(tes_space_t* space);
 
 // What an element may still be.
-tes_interval_t tes_space_room(const tes_space_t* space, int64_t place);
+tes_limits_t tes_space_room(const tes_space_t* space, int64_t place);
 
 // Gives an element a value near `wish`. False if none was found that fits those placed before.
 bool tes_space_place(tes_space_t* space, int64_t place, int64_t wish, int64_t* point);

@@ -9,7 +9,7 @@
 
 // --- One value -----------------------------------------------------------------------------------
 
-static int64_t width_of(tes_interval_t room) { return room.high - room.low; }
+static int64_t width_of(tes_limits_t room) { return room.high - room.low; }
 
 // Up to a positive limit.
 static int64_t power_of_two(tes_wisher_t* w, int64_t limit) {
@@ -17,7 +17,7 @@ static int64_t power_of_two(tes_wisher_t* w, int64_t limit) {
 }
 
 // A constant within the interval, or else `otherwise`.
-static int64_t constant_in(tes_wisher_t* w, tes_interval_t interval, int64_t otherwise) {
+static int64_t constant_in(tes_wisher_t* w, tes_limits_t interval, int64_t otherwise) {
   for (int tries = 0; tries < 8 && w->constants.count > 0; tries++) {
     int64_t x = w->constants.items[tes_random_below(&w->random, (int64_t)w->constants.count)];
     if (x >= interval.low && x <= interval.high) return x;
@@ -28,21 +28,21 @@ static int64_t constant_in(tes_wisher_t* w, tes_interval_t interval, int64_t oth
 // What may be the size of a block or a page, up to a limit.
 static int64_t unit_of(tes_wisher_t* w, int64_t limit) {
   int64_t power = power_of_two(w, TES_MAX(limit, 1));
-  return tes_random_percent(&w->random, 60) ? constant_in(w, (tes_interval_t){2, limit}, power)
+  return tes_random_percent(&w->random, 60) ? constant_in(w, (tes_limits_t){2, limit}, power)
                                             : power;
 }
 
 // Of a room that is hardly bounded, only the part around 0 has values that mean something.
-static int64_t anywhere(tes_wisher_t* w, tes_interval_t room) {
+static int64_t anywhere(tes_wisher_t* w, tes_limits_t room) {
   if (width_of(room) >= 1 << 30) {
-    int64_t centre = tes_interval_clamp(room, 0);
+    int64_t centre = tes_limits_clamp(room, 0);
     int64_t reach = power_of_two(w, 1 << 20);
-    room = (tes_interval_t){TES_MAX(room.low, centre - reach / 8), TES_MIN(room.high, centre + reach)};
+    room = (tes_limits_t){TES_MAX(room.low, centre - reach / 8), TES_MIN(room.high, centre + reach)};
   }
   return tes_random_between(&w->random, room.low, room.high);
 }
 
-static int64_t pick_freely(tes_wisher_t* w, tes_interval_t room) {
+static int64_t pick_freely(tes_wisher_t* w, tes_limits_t room) {
   int64_t plain = anywhere(w, room);
   int64_t near = tes_random_between(&w->random, -1, 1);
   int64_t kind = tes_random_below(&w->random, 100);
@@ -57,17 +57,17 @@ static int64_t pick_freely(tes_wisher_t* w, tes_interval_t room) {
   if (kind < 63) return constant_in(w, room, plain) + near;
   if (kind < 71) {
     int64_t repeat = w->recent[tes_random_below(&w->random, TES_COUNT(w->recent))];
-    return repeat == tes_interval_clamp(room, repeat) ? repeat : plain;
+    return repeat == tes_limits_clamp(room, repeat) ? repeat : plain;
   }
   if (kind < 78) {
-    return tes_interval_clamp(room, 0) + tes_random_below(&w->random, unit_of(w, width_of(room)) + 1);
+    return tes_limits_clamp(room, 0) + tes_random_below(&w->random, unit_of(w, width_of(room)) + 1);
   }
   return plain;
 }
 
-int64_t tes_wisher_pick(tes_wisher_t* w, tes_interval_t room) {
+int64_t tes_wisher_pick(tes_wisher_t* w, tes_limits_t room) {
   if (room.low == room.high) return room.low;
-  int64_t value = tes_interval_clamp(room, pick_freely(w, room));
+  int64_t value = tes_limits_clamp(room, pick_freely(w, room));
   w->recent[tes_random_below(&w->random, TES_COUNT(w->recent))] = value;
   return value;
 }
@@ -161,7 +161,7 @@ static void make_same(plan_t* p) {
 }
 
 // Many picks would gather at the two ends, so a long row has more plain ones.
-static void pick_rising(plan_t* p, tes_interval_t room, int64_t* out, int64_t count) {
+static void pick_rising(plan_t* p, tes_limits_t room, int64_t* out, int64_t count) {
   int edge_chance = count < 8 ? 100 : (int)tes_random_between(p->random, 5, 80);
   for (int64_t i = 0; i < count; i++) {
     out[i] = tes_random_percent(p->random, edge_chance) ? tes_wisher_pick(p->wisher, room)
@@ -180,14 +180,14 @@ static void make_rising(plan_t* p) {
 // The total is the one that is known, or the most that one element may be.
 static void make_cuts(plan_t* p) {
   int64_t stretch = pick_stretch(p);
-  tes_interval_t range = p->field->range;
-  int64_t least = tes_interval_clamp(range, 0);
+  tes_limits_t range = p->field->range;
+  int64_t least = tes_limits_clamp(range, 0);
   bool keeps_total = tes_random_percent(p->random, 70);
   for (int64_t* row = p->wishes; row < p->wishes + p->count; row += stretch) {
     int64_t total = 0;
-    for (int64_t i = 0; i < stretch; i++) total += tes_interval_clamp(range, row[i]) - least;
+    for (int64_t i = 0; i < stretch; i++) total += tes_limits_clamp(range, row[i]) - least;
     if (!keeps_total || total <= 0) total = range.high - least;
-    pick_rising(p, (tes_interval_t){0, total}, row, stretch - 1);
+    pick_rising(p, (tes_limits_t){0, total}, row, stretch - 1);
     row[stretch - 1] = total;
     for (int64_t i = stretch - 1; i >= 0; i--) row[i] += least - (i > 0 ? row[i - 1] : 0);
   }
@@ -195,8 +195,8 @@ static void make_cuts(plan_t* p) {
 
 // One value from each of equal parts of the range; or the first few values, or the last few.
 static void make_distinct(plan_t* p) {
-  tes_interval_t range = p->field->range;
-  if (width_of(range) >= 1 << 30) range.low = tes_interval_clamp(range, 0);
+  tes_limits_t range = p->field->range;
+  if (width_of(range) >= 1 << 30) range.low = tes_limits_clamp(range, 0);
   int64_t values = width_of(range) + 1;
   int64_t stretch = p->count;
   if (values < stretch && p->field->shape->rank > 1) {
@@ -226,10 +226,10 @@ static void (*const makers[TES_STYLE_COUNT])(plan_t*) = {
     [TES_STYLE_DISTINCT] = make_distinct,
 };
 
-static int64_t wish_late(const plan_t* p, tes_interval_t room) {
+static int64_t wish_late(const plan_t* p, tes_limits_t room) {
   if (p->scale == 0) return tes_wisher_pick(p->wisher, room);
-  int64_t least = tes_interval_clamp(room, 0);
-  tes_interval_t near = {least, TES_MIN(least + p->scale, room.high)};
+  int64_t least = tes_limits_clamp(room, 0);
+  tes_limits_t near = {least, TES_MIN(least + p->scale, room.high)};
   return tes_random_percent(p->random, 50) ? tes_wisher_pick(p->wisher, near)
                                            : anywhere(p->wisher, near);
 }

@@ -30,7 +30,7 @@ typedef struct {
 } tes_wisher_t;
 
 // A value within a room that is not empty. Most are at an edge of some kind.
-int64_t tes_wisher_pick(tes_wisher_t* wisher, tes_interval_t room);
+int64_t tes_wisher_pick(tes_wisher_t* wisher, tes_limits_t room);
 
 // Places all of a field's elements in `point`. `start` is the point that is known. False at a dead
 // end.
