@@ -219,18 +219,16 @@ static tes_formula_op_t op_on_truths(tes_formula_op_t op) {
 
 // Not yet wrapped. NULL if it might be too large for a term.
 static tes_sym_t multiply(tes_sym_table_t* t, tes_dtype_t dtype, tes_sym_t a, tes_sym_t b) {
-  if ((double)magnitude(a) * (double)magnitude(b) <= (double)MAX_MAGNITUDE) {
-    return tes_sym_multiply(t, a, b);
-  }
-  if (!tes_dtype_is_word(dtype)) return NULL;
-  return tes_sym_multiply(t, tes_sym_wrap(t, a, 32, true), tes_sym_wrap(t, b, 32, true));
+  if (tes_dtype_is_word(dtype)) return tes_sym_multiply_words(t, a, b);
+  bool is_small = (double)magnitude(a) * (double)magnitude(b) <= 0x1p56;
+  return is_small ? tes_sym_multiply(t, a, b) : NULL;
 }
 
 static tes_sym_t shift(tes_sym_table_t* t, tes_operation_t operation, tes_sym_t a, tes_sym_t b) {
   bool is_left = operation.op == TES_FORMULA_SHIFT_LEFT;
   int bits = tes_dtype_bits(operation.from);
   if (bits <= 32) {
-    return is_left ? tes_sym_shift_left(t, tes_sym_wrap(t, a, 32, true), b, bits)
+    return is_left ? tes_sym_shift_left(t, a, b, bits)
                    : tes_sym_shift_right(t, a, b, bits);
   }
   if (!tes_sym_is_constant(b) || b->low < 0 || b->low > 60) return NULL;

@@ -1,3 +1,4 @@
+load("//tests/harness:c_test.bzl", "c_test")
 load("//toolchain:c.bzl", "c_library")
 
 c_library(
@@ -26,4 +27,10 @@ c_library(
         "//src/base",
         "//third_party:cadical",
     ],
+)
+
+c_test(
+    name = "terms_test",
+    srcs = ["terms_test.c"],
+    deps = [":terms"],
 )

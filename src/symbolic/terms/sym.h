@@ -122,6 +122,9 @@ tes_sym_t tes_sym_all(tes_sym_table_t* t, const tes_sym_t* conditions, size_t co
 // The value that `bits` bits keep of `x`, for up to 32.
 tes_sym_t tes_sym_wrap(tes_sym_table_t* t, tes_sym_t x, int bits, bool is_signed);
 
+// The product of two words in its low 32 bits, still to be wrapped. The exact one may be too large.
+tes_sym_t tes_sym_multiply_words(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
+
 // Rounded towards zero, and what that leaves. By zero they give -1 and the dividend.
 tes_sym_t tes_sym_divide(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 tes_sym_t tes_sym_remainder(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);

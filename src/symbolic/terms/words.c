@@ -10,6 +10,19 @@ tes_sym_t tes_sym_wrap(tes_sym_table_t* t, tes_sym_t x, int bits, bool is_signed
   return tes_sym_plus(t, above_lowest, lowest);
 }
 
+static bool is_within(tes_sym_t x, int bits) {
+  return x->low >= -(INT64_C(1) << bits) && x->high <= INT64_C(1) << bits;
+}
+
+tes_sym_t tes_sym_multiply_words(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b) {
+  if (is_within(a, 26) || is_within(b, 26)) return tes_sym_multiply(t, a, b);
+  if (tes_sym_is_constant(a) && !tes_sym_is_constant(b)) return tes_sym_multiply_words(t, b, a);
+  tes_sym_t half = tes_sym_int(t, 1 << 16);
+  tes_sym_t low = tes_sym_multiply(t, a, tes_sym_modulo(t, b, half));
+  tes_sym_t high = tes_sym_multiply(t, a, tes_sym_quotient(t, b, half));
+  return tes_sym_add_scaled(t, low, tes_sym_modulo(t, high, half), 1 << 16);
+}
+
 static tes_sym_t is_negative(tes_sym_table_t* t, tes_sym_t x) {
   return tes_sym_less(t, x, tes_sym_int(t, 0));
 }
