@@ -14,6 +14,7 @@ c_library(
         ["*.h"],
         exclude = ["test_*"],
     ),
+    copts = ["-O3"],  # a precondition on all pairs of a table is computed for each draw
     visibility = [
         "//src/driver:__pkg__",
         "//src/symbolic:__subpackages__",

@@ -46,7 +46,7 @@ static int add_random_formula(bench_t* b, variety_t variety) {
     tes_dtype_t dtype = types[tes_random_below(&b->random, TES_COUNT(types))];
     tes_limits_t range = tes_word_limits(dtype);
     if (tes_random_percent(&b->random, variety.has_floats ? 90 : 60)) {
-      range.low = tes_limits_clamp(range, tes_random_between(&b->random, -9, 1));
+      range.low = tes_limits_clamp(range, tes_random_between(&b->random, -9, 0));
       range.high = tes_limits_clamp(range, tes_random_between(&b->random, 2, 20));
     }
     add_input(b, dtype, 1 + tes_random_below(&b->random, variety.max_count), range);
@@ -197,6 +197,13 @@ TEST(formula, streams_large_arrays) {
   int result = binary(d, TES_FORMULA_SUBTRACT, mixed, repeat_all(d, sums, 700));
   give(d, result);
   EXPECT_TRUE(check_arrays(&b, result, draw_values(&b)[result], 1));
+
+  int is_odd = convert(d, with(d, TES_FORMULA_AND, x, 1), TES_BOOL);
+  int one_is = binary(d, TES_FORMULA_XOR, repeat_each(d, is_odd, 70), repeat_all(d, is_odd, 70));
+  int turned = view(d, negate(d, at_least(d, result, 0)), (tes_formula_view_t){0, 2, {70, 70}, {1, 70}});
+  result = either(d, binary(d, TES_FORMULA_AND, one_is, turned), at_least(d, products, 900));
+  d->precondition.formula.results.items[0] = result;
+  EXPECT_TRUE(check_arrays(&b, result, draw_values(&b)[result], 2));
   tes_sym_table_destroy(b.table);
 }
 
@@ -311,7 +318,7 @@ static mark_t worst_possible(tes_solver_t* solver, tes_sym_t given, tes_doubt_t 
 
 TEST(formula, doubt_is_the_hosts_unless_it_guesses) {
   int exact[3] = {0};
-  for (uint64_t seed = 0; seed < 800; seed++) {
+  for (uint64_t seed = 0; seed < 3000; seed++) {
     bench_t b = bench_create(seed);
     tes_sym_table_t* t = b.table;
     int result = add_random_formula(&b, (variety_t){.has_unknowns = true, .max_count = 4});

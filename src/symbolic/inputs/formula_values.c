@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "src/symbolic/inputs/numbers.h"
+#include "src/symbolic/inputs/patterns.h"
 
-enum { BLOCK = 512, MAX_STREAM_DEPTH = 64 };
+enum { BLOCK = 1024, MAX_STREAM_DEPTH = 64 };
 
 typedef struct {
   bool is_needed;
@@ -16,6 +16,9 @@ typedef struct {
   int stream_depth;  // how many streamed nodes lie between it and a stored one
   int64_t first;
   int64_t* numbers;
+  // The same for booleans as bytes, which logic takes eight at a time.
+  int64_t first_truth;
+  int64_t* truths;
 } slot_t;
 
 typedef struct {
@@ -44,7 +47,7 @@ static slot_t* plan(tes_arena_t* arena, const tes_formula_t* formula) {
     const tes_formula_node_t* node = &formula->nodes.items[n];
     slot_t* slot = &slots[n];
     if (!slot->is_needed) continue;
-    slot->first = -1;
+    slot->first = slot->first_truth = -1;
     slot->is_stored |= node->count <= BLOCK || !is_streamable(node->op) ||
                        slot->stream_depth >= MAX_STREAM_DEPTH;
     int depth = slot->is_stored ? 0 : slot->stream_depth + 1;
@@ -78,27 +81,33 @@ static int64_t count_of(const computation_t* c, const tes_formula_node_t* node, 
   return c->nodes[node->arguments.items[which]].count;
 }
 
-static void read_view(const tes_formula_view_t* view, const int64_t* source, int64_t first,
-                      int64_t count, int64_t* out) {
-  int64_t width = view->rank ? view->sizes[view->rank - 1] : 1;
-  int64_t step = view->rank ? view->strides[view->rank - 1] : 0;
+// Of elements of `size` bytes. It is inlined, so that each size gets its own loops.
+__attribute__((always_inline)) static inline void read_view(const tes_formula_node_t* node,
+                                                            const char* source, size_t size,
+                                                            int64_t first, int64_t count,
+                                                            char* restrict out) {
+  tes_formula_view_t view = tes_formula_merge_view(node->view);
+  int64_t width = view.sizes[view.rank - 1];
+  int64_t step = view.strides[view.rank - 1];
   while (count > 0) {
-    int64_t at = view->offset;
+    int64_t at = view.offset;
     int64_t rest = first;
-    for (int d = view->rank - 1; d >= 0; d--) {
-      at += rest % view->sizes[d] * view->strides[d];
-      rest /= view->sizes[d];
+    for (int d = view.rank - 1; d >= 0; d--) {
+      at += rest % view.sizes[d] * view.strides[d];
+      rest /= view.sizes[d];
     }
     int64_t run = TES_MIN(count, width - first % width);
     if (step == 1) {
-      memcpy(out, source + at, (size_t)run * sizeof *out);
+      memcpy(out, source + at * size, run * size);
     } else if (step == 0) {
-      int64_t repeated = source[at];
-      for (int64_t i = 0; i < run; i++) out[i] = repeated;
+      memcpy(out, source + at * size, size);
+      for (int64_t done = 1; done < run; done *= 2) {
+        memcpy(out + done * size, out, TES_MIN(done, run - done) * size);
+      }
     } else {
-      for (int64_t i = 0; i < run; i++) out[i] = source[at + i * step];
+      for (int64_t i = 0; i < run; i++) memcpy(out + i * size, source + (at + i * step) * size, size);
     }
-    out += run;
+    out += run * size;
     first += run;
     count -= run;
   }
@@ -118,7 +127,7 @@ static void compute_block(computation_t* c, const tes_formula_node_t* node, int6
     tes_operation_t convert = {TES_FORMULA_CONVERT, TES_I64, node->dtype};
     c->is_known &= tes_numbers_apply(convert, (const int64_t*[]){out}, count, out);
   } else if (node->op == TES_FORMULA_STRIDED) {
-    read_view(node->view, stored(c, node, 0), first, count, out);
+    read_view(node, (const char*)stored(c, node, 0), sizeof *out, first, count, (char*)out);
   } else if (first_needed(node)) {
     memcpy(out, read_block(c, node->arguments.items[1], first), (size_t)count * sizeof *out);
   } else {
@@ -139,6 +148,35 @@ static const int64_t* read_block(computation_t* c, int n, int64_t first) {
   if (slot->first != first) compute_block(c, &c->nodes[n], first, slot->numbers);
   slot->first = first;
   return slot->numbers;
+}
+
+static void pack_truths(const int64_t* restrict numbers, int64_t count, void* restrict out) {
+  for (int64_t i = 0; i < count; i++) ((uint8_t*)out)[i] = (uint8_t)numbers[i];
+}
+
+// As read_block, for a boolean node.
+static const int64_t* read_truths(computation_t* c, int n, int64_t first) {
+  const tes_formula_node_t* node = &c->nodes[n];
+  slot_t* slot = &c->slots[n];
+  if (!slot->truths) {
+    slot->truths = tes_arena_alloc(c->arena, (size_t)(slot->is_stored ? node->count + BLOCK : BLOCK));
+    if (slot->is_stored) pack_truths(slot->numbers, node->count, slot->truths);
+  }
+  if (slot->is_stored) return slot->truths + first / 8;
+  if (slot->first_truth == first) return slot->truths;
+  slot->first_truth = first;
+  int64_t count = TES_MIN(BLOCK, node->count - first);
+  const int* arguments = node->arguments.items;
+  if (node->op == TES_FORMULA_AND || node->op == TES_FORMULA_OR || node->op == TES_FORMULA_XOR) {
+    const int64_t* words[] = {read_truths(c, arguments[0], first), read_truths(c, arguments[1], first)};
+    tes_numbers_apply((tes_operation_t){node->op, TES_I64, TES_I64}, words, BLOCK / 8, slot->truths);
+  } else if (node->op == TES_FORMULA_STRIDED) {
+    read_view(node, (const char*)read_truths(c, arguments[0], 0), 1, first, count,
+              (char*)slot->truths);
+  } else {
+    pack_truths(read_block(c, n, first), count, slot->truths);
+  }
+  return slot->truths;
 }
 
 // --- Whole nodes ---------------------------------------------------------------------------------
@@ -311,8 +349,12 @@ bool tes_formula_compute(const tes_formula_t* formula, const void* const* operan
   for (size_t i = 0; i < formula->results.count && c.is_known; i++) {
     int n = formula->results.items[i];
     for (int64_t first = 0; first < c.nodes[n].count; first += BLOCK) {
-      tes_numbers_store(c.nodes[n].dtype, out_results[i], first,
-                        TES_MIN(BLOCK, c.nodes[n].count - first), read_block(&c, n, first));
+      int64_t count = TES_MIN(BLOCK, c.nodes[n].count - first);
+      if (c.nodes[n].dtype == TES_BOOL) {
+        memcpy((char*)out_results[i] + first, read_truths(&c, n, first), (size_t)count);
+      } else {
+        tes_numbers_store(c.nodes[n].dtype, out_results[i], first, count, read_block(&c, n, first));
+      }
     }
   }
   tes_arena_destroy(arena);

@@ -38,14 +38,13 @@ static const tes_formula_node_t* argument_of(const tes_formula_terms_t* terms,
 tes_sym_t tes_formula_view_index(tes_formula_terms_t* terms, const tes_formula_node_t* node,
                                  tes_sym_t index) {
   tes_sym_table_t* t = terms->table;
-  const tes_formula_view_t* view = node->view;
-  int64_t offset = view->offset;
+  tes_formula_view_t view = tes_formula_merge_view(node->view);
+  int64_t offset = view.offset;
   tes_sym_t sum = tes_sym_int(t, 0);
   int64_t inner = 1;
-  for (int d = view->rank - 1; d >= 0; d--) {
-    int64_t size = view->sizes[d];
-    int64_t stride = view->strides[d];
-    while (d > 0 && view->strides[d - 1] == size * stride) size *= view->sizes[--d];
+  for (int d = view.rank - 1; d >= 0; d--) {
+    int64_t size = view.sizes[d];
+    int64_t stride = view.strides[d];
     if (tes_sym_is_constant(index)) {
       offset += index->low / inner % size * stride;
     } else if (stride != 0) {

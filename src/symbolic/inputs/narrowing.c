@@ -31,6 +31,7 @@ struct tes_narrowing_t {
   size_t queued;
   TES_VEC(change_t) trail;
   uint32_t restriction;
+  tes_sym_t restricted;  // by that one; NULL at first
   bool is_empty;
   int64_t steps;
 };
@@ -175,12 +176,20 @@ static void revise_at_most(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a) {
   }
 }
 
+// In a table of distinct values, each that is fixed would cut an end off all the others, and each of
+// those would wake all its pairs. So only the term that is being restricted is cut.
+static bool is_worth_cutting(const tes_narrowing_t* n, tes_sym_t x) {
+  if (!n->restricted || x->op != TES_SYM_SUM || x->part_count != 2) return true;
+  return (x->parts[0].term == n->restricted || x->parts[1].term == n->restricted) &&
+         !is_fixed(now(n, n->restricted));
+}
+
 static void revise_equal(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a) {
   if (is_fixed(a) || a.high < x->number || a.low > x->number) {
     fix(n, x, a.low == x->number);
   } else if (now(n, x).low == 1) {
     fix(n, x->parts[0].term, x->number);
-  } else if (now(n, x).high == 0) {
+  } else if (now(n, x).high == 0 && is_worth_cutting(n, x->parts[0].term)) {
     narrow(n, x->parts[0].term, a.low + (a.low == x->number), a.high - (a.high == x->number));
   }
 }
@@ -293,6 +302,7 @@ tes_limits_t tes_narrowing_interval(const tes_narrowing_t* n, tes_sym_t x) {
 bool tes_narrowing_restrict(tes_narrowing_t* n, tes_sym_t x, tes_limits_t interval) {
   size_t mark = n->trail.count;
   n->restriction++;
+  n->restricted = x;
   narrow(n, x, interval.low, interval.high);
   if (settle(n, LATER_STEPS)) return true;
   tes_narrowing_undo(n, mark);

@@ -12,6 +12,21 @@ static tes_operation_t operation_of(const tes_formula_node_t* nodes, int n) {
   return (tes_operation_t){node->op, nodes[last].dtype, node->dtype};
 }
 
+tes_formula_view_t tes_formula_merge_view(const tes_formula_view_t* view) {
+  tes_formula_view_t merged = {view->offset, 1, {1}, {0}};
+  for (int d = 0; d < view->rank; d++) {
+    if (view->sizes[d] == 1) continue;
+    int last = merged.rank - 1;
+    if (merged.sizes[last] == 1 || merged.strides[last] == view->sizes[d] * view->strides[d]) {
+      merged.sizes[last] *= view->sizes[d];
+    } else {
+      merged.sizes[merged.rank++] = view->sizes[d];
+    }
+    merged.strides[merged.rank - 1] = view->strides[d];
+  }
+  return merged;
+}
+
 // Whether a node plainly has one constant in all its elements.
 static bool is_uniform(const tes_formula_node_t* nodes, int n, int depth, int64_t* out_number) {
   const tes_formula_node_t* node = &nodes[n];

@@ -5,6 +5,9 @@
 
 #include "src/symbolic/inputs/numbers.h"
 
+// The same view, in the fewest dimensions, of which there is at least one.
+tes_formula_view_t tes_formula_merge_view(const tes_formula_view_t* view);
+
 // A division by a positive constant that rounds down, or what that leaves. JAX spells each as a
 // dozen ops on signs.
 typedef struct {

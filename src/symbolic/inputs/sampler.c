@@ -1,5 +1,5 @@
 // A draw picks a style for each array (wishes.h), places the elements (space.h), and computes the
-// precondition. Styles that lead to invalid points are picked less often. When many attempts give
+// precondition. Styles that are slow, or lead to invalid points, are picked less often. When many attempts give
 // nothing new, the solver is asked, which also finds the last points of a small space.
 
 #include "src/symbolic/inputs/sampler.h"
@@ -12,21 +12,23 @@ enum {
   MAX_ATTEMPTS = 64,
   MAX_INVALID_ANSWERS = 1024,  // of the solver, which knows nothing of a conjunct that is left out
   DEFAULT_CONFLICTS = 100000,
-  COSTLY_WORK_PER_DRAW = 8 << 20,  // on average; a draw beyond it keeps the costly arrays
+  COSTLY_WORK_PER_DRAW = 12 << 20,  // on average; a draw beyond it keeps the costly arrays
   MAX_WORK_PER_DRAW = 1 << 30,
   COST_OF_A_STEP = 16,
+  CHEAP_STEPS = 400000,  // of narrowing, for one array
 };
 
 static const int style_weights[TES_STYLE_COUNT] = {
     [TES_STYLE_KEEP] = 2,  [TES_STYLE_NUDGE] = 3,  [TES_STYLE_SWAP] = 1, [TES_STYLE_SHUFFLE] = 1,
-    [TES_STYLE_FRESH] = 8, [TES_STYLE_SMALL] = 6,  [TES_STYLE_SAME] = 2, [TES_STYLE_RISING] = 1,
-    [TES_STYLE_CUTS] = 3,  [TES_STYLE_DISTINCT] = 2,
+    [TES_STYLE_FRESH] = 8, [TES_STYLE_SMALL] = 6,  [TES_STYLE_SAME] = 3, [TES_STYLE_RISING] = 1,
+    [TES_STYLE_CUTS] = 3,  [TES_STYLE_DISTINCT] = 2, [TES_STYLE_SPACED] = 1,
 };
 
 typedef struct {
   tes_style_t style;  // of this attempt
   int64_t tries[TES_STYLE_COUNT];
   int64_t successes[TES_STYLE_COUNT];
+  int64_t steps[TES_STYLE_COUNT];  // that it has taken of late
 } record_t;
 
 // What an attempt leaves as it is in the point that it starts from.
@@ -80,7 +82,8 @@ static tes_style_t pick_style(tes_sampler_t* s, const record_t* record, bool sta
   for (int style = 0; style < TES_STYLE_COUNT; style++) {
     int64_t rate = 1024 * (record->successes[style] + 1) / (record->tries[style] + 1);
     int64_t weight = style_weights[style] * (stays_near && style <= TES_STYLE_NUDGE ? 20 : 1);
-    ends[style] = total += weight * rate * rate + 1;
+    int64_t slowness = 1 + record->steps[style] / CHEAP_STEPS;
+    ends[style] = total += weight * rate * rate / (slowness * slowness) + 1;
   }
   int64_t drawn = tes_random_below(&s->wisher.random, total);
   int style = 0;
@@ -114,7 +117,11 @@ static bool place_all(tes_sampler_t* s, const int64_t* start, keeping_t keeping,
       const tes_field_t* field = &space->fields.items[s->order[i]];
       record_t* record = &s->records[s->order[i]];
       if (turn_of(field, record->style, keeping) != turn) continue;
-      if (!tes_wisher_place(&s->wisher, space, field, record->style, start, s->point)) return false;
+      int64_t before = tes_narrowing_steps(space->narrowing);
+      bool is_placed = tes_wisher_place(&s->wisher, space, field, record->style, start, s->point);
+      int64_t steps = tes_narrowing_steps(space->narrowing) - before;
+      record->steps[record->style] = TES_MAX(steps, record->steps[record->style] / 2);
+      if (!is_placed) return false;
     }
   }
   return true;
@@ -125,11 +132,13 @@ static bool attempt(tes_sampler_t* s, const int64_t* start, const int64_t* valid
                     bool stays_near) {
   if (!place_all(s, start, keeping, stays_near) || was_seen(s, s->point)) return false;
   bool is_valid = tes_space_is_valid(s->space, s->point, valid);
-  for (size_t f = 0; f < s->space->fields.count; f++) {
+  // The largest array that nothing has steered takes the blame.
+  for (size_t f = s->space->fields.count; f-- > 0;) {
     record_t* record = &s->records[f];
-    if (!s->space->fields.items[f].is_blind || (valid && record->style == TES_STYLE_KEEP)) continue;
+    if (!s->space->fields.items[f].is_blind) continue;
     record->tries[record->style]++;
     record->successes[record->style] += is_valid;
+    if (record->style != TES_STYLE_KEEP) break;
   }
   return is_valid;
 }

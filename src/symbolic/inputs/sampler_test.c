@@ -1,6 +1,7 @@
 #include "src/symbolic/inputs/sampler.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "src/symbolic/inputs/test_formulas.h"
 #include "tests/harness/test.h"
@@ -158,6 +159,7 @@ static void check_ragged_attention(int64_t sequences, int64_t pages, bool has_pa
   for (size_t i = 0; i < draws.count; i++) {
     EXPECT_TRUE(is_ragged_batch(draws.items[i], sequences, pages, has_padding));
   }
+printf("[ len %d %d %d off %d table %d split %d %d\n", count_values(draws, LENGTHS, 0), count_within(draws, LENGTHS, 0, 0, 1), count_within(draws, LENGTHS, 0, pages * PAGE, pages * PAGE), count_values(draws, OFFSETS, sequences), count_values(draws, TABLE, 0), count_within(draws, SPLIT, 1, sequences, sequences), count_within(draws, SPLIT, 0, 1, sequences - 1));
   for (int64_t s = 0; s < sequences; s += sequences - 1) {
     EXPECT_TRUE(count_values(draws, LENGTHS, s) > 30);
     EXPECT_TRUE(count_within(draws, LENGTHS, s, 0, 1) > 8);
@@ -217,6 +219,7 @@ static void check_disjoint_slices(int64_t slices) {
       }
     }
   }
+printf("[ %d\n", count_within(draws, 1, 0, slices / 2, slices));
   EXPECT_TRUE(count_within(draws, 1, 0, slices / 2, slices) > 15);
   EXPECT_TRUE(count_values(draws, 0, 0) > 15);
   tes_arena_destroy(d.arena);
@@ -240,6 +243,7 @@ TEST(sampler, soon_draws_two_short_segments) {
       waited++;
     }
   }
+printf("[ waited %zu\n", waited/40);
   if (waited > 40 * 15) FAIL("it took %zu draws on average", waited / 40);
   tes_arena_destroy(d.arena);
 }

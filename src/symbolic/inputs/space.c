@@ -62,7 +62,9 @@ static int64_t cost_of(const tes_formula_t* formula, int result) {
   for (int n = result; n >= 0; n--) {
     const tes_formula_node_t* node = &formula->nodes.items[n];
     if (!is_needed[n]) continue;
-    cost += node->count;
+    // Moves and logic are several times as fast as the rest.
+    bool is_logic = node->dtype == TES_BOOL && !tes_formula_is_comparison(node->op);
+    cost += is_logic || node->op == TES_FORMULA_STRIDED ? node->count / 8 : node->count;
     for (size_t i = 0; i < node->arguments.count; i++) is_needed[node->arguments.items[i]] = true;
   }
   tes_arena_destroy(scratch);

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
   tes_conjunct_t conjunct;
   bool* reads;   // by input
-  int64_t cost;  // the elements of its nodes
+  int64_t cost;  // roughly in nanoseconds
 } tes_space_check_t;
 
 typedef struct {

@@ -79,6 +79,7 @@ typedef struct {
   tes_random_t* random;
   tes_arena_t* arena;
   const tes_field_t* field;
+  const tes_limits_t* intervals;  // of its elements
   int64_t count;
   int64_t* wishes;  // they begin as the known point's
   int64_t* order;   // in which the elements are placed
@@ -152,11 +153,16 @@ static void leave_open(plan_t* p) {
 
 static void make_small(plan_t* p) {
   leave_open(p);
-  p->scale = unit_of(p->wisher, TES_MIN(width_of(p->field->range) / 2, 1 << 12));
+  int64_t width = width_of(p->field->range);
+  bool shares_a_total = p->count >= 8 && tes_random_percent(p->random, 50);
+  p->scale = shares_a_total ? TES_MIN(2 * width / p->count + 1, 1 << 12)
+                            : unit_of(p->wisher, TES_MIN(width / 2, 1 << 12));
 }
 
 static void make_same(plan_t* p) {
-  int64_t value = tes_wisher_pick(p->wisher, p->field->range);
+  tes_limits_t range = p->field->range;
+  int64_t kind = tes_random_below(p->random, 4);
+  int64_t value = kind == 0 ? range.low : kind == 1 ? range.high : tes_wisher_pick(p->wisher, range);
   for (int64_t i = 0; i < p->count; i++) p->wishes[i] = value;
 }
 
@@ -209,7 +215,6 @@ static void make_distinct(plan_t* p) {
     int64_t last = TES_MAX(start, (nth + 1) * values / stretch - 1);
     p->wishes[i] = kind == 0   ? range.low + nth
                    : kind == 1 ? range.high - nth
-                   : kind == 2 ? range.low + start
                                : range.low + tes_random_between(p->random, start, last);
   }
   bool is_shuffled = tes_random_percent(p->random, 75);
@@ -218,12 +223,30 @@ static void make_distinct(plan_t* p) {
   }
 }
 
+static void make_spaced(plan_t* p) {
+  const tes_shape_t* shape = p->field->shape;
+  int64_t size = 1;
+  int64_t stride = 1;
+  for (int64_t d = shape->rank - 1, inner = 1; d >= 0; inner *= shape->dims[d--]) {
+    if (shape->dims[d] <= size) continue;
+    size = shape->dims[d];
+    stride = inner;
+  }
+  int64_t* turns = TES_NEW_ARRAY(p->arena, int64_t, size);
+  for (int64_t i = 0; i < size; i++) turns[i] = i;
+  if (tes_random_percent(p->random, 70)) tes_random_shuffle(p->random, turns, size);
+  for (int64_t i = 0; i < p->count; i++) {
+    int64_t least = tes_limits_clamp(p->intervals[i], 0);
+    p->wishes[i] = least + turns[i / stride % size] * (p->intervals[i].high - least + 1) / size;
+  }
+}
+
 static void (*const makers[TES_STYLE_COUNT])(plan_t*) = {
     [TES_STYLE_NUDGE] = nudge,        [TES_STYLE_SWAP] = swap_some,
     [TES_STYLE_SHUFFLE] = shuffle,    [TES_STYLE_FRESH] = leave_open,
     [TES_STYLE_SMALL] = make_small,   [TES_STYLE_SAME] = make_same,
     [TES_STYLE_RISING] = make_rising, [TES_STYLE_CUTS] = make_cuts,
-    [TES_STYLE_DISTINCT] = make_distinct,
+    [TES_STYLE_DISTINCT] = make_distinct, [TES_STYLE_SPACED] = make_spaced,
 };
 
 static int64_t wish_late(const plan_t* p, tes_limits_t room) {
@@ -237,7 +260,7 @@ static int64_t wish_late(const plan_t* p, tes_limits_t room) {
 bool tes_wisher_place(tes_wisher_t* wisher, tes_space_t* space, const tes_field_t* field,
                       tes_style_t style, const int64_t* start, int64_t* point) {
   tes_arena_t* arena = tes_arena_create();
-  plan_t p = {wisher, &wisher->random, arena, field, .count = field->count};
+  plan_t p = {wisher, &wisher->random, arena, field, space->intervals + field->first, .count = field->count};
   p.wishes = tes_arena_copy(arena, start + field->first, (size_t)p.count * sizeof *start);
   p.order = TES_NEW_ARRAY(arena, int64_t, p.count);
   for (int64_t i = 0; i < p.count; i++) p.order[i] = i;

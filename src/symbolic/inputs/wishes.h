@@ -20,6 +20,7 @@ typedef enum {
   TES_STYLE_RISING,
   TES_STYLE_CUTS,  // the pieces of a total
   TES_STYLE_DISTINCT,
+  TES_STYLE_SPACED,  // evenly along the longest axis, as the starts of slices that do not overlap
   TES_STYLE_COUNT,
 } tes_style_t;
 
