@@ -79,7 +79,7 @@ def reductions(x, y, v, i, k):
     return {
         "folds": (x.sum(), x.sum(0), x.max(1), x.min(), (v % 4).prod(), jnp.bitwise_or.reduce(x, 1)),
         "truth": (jnp.all(x > 0, 1), jnp.any(x == y), jnp.count_nonzero(x), jnp.array_equal(x, y)),
-        "first value": (x.max(initial=3), lax.reduce(x, k, lax.add, [1]), x.sum(where=y > 0)),
+        "first value": (x.max(initial=3), lax.reduce(x, k, lax.max, [1]), x.sum(where=y > 0)),
         "arg": (x.argmax(1), x.argmin(0), x.argmax(), (v > 0).argmax(), jnp.argmin(v[:1])),
         "scans": (x.cumsum(0), x.cumsum(1), lax.cummax(v), lax.cummin(v, reverse=True)),
         "associative scan": lax.associative_scan(jnp.add, v),
@@ -132,6 +132,7 @@ def control(x, y, v, i, k):
         "float branches": lax.switch(k, [lambda a, arm=arm: f32(arm(a)) for arm in arms], v % 9),
         "loops": (lax.fori_loop(0, 5, lambda j, t: t * 2 + i[j], k), lax.fori_loop(0, 3, nested, k)),
         "scan": lax.scan(lambda c, row: (jnp.maximum(c, row), c - row), y[0], x, reverse=True),
+        "constant loop": lax.fori_loop(0, 10**5, lambda j, t: (t + j) % 1009, 0) + k,
         "barrier": lax.optimization_barrier((v, k)),
     }
 

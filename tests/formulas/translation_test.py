@@ -141,6 +141,8 @@ def test_what_a_chip_may_compute_otherwise_is_not_known(tmp_path):
             "random bits": bits,
             "float product": (functions.f32(x) @ functions.f32(y).T).astype(int),
             "by an inverse": (functions.f32(v * 41) / 41).astype(int),
+            "in an open order": lax.reduce(x, 0, lax.sub, [1]),
+            "with an open start": lax.reduce(x, 1, lax.add, [1]),
             "open loop": lax.while_loop(lambda n: n < k, lambda n: n + 2, 0),
             "long loop": lax.fori_loop(0, 10**6, lambda _, n: n + 1, k),
         }
@@ -155,12 +157,11 @@ def test_bins_are_as_wrong_as_on_the_cpu(tmp_path):
     """With 5,000 of them, the rounded edges put some numbers into a neighbour's bin."""
 
     def bins(ids):
-        counts = jnp.histogram(ids, bins=5000, range=(0, 4999))[0]
-        return counts.astype(int)[4980:], jnp.searchsorted(jnp.linspace(0, 4999, 5001), ids * 1.0)
+        return jnp.histogram(ids, bins=5000, range=(0, 4999))[0].astype(int)[4980:]
 
     ids = np.arange(4980, 5000, dtype=np.int32)
-    ((counts, _),) = evaluate(lowered(bins, ids), [[ids]], tmp_path)
-    expected = jax.jit(bins)(ids)[0]
+    ((counts,),) = evaluate(lowered(bins, ids), [[ids]], tmp_path)
+    expected = jax.jit(bins)(ids)
     assert computed(counts, expected) == counts["terms"] == expected.tolist()
 
 

@@ -158,3 +158,23 @@ def test_racy():
 """,
     )
     assert "1 failed, 1 passed" in printed and re.search("race on .*x_smem", printed), printed
+
+
+def test_inputs_are_drawn_from_a_precondition():
+    def pick(at_gmem, x_gmem, y_gmem):
+        y_gmem[...] = x_gmem[at_gmem[1]]
+
+    def fn(steps, x):
+        return plgpu.kernel(pick, out_type=jax.ShapeDtypeStruct(X.shape, X.dtype))(steps.cumsum(), x)
+
+    def verify(most):
+        def requires(steps, x):
+            return jnp.all((steps >= 0) & (steps <= most))
+
+        return tessera.verify(fn, np.int32([0, 1]), np.stack([X] * 3), target=GPU, requires=requires)
+
+    scope = verify(1)["scope"]
+    assert (scope["inputs"], scope["samples"]) == ("given", 3)
+    with pytest.raises(tessera.VerificationError) as raised:
+        verify(2)
+    assert raised.value.report["verdict"] == "bounds"

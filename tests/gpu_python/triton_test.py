@@ -143,3 +143,16 @@ def test_racy():
 """,
     )
     assert "1 failed, 1 passed" in printed and "race on y" in printed, printed
+
+
+def test_a_recording_takes_no_precondition(tmp_path):
+    source = tmp_path / TRANSPOSE.name
+    source.write_text(TRANSPOSE.read_text() + "def requires(*args): return True\n")
+    refused = cli.tessera("verify", source, "--target", GPU, status=2).stderr
+    assert f".py:{line_of(source, 'def requires')}:1: error: a function that launches" in refused
+    fn, args, _ = next(iter(triton_kernels.CASES.values()))
+    with pytest.raises(tessera.TesseraError, match="takes no precondition"):
+        tessera.verify(fn, *args, requires=lambda *_: True)
+    with pytest.raises(tessera.TesseraError, match="fitted no computation"):
+        with tessera.target(GPU, requires=lambda *_: True):
+            fn(*args)

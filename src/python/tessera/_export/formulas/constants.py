@@ -76,7 +76,7 @@ def _can_evaluate(op: Op) -> bool:
 
 
 def evaluate(main: Op, has_rule: Callable[[Op], bool]) -> dict[Value, Array]:
-    """The constants that other ops use, if rounding or an op without a rule is behind them."""
+    """The constants that other ops use, if rounding, a loop or an unknown op is behind them."""
     needs_jax: dict[Value, bool] = {}  # of each constant
     wanted: dict[Value, None] = {}
 

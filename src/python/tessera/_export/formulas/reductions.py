@@ -10,7 +10,8 @@ from tessera._export.formulas import elementwise, moves, nodes
 from tessera._export.formulas.nodes import Array, NoRuleError
 from tessera._export.formulas.uses import Rule, Use
 
-COMBINERS = ("add", "multiply", "minimum", "maximum", "and", "or", "xor")
+_IDEMPOTENT = ("minimum", "maximum", "and", "or")
+COMBINERS = ("add", "multiply", "xor", *_IDEMPOTENT)
 _MAX_PRODUCTS = 1 << 24  # of one integer dot_general
 
 
@@ -58,8 +59,12 @@ def _fold(use: Use, sources: Sequence[Array]) -> list[Array]:
     whole = [moves.pad(row, first, 1, 1, 0) for row, first in zip(rows, firsts, strict=True)]
     combiner = combiner_of(use)
     if combiner in COMBINERS:
-        needs_first = not rows[0].count or not _is_neutral(firsts[0], combiner)
-        results = [moves.fold((whole if needs_first else rows)[0], combiner)]
+        is_neutral = _is_neutral(firsts[0], combiner)
+        if not is_neutral and combiner not in _IDEMPOTENT:  # XLA may take it more than once
+            raise NoRuleError
+        results = [moves.fold((rows if is_neutral and rows[0].count else whole)[0], combiner)]
+    elif combiner:  # whose result depends on an order that XLA leaves open
+        raise NoRuleError
     else:
         results = [moves.depending_on(each, whole, count) for each in _fold_in_pairs(use, whole)]
     return [result.reshape(*use.shape) for result in results]

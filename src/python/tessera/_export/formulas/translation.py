@@ -32,10 +32,6 @@ def _rule(op: Op) -> Rule | None:
     return _RULES.get(_name(op).removeprefix("stablehlo."))
 
 
-def _has_rule(op: Op) -> bool:
-    return bool(_rule(op)) or op.name in ("stablehlo.while", *hlo.BRANCHES)
-
-
 def _dtype(value: Value) -> str:
     """A value of any other type is unknown, and only carries doubt."""
     return str(hlo.type_of(value)["dtype"]) if hlo.is_modelled(value) else "float32"
@@ -59,7 +55,7 @@ class _Translator:
     """Of one function. A value's array is that of the latest trip of the loops around it."""
 
     def __init__(self, main: Op) -> None:
-        self._evaluated = constants.evaluate(main, _has_rule)
+        self._evaluated = constants.evaluate(main, lambda op: _rule(op) is not None)
         self._arrays = dict(self._evaluated)
         self._ops_left = math.inf  # for the outermost loop that is being unrolled
 
