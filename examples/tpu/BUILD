@@ -80,6 +80,33 @@ tessera_test(
     ]
 ]
 
+# Its precondition stands in for inputs: it is proved for all that are valid, and tested on some.
+tessera_kernel(
+    name = "paged_attention",
+    src = "paged_attention.tes",
+    strict = True,
+    sweep = {
+        "PAGES": [
+            "1",
+            "3",
+        ],
+        "SEQUENCES": [
+            "1",
+            "2",
+        ],
+    },
+    targets = ["tpu_v5e"],
+)
+
+tessera_test(
+    name = "paged_attention_test",
+    atol = 1e-4,
+    kernel = ":paged_attention",
+    reference = "references.py",
+    reference_function = "paged_attention",
+    seeds = 4,
+)
+
 # Its addresses come from the ids, so the proof needs some.
 tessera_kernel(
     name = "embedding",

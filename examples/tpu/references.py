@@ -27,6 +27,17 @@ def flash_attention(q, k, v):
     return (weights / weights.sum(-1, keepdims=True) @ v.astype(np.float64)).astype(q.dtype)
 
 
+def paged_attention(lengths, table, q, cache):
+    outputs = []
+    for length, pages, heads in zip(lengths, table, q.astype(np.float64)):
+        used = cache[pages[: -(-length // cache.shape[2])]]
+        keys, values = (used[:, i].reshape(-1, q.shape[-1])[:length] for i in range(2))
+        scores = heads @ keys.T / np.sqrt(q.shape[-1])
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+        outputs.append(weights / weights.sum(-1, keepdims=True) @ values)
+    return np.float32(outputs)
+
+
 def prefetch(x, w):
     return x - w.mean(0)
 

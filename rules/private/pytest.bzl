@@ -121,6 +121,7 @@ def tessera_pytest(
         launches = 1,
         dma_order = "any",
         engine = "auto",
+        samples = -1,
         strict = False,
         allow_equal_writes = False,
         waivers = None,
@@ -150,6 +151,7 @@ def tessera_pytest(
       launches: As for `tessera_kernel`.
       dma_order: As for `tessera_kernel`.
       engine: As for `tessera_kernel`.
+      samples: As for `tessera_kernel`.
       strict: As for `tessera_kernel`.
       allow_equal_writes: As for `tessera_kernel`.
       waivers: As for `tessera_kernel`.
@@ -174,6 +176,7 @@ def tessera_pytest(
             ("launches", launches, 1),
             ("dma-order", dma_order, "any"),
             ("engine", engine, "auto"),
+            ("samples", samples, -1),
         ]
         if value != default
     ]

@@ -216,7 +216,8 @@ tes_status_t tes_npy_write_all(tes_diag_t* diag, const char* directory, const ch
   tes_bytes_t* elements = TES_NEW_ARRAY(diag->arena, tes_bytes_t, count);
   for (size_t i = 0; i < count; i++) {
     const char* name = tes_format(diag->arena, "%s%zu.npy", stem, i);
-    TES_PUSH(diag->arena, &headers, (tes_file_t){name, tes_npy_header(diag->arena, &arrays[i].shape)});
+    TES_PUSH(diag->arena, &headers,
+             (tes_file_t){name, tes_npy_header(diag->arena, &arrays[i].shape)});
     elements[i] = (tes_bytes_t){arrays[i].data, (size_t)tes_shape_bytes(&arrays[i].shape)};
   }
   return tes_file_write_all_with_tails(diag, directory, &headers, elements);

@@ -28,7 +28,8 @@ static tes_status_t parse_values(tes_diag_t* diag, const char* axis, const char*
   do {
     const char* end = find_value_end(text);
     if (!end) {
-      return tes_error(diag, TES_NOWHERE, "--sweep %s: a bracket or a quote lacks its partner", axis);
+      return tes_error(diag, TES_NOWHERE, "--sweep %s: a bracket or a quote lacks its partner",
+                       axis);
     }
     const char* value = trimmed(diag->arena, text, end);
     if (!*value) {

@@ -67,15 +67,21 @@ static const char* first_error(const tes_diag_t* own) {
   return "";
 }
 
-// Both front ends begin the error for a name that they do not know with "-D NAME:".
+// Whether this is the error with which a .tes, or a Python file, refuses -D for the name.
+static bool refuses_name(tes_arena_t* arena, const char* error, const char* name) {
+  return tes_starts_with(error, tes_format(arena, "-D %s:", name)) ||
+         (tes_starts_with(error, "-D ") &&
+          strstr(error, tes_format(arena, "unexpected keyword argument '%s'", name)));
+}
+
+// No other value would do better, so such an error ends the sweep.
 static tes_status_t refuse_unknown_names(tes_diag_t* diag, const tes_diag_t* own,
                                          tes_defines_t settings) {
   tes_status_t status = TES_OK;
   for (size_t i = 0; i < own->messages.count; i++) {
     const tes_message_t* message = &own->messages.items[i];
     for (size_t j = 0; j < settings.count; j++) {
-      const char* lead = tes_format(own->arena, "-D %s:", settings.items[j].name);
-      if (!tes_starts_with(message->text, lead)) continue;
+      if (!refuses_name(own->arena, message->text, settings.items[j].name)) continue;
       status = tes_error(diag, TES_IN_FILE(message->loc.file), "--sweep%s",
                          message->text + strlen("-D"));
     }
@@ -102,9 +108,9 @@ static void keep_unused_waivers(sweep_t* sweep, tes_diag_t* own, size_t first) {
 // What the summary says after "NAME: VERDICT on TARGET".
 static const char* scope_of(tes_arena_t* arena, const json_t* report) {
   const char* summary = tes_json_string(report, "summary");
-  const char* lead = tes_format(arena, "%s: %s on %s", tes_json_string(report, "name"),
-                                tes_json_string(report, "verdict"),
-                                tes_json_string(report, "target"));
+  const char* lead =
+      tes_format(arena, "%s: %s on %s", tes_json_string(report, "name"),
+                 tes_json_string(report, "verdict"), tes_json_string(report, "target"));
   if (!tes_starts_with(summary, lead)) return summary;
   summary += strlen(lead);
   return summary + strspn(summary, ",; ");

@@ -59,7 +59,7 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   const tes_flag_t own[] = {
       TES_MODEL_FLAGS(&model),
       {"--sweep", "NAME=A,B,...", "prove it for each of these values; repeat it to combine them",
- .list = &sweeps},
+       .list = &sweeps},
       {"--engine", "E", "auto, reduced or full", .string = &engine},
       {"--waivers", "FILE", "findings that are accepted", .string = &verifier->waivers_path},
       {"--allow-unused-waivers", NULL, "a waiver that covers nothing is no error",
@@ -115,6 +115,7 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   if (!tes_engine_from_name(engine, &verifier->engine)) {
     return tes_error(diag, TES_NOWHERE, "--engine is auto, reduced or full, not '%s'", engine);
   }
-  tes_proof_request_t request = {flags.source, options, sets, json, proof_path, counterexample_path};
+  tes_proof_request_t request = {flags.source, options,    sets,
+                                 json,         proof_path, counterexample_path};
   return sweeps.count ? tes_cli_sweep(diag, &request, sweeps) : prove_and_report(diag, &request);
 }

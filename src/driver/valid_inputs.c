@@ -70,7 +70,8 @@ tes_status_t tes_inputs_make_valid(const tes_unit_t* unit, uint64_t seed, const 
   TES_TRY(status);
   for (size_t i = 0; i < inputs.count; i++) {
     if (!is_drawn[i]) continue;
-    memcpy(inputs.items[i].data, drawn.items[i].data, (size_t)tes_shape_bytes(&base.items[i].shape));
+    memcpy(inputs.items[i].data, drawn.items[i].data,
+           (size_t)tes_shape_bytes(&base.items[i].shape));
   }
   return TES_OK;
 }

@@ -30,7 +30,8 @@ static void add_reason(tes_text_t* why, const char* reason) {
 }
 
 // False if the proof fails the table.
-static bool fill_proof(const json_t* proof, const json_t* kernel, const char** row, tes_text_t* why) {
+static bool fill_proof(const json_t* proof, const json_t* kernel, const char** row,
+                       tes_text_t* why) {
   if (!proof) {
     row[PROVED] = "no";
     add_reason(why, "the kernel opts out of its proof");

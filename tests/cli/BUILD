@@ -22,9 +22,11 @@ jax_test(
         srcs = [name + ".py"],
     )
     for name in [
+        "counterexample_test",
         "failures_test",
         "names_test",
         "strict_test",
+        "sweep_test",
         "test_command_test",
     ]
 ]

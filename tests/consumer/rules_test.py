@@ -156,6 +156,24 @@ def test_selected_hardware_that_is_absent_fails(workspace, chip, test, message):
     assert message in output or "no device" in output
 
 
+def test_a_combination_that_fails_fails_the_build(workspace):
+    workspace.write(
+        "swept/k.tes",
+        "param SIGNALS = 1\n"
+        "kernel k(x: f32[8, 128]) -> (y: f32[8, 128]) {\n"
+        "  scratch s: sem; signal(s, SIGNALS); wait(s); sync_copy(x, y)\n"
+        "}\n",
+    )
+    workspace.write(
+        "swept/BUILD",
+        'load("@rules_tessera//rules:defs.bzl", "tessera_kernel")\n'
+        'tessera_kernel(name = "k", src = "k.tes", tags = ["manual"], targets = ["tpu_v4"],\n'
+        '               sweep = {"SIGNALS": ["2", "1"]})\n',
+    )
+    output = workspace.failure("build", "//swept:k")
+    assert "SIGNALS=2  leftover on tpu_v4" in output and "SIGNALS=1  ok on tpu_v4" in output
+
+
 def test_matrix(workspace):
     def row(output, target):
         lines = [" ".join(line.split()) for line in output.splitlines()]
@@ -179,6 +197,7 @@ def test_matrix(workspace):
             "must have the form NAME=VALUE",
         ),
         ('targets = ["tpu_v4"], params = {"ROWZ": "8"}', "ROWZ"),
+        ('targets = ["tpu_v4"], sweep = {"ROWS": []}', "sweep must list values for ROWS"),
     ],
 )
 def test_bad_attributes_are_explained(workspace, attributes, message):

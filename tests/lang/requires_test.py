@@ -123,7 +123,8 @@ def test_values(tmp_path, expression):
     given = right.astype(np.int32)
     given[1::2, 1, 2] ^= 1
     text = f"""{HELPERS}
-    kernel k(a: i32[3], t: i32[2, 3], given: i32[2, 3]) requires all(({expression}) == given) {{}}"""
+    kernel k(a: i32[3], t: i32[2, 3], given: i32[2, 3])
+        requires all(({expression}) == given) {{}}"""
     assert judge(tmp_path, text, [a, t, given]) == [True, False] * (DRAWS // 2)
 
 
@@ -224,7 +225,8 @@ def test_requires_is_still_a_name(tmp_path):
         tmp_path,
         """param requires = 1
            fn twice(requires) { return 2 * requires }
-           kernel k(a: i32[1]) cores requires requires a[0] < twice(requires) { let b = requires }""",
+           kernel k(a: i32[1]) cores requires requires a[0] < twice(requires)
+               { let b = requires }""",
         lambda a: a < 2,
         draw([(1,)]),
     )
@@ -241,6 +243,6 @@ def test_a_clause_changes_nothing_that_ships(tmp_path, target):
         tessera("compile", tmp_path / "k.tes", "--target", target, "-o", tmp_path / name)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
-    plain = compiled("plain", "")
+    plain = compiled("plain", "\n\n\n")  # the code holds the numbers of its lines
     assert json.loads(plain["k.json"])["code_sha256"]
     assert compiled("with", "\n requires all(n >= 0)\n requires n[0] <= 8\n") == plain

@@ -35,7 +35,39 @@ tessera_kernel(
     src = "steered.py",
     input_sets = ["zero.npy"],
     strict = True,
+    sweep = {"rows": [
+        "16",
+        "24",
+    ]},
     targets = ["tpu_v5e"],
+)
+
+tessera_kernel(
+    name = "valid",
+    src = "valid.tes",
+    params = {"ROWS": "4"},
+    sweep = {"ROWS": [
+        "1",
+        "4",
+    ]},
+    targets = ["tpu_v5e"],
+)
+
+tessera_kernel(
+    name = "sampled",
+    src = "valid.tes",
+    params = {"ROWS": "100"},
+    samples = 7,
+    targets = ["tpu_v5e"],
+    verify_args = ["--max-conflicts=0"],
+)
+
+tessera_package(
+    name = "valid_package",
+    kernels = [
+        ":sampled",
+        ":valid",
+    ],
 )
 
 tessera_test(
@@ -67,6 +99,7 @@ filegroup(
     srcs = [
         ":lookup",
         ":steered",
+        ":valid",
         ":waived",
     ],
     output_group = "proofs",
@@ -76,10 +109,10 @@ jax_test(
     name = "proofs_test",
     size = "small",
     srcs = ["proofs_test.py"],
-    cli = False,
     data = [
         ":package",
         ":proofs",
         ":ptx_package",
+        ":valid_package",
     ],
 )

@@ -4,6 +4,8 @@ import json
 import tarfile
 from pathlib import Path
 
+from tests.harness.cli import tessera
+
 
 def scope(kernel):
     (path,) = Path("tests/rules", kernel, "tpu_v5e").glob("*.json")
@@ -47,3 +49,22 @@ def test_ptx_is_packaged_like_any_gpu_kernel():
         )
     assert (kernel["proof"]["verdict"], kernel["proof"]["binding"]) == ("ok", "bound")
     assert {test["on"]: test["result"] for test in kernel["tests"]}["simulator"] == "passed"
+
+
+def test_a_sweep_leaves_its_table():
+    def table(kernel):
+        text = Path("tests/rules", kernel, "tpu_v5e", f"{kernel}.sweep.txt").read_text()
+        return [line.split()[:2] for line in text.splitlines()]
+
+    assert table("steered") == [["rows=16", "ok"], ["rows=24", "ok"]]
+    assert table("valid") == [["ROWS=1", "ok"], ["ROWS=4", "ok"]]
+
+
+def test_the_manifest_quotes_the_precondition():
+    path = "tests/rules/valid_package.tar.gz"
+    with tarfile.open(path) as package:
+        sampled, valid = json.load(package.extractfile("manifest.json"))["kernels"]
+    assert sampled["requires"] == valid["requires"] == "index[0] >= 0 && index[0] < ROWS"
+    assert valid["proof"]["scope"]["inputs"] == "valid"
+    assert [sampled["proof"]["scope"][key] for key in ("inputs", "samples")] == ["given", 7]
+    assert tessera("inspect", path).stdout.count(f"  requires   {valid['requires']}\n") == 2

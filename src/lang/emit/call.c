@@ -72,7 +72,8 @@ static signature_t builtin_signature(tes_emitter_t* e, const tes_builtin_t* buil
 }
 
 static bool is_available(tes_emitter_t* e, const tes_builtin_t* builtin) {
-  bool is_for_clauses = !builtin->flags || builtin->flags & (TES_BUILTIN_VALUE | TES_BUILTIN_CLAUSE);
+  bool is_for_clauses =
+      !builtin->flags || builtin->flags & (TES_BUILTIN_VALUE | TES_BUILTIN_CLAUSE);
   if (tes_emit_in_clause(e) ? !is_for_clauses : builtin->flags & TES_BUILTIN_CLAUSE) {
     tes_emit_error(e, "%s %s a requires clause", builtin->name,
                    is_for_clauses ? "is only for" : "cannot stand in");

@@ -125,7 +125,8 @@ tes_term_t tes_emit_kernel_call(tes_emitter_t* e, const tes_routine_t* kernel, t
 
 // requires.c
 
-// Adds a routine's clauses to the program's precondition. Its inputs are bound in the present frame.
+// Adds a routine's clauses to the program's precondition. Its inputs are bound in the present
+// frame.
 void tes_emit_requires(tes_emitter_t* e, const tes_routine_t* routine);
 bool tes_emit_in_clause(const tes_emitter_t* e);
 

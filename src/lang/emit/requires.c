@@ -1,7 +1,7 @@
 // `requires` clauses, which together are the program's precondition.
 //
-// A clause is emitted like the body of a kernel whose arguments are the routine's inputs. That IR is
-// translated to a formula and then destroyed, so nothing of it reaches what ships.
+// A clause is emitted like the body of a kernel whose arguments are the routine's inputs. That IR
+// is translated to a formula and then destroyed, so nothing of it reaches what ships.
 
 #include "src/lang/emit/kernel.h"
 #include "src/lang/emit/values.h"
@@ -36,7 +36,8 @@ static const char* describe_renaming(tes_emitter_t* e, const tes_routine_t* rout
 static tes_term_t emit_condition(tes_emitter_t* e, const tes_clause_t* clause) {
   tes_term_t result = tes_emit_read(e, tes_emit_expression(e, clause->value), "a requires clause");
   if (result.kind == TES_TERM_VALUE && result.shape.dtype == TES_BOOL && result.shape.rank > 0) {
-    return tes_emit_error(e, "a requires clause must be one boolean, not %s; put all(...) around it",
+    return tes_emit_error(e,
+                          "a requires clause must be one boolean, not %s; put all(...) around it",
                           tes_term_describe(e->arena, result));
   }
   return tes_emit_runtime(e, tes_emit_condition(e, result, "a requires clause"), "it");

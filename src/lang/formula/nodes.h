@@ -1,6 +1,6 @@
-// Adds nodes to a formula (src/ir/formula.h). Each function gives the number of a node, which may be
-// one that was there. Negations are pushed inwards, and choices between booleans become `and` and
-// `or`, so that a precondition's outer conjunction shows.
+// Adds nodes to a formula (src/ir/formula.h). Each function gives the number of a node, which may
+// be one that was there. Negations are pushed inwards, and choices between booleans become `and`
+// and `or`, so that a precondition's outer conjunction shows.
 
 #ifndef TESSERA_LANG_FORMULA_NODES_H_
 #define TESSERA_LANG_FORMULA_NODES_H_

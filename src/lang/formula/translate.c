@@ -492,7 +492,8 @@ static bool check_value(translator_t* t, MlirOperation op, MlirValue value) {
 
 static bool prepare_operand(translator_t* t, MlirOperation op, MlirValue value) {
   if (tes_map_get_by_address(&t->values, value.ptr)) return true;
-  const tes_clause_argument_t* argument = &t->clause->arguments[mlirBlockArgumentGetArgNumber(value)];
+  const tes_clause_argument_t* argument =
+      &t->clause->arguments[mlirBlockArgumentGetArgNumber(value)];
   if (argument->input < 0) {
     return refuse(t, op,
                   tes_format(t->n->arena,
@@ -527,7 +528,8 @@ static bool translate_op(translator_t* t, MlirOperation op) {
   for (int i = 0; i < mlirOperationGetNumOperands(op); i++) {
     if (!prepare_operand(t, op, mlirOperationGetOperand(op, i))) return false;
   }
-  MlirValue result = mlirOperationGetNumResults(op) ? mlirOperationGetResult(op, 0) : (MlirValue){0};
+  MlirValue result =
+      mlirOperationGetNumResults(op) ? mlirOperationGetResult(op, 0) : (MlirValue){0};
   if (result.ptr && !check_value(t, op, result)) return false;
   bool is_arithmetic = arithmetic[kind].op != TES_FORMULA_OPERAND;
   if (!is_arithmetic && !rules[kind]) return refuse(t, op, "cannot compute this");
@@ -550,8 +552,9 @@ static bool translate_block(translator_t* t, MlirBlock block) {
 
 int tes_translate_clause(tes_ir_t* ir, tes_reporter_t* reporter, const tes_program_t* program,
                          const tes_clause_ir_t* clause, const tes_nodes_t* nodes) {
-  translator_t t = {ir,     reporter, program,
-                    clause, nodes,    .operands = TES_NEW_ARRAY(nodes->arena, int, program->inputs.count)};
+  translator_t t = {ir,      reporter,
+                    program, clause,
+                    nodes,   .operands = TES_NEW_ARRAY(nodes->arena, int, program->inputs.count)};
   int holds = EVERYWHERE;
   do {
     t.values = (tes_map_t){0};

@@ -225,8 +225,9 @@ static void check_statement(tes_checker_t* k, const tes_stmt_t* stmt) {
       break;
     case TES_STMT_LAUNCH:
       if (stmt->routine->clauses.count > 0) {
-        tes_report(k->reporter, stmt->routine->clauses.items[0].loc,
-                   "a kernel that is written in place has no inputs; 'requires' goes on its program");
+        tes_report(
+            k->reporter, stmt->routine->clauses.items[0].loc,
+            "a kernel that is written in place has no inputs; 'requires' goes on its program");
       }
       check_options(k, stmt->routine->options);
       check_closed_block(k, stmt->routine->body);

@@ -94,7 +94,7 @@ typedef struct {
   int column;
   bool starts_line;
   tes_bytes_t source;  // where it stands in the file's text
-  const char* text;  // its spelling; for a string, its contents
+  const char* text;    // its spelling; for a string, its contents
   union {
     int64_t integer;
     double real;
