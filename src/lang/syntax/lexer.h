@@ -93,7 +93,8 @@ typedef struct {
   int line;
   int column;
   bool starts_line;
-  const char* text;  // its spelling; for a string, its contents
+  tes_bytes_t source;  // where it stands in the file's text
+  const char* text;    // its spelling; for a string, its contents
   union {
     int64_t integer;
     double real;
