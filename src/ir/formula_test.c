@@ -25,7 +25,8 @@ static bool passes(tes_formula_node_t own) {
 
 #define OF(...) .arguments = {(int[]){__VA_ARGS__}, TES_COUNT(((int[]){__VA_ARGS__})), 0}
 #define PASSES(name, type, elements, ...) \
-  passes((tes_formula_node_t){.op = TES_FORMULA_##name, .dtype = (type), .count = (elements), __VA_ARGS__})
+  passes((tes_formula_node_t){            \
+      .op = TES_FORMULA_##name, .dtype = (type), .count = (elements), __VA_ARGS__})
 
 static bool view_passes(int64_t count, tes_formula_view_t view) {
   return PASSES(STRIDED, TES_I32, count, OF(SIX_INTS), .view = &view);
@@ -62,8 +63,10 @@ TEST(formula, indices_and_rows_fit) {
   EXPECT_TRUE(PASSES(TAKE, TES_F32, 2, OF(SIX_FLOATS, TWO_INTS)));
   EXPECT_TRUE(!PASSES(TAKE, TES_I32, 6, OF(SIX_INTS, SIX_FLOATS)));
   EXPECT_TRUE(!PASSES(TAKE, TES_I32, 2, OF(NO_INTS, TWO_INTS)));
-  EXPECT_TRUE(PASSES(PUT, TES_I32, 6, OF(SIX_INTS, TWO_INTS, TWO_INTS), .combiner = TES_FORMULA_PUT));
-  EXPECT_TRUE(!PASSES(PUT, TES_I32, 6, OF(SIX_INTS, SIX_INTS, TWO_INTS), .combiner = TES_FORMULA_PUT));
+  EXPECT_TRUE(
+      PASSES(PUT, TES_I32, 6, OF(SIX_INTS, TWO_INTS, TWO_INTS), .combiner = TES_FORMULA_PUT));
+  EXPECT_TRUE(
+      !PASSES(PUT, TES_I32, 6, OF(SIX_INTS, SIX_INTS, TWO_INTS), .combiner = TES_FORMULA_PUT));
   EXPECT_TRUE(PASSES(JOIN, TES_I32, 8, OF(SIX_INTS, TWO_INTS), .rows = 2));
   EXPECT_TRUE(!PASSES(JOIN, TES_I32, 8, OF(SIX_INTS, TWO_INTS), .rows = 4));
   EXPECT_TRUE(!PASSES(JOIN, TES_I32, 10, OF(SIX_INTS, TWO_INTS), .rows = 2));

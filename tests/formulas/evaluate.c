@@ -17,7 +17,7 @@ enum { UNWRITTEN = 77, MAX_TERMS = 1 << 22, MAX_CONFLICTS = 100000 };
 typedef struct {
   tes_sym_table_t* table;
   const tes_array_t* arrays;
-  tes_sym_t** elements;  // by operand; NULL for one that has no terms
+  tes_sym_t** elements;     // by operand; NULL for one that has no terms
   TES_VEC(int64_t) values;  // of the variables
   int operand;              // that is being looked up
 } operands_t;
@@ -71,7 +71,9 @@ static tes_sym_t guess(void* context, int64_t count, const char* name) {
 
 // A variable ranges over what its whole operand does.
 static tes_sym_t* make_elements(operands_t* operands, const tes_array_t* array, bool as_variables) {
-  if (tes_dtype_is_float(array->shape.dtype) || tes_dtype_bits(array->shape.dtype) > 32) return NULL;
+  if (tes_dtype_is_float(array->shape.dtype) || tes_dtype_bits(array->shape.dtype) > 32) {
+    return NULL;
+  }
   tes_arena_t* arena = tes_sym_table_arena(operands->table);
   int64_t count = tes_shape_elements(&array->shape);
   int64_t low = INT64_MAX;
@@ -116,7 +118,9 @@ static void print_computed(tes_diag_t* diag, const tes_step_t* step, const tes_a
     return;
   }
   printf("\"");
-  for (int64_t i = 0; i < tes_shape_bytes(&room.shape); i++) printf("%02x", ((uint8_t*)room.data)[i]);
+  for (int64_t i = 0; i < tes_shape_bytes(&room.shape); i++) {
+    printf("%02x", ((uint8_t*)room.data)[i]);
+  }
   printf("\"");
 }
 
@@ -166,7 +170,9 @@ static void print_results(tes_diag_t* diag, const tes_program_t* program) {
     const tes_step_t* step = &program->steps.items[s];
     if (step->kind == TES_STEP_CONSTANT) constants[step->results.items[0]] = step->constant;
     tes_array_t* arrays = TES_NEW_ARRAY(diag->arena, tes_array_t, step->operands.count);
-    for (size_t i = 0; i < step->operands.count; i++) arrays[i] = constants[step->operands.items[i]];
+    for (size_t i = 0; i < step->operands.count; i++) {
+      arrays[i] = constants[step->operands.items[i]];
+    }
     for (size_t result = 0; step->formula && result < step->results.count; result++) {
       printf("{\"computed\": ");
       print_computed(diag, step, arrays, result);

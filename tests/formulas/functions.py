@@ -4,6 +4,7 @@ Each takes `x` and `y` of i32[4, 6], `v` of i32[8], `i` of i32[5] and the scalar
 """
 
 import importlib
+import os
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +35,11 @@ def arithmetic(x, y, v, i, k):
         "signed shift": lax.shift_right_arithmetic(u32(x), u32(y)),
         "comparisons": (x == y, x != y, x < y, x <= y, x > y, x >= y, u32(x) < u32(y)),
         "booleans": ((x > 0) + (y > 0), (x > 0) * (y > 0), (x > 0) < (y > 0)),
-        "select": (jnp.where(x > y, x, 1), lax.select(k > 0, x, y), lax.select_n(v % 3, v, -v, v * 2)),
+        "select": (
+            jnp.where(x > y, x, 1),
+            lax.select(k > 0, x, y),
+            lax.select_n(v % 3, v, -v, v * 2),
+        ),
         "types": (x.astype(np.int8), x.astype(np.uint16) + 9, x.astype(bool), x.view(np.uint32)),
         "nibbles": (x.astype(jnp.int4).astype(np.int32), x.astype(jnp.uint4).astype(np.int32)),
     }
@@ -50,7 +55,10 @@ def moves(x, y, v, i, k):
         "pad nothing": lax.pad(v[:0], k, ((1, 2, 1),)),
         "edges": jnp.pad(v, 2, "edge"),
         "roll": (jnp.roll(x, 2, 1), jnp.roll(v, k % 8)),
-        "dynamic slice": (lax.dynamic_slice(x, (k, i[0]), (2, 3)), lax.dynamic_slice(x, (9, 1), (2, 3))),
+        "dynamic slice": (
+            lax.dynamic_slice(x, (k, i[0]), (2, 3)),
+            lax.dynamic_slice(x, (9, 1), (2, 3)),
+        ),
         "dynamic update": lax.dynamic_update_slice(x, y[:2, :3], (k, i[0])),
         "fixed update": (lax.dynamic_update_slice(x, y[:2, :3], (1, 9)), x.at[1:3, 2].set(v[:2])),
         "empty": (x[:0], x[:, :0].sum(1), v.at[i[:0]].set(v[:0])),
@@ -69,22 +77,60 @@ def indexing(x, y, v, i, k):
         "combine": (v.at[i].add(i), v.at[i].max(3), v.at[narrow].min(i), v.at[i].multiply(2)),
         "subtract": (v.at[i].subtract(i), x.at[1:3].add(y[:2]), x.at[i, i].add(1, mode="clip")),
         "batched": jax.vmap(lambda a, b: a.at[b].add(1))(x, y),
-        "straddling": lax.scatter_add(v, i[:2, None], x[:2, :3], window),
+        "straddling": lax.scatter_add(v, jnp.append(6, i[0])[:, None], x[1:3, 2:5], window),
         "flags": jnp.zeros(8, bool).at[i].max(i > 0),
     }
+
+
+def _through_windows(rng, source, numbers):
+    """A gather and two scatters, with dimension numbers that are drawn."""
+    whole = source.reshape(rng.permutation([2, 3, 4]))
+    roles = rng.choice(["window", "dropped", "batching"], 3, p=[0.5, 0.3, 0.2])
+    window, dropped, batching = (
+        tuple(np.flatnonzero(roles == role).tolist()) for role in ("window", "dropped", "batching")
+    )
+    indexed = tuple(
+        d for d in rng.permutation(3).tolist() if d not in batching and rng.random() < 0.7
+    )
+    if not indexed:
+        return ()
+    sizes = [int(rng.integers(1, n + 1)) if d in window else 1 for d, n in enumerate(whole.shape)]
+    order = rng.permutation(len(batching) + 1)
+    batch = np.zeros(len(order), int)
+    batch[order] = [*(whole.shape[d] for d in batching), 2]
+    indices = jnp.resize(numbers % 5 - 1, (*batch, len(indexed)))
+    inside = tuple(sorted(rng.permutation(len(batch) + len(window))[: len(window)].tolist()))
+    dims = inside, dropped, indexed, batching, tuple(order[:-1].tolist())
+    taken = lax.gather(whole, indices, lax.GatherDimensionNumbers(*dims), sizes, mode="clip")
+    arguments = whole, indices, taken + 1, lax.ScatterDimensionNumbers(*dims)
+    return taken, lax.scatter_add(*arguments), lax.scatter_max(*arguments, mode="clip")
+
+
+def windows(x, y, v, i, k):
+    count = int(os.environ.get("TESSERA_SEEDS", 7))
+    return {seed: _through_windows(np.random.default_rng(seed), x, v) for seed in range(count)}
 
 
 def reductions(x, y, v, i, k):
     padding = ((1, 0), (1, 1))
     return {
-        "folds": (x.sum(), x.sum(0), x.max(1), x.min(), (v % 4).prod(), jnp.bitwise_or.reduce(x, 1)),
+        "folds": (
+            x.sum(),
+            x.sum(0),
+            x.max(1),
+            x.min(),
+            (v % 4).prod(),
+            jnp.bitwise_or.reduce(x, 1),
+        ),
         "truth": (jnp.all(x > 0, 1), jnp.any(x == y), jnp.count_nonzero(x), jnp.array_equal(x, y)),
         "first value": (x.max(initial=3), lax.reduce(x, k, lax.max, [1]), x.sum(where=y > 0)),
         "arg": (x.argmax(1), x.argmin(0), x.argmax(), (v > 0).argmax(), jnp.argmin(v[:1])),
         "scans": (x.cumsum(0), x.cumsum(1), lax.cummax(v), lax.cummin(v, reverse=True)),
         "associative scan": lax.associative_scan(jnp.add, v),
         "windows": lax.reduce_window(x, 0, lax.add, (2, 3), (2, 1), padding),
-        "dilated": lax.reduce_window(x, np.int32(-(2**31)), lax.max, (2, 2), (1, 2), padding, (2, 1), (1, 2)),
+        "dilated": lax.reduce_window(
+            x, np.int32(-(2**31)), lax.max, (2, 2), (1, 2), padding, (2, 1), (1, 2)
+        ),
         "products": ((x % 9) @ (y % 9).T, jnp.einsum("ab,ab->a", x, y % 3), jnp.outer(v, i % 4)),
         "differences": (jnp.diff(v), jnp.diff(x, axis=0, prepend=0)),
     }
@@ -95,6 +141,7 @@ def orders(x, y, v, i, k):
         "sort": (jnp.sort(v), jnp.sort(x, 0), jnp.sort(v, descending=True), jnp.sort(v > 0)),
         "argsort": (jnp.argsort(v), jnp.argsort(x, 1), jnp.argsort(v, descending=True)),
         "two keys": (jnp.lexsort((y[0], x[0] % 2)), lax.sort((x % 2, y), num_keys=2)),
+        "pairs": lax.sort((y, x), num_keys=1),
         "top": lax.top_k(x, 2),
         "distinct": (jnp.all(jnp.diff(jnp.sort(v)) > 0), jnp.unique(v, size=8, fill_value=-1)),
         "members": (jnp.isin(i, v), jnp.nonzero(v > 0, size=4), jax.nn.one_hot(i, 4, dtype=int)),
@@ -130,7 +177,10 @@ def control(x, y, v, i, k):
     return {
         "branches": (lax.switch(k, arms, v), lax.cond(k > 0, *arms[:2], v)),
         "float branches": lax.switch(k, [lambda a, arm=arm: f32(arm(a)) for arm in arms], v % 9),
-        "loops": (lax.fori_loop(0, 5, lambda j, t: t * 2 + i[j], k), lax.fori_loop(0, 3, nested, k)),
+        "loops": (
+            lax.fori_loop(0, 5, lambda j, t: t * 2 + i[j], k),
+            lax.fori_loop(0, 3, nested, k),
+        ),
         "scan": lax.scan(lambda c, row: (jnp.maximum(c, row), c - row), y[0], x, reverse=True),
         "constant loop": lax.fori_loop(0, 10**5, lambda j, t: (t + j) % 1009, 0) + k,
         "barrier": lax.optimization_barrier((v, k)),
@@ -165,4 +215,4 @@ def data(x, y, v, i, k):
     }
 
 
-FOLLOWED = [arithmetic, moves, indexing, reductions, orders, floats, control, group_metadata]
+FOLLOWED = [arithmetic, moves, indexing, windows, reductions, orders, floats, control]

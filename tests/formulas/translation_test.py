@@ -73,7 +73,9 @@ def evaluate(exported, sets, folder):
         "run_program": {"mesh": [], "values": values, "inputs": [], "outputs": [], "steps": steps},
     }
     container.write(folder / "f.tsx", header)
-    done = subprocess.run([os.environ["EVALUATE"], folder / "f.tsx"], capture_output=True, text=True)
+    done = subprocess.run(
+        [os.environ["EVALUATE"], folder / "f.tsx"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     lines, count = list(map(json.loads, done.stdout.splitlines())), len(exported.out_avals)
     return [lines[i * count :][:count] for i in range(len(sets))]
@@ -85,7 +87,7 @@ def computed(result, like):
     return np.frombuffer(bytes.fromhex(result["computed"]), like.dtype).tolist()
 
 
-@pytest.mark.parametrize("group", functions.FOLLOWED)
+@pytest.mark.parametrize("group", [*functions.FOLLOWED, functions.group_metadata])
 def test_values_and_terms_are_those_of_jax(group, tmp_path):
     exported, jitted = lowered_group(group), jax.jit(group)
     sets = list(map(drawn, range(int(os.environ.get("TESSERA_SEEDS", 7)))))
@@ -124,10 +126,14 @@ def test_doubt_is_never_less_than_the_marks(group, tmp_path):
     found = evaluate(exported, [arguments for arguments, _ in cases], tmp_path)
     wrong = {}
     for operand, ((arguments, marks), results) in enumerate(zip(cases, found, strict=True)):
-        followed = Follower(segment, 1, 1, execution.evaluate).follow(marks, [[a] for a in arguments])
+        followed = Follower(segment, 1, 1, execution.evaluate).follow(
+            marks, [[a] for a in arguments]
+        )
         for name, result, (own,) in zip(names_of(exported), results, followed, strict=True):
             doubts, expected = np.array(result["doubts"]), levels(own)
-            is_exact = operand < 2 and name.startswith(("['moved", "['indexed", "['masked", "['computed"))
+            is_exact = operand < 2 and name.startswith(
+                ("['moved", "['indexed", "['masked", "['computed")
+            )
             if (doubts != expected if is_exact else doubts < expected).any():
                 wrong[name] = operand, doubts.tolist(), expected.tolist()
     assert not wrong, "\n".join(map(str, wrong.items()))
@@ -170,7 +176,10 @@ def test_size_follows_the_ops_and_not_the_arrays():
         apart = (table[:, None] != table) | np.eye(2048, dtype=bool) | np.tri(2048, dtype=bool)
         return jnp.all(apart), cache.at[table].set(0.0).reshape(-1, 128)[5:].cumsum(0)
 
-    shapes = jax.ShapeDtypeStruct((2048,), np.int32), jax.ShapeDtypeStruct((1 << 22, 1024), "float32")
+    shapes = (
+        jax.ShapeDtypeStruct((2048,), np.int32),
+        jax.ShapeDtypeStruct((1 << 22, 1024), "float32"),
+    )
     container = Container()
     formula = formulas.describe(lowered(distinct, *shapes).mlir_module(), container)
     assert len(formula["nodes"]) < 80 and container.size < 1 << 14

@@ -165,13 +165,17 @@ def test_inputs_are_drawn_from_a_precondition():
         y_gmem[...] = x_gmem[at_gmem[1]]
 
     def fn(steps, x):
-        return plgpu.kernel(pick, out_type=jax.ShapeDtypeStruct(X.shape, X.dtype))(steps.cumsum(), x)
+        return plgpu.kernel(pick, out_type=jax.ShapeDtypeStruct(X.shape, X.dtype))(
+            steps.cumsum(), x
+        )
 
     def verify(most):
         def requires(steps, x):
             return jnp.all((steps >= 0) & (steps <= most))
 
-        return tessera.verify(fn, np.int32([0, 1]), np.stack([X] * 3), target=GPU, requires=requires)
+        return tessera.verify(
+            fn, np.int32([0, 1]), np.stack([X] * 3), target=GPU, requires=requires
+        )
 
     scope = verify(1)["scope"]
     assert (scope["inputs"], scope["samples"]) == ("given", 3)

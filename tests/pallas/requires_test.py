@@ -87,17 +87,15 @@ def test_a_reader_that_ignores_it_says_given(tmp_path):
     [
         lambda formula: formula["nodes"][-1].update(arguments=[0, 99]),
         lambda formula: formula["nodes"][-1].update(op="nand"),
-        lambda formula: formula.update(results=[0]),
+        lambda formula: formula.update(results=[]),
+        lambda formula: formula["nodes"][-1].update(dtype="int8"),
         lambda formula: formula["nodes"][0].update(count=2),
     ],
 )
 def test_a_damaged_formula_is_refused(damage, tmp_path):
     for pick in (lambda h: h["precondition"], lambda h: h["program"]["steps"][0]):
         header, blobs = split(FIXTURE)
-        formula = pick(header)["formula"]
-        damage(formula)
-        if formula["results"] == [0] and "text" not in pick(header):
-            formula["results"] = []  # its first node has the result's type
+        damage(pick(header)["formula"])
         path = join(tmp_path / "k.tsx", header, blobs, 2)
         assert "is damaged" in cli.tessera("verify", path, *V5E, status=2).stderr
 
@@ -132,14 +130,21 @@ def test_arguments_keep_their_structure():
 
 def test_on_several_devices_it_takes_whole_arrays():
     mesh = jax.make_mesh((4,), ("x",), (jax.sharding.AxisType.Explicit,))
-    fn = jax.shard_map(walk.walk, mesh=mesh, in_specs=(P("x"), P()), out_specs=P("x"), check_vma=False)
+    fn = jax.shard_map(
+        walk.walk, mesh=mesh, in_specs=(P("x"), P()), out_specs=P("x"), check_vma=False
+    )
     steps = jax.device_put(np.tile(STEPS, 4), jax.NamedSharding(mesh, P("x")))
 
     def last_device_below(limit):
-        return lambda steps, _: jnp.all((steps >= 0) & (steps < jnp.array([3, 1, 3] * 3 + [limit, 1, 3])))
+        return lambda steps, _: jnp.all(
+            (steps >= 0) & (steps < jnp.array([3, 1, 3] * 3 + [limit, 1, 3]))
+        )
 
     with jax.set_mesh(mesh):
-        assert verify(fn, steps, TILES, requires=last_device_below(4), samples=8)["scope"]["samples"] == 8
+        assert (
+            verify(fn, steps, TILES, requires=last_device_below(4), samples=8)["scope"]["samples"]
+            == 8
+        )
         with pytest.raises(tessera.VerificationError, match="device 3"):
             verify(fn, steps, TILES, requires=last_device_below(100))
 
@@ -211,7 +216,9 @@ def sized(steps, tiles):
 def test_a_mistake_is_told_at_its_line(requires, words):
     lines, first = inspect.getsourcelines(requires)
     line = first + next(i for i, text in enumerate(lines) if "# here" in text)
-    with pytest.raises(tessera.TesseraError, match=rf"requires_test.py:{line}:\d+: error: .*{re.escape(words)}"):
+    with pytest.raises(
+        tessera.TesseraError, match=rf"requires_test.py:{line}:\d+: error: .*{re.escape(words)}"
+    ):
         verify(requires=requires)
 
 

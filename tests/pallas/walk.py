@@ -18,9 +18,9 @@ def walk(steps, tiles):
     return pl.pallas_call(kernel, out, in_specs=in_specs)(jnp.cumsum(steps), tiles)
 
 
-def build(count=6, slack=0):
+def build(count=6):
     return walk, (np.int32([1, 0, 2]), jax.ShapeDtypeStruct((count, 8, 128), np.float32))
 
 
-def requires(steps, tiles, *, count, slack):
+def requires(steps, tiles, *, count, slack=0):
     return jnp.all((steps >= 0) & (steps < count)) & (steps.sum() < count + slack)

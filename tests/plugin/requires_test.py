@@ -95,7 +95,9 @@ def test_a_proof_is_kept_while_its_precondition_is_the_same_and_is_met(monkeypat
 
 def test_names_find_the_inputs_of_a_larger_computation():
     larger = jax.jit(lambda x, unused, count: double(racy_if(count + 2, x)))
-    with tessera.target("tpu_v5e", requires=lambda count: (count[0] >= 0) & (count[0] < 9)) as proofs:
+    with tessera.target(
+        "tpu_v5e", requires=lambda count: (count[0] >= 0) & (count[0] < 9)
+    ) as proofs:
         larger(X, X, flag(0))
     assert proofs[0].report["scope"]["inputs"] == "valid"
 

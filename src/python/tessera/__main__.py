@@ -82,6 +82,17 @@ def _literal(text: str) -> Any:
         return text
 
 
+def _for_build(module: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Without those that only the file's precondition names."""
+    requires = _requires.attached_to(module)
+    named = inspect.signature(requires).parameters.values() if requires else ()
+    own = inspect.signature(module.build).parameters
+    if any(each.kind == each.VAR_KEYWORD for each in own.values()):
+        return params
+    others = {each.name for each in named if each.kind == each.KEYWORD_ONLY} - own.keys()
+    return {name: value for name, value in params.items() if name not in others}
+
+
 def _call(build: Any, params: dict[str, Any]) -> _Built:
     try:
         inspect.signature(build).bind(**params)
@@ -145,7 +156,7 @@ def _export_file(request: dict[str, Any]) -> None:
         if chip.is_gpu:
             stack.enter_context(_triton.launching_with(chip, _refuse_launch))
         module = _load(path)
-        build = functools.partial(_call, module.build, params)
+        build = functools.partial(_call, module.build, _for_build(module, params))
         requires_of = functools.partial(_requires_of, module, params)
         if not chip.is_gpu:
             _pallas.export_file(build, requires_of, chip, request, bases)

@@ -61,7 +61,10 @@ def _definitions(code: CodeType, text: str) -> Iterable[ast.Lambda | ast.Functio
     spans = [span for span in code.co_positions() if None not in span and span[2:] != (0, 0)]
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min([node.lineno, *(each.lineno for each in node.decorator_list)]) == code.co_firstlineno:
+            if (
+                min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                == code.co_firstlineno
+            ):
                 yield node
         elif isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)

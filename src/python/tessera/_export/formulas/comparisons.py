@@ -61,14 +61,14 @@ def _first_integers(dtype: str, bounds: Any, passes: Callable[[Any, Any], Any]) 
     low, high = (np.full(len(bounds), limit, np.int64) for limit in nodes.limits(dtype))
     while (low < high).any():
         middle = (low + high) // 2
-        passed = passes(middle.astype(np.float32), bounds)
+        passed = passes(middle.astype(bounds.dtype), bounds)
         low, high = np.where(passed, low, middle + 1), np.where(passed, middle, high)
     return low.astype(dtype)
 
 
 def _in_integers(floats: Array, bounds: Array) -> tuple[Array, Array] | None:
     """`floats < bounds` and `floats <= bounds`, if those are converted integers and constants."""
-    if floats.dtype != "float32":
+    if floats.dtype not in ("float32", "float64"):
         return None
     converted, literal = _origin(floats.node), _origin(bounds.node).known
     if converted.op != "convert" or literal is None:
@@ -76,8 +76,8 @@ def _in_integers(floats: Array, bounds: Array) -> tuple[Array, Array] | None:
     (source,) = converted.arguments
     if not re.fullmatch(r"u?int(8|16|32)", source.dtype) or floats.shape != bounds.shape:
         return None
-    least, greatest = map(np.float32, nodes.limits(source.dtype))
-    is_normal = (literal == 0) | (abs(literal) >= np.finfo(np.float32).tiny)  # XLA flushes others
+    least, greatest = np.array(nodes.limits(source.dtype), floats.dtype)
+    is_normal = (literal == 0) | (abs(literal) >= np.finfo(floats.dtype).tiny)  # XLA flushes others
     if not ((least <= literal) & (literal < greatest) & is_normal).all():
         return None
     integers = _moved_alike(floats, _whole(source))
