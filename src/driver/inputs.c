@@ -4,6 +4,17 @@ const char* tes_inputs_name(const tes_unit_t* unit, size_t index) {
   return unit->program.values.items[unit->program.inputs.items[index].value].name;
 }
 
+const char* tes_inputs_distinct_name(const tes_unit_t* unit, size_t index, tes_arena_t* arena) {
+  const tes_ports_t* inputs = &unit->program.inputs;
+  if (inputs->items[index].parameter) return tes_arena_strdup(arena, inputs->items[index].parameter);
+  const char* name = tes_inputs_name(unit, index);
+  for (size_t i = 0; i < inputs->count; i++) {
+    if (i == index || !tes_streq(tes_inputs_name(unit, i), name)) continue;
+    return tes_format(arena, "%s as input %zu", name, index);
+  }
+  return tes_arena_strdup(arena, name);
+}
+
 tes_status_t tes_inputs_check_count(const tes_unit_t* unit, size_t count) {
   tes_arena_t* arena = unit->diag->arena;
   const tes_ports_t* ports = &unit->program.inputs;

@@ -12,6 +12,10 @@
 // The name of the program's input number `index`.
 const char* tes_inputs_name(const tes_unit_t* unit, size_t index);
 
+// Its name in a verdict. An input that its function gives no name has that of a kernel's reference,
+// which another may have too. Those get their position.
+const char* tes_inputs_distinct_name(const tes_unit_t* unit, size_t index, tes_arena_t* arena);
+
 // Refuses a number of inputs that is neither the program's nor 0.
 tes_status_t tes_inputs_check_count(const tes_unit_t* unit, size_t count);
 

@@ -12,6 +12,8 @@
 // finding. A trace with an unwritten read costs a second run, which follows the poison. One in
 // which two writes race costs a run that follows stamps, and perhaps one that computes them.
 //
+// With a precondition, further input sets are solved for or drawn; see proof/precondition.h.
+//
 // A launch of PTX adds a trace for each kind of cluster, once for all launches that are alike.
 //
 // A kernel that is not modelled gets a stand-in, so that the others are still checked. A launch
@@ -48,6 +50,9 @@ typedef struct {
 typedef struct {
   const char* name;     // in reports, if there are several sets; NULL for the example arguments
   tes_arrays_t arrays;  // see inputs.h; only those that control reads need values
+  // The driver sets these, for a program with a precondition.
+  const tes_verify_arrays_t* shown;
+  tes_input_origin_t origin;
 } tes_input_set_t;
 
 typedef TES_VEC(tes_input_set_t) tes_input_sets_t;
@@ -58,7 +63,6 @@ typedef struct {
   tes_proof_options_t options;
   tes_verification_t* verification;
   size_t first_message;  // of those that came after it began
-  tes_arrays_t* counterexample;
 } tes_proof_t;
 
 // Looks only at the source's name and chip.

@@ -63,6 +63,15 @@ tes_status_t tes_code_decode(tes_ir_t* ir, const tes_kernel_t* kernel, tes_code_
 // The number of cores on each device that the kernel was expanded for.
 int tes_code_cores(const tes_code_t* code);
 
+// The verifier control number `index` that it holds, or NULL past the last.
+const char* tes_code_control(const tes_code_t* code, size_t index, tes_loc_t* out_loc);
+
+typedef TES_VEC(int64_t) tes_constants_t;
+
+// Appends the integers that its scalars are compared with, divided by or held to.
+void tes_code_list_constants(const tes_code_t* code, tes_arena_t* arena,
+                             tes_constants_t* constants);
+
 // `needs` has an entry for each input and output: NULL, or the place that makes its values needed.
 // Given the entries that the rest of the program needs, this adds those that the kernel's control
 // and the given ones depend on, and tells whether it added any. With one entry for each buffer of

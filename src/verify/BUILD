@@ -6,7 +6,10 @@ load("//toolchain:c.bzl", "c_embed", "c_library")
 # The options and calls of verify.h, for the parts below it.
 c_library(
     name = "interface",
-    hdrs = ["verify.h"],
+    hdrs = [
+        "input_scope.h",
+        "verify.h",
+    ],
     deps = ["//src/trace"],
 )
 

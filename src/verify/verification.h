@@ -9,7 +9,7 @@
 
 #include "src/verify/engines/engine.h"
 #include "src/verify/explain/finding.h"
-#include "src/verify/verify.h"
+#include "src/verify/input_scope.h"
 #include "src/verify/waivers.h"
 
 #define TES_MAX_FINDINGS 10
@@ -67,6 +67,11 @@ struct tes_verification_t {
   tes_loc_t dependence;               // the first place that made it so
   const char* dependence_text;        // what happens there
   TES_VEC(const char*) inputs_taken;  // the inputs, by name, whose values any trace took
+  tes_remark_t precondition;      // no text if there is none
+  tes_solver_work_t solver_work;  // no solver unless the verdict is for all valid inputs
+  tes_remark_t no_proof;          // why it is not
+  int64_t samples;
+
   int devices;
   int lanes;
   int64_t events;

@@ -98,6 +98,7 @@ static bool is_same_finding(const tes_finding_t* a, const tes_finding_t* b) {
 static void note_input(tes_arena_t* arena, const tes_verify_input_t* input,
                        tes_finding_t* finding) {
   if (input && input->name) finding->input = tes_arena_strdup(arena, input->name);
+  if (input) finding->arrays = input->arrays;
   if (input && input->variant) {
     TES_PUSH(arena, &finding->notes, tes_arena_strdup(arena, input->variant));
   }
@@ -211,7 +212,8 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
   const tes_trace_t* trace = input->trace;
   tes_describer_t words = {verification->arena, trace};
   bool is_new_set = !input->variant && !input->is_counted;
-  verification->input_count += is_new_set;
+  verification->input_count += is_new_set && input->origin == TES_INPUT_GIVEN;
+  verification->samples += is_new_set && input->origin == TES_INPUT_DRAWN;
   if (input->name && is_new_set) {
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
@@ -304,7 +306,8 @@ static void give_up_on_warnings(tes_verification_t* verification) {
 }
 
 tes_status_t tes_verify_finish(tes_verification_t* verification) {
-  tes_verification_list_unreached(verification);
+  // An arm that no trace reached is proved like any other, if a valid input can reach it.
+  if (!verification->solver_work.solver) tes_verification_list_unreached(verification);
   for (size_t i = 0; i < verification->omissions.count; i++) {
     TES_PUSH(verification->arena, &verification->findings, verification->omissions.items[i]);
   }

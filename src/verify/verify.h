@@ -42,6 +42,7 @@
 #ifndef TESSERA_VERIFY_VERIFY_H_
 #define TESSERA_VERIFY_VERIFY_H_
 
+#include "src/base/array.h"
 #include "src/base/diag.h"
 #include "src/trace/contents.h"
 #include "src/trace/trace.h"
@@ -82,6 +83,18 @@ typedef struct {
   bool is_one_of_several;  // so the report says which
 } tes_verify_omission_t;
 
+// The inputs that a trace was made from, for its findings to show. It must outlive the verification.
+typedef struct tes_verify_arrays_t {
+  tes_arrays_t arrays;
+  const char** names;  // of those that are integers and worth showing; NULL for the others
+} tes_verify_arrays_t;
+
+// "lengths = [0, 3], table = [[0, 0], [0, 0]]". A large array has only its shape.
+const char* tes_verify_describe_arrays(tes_arena_t* arena, const tes_verify_arrays_t* arrays);
+
+// Who chose an input set. Those that a solver did are not counted.
+typedef enum { TES_INPUT_GIVEN, TES_INPUT_DRAWN, TES_INPUT_SOLVED } tes_input_origin_t;
+
 typedef struct {
   const char* name;  // of the input set: "seed 3"; NULL if it is the only one
   const tes_trace_t* trace;
@@ -105,6 +118,9 @@ typedef struct {
   bool is_counted;  // an earlier trace of this input set was checked, if only for its faults
   // If not NULL, the trace's inconclusive faults are reasons for tes_verify_leave_out.
   const tes_verify_omission_t* omission;
+
+  const tes_verify_arrays_t* arrays;  // or NULL
+  tes_input_origin_t origin;
 } tes_verify_input_t;
 
 typedef struct tes_verification_t tes_verification_t;
@@ -139,6 +155,7 @@ typedef enum {
   TES_WARNING_UNREACHED_BRANCH,
   TES_WARNING_UNWRITTEN_OUTPUT,
   TES_WARNING_VMEM_LIMIT,
+  TES_WARNING_NO_PROOF,
 } tes_warning_kind_t;
 
 void tes_verify_warn(tes_verification_t* verification, tes_warning_kind_t kind, tes_loc_t loc,

@@ -4,6 +4,7 @@
 
 #include "src/driver/analysis/needs.h"
 #include "src/driver/execution/runner.h"
+#include "src/driver/inputs.h"
 
 // --- Buffers -------------------------------------------------------------------------------------
 
@@ -190,20 +191,6 @@ static tes_status_t end_results(const tes_runner_t* run) {
   return TES_OK;
 }
 
-// An input that its function gives no name has that of a kernel's reference, which another may have
-// too. Those get their position.
-static const char* name_input(const tes_runner_t* run, size_t index) {
-  const tes_ports_t* inputs = &run->program->inputs;
-  if (inputs->items[index].parameter) return inputs->items[index].parameter;
-  const tes_value_t* values = run->program->values.items;
-  const char* name = values[inputs->items[index].value].name;
-  for (size_t i = 0; i < inputs->count; i++) {
-    if (i == index || !tes_streq(values[inputs->items[i].value].name, name)) continue;
-    return tes_format(run->trace->arena, "%s as input %zu", name, index);
-  }
-  return name;
-}
-
 // If control reads an input's values, the verdict holds only for the inputs that were given.
 static void record_dependence(const tes_runner_t* run) {
   const tes_ports_t* inputs = &run->program->inputs;
@@ -211,7 +198,7 @@ static void record_dependence(const tes_runner_t* run) {
   for (size_t i = 0; i < inputs->count && trace; i++) {
     const tes_loc_t* need = run->needs[inputs->items[i].value];
     if (!need || !run->execution->inputs[i].data) continue;
-    TES_PUSH(trace->arena, &trace->inputs_taken, name_input(run, i));
+    TES_PUSH(trace->arena, &trace->inputs_taken, tes_inputs_distinct_name(run->analysis->unit, i, trace->arena));
     if (trace->depends_on_inputs) continue;
     trace->depends_on_inputs = true;
     trace->dependence_site = tes_trace_site(trace, *need);

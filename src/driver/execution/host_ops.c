@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/driver/execution/runner.h"
+#include "src/symbolic/inputs/formula_values.h"
 
 static const char* const chip_specific[] = {
     [TES_FAMILY_TPU] =
@@ -242,6 +243,23 @@ static tes_status_t ask_host(const task_t* task) {
   return take_answer(task, &request);
 }
 
+// A proof of one device spares itself the host's process where the step's formula can be computed.
+static bool compute_by_formula(const task_t* task) {
+  const tes_runner_t* run = task->run;
+  const tes_step_t* step = task->step;
+  if (!step->formula || !run->trace || run->devices > 1 || task->follows) return false;
+  const void** operands = TES_NEW_ARRAY(task->arena, const void*, step->operands.count);
+  for (size_t i = 0; i < step->operands.count; i++) {
+    operands[i] = tes_machine_buffer_data(tes_runner_buffer(run, step->operands.items[i]), 0);
+  }
+  void** results = TES_NEW_ARRAY(task->arena, void*, step->results.count);
+  for (size_t i = 0; i < step->results.count; i++) {
+    results[i] = tes_machine_buffer_data(task->results[i]->buffer, 0);
+    if (!results[i]) return false;
+  }
+  return tes_formula_compute(step->formula, operands, results);
+}
+
 // A reshard only moves values, which is done here. Its marks still go through the callback.
 static tes_status_t compute(task_t* task) {
   const tes_step_t* step = task->step;
@@ -254,6 +272,7 @@ static tes_status_t compute(task_t* task) {
     }
     task->evaluates = false;
   }
+  if (task->evaluates && compute_by_formula(task)) return TES_OK;
   return task->evaluates || task->follows ? ask_host(task) : TES_OK;
 }
 

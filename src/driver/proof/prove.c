@@ -5,35 +5,15 @@
 
 #include <string.h>
 
-#include "src/driver/execution/execution.h"
 #include "src/driver/identity.h"
 #include "src/driver/proof/input_sets.h"
 #include "src/driver/proof/orders.h"
+#include "src/driver/proof/precondition.h"
+#include "src/verify/input_scope.h"
 
 // Each launch that is left out as it runs costs another trace. The launch that passes either limit
 // ends the trace instead: such a budget is the whole program's, and would fail the next one too.
 enum { MAX_LEFT_OUT = 256, MAX_COSTLY_LEFT_OUT = 1 };
-
-typedef struct {
-  const tes_proof_options_t* options;
-  tes_verification_t* verification;  // NULL if only a trace is wanted
-  tes_input_sets_t sets;
-  tes_map_t* traced_launches;  // of PTX
-
-  // What the next trace is of.
-  tes_analysis_t analysis;  // of the order and the split at hand
-  tes_arrays_t inputs;
-  const char* set_name;
-  tes_course_t course;
-  const char* variant;  // a finding's note on the order, split or course; NULL for the first
-  bool ends_quietly;
-  bool is_counted;  // some trace of this input set has been checked
-  int left_out;
-  int costly_left_out;
-
-  tes_stop_t stop;          // of the last run
-  tes_status_t second_run;  // how following the poison ended
-} prover_t;
 
 static tes_proof_options_t complete_options(const tes_source_t* source,
                                             tes_proof_options_t options) {
@@ -47,19 +27,19 @@ static tes_proof_options_t complete_options(const tes_source_t* source,
 
 // A unit that was loaded to ship may lack the kernels that could not be modelled.
 static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* options,
-                          tes_verification_t* verification, prover_t* out_prover) {
+                          tes_verification_t* verification, tes_prover_t* out_prover) {
   if (unit->purpose != TES_LOAD_TO_VERIFY) {
     return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
                      "it was not loaded to be verified");
   }
   *out_prover =
-      (prover_t){options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
-                 .course = {.arena = unit->diag->arena}};
+      (tes_prover_t){options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
+                 .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
   return tes_analysis_create(unit, &out_prover->analysis);
 }
 
 // A program of one launch needs no telling which kernel is not checked.
-static tes_verify_omission_t omission_of(const prover_t* prover, const tes_kernel_t* kernel) {
+static tes_verify_omission_t omission_of(const tes_prover_t* prover, const tes_kernel_t* kernel) {
   size_t launches = 0;
   for (size_t i = 0; i < prover->analysis.steps.count; i++) {
     launches += prover->analysis.steps.items[i]->kernel != NULL;
@@ -72,31 +52,31 @@ static tes_verify_omission_t omission_of(const prover_t* prover, const tes_kerne
 // It is the program's own trace that counts the input set.
 static tes_status_t check_launch(void* context, const tes_step_t* launch,
                                  const tes_trace_t* trace) {
-  const prover_t* prover = context;
+  const tes_prover_t* prover = context;
   tes_verify_omission_t omission = omission_of(prover, launch->kernel);
-  tes_verify_input_t input = {prover->set_name, trace, .variant = prover->variant,
-                              .is_counted = true, .omission = &omission};
+  tes_verify_input_t input = {prover->set->name, trace, .variant = prover->variant,
+                              .is_counted = true, .omission = &omission, .arrays = prover->set->shown};
   return tes_verify_check(prover->verification, &input);
 }
 
 static bool has_findings(void* context) {
-  return tes_verify_has_findings(((const prover_t*)context)->verification);
+  return tes_verify_has_findings(((const tes_prover_t*)context)->verification);
 }
 
 static void leave_out_launch(void* context, const tes_step_t* launch, tes_loc_t loc,
                              const char* reason) {
-  const prover_t* prover = context;
+  const tes_prover_t* prover = context;
   tes_verify_leave_out(prover->verification, omission_of(prover, launch->kernel), loc, reason);
 }
 
 // --- One trace -----------------------------------------------------------------------------------
 
-static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_trace_t* trace,
+static tes_status_t run_program(tes_prover_t* prover, tes_machine_mode_t mode, tes_trace_t* trace,
                                 tes_contents_t* contents, bool* out_saw_poison) {
   const tes_verify_options_t* verifier = &prover->options->verifier;
   tes_execution_t execution = {
       .analysis = &prover->analysis,
-      .inputs = prover->inputs.items,
+      .inputs = prover->set->arrays.items,
       .host = prover->options->host,
       .checker = {check_launch, has_findings, leave_out_launch, prover, prover->traced_launches},
       .course = &prover->course,
@@ -118,7 +98,7 @@ static tes_status_t run_program(prover_t* prover, tes_machine_mode_t mode, tes_t
 
 // The verifier calls this when it has found an unwritten read, to learn whether that does harm.
 static bool trace_poison(void* context, tes_trace_t* out_trace) {
-  prover_t* prover = context;
+  tes_prover_t* prover = context;
   prover->second_run = run_program(prover, TES_MACHINE_FOLLOW_POISON, out_trace, NULL, NULL);
   return prover->second_run == TES_OK;
 }
@@ -126,12 +106,12 @@ static bool trace_poison(void* context, tes_trace_t* out_trace) {
 // The verifier calls this when two writes race. If the run fails they just stay a race, so its
 // messages are dropped.
 static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
-  prover_t* prover = context;
+  tes_prover_t* prover = context;
   bool has_values = false;
-  for (size_t i = 0; i < prover->inputs.count; i++) {
-    has_values |= prover->inputs.items[i].data != NULL;
+  for (size_t i = 0; i < prover->set->arrays.count; i++) {
+    has_values |= prover->set->arrays.items[i].data != NULL;
   }
-  if (contents->uses_inputs && !has_values && prover->inputs.count) {
+  if (contents->uses_inputs && !has_values && prover->set->arrays.count) {
     contents->refusal = "the inputs are only shapes";
     return false;
   }
@@ -146,7 +126,7 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
 
 // Following poison is dearer than plain tracing, so it is done only once some has been seen. The
 // tracer of PTX always follows it.
-static tes_status_t record_trace(prover_t* prover, tes_arena_t* arena, tes_trace_t** out_trace) {
+static tes_status_t record_trace(tes_prover_t* prover, tes_arena_t* arena, tes_trace_t** out_trace) {
   bool saw_poison = tes_steps_have_ptx(&prover->analysis.unit->program.steps);
   *out_trace = tes_trace_create(arena);
   if (!saw_poison) TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
@@ -155,7 +135,7 @@ static tes_status_t record_trace(prover_t* prover, tes_arena_t* arena, tes_trace
   return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL, NULL);
 }
 
-static void list_refusals(const prover_t* prover) {
+static void list_refusals(const tes_prover_t* prover) {
   for (size_t i = 0; i < prover->analysis.refusals.count; i++) {
     const tes_refusal_t* refusal = &prover->analysis.refusals.items[i];
     tes_verify_leave_out(prover->verification, omission_of(prover, refusal->kernel), refusal->loc,
@@ -164,7 +144,7 @@ static void list_refusals(const prover_t* prover) {
 }
 
 // Each trace has an arena of its own, so that only one is in memory at a time.
-static tes_status_t check_trace(prover_t* prover, tes_stop_t* out_stop) {
+static tes_status_t check_trace(tes_prover_t* prover, tes_stop_t* out_stop) {
   tes_diag_t* diag = prover->analysis.unit->diag;
   size_t first = diag->messages.count;
   tes_arena_t* arena = tes_arena_create();
@@ -175,14 +155,15 @@ static tes_status_t check_trace(prover_t* prover, tes_stop_t* out_stop) {
       omission_of(prover, out_stop->launch ? out_stop->launch->kernel : NULL);
   prover->second_run = TES_OK;
   if (status == TES_OK) {
-    tes_verify_input_t input = {prover->set_name,
+    tes_verify_input_t input = {prover->set->name,
                                 trace,
                                 trace_poison,
                                 prover,
                                 prover->variant,
                                 trace_contents,
                                 .is_counted = prover->is_counted,
-                                .omission = out_stop->is_stopped ? &omission : NULL};
+                                .omission = out_stop->is_stopped ? &omission : NULL,
+ .arrays = prover->set->shown, .origin = prover->set->origin};
     prover->is_counted = true;
     status = tes_verify_check(prover->verification, &input);
   } else if (status == TES_INCONCLUSIVE) {
@@ -214,7 +195,7 @@ static void give_up(tes_diag_t* diag, size_t first, tes_verification_t* verifica
   }
 }
 
-static void leave_out(prover_t* prover, tes_stop_t stop) {
+static void leave_out(tes_prover_t* prover, tes_stop_t stop) {
   prover->costly_left_out += stop.was_costly;
   bool is_last = ++prover->left_out > MAX_LEFT_OUT || prover->costly_left_out > MAX_COSTLY_LEFT_OUT;
   tes_analysis_leave_out(&prover->analysis, stop.launch,
@@ -237,10 +218,9 @@ static bool has_nothing_left(const tes_analysis_t* analysis) {
 
 // Leaving a launch out changes which conditions can be computed, so the courses then start again.
 // `prover` is a copy for this set alone.
-static tes_status_t check_courses(prover_t prover, const tes_input_set_t* set) {
+static tes_status_t check_courses(tes_prover_t prover, const tes_input_set_t* set) {
   const char* variant = prover.variant;
-  prover.inputs = set->arrays;
-  prover.set_name = set->name;
+  prover.set = set;
   tes_course_restart(&prover.course);
   while (!has_nothing_left(&prover.analysis)) {
     prover.variant = variant || !prover.course.finished
@@ -267,7 +247,7 @@ static tes_status_t check_courses(prover_t prover, const tes_input_set_t* set) {
 }
 
 // A set that is inconclusive does not stop the others, one of which may still show a finding.
-static tes_status_t check_input_sets(const prover_t* prover) {
+tes_status_t tes_prover_check_sets(const tes_prover_t* prover) {
   tes_diag_t* diag = prover->analysis.unit->diag;
   list_refusals(prover);
   for (size_t i = 0; i < prover->sets.count; i++) {
@@ -280,18 +260,18 @@ static tes_status_t check_input_sets(const prover_t* prover) {
 }
 
 // Checks every set again, on a unit whose order or split is not the first.
-static tes_status_t check_variant(const prover_t* prover, const tes_unit_t* unit,
+static tes_status_t check_variant(const tes_prover_t* prover, const tes_unit_t* unit,
                                   const char* note) {
-  prover_t other = *prover;
+  tes_prover_t other = *prover;
   other.variant = note;
   other.course = (tes_course_t){.arena = unit->diag->arena};
   TES_TRY(tes_analysis_create(unit, &other.analysis));
-  return check_input_sets(&other);
+  return prover->check(&other);
 }
 
 // --- Orders and splits ---------------------------------------------------------------------------
 
-static void note_unpinned(const prover_t* prover, const tes_ties_t* ties) {
+static void note_unpinned(const tes_prover_t* prover, const tes_ties_t* ties) {
   for (size_t i = 0; i < prover->analysis.steps.count; i++) {
     const tes_step_t* step = prover->analysis.steps.items[i];
     for (int k = 0; step->kernel && k < tes_kernel_buffer_count(step->kernel); k++) {
@@ -305,7 +285,7 @@ static void note_unpinned(const prover_t* prover, const tes_ties_t* ties) {
   }
 }
 
-static tes_status_t check_order(const prover_t* prover, const tes_order_t* order) {
+static tes_status_t check_order(const tes_prover_t* prover, const tes_order_t* order) {
   tes_steps_t as_written = *order->place;
   *order->place = order->steps;
   tes_status_t status = check_variant(prover, prover->analysis.unit, order->text);
@@ -315,7 +295,7 @@ static tes_status_t check_order(const prover_t* prover, const tes_order_t* order
 
 // Only a Pallas program leaves its order, and the places of its buffers, to XLA. Launches of PTX
 // leave nothing behind but their results, so their order does not matter.
-static tes_status_t check_other_orders(const prover_t* prover, tes_unit_t* unit) {
+static tes_status_t check_other_orders(const tes_prover_t* prover, tes_unit_t* unit) {
   tes_verification_t* verification = prover->verification;
   if (!unit->pallas.jax_version || tes_steps_have_ptx(&unit->program.steps)) return TES_OK;
   bool repeats = prover->options->verifier.launches > 1;
@@ -360,7 +340,7 @@ static const char* describe_splits(tes_arena_t* arena, const tes_program_t* prog
 }
 
 // How the cores share an imported grid is the TPU compiler's choice, and may change.
-static tes_status_t check_other_splits(const prover_t* prover, const tes_unit_t* unit) {
+static tes_status_t check_other_splits(const tes_prover_t* prover, const tes_unit_t* unit) {
   int count = 0;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
     count = TES_MAX(count, unit->program.kernels.items[i]->split_count);
@@ -375,6 +355,11 @@ static tes_status_t check_other_splits(const prover_t* prover, const tes_unit_t*
     TES_TRY(status);
   }
   return TES_OK;
+}
+
+tes_status_t tes_prover_check_variants(const tes_prover_t* prover, tes_unit_t* unit) {
+  TES_TRY(check_other_orders(prover, unit));
+  return check_other_splits(prover, unit);
 }
 
 // --- A whole proof -------------------------------------------------------------------------------
@@ -411,22 +396,21 @@ tes_status_t tes_proof_begin(tes_diag_t* diag, const tes_source_t* source,
   *out_proof = (tes_proof_t){.diag = diag, .options = complete_options(source, *options)};
   TES_TRY(tes_verify_begin(diag, &out_proof->options.verifier, &out_proof->verification));
   out_proof->first_message = diag->messages.count;
-  out_proof->counterexample = TES_NEW(diag->arena, tes_arrays_t);
   return TES_OK;
 }
 
 tes_status_t tes_proof_check(const tes_proof_t* proof, tes_unit_t* unit, tes_input_sets_t sets) {
   tes_verification_t* verification = proof->verification;
-  prover_t prover;
+  tes_prover_t prover;
   TES_TRY(start(unit, &proof->options, verification, &prover));
   tes_verify_note_sources(verification);
   describe_program(unit, verification);
   if (proof->options.hashes_code) tes_unit_bind_proof(unit, verification);
   TES_TRY(
       tes_input_sets_choose(&prover.analysis, sets, &proof->options, verification, &prover.sets));
-  TES_TRY(check_input_sets(&prover));
-  TES_TRY(check_other_orders(&prover, unit));
-  return check_other_splits(&prover, unit);
+  if (unit->program.precondition) return tes_precondition_prove(&prover, unit);
+  TES_TRY(tes_prover_check_sets(&prover));
+  return tes_prover_check_variants(&prover, unit);
 }
 
 tes_status_t tes_proof_end(const tes_proof_t* proof, tes_status_t status,
@@ -437,12 +421,15 @@ tes_status_t tes_proof_end(const tes_proof_t* proof, tes_status_t status,
   return TES_OK;
 }
 
-tes_arrays_t tes_proof_counterexample(const tes_proof_t* proof) { return *proof->counterexample; }
+tes_arrays_t tes_proof_counterexample(const tes_proof_t* proof) {
+  const tes_verify_arrays_t* inputs = tes_verify_progress(proof->verification).inputs;
+  return inputs ? inputs->arrays : (tes_arrays_t){0};
+}
 
 tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* options,
                             tes_arrays_t inputs, tes_trace_t** out_trace) {
   tes_proof_options_t completed = complete_options(unit->source, *options);
-  prover_t prover;
+  tes_prover_t prover;
   TES_TRY(start(unit, &completed, NULL, &prover));
   for (size_t i = 0; i < prover.analysis.refusals.count; i++) {
     const tes_refusal_t* refusal = &prover.analysis.refusals.items[i];
@@ -454,7 +441,9 @@ tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* o
         unit->diag, TES_IN_FILE(unit->source->path),
         "a launch of PTX has a trace for each cluster, so there is no one model of it");
   }
-  TES_TRY(tes_inputs_complete(unit, inputs, &prover.inputs));
+  tes_input_set_t set = {0};
+  TES_TRY(tes_inputs_complete(unit, inputs, &set.arrays));
+  prover.set = &set;
   return record_trace(&prover, unit->diag->arena, out_trace);
 }
 

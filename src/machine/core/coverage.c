@@ -137,3 +137,27 @@ void tes_coverage_list_branches(tes_machine_t* machine, tes_team_t* team) {
   }
   tes_arena_destroy(arena);
 }
+
+static bool has_edge(tes_op_kind_t kind) {
+  return kind == TES_OP_ARITH_CMPI || kind == TES_OP_ARITH_DIVSI || kind == TES_OP_ARITH_REMSI ||
+         kind == TES_OP_ARITH_FLOORDIVSI || kind == TES_OP_ARITH_CEILDIVSI ||
+         kind == TES_OP_ARITH_MINSI || kind == TES_OP_ARITH_MAXSI;
+}
+
+void tes_code_list_constants(const tes_code_t* code, tes_arena_t* arena,
+                             tes_constants_t* constants) {
+  const tes_code_t* part = code;
+  do {
+    for (size_t i = 0; i < part->instrs.count; i++) {
+      const tes_instr_t* in = &part->instrs.items[i];
+      for (int a = 0; a < in->arg_count && has_edge(in->opcode->kind); a++) {
+        const tes_register_t* reg = &part->registers.items[in->args[a].reg];
+        size_t known = 0;
+        while (known < constants->count && constants->items[known] != reg->constant.i) known++;
+        if (reg->is_constant && known == constants->count) {
+          TES_PUSH(arena, constants, reg->constant.i);
+        }
+      }
+    }
+  } while ((part = part->next_part) != code);
+}

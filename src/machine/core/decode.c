@@ -321,6 +321,12 @@ tes_status_t tes_decode_kernel(tes_ir_t* ir, const tes_kernel_t* kernel,
 
 int tes_code_cores(const tes_code_t* code) { return code->cores; }
 
+const char* tes_code_control(const tes_code_t* code, size_t index, tes_loc_t* out_loc) {
+  if (index >= code->controls.count) return NULL;
+  *out_loc = *code->controls.items[index].loc;
+  return code->controls.items[index].name;
+}
+
 size_t tes_code_parts(tes_code_t* code, tes_machine_buffer_t* const* buffers,
                       tes_launch_part_t out_parts[TES_MAX_LAUNCH_PARTS]) {
   size_t count = 0;

@@ -117,6 +117,9 @@ tes_sym_t tes_sym_and(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 tes_sym_t tes_sym_or(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 tes_sym_t tes_sym_all(tes_sym_table_t* t, const tes_sym_t* conditions, size_t count);
 
+// 1 or 0 if `x` plainly has that value wherever `fact` holds; else -1.
+int tes_sym_settles(tes_sym_t fact, tes_sym_t x);
+
 // --- The arithmetic of machines (words.c) --------------------------------------------------------
 
 // The value that `bits` bits keep of `x`, for up to 32.

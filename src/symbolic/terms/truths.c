@@ -105,8 +105,7 @@ static tes_sym_t without_negation(tes_sym_t x) {
   return x->op == TES_SYM_NOT ? x->parts[0].term : x;
 }
 
-// 1 or 0 if `fact` plainly settles `x`; else -1.
-static int settle(tes_sym_t fact, tes_sym_t x) {
+int tes_sym_settles(tes_sym_t fact, tes_sym_t x) {
   enum { MAX_PARTS_SEARCHED = 4 };
   if (without_negation(fact) == without_negation(x)) return fact == x;
   for (uint32_t i = 0; fact->op == TES_SYM_AND && i < fact->part_count; i++) {
@@ -129,9 +128,9 @@ static int settle(tes_sym_t fact, tes_sym_t x) {
 tes_sym_t tes_sym_and(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b) {
   if (tes_sym_is_constant(a)) return a->number ? b : a;
   if (tes_sym_is_constant(b)) return b->number ? a : b;
-  int settled = settle(a, b);
+  int settled = tes_sym_settles(a, b);
   if (settled >= 0) return settled ? a : tes_sym_int(t, 0);
-  settled = settle(b, a);
+  settled = tes_sym_settles(b, a);
   if (settled >= 0) return settled ? b : tes_sym_int(t, 0);
   tes_sym_part_t parts[] = {{a->id < b->id ? a : b, 1}, {a->id < b->id ? b : a, 1}};
   return tes_sym_intern(t, TES_SYM_AND, 0, parts, 2, truth);

@@ -82,6 +82,17 @@ static json_t* moment(const tes_verification_t* verification, const tes_moment_t
   return object;
 }
 
+static json_t* counterexample(const tes_verification_t* verification,
+                              const tes_verify_arrays_t* inputs) {
+  json_t* object = json_object();
+  for (size_t i = 0; i < inputs->arrays.count; i++) {
+    if (!inputs->names[i]) continue;
+    const char* text = tes_verification_array_text(verification->arena, &inputs->arrays.items[i]);
+    if (text) json_object_set_new(object, inputs->names[i], json_loads(text, JSON_DECODE_ANY, NULL));
+  }
+  return object;
+}
+
 static json_t* finding(const tes_verification_t* verification, const tes_finding_t* finding) {
   json_t* object = json_pack("{s:s}", "kind", tes_verdict_name(finding->kind));
   set_text(verification, object, "message", finding->places.items[0].text);
@@ -89,6 +100,9 @@ static json_t* finding(const tes_verification_t* verification, const tes_finding
   set_text(verification, object, "semaphore", finding->semaphore);
   set_text(verification, object, "input", finding->input);
   set_text(verification, object, "kernel", finding->kernel);
+  if (finding->arrays) {
+    json_object_set_new(object, "counterexample", counterexample(verification, finding->arrays));
+  }
   if (finding->kind == TES_VERDICT_RACE) {
     json_object_set_new(object, "needs_out_of_order_dmas", json_boolean(finding->needs_reordering));
   }
@@ -128,7 +142,7 @@ static void add_remarks(const tes_verification_t* verification, json_t* scope, c
 static void add_warnings(const tes_verification_t* verification, json_t* report) {
   static const char* const kinds[] = {[TES_WARNING_UNREACHED_BRANCH] = "unreached_branch",
                                       [TES_WARNING_UNWRITTEN_OUTPUT] = "unwritten_output",
-                                      [TES_WARNING_VMEM_LIMIT] = "vmem_limit"};
+                                      [TES_WARNING_VMEM_LIMIT] = "vmem_limit", [TES_WARNING_NO_PROOF] = "no_proof"};
   json_t* array = add_array(report, "warnings");
   tes_remarks_t warnings = tes_verification_warnings(verification);
   for (size_t i = 0; i < warnings.count; i++) {
@@ -153,10 +167,29 @@ static void add_waivers(const tes_verification_t* verification, json_t* scope) {
   }
 }
 
+static void add_precondition(const tes_verification_t* verification, json_t* scope) {
+  if (!verification->precondition.text) return;
+  set_text(verification, scope, "requires", verification->precondition.text);
+  json_object_set_new(scope, "samples", json_integer(verification->samples));
+  if (verification->no_proof.text) {
+    json_object_set_new(scope, "no_proof", remark(verification, &verification->no_proof));
+  }
+  const tes_solver_work_t* work = &verification->solver_work;
+  if (!work->solver) return;
+  json_object_set_new(scope, "solver",
+                      json_pack("{s:I, s:I, s:I}", "cases", (json_int_t)work->cases, "questions",
+                                (json_int_t)work->questions, "conflicts", (json_int_t)work->conflicts));
+}
+
+static const char* inputs_covered(const tes_verification_t* verification) {
+  if (!verification->depends_on_inputs) return "all";
+  return verification->solver_work.solver ? "valid" : "given";
+}
+
 static json_t* scope(const tes_verification_t* verification) {
   const tes_verify_options_t* options = &verification->options;
   json_t* object = json_pack(
-      "{s:s, s:i, s:i, s:i, s:s}", "inputs", verification->depends_on_inputs ? "given" : "all",
+      "{s:s, s:i, s:i, s:i, s:s}", "inputs", inputs_covered(verification),
       "devices", verification->devices, "lanes", verification->lanes, "launches", options->launches,
       "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
   if (options->strict) json_object_set_new(object, "strict", json_true());
@@ -170,6 +203,7 @@ static json_t* scope(const tes_verification_t* verification) {
       json_array_append_new(taken, string(verification, verification->inputs_taken.items[i]));
     }
   }
+  add_precondition(verification, object);
   json_t* inputs = add_array(object, "input_sets");
   for (size_t i = 0; i < verification->input_names.count; i++) {
     json_array_append_new(inputs, string(verification, verification->input_names.items[i]));
@@ -215,6 +249,7 @@ static json_t* report(const tes_verification_t* verification) {
   json_object_set_new(object, "events", json_integer(verification->events));
   json_t* tools = json_object();
   set_text(verification, tools, "spin", verification->spin_version);
+  set_text(verification, tools, "solver", verification->solver_work.solver);
   json_object_set_new(object, "tools", tools);
   return object;
 }

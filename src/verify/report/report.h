@@ -12,6 +12,9 @@
 
 #include "src/verify/verification.h"
 
+// An array of integers as nested lists, which are JSON too. NULL if it is too large to show.
+const char* tes_verification_array_text(tes_arena_t* arena, const tes_array_t* array);
+
 // The last line of the text: the verdict and its scope.
 const char* tes_verification_summary(const tes_verification_t* verification);
 

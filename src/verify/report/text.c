@@ -5,7 +5,7 @@
 #include "src/base/file.h"
 #include "src/verify/report/report.h"
 
-enum { MAX_NAMED_INPUTS = 8 };
+enum { MAX_NAMED_INPUTS = 8, MAX_ELEMENTS_SHOWN = 128 };
 
 static const char* counted(tes_arena_t* arena, int64_t count, const char* one, const char* many) {
   return tes_format(arena, "%" PRId64 " %s", count, count == 1 ? one : many);
@@ -23,8 +23,50 @@ static const char* list_names(tes_arena_t* arena, const char* const* names, size
 
 static const char* describe_inputs(const tes_verification_t* verification) {
   if (!verification->depends_on_inputs) return "all inputs";
+  if (verification->solver_work.solver) return "all valid inputs";
+  if (verification->precondition.text && verification->findings.count) return "a valid input";
+  if (verification->samples) {
+    return tes_format(verification->arena, "the given inputs and %" PRId64 " drawn from the precondition only", verification->samples);
+  }
   if (verification->input_count == 1) return "the given inputs only";
   return tes_format(verification->arena, "the %d given input sets only", verification->input_count);
+}
+
+// Gives the end of what it wrote.
+static const char* write_elements(tes_text_t* out, const tes_shape_t* shape, int dim,
+                                  const char* elements) {
+  if (dim == shape->rank) {
+    tes_text_printf(out, "%.0f", tes_element_load(shape->dtype, elements));
+    return elements + tes_dtype_bytes(shape->dtype);
+  }
+  tes_text_puts(out, "[");
+  for (int64_t i = 0; i < shape->dims[dim]; i++) {
+    if (i) tes_text_puts(out, ", ");
+    elements = write_elements(out, shape, dim + 1, elements);
+  }
+  tes_text_puts(out, "]");
+  return elements;
+}
+
+const char* tes_verification_array_text(tes_arena_t* arena, const tes_array_t* array) {
+  int64_t count = tes_shape_elements(&array->shape);
+  if (count == 0 || count > MAX_ELEMENTS_SHOWN) return NULL;
+  tes_text_t text = {.arena = arena};
+  write_elements(&text, &array->shape, 0, array->data);
+  return text.data;
+}
+
+const char* tes_verify_describe_arrays(tes_arena_t* arena, const tes_verify_arrays_t* arrays) {
+  tes_text_t text = {.arena = arena};
+  for (size_t i = 0; i < arrays->arrays.count; i++) {
+    if (!arrays->names[i]) continue;
+    const tes_array_t* array = &arrays->arrays.items[i];
+    const char* elements = tes_verification_array_text(arena, array);
+    tes_text_printf(&text, "%s%s%s%s", text.size ? ", " : "", arrays->names[i],
+                    elements ? " = " : ": ",
+                    elements ? elements : tes_shape_format(arena, &array->shape));
+  }
+  return tes_text_string(&text);
 }
 
 const char* tes_verification_summary(const tes_verification_t* verification) {
@@ -124,7 +166,14 @@ static void add_branches(const tes_verification_t* verification, tes_remarks_t* 
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) {
   tes_arena_t* arena = verification->arena;
   tes_remarks_t notes = {0};
-  if (verification->depends_on_inputs) {
+  const tes_solver_work_t* work = &verification->solver_work;
+  if (work->solver) {
+    const char* text = tes_format(
+        arena,
+        "proved for every input that meets this, by %s to %s; SPIN searched the given inputs",
+        counted(arena, work->questions, "question", "questions"), work->solver);
+    TES_PUSH(arena, &notes, (tes_remark_t){.loc = verification->precondition.loc, .text = text});
+  } else if (verification->depends_on_inputs && !verification->precondition.text) {
     const char* text =
         tes_format(arena, "%s here, so the verdict covers only the inputs that were given",
                    verification->dependence_text);
@@ -191,6 +240,8 @@ static void write_finding(const tes_verification_t* verification, const tes_find
     tes_text_printf(out, "note: %s\n", finding->notes.items[i]);
   }
   if (finding->input) tes_text_printf(out, "note: found with the input set %s\n", finding->input);
+  const char* values = finding->arrays ? tes_verify_describe_arrays(out->arena, finding->arrays) : "";
+  if (*values) tes_text_printf(out, "note: for the valid input %s\n", values);
   write_schedule(verification, finding, out);
   tes_text_puts(out, "\n");
 }

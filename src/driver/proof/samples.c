@@ -1,0 +1,117 @@
+// Drawn inputs. The first half are the sampler's own. Then a merged run aims at the branches that
+// are still unreached, and the sampler goes on from whatever reached something new.
+
+#include "src/driver/proof/valid_sets.h"
+#include "src/verify/input_scope.h"
+
+enum {
+  DEFAULT_SAMPLES = 64,
+  // Unless a number was asked for, a large program gets fewer.
+  EVENTS_FOR_DEFAULT_SAMPLES = 4000000,
+  EVENTS_FOR_SHRINKING = 1000000,
+  MAX_SHRINKING_TRIALS = 100,
+};
+
+typedef struct {
+  const tes_valid_sets_t* valid;
+  tes_verification_t* verification;
+  tes_arena_t* arena;
+  tes_sampler_t* sampler;
+  tes_input_sets_t drawn;
+  tes_status_t status;  // of the last trial
+  tes_verdict_t kind;   // of the finding that is being made simple
+} sampling_t;
+
+static tes_status_t check_again(const sampling_t* s, tes_arrays_t inputs) {
+  tes_verify_forget_findings(s->verification);
+  return tes_valid_sets_check_first(s->valid,
+                                    tes_valid_sets_make(s->valid, NULL, inputs, TES_INPUT_SOLVED));
+}
+
+static bool still_fails(void* context, tes_arrays_t inputs) {
+  sampling_t* s = context;
+  if (s->status != TES_OK) return false;
+  s->status = check_again(s, inputs);
+  return s->status == TES_OK && tes_verify_progress(s->verification).gravest == s->kind;
+}
+
+static tes_status_t shrink(sampling_t* s, tes_arrays_t inputs, int64_t events) {
+  int trials = (int)TES_MIN(EVENTS_FOR_SHRINKING / TES_MAX(events, 1), MAX_SHRINKING_TRIALS);
+  s->kind = tes_verify_progress(s->verification).gravest;
+  if (trials == 0 || s->kind == TES_VERDICT_INCONCLUSIVE) return TES_OK;
+  inputs = tes_sampler_shrink(s->sampler, s->arena, inputs, still_fails, s, trials);
+  return s->status == TES_OK ? check_again(s, inputs) : s->status;
+}
+
+static tes_status_t try_input(sampling_t* s, tes_arrays_t inputs) {
+  tes_input_set_t set = tes_valid_sets_make(s->valid, NULL, inputs, TES_INPUT_DRAWN);
+  TES_PUSH(s->arena, &s->drawn, set);
+  tes_verify_progress_t before = tes_verify_progress(s->verification);
+  TES_TRY(tes_valid_sets_check_first(s->valid, set));
+  tes_verify_progress_t after = tes_verify_progress(s->verification);
+  if (after.gravest != TES_VERDICT_OK) return shrink(s, inputs, after.events - before.events);
+  if (after.arms_reached > before.arms_reached) tes_sampler_favour(s->sampler, inputs);
+  return TES_OK;
+}
+
+static bool goes_on(const sampling_t* s, int64_t most) {
+  tes_verify_progress_t progress = tes_verify_progress(s->verification);
+  bool is_costly = s->valid->prover->options->samples == 0 && s->drawn.count > 0 &&
+                   progress.events > EVENTS_FOR_DEFAULT_SAMPLES;
+  return (int64_t)s->drawn.count < most && progress.gravest == TES_VERDICT_OK && !is_costly;
+}
+
+static tes_status_t draw_up_to(sampling_t* s, int64_t most) {
+  tes_arrays_t inputs;
+  while (goes_on(s, most) && tes_sampler_draw(s->sampler, s->arena, &inputs)) {
+    TES_TRY(try_input(s, inputs));
+  }
+  return TES_OK;
+}
+
+static bool is_unreached(void* verification, const tes_loc_t* loc, const char* arm) {
+  return tes_verify_is_unreached(verification, *loc, arm);
+}
+
+// The solver may not have been told all of the precondition, such as that a large table's entries
+// differ. Then one input at a time keeps the values that it had.
+static bool make_valid(const sampling_t* s, tes_settings_t settings, tes_arrays_t* out_inputs) {
+  const tes_arrays_t* base = &s->valid->base;
+  *out_inputs = tes_settings_apply(s->arena, settings, *base);
+  for (size_t i = 0; tes_valid_sets_judge(s->valid, *out_inputs) != TES_MEETS_IT; i++) {
+    if (i == base->count) return false;
+    *out_inputs = tes_settings_apply(s->arena, settings, *base);
+    out_inputs->items[i] = base->items[i];
+  }
+  return true;
+}
+
+static tes_status_t aim(sampling_t* s, int64_t most) {
+  if (!goes_on(s, most) || !tes_verify_progress(s->verification).arms_unreached) return TES_OK;
+  tes_symbolic_problem_t problem = tes_valid_sets_problem(s->valid->prover);
+  tes_witnesses_t aimed = tes_symbolic_aim(s->arena, &problem, is_unreached, s->verification);
+  for (size_t i = 0; i < aimed.count && goes_on(s, most); i++) {
+    tes_arrays_t inputs;
+    if (make_valid(s, aimed.items[i], &inputs)) TES_TRY(try_input(s, inputs));
+  }
+  return TES_OK;
+}
+
+static tes_status_t sample(sampling_t* s, int64_t count) {
+  TES_TRY(tes_valid_sets_sampler(s->valid, s->valid->base, &s->sampler));
+  TES_TRY(draw_up_to(s, count / 2));
+  TES_TRY(aim(s, count - count / 8));
+  TES_TRY(draw_up_to(s, count));
+  tes_prover_t prover = *s->valid->prover;
+  prover.sets = s->drawn;
+  return tes_prover_check_variants(&prover, s->valid->unit);
+}
+
+tes_status_t tes_valid_sets_sample(const tes_valid_sets_t* valid) {
+  int64_t asked = valid->prover->options->samples;
+  if (asked < 0) return TES_OK;
+  sampling_t s = {valid, valid->prover->verification, .arena = valid->unit->diag->arena};
+  tes_status_t status = sample(&s, asked ? asked : DEFAULT_SAMPLES);
+  tes_sampler_destroy(s.sampler);
+  return status;
+}
