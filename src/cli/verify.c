@@ -26,7 +26,8 @@ static tes_status_t prove_and_report(tes_diag_t* diag, const tes_proof_request_t
   if (failing.count > 0) {
     TES_TRY(tes_counterexample_save(diag, request->counterexample_path, failing, ""));
   } else {
-    tes_note(diag, TES_NOWHERE, "--counterexample saves nothing: the program has no precondition");
+    tes_note(diag, TES_NOWHERE,
+             "no inputs are saved: --counterexample is for a program with a precondition");
   }
   return status;
 }

@@ -128,5 +128,5 @@ def test_without_a_precondition_the_flags_change_nothing():
     Path("k.tes").write_text("kernel k(x: f32[8, 128]) { scratch never: sem; wait(never) }")
     flags = "--samples=9", "--seed=3", "--max-conflicts=0"
     assert verify("--json", *flags, status=1).stdout == verify("--json", status=1).stdout
-    assert "has no precondition" in verify("--counterexample", "saved", status=1).stderr
+    assert "no inputs are saved" in verify("--counterexample", "saved", status=1).stderr
     assert not Path("saved").exists()

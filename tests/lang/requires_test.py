@@ -148,6 +148,9 @@ CONDITIONS = {
     "1 << a[0] * 16 != 3": lambda a, t: a[0] in (0, 1),
     "t[a[0], a[1]] < 100": lambda a, t: 0 <= a[0] < 2 and 0 <= a[1] < 3,
     "all(a[a[0] +: 2] < 100)": lambda a, t: 0 <= a[0] < 2,
+    "cumsum(6 / a)[t[0, 0]] < 9": lambda a, t: (
+        0 <= t[0, 0] < 3 and a[: t[0, 0] + 1].all() and (6 // a[: t[0, 0] + 1]).sum() < 9
+    ),
     "a[0] == 0 || 6 / a[0] > 2": lambda a, t: a[0] in (0, 1, 2),
     "a[0] < 0 || a[0] > 1 || t[a[0], 0] > 0": lambda a, t: a[0] not in (0, 1) or t[a[0], 0] > 0,
     "all((a == 0) | (6 / a > 2))": lambda a, t: np.isin(a, (0, 1, 2)).all(),

@@ -214,11 +214,19 @@ static MlirAttribute integer_array(tes_emitter_t* e, const int64_t* values, int 
   return mlirArrayAttrGet(e->ir->context, count, items);
 }
 
-// Cuts the box out, and then drops the dimensions that were indexed. With none left, the result is
-// a scalar.
-static tes_term_t slice_tile(tes_emitter_t* e, tes_term_t tile, tes_exprs_t subscripts) {
-  const tes_box_t* box = tes_emit_box(e, tile, subscripts, false);
-  if (!box) return TES_ERROR_TERM;
+// A clause's translation makes no difference between a tile and a reference.
+static tes_term_t slice_tile_of_clause(tes_emitter_t* e, tes_term_t tile, const tes_box_t* box) {
+  if (!tes_emit_check_tile(e, &box->shape)) return TES_ERROR_TERM;
+  MlirValue operands[1 + TES_MAX_RANK] = {tile.value};
+  for (int dim = 0; dim < box->shape.rank; dim++) {
+    operands[1 + dim] = tes_emit_i32(e, box->offsets[dim], "an index");
+  }
+  return tes_emit_op(
+      e, box->shape,
+      (tes_op_t){TES_OP_TES_SLICE, .operands = {operands, 1 + (size_t)box->shape.rank}});
+}
+
+static tes_term_t slice_tile_of_kernel(tes_emitter_t* e, tes_term_t tile, const tes_box_t* box) {
   int rank = tile.shape.rank;
   int64_t offsets[TES_MAX_RANK] = {0};
   int64_t strides[TES_MAX_RANK] = {0};
@@ -229,14 +237,23 @@ static tes_term_t slice_tile(tes_emitter_t* e, tes_term_t tile, tes_exprs_t subs
     offsets[dim] = box->offsets[dim].integer;
     strides[dim] = 1;
   }
-  if (!is_whole(tile, box)) {
-    tile = tes_emit_op(
-        e, box->shape,
-        (tes_op_t){TES_OP_VECTOR_EXTRACT_STRIDED_SLICE, .operands = TES_VALUES(tile.value),
-                   .attributes = TES_ATTRIBUTES({"offsets", integer_array(e, offsets, rank)},
-                                                {"sizes", integer_array(e, box->shape.dims, rank)},
-                                                {"strides", integer_array(e, strides, rank)})});
-  }
+  if (is_whole(tile, box)) return tile;
+  return tes_emit_op(
+      e, box->shape,
+      (tes_op_t){TES_OP_VECTOR_EXTRACT_STRIDED_SLICE, .operands = TES_VALUES(tile.value),
+                 .attributes = TES_ATTRIBUTES({"offsets", integer_array(e, offsets, rank)},
+                                              {"sizes", integer_array(e, box->shape.dims, rank)},
+                                              {"strides", integer_array(e, strides, rank)})});
+}
+
+// Cuts the box out, and then drops the dimensions that were indexed. With none left, the result is
+// a scalar.
+static tes_term_t slice_tile(tes_emitter_t* e, tes_term_t tile, tes_exprs_t subscripts) {
+  const tes_box_t* box = tes_emit_box(e, tile, subscripts, false);
+  if (!box) return TES_ERROR_TERM;
+  int rank = tile.shape.rank;
+  tile = (tes_emit_in_clause(e) ? slice_tile_of_clause : slice_tile_of_kernel)(e, tile, box);
+  if (tes_term_failed(tile)) return tile;
   tes_shape_t kept = kept_shape(box);
   return kept.rank == 0 && rank > 0 ? tes_emit_only_element(e, tile)
                                     : tes_emit_reshape(e, tile, kept);

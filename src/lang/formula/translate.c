@@ -295,15 +295,6 @@ static value_t translate_transpose(translator_t* t, MlirOperation op) {
   return see_through(t, operand(t, op, 0), view);
 }
 
-static value_t translate_tile_slice(translator_t* t, MlirOperation op) {
-  MlirAttribute offsets = tes_op_attribute(op, "offsets");
-  tes_formula_view_t view = view_of_operand(op);
-  for (int i = 0; i < view.rank; i++) {
-    view.offset += view.strides[i] * tes_attribute_int(mlirArrayAttrGetElement(offsets, i), 0);
-  }
-  return see_through(t, operand(t, op, 0), view);
-}
-
 static int take(const translator_t* t, int source, int indices) {
   tes_formula_node_t node = {TES_FORMULA_TAKE, tes_node_dtype(t->n, source),
                              .count = tes_node_count(t->n, indices)};
@@ -321,7 +312,7 @@ static value_t see_shifted(const translator_t* t, value_t source, tes_formula_vi
   return (value_t){take(t, source.node, places), defined};
 }
 
-static value_t translate_reference_slice(translator_t* t, MlirOperation op) {
+static value_t translate_slice(translator_t* t, MlirOperation op) {
   tes_shape_t whole = operand_shape(op, 0);
   tes_formula_view_t view = view_of_operand(op);
   value_t shift = {-1, EVERYWHERE};
@@ -444,8 +435,7 @@ static value_t (*const rules[TES_OP_KIND_COUNT])(translator_t* t, MlirOperation 
     [TES_OP_VECTOR_EXTRACT] = translate_same_elements,  // of the only one
     [TES_OP_VECTOR_BROADCAST] = translate_broadcast,
     [TES_OP_VECTOR_TRANSPOSE] = translate_transpose,
-    [TES_OP_VECTOR_EXTRACT_STRIDED_SLICE] = translate_tile_slice,
-    [TES_OP_TES_SLICE] = translate_reference_slice,
+    [TES_OP_TES_SLICE] = translate_slice,
     [TES_OP_TPU_CONCATENATE] = translate_concatenate,
     [TES_OP_VECTOR_MULTI_REDUCTION] = translate_reduction,
     [TES_OP_TPU_SCAN] = translate_running_sum,
