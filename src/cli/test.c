@@ -7,9 +7,11 @@
 #include <time.h>
 
 #include "src/cli/commands.h"
+#include "src/cli/input_files.h"
 #include "src/cli/load.h"
 #include "src/cli/run.h"
 #include "src/driver/identity.h"
+#include "src/driver/valid_inputs.h"
 #include "src/testing/case.h"
 #include "src/testing/results.h"
 
@@ -65,6 +67,8 @@ static tes_status_t simulate_source(tes_diag_t* diag, const tes_test_plan_t* pla
                                     const tes_test_inputs_t* inputs, tes_arena_t* arena,
                                     tes_test_outcome_t* outcome) {
   const tes_words_t* words = plan->context;
+  bool is_on_tpu = tes_test_plan_is_on_tpu(plan);
+  if (is_on_tpu && words->count == 1) return TES_OK;  // no source is named
   tes_cli_run_t run;
   bool helped = false;
   TES_TRY(tes_cli_run_parse(diag, (int)words->count, (char**)words->items, false, &run, &helped));
@@ -76,8 +80,15 @@ static tes_status_t simulate_source(tes_diag_t* diag, const tes_test_plan_t* pla
     run.options.place = plan->on_hardware ? TES_SIMULATE_ON_CARD : TES_SIMULATE_ON_EMULATOR;
   }
   tes_unit_t unit;
-  tes_status_t status = tes_cli_load(diag, &run.flags.source, TES_LOAD_TO_RUN, &unit);
-  if (status == TES_OK) status = simulate_unit(&run, &unit, inputs->arrays, arena, outcome);
+  tes_status_t status =
+      tes_cli_load(diag, &run.flags.source, is_on_tpu ? TES_LOAD_TO_SHIP : TES_LOAD_TO_RUN, &unit);
+  if (status == TES_OK && inputs->is_random) {
+    status =
+        tes_inputs_make_valid(&unit, (uint64_t)inputs->seed, inputs->is_random, inputs->arrays);
+  }
+  if (status == TES_OK && !is_on_tpu) {
+    status = simulate_unit(&run, &unit, inputs->arrays, arena, outcome);
+  }
   tes_unit_destroy(&unit);
   return status;
 }
@@ -89,8 +100,10 @@ static tes_status_t run_source(tes_diag_t* diag, const tes_test_plan_t* plan,
   tes_diag_t own = {.arena = tes_arena_create()};
   tes_status_t status = simulate_source(&own, plan, inputs, diag->arena, outcome);
   if (status != TES_OK) {
-    status = tes_fail(diag, status, TES_NOWHERE, "%s failed with status %d:\n%s",
-                      plan->on_hardware ? "the run on a GPU" : "the simulation", (int)status,
+    const char* what = tes_test_plan_is_on_tpu(plan) ? "making valid inputs"
+                       : plan->on_hardware           ? "the run on a GPU"
+                                                     : "the simulation";
+    status = tes_fail(diag, status, TES_NOWHERE, "%s failed with status %d:\n%s", what, (int)status,
                       tes_diag_render(&own));
   }
   tes_arena_destroy(own.arena);
@@ -217,6 +230,7 @@ tes_status_t tes_cli_test(tes_diag_t* diag, int argc, char** argv) {
   }
   TES_TRY(tes_discard_evidence(diag, record));
   TES_TRY(status);
+  TES_TRY(tes_cli_expand_input_folders(diag, &plan.inputs));
   TES_TRY(parse_tolerance(diag, rtol, &plan.tolerance.relative));
   TES_TRY(parse_tolerance(diag, atol, &plan.tolerance.absolute));
   TES_TRY(tes_signature_read(diag, description, &signature));

@@ -12,6 +12,7 @@ c_library(
         "ptx_files.h",
         "simulate.c",
         "unit.c",
+        "valid_inputs.c",
     ] + glob([
         "analysis/*",
         "execution/*",
@@ -25,6 +26,7 @@ c_library(
         "prove.h",
         "simulate.h",
         "unit.h",
+        "valid_inputs.h",
     ],
     visibility = [
         "//src/cli:__pkg__",
@@ -43,6 +45,7 @@ c_library(
         "//src/package:binding",
         "//src/pallas",
         "//src/ptx",
+        "//src/symbolic/inputs",
         "//src/target",
         "//src/tpu",
         "//src/verify",

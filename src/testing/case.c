@@ -47,7 +47,8 @@ static tes_status_t generate_in(tes_diag_t* diag, const tes_test_plan_t* plan, i
 }
 
 static tes_status_t make_inputs(tes_diag_t* diag, const tes_test_plan_t* plan, int seed,
-                                tes_arrays_t* inputs) {
+                                tes_test_inputs_t* out_inputs) {
+  tes_arrays_t* inputs = &out_inputs->arrays;
   const tes_named_shapes_t* arguments = &plan->external.signature->inputs;
   for (size_t i = 0; i < arguments->count; ++i) TES_PUSH(diag->arena, inputs, (tes_array_t){0});
   if (plan->generator) {
@@ -57,8 +58,11 @@ static tes_status_t make_inputs(tes_diag_t* diag, const tes_test_plan_t* plan, i
     tes_temporary_remove(&folder);
     TES_TRY(status);
   }
+  bool* is_random = TES_NEW_ARRAY(diag->arena, bool, arguments->count);
   for (size_t i = 0; i < arguments->count; ++i) {
     if (inputs->items[i].data) continue;
+    is_random[i] = true;
+    out_inputs->is_random = is_random;
     TES_TRY(tes_array_allocate(diag, &arguments->items[i].shape, &inputs->items[i]));
     tes_test_randomize(&inputs->items[i], (uint64_t)seed << 32 | i);
   }
@@ -77,7 +81,7 @@ static tes_status_t save_inputs(tes_diag_t* diag, const tes_test_inputs_t* input
 
 // --- Running and comparing -----------------------------------------------------------------------
 
-static bool is_on_tpu(const tes_test_plan_t* plan) {
+bool tes_test_plan_is_on_tpu(const tes_test_plan_t* plan) {
   return plan->on_hardware && plan->external.signature->chip->family == TES_FAMILY_TPU;
 }
 
@@ -128,7 +132,7 @@ static tes_status_t finish_in(tes_diag_t* diag, const tes_test_plan_t* plan,
                               tes_test_outcome_t* outcome) {
   tes_words_t paths;
   TES_TRY(save_inputs(diag, inputs, folder, &paths));
-  if (is_on_tpu(plan)) TES_TRY(run_on_tpu(diag, plan, &paths, folder, outcome));
+  if (tes_test_plan_is_on_tpu(plan)) TES_TRY(run_on_tpu(diag, plan, &paths, folder, outcome));
   if (plan->reference) {
     TES_TRY(tes_external_reference(diag, &plan->external, plan->reference, &paths, folder));
   }
@@ -142,9 +146,11 @@ static tes_status_t finish_in(tes_diag_t* diag, const tes_test_plan_t* plan,
 
 static tes_status_t run_case(tes_diag_t* diag, const tes_test_plan_t* plan, int seed,
                              tes_test_outcome_t* outcome) {
-  tes_test_inputs_t inputs = {.paths = plan->inputs};
-  if (tes_test_plan_is_seeded(plan)) TES_TRY(make_inputs(diag, plan, seed, &inputs.arrays));
-  if (!is_on_tpu(plan)) TES_TRY(plan->run_source(diag, plan, &inputs, outcome));
+  tes_test_inputs_t inputs = {.paths = plan->inputs, .seed = seed};
+  if (tes_test_plan_is_seeded(plan)) TES_TRY(make_inputs(diag, plan, seed, &inputs));
+  if (inputs.is_random || !tes_test_plan_is_on_tpu(plan)) {
+    TES_TRY(plan->run_source(diag, plan, &inputs, outcome));
+  }
   tes_temporary_t folder;
   TES_TRY(tes_temporary_create(diag, &folder));
   tes_status_t status = finish_in(diag, plan, &inputs, folder.path, outcome);

@@ -31,6 +31,8 @@
 typedef struct {
   tes_words_t paths;
   tes_arrays_t arrays;
+  const bool* is_random;  // for each of `arrays`; NULL if none is
+  int seed;
 } tes_test_inputs_t;
 
 typedef struct {
@@ -45,7 +47,8 @@ typedef struct tes_test_plan_t {
 
   // Runs the kernel's source, which need not be what NAME.json was compiled from. It fills in an
   // empty outcome: the outputs go in the diagnostics' arena, and the identity becomes the caller's.
-  // A TPU runs the compiled files, without this.
+  // First it overwrites those random inputs that the source's precondition reads, so that they meet
+  // it. For a TPU, which runs the compiled files, it does only that.
   tes_status_t (*run_source)(tes_diag_t* diag, const struct tes_test_plan_t* plan,
                              const tes_test_inputs_t* inputs, tes_test_outcome_t* outcome);
   void* context;  // for that function
@@ -66,6 +69,8 @@ tes_status_t tes_test_plan_check(tes_diag_t* diag, const tes_test_plan_t* plan);
 
 // Whether the seed makes a difference.
 bool tes_test_plan_is_seeded(const tes_test_plan_t* plan);
+
+bool tes_test_plan_is_on_tpu(const tes_test_plan_t* plan);
 
 // A mismatch is TES_FINDING. `out_ran` is the outcome's identity, which the caller releases
 // whatever this returns.

@@ -111,3 +111,47 @@ def test_an_interrupt_ends_a_simulation_and_leaves_no_file():
         finally:
             test.kill()
     assert not os.listdir("temporary") and not Path("record.json").exists()
+
+
+GATHER = """
+kernel k(last: i32[1] in SMEM, at: i32[4] in SMEM, x: f32[99, 8, 128]) -> (y: f32[4, 8, 128])
+    requires last[0] < 99 && all((at >= 50) & (at <= last[0])) && distinct(at) {
+  for i in 4 { sync_copy(x[at[i]], y[i]) }
+}
+"""
+LOGGING_REFERENCE = """def reference(last, at, x):
+    print(*last, *at, file=open("seen", "a"))
+    return x[at]
+"""
+
+
+def test_random_inputs_meet_the_precondition():
+    def seen(*flags, status=0):
+        Path("seen").write_text("")
+        log = cli.tessera(*TEST, *flags, "--", "k.tes", *V5E, status=status).stdout
+        return log if status else np.loadtxt("seen", int, ndmin=2)
+
+    Path("k.tes").write_text(GATHER)
+    Path("reference.py").write_text(LOGGING_REFERENCE)
+    cli.tessera("compile", "k.tes", *V5E, "-o", "out")
+    drawn = seen("--seeds=3")
+    assert all(len(set(at)) == 4 and 50 <= min(at) <= max(at) <= last < 99 for last, *at in drawn)
+    assert len(np.unique(drawn, axis=0)) == 3 and (seen()[0] == drawn[0]).all()
+
+    generator = "import numpy\ndef generate(rng, shapes):\n  return [numpy.int32([%d]), None, None]"
+    Path("fits.py").write_text(generator % 53)
+    ((last, *at),) = seen("--generator=fits.py")
+    assert (last, sorted(at)) == (53, [50, 51, 52, 53])
+    Path("cannot.py").write_text(generator % 52)
+    assert "the inputs that the generator made" in seen("--generator=cannot.py", status=2)
+
+
+def test_a_tpu_is_given_valid_inputs_too(monkeypatch):
+    Path("k.tes").write_text(GATHER)
+    cli.tessera("compile", "k.tes", *V5E, "-o", "out")
+    Path("tpu").write_text('#!/bin/sh\nfor x; do case $x in *.npy) cp "$x" .; esac; done; exit 1\n')
+    Path("tpu").chmod(0o755)
+    monkeypatch.setenv("TESSERA_TPU_PYTHON", "./tpu")
+    cli.tessera(*TEST, "--hardware", "--", "k.tes", *V5E, status=None)
+    at = np.load("in1.npy")
+    assert len(set(at)) == 4 and 50 <= at.min() <= at.max() <= np.load("in0.npy")[0] < 99
