@@ -123,7 +123,8 @@ def test_values(tmp_path, expression):
     given = right.astype(np.int32)
     given[1::2, 1, 2] ^= 1
     text = f"""{HELPERS}
-    kernel k(a: i32[3], t: i32[2, 3], given: i32[2, 3]) requires all(({expression}) == given) {{}}"""
+    kernel k(a: i32[3], t: i32[2, 3], given: i32[2, 3])
+        requires all(({expression}) == given) {{}}"""
     assert judge(tmp_path, text, [a, t, given]) == [True, False] * (DRAWS // 2)
 
 
@@ -147,6 +148,9 @@ CONDITIONS = {
     "1 << a[0] * 16 != 3": lambda a, t: a[0] in (0, 1),
     "t[a[0], a[1]] < 100": lambda a, t: 0 <= a[0] < 2 and 0 <= a[1] < 3,
     "all(a[a[0] +: 2] < 100)": lambda a, t: 0 <= a[0] < 2,
+    "cumsum(6 / a)[t[0, 0]] < 9": lambda a, t: (
+        0 <= t[0, 0] < 3 and a[: t[0, 0] + 1].all() and (6 // a[: t[0, 0] + 1]).sum() < 9
+    ),
     "a[0] == 0 || 6 / a[0] > 2": lambda a, t: a[0] in (0, 1, 2),
     "a[0] < 0 || a[0] > 1 || t[a[0], 0] > 0": lambda a, t: a[0] not in (0, 1) or t[a[0], 0] > 0,
     "all((a == 0) | (6 / a > 2))": lambda a, t: np.isin(a, (0, 1, 2)).all(),
@@ -224,7 +228,8 @@ def test_requires_is_still_a_name(tmp_path):
         tmp_path,
         """param requires = 1
            fn twice(requires) { return 2 * requires }
-           kernel k(a: i32[1]) cores requires requires a[0] < twice(requires) { let b = requires }""",
+           kernel k(a: i32[1]) cores requires requires a[0] < twice(requires)
+               { let b = requires }""",
         lambda a: a < 2,
         draw([(1,)]),
     )
@@ -241,6 +246,6 @@ def test_a_clause_changes_nothing_that_ships(tmp_path, target):
         tessera("compile", tmp_path / "k.tes", "--target", target, "-o", tmp_path / name)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
-    plain = compiled("plain", "")
+    plain = compiled("plain", "\n\n\n")  # the code holds the numbers of its lines
     assert json.loads(plain["k.json"])["code_sha256"]
     assert compiled("with", "\n requires all(n >= 0)\n requires n[0] <= 8\n") == plain
