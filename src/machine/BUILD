@@ -80,6 +80,7 @@ c_library(
     hdrs = ["machine.h"],
     visibility = [
         "//src/driver:__subpackages__",
+        "//src/symbolic/run:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

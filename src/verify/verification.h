@@ -67,9 +67,9 @@ struct tes_verification_t {
   tes_loc_t dependence;               // the first place that made it so
   const char* dependence_text;        // what happens there
   TES_VEC(const char*) inputs_taken;  // the inputs, by name, whose values any trace took
-  tes_remark_t precondition;      // no text if there is none
-  tes_solver_work_t solver_work;  // no solver unless the verdict is for all valid inputs
-  tes_remark_t no_proof;          // why it is not
+  tes_remark_t precondition;          // no text if there is none
+  tes_solver_work_t solver_work;      // no solver unless the verdict is for all valid inputs
+  tes_remark_t no_proof;              // why it is not
   int64_t samples;
 
   int devices;

@@ -83,7 +83,8 @@ typedef struct {
   bool is_one_of_several;  // so the report says which
 } tes_verify_omission_t;
 
-// The inputs that a trace was made from, for its findings to show. It must outlive the verification.
+// The inputs that a trace was made from, for its findings to show. It must outlive the
+// verification.
 typedef struct tes_verify_arrays_t {
   tes_arrays_t arrays;
   const char** names;  // of those that are integers and worth showing; NULL for the others

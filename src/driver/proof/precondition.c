@@ -100,8 +100,8 @@ static tes_status_t run_merged(const tes_prover_t* prover) {
   tes_arena_t* arena = prover->analysis.unit->diag->arena;
   int64_t budget = prover->options->max_conflicts;
   tes_symbolic_problem_t problem = tes_valid_sets_problem(prover);
-  attempt->outcome = tes_symbolic_prove(arena, &problem, budget ? budget : TES_DEFAULT_MAX_CONFLICTS,
-                                        attempt->work.conflicts);
+  attempt->outcome = tes_symbolic_prove(
+      arena, &problem, budget ? budget : TES_DEFAULT_MAX_CONFLICTS, attempt->work.conflicts);
   attempt->work.cases += attempt->outcome.cases;
   attempt->work.questions += attempt->outcome.questions;
   attempt->work.conflicts = attempt->outcome.conflicts;
@@ -114,8 +114,8 @@ static tes_status_t run_merged(const tes_prover_t* prover) {
 // Does nothing to an input that only a part of the precondition which was left out would allow.
 static tes_status_t replay(const tes_valid_sets_t* valid, tes_settings_t settings,
                            bool* out_is_valid) {
-  tes_arrays_t inputs = tes_settings_apply(valid->unit->diag->arena, settings, valid->base);
-  *out_is_valid = tes_valid_sets_judge(valid, inputs) == TES_MEETS_IT;
+  tes_arrays_t inputs;
+  *out_is_valid = tes_valid_sets_apply(valid, settings, &inputs);
   tes_input_set_t set = tes_valid_sets_make(valid, NULL, inputs, TES_INPUT_SOLVED);
   return *out_is_valid ? tes_valid_sets_check(valid, (tes_input_sets_t){&set, 1, 1}) : TES_OK;
 }
@@ -155,7 +155,8 @@ static tes_status_t replay_failure(const tes_valid_sets_t* valid,
     return sample_instead(valid, outcome->guess_loc,
                           tes_format(arena, "it would have to follow %s", outcome->guess));
   }
-  tes_arrays_t inputs = tes_settings_apply(arena, outcome->failing_input, valid->base);
+  tes_arrays_t inputs;
+  tes_valid_sets_apply(valid, outcome->failing_input, &inputs);
   tes_verify_give_up(
       verification, outcome->loc,
       tes_format(arena, "the solver finds a %s fault here for %s, and its replay finds none",

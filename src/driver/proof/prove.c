@@ -32,9 +32,9 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
     return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
                      "it was not loaded to be verified");
   }
-  *out_prover =
-      (tes_prover_t){options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
-                 .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
+  *out_prover = (tes_prover_t){
+      options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
+      .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
   return tes_analysis_create(unit, &out_prover->analysis);
 }
 
@@ -54,8 +54,9 @@ static tes_status_t check_launch(void* context, const tes_step_t* launch,
                                  const tes_trace_t* trace) {
   const tes_prover_t* prover = context;
   tes_verify_omission_t omission = omission_of(prover, launch->kernel);
-  tes_verify_input_t input = {prover->set->name, trace, .variant = prover->variant,
-                              .is_counted = true, .omission = &omission, .arrays = prover->set->shown};
+  tes_verify_input_t input = {prover->set->name,          trace,
+                              .variant = prover->variant, .is_counted = true,
+                              .omission = &omission,      .arrays = prover->set->shown};
   return tes_verify_check(prover->verification, &input);
 }
 
@@ -126,7 +127,8 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
 
 // Following poison is dearer than plain tracing, so it is done only once some has been seen. The
 // tracer of PTX always follows it.
-static tes_status_t record_trace(tes_prover_t* prover, tes_arena_t* arena, tes_trace_t** out_trace) {
+static tes_status_t record_trace(tes_prover_t* prover, tes_arena_t* arena,
+                                 tes_trace_t** out_trace) {
   bool saw_poison = tes_steps_have_ptx(&prover->analysis.unit->program.steps);
   *out_trace = tes_trace_create(arena);
   if (!saw_poison) TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
@@ -163,7 +165,8 @@ static tes_status_t check_trace(tes_prover_t* prover, tes_stop_t* out_stop) {
                                 trace_contents,
                                 .is_counted = prover->is_counted,
                                 .omission = out_stop->is_stopped ? &omission : NULL,
- .arrays = prover->set->shown, .origin = prover->set->origin};
+                                .arrays = prover->set->shown,
+                                .origin = prover->set->origin};
     prover->is_counted = true;
     status = tes_verify_check(prover->verification, &input);
   } else if (status == TES_INCONCLUSIVE) {

@@ -22,16 +22,16 @@ typedef struct {
   tes_verdict_t kind;   // of the finding that is being made simple
 } sampling_t;
 
-static tes_status_t check_again(const sampling_t* s, tes_arrays_t inputs) {
+static tes_status_t check_again(const sampling_t* s, tes_input_set_t set) {
   tes_verify_forget_findings(s->verification);
-  return tes_valid_sets_check_first(s->valid,
-                                    tes_valid_sets_make(s->valid, NULL, inputs, TES_INPUT_SOLVED));
+  return tes_valid_sets_check_first(s->valid, set);
 }
 
+// A trial's arrays do not last, so no finding may show them.
 static bool still_fails(void* context, tes_arrays_t inputs) {
   sampling_t* s = context;
   if (s->status != TES_OK) return false;
-  s->status = check_again(s, inputs);
+  s->status = check_again(s, (tes_input_set_t){.arrays = inputs, .origin = TES_INPUT_SOLVED});
   return s->status == TES_OK && tes_verify_progress(s->verification).gravest == s->kind;
 }
 
@@ -40,7 +40,8 @@ static tes_status_t shrink(sampling_t* s, tes_arrays_t inputs, int64_t events) {
   s->kind = tes_verify_progress(s->verification).gravest;
   if (trials == 0 || s->kind == TES_VERDICT_INCONCLUSIVE) return TES_OK;
   inputs = tes_sampler_shrink(s->sampler, s->arena, inputs, still_fails, s, trials);
-  return s->status == TES_OK ? check_again(s, inputs) : s->status;
+  TES_TRY(s->status);
+  return check_again(s, tes_valid_sets_make(s->valid, NULL, inputs, TES_INPUT_SOLVED));
 }
 
 static tes_status_t try_input(sampling_t* s, tes_arrays_t inputs) {
@@ -73,26 +74,13 @@ static bool is_unreached(void* verification, const tes_loc_t* loc, const char* a
   return tes_verify_is_unreached(verification, *loc, arm);
 }
 
-// The solver may not have been told all of the precondition, such as that a large table's entries
-// differ. Then one input at a time keeps the values that it had.
-static bool make_valid(const sampling_t* s, tes_settings_t settings, tes_arrays_t* out_inputs) {
-  const tes_arrays_t* base = &s->valid->base;
-  *out_inputs = tes_settings_apply(s->arena, settings, *base);
-  for (size_t i = 0; tes_valid_sets_judge(s->valid, *out_inputs) != TES_MEETS_IT; i++) {
-    if (i == base->count) return false;
-    *out_inputs = tes_settings_apply(s->arena, settings, *base);
-    out_inputs->items[i] = base->items[i];
-  }
-  return true;
-}
-
 static tes_status_t aim(sampling_t* s, int64_t most) {
   if (!goes_on(s, most) || !tes_verify_progress(s->verification).arms_unreached) return TES_OK;
   tes_symbolic_problem_t problem = tes_valid_sets_problem(s->valid->prover);
   tes_witnesses_t aimed = tes_symbolic_aim(s->arena, &problem, is_unreached, s->verification);
   for (size_t i = 0; i < aimed.count && goes_on(s, most); i++) {
     tes_arrays_t inputs;
-    if (make_valid(s, aimed.items[i], &inputs)) TES_TRY(try_input(s, inputs));
+    if (tes_valid_sets_apply(s->valid, aimed.items[i], &inputs)) TES_TRY(try_input(s, inputs));
   }
   return TES_OK;
 }

@@ -44,6 +44,30 @@ tes_validity_t tes_valid_sets_judge(const tes_valid_sets_t* valid, tes_arrays_t 
   return is_met ? TES_MEETS_IT : TES_BREAKS_IT;
 }
 
+static tes_arrays_t copy_of(tes_arena_t* arena, tes_arrays_t arrays) {
+  arrays.items = tes_arena_copy(arena, arrays.items, arrays.count * sizeof *arrays.items);
+  arrays.capacity = arrays.count;
+  return arrays;
+}
+
+bool tes_valid_sets_apply(const tes_valid_sets_t* valid, tes_settings_t settings,
+                          tes_arrays_t* out_inputs) {
+  tes_arena_t* arena = arena_of(valid);
+  tes_arrays_t zeros = copy_of(arena, valid->base);
+  for (size_t i = 0; i < zeros.count; i++) {
+    tes_array_t* array = &zeros.items[i];
+    if (!valid->is_varied[i]) continue;
+    array->data = tes_arena_alloc(arena, (size_t)tes_shape_bytes(&array->shape) + 1);
+  }
+  tes_arrays_t chosen = *out_inputs = tes_settings_apply(arena, settings, zeros);
+  for (size_t i = 0; tes_valid_sets_judge(valid, *out_inputs) != TES_MEETS_IT; i++) {
+    if (i == chosen.count) return false;
+    *out_inputs = copy_of(arena, chosen);
+    out_inputs->items[i] = valid->base.items[i];
+  }
+  return true;
+}
+
 tes_status_t tes_valid_sets_sampler(const tes_valid_sets_t* valid, tes_arrays_t base,
                                     tes_sampler_t** out_sampler) {
   const tes_analysis_t* analysis = &valid->prover->analysis;
@@ -109,12 +133,13 @@ tes_symbolic_problem_t tes_valid_sets_problem(const tes_prover_t* prover) {
   const tes_verify_options_t* verifier = &prover->options->verifier;
   facts_t facts = {&prover->analysis,
                    tes_needs_find_possible(&prover->analysis, TES_MACHINE_FOLLOW_POISON)};
-  return (tes_symbolic_problem_t){.program = &unit->program,
-                                  .chip = unit->source->chip,
-                                  .launches = verifier->launches,
-                                  .code_of = code_of,
-                                  .is_needed = is_needed,
-                                  .context = tes_arena_copy(unit->diag->arena, &facts, sizeof facts),
-                                  .on_progress = verifier->on_progress,
-                                  .progress_context = verifier->progress_context};
+  return (tes_symbolic_problem_t){
+      .program = &unit->program,
+      .chip = unit->source->chip,
+      .launches = verifier->launches,
+      .code_of = code_of,
+      .is_needed = is_needed,
+      .context = tes_arena_copy(unit->diag->arena, &facts, sizeof facts),
+      .on_progress = verifier->on_progress,
+      .progress_context = verifier->progress_context};
 }

@@ -22,6 +22,12 @@ typedef enum { TES_MEETS_IT, TES_BREAKS_IT, TES_LACKS_VALUES, TES_CANNOT_TELL } 
 
 tes_validity_t tes_valid_sets_judge(const tes_valid_sets_t* valid, tes_arrays_t inputs);
 
+// The input that a solver has chosen, in which what it has left open is 0. It may not have been
+// told all of the precondition, such as that a large table's entries differ; one input then keeps
+// its base's values. False if that gives no valid input either.
+bool tes_valid_sets_apply(const tes_valid_sets_t* valid, tes_settings_t settings,
+                          tes_arrays_t* out_inputs);
+
 // Destroy the sampler whatever this returns.
 tes_status_t tes_valid_sets_sampler(const tes_valid_sets_t* valid, tes_arrays_t base,
                                     tes_sampler_t** out_sampler);

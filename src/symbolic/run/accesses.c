@@ -19,7 +19,8 @@ static void touch(tes_merged_t* run, const tes_sym_access_t* access, bool writes
 
 static tes_sym_access_t find_box(tes_merged_t* run, const tes_instr_t* in, int view_index) {
   const tes_access_detail_t* box = in->detail;
-  tes_sym_view_t* view = tes_sym_view_copy(run, tes_merged_operand(run, &in->args[view_index])->view);
+  tes_sym_view_t* view =
+      tes_sym_view_copy(run, tes_merged_operand(run, &in->args[view_index])->view);
   tes_sym_access_t access = {.view = view};
   for (int d = 0; d < view->rank; d++) {
     tes_element_t index = box->is_indexed ? tes_merged_scalar(run, &in->args[view_index + 1 + d])
@@ -46,7 +47,8 @@ static void run_load(tes_merged_t* run, const tes_instr_t* in) {
                                   .token = tes_token_settle(run, doubt)});
     return;
   }
-  tes_poison_token_t token = tes_token_either(run, tile.token, tes_sym_access_overrun(run, &access));
+  tes_poison_token_t token =
+      tes_token_either(run, tile.token, tes_sym_access_overrun(run, &access));
   tes_merged_give_tile(run, in, tile.elements, tes_token_settle(run, token));
 }
 

@@ -58,7 +58,8 @@ static tes_sym_t guess(void* context, int64_t count, const char* name) {
 }
 
 static tes_sym_t guess_index(void* context, int64_t count, const char* name) {
-  return tes_sym_confine(((const segment_t*)context)->run->table, guess(context, count, name), count);
+  return tes_sym_confine(((const segment_t*)context)->run->table, guess(context, count, name),
+                         count);
 }
 
 static tes_element_t find_result(tes_merged_t* run, const tes_lazy_t* lazy, tes_sym_t at) {
@@ -68,8 +69,8 @@ static tes_element_t find_result(tes_merged_t* run, const tes_lazy_t* lazy, tes_
   if (element.value) {
     element.value = tes_sym_wrap(run->table, element.value, tes_number_bits(result->dtype), true);
   } else {
-    const char* what = tes_format(run->arena, "what the host computes from %s",
-                                  tes_formula_terms_obstacle(terms));
+    const char* what =
+        tes_format(run->arena, "what the host computes from %s", tes_formula_terms_obstacle(terms));
     element.value = tes_merged_guess_word(run, result->dtype, what);
   }
   if (result->segment->has_doubt) {
@@ -115,10 +116,9 @@ void tes_merged_run_segment(tes_merged_t* run, const tes_step_t* step,
   *segment = (segment_t){run, TES_NEW_ARRAY(run->arena, operand_t, step->operands.count), NULL, 0};
   for (size_t i = 0; i < step->operands.count; i++) {
     const tes_sym_memory_t* memory = operands[i];
-    segment->operands[i] =
-        (operand_t){run->problem->program->values.items[step->operands.items[i]].shape.dtype,
-                    memory->contents.datum,
-                    tes_token_at(memory->is_unwritten.datum.scalar, memory->watched)};
+    segment->operands[i] = (operand_t){
+        run->problem->program->values.items[step->operands.items[i]].shape.dtype,
+        memory->contents.datum, tes_token_at(memory->is_unwritten.datum.scalar, memory->watched)};
     segment->has_doubt |= may_be_in_doubt(segment, (int)i);
   }
   if (step->formula) {

@@ -230,9 +230,11 @@ static void run_range(tes_merged_t* run, int first, int end) {
 static const plan_t* find_plan(tes_merged_t* run, const tes_step_t* step, const tes_code_t* code) {
   plan_t* plan = tes_map_get_by_address(&run->kernels, step);
   if (plan) return plan;
-  const tes_loc_t** wanted = TES_NEW_ARRAY(run->arena, const tes_loc_t*, tes_code_buffer_count(code));
+  const tes_loc_t** wanted =
+      TES_NEW_ARRAY(run->arena, const tes_loc_t*, tes_code_buffer_count(code));
   for (int i = 0; i < tes_code_buffer_count(code); i++) {
-    bool is_needed = run->problem->is_needed(run->problem->context, tes_step_value(step, (size_t)i));
+    bool is_needed =
+        run->problem->is_needed(run->problem->context, tes_step_value(step, (size_t)i));
     wanted[i] = is_needed ? &step->loc : NULL;
   }
   plan = TES_NEW(run->arena, plan_t);
@@ -265,7 +267,8 @@ static void share_buffers(tes_merged_t* run, const tes_code_t* code, int cores,
     tes_merged_set_scalar(run, &memory->first_core_reads, run->no);
     tes_merged_set_scalar(run, &memory->first_core_writes, run->no);
     if (cores > 1 && memory->is_written && is_on_chip(memory) && !memory->second_cores) {
-      tes_sym_memory_t* own = tes_sym_memory_create(run, memory->name, &memory->shape, memory->space);
+      tes_sym_memory_t* own =
+          tes_sym_memory_create(run, memory->name, &memory->shape, memory->space);
       own->is_programs = true;
       if (memory->is_hosts) tes_sym_memory_copy(run, own, memory);
       memory->second_cores = own;
@@ -300,7 +303,8 @@ static void run_core(tes_merged_t* run, const tes_code_t* code, const plan_t* pl
   for (size_t reg = 0; reg < code->registers.count; reg++) {
     const tes_register_t* info = &code->registers.items[reg];
     core->registers[reg].last_use = TES_MAX(plan->last_uses[reg], 1);
-    if (info->is_constant) core->registers[reg].datum.scalar = tes_merged_int(run, info->constant.i);
+    if (info->is_constant)
+      core->registers[reg].datum.scalar = tes_merged_int(run, info->constant.i);
   }
   for (int i = 0; i < (int)code->roots.count; i++) {
     const tes_root_t* root = &code->roots.items[i];

@@ -61,7 +61,8 @@ void tes_sym_memory_copy(tes_merged_t* run, tes_sym_memory_t* target,
   const tes_datum_t* contents = &source->contents.datum;
   tes_sym_memory_fill(run, target, contents->elements, contents->token, is_unwritten);
   if (source->second_cores || target->second_cores) {
-    tes_merged_refuse(run, "each of two cores has its own %s, and the host copies it", source->name);
+    tes_merged_refuse(run, "each of two cores has its own %s, and the host copies it",
+                      source->name);
   }
 }
 
@@ -228,10 +229,10 @@ static tes_poison_token_t token_in_tile(tes_merged_t* run, const tes_sym_access_
 tes_datum_t tes_sym_access_read(tes_merged_t* run, const tes_sym_access_t* access) {
   const tes_sym_memory_t* memory = access->view->memory;
   tes_sym_t is_unwritten = tes_merged_in_context(run, memory->is_unwritten.datum.scalar);
-  tes_datum_t tile = {
-      .token = tes_token_either(
-          run, token_in_tile(run, access, tes_token_at(is_unwritten, memory->watched)),
-          token_in_tile(run, access, memory->contents.datum.token))};
+  tes_datum_t tile = {.token = tes_token_either(
+                          run,
+                          token_in_tile(run, access, tes_token_at(is_unwritten, memory->watched)),
+                          token_in_tile(run, access, memory->contents.datum.token))};
   if (has_plain_elements(access->view)) {
     load_t load = {{find_loaded}, *access, memory->contents.datum.elements};
     tile.elements = tes_arena_copy(run->arena, &load, sizeof load);
@@ -248,8 +249,8 @@ tes_poison_token_t tes_sym_access_overrun(tes_merged_t* run, const tes_sym_acces
   }
   tes_sym_t index = tes_index_join(run, indices, view->rank, access->dims);
   tes_sym_t overruns = tes_sym_not(run->table, tes_sym_view_is_in_range(run, view, indices));
-  tes_sym_t is_taken =
-      tes_sym_and(run->table, tes_sym_view_has(run, view, indices), is_selected(run, access, index));
+  tes_sym_t is_taken = tes_sym_and(run->table, tes_sym_view_has(run, view, indices),
+                                   is_selected(run, access, index));
   return tes_token_at(tes_sym_and(run->table, is_taken, overruns), index);
 }
 

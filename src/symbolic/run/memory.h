@@ -64,8 +64,8 @@ static inline bool tes_dtype_is_followed(tes_dtype_t dtype) {
   return tes_dtype_info(dtype)->kind <= TES_KIND_UNSIGNED && tes_number_bits(dtype) <= 32;
 }
 
-// An index of the solver's choice. It is a variable for each dimension, so that a view's bounds meet
-// no division.
+// An index of the solver's choice. It is a variable for each dimension, so that a view's bounds
+// meet no division.
 tes_sym_t tes_sym_memory_any_element(tes_merged_t* run, const tes_shape_t* shape);
 
 // Replaces all that it holds.

@@ -45,8 +45,8 @@ static tes_sym_t given_element(void* context, int64_t index) {
   tes_sym_t value =
       given->constant
           ? tes_merged_int(given->run,
-                           (int64_t)tes_element_load(
-                               dtype, (const char*)given->constant + index * tes_dtype_bytes(dtype)))
+                           (int64_t)tes_element_load(dtype, (const char*)given->constant +
+                                                                index * tes_dtype_bytes(dtype)))
           : tes_domain_element(given->run->domain, given->input, global_index(given, index));
   return value ? tes_sym_wrap(given->run->table, value, tes_number_bits(dtype), true) : NULL;
 }
@@ -60,8 +60,8 @@ static tes_element_t find_given(tes_merged_t* run, const tes_lazy_t* lazy, tes_s
                             (void*)given);
   }
   if (!value) {
-    const char* what = tes_format(run->arena, "an element of %s, which is too large to follow",
-                                  given->name);
+    const char* what =
+        tes_format(run->arena, "an element of %s, which is too large to follow", given->name);
     value = tes_merged_guess_word(run, given->shape.dtype, what);
   }
   return (tes_element_t){value, run->no};
@@ -126,9 +126,8 @@ static void run_launch(host_t* host, const tes_step_t* step) {
   for (size_t i = 0; i < inputs; i++) buffers[i] = host->memories[step->operands.items[i]];
   for (size_t i = 0; i < step->results.count; i++) {
     int alias = step->kernel->arguments[inputs + i].alias;
-    tes_sym_memory_t* memory = alias < 0 || host->has_control
-                                   ? allocate(host, step->results.items[i])
-                                   : buffers[alias];
+    tes_sym_memory_t* memory =
+        alias < 0 || host->has_control ? allocate(host, step->results.items[i]) : buffers[alias];
     if (alias >= 0 && host->has_control) copy_all(host, &memory, &buffers[alias], 1);
     if (alias >= 0) {
       buffers[alias] = memory;
@@ -215,7 +214,8 @@ static void run_loop(host_t* host, const tes_step_t* step) {
   for (int64_t trip = 0; tes_merged_spend(run, STEPS_PER_TRIP); trip++) {
     const tes_step_block_t* test = &step->blocks.items[TES_LOOP_TEST];
     run_steps(host, &test->steps);
-    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TRIPS_WHEN_AIMING)) break;
+    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TRIPS_WHEN_AIMING))
+      break;
     run->loc = &step->loc;
     run->trip = trip;
     tes_sym_t goes_on =
@@ -344,7 +344,8 @@ static void refuse_what_is_not_modelled(host_t* host) {
                       host->has_control ? "a host's branch or loop" : "two cores");
   }
   if (found.writes_an_operand && host->has_control) {
-    tes_merged_refuse(run, "a kernel writes to an operand in a program with a host's branch or loop");
+    tes_merged_refuse(run,
+                      "a kernel writes to an operand in a program with a host's branch or loop");
   }
 }
 

@@ -70,10 +70,9 @@ static tes_solver_answer_t solve(tes_merged_t* run, tes_sym_t condition) {
                               run->mode == TES_MERGED_AIM ? AIM_CONFLICTS : left);
   }
   if (answer == TES_SOLVER_UNDECIDED && (run->mode != TES_MERGED_AIM || left <= 0)) {
-    tes_merged_refuse(run,
-                      "the solver had used its %" PRId64
-                      " conflicts by here; --max-conflicts gives it more",
-                      run->max_conflicts);
+    tes_merged_refuse(
+        run, "the solver had used its %" PRId64 " conflicts by here; --max-conflicts gives it more",
+        run->max_conflicts);
   }
   show_progress(run);
   return answer;

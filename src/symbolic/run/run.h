@@ -81,7 +81,7 @@ typedef struct {
   tes_sym_t condition;
   tes_sym_t outer_guard;
   int outer_arm;
-  size_t mark;            // the trail's length before it
+  size_t mark;             // the trail's length before it
   size_t first_arm_start;  // in `finished_arms`
 } tes_fork_t;
 
@@ -107,10 +107,10 @@ struct tes_merged_t {
   tes_sym_t yes;
 
   // Where it is.
-  tes_sym_core_t* core;    // NULL on the host
-  const tes_instr_t* in;   // likewise
+  tes_sym_core_t* core;   // NULL on the host
+  const tes_instr_t* in;  // likewise
   const tes_loc_t* loc;
-  int64_t trip;            // of the innermost loop
+  int64_t trip;  // of the innermost loop
   int loop_depth;
 
   // state.c

@@ -180,10 +180,10 @@ static tes_datum_t join_data(tes_merged_t* run, tes_sym_t condition, const tes_d
   }
   if (a->view && b->view) joined.view = tes_sym_view_choose(run, condition, a->view, b->view);
   if (!a->token.exists && !b->token.exists) return joined;
-  joined.token = tes_token_at(
-      tes_sym_choose(t, condition, tes_token_exists(run, a->token), tes_token_exists(run, b->token)),
-      tes_sym_choose(t, condition, (a->token.exists ? a : b)->token.at,
-                     (b->token.exists ? b : a)->token.at));
+  joined.token = tes_token_at(tes_sym_choose(t, condition, tes_token_exists(run, a->token),
+                                             tes_token_exists(run, b->token)),
+                              tes_sym_choose(t, condition, (a->token.exists ? a : b)->token.at,
+                                             (b->token.exists ? b : a)->token.at));
   return joined;
 }
 

@@ -187,7 +187,8 @@ static candidates_t wait_for(tes_merged_t* run, const tes_instr_t* in, tes_sym_t
   }
   bool drains = tes_merged_is_never(run, TES_TOPIC_REMAINDER, leaves_some);
   for (size_t i = 0; i < candidates.count; i++) {
-    take(run, candidates.items[i], drains ? run->no : what_is_left(run, candidates.items[i], amount));
+    take(run, candidates.items[i],
+         drains ? run->no : what_is_left(run, candidates.items[i], amount));
   }
   return candidates;
 }
@@ -243,7 +244,8 @@ static tes_sym_t match_shapes(tes_merged_t* run, copy_t* copy) {
     differ = tes_sym_or(t, differ,
                         tes_sym_not(t, tes_sym_equal(t, takes_own ? own : run->yes,
                                                      takes_other ? other : run->yes)));
-    int64_t size = takes_own && takes_other ? TES_MIN(copy->source.dims[i], copy->target.dims[j]) : 1;
+    int64_t size =
+        takes_own && takes_other ? TES_MIN(copy->source.dims[i], copy->target.dims[j]) : 1;
     if (takes_own && takes_other && !tes_sym_is(a->dims[i].padding, 0)) size = copy->target.dims[j];
     if (takes_own) copy->source.dims[i--] = size;
     if (takes_other) copy->target.dims[j--] = size;
@@ -294,7 +296,8 @@ static void start_side(tes_merged_t* run, tes_sym_memory_t* memory, tes_sym_t co
 }
 
 // What goes into padding does not count as read. Nor need a read be followed if nothing can write.
-static void start(tes_merged_t* run, const copy_t* copy, candidates_t candidates, bool may_outlast) {
+static void start(tes_merged_t* run, const copy_t* copy, candidates_t candidates,
+                  bool may_outlast) {
   tes_sym_memory_t* source = copy->source.view->memory;
   tes_sym_memory_t* target = copy->target.view->memory;
   if (source->is_written || !source->is_programs || may_outlast || source->flights.count) {
@@ -302,7 +305,8 @@ static void start(tes_merged_t* run, const copy_t* copy, candidates_t candidates
     bool is_cut_short = has_padding(copy->target.view);
     tes_sym_t reads =
         tes_sym_access_covers(run, &copy->source, source->watched, is_cut_short ? &index : NULL);
-    if (is_cut_short) reads = tes_sym_and(run->table, reads, is_in_range_at(run, &copy->target, index));
+    if (is_cut_short)
+      reads = tes_sym_and(run->table, reads, is_in_range_at(run, &copy->target, index));
     start_side(run, source, reads, false, candidates);
   }
   start_side(run, target, tes_sym_access_covers(run, &copy->target, target->watched, NULL), true,
@@ -355,9 +359,9 @@ static void run_repeat(tes_merged_t* run, const tes_instr_t* in) {
 
 bool tes_merged_run_sync(tes_merged_t* run, const tes_instr_t* in) {
   static void (*const ops[TES_OP_KIND_COUNT])(tes_merged_t*, const tes_instr_t*) = {
-      [TES_OP_TPU_ENQUEUE_DMA] = run_dma, [TES_OP_TPU_WAIT_DMA2] = run_wait_dma,
+      [TES_OP_TPU_ENQUEUE_DMA] = run_dma,   [TES_OP_TPU_WAIT_DMA2] = run_wait_dma,
       [TES_OP_TPU_SEM_SIGNAL] = run_signal, [TES_OP_TPU_SEM_WAIT] = run_wait,
-      [TES_OP_TPU_SEM_READ] = run_read,   [TES_OP_TES_REPEAT] = run_repeat,
+      [TES_OP_TPU_SEM_READ] = run_read,     [TES_OP_TES_REPEAT] = run_repeat,
   };
   tes_op_kind_t kind = in->opcode->kind;
   if (!ops[kind] || (run->mode == TES_MERGED_AIM && kind != TES_OP_TPU_ENQUEUE_DMA)) return false;

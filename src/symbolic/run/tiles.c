@@ -79,7 +79,8 @@ static token_t stay_in_place(tes_merged_t* run, const result_t* result, int arg)
 }
 
 static token_t go_anywhere(tes_merged_t* run, const result_t* result, int arg) {
-  const char* what = tes_format(run->arena, "where %s takes poison", tes_opcode_name(result->in->opcode));
+  const char* what =
+      tes_format(run->arena, "where %s takes poison", tes_opcode_name(result->in->opcode));
   return (token_t){result->args[arg].token.exists,
                    tes_merged_guess(run, 0, result->in->out.count - 1, what)};
 }
@@ -129,9 +130,9 @@ static tes_element_t find_constant(tes_merged_t* run, const tes_lazy_t* lazy, te
   const tes_instr_t* in = ((const result_t*)lazy)->in;
   if (!in->detail) return (tes_element_t){tes_merged_int(run, (int32_t)in->immediate), run->no};
   tes_merged_spend(run, index->high - index->low);
-  return (tes_element_t){
-      tes_sym_look_up(run->table, index, in->out.count, word_at, &(words_t){run->table, in->detail}),
-      run->no};
+  return (tes_element_t){tes_sym_look_up(run->table, index, in->out.count, word_at,
+                                         &(words_t){run->table, in->detail}),
+                         run->no};
 }
 
 static tes_element_t find_iota(tes_merged_t* run, const tes_lazy_t* lazy, tes_sym_t index) {
@@ -217,8 +218,9 @@ static token_t pass_concatenate(tes_merged_t* run, const result_t* result, int a
   int64_t start = 0;
   for (int i = 0; i < arg; i++) start += in->args[i].count / in->immediate;
   int64_t length = in->args[arg].count / in->immediate;
-  token.at = tes_sym_add_scaled(run->table, tes_sym_plus(run->table, modulo(run, token.at, length), start),
-                                quotient(run, token.at, length), in->out.count / in->immediate);
+  token.at =
+      tes_sym_add_scaled(run->table, tes_sym_plus(run->table, modulo(run, token.at, length), start),
+                         quotient(run, token.at, length), in->out.count / in->immediate);
   return token;
 }
 
@@ -250,8 +252,8 @@ static tes_sym_t along_line(tes_merged_t* run, const tes_instr_t* in, tes_sym_t 
                             tes_sym_t place, int64_t size) {
   int64_t stride = tes_gather_stride(shape_of(&in->out), in->immediate);
   int64_t block = tes_gather_stride(shape_of(&in->out), in->immediate - 1);
-  tes_sym_t line = tes_sym_add_scaled(run->table, modulo(run, place, size),
-                                      quotient(run, index, block), size);
+  tes_sym_t line =
+      tes_sym_add_scaled(run->table, modulo(run, place, size), quotient(run, index, block), size);
   return tes_sym_add_scaled(run->table, modulo(run, index, stride), line, stride);
 }
 
@@ -320,8 +322,8 @@ static token_t pass_bitcast(tes_merged_t* run, const result_t* result, int arg) 
     row = tes_sym_add_scaled(run->table, tes_sym_variable(run->table, 0, ratio - 1), row, ratio);
   }
   if (packing->to_bits == packing->from_bits) return token;
-  token.at =
-      tes_sym_add_scaled(run->table, modulo(run, token.at, packing->columns), row, packing->columns);
+  token.at = tes_sym_add_scaled(run->table, modulo(run, token.at, packing->columns), row,
+                                packing->columns);
   return token;
 }
 
@@ -357,7 +359,8 @@ static tes_element_t find_reduced(tes_merged_t* run, const tes_lazy_t* lazy, tes
     tes_element_t own =
         argument(run, result, 0, tes_index_join(run, indices, targets->rank, targets->sizes));
     tes_sym_t value = tes_scalar_apply(t, reduction->integer_op, bits, total.value, own.value);
-    total = (tes_element_t){tes_sym_wrap(t, value, bits, true), tes_sym_or(t, total.doubt, own.doubt)};
+    total =
+        (tes_element_t){tes_sym_wrap(t, value, bits, true), tes_sym_or(t, total.doubt, own.doubt)};
   }
   return total;
 }

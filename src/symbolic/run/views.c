@@ -110,7 +110,8 @@ tes_sym_t tes_sym_view_has(tes_merged_t* run, const tes_sym_view_t* view,
                            const tes_sym_t* indices) {
   tes_sym_t has = run->yes;
   for (int d = 0; d < view->rank; d++) {
-    has = tes_sym_and(run->table, has, tes_sym_is_index(run->table, indices[d], view->dims[d].size));
+    has =
+        tes_sym_and(run->table, has, tes_sym_is_index(run->table, indices[d], view->dims[d].size));
   }
   return has;
 }
@@ -336,7 +337,8 @@ static const tes_sym_view_t* with_doubt(tes_merged_t* run, const tes_sym_view_t*
                                         tes_sym_t doubt) {
   if (tes_sym_is_false(doubt)) return view;
   tes_sym_view_t* copy = tes_sym_view_copy(run, view);
-  for (int i = 0; i < 2 && view->condition; i++) copy->arms[i] = with_doubt(run, view->arms[i], doubt);
+  for (int i = 0; i < 2 && view->condition; i++)
+    copy->arms[i] = with_doubt(run, view->arms[i], doubt);
   if (!view->condition) copy->offset_doubt = tes_sym_or(run->table, view->offset_doubt, doubt);
   return copy;
 }
@@ -352,10 +354,14 @@ static const tes_sym_view_t* select_view(tes_merged_t* run, const tes_instr_t* i
 bool tes_merged_run_view_op(tes_merged_t* run, const tes_instr_t* in) {
   static void (*const changes[TES_OP_KIND_COUNT])(tes_merged_t*, const tes_instr_t*,
                                                   tes_sym_view_t*) = {
-      [TES_OP_TES_SLICE] = run_slice,           [TES_OP_TPU_MEMREF_SLICE] = run_slice,
-      [TES_OP_TES_SQUEEZE] = run_squeeze,       [TES_OP_TPU_MEMREF_SQUEEZE] = run_squeeze,
-      [TES_OP_TPU_MEMREF_RESHAPE] = run_reshape, [TES_OP_TPU_MEMREF_BITCAST] = run_bitcast,
-      [TES_OP_TPU_MEMREF_PAD] = run_pad,        [TES_OP_TES_CONFINE] = run_confine,
+      [TES_OP_TES_SLICE] = run_slice,
+      [TES_OP_TPU_MEMREF_SLICE] = run_slice,
+      [TES_OP_TES_SQUEEZE] = run_squeeze,
+      [TES_OP_TPU_MEMREF_SQUEEZE] = run_squeeze,
+      [TES_OP_TPU_MEMREF_RESHAPE] = run_reshape,
+      [TES_OP_TPU_MEMREF_BITCAST] = run_bitcast,
+      [TES_OP_TPU_MEMREF_PAD] = run_pad,
+      [TES_OP_TES_CONFINE] = run_confine,
       [TES_OP_TPU_ANNOTATE] = run_annotate,
   };
   if (in->out.reg == TES_NONE || !tes_operand_is_view(&in->out)) return false;

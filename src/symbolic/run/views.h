@@ -29,7 +29,7 @@ struct tes_sym_view_t {
   int root;
   tes_dtype_t dtype;
   bool no_store;
-  int parts;  // an element is this many of the memory's
+  int parts;          // an element is this many of the memory's
   tes_sym_t is_lost;  // a dimension that is gone was out of range
   tes_sym_t offset_doubt;
   tes_sym_t size_doubt;

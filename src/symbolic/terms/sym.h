@@ -87,6 +87,9 @@ tes_sym_t tes_sym_plus(tes_sym_table_t* t, tes_sym_t a, int64_t addend);
 tes_sym_t tes_sym_times(tes_sym_table_t* t, tes_sym_t a, int64_t factor);
 tes_sym_t tes_sym_multiply(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 
+// Any two of its values differ by a multiple of this; 0 for a constant.
+int64_t tes_sym_stride(tes_sym_t x);
+
 // Rounded down, so what is left is not negative. The divisor's interval must be positive.
 tes_sym_t tes_sym_quotient(tes_sym_table_t* t, tes_sym_t a, tes_sym_t divisor);
 tes_sym_t tes_sym_modulo(tes_sym_table_t* t, tes_sym_t a, tes_sym_t divisor);

@@ -35,9 +35,6 @@ static inline tes_sym_part_t tes_sym_linear_part(const tes_sym_linear_t* form, s
   return form->parts ? form->parts[index] : form->single;
 }
 
-// The greatest common divisor of the factors; 0 for a constant.
-int64_t tes_sym_stride(tes_sym_t x);
-
 // (x - rest) / unit, where `out_rest` has the parts whose factors `unit` does not divide, and what
 // it leaves of the constant.
 tes_sym_t tes_sym_split(tes_sym_table_t* t, tes_sym_t x, int64_t unit, tes_sym_t* out_rest);

@@ -88,7 +88,8 @@ static json_t* counterexample(const tes_verification_t* verification,
   for (size_t i = 0; i < inputs->arrays.count; i++) {
     if (!inputs->names[i]) continue;
     const char* text = tes_verification_array_text(verification->arena, &inputs->arrays.items[i]);
-    if (text) json_object_set_new(object, inputs->names[i], json_loads(text, JSON_DECODE_ANY, NULL));
+    if (text)
+      json_object_set_new(object, inputs->names[i], json_loads(text, JSON_DECODE_ANY, NULL));
   }
   return object;
 }
@@ -142,7 +143,8 @@ static void add_remarks(const tes_verification_t* verification, json_t* scope, c
 static void add_warnings(const tes_verification_t* verification, json_t* report) {
   static const char* const kinds[] = {[TES_WARNING_UNREACHED_BRANCH] = "unreached_branch",
                                       [TES_WARNING_UNWRITTEN_OUTPUT] = "unwritten_output",
-                                      [TES_WARNING_VMEM_LIMIT] = "vmem_limit", [TES_WARNING_NO_PROOF] = "no_proof"};
+                                      [TES_WARNING_VMEM_LIMIT] = "vmem_limit",
+                                      [TES_WARNING_NO_PROOF] = "no_proof"};
   json_t* array = add_array(report, "warnings");
   tes_remarks_t warnings = tes_verification_warnings(verification);
   for (size_t i = 0; i < warnings.count; i++) {
@@ -176,9 +178,10 @@ static void add_precondition(const tes_verification_t* verification, json_t* sco
   }
   const tes_solver_work_t* work = &verification->solver_work;
   if (!work->solver) return;
-  json_object_set_new(scope, "solver",
-                      json_pack("{s:I, s:I, s:I}", "cases", (json_int_t)work->cases, "questions",
-                                (json_int_t)work->questions, "conflicts", (json_int_t)work->conflicts));
+  json_object_set_new(
+      scope, "solver",
+      json_pack("{s:I, s:I, s:I}", "cases", (json_int_t)work->cases, "questions",
+                (json_int_t)work->questions, "conflicts", (json_int_t)work->conflicts));
 }
 
 static const char* inputs_covered(const tes_verification_t* verification) {
@@ -188,10 +191,10 @@ static const char* inputs_covered(const tes_verification_t* verification) {
 
 static json_t* scope(const tes_verification_t* verification) {
   const tes_verify_options_t* options = &verification->options;
-  json_t* object = json_pack(
-      "{s:s, s:i, s:i, s:i, s:s}", "inputs", inputs_covered(verification),
-      "devices", verification->devices, "lanes", verification->lanes, "launches", options->launches,
-      "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
+  json_t* object =
+      json_pack("{s:s, s:i, s:i, s:i, s:s}", "inputs", inputs_covered(verification), "devices",
+                verification->devices, "lanes", verification->lanes, "launches", options->launches,
+                "dma_order", options->dma_order == TES_DMA_ORDER_ROUTE ? "route" : "any");
   if (options->strict) json_object_set_new(object, "strict", json_true());
   if (verification->verdict == TES_VERDICT_INCONCLUSIVE) json_object_del(object, "inputs");
   if (verification->dependence.file) {

@@ -26,7 +26,9 @@ static const char* describe_inputs(const tes_verification_t* verification) {
   if (verification->solver_work.solver) return "all valid inputs";
   if (verification->precondition.text && verification->findings.count) return "a valid input";
   if (verification->samples) {
-    return tes_format(verification->arena, "the given inputs and %" PRId64 " drawn from the precondition only", verification->samples);
+    return tes_format(verification->arena,
+                      "the given inputs and %" PRId64 " drawn from the precondition only",
+                      verification->samples);
   }
   if (verification->input_count == 1) return "the given inputs only";
   return tes_format(verification->arena, "the %d given input sets only", verification->input_count);
@@ -240,7 +242,8 @@ static void write_finding(const tes_verification_t* verification, const tes_find
     tes_text_printf(out, "note: %s\n", finding->notes.items[i]);
   }
   if (finding->input) tes_text_printf(out, "note: found with the input set %s\n", finding->input);
-  const char* values = finding->arrays ? tes_verify_describe_arrays(out->arena, finding->arrays) : "";
+  const char* values =
+      finding->arrays ? tes_verify_describe_arrays(out->arena, finding->arrays) : "";
   if (*values) tes_text_printf(out, "note: for the valid input %s\n", values);
   write_schedule(verification, finding, out);
   tes_text_puts(out, "\n");
