@@ -22,10 +22,10 @@ void tes_verify_lack_proof(tes_verification_t* verification, tes_loc_t loc, cons
 tes_verify_progress_t tes_verify_progress(const tes_verification_t* verification) {
   tes_verify_progress_t progress = {.depends_on_inputs = verification->depends_on_inputs,
                                     .is_incomplete = verification->omissions.count > 0,
-                                    .has_accepted = verification->equal_writes.count > 0,
+                                    .has_equal_writes = verification->equal_writes.count > 0,
                                     .events = verification->events};
   for (size_t i = 0; i < verification->waivers.count; i++) {
-    progress.has_accepted |= verification->waivers.items[i].is_used;
+    progress.waivers_used += verification->waivers.items[i].is_used;
   }
   for (size_t i = 0; i < verification->arms.count; i++) {
     const tes_arm_t* arm = &verification->arms.items[i];
@@ -44,6 +44,15 @@ bool tes_verify_is_unreached(const tes_verification_t* verification, tes_loc_t l
   tes_text_t key = tes_verification_key(verification->arena, loc, arm);
   const tes_map_value_t* id = tes_map_find(&verification->arm_ids, key.data, key.size);
   return id && verification->arms.items[id->integer - 1].unreached > 0;
+}
+
+bool tes_verify_is_waived(const tes_verification_t* verification, tes_verdict_t kind,
+                          const tes_loc_t* loc, const char* buffer) {
+  for (size_t i = 0; i < verification->waivers.count; i++) {
+    const tes_waiver_t* waiver = &verification->waivers.items[i];
+    if (waiver->is_used && tes_waiver_covers(waiver, kind, loc, buffer)) return true;
+  }
+  return false;
 }
 
 void tes_verify_forget_findings(tes_verification_t* verification) {

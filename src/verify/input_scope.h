@@ -26,8 +26,9 @@ void tes_verify_lack_proof(tes_verification_t* verification, tes_loc_t loc, cons
 
 typedef struct {
   bool depends_on_inputs;
-  bool is_incomplete;  // a part of the program was left out
-  bool has_accepted;   // a fault, by a waiver or as equal writes
+  bool is_incomplete;     // a part of the program was left out
+  bool has_equal_writes;  // that were accepted
+  int waivers_used;
   int64_t arms_reached;
   int64_t arms_unreached;
   int64_t events;
@@ -40,6 +41,10 @@ tes_verify_progress_t tes_verify_progress(const tes_verification_t* verification
 // Whether the traces have an arm at this place which none of them has reached in every copy.
 bool tes_verify_is_unreached(const tes_verification_t* verification, tes_loc_t loc,
                              const char* arm);
+
+// Whether a waiver that a trace has used covers every finding of this kind at `loc` on that buffer.
+bool tes_verify_is_waived(const tes_verification_t* verification, tes_verdict_t kind,
+                          const tes_loc_t* loc, const char* buffer);
 
 // So that the same fault can be found again with a simpler input.
 void tes_verify_forget_findings(tes_verification_t* verification);

@@ -132,24 +132,28 @@ static tes_status_t sample_instead(const tes_valid_sets_t* valid, tes_loc_t loc,
   return TES_OK;
 }
 
-static const char* const after_accepting =
-    "the proof does not go on after a fault that is waived, or after equal writes";
+static tes_status_t prove_for_all(const tes_valid_sets_t* valid, int64_t conflicts_spent);
 
-// The merged run and the machine keep the same rules. So unless the run has guessed, a fault that
-// does not replay means that one of them is wrong.
+// The merged run and the machine keep the same rules. So unless the run has guessed, or the fault
+// is accepted, one that does not replay means that one of them is wrong. A waiver is set aside only
+// once an input has needed it, so that one which none needs is still an error.
 static tes_status_t replay_failure(const tes_valid_sets_t* valid,
                                    const tes_symbolic_outcome_t* outcome) {
   tes_arena_t* arena = valid->unit->diag->arena;
   tes_verification_t* verification = valid->prover->verification;
+  int waivers_before = tes_verify_progress(verification).waivers_used;
   bool is_valid = false;
   TES_TRY(replay(valid, outcome->failing_input, &is_valid));
   if (is_settled(valid)) return TES_OK;
+  tes_verify_progress_t progress = tes_verify_progress(verification);
   if (!is_valid) {
     return sample_instead(valid, valid->precondition->loc,
                           "a part of this precondition is too large to follow, or reads floats");
   }
-  if (tes_verify_progress(verification).has_accepted) {
-    return sample_instead(valid, outcome->loc, after_accepting);
+  if (progress.waivers_used > waivers_before) return prove_for_all(valid, outcome->conflicts);
+  if (progress.waivers_used || progress.has_equal_writes) {
+    return sample_instead(valid, outcome->loc,
+                          "it cannot go on after the fault that is accepted here");
   }
   if (outcome->guess) {
     return sample_instead(valid, outcome->guess_loc,
@@ -180,9 +184,9 @@ static void list_controls(const tes_valid_sets_t* valid) {
   }
 }
 
-static tes_status_t prove_for_all(const tes_valid_sets_t* valid) {
+static tes_status_t prove_for_all(const tes_valid_sets_t* valid, int64_t conflicts_spent) {
   enum { MAX_WITNESSES = 16 };
-  attempt_t attempt = {.work.solver = tes_solver_version()};
+  attempt_t attempt = {.work = {tes_solver_version(), .conflicts = conflicts_spent}};
   tes_prover_t prover = *valid->prover;
   prover.check = run_merged;
   prover.check_context = &attempt;
@@ -212,6 +216,5 @@ tes_status_t tes_precondition_prove(const tes_prover_t* prover, tes_unit_t* unit
   tes_verify_progress_t progress = tes_verify_progress(prover->verification);
   if (is_settled(&valid) || !progress.depends_on_inputs) return TES_OK;
   if (prover->options->max_conflicts < 0) return sample_instead(&valid, loc, "none was asked for");
-  return progress.has_accepted ? sample_instead(&valid, loc, after_accepting)
-                               : prove_for_all(&valid);
+  return prove_for_all(&valid, 0);
 }

@@ -3,6 +3,7 @@
 #include "src/driver/analysis/needs.h"
 #include "src/driver/inputs.h"
 #include "src/symbolic/inputs/formula_values.h"
+#include "src/verify/input_scope.h"
 
 enum {
   MAX_MASK_ELEMENTS = 1 << 16,  // a larger input that only masks read is data, such as weights
@@ -117,6 +118,7 @@ tes_status_t tes_valid_sets_check(const tes_valid_sets_t* valid, tes_input_sets_
 typedef struct {
   const tes_analysis_t* analysis;
   const tes_loc_t* const* needs;
+  const tes_verification_t* verification;
 } facts_t;
 
 static const tes_code_t* code_of(const void* facts, const tes_step_t* launch) {
@@ -128,17 +130,24 @@ static bool is_needed(const void* context, int value) {
   return facts->needs[facts->analysis->memory[value]] != NULL;
 }
 
+static bool is_waived(const void* facts, tes_verdict_t kind, const tes_loc_t* loc,
+                      const char* buffer) {
+  return tes_verify_is_waived(((const facts_t*)facts)->verification, kind, loc, buffer);
+}
+
 tes_symbolic_problem_t tes_valid_sets_problem(const tes_prover_t* prover) {
   const tes_unit_t* unit = prover->analysis.unit;
   const tes_verify_options_t* verifier = &prover->options->verifier;
   facts_t facts = {&prover->analysis,
-                   tes_needs_find_possible(&prover->analysis, TES_MACHINE_FOLLOW_POISON)};
+                   tes_needs_find_possible(&prover->analysis, TES_MACHINE_FOLLOW_POISON),
+                   prover->verification};
   return (tes_symbolic_problem_t){
       .program = &unit->program,
       .chip = unit->source->chip,
       .launches = verifier->launches,
       .code_of = code_of,
       .is_needed = is_needed,
+      .is_waived = is_waived,
       .context = tes_arena_copy(unit->diag->arena, &facts, sizeof facts),
       .on_progress = verifier->on_progress,
       .progress_context = verifier->progress_context};

@@ -13,7 +13,7 @@ static void check_address(tes_merged_t* run, const tes_sym_view_t* view, tes_sym
 static void touch(tes_merged_t* run, const tes_sym_access_t* access, bool writes) {
   tes_sym_memory_t* memory = access->view->memory;
   if (!memory->is_shared && tes_sym_is_false(tes_sym_memory_is_busy(run, memory, writes))) return;
-  tes_sym_memory_touch(run, memory, tes_sym_access_covers(run, access, memory->watched, NULL),
+  tes_sym_memory_touch(run, access->view, tes_sym_access_covers(run, access, memory->watched, NULL),
                        writes);
 }
 

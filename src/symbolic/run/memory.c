@@ -68,15 +68,25 @@ void tes_sym_memory_copy(tes_merged_t* run, tes_sym_memory_t* target,
 
 // --- DMAs in flight ------------------------------------------------------------------------------
 
-tes_sym_t tes_sym_memory_is_busy(tes_merged_t* run, const tes_sym_memory_t* memory, bool writes) {
-  tes_sym_t is_busy = run->no;
+static tes_sym_t has_open_flight(tes_merged_t* run, const tes_sym_memory_t* memory,
+                                 bool counts_reads, bool counts_waived) {
+  tes_sym_t has = run->no;
   for (size_t i = 0; i < memory->flights.count; i++) {
     const tes_flight_t* flight = memory->flights.items[i];
-    if (!writes && !flight->writes) continue;
-    is_busy =
-        tes_sym_or(run->table, is_busy, tes_merged_in_context(run, flight->is_open.datum.scalar));
+    if ((!flight->writes && !counts_reads) || (flight->is_waived && !counts_waived)) continue;
+    has = tes_sym_or(run->table, has, tes_merged_in_context(run, flight->is_open.datum.scalar));
   }
-  return is_busy;
+  return has;
+}
+
+tes_sym_t tes_sym_memory_is_busy(tes_merged_t* run, const tes_sym_memory_t* memory, bool writes) {
+  return has_open_flight(run, memory, writes, false);
+}
+
+bool tes_sym_view_is_waived(const tes_merged_t* run, const tes_sym_view_t* view,
+                            tes_verdict_t kind) {
+  return !tes_slice_need(run->core->slice, run->core->code, view->root) &&
+         run->problem->is_waived(run->problem->context, kind, run->loc, view->memory->name);
 }
 
 void tes_sym_memory_check_end(tes_merged_t* run, const tes_sym_memory_t* memory) {
@@ -90,7 +100,7 @@ void tes_sym_memory_check_end(tes_merged_t* run, const tes_sym_memory_t* memory)
       tes_merged_set_scalar(run, &semaphore->flights.items[k]->is_open, run->no);
     }
   }
-  tes_merged_fault(run, TES_VERDICT_LEFTOVER, tes_sym_memory_is_busy(run, memory, true));
+  tes_merged_fault(run, TES_VERDICT_LEFTOVER, has_open_flight(run, memory, true, true));
 }
 
 tes_sym_semaphore_t* tes_sym_memory_semaphore(tes_merged_t* run, tes_sym_memory_t* memory,
@@ -109,13 +119,16 @@ static void raise_flag(tes_merged_t* run, tes_state_slot_t* flag, tes_sym_t cond
   tes_merged_set_scalar(run, flag, tes_sym_or(run->table, flag->datum.scalar, condition));
 }
 
-void tes_sym_memory_open(tes_merged_t* run, tes_sym_memory_t* memory,
+void tes_sym_memory_open(tes_merged_t* run, const tes_sym_view_t* view,
                          tes_sym_semaphore_t* semaphore, tes_sym_t covers, bool writes) {
-  uintptr_t key[] = {(uintptr_t)memory, (uintptr_t)semaphore, writes};
+  tes_sym_memory_t* memory = view->memory;
+  bool is_waived = tes_sym_view_is_waived(run, view, TES_VERDICT_RACE);
+  uintptr_t key[] = {(uintptr_t)memory, (uintptr_t)semaphore, writes, is_waived};
   tes_map_value_t* known = tes_map_insert(run->arena, &run->flights, key, sizeof key);
   if (!known->pointer) {
     tes_flight_t* flight = known->pointer = TES_NEW(run->arena, tes_flight_t);
-    *flight = (tes_flight_t){.is_open.datum.scalar = run->no, .writes = writes};
+    *flight =
+        (tes_flight_t){.is_open.datum.scalar = run->no, .writes = writes, .is_waived = is_waived};
     TES_PUSH(run->arena, &memory->flights, flight);
     TES_PUSH(run->arena, &semaphore->flights, flight);
   }
@@ -124,8 +137,10 @@ void tes_sym_memory_open(tes_merged_t* run, tes_sym_memory_t* memory,
 
 // Nothing orders two cores within a launch, so whatever the first does is open while the second
 // runs. A step that will run again writes what its second run does, which stands for both.
-void tes_sym_memory_touch(tes_merged_t* run, tes_sym_memory_t* memory, tes_sym_t covers,
+void tes_sym_memory_touch(tes_merged_t* run, const tes_sym_view_t* view, tes_sym_t covers,
                           bool writes) {
+  if (tes_sym_view_is_waived(run, view, TES_VERDICT_RACE)) return;
+  tes_sym_memory_t* memory = view->memory;
   tes_sym_table_t* t = run->table;
   tes_sym_t is_busy = tes_sym_memory_is_busy(run, memory, writes);
   if (memory->is_shared && run->core->index == 0) {
@@ -229,6 +244,10 @@ static tes_poison_token_t token_in_tile(tes_merged_t* run, const tes_sym_access_
 tes_datum_t tes_sym_access_read(tes_merged_t* run, const tes_sym_access_t* access) {
   const tes_sym_memory_t* memory = access->view->memory;
   tes_sym_t is_unwritten = tes_merged_in_context(run, memory->is_unwritten.datum.scalar);
+  if (!tes_sym_is_false(is_unwritten) &&
+      tes_sym_view_is_waived(run, access->view, TES_VERDICT_UNINIT)) {
+    is_unwritten = run->no;
+  }
   tes_datum_t tile = {.token = tes_token_either(
                           run,
                           token_in_tile(run, access, tes_token_at(is_unwritten, memory->watched)),

@@ -14,6 +14,7 @@
 typedef struct {
   tes_state_slot_t is_open;  // one that covers the watched element may not have ended
   bool writes;
+  bool is_waived;  // it races with nothing, but must still end before the buffer does
 } tes_flight_t;
 
 typedef TES_VEC(tes_flight_t*) tes_flights_t;
@@ -78,6 +79,11 @@ void tes_sym_memory_copy(tes_merged_t* run, tes_sym_memory_t* target,
 // Whether a DMA may be using the watched element in a way that this access would race with.
 tes_sym_t tes_sym_memory_is_busy(tes_merged_t* run, const tes_sym_memory_t* memory, bool writes);
 
+// Whether the current instruction's faults of this kind through `view` are set aside. They never
+// are if anything computes with the buffer's values, which would then be anything.
+bool tes_sym_view_is_waived(const tes_merged_t* run, const tes_sym_view_t* view,
+                            tes_verdict_t kind);
+
 // Its life ends: no DMA may still use it, and semaphores must be zero.
 void tes_sym_memory_check_end(tes_merged_t* run, const tes_sym_memory_t* memory);
 
@@ -101,12 +107,12 @@ tes_sym_access_t tes_sym_access_of(const tes_sym_view_t* view);
 tes_sym_t tes_sym_access_covers(tes_merged_t* run, const tes_sym_access_t* access, tes_sym_t at,
                                 tes_sym_t* out_index);
 
-// Checks for races, given whether an access `covers` the watched element.
-void tes_sym_memory_touch(tes_merged_t* run, tes_sym_memory_t* memory, tes_sym_t covers,
+// Checks for races, given whether an access through `view` `covers` the watched element.
+void tes_sym_memory_touch(tes_merged_t* run, const tes_sym_view_t* view, tes_sym_t covers,
                           bool writes);
 
 // Notes that a DMA which covers the watched element, if `covers`, is open on `semaphore`.
-void tes_sym_memory_open(tes_merged_t* run, tes_sym_memory_t* memory,
+void tes_sym_memory_open(tes_merged_t* run, const tes_sym_view_t* view,
                          tes_sym_semaphore_t* semaphore, tes_sym_t covers, bool writes);
 
 // What the access reads, with a token for what is unwritten or poison; and one for what is out of

@@ -274,8 +274,7 @@ static void check_frees(const host_t* host, const tes_step_t* step) {
     tes_sym_memory_t* memory = host->memories[tes_step_value(step, i)];
     memory->is_xlas |= step->kernel && step->kernel->imported;
     if (memory->uses > 0 || memory->is_permanent || !memory->is_xlas) continue;
-    tes_merged_fault(host->run, TES_VERDICT_LEFTOVER,
-                     tes_sym_memory_is_busy(host->run, memory, true));
+    if (!tes_sym_memory_has_semaphores(memory)) tes_sym_memory_check_end(host->run, memory);
   }
 }
 

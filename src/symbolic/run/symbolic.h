@@ -32,6 +32,9 @@ typedef struct {
   // The decoded kernel of a launch, or NULL; and whether anything needs the elements of a value.
   const tes_code_t* (*code_of)(const void* context, const tes_step_t* launch);
   bool (*is_needed)(const void* context, int value);
+  // Whether a waiver that is in use covers every finding of this kind at `loc` on that buffer.
+  bool (*is_waived)(const void* context, tes_verdict_t kind, const tes_loc_t* loc,
+                    const char* buffer);
   const void* context;
 
   void (*on_progress)(void* context, const char* text);  // may be NULL

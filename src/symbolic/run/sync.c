@@ -286,11 +286,11 @@ static void move(tes_merged_t* run, const copy_t* copy) {
                                    tes_sym_and(run->table, covers, is_padding)));
 }
 
-static void start_side(tes_merged_t* run, tes_sym_memory_t* memory, tes_sym_t covers, bool writes,
+static void start_side(tes_merged_t* run, const tes_sym_view_t* view, tes_sym_t covers, bool writes,
                        candidates_t candidates) {
-  tes_sym_memory_touch(run, memory, covers, writes);
+  tes_sym_memory_touch(run, view, covers, writes);
   for (size_t i = 0; i < candidates.count; i++) {
-    tes_sym_memory_open(run, memory, candidates.items[i].semaphore,
+    tes_sym_memory_open(run, view, candidates.items[i].semaphore,
                         tes_sym_and(run->table, covers, candidates.items[i].is_chosen), writes);
   }
 }
@@ -307,10 +307,10 @@ static void start(tes_merged_t* run, const copy_t* copy, candidates_t candidates
         tes_sym_access_covers(run, &copy->source, source->watched, is_cut_short ? &index : NULL);
     if (is_cut_short)
       reads = tes_sym_and(run->table, reads, is_in_range_at(run, &copy->target, index));
-    start_side(run, source, reads, false, candidates);
+    start_side(run, copy->source.view, reads, false, candidates);
   }
-  start_side(run, target, tes_sym_access_covers(run, &copy->target, target->watched, NULL), true,
-             candidates);
+  start_side(run, copy->target.view,
+             tes_sym_access_covers(run, &copy->target, target->watched, NULL), true, candidates);
 }
 
 static void run_dma(tes_merged_t* run, const tes_instr_t* in) {
