@@ -258,9 +258,10 @@ def test_every_option_of_verify_has_a_flag_and_a_keyword():
         )
 
     own = options("verify") - options("compile") - {"json", "proof"}  # those are --tessera-report
+    own -= {"sweep"}  # of -D, which a test has none of
     assert own - {"allow-unused-waivers"} == set(pytest_tessera._VERIFY_FLAGS)
     keywords = {name.replace("_", "-") for name in Keywords.__annotations__}
-    assert own - {"in-set"} == keywords - {"input-sets"}
+    assert own - {"in-set"} == keywords - {"input-sets", "requires"}
     manual = Path("docs/pytest.md").read_text()
     assert [
         name for name in pytest_tessera._VERIFY_FLAGS if f"--tessera-{name}" not in manual

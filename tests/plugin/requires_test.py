@@ -1,6 +1,7 @@
 """A precondition in the marker and in `tessera.target`, where there are many computations."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -58,7 +59,7 @@ def test_the_marker(tmp_path):
     )
     rows = json.loads((tmp_path / "report.json").read_text())["kernels"]
     found = {
-        (test.partition("::test_")[2], row["kernel"]): (row["verdict"], row["scope"])
+        (test.partition("::test_")[2], row["kernel"]): (row["verdict"], re.sub(r", \d warnings?", "", row["scope"]))
         for row in rows
         for test in row["tests"]
     }
