@@ -46,6 +46,8 @@ c_library(
         "//src/pallas",
         "//src/ptx",
         "//src/symbolic/inputs",
+        "//src/symbolic/run",
+        "//src/symbolic/terms",
         "//src/target",
         "//src/tpu",
         "//src/verify",

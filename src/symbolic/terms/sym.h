@@ -87,6 +87,9 @@ tes_sym_t tes_sym_plus(tes_sym_table_t* t, tes_sym_t a, int64_t addend);
 tes_sym_t tes_sym_times(tes_sym_table_t* t, tes_sym_t a, int64_t factor);
 tes_sym_t tes_sym_multiply(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 
+// Any two of its values differ by a multiple of this; 0 for a constant.
+int64_t tes_sym_stride(tes_sym_t x);
+
 // Rounded down, so what is left is not negative. The divisor's interval must be positive.
 tes_sym_t tes_sym_quotient(tes_sym_table_t* t, tes_sym_t a, tes_sym_t divisor);
 tes_sym_t tes_sym_modulo(tes_sym_table_t* t, tes_sym_t a, tes_sym_t divisor);
@@ -116,6 +119,9 @@ tes_sym_t tes_sym_not(tes_sym_table_t* t, tes_sym_t a);
 tes_sym_t tes_sym_and(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 tes_sym_t tes_sym_or(tes_sym_table_t* t, tes_sym_t a, tes_sym_t b);
 tes_sym_t tes_sym_all(tes_sym_table_t* t, const tes_sym_t* conditions, size_t count);
+
+// 1 or 0 if `x` plainly has that value wherever `fact` holds; else -1.
+int tes_sym_settles(tes_sym_t fact, tes_sym_t x);
 
 // --- The arithmetic of machines (words.c) --------------------------------------------------------
 
