@@ -49,6 +49,7 @@ c_binary(
 jax_test(
     name = "requires_test",
     srcs = ["requires_test.py"],
+    data = ["//examples/tpu:paged_attention.tes"],
     tools = {":judge_inputs": "JUDGE_INPUTS"},
 )
 

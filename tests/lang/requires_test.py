@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -249,3 +250,17 @@ def test_a_clause_changes_nothing_that_ships(tmp_path, target):
     plain = compiled("plain", "\n\n\n")  # the code holds the numbers of its lines
     assert json.loads(plain["k.json"])["code_sha256"]
     assert compiled("with", "\n requires all(n >= 0)\n requires n[0] <= 8\n") == plain
+
+
+@pytest.mark.parametrize(
+    "old, new, shows_it",
+    [
+        ("lengths >= 1", "lengths >= 0", lambda given: 0 in given["lengths"]),
+        ("< CACHE_PAGES", "<= CACHE_PAGES", lambda given: 32 in np.ravel(given["table"])),
+    ],
+)
+def test_the_paged_example_needs_each_bound(tmp_path, old, new, shows_it):
+    source = Path("examples/tpu/paged_attention.tes")
+    assert report_of(source)["scope"]["inputs"] == "valid"
+    (tmp_path / "k.tes").write_text(source.read_text().replace(old, new))
+    assert shows_it(report_of(tmp_path / "k.tes")["findings"][0]["counterexample"])
