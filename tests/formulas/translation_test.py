@@ -73,7 +73,9 @@ def evaluate(exported, sets, folder):
         "run_program": {"mesh": [], "values": values, "inputs": [], "outputs": [], "steps": steps},
     }
     container.write(folder / "f.tsx", header)
-    done = subprocess.run([os.environ["EVALUATE"], folder / "f.tsx"], capture_output=True, text=True)
+    done = subprocess.run(
+        [os.environ["EVALUATE"], folder / "f.tsx"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     lines, count = list(map(json.loads, done.stdout.splitlines())), len(exported.out_avals)
     return [lines[i * count :][:count] for i in range(len(sets))]
@@ -85,7 +87,7 @@ def computed(result, like):
     return np.frombuffer(bytes.fromhex(result["computed"]), like.dtype).tolist()
 
 
-@pytest.mark.parametrize("group", functions.FOLLOWED)
+@pytest.mark.parametrize("group", [*functions.FOLLOWED, functions.group_metadata])
 def test_values_and_terms_are_those_of_jax(group, tmp_path):
     exported, jitted = lowered_group(group), jax.jit(group)
     sets = list(map(drawn, range(int(os.environ.get("TESSERA_SEEDS", 7)))))
@@ -124,10 +126,14 @@ def test_doubt_is_never_less_than_the_marks(group, tmp_path):
     found = evaluate(exported, [arguments for arguments, _ in cases], tmp_path)
     wrong = {}
     for operand, ((arguments, marks), results) in enumerate(zip(cases, found, strict=True)):
-        followed = Follower(segment, 1, 1, execution.evaluate).follow(marks, [[a] for a in arguments])
+        followed = Follower(segment, 1, 1, execution.evaluate).follow(
+            marks, [[a] for a in arguments]
+        )
         for name, result, (own,) in zip(names_of(exported), results, followed, strict=True):
             doubts, expected = np.array(result["doubts"]), levels(own)
-            is_exact = operand < 2 and name.startswith(("['moved", "['indexed", "['masked", "['computed"))
+            is_exact = operand < 2 and name.startswith(
+                ("['moved", "['indexed", "['masked", "['computed")
+            )
             if (doubts != expected if is_exact else doubts < expected).any():
                 wrong[name] = operand, doubts.tolist(), expected.tolist()
     assert not wrong, "\n".join(map(str, wrong.items()))
@@ -141,6 +147,8 @@ def test_what_a_chip_may_compute_otherwise_is_not_known(tmp_path):
             "random bits": bits,
             "float product": (functions.f32(x) @ functions.f32(y).T).astype(int),
             "by an inverse": (functions.f32(v * 41) / 41).astype(int),
+            "in an open order": lax.reduce(x, 0, lax.sub, [1]),
+            "with an open start": lax.reduce(x, 1, lax.add, [1]),
             "open loop": lax.while_loop(lambda n: n < k, lambda n: n + 2, 0),
             "long loop": lax.fori_loop(0, 10**6, lambda _, n: n + 1, k),
         }
@@ -155,12 +163,11 @@ def test_bins_are_as_wrong_as_on_the_cpu(tmp_path):
     """With 5,000 of them, the rounded edges put some numbers into a neighbour's bin."""
 
     def bins(ids):
-        counts = jnp.histogram(ids, bins=5000, range=(0, 4999))[0]
-        return counts.astype(int)[4980:], jnp.searchsorted(jnp.linspace(0, 4999, 5001), ids * 1.0)
+        return jnp.histogram(ids, bins=5000, range=(0, 4999))[0].astype(int)[4980:]
 
     ids = np.arange(4980, 5000, dtype=np.int32)
-    ((counts, _),) = evaluate(lowered(bins, ids), [[ids]], tmp_path)
-    expected = jax.jit(bins)(ids)[0]
+    ((counts,),) = evaluate(lowered(bins, ids), [[ids]], tmp_path)
+    expected = jax.jit(bins)(ids)
     assert computed(counts, expected) == counts["terms"] == expected.tolist()
 
 
@@ -169,7 +176,10 @@ def test_size_follows_the_ops_and_not_the_arrays():
         apart = (table[:, None] != table) | np.eye(2048, dtype=bool) | np.tri(2048, dtype=bool)
         return jnp.all(apart), cache.at[table].set(0.0).reshape(-1, 128)[5:].cumsum(0)
 
-    shapes = jax.ShapeDtypeStruct((2048,), np.int32), jax.ShapeDtypeStruct((1 << 22, 1024), "float32")
+    shapes = (
+        jax.ShapeDtypeStruct((2048,), np.int32),
+        jax.ShapeDtypeStruct((1 << 22, 1024), "float32"),
+    )
     container = Container()
     formula = formulas.describe(lowered(distinct, *shapes).mlir_module(), container)
     assert len(formula["nodes"]) < 80 and container.size < 1 << 14
