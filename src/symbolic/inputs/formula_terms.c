@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "src/symbolic/inputs/counts.h"
 #include "src/symbolic/inputs/formula_walk.h"
 
 enum { MAX_STEPS = 1 << 26 };  // each stands for about 8 bytes, or as many nanoseconds
@@ -199,7 +200,7 @@ static tes_symbolic_t scan(tes_formula_terms_t* terms, int n, int64_t index) {
   tes_symbolic_t total = unknown;
   int64_t at = index;
   for (; at > start; at--) {
-    total = tes_formula_memo(terms, n, tes_sym_int(terms->table, at - 1))->value;
+    total = tes_formula_memo(terms, n, tes_sym_int(terms->table, at - 1))->prefix;
     if (total.term) break;
   }
   for (; at <= index; at++) {
@@ -209,9 +210,9 @@ static tes_symbolic_t scan(tes_formula_terms_t* terms, int n, int64_t index) {
     if (!total.term || !tes_formula_spend(terms, 2 * (int64_t)total.term->part_count)) {
       return unknown;
     }
-    tes_formula_memo(terms, n, tes_sym_int(terms->table, at))->value = total;
+    tes_formula_memo(terms, n, tes_sym_int(terms->table, at))->prefix = total;
   }
-  return total;
+  return total.cells ? total : plain(tes_merge_counts(terms->table, total.term));
 }
 
 // An element's rank is how many come before it. This keeps the places of the whole row.

@@ -12,6 +12,7 @@ typedef struct {
   tes_symbolic_t value;
   const char* obstacle;  // if the value is not known
   tes_doubt_t doubt;
+  tes_symbolic_t prefix;  // of a SCAN: its value, in the form that the next is made from
 } tes_formula_memo_t;
 
 typedef struct {
