@@ -323,14 +323,13 @@ static tes_symbolic_t apply_to_constants(tes_algebra_t* algebra, tes_operation_t
   return tes_algebra_constant(algebra, operation.to, numbers[0]);
 }
 
-tes_symbolic_t tes_algebra_apply(tes_algebra_t* algebra, tes_operation_t operation,
-                                 const tes_symbolic_t* arguments) {
+static tes_symbolic_t apply(tes_algebra_t* algebra, tes_operation_t operation,
+                            const tes_symbolic_t* arguments, bool needs_table) {
   if (operation.op == TES_FORMULA_SELECT && tes_symbolic_is_constant(arguments[0])) {
     return arguments[tes_sym_is_true(arguments[0].term) ? 1 : 2];
   }
   tes_sym_t source = NULL;
   bool has_one_source = true;
-  bool needs_table = tes_dtype_is_float(operation.from) || tes_dtype_is_float(operation.to);
   for (int i = 0; i < tes_operation_arity(operation); i++) {
     if (!arguments[i].term) return unknown;
     needs_table |= arguments[i].cells != NULL;
@@ -344,6 +343,17 @@ tes_symbolic_t tes_algebra_apply(tes_algebra_t* algebra, tes_operation_t operati
     if (result.term) return result;
   }
   return apply_as_terms(algebra, operation, arguments);
+}
+
+tes_symbolic_t tes_algebra_apply(tes_algebra_t* algebra, tes_operation_t operation,
+                                 const tes_symbolic_t* arguments) {
+  return apply(algebra, operation, arguments,
+               tes_dtype_is_float(operation.from) || tes_dtype_is_float(operation.to));
+}
+
+tes_symbolic_t tes_algebra_tabulate(tes_algebra_t* algebra, tes_operation_t operation,
+                                    const tes_symbolic_t* arguments) {
+  return apply(algebra, operation, arguments, true);
 }
 
 // No order rounds a sum of whole floats of one sign, if the total is small.

@@ -55,6 +55,10 @@ tes_sym_t tes_algebra_term(tes_algebra_t* algebra, tes_dtype_t dtype, tes_symbol
 tes_symbolic_t tes_algebra_apply(tes_algebra_t* algebra, tes_operation_t operation,
                                  const tes_symbolic_t* arguments);
 
+// The same, as a table if it can be one.
+tes_symbolic_t tes_algebra_tabulate(tes_algebra_t* algebra, tes_operation_t operation,
+                                    const tes_symbolic_t* arguments);
+
 // The combiner of at least one element, in whatever order a chip takes them. Overwrites `items`.
 tes_symbolic_t tes_algebra_combine(tes_algebra_t* algebra, tes_formula_op_t combiner,
                                    tes_dtype_t dtype, tes_symbolic_t* items, int64_t count);

@@ -275,7 +275,9 @@ static tes_symbolic_t elementwise(tes_formula_terms_t* terms, int n, tes_sym_t i
       return value_at(terms, arguments[tes_sym_is_true(x[0].term) ? 1 : 2], index);
     }
   }
-  return tes_algebra_apply(&terms->algebra, operation, x);
+  // A binary search through constants is then a table from its first step on.
+  bool searches = tes_formula_is_comparison(node->op) && terms->slots[n].leads_to_table;
+  return (searches ? tes_algebra_tabulate : tes_algebra_apply)(&terms->algebra, operation, x);
 }
 
 static tes_symbolic_t compute(tes_formula_terms_t* terms, int n, tes_sym_t index) {
@@ -345,6 +347,20 @@ tes_sym_t tes_formula_node_term(tes_formula_terms_t* terms, int node, tes_sym_t 
   }
 }
 
+static void mark_searches(tes_formula_terms_t* terms) {
+  for (int n = (int)terms->formula->nodes.count - 1; n >= 0; n--) {
+    const tes_formula_node_t* node = node_at(terms, n);
+    const int* arguments = node->arguments.items;
+    if (node->op == TES_FORMULA_TAKE && node_at(terms, arguments[0])->op == TES_FORMULA_CONSTANT) {
+      terms->slots[arguments[1]].leads_to_table = true;
+    }
+    if (!tes_formula_is_elementwise(node->op) || tes_formula_is_comparison(node->op)) continue;
+    for (size_t i = 0; i < node->arguments.count; i++) {
+      terms->slots[arguments[i]].leads_to_table |= terms->slots[n].leads_to_table;
+    }
+  }
+}
+
 tes_formula_terms_t* tes_formula_terms_create(tes_sym_table_t* table, const tes_formula_t* formula,
                                               tes_formula_operands_t operands) {
   tes_arena_t* arena = tes_sym_table_arena(table);
@@ -358,6 +374,7 @@ tes_formula_terms_t* tes_formula_terms_create(tes_sym_table_t* table, const tes_
       .slots = TES_NEW_ARRAY(arena, tes_formula_slot_t, formula->nodes.count),
       .steps_left = MAX_STEPS,
   };
+  mark_searches(terms);
   return terms;
 }
 

@@ -259,17 +259,17 @@ TEST(formula, floor_division_is_one_term) {
   tes_sym_table_destroy(t);
 }
 
-// The edges of a histogram of 8 bins over [0, 7] put x in bin x + 1, and 7 past the last.
-TEST(formula, a_search_through_float_edges_is_a_line) {
+// In a histogram of 8 bins over [0, 7], each x under 7 lies before edge x + 1.
+static void check_search(tes_dtype_t dtype, const double* edges) {
   bench_t b = bench_create(1);
   draft_t* d = &b.draft;
-  int x = convert(d, add_input(&b, TES_I32, 1, (tes_limits_t){0, 6}), TES_F32);
-  int edges = constants(d, TES_F32, 9, (double[]){0, 0.875, 1.75, 2.625, 3.5, 4.375, 5.25, 6.125, 7});
+  int x = convert(d, add_input(&b, TES_I32, 1, (tes_limits_t){0, 6}), dtype);
+  int sorted = constants(d, dtype, 9, edges);
   int low = splat(d, TES_I32, 1, 0);
   int high = splat(d, TES_I32, 1, 9);
   for (int step = 0; step < 4; step++) {
     int middle = floor_divide(d, binary(d, TES_FORMULA_ADD, low, high), 2);
-    int goes_left = binary(d, TES_FORMULA_LESS, x, take(d, edges, middle));
+    int goes_left = binary(d, TES_FORMULA_LESS, x, take(d, sorted, middle));
     low = select_by(d, goes_left, low, middle);
     high = select_by(d, goes_left, middle, high);
   }
@@ -277,6 +277,29 @@ TEST(formula, a_search_through_float_edges_is_a_line) {
   EXPECT_TRUE(tes_formula_terms_element(terms_of(&b), 0, tes_sym_int(b.table, 0)) ==
               tes_sym_plus(b.table, b.terms[0][0], 1));
   tes_sym_table_destroy(b.table);
+}
+
+TEST(formula, a_search_through_even_edges_is_a_line) {
+  check_search(TES_F32, (double[]){0, 0.875, 1.75, 2.625, 3.5, 4.375, 5.25, 6.125, 7});
+  check_search(TES_I32, (double[]){0, 1, 2, 3, 4, 5, 6, 7, 7});
+}
+
+// As jnp.repeat does. Some indices are out of range.
+TEST(formula, a_running_histogram_counts_each_index_once) {
+  for (uint64_t seed = 0; seed < 40; seed++) {
+    bench_t b = bench_create(seed);
+    draft_t* d = &b.draft;
+    int indices = add_input(&b, TES_I32, 4, (tes_limits_t){-(int64_t)(seed % 3), 5 + (int64_t)seed % 5});
+    tes_formula_node_t put = {TES_FORMULA_PUT, TES_I32, 8, .combiner = TES_FORMULA_ADD};
+    int zeros = splat(d, TES_I32, 8, 0);
+    int weight = seed % 2 ? 1 : 3;
+    int counts = add_node(d, put, 3, (int[]){zeros, indices, splat(d, TES_I32, 4, weight)});
+    int result = along_rows(d, TES_FORMULA_SCAN, TES_FORMULA_ADD, counts, 1);
+    give(d, result);
+    EXPECT_TRUE(check_terms(&b, result, 5, seed));
+    EXPECT_EQ(tes_formula_terms_element(terms_of(&b), 0, tes_sym_int(b.table, 7))->high, 4 * weight);
+    tes_sym_table_destroy(b.table);
+  }
 }
 
 TEST(formula, a_long_chain_needs_no_deep_stack) {

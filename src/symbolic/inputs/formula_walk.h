@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
   tes_formula_memo_t** memos;  // by constant index, if the node is small
+  bool leads_to_table;         // it goes, elementwise, into the index of a constant array
   bool was_matched;
   tes_floor_division_t division;
   bool may_be_in_doubt;
