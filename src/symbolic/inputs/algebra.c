@@ -35,7 +35,7 @@ static size_t bytes_of_cells(int64_t size) {
 }
 
 static const tes_tabulation_t* intern(tes_algebra_t* algebra, int64_t low, int64_t size,
-                                 const int64_t* numbers) {
+                                      const int64_t* numbers) {
   tes_arena_t* arena = tes_sym_table_arena(algebra->table);
   uint64_t key[] = {(uint64_t)low, (uint64_t)size, 0};
   for (int64_t i = 0; i < size; i++) {
@@ -136,7 +136,8 @@ static tes_sym_t term_of_table(tes_algebra_t* algebra, tes_dtype_t dtype, tes_sy
   int64_t size = size_of(x.term);
   tes_arena_t* scratch = tes_arena_create();
   stretches_t s = {algebra->table, tes_sym_plus(algebra->table, x.term, -low),
-                   TES_NEW_ARRAY(scratch, int64_t, size), TES_NEW_ARRAY(scratch, int64_t, size + 1)};
+                   TES_NEW_ARRAY(scratch, int64_t, size),
+                   TES_NEW_ARRAY(scratch, int64_t, size + 1)};
   bool is_whole = true;
   for (int64_t i = 0; i < size && is_whole; i++) {
     is_whole = to_whole(dtype, tes_symbolic_number(dtype, x, low + i), &s.wholes[i]);
@@ -175,7 +176,8 @@ static tes_symbolic_t compute_table(tes_algebra_t* algebra, tes_operation_t oper
     is_known = (cells[i] = tes_algebra_cells_create(algebra, source)) != NULL;
     for (int64_t at = 0; is_known && at < size_of(source); at++) {
       int64_t value = arguments[i].term->low + (arguments[i].term == source ? at : 0);
-      cells[i]->numbers[at] = tes_symbolic_number(type_of_argument(operation, i), arguments[i], value);
+      cells[i]->numbers[at] =
+          tes_symbolic_number(type_of_argument(operation, i), arguments[i], value);
     }
     if (is_known) columns[i] = cells[i]->numbers;
   }
@@ -210,10 +212,13 @@ static tes_symbolic_t tabulate(tes_algebra_t* algebra, tes_operation_t operation
 static tes_formula_op_t op_on_truths(tes_formula_op_t op) {
   switch (op) {
     case TES_FORMULA_ADD:
-    case TES_FORMULA_MAXIMUM: return TES_FORMULA_OR;
+    case TES_FORMULA_MAXIMUM:
+      return TES_FORMULA_OR;
     case TES_FORMULA_MULTIPLY:
-    case TES_FORMULA_MINIMUM: return TES_FORMULA_AND;
-    default: return op;
+    case TES_FORMULA_MINIMUM:
+      return TES_FORMULA_AND;
+    default:
+      return op;
   }
 }
 
@@ -228,8 +233,7 @@ static tes_sym_t shift(tes_sym_table_t* t, tes_operation_t operation, tes_sym_t 
   bool is_left = operation.op == TES_FORMULA_SHIFT_LEFT;
   int bits = tes_dtype_bits(operation.from);
   if (bits <= 32) {
-    return is_left ? tes_sym_shift_left(t, a, b, bits)
-                   : tes_sym_shift_right(t, a, b, bits);
+    return is_left ? tes_sym_shift_left(t, a, b, bits) : tes_sym_shift_right(t, a, b, bits);
   }
   if (!tes_sym_is_constant(b) || b->low < 0 || b->low > 60) return NULL;
   tes_sym_t power = tes_sym_int(t, (int64_t)1 << b->low);
@@ -241,28 +245,43 @@ static tes_sym_t apply_exactly(tes_sym_table_t* t, tes_operation_t operation, co
   bool is_truth = operation.from == TES_BOOL;
   bool is_float = tes_dtype_is_float(operation.from);
   switch (is_truth ? op_on_truths(operation.op) : operation.op) {
-    case TES_FORMULA_ADD: return tes_sym_add(t, x[0], x[1]);
-    case TES_FORMULA_SUBTRACT: return tes_sym_subtract(t, x[0], x[1]);
-    case TES_FORMULA_MULTIPLY: return multiply(t, operation.from, x[0], x[1]);
-    case TES_FORMULA_DIVIDE: return is_float ? NULL : tes_sym_divide(t, x[0], x[1]);
-    case TES_FORMULA_REMAINDER: return is_float ? NULL : tes_sym_remainder(t, x[0], x[1]);
-    case TES_FORMULA_MINIMUM: return tes_sym_minimum(t, x[0], x[1]);
-    case TES_FORMULA_MAXIMUM: return tes_sym_maximum(t, x[0], x[1]);
-    case TES_FORMULA_AND: return (is_truth ? tes_sym_and : tes_sym_bit_and)(t, x[0], x[1]);
-    case TES_FORMULA_OR: return (is_truth ? tes_sym_or : tes_sym_bit_or)(t, x[0], x[1]);
+    case TES_FORMULA_ADD:
+      return tes_sym_add(t, x[0], x[1]);
+    case TES_FORMULA_SUBTRACT:
+      return tes_sym_subtract(t, x[0], x[1]);
+    case TES_FORMULA_MULTIPLY:
+      return multiply(t, operation.from, x[0], x[1]);
+    case TES_FORMULA_DIVIDE:
+      return is_float ? NULL : tes_sym_divide(t, x[0], x[1]);
+    case TES_FORMULA_REMAINDER:
+      return is_float ? NULL : tes_sym_remainder(t, x[0], x[1]);
+    case TES_FORMULA_MINIMUM:
+      return tes_sym_minimum(t, x[0], x[1]);
+    case TES_FORMULA_MAXIMUM:
+      return tes_sym_maximum(t, x[0], x[1]);
+    case TES_FORMULA_AND:
+      return (is_truth ? tes_sym_and : tes_sym_bit_and)(t, x[0], x[1]);
+    case TES_FORMULA_OR:
+      return (is_truth ? tes_sym_or : tes_sym_bit_or)(t, x[0], x[1]);
     case TES_FORMULA_XOR:
       if (!is_truth) return tes_sym_bit_xor(t, x[0], x[1]);
       return tes_sym_is_constant(x[0]) ? tes_sym_choose(t, x[0], tes_sym_not(t, x[1]), x[1])
                                        : tes_sym_choose(t, x[1], tes_sym_not(t, x[0]), x[0]);
     case TES_FORMULA_SHIFT_LEFT:
-    case TES_FORMULA_SHIFT_RIGHT: return shift(t, operation, x[0], x[1]);
-    case TES_FORMULA_EQUAL: return tes_sym_equal(t, x[0], x[1]);
-    case TES_FORMULA_LESS: return tes_sym_less(t, x[0], x[1]);
-    case TES_FORMULA_AT_MOST: return tes_sym_at_most(t, x[0], x[1]);
-    case TES_FORMULA_SELECT: return tes_sym_choose(t, x[0], x[1], x[2]);
+    case TES_FORMULA_SHIFT_RIGHT:
+      return shift(t, operation, x[0], x[1]);
+    case TES_FORMULA_EQUAL:
+      return tes_sym_equal(t, x[0], x[1]);
+    case TES_FORMULA_LESS:
+      return tes_sym_less(t, x[0], x[1]);
+    case TES_FORMULA_AT_MOST:
+      return tes_sym_at_most(t, x[0], x[1]);
+    case TES_FORMULA_SELECT:
+      return tes_sym_choose(t, x[0], x[1], x[2]);
     case TES_FORMULA_CONVERT:
       return operation.to == TES_BOOL ? tes_sym_not(t, tes_sym_is_zero(t, x[0])) : x[0];
-    default: return x[0];  // the floor or the ceiling of a whole number
+    default:
+      return x[0];  // the floor or the ceiling of a whole number
   }
 }
 
@@ -314,7 +333,8 @@ static tes_symbolic_t apply_to_constants(tes_algebra_t* algebra, tes_operation_t
                                          const tes_symbolic_t* arguments) {
   int64_t numbers[3] = {0};
   for (int i = 0; i < tes_operation_arity(operation); i++) {
-    numbers[i] = tes_symbolic_number(type_of_argument(operation, i), arguments[i], arguments[i].term->low);
+    numbers[i] =
+        tes_symbolic_number(type_of_argument(operation, i), arguments[i], arguments[i].term->low);
   }
   const int64_t* columns[] = {&numbers[0], &numbers[1], &numbers[2]};
   if (!tes_numbers_apply(operation, columns, 1, numbers)) {

@@ -116,8 +116,8 @@ static tes_sym_t say_conjunct(tes_domain_t* domain, tes_formula_terms_t* terms, 
   return tes_sym_all(t, each, (size_t)count);
 }
 
-// Begins a round, and makes `is_valid` of the conjuncts that can be said. False if one has spent the
-// table.
+// Begins a round, and makes `is_valid` of the conjuncts that can be said. False if one has spent
+// the table.
 static bool say(tes_domain_t* domain) {
   begin_round(domain);
   tes_sym_table_t* t = domain->table;

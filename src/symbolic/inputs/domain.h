@@ -62,8 +62,8 @@ typedef struct {
 size_t tes_domain_entry_count(const tes_domain_t* domain);
 tes_domain_entry_t tes_domain_entry(const tes_domain_t* domain, size_t index);
 
-// Their values in the solver's last answer; one that it has not met is as near 0 as it may be. So is
-// each other element that may not be 0.
+// Their values in the solver's last answer; one that it has not met is as near 0 as it may be. So
+// is each other element that may not be 0.
 tes_settings_t tes_domain_read_answer(const tes_domain_t* domain, const tes_solver_t* solver,
                                       tes_arena_t* arena);
 

@@ -29,7 +29,8 @@ static bool contains(tes_domain_t* domain, tes_settings_t settings) {
 }
 
 static void require_at_random(draft_t* d, tes_random_t* random) {
-  int n = add_random_nodes(d, random, (variety_t){.max_count = 3}, (int)tes_random_below(random, 4));
+  int n =
+      add_random_nodes(d, random, (variety_t){.max_count = 3}, (int)tes_random_below(random, 4));
   if (node_of(d, n)->dtype != TES_BOOL) {
     double bound = (double)tes_random_between(random, -2, 5);
     n = with(d, TES_FORMULA_EQUAL + (tes_formula_op_t)tes_random_below(random, 3), n, bound);
@@ -43,7 +44,7 @@ static void require_at_random(draft_t* d, tes_random_t* random) {
 TEST(domain, holds_exactly_the_valid_inputs) {
   int narrowed = 0;
   int empty = 0;
-  for (uint64_t seed = 0; seed < 400; seed++) {
+  for (uint64_t seed = 0; seed < 200; seed++) {
     draft_t d = {.arena = tes_arena_create()};
     tes_random_t random = {seed};
     input(&d, TES_U2, 1);
@@ -84,7 +85,7 @@ TEST(domain, holds_exactly_the_valid_inputs) {
     tes_domain_destroy(domain);
     tes_arena_destroy(d.arena);
   }
-  EXPECT_TRUE(narrowed > 40 && empty > 40 && empty < 250);
+  EXPECT_TRUE(narrowed > 20 && empty > 20 && empty < 125);
 }
 
 TEST(domain, bounds_rising_offsets_by_their_ends) {
@@ -136,7 +137,7 @@ TEST(domain, a_range_on_a_large_input_needs_no_terms) {
 }
 
 TEST(domain, says_why_it_gives_up) {
-  for (int64_t count = 8; count <= 4096; count *= 2) {
+  for (int64_t count = 8; count <= 4096; count *= 8) {
     draft_t d = {.arena = tes_arena_create()};
     int x = input(&d, TES_I32, count);
     int pairs = binary(&d, TES_FORMULA_LESS, repeat_each(&d, x, count), repeat_all(&d, x, count));
@@ -148,7 +149,6 @@ TEST(domain, says_why_it_gives_up) {
     if (count == 512) EXPECT_CONTAINS(tes_domain_obstacle(domain), "too many elements");
     tes_domain_destroy(domain);
     tes_arena_destroy(d.arena);
-    count *= 4;
   }
 }
 

@@ -81,7 +81,8 @@ static tes_doubt_t take(tes_formula_terms_t* terms, const tes_formula_node_t* no
   if (!terms->slots[arguments[0]].may_be_in_doubt) return result;
   int64_t count = node_at(terms, arguments[0])->count;
   tes_sym_t at = tes_formula_node_term(terms, arguments[1], index);
-  at = at ? tes_formula_clamp_index(terms, at, count) : guess(terms, count, terms->algebra.obstacle);
+  at =
+      at ? tes_formula_clamp_index(terms, at, count) : guess(terms, count, terms->algebra.obstacle);
   return worse(terms, result, doubt_at(terms, arguments[0], at));
 }
 
@@ -146,7 +147,8 @@ static tes_sym_t lets_through(tes_formula_terms_t* terms, const tes_formula_node
   int64_t ones = tes_dtype_is_word(node->dtype) && tes_word_limits(node->dtype).low == 0
                      ? tes_word_limits(node->dtype).high
                      : -1;
-  return tes_sym_not(t, tes_sym_equal(t, own, tes_sym_int(t, node->op == TES_FORMULA_OR ? ones : 0)));
+  return tes_sym_not(t,
+                     tes_sym_equal(t, own, tes_sym_int(t, node->op == TES_FORMULA_OR ? ones : 0)));
 }
 
 static tes_sym_t bitwise_is_poison(tes_formula_terms_t* terms, const tes_formula_node_t* node,
@@ -180,21 +182,26 @@ static tes_sym_t is_poison(tes_formula_terms_t* terms, const tes_formula_node_t*
                            tes_sym_t index) {
   tes_sym_table_t* t = terms->table;
   switch (node->op) {
-    case TES_FORMULA_SELECT: return select_is_poison(terms, node->arguments.items, index);
+    case TES_FORMULA_SELECT:
+      return select_is_poison(terms, node->arguments.items, index);
     case TES_FORMULA_AND:
-    case TES_FORMULA_OR: return bitwise_is_poison(terms, node, index);
-    case TES_FORMULA_SCAN: return scan_is_poison(terms, node, index);
-    default: break;
+    case TES_FORMULA_OR:
+      return bitwise_is_poison(terms, node, index);
+    case TES_FORMULA_SCAN:
+      return scan_is_poison(terms, node, index);
+    default:
+      break;
   }
   bool is_elementwise = tes_formula_is_elementwise(node->op) || node->op == TES_FORMULA_EACH;
   int64_t rows = is_elementwise || node->op == TES_FORMULA_MIXED ? 1 : node->rows;
-  tes_sym_t row = is_elementwise ? NULL : tes_sym_quotient(t, index, tes_sym_int(t, node->count / rows));
+  tes_sym_t row =
+      is_elementwise ? NULL : tes_sym_quotient(t, index, tes_sym_int(t, node->count / rows));
   tes_sym_t result = never(terms);
   for (size_t i = 0; i < node->arguments.count; i++) {
     int argument = node->arguments.items[i];
-    result = tes_sym_or(t, result,
-                        row ? row_is_doubtful(terms, argument, rows, row)
-                            : is_doubtful(terms, argument, index));
+    result = tes_sym_or(
+        t, result,
+        row ? row_is_doubtful(terms, argument, rows, row) : is_doubtful(terms, argument, index));
   }
   return result;
 }
@@ -209,11 +216,16 @@ static tes_doubt_t compute(tes_formula_terms_t* terms, const tes_formula_node_t*
       return terms->operands.doubt(terms->operands.context, node->operand, index);
     case TES_FORMULA_STRIDED:
       return doubt_at(terms, node->arguments.items[0], tes_formula_view_index(terms, node, index));
-    case TES_FORMULA_CONVERT: return doubt_at(terms, node->arguments.items[0], index);
-    case TES_FORMULA_JOIN: return join(terms, node, index);
-    case TES_FORMULA_TAKE: return take(terms, node, index);
-    case TES_FORMULA_PUT: return put(terms, node, index);
-    default: return poison(terms, is_poison(terms, node, index));
+    case TES_FORMULA_CONVERT:
+      return doubt_at(terms, node->arguments.items[0], index);
+    case TES_FORMULA_JOIN:
+      return join(terms, node, index);
+    case TES_FORMULA_TAKE:
+      return take(terms, node, index);
+    case TES_FORMULA_PUT:
+      return put(terms, node, index);
+    default:
+      return poison(terms, is_poison(terms, node, index));
   }
 }
 

@@ -62,7 +62,9 @@ static tes_symbolic_t tabulate(tes_formula_terms_t* terms, int n, tes_symbolic_t
     } else {
       tes_symbolic_t element = value_of(terms, n, at);
       is_constant = tes_symbolic_is_constant(element);
-      if (is_constant) cells->numbers[i] = tes_symbolic_number(node->dtype, element, element.term->low);
+      if (is_constant) {
+        cells->numbers[i] = tes_symbolic_number(node->dtype, element, element.term->low);
+      }
     }
   }
   tes_symbolic_t table =
@@ -116,7 +118,8 @@ static tes_symbolic_t join(tes_formula_terms_t* terms, const tes_formula_node_t*
   tes_symbolic_t result = unknown;
   for (size_t i = count; i-- > 0;) {
     tes_symbolic_t part = value_at(terms, parts[i].place.node, parts[i].place.index);
-    result = i + 1 == count ? part : choose(terms, node->dtype, parts[i].is_before_end, part, result);
+    result =
+        i + 1 == count ? part : choose(terms, node->dtype, parts[i].is_before_end, part, result);
     if (!result.term) break;
   }
   free(parts);
@@ -151,7 +154,8 @@ static tes_symbolic_t put_each(tes_formula_terms_t* terms, const tes_formula_nod
     tes_symbolic_t update = value_of(terms, arguments[2], i);
     if (!update.term) return unknown;
     if (node->combiner == TES_FORMULA_ADD) {  // stays one linear sum
-      items[count++] = choose(terms, node->dtype, hits, update, plain(tes_sym_int(terms->table, 0)));
+      items[count++] =
+          choose(terms, node->dtype, hits, update, plain(tes_sym_int(terms->table, 0)));
       continue;
     }
     if (node->combiner != TES_FORMULA_PUT) {
@@ -205,8 +209,9 @@ static tes_symbolic_t scan(tes_formula_terms_t* terms, int n, int64_t index) {
   }
   for (; at <= index; at++) {
     tes_symbolic_t pair[] = {total, value_of(terms, node->arguments.items[0], at)};
-    total = at == start ? pair[1]
-                        : tes_algebra_combine(&terms->algebra, node->combiner, node->dtype, pair, 2);
+    total = at == start
+                ? pair[1]
+                : tes_algebra_combine(&terms->algebra, node->combiner, node->dtype, pair, 2);
     if (!total.term || !tes_formula_spend(terms, 2 * (int64_t)total.term->part_count)) {
       return unknown;
     }
@@ -221,7 +226,9 @@ static tes_symbolic_t order(tes_formula_terms_t* terms, int n, int64_t index) {
   const tes_formula_node_t* node = node_at(terms, n);
   int64_t width = node->count / node->rows;
   int64_t start = index - index % width;
-  if (!tes_formula_spend(terms, width > MAX_SORTED ? INT64_MAX : 16 * width * width)) return unknown;
+  if (!tes_formula_spend(terms, width > MAX_SORTED ? INT64_MAX : 16 * width * width)) {
+    return unknown;
+  }
   tes_sym_t keys[MAX_SORTED];
   tes_sym_t ranks[MAX_SORTED];
   tes_symbolic_t items[MAX_SORTED];
@@ -285,24 +292,34 @@ static tes_symbolic_t compute(tes_formula_terms_t* terms, int n, tes_sym_t index
   bool is_fixed = tes_sym_is_constant(index);
   bool is_narrow = !is_fixed && index->high - index->low < MAX_LOOK_UP;
   switch (node->op) {
-    case TES_FORMULA_OPERAND: return operand(terms, node, index);
-    case TES_FORMULA_CONSTANT: return constant(terms, n, index);
+    case TES_FORMULA_OPERAND:
+      return operand(terms, node, index);
+    case TES_FORMULA_CONSTANT:
+      return constant(terms, n, index);
     case TES_FORMULA_IOTA:
       return tes_algebra_apply(&terms->algebra,
                                (tes_operation_t){TES_FORMULA_CONVERT, TES_I64, node->dtype},
                                (tes_symbolic_t[]){plain(index)});
     case TES_FORMULA_STRIDED:
       return value_at(terms, node->arguments.items[0], tes_formula_view_index(terms, node, index));
-    case TES_FORMULA_JOIN: return join(terms, node, index);
-    case TES_FORMULA_TAKE: return take(terms, node, index);
-    case TES_FORMULA_PUT: return put(terms, node, index);
-    case TES_FORMULA_FOLD: return is_narrow ? look_up(terms, n, index) : fold(terms, node, index);
-    case TES_FORMULA_SCAN: return is_fixed ? scan(terms, n, index->low) : look_up(terms, n, index);
-    case TES_FORMULA_ORDER: return is_fixed ? order(terms, n, index->low) : look_up(terms, n, index);
+    case TES_FORMULA_JOIN:
+      return join(terms, node, index);
+    case TES_FORMULA_TAKE:
+      return take(terms, node, index);
+    case TES_FORMULA_PUT:
+      return put(terms, node, index);
+    case TES_FORMULA_FOLD:
+      return is_narrow ? look_up(terms, n, index) : fold(terms, node, index);
+    case TES_FORMULA_SCAN:
+      return is_fixed ? scan(terms, n, index->low) : look_up(terms, n, index);
+    case TES_FORMULA_ORDER:
+      return is_fixed ? order(terms, n, index->low) : look_up(terms, n, index);
     case TES_FORMULA_EACH:
     case TES_FORMULA_ROWS:
-    case TES_FORMULA_MIXED: return refuse(terms, node->name ? node->name : "an op of the host");
-    default: return elementwise(terms, n, index);
+    case TES_FORMULA_MIXED:
+      return refuse(terms, node->name ? node->name : "an op of the host");
+    default:
+      return elementwise(terms, n, index);
   }
 }
 

@@ -25,8 +25,8 @@ typedef struct {
 static bench_t bench_create(uint64_t seed) {
   tes_sym_table_t* table = tes_sym_table_create(1 << 20);
   tes_arena_t* arena = tes_sym_table_arena(table);
-  return (bench_t){{.arena = arena}, {seed}, table,
-                   .variables = TES_NEW_ARRAY(arena, int64_t, MAX_VARIABLES)};
+  return (bench_t){
+      {.arena = arena}, {seed}, table, .variables = TES_NEW_ARRAY(arena, int64_t, MAX_VARIABLES)};
 }
 
 static int add_input(bench_t* b, tes_dtype_t dtype, int64_t count, tes_limits_t interval) {
@@ -117,8 +117,9 @@ static tes_sym_t guess(void* context, int64_t count, const char* name) {
 }
 
 static tes_formula_terms_t* terms_of(bench_t* b) {
-  return tes_formula_terms_create(b->table, &b->draft.precondition.formula,
-                                  (tes_formula_operands_t){element, may_be_in_doubt, doubt, guess, b});
+  return tes_formula_terms_create(
+      b->table, &b->draft.precondition.formula,
+      (tes_formula_operands_t){element, may_be_in_doubt, doubt, guess, b});
 }
 
 // --- Values --------------------------------------------------------------------------------------
@@ -150,7 +151,8 @@ static bool check_terms(bench_t* b, int result, int draws, uint64_t seed) {
     const plain_t* expected = draw_values(b)[result];
     for (int64_t i = 0; i < 2 * count; i++) {
       if (count > 1) b->variables[index->number] = i / 2;
-      tes_sym_t x = tes_formula_terms_element(terms, 0, i % 2 ? index : tes_sym_int(b->table, i / 2));
+      tes_sym_t x =
+          tes_formula_terms_element(terms, 0, i % 2 ? index : tes_sym_int(b->table, i / 2));
       is_known &= x != NULL;
       if (!x || tes_sym_evaluate(x, b->variables) == expected[i / 2].integer) continue;
       FAIL("seed %" PRIu64 ": the term of element %" PRId64 " differs", seed, i / 2);
@@ -191,7 +193,8 @@ TEST(formula, streams_large_arrays) {
   draft_t* d = &b.draft;
   int x = add_input(&b, TES_I32, 70, (tes_limits_t){-50, 50});
   int products = binary(d, TES_FORMULA_MULTIPLY, repeat_each(d, x, 70), repeat_all(d, x, 70));
-  int mixed = binary(d, TES_FORMULA_XOR, products, binary(d, TES_FORMULA_ADD, products, iota(d, 4900)));
+  int mixed =
+      binary(d, TES_FORMULA_XOR, products, binary(d, TES_FORMULA_ADD, products, iota(d, 4900)));
   for (int i = 0; i < 100; i++) mixed = with(d, TES_FORMULA_ADD, mixed, i);
   int sums = along_rows(d, TES_FORMULA_FOLD, TES_FORMULA_ADD, mixed, 7);
   int result = binary(d, TES_FORMULA_SUBTRACT, mixed, repeat_all(d, sums, 700));
@@ -200,10 +203,19 @@ TEST(formula, streams_large_arrays) {
 
   int is_odd = convert(d, with(d, TES_FORMULA_AND, x, 1), TES_BOOL);
   int one_is = binary(d, TES_FORMULA_XOR, repeat_each(d, is_odd, 70), repeat_all(d, is_odd, 70));
-  int turned = view(d, negate(d, at_least(d, result, 0)), (tes_formula_view_t){0, 2, {70, 70}, {1, 70}});
+  int turned =
+      view(d, negate(d, at_least(d, result, 0)), (tes_formula_view_t){0, 2, {70, 70}, {1, 70}});
   result = either(d, binary(d, TES_FORMULA_AND, one_is, turned), at_least(d, products, 900));
   d->precondition.formula.results.items[0] = result;
   EXPECT_TRUE(check_arrays(&b, result, draw_values(&b)[result], 2));
+
+  for (uint64_t is_any = 0; is_any < 2; is_any++) {
+    int rare = with(d, TES_FORMULA_EQUAL, with(d, TES_FORMULA_REMAINDER, mixed, 100), 0);
+    result = along_rows(d, TES_FORMULA_FOLD, is_any ? TES_FORMULA_OR : TES_FORMULA_AND,
+                        is_any ? rare : negate(d, rare), 70);
+    d->precondition.formula.results.items[0] = result;
+    EXPECT_TRUE(check_arrays(&b, result, draw_values(&b)[result], 3 + is_any));
+  }
   tes_sym_table_destroy(b.table);
 }
 
@@ -289,7 +301,8 @@ TEST(formula, a_running_histogram_counts_each_index_once) {
   for (uint64_t seed = 0; seed < 40; seed++) {
     bench_t b = bench_create(seed);
     draft_t* d = &b.draft;
-    int indices = add_input(&b, TES_I32, 4, (tes_limits_t){-(int64_t)(seed % 3), 5 + (int64_t)seed % 5});
+    int indices =
+        add_input(&b, TES_I32, 4, (tes_limits_t){-(int64_t)(seed % 3), 5 + (int64_t)seed % 5});
     tes_formula_node_t put = {TES_FORMULA_PUT, TES_I32, 8, .combiner = TES_FORMULA_ADD};
     int zeros = splat(d, TES_I32, 8, 0);
     int weight = seed % 2 ? 1 : 3;
@@ -297,7 +310,8 @@ TEST(formula, a_running_histogram_counts_each_index_once) {
     int result = along_rows(d, TES_FORMULA_SCAN, TES_FORMULA_ADD, counts, 1);
     give(d, result);
     EXPECT_TRUE(check_terms(&b, result, 5, seed));
-    EXPECT_EQ(tes_formula_terms_element(terms_of(&b), 0, tes_sym_int(b.table, 7))->high, 4 * weight);
+    EXPECT_EQ(tes_formula_terms_element(terms_of(&b), 0, tes_sym_int(b.table, 7))->high,
+              4 * weight);
     tes_sym_table_destroy(b.table);
   }
 }
@@ -330,7 +344,8 @@ static void scatter_marks(bench_t* b) {
 }
 
 static mark_t worst_possible(tes_solver_t* solver, tes_sym_t given, tes_doubt_t doubt) {
-  if (tes_solver_check(solver, (tes_sym_t[]){given, doubt.is_poison}, 2, 100000) != TES_SOLVER_NEVER) {
+  if (tes_solver_check(solver, (tes_sym_t[]){given, doubt.is_poison}, 2, 100000) !=
+      TES_SOLVER_NEVER) {
     return POISON;
   }
   return tes_solver_check(solver, (tes_sym_t[]){given, doubt.is_unwritten}, 2, 100000) ==

@@ -48,8 +48,8 @@ static slot_t* plan(tes_arena_t* arena, const tes_formula_t* formula) {
     slot_t* slot = &slots[n];
     if (!slot->is_needed) continue;
     slot->first = slot->first_truth = -1;
-    slot->is_stored |= node->count <= BLOCK || !is_streamable(node->op) ||
-                       slot->stream_depth >= MAX_STREAM_DEPTH;
+    slot->is_stored |=
+        node->count <= BLOCK || !is_streamable(node->op) || slot->stream_depth >= MAX_STREAM_DEPTH;
     int depth = slot->is_stored ? 0 : slot->stream_depth + 1;
     for (size_t i = first_needed(node); i < node->arguments.count; i++) {
       slot_t* argument = &slots[node->arguments.items[i]];
@@ -105,7 +105,9 @@ __attribute__((always_inline)) static inline void read_view(const tes_formula_no
         memcpy(out + done * size, out, TES_MIN(done, run - done) * size);
       }
     } else {
-      for (int64_t i = 0; i < run; i++) memcpy(out + i * size, source + (at + i * step) * size, size);
+      for (int64_t i = 0; i < run; i++) {
+        memcpy(out + i * size, source + (at + i * step) * size, size);
+      }
     }
     out += run * size;
     first += run;
@@ -159,7 +161,8 @@ static const int64_t* read_truths(computation_t* c, int n, int64_t first) {
   const tes_formula_node_t* node = &c->nodes[n];
   slot_t* slot = &c->slots[n];
   if (!slot->truths) {
-    slot->truths = tes_arena_alloc(c->arena, (size_t)(slot->is_stored ? node->count + BLOCK : BLOCK));
+    slot->truths =
+        tes_arena_alloc(c->arena, (size_t)(slot->is_stored ? node->count + BLOCK : BLOCK));
     if (slot->is_stored) pack_truths(slot->numbers, node->count, slot->truths);
   }
   if (slot->is_stored) return slot->truths + first / 8;
@@ -168,8 +171,10 @@ static const int64_t* read_truths(computation_t* c, int n, int64_t first) {
   int64_t count = TES_MIN(BLOCK, node->count - first);
   const int* arguments = node->arguments.items;
   if (node->op == TES_FORMULA_AND || node->op == TES_FORMULA_OR || node->op == TES_FORMULA_XOR) {
-    const int64_t* words[] = {read_truths(c, arguments[0], first), read_truths(c, arguments[1], first)};
-    tes_numbers_apply((tes_operation_t){node->op, TES_I64, TES_I64}, words, BLOCK / 8, slot->truths);
+    const int64_t* words[] = {read_truths(c, arguments[0], first),
+                              read_truths(c, arguments[1], first)};
+    tes_numbers_apply((tes_operation_t){node->op, TES_I64, TES_I64}, words, BLOCK / 8,
+                      slot->truths);
   } else if (node->op == TES_FORMULA_STRIDED) {
     read_view(node, (const char*)read_truths(c, arguments[0], 0), 1, first, count,
               (char*)slot->truths);
@@ -177,6 +182,16 @@ static const int64_t* read_truths(computation_t* c, int n, int64_t first) {
     pack_truths(read_block(c, n, first), count, slot->truths);
   }
   return slot->truths;
+}
+
+// Whether a boolean node has this value anywhere from `at` up to `end`.
+static bool has_truth(computation_t* c, int n, int64_t at, int64_t end, bool value) {
+  for (int64_t run = 0; at < end; at += run) {
+    run = TES_MIN(BLOCK - at % BLOCK, end - at);
+    const char* truths = (const char*)read_truths(c, n, at - at % BLOCK);
+    if (memchr(truths + at % BLOCK, value, (size_t)run)) return true;
+  }
+  return false;
 }
 
 // --- Whole nodes ---------------------------------------------------------------------------------
@@ -213,6 +228,12 @@ static void fold(computation_t* c, const tes_formula_node_t* node, int64_t* out)
   int64_t width = count_of(c, node, 0) / node->count;
   bool is_float = tes_dtype_is_float(node->dtype);
   for (int64_t row = 0; row < node->count; row++) {
+    if (node->dtype == TES_BOOL && node->combiner != TES_FORMULA_XOR) {
+      bool decides = node->combiner == TES_FORMULA_OR || node->combiner == TES_FORMULA_MAXIMUM;
+      out[row] = has_truth(c, node->arguments.items[0], row * width, (row + 1) * width, decides) ==
+                 decides;
+      continue;
+    }
     double magnitude = 0;
     for (int64_t at = row * width, run = 0; at < (row + 1) * width; at += run) {
       const int64_t* numbers =
@@ -324,12 +345,24 @@ static bool compute_node(computation_t* c, size_t n) {
   if (!out) return false;
   if (!slot->is_stored) return true;
   switch (node->op) {
-    case TES_FORMULA_JOIN: join(c, node, out); break;
-    case TES_FORMULA_TAKE: take(c, node, out); break;
-    case TES_FORMULA_PUT: put(c, node, out); break;
-    case TES_FORMULA_FOLD: fold(c, node, out); break;
-    case TES_FORMULA_SCAN: scan(c, node, out); break;
-    case TES_FORMULA_ORDER: order(c, node, out); break;
+    case TES_FORMULA_JOIN:
+      join(c, node, out);
+      break;
+    case TES_FORMULA_TAKE:
+      take(c, node, out);
+      break;
+    case TES_FORMULA_PUT:
+      put(c, node, out);
+      break;
+    case TES_FORMULA_FOLD:
+      fold(c, node, out);
+      break;
+    case TES_FORMULA_SCAN:
+      scan(c, node, out);
+      break;
+    case TES_FORMULA_ORDER:
+      order(c, node, out);
+      break;
     default:
       if (!is_streamable(node->op)) return false;
       for (int64_t first = 0; first < node->count; first += BLOCK) {
@@ -339,13 +372,27 @@ static bool compute_node(computation_t* c, size_t n) {
   return c->is_known;
 }
 
-bool tes_formula_compute(const tes_formula_t* formula, const void* const* operands,
-                         void* const* out_results) {
+// Computes the nodes that are stored. The caller destroys its arena.
+static computation_t begin(const tes_formula_t* formula, const void* const* operands) {
   tes_arena_t* arena = tes_arena_create();
   computation_t c = {arena, formula->nodes.items, operands, plan(arena, formula), true};
   for (size_t n = 0; n < formula->nodes.count && c.is_known; n++) {
     if (c.slots[n].is_needed) c.is_known = compute_node(&c, n);
   }
+  return c;
+}
+
+bool tes_formula_is_always(const tes_formula_t* formula, const void* const* operands, bool value) {
+  computation_t c = begin(formula, operands);
+  int n = formula->results.items[0];
+  bool is_always = c.is_known && !has_truth(&c, n, 0, c.nodes[n].count, !value);
+  tes_arena_destroy(c.arena);
+  return is_always && c.is_known;
+}
+
+bool tes_formula_compute(const tes_formula_t* formula, const void* const* operands,
+                         void* const* out_results) {
+  computation_t c = begin(formula, operands);
   for (size_t i = 0; i < formula->results.count && c.is_known; i++) {
     int n = formula->results.items[i];
     for (int64_t first = 0; first < c.nodes[n].count; first += BLOCK) {
@@ -357,6 +404,6 @@ bool tes_formula_compute(const tes_formula_t* formula, const void* const* operan
       }
     }
   }
-  tes_arena_destroy(arena);
+  tes_arena_destroy(c.arena);
   return c.is_known;
 }

@@ -14,4 +14,7 @@ void tes_formula_find_reads(const tes_formula_t* formula, bool* out_reads);
 bool tes_formula_compute(const tes_formula_t* formula, const void* const* operands,
                          void* const* out_results);
 
+// Whether the only result, a boolean, is known to be `value` in every element. It is never stored.
+bool tes_formula_is_always(const tes_formula_t* formula, const void* const* operands, bool value);
+
 #endif  // TESSERA_SYMBOLIC_INPUTS_FORMULA_VALUES_H_

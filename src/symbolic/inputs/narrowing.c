@@ -38,7 +38,9 @@ struct tes_narrowing_t {
 
 static tes_limits_t now(const tes_narrowing_t* n, tes_sym_t x) { return n->cells[x->id].interval; }
 static bool is_fixed(tes_limits_t x) { return x.low == x.high; }
-static wide_t floor_divide(wide_t a, wide_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+static wide_t floor_divide(wide_t a, wide_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
 static wide_t ceiling_divide(wide_t a, wide_t b) { return -floor_divide(-a, b); }
 static wide_t floor_modulo(wide_t a, wide_t b) { return a - floor_divide(a, b) * b; }
 
@@ -176,8 +178,8 @@ static void revise_at_most(tes_narrowing_t* n, tes_sym_t x, tes_limits_t a) {
   }
 }
 
-// In a table of distinct values, each that is fixed would cut an end off all the others, and each of
-// those would wake all its pairs. So only the term that is being restricted is cut.
+// In a table of distinct values, each that is fixed would cut an end off all the others, and each
+// of those would wake all its pairs. So only the term that is being restricted is cut.
 static bool is_worth_cutting(const tes_narrowing_t* n, tes_sym_t x) {
   if (!n->restricted || x->op != TES_SYM_SUM || x->part_count != 2) return true;
   return (x->parts[0].term == n->restricted || x->parts[1].term == n->restricted) &&
@@ -217,22 +219,39 @@ static void revise(tes_narrowing_t* n, tes_sym_t x) {
   tes_limits_t a = now(n, x->parts[0].term);
   tes_limits_t b = now(n, x->parts[x->part_count > 1].term);
   switch (x->op) {
-    case TES_SYM_SUM: revise_sum(n, x); break;
-    case TES_SYM_PRODUCT: revise_product(n, x, a, b); break;
-    case TES_SYM_QUOTIENT: revise_quotient(n, x, a, b); break;
-    case TES_SYM_MODULO: revise_modulo(n, x, a, b); break;
+    case TES_SYM_SUM:
+      revise_sum(n, x);
+      break;
+    case TES_SYM_PRODUCT:
+      revise_product(n, x, a, b);
+      break;
+    case TES_SYM_QUOTIENT:
+      revise_quotient(n, x, a, b);
+      break;
+    case TES_SYM_MODULO:
+      revise_modulo(n, x, a, b);
+      break;
     case TES_SYM_BIT_AND:
       if (is_fixed(a) && is_fixed(b)) fix(n, x, a.low & b.low);
       break;
-    case TES_SYM_CHOICE: revise_choice(n, x, a); break;
-    case TES_SYM_AT_MOST: revise_at_most(n, x, a); break;
-    case TES_SYM_EQUAL: revise_equal(n, x, a); break;
+    case TES_SYM_CHOICE:
+      revise_choice(n, x, a);
+      break;
+    case TES_SYM_AT_MOST:
+      revise_at_most(n, x, a);
+      break;
+    case TES_SYM_EQUAL:
+      revise_equal(n, x, a);
+      break;
     case TES_SYM_NOT:
       narrow(n, x, 1 - a.high, 1 - a.low);
       narrow(n, x->parts[0].term, 1 - now(n, x).high, 1 - now(n, x).low);
       break;
-    case TES_SYM_AND: revise_and(n, x); break;
-    default: break;
+    case TES_SYM_AND:
+      revise_and(n, x);
+      break;
+    default:
+      break;
   }
 }
 

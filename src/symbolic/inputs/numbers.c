@@ -91,23 +91,55 @@ static void apply_to_integers(tes_formula_op_t op, tes_dtype_t dtype, const int6
   bool has_sign = is_signed(dtype);
   int64_t flip = dtype == TES_U64 ? INT64_MIN : 0;  // puts its bits in signed order
   switch (op == TES_FORMULA_ADD && dtype == TES_BOOL ? TES_FORMULA_OR : op) {
-    case TES_FORMULA_ADD: EACH(x[i] + y[i]); break;
-    case TES_FORMULA_SUBTRACT: EACH(x[i] - y[i]); break;
-    case TES_FORMULA_MULTIPLY: EACH(x[i] * y[i]); break;
-    case TES_FORMULA_DIVIDE: EACH(divide(a[i], b[i], has_sign)); break;
-    case TES_FORMULA_REMAINDER: EACH(x[i] - divide(a[i], b[i], has_sign) * y[i]); break;
-    case TES_FORMULA_SHIFT_LEFT: EACH(y[i] < (uint64_t)bits ? x[i] << y[i] : 0); break;
+    case TES_FORMULA_ADD:
+      EACH(x[i] + y[i]);
+      break;
+    case TES_FORMULA_SUBTRACT:
+      EACH(x[i] - y[i]);
+      break;
+    case TES_FORMULA_MULTIPLY:
+      EACH(x[i] * y[i]);
+      break;
+    case TES_FORMULA_DIVIDE:
+      EACH(divide(a[i], b[i], has_sign));
+      break;
+    case TES_FORMULA_REMAINDER:
+      EACH(x[i] - divide(a[i], b[i], has_sign) * y[i]);
+      break;
+    case TES_FORMULA_SHIFT_LEFT:
+      EACH(y[i] < (uint64_t)bits ? x[i] << y[i] : 0);
+      break;
     // The rest cannot leave the type.
-    case TES_FORMULA_SHIFT_RIGHT: EACH(shift_right(a[i], y[i], bits, has_sign)); return;
-    case TES_FORMULA_MINIMUM: EACH((a[i] ^ flip) < (b[i] ^ flip) ? a[i] : b[i]); return;
-    case TES_FORMULA_MAXIMUM: EACH((a[i] ^ flip) < (b[i] ^ flip) ? b[i] : a[i]); return;
-    case TES_FORMULA_AND: EACH(a[i] & b[i]); return;
-    case TES_FORMULA_OR: EACH(a[i] | b[i]); return;
-    case TES_FORMULA_XOR: EACH(a[i] ^ b[i]); return;
-    case TES_FORMULA_EQUAL: EACH(a[i] == b[i]); return;
-    case TES_FORMULA_LESS: EACH((a[i] ^ flip) < (b[i] ^ flip)); return;
-    case TES_FORMULA_AT_MOST: EACH((a[i] ^ flip) <= (b[i] ^ flip)); return;
-    default: EACH(a[i]); return;  // a floor or a ceiling
+    case TES_FORMULA_SHIFT_RIGHT:
+      EACH(shift_right(a[i], y[i], bits, has_sign));
+      return;
+    case TES_FORMULA_MINIMUM:
+      EACH((a[i] ^ flip) < (b[i] ^ flip) ? a[i] : b[i]);
+      return;
+    case TES_FORMULA_MAXIMUM:
+      EACH((a[i] ^ flip) < (b[i] ^ flip) ? b[i] : a[i]);
+      return;
+    case TES_FORMULA_AND:
+      EACH(a[i] & b[i]);
+      return;
+    case TES_FORMULA_OR:
+      EACH(a[i] | b[i]);
+      return;
+    case TES_FORMULA_XOR:
+      EACH(a[i] ^ b[i]);
+      return;
+    case TES_FORMULA_EQUAL:
+      EACH(a[i] == b[i]);
+      return;
+    case TES_FORMULA_LESS:
+      EACH((a[i] ^ flip) < (b[i] ^ flip));
+      return;
+    case TES_FORMULA_AT_MOST:
+      EACH((a[i] ^ flip) <= (b[i] ^ flip));
+      return;
+    default:
+      EACH(a[i]);
+      return;  // a floor or a ceiling
   }
   wrap(dtype, out, count);
 }
@@ -142,18 +174,33 @@ static bool apply_to_float(tes_formula_op_t op, tes_dtype_t dtype, double a, dou
   int exponent;
   bool is_exact = true;
   switch (op) {
-    case TES_FORMULA_ADD: is_exact = add_exactly(a, b, &result); break;
-    case TES_FORMULA_SUBTRACT: is_exact = add_exactly(a, -b, &result); break;
-    case TES_FORMULA_MULTIPLY: result = a * b; break;
+    case TES_FORMULA_ADD:
+      is_exact = add_exactly(a, b, &result);
+      break;
+    case TES_FORMULA_SUBTRACT:
+      is_exact = add_exactly(a, -b, &result);
+      break;
+    case TES_FORMULA_MULTIPLY:
+      result = a * b;
+      break;
     case TES_FORMULA_DIVIDE:  // a chip may multiply by the reciprocal
       is_exact = fabs(frexp(b, &exponent)) == 0.5 && is_held(dtype, 1 / b);
       result = a / b;
       break;
-    case TES_FORMULA_MINIMUM: result = isnan(a) || a < b ? a : b; break;
-    case TES_FORMULA_MAXIMUM: result = isnan(a) || a > b ? a : b; break;
-    case TES_FORMULA_FLOOR: result = floor(a); break;
-    case TES_FORMULA_CEILING: result = ceil(a); break;
-    default: return false;
+    case TES_FORMULA_MINIMUM:
+      result = isnan(a) || a < b ? a : b;
+      break;
+    case TES_FORMULA_MAXIMUM:
+      result = isnan(a) || a > b ? a : b;
+      break;
+    case TES_FORMULA_FLOOR:
+      result = floor(a);
+      break;
+    case TES_FORMULA_CEILING:
+      result = ceil(a);
+      break;
+    default:
+      return false;
   }
   *out = tes_number_from_double(result);
   return is_exact && is_held(dtype, result);
@@ -191,9 +238,12 @@ int tes_operation_arity(tes_operation_t operation) {
   switch (operation.op) {
     case TES_FORMULA_FLOOR:
     case TES_FORMULA_CEILING:
-    case TES_FORMULA_CONVERT: return 1;
-    case TES_FORMULA_SELECT: return 3;
-    default: return 2;
+    case TES_FORMULA_CONVERT:
+      return 1;
+    case TES_FORMULA_SELECT:
+      return 3;
+    default:
+      return 2;
   }
 }
 

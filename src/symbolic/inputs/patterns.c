@@ -177,7 +177,9 @@ static bool hand_down(const tes_formula_node_t* nodes, tes_conjunct_t conjunct,
                                    : op == TES_FORMULA_OR || op == TES_FORMULA_MAXIMUM;
   if (is_for_all || op == TES_FORMULA_JOIN || op == TES_FORMULA_CONVERT ||
       (op == TES_FORMULA_STRIDED && covers(node->view, nodes[arguments[0]].count))) {
-    for (size_t i = 0; i < node->arguments.count; i++) is_asked[arguments[i]][conjunct.value] = true;
+    for (size_t i = 0; i < node->arguments.count; i++) {
+      is_asked[arguments[i]][conjunct.value] = true;
+    }
     return true;
   }
   if (node->op != TES_FORMULA_XOR && node->op != TES_FORMULA_EQUAL) return false;

@@ -1,6 +1,7 @@
 // A draw picks a style for each array (wishes.h), places the elements (space.h), and computes the
-// precondition. Styles that are slow, or lead to invalid points, are picked less often. When many attempts give
-// nothing new, the solver is asked, which also finds the last points of a small space.
+// precondition. Styles that are slow, or lead to invalid points, are picked less often. When many
+// attempts give nothing new, the solver is asked, which also finds the last points of a small
+// space.
 
 #include "src/symbolic/inputs/sampler.h"
 
@@ -10,6 +11,7 @@
 
 enum {
   MAX_ATTEMPTS = 64,
+  MAX_REPAIRS = 3,
   MAX_INVALID_ANSWERS = 1024,  // of the solver, which knows nothing of a conjunct that is left out
   DEFAULT_CONFLICTS = 100000,
   COSTLY_WORK_PER_DRAW = 12 << 20,  // on average; a draw beyond it keeps the costly arrays
@@ -19,9 +21,10 @@ enum {
 };
 
 static const int style_weights[TES_STYLE_COUNT] = {
-    [TES_STYLE_KEEP] = 2,  [TES_STYLE_NUDGE] = 3,  [TES_STYLE_SWAP] = 1, [TES_STYLE_SHUFFLE] = 1,
-    [TES_STYLE_FRESH] = 8, [TES_STYLE_SMALL] = 6,  [TES_STYLE_SAME] = 3, [TES_STYLE_RISING] = 1,
-    [TES_STYLE_CUTS] = 3,  [TES_STYLE_DISTINCT] = 2, [TES_STYLE_SPACED] = 1,
+    [TES_STYLE_KEEP] = 2,     [TES_STYLE_NUDGE] = 3,  [TES_STYLE_SWAP] = 1,
+    [TES_STYLE_SHUFFLE] = 1,  [TES_STYLE_FRESH] = 8,  [TES_STYLE_SMALL] = 6,
+    [TES_STYLE_SAME] = 3,     [TES_STYLE_RISING] = 1, [TES_STYLE_CUTS] = 3,
+    [TES_STYLE_DISTINCT] = 2, [TES_STYLE_SPACED] = 1,
 };
 
 typedef struct {
@@ -36,7 +39,7 @@ typedef enum { KEEP_NOTHING, KEEP_COSTLY, KEEP_GIVEN } keeping_t;
 
 struct tes_sampler_t {
   tes_arena_t* arena;  // the space's
-  tes_space_t* space;
+  tes_point_space_t* space;
   tes_solving_t* solving;  // NULL until it is needed
   tes_wisher_t wisher;
   record_t* records;  // by field
@@ -70,7 +73,7 @@ static void note_seen(tes_sampler_t* s, const int64_t* point) {
   tes_map_insert(s->arena, &s->seen, &hash, sizeof hash);
 }
 
-static bool is_given(const tes_sampler_t* s, const tes_field_t* field) {
+static bool is_given(const tes_sampler_t* s, const tes_point_field_t* field) {
   return s->space->base.items[field->input].data != NULL;
 }
 
@@ -93,17 +96,28 @@ static tes_style_t pick_style(tes_sampler_t* s, const record_t* record, bool sta
 
 // An array that is kept against a conjunct that does not steer goes first, so that the others fit
 // it. One that is merely kept goes last, and makes way.
-static int turn_of(const tes_field_t* field, tes_style_t style, keeping_t keeping) {
+static int turn_of(const tes_point_field_t* field, tes_style_t style, keeping_t keeping) {
   if (style != TES_STYLE_KEEP) return 1;
   return field->is_blind || field->is_costly || keeping == KEEP_GIVEN ? 0 : 2;
 }
 
+static bool place_field(tes_sampler_t* s, size_t f, const int64_t* start) {
+  record_t* record = &s->records[f];
+  int64_t before = tes_narrowing_steps(s->space->narrowing);
+  bool is_placed = tes_wisher_place(&s->wisher, s->space, &s->space->fields.items[f], record->style,
+                                    start, s->point);
+  int64_t steps = tes_narrowing_steps(s->space->narrowing) - before;
+  record->steps[record->style] = TES_MAX(steps, record->steps[record->style] / 2);
+  return is_placed;
+}
+
 static bool place_all(tes_sampler_t* s, const int64_t* start, keeping_t keeping, bool stays_near) {
-  tes_space_t* space = s->space;
+  tes_point_space_t* space = s->space;
   int64_t count = (int64_t)space->fields.count;
   for (int64_t f = 0; f < count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
-    bool is_kept = keeping == KEEP_COSTLY ? field->is_costly : keeping == KEEP_GIVEN && is_given(s, field);
+    const tes_point_field_t* field = &space->fields.items[f];
+    bool is_kept =
+        keeping == KEEP_COSTLY ? field->is_costly : keeping == KEEP_GIVEN && is_given(s, field);
     s->records[f].style = is_kept ? TES_STYLE_KEEP : pick_style(s, &s->records[f], stays_near);
     s->order[f] = f;
   }
@@ -114,33 +128,53 @@ static bool place_all(tes_sampler_t* s, const int64_t* start, keeping_t keeping,
   tes_space_clear(space);
   for (int turn = 0; turn < 3; turn++) {
     for (int64_t i = 0; i < count; i++) {
-      const tes_field_t* field = &space->fields.items[s->order[i]];
-      record_t* record = &s->records[s->order[i]];
-      if (turn_of(field, record->style, keeping) != turn) continue;
-      int64_t before = tes_narrowing_steps(space->narrowing);
-      bool is_placed = tes_wisher_place(&s->wisher, space, field, record->style, start, s->point);
-      int64_t steps = tes_narrowing_steps(space->narrowing) - before;
-      record->steps[record->style] = TES_MAX(steps, record->steps[record->style] / 2);
-      if (!is_placed) return false;
+      const tes_point_field_t* field = &space->fields.items[s->order[i]];
+      if (turn_of(field, s->records[s->order[i]].style, keeping) != turn) continue;
+      if (!place_field(s, (size_t)s->order[i], start)) return false;
     }
   }
   return true;
 }
 
-// Whether it has made a new valid point. `valid` is `start`, or NULL if that may not be.
-static bool attempt(tes_sampler_t* s, const int64_t* start, const int64_t* valid, keeping_t keeping,
-                    bool stays_near) {
-  if (!place_all(s, start, keeping, stays_near) || was_seen(s, s->point)) return false;
+// Whether the point is new and valid. The largest array that nothing has steered takes the credit
+// or the blame.
+static bool judge(tes_sampler_t* s, const int64_t* valid, const tes_point_field_t** out_blamed) {
+  *out_blamed = NULL;
+  if (was_seen(s, s->point)) return false;
   bool is_valid = tes_space_is_valid(s->space, s->point, valid);
-  // The largest array that nothing has steered takes the blame.
   for (size_t f = s->space->fields.count; f-- > 0;) {
     record_t* record = &s->records[f];
     if (!s->space->fields.items[f].is_blind) continue;
     record->tries[record->style]++;
     record->successes[record->style] += is_valid;
-    if (record->style != TES_STYLE_KEEP) break;
+    *out_blamed = &s->space->fields.items[f];
+    break;
   }
   return is_valid;
+}
+
+// Draws one array again. Drawing them all would favour points that ask little of it, such as those
+// with a count of 0.
+static bool repair(tes_sampler_t* s, const tes_point_field_t* field, const int64_t* start) {
+  tes_space_clear(s->space);
+  for (int64_t at = 0; at < s->space->size; at++) {
+    bool is_other = at < field->first || at >= field->first + field->count;
+    if (is_other && !tes_space_place(s->space, at, s->point[at], s->point)) return false;
+  }
+  size_t f = (size_t)(field - s->space->fields.items);
+  s->records[f].style = pick_style(s, &s->records[f], false);
+  return place_field(s, f, start);
+}
+
+// Whether it has made a new valid point. `valid` is `start`, or NULL if that may not be.
+static bool attempt(tes_sampler_t* s, const int64_t* start, const int64_t* valid, keeping_t keeping,
+                    bool stays_near) {
+  if (!place_all(s, start, keeping, stays_near)) return false;
+  const tes_point_field_t* blamed;
+  for (int repairs = 0; !judge(s, valid, &blamed); repairs++) {
+    if (!blamed || repairs == MAX_REPAIRS || !repair(s, blamed, start)) return false;
+  }
+  return true;
 }
 
 static int64_t work_done(const tes_sampler_t* s) {
@@ -149,7 +183,7 @@ static int64_t work_done(const tes_sampler_t* s) {
 
 // POSSIBLE if it has made a new valid point. NEVER only if no input at all is valid.
 static tes_solver_answer_t solve(tes_sampler_t* s, const int64_t* start, const int64_t* valid) {
-  tes_space_t* space = s->space;
+  tes_point_space_t* space = s->space;
   bool is_first_question = !s->solving;
   if (is_first_question) s->solving = tes_solving_create(space);
   int64_t conflicts_left = s->max_conflicts;
@@ -171,13 +205,13 @@ static tes_solver_answer_t solve(tes_sampler_t* s, const int64_t* start, const i
 // --- The first point -----------------------------------------------------------------------------
 
 static tes_solver_answer_t find_first(tes_sampler_t* s) {
-  tes_space_t* space = s->space;
+  tes_point_space_t* space = s->space;
   if (!space->narrowing) return TES_SOLVER_NEVER;
   tes_space_read(space, space->base, s->first);
   bool is_base_valid = true;
   s->first_is_base = true;
   for (size_t f = 0; f < space->fields.count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
+    const tes_point_field_t* field = &space->fields.items[f];
     s->first_is_base &= is_given(s, field);
     is_base_valid &= is_given(s, field) || !field->is_read;
   }
@@ -214,7 +248,7 @@ static void list_constants(tes_sampler_t* s, const tes_sampler_options_t* option
 tes_status_t tes_sampler_create(tes_diag_t* diag, const tes_sampler_options_t* options,
                                 tes_sampler_t** out_sampler) {
   const tes_precondition_t* precondition = options->precondition;
-  tes_space_t* space = tes_space_create(precondition, options->base, options->is_wanted);
+  tes_point_space_t* space = tes_space_create(precondition, options->base, options->is_wanted);
   tes_sampler_t* s = *out_sampler = TES_NEW(space->arena, tes_sampler_t);
   *s = (tes_sampler_t){
       .arena = space->arena,
@@ -289,7 +323,7 @@ void tes_sampler_favour(tes_sampler_t* s, tes_arrays_t inputs) {
 }
 
 typedef struct {
-  const tes_space_t* space;
+  const tes_point_space_t* space;
   bool (*still_fails)(void* context, tes_arrays_t inputs);
   void* context;
 } trial_t;
@@ -305,7 +339,7 @@ static bool trial_fails(void* context, const int64_t* point) {
 tes_arrays_t tes_sampler_shrink(tes_sampler_t* s, tes_arena_t* arena, tes_arrays_t inputs,
                                 bool (*still_fails)(void* context, tes_arrays_t inputs),
                                 void* context, int max_trials) {
-  tes_space_t* space = s->space;
+  tes_point_space_t* space = s->space;
   tes_arrays_t base = space->base;
   space->base = inputs;  // whatever is not drawn stays as it failed
   tes_space_read(space, inputs, s->point);

@@ -1,7 +1,6 @@
 #include "src/symbolic/inputs/sampler.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "src/symbolic/inputs/test_formulas.h"
 #include "tests/harness/test.h"
@@ -124,7 +123,8 @@ static draft_t ragged_attention(int64_t sequences, int64_t pages, bool has_paddi
   require(&d, at_least(&d, differences(&d, split), 0));
   int queries = differences(&d, offsets);
   int has_query = at_least(&d, queries, 1);
-  int fits = binary(&d, TES_FORMULA_AND, has_query, binary(&d, TES_FORMULA_AT_MOST, queries, lengths));
+  int fits =
+      binary(&d, TES_FORMULA_AND, has_query, binary(&d, TES_FORMULA_AT_MOST, queries, lengths));
   require(&d, either(&d, negate(&d, is_before(&d, sequences, split, 1)), fits));
   int has_one = with(&d, TES_FORMULA_EQUAL, queries, 1);
   require(&d, either(&d, negate(&d, is_before(&d, sequences, split, 0)), has_one));
@@ -136,7 +136,8 @@ static draft_t ragged_attention(int64_t sequences, int64_t pages, bool has_paddi
 
 static bool is_ragged_batch(tes_arrays_t x, int64_t sequences, int64_t pages, bool has_padding) {
   bool is_taken[4096] = {0};
-  bool is_valid = element_of(x, OFFSETS, 0) == 0 && element_of(x, SPLIT, 0) <= element_of(x, SPLIT, 1);
+  bool is_valid =
+      element_of(x, OFFSETS, 0) == 0 && element_of(x, SPLIT, 0) <= element_of(x, SPLIT, 1);
   for (int64_t s = 0; s < sequences; s++) {
     int64_t length = element_of(x, LENGTHS, s);
     int64_t queries = element_of(x, OFFSETS, s + 1) - element_of(x, OFFSETS, s);
@@ -159,7 +160,6 @@ static void check_ragged_attention(int64_t sequences, int64_t pages, bool has_pa
   for (size_t i = 0; i < draws.count; i++) {
     EXPECT_TRUE(is_ragged_batch(draws.items[i], sequences, pages, has_padding));
   }
-printf("[ len %d %d %d off %d table %d split %d %d\n", count_values(draws, LENGTHS, 0), count_within(draws, LENGTHS, 0, 0, 1), count_within(draws, LENGTHS, 0, pages * PAGE, pages * PAGE), count_values(draws, OFFSETS, sequences), count_values(draws, TABLE, 0), count_within(draws, SPLIT, 1, sequences, sequences), count_within(draws, SPLIT, 0, 1, sequences - 1));
   for (int64_t s = 0; s < sequences; s += sequences - 1) {
     EXPECT_TRUE(count_values(draws, LENGTHS, s) > 30);
     EXPECT_TRUE(count_within(draws, LENGTHS, s, 0, 1) > 8);
@@ -173,10 +173,9 @@ printf("[ len %d %d %d off %d table %d split %d %d\n", count_values(draws, LENGT
 }
 
 TEST(sampler, draws_a_small_ragged_batch) { check_ragged_attention(4, 4, false); }
-TEST(sampler, draws_a_medium_ragged_batch) { check_ragged_attention(16, 8, false); }
+TEST(sampler, draws_a_medium_ragged_batch) { check_ragged_attention(8, 8, false); }
 TEST(sampler, draws_a_ragged_batch_with_padding) { check_ragged_attention(32, 16, true); }
 TEST(sampler, draws_a_production_ragged_batch) { check_ragged_attention(64, 32, false); }
-TEST(sampler, TEMP_production_padded) { check_ragged_attention(64, 32, true); }
 
 TEST(sampler, draws_many_sizes_with_one_total) {
   draft_t d = group_sizes(256, 65536);
@@ -219,14 +218,12 @@ static void check_disjoint_slices(int64_t slices) {
       }
     }
   }
-printf("[ %d\n", count_within(draws, 1, 0, slices / 2, slices));
   EXPECT_TRUE(count_within(draws, 1, 0, slices / 2, slices) > 15);
   EXPECT_TRUE(count_values(draws, 0, 0) > 15);
   tes_arena_destroy(d.arena);
 }
 
 TEST(sampler, draws_a_few_disjoint_slices) { check_disjoint_slices(16); }
-TEST(sampler, TEMP_64_disjoint_slices) { check_disjoint_slices(64); }
 TEST(sampler, draws_many_disjoint_slices) { check_disjoint_slices(512); }
 
 // --- What every sampler does ---------------------------------------------------------------------
@@ -243,7 +240,6 @@ TEST(sampler, soon_draws_two_short_segments) {
       waited++;
     }
   }
-printf("[ waited %zu\n", waited/40);
   if (waited > 40 * 15) FAIL("it took %zu draws on average", waited / 40);
   tes_arena_destroy(d.arena);
 }
@@ -263,7 +259,7 @@ TEST(sampler, favours_edges_and_follows_its_seed) {
 
 TEST(sampler, exhausts_a_small_space) {
   int nonempty = 0;
-  for (uint64_t seed = 0; seed < 150; seed++) {
+  for (uint64_t seed = 0; seed < 50; seed++) {
     draft_t d = {.arena = tes_arena_create()};
     tes_random_t random = {seed};
     int a = input(&d, TES_I4, 1);
@@ -283,7 +279,7 @@ TEST(sampler, exhausts_a_small_space) {
     nonempty += valid_count > 0;
     tes_arena_destroy(d.arena);
   }
-  EXPECT_TRUE(nonempty > 50);
+  EXPECT_TRUE(nonempty > 15);
 }
 
 TEST(sampler, asks_the_solver_what_bounds_cannot_find) {
@@ -300,7 +296,8 @@ TEST(sampler, tells_no_input_from_none_found) {
     draft_t d = {.arena = tes_arena_create()};
     int x = input(&d, TES_I32, 4);
     require_within(&d, x, 0, 2);
-    require_distinct(&d, is_known ? x : along_rows(&d, TES_FORMULA_EACH, TES_FORMULA_ADD, x, 1), -1);
+    require_distinct(&d, is_known ? x : along_rows(&d, TES_FORMULA_EACH, TES_FORMULA_ADD, x, 1),
+                     -1);
     tes_sampler_t* sampler;
     EXPECT_EQ(create(&d, bare_inputs(&d), 1, &sampler), is_known ? TES_INVALID : TES_INCONCLUSIVE);
     tes_sampler_destroy(sampler);

@@ -8,7 +8,7 @@
 enum { COST_OF_A_STEP = 4, COST_OF_A_CHANGE = 1 << 10 };
 
 typedef struct {
-  tes_space_t* space;
+  tes_point_space_t* space;
   tes_arena_t* arena;
   int64_t* best;
   int64_t* wishes;
@@ -35,13 +35,13 @@ static bool is_new(shrinker_t* s) {
   return tes_map_insert(s->arena, &s->tried, &hash, sizeof hash)->integer++ == 0;
 }
 
-static int64_t work_done(const tes_space_t* space) {
+static int64_t work_done(const tes_point_space_t* space) {
   return space->costly_work + COST_OF_A_STEP * tes_narrowing_steps(space->narrowing);
 }
 
 // Tries the wishes from `first` up to `end`.
 static bool try_wishes(shrinker_t* s, int64_t first, int64_t end) {
-  tes_space_t* space = s->space;
+  tes_point_space_t* space = s->space;
   if (!may_go_on(s) ||
       memcmp(s->wishes + first, s->best + first, (size_t)(end - first) * sizeof *s->best) == 0) {
     return false;
@@ -90,7 +90,7 @@ static bool lower_element(shrinker_t* s, int64_t at) {
   return s->best[at] != old;
 }
 
-static bool shrink_field(shrinker_t* s, const tes_field_t* field) {
+static bool shrink_field(shrinker_t* s, const tes_point_field_t* field) {
   int64_t end = field->first + field->count;
   bool has_changed = false;
   for (int64_t length = field->count; length > 1;) {
@@ -99,11 +99,13 @@ static bool shrink_field(shrinker_t* s, const tes_field_t* field) {
       has_changed |= try_least(s, at, TES_MIN(at + length, end), 0);
     }
   }
-  for (int64_t at = field->first; at < end && may_go_on(s); at++) has_changed |= lower_element(s, at);
+  for (int64_t at = field->first; at < end && may_go_on(s); at++) {
+    has_changed |= lower_element(s, at);
+  }
   return has_changed;
 }
 
-void tes_space_shrink(tes_space_t* space, int64_t* point,
+void tes_space_shrink(tes_point_space_t* space, int64_t* point,
                       bool (*still_fails)(void* context, const int64_t* point), void* context,
                       int max_trials) {
   tes_arena_t* arena = tes_arena_create();
@@ -119,7 +121,7 @@ void tes_space_shrink(tes_space_t* space, int64_t* point,
   for (bool has_changed = true; has_changed && may_go_on(&s);) {
     has_changed = false;
     for (size_t f = 0; f < space->fields.count; f++) {
-      const tes_field_t* field = &space->fields.items[f];
+      const tes_point_field_t* field = &space->fields.items[f];
       int64_t end = field->first + field->count;
       // Nothing steers a large table towards distinct values, so they are counted out.
       has_changed |= try_least(&s, field->first, end, 0) ||

@@ -7,7 +7,7 @@
 
 // Changes a valid point into another for which `still_fails` holds, as often as it can within
 // `max_trials` calls of that. Each change brings the first element that differs nearer to 0.
-void tes_space_shrink(tes_space_t* space, int64_t* point,
+void tes_space_shrink(tes_point_space_t* space, int64_t* point,
                       bool (*still_fails)(void* context, const int64_t* point), void* context,
                       int max_trials);
 

@@ -8,14 +8,14 @@ enum {
 
 struct tes_solving_t {
   tes_arena_t* arena;
-  const tes_space_t* space;
+  const tes_point_space_t* space;
   tes_domain_t* domain;
   tes_solver_t* solver;
   tes_sym_t* terms;  // by place; NULL for an element that is left as it is given
   tes_sym_t* same;   // room for a condition on each
 };
 
-static void find_terms(tes_solving_t* s, const tes_field_t* field) {
+static void find_terms(tes_solving_t* s, const tes_point_field_t* field) {
   for (int64_t i = 0; s->space->size <= MAX_SMALL_SPACE && i < field->count; i++) {
     tes_domain_element(s->domain, field->input, i);
   }
@@ -25,7 +25,7 @@ static void find_terms(tes_solving_t* s, const tes_field_t* field) {
   }
 }
 
-tes_solving_t* tes_solving_create(const tes_space_t* space) {
+tes_solving_t* tes_solving_create(const tes_point_space_t* space) {
   tes_arena_t* arena = tes_arena_create();
   tes_solving_t* s = TES_NEW(arena, tes_solving_t);
   *s = (tes_solving_t){
@@ -65,7 +65,7 @@ static void take_answer(tes_solving_t* s, int64_t* point) {
   tes_sym_table_t* t = tes_domain_table(s->domain);
   size_t count = 0;
   for (size_t f = 0; f < s->space->fields.count; f++) {
-    const tes_field_t* field = &s->space->fields.items[f];
+    const tes_point_field_t* field = &s->space->fields.items[f];
     for (int64_t i = 0; i < field->count && tes_dtype_is_word(field->shape->dtype); i++) {
       int64_t* value = &point[field->first + i];
       tes_sym_t x = s->terms[field->first + i];

@@ -8,7 +8,7 @@
 typedef struct tes_solving_t tes_solving_t;
 
 // The space must outlive it.
-tes_solving_t* tes_solving_create(const tes_space_t* space);
+tes_solving_t* tes_solving_create(const tes_point_space_t* space);
 void tes_solving_destroy(tes_solving_t* solving);  // accepts NULL
 
 // Changes `point` into one that meets each conjunct that can be said in terms, and that this has

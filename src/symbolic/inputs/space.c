@@ -12,19 +12,20 @@ enum {
 
 // --- Setting up ----------------------------------------------------------------------------------
 
-static void list_fields(tes_space_t* space, const bool* is_wanted) {
+static void list_fields(tes_point_space_t* space, const bool* is_wanted) {
   bool* reads = TES_NEW_ARRAY(space->arena, bool, space->base.count);
   tes_formula_find_reads(&space->precondition->formula, reads);
   for (int input = 0; input < (int)space->base.count; input++) {
     const tes_shape_t* shape = &space->shapes[input];
     tes_kind_t kind = tes_dtype_info(shape->dtype)->kind;
-    tes_field_t field = {input, shape, .count = tes_shape_elements(shape), .is_read = reads[input]};
+    tes_point_field_t field = {input, shape, .count = tes_shape_elements(shape),
+                               .is_read = reads[input]};
     if (!(reads[input] || (is_wanted && is_wanted[input])) || field.count == 0 ||
         field.count > MAX_DRAWN || (kind != TES_KIND_SIGNED && kind != TES_KIND_UNSIGNED)) {
       continue;
     }
     TES_PUSH(space->arena, &space->fields, field);
-    tes_field_t* at = &space->fields.items[space->fields.count - 1];
+    tes_point_field_t* at = &space->fields.items[space->fields.count - 1];
     for (; at > space->fields.items && at[-1].count > field.count; at--) at[0] = at[-1];
     *at = field;
   }
@@ -35,13 +36,12 @@ static void list_fields(tes_space_t* space, const bool* is_wanted) {
 }
 
 // An input of 64 bits has no variables, and is drawn from the values of 32.
-static void find_intervals(tes_space_t* space, tes_field_t* field) {
+static void find_intervals(tes_point_space_t* space, tes_point_field_t* field) {
   tes_dtype_t dtype = field->shape->dtype;
   tes_limits_t* intervals = space->intervals + field->first;
   for (int64_t i = 0; i < field->count; i++) {
-    intervals[i] = tes_dtype_is_word(dtype)
-                       ? tes_domain_interval(space->domain, field->input, i)
-                       : tes_word_limits(dtype == TES_U64 ? TES_U32 : TES_I32);
+    intervals[i] = tes_dtype_is_word(dtype) ? tes_domain_interval(space->domain, field->input, i)
+                                            : tes_word_limits(dtype == TES_U64 ? TES_U32 : TES_I32);
     if (i == 0) field->range = intervals[0];
     field->range.low = TES_MIN(field->range.low, intervals[i].low);
     field->range.high = TES_MAX(field->range.high, intervals[i].high);
@@ -72,7 +72,7 @@ static int64_t cost_of(const tes_formula_t* formula, int result) {
 }
 
 // One that reads only inputs that are not drawn is no business of the sampler's.
-static void add_check(tes_space_t* space, size_t c) {
+static void add_check(tes_point_space_t* space, size_t c) {
   const tes_formula_t* whole = &space->precondition->formula;
   tes_conjunct_t conjunct = tes_domain_conjunction(space->domain)->conjuncts.items[c];
   tes_space_check_t check = {conjunct, TES_NEW_ARRAY(space->arena, bool, space->base.count),
@@ -81,7 +81,7 @@ static void add_check(tes_space_t* space, size_t c) {
   tes_formula_find_reads(&formula, check.reads);
   bool reads_a_field = false;
   for (size_t f = 0; f < space->fields.count; f++) {
-    tes_field_t* field = &space->fields.items[f];
+    tes_point_field_t* field = &space->fields.items[f];
     if (!check.reads[field->input]) continue;
     reads_a_field = true;
     field->is_blind |= tes_domain_leaves_out(space->domain, c);
@@ -90,18 +90,19 @@ static void add_check(tes_space_t* space, size_t c) {
   if (reads_a_field) TES_PUSH(space->arena, &space->checks, check);
 }
 
-tes_space_t* tes_space_create(const tes_precondition_t* precondition, tes_arrays_t base,
-                              const bool* is_wanted) {
+tes_point_space_t* tes_space_create(const tes_precondition_t* precondition, tes_arrays_t base,
+                                    const bool* is_wanted) {
   tes_arena_t* arena = tes_arena_create();
-  tes_space_t* space = TES_NEW(arena, tes_space_t);
-  *space = (tes_space_t){arena, precondition, .shapes = TES_NEW_ARRAY(arena, tes_shape_t, base.count)};
+  tes_point_space_t* space = TES_NEW(arena, tes_point_space_t);
+  *space = (tes_point_space_t){arena, precondition,
+                               .shapes = TES_NEW_ARRAY(arena, tes_shape_t, base.count)};
   for (size_t i = 0; i < base.count; i++) {
     TES_PUSH(arena, &space->base, base.items[i]);
     space->shapes[i] = base.items[i].shape;
   }
-  space->domain = tes_domain_create(&(tes_domain_options_t){
-      precondition, space->shapes, base.count, .max_terms = MAX_STEERING_TERMS,
-      .may_leave_out = true});
+  space->domain = tes_domain_create(&(tes_domain_options_t){precondition, space->shapes, base.count,
+                                                            .max_terms = MAX_STEERING_TERMS,
+                                                            .may_leave_out = true});
   space->narrowing = tes_narrowing_create(arena, tes_domain_is_valid(space->domain));
   list_fields(space, is_wanted);
   space->intervals = TES_NEW_ARRAY(arena, tes_limits_t, space->size);
@@ -113,7 +114,7 @@ tes_space_t* tes_space_create(const tes_precondition_t* precondition, tes_arrays
   return space;
 }
 
-void tes_space_destroy(tes_space_t* space) {
+void tes_space_destroy(tes_point_space_t* space) {
   if (!space) return;
   tes_domain_destroy(space->domain);
   tes_arena_destroy(space->arena);
@@ -121,22 +122,25 @@ void tes_space_destroy(tes_space_t* space) {
 
 // --- Points and arrays ---------------------------------------------------------------------------
 
-void tes_space_read(const tes_space_t* space, tes_arrays_t inputs, int64_t* out_point) {
+void tes_space_read(const tes_point_space_t* space, tes_arrays_t inputs, int64_t* out_point) {
   for (size_t f = 0; f < space->fields.count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
+    const tes_point_field_t* field = &space->fields.items[f];
     const void* data = inputs.items[field->input].data;
-    if (data) tes_numbers_load(field->shape->dtype, data, 0, field->count, out_point + field->first);
+    if (data) {
+      tes_numbers_load(field->shape->dtype, data, 0, field->count, out_point + field->first);
+    }
     for (int64_t at = field->first; !data && at < field->first + field->count; at++) {
       out_point[at] = tes_limits_clamp(space->intervals[at], 0);
     }
   }
 }
 
-tes_arrays_t tes_space_write(const tes_space_t* space, const int64_t* point, tes_arena_t* arena) {
+tes_arrays_t tes_space_write(const tes_point_space_t* space, const int64_t* point,
+                             tes_arena_t* arena) {
   tes_arrays_t inputs = {0};
   for (size_t i = 0; i < space->base.count; i++) TES_PUSH(arena, &inputs, space->base.items[i]);
   for (size_t f = 0; f < space->fields.count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
+    const tes_point_field_t* field = &space->fields.items[f];
     void* data = tes_arena_alloc(arena, (size_t)tes_shape_bytes(field->shape));
     tes_numbers_store(field->shape->dtype, data, 0, field->count, point + field->first);
     inputs.items[field->input].data = data;
@@ -146,9 +150,9 @@ tes_arrays_t tes_space_write(const tes_space_t* space, const int64_t* point, tes
 
 // --- Placing -------------------------------------------------------------------------------------
 
-void tes_space_clear(tes_space_t* space) { tes_narrowing_undo(space->narrowing, 0); }
+void tes_space_clear(tes_point_space_t* space) { tes_narrowing_undo(space->narrowing, 0); }
 
-tes_limits_t tes_space_room(const tes_space_t* space, int64_t place) {
+tes_limits_t tes_space_room(const tes_point_space_t* space, int64_t place) {
   return space->terms[place] ? tes_narrowing_interval(space->narrowing, space->terms[place])
                              : space->intervals[place];
 }
@@ -169,7 +173,7 @@ static bool search(tes_narrowing_t* narrowing, tes_sym_t x, int64_t from, int di
   return false;
 }
 
-bool tes_space_place(tes_space_t* space, int64_t place, int64_t wish, int64_t* point) {
+bool tes_space_place(tes_point_space_t* space, int64_t place, int64_t wish, int64_t* point) {
   tes_limits_t room = tes_space_room(space, place);
   point[place] = wish = tes_limits_clamp(room, wish);
   tes_sym_t x = space->terms[place];
@@ -183,39 +187,37 @@ bool tes_space_place(tes_space_t* space, int64_t place, int64_t wish, int64_t* p
 
 // --- Checking ------------------------------------------------------------------------------------
 
-uint64_t tes_space_hash(const tes_space_t* space, const int64_t* point) {
+uint64_t tes_space_hash(const tes_point_space_t* space, const int64_t* point) {
   uint64_t hash = 1;
-  for (int64_t at = 0; at < space->size; at++) hash = tes_random_mix(hash) + (uint64_t)point[at] + 1;
+  for (int64_t at = 0; at < space->size; at++) {
+    hash = tes_random_mix(hash) + (uint64_t)point[at] + 1;
+  }
   return hash;
 }
 
-static bool differs(const tes_field_t* field, const int64_t* a, const int64_t* b) {
+static bool differs(const tes_point_field_t* field, const int64_t* a, const int64_t* b) {
   return memcmp(a + field->first, b + field->first, (size_t)field->count * sizeof *a) != 0;
 }
 
-static bool reads_a_change(const tes_space_t* space, const tes_space_check_t* check,
+static bool reads_a_change(const tes_point_space_t* space, const tes_space_check_t* check,
                            const int64_t* point, const int64_t* valid) {
   for (size_t f = 0; f < space->fields.count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
+    const tes_point_field_t* field = &space->fields.items[f];
     if (check->reads[field->input] && differs(field, point, valid)) return true;
   }
   return false;
 }
 
-static bool holds(tes_space_t* space, const tes_space_check_t* check, const void* const* operands) {
+static bool holds(tes_point_space_t* space, const tes_space_check_t* check,
+                  const void* const* operands) {
   tes_formula_t formula = tes_formula_of_node(&space->precondition->formula, &check->conjunct.node);
-  size_t count = (size_t)formula.nodes.items[check->conjunct.node].count;
   if (check->cost > COSTLY) space->costly_work += check->cost;
-  void* truths = tes_zeroed_create(count);
-  bool is_met = truths && tes_formula_compute(&formula, operands, &truths) &&
-                !memchr(truths, !check->conjunct.value, count);
-  tes_zeroed_destroy(truths);
-  return is_met;
+  return tes_formula_is_always(&formula, operands, check->conjunct.value);
 }
 
-static bool is_in_ranges(const tes_space_t* space, const int64_t* point) {
+static bool is_in_ranges(const tes_point_space_t* space, const int64_t* point) {
   for (size_t f = 0; f < space->fields.count; f++) {
-    const tes_field_t* field = &space->fields.items[f];
+    const tes_point_field_t* field = &space->fields.items[f];
     if (!tes_dtype_is_word(field->shape->dtype)) continue;
     tes_limits_t range = tes_domain_conjunction(space->domain)->ranges[field->input];
     for (int64_t at = field->first; at < field->first + field->count; at++) {
@@ -225,7 +227,7 @@ static bool is_in_ranges(const tes_space_t* space, const int64_t* point) {
   return true;
 }
 
-bool tes_space_is_valid(tes_space_t* space, const int64_t* point, const int64_t* valid) {
+bool tes_space_is_valid(tes_point_space_t* space, const int64_t* point, const int64_t* valid) {
   tes_arena_t* scratch = tes_arena_create();
   tes_arrays_t inputs = tes_space_write(space, point, scratch);
   const void** operands = TES_NEW_ARRAY(scratch, const void*, inputs.count);

@@ -77,7 +77,8 @@ int negate(draft_t* d, int a) { return with(d, TES_FORMULA_XOR, a, 1); }
 int either(draft_t* d, int a, int b) { return binary(d, TES_FORMULA_OR, a, b); }
 
 int select_by(draft_t* d, int mask, int a, int b) {
-  return add_node(d, head(TES_FORMULA_SELECT, type_of(d, a), count_of(d, a)), 3, (int[]){mask, a, b});
+  return add_node(d, head(TES_FORMULA_SELECT, type_of(d, a), count_of(d, a)), 3,
+                  (int[]){mask, a, b});
 }
 
 int convert(draft_t* d, int a, tes_dtype_t dtype) {
@@ -100,7 +101,9 @@ int along_rows(draft_t* d, tes_formula_op_t op, tes_formula_op_t combiner, int a
 
 int total(draft_t* d, int a) { return along_rows(d, TES_FORMULA_FOLD, TES_FORMULA_ADD, a, 1); }
 
-static int differ(draft_t* d, int a, int b) { return negate(d, binary(d, TES_FORMULA_EQUAL, a, b)); }
+static int differ(draft_t* d, int a, int b) {
+  return negate(d, binary(d, TES_FORMULA_EQUAL, a, b));
+}
 
 static int sign(draft_t* d, int a) {
   return with(d, TES_FORMULA_MAXIMUM, with(d, TES_FORMULA_MINIMUM, a, 1), -1);
@@ -145,10 +148,14 @@ void require_within(draft_t* d, int a, double low, double high) {
 int64_t random_within(tes_random_t* random, tes_limits_t interval) {
   int64_t near = tes_random_below(random, 3);
   switch (tes_random_below(random, 6)) {
-    case 0: return tes_limits_clamp(interval, interval.low + near);
-    case 1: return tes_limits_clamp(interval, interval.high - near);
-    case 2: return tes_limits_clamp(interval, tes_random_between(random, -3, 9));
-    default: return tes_random_between(random, interval.low, interval.high);
+    case 0:
+      return tes_limits_clamp(interval, interval.low + near);
+    case 1:
+      return tes_limits_clamp(interval, interval.high - near);
+    case 2:
+      return tes_limits_clamp(interval, tes_random_between(random, -3, 9));
+    default:
+      return tes_random_between(random, interval.low, interval.high);
   }
 }
 
@@ -283,23 +290,35 @@ static int add_random_node(maker_t* m) {
   int64_t rows = any_rows(m, count);
   tes_formula_op_t third = (tes_formula_op_t)below(m, 3);
   switch (below(m, 15 + m->variety.has_unknowns)) {
-    case 0: return any_view(m, a);
-    case 1: return any_join(m, a);
-    case 2: return take(d, a, any_indices(m));
-    case 3: return any_put(m, a);
-    case 4: return along_rows(d, TES_FORMULA_FOLD + third, any_combiner(m, dtype), a, rows);
+    case 0:
+      return any_view(m, a);
+    case 1:
+      return any_join(m, a);
+    case 2:
+      return take(d, a, any_indices(m));
+    case 3:
+      return any_put(m, a);
+    case 4:
+      return along_rows(d, TES_FORMULA_FOLD + third, any_combiner(m, dtype), a, rows);
     case 5:
-    case 6: return binary(d, TES_FORMULA_EQUAL + third, a, like(m, dtype, count));
+    case 6:
+      return binary(d, TES_FORMULA_EQUAL + third, a, like(m, dtype, count));
     case 7: {
       int mask = like(m, TES_BOOL, count);
       return select_by(d, mask, a, like(m, dtype, count));
     }
     case 8:
-    case 9: return convert(d, a, any_type(m));
-    case 10: return any_rounding(m, a);
-    case 11: return third ? take(d, any_constants(m, any_type(m), 7), convert(d, a, TES_I32)) : iota(d, count);
-    case 15: return along_rows(d, TES_FORMULA_EACH + third, TES_FORMULA_ADD, a, rows);
-    default: return any_arithmetic(m, a);
+    case 9:
+      return convert(d, a, any_type(m));
+    case 10:
+      return any_rounding(m, a);
+    case 11:
+      return third ? take(d, any_constants(m, any_type(m), 7), convert(d, a, TES_I32))
+                   : iota(d, count);
+    case 15:
+      return along_rows(d, TES_FORMULA_EACH + third, TES_FORMULA_ADD, a, rows);
+    default:
+      return any_arithmetic(m, a);
   }
 }
 

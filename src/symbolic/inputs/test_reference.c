@@ -26,31 +26,51 @@ static mark_t used(plain_t x) { return x.mark == SOUND ? SOUND : POISON; }
 static wide_t on_integers(tes_formula_op_t op, int bits, wide_t a, wide_t b) {
   bool is_shifted_out = b < 0 || b >= bits;
   switch (op) {
-    case TES_FORMULA_ADD: return a + b;
-    case TES_FORMULA_SUBTRACT: return a - b;
-    case TES_FORMULA_MULTIPLY: return (uint64_t)a * (uint64_t)b;
-    case TES_FORMULA_DIVIDE: return b == 0 ? -1 : a / b;
-    case TES_FORMULA_REMAINDER: return b == 0 ? a : a % b;
-    case TES_FORMULA_MINIMUM: return a < b ? a : b;
-    case TES_FORMULA_MAXIMUM: return a < b ? b : a;
-    case TES_FORMULA_AND: return a & b;
-    case TES_FORMULA_OR: return a | b;
-    case TES_FORMULA_XOR: return a ^ b;
-    case TES_FORMULA_SHIFT_LEFT: return is_shifted_out ? 0 : a * ((wide_t)1 << b);
-    default: return a >> (is_shifted_out ? 100 : b);
+    case TES_FORMULA_ADD:
+      return a + b;
+    case TES_FORMULA_SUBTRACT:
+      return a - b;
+    case TES_FORMULA_MULTIPLY:
+      return (uint64_t)a * (uint64_t)b;
+    case TES_FORMULA_DIVIDE:
+      return b == 0 ? -1 : a / b;
+    case TES_FORMULA_REMAINDER:
+      return b == 0 ? a : a % b;
+    case TES_FORMULA_MINIMUM:
+      return a < b ? a : b;
+    case TES_FORMULA_MAXIMUM:
+      return a < b ? b : a;
+    case TES_FORMULA_AND:
+      return a & b;
+    case TES_FORMULA_OR:
+      return a | b;
+    case TES_FORMULA_XOR:
+      return a ^ b;
+    case TES_FORMULA_SHIFT_LEFT:
+      return is_shifted_out ? 0 : a * ((wide_t)1 << b);
+    default:
+      return a >> (is_shifted_out ? 100 : b);
   }
 }
 
 static float on_floats(tes_formula_op_t op, float a, float b) {
   switch (op) {
-    case TES_FORMULA_ADD: return a + b;
-    case TES_FORMULA_SUBTRACT: return a - b;
-    case TES_FORMULA_MULTIPLY: return a * b;
-    case TES_FORMULA_DIVIDE: return a / b;
-    case TES_FORMULA_MINIMUM: return isnan(a + b) ? NAN : fminf(a, b);
-    case TES_FORMULA_MAXIMUM: return isnan(a + b) ? NAN : fmaxf(a, b);
-    case TES_FORMULA_FLOOR: return floorf(a);
-    default: return ceilf(a);
+    case TES_FORMULA_ADD:
+      return a + b;
+    case TES_FORMULA_SUBTRACT:
+      return a - b;
+    case TES_FORMULA_MULTIPLY:
+      return a * b;
+    case TES_FORMULA_DIVIDE:
+      return a / b;
+    case TES_FORMULA_MINIMUM:
+      return isnan(a + b) ? NAN : fminf(a, b);
+    case TES_FORMULA_MAXIMUM:
+      return isnan(a + b) ? NAN : fmaxf(a, b);
+    case TES_FORMULA_FLOOR:
+      return floorf(a);
+    default:
+      return ceilf(a);
   }
 }
 
@@ -117,8 +137,11 @@ static plain_t put(const draft_t* d, const tes_formula_node_t* node, plain_t* co
 }
 
 // Also for a value that is not known, which is 0 here.
-static plain_t of_row(const draft_t* d, const tes_formula_node_t* node, const plain_t* a, int64_t i) {
-  int64_t rows = node->op == TES_FORMULA_EACH ? node->count : node->op == TES_FORMULA_MIXED ? 1 : node->rows;
+static plain_t of_row(const draft_t* d, const tes_formula_node_t* node, const plain_t* a,
+                      int64_t i) {
+  int64_t rows = node->op == TES_FORMULA_EACH    ? node->count
+                 : node->op == TES_FORMULA_MIXED ? 1
+                                                 : node->rows;
   int64_t width = node_of(d, node->arguments.items[0])->count / rows;
   const plain_t* row = a + i / (node->count / rows) * width;
   bool combines = node->op == TES_FORMULA_FOLD || node->op == TES_FORMULA_SCAN;
@@ -139,8 +162,10 @@ static plain_t of_row(const draft_t* d, const tes_formula_node_t* node, const pl
 static plain_t element(const draft_t* d, const tes_formula_node_t* node, plain_t* const* a,
                        int64_t i) {
   switch (node->op) {
-    case TES_FORMULA_CONSTANT: return loaded(node->dtype, node->elements, i);
-    case TES_FORMULA_IOTA: return (plain_t){.integer = wrapped(node->dtype, i)};
+    case TES_FORMULA_CONSTANT:
+      return loaded(node->dtype, node->elements, i);
+    case TES_FORMULA_IOTA:
+      return (plain_t){.integer = wrapped(node->dtype, i)};
     case TES_FORMULA_STRIDED: {
       int64_t at = node->view->offset;
       for (int k = node->view->rank - 1; k >= 0; i /= node->view->sizes[k--]) {
@@ -162,8 +187,10 @@ static plain_t element(const draft_t* d, const tes_formula_node_t* node, plain_t
       result.mark = TES_MAX(result.mark, used(a[1][i]));
       return result;
     }
-    case TES_FORMULA_PUT: return put(d, node, a, i);
-    default: break;
+    case TES_FORMULA_PUT:
+      return put(d, node, a, i);
+    default:
+      break;
   }
   if (!tes_formula_is_elementwise(node->op)) return of_row(d, node, a[0], i);
   plain_t x[3] = {0};
@@ -176,7 +203,9 @@ plain_t** evaluate_plainly(const draft_t* d, plain_t* const* inputs, tes_arena_t
   for (int n = 0; n < (int)d->precondition.formula.nodes.count; n++) {
     const tes_formula_node_t* node = node_of(d, n);
     plain_t* arguments[3] = {0};
-    for (size_t k = 0; k < node->arguments.count; k++) arguments[k] = values[node->arguments.items[k]];
+    for (size_t k = 0; k < node->arguments.count; k++) {
+      arguments[k] = values[node->arguments.items[k]];
+    }
     values[n] = TES_NEW_ARRAY(arena, plain_t, node->count);
     for (int64_t i = 0; i < node->count; i++) {
       values[n][i] = node->op == TES_FORMULA_OPERAND ? inputs[node->operand][i]
@@ -197,7 +226,8 @@ bool meets_plainly(const draft_t* d, tes_arrays_t inputs) {
       plain[k][i] = loaded(array->shape.dtype, array->data, i);
     }
   }
-  bool is_met = evaluate_plainly(d, plain, arena)[d->precondition.formula.results.items[0]]->integer;
+  bool is_met =
+      evaluate_plainly(d, plain, arena)[d->precondition.formula.results.items[0]]->integer;
   tes_arena_destroy(arena);
   return is_met;
 }

@@ -37,7 +37,8 @@ static int64_t anywhere(tes_wisher_t* w, tes_limits_t room) {
   if (width_of(room) >= 1 << 30) {
     int64_t centre = tes_limits_clamp(room, 0);
     int64_t reach = power_of_two(w, 1 << 20);
-    room = (tes_limits_t){TES_MAX(room.low, centre - reach / 8), TES_MIN(room.high, centre + reach)};
+    room =
+        (tes_limits_t){TES_MAX(room.low, centre - reach / 8), TES_MIN(room.high, centre + reach)};
   }
   return tes_random_between(&w->random, room.low, room.high);
 }
@@ -78,7 +79,7 @@ typedef struct {
   tes_wisher_t* wisher;
   tes_random_t* random;
   tes_arena_t* arena;
-  const tes_field_t* field;
+  const tes_point_field_t* field;
   const tes_limits_t* intervals;  // of its elements
   int64_t count;
   int64_t* wishes;  // they begin as the known point's
@@ -162,7 +163,9 @@ static void make_small(plan_t* p) {
 static void make_same(plan_t* p) {
   tes_limits_t range = p->field->range;
   int64_t kind = tes_random_below(p->random, 4);
-  int64_t value = kind == 0 ? range.low : kind == 1 ? range.high : tes_wisher_pick(p->wisher, range);
+  int64_t value = kind == 0   ? range.low
+                  : kind == 1 ? range.high
+                              : tes_wisher_pick(p->wisher, range);
   for (int64_t i = 0; i < p->count; i++) p->wishes[i] = value;
 }
 
@@ -242,11 +245,16 @@ static void make_spaced(plan_t* p) {
 }
 
 static void (*const makers[TES_STYLE_COUNT])(plan_t*) = {
-    [TES_STYLE_NUDGE] = nudge,        [TES_STYLE_SWAP] = swap_some,
-    [TES_STYLE_SHUFFLE] = shuffle,    [TES_STYLE_FRESH] = leave_open,
-    [TES_STYLE_SMALL] = make_small,   [TES_STYLE_SAME] = make_same,
-    [TES_STYLE_RISING] = make_rising, [TES_STYLE_CUTS] = make_cuts,
-    [TES_STYLE_DISTINCT] = make_distinct, [TES_STYLE_SPACED] = make_spaced,
+    [TES_STYLE_NUDGE] = nudge,
+    [TES_STYLE_SWAP] = swap_some,
+    [TES_STYLE_SHUFFLE] = shuffle,
+    [TES_STYLE_FRESH] = leave_open,
+    [TES_STYLE_SMALL] = make_small,
+    [TES_STYLE_SAME] = make_same,
+    [TES_STYLE_RISING] = make_rising,
+    [TES_STYLE_CUTS] = make_cuts,
+    [TES_STYLE_DISTINCT] = make_distinct,
+    [TES_STYLE_SPACED] = make_spaced,
 };
 
 static int64_t wish_late(const plan_t* p, tes_limits_t room) {
@@ -257,10 +265,16 @@ static int64_t wish_late(const plan_t* p, tes_limits_t room) {
                                            : anywhere(p->wisher, near);
 }
 
-bool tes_wisher_place(tes_wisher_t* wisher, tes_space_t* space, const tes_field_t* field,
-                      tes_style_t style, const int64_t* start, int64_t* point) {
+bool tes_wisher_place(tes_wisher_t* wisher, tes_point_space_t* space,
+                      const tes_point_field_t* field, tes_style_t style, const int64_t* start,
+                      int64_t* point) {
   tes_arena_t* arena = tes_arena_create();
-  plan_t p = {wisher, &wisher->random, arena, field, space->intervals + field->first, .count = field->count};
+  plan_t p = {wisher,
+              &wisher->random,
+              arena,
+              field,
+              space->intervals + field->first,
+              .count = field->count};
   p.wishes = tes_arena_copy(arena, start + field->first, (size_t)p.count * sizeof *start);
   p.order = TES_NEW_ARRAY(arena, int64_t, p.count);
   for (int64_t i = 0; i < p.count; i++) p.order[i] = i;

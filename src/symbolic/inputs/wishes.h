@@ -35,7 +35,8 @@ int64_t tes_wisher_pick(tes_wisher_t* wisher, tes_limits_t room);
 
 // Places all of a field's elements in `point`. `start` is the point that is known. False at a dead
 // end.
-bool tes_wisher_place(tes_wisher_t* wisher, tes_space_t* space, const tes_field_t* field,
-                      tes_style_t style, const int64_t* start, int64_t* point);
+bool tes_wisher_place(tes_wisher_t* wisher, tes_point_space_t* space,
+                      const tes_point_field_t* field, tes_style_t style, const int64_t* start,
+                      int64_t* point);
 
 #endif  // TESSERA_SYMBOLIC_INPUTS_WISHES_H_

@@ -42,9 +42,13 @@ static int64_t any_number(fuzz_t* f) {
 
 // If `is_exhaustive`, the points are all that there are.
 static fuzz_t* fuzz_create(uint64_t seed, bool is_exhaustive) {
-  static const int64_t ranges[][2] = {
-      {0, 1},  {0, 7},    {-3, 4},  {-9, -2},   {1, 100},       {-1, 1000},      {-300, 2},
-      {-1, 0}, {0, 4096}, {60, 70}, {0, 65535}, {0, INT32_MAX}, {0, UINT32_MAX}, {INT32_MIN, INT32_MAX}};
+  static const int64_t ranges[][2] = {{0, 1},          {0, 7},
+                                      {-3, 4},         {-9, -2},
+                                      {1, 100},        {-1, 1000},
+                                      {-300, 2},       {-1, 0},
+                                      {0, 4096},       {60, 70},
+                                      {0, 65535},      {0, INT32_MAX},
+                                      {0, UINT32_MAX}, {INT32_MIN, INT32_MAX}};
   tes_sym_table_t* table = tes_sym_table_create(50000);
   fuzz_t* f = TES_NEW(tes_sym_table_arena(table), fuzz_t);
   f->seed = f->state = seed;
@@ -69,9 +73,38 @@ static fuzz_t* fuzz_create(uint64_t seed, bool is_exhaustive) {
 // --- Plain arithmetic ----------------------------------------------------------------------------
 
 typedef enum {
-  ADD, SUBTRACT, ADD_SCALED, PLUS, TIMES, MULTIPLY, QUOTIENT, MODULO, BIT_AND, BIT_OR, BIT_XOR,
-  MINIMUM, MAXIMUM, CHOOSE, CONFINE, LOOK_UP, WRAP, DIVIDE, REMAINDER, SHIFT_LEFT, SHIFT_RIGHT, MULTIPLY_WORDS,
-  AT_MOST, LESS, EQUAL, IS_ZERO, IS_INDEX, NOT, AND, OR, ALL, OP_COUNT
+  ADD,
+  SUBTRACT,
+  ADD_SCALED,
+  PLUS,
+  TIMES,
+  MULTIPLY,
+  QUOTIENT,
+  MODULO,
+  BIT_AND,
+  BIT_OR,
+  BIT_XOR,
+  MINIMUM,
+  MAXIMUM,
+  CHOOSE,
+  CONFINE,
+  LOOK_UP,
+  WRAP,
+  DIVIDE,
+  REMAINDER,
+  SHIFT_LEFT,
+  SHIFT_RIGHT,
+  MULTIPLY_WORDS,
+  AT_MOST,
+  LESS,
+  EQUAL,
+  IS_ZERO,
+  IS_INDEX,
+  NOT,
+  AND,
+  OR,
+  ALL,
+  OP_COUNT
 } op_t;
 
 typedef struct {
@@ -95,40 +128,70 @@ static wide_t compute(const step_t* s, int p) {
   wide_t c = s->x[2]->at[p];
   bool is_shifted_out = b < 0 || b >= s->bits;
   switch (s->op) {
-    case ADD: return a + b;
-    case SUBTRACT: return a - b;
-    case ADD_SCALED: return a + b * s->number;
-    case PLUS: return a + s->number;
-    case TIMES: return a * s->number;
-    case MULTIPLY: return a * b;
-    case QUOTIENT: return (a - modulo(a, b)) / b;
-    case MODULO: return modulo(a, b);
-    case BIT_AND: return a & b;
-    case BIT_OR: return a | b;
-    case BIT_XOR: return a ^ b;
-    case MINIMUM: return TES_MIN(a, b);
-    case MAXIMUM: return TES_MAX(a, b);
-    case CHOOSE: return a ? b : c;
-    case CONFINE: return a >= 0 && a < s->bits ? a : -1;
+    case ADD:
+      return a + b;
+    case SUBTRACT:
+      return a - b;
+    case ADD_SCALED:
+      return a + b * s->number;
+    case PLUS:
+      return a + s->number;
+    case TIMES:
+      return a * s->number;
+    case MULTIPLY:
+      return a * b;
+    case QUOTIENT:
+      return (a - modulo(a, b)) / b;
+    case MODULO:
+      return modulo(a, b);
+    case BIT_AND:
+      return a & b;
+    case BIT_OR:
+      return a | b;
+    case BIT_XOR:
+      return a ^ b;
+    case MINIMUM:
+      return TES_MIN(a, b);
+    case MAXIMUM:
+      return TES_MAX(a, b);
+    case CHOOSE:
+      return a ? b : c;
+    case CONFINE:
+      return a >= 0 && a < s->bits ? a : -1;
     case LOOK_UP: {
       wide_t at = TES_MIN(TES_MAX(a, 0), s->bits - 1);
       return at % 3 == 0 ? b : at % 3 == 1 ? c : at;
     }
-    case WRAP: return wrapped(s, a);
-    case DIVIDE: return b == 0 ? -1 : a / b;
-    case REMAINDER: return b == 0 ? a : a % b;
-    case SHIFT_LEFT: return is_shifted_out ? 0 : wrapped(s, a * ((wide_t)1 << b));
-    case SHIFT_RIGHT: return wrapped(s, a) >> (is_shifted_out ? 100 : b);
-    case MULTIPLY_WORDS: return wrapped(s, a * b);
-    case AT_MOST: return a <= b;
-    case LESS: return a < b;
-    case EQUAL: return a == b;
-    case IS_ZERO: return a == 0;
-    case IS_INDEX: return a >= 0 && a < b;
-    case NOT: return !a;
-    case AND: return a && b;
-    case OR: return a || b;
-    default: return a && b && c;
+    case WRAP:
+      return wrapped(s, a);
+    case DIVIDE:
+      return b == 0 ? -1 : a / b;
+    case REMAINDER:
+      return b == 0 ? a : a % b;
+    case SHIFT_LEFT:
+      return is_shifted_out ? 0 : wrapped(s, a * ((wide_t)1 << b));
+    case SHIFT_RIGHT:
+      return wrapped(s, a) >> (is_shifted_out ? 100 : b);
+    case MULTIPLY_WORDS:
+      return wrapped(s, a * b);
+    case AT_MOST:
+      return a <= b;
+    case LESS:
+      return a < b;
+    case EQUAL:
+      return a == b;
+    case IS_ZERO:
+      return a == 0;
+    case IS_INDEX:
+      return a >= 0 && a < b;
+    case NOT:
+      return !a;
+    case AND:
+      return a && b;
+    case OR:
+      return a || b;
+    default:
+      return a && b && c;
   }
 }
 
@@ -155,23 +218,34 @@ static tes_sym_t build(tes_sym_table_t* t, const step_t* s) {
       [IS_INDEX] = tes_sym_is_index, [AND] = tes_sym_and,           [OR] = tes_sym_or};
   tes_sym_t x[] = {s->x[0]->term, s->x[1]->term, s->x[2]->term};
   switch (s->op) {
-    case ADD_SCALED: return tes_sym_add_scaled(t, x[0], x[1], s->number);
-    case PLUS: return tes_sym_plus(t, x[0], s->number);
-    case TIMES: return tes_sym_times(t, x[0], s->number);
-    case CHOOSE: return tes_sym_choose(t, x[0], x[1], x[2]);
-    case CONFINE: return tes_sym_confine(t, x[0], s->bits);
-    case LOOK_UP: return tes_sym_look_up(t, x[0], s->bits, entry, &(entries_t){t, s});
-    case WRAP: return tes_sym_wrap(t, x[0], s->bits, s->is_signed);
+    case ADD_SCALED:
+      return tes_sym_add_scaled(t, x[0], x[1], s->number);
+    case PLUS:
+      return tes_sym_plus(t, x[0], s->number);
+    case TIMES:
+      return tes_sym_times(t, x[0], s->number);
+    case CHOOSE:
+      return tes_sym_choose(t, x[0], x[1], x[2]);
+    case CONFINE:
+      return tes_sym_confine(t, x[0], s->bits);
+    case LOOK_UP:
+      return tes_sym_look_up(t, x[0], s->bits, entry, &(entries_t){t, s});
+    case WRAP:
+      return tes_sym_wrap(t, x[0], s->bits, s->is_signed);
     case SHIFT_LEFT:
       return tes_sym_wrap(t, tes_sym_shift_left(t, x[0], x[1], s->bits), s->bits, s->is_signed);
     case SHIFT_RIGHT:
       return tes_sym_shift_right(t, tes_sym_wrap(t, x[0], s->bits, s->is_signed), x[1], s->bits);
     case MULTIPLY_WORDS:
       return tes_sym_wrap(t, tes_sym_multiply_words(t, x[0], x[1]), s->bits, s->is_signed);
-    case IS_ZERO: return tes_sym_is_zero(t, x[0]);
-    case NOT: return tes_sym_not(t, x[0]);
-    case ALL: return tes_sym_all(t, x, 3);
-    default: return binary[s->op](t, x[0], x[1]);
+    case IS_ZERO:
+      return tes_sym_is_zero(t, x[0]);
+    case NOT:
+      return tes_sym_not(t, x[0]);
+    case ALL:
+      return tes_sym_all(t, x, 3);
+    default:
+      return binary[s->op](t, x[0], x[1]);
   }
 }
 
@@ -201,7 +275,9 @@ static int64_t evaluate(const fuzz_t* f, int first, int p) {
   int64_t values[count];
   memset(is_visited, 0, sizeof is_visited);
   check_t c = {f, f->points[p], is_visited, values};
-  for (int i = first; i < f->count; i++) tes_sym_walk(f->values[i].term, is_done, check_interval, &c);
+  for (int i = first; i < f->count; i++) {
+    tes_sym_walk(f->values[i].term, is_done, check_interval, &c);
+  }
   return values[f->values[f->count - 1].term->id];
 }
 
@@ -229,7 +305,11 @@ static bool add_step(fuzz_t* f) {
   for (int i = 0; i < 3; i++) {
     bool is_truth = s.op >= NOT || (s.op == CHOOSE && i == 0);
     bool is_divisor = (s.op == QUOTIENT || s.op == MODULO) && i == 1;
-    s.x[i] = any_value(f, &rooms[i], is_truth ? 0 : is_divisor ? 1 : INT64_MIN, is_truth ? 1 : INT64_MAX);
+    s.x[i] = any_value(f, &rooms[i],
+                       is_truth     ? 0
+                       : is_divisor ? 1
+                                    : INT64_MIN,
+                       is_truth ? 1 : INT64_MAX);
   }
   value_t* result = &f->values[f->count++];
   result->term = build(f->table, &s);
@@ -237,7 +317,9 @@ static bool add_step(fuzz_t* f) {
   for (int p = 0; p < f->point_count; p++) {
     int64_t actual = evaluate(f, f->count - 1, p);
     result->at[p] = compute(&s, p);
-    if (s.op == CONFINE && result->at[p] < 0 && actual >= 0 && actual < s.bits) result->at[p] = actual;
+    if (s.op == CONFINE && result->at[p] < 0 && actual >= 0 && actual < s.bits) {
+      result->at[p] = actual;
+    }
     if (actual == result->at[p]) continue;
     FAIL("seed %" PRIu64 ": op %d gives %" PRId64 ", not %" PRId64, f->seed, s.op, actual,
          (int64_t)result->at[p]);
@@ -258,11 +340,9 @@ static void check_intervals(const fuzz_t* f) {
   EXPECT_EQ(tes_sym_evaluate(last->term, f->points[0]), last->at[0]);
 }
 
-enum { SCALE = 1 };
-
 TEST(terms, have_their_values_and_intervals) {
   int finished = 0;
-  for (uint64_t seed = 0; seed < 6000 * SCALE; seed++) {
+  for (uint64_t seed = 0; seed < 6000; seed++) {
     fuzz_t* f = fuzz_create(seed, false);
     if (add_steps(f, 24)) {
       check_intervals(f);
@@ -276,7 +356,8 @@ TEST(terms, have_their_values_and_intervals) {
 // --- The solver ----------------------------------------------------------------------------------
 
 static tes_sym_t has_value(const fuzz_t* f, int i, int p) {
-  return tes_sym_equal(f->table, f->values[i].term, tes_sym_int(f->table, (int64_t)f->values[i].at[p]));
+  return tes_sym_equal(f->table, f->values[i].term,
+                       tes_sym_int(f->table, (int64_t)f->values[i].at[p]));
 }
 
 static void check_fixed_point(const fuzz_t* f, tes_solver_t* solver, int p) {
@@ -290,13 +371,14 @@ static void check_fixed_point(const fuzz_t* f, tes_solver_t* solver, int p) {
     agrees = tes_solver_value(solver, f->values[v].term, INT64_MAX) == f->points[p][v];
   }
   facts[VARIABLES] = differs;
-  if (!agrees || tes_solver_check(solver, facts, VARIABLES + 1, MAX_CONFLICTS) == TES_SOLVER_POSSIBLE) {
+  if (!agrees ||
+      tes_solver_check(solver, facts, VARIABLES + 1, MAX_CONFLICTS) == TES_SOLVER_POSSIBLE) {
     FAIL("seed %" PRIu64 ": the solver is wrong at point %d", f->seed, p);
   }
 }
 
 TEST(solver, computes_each_term_once_the_variables_are_fixed) {
-  for (uint64_t seed = 0; seed < 1000 * SCALE; seed++) {
+  for (uint64_t seed = 0; seed < 1000; seed++) {
     fuzz_t* f = fuzz_create(seed, false);
     tes_solver_t* solver = tes_solver_create();
     for (int round = 0; round < 2 && add_steps(f, 5); round++) {
@@ -335,7 +417,7 @@ static tes_solver_answer_t check_question(fuzz_t* f, tes_solver_t* solver) {
 
 TEST(solver, agrees_with_trying_every_value) {
   int answers[3] = {0};
-  for (uint64_t seed = 0; seed < 1000 * SCALE; seed++) {
+  for (uint64_t seed = 0; seed < 1000; seed++) {
     fuzz_t* f = fuzz_create(seed, true);
     tes_solver_t* solver = tes_solver_create();
     for (int round = 0; round < 2 && add_steps(f, 6); round++) {
