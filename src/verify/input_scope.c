@@ -55,7 +55,8 @@ bool tes_verify_is_waived(const tes_verification_t* verification, tes_verdict_t 
   return false;
 }
 
-void tes_verify_forget_findings(tes_verification_t* verification) {
-  verification->findings.count = 0;
+void tes_verify_set_findings_aside(tes_verification_t* verification) {
+  if (verification->findings.count) verification->set_aside = verification->findings;
+  verification->findings = (tes_findings_t){0};
   verification->has_more_findings = false;
 }

@@ -46,7 +46,8 @@ bool tes_verify_is_unreached(const tes_verification_t* verification, tes_loc_t l
 bool tes_verify_is_waived(const tes_verification_t* verification, tes_verdict_t kind,
                           const tes_loc_t* loc, const char* buffer);
 
-// So that the same fault can be found again with a simpler input.
-void tes_verify_forget_findings(tes_verification_t* verification);
+// Sets the findings aside, so that the same fault can be found again with a simpler input. If no
+// others have taken their place when the verification finishes, those set aside last come back.
+void tes_verify_set_findings_aside(tes_verification_t* verification);
 
 #endif  // TESSERA_VERIFY_INPUT_SCOPE_H_

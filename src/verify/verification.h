@@ -53,6 +53,7 @@ struct tes_verification_t {
   tes_waivers_t waivers;
   tes_findings_t findings;   // the gravest first
   tes_findings_t omissions;  // inconclusive; they join the findings at the finish
+  tes_findings_t set_aside;
   bool has_more_findings;
   bool has_failed_strictly;  // the only findings are warnings, which `strict` refuses
   tes_verdict_t verdict;

@@ -306,6 +306,7 @@ static void give_up_on_warnings(tes_verification_t* verification) {
 }
 
 tes_status_t tes_verify_finish(tes_verification_t* verification) {
+  if (!verification->findings.count) verification->findings = verification->set_aside;
   // An arm that no trace reached is proved like any other, if a valid input can reach it.
   if (!verification->solver_work.solver) tes_verification_list_unreached(verification);
   for (size_t i = 0; i < verification->omissions.count; i++) {

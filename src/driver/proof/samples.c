@@ -22,8 +22,10 @@ typedef struct {
   tes_verdict_t kind;   // of the finding that is being made simple
 } sampling_t;
 
+// A launch of PTX that has been traced would not be traced again.
 static tes_status_t check_again(const sampling_t* s, tes_input_set_t set) {
-  tes_verify_forget_findings(s->verification);
+  tes_verify_set_findings_aside(s->verification);
+  *s->valid->prover->traced_launches = (tes_map_t){0};
   return tes_valid_sets_check_first(s->valid, set);
 }
 
