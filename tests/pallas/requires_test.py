@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tessera
+from jax.experimental.pallas import tpu as pltpu
 from jax.sharding import PartitionSpec as P
 from tessera import _requires
 
@@ -126,6 +127,14 @@ def test_arguments_keep_their_structure():
 
     proof = verify(fn, 1, {"tiles": TILES, "steps": STEPS}, requires=requires)
     assert proof["scope"]["inputs"] == "valid"
+
+
+def test_host_ops_are_followed_in_the_verifiers_program_too(monkeypatch):
+    def kernel(places, tiles, out):
+        pltpu.sync_copy(tiles.at[tessera.assume(places[2], when_verifying=places[0])], out)
+
+    monkeypatch.setattr(walk, "kernel", kernel)
+    assert verify(requires=below(100))["scope"]["inputs"] == "valid"
 
 
 def test_on_several_devices_it_takes_whole_arrays():

@@ -59,7 +59,10 @@ def test_the_marker(tmp_path):
     )
     rows = json.loads((tmp_path / "report.json").read_text())["kernels"]
     found = {
-        (test.partition("::test_")[2], row["kernel"]): (row["verdict"], re.sub(r", \d warnings?", "", row["scope"]))
+        (test.partition("::test_")[2], row["kernel"]): (
+            row["verdict"],
+            re.sub(r", \d warnings?", "", row["scope"]),
+        )
         for row in rows
         for test in row["tests"]
     }
