@@ -314,6 +314,13 @@ static bool add_step(fuzz_t* f) {
   value_t* result = &f->values[f->count++];
   result->term = build(f->table, &s);
   if (tes_sym_table_is_spent(f->table)) return false;
+  if (s.op == CONFINE && (result->term->low < 0 || result->term->high >= s.bits)) {
+    FAIL("seed %" PRIu64 ": the interval is not confined", f->seed);
+  }
+  if (s.op == WRAP && (result->term->low != wrapped(&s, result->term->low) ||
+                       result->term->high != wrapped(&s, result->term->high))) {
+    FAIL("seed %" PRIu64 ": the interval is not wrapped", f->seed);
+  }
   for (int p = 0; p < f->point_count; p++) {
     int64_t actual = evaluate(f, f->count - 1, p);
     result->at[p] = compute(&s, p);
