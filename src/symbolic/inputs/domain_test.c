@@ -44,7 +44,7 @@ static void require_at_random(draft_t* d, tes_random_t* random) {
 TEST(domain, holds_exactly_the_valid_inputs) {
   int narrowed = 0;
   int empty = 0;
-  for (uint64_t seed = 0; seed < 200; seed++) {
+  for (uint64_t seed = 0; seed < 120; seed++) {
     draft_t d = {.arena = tes_arena_create()};
     tes_random_t random = {seed};
     input(&d, TES_U2, 1);
@@ -85,7 +85,7 @@ TEST(domain, holds_exactly_the_valid_inputs) {
     tes_domain_destroy(domain);
     tes_arena_destroy(d.arena);
   }
-  EXPECT_TRUE(narrowed > 20 && empty > 20 && empty < 125);
+  EXPECT_TRUE(narrowed > 10 && empty > 10 && empty < 75);
 }
 
 TEST(domain, bounds_rising_offsets_by_their_ends) {

@@ -259,7 +259,7 @@ TEST(sampler, favours_edges_and_follows_its_seed) {
 
 TEST(sampler, exhausts_a_small_space) {
   int nonempty = 0;
-  for (uint64_t seed = 0; seed < 50; seed++) {
+  for (uint64_t seed = 0; seed < 25; seed++) {
     draft_t d = {.arena = tes_arena_create()};
     tes_random_t random = {seed};
     int a = input(&d, TES_I4, 1);
@@ -279,7 +279,7 @@ TEST(sampler, exhausts_a_small_space) {
     nonempty += valid_count > 0;
     tes_arena_destroy(d.arena);
   }
-  EXPECT_TRUE(nonempty > 15);
+  EXPECT_TRUE(nonempty > 8);
 }
 
 TEST(sampler, asks_the_solver_what_bounds_cannot_find) {

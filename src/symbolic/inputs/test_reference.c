@@ -216,7 +216,7 @@ plain_t** evaluate_plainly(const draft_t* d, plain_t* const* inputs, tes_arena_t
 }
 
 bool meets_plainly(const draft_t* d, tes_arrays_t inputs) {
-  tes_arena_t* arena = tes_arena_create();
+  tes_arena_t* arena = d->arena;
   plain_t** plain = TES_NEW_ARRAY(arena, plain_t*, inputs.count);
   for (size_t k = 0; k < inputs.count; k++) {
     const tes_array_t* array = &inputs.items[k];
@@ -226,8 +226,5 @@ bool meets_plainly(const draft_t* d, tes_arrays_t inputs) {
       plain[k][i] = loaded(array->shape.dtype, array->data, i);
     }
   }
-  bool is_met =
-      evaluate_plainly(d, plain, arena)[d->precondition.formula.results.items[0]]->integer;
-  tes_arena_destroy(arena);
-  return is_met;
+  return evaluate_plainly(d, plain, arena)[d->precondition.formula.results.items[0]]->integer;
 }
