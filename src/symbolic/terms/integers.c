@@ -264,10 +264,9 @@ tes_sym_t tes_sym_confine(tes_sym_table_t* t, tes_sym_t x, int64_t size) {
   if (x->low >= 0 && x->high < size) return x;
   if (size <= 1 || x->high < 0 || x->low >= size) return tes_sym_int(t, 0);
   tes_sym_t end = tes_sym_int(t, size);
-  tes_sym_t confined =
-      (size & (size - 1)) == 0
-          ? modulo_by_constant(t, x, size)
-          : choose_within(t, tes_sym_is_index(t, x, end), x, tes_sym_int(t, 0), 0, size - 1);
+  tes_sym_t confined = (size & (size - 1)) == 0 ? modulo_by_constant(t, x, size)
+                                                : choose_within(t, tes_sym_is_index(t, x, end), x,
+                                                                tes_sym_int(t, 0), 0, size - 1);
   // A simpler term may have a wider interval, and callers rely on this one.
   if (confined->low >= 0 && confined->high < size) return confined;
   return intern_pair(t, TES_SYM_MODULO, x, end, 0, size - 1);
