@@ -72,7 +72,7 @@ static tes_sym_t has_open_flight(tes_merged_t* run, const tes_sym_memory_t* memo
                                  bool counts_reads, bool counts_waived) {
   tes_sym_t has = run->no;
   for (size_t i = 0; i < memory->flights.count; i++) {
-    const tes_flight_t* flight = memory->flights.items[i];
+    const tes_sym_flight_t* flight = memory->flights.items[i];
     if ((!flight->writes && !counts_reads) || (flight->is_waived && !counts_waived)) continue;
     has = tes_sym_or(run->table, has, tes_merged_in_context(run, flight->is_open.datum.scalar));
   }
@@ -126,13 +126,13 @@ void tes_sym_memory_open(tes_merged_t* run, const tes_sym_view_t* view,
   uintptr_t key[] = {(uintptr_t)memory, (uintptr_t)semaphore, writes, is_waived};
   tes_map_value_t* known = tes_map_insert(run->arena, &run->flights, key, sizeof key);
   if (!known->pointer) {
-    tes_flight_t* flight = known->pointer = TES_NEW(run->arena, tes_flight_t);
+    tes_sym_flight_t* flight = known->pointer = TES_NEW(run->arena, tes_sym_flight_t);
     *flight =
-        (tes_flight_t){.is_open.datum.scalar = run->no, .writes = writes, .is_waived = is_waived};
+        (tes_sym_flight_t){.is_open.datum.scalar = run->no, .writes = writes, .is_waived = is_waived};
     TES_PUSH(run->arena, &memory->flights, flight);
     TES_PUSH(run->arena, &semaphore->flights, flight);
   }
-  raise_flag(run, &((tes_flight_t*)known->pointer)->is_open, covers);
+  raise_flag(run, &((tes_sym_flight_t*)known->pointer)->is_open, covers);
 }
 
 // Nothing orders two cores within a launch, so whatever the first does is open while the second

@@ -15,13 +15,13 @@ typedef struct {
   tes_state_slot_t is_open;  // one that covers the watched element may not have ended
   bool writes;
   bool is_waived;  // it races with nothing, but must still end before the buffer does
-} tes_flight_t;
+} tes_sym_flight_t;
 
-typedef TES_VEC(tes_flight_t*) tes_flights_t;
+typedef TES_VEC(tes_sym_flight_t*) tes_sym_flights_t;
 
 typedef struct {
   tes_state_slot_t count;  // once every DMA that has started has ended
-  tes_flights_t flights;
+  tes_sym_flights_t flights;
 } tes_sym_semaphore_t;
 
 struct tes_sym_memory_t {
@@ -39,7 +39,7 @@ struct tes_sym_memory_t {
   tes_sym_t watched;
   tes_state_slot_t contents;      // a token, and the elements if they are integers
   tes_state_slot_t is_unwritten;  // the watched element
-  tes_flights_t flights;
+  tes_sym_flights_t flights;
 
   // In the launch that is running.
   bool is_written;

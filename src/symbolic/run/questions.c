@@ -29,13 +29,22 @@ void tes_merged_refuse(tes_merged_t* run, const char* format, ...) {
   run->outcome->loc = *run->loc;
 }
 
+static void refuse_size(tes_merged_t* run, const char* what, int64_t limit) {
+  tes_merged_refuse(run,
+                    "unrolled for every valid input, the program takes over %" PRId64
+                    " %s by here; prove it at a smaller shape",
+                    limit, what);
+}
+
 bool tes_merged_spend(tes_merged_t* run, int64_t steps) {
   run->steps += steps;
-  if (run->steps > MAX_STEPS || run->questions > MAX_QUESTIONS ||
-      tes_sym_table_is_spent(run->table)) {
-    tes_merged_refuse(run,
-                      "unrolled for every valid input, the program is too large by here; prove it "
-                      "at a smaller shape");
+  if (run->steps > MAX_STEPS) refuse_size(run, "steps", MAX_STEPS);
+  if (run->questions > MAX_QUESTIONS) refuse_size(run, "questions to the solver", MAX_QUESTIONS);
+  if (tes_sym_table_is_spent(run->table)) {
+    if (tes_sym_table_count(run->table) > run->max_terms) {
+      refuse_size(run, "terms", (int64_t)run->max_terms);
+    }
+    tes_merged_refuse(run, "a number here may need over 62 bits; bound the inputs that it is made of");
   }
   return !tes_merged_is_over(run);
 }

@@ -126,6 +126,7 @@ struct tes_merged_t {
   // questions.c
   tes_solver_t* solver;
   int64_t max_conflicts;
+  size_t max_terms;
   int64_t steps;
   int64_t questions;
   tes_map_t refuted;   // by a condition's id: the guard under which it cannot hold

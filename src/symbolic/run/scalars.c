@@ -61,7 +61,7 @@ tes_sym_t tes_scalar_apply(tes_sym_table_t* t, tes_op_kind_t kind, int bits, tes
     case TES_OP_ARITH_SUBI:
       return tes_sym_subtract(t, a, b);
     case TES_OP_ARITH_MULI:
-      return tes_sym_multiply(t, a, b);
+      return tes_sym_multiply_words(t, a, b);
     case TES_OP_ARITH_MULSI_EXTENDED:
       return tes_sym_quotient(t, tes_sym_multiply(t, a, b), tes_sym_int(t, INT64_C(1) << bits));
     case TES_OP_ARITH_DIVSI:

@@ -8,6 +8,7 @@ enum { MAX_TERMS = 1500000, MAX_TERMS_WHEN_AIMING = 300000, CONFLICTS_FOR_AIMING
 static void begin(tes_merged_t* run, tes_settings_t fixed) {
   const tes_program_t* program = run->problem->program;
   run->arena = tes_arena_create();
+  run->max_terms = run->mode == TES_MERGED_AIM ? MAX_TERMS_WHEN_AIMING : MAX_TERMS;
   run->loc = &program->precondition->loc;
   tes_shape_t* shapes = TES_NEW_ARRAY(run->arena, tes_shape_t, program->inputs.count);
   for (size_t i = 0; i < program->inputs.count; i++) shapes[i] = program->inputs.items[i].global;
@@ -16,7 +17,7 @@ static void begin(tes_merged_t* run, tes_settings_t fixed) {
                                     shapes,
                                     program->inputs.count,
                                     fixed,
-                                    run->mode == TES_MERGED_AIM ? MAX_TERMS_WHEN_AIMING : MAX_TERMS,
+                                    run->max_terms,
                                     .may_leave_out = true};
   run->domain = tes_domain_create(options);
   run->table = tes_domain_table(run->domain);
