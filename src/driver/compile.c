@@ -54,6 +54,9 @@ static tes_status_t describe(const tes_unit_t* unit, json_t* tools, const char* 
   }
   json_auto_t* description = json_pack("{ss}", "name", source->name);
   json_auto_t* identity = tes_unit_identity(unit);
+  if (program->precondition) {
+    json_object_set_new(identity, "requires", json_string(program->precondition->text));
+  }
   json_auto_t* rest = json_pack("{so so so so so sO ss*}", "mesh", mesh, "inputs",
                                 describe_ports(program, &program->inputs), "outputs",
                                 describe_ports(program, &program->outputs), "files", names,

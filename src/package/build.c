@@ -96,6 +96,7 @@ static tes_status_t add_proof(builder_t* b, const tes_built_kernel_t* built, jso
   }
   TES_TRY(bind_record(b, built, built->proof, tes_binding_of_proof(proof, kernel), proof));
   json_object_del(proof, "params");
+  // The precondition is no part of the code, so the proof may rest on another than NAME.json's.
   json_t* precondition = json_object_get(json_object_get(proof, "scope"), "requires");
   if (precondition) json_object_set(kernel, "requires", precondition);
   json_object_set(kernel, "proof", proof);

@@ -15,6 +15,18 @@ py_benchmark(
 )
 
 py_benchmark(
+    name = "valid_inputs",
+    src = "valid_inputs.py",
+    data = [
+        "ragged_attention_v3.py",
+        "verifier.py",
+        "//tests/valid_inputs:kernels",
+    ],
+    python = "@tessera_jax_newest//:python",
+    tags = ["manual"],
+)
+
+py_benchmark(
     name = "tpu_compile",
     src = "tpu_compile.py",
     data = [

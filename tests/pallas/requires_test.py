@@ -77,6 +77,36 @@ def test_an_exported_precondition_still_opens():
     assert (report["verdict"], report["scope"]["inputs"]) == ("ok", "valid")
 
 
+DROPS_WHAT_IS_UNWRITTEN = """
+def kernel(flag, out):
+    @pl.when(flag[0] == 0)
+    def _():
+        out[...] = jnp.ones_like(out)
+
+def fn(flag, x):
+    out = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    y = pl.pallas_call(kernel, out, in_specs=[pl.BlockSpec(memory_space=pltpu.SMEM)])(flag)
+    return jnp.where(flag[0] == 0, y, x) * 2
+
+build = lambda: (fn, (np.int32([0]), np.ones((8, 128), np.float32)))
+requires = lambda flag, x: flag[0] >= 0
+"""
+
+
+def test_a_failing_input_whose_replay_passes_is_inconclusive(tmp_path):
+    """The solver alone is told that the host's `where` keeps what is unwritten."""
+    assert export(tmp_path, WALK.read_text() + DROPS_WHAT_IS_UNWRITTEN).returncode == 0
+    path = tmp_path / "k.tsx"
+    assert cli.verify(path)["scope"]["inputs"] == "valid"
+    header, blobs = split(path)
+    nodes = header["program"]["steps"][-1]["formula"]["nodes"]
+    (select,) = [node for node in nodes if node["op"] == "select"]
+    select["arguments"][1:] = select["arguments"][:0:-1]
+    report = cli.report_of(join(path, header, blobs, 2))
+    assert report["verdict"] == "inconclusive"
+    assert "its replay finds none" in report["text"]
+
+
 def test_a_reader_that_ignores_it_says_given(tmp_path):
     header, blobs = split(FIXTURE)
     del header["precondition"]

@@ -1,4 +1,4 @@
-load("//rules:defs.bzl", "tessera_kernel", "tessera_package", "tessera_test")
+load("//rules:defs.bzl", "tessera_kernel", "tessera_package", "tessera_pytest", "tessera_test")
 load("//tests/harness:py_test.bzl", "jax_test")
 
 tessera_kernel(
@@ -62,10 +62,26 @@ tessera_kernel(
     verify_args = ["--max-conflicts=0"],
 )
 
+tessera_kernel(
+    name = "unproved",
+    src = "valid.tes",
+    targets = ["tpu_v5e"],
+    verify = False,
+)
+
+tessera_pytest(
+    name = "samples_test",
+    size = "small",
+    srcs = ["samples_test.py"],
+    samples = 3,
+    targets = ["tpu_v5e"],
+)
+
 tessera_package(
     name = "valid_package",
     kernels = [
         ":sampled",
+        ":unproved",
         ":valid",
     ],
 )

@@ -63,8 +63,9 @@ def test_a_sweep_leaves_its_table():
 def test_the_manifest_quotes_the_precondition():
     path = "tests/rules/valid_package.tar.gz"
     with tarfile.open(path) as package:
-        sampled, valid = json.load(package.extractfile("manifest.json"))["kernels"]
+        sampled, unproved, valid = json.load(package.extractfile("manifest.json"))["kernels"]
     assert sampled["requires"] == valid["requires"] == "index[0] >= 0 && index[0] < ROWS"
+    assert unproved["requires"] == valid["requires"]
     assert valid["proof"]["scope"]["inputs"] == "valid"
     assert [sampled["proof"]["scope"][key] for key in ("inputs", "samples")] == ["given", 7]
-    assert tessera("inspect", path).stdout.count(f"  requires   {valid['requires']}\n") == 2
+    assert tessera("inspect", path).stdout.count(f"  requires   {valid['requires']}\n") == 3
