@@ -120,6 +120,9 @@ bool tes_machine_is_present(const tes_machine_t* machine, int device);
 // Counts the host's own work against the budget, and tells whether that still holds.
 bool tes_machine_spend(tes_machine_t* machine, int64_t steps);
 
+// How much of that budget has been used.
+int64_t tes_machine_steps(const tes_machine_t* machine);
+
 // Whether so much of a budget is gone that a long loop had better not be followed further.
 bool tes_machine_is_strained(const tes_machine_t* machine);
 

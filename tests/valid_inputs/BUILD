@@ -26,22 +26,15 @@ jax_test(
     data = [":kernels"],
 )
 
-[
-    jax_test(
-        name = name,
-        timeout = "long",
-        srcs = [
-            "agreement_test.py",
-            "generator.py",
-            "pallas_programs.py",
-            "tes_programs.py",
-        ],
-        data = ["//src/python"],
-        env = {"TESSERA_SEEDS": seeds},
-        imports = ["src/python"],
-        tags = tags,
-    )
-    for name, seeds, tags in [
-        ("agreement_test", "20", []),
-    ]
-]
+jax_test(
+    name = "agreement_test",
+    timeout = "long",
+    srcs = [
+        "agreement_test.py",
+        "generator.py",
+        "pallas_programs.py",
+        "tes_programs.py",
+    ],
+    data = ["//src/python"],
+    imports = ["src/python"],
+)

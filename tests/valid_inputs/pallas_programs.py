@@ -151,6 +151,7 @@ class PallasGenerator(Generator):
         return self.lines
 
     def host(self):
+        self.scalars = self.scalars[:3]
         before = self.pick("n", "n", "jnp.cumsum(n) % 4", "jnp.sort(n)", "n[::-1]",
                            "jnp.repeat(jnp.arange(3), n, total_repeat_length=3)")  # fmt: skip
         steps = self.pick("1", "2", "3", "m[0]", "m[1] + 1")

@@ -179,7 +179,8 @@ class TesGenerator(Generator):
             self.emit(f"for i in {filled} {{ {buffer}[i] = acc }}")
         self.own = "y[0]" if cores == 1 else f"y[{self.or_spoilt('core_id()', 2)}]"
         if cores > 1 and self.chance(0.5):
-            self.own = f"y[where({self.condition()}, core_id(), 0)]"
+            condition = self.condition().replace("cell[", "n[")  # a window may not read scratch
+            self.own = f"y[where({condition}, core_id(), 0)]"
         self.finish_body()
         self.emit("u[0] = acc")
         self.emit("sync_copy(u[0], z[core_id()])")

@@ -34,7 +34,7 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
   }
   *out_prover = (tes_prover_t){
       options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
-      .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
+      .steps = TES_NEW(unit->diag->arena, int64_t), .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
   return tes_analysis_create(unit, &out_prover->analysis);
 }
 
@@ -92,6 +92,7 @@ static tes_status_t run_program(tes_prover_t* prover, tes_machine_mode_t mode, t
   bool is_gpu = prover->analysis.unit->source->chip->family == TES_FAMILY_HOPPER;
   tes_status_t status = tes_execution_run(&execution, is_gpu ? 1 : verifier->launches);
   prover->stop = tes_execution_stop(&execution, status);
+  *prover->steps += tes_machine_steps(execution.machine);
   if (out_saw_poison) *out_saw_poison = tes_machine_saw_poison(execution.machine);
   tes_execution_destroy(&execution);
   return status == TES_FINDING ? TES_OK : status;  // the trace shows it

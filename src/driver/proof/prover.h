@@ -11,6 +11,7 @@ typedef struct tes_prover_t {
   tes_verification_t* verification;  // NULL if only a trace is wanted
   tes_input_sets_t sets;
   tes_map_t* traced_launches;  // of PTX
+  int64_t* steps;              // of the machine, in all runs so far
 
   // What is done in each other order and split; tes_prover_check_sets unless it is changed.
   tes_status_t (*check)(const struct tes_prover_t* prover);

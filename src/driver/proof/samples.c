@@ -6,10 +6,12 @@
 
 enum {
   DEFAULT_SAMPLES = 64,
-  // Unless a number was asked for, a large program gets fewer.
-  EVENTS_FOR_DEFAULT_SAMPLES = 4000000,
-  EVENTS_FOR_SHRINKING = 1000000,
   MAX_SHRINKING_TRIALS = 100,
+  // Work counts the machine's steps, and this many for each event that is searched.
+  WORK_PER_EVENT = 16,
+  WORK_PER_SAMPLE = 2000000,             // while the mean is above this, draws are small
+  WORK_FOR_DEFAULT_SAMPLES = 200000000,  // unless a number was asked for, they end here
+  WORK_FOR_SHRINKING = 50000000,
 };
 
 typedef struct {
@@ -18,9 +20,15 @@ typedef struct {
   tes_arena_t* arena;
   tes_sampler_t* sampler;
   tes_input_sets_t drawn;
+  int64_t work_before;  // the first draw
   tes_status_t status;  // of the last trial
   tes_verdict_t kind;   // of the finding that is being made simple
 } sampling_t;
+
+static int64_t work_done(const sampling_t* s) {
+  int64_t events = tes_verify_progress(s->verification).events;
+  return *s->valid->prover->steps + WORK_PER_EVENT * events - s->work_before;
+}
 
 // A launch of PTX that has been traced would not be traced again.
 static tes_status_t check_again(const sampling_t* s, tes_input_set_t set) {
@@ -37,8 +45,8 @@ static bool still_fails(void* context, tes_arrays_t inputs) {
   return s->status == TES_OK && tes_verify_progress(s->verification).gravest == s->kind;
 }
 
-static tes_status_t shrink(sampling_t* s, tes_arrays_t inputs, int64_t events) {
-  int trials = (int)TES_MIN(EVENTS_FOR_SHRINKING / TES_MAX(events, 1), MAX_SHRINKING_TRIALS);
+static tes_status_t shrink(sampling_t* s, tes_arrays_t inputs, int64_t work) {
+  int trials = (int)TES_MIN(WORK_FOR_SHRINKING / TES_MAX(work, 1), MAX_SHRINKING_TRIALS);
   s->kind = tes_verify_progress(s->verification).gravest;
   if (trials == 0 || s->kind == TES_VERDICT_INCONCLUSIVE) return TES_OK;
   inputs = tes_sampler_shrink(s->sampler, s->arena, inputs, still_fails, s, trials);
@@ -50,23 +58,25 @@ static tes_status_t try_input(sampling_t* s, tes_arrays_t inputs) {
   tes_input_set_t set = tes_valid_sets_make(s->valid, NULL, inputs, TES_INPUT_DRAWN);
   TES_PUSH(s->arena, &s->drawn, set);
   tes_verify_progress_t before = tes_verify_progress(s->verification);
+  int64_t work = work_done(s);
   TES_TRY(tes_valid_sets_check_first(s->valid, set));
   tes_verify_progress_t after = tes_verify_progress(s->verification);
-  if (after.gravest != TES_VERDICT_OK) return shrink(s, inputs, after.events - before.events);
+  if (after.gravest != TES_VERDICT_OK) return shrink(s, inputs, work_done(s) - work);
   if (after.arms_reached > before.arms_reached) tes_sampler_favour(s->sampler, inputs);
   return TES_OK;
 }
 
 static bool goes_on(const sampling_t* s, int64_t most) {
   tes_verify_progress_t progress = tes_verify_progress(s->verification);
-  bool is_costly = s->valid->prover->options->samples == 0 && s->drawn.count > 0 &&
-                   progress.events > EVENTS_FOR_DEFAULT_SAMPLES;
+  bool is_costly = s->valid->prover->options->samples == 0 && work_done(s) > WORK_FOR_DEFAULT_SAMPLES;
   return (int64_t)s->drawn.count < most && progress.gravest == TES_VERDICT_OK && !is_costly;
 }
 
 static tes_status_t draw_up_to(sampling_t* s, int64_t most) {
   tes_arrays_t inputs;
-  while (goes_on(s, most) && tes_sampler_draw(s->sampler, s->arena, &inputs)) {
+  while (goes_on(s, most)) {
+    tes_sampler_keep_small(s->sampler, work_done(s) > WORK_PER_SAMPLE * (int64_t)s->drawn.count);
+    if (!tes_sampler_draw(s->sampler, s->arena, &inputs)) break;
     TES_TRY(try_input(s, inputs));
   }
   return TES_OK;
@@ -101,6 +111,7 @@ tes_status_t tes_valid_sets_sample(const tes_valid_sets_t* valid) {
   int64_t asked = valid->prover->options->samples;
   if (asked < 0) return TES_OK;
   sampling_t s = {valid, valid->prover->verification, .arena = valid->unit->diag->arena};
+  s.work_before = work_done(&s);
   tes_status_t status = sample(&s, asked ? asked : DEFAULT_SAMPLES);
   tes_sampler_destroy(s.sampler);
   return status;

@@ -37,6 +37,8 @@ bool tes_machine_is_present(const tes_machine_t* machine, int device) {
   return !machine->options.is_present || machine->options.is_present[device];
 }
 
+int64_t tes_machine_steps(const tes_machine_t* machine) { return machine->steps; }
+
 bool tes_machine_spend(tes_machine_t* machine, int64_t steps) {
   machine->steps += steps;
   return machine->steps <= machine->options.max_steps;

@@ -53,6 +53,7 @@ struct tes_sampler_t {
   int64_t draws;
   bool first_is_base;
   bool is_exhausted;
+  bool keeps_small;
 };
 
 static int64_t* new_point(const tes_sampler_t* s) {
@@ -85,6 +86,7 @@ static tes_style_t pick_style(tes_sampler_t* s, const record_t* record, bool sta
   for (int style = 0; style < TES_STYLE_COUNT; style++) {
     int64_t rate = 1024 * (record->successes[style] + 1) / (record->tries[style] + 1);
     int64_t weight = style_weights[style] * (stays_near && style <= TES_STYLE_NUDGE ? 20 : 1);
+    if (s->wisher.keeps_small && style == TES_STYLE_SMALL) weight *= 200;
     int64_t slowness = 1 + record->steps[style] / CHEAP_STEPS;
     ends[style] = total += weight * rate * rate / (slowness * slowness) + 1;
   }
@@ -296,7 +298,9 @@ static bool find_next(tes_sampler_t* s) {
   int64_t work_limit = work_done(s) + MAX_WORK_PER_DRAW;
   for (int i = 0; i < MAX_ATTEMPTS && work_done(s) < work_limit; i++) {
     const int64_t* start = tes_random_percent(random, 15) ? s->first : s->last;
-    bool stays_near = s->favourites.count > 0 && tes_random_percent(random, 30);
+    s->wisher.keeps_small = s->keeps_small && i < MAX_ATTEMPTS / 2;
+    bool stays_near =
+        !s->wisher.keeps_small && s->favourites.count > 0 && tes_random_percent(random, 30);
     if (stays_near) {
       start = s->favourites.items[tes_random_below(random, (int64_t)s->favourites.count)];
     }
@@ -315,6 +319,8 @@ bool tes_sampler_draw(tes_sampler_t* s, tes_arena_t* arena, tes_arrays_t* out_in
   *out_inputs = tes_space_write(s->space, s->point, arena);
   return true;
 }
+
+void tes_sampler_keep_small(tes_sampler_t* s, bool keeps_small) { s->keeps_small = keeps_small; }
 
 void tes_sampler_favour(tes_sampler_t* s, tes_arrays_t inputs) {
   int64_t* point = new_point(s);

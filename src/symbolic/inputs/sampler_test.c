@@ -347,6 +347,24 @@ TEST(sampler, stays_near_a_favourite) {
   tes_arena_destroy(d.arena);
 }
 
+TEST(sampler, keeps_small_while_it_is_told_to) {
+  draft_t d = {.arena = tes_arena_create()};
+  require_within(&d, input(&d, TES_I32, 4), 0, 4096);
+  tes_sampler_t* sampler;
+  ASSERT_EQ(create(&d, bare_inputs(&d), 1, &sampler), TES_OK);
+  draws_t draws[2] = {0};
+  for (int i = 0; i < 200; i++) {
+    tes_arrays_t inputs;
+    tes_sampler_keep_small(sampler, i % 2);
+    ASSERT_TRUE(tes_sampler_draw(sampler, d.arena, &inputs));
+    TES_PUSH(d.arena, &draws[i % 2], inputs);
+  }
+  EXPECT_TRUE(count_within(draws[0], 0, 0, 513, 4096) > 25);
+  EXPECT_TRUE(count_within(draws[1], 0, 0, 513, 4096) < 5);
+  tes_sampler_destroy(sampler);
+  tes_arena_destroy(d.arena);
+}
+
 typedef struct {
   const draft_t* draft;
   int trials;

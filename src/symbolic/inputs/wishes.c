@@ -158,6 +158,7 @@ static void make_small(plan_t* p) {
   bool shares_a_total = p->count >= 8 && tes_random_percent(p->random, 50);
   p->scale = shares_a_total ? TES_MIN(2 * width / p->count + 1, 1 << 12)
                             : unit_of(p->wisher, TES_MIN(width / 2, 1 << 12));
+  if (p->wisher->keeps_small) p->scale = unit_of(p->wisher, TES_MIN(p->scale, width / 8 + 1));
 }
 
 static void make_same(plan_t* p) {

@@ -28,6 +28,7 @@ typedef struct {
   tes_random_t random;
   TES_VEC(int64_t) constants;
   int64_t recent[4];  // some values that were picked
+  bool keeps_small;   // TES_STYLE_SMALL stays nearer still to the least values
 } tes_wisher_t;
 
 // A value within a room that is not empty. Most are at an edge of some kind.

@@ -87,7 +87,7 @@ static tes_solver_answer_t solve(tes_merged_t* run, tes_sym_t condition) {
   return answer;
 }
 
-// Only whether a loop goes on is really asked in a run that measures.
+// A run that measures only counts a question, unless it `is_essential`.
 static tes_solver_answer_t ask(tes_merged_t* run, tes_sym_t condition, bool is_essential) {
   tes_sym_t here = tes_sym_and(run->table, run->guard, condition);
   if (!tes_merged_spend(run, 0)) return TES_SOLVER_UNDECIDED;
@@ -118,7 +118,13 @@ bool tes_merged_is_never(tes_merged_t* run, tes_topic_t topic, tes_sym_t conditi
   uintptr_t key[] = {run->in ? (uintptr_t)run->in : (uintptr_t)run->loc, topic,
                      topic == TES_TOPIC_POISON ? 0 : (uintptr_t)run->trip};
   if (tes_map_find(&run->possible, key, sizeof key)) return false;
-  if (ask(run, condition, topic == TES_TOPIC_TRIP) == TES_SOLVER_NEVER) return true;
+  // A run that measures asks where each loop ends only once, and takes it to end there again.
+  bool is_essential = run->mode == TES_MERGED_MEASURE && topic == TES_TOPIC_TRIP &&
+                      !tes_map_find(&run->loop_ends, key, sizeof key);
+  if (ask(run, condition, is_essential) == TES_SOLVER_NEVER) {
+    if (is_essential) tes_map_insert(run->arena, &run->loop_ends, key, sizeof key);
+    return true;
+  }
   tes_map_insert(run->arena, &run->possible, key, sizeof key);
   return false;
 }

@@ -6,7 +6,7 @@
 //   views.h        slices, and where an element lies in one
 //   memory.h       a buffer's contents, and the DMAs that are open on it; accesses.c has the ops
 //   sync.c         DMAs and semaphores
-//   tiles.c        what ops make of tiles; scalars.c of one element
+//   tiles.c        ops that compute, by tile_rules.h; scalars.c has those on one element
 //   state.c        forks and joins
 //   questions.c    what the solver is asked
 //
@@ -131,6 +131,7 @@ struct tes_merged_t {
   int64_t questions;
   tes_map_t refuted;   // by a condition's id: the guard under which it cannot hold
   tes_map_t possible;  // by instruction, trip and topic: some input made it so
+  tes_map_t loop_ends;  // likewise: no input made that trip, once
   tes_map_t guesses;   // by a variable's id
   tes_sym_t failure;   // the condition of the fault that ended the run
 

@@ -271,8 +271,8 @@ static void move(tes_merged_t* run, const copy_t* copy) {
   tes_sym_memory_t* target = copy->target.view->memory;
   bool takes_padding = has_padding(copy->source.view);
   tes_datum_t tile = tes_sym_access_read(run, &copy->source);
-  if (takes_padding && (target->is_programs || !tile.elements) &&
-      (target->is_programs || target->contents.datum.elements)) {
+  bool are_elements_guessed = !tile.elements && target->contents.datum.elements;
+  if (takes_padding && (target->is_programs || are_elements_guessed)) {
     tile.token = tes_token_either(run, tile.token, tes_sym_access_overrun(run, &copy->source));
   }
   tile.token = tes_token_settle(run, tile.token);
