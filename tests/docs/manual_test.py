@@ -25,7 +25,7 @@ def test_links_between_pages(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-@pytest.mark.parametrize("page", ["pallas.md", "pytest.md"])
+@pytest.mark.parametrize("page", ["pallas.md", "pytest.md", "valid-inputs.md"])
 def test_following_a_page(page, tmp_path):
     tools = [Path(os.environ["TESSERA"]).parent, Path(sys.executable).parent]
     path = os.pathsep.join([*map(str, tools), os.environ["PATH"]])

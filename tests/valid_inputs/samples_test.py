@@ -13,7 +13,7 @@ WITHOUT_PROOF = {
         {"options": "cores 2", "target": "tpu_v5p"},
     ),
     "prove it at a smaller shape": (
-        COPY + "for i in 25000 { if n[0] < n[1] { sync_copy(x[(n[0] + i) / (n[1] + i + 1)], a) } }\n",
+        COPY + "if n[0] * n[1] == 524287 { for i in 5000000 { signal(ready, 0) } }\n",
         {},
     ),
 }
