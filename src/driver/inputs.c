@@ -6,7 +6,9 @@ const char* tes_inputs_name(const tes_unit_t* unit, size_t index) {
 
 const char* tes_inputs_distinct_name(const tes_unit_t* unit, size_t index, tes_arena_t* arena) {
   const tes_ports_t* inputs = &unit->program.inputs;
-  if (inputs->items[index].parameter) return tes_arena_strdup(arena, inputs->items[index].parameter);
+  if (inputs->items[index].parameter) {
+    return tes_arena_strdup(arena, inputs->items[index].parameter);
+  }
   const char* name = tes_inputs_name(unit, index);
   for (size_t i = 0; i < inputs->count; i++) {
     if (i == index || !tes_streq(tes_inputs_name(unit, i), name)) continue;

@@ -145,7 +145,7 @@ typedef struct {
   tes_ports_t inputs;
   tes_ports_t outputs;
   tes_steps_t steps;
-  TES_VEC(tes_kernel_t*) kernels;  // each once, however often it is launched
+  TES_VEC(tes_kernel_t*) kernels;          // each once, however often it is launched
   const tes_precondition_t* precondition;  // or NULL
 } tes_program_t;
 

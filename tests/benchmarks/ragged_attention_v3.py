@@ -28,7 +28,9 @@ def build(sequences=3, pages=4, page=16, tokens=16, block=2, queries=8, heads=1,
 
     def attend(q, k, v, cache, lengths, table, starts, kinds):
         blocks = {"d_block_sizes": decode, "p_block_sizes": mixed, "m_block_sizes": mixed}
-        return kernel.ragged_paged_attention(q, k, v, cache, lengths, table, starts, kinds, **blocks)
+        return kernel.ragged_paged_attention(
+            q, k, v, cache, lengths, table, starts, kinds, **blocks
+        )
 
     return attend, (
         *(q, kv, kv, jax.ShapeDtypeStruct(cache_shape, np.float32)),

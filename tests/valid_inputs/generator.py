@@ -1,7 +1,7 @@
 """What the two generators share: seeded scalars, and statements that nest.
 
-A generated kernel takes `n`, three small integers. Its statements are mostly right, and now and then
-one is spoilt in a way that depends on `n`, so that most programs fail for some inputs and not others.
+A generated kernel takes `n`, three small integers. Its statements are mostly right. Now and then
+one is spoilt in a way that depends on `n`, so that most programs fail for just some inputs.
 """
 
 import contextlib

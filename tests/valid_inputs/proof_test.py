@@ -40,7 +40,10 @@ FAULTS = {
     ),
     "a signal that is not awaited": ("leftover", "signal(ready, i32(rare))"),
     "an index": ("bounds", "sync_copy(x[3 + i32(rare)], b)"),
-    "a negative size": ("bounds", "sync_copy(x[0 +: 1 - 2 * i32(rare)], y[0 +: 1 - 2 * i32(rare)])"),
+    "a negative size": (
+        "bounds",
+        "sync_copy(x[0 +: 1 - 2 * i32(rare)], y[0 +: 1 - 2 * i32(rare)])",
+    ),
     "a division by zero": ("bounds", "sync_copy(x[3 / (1 - i32(rare))], b)"),
     "a false multiple": ("bounds", "sync_copy(x[multiple_of(2 + i32(rare), 2)], b)"),
     "a sum that wraps": ("bounds", "sync_copy(x[i32(2147483647 + i32(rare) < n[0]) * 4], b)"),
@@ -50,7 +53,10 @@ FAULTS = {
         """b[0:4] = 1.0
         a[...] = where(iota(i32[8, 128], 0) < 4 + i32(rare), b, 0.0); sync_copy(a, y[0])""",
     ),
-    "an unwritten branch": ("uninit", "if !rare { cell[0] = 1 }; if cell[0] > 0 { signal(ready, 0) }"),
+    "an unwritten branch": (
+        "uninit",
+        "if !rare { cell[0] = 1 }; if cell[0] > 0 { signal(ready, 0) }",
+    ),
     "the last trip of a loop": (
         "bounds",
         "for i in n[1] % 4 + 4 * i32(rare) + 1 { sync_copy(x[i], b) }",

@@ -198,7 +198,8 @@ static void record_dependence(const tes_runner_t* run) {
   for (size_t i = 0; i < inputs->count && trace; i++) {
     const tes_loc_t* need = run->needs[inputs->items[i].value];
     if (!need || !run->execution->inputs[i].data) continue;
-    TES_PUSH(trace->arena, &trace->inputs_taken, tes_inputs_distinct_name(run->analysis->unit, i, trace->arena));
+    TES_PUSH(trace->arena, &trace->inputs_taken,
+             tes_inputs_distinct_name(run->analysis->unit, i, trace->arena));
     if (trace->depends_on_inputs) continue;
     trace->depends_on_inputs = true;
     trace->dependence_site = tes_trace_site(trace, *need);

@@ -32,9 +32,12 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
     return tes_error(unit->diag, TES_IN_FILE(unit->source->path),
                      "it was not loaded to be verified");
   }
-  *out_prover = (tes_prover_t){
-      options, verification, .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
-      .steps = TES_NEW(unit->diag->arena, int64_t), .check = tes_prover_check_sets, .course = {.arena = unit->diag->arena}};
+  *out_prover = (tes_prover_t){options,
+                               verification,
+                               .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
+                               .steps = TES_NEW(unit->diag->arena, int64_t),
+                               .check = tes_prover_check_sets,
+                               .course = {.arena = unit->diag->arena}};
   return tes_analysis_create(unit, &out_prover->analysis);
 }
 

@@ -68,7 +68,8 @@ static tes_status_t try_input(sampling_t* s, tes_arrays_t inputs) {
 
 static bool goes_on(const sampling_t* s, int64_t most) {
   tes_verify_progress_t progress = tes_verify_progress(s->verification);
-  bool is_costly = s->valid->prover->options->samples == 0 && work_done(s) > WORK_FOR_DEFAULT_SAMPLES;
+  bool is_costly =
+      s->valid->prover->options->samples == 0 && work_done(s) > WORK_FOR_DEFAULT_SAMPLES;
   return (int64_t)s->drawn.count < most && progress.gravest == TES_VERDICT_OK && !is_costly;
 }
 

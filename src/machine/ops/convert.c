@@ -20,7 +20,7 @@ static inline uint32_t to_unsigned(float value, uint32_t mask) {
 TES_ELEMENTWISE(narrow, u, a.u)
 TES_ELEMENTWISE(zero_extend, u, (a.u & mask))
 TES_ELEMENTWISE(from_signed, f, (float)a.i)
-TES_ELEMENTWISE(from_unsigned, f, (float)(a.u& mask))
+TES_ELEMENTWISE(from_unsigned, f, (float)(a.u & mask))
 TES_ELEMENTWISE(truncate_to_signed, u, to_signed(a.f, bits))
 TES_ELEMENTWISE(truncate_to_unsigned, u, to_unsigned(a.f, mask))
 TES_ELEMENTWISE(round_to_signed, u, to_signed(nearbyintf(a.f), bits))

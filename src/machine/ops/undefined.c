@@ -30,15 +30,16 @@ static bool read_element(const tes_core_t* core, const tes_operand_t* operand, i
 }
 
 static int32_t lowest(const tes_screen_detail_t* screen) {
-  return (int32_t) - (INT64_C(1) << (screen->bits - 1));
+  return (int32_t)-(INT64_C(1) << (screen->bits - 1));
 }
 
 static bool is_undefined(const tes_core_t* core, const tes_instr_t* in, int i) {
   const tes_screen_detail_t* screen = in->detail;
   int32_t right;
   int32_t left;
-  if (!read_element(core, &in->args[TES_SCREEN_JUDGED], i, &right) || is_harmless(screen, right))
+  if (!read_element(core, &in->args[TES_SCREEN_JUDGED], i, &right) || is_harmless(screen, right)) {
     return false;
+  }
   if (screen->kind != TES_SIGNED_DIVISION || right == 0) return true;
   return read_element(core, &in->args[TES_SCREEN_LEFT], i, &left) && left == lowest(screen);
 }

@@ -27,8 +27,9 @@ static bool add_to(tes_core_t* core, const tes_instr_t* in, const tes_operand_t*
 static tes_progress_t run_signal(tes_core_t* core, const tes_instr_t* in) {
   tes_event_t event = {.kind = TES_EVENT_SIGNAL,
                        .amount = tes_scalar(core, &in->args[TES_SIGNAL_AMOUNT])};
-  if (event.amount == 0 && !tes_poison_has(core, &in->args[TES_SIGNAL_AMOUNT]))
+  if (event.amount == 0 && !tes_poison_has(core, &in->args[TES_SIGNAL_AMOUNT])) {
     return TES_PROGRESS_GO;
+  }
   tes_core_t* peer =
       tes_peer_find(core, in, &in->args[TES_SIGNAL_SEMAPHORE], &in->args[TES_SIGNAL_PEER]);
   if (!peer ||
@@ -54,8 +55,9 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
     if (core->machine->trace) {
       tes_id_t id = tes_record_semaphore(core, view);
       tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
-      if (in->arg_count > TES_WAIT_TARGET)
+      if (in->arg_count > TES_WAIT_TARGET) {
         tes_dma_size_tally(core, in, &in->args[TES_WAIT_TARGET], id, -1);
+      }
     }
   }
   tes_semaphore_state_t* counter = &view->memory->counters[view->offset];

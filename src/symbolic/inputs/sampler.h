@@ -38,7 +38,8 @@ tes_arrays_t tes_sampler_first(tes_sampler_t* sampler, tes_arena_t* arena);
 // as when there are no more.
 bool tes_sampler_draw(tes_sampler_t* sampler, tes_arena_t* arena, tes_arrays_t* out_inputs);
 
-// While this is set, draws lie near the least values that are valid, which most kernels are quick on.
+// While this is set, draws lie near the least values that are valid, which most kernels are quick
+// on.
 void tes_sampler_keep_small(tes_sampler_t* sampler, bool keeps_small);
 
 // A valid input has reached a branch that none had, so some later draws start from it.

@@ -303,8 +303,9 @@ static void run_core(tes_merged_t* run, const tes_code_t* code, const plan_t* pl
   for (size_t reg = 0; reg < code->registers.count; reg++) {
     const tes_register_t* info = &code->registers.items[reg];
     core->registers[reg].last_use = TES_MAX(plan->last_uses[reg], 1);
-    if (info->is_constant)
+    if (info->is_constant) {
       core->registers[reg].datum.scalar = tes_merged_int(run, info->constant.i);
+    }
   }
   for (int i = 0; i < (int)code->roots.count; i++) {
     const tes_root_t* root = &code->roots.items[i];

@@ -127,8 +127,8 @@ void tes_sym_memory_open(tes_merged_t* run, const tes_sym_view_t* view,
   tes_map_value_t* known = tes_map_insert(run->arena, &run->flights, key, sizeof key);
   if (!known->pointer) {
     tes_sym_flight_t* flight = known->pointer = TES_NEW(run->arena, tes_sym_flight_t);
-    *flight =
-        (tes_sym_flight_t){.is_open.datum.scalar = run->no, .writes = writes, .is_waived = is_waived};
+    *flight = (tes_sym_flight_t){
+        .is_open.datum.scalar = run->no, .writes = writes, .is_waived = is_waived};
     TES_PUSH(run->arena, &memory->flights, flight);
     TES_PUSH(run->arena, &semaphore->flights, flight);
   }

@@ -214,8 +214,9 @@ static void run_loop(host_t* host, const tes_step_t* step) {
   for (int64_t trip = 0; tes_merged_spend(run, STEPS_PER_TRIP); trip++) {
     const tes_step_block_t* test = &step->blocks.items[TES_LOOP_TEST];
     run_steps(host, &test->steps);
-    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TRIPS_WHEN_AIMING))
+    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TRIPS_WHEN_AIMING)) {
       break;
+    }
     run->loc = &step->loc;
     run->trip = trip;
     tes_sym_t goes_on =

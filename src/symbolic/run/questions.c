@@ -44,7 +44,8 @@ bool tes_merged_spend(tes_merged_t* run, int64_t steps) {
     if (tes_sym_table_count(run->table) > run->max_terms) {
       refuse_size(run, "terms", (int64_t)run->max_terms);
     }
-    tes_merged_refuse(run, "a number here may need over 62 bits; bound the inputs that it is made of");
+    tes_merged_refuse(run,
+                      "a number here may need over 62 bits; bound the inputs that it is made of");
   }
   return !tes_merged_is_over(run);
 }

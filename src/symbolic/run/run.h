@@ -129,11 +129,11 @@ struct tes_merged_t {
   size_t max_terms;
   int64_t steps;
   int64_t questions;
-  tes_map_t refuted;   // by a condition's id: the guard under which it cannot hold
-  tes_map_t possible;  // by instruction, trip and topic: some input made it so
+  tes_map_t refuted;    // by a condition's id: the guard under which it cannot hold
+  tes_map_t possible;   // by instruction, trip and topic: some input made it so
   tes_map_t loop_ends;  // likewise: no input made that trip, once
-  tes_map_t guesses;   // by a variable's id
-  tes_sym_t failure;   // the condition of the fault that ended the run
+  tes_map_t guesses;    // by a variable's id
+  tes_sym_t failure;    // the condition of the fault that ended the run
 
   tes_map_t kernels;  // by launch: its slice
   tes_map_t flights;  // memory.c

@@ -13,12 +13,9 @@ static void begin(tes_merged_t* run, tes_settings_t fixed) {
   tes_shape_t* shapes = TES_NEW_ARRAY(run->arena, tes_shape_t, program->inputs.count);
   for (size_t i = 0; i < program->inputs.count; i++) shapes[i] = program->inputs.items[i].global;
   tes_domain_options_t* options = TES_NEW(run->arena, tes_domain_options_t);
-  *options = (tes_domain_options_t){program->precondition,
-                                    shapes,
-                                    program->inputs.count,
-                                    fixed,
-                                    run->max_terms,
-                                    .may_leave_out = true};
+  *options = (tes_domain_options_t){program->precondition, shapes,
+                                    program->inputs.count, fixed,
+                                    run->max_terms,        .may_leave_out = true};
   run->domain = tes_domain_create(options);
   run->table = tes_domain_table(run->domain);
   run->no = tes_merged_int(run, 0);

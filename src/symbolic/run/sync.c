@@ -305,8 +305,9 @@ static void start(tes_merged_t* run, const copy_t* copy, candidates_t candidates
     bool is_cut_short = has_padding(copy->target.view);
     tes_sym_t reads =
         tes_sym_access_covers(run, &copy->source, source->watched, is_cut_short ? &index : NULL);
-    if (is_cut_short)
+    if (is_cut_short) {
       reads = tes_sym_and(run->table, reads, is_in_range_at(run, &copy->target, index));
+    }
     start_side(run, copy->source.view, reads, false, candidates);
   }
   start_side(run, copy->target.view,

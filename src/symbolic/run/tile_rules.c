@@ -11,7 +11,8 @@ const char* tes_tile_noun(tes_merged_t* run, const tes_instr_t* in) {
   return tes_format(run->arena, "the result of %s", tes_opcode_name(in->opcode));
 }
 
-static tes_element_t argument(tes_merged_t* run, const tes_tile_result_t* result, int arg, tes_sym_t index) {
+static tes_element_t argument(tes_merged_t* run, const tes_tile_result_t* result, int arg,
+                              tes_sym_t index) {
   const tes_operand_t* operand = &result->in->args[arg];
   return tes_datum_element(run, &result->args[arg], tes_operand_dtype(operand),
                            operand->count == 1 ? run->no : index);
@@ -215,7 +216,8 @@ static tes_sym_t along_line(tes_merged_t* run, const tes_instr_t* in, tes_sym_t 
 }
 
 // Where a rotation takes the element `index` to, or with `sign` -1 from.
-static tes_sym_t rotate(tes_merged_t* run, const tes_tile_result_t* result, tes_sym_t index, int sign) {
+static tes_sym_t rotate(tes_merged_t* run, const tes_tile_result_t* result, tes_sym_t index,
+                        int sign) {
   const tes_instr_t* in = result->in;
   const tes_skew_detail_t* skew = in->detail;
   int64_t size = shape_of(&in->out)->dims[in->immediate];
@@ -375,7 +377,8 @@ tes_tile_rule_t tes_tile_rule_for(const tes_instr_t* in) {
   tes_tile_rule_t rule = rules[in->opcode->kind];
   if (!rule.move_token && !rule.find) {
     bool is_elementwise = in->opcode->spread == tes_spread_elementwise;
-    rule = is_elementwise ? (tes_tile_rule_t){stay_in_place, .find = tes_tile_find_each} : (tes_tile_rule_t){.move_token = go_anywhere};
+    rule = is_elementwise ? (tes_tile_rule_t){stay_in_place, .find = tes_tile_find_each}
+                          : (tes_tile_rule_t){.move_token = go_anywhere};
   }
   for (int i = 0; i < in->arg_count; i++) {
     const tes_operand_t* arg = &in->args[i];

@@ -17,7 +17,7 @@ typedef struct {
   // The result's token, given that of the operand `arg`, which exists.
   tes_poison_token_t (*move_token)(tes_merged_t* run, const tes_tile_result_t* result, int arg);
   // NULL if its elements are guesses.
-  tes_element_t (*find)(tes_merged_t* run, const tes_lazy_t* result, tes_sym_t index);
+  tes_element_t (*find)(tes_merged_t* run, const tes_lazy_t* lazy, tes_sym_t index);
   bool may_drop_poison;
 } tes_tile_rule_t;
 
@@ -25,7 +25,7 @@ typedef struct {
 tes_tile_rule_t tes_tile_rule_for(const tes_instr_t* in);
 
 // The `find` of the elementwise ops.
-tes_element_t tes_tile_find_each(tes_merged_t* run, const tes_lazy_t* result, tes_sym_t index);
+tes_element_t tes_tile_find_each(tes_merged_t* run, const tes_lazy_t* lazy, tes_sym_t index);
 
 // What a guess at the instruction's result is called.
 const char* tes_tile_noun(tes_merged_t* run, const tes_instr_t* in);

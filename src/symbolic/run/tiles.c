@@ -1,4 +1,5 @@
-// Runs the instructions that only compute, on tiles or scalars, and the few that ask where they are.
+// Runs the instructions that only compute, on tiles or scalars, and the few that ask where they
+// are.
 
 #include "src/machine/ops/details.h"
 #include "src/symbolic/run/memory.h"
@@ -24,7 +25,8 @@ void tes_merged_give_tile(tes_merged_t* run, const tes_instr_t* in, const tes_la
   tes_datum_t datum = {.token = token};
   if (tes_merged_follows(run, &in->out)) {
     tes_dtype_t dtype = tes_operand_dtype(&in->out);
-    datum.elements = elements ? elements : tes_lazy_unknown(run, dtype, token, tes_tile_noun(run, in));
+    datum.elements =
+        elements ? elements : tes_lazy_unknown(run, dtype, token, tes_tile_noun(run, in));
   }
   if (datum.elements && in->out.count == 1) {
     tes_element_t element = datum.elements->find(run, datum.elements, run->no);
@@ -34,8 +36,8 @@ void tes_merged_give_tile(tes_merged_t* run, const tes_instr_t* in, const tes_la
 }
 
 static tes_tile_result_t* capture(tes_merged_t* run, const tes_instr_t* in, tes_tile_rule_t rule) {
-  tes_tile_result_t* result =
-      tes_arena_alloc(run->arena, sizeof(tes_tile_result_t) + (size_t)in->arg_count * sizeof(tes_datum_t));
+  tes_tile_result_t* result = tes_arena_alloc(
+      run->arena, sizeof(tes_tile_result_t) + (size_t)in->arg_count * sizeof(tes_datum_t));
   result->lazy.find = rule.find;
   result->in = in;
   for (int i = 0; i < in->arg_count; i++) {
@@ -55,7 +57,8 @@ static void run_screen(tes_merged_t* run, const tes_instr_t* in) {
       result->args[TES_SCREEN_LEFT] = (tes_datum_t){.scalar = run->no};
     }
     tes_sym_t any = tes_sym_variable(run->table, 0, in->out.count - 1);
-    token = tes_token_settle(run, tes_token_at(tes_tile_find_each(run, &result->lazy, any).doubt, any));
+    token =
+        tes_token_settle(run, tes_token_at(tes_tile_find_each(run, &result->lazy, any).doubt, any));
   }
   if (in->out.count == 1 && tes_merged_follows(run, &in->out)) {
     tes_merged_give(run, in, (tes_datum_t){result->args[TES_SCREEN_RIGHT].scalar, .token = token});
@@ -85,7 +88,8 @@ static void run_by_rule(tes_merged_t* run, const tes_instr_t* in) {
 static void check_multiple(tes_merged_t* run, const tes_instr_t* in) {
   if (!tes_merged_follows(run, &in->out)) return;
   tes_element_t element = tes_merged_scalar(run, &in->args[0]);
-  tes_sym_t is_kept = tes_sym_is_zero(run->table, tes_sym_modulo(run->table, element.value, tes_merged_int(run, in->immediate)));
+  tes_sym_t is_kept = tes_sym_is_zero(
+      run->table, tes_sym_modulo(run->table, element.value, tes_merged_int(run, in->immediate)));
   tes_merged_fault(run, TES_VERDICT_BOUNDS,
                    tes_sym_not(run->table, tes_sym_or(run->table, is_kept, element.doubt)));
 }

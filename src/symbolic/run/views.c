@@ -337,8 +337,9 @@ static const tes_sym_view_t* with_doubt(tes_merged_t* run, const tes_sym_view_t*
                                         tes_sym_t doubt) {
   if (tes_sym_is_false(doubt)) return view;
   tes_sym_view_t* copy = tes_sym_view_copy(run, view);
-  for (int i = 0; i < 2 && view->condition; i++)
+  for (int i = 0; i < 2 && view->condition; i++) {
     copy->arms[i] = with_doubt(run, view->arms[i], doubt);
+  }
   if (!view->condition) copy->offset_doubt = tes_sym_or(run->table, view->offset_doubt, doubt);
   return copy;
 }

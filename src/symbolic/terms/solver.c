@@ -38,7 +38,8 @@ tes_solver_t* tes_solver_create(void) {
     const char* name;
     int value;
   } options[] = {
-      {"quiet", 1}, {"lucky", 0},  // its guesses at a whole answer would take most of a small question's time
+      {"quiet", 1},
+      {"lucky", 0},   // its guesses at a whole answer would take most of a small question's time
       {"factor", 0},  // it would take numbers of variables for itself
   };
   tes_arena_t* arena = tes_arena_create();

@@ -32,12 +32,12 @@ typedef struct {
 
 typedef struct {
   tes_verdict_t kind;
-  const char* buffer;     // or NULL
-  const char* semaphore;  // or NULL
-  const char* input;      // the input set that it was first found in, or NULL
-  const char* kernel;     // that is not checked for this reason, or NULL
+  const char* buffer;                        // or NULL
+  const char* semaphore;                     // or NULL
+  const char* input;                         // the input set that it was first found in, or NULL
+  const char* kernel;                        // that is not checked for this reason, or NULL
   const struct tes_verify_arrays_t* arrays;  // of that set, if they are to be shown
-  bool needs_reordering;  // of DMAs
+  bool needs_reordering;                     // of DMAs
   bool is_waivable;
   bool is_of_two_writes;
   bool has_equal_writes;  // those are shown to hold the same bits

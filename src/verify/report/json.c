@@ -88,8 +88,9 @@ static json_t* counterexample(const tes_verification_t* verification,
   for (size_t i = 0; i < inputs->arrays.count; i++) {
     if (!inputs->names[i]) continue;
     const char* text = tes_verification_array_text(verification->arena, &inputs->arrays.items[i]);
-    if (text)
+    if (text) {
       json_object_set_new(object, inputs->names[i], json_loads(text, JSON_DECODE_ANY, NULL));
+    }
   }
   return object;
 }

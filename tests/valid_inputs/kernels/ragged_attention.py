@@ -1,4 +1,4 @@
-"""JAX's ragged paged attention. With `fewest_queries=0`, this admits what its own validator does."""
+"""JAX's ragged paged attention. With `fewest_queries=0`, it admits what its validator does."""
 
 import jax
 import jax.numpy as jnp
