@@ -210,7 +210,7 @@ class TesGenerator(Generator):
         self.emit("scratch slow: dma_sem")
         copies = [
             f"copy(x[0 +: {count}], y[{self.pick(0, 1, 1)}, 0 +: {count}], slow)"
-            for count in ("n[0]", self.or_spoilt("n[0]", 3))
+            for count in ("n[0]", self.or_spoilt("n[0]", 3).replace("cell[", "n["))
         ]
         self.emit(f"kernel begin {{ start({copies[0]}) }}")
         with self.block("kernel middle {"):
