@@ -189,7 +189,7 @@ static const char* prove(rig_t* rig, const int32_t* indices, size_t count, const
   tes_input_sets_t sets = {0};
   for (size_t i = 0; i < count; i++) {
     const char* name = tes_format(rig->diag.arena, "index %d", indices[i]);
-    TES_PUSH(rig->diag.arena, &sets, {name, inputs_of(rig, indices[i], NULL)});
+    TES_PUSH(rig->diag.arena, &sets, {name, .arrays = inputs_of(rig, indices[i], NULL)});
   }
   tes_proof_options_t options = {.verifier = {.pan = getenv("ENGINE")}, .host = rig->host};
   tes_proof_t proof;

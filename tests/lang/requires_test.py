@@ -245,11 +245,14 @@ def test_a_clause_changes_nothing_that_ships(tmp_path, target):
                 }}"""
         )
         tessera("compile", tmp_path / "k.tes", "--target", target, "-o", tmp_path / name)
-        return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        files = {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        return {**files, "k.json": json.loads(files["k.json"])}
 
     plain = compiled("plain", "\n\n\n")  # the code holds the numbers of its lines
-    assert json.loads(plain["k.json"])["code_sha256"]
-    assert compiled("with", "\n requires all(n >= 0)\n requires n[0] <= 8\n") == plain
+    assert plain["k.json"]["code_sha256"]
+    other = compiled("with", "\n requires all(n >= 0)\n requires n[0] <= 8\n")
+    assert "n[0] <= 8" in other["k.json"].pop("requires")
+    assert other == plain
 
 
 @pytest.mark.parametrize(

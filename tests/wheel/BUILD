@@ -9,6 +9,7 @@ pytest_test(
         "//tests/verify:kernels",
         "//third_party:locks/libs.lock",
         "//third_party:locks/llvm.lock",
+        "//third_party:locks/solver.lock",
     ],
     tools = {
         "//:wheel": "WHEEL",

@@ -55,7 +55,7 @@ def test_the_record_has_the_hash_of_every_file(archive):
 
 def test_every_package_inside_has_its_licence(archive):
     linked = "".join(
-        Path(f"third_party/locks/{name}.lock").read_text() for name in ("libs", "llvm")
+        Path(f"third_party/locks/{name}.lock").read_text() for name in ("libs", "llvm", "solver")
     )
     packages = {*re.findall(r"^conda (\S+)", linked, re.M), "spin", "tcc", "musl"}
     files = Metadata.from_email(archive.read(f"{INFO}/METADATA")).license_files
@@ -65,11 +65,18 @@ def test_every_package_inside_has_its_licence(archive):
     assert packages <= set(re.findall(r"[\w-]+", notice))
 
 
-def test_the_binaries_need_no_more_of_the_system_than_the_tag_says():
-    report = " ".join(run(PYTHON_WITH_PIP, "-IBm", "auditwheel", "show", WHEEL).split())
-    needed = re.search(r'following platform tag: "manylinux_2_(\d+)_x86_64"', report)
-    assert needed, report
-    assert int(needed[1]) <= int(re.fullmatch(r"manylinux_2_(\d+)_x86_64", TAG.platform)[1])
+def test_the_binaries_need_no_more_of_the_system_than_the_tag_says(archive, tmp_path):
+    """auditwheel's own tag is no guide: it takes the wheel's C++ library for the system's."""
+    report = run(PYTHON_WITH_PIP, "-IBm", "auditwheel", "show", WHEEL)
+    needed = max(map(int, re.findall(r"GLIBC_2\.(\d+)", report)))
+    assert needed <= int(re.fullmatch(r"manylinux_2_(\d+)_x86_64", TAG.platform)[1])
+    archive.extractall(tmp_path)
+    program = tmp_path / "tessera/_native/bin/tessera"
+    program.chmod(0o755)
+    loaded = re.findall(r"(\S+) => (\S+)", run(program, LD_TRACE_LOADED_OBJECTS="1"))
+    systems = {name.split(".")[0] for name, path in loaded if not path.startswith(str(tmp_path))}
+    assert "libstdc++.so.6" in dict(loaded)
+    assert systems <= {"libc", "libdl", "libm", "libpthread", "librt"}
 
 
 @pytest.fixture(scope="module")
