@@ -51,7 +51,7 @@ def test_the_presubmit_targets_resolve_with_nothing_that_is_only_for_tests(works
     workspace.bazel("build", *presubmit_targets("build"))
     assert workspace.repositories() == set()
     workspace.bazel("build", "--nobuild", *presubmit_targets("test"))
-    assert workspace.repositories() == {"cc", "cuda", "jax", "libs", "llvm", "spin"}
+    assert workspace.repositories() == {"cc", "cuda", "jax", "libs", "llvm", "solver", "spin"}
 
 
 def test_what_is_only_for_tests_cannot_be_seen(workspace):
