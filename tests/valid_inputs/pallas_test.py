@@ -58,3 +58,13 @@ def test_a_fault_that_the_examples_miss(name, setting, verdict, is_the_cause, tm
     assert is_the_cause(**report["findings"][0]["counterexample"])
     replay = verify(name, [setting], "--in", tmp_path, *no_proof)
     assert replay["findings"][0]["message"] == report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("fewest", "error"),
+    [(9, "the example arguments break this precondition"), (17, "no input meets the precondition")],
+)
+def test_a_precondition_that_is_not_met_is_an_error(fewest, error):
+    """The examples give each of two sequences 8 of the 16 queries."""
+    flags = "--target=tpu_v5e", f"-Dfewest_queries={fewest}"
+    assert error in cli.tessera("verify", KERNELS / "ragged_attention.py", *flags, status=2).stderr

@@ -1,7 +1,9 @@
 """Each kind of fault is found, though one valid input in a million has it, and only then."""
 
+import numpy as np
 import pytest
 
+from tests.harness import cli
 from tests.valid_inputs.tes_kernel import RARE, failing_input, outcome, verify
 
 FILL = "a[...] = 0.0; sync_copy(a, y[0]); sync_copy(a, y[1])\n"
@@ -34,6 +36,10 @@ FAULTS = {
         wait(copy(x[0 +: 1 + i32(rare)], y[0 +: 1 + i32(rare)], done[0]))""",
     ),
     "a wait for a signal": ("deadlock", "signal(ready, n[0]); wait(ready, n[0] + i32(rare))"),
+    "a wait before its signal": (
+        "deadlock",
+        "signal(ready, n[0]); wait(ready, n[0] + i32(rare)); signal(ready, i32(rare))",
+    ),
     "a copy that is not awaited": (
         "leftover",
         "let c = copy(x[0], b, done[0]); start(c); if !rare { wait(c) }",
@@ -122,3 +128,29 @@ def test_a_waiver_hides_no_other_fault(tmp_path):
     assert report["scope"]["waivers"][0]["used"]
     report = verify(tmp_path, body + "; signal(ready, i32(rare))", *flags)
     assert (report["verdict"], failing_input(report)) == ("leftover", RARE)
+
+
+def test_each_output_gets_its_warning(tmp_path):
+    outputs = [f"y{i}" for i in range(20)]
+    (tmp_path / "k.tes").write_text(
+        f"""kernel k(n: i32[1] in SMEM, x: f32[8, 128])
+            -> ({", ".join(f"{name}: f32[8, 128]" for name in outputs)}) requires n[0] >= 0 {{
+          {"; ".join(f"if n[0] != {100 + i} {{ sync_copy(x, y{i}) }}" for i in range(20))}
+        }}"""
+    )
+    report = cli.report_of(tmp_path / "k.tes")
+    assert outcome(report) == ("ok", "valid")
+    assert sorted(warning["text"].split()[2] for warning in report["warnings"]) == sorted(outputs)
+
+
+@pytest.mark.parametrize(
+    ("clause", "given", "error"),
+    [
+        ("n[0] * n[0] == 2 && n[0] >= 0 && n[0] < 9", [], "no input meets the precondition"),
+        ("n[0] > 4", [np.int32([4])], "the given inputs break this precondition"),
+    ],
+)
+def test_a_precondition_that_is_not_met_is_an_error(clause, given, error, tmp_path):
+    (tmp_path / "k.tes").write_text(f"kernel k(n: i32[1] in SMEM) requires {clause} {{}}")
+    flags = "--target=tpu_v5e", *cli.input_flags(tmp_path, given)
+    assert f"error: {error}" in cli.tessera("verify", tmp_path / "k.tes", *flags, status=2).stderr

@@ -34,6 +34,15 @@ def test_the_verdict_says_why_and_strict_refuses_it(reason, tmp_path):
     assert verify(tmp_path, body, "--samples=6", "--strict", **options)["verdict"] == "inconclusive"
 
 
+def test_a_semaphore_that_may_overflow_has_no_proof(tmp_path):
+    def body(factor):
+        amounts = f"n[0] * {factor}", f"n[1] * {factor}"
+        return COPY + "; ".join(f"{op}(ready, {n})" for op in ("signal", "wait") for n in amounts)
+
+    assert outcome(verify(tmp_path, body(1000001))) == ("ok", "valid")
+    check_sampled(verify(tmp_path, body(2000001), "--samples=4"), "beyond 2^31", 4)
+
+
 def test_the_default_number(tmp_path):
     check_sampled(verify(tmp_path, COPY, options="devices 2"), "2 devices", 64)
 

@@ -111,6 +111,9 @@ static tes_status_t run_merged(const tes_prover_t* prover) {
   return TES_OK;
 }
 
+static const char has_a_part_left_out[] =
+    "a part of this precondition is too large to follow, or reads floats";
+
 // Does nothing to an input that only a part of the precondition which was left out would allow.
 static tes_status_t replay(const tes_valid_sets_t* valid, tes_settings_t settings,
                            bool* out_is_valid) {
@@ -146,10 +149,7 @@ static tes_status_t replay_failure(const tes_valid_sets_t* valid,
   TES_TRY(replay(valid, outcome->failing_input, &is_valid));
   if (is_settled(valid)) return TES_OK;
   tes_verify_progress_t progress = tes_verify_progress(verification);
-  if (!is_valid) {
-    return sample_instead(valid, valid->precondition->loc,
-                          "a part of this precondition is too large to follow, or reads floats");
-  }
+  if (!is_valid) return sample_instead(valid, valid->precondition->loc, has_a_part_left_out);
   if (progress.waivers_used > waivers_before) return prove_for_all(valid, outcome->conflicts);
   if (progress.waivers_used || progress.has_equal_writes) {
     return sample_instead(valid, outcome->loc,
@@ -185,7 +185,6 @@ static void list_controls(const tes_valid_sets_t* valid) {
 }
 
 static tes_status_t prove_for_all(const tes_valid_sets_t* valid, int64_t conflicts_spent) {
-  enum { MAX_WITNESSES = 16 };
   attempt_t attempt = {.work = {tes_solver_version(), .conflicts = conflicts_spent}};
   tes_prover_t prover = *valid->prover;
   prover.check = run_merged;
@@ -198,9 +197,10 @@ static tes_status_t prove_for_all(const tes_valid_sets_t* valid, int64_t conflic
   if (attempt.outcome.end == TES_SYMBOLIC_NO_PROOF) {
     return sample_instead(valid, attempt.outcome.loc, attempt.outcome.reason);
   }
-  for (size_t i = 0; i < TES_MIN(attempt.witnesses.count, MAX_WITNESSES); i++) {
+  for (size_t i = 0; i < attempt.witnesses.count && !is_settled(valid); i++) {
     bool is_valid = false;
     TES_TRY(replay(valid, attempt.witnesses.items[i], &is_valid));
+    if (!is_valid) return sample_instead(valid, valid->precondition->loc, has_a_part_left_out);
   }
   if (is_settled(valid)) return TES_OK;
   list_controls(valid);

@@ -7,6 +7,7 @@
 enum {
   DEFAULT_SAMPLES = 64,
   MAX_SHRINKING_TRIALS = 100,
+  DRAWS_PER_FREE_ONE = 16,  // which is not kept small, whatever the others have cost
   // Work counts the machine's steps, and this many for each event that is searched.
   WORK_PER_EVENT = 16,
   WORK_PER_SAMPLE = 2000000,             // while the mean is above this, draws are small
@@ -76,7 +77,8 @@ static bool goes_on(const sampling_t* s, int64_t most) {
 static tes_status_t draw_up_to(sampling_t* s, int64_t most) {
   tes_arrays_t inputs;
   while (goes_on(s, most)) {
-    tes_sampler_keep_small(s->sampler, work_done(s) > WORK_PER_SAMPLE * (int64_t)s->drawn.count);
+    bool is_costly = work_done(s) > WORK_PER_SAMPLE * (int64_t)s->drawn.count;
+    tes_sampler_keep_small(s->sampler, is_costly && s->drawn.count % DRAWS_PER_FREE_ONE != 0);
     if (!tes_sampler_draw(s->sampler, s->arena, &inputs)) break;
     TES_TRY(try_input(s, inputs));
   }

@@ -2,8 +2,6 @@
 
 #include "src/symbolic/run/memory.h"
 
-enum { TRIPS_WHEN_AIMING = 3 };
-
 // What is worked out once for each launch of the program's text.
 typedef struct {
   tes_slice_t slice;
@@ -153,7 +151,7 @@ static void advance(tes_merged_t* run, const tes_instr_t* test) {
 
 static bool makes_trip(tes_merged_t* run, tes_sym_t condition) {
   if (run->mode == TES_MERGED_AIM) {
-    return run->trip < TRIPS_WHEN_AIMING && !tes_sym_is_false(condition);
+    return run->trip < TES_TRIPS_WHEN_AIMING && !tes_sym_is_false(condition);
   }
   return !tes_merged_is_never(run, TES_TOPIC_TRIP, condition);
 }
@@ -179,10 +177,7 @@ static int run_loop(tes_merged_t* run, const tes_loop_t* loop) {
     run->loop_depth--;
     if (test->opcode->own == TES_OWN_FOR && !tes_merged_is_over(run)) advance(run, test);
   }
-  while (run->forks.count > outer_forks) {
-    tes_merged_otherwise(run);
-    tes_merged_join(run, loop->last + 1);
-  }
+  tes_merged_leave_loop(run, outer_forks, loop->last + 1);
   run->trip = outer_trip;
   return loop->last + 1;
 }

@@ -206,7 +206,7 @@ static void run_branch(host_t* host, const tes_step_t* step) {
 }
 
 static void run_loop(host_t* host, const tes_step_t* step) {
-  enum { TRIPS_WHEN_AIMING = 3, STEPS_PER_TRIP = 100 };
+  enum { STEPS_PER_TRIP = 100 };
   tes_merged_t* run = host->run;
   size_t outer_forks = run->forks.count;
   copy_all(host, allocate_all(host, step->carried), memories_of(host, step->operands),
@@ -214,7 +214,7 @@ static void run_loop(host_t* host, const tes_step_t* step) {
   for (int64_t trip = 0; tes_merged_spend(run, STEPS_PER_TRIP); trip++) {
     const tes_step_block_t* test = &step->blocks.items[TES_LOOP_TEST];
     run_steps(host, &test->steps);
-    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TRIPS_WHEN_AIMING)) {
+    if (tes_merged_is_over(run) || (run->mode == TES_MERGED_AIM && trip == TES_TRIPS_WHEN_AIMING)) {
       break;
     }
     run->loc = &step->loc;
@@ -225,10 +225,7 @@ static void run_loop(host_t* host, const tes_step_t* step) {
     if (!tes_sym_is_constant(goes_on)) tes_merged_fork(run, goes_on);
     run_block(host, step, TES_LOOP_BODY, step->carried);
   }
-  while (run->forks.count > outer_forks) {
-    tes_merged_otherwise(run);
-    tes_merged_join(run, INT32_MAX);
-  }
+  tes_merged_leave_loop(run, outer_forks, INT32_MAX);
   for (size_t i = 0; i < step->results.count; i++) {
     host->memories[step->results.items[i]] = host->memories[step->carried.items[i]];
   }

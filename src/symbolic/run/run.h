@@ -69,6 +69,8 @@ typedef enum {
   TES_MERGED_AIM,  // looks for no fault, and passes over what it cannot follow
 } tes_merged_mode_t;
 
+enum { TES_TRIPS_WHEN_AIMING = 3 };  // of each loop
+
 typedef struct {
   tes_state_slot_t* slot;
   tes_datum_t datum;
@@ -194,6 +196,14 @@ static inline void tes_merged_set_scalar(tes_merged_t* run, tes_state_slot_t* sl
 void tes_merged_fork(tes_merged_t* run, tes_sym_t condition);
 void tes_merged_otherwise(tes_merged_t* run);
 void tes_merged_join(tes_merged_t* run, int next);
+
+// Ends a loop, each of whose trips has forked: joins until `outer_forks` are left.
+static inline void tes_merged_leave_loop(tes_merged_t* run, size_t outer_forks, int next) {
+  while (run->forks.count > outer_forks) {
+    tes_merged_otherwise(run);
+    tes_merged_join(run, next);
+  }
+}
 
 // `x`, with the choices in it made that the branches around this point have made.
 tes_sym_t tes_merged_in_context(tes_merged_t* run, tes_sym_t x);

@@ -135,8 +135,7 @@ static void tally(tes_merged_t* run, candidates_t candidates, tes_sym_t bytes, i
 }
 
 void tes_merged_note_inferred_sizes(tes_merged_t* run) {
-  enum { MAX_ASKED = 16 };
-  for (size_t i = 0; i < TES_MIN(run->balances.count, MAX_ASKED); i++) {
+  for (size_t i = 0; i < run->balances.count; i++) {
     tes_sym_t pairs_off = tes_sym_is_zero(run->table, run->balances.items[i]->count.datum.scalar);
     tes_merged_witness(run, tes_sym_not(run->table, pairs_off));
   }
@@ -151,7 +150,15 @@ static void run_signal(tes_merged_t* run, const tes_instr_t* in) {
   }
   check_peer(run, &in->args[TES_SIGNAL_PEER]);
   tes_sym_t is_used = tes_sym_less(run->table, run->no, amount);
-  add_to_each(run, find_semaphores(run, &in->args[TES_SIGNAL_SEMAPHORE], is_used), amount);
+  candidates_t candidates = find_semaphores(run, &in->args[TES_SIGNAL_SEMAPHORE], is_used);
+  add_to_each(run, candidates, amount);
+  for (size_t i = 0; i < candidates.count; i++) {
+    tes_sym_t count = candidates.items[i].semaphore->count.datum.scalar;
+    tes_sym_t overflows = tes_sym_less(run->table, tes_merged_int(run, INT32_MAX), count);
+    if (!tes_merged_is_never(run, TES_TOPIC_REMAINDER, overflows)) {
+      tes_merged_refuse(run, "this may take its semaphore beyond 2^31");
+    }
+  }
 }
 
 static tes_sym_t what_is_left(tes_merged_t* run, candidate_t candidate, tes_sym_t amount) {
@@ -221,8 +228,8 @@ typedef struct {
   tes_sym_access_t target;
 } copy_t;
 
-// Pairs the dimensions off, leaving out those of size 1, and gives both sides one imagined tile.
-// Tells whether their shapes differ.
+// Pairs the dimensions off from the last, and gives both sides one imagined tile. Tells whether
+// their shapes differ, leaving out sizes of 1. A wrong pairing can only make them seem to.
 static tes_sym_t match_shapes(tes_merged_t* run, copy_t* copy) {
   tes_sym_table_t* t = run->table;
   const tes_sym_view_t* a = copy->source.view;
@@ -231,16 +238,12 @@ static tes_sym_t match_shapes(tes_merged_t* run, copy_t* copy) {
   for (int i = a->rank - 1, j = b->rank - 1; i >= 0 || j >= 0;) {
     tes_sym_t own = i >= 0 ? a->dims[i].size : run->yes;
     tes_sym_t other = j >= 0 ? b->dims[j].size : run->yes;
-    bool takes_own = i >= 0 && (i >= j || !tes_sym_is(other, 1) || tes_sym_is(own, 1));
-    bool takes_other = j >= 0 && (j >= i || !tes_sym_is(own, 1) || tes_sym_is(other, 1));
-    // With as many dimensions left, a size of 1 is left out only if it cannot be the other's.
-    if (i == j && (own->high < other->low || other->high < own->low)) {
-      takes_own = !tes_sym_is(other, 1);
-      takes_other = !tes_sym_is(own, 1);
-    } else if (i != j && tes_sym_is(own, 1) != tes_sym_is(other, 1)) {
-      takes_own = i >= 0 && (tes_sym_is(own, 1) || j < 0);
-      takes_other = j >= 0 && (tes_sym_is(other, 1) || i < 0);
-    }
+    // With as many dimensions left on each side, a 1 is paired with any size that may be 1 too.
+    bool may_match = i == j && own->low <= other->high && other->low <= own->high;
+    bool passes_a_one =
+        i >= 0 && j >= 0 && tes_sym_is(own, 1) != tes_sym_is(other, 1) && !may_match;
+    bool takes_own = passes_a_one ? tes_sym_is(own, 1) : i >= 0;
+    bool takes_other = passes_a_one ? tes_sym_is(other, 1) : j >= 0;
     differ = tes_sym_or(t, differ,
                         tes_sym_not(t, tes_sym_equal(t, takes_own ? own : run->yes,
                                                      takes_other ? other : run->yes)));
