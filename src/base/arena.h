@@ -12,7 +12,9 @@
 #define TESSERA_BASE_ARENA_H_
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "src/base/status.h"
 
@@ -33,6 +35,31 @@ void* tes_arena_map(tes_arena_t* arena, int descriptor, size_t size);
 // Copies an allocation of `old_size` bytes, or NULL, into a larger one. The old one is not freed.
 __attribute__((returns_nonnull)) void* tes_arena_grow(tes_arena_t* arena, void* memory,
                                                       size_t old_size, size_t new_size);
+
+// The same, but from 1 MiB on the old one is given back, and mostly nothing is copied.
+__attribute__((returns_nonnull)) void* tes_arena_regrow(tes_arena_t* arena, void* memory,
+                                                        size_t old_size, size_t new_size);
+
+// What it has taken from the system, used or not. That is the same on every computer.
+int64_t tes_arena_bytes(const tes_arena_t* arena);
+
+// Counts the bytes of some arenas, which belong to one thread. Its owner may add to `used`.
+typedef struct {
+  int64_t limit;
+  int64_t used;
+  struct tes_attempt_t* attempt;  // private
+} tes_meter_t;
+
+tes_arena_t* tes_arena_create_metered(tes_meter_t* meter);
+tes_meter_t* tes_arena_meter(const tes_arena_t* arena);  // or NULL
+
+// An arena for scratch, which has the other's meter and is in the other's attempt.
+tes_arena_t* tes_arena_create_beside(const tes_arena_t* arena);
+
+// Calls `work`, and cuts it short where `arena`, or one made beside it meanwhile, would take their
+// meter over its limit. Then it destroys the latter, and gives false. So while `work` allocates from
+// those, it must hold nothing else that needs releasing. Attempts may nest.
+bool tes_arena_attempt(tes_arena_t* arena, void (*work)(void* context), void* context);
 
 // Outside any arena: a zeroed, 64-byte aligned block, or NULL. A large one's pages are untouched
 // until used.

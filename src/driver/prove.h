@@ -4,8 +4,8 @@
 // for each:
 //
 // - each set of inputs;
-// - within that, each course of the host through conditions that cannot be computed, up to 64;
-// - all of those again in each extreme order that XLA may give a Pallas program's steps, up to 256;
+// - within that, each course of the host through conditions that cannot be computed;
+// - all of those again in each extreme order that XLA may give a Pallas program's steps;
 // - and again, in the order of the text, for each other way in which cores may split a grid.
 //
 // Most programs have one trace. Further courses, orders and splits are left out once there is a
@@ -41,6 +41,8 @@ typedef struct {
   tes_host_callback_t host;
   bool adds_examples;  // the example arguments are one more set, if their values can matter
   bool hashes_code;    // for the JSON report; it costs a compilation
+  int64_t max_courses;  // of one input set; 0 for the default
+  int64_t max_orders;   // likewise
   // For a program with a precondition. 0 stands for each default.
   int64_t samples;        // how many inputs to draw if there is no proof; negative for none
   uint64_t seed;          // of those draws

@@ -29,7 +29,7 @@
 #include "src/ir/kernel.h"
 
 #define TES_MAX_MESH_RANK 6
-#define TES_MAX_DEVICES 4096
+#define TES_MAX_DEVICES 16384
 
 // A device's id is its row-major position. Rank 0 is one device.
 typedef struct {

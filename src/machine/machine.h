@@ -104,6 +104,10 @@ typedef struct {
   // one more for every 64 elements that it computes.
   int64_t max_steps;
   int64_t max_memory_bytes;
+  int64_t taken_bytes;  // of that memory, which others hold
+  // Hears of a long run about once a second; may be NULL.
+  void (*on_progress)(void* context, const char* text);
+  void* progress_context;
   const bool* is_present;  // see tes_machine_select
   tes_print_callback_t printer;
   bool follows_nans;  // in a simulation; see "The origins of NaNs" below

@@ -62,6 +62,7 @@ typedef struct {
   // floats does. The verifier must then show that the adds to it come in one order only.
   bool sums_may_shift;
   bool ends_with_launch;  // for reports: what frees it is the end of a launch, and not the host
+  bool is_discarded;      // in part or at some time; the trace sets this
 } tes_trace_buffer_t;
 
 // The first three kinds count: they start at zero, signals and DMAs add to them, waits take from

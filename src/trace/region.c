@@ -64,12 +64,7 @@ tes_id_t tes_trace_region(tes_trace_t* trace, const tes_region_t* region) {
     if (region->counts[d] <= 0) return 0;
   }
   tes_placed_region_t placed = {region->buffer, intern_pattern(trace, region), region->offset};
-  tes_map_value_t* id = tes_map_insert(trace->arena, &trace->region_ids, &placed, sizeof placed);
-  if (!id->integer) {
-    id->integer = (int64_t)trace->regions.count;
-    TES_PUSH(trace->arena, &trace->regions, placed);
-  }
-  return (tes_id_t)id->integer;
+  return tes_trace_placed_region(trace, placed);
 }
 
 tes_region_t tes_trace_get_region(const tes_trace_t* trace, tes_id_t id) {

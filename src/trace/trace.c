@@ -1,4 +1,4 @@
-// Adds objects, events and faults to a trace. Regions are in region.c.
+// Adds objects, events and faults to a trace. The shapes of regions are in region.c.
 
 #include "src/trace/trace.h"
 
@@ -18,23 +18,23 @@ tes_trace_t* tes_trace_create(tes_arena_t* arena) {
 }
 
 tes_id_t tes_trace_lane(tes_trace_t* trace, const char* name, int device) {
-  TES_PUSH(trace->arena, &trace->lanes, (tes_lane_t){.name = name, .device = device});
+  TES_PUSH_LARGE(trace->arena, &trace->lanes, (tes_lane_t){.name = name, .device = device});
   return (tes_id_t)trace->lanes.count - 1;
 }
 
 tes_id_t tes_trace_scope(tes_trace_t* trace, tes_scope_t scope) {
   scope.lane_count = TES_MAX(scope.lane_count, 1);
-  TES_PUSH(trace->arena, &trace->scopes, scope);
+  TES_PUSH_LARGE(trace->arena, &trace->scopes, scope);
   return (tes_id_t)trace->scopes.count - 1;
 }
 
 tes_id_t tes_trace_buffer(tes_trace_t* trace, tes_trace_buffer_t buffer) {
-  TES_PUSH(trace->arena, &trace->buffers, buffer);
+  TES_PUSH_LARGE(trace->arena, &trace->buffers, buffer);
   return (tes_id_t)trace->buffers.count - 1;
 }
 
 tes_id_t tes_trace_semaphore(tes_trace_t* trace, tes_semaphore_t semaphore) {
-  TES_PUSH(trace->arena, &trace->semaphores, semaphore);
+  TES_PUSH_LARGE(trace->arena, &trace->semaphores, semaphore);
   return (tes_id_t)trace->semaphores.count - 1;
 }
 
@@ -48,19 +48,71 @@ tes_id_t tes_trace_step(tes_trace_t* trace, tes_id_t outer, const char* name, in
       trace, (tes_loop_step_t){.name = name, .index = index, .outer = outer});
 }
 
+static uint32_t hash_step(const tes_loop_step_t* step) {
+  return tes_id_hash(step->outer, (uintptr_t)step->variable + 3 * (uintptr_t)step->name,
+                     (uint64_t)step->index + ((uint64_t)(step->value - step->index) << 24));
+}
+
+typedef struct {
+  const tes_loop_step_t* known;
+  const tes_loop_step_t* step;
+} step_query_t;
+
+static bool is_same_step(const void* context, tes_id_t id) {
+  const step_query_t* query = context;
+  const tes_loop_step_t* a = &query->known[id];
+  const tes_loop_step_t* b = query->step;
+  return a->outer == b->outer && a->index == b->index && a->value == b->value &&
+         a->name == b->name && a->variable == b->variable && a->has_no_counter == b->has_no_counter;
+}
+
 tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step) {
-  // Nearly every step has one name and one number, and so gets by with the front of the key.
-  bool is_short = !step.variable || (!step.name && step.value == step.index);
-  int64_t key[] = {4 * (int64_t)step.outer + (step.variable ? 2 : 0) + step.has_no_counter,
-                   (int64_t)(intptr_t)(step.variable ? step.variable : step.name), step.index,
-                   (int64_t)(intptr_t)step.name, step.value};
-  tes_map_value_t* id =
-      tes_map_insert(trace->arena, &trace->step_ids, key, is_short ? 3 * sizeof *key : sizeof key);
-  if (!id->integer) {
-    id->integer = (int64_t)trace->steps.count;
-    TES_PUSH(trace->arena, &trace->steps, step);
+  if (!step.variable) step.value = step.index;
+  tes_id_t id =
+      tes_id_set_intern(trace->arena, &trace->step_ids, hash_step(&step), is_same_step,
+                        &(step_query_t){trace->steps.items, &step}, (tes_id_t)trace->steps.count);
+  if (id == trace->steps.count) TES_PUSH_LARGE(trace->arena, &trace->steps, step);
+  return id;
+}
+
+static uint32_t hash_region(const tes_placed_region_t* region) {
+  return tes_id_hash(region->buffer, region->pattern, (uint64_t)region->offset);
+}
+
+typedef struct {
+  const tes_placed_region_t* known;
+  tes_placed_region_t region;
+} region_query_t;
+
+static bool is_same_region(const void* context, tes_id_t id) {
+  const region_query_t* query = context;
+  return memcmp(&query->known[id], &query->region, sizeof query->region) == 0;
+}
+
+tes_id_t tes_trace_placed_region(tes_trace_t* trace, tes_placed_region_t region) {
+  tes_id_t id = tes_id_set_intern(trace->arena, &trace->region_ids, hash_region(&region),
+                                  is_same_region, &(region_query_t){trace->regions.items, region},
+                                  (tes_id_t)trace->regions.count);
+  if (id == trace->regions.count) TES_PUSH_LARGE(trace->arena, &trace->regions, region);
+  return id;
+}
+
+tes_trace_mark_t tes_trace_mark(const tes_trace_t* trace) {
+  return (tes_trace_mark_t){trace->events.count,     trace->scopes.count,  trace->buffers.count,
+                            trace->semaphores.count, trace->regions.count, trace->steps.count};
+}
+
+void tes_trace_take_back(tes_trace_t* trace, tes_trace_mark_t mark) {
+  trace->buffers.count = mark.buffers;
+  trace->semaphores.count = mark.semaphores;
+  while (trace->regions.count > mark.regions) {
+    tes_id_t id = (tes_id_t)--trace->regions.count;
+    tes_id_set_remove(&trace->region_ids, hash_region(&trace->regions.items[id]), id);
   }
-  return (tes_id_t)id->integer;
+  while (trace->steps.count > mark.steps) {
+    tes_id_t id = (tes_id_t)--trace->steps.count;
+    tes_id_set_remove(&trace->step_ids, hash_step(&trace->steps.items[id]), id);
+  }
 }
 
 static bool does_nothing(const tes_event_t* event) {
@@ -80,7 +132,11 @@ static bool does_nothing(const tes_event_t* event) {
 }
 
 void tes_trace_add(tes_trace_t* trace, tes_event_t event) {
-  if (!does_nothing(&event)) TES_PUSH(trace->arena, &trace->events, event);
+  if (does_nothing(&event)) return;
+  if (event.kind == TES_EVENT_DISCARD) {
+    trace->buffers.items[trace->regions.items[event.target].buffer].is_discarded = true;
+  }
+  TES_PUSH_LARGE(trace->arena, &trace->events, event);
 }
 
 // Each device and each run of a scope has buffers of its own, so they are compared by name.

@@ -9,6 +9,7 @@
 //   objects.h   lanes, scopes, buffers and semaphores
 //   region.h    which bits of a buffer an access touches
 //   event.h     the kinds of event, and the rules of the hardware that each stands for
+//   part.h      stretches that can be checked and dropped as they are written
 //   verdict.h   the faults that a writer finds by itself, and what limits an `ok`
 //
 // LIFE CYCLE
@@ -48,9 +49,9 @@
 //
 // COSTS
 //
-// An event takes 40 bytes. A new region takes 16 and an entry in a hash map. Adding either takes
+// An event takes 40 bytes, a new region about as many, and a new step 64. Adding one takes
 // constant time, amortised, and nothing here depends on the size of a buffer. The verifier needs
-// far more than the trace does, so budget with tes_trace_cost. One event for a whole tile is much
+// more than the trace does, so budget with tes_trace_cost. One event for a whole tile is much
 // cheaper than one for each element, and gives the same verdict.
 //
 // EXAMPLE
@@ -90,11 +91,13 @@
 #include "src/base/diag.h"
 #include "src/trace/event.h"
 #include "src/trace/id.h"
+#include "src/trace/id_set.h"
 #include "src/trace/objects.h"
+#include "src/trace/part.h"
 #include "src/trace/region.h"
 #include "src/trace/verdict.h"
 
-typedef struct {
+typedef struct tes_trace_t {
   tes_arena_t* arena;
 
   // Add to these through the functions below, and index them by id. Where ids start at 1, item 0 is
@@ -133,16 +136,24 @@ typedef struct {
                        const char* buffer);
   void* set_aside_context;
 
+  // The verifier's, or NULL; see part.h. If it returns false, there is a finding, and the writer
+  // stops.
+  bool (*end_part)(void* context, struct tes_trace_t* trace, const tes_part_t* part);
+  void* part_context;
+  bool has_parts;  // it sets these
+  int64_t dropped_events;
+  tes_effort_t dropped_effort;
+
   // Private: what has been added before.
-  tes_map_t region_ids;
+  tes_id_set_t region_ids;
   tes_map_t pattern_ids;
-  tes_map_t step_ids;
+  tes_id_set_t step_ids;
   tes_map_t fault_names;
   tes_map_t fault_keys;
 } tes_trace_t;
 
-// The most events that a trace may hold.
-#define TES_MAX_EVENTS (32 << 20)
+// The most events that a trace may hold at once, so that 32 bits number all that is made of them.
+#define TES_MAX_EVENTS (1 << 27)
 
 tes_trace_t* tes_trace_create(tes_arena_t* arena);
 
@@ -161,6 +172,9 @@ tes_id_t tes_trace_step_with_variable(tes_trace_t* trace, tes_loop_step_t step);
 // Gives none for a region of no bits. Regions that are equal once their dimensions are sorted and
 // merged get the same id. Different ids may still have bits in common, or even all of them.
 tes_id_t tes_trace_region(tes_trace_t* trace, const tes_region_t* region);
+
+// The same for one whose pattern the trace has.
+tes_id_t tes_trace_placed_region(tes_trace_t* trace, tes_placed_region_t region);
 
 // Appends an event, unless it does nothing: a load, store or discard of no region, or a DMA,
 // signal, wait or EXPECT of amount zero.
@@ -185,12 +199,14 @@ static inline int64_t tes_trace_amount(const tes_trace_t* trace, const tes_event
   return event->kind == TES_EVENT_DMA && !counts_bytes ? 1 : event->amount;
 }
 
-// A bound on the bytes that the trace, its model and the search will take, measured on rings,
-// pipelines and Hopper's matmul. It comes from counts, so a budget ends alike on every computer.
+tes_trace_mark_t tes_trace_mark(const tes_trace_t* trace);
+
+// Takes back the ids of the buffers, semaphores, regions and steps that came after `mark`.
+void tes_trace_take_back(tes_trace_t* trace, tes_trace_mark_t mark);
+
+// The bytes that a trace takes, and the fewest that its search will.
 static inline int64_t tes_trace_cost(const tes_trace_t* trace) {
-  size_t interned =
-      trace->regions.count + trace->steps.count + trace->buffers.count + trace->semaphores.count;
-  return (int64_t)(500 * trace->events.count + 300 * interned);
+  return tes_arena_bytes(trace->arena) + 48 * (int64_t)trace->events.count;
 }
 
 #endif  // TESSERA_TRACE_TRACE_H_

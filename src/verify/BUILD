@@ -53,6 +53,8 @@ c_library(
         [
             "*.c",
             "*.h",
+            "parts/*.c",
+            "parts/*.h",
             "report/*.c",
             "report/*.h",
         ],
@@ -61,6 +63,7 @@ c_library(
         ],
     ),
     hdrs = ["verify.h"],
+    linkopts = ["-pthread"],
     visibility = [
         "//src/cli:__pkg__",
         "//src/driver:__pkg__",

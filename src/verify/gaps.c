@@ -31,19 +31,25 @@ static bool has_cell(const tes_cells_t* cells, tes_id_t region, const bool* is_w
   return false;
 }
 
-static void note_gaps(tes_verification_t* verification, const tes_trace_t* trace,
-                      tes_arena_t* arena) {
+typedef struct {
+  tes_verification_t* verification;
+  const tes_trace_t* trace;
+  tes_arena_t* arena;
+  bool is_done;
+} survey_t;
+
+static void note_gaps(void* context) {
+  survey_t* survey = context;
+  tes_verification_t* verification = survey->verification;
+  const tes_trace_t* trace = survey->trace;
+  tes_arena_t* arena = survey->arena;
   bool* is_wanted = TES_NEW_ARRAY(arena, bool, trace->buffers.count);
   for (size_t i = 0; i < trace->deliveries.count; i++) {
     tes_id_t buffer = tes_region_buffer(trace, trace->deliveries.items[i].region);
     is_wanted[buffer] = !trace->buffers.items[buffer].starts_written;
   }
   tes_cells_t cells;
-  if (tes_cells_cut(arena, trace, is_wanted, verification->options.max_memory, &cells)) {
-    tes_verify_warn(verification, TES_WARNING_UNWRITTEN_OUTPUT, TES_NOWHERE,
-                    "the outputs are cut too finely to tell whether all of them is written");
-    return;
-  }
+  if (tes_cells_cut(arena, trace, is_wanted, verification->options.max_steps, &cells)) return;
   const bool* is_written = find_written_cells(arena, trace, &cells);
   tes_map_t noted = {0};  // once for all devices
   for (size_t i = 0; i < trace->deliveries.count; i++) {
@@ -62,11 +68,16 @@ static void note_gaps(tes_verification_t* verification, const tes_trace_t* trace
         tes_format(arena, "%sthe output %s (%s) is never written, and holds garbage",
                    is_part ? "part of " : "", buffer->name, tes_describe_home(words, id)));
   }
+  survey->is_done = true;
 }
 
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace) {
   if (verification->omissions.count) return;  // what is left out may fill them
-  tes_arena_t* arena = tes_arena_create();
-  note_gaps(verification, trace, arena);
-  tes_arena_destroy(arena);
+  survey_t survey = {verification, trace, .arena = tes_arena_create_metered(&verification->meter)};
+  tes_arena_attempt(survey.arena, note_gaps, &survey);
+  tes_arena_destroy(survey.arena);
+  if (survey.is_done) return;
+  tes_verify_warn(verification, TES_WARNING_UNWRITTEN_OUTPUT, TES_NOWHERE,
+                  "the outputs are cut too finely to tell whether all of them is written; raise "
+                  "--max-memory or --max-steps");
 }

@@ -35,7 +35,9 @@ typedef struct {
   tes_problem_t problem;
   tes_explainer_t explainer;
   tes_findings_t findings;
-  bool is_reducible;
+  const char* refusal;  // why there is no search
+  tes_status_t status;  // of the reduced engine
+  tes_outcome_t outcome;
   bool must_repeat;
 } proof_t;
 
@@ -163,29 +165,6 @@ static tes_status_t search_in_full(proof_t* proof, tes_outcome_t* outcome) {
     TES_PUSH(model->arena, &model->orderings, ordering);
   }
   return model->orderings.count > checked ? tes_engine_full(&proof->problem, outcome) : TES_OK;
-}
-
-// The reduced engine needs amounts that are not negative, which is known beforehand, and waits that
-// have no rivals, which only its own search can tell.
-static tes_status_t search(proof_t* proof, tes_outcome_t* outcome) {
-  tes_verification_t* verification = proof->verification;
-  tes_engine_t engine = verification->options.engine;
-  tes_model_t* model = proof->problem.model;
-  bool is_monotone = model->negative_event == TES_UNREACHED;
-  if (engine == TES_ENGINE_REDUCED && !is_monotone) {
-    give_up(proof, proof->trace->events.items[model->negative_event].site,
-            "the reduced engine does not apply to a negative amount; --engine auto and --engine "
-            "full can check this");
-    return TES_OK;
-  }
-  if (engine != TES_ENGINE_FULL && is_monotone) {
-    TES_TRY(tes_engine_reduced(&proof->problem, outcome));
-    if (engine == TES_ENGINE_REDUCED || !has_rival_waits(outcome)) {
-      verification->ran_reduced = proof->is_reducible = true;
-      return TES_OK;
-    }
-  }
-  return search_in_full(proof, outcome);
 }
 
 // An action that a deadlock keeps from ever starting is not over when its scope ends, so the search
@@ -414,30 +393,71 @@ static const tes_equality_t* find_stated_equality(proof_t* proof) {
   return NULL;
 }
 
+// The reduced engine needs amounts that are not negative, which is known beforehand, and waits that
+// have no rivals, which only its own search can tell.
+static bool starts_reduced(const proof_t* proof) {
+  return proof->verification->options.engine != TES_ENGINE_FULL &&
+         proof->problem.model->negative_event == TES_UNREACHED;
+}
+
+static void prepare_and_sweep(void* context) {
+  proof_t* proof = context;
+  tes_verification_t* verification = proof->verification;
+  tes_problem_t* problem = &proof->problem;
+  proof->trace = proof->has_remainders
+                     ? tes_waived_leftovers_carry(problem->arena, proof->written, proof->may_remain)
+                     : proof->written;
+  proof->explainer = tes_explainer_create(verification->arena, problem, proof->trace);
+  proof->refusal = tes_problem_lower(problem, proof->trace, proof->may_remain);
+  if (!proof->refusal && verification->waivers.count) leave_out_waived(proof);
+  problem->equality = tes_equal_writes_begin_round(proof->equal, problem);
+  if (!problem->equality) problem->equality = find_stated_equality(proof);
+  if (!proof->refusal) proof->refusal = tes_problem_analyze(problem);
+  if (!proof->refusal && starts_reduced(proof)) {
+    proof->status = tes_engine_reduced(problem, &proof->outcome);
+  }
+}
+
+static tes_status_t finish_search(proof_t* proof) {
+  bool is_only_reduced = proof->verification->options.engine == TES_ENGINE_REDUCED;
+  if (starts_reduced(proof) && (is_only_reduced || !has_rival_waits(&proof->outcome))) {
+    proof->verification->ran_reduced = true;
+    return TES_OK;
+  }
+  if (!is_only_reduced) return search_in_full(proof, &proof->outcome);
+  give_up(proof, proof->trace->events.items[proof->problem.model->negative_event].site,
+          "the reduced engine does not apply to a negative amount; --engine auto and --engine "
+          "full can check this");
+  return TES_OK;
+}
+
+static void judge(void* context) {
+  proof_t* proof = context;
+  blame_deadlock(proof, &proof->outcome);
+  proof->must_repeat = tes_equal_writes_review(proof->equal, &proof->outcome.broken);
+  if (!proof->must_repeat) report(proof, &proof->outcome);
+}
+
 static tes_status_t run_round(proof_t* proof, tes_arena_t* arena) {
   tes_verification_t* verification = proof->verification;
-  proof->trace = proof->has_remainders
-                     ? tes_waived_leftovers_carry(arena, proof->written, proof->may_remain)
-                     : proof->written;
   proof->problem = (tes_problem_t){verification->diag, &verification->options, .arena = arena};
-  proof->explainer = tes_explainer_create(verification->arena, &proof->problem, proof->trace);
+  proof->outcome = (tes_outcome_t){0};
   proof->findings.count = 0;
-  proof->is_reducible = proof->must_repeat = false;
-  const char* refusal = tes_problem_lower(&proof->problem, proof->trace, proof->may_remain);
-  if (!refusal && verification->waivers.count) leave_out_waived(proof);
-  proof->problem.equality = tes_equal_writes_begin_round(proof->equal, &proof->problem);
-  if (!proof->problem.equality) proof->problem.equality = find_stated_equality(proof);
-  if (!refusal) refusal = tes_problem_analyze(&proof->problem);
-  if (refusal) {
-    give_up(proof, proof->problem.model ? proof->problem.model->refusal_site : 0, refusal);
+  proof->must_repeat = false;
+  if (!tes_arena_attempt(arena, prepare_and_sweep, proof)) {
+    proof->refusal = tes_verification_lacks_memory(verification, proof->written);
+  }
+  TES_TRY(proof->status);
+  if (proof->refusal) {
+    give_up(proof, proof->problem.model ? proof->problem.model->refusal_site : 0, proof->refusal);
     proof->must_repeat = tes_equal_writes_end_trial(proof->equal);
     return TES_OK;
   }
-  tes_outcome_t outcome = {0};
-  TES_TRY(search(proof, &outcome));
-  blame_deadlock(proof, &outcome);
-  proof->must_repeat = tes_equal_writes_review(proof->equal, &outcome.broken);
-  if (!proof->must_repeat) report(proof, &outcome);
+  TES_TRY(finish_search(proof));
+  if (!tes_arena_attempt(arena, judge, proof)) {
+    give_up(proof, 0, tes_verification_lacks_memory(verification, proof->written));
+    proof->must_repeat = false;
+  }
   return TES_OK;
 }
 
@@ -468,11 +488,13 @@ static tes_status_t prove(proof_t* proof) {
       give_up(proof, 0, "the waivers did not settle in 1000 searches");
       break;
     }
-    tes_arena_t* arena = tes_arena_create();
+    tes_arena_t* arena = tes_arena_create_beside(proof->arena);
     tes_status_t status = run_round(proof, arena);
+    tes_explainer_release(&proof->explainer);
     tes_arena_destroy(arena);
     TES_TRY(status);
   }
+  tes_effort_add(&proof->verification->effort, proof->outcome.effort);
   if (proof->verification->options.allows_equal_writes) tes_equal_writes_list(proof->equal);
   if (!proof->verification->findings.count && !proof->verification->omissions.count) {
     require_whole_trace(proof);
@@ -483,7 +505,7 @@ static tes_status_t prove(proof_t* proof) {
 
 tes_status_t tes_verification_prove(tes_verification_t* verification,
                                     const tes_verify_input_t* input) {
-  tes_arena_t* arena = tes_arena_create();
+  tes_arena_t* arena = tes_arena_create_metered(&verification->meter);
   proof_t proof = {.verification = verification,
                    .input = input,
                    .arena = arena,

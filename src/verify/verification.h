@@ -76,6 +76,8 @@ struct tes_verification_t {
   int devices;
   int lanes;
   int64_t events;
+  tes_effort_t effort;
+  tes_meter_t meter;
   bool ran_reduced;
   bool ran_full;
   const char* spin_version;
@@ -108,18 +110,15 @@ tes_status_t tes_verification_prove(tes_verification_t* verification,
 // verify.c. A string that is the same for equal texts at equal call stacks.
 tes_text_t tes_verification_key(tes_arena_t* arena, tes_loc_t loc, const char* text);
 
+// verify.c. Why a search that has run out of memory is inconclusive.
+const char* tes_verification_lacks_memory(const tes_verification_t* verification,
+                                          const tes_trace_t* trace);
+
 // branches.c. Notes the arms that one trace reached; and, after the last, lists the others.
 void tes_verification_note_branches(tes_verification_t* verification, const tes_trace_t* trace);
 void tes_verification_list_unreached(tes_verification_t* verification);
 
 // gaps.c. Warns of each delivered buffer of which some part is never written.
 void tes_verification_note_gaps(tes_verification_t* verification, const tes_trace_t* trace);
-
-// problem.c. The first builds the problem's model, and the second its cells, reference run and
-// conflicts; in between, the caller may mark waived accesses. Each returns NULL, or else the reason
-// why the trace cannot be searched.
-const char* tes_problem_lower(tes_problem_t* problem, const tes_trace_t* trace,
-                              const bool* may_remain);
-const char* tes_problem_analyze(tes_problem_t* problem);
 
 #endif  // TESSERA_VERIFY_VERIFICATION_H_

@@ -52,6 +52,7 @@ tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* opti
   verification->diag = diag;
   verification->arena = diag->arena;
   verification->options = with_defaults(*options);
+  verification->meter.limit = verification->options.max_memory;
   verification->verdict = TES_VERDICT_INCONCLUSIVE;
   *out_verification = verification;
   if (!options->waivers_path) return TES_OK;
@@ -218,7 +219,8 @@ static void record_coverage(tes_verification_t* verification, const tes_verify_i
     TES_PUSH(words.arena, &verification->input_names, tes_arena_strdup(words.arena, input->name));
   }
   tes_verification_narrow(verification, trace);
-  verification->events += (int64_t)trace->events.count;
+  verification->events += (int64_t)trace->events.count + trace->dropped_events;
+  tes_effort_add(&verification->effort, trace->dropped_effort);
   verification->lanes = TES_MAX(verification->lanes, (int)trace->lanes.count);
   for (size_t i = 0; i < trace->lanes.count; i++) {
     verification->devices = TES_MAX(verification->devices, trace->lanes.items[i].device + 1);
@@ -246,9 +248,26 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
   }
   // What the writer did not model may be just what makes the rest right.
   if (is_abandoned) return TES_OK;
-  TES_TRY(tes_verification_prove(verification, input));
-  if (!verification->findings.count) tes_verification_note_gaps(verification, trace);
-  return TES_OK;
+  int64_t bytes = tes_arena_bytes(trace->arena);
+  verification->meter.used += bytes;
+  tes_status_t status = tes_verification_prove(verification, input);
+  if (status == TES_OK && !verification->findings.count) {
+    tes_verification_note_gaps(verification, trace);
+  }
+  verification->meter.used -= bytes;
+  return status;
+}
+
+int64_t tes_verify_memory_used(const tes_verification_t* verification) {
+  return verification->meter.used;
+}
+
+const char* tes_verification_lacks_memory(const tes_verification_t* verification,
+                                          const tes_trace_t* trace) {
+  return tes_format(verification->arena,
+                    "the search of %zu events needs more than its budget of %s; raise --max-memory",
+                    trace->events.count,
+                    tes_format_bytes(verification->arena, verification->options.max_memory));
 }
 
 void tes_verify_param(tes_verification_t* verification, const char* name, const char* value) {
@@ -338,9 +357,23 @@ tes_verdict_t tes_verify_verdict(const tes_verification_t* verification) {
   return verification->verdict;
 }
 
-static tes_status_t export_model(tes_problem_t* problem, const tes_trace_t* trace,
-                                 const char** out_model) {
-  tes_diag_t* diag = problem->diag;
+typedef struct {
+  tes_problem_t problem;
+  const tes_trace_t* trace;
+  const char* refusal;
+  const char* model;
+} export_t;
+
+static void write_model(void* context) {
+  export_t* export = context;
+  export->refusal = tes_problem_lower(&export->problem, export->trace, NULL);
+  if (!export->refusal) export->refusal = tes_problem_analyze(&export->problem);
+  if (!export->refusal) export->model = tes_promela_write(&export->problem, 0).text;
+}
+
+static tes_status_t export_model(export_t* export, const char** out_model) {
+  tes_diag_t* diag = export->problem.diag;
+  const tes_trace_t* trace = export->trace;
   tes_describer_t words = {diag->arena, trace};
   for (size_t i = 0; i < trace->faults.count; i++) {
     const tes_fault_t* fault = &trace->faults.items[i];
@@ -350,18 +383,21 @@ static tes_status_t export_model(tes_problem_t* problem, const tes_trace_t* trac
     return tes_fail(diag, TES_INCONCLUSIVE, tes_describe_site(words, fault->site),
                     "there is no whole model: %s", fault->text);
   }
-  const char* refusal = tes_problem_lower(problem, trace, NULL);
-  if (!refusal) refusal = tes_problem_analyze(problem);
-  if (refusal) return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE, "%s", refusal);
-  *out_model = tes_arena_strdup(diag->arena, tes_promela_write(problem, 0).text);
+  if (!tes_arena_attempt(export->problem.arena, write_model, export)) {
+    export->refusal = tes_format(diag->arena, "the model needs more than %s",
+                                 tes_format_bytes(diag->arena, export->problem.options->max_memory));
+  }
+  if (export->refusal) return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE, "%s", export->refusal);
+  *out_model = tes_arena_strdup(diag->arena, export->model);
   return TES_OK;
 }
 
 tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
                                 const tes_trace_t* trace, const char** out_model) {
   tes_verify_options_t completed = with_defaults(*options);
-  tes_problem_t problem = {diag, &completed, .arena = tes_arena_create()};
-  tes_status_t status = export_model(&problem, trace, out_model);
-  tes_arena_destroy(problem.arena);
+  tes_meter_t meter = {.limit = completed.max_memory};
+  export_t export = {{diag, &completed, .arena = tes_arena_create_metered(&meter)}, .trace = trace};
+  tes_status_t status = export_model(&export, out_model);
+  tes_arena_destroy(export.problem.arena);
   return status;
 }

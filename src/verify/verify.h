@@ -9,7 +9,7 @@
 //   explain/   replays what was found, and puts it into the user's names and lines
 //   report/    writes the findings, and what the verdict covers, as text, JSON or HTML
 //
-// proof.c takes one trace through the first three, and settles its waivers. verify.c gathers the
+// parts/ does the first two for the parts of a long trace, as they are written. proof.c takes one trace through the first three, and settles its waivers. verify.c gathers the
 // results of all traces.
 //
 // LIFE CYCLE
@@ -33,8 +33,8 @@
 //
 // COSTS
 //
-// A check takes about tes_trace_cost bytes, and frees them before it returns. Buffers that are cut
-// very finely, and the states of the full engine, take more, each within `max_memory`. Each search
+// A check takes about 150 bytes an event, and frees them before it returns. It counts what it
+// allocates, and is inconclusive where that would pass `max_memory` together with the trace. Each search
 // starts a program in a temporary folder; engines/engine.h has their times. A trace usually takes
 // one search, and more when a waiver turns out to be needed. An unwritten read makes the writer run
 // the program again.
@@ -59,6 +59,7 @@ typedef struct {
   int launches;        // how many runs of the program each trace holds; 0 stands for 1
   tes_engine_t engine;
   tes_dma_order_t dma_order;
+  bool sweeps_all;             // no ordering is spared the sweeps, however plainly it holds
   bool strict;                 // a warning makes an `ok` inconclusive
   bool allows_equal_writes;    // writes may race where they are shown to hold the same bits
   const char* waivers_path;    // or NULL
@@ -66,7 +67,7 @@ typedef struct {
   bool shows_unreached;        // lists each unreached branch, where one line would stand for all
   const char* html_path;       // where the caller will put the timeline, for a note; or NULL
   int64_t max_steps;           // of one search; 0 for the default
-  int64_t max_memory;          // bytes, of one search; 0 for the default
+  int64_t max_memory;          // bytes, of a trace and its search together; 0 for the default
 
   const char* pan;   // //src/verify:pan, the reduced engine
   const char* spin;  // only the full engine needs these two; either may be NULL
@@ -141,6 +142,19 @@ void tes_verify_other_name(tes_verification_t* verification, const char* name,
 // Searches one trace, which may be freed afterwards. Returns TES_OK whatever it finds, and fails
 // only if a tool cannot be run or a file cannot be written.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
+
+// The bytes that the check in progress holds, with its trace; 0 between checks.
+int64_t tes_verify_memory_used(const tes_verification_t* verification);
+
+// Checks and drops the parts of traces, while they are written; see src/trace/part.h. A trace that is
+// short keeps them all.
+typedef struct tes_part_checker_t tes_part_checker_t;
+
+tes_part_checker_t* tes_part_checker_create(const tes_verification_t* verification);
+void tes_part_checker_destroy(tes_part_checker_t* checker);  // accepts NULL
+
+// Sets the `end_part` of a new trace. A part that is like one of an earlier trace needs no search.
+void tes_part_checker_attach(tes_part_checker_t* checker, tes_trace_t* trace);
 
 // Records the value that a parameter of the program had, which ties a proof to one build.
 void tes_verify_param(tes_verification_t* verification, const char* name, const char* value);

@@ -65,7 +65,7 @@ const tes_trace_t* tes_waived_leftovers_carry(tes_arena_t* arena, const tes_trac
       carried[event.semaphore] = 0;
       tes_trace_add(result, signal);
     }
-    TES_PUSH(arena, &result->events, event);
+    TES_PUSH_LARGE(arena, &result->events, event);
   }
   return result;
 }

@@ -1,22 +1,11 @@
-"""tpu-inference's ragged paged attention v3, with what its docstring asks of a batch.
-
-The package is not the project's: the benchmark is told where a checkout of it is.
-"""
-
-import os
-import sys
-import types
-from pathlib import Path
+"""tpu-inference's ragged paged attention v3, with what its docstring asks of a batch."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from checkout import import_kernel
 
-# The package's own __init__.py asks a cloud's metadata server for the chip, so it is never run.
-package = sys.modules["tpu_inference"] = types.ModuleType("tpu_inference")
-package.__path__ = [str(Path(os.environ["TPU_INFERENCE"], "tpu_inference"))]
-
-from tpu_inference.kernels.ragged_paged_attention.v3 import kernel  # noqa: E402
+kernel = import_kernel("ragged_paged_attention.v3")
 
 
 def build(sequences=3, pages=4, page=16, tokens=16, block=2, queries=8, heads=1, kv_heads=1):

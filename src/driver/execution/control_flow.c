@@ -13,7 +13,9 @@
 
 enum {
   ALWAYS_FOLLOWED = 8,            // iterations of a loop
-  MAX_FOLLOWED = 4096,            // iterations of a loop and of those in it, in a proof
+  // Iterations of a loop and of those in it, in a proof: at least, and for a larger budget.
+  LEAST_FOLLOWED = 4096,
+  STEPS_PER_FOLLOWED = 250000,
   GUESSED_ITERATIONS = 3,         // of a loop whose condition is unknown, before it is summarised
   MAX_ROUNDS = 64,                // for a loop's poison to settle
   STEPS_OF_AN_ITERATION = 10000,  // charged to the budget, so that an endless loop ends
@@ -259,11 +261,12 @@ static tes_status_t guess(const control_t* control, int options, int* out_choice
                    "this condition cannot be computed after a kernel that is not checked, and its "
                    "launches share semaphores");
   }
-  if (run->execution->course->finished >= TES_MAX_COURSES) {
+  if (run->execution->course->finished >= run->execution->course->most) {
     return give_up(control, tes_format(run->arena,
                                        "conditions like this one cannot be computed, and give the "
-                                       "host over %d courses; give the inputs that they depend on",
-                                       TES_MAX_COURSES));
+                                       "host over %d courses; give the inputs that they depend on, "
+                                       "or raise --max-courses",
+                                       run->execution->course->most));
   }
   *out_choice = tes_course_guess(run->execution->course, run->guesses++, options);
   return TES_OK;
@@ -424,8 +427,9 @@ static bool part_ways(control_t* control, const int32_t* values, tes_held_buffer
 }
 
 static bool is_too_long(const tes_runner_t* run, int64_t iteration) {
+  int64_t most = TES_MAX(LEAST_FOLLOWED, run->execution->options.max_steps / STEPS_PER_FOLLOWED);
   return run->trace && iteration >= ALWAYS_FOLLOWED &&
-         (run->iterations >= MAX_FOLLOWED || tes_machine_is_strained(run->machine));
+         (run->iterations >= most || tes_machine_is_strained(run->machine));
 }
 
 static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
@@ -437,7 +441,7 @@ static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
     TES_TRY(test(control, state, &values));
     if (values && !part_ways(control, values, state)) return TES_OK;
     if (values && is_too_long(run, iteration)) {
-      return summarise(control, state, "this loop is too long to follow");
+      return summarise(control, state, "this loop is too long to follow within --max-steps and --max-memory");
     }
     if (!values) {
       bool is_guessed = (control->doings & ENTANGLING) && guesses++ < GUESSED_ITERATIONS;
@@ -449,7 +453,7 @@ static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
     }
     if (!tes_machine_spend(run->machine, STEPS_OF_AN_ITERATION)) {
       return give_up(
-          control, "the program is still running at its limit of steps; does this loop never end?");
+          control, "the program is still running at its limit of steps; does this loop never end? If it does end, raise --max-steps");
     }
     TES_TRY(run_on(control, TES_LOOP_BODY, state, &state));
   }

@@ -13,16 +13,15 @@
 
 #include "src/base/vec.h"
 
-#define TES_MAX_COURSES 64  // of one input set; more are inconclusive
-
 typedef struct {
   int choice;
   int options;
 } tes_guess_t;
 
-// Start one as `{.arena = arena}`.
+// Start one with the first two.
 typedef struct {
   tes_arena_t* arena;
+  int most;  // courses; more are inconclusive
   TES_VEC(tes_guess_t) guesses;
   int finished;  // courses before this one
 } tes_course_t;

@@ -68,7 +68,7 @@ static const char* describe(tes_arena_t* arena, const tes_steps_t* steps) {
 // Adds the order that the phases give, unless its free pairs come as in an earlier one.
 static void add_order(finder_t* finder) {
   tes_arena_t* arena = finder->ir->arena;
-  if (finder->orders->list.count > TES_MAX_ORDERS) return;
+  if (finder->orders->list.count > finder->orders->most) return;
   bool* is_swapped = TES_NEW_ARRAY(arena, bool, finder->free_pairs.count);
   bool swaps_any = false;
   for (size_t i = 0; i < finder->free_pairs.count; i++) {
@@ -202,8 +202,8 @@ static void search(tes_ir_t* ir, const tes_ties_t* ties, tes_steps_t* steps, boo
 }
 
 tes_orders_t tes_orders_find(tes_ir_t* ir, const tes_ties_t* ties, tes_program_t* program,
-                             bool repeats) {
-  tes_orders_t orders = {0};
+                             bool repeats, size_t most) {
+  tes_orders_t orders = {.most = most};
   search(ir, ties, &program->steps, repeats, &orders);
   return orders;
 }

@@ -15,8 +15,6 @@
 
 #include "src/driver/proof/interactions.h"
 
-#define TES_MAX_ORDERS 256
-
 typedef struct {
   tes_steps_t* place;  // a list of steps in the program
   tes_steps_t steps;   // the same steps in another order, to put there
@@ -24,7 +22,8 @@ typedef struct {
 } tes_order_t;
 
 typedef struct {
-  TES_VEC(tes_order_t) list;  // stops at one more than TES_MAX_ORDERS
+  TES_VEC(tes_order_t) list;  // stops at one more than `most`
+  size_t most;
   bool has_freedom;           // dataflow leaves two steps that interact unordered
   tes_loc_t loc;              // of one of those
 } tes_orders_t;
@@ -32,6 +31,6 @@ typedef struct {
 // `repeats` says that the program runs several times in a row. Each order changes one list of
 // steps, the program's or a block's. They live in the IR's arena, and the program is left as it is.
 tes_orders_t tes_orders_find(tes_ir_t* ir, const tes_ties_t* ties, tes_program_t* program,
-                             bool repeats);
+                             bool repeats, size_t most);
 
 #endif  // TESSERA_DRIVER_PROOF_ORDERS_H_

@@ -11,6 +11,8 @@
 #include "src/driver/proof/precondition.h"
 #include "src/verify/input_scope.h"
 
+enum { DEFAULT_MAX_COURSES = 64, DEFAULT_MAX_ORDERS = 256 };
+
 // Each launch that is left out as it runs costs another trace. The launch that passes either limit
 // ends the trace instead: such a budget is the whole program's, and would fail the next one too.
 enum { MAX_LEFT_OUT = 256, MAX_COSTLY_LEFT_OUT = 1 };
@@ -22,6 +24,8 @@ static tes_proof_options_t complete_options(const tes_source_t* source,
   verifier->target = source->chip->name;
   verifier->launches = TES_MAX(verifier->launches, 1);
   if (!verifier->max_memory) verifier->max_memory = TES_DEFAULT_MAX_MEMORY;
+  if (!options.max_courses) options.max_courses = DEFAULT_MAX_COURSES;
+  if (!options.max_orders) options.max_orders = DEFAULT_MAX_ORDERS;
   return options;
 }
 
@@ -37,7 +41,7 @@ static tes_status_t start(const tes_unit_t* unit, const tes_proof_options_t* opt
                                .traced_launches = TES_NEW(unit->diag->arena, tes_map_t),
                                .steps = TES_NEW(unit->diag->arena, int64_t),
                                .check = tes_prover_check_sets,
-                               .course = {.arena = unit->diag->arena}};
+                               .course = {unit->diag->arena, .most = (int)options->max_courses}};
   return tes_analysis_create(unit, &out_prover->analysis);
 }
 
@@ -89,8 +93,14 @@ static tes_status_t run_program(tes_prover_t* prover, tes_machine_mode_t mode, t
                   .trace = trace,
                   .contents = contents,
                   .max_steps = contents ? contents->max_elements : verifier->max_steps,
-                  .max_memory_bytes = contents ? contents->max_bytes : verifier->max_memory},
+                  .max_memory_bytes = contents ? contents->max_bytes : verifier->max_memory,
+                  .on_progress = verifier->on_progress,
+                  .progress_context = verifier->progress_context},
   };
+  if (prover->parts && !contents) {
+    tes_part_checker_attach(prover->parts, trace);
+    execution.options.taken_bytes = tes_verify_memory_used(prover->verification);
+  }
   // A GPU's launch starts when the one before is over, and keeps nothing of it: one stands for all.
   bool is_gpu = prover->analysis.unit->source->chip->family == TES_FAMILY_HOPPER;
   tes_status_t status = tes_execution_run(&execution, is_gpu ? 1 : verifier->launches);
@@ -112,6 +122,10 @@ static bool trace_poison(void* context, tes_trace_t* out_trace) {
 // messages are dropped.
 static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
   tes_prover_t* prover = context;
+  if (prover->has_dropped_parts) {
+    contents->refusal = "the launch is too large for its blocks to be kept";
+    return false;
+  }
   bool has_values = false;
   for (size_t i = 0; i < prover->set->arrays.count; i++) {
     has_values |= prover->set->arrays.items[i].data != NULL;
@@ -130,14 +144,18 @@ static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t
 }
 
 // Following poison is dearer than plain tracing, so it is done only once some has been seen. The
-// tracer of PTX always follows it.
-static tes_status_t record_trace(tes_prover_t* prover, tes_arena_t* arena,
+// tracer of PTX always follows it. The trace is in `arena`, which is replaced if that `is_own`.
+static tes_status_t record_trace(tes_prover_t* prover, tes_arena_t** arena, bool is_own,
                                  tes_trace_t** out_trace) {
   bool saw_poison = tes_steps_have_ptx(&prover->analysis.unit->program.steps);
-  *out_trace = tes_trace_create(arena);
+  *out_trace = tes_trace_create(*arena);
   if (!saw_poison) TES_TRY(run_program(prover, TES_MACHINE_TRACE, *out_trace, NULL, &saw_poison));
   if (!saw_poison) return TES_OK;
-  *out_trace = tes_trace_create(arena);
+  if (is_own) {
+    tes_arena_destroy(*arena);
+    *arena = tes_arena_create();
+  }
+  *out_trace = tes_trace_create(*arena);
   return run_program(prover, TES_MACHINE_FOLLOW_POISON, *out_trace, NULL, NULL);
 }
 
@@ -155,11 +173,13 @@ static tes_status_t check_trace(tes_prover_t* prover, tes_stop_t* out_stop) {
   size_t first = diag->messages.count;
   tes_arena_t* arena = tes_arena_create();
   tes_trace_t* trace = NULL;
-  tes_status_t status = record_trace(prover, arena, &trace);
+  prover->parts = tes_part_checker_create(prover->verification);
+  tes_status_t status = record_trace(prover, &arena, true, &trace);
   *out_stop = prover->stop;
   tes_verify_omission_t omission =
       omission_of(prover, out_stop->launch ? out_stop->launch->kernel : NULL);
   prover->second_run = TES_OK;
+  prover->has_dropped_parts = trace->dropped_events != 0;
   if (status == TES_OK) {
     tes_verify_input_t input = {prover->set->name,
                                 trace,
@@ -181,6 +201,8 @@ static tes_status_t check_trace(tes_prover_t* prover, tes_stop_t* out_stop) {
     tes_diag_rewind(diag, first);
     status = TES_OK;
   }
+  tes_part_checker_destroy(prover->parts);
+  prover->parts = NULL;
   tes_arena_destroy(arena);
   return status == TES_OK ? prover->second_run : status;
 }
@@ -245,7 +267,7 @@ static tes_status_t check_courses(tes_prover_t prover, const tes_input_set_t* se
       TES_TRY(check_trace(&prover, &stop));
       prover.ends_quietly = false;
     }
-    if (tes_verify_has_findings(prover.verification) || prover.course.finished >= TES_MAX_COURSES ||
+    if (tes_verify_has_findings(prover.verification) || prover.course.finished >= prover.course.most ||
         !tes_course_advance(&prover.course)) {
       break;
     }
@@ -271,7 +293,7 @@ static tes_status_t check_variant(const tes_prover_t* prover, const tes_unit_t* 
                                   const char* note) {
   tes_prover_t other = *prover;
   other.variant = note;
-  other.course = (tes_course_t){.arena = unit->diag->arena};
+  other.course = (tes_course_t){unit->diag->arena, .most = prover->course.most};
   TES_TRY(tes_analysis_create(unit, &other.analysis));
   return prover->check(&other);
 }
@@ -308,7 +330,7 @@ static tes_status_t check_other_orders(const tes_prover_t* prover, tes_unit_t* u
   bool repeats = prover->options->verifier.launches > 1;
   const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->analysis, repeats);
   note_unpinned(prover, ties);
-  tes_orders_t orders = tes_orders_find(unit->ir, ties, &unit->program, repeats);
+  tes_orders_t orders = tes_orders_find(unit->ir, ties, &unit->program, repeats, (size_t)prover->options->max_orders);
   if (!orders.has_freedom || tes_verify_has_findings(verification)) return TES_OK;
   if (unit->pallas.lacks_barriers) {
     tes_verify_give_up(verification, orders.loc,
@@ -317,15 +339,15 @@ static tes_status_t check_other_orders(const tes_prover_t* prover, tes_unit_t* u
     return TES_OK;
   }
   for (size_t i = 0; i < orders.list.count && !tes_verify_has_findings(verification); i++) {
-    if (i < TES_MAX_ORDERS) {
+    if (i < orders.most) {
       TES_TRY(check_order(prover, &orders.list.items[i]));
       continue;
     }
     tes_verify_give_up(verification, orders.loc,
                        tes_format(unit->diag->arena,
-                                  "XLA may run this and other steps that interact in more than %d "
-                                  "orders; order them by dataflow",
-                                  TES_MAX_ORDERS));
+                                  "XLA may run this and other steps that interact in more than %zu "
+                                  "orders; order them by dataflow, or raise --max-orders",
+                                  orders.most));
   }
   tes_verify_remark(verification, orders.loc,
                     tes_format(unit->diag->arena,
@@ -451,7 +473,7 @@ tes_status_t tes_unit_trace(const tes_unit_t* unit, const tes_proof_options_t* o
   tes_input_set_t set = {0};
   TES_TRY(tes_inputs_complete(unit, inputs, &set.arrays));
   prover.set = &set;
-  return record_trace(&prover, unit->diag->arena, out_trace);
+  return record_trace(&prover, &unit->diag->arena, false, out_trace);
 }
 
 tes_status_t tes_unit_promela(const tes_unit_t* unit, const tes_proof_options_t* options,

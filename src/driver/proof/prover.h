@@ -27,6 +27,8 @@ typedef struct tes_prover_t {
   int left_out;
   int costly_left_out;
 
+  tes_part_checker_t* parts;  // for the runs of one trace; or NULL
+  bool has_dropped_parts;
   tes_stop_t stop;          // of the last run
   tes_status_t second_run;  // how following the poison ended
 } tes_prover_t;

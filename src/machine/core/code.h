@@ -171,6 +171,7 @@ typedef struct {
   int last;
   int outer;
   bool is_inside_parallel;  // it, or a loop around it, promises independent iterations
+  bool may_never_end;       // it is a while loop, or is inside one
 } tes_loop_t;
 
 typedef struct {

@@ -84,6 +84,5 @@ void tes_join_release(tes_core_t* core) {
     tes_trace_add(machine->trace, tes_record_over_span(machine->trace, held->event, held->span));
     if (machine->follower) tes_follower_pass_held(machine->follower);
   }
-  core->events += (int)core->held.count;
   core->held.count = 0;
 }

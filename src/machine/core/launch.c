@@ -9,23 +9,44 @@
 
 #define MAX_BLOCKED_CORES_SHOWN 8
 
-static tes_progress_t run_out_of_steps(tes_core_t* core, const tes_instr_t* in) {
+enum { STEPS_PER_PAUSE = 1 << 26 };
+
+tes_progress_t tes_core_pass_limit(tes_core_t* core, const tes_instr_t* in, const char* what,
+                                   const char* flag) {
+  bool may_never_end = in->loop != TES_NONE && core->team->code->loops.items[in->loop].may_never_end;
   tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-            "the program is still running after the limit of %" PRId64
-            " steps; does a loop never end?",
-            core->machine->options.max_steps);
+            may_never_end ? "%s; does a loop never end? If it does end, raise %s" : "%s; raise %s",
+            what, flag);
   core->machine->is_spent = true;
   return TES_PROGRESS_STOP;
 }
 
+static tes_progress_t take_stock(tes_core_t* core, const tes_instr_t* in) {
+  tes_machine_t* machine = core->machine;
+  const tes_machine_options_t* options = &machine->options;
+  if (machine->steps > options->max_steps) {
+    const char* what =
+        tes_format(machine->arena, "the program is still running after the limit of %" PRId64 " steps",
+                   options->max_steps);
+    return tes_core_pass_limit(core, in, what, "--max-steps");
+  }
+  if (options->on_progress && machine->trace && machine->next_pause > 0) {
+    int64_t events = (int64_t)machine->trace->events.count + machine->trace->dropped_events;
+    options->on_progress(options->progress_context,
+                         tes_format(machine->arena, "unrolling %s: %" PRId64 " events",
+                                    core->team->code->kernel->name, events));
+  }
+  machine->next_pause = machine->steps + TES_MIN(STEPS_PER_PAUSE, options->max_steps - machine->steps);
+  return TES_PROGRESS_GO;
+}
+
 static tes_progress_t run_core(tes_core_t* core) {
   tes_machine_t* machine = core->machine;
-  const int64_t max_steps = machine->options.max_steps;
   const tes_run_t watch = machine->rules->watch;
   const bool follows_nans = machine->options.follows_nans;
   for (;;) {
     const tes_instr_t* in = core->next++;
-    if ((machine->steps += in->cost) > max_steps) return run_out_of_steps(core, in);
+    if ((machine->steps += in->cost) > machine->next_pause) TES_GO(take_stock(core, in));
     if (watch) TES_GO(watch(core, in));
     uint64_t constant_nans = follows_nans ? tes_nans_before(core, in) : 0;
     if (core->tainted && in->tracked && in->opcode->spread) tes_poison_spread(core, in);

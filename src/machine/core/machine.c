@@ -11,6 +11,7 @@ tes_machine_t* tes_machine_create(tes_diag_t* diag, const tes_machine_options_t*
   tes_arena_t* arena = tes_arena_create();
   tes_machine_t* machine = TES_NEW(arena, tes_machine_t);
   *machine = (tes_machine_t){.arena = arena, .diag = diag, .options = *options};
+  machine->allocated = options->taken_bytes;
   if (options->mode != TES_MACHINE_SIMULATE) machine->trace = options->trace;
   if (!options->max_steps) machine->options.max_steps = TES_MACHINE_DEFAULT_STEPS;
   if (!options->max_memory_bytes) machine->options.max_memory_bytes = TES_MACHINE_DEFAULT_MEMORY;
@@ -45,11 +46,11 @@ bool tes_machine_spend(tes_machine_t* machine, int64_t steps) {
 }
 
 bool tes_machine_is_strained(const tes_machine_t* machine) {
-  enum { SHARE = 4 };
+  enum { SHARE = 4, BYTES_PER_EVENT = 500 };
   const tes_trace_t* trace = machine->trace;
   return machine->steps > machine->options.max_steps / SHARE ||
-         (trace && (tes_trace_cost(trace) > machine->options.max_memory_bytes / SHARE ||
-                    trace->events.count > TES_MAX_EVENTS / SHARE));
+         (trace && BYTES_PER_EVENT * (int64_t)trace->events.count >
+                       machine->options.max_memory_bytes / SHARE);
 }
 
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes) {
@@ -73,10 +74,10 @@ tes_status_t tes_machine_out_of_memory(tes_machine_t* machine, tes_loc_t loc, co
   int64_t limit = machine->options.max_memory_bytes;
   machine->failure = TES_INCONCLUSIVE;
   return tes_fail(machine->diag, TES_INCONCLUSIVE, loc,
-                  "%s brings the simulated memory to %s, %s %s", what,
+                  "%s brings the simulated memory to %s, %s %s%s", what,
                   tes_format_bytes(arena, total),
                   total > limit ? "over the limit of" : "more than this host has; the limit is",
-                  tes_format_bytes(arena, limit));
+                  tes_format_bytes(arena, limit), total > limit ? "; raise --max-memory" : "");
 }
 
 tes_word_t* tes_machine_workspace(tes_machine_t* machine, const tes_instr_t* in, int64_t words) {

@@ -5,7 +5,7 @@
 #include "src/machine/core/join.h"
 #include "src/machine/core/parallel.h"
 
-#define MAX_EVENTS_OF_A_CORE (1 << 21)  // in one launch
+enum { EVENTS_PER_CHECK = 64 };  // of the budget of memory
 
 const char* tes_record_core_name(const tes_machine_t* machine, int device, int index) {
   tes_arena_t* arena = tes_record_arena(machine);
@@ -103,8 +103,11 @@ void tes_record_unopened_scopes(const tes_team_t* team) {
   }
 }
 
-// Where the id of `thing` in one of its lives, such as an execution of its scope, is kept.
-static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_id_t life) {
+// Where the id of `thing` in one of its lives, such as an execution of its scope, is kept. A launch's
+// scope never comes back, so then `fresh` will do.
+static tes_map_value_t* find_id(tes_machine_t* machine, const tes_memory_t* memory,
+                                const void* thing, tes_id_t life, tes_map_value_t* fresh) {
+  if (memory->scope == TES_SCOPE_KERNEL && life) return fresh;
   uintptr_t key[] = {(uintptr_t)thing, life};
   return tes_map_insert(machine->arena, &machine->event_ids, key, sizeof key);
 }
@@ -112,7 +115,7 @@ static tes_map_value_t* find_id(tes_machine_t* machine, const void* thing, tes_i
 tes_id_t tes_record_buffer(tes_machine_t* machine, const tes_core_t* core, tes_memory_t* memory) {
   tes_id_t scope = core ? record_scope_of(core, memory) : 0;
   if (memory->event_id.id && memory->event_id.scope == scope) return memory->event_id.id;
-  tes_map_value_t* id = find_id(machine, memory, scope);
+  tes_map_value_t* id = find_id(machine, memory, memory, scope, &(tes_map_value_t){0});
   if (!id->integer) {
     const char* owner = !memory->owner
                             ? tes_format(machine->trace->arena, "device %d", memory->device)
@@ -150,7 +153,7 @@ tes_id_t tes_record_semaphore(const tes_core_t* core, const tes_view_t* view) {
   tes_id_t scope = record_scope_of(core, memory);
   tes_id_t life = scope ? scope : memory->first_launch;
   if (counter->event_id.id && counter->event_id.scope == life) return counter->event_id.id;
-  tes_map_value_t* id = find_id(machine, counter, life);
+  tes_map_value_t* id = find_id(machine, memory, counter, life, &(tes_map_value_t){0});
   if (!id->integer) {
     tes_id_t before = counter->event_id.id;
     tes_semaphore_t semaphore = {
@@ -235,31 +238,28 @@ tes_event_t tes_record_over_span(tes_trace_t* trace, tes_event_t access, tes_bit
   return access;
 }
 
-static bool has_room_for_event(tes_core_t* core, const tes_instr_t* in) {
+static void check_room(tes_core_t* core, const tes_instr_t* in) {
   tes_machine_t* machine = core->machine;
+  size_t events = machine->trace->events.count;
   int64_t logged = (int64_t)core->parallel_log.count * TES_PARALLEL_ENTRY_COST;
-  if (tes_trace_cost(machine->trace) + logged + machine->allocated >
+  machine->events_to_go = EVENTS_PER_CHECK;
+  if (tes_trace_cost(machine->trace) + logged + tes_machine_bytes(machine) >
       machine->options.max_memory_bytes) {
+    const char* what =
+        tes_format(machine->arena, "the first %zu events already use up the budget of %s", events,
+                   tes_format_bytes(machine->arena, machine->options.max_memory_bytes));
+    tes_core_pass_limit(core, in, what, "--max-memory");
+  } else if (events >= TES_MAX_EVENTS) {
     tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-              "the first %zu events already use up the budget of %s; raise --max-memory",
-              machine->trace->events.count,
-              tes_format_bytes(machine->arena, machine->options.max_memory_bytes));
-    return false;
+              "the program unrolls into more than the %d events that a trace can number",
+              TES_MAX_EVENTS);
+    machine->is_spent = true;
   }
-  bool is_full = machine->trace->events.count >= TES_MAX_EVENTS;
-  if (is_full || core->events >= MAX_EVENTS_OF_A_CORE) {
-    tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-              "%s unrolls into more than the limit of %d events; does a loop never end?",
-              is_full ? "the program" : "one core's launch",
-              is_full ? TES_MAX_EVENTS : MAX_EVENTS_OF_A_CORE);
-    return false;
-  }
-  return true;
 }
 
 bool tes_record_place(tes_core_t* core, const tes_instr_t* in, tes_event_t* event) {
   tes_machine_t* machine = core->machine;
-  if (!machine->is_spent) machine->is_spent = !has_room_for_event(core, in);
+  if (!machine->is_spent && --machine->events_to_go < 0) check_room(core, in);
   if (machine->is_spent) return false;
   tes_id_t* site = &core->team->sites[in->index];
   if (!*site) *site = tes_record_site(machine, in->loc);
@@ -272,7 +272,6 @@ bool tes_record_place(tes_core_t* core, const tes_instr_t* in, tes_event_t* even
 void tes_record_event(tes_core_t* core, const tes_instr_t* in, tes_event_t event) {
   tes_join_release(core);
   if (!tes_record_place(core, in, &event)) return;
-  core->events++;
   tes_trace_add(core->machine->trace, event);
   tes_parallel_note(core, in, &event, (tes_bit_span_t){0});
 }

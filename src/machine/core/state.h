@@ -48,6 +48,8 @@ struct tes_machine_t {
   bool is_spent;         // a budget has run out, so no core may go on
   bool saw_poison;
   int64_t steps;
+  int64_t next_pause;  // in steps: when the budget is looked at, and progress is shown
+  int events_to_go;    // until the same for memory
   int64_t allocated;
   int64_t launches;
   TES_VEC(tes_machine_buffer_t*) buffers;
@@ -113,7 +115,6 @@ struct tes_core_t {
   tes_id_t lane;
   bool waits_for_all_devices;  // as it enters the kernel
   tes_progress_t state;
-  int events;                                         // that it has recorded in this launch
   bool is_waiting;                                    // the next instruction has blocked before
   tes_memory_t** memories;                            // by root
   tes_iteration_t* iterations;                        // by loop
@@ -142,11 +143,20 @@ static inline void tes_view_at_peer(const tes_core_t* core, const tes_operand_t*
   out_view->memory = peer->memories[out_view->root];
 }
 
+static inline int64_t tes_machine_bytes(const tes_machine_t* machine) {
+  return machine->allocated + tes_arena_bytes(machine->arena);
+}
+
 // Zeroed, padded to whole words, and counted against the budget. NULL if there is not that much.
 void* tes_machine_allocate(tes_machine_t* machine, int64_t bytes);
 void tes_machine_free(tes_machine_t* machine, void* memory, int64_t bytes);  // accepts NULL
 tes_status_t tes_machine_out_of_memory(tes_machine_t* machine, tes_loc_t loc, const char* what,
                                        int64_t bytes);
+
+// Ends the run at a budget: "`what`; raise `flag`". It asks whether a loop never ends only if the core
+// is in one that may not.
+tes_progress_t tes_core_pass_limit(tes_core_t* core, const tes_instr_t* in, const char* what,
+                                   const char* flag);
 
 // Room for one instruction's own use, or NULL after an error.
 tes_word_t* tes_machine_workspace(tes_machine_t* machine, const tes_instr_t* in, int64_t words);

@@ -181,7 +181,6 @@ void tes_core_rewind(tes_core_t* core) {
   core->next = core->team->plan->instrs;
   core->state = TES_PROGRESS_GO;
   core->is_waiting = false;
-  core->events = 0;
   for (size_t i = 0; i < core->team->code->scopes.count; i++) {
     core->executions[i].current = 0;
     core->executions[i].ids.count = 0;

@@ -117,16 +117,40 @@ static bool run_cluster(tes_machine_t* machine, tes_cores_t cores, int64_t first
   return have_ended;
 }
 
+// A cluster is a part of the trace. False if the verifier has seen enough.
+static bool end_part(tes_machine_t* machine, tes_cores_t cores, tes_part_t part) {
+  tes_trace_t* trace = machine->trace;
+  const tes_code_t* code = cores.first->team->code;
+  tes_warpgroup_t* leader = tes_warpgroup(cores.first);
+  if (!leader->written) leader->written = TES_NEW_ARRAY(machine->arena, tes_id_t, code->roots.count);
+  for (int i = 0; i < tes_code_buffer_count(code); i++) {
+    if (!code->roots.items[i].is_written) continue;
+    leader->written[part.written_count++] = cores.first->memories[i]->event_id.id;
+  }
+  part.written = leader->written;
+  part.first_lane = cores.first->lane;
+  part.lane_count = cores.count;
+  part.pins_ids = trace->faults.count || machine->origins[0].count || machine->origins[1].count;
+  part.writer_bytes = tes_machine_bytes(machine);
+  if (trace->end_part(trace->part_context, trace, &part)) return true;
+  if (!trace->omission_site) trace->omission_site = tes_record_site(machine, &code->kernel->loc);
+  return false;
+}
+
 static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
   const tes_team_t* team = teams.items[0];
   const tes_cluster_t* cluster = tes_cluster(team->code);
   int64_t blocks = cluster->grid[0] * cluster->grid[1] * cluster->grid[2];
+  bool has_parts = machine->trace && machine->trace->end_part;
   bool have_ended = true;
   for (int first = 0; first < team->core_count; first += team->cores_per_device) {
     tes_cores_t cores = {team->cores + first, team->cores_per_device};
     for (int64_t block = 0; block < blocks && !tes_machine_is_over(machine);
          block += cluster->blocks) {
+      tes_part_t part = {.is_first = block == 0, .is_last = block + cluster->blocks == blocks};
+      if (has_parts) part.start = tes_trace_mark(machine->trace);
       have_ended &= run_cluster(machine, cores, block);
+      if (has_parts && !tes_machine_is_over(machine) && !end_part(machine, cores, part)) return false;
     }
   }
   return have_ended;

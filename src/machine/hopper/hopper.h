@@ -3,7 +3,7 @@
 //
 // Clusters never wait for each other, so a team holds the warpgroups of one, and runs the grid's
 // clusters one after another in the same memory. Each gets lanes of its own in the trace, where the
-// verifier finds races between them. Asynchronous work is done as it starts.
+// verifier finds races between them, and is a part of it. Asynchronous work is done as it starts.
 
 #ifndef TESSERA_MACHINE_HOPPER_HOPPER_H_
 #define TESSERA_MACHINE_HOPPER_HOPPER_H_
@@ -39,6 +39,7 @@ typedef struct {
   const tes_instr_t* last_wgmma;
   int syncs;                                  // that it has arrived at
   struct tes_register_pool_t* register_pool;  // of a leader, once its cluster uses setmaxnreg
+  tes_id_t* written;                          // of a leader: room for its part's
 } tes_warpgroup_t;
 
 static inline tes_cluster_t* tes_cluster(const tes_code_t* code) { return code->chip_state; }

@@ -7,7 +7,8 @@
 #include "src/machine/core/record.h"
 #include "src/machine/ops/ops.h"
 
-#define MAX_WHILE_ITERATIONS (1 << 22)
+// A while loop is stopped sooner than the budget would, since it may never end.
+enum { LEAST_WHILE_ITERATIONS = 1 << 22, STEPS_PER_WHILE_ITERATION = 256 };
 
 // --- Instructions --------------------------------------------------------------------------------
 
@@ -72,14 +73,13 @@ static tes_progress_t run_while_start(tes_core_t* core, const tes_instr_t* in) {
 
 static tes_progress_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
   core->iterations[in->loop] = (tes_iteration_t){.index = core->iterations[in->loop].index + 1};
-  if (core->iterations[in->loop].index == MAX_WHILE_ITERATIONS) {
-    core->machine->is_spent = true;
-    return tes_fault(
-        core, in, TES_VERDICT_INCONCLUSIVE, NULL,
-        "this loop is still running after the limit of %d iterations; does it never end?",
-        MAX_WHILE_ITERATIONS);
-  }
-  return run_jump(core, in);
+  tes_machine_t* machine = core->machine;
+  int64_t most =
+      TES_MAX(LEAST_WHILE_ITERATIONS, machine->options.max_steps / STEPS_PER_WHILE_ITERATION);
+  if (core->iterations[in->loop].index < most) return run_jump(core, in);
+  const char* what = tes_format(
+      machine->arena, "this loop is still running after the limit of %lld iterations", (long long)most);
+  return tes_core_pass_limit(core, in, what, "--max-steps");
 }
 
 static tes_progress_t run_move(tes_core_t* core, const tes_instr_t* in) {
@@ -296,6 +296,7 @@ static void begin_loop(tes_decoder_t* d, bool is_parallel) {
   tes_loop_t loop = {.name = name, .first = next_index(d), .outer = d->loop};
   loop.is_inside_parallel =
       is_parallel || (d->loop != TES_NONE && d->code->loops.items[d->loop].is_inside_parallel);
+  loop.may_never_end = d->loop != TES_NONE && d->code->loops.items[d->loop].may_never_end;
   TES_PUSH(d->arena, &d->code->loops, loop);
   d->loop = (int)d->code->loops.count - 1;
 }
@@ -345,6 +346,7 @@ static tes_status_t decode_while(tes_decoder_t* d) {
   TES_TRY(move_all(d, carried, tes_op_operands(d->ir, d->op)));
   int start = tes_decode_emit(d, &while_start, NULL, NULL, 0);
   begin_loop(d, false);
+  d->code->loops.items[d->loop].may_never_end = true;
   instr_at(d, start)->immediate = d->loop;
 
   tes_values_t condition;

@@ -21,6 +21,9 @@ class Keywords(TypedDict, total=False):
     show_unreached: bool | None
     max_steps: int | None
     max_memory: int | str | None
+    max_orders: int | None
+    max_courses: int | None
+    no_shortcut: bool | None
     html: Path | None
     input_sets: Sequence[Sequence[Any]] | None  # each has the arguments of one more call
     requires: Callable[..., Any] | None  # the precondition, which is exported and has no flag

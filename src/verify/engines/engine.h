@@ -3,8 +3,9 @@
 // REDUCED (reduced.c, tables.c, sweep.pml) is one fixed Promela program, compiled with the
 // toolchain, that loads the model as tables and covers all schedules with a few runs. It is sound
 // only if no amount is negative, which the caller must check, and if no two waits compete, which it
-// reports as a broken ordering. It finds many faults at once. Its time is about the number of
-// actions times the number of accesses that can be open at once, and its memory is linear.
+// reports as a broken ordering. It finds many faults at once. It is spared the
+// orderings that follow from forced matches (model/forced.h). Its time is about the number of actions
+// times the number of other accesses that can be open at once, and its memory is linear.
 //
 // FULL (full.c, promela.c) writes the model as a Promela program of its own, has SPIN and a C
 // compiler build that, and tries every interleaving. It needs neither condition, and stops at its
@@ -34,6 +35,18 @@ typedef struct {
   const tes_equality_t* equality;  // that the conflicts were found with; or NULL
 } tes_problem_t;
 
+// problem.c. The first builds the problem's model, and the second its cells, reference run and
+// conflicts; in between, the caller may mark waived accesses. Each returns NULL, or else the reason
+// why the trace cannot be searched.
+const char* tes_problem_lower(tes_problem_t* problem, const tes_trace_t* trace,
+                              const bool* may_remain);
+const char* tes_problem_analyze(tes_problem_t* problem);
+
+typedef TES_VEC(const tes_ordering_t*) tes_ordering_list_t;
+
+// problem.c. The orderings that forced matches leave to the sweeps.
+tes_ordering_list_t tes_problem_spare(const tes_problem_t* problem, tes_effort_t* out_effort);
+
 typedef struct {
   const char* unfinished;  // why the search did not end, or NULL
   bool deadlock;
@@ -42,9 +55,11 @@ typedef struct {
   TES_VEC(tes_unwritten_read_t) unwritten_reads;  // only the full engine gives any
   const tes_run_t* trail;  // the run that leads to the full engine's one finding, or NULL
   const char* spin_version;
+  tes_effort_t effort;  // of the reduced engine
 } tes_outcome_t;
 
-// Each fails only if a tool cannot be started or a file written. The outcome is in the arena.
+// Each fails only if a tool cannot be started or a file written. The outcome is in the arena. Only
+// the first may be called in an attempt on that.
 tes_status_t tes_engine_reduced(const tes_problem_t* problem, tes_outcome_t* out_outcome);
 tes_status_t tes_engine_full(const tes_problem_t* problem, tes_outcome_t* out_outcome);
 

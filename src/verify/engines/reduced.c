@@ -56,36 +56,20 @@ static void read_outcome(const search_t* search, const tes_process_result_t* res
   }
 }
 
-static tes_status_t run_in(search_t* search, const char* directory, tes_outcome_t* outcome) {
-  const tes_problem_t* problem = search->problem;
-  tes_arena_t* arena = problem->arena;
-  TES_TRY(tes_file_write(problem->diag, tes_path_join(arena, directory, "tables"),
-                         search->tables.file, search->tables.size));
+// `scratch` is destroyed before pan starts, which then takes no more memory than that held.
+static tes_status_t run_pan(search_t* search, tes_arena_t* scratch, const char* directory,
+                            tes_process_result_t* out_result) {
+  tes_diag_t* diag = search->problem->diag;
+  tes_status_t status = tes_file_write(diag, tes_path_join(diag->arena, directory, "tables"),
+                                       search->tables.file, search->tables.size);
+  tes_arena_destroy(scratch);
+  TES_TRY(status);
   // The search has a handful of states, so pan needs next to no stack or hash table.
-  const char* argv[] = {tes_path_absolute(arena, problem->options->pan), "-m100", "-w10", "-n",
-                        NULL};
+  const char* argv[] = {tes_path_absolute(diag->arena, search->problem->options->pan), "-m100",
+                        "-w10", "-n", NULL};
   tes_command_t command = {
       .argv = argv, .directory = directory, .on_line = show_progress, .context = search};
-  tes_process_result_t result;
-  TES_TRY(tes_process_run(problem->diag, &command, &result));
-  read_outcome(search, &result, outcome);
-  return TES_OK;
-}
-
-static tes_status_t run(search_t* search, tes_outcome_t* outcome) {
-  const tes_problem_t* problem = search->problem;
-  if ((int64_t)search->tables.size > problem->options->max_memory) {
-    outcome->unfinished =
-        tes_format(problem->arena, "the search needs %s, over its budget of %s; raise --max-memory",
-                   tes_format_bytes(problem->arena, (int64_t)search->tables.size),
-                   tes_format_bytes(problem->arena, problem->options->max_memory));
-    return TES_OK;
-  }
-  tes_temporary_t directory;
-  TES_TRY(tes_temporary_create(problem->diag, &directory));
-  tes_status_t status = run_in(search, directory.path, outcome);
-  tes_temporary_remove(&directory);
-  return status;
+  return tes_process_run(diag, &command, out_result);
 }
 
 tes_status_t tes_engine_reduced(const tes_problem_t* problem, tes_outcome_t* out_outcome) {
@@ -94,9 +78,18 @@ tes_status_t tes_engine_reduced(const tes_problem_t* problem, tes_outcome_t* out
     return tes_error(problem->diag, TES_NOWHERE,
                      "the reduced engine's program, pan, is missing from this installation");
   }
-  tes_arena_t* scratch = tes_arena_create();
-  search_t search = {problem, tes_tables_build(scratch, problem)};
-  tes_status_t status = run(&search, out_outcome);
-  tes_arena_destroy(scratch);
+  tes_ordering_list_t orderings = tes_problem_spare(problem, &out_outcome->effort);
+  tes_arena_t* scratch = tes_arena_create_beside(problem->arena);
+  search_t search = {problem, tes_tables_build(scratch, problem, orderings)};
+  tes_temporary_t directory;
+  tes_status_t status = tes_temporary_create(problem->diag, &directory);
+  if (status != TES_OK) {
+    tes_arena_destroy(scratch);
+    return status;
+  }
+  tes_process_result_t result;
+  status = run_pan(&search, scratch, directory.path, &result);
+  tes_temporary_remove(&directory);
+  if (status == TES_OK) read_outcome(&search, &result, out_outcome);
   return status;
 }

@@ -342,13 +342,13 @@ inline thaw() {
   fi
 }
 
-/* Charges the steps so far to the budget. Once an ordering has broken the verdict is sure, so the
-   budget shrinks to a little more, for other findings. */
+/* Charges the steps so far to the budget. After a deadlock or a broken ordering the verdict is sure,
+   so the budget shrinks to a little more, for other findings. */
 inline count_steps() {
   kilosteps = kilosteps + steps / 1000;
   steps = steps % 1000;
   if
-  :: finding_count && kilostep_budget - kilosteps > kilosteps_after_finding ->
+  :: (finding_count || deadlocks) && kilostep_budget - kilosteps > kilosteps_after_finding ->
      kilostep_budget = kilosteps + kilosteps_after_finding
   :: else
   fi;

@@ -34,7 +34,7 @@ typedef struct {
   tes_arena_t* arena;
   const tes_problem_t* problem;
   const tes_model_t* model;
-  TES_VEC(const tes_ordering_t*) orderings;
+  tes_ordering_list_t orderings;
   tes_buckets_t orderings_of_action;
 
   uint32_t part_count;
@@ -49,14 +49,7 @@ typedef struct {
   tes_tables_t tables;
 } builder_t;
 
-static void gather_orderings(builder_t* builder) {
-  const tes_conflicts_t* conflicts = &builder->problem->conflicts;
-  for (size_t i = 0; i < conflicts->orderings.count; i++) {
-    TES_PUSH(builder->arena, &builder->orderings, &conflicts->orderings.items[i]);
-  }
-  for (size_t i = 0; i < builder->model->orderings.count; i++) {
-    TES_PUSH(builder->arena, &builder->orderings, &builder->model->orderings.items[i]);
-  }
+static void sort_orderings(builder_t* builder) {
   size_t count = builder->orderings.count;
   uint32_t* later = TES_NEW_ARRAY(builder->arena, uint32_t, count + 1);
   for (size_t i = 0; i < count; i++) later[i] = builder->orderings.items[i]->later;
@@ -120,11 +113,12 @@ static void number_points(builder_t* builder) {
   TES_VEC(tes_point_t) points = {0};
   for (uint32_t i = 0; i < run->count; i++) {
     for (tes_point_t point = 2 * run->order[i]; point <= tes_end_point(run->order[i]); point++) {
-      if (ids[point]) TES_PUSH(builder->arena, &points, point);
+      if (ids[point]) TES_PUSH_LARGE(builder->arena, &points, point);
     }
   }
   for (tes_point_t point = 0; point < 2 * model->actions.count; point++) {
-    if (ids[point] && !run->rank[tes_point_action(point)]) TES_PUSH(builder->arena, &points, point);
+    if (!ids[point] || run->rank[tes_point_action(point)]) continue;
+    TES_PUSH_LARGE(builder->arena, &points, point);
   }
   uint32_t* parts = TES_NEW_ARRAY(builder->arena, uint32_t, points.count + 1);
   for (size_t i = 0; i < points.count; i++) {
@@ -185,6 +179,12 @@ static void encode_checks(builder_t* builder, uint32_t action, check_t* checks) 
 }
 
 // An access that is in no ordering is left out.
+static bool is_kept(const builder_t* builder, uint32_t index) {
+  const uint32_t* checks = &builder->orderings_of_action.starts[index];
+  return builder->model->actions.items[index].counter || checks[0] < checks[1] ||
+         builder->point_ids[tes_end_point(index)];
+}
+
 static void encode_threads(builder_t* builder, action_t* actions, check_t* checks,
                            thread_t* threads) {
   int32_t count = 0;
@@ -192,10 +192,9 @@ static void encode_threads(builder_t* builder, action_t* actions, check_t* check
     const tes_thread_t* thread = &builder->model->threads.items[builder->threads.items[t]];
     threads[t + 1].first_action = count;
     for (uint32_t index = thread->first_action; index < thread->end_action; index++) {
-      action_t action = encode_action(builder, index);
+      if (!is_kept(builder, index)) continue;
+      actions[count++] = encode_action(builder, index);
       encode_checks(builder, index, checks);
-      bool has_checks = (uint32_t)action.first_check < builder->tables.check_count;
-      if (action.counter || action.end_point || has_checks) actions[count++] = action;
     }
     threads[t + 1].end_action = count;
   }
@@ -207,9 +206,11 @@ enum { SECTION_COUNT = OPEN + 1 };
 
 static void lay_out_sections(builder_t* builder, void** out_sections) {
   size_t points = builder->tables.point_count + 1;
+  size_t actions = 1;
+  for (uint32_t i = 0; i < builder->model->actions.count; i++) actions += is_kept(builder, i);
   uint64_t sizes[SECTION_COUNT] = {
       [SETTINGS] = 3 * sizeof(int32_t),
-      [ACTIONS] = (builder->model->actions.count + 1) * sizeof(action_t),
+      [ACTIONS] = actions * sizeof(action_t),
       [CHECKS] = builder->orderings.count * sizeof(check_t),
       [THREADS] = (builder->model->threads.count + 1) * sizeof(thread_t),
       [COUNTERS] = (builder->model->counters.count + 1) * sizeof(counter_t),
@@ -247,11 +248,11 @@ static void fill_sections(builder_t* builder, void** sections) {
   }
 }
 
-tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem) {
-  builder_t builder = {.arena = arena, .problem = problem, .model = problem->model};
-  gather_orderings(&builder);
-  builder.tables.orderings =
-      TES_NEW_ARRAY(arena, const tes_ordering_t*, builder.orderings.count + 1);
+tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem,
+                              tes_ordering_list_t orderings) {
+  builder_t builder = {arena, problem, problem->model, .orderings = orderings};
+  sort_orderings(&builder);
+  builder.tables.orderings = TES_NEW_ARRAY(problem->arena, const tes_ordering_t*, orderings.count + 1);
   find_parts(&builder);
   number_threads_and_counters(&builder);
   number_points(&builder);

@@ -14,6 +14,8 @@ typedef struct {
   uint32_t check_count;
 } tes_tables_t;
 
-tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem);
+// The file is in `arena`, and the rest in the problem's.
+tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem,
+                              tes_ordering_list_t orderings);
 
 #endif  // TESSERA_VERIFY_ENGINES_TABLES_H_

@@ -28,6 +28,11 @@ tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* pr
   return explainer;
 }
 
+void tes_explainer_release(tes_explainer_t* explainer) {
+  tes_arena_destroy(explainer->in_order_arena);
+  explainer->in_order_arena = NULL;
+}
+
 // Which of the program's launches `action` is in, from 1; or 0 if there is no other.
 static int launch_of(const tes_explainer_t* explainer, uint32_t action) {
   const tes_model_t* model = explainer->problem->model;

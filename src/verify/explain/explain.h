@@ -29,11 +29,15 @@ typedef struct {
   tes_describer_t words;
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
+  tes_arena_t* in_order_arena;
+  bool lacks_memory;  // for those
   TES_VEC(int64_t) launches;  // the numbers of those that are kernels, and not the host's work
 } tes_explainer_t;
 
 tes_explainer_t tes_explainer_create(tes_arena_t* arena, const tes_problem_t* problem,
                                      const tes_trace_t* trace);
+
+void tes_explainer_release(tes_explainer_t* explainer);  // accepts a zeroed one
 
 // race.c. `trail` may be NULL. False if the replay does not break the ordering.
 bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* ordering,

@@ -78,25 +78,38 @@ static bool can_begin_during(tes_arena_t* arena, const tes_model_t* model, const
 // Whether the two accesses can still overlap if DMAs keep `order`.
 static bool survives_order(const race_t* race, tes_in_order_t order) {
   tes_model_t** model = &race->explainer->in_order[order];
-  if (!*model) *model = tes_model_lower(race->model->arena, race->words.trace, order, NULL);
-  tes_arena_t* scratch = tes_arena_create();
+  tes_arena_t* arena = race->explainer->in_order_arena;
+  if (!*model) *model = tes_model_lower(arena, race->words.trace, order, NULL);
+  tes_arena_t* scratch = tes_arena_create_beside(arena);
   bool survives = can_begin_during(scratch, *model, &race->earlier, &race->later) &&
                   can_begin_during(scratch, *model, &race->later, &race->earlier);
   tes_arena_destroy(scratch);
   return survives;
 }
 
-static void note_reordering(const race_t* race) {
-  bool has_dma =
-      race->earlier.event->kind == TES_EVENT_DMA || race->later.event->kind == TES_EVENT_DMA;
-  // The replay of a full search's finding would need its trail.
-  if (!has_dma || race->model->negative_event != TES_UNREACHED) return;
-  if (race->earlier.event == race->later.event || survives_order(race, TES_ORDER_ALL)) return;
+static void try_orders(void* context) {
+  const race_t* race = context;
+  if (survives_order(race, TES_ORDER_ALL)) return;
   race->finding->needs_reordering = true;
   bool is_route_enough = race->explainer->problem->options->dma_order == TES_DMA_ORDER_ANY &&
                          !survives_order(race, TES_ORDER_REMOTE);
   add_note(race, SAY(race, "this race needs DMAs to finish out of order%s",
                      is_route_enough ? "; --dma-order route rules it out" : ", as they may"));
+}
+
+// The note is left out where there is no memory for the other models.
+static void note_reordering(race_t* race) {
+  tes_explainer_t* explainer = race->explainer;
+  bool has_dma =
+      race->earlier.event->kind == TES_EVENT_DMA || race->later.event->kind == TES_EVENT_DMA;
+  // The replay of a full search's finding would need its trail.
+  if (!has_dma || race->model->negative_event != TES_UNREACHED) return;
+  if (race->earlier.event == race->later.event || explainer->lacks_memory) return;
+  if (!explainer->in_order_arena) {
+    explainer->in_order_arena = tes_arena_create_metered(tes_arena_meter(race->model->arena));
+  }
+  explainer->lacks_memory = !tes_arena_attempt(explainer->in_order_arena, try_orders, race);
+  if (explainer->lacks_memory) tes_explainer_release(explainer);
 }
 
 // The wait that would take a DMA's last byte from `semaphore` if DMAs ended in order.
@@ -125,7 +138,7 @@ static const tes_event_t* last_part(const tes_event_t* event) {
 
 // Whether the later side cannot begin before `wait`, of another lane, has passed.
 static bool holds_back_later(const race_t* race, uint32_t wait) {
-  tes_arena_t* scratch = tes_arena_create();
+  tes_arena_t* scratch = tes_arena_create_beside(race->model->arena);
   tes_run_t run = tes_run_longest(scratch, race->model, tes_end_point(wait));
   bool holds_back = run.rank[race->later.action] == 0;
   tes_arena_destroy(scratch);
@@ -451,7 +464,7 @@ static void name_object(race_t* race) {
 bool tes_explain_ordering(tes_explainer_t* explainer, const tes_ordering_t* ordering,
                           const tes_run_t* trail, tes_finding_t* out_finding) {
   const tes_model_t* model = explainer->problem->model;
-  tes_arena_t* scratch = tes_arena_create();
+  tes_arena_t* scratch = tes_arena_create_beside(model->arena);
   tes_run_t run = trail ? *trail : tes_run_longest(scratch, model, ordering->earlier);
   bool is_broken = run.rank[ordering->later] != 0;
   if (is_broken) {

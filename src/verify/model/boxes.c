@@ -61,10 +61,10 @@ static bool place(tes_boxes_t* boxes, tes_id_t region, int64_t offset, extent_t 
       return place_with_carry(boxes, region, offset, extent, level);
     }
   }
-  TES_PUSH(boxes->arena, &boxes->regions, region);
+  TES_PUSH_LARGE(boxes->arena, &boxes->regions, region);
   for (int level = 0; level < boxes->levels; level++) {
     int64_t low = digit(boxes, offset, level);
-    TES_PUSH(boxes->arena, &boxes->sides, (tes_interval_t){low, low + extent.at[level]});
+    TES_PUSH_LARGE(boxes->arena, &boxes->sides, (tes_interval_t){low, low + extent.at[level]});
   }
   return boxes->regions.count <= TES_MAX_BOXES;
 }

@@ -9,7 +9,7 @@
 #include "src/trace/trace.h"
 
 #define TES_MAX_LEVELS 12
-#define TES_MAX_BOXES (4 << 20)
+#define TES_MAX_BOXES (1 << 28)
 
 typedef struct {
   int64_t low;

@@ -11,7 +11,10 @@
 #include "src/verify/model/boxes.h"
 #include "src/verify/model/buckets.h"
 
-enum { MAX_CELLS = 32 << 20, BYTES_PER_CELL = 128, MAX_WORK = 1 << 28 };
+enum {
+  MAX_CELLS = 1 << 30,  // and pieces, so that 32 bits number them
+  STEPS_PER_BOX = 64,   // each time that it is sorted
+};
 
 typedef struct {
   int64_t low;
@@ -36,8 +39,7 @@ typedef struct {
   TES_VEC(piece_t) pieces;
   uint32_t* last_piece;  // by region; one more than its index
   uint32_t cell_count;
-  uint32_t max_cells;  // and pieces
-  int64_t work;
+  int64_t steps_left;
 } cutter_t;
 
 // Also orders start_t, whose first member is the key.
@@ -61,8 +63,8 @@ static void find_cuts(cutter_t* cutter, int level, const uint32_t* boxes, size_t
   level_t* state = &cutter->levels[level];
   state->cuts.count = 0;
   for (size_t i = 0; i < count; i++) {
-    TES_PUSH(cutter->arena, &state->cuts, side(cutter, boxes[i], level).low);
-    TES_PUSH(cutter->arena, &state->cuts, side(cutter, boxes[i], level).high);
+    TES_PUSH_LARGE(cutter->arena, &state->cuts, side(cutter, boxes[i], level).low);
+    TES_PUSH_LARGE(cutter->arena, &state->cuts, side(cutter, boxes[i], level).high);
   }
   int64_t* cuts = state->cuts.items;
   qsort(cuts, state->cuts.count, sizeof *cuts, compare_offsets);
@@ -89,7 +91,7 @@ static void number_cells(cutter_t* cutter, const uint32_t* boxes, size_t count) 
     if (*last && cutter->pieces.items[*last - 1].cells.end == piece.cells.first) {
       cutter->pieces.items[*last - 1].cells.end = piece.cells.end;
     } else {
-      TES_PUSH(cutter->arena, &cutter->pieces, piece);
+      TES_PUSH_LARGE(cutter->arena, &cutter->pieces, piece);
       *last = (uint32_t)cutter->pieces.count;
     }
   }
@@ -102,7 +104,7 @@ static bool cut_slabs(cutter_t* cutter, int level, const uint32_t* boxes, size_t
   level_t* state = &cutter->levels[level];
   state->starts.count = state->crossing.count = 0;
   for (size_t i = 0; i < count; i++) {
-    TES_PUSH(cutter->arena, &state->starts, (start_t){side(cutter, boxes[i], level).low, boxes[i]});
+    TES_PUSH_LARGE(cutter->arena, &state->starts, (start_t){side(cutter, boxes[i], level).low, boxes[i]});
   }
   qsort(state->starts.items, count, sizeof(start_t), compare_offsets);
   size_t next = 0;
@@ -115,7 +117,7 @@ static bool cut_slabs(cutter_t* cutter, int level, const uint32_t* boxes, size_t
     }
     state->crossing.count = kept;
     for (; next < count && state->starts.items[next].low == low; next++) {
-      TES_PUSH(cutter->arena, &state->crossing, state->starts.items[next].box);
+      TES_PUSH_LARGE(cutter->arena, &state->crossing, state->starts.items[next].box);
     }
     if (!cut(cutter, level - 1, state->crossing.items, state->crossing.count)) return false;
   }
@@ -124,12 +126,12 @@ static bool cut_slabs(cutter_t* cutter, int level, const uint32_t* boxes, size_t
 
 static bool cut(cutter_t* cutter, int level, const uint32_t* boxes, size_t count) {
   if (count == 0) return true;
-  cutter->work += (int64_t)count;
-  if (cutter->work > MAX_WORK) return false;
+  cutter->steps_left -= STEPS_PER_BOX * (int64_t)count;
+  if (cutter->steps_left < 0) return false;
   find_cuts(cutter, level, boxes, count);
   if (level > 0) return cut_slabs(cutter, level, boxes, count);
   number_cells(cutter, boxes, count);
-  return cutter->cell_count <= cutter->max_cells && cutter->pieces.count <= cutter->max_cells;
+  return cutter->cell_count <= MAX_CELLS && cutter->pieces.count <= MAX_CELLS;
 }
 
 // Sorts and joins the `count` spans at `spans`, and returns how many remain.
@@ -173,7 +175,7 @@ static tes_id_t cut_buffers(cutter_t* cutter, const tes_trace_t* trace, const bo
     size_t count = regions.starts[buffer + 1] - first;
     if (!tes_boxes_fill(&cutter->boxes, trace, &regions.items[first], count)) return buffer;
     size_t box_count = cutter->boxes.regions.count;
-    while (all.count < box_count) TES_PUSH(cutter->arena, &all, (uint32_t)all.count);
+    while (all.count < box_count) TES_PUSH_LARGE(cutter->arena, &all, (uint32_t)all.count);
     out_of_buffer[buffer].first = cutter->cell_count;
     if (!cut(cutter, cutter->boxes.levels - 1, all.items, box_count)) return buffer;
     out_of_buffer[buffer].end = cutter->cell_count;
@@ -182,11 +184,11 @@ static tes_id_t cut_buffers(cutter_t* cutter, const tes_trace_t* trace, const bo
 }
 
 tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_trace_t* trace, const bool* is_wanted,
-                       int64_t max_bytes, tes_cells_t* out_cells) {
-  tes_arena_t* scratch = tes_arena_create();
+                       int64_t max_steps, tes_cells_t* out_cells) {
+  tes_arena_t* scratch = tes_arena_create_beside(arena);
   cutter_t cutter = {.arena = scratch,
                      .boxes = {.arena = scratch},
-                     .max_cells = (uint32_t)TES_MIN(max_bytes / BYTES_PER_CELL, MAX_CELLS),
+                     .steps_left = TES_MAX(max_steps, TES_LEAST_MODEL_STEPS),
                      .last_piece = TES_NEW_ARRAY(scratch, uint32_t, trace->regions.count)};
   out_cells->of_buffer = TES_NEW_ARRAY(arena, tes_span_t, trace->buffers.count);
   tes_id_t failed = cut_buffers(&cutter, trace, is_wanted, out_cells->of_buffer);

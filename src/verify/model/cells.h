@@ -6,6 +6,9 @@
 
 #include "src/trace/trace.h"
 
+// Making a model may take this many steps, however few its search may.
+#define TES_LEAST_MODEL_STEPS 10000000
+
 // The numbers from `first` up to, but not including, `end`.
 typedef struct {
   uint32_t first;
@@ -22,9 +25,9 @@ typedef struct {
 } tes_cells_t;
 
 // Only buffers for which `is_wanted` holds get cells. Returns none, or a buffer whose regions are
-// too intricate to cut within the limits.
+// too intricate to cut in that many steps.
 tes_id_t tes_cells_cut(tes_arena_t* arena, const tes_trace_t* trace, const bool* is_wanted,
-                       int64_t max_bytes, tes_cells_t* out_cells);
+                       int64_t max_steps, tes_cells_t* out_cells);
 
 bool tes_cells_overlap(const tes_cells_t* cells, tes_id_t region, tes_id_t other);
 

@@ -4,8 +4,10 @@
 
 #include <string.h>
 
-static const int64_t max_touches = INT64_C(1) << 30;
-enum { MAX_ORDERINGS = 32 << 20, BYTES_PER_ORDERING = 128 };
+enum {
+  MAX_ORDERINGS = 1 << 30,  // and links, so that 32 bits number them
+  STEPS_PER_TOUCH = 16,     // of a cell
+};
 
 // Points are stored as one more than themselves, so that 0 is none.
 typedef struct {
@@ -43,6 +45,7 @@ typedef struct {
   const tes_equality_t* equality;
   group_t* groups;  // by cell; or NULL
   int64_t touches;
+  int64_t max_touches;
   TES_VEC(link_t) links;
   uint32_t free_link;
   uint32_t* ordered_for;  // by point: one more than the last thread that was ordered after it
@@ -91,7 +94,7 @@ static void order(tracker_t* tracker, tes_ordering_t ordering) {
   if (tracker->ordered_for[ordering.earlier] == thread + 1) return;
   tracker->ordered_for[ordering.earlier] = thread + 1;
   if (is_own_past(tracker, ordering.earlier, thread)) return;
-  TES_PUSH(tracker->arena, &tracker->found->orderings, ordering);
+  TES_PUSH_LARGE(tracker->arena, &tracker->found->orderings, ordering);
 }
 
 static void order_access(tracker_t* tracker, tes_point_t earlier, uint32_t action,
@@ -114,7 +117,7 @@ static void remember(tracker_t* tracker, uint32_t* list, tes_point_t point) {
     tracker->links.items[*list] = link;
   } else {
     *list = (uint32_t)tracker->links.count;
-    TES_PUSH(tracker->scratch, &tracker->links, link);
+    TES_PUSH_LARGE(tracker->scratch, &tracker->links, link);
   }
 }
 
@@ -165,7 +168,7 @@ static void read_cells(tracker_t* tracker, uint32_t index) {
     }
   }
   if (is_written) return;
-  TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, false});
+  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, false});
 }
 
 static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
@@ -203,7 +206,7 @@ static void overwrite_group(tracker_t* tracker, uint32_t c, uint32_t index, grou
     begin_group(tracker, cell, group, kind);
   } else if (kind == OF_EQUAL_WRITES &&
              (!count || tracker->found->equal_writes.items[count - 1] != index)) {
-    TES_PUSH(tracker->arena, &tracker->found->equal_writes, index);
+    TES_PUSH_LARGE(tracker->arena, &tracker->found->equal_writes, index);
   }
   order_after_once(tracker, group->before, &group->last_writer, index,
                    tracker->model->actions.items[index].write);
@@ -229,7 +232,7 @@ static void write_cells(tracker_t* tracker, uint32_t index) {
     }
   }
   if (was_written || !action->adds) return;
-  TES_PUSH(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, true});
+  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, true});
 }
 
 static bool is_order_seen(const tes_model_t* model, uint32_t add) {
@@ -285,7 +288,7 @@ static bool prepare_cells(tracker_t* tracker) {
   for (uint32_t i = 0; i < tracker->run->count; i++) {
     const tes_action_t* action = &tracker->model->actions.items[tracker->run->order[i]];
     tracker->touches += count_cells(cells, action->read) + count_cells(cells, action->write);
-    if (tracker->touches > max_touches) return false;
+    if (tracker->touches > tracker->max_touches) return false;
     for (uint32_t s = cells->of_region[action->write].first;
          s < cells->of_region[action->write].end; s++) {
       for (uint32_t c = cells->spans[s].first; c < cells->spans[s].end; c++) {
@@ -303,27 +306,27 @@ static void order_action(tracker_t* tracker, uint32_t index) {
 }
 
 // Gives each action of the run to `visit`, with a tracker that starts afresh. False past a limit.
-static bool walk(tracker_t tracker, bool has_groups, size_t most,
+static bool walk(tracker_t tracker, bool has_groups,
                  void (*visit)(tracker_t* tracker, uint32_t index)) {
   const tes_model_t* model = tracker.model;
-  tes_arena_t* scratch = tracker.scratch = tes_arena_create();
+  tes_arena_t* scratch = tracker.scratch = tes_arena_create_beside(tracker.arena);
   tracker.states = TES_NEW_ARRAY(scratch, cell_t, tracker.cells->count + 1);
   if (has_groups) tracker.groups = TES_NEW_ARRAY(scratch, group_t, tracker.cells->count + 1);
   tracker.ordered_for = TES_NEW_ARRAY(scratch, uint32_t, 2 * model->actions.count + 1);
   tracker.last_wait = TES_NEW_ARRAY(scratch, uint32_t, model->counters.count);
-  TES_PUSH(scratch, &tracker.links, (link_t){0});
+  TES_PUSH_LARGE(scratch, &tracker.links, (link_t){0});
   bool fits = prepare_cells(&tracker);
   for (uint32_t i = 0; fits && i < tracker.run->count; i++) {
     visit(&tracker, tracker.run->order[i]);
-    fits = tracker.links.count <= most && tracker.found->orderings.count <= most &&
-           tracker.touches <= max_touches;
+    fits = tracker.links.count <= MAX_ORDERINGS && tracker.found->orderings.count <= MAX_ORDERINGS &&
+           tracker.touches <= tracker.max_touches;
   }
   tes_arena_destroy(scratch);
   return fits;
 }
 
 bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_bytes,
+                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_steps,
                         tes_conflicts_t* out_conflicts) {
   memset(out_conflicts, 0, sizeof *out_conflicts);
   bool has_adds = false;
@@ -339,8 +342,8 @@ bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_
                        .found = out_conflicts,
                        .reason = TES_REASON_CONFLICT,
                        .equality = equality};
-  size_t most = (size_t)TES_MIN(max_bytes / BYTES_PER_ORDERING, MAX_ORDERINGS);
-  if (!walk(tracker, equality || has_adds, most, order_action)) return false;
+  tracker.max_touches = TES_MAX(max_steps, TES_LEAST_MODEL_STEPS) / STEPS_PER_TOUCH;
+  if (!walk(tracker, equality || has_adds, order_action)) return false;
   tracker.reason = TES_REASON_SHIFTING_DATA;
-  return !has_seen_order || walk(tracker, true, most, order_add);
+  return !has_seen_order || walk(tracker, true, order_add);
 }

@@ -37,9 +37,9 @@ typedef struct {
 // By buffer: whether it could have a race or an unwritten read at all, and so needs cells.
 bool* tes_conflicts_suspects(tes_arena_t* arena, const tes_model_t* model);
 
-// `equality` may be NULL. False if the accesses touch too many cells.
+// `equality` may be NULL. False if the accesses touch too many cells for that many steps.
 bool tes_conflicts_find(tes_arena_t* arena, const tes_model_t* model, const tes_cells_t* cells,
-                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_bytes,
+                        const tes_run_t* run, const tes_equality_t* equality, int64_t max_steps,
                         tes_conflicts_t* out_conflicts);
 
 #endif  // TESSERA_VERIFY_MODEL_CONFLICTS_H_

@@ -8,14 +8,14 @@
 
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane) {
   uint32_t next = (uint32_t)lowering->model->actions.count;
-  TES_PUSH(lowering->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
+  TES_PUSH_LARGE(lowering->model->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
 }
 
 uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action) {
   tes_model_t* model = lowering->model;
   action.thread = (uint32_t)model->threads.count - 1;
   action.event = lowering->event;
-  TES_PUSH(lowering->arena, &model->actions, action);
+  TES_PUSH_LARGE(lowering->model->arena, &model->actions, action);
   return model->threads.items[action.thread].end_action++;
 }
 
@@ -26,7 +26,7 @@ uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_i
 }
 
 tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
-  TES_PUSH(lowering->arena, &lowering->model->counters, (tes_counter_t){.unit = 1});
+  TES_PUSH_LARGE(lowering->model->arena, &lowering->model->counters, (tes_counter_t){.unit = 1});
   return (tes_id_t)lowering->model->counters.count - 1;
 }
 
@@ -35,12 +35,12 @@ void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
   uint32_t earlier = tes_point_action(ordering.earlier);
   bool in_program_order = actions[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
                           actions[earlier].thread == actions[ordering.later].thread;
-  if (!in_program_order) TES_PUSH(lowering->arena, &lowering->model->orderings, ordering);
+  if (!in_program_order) TES_PUSH_LARGE(lowering->model->arena, &lowering->model->orderings, ordering);
 }
 
 void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reason) {
   if (lowering->model->refusal) return;
-  lowering->model->refusal = reason;
+  lowering->model->refusal = tes_arena_strdup(lowering->model->arena, reason);
   lowering->model->refusal_site = site;
 }
 
@@ -249,36 +249,34 @@ static void lower_lane(tes_lowering_t* lowering, tes_id_t lane) {
 }
 
 static tes_model_t* create_model(tes_arena_t* arena, const tes_trace_t* trace,
-                                 const bool* may_remain) {
+                                 tes_in_order_t in_order, const bool* may_remain) {
   tes_model_t* model = TES_NEW(arena, tes_model_t);
   *model = (tes_model_t){.arena = arena, .trace = trace, .negative_event = TES_UNREACHED};
   size_t count = trace->events.count + 1;
   model->main_action =
       memset(TES_NEW_ARRAY(arena, uint32_t, count), 0xff, sizeof(uint32_t) * count);
-  model->read_action = TES_NEW_ARRAY(arena, uint32_t, count);
-  model->write_action = TES_NEW_ARRAY(arena, uint32_t, count);
-  // Growing would leave copies behind in the arena, while pages that are never touched cost
-  // nothing.
-  model->actions.capacity = 2 * count;
-  model->actions.items = TES_NEW_ARRAY(arena, tes_action_t, model->actions.capacity);
-  model->counters.capacity = count + trace->semaphores.count;
-  model->counters.items = TES_NEW_ARRAY(arena, tes_counter_t, model->counters.capacity);
+  model->read_action = model->write_action = model->main_action;
+  if (in_order != TES_ORDER_NONE) {
+    model->read_action = TES_NEW_ARRAY(arena, uint32_t, count);
+    model->write_action = TES_NEW_ARRAY(arena, uint32_t, count);
+  }
   for (tes_id_t id = 0; id < trace->semaphores.count; id++) {
     bool counts = id && trace->semaphores.items[id].kind < TES_SEMAPHORE_MBARRIER;
     tes_counter_t counter = {id, 0, counts && !(may_remain && may_remain[id])};
-    TES_PUSH(arena, &model->counters, counter);
+    TES_PUSH_LARGE(arena, &model->counters, counter);
   }
   return model;
 }
 
 tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_in_order_t in_order,
                              const bool* may_remain) {
+  tes_arena_t* scratch = tes_arena_create_beside(arena);
   tes_lowering_t lowering = {
-      .arena = arena,
+      .arena = scratch,
       .trace = trace,
-      .model = create_model(arena, trace, may_remain),
+      .model = create_model(arena, trace, in_order, may_remain),
       .in_order = in_order,
-      .lane_events = TES_BUCKETS(arena, trace->events, lane, trace->lanes.count),
+      .lane_events = TES_BUCKETS(scratch, trace->events, lane, trace->lanes.count),
   };
   choose_units(&lowering);
   tes_lower_plan_launches(&lowering);
@@ -291,5 +289,6 @@ tes_model_t* tes_model_lower(tes_arena_t* arena, const tes_trace_t* trace, tes_i
   }
   tes_lower_order_lifetimes(&lowering);
   tes_lower_order_phases(&lowering);
+  tes_arena_destroy(scratch);
   return lowering.model;
 }

@@ -41,12 +41,12 @@ uint32_t tes_lower_async(tes_lowering_t* lowering, const tes_event_t* event) {
     if (event->queue == TES_QUEUE_BULK) group->read_counter = tes_lower_counter(lowering);
   }
   uint32_t action = start_work(lowering, event, group);
-  TES_PUSH(lowering->arena, &queue->members, action);
+  TES_PUSH_LARGE(lowering->arena, &queue->members, action);
   return action;
 }
 
 static void close_group(tes_lowering_t* lowering, tes_commit_queue_t* queue) {
-  TES_PUSH(lowering->arena, &queue->groups, queue->open);
+  TES_PUSH_LARGE(lowering->arena, &queue->groups, queue->open);
   queue->open = (tes_group_t){0};
 }
 

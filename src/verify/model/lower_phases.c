@@ -39,7 +39,7 @@ static void open_phase(planner_t* planner, tes_id_t semaphore) {
   planner->current[semaphore] = (uint32_t)model->phases.count;
   if (previous) model->phases.items[previous].next = planner->current[semaphore];
   if (!previous) planner->lowering->first_phase[semaphore] = planner->current[semaphore];
-  TES_PUSH(model->arena, &model->phases,
+  TES_PUSH_LARGE(model->arena, &model->phases,
            (tes_phase_t){.semaphore = semaphore, .number = number, .previous = previous});
 }
 
@@ -51,7 +51,7 @@ static void sleep_on(planner_t* planner, tes_id_t semaphore, tes_id_t lane) {
 static void wake(planner_t* planner, tes_id_t semaphore) {
   uint32_t* sleeper = &planner->sleeper[semaphore];
   for (; *sleeper; *sleeper = planner->next_lane[*sleeper - 1]) {
-    TES_PUSH(planner->lowering->arena, &planner->ready, *sleeper - 1);
+    TES_PUSH_LARGE(planner->lowering->arena, &planner->ready, *sleeper - 1);
   }
 }
 
@@ -114,16 +114,14 @@ static void advance(planner_t* planner, tes_id_t lane) {
   }
 }
 
-void tes_lower_plan_phases(tes_lowering_t* lowering) {
+static void run_plan(tes_lowering_t* lowering) {
   const tes_trace_t* trace = lowering->trace;
   tes_arena_t* arena = lowering->arena;
-  tes_model_t* model = lowering->model;
   lowering->phase_of = TES_NEW_ARRAY(arena, uint32_t, trace->events.count + 1);
   lowering->is_surplus = TES_NEW_ARRAY(arena, bool, trace->events.count + 1);
   lowering->turn = TES_NEW_ARRAY(arena, uint32_t, trace->events.count + 1);
   lowering->first_phase = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count);
   lowering->lane_limit = TES_NEW_ARRAY(arena, uint32_t, trace->lanes.count + 1);
-  TES_PUSH(arena, &model->phases, (tes_phase_t){0});
   planner_t planner = {
       .lowering = lowering,
       .current = TES_NEW_ARRAY(arena, uint32_t, trace->semaphores.count),
@@ -141,6 +139,23 @@ void tes_lower_plan_phases(tes_lowering_t* lowering) {
       lowering->lane_limit[lane]++;  // the wait that it is stuck in
     }
   }
+}
+
+static bool has_phases_or_groups(const tes_trace_t* trace) {
+  for (size_t i = 0; i < trace->events.count; i++) {
+    const tes_event_t* event = &trace->events.items[i];
+    if (uses_mbarrier(trace, event) || (event->kind == TES_EVENT_GROUP_WAIT && event->semaphore)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void tes_lower_plan_phases(tes_lowering_t* lowering) {
+  tes_model_t* model = lowering->model;
+  TES_PUSH_LARGE(model->arena, &model->phases, (tes_phase_t){0});
+  lowering->lane_limit = lowering->lane_events.starts + 1;
+  if (has_phases_or_groups(lowering->trace)) run_plan(lowering);
   model->first_phase_counter = (tes_id_t)model->counters.count - 1;
   for (size_t i = 1; i < model->phases.count; i++) {
     tes_id_t counter = tes_lower_counter(lowering);

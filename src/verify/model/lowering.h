@@ -49,7 +49,7 @@ typedef struct {
 } tes_route_t;
 
 typedef struct {
-  tes_arena_t* arena;
+  tes_arena_t* arena;  // for scratch
   const tes_trace_t* trace;
   tes_model_t* model;
   tes_in_order_t in_order;

@@ -165,6 +165,18 @@ static void add_branches(const tes_verification_t* verification, tes_remarks_t* 
   if (unlisted.count) TES_PUSH(verification->arena, notes, sum_up_branches(verification, unlisted));
 }
 
+static const char* describe_effort(tes_arena_t* arena, tes_effort_t effort) {
+  tes_text_t text = {.arena = arena};
+  tes_text_printf(&text, "SPIN ran the model, and searched %" PRId64 " of its %s", effort.swept,
+                  counted(arena, effort.swept + effort.forced + effort.repeated, "ordering",
+                          "orderings"));
+  if (effort.forced) tes_text_printf(&text, "; forced matches show %" PRId64, effort.forced);
+  if (effort.repeated) {
+    tes_text_printf(&text, "; %" PRId64 " are in blocks that repeat others", effort.repeated);
+  }
+  return text.data;
+}
+
 tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) {
   tes_arena_t* arena = verification->arena;
   tes_remarks_t notes = {0};
@@ -201,6 +213,9 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
   }
   for (size_t i = 0; i < verification->remarks.count; i++) {
     add_note(verification, &notes, verification->remarks.items[i]);
+  }
+  if (verification->ran_reduced && !verification->ran_full && !verification->findings.count) {
+    TES_PUSH(arena, &notes, (tes_remark_t){.text = describe_effort(arena, verification->effort)});
   }
   return notes;
 }
