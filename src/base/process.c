@@ -87,7 +87,7 @@ typedef struct {
   int socket;  // or -1
 } start_t;
 
-// Runs after fork, so it only makes system calls. If it gets no further, `failure` receives errno.
+// Runs in the parent's memory, so it only makes system calls. If it gets no further, `failure` receives errno.
 static _Noreturn void become(const start_t* start, int failure) {
   const tes_command_t* command = start->command;
   sigset_t none;
@@ -105,6 +105,14 @@ static _Noreturn void become(const start_t* start, int failure) {
   }
   int cause = errno;
   _exit(write(failure, &cause, sizeof cause) < 0 ? 126 : 127);
+}
+
+// posix_spawn cannot set a limit or a signal for the parent's death, and after fork each page of a
+// large parent would fault once more.
+static pid_t spawn(const start_t* start, int failure) {
+  pid_t child = vfork();  // NOLINT(*-vfork)
+  if (child == 0) become(start, failure);  // NOLINT(*.Vfork)
+  return child;
 }
 
 static int wait_for(pid_t child) {
@@ -126,8 +134,7 @@ static tes_status_t start_child(tes_diag_t* diag, const tes_command_t* command, 
                    child_environment(diag->arena, command->environment), output, socket};
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0) return cannot_run(diag, command, errno);
-  pid_t child = *out_child = fork();
-  if (child == 0) become(&start, failure[1]);
+  pid_t child = *out_child = spawn(&start, failure[1]);
   int cause = child < 0 ? errno : 0;
   close(failure[1]);
   if (child > 0 && read(failure[0], &cause, sizeof cause) > 0) wait_for(child);

@@ -296,15 +296,16 @@ TEST(trace, control_by_a_semaphores_value_is_inconclusive) {
   release(&f);
 }
 
-TEST(trace, a_core_has_a_limit_of_events) {
+TEST(trace, a_counted_loop_is_not_said_to_be_endless) {
   fixture_t f;
   const char* body =
       "%n = arith.constant 2000000000 : i32 scf.for %i = %zero to %n step %one : i32 {\n"
       "memref.store %x, %out[%0] : !t memref.store %x, %out[%1] : !t }";
-  EXPECT_EQ(run(&f, body, (tes_machine_options_t){.mode = TES_MACHINE_TRACE}), TES_FINDING);
+  tes_machine_options_t options = {.mode = TES_MACHINE_TRACE, .max_memory_bytes = 16 << 20};
+  EXPECT_EQ(run(&f, body, options), TES_FINDING);
   const tes_fault_t* fault = &f.trace->faults.items[f.trace->faults.count - 1];
   EXPECT_EQ(fault->kind, TES_VERDICT_INCONCLUSIVE);
-  EXPECT_CONTAINS(fault->text, "limit of 2097152 events");
+  EXPECT_CONTAINS(fault->text, "the budget of 16 MiB; raise --max-memory");
   release(&f);
 }
 

@@ -14,6 +14,7 @@
 
 #define MAX_EXPORTED_BYTES ((size_t)16 << 30)
 #define MAX_NOTE_BYTES ((size_t)1 << 12)
+#define MOST_DEVICES_MADE_AT_FIRST 256
 
 const char* tes_pallas_worker_script(void) {
   size_t i = 0;
@@ -46,7 +47,7 @@ static json_t* format_words(tes_words_t words) {
 }
 
 static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t* options,
-                                  const char* output, const char* note) {
+                                  const char* output, const char* note, int paper_devices) {
   json_t* params = json_object();
   json_t* roots = json_array();
   int failures = 0;
@@ -58,9 +59,9 @@ static const char* format_request(tes_arena_t* arena, const tes_pallas_options_t
     failures += json_array_append_new(roots, json_string(options->import_roots[i])) != 0;
   }
   json_t* chip = json_loads(tes_chip_json_row(options->chip), 0, NULL);
-  json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:o}", "path", options->path,
+  json_t* request = json_pack("{s:s, s:s, s:s, s:b, s:o, s:o, s:o, s:i}", "path", options->path,
                               "output", output, "note", note, "kept", options->is_kept, "params",
-                              params, "roots", roots, "chip", chip);
+                              params, "roots", roots, "chip", chip, "paper_devices", paper_devices);
   static const char* const purposes[] = {
       [TES_LOAD_TO_SHIP] = "ship", [TES_LOAD_TO_RUN] = "run", [TES_LOAD_TO_VERIFY] = "verify"};
   json_t* recording = json_pack("{s:s, s:o, s:[s*], s:o}", "purpose", purposes[options->purpose],
@@ -122,20 +123,20 @@ static tes_status_t pass_on_note(tes_diag_t* diag, const tes_pallas_options_t* o
 }
 
 static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* options,
-                              const char* directory, tes_bytes_t* out_exported) {
+                              const char* directory, bool is_on_paper, tes_bytes_t* out_exported) {
   // The directory goes first on the path, and the working directory not at all.
   static const char start[] =
       "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
       "runpy.run_module('tessera', run_name='__main__')";
   const char* output = tes_path_join(diag->arena, directory, "exported");
   const char* note = tes_path_join(diag->arena, directory, "note");
-  const char* request = format_request(diag->arena, options, output, note);
+  const char* request = format_request(diag->arena, options, output, note, is_on_paper ? options->devices : 0);
   if (!request) return tes_error(diag, TES_IN_FILE(options->path), "a path or -D is not UTF-8");
   tes_files_t sources = tes_pallas_sources(diag->arena);
   TES_TRY(tes_file_write_all(diag, directory, &sources));
   tes_command_t command = {
       .argv = (const char*[]){options->python, "-c", start, directory, request, NULL},
-      .environment = tes_pallas_environment(diag->arena, options->devices),
+      .environment = tes_pallas_environment(diag->arena, is_on_paper ? 1 : options->devices),
   };
   tes_process_result_t result;
   TES_TRY(tes_process_run(diag, &command, &result));
@@ -147,13 +148,24 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   return tes_file_map(diag, output, MAX_EXPORTED_BYTES, out_exported);
 }
 
-tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
-                               tes_bytes_t* out_exported) {
+static tes_status_t try_export(tes_diag_t* diag, const tes_pallas_options_t* options,
+                               bool is_on_paper, tes_bytes_t* out_exported) {
   tes_temporary_t directory;
   TES_TRY(tes_temporary_create(diag, &directory));
-  tes_status_t status = export_in(diag, options, directory.path, out_exported);
+  tes_status_t status = export_in(diag, options, directory.path, is_on_paper, out_exported);
   tes_temporary_remove(&directory);
   return status;
+}
+
+// Only running a program tells whether it puts arrays on its devices, and so needs real ones.
+tes_status_t tes_pallas_export(tes_diag_t* diag, const tes_pallas_options_t* options,
+                               tes_bytes_t* out_exported) {
+  if (options->devices > MOST_DEVICES_MADE_AT_FIRST) {
+    size_t first = diag->messages.count;
+    if (try_export(diag, options, true, out_exported) == TES_OK) return TES_OK;
+    tes_diag_rewind(diag, first);
+  }
+  return try_export(diag, options, false, out_exported);
 }
 
 tes_defines_t tes_pallas_source_hashes(tes_diag_t* diag, tes_bytes_t exported) {

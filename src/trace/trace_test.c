@@ -196,3 +196,22 @@ TEST(regions, keep_their_bits) {
   }
   tes_arena_destroy(trace->arena);
 }
+
+TEST(trace, ids_that_are_taken_back_leave_the_others_to_be_found) {
+  enum { COUNT = 3000 };
+  tes_trace_t* trace = create();
+  tes_id_t buffer = add_buffer(trace, "x");
+  tes_trace_mark_t mark = {0};
+  for (int64_t i = 0; i < 2 * COUNT; i++) {
+    if (i == COUNT) mark = tes_trace_mark(trace);
+    EXPECT_EQ(tes_trace_region(trace, &(tes_region_t){buffer, .offset = i, .run = 1}), i + 1);
+    EXPECT_EQ(tes_trace_step(trace, 0, NULL, i), i + 1);
+  }
+  tes_trace_take_back(trace, mark);
+  for (int64_t i = 2 * COUNT - 1; i >= 0; i--) {
+    int64_t expected = i < COUNT ? i + 1 : 3 * COUNT - i;
+    EXPECT_EQ(tes_trace_region(trace, &(tes_region_t){buffer, .offset = i, .run = 1}), expected);
+    EXPECT_EQ(tes_trace_step(trace, 0, NULL, i), expected);
+  }
+  tes_arena_destroy(trace->arena);
+}

@@ -142,11 +142,17 @@ cc_binary(
     deps = [":pan_includes"],
 )
 
-c_test(
-    name = "cells_test",
-    srcs = ["model/cells_test.c"],
-    deps = [
-        ":model",
-        "//tests/verify:random_programs",
-    ],
-)
+[
+    c_test(
+        name = name,
+        srcs = ["model/%s.c" % name],
+        deps = [
+            ":model",
+            "//tests/verify:random_programs",
+        ],
+    )
+    for name in [
+        "cells_test",
+        "forced_test",
+    ]
+]

@@ -78,6 +78,7 @@ struct tes_verification_t {
   int64_t events;
   tes_effort_t effort;
   tes_meter_t meter;
+  bool is_checking;  // so a trace that is written now is a second run, for the one being checked
   bool ran_reduced;
   bool ran_full;
   const char* spin_version;

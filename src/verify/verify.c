@@ -7,7 +7,7 @@
 #include "src/verify/explain/explain.h"
 #include "src/verify/report/report.h"
 
-enum { MAX_WAIVER_FILE_SIZE = 1 << 20 };
+enum { MAX_WAIVER_FILE_SIZE = 1 << 20, UNMETERED_BYTES = 64 << 20 };
 
 static const struct {
   const char* name;
@@ -46,13 +46,18 @@ static tes_verify_options_t with_defaults(tes_verify_options_t options) {
   return options;
 }
 
+// The program's own code and IR are not metered, so room is left for them.
+static tes_meter_t create_meter(int64_t budget) {
+  return (tes_meter_t){.limit = budget, .used = TES_MIN(UNMETERED_BYTES, budget / 2)};
+}
+
 tes_status_t tes_verify_begin(tes_diag_t* diag, const tes_verify_options_t* options,
                               tes_verification_t** out_verification) {
   tes_verification_t* verification = TES_NEW(diag->arena, tes_verification_t);
   verification->diag = diag;
   verification->arena = diag->arena;
   verification->options = with_defaults(*options);
-  verification->meter.limit = verification->options.max_memory;
+  verification->meter = create_meter(verification->options.max_memory);
   verification->verdict = TES_VERDICT_INCONCLUSIVE;
   *out_verification = verification;
   if (!options->waivers_path) return TES_OK;
@@ -250,10 +255,12 @@ tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify
   if (is_abandoned) return TES_OK;
   int64_t bytes = tes_arena_bytes(trace->arena);
   verification->meter.used += bytes;
+  verification->is_checking = true;
   tes_status_t status = tes_verification_prove(verification, input);
   if (status == TES_OK && !verification->findings.count) {
     tes_verification_note_gaps(verification, trace);
   }
+  verification->is_checking = false;
   verification->meter.used -= bytes;
   return status;
 }
@@ -395,7 +402,7 @@ static tes_status_t export_model(export_t* export, const char** out_model) {
 tes_status_t tes_verify_promela(tes_diag_t* diag, const tes_verify_options_t* options,
                                 const tes_trace_t* trace, const char** out_model) {
   tes_verify_options_t completed = with_defaults(*options);
-  tes_meter_t meter = {.limit = completed.max_memory};
+  tes_meter_t meter = create_meter(completed.max_memory);
   export_t export = {{diag, &completed, .arena = tes_arena_create_metered(&meter)}, .trace = trace};
   tes_status_t status = export_model(&export, out_model);
   tes_arena_destroy(export.problem.arena);

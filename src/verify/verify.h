@@ -9,8 +9,9 @@
 //   explain/   replays what was found, and puts it into the user's names and lines
 //   report/    writes the findings, and what the verdict covers, as text, JSON or HTML
 //
-// parts/ does the first two for the parts of a long trace, as they are written. proof.c takes one trace through the first three, and settles its waivers. verify.c gathers the
-// results of all traces.
+// parts/ does the first two for the parts of a long trace, as they are written. proof.c takes one
+// trace through the first three, and settles its waivers. verify.c gathers the results of all
+// traces.
 //
 // LIFE CYCLE
 //
@@ -143,7 +144,7 @@ void tes_verify_other_name(tes_verification_t* verification, const char* name,
 // only if a tool cannot be run or a file cannot be written.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
 
-// The bytes that the check in progress holds, with its trace; 0 between checks.
+// How much of `max_memory` is taken: by the program itself, and by a check in progress with its trace.
 int64_t tes_verify_memory_used(const tes_verification_t* verification);
 
 // Checks and drops the parts of traces, while they are written; see src/trace/part.h. A trace that is

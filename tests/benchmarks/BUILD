@@ -18,6 +18,7 @@ py_benchmark(
     name = "valid_inputs",
     src = "valid_inputs.py",
     data = [
+        "checkout.py",
         "ragged_attention_v3.py",
         "verifier.py",
         "//tests/valid_inputs:kernels",

@@ -115,6 +115,7 @@ filegroup(
     srcs = glob(["kernels/*.tes"]),
     visibility = [
         "//tests/benchmarks:__pkg__",
+        "//tests/scale:__pkg__",
         "//tests/wheel:__pkg__",
     ],
 )

@@ -1,5 +1,6 @@
 // The engines against the brute-force search, and against each other, on seeded random programs.
-// $PROGRAMS is how many the reduced engine gets in each test, and $FULL_PROGRAMS the full one.
+// The reduced engine checks each with the shortcut of forced matches, and without.
+// $PROGRAMS is how many it gets in the first test, and $FULL_PROGRAMS the full one.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ typedef struct {
   int verdicts[TES_VERDICT_COUNT];
   int compared;
   int stricter;  // reported, though no schedule does harm
+  int spared;    // the shortcut showed some ordering
 } tally_t;
 
 static int setting(const char* name) { return (int)strtol(getenv(name), NULL, 10); }
@@ -43,16 +45,52 @@ static const char* disagreement(const sketch_t* sketch, const brute_result_t* tr
   return truth->finds_overlap && !reports(sketch, TES_VERDICT_RACE) ? "a race is missed" : NULL;
 }
 
+static bool is_spared(const sketch_t* sketch) {
+  const char* json = tes_verify_json(sketch->verification);
+  return strstr(json, "\"forced\": ") && !strstr(json, "\"forced\": 0");
+}
+
+// A bit for each kind of finding.
+static unsigned kinds_reported(const sketch_t* sketch) {
+  unsigned kinds = 0;
+  for (tes_verdict_t kind = TES_VERDICT_RACE; kind < TES_VERDICT_COUNT; kind++) {
+    kinds |= (unsigned)reports(sketch, kind) << kind;
+  }
+  return kinds;
+}
+
+// Leaves the sketch with the report that the shortcut gives.
+static void verify_both_ways(sketch_t* sketch, int seed, tally_t* tally) {
+  sketch->options.sweeps_all = true;
+  const char* verdict = sketch_verify(sketch);
+  const char* swept = sketch->report;
+  unsigned kinds = kinds_reported(sketch);
+  sketch->options.sweeps_all = false;
+  if (!tes_streq(sketch_verify(sketch), verdict) || kinds_reported(sketch) != kinds) {
+    FAIL("seed %d: with the shortcut\n%s\nand without\n%s", seed, sketch->report, swept);
+  }
+  tally->spared += is_spared(sketch);
+}
+
+static void count(const sketch_t* sketch, tally_t* tally) {
+  tally->compared++;
+  tally->verdicts[tes_verify_verdict(sketch->verification)]++;
+}
+
 static bool judge(sketch_t* sketch, int seed, tally_t* tally, brute_result_t* out_truth) {
   *out_truth =
       brute_force(sketch->trace, sketch->options.dma_order == TES_DMA_ORDER_ROUTE, MAX_STATES);
   if (!out_truth->is_finished) return false;
-  if (tes_streq(sketch_verify(sketch), "invalid")) {
+  if (sketch->options.engine == TES_ENGINE_REDUCED) {
+    verify_both_ways(sketch, seed, tally);
+  } else {
+    sketch_verify(sketch);
+  }
+  if (sketch->status == TES_INVALID) {
     FAIL("seed %d: %s", seed, sketch->report);
     return false;
   }
-  tally->compared++;
-  tally->verdicts[tes_verify_verdict(sketch->verification)]++;
+  count(sketch, tally);
   return true;
 }
 
@@ -67,13 +105,14 @@ static void print_tally(const tally_t* tally) {
   for (tes_verdict_t kind = TES_VERDICT_OK; kind < TES_VERDICT_COUNT; kind++) {
     if (tally->verdicts[kind]) printf(" %d %s", tally->verdicts[kind], tes_verdict_name(kind));
   }
-  printf("\n");
+  printf("; the shortcut helps in %d\n", tally->spared);
 }
 
 // A generator that had drifted into making only one kind of program would prove little.
 static void expect_variety(const tally_t* tally, int programs) {
   print_tally(tally);
   EXPECT_TRUE(tally->compared > programs * 9 / 10);
+  EXPECT_TRUE(tally->spared > programs / 2);
   EXPECT_TRUE(tally->verdicts[TES_VERDICT_OK] > programs / 5);
   EXPECT_TRUE(tally->verdicts[TES_VERDICT_RACE] > programs / 20);
   EXPECT_TRUE(tally->verdicts[TES_VERDICT_DEADLOCK] > programs / 50);
@@ -89,6 +128,31 @@ TEST(agreement, reduced_with_brute_force) {
     sketch_destroy(sketch);
   }
   expect_variety(&tally, setting("PROGRAMS"));
+}
+
+TEST(agreement, rings_with_brute_force) {
+  tally_t tally = {0};
+  int programs = setting("PROGRAMS") / 4;
+  for (int seed = 0; seed < programs; seed++) {
+    sketch_t* sketch = random_ring_program((uint64_t)seed, false);
+    sketch->options.engine = TES_ENGINE_REDUCED;
+    compare(sketch, seed, &tally);
+    sketch_destroy(sketch);
+  }
+  expect_variety(&tally, programs);
+}
+
+TEST(agreement, large_rings_with_and_without_the_shortcut) {
+  tally_t tally = {0};
+  int programs = setting("PROGRAMS") / 4;
+  for (int seed = 0; seed < programs; seed++) {
+    sketch_t* sketch = random_ring_program((uint64_t)seed, true);
+    sketch->options.engine = TES_ENGINE_REDUCED;
+    verify_both_ways(sketch, seed, &tally);
+    count(sketch, &tally);
+    sketch_destroy(sketch);
+  }
+  expect_variety(&tally, programs);
 }
 
 TEST(agreement, adds_in_the_reduced_engine) {
@@ -128,6 +192,7 @@ TEST(agreement, mbarriers_with_brute_force) {
   int programs = setting("PROGRAMS") / 2;
   for (int seed = 0; seed < programs; seed++) {
     sketch_t* sketch = random_hopper_program((uint64_t)seed);
+    sketch->options.engine = TES_ENGINE_REDUCED;
     brute_result_t truth;
     if (judge(sketch, seed, &tally, &truth) &&
         (sketch->status == TES_OK) != brute_is_clean(&truth)) {

@@ -1,8 +1,6 @@
 """Small kernels with faults that have been reported in public, and their repairs."""
 
-import os
 import resource
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +111,7 @@ def test_the_search_grows_linearly_with_many_dmas_behind_each_wait():
     """Steps are the same on every machine, so they can stand in for time."""
     for steps in (10, 100):
         budget = 40 * 257 * steps
-        flags = ["-D", f"STEPS={steps}", "--engine", "reduced", "--max-steps", budget]
+        flags = ["-D", f"STEPS={steps}", "--engine=reduced", "--no-shortcut", "--max-steps", budget]
         expect_ok("many_copies.tes", *flags)
 
 
@@ -126,17 +124,3 @@ def test_a_waiver_file_passes_a_finding_and_fails_once_it_is_repaired(tmp_path):
     flags = ["--target", "tpu_v5e", "--waivers", waivers, "-D", "FIXED=true"]
     done = cli.tessera("verify", KERNELS / "all_to_all.tes", *flags, status=2)
     assert "waivers:1:1: error: this waiver is no longer needed" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "size"), [("all_to_all.tes", "D=1024"), ("many_copies.tes", "STEPS=7000")]
-)
-def test_a_proof_that_is_too_large_stops_within_its_memory_budget(name, size):
-    command = [os.environ["TESSERA"], "verify", KERNELS / name, "--target=tpu_v5e", "-D", size]
-    with subprocess.Popen([*command, "--max-memory=400M"], stderr=subprocess.PIPE) as process:
-        report = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 3 and b"raise --max-memory" in report
-    if "SANITIZER_FLAGS" not in os.environ:  # ASan keeps freed memory
-        assert usage.ru_maxrss < 400 * 1024

@@ -83,7 +83,7 @@ def verify_with_sweeps(kernel, monkeypatch, *flags):
     pan.write_text(f'#!/bin/sh\n"{os.environ["NARRATING_PAN"]}" "$@" | tee "{log}"\n')
     pan.chmod(0o755)
     monkeypatch.setenv("TESSERA_PAN", str(pan))
-    report = cli.report_of(kernel, "--engine", "reduced", *flags)
+    report = cli.report_of(kernel, "--engine", "reduced", "--no-shortcut", *flags)
     told = re.findall(
         r"^standstill in sweep (\d+) with (\d+) frozen at (\d+)$", log.read_text(), re.M
     )

@@ -224,6 +224,74 @@ sketch_t* random_adding_program(uint64_t seed) {
 }
 
 typedef struct {
+  int slots;
+  int credits;  // that one signal gives
+  bool shares_semaphores;
+  bool waits_in_halves;
+  tes_id_t rooms[MAX_LANES];
+} ring_t;
+
+static void wait_for_block(generator_t* generator, const ring_t* ring, int lane, tes_id_t landed) {
+  for (int parts = 1 + ring->waits_in_halves, i = 0; i < parts; i++) {
+    add(generator, lane, (tes_event_t){TES_EVENT_WAIT, .semaphore = landed, .amount = 2 / parts});
+  }
+}
+
+static void pass_block_on(generator_t* generator, const ring_t* ring, int lane, int hop, int hops) {
+  sketch_t* sketch = generator->sketch;
+  int right = (lane + 1) % generator->lanes;
+  int left = (lane + generator->lanes - 1) % generator->lanes;
+  int slot = hop % ring->slots;
+  int which = ring->shares_semaphores ? 0 : slot;
+  tes_id_t source = sketch_rows(sketch, generator->buffers[lane][0], 0, 1);
+  tes_id_t sent = generator->semaphores[lane];
+  if (hop >= ring->slots) {
+    add(generator, lane,
+        (tes_event_t){TES_EVENT_WAIT, .semaphore = ring->rooms[lane], .amount = ring->credits});
+  }
+  add(generator, lane,
+      (tes_event_t){TES_EVENT_DMA, .source = source, .send_semaphore = sent, .amount = 2,
+                    .target = sketch_rows(sketch, generator->buffers[right][1], slot, 1),
+                    .semaphore = generator->dma_semaphores[right][which]});
+  add(generator, lane, (tes_event_t){TES_EVENT_WAIT, .semaphore = sent, .amount = 2});
+  wait_for_block(generator, ring, lane, generator->dma_semaphores[lane][which]);
+  tes_id_t landed = sketch_rows(sketch, generator->buffers[lane][1], slot, 1);
+  add(generator, lane, (tes_event_t){TES_EVENT_LOAD, .source = landed});
+  add(generator, lane, (tes_event_t){TES_EVENT_STORE, .target = source});
+  if (hop + ring->slots >= hops) return;
+  add(generator, lane,
+      (tes_event_t){TES_EVENT_SIGNAL, .semaphore = ring->rooms[left], .amount = ring->credits});
+}
+
+sketch_t* random_ring_program(uint64_t seed, bool is_large) {
+  generator_t generator = {.state = seed};
+  generator.lanes = is_large ? 2 + below(&generator, MAX_LANES - 1) : 2;
+  sketch_t* sketch = generator.sketch = sketch_create(generator.lanes, 1);
+  sketch->options.dma_order = one_in(&generator, 4) ? TES_DMA_ORDER_ROUTE : TES_DMA_ORDER_ANY;
+  ring_t ring = {.slots = 1 + below(&generator, 2)};
+  ring.credits = 1 + below(&generator, 2);
+  ring.shares_semaphores = one_in(&generator, 3);
+  ring.waits_in_halves = one_in(&generator, 4);
+  sketch_enter(sketch, true);
+  for (int lane = 0; lane < generator.lanes; lane++) {
+    generator.buffers[lane][0] = sketch_buffer(sketch, lane, "total", 1, 2, true);
+    generator.buffers[lane][1] = sketch_buffer(sketch, lane, "slots", 2, 2, true);
+    generator.dma_semaphores[lane][0] = sketch_semaphore(sketch, lane, "even", TES_SEMAPHORE_DMA);
+    generator.dma_semaphores[lane][1] = sketch_semaphore(sketch, lane, "odd", TES_SEMAPHORE_DMA);
+    generator.semaphores[lane] = sketch_semaphore(sketch, lane, "sent", TES_SEMAPHORE_DMA);
+    ring.rooms[lane] = sketch_semaphore(sketch, lane, "room", TES_SEMAPHORE_REGULAR);
+  }
+  for (int hop = 0, hops = 2 + below(&generator, is_large ? 6 : 3); hop < hops; hop++) {
+    for (int lane = 0; lane < generator.lanes; lane++) {
+      pass_block_on(&generator, &ring, lane, hop, hops);
+    }
+  }
+  sketch_exit(sketch);
+  for (int slips = below(&generator, 3); slips > 0; slips--) slip(&generator);
+  return sketch;
+}
+
+typedef struct {
   int stages;
   int loads;  // for each stage
   tes_id_t input;

@@ -174,7 +174,9 @@ static void expect_budget(sketch_t* s, tes_engine_t engine, int64_t steps, int64
 
 TEST(budgets, a_search_that_does_not_finish_is_inconclusive) {
   sketch_t* s = wide_fetch(60);
-  expect_budget(s, TES_ENGINE_REDUCED, 0, 0, "ok", "reduced engine");
+  expect_budget(s, TES_ENGINE_REDUCED, 3000, 0, "ok", "searched 0 of its 60 orderings; forced matches show 60\n");
+  s->options.sweeps_all = true;
+  expect_budget(s, TES_ENGINE_REDUCED, 0, 0, "ok", "searched 60 of its 60 orderings\n");
   expect_budget(s, TES_ENGINE_REDUCED, 3000, 0, "inconclusive", "used up its 3000 steps");
   expect_budget(s, TES_ENGINE_REDUCED, 0, 1000, "inconclusive", "raise --max-memory");
   expect_budget(s, TES_ENGINE_FULL, 100000, 0, "inconclusive", "used up its 100000 steps");

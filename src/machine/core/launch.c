@@ -2,6 +2,7 @@
 // same course.
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "src/machine/core/nans.h"
 #include "src/machine/core/poison.h"
@@ -9,7 +10,7 @@
 
 #define MAX_BLOCKED_CORES_SHOWN 8
 
-enum { STEPS_PER_PAUSE = 1 << 26 };
+enum { STEPS_PER_PAUSE = 1 << 24 };
 
 tes_progress_t tes_core_pass_limit(tes_core_t* core, const tes_instr_t* in, const char* what,
                                    const char* flag) {
@@ -32,9 +33,9 @@ static tes_progress_t take_stock(tes_core_t* core, const tes_instr_t* in) {
   }
   if (options->on_progress && machine->trace && machine->next_pause > 0) {
     int64_t events = (int64_t)machine->trace->events.count + machine->trace->dropped_events;
-    options->on_progress(options->progress_context,
-                         tes_format(machine->arena, "unrolling %s: %" PRId64 " events",
-                                    core->team->code->kernel->name, events));
+    char text[96];  // not in an arena, whose size would then depend on who is watching
+    snprintf(text, sizeof text, "unrolling %.40s: %" PRId64 " events", core->team->code->kernel->name, events);
+    options->on_progress(options->progress_context, text);
   }
   machine->next_pause = machine->steps + TES_MIN(STEPS_PER_PAUSE, options->max_steps - machine->steps);
   return TES_PROGRESS_GO;

@@ -8,7 +8,7 @@
 #include "src/machine/hopper/hopper.h"
 #include "src/machine/hopper/register_pool.h"
 
-#define MAX_BLOCKS (1 << 24)
+#define MAX_BLOCKS (INT32_MAX - 1)
 #define MAX_WARPGROUPS 8
 #define MAX_CLUSTER 8
 #define LANE_GROUP_BASE 16  // above any size of a cluster or a block

@@ -4,6 +4,7 @@
     chip           its row of `tessera targets --json`
     params         the text of each -D
     roots          the folders of -I
+    paper_devices  optional: how many devices JAX is to see, where it has been given only one
     kept           whether the output is a .tsx that outlives the command. Reports then name files
                    from `roots`, and otherwise from the working folder.
     note           optional: where to write a line for the user, if there is one after a success;
@@ -40,6 +41,9 @@ from tessera._errors import TesseraError, UnsupportedError
 
 if _installation.HAS_JAX:
     from tessera import _pallas
+
+# To shut down more takes XLA many times as long as to make them.
+_MOST_DEVICES_SHUT_DOWN = 1024
 
 _Built = tuple[Callable[..., Any], Sequence[Any]]
 
@@ -152,7 +156,7 @@ def _export_file(request: dict[str, Any]) -> None:
     bases = [os.path.abspath(base) for base in (request["roots"] if request["kept"] else ["."])]
     with contextlib.ExitStack() as stack:
         if _installation.HAS_JAX:
-            stack.enter_context(_pallas.building_for(chip))
+            stack.enter_context(_pallas.building_for(chip, request.get("paper_devices", 0)))
         if chip.is_gpu:
             stack.enter_context(_triton.launching_with(chip, _refuse_launch))
         module = _load(path)
@@ -216,4 +220,8 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    _status = _main()
+    if int(os.environ.get("JAX_NUM_CPU_DEVICES", "1")) > _MOST_DEVICES_SHUT_DOWN:
+        sys.stdout.flush()
+        os._exit(_status)
+    sys.exit(_status)

@@ -18,7 +18,7 @@ from tessera._container import Container
 from tessera._errors import InconclusiveError, TesseraError, UnsupportedError, UnsupportedJaxError
 from tessera._export import mosaic
 from tessera._jax import devices as jax_devices
-from tessera._jax import execution, mosaic_gpu, private, versions
+from tessera._jax import execution, mosaic_gpu, paper_devices, private, versions
 from tessera._jax.mlir import ir
 from tessera._json import Json
 from tessera._requires import Function, PreconditionError
@@ -161,13 +161,15 @@ def convert_mlir(path: str, chip: Chip, output: str) -> None:
 
 
 @contextlib.contextmanager
-def building_for(chip: Chip) -> Iterator[None]:
+def building_for(chip: Chip, devices_on_paper: int) -> Iterator[None]:
     """Inside, a user's file is loaded. One for a GPU may not need JAX, so any version passes."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(*[UnsupportedJaxError] * chip.is_gpu):
             stack.enter_context(_target.impersonating(chip))
         if chip.is_gpu:
             stack.enter_context(mosaic_gpu.naming_missing_tools())
+        if devices_on_paper:
+            stack.enter_context(paper_devices.making_up(devices_on_paper))
         yield
 
 

@@ -1,6 +1,7 @@
 // Runs SPIN on the full model, and reads its one finding back from the trail.
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,7 @@ enum {
   MAX_PROCESSES = 255,
   MAX_STATE_BYTES = 30000,
   LARGEST_DISK_BLOCK = 65536,
-  MAX_ACTIONS = 2500,           // SPIN's translation takes time quadratic in this
+  LEAST_ACTIONS = 2500,         // that it takes, however small the budget
   STEPS_OF_A_TRANSITION = 100,  // it costs about as much as this many steps of the reduced engine
 };
 
@@ -85,6 +86,7 @@ static tes_status_t build_pan(search_t* search) {
                         "full.pml",
                         NULL};
   TES_TRY(run_tool(search, "SPIN", spin, &output));
+  const tes_meter_t* meter = tes_arena_meter(arena);
   const char* cc[] = {
       locate(arena, options->cc),
       is_worth_optimizing(search->problem->model) ? "-O1" : "-O0",
@@ -95,7 +97,7 @@ static tes_status_t build_pan(search_t* search) {
       "-DNOFAIR",
       "-DNOCOMP",
       tes_format(arena, "-DVECTORSZ=%" PRId64, TES_MAX(search->promela.state_bytes, 1024)),
-      tes_format(arena, "-DMEMLIM=%" PRId64, TES_MAX(options->max_memory >> 20, 1)),
+      tes_format(arena, "-DMEMLIM=%" PRId64, TES_MAX((meter->limit - meter->used) >> 20, 1)),
       "-o",
       "pan",
       "pan.c",
@@ -231,14 +233,21 @@ static tes_status_t run_pan(search_t* search) {
   return TES_OK;
 }
 
+// SPIN's translation takes time quadratic in the actions.
+static int64_t most_actions(int64_t max_steps) {
+  double share = (double)max_steps / (double)TES_DEFAULT_MAX_STEPS;
+  return (int64_t)(LEAST_ACTIONS * sqrt(TES_MAX(share, 1)));
+}
+
 static const char* prepare(search_t* search) {
   const tes_problem_t* problem = search->problem;
   if (!problem->options->spin || !problem->options->cc) {
     return "this needs the full engine, which needs spin and a C compiler; put them on PATH";
   }
-  if (problem->model->actions.count > MAX_ACTIONS) {
-    return tes_format(search->arena, "the full engine takes %d operations, and this has %zu",
-                      MAX_ACTIONS, problem->model->actions.count);
+  int64_t most = most_actions(problem->options->max_steps);
+  if ((int64_t)problem->model->actions.count > most) {
+    return tes_format(search->arena, "the full engine takes %" PRId64 " operations, and this has %zu; raise --max-steps",
+                      most, problem->model->actions.count);
   }
   int64_t transitions = problem->options->max_steps / STEPS_OF_A_TRANSITION;
   search->promela = tes_promela_write(problem, TES_MAX(TES_MIN(transitions, INT32_MAX - 1), 1));

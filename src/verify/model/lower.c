@@ -11,31 +11,9 @@ void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lan
   TES_PUSH_LARGE(lowering->model->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
 }
 
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action) {
-  tes_model_t* model = lowering->model;
-  action.thread = (uint32_t)model->threads.count - 1;
-  action.event = lowering->event;
-  TES_PUSH_LARGE(lowering->model->arena, &model->actions, action);
-  return model->threads.items[action.thread].end_action++;
-}
-
-uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
-                         int32_t amount) {
-  return tes_lower_emit(lowering,
-                        (tes_action_t){.kind = kind, .counter = counter, .amount = amount});
-}
-
 tes_id_t tes_lower_counter(tes_lowering_t* lowering) {
   TES_PUSH_LARGE(lowering->model->arena, &lowering->model->counters, (tes_counter_t){.unit = 1});
   return (tes_id_t)lowering->model->counters.count - 1;
-}
-
-void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
-  const tes_action_t* actions = lowering->model->actions.items;
-  uint32_t earlier = tes_point_action(ordering.earlier);
-  bool in_program_order = actions[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
-                          actions[earlier].thread == actions[ordering.later].thread;
-  if (!in_program_order) TES_PUSH_LARGE(lowering->model->arena, &lowering->model->orderings, ordering);
 }
 
 void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reason) {

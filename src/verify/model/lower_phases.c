@@ -187,15 +187,17 @@ uint32_t tes_lower_phase_wait(tes_lowering_t* lowering, const tes_event_t* event
 typedef struct {
   tes_lowering_t* lowering;
   tes_buckets_t phase_events;
-  tes_id_t* seen_by;  // by phase: one more than the last lane that is known to have awaited it
+  tes_id_t* seen_by;  // by phase: one more than the last lane that is known to come after it
 } guards_t;
 
 // Orders all that counts towards `phase` before `action`, unless its lane has waited for that
-// phase.
+// phase, or has been ordered after it already.
 static void require_complete(const guards_t* guards, uint32_t phase, uint32_t action,
                              tes_reason_t reason) {
   const tes_model_t* model = guards->lowering->model;
-  if (!phase || guards->seen_by[phase] == tes_action_event(model, action)->lane + 1) return;
+  tes_id_t lane = tes_action_event(model, action)->lane;
+  if (!phase || guards->seen_by[phase] == lane + 1) return;
+  guards->seen_by[phase] = lane + 1;
   const tes_buckets_t* members = &guards->phase_events;
   for (uint32_t i = members->starts[phase]; i < members->starts[phase + 1]; i++) {
     const tes_event_t* event = &model->trace->events.items[members->items[i]];

@@ -75,16 +75,35 @@ typedef struct {
   tes_group_t* named_groups;  // by semaphore
 } tes_lowering_t;
 
-// lower.c. An action goes to the newest thread and belongs to `lowering->event`, and its index is
-// returned. tes_lower_count emits one that only uses a counter, and tes_lower_counter makes a new
-// counter. tes_lower_order drops an ordering that a thread's own order already keeps.
+// lower.c
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane);
-uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action);
-uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
-                         int32_t amount);
-tes_id_t tes_lower_counter(tes_lowering_t* lowering);
-void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering);
+tes_id_t tes_lower_counter(tes_lowering_t* lowering);  // a new one
 void tes_lower_refuse(tes_lowering_t* lowering, tes_id_t site, const char* reason);
+
+// The action goes to the newest thread and belongs to `lowering->event`. Returns its index.
+static inline uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t action) {
+  tes_model_t* model = lowering->model;
+  action.thread = (uint32_t)model->threads.count - 1;
+  action.event = lowering->event;
+  TES_PUSH_LARGE(lowering->model->arena, &model->actions, action);
+  return model->threads.items[action.thread].end_action++;
+}
+
+// Emits an action that only uses a counter.
+static inline uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
+                         int32_t amount) {
+  return tes_lower_emit(lowering,
+                        (tes_action_t){.kind = kind, .counter = counter, .amount = amount});
+}
+
+// Drops an ordering that a thread's own order already keeps.
+static inline void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t ordering) {
+  const tes_action_t* actions = lowering->model->actions.items;
+  uint32_t earlier = tes_point_action(ordering.earlier);
+  bool in_program_order = actions[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
+                          actions[earlier].thread == actions[ordering.later].thread;
+  if (!in_program_order) TES_PUSH_LARGE(lowering->model->arena, &lowering->model->orderings, ordering);
+}
 
 static inline bool tes_event_joins_named_group(const tes_event_t* event) {
   return (event->kind == TES_EVENT_ASYNC_READ || event->kind == TES_EVENT_ASYNC_COPY) &&

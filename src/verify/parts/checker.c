@@ -181,8 +181,7 @@ static bool end_part(void* context, tes_trace_t* trace, const tes_part_t* part) 
   // A lane that has not ended is never `ok`. A fault may be accepted, and is then no reason to stop.
   const tes_verification_t* verification = c->verification;
   bool may_be_accepted = verification->waivers.count || verification->options.allows_equal_writes;
-  bool is_first_run = tes_verify_memory_used(verification) == 0;
-  return !is_first_run || !(is_stuck || (has_fault && !may_be_accepted));
+  return verification->is_checking || !(is_stuck || (has_fault && !may_be_accepted));
 }
 
 tes_part_checker_t* tes_part_checker_create(const tes_verification_t* verification) {

@@ -214,8 +214,9 @@ tes_remarks_t tes_verification_coverage(const tes_verification_t* verification) 
   for (size_t i = 0; i < verification->remarks.count; i++) {
     add_note(verification, &notes, verification->remarks.items[i]);
   }
-  if (verification->ran_reduced && !verification->ran_full && !verification->findings.count) {
-    TES_PUSH(arena, &notes, (tes_remark_t){.text = describe_effort(arena, verification->effort)});
+  tes_effort_t effort = verification->effort;
+  if ((effort.swept || effort.forced) && !verification->ran_full && !verification->findings.count) {
+    TES_PUSH(arena, &notes, (tes_remark_t){.text = describe_effort(arena, effort)});
   }
   return notes;
 }

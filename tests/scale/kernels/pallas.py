@@ -1,6 +1,7 @@
 """Pallas kernels at the sizes that ship. `kernel` names one of the functions."""
 
 import functools
+import os
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +28,7 @@ def grid(steps=10**6):
     return pl.pallas_call(double, x, grid=(steps,), in_specs=[block], out_specs=block), (x,)
 
 
-def torus(shape):
+def torus(shape, mesh="make_mesh", most_threads=None):
     """Passes a block to the next device along each axis in turn."""
     names = "x", "y", "z"
 
@@ -48,7 +49,9 @@ def torus(shape):
         out_specs=pl.BlockSpec(memory_space=pl.ANY),
         scratch_shapes=[pltpu.SemaphoreType.DMA, pltpu.SemaphoreType.DMA((3,))],
     )
-    mesh = jax.make_mesh(shape, names, (jax.sharding.AxisType.Auto,) * 3)
+    make = jax.make_mesh if mesh == "make_mesh" else jax.sharding.AbstractMesh
+    mesh = make(shape, names, (jax.sharding.AxisType.Auto,) * 3)
+    assert not most_threads or len(os.listdir("/proc/self/task")) <= most_threads
     fn = jax.shard_map(call, mesh=mesh, in_specs=P(names), out_specs=P(names), check_vma=False)
     return fn, (jax.ShapeDtypeStruct((mesh.size * 8, 128), np.float32),)
 

@@ -7,6 +7,7 @@ calls this folder, so a new JAX is met here alone. tests/python/boundary_test.py
     versions    which JAX is supported
     private     the table of private names, and the check that each is still there
     devices     patches that route questions about a device to Tessera
+    paper_devices  a pod's worth of them, without a thread for each
     lowering    from a jitted function to StableHLO with exact locations
     compilation patches that hand a computation with a kernel to Tessera, in XLA's place
     host_rules  lowering the ops beside such a kernel so that a CPU can evaluate them

@@ -18,6 +18,7 @@ import jax
 import numpy as np
 
 from tessera._jax import lowering, private
+from tessera._jax.paper_devices import PaperDevice
 
 
 def _file_of(name: private.Name) -> str:
@@ -114,6 +115,8 @@ def intercept_questions(hooks: Hooks) -> None:
         (private.LOCAL_DEVICE_COUNT, _accepting_the_chip),
     ):
         setattr(*name.owner(), wrap(name.get(), hooks))
+    for attribute, wrap in (("platform", _platform), ("device_kind", _device_kind)):
+        setattr(PaperDevice, attribute, wrap(getattr(PaperDevice, attribute), hooks))
 
 
 def exist() -> bool:
@@ -141,7 +144,8 @@ def with_attributes(
     of_chips = property(lambda mesh: abstract_mesh(mesh, platform, device_kind, cores))
     with contextlib.ExitStack() as stack:
         for name, value in attributes.items():
-            stack.enter_context(private.added(jax.Device, name, value))
+            for kind in (jax.Device, PaperDevice):
+                stack.enter_context(private.added(kind, name, value))
         stack.enter_context(private.replaced(private.ABSTRACT_MESH, of_chips))
         yield
 

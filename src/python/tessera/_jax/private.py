@@ -105,6 +105,10 @@ USER_FRAME = Name("jax._src.source_info_util", "user_frame")
 
 # Patched.
 ABSTRACT_MESH = Name("jax.sharding", "Mesh.abstract_mesh")
+CLIENT_DEVICE_COUNT = Name("jax._src.lib", "xla_client.Client.device_count")
+CLIENT_DEVICES = Name("jax._src.lib", "xla_client.Client.devices")
+CLIENT_LOCAL_DEVICE_COUNT = Name("jax._src.lib", "xla_client.Client.local_device_count")
+CLIENT_LOCAL_DEVICES = Name("jax._src.lib", "xla_client.Client.local_devices")
 CLIENT_PLATFORM = Name("jax._src.lib", "xla_client.Client.platform")
 CLIENT_VERSION = Name("jax._src.lib", "xla_client.Client.platform_version")
 DEVICE_COUNT = Name("jax", "device_count")
