@@ -15,6 +15,23 @@ py_benchmark(
 )
 
 py_benchmark(
+    name = "full_size",
+    src = "full_size.py",
+    data = [
+        "checkout.py",
+        "fused_moe.py",
+        "verifier.py",
+        "//examples:matmul.tes",
+        "//examples/hopper:flash_attention.tes",
+        "//examples/tpu:sources",
+        "//tests/scale:kernels",
+        "//tests/verify:kernels",
+    ],
+    python = "@tessera_jax_newest//:python",
+    tags = ["manual"],
+)
+
+py_benchmark(
     name = "valid_inputs",
     src = "valid_inputs.py",
     data = [

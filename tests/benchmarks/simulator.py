@@ -84,7 +84,7 @@ def compare(folder, source, devices=1, cores=1, kernel=()):
 
 
 def matmul_command(folder, size):
-    tessera, program, target = os.environ["TESSERA"], folder / "p.tsx", "--target=tpu_v5e"
+    tessera, program, target = os.environ["TESSERA"], folder / f"{size}.tsx", "--target=tpu_v5e"
     measure(tessera, "export", KERNELS, "-o", program, target, "-Dkernel=matmul", f"-Dsize={size}")
     return [tessera, "run", program, "-o", folder / "out", target]
 
@@ -97,11 +97,15 @@ def run_afresh(command, folder):
 
 def beside_blas(folder):
     """By turns, so that a slow spell of the machine falls on both."""
-    command = matmul_command(folder, 1024)
+    commands = [matmul_command(folder, size) for size in (1024, 128)]
     x, y = np.ones((2, 1024, 1024), np.float32)
-    pairs = [(run_afresh(command, folder), cpu_seconds(lambda: x @ y)) for _ in range(RUNS)]
-    ours, blas = np.min(pairs, axis=0)
+    rounds = [
+        [*(run_afresh(command, folder) for command in commands), cpu_seconds(lambda: x @ y)]
+        for _ in range(RUNS)
+    ]
+    ours, least, blas = np.min(rounds, axis=0)
     print(f"the whole matmul run {ours:.4f} s, OpenBLAS alone {blas:.4f} s: {ours / blas:.2f}x")
+    print(f"less a run of one block, {least:.4f} s: {(ours - least) / blas:.2f}x")
 
 
 def memory(folder):

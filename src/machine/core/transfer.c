@@ -7,7 +7,7 @@
 
 #define CHUNK 1024  // elements that go through the stack at a time
 #define CACHE_LINE 64
-#define PREFETCH_ROWS 4
+#define PREFETCH_ROWS 8
 #define PREFETCH_BYTES 2048
 
 // Evenly spaced elements of a view.

@@ -6,15 +6,11 @@
 #include "mlir-c/BuiltinAttributes.h"
 #include "src/machine/core/decode.h"
 #include "src/machine/core/poison.h"
+#include "src/machine/ops/float_product.h"
 #include "src/machine/ops/gather.h"
 #include "src/machine/ops/ops.h"
 
 #define SPREAD_BLOCK 1024
-
-// From the CBLAS standard; the OpenBLAS package has no header.
-enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
-void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
-                 const float* a, int lda, const float* b, int ldb, float beta, float* c, int ldc);
 
 static int64_t a_index(const tes_product_t* p, int64_t row, int64_t inner) {
   return p->transpose_a ? inner * p->m + row : row * p->k + inner;
@@ -43,9 +39,7 @@ void tes_product_add(const tes_product_t* p, const tes_word_t* a, const tes_word
   int k = (int)p->k;
   for (int64_t batch = 0; batch < p->batches; batch++, a += m * k, b += k * n, sum += m * n) {
     if (tes_dtype_is_float(p->dtype)) {
-      cblas_sgemm(ROW_MAJOR, p->transpose_a ? TRANSPOSED : AS_IT_IS,
-                  p->transpose_b ? TRANSPOSED : AS_IT_IS, m, n, k, 1, &a->f, p->transpose_a ? m : k,
-                  &b->f, p->transpose_b ? k : n, 1, &sum->f, n);
+      tes_float_product_add(p, &a->f, &b->f, &sum->f);
     } else {
       add_integer_product(p, a, b, sum);
     }

@@ -1,4 +1,4 @@
-// Matrix products of dense rows of words: floats through OpenBLAS, integers in a plain loop.
+// Matrix products of dense rows of words.
 
 #ifndef TESSERA_MACHINE_OPS_MATMUL_H_
 #define TESSERA_MACHINE_OPS_MATMUL_H_
