@@ -51,7 +51,7 @@ def full_sizes(folder):
 
 
 def growths():
-    """Pairs of which the second has about ten times the events."""
+    """Pairs of which the second has about ten times the events. Each is timed as the least of three."""
     all_to_all = ROOT / "tests/verify/kernels/all_to_all.tes"
     pipeline = ROOT / "tests/verify/kernels/plain_pipeline.tes"
     yield [case("growth of a ring", RING, D=size) for size in (324, 1024)]
@@ -85,7 +85,8 @@ def main(folder):
         print_row(one.name, report["verdict"], *counts, f"{seconds:.1f}", one.seconds or "", memory)
     print("\n| Case | Events | s | Times the events | Times the time |\n|---|--:|--:|--:|--:|")
     for pair in filter(lambda pair: is_wanted(pair[0].name), growths()):
-        (small, before, _), (large, after, _) = map(run, pair)
+        rounds = [[run(one) for one in pair] for _ in range(3)]
+        (small, before, _), (large, after, _) = (min(runs, key=lambda each: each[1]) for runs in zip(*rounds))
         events = f"{small['events']:,} to {large['events']:,}"
         ratios = f"{large['events'] / small['events']:.1f}", f"{after / before:.1f}"
         print_row(pair[0].name, events, f"{before:.2f} to {after:.2f}", *ratios)

@@ -17,6 +17,8 @@ TORUS = "-DX=4", "-DY=6", "-DZ=6"
         (KERNELS / "torus_reduce.tes", TORUS),
         (KERNELS / "torus_gather.tes", TORUS),
         ("examples/tpu/all_reduce.tes", ["-DD=48"]),
+        ("examples/tpu/all_gather.tes", ["-DD=100"]),
+        (KERNELS / "torus_reduce.tes", ["-DX=8", "-DY=8", "-DZ=8", "--launches=2"]),
         ("tests/verify/kernels/all_to_all.tes", ["-DD=48", "-DFIXED=true"]),
         ("tests/verify/kernels/plain_pipeline.tes", ["-DSTEPS=500"]),
     ],

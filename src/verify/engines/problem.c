@@ -29,6 +29,22 @@ const char* tes_problem_analyze(tes_problem_t* problem) {
   return NULL;
 }
 
+// What has ended before an action has ended before the later ones of its thread, to which the path is
+// longer. `shown_before` has, by action, one more than the last such action; or 0.
+static bool is_shown(const tes_model_t* model, tes_forced_t* forced, uint32_t* shown_before,
+                     const tes_ordering_t* ordering) {
+  const tes_action_t* actions = model->actions.items;
+  uint32_t action = tes_point_action(ordering->earlier);
+  uint32_t known = shown_before[action];
+  if (known && known - 1 <= ordering->later &&
+      actions[known - 1].thread == actions[ordering->later].thread) {
+    return true;
+  }
+  if (!tes_forced_orders(forced, ordering->earlier, ordering->later)) return false;
+  if (ordering->earlier == tes_end_point(action)) shown_before[action] = ordering->later + 1;
+  return true;
+}
+
 tes_ordering_list_t tes_problem_spare(const tes_problem_t* problem, tes_effort_t* out_effort) {
   const tes_orderings_t* lists[] = {&problem->conflicts.orderings, &problem->model->orderings};
   int64_t total = (int64_t)(lists[0]->count + lists[1]->count);
@@ -36,11 +52,12 @@ tes_ordering_list_t tes_problem_spare(const tes_problem_t* problem, tes_effort_t
   tes_forced_t* forced = problem->options->sweeps_all || total == 0
                              ? NULL
                              : tes_forced_find(scratch, problem->model, &problem->reference);
+  uint32_t* shown_before = TES_NEW_ARRAY(scratch, uint32_t, problem->model->actions.count + 1);
   tes_ordering_list_t left = {0};
   for (size_t k = 0; k < TES_COUNT(lists); k++) {
     for (size_t i = 0; i < lists[k]->count; i++) {
       const tes_ordering_t* ordering = &lists[k]->items[i];
-      if (forced && tes_forced_orders(forced, ordering->earlier, ordering->later)) continue;
+      if (forced && is_shown(problem->model, forced, shown_before, ordering)) continue;
       TES_PUSH_LARGE(problem->arena, &left, ordering);
     }
   }

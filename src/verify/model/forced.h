@@ -16,7 +16,7 @@
 //
 // COSTS
 //
-// About 24 bytes an action. A question is a short walk backwards, and all walks together take at most
+// About 24 bytes an action. A question is a short walk, and all walks together take at most
 // a fixed number of steps for each action.
 
 #ifndef TESSERA_VERIFY_MODEL_FORCED_H_

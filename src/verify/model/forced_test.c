@@ -4,6 +4,7 @@
 
 #include "src/verify/model/forced.h"
 
+#include "src/verify/model/matches.h"
 #include "tests/harness/test.h"
 #include "tests/verify/random_programs.h"
 
@@ -36,6 +37,7 @@ static void check(sketch_t* sketch, int seed, tally_t* tally) {
   tes_run_t run = tes_run_longest(sketch->arena, model, TES_NO_POINT);
   bool applies = !model->refusal && model->negative_event == TES_UNREACHED;
   tes_forced_t* forced = applies ? tes_forced_find(sketch->arena, model, &run) : NULL;
+  if (forced && seed % 3 == 0) forced->most_visits = 0;
   for (uint32_t action = 0; forced && action < model->actions.count; action++) {
     for (tes_point_t point = tes_read_point(model, action); point <= tes_end_point(action); point++) {
       if (!check_point(forced, model, point, tally)) FAIL("seed %d, point %u", seed, point);

@@ -224,7 +224,7 @@ tes_forced_t* tes_forced_find(tes_arena_t* arena, const tes_model_t* model, cons
   tes_forced_t* f = TES_NEW(arena, tes_forced_t);
   *f = (tes_forced_t){model, run, .matches = TES_NEW_ARRAY(arena, tes_match_t, count),
                       .last_link = TES_NEW_ARRAY(arena, uint32_t, count),
-                      .seen_in = TES_NEW_ARRAY(arena, uint32_t, count)};
+                      .seen_in = TES_NEW_ARRAY(arena, uint32_t, count), .most_visits = TES_MAX_VISITS};
   f->is_awaited_whole = TES_NEW_ARRAY(arena, bool, model->counters.count);
   list_by_counter(arena, f);
   for (tes_id_t id = 1; id < model->counters.count; id++) {

@@ -15,6 +15,8 @@ typedef union {
   uint32_t taker[2];  // of a giver's two points: the WAIT whose batch holds that gift, or none
 } tes_match_t;
 
+enum { TES_MAX_VISITS = 512 };  // of one walk
+
 struct tes_forced_t {
   const tes_model_t* model;
   const tes_run_t* run;
@@ -28,6 +30,7 @@ struct tes_forced_t {
 
   uint32_t* seen_in;  // by action: the last walk that came to it
   uint32_t walks;
+  uint32_t most_visits;  // of a walk backwards; tests lower it, to reach the walk forwards
   int64_t steps_left;
 };
 
