@@ -46,11 +46,12 @@ c_library(
 )
 
 # The slow one builds its many full engines with the wheel's compiler, which holds that to the
-# brute-force search too. Under ASan each program takes five times as long, so there are fewer.
+# brute-force search too. Under ASan each program takes five times as long, so there are fewer. The
+# long one compares 100,000 programs in all, in about ten minutes.
 [
     c_test(
         name = name,
-        timeout = "long",
+        timeout = "eternal" if programs > 10000 else "long",
         srcs = ["agreement_test.c"],
         data = _TOOLS + compiler,
         env = _TOOL_PATHS | {"TESSERA_CC": "$(rootpath %s)" % cc for cc in compiler} | {
@@ -67,6 +68,7 @@ c_library(
     )
     for name, programs, full_programs, compiler, tags in [
         ("agreement_test", 2000, 9, [], []),
+        ("agreement_long_test", 51000, 9, [], ["manual"]),
         (
             "agreement_slow_test",
             4000,
