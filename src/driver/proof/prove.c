@@ -123,7 +123,7 @@ static bool trace_poison(void* context, tes_trace_t* out_trace) {
 static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
   tes_prover_t* prover = context;
   if (prover->has_dropped_parts) {
-    contents->refusal = "the launch is too large for its blocks to be kept";
+    contents->refusal = "its blocks were checked and dropped; give --allow-equal-writes, and raise --max-memory";
     return false;
   }
   bool has_values = false;

@@ -14,6 +14,7 @@ enum {
   MOST_EVENTS_GATHERED = 1 << 17,
   // These are shares of the memory budget.
   BYTES_PER_EVENT_GATHERED = 4096,
+  BYTES_PER_EVENT_KEPT_WHOLE = 500,
   BYTES_PER_EVENT_PAIRED = 2048,  // a larger part does not wait for another to be searched beside it
   BYTES_PER_BYTE_OF_SIGNATURES = 16,
 };
@@ -157,11 +158,17 @@ static void begin_launch(tes_part_checker_t* c, tes_trace_t* trace) {
   c->noted = (tes_noted_reads_t){.arena = tes_arena_create()};
 }
 
+// Writes can be shown equal only in a whole trace, so then it stays whole for as long as it can.
+static int64_t events_to_gather(const tes_part_checker_t* c) {
+  if (c->verification->options.allows_equal_writes) return max_memory(c) / BYTES_PER_EVENT_KEPT_WHOLE;
+  return TES_MIN(MOST_EVENTS_GATHERED, max_memory(c) / BYTES_PER_EVENT_GATHERED);
+}
+
 static bool end_part(void* context, tes_trace_t* trace, const tes_part_t* part) {
   tes_part_checker_t* c = context;
   if (part->is_first) begin_launch(c, trace);
   TES_PUSH(c->scratch, &c->parts, (tes_ended_part_t){*part, .end = trace->events.count});
-  int64_t enough = TES_MIN(MOST_EVENTS_GATHERED, max_memory(c) / BYTES_PER_EVENT_GATHERED);
+  int64_t enough = events_to_gather(c);
   int64_t gathered = (int64_t)(trace->events.count - c->parts.items[0].part.start.events);
   int64_t in_all = (int64_t)trace->events.count + trace->dropped_events;
   if ((part->is_last ? in_all : gathered) < enough) return true;
