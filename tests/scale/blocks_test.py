@@ -17,7 +17,9 @@ VERDICTS = {
     "no_store": "ok",
     "masks_scratch": "ok",
     "no_wait": "deadlock",
+    "wrong_slot_once": "race",
     "frees_early": "race",
+    "overlaps_its_own": "race",
     "stores_twice": "race",
     "writes_a_neighbour": "race",
     "reads_a_neighbour": "race",
@@ -58,6 +60,27 @@ def test_a_fault_is_found_wherever_it_is(fault, at, varies):
     if whole["verdict"] == "ok":
         assert parts["orderings"]["repeated"] > 0
         assert parts["events"] == whole["events"]
+
+
+@pytest.mark.parametrize(("reach", "verdict"), [(0, "ok"), (1, "race")])
+def test_an_input_that_is_updated_in_place_counts_as_written(tmp_path, reach, verdict):
+    source = tmp_path / "in_place.tes"
+    source.write_text(f"""
+kernel in_place(x: f32[900, 8, 128]) -> (y: f32[900, 8, 128] aliases x) grid [900] warpgroups 1 {{
+  let me = block_id()
+  y[me] = x[me + (me == 5 ? {reach} * 800 : 0)] * 2
+}}""")
+    assert cli.report_of(source, SMALL, target="gpu_h100")["verdict"] == verdict
+
+
+def test_equal_writes_are_still_shown_in_a_launch_that_would_be_dropped(tmp_path):
+    source = tmp_path / "equal.tes"
+    source.write_text("""
+kernel equal(x: f32[8, 128]) -> (y: f32[8, 128]) grid [3000] warpgroups 1 { y[...] = x[...] }""")
+    flags = "--max-memory=32M", "--allow-equal-writes"
+    assert cli.report_of(source, flags[0], target="gpu_h100")["verdict"] == "race"
+    report = cli.report_of(source, *flags, target="gpu_h100")
+    assert report["verdict"] == "ok", report["text"]
 
 
 def test_a_waiver_for_one_block_hides_no_fault_of_another(tmp_path):
