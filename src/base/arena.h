@@ -57,8 +57,8 @@ tes_meter_t* tes_arena_meter(const tes_arena_t* arena);  // or NULL
 tes_arena_t* tes_arena_create_beside(const tes_arena_t* arena);
 
 // Calls `work`, and cuts it short where `arena`, or one made beside it meanwhile, would take their
-// meter over its limit. Then it destroys the latter, and gives false. So while `work` allocates from
-// those, it must hold nothing else that needs releasing. Attempts may nest.
+// meter over its limit. Then it destroys the latter, and gives false. So while `work` allocates
+// from those, it must hold nothing else that needs releasing. Attempts may nest.
 bool tes_arena_attempt(tes_arena_t* arena, void (*work)(void* context), void* context);
 
 // Outside any arena: a zeroed, 64-byte aligned block, or NULL. A large one's pages are untouched

@@ -87,7 +87,8 @@ typedef struct {
   int socket;  // or -1
 } start_t;
 
-// Runs in the parent's memory, so it only makes system calls. If it gets no further, `failure` receives errno.
+// Runs in the parent's memory, so it only makes system calls. If it gets no further, `failure`
+// receives errno.
 static _Noreturn void become(const start_t* start, int failure) {
   const tes_command_t* command = start->command;
   sigset_t none;
@@ -110,7 +111,7 @@ static _Noreturn void become(const start_t* start, int failure) {
 // posix_spawn cannot set a limit or a signal for the parent's death, and after fork each page of a
 // large parent would fault once more.
 static pid_t spawn(const start_t* start, int failure) {
-  pid_t child = vfork();  // NOLINT(*-vfork)
+  pid_t child = vfork();                   // NOLINT(*-unsafe-functions,*.vfork)
   if (child == 0) become(start, failure);  // NOLINT(*.Vfork)
   return child;
 }

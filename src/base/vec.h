@@ -24,14 +24,14 @@
 // so no copy of the struct may be kept either.
 #define TES_PUSH_LARGE(arena, vec, ...) TES_PUSH_BY(tes_vec_regrow, arena, vec, __VA_ARGS__)
 
-#define TES_PUSH_BY(grow, arena, vec, ...) \
-  do { \
-    __typeof__(*(vec)->items) tes_pushed = __VA_ARGS__; \
-    if ((vec)->count == (vec)->capacity) { \
-      (vec)->items = (__typeof__((vec)->items))grow( \
+#define TES_PUSH_BY(grow, arena, vec, ...)                                                 \
+  do {                                                                                     \
+    __typeof__(*(vec)->items) tes_pushed = __VA_ARGS__;                                    \
+    if ((vec)->count == (vec)->capacity) {                                                 \
+      (vec)->items = (__typeof__((vec)->items))grow(                                       \
           (arena), (void*)(vec)->items, &(vec)->capacity, sizeof(__typeof__(tes_pushed))); \
-    } \
-    (vec)->items[(vec)->count++] = tes_pushed; \
+    }                                                                                      \
+    (vec)->items[(vec)->count++] = tes_pushed;                                             \
   } while (0)
 
 __attribute__((returns_nonnull)) static inline void* tes_vec_grow(tes_arena_t* arena, void* items,

@@ -39,8 +39,8 @@
 typedef struct {
   tes_verify_options_t verifier;  // with the tools' paths; the name and the target are filled in
   tes_host_callback_t host;
-  bool adds_examples;  // the example arguments are one more set, if their values can matter
-  bool hashes_code;    // for the JSON report; it costs a compilation
+  bool adds_examples;   // the example arguments are one more set, if their values can matter
+  bool hashes_code;     // for the JSON report; it costs a compilation
   int64_t max_courses;  // of one input set; 0 for the default
   int64_t max_orders;   // likewise
   // For a program with a precondition. 0 stands for each default.

@@ -130,7 +130,8 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
       "runpy.run_module('tessera', run_name='__main__')";
   const char* output = tes_path_join(diag->arena, directory, "exported");
   const char* note = tes_path_join(diag->arena, directory, "note");
-  const char* request = format_request(diag->arena, options, output, note, is_on_paper ? options->devices : 0);
+  const char* request =
+      format_request(diag->arena, options, output, note, is_on_paper ? options->devices : 0);
   if (!request) return tes_error(diag, TES_IN_FILE(options->path), "a path or -D is not UTF-8");
   tes_files_t sources = tes_pallas_sources(diag->arena);
   TES_TRY(tes_file_write_all(diag, directory, &sources));

@@ -3,8 +3,8 @@
 // A part is all that some lanes do in one launch, if they share their semaphores and their scoped
 // buffers with no other lane, as a cluster's warpgroups do. Its events are consecutive. A writer
 // that has such parts announces each as it ends, to the trace's `end_part`. That may replace the
-// launch's parts so far by just their accesses to buffers that outlive them, and take back the ids of
-// the objects that they added. So memory follows one part, and not the length of the run.
+// launch's parts so far by just their accesses to buffers that outlive them, and take back the ids
+// of the objects that they added. So memory follows one part, and not the length of the run.
 
 #ifndef TESSERA_TRACE_PART_H_
 #define TESSERA_TRACE_PART_H_

@@ -128,6 +128,7 @@ typedef struct tes_trace_t {
   // The first place where a fault kept the writer from telling what happens, as a poisoned address
   // does; or none. Such a trace is not `ok` even if the fault is waived.
   tes_id_t omission_site;
+  bool has_passed_budget;  // it has an inconclusive fault that says so
 
   // The verifier's question to a writer that follows poison, or NULL. If it returns true for a read
   // (of `kind` UNINIT or BOUNDS), the writer takes that read's value to be clean, so that it cannot

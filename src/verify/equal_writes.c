@@ -99,10 +99,11 @@ static const tes_contents_t* ask(tes_equal_writes_t* equal, grounds_t grounds) {
   if (answer->arena) return contents;
   const tes_verify_options_t* options = &equal->verification->options;
   answer->arena = tes_arena_create_metered(&equal->verification->meter);
-  *contents = (tes_contents_t){.uses_inputs = grounds == BY_VALUES,
-                               .racy = &equal->racy,
-                               .max_elements = options->max_steps,
-                               .max_bytes = TES_MAX(options->max_memory - equal->verification->meter.used, 1)};
+  *contents = (tes_contents_t){
+      .uses_inputs = grounds == BY_VALUES,
+      .racy = &equal->racy,
+      .max_elements = options->max_steps,
+      .max_bytes = TES_MAX(options->max_memory - equal->verification->meter.used, 1)};
   if (!options->allows_equal_writes) {
     contents->max_elements = TES_MIN(contents->max_elements, NOTE_MAX_ELEMENTS);
     contents->max_bytes = TES_MIN(contents->max_bytes, NOTE_MAX_BYTES);

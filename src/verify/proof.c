@@ -305,9 +305,11 @@ static bool trace_poison(proof_t* proof) {
   }
   proof->has_traced_poison = true;
   if (!proof->poison) return false;
-  // A trace that did not see everything clears nothing.
+  // A trace that did not see everything clears nothing. If only a budget stopped it, that is
+  // reported.
   for (size_t i = 0; i < proof->poison->faults.count; i++) {
-    if (proof->poison->faults.items[i].kind == TES_VERDICT_INCONCLUSIVE) return false;
+    if (proof->poison->faults.items[i].kind != TES_VERDICT_INCONCLUSIVE) continue;
+    return proof->poison->has_passed_budget;
   }
   return true;
 }
@@ -319,7 +321,8 @@ static void report_poison(proof_t* proof) {
   for (size_t i = 0; i < proof->poison->faults.count && !is_full(proof); i++) {
     const tes_fault_t* fault = &proof->poison->faults.items[i];
     // Other poison may arise in this trace alone, which computes more, and hide what is unwritten.
-    if (fault->kind == TES_VERDICT_UNINIT || fault->use_site) {
+    if (fault->kind == TES_VERDICT_UNINIT || fault->kind == TES_VERDICT_INCONCLUSIVE ||
+        fault->use_site) {
       offer(proof, tes_explain_fault(words, fault));
     }
   }

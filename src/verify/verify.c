@@ -391,8 +391,9 @@ static tes_status_t export_model(export_t* export, const char** out_model) {
                     "there is no whole model: %s", fault->text);
   }
   if (!tes_arena_attempt(export->problem.arena, write_model, export)) {
-    export->refusal = tes_format(diag->arena, "the model needs more than %s",
-                                 tes_format_bytes(diag->arena, export->problem.options->max_memory));
+    export->refusal =
+        tes_format(diag->arena, "the model needs more than %s",
+                   tes_format_bytes(diag->arena, export->problem.options->max_memory));
   }
   if (export->refusal) return tes_fail(diag, TES_INCONCLUSIVE, TES_NOWHERE, "%s", export->refusal);
   *out_model = tes_arena_strdup(diag->arena, export->model);

@@ -35,10 +35,10 @@
 // COSTS
 //
 // A check takes about 150 bytes an event, and frees them before it returns. It counts what it
-// allocates, and is inconclusive where that would pass `max_memory` together with the trace. Each search
-// starts a program in a temporary folder; engines/engine.h has their times. A trace usually takes
-// one search, and more when a waiver turns out to be needed. An unwritten read makes the writer run
-// the program again.
+// allocates, and is inconclusive where that would pass `max_memory` together with the trace. Each
+// search starts a program in a temporary folder; engines/engine.h has their times. A trace usually
+// takes one search, and more when a waiver turns out to be needed. An unwritten read makes the
+// writer run the program again.
 
 #ifndef TESSERA_VERIFY_VERIFY_H_
 #define TESSERA_VERIFY_VERIFY_H_
@@ -144,11 +144,12 @@ void tes_verify_other_name(tes_verification_t* verification, const char* name,
 // only if a tool cannot be run or a file cannot be written.
 tes_status_t tes_verify_check(tes_verification_t* verification, const tes_verify_input_t* input);
 
-// How much of `max_memory` is taken: by the program itself, and by a check in progress with its trace.
+// How much of `max_memory` is taken: by the program itself, and by a check in progress with its
+// trace.
 int64_t tes_verify_memory_used(const tes_verification_t* verification);
 
-// Checks and drops the parts of traces, while they are written; see src/trace/part.h. A trace that is
-// short keeps them all.
+// Checks and drops the parts of traces, while they are written; see src/trace/part.h. A trace that
+// is short keeps them all.
 typedef struct tes_part_checker_t tes_part_checker_t;
 
 tes_part_checker_t* tes_part_checker_create(const tes_verification_t* verification);

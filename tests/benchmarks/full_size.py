@@ -1,8 +1,9 @@
 """Times proofs at the sizes that ship, and how their cost grows, under the default budgets.
 
-Times are CPU seconds, those of SPIN's programs and of the export from Python included; memory is the
-peak of the largest process. Every verdict is checked. Arguments, if any, select the rows whose names
-contain them. The rows of the mixture of experts need $TPU_INFERENCE, a checkout of that project.
+Times are CPU seconds, those of SPIN's programs and of the export from Python included; memory is
+the peak of the largest process. Every verdict is checked. Arguments, if any, select the rows whose
+names contain them. The rows of the mixture of experts need $TPU_INFERENCE, a checkout of that
+project.
 """
 
 import os
@@ -51,7 +52,7 @@ def full_sizes(folder):
 
 
 def growths():
-    """Pairs of which the second has about ten times the events. Each is timed as the least of three."""
+    """The second of a pair has ten times the events. Each is timed as the least of three runs."""
     all_to_all = ROOT / "tests/verify/kernels/all_to_all.tes"
     pipeline = ROOT / "tests/verify/kernels/plain_pipeline.tes"
     yield [case("growth of a ring", RING, D=size) for size in (324, 1024)]
@@ -86,7 +87,9 @@ def main(folder):
     print("\n| Case | Events | s | Times the events | Times the time |\n|---|--:|--:|--:|--:|")
     for pair in filter(lambda pair: is_wanted(pair[0].name), growths()):
         rounds = [[run(one) for one in pair] for _ in range(3)]
-        (small, before, _), (large, after, _) = (min(runs, key=lambda each: each[1]) for runs in zip(*rounds))
+        (small, before, _), (large, after, _) = (
+            min(runs, key=lambda each: each[1]) for runs in zip(*rounds)
+        )
         events = f"{small['events']:,} to {large['events']:,}"
         ratios = f"{large['events'] / small['events']:.1f}", f"{after / before:.1f}"
         print_row(pair[0].name, events, f"{before:.2f} to {after:.2f}", *ratios)

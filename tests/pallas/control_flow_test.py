@@ -246,6 +246,18 @@ def test_each_arm_must_wait_for_a_dma_by_itself():
     assert verdict(functools.partial(fn, lambda x, y, sem: x), NUMBER, TILE) == "leftover"
 
 
+def test_the_number_of_courses_has_a_flag():
+    def fn(index, x):
+        for bound in range(3):
+            arms = finish_copy, lambda *flight: -finish_copy(*flight)
+            x = lax.cond(index > bound, *arms, *start_copy(x))
+        return x
+
+    verify(fn, NUMBER, TILE, max_courses=8)
+    with pytest.raises(tessera.InconclusiveError, match="over 7 courses.*raise --max-courses"):
+        verify(fn, NUMBER, TILE, max_courses=7)
+
+
 def test_each_step_is_proved_on_its_own_table():
     def pick(table):
         spec = pltpu.PrefetchScalarGridSpec(

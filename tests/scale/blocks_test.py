@@ -1,6 +1,6 @@
 """Blocks that are checked and dropped must give what the whole trace gives.
 
-The kernel is too short for any to be dropped under the default budget, and long enough under a small one.
+The kernel is too short for any to be dropped under the default budget, but not under a small one.
 """
 
 import os
@@ -84,12 +84,16 @@ kernel equal(x: f32[8, 128]) -> (y: f32[8, 128]) grid [3000] warpgroups 1 { y[..
 
 
 def test_a_waiver_for_one_block_hides_no_fault_of_another(tmp_path):
-    (tmp_path / "waivers").write_text("race on x because it is known\nrace on y because so is this\n")
+    (tmp_path / "waivers").write_text(
+        "race on x because it is known\nrace on y because so is this\n"
+    )
     flags = [SMALL, "--waivers", tmp_path / "waivers"]
     assert verify(*flags, FAULT="frees_early", AT=-1)["verdict"] == "ok"
     source = tmp_path / "blocks.tes"
     with open(SOURCE) as original:
-        source.write_text(original.read().replace('is_at && FAULT == "stores_twice"', "block_id() == 60"))
+        source.write_text(
+            original.read().replace('is_at && FAULT == "stores_twice"', "block_id() == 60")
+        )
     report = cli.report_of(source, *flags, "-DFAULT=frees_early", "-DAT=-1", target="gpu_h100")
     assert [finding["buffer"] for finding in report["findings"]] == ["c"], report["text"]
 
@@ -104,7 +108,15 @@ def test_memory_does_not_follow_the_length_of_the_run():
 
 @pytest.mark.parametrize("fault", ["none", "frees_early"])
 def test_one_core_gives_the_report_of_two(fault):
-    command = "verify", SOURCE, "--target=gpu_h100", "--json", SMALL, f"-DFAULT={fault}", "-DVARIES=true"
+    command = (
+        "verify",
+        SOURCE,
+        "--target=gpu_h100",
+        "--json",
+        SMALL,
+        f"-DFAULT={fault}",
+        "-DVARIES=true",
+    )
     core = min(os.sched_getaffinity(0))
     alone = cli.tessera(*command, status=None, preexec_fn=lambda: os.sched_setaffinity(0, {core}))
     together = cli.tessera(*command, status=alone.returncode)

@@ -12,12 +12,12 @@ from tests.harness import cli
 
 MIB = 2**20
 LARGE = {
-    "ring": ["examples/tpu/all_reduce.tes", "--target=tpu_v5e", "-DD=300"],
-    "race": ["tests/scale/kernels/torus_reduce.tes", "--target=tpu_v5e", "-DX=10", "-DY=12", "-DZ=12", "-DLATE=7"],
-    "all_to_all": ["tests/verify/kernels/all_to_all.tes", "--target=tpu_v5e", "-DD=200", "-DFIXED=true"],
-    "many_copies": ["tests/verify/kernels/many_copies.tes", "--target=tpu_v5e", "-DSTEPS=1500"],
-    "blocks": ["tests/scale/kernels/blocks.tes", "--target=gpu_h100", "-DBLOCKS=30000"],
-}  # fmt: skip
+    "ring": "examples/tpu/all_reduce.tes -DD=300",
+    "race": "tests/scale/kernels/torus_reduce.tes -DX=10 -DY=12 -DZ=12 -DLATE=7",
+    "all_to_all": "tests/verify/kernels/all_to_all.tes -DD=200 -DFIXED=true",
+    "many_copies": "tests/verify/kernels/many_copies.tes -DSTEPS=1500",
+    "blocks": "tests/scale/kernels/blocks.tes -DBLOCKS=30000",
+}
 
 
 def verify_under_a_cap(arguments, budget):
@@ -38,14 +38,26 @@ def verify_under_a_cap(arguments, budget):
 @pytest.mark.skipif("SANITIZER_FLAGS" in os.environ, reason="ASan keeps freed memory")
 @pytest.mark.parametrize("name", LARGE)
 def test_the_memory_budget_is_kept_wherever_it_runs_out(name):
+    arguments = *LARGE[name].split(), "--target", "gpu_h100" if name == "blocks" else "tpu_v5e"
     for budget in range(80 * MIB, 1000 * MIB, 16 * MIB):
-        status, report, peak = verify_under_a_cap(LARGE[name], budget)
+        status, report, peak = verify_under_a_cap(arguments, budget)
         assert peak <= budget
         if status != 3:
             break
         assert "raise --max-memory" in report
     assert status == (name == "race"), report
     assert budget > 100 * MIB, "the kernel is too small to show anything"
+
+
+def test_a_budget_that_ends_while_padding_is_followed_makes_no_finding():
+    flags = "-DBLOCKS=600", "-DFAULT=masks_scratch"
+    source = "tests/scale/kernels/blocks.tes"
+    reports = [
+        cli.report_of(source, *flags, f"--max-memory={size}M", target="gpu_h100")
+        for size in range(4, 40, 2)
+    ]
+    assert {report["verdict"] for report in reports} == {"inconclusive", "ok"}
+    assert all("--max-memory" in each["text"] for each in reports if each["verdict"] != "ok")
 
 
 LOOPS = {
@@ -58,7 +70,9 @@ LOOPS = {
 
 def write_loop(folder, body):
     source = folder / "loop.tes"
-    source.write_text(f"kernel spin(x: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM) {{\n{body}\n}}")
+    source.write_text(
+        f"kernel spin(x: f32[8, 128] in VMEM) -> (y: f32[8, 128] in VMEM) {{\n{body}\n}}"
+    )
     return source
 
 
@@ -72,7 +86,9 @@ def test_only_a_loop_that_may_not_end_is_asked_about(tmp_path, name):
 
 
 def test_the_limit_of_a_while_loop_rises_with_the_budget(tmp_path):
-    source = write_loop(tmp_path, "var i = 0\n while i < 4200000 { i += 1 }\n if i > 0 { y[...] = x[...] }")
+    source = write_loop(
+        tmp_path, "var i = 0\n while i < 4200000 { i += 1 }\n if i > 0 { y[...] = x[...] }"
+    )
     assert "raise --max-steps" in cli.report_of(source)["text"]
     assert cli.report_of(source, "--max-steps=2000000000")["verdict"] == "ok"
 

@@ -68,7 +68,13 @@ c_library(
     )
     for name, programs, full_programs, compiler, tags in [
         ("agreement_test", 2000, 9, [], []),
-        ("agreement_long_test", 51000, 9, [], ["manual"]),
+        (
+            "agreement_long_test",
+            51000,
+            9,
+            [],
+            ["manual"],
+        ),
         (
             "agreement_slow_test",
             4000,

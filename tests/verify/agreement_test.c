@@ -35,9 +35,9 @@ static const char* disagreement(const sketch_t* sketch, const brute_result_t* tr
   if (verdict == TES_VERDICT_INCONCLUSIVE && !shifts) return "inconclusive";
   if (verdict == TES_VERDICT_OK) return brute_is_clean(truth) ? NULL : "a fault is missed";
   for (tes_verdict_t kind = TES_VERDICT_RACE; kind < TES_VERDICT_COUNT; kind++) {
-    bool is_real =
-        truth->finds[kind] || (kind == TES_VERDICT_RACE && truth->finds[TES_VERDICT_LEFTOVER]) ||
- (kind == TES_VERDICT_UNINIT && truth->finds_overlap);
+    bool is_real = truth->finds[kind] ||
+                   (kind == TES_VERDICT_RACE && truth->finds[TES_VERDICT_LEFTOVER]) ||
+                   (kind == TES_VERDICT_UNINIT && truth->finds_overlap);
     if (reports(sketch, kind) && !is_real) return "a finding is false";
   }
   if (shifts || strstr(sketch->report, "full engine")) return NULL;

@@ -128,6 +128,22 @@ def test_a_copy_must_not_outlive_its_source(make, end, expected):
     assert all("when XLA frees it" in finding["message"] for finding in proof["findings"])
 
 
+def test_the_number_of_orders_has_a_flag():
+    def fn(x):
+        y, done = start(x)
+        return hand_on(y, done), *(glance(done) for _ in range(3))
+
+    def glance(done):
+        def glance(done, flag):
+            flag[...] = jnp.ones(BLOCK.shape)
+
+        return pl.pallas_call(glance, BLOCK, in_specs=[SEMAPHORE], out_specs=VMEM)(done)
+
+    assert report(fn)["verdict"] == "ok"
+    with pytest.raises(tessera.InconclusiveError, match="more than 2 orders.*raise --max-orders"):
+        tessera.verify(fn, BLOCK, target="tpu_v5e", max_orders=2)
+
+
 def test_a_copy_must_not_outlive_its_target():
     assert report(lambda x: finish(x, start(x)[1]))["verdict"] == "leftover"
 

@@ -15,8 +15,8 @@ sketch_t* random_tpu_program(uint64_t seed, bool is_unruly);
 // The same, but most writes add, and some of those fetch.
 sketch_t* random_adding_program(uint64_t seed);
 
-// Devices that pass blocks round a ring through one or two slots, so that each semaphore is used again
-// and again. A large one is beyond a brute-force search.
+// Devices that pass blocks round a ring through one or two slots, so that each semaphore is used
+// again and again. A large one is beyond a brute-force search.
 sketch_t* random_ring_program(uint64_t seed, bool is_large);
 
 // A producer and consumers around mbarriers, with TMA and wgmma.

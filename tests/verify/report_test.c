@@ -172,9 +172,19 @@ static void expect_budget(sketch_t* s, tes_engine_t engine, int64_t steps, int64
   EXPECT_CONTAINS(s->report, part);
 }
 
+TEST(budgets, the_full_engine_takes_more_actions_with_more_steps) {
+  sketch_t* s = wide_fetch(2600);
+  expect_budget(s, TES_ENGINE_FULL, 0, 0, "inconclusive", "takes 2500 operations");
+  expect_budget(s, TES_ENGINE_FULL, 4 * TES_DEFAULT_MAX_STEPS, 0, "inconclusive",
+                "takes 5000 operations");
+  EXPECT_CONTAINS(s->report, "raise --max-steps");
+  sketch_destroy(s);
+}
+
 TEST(budgets, a_search_that_does_not_finish_is_inconclusive) {
   sketch_t* s = wide_fetch(60);
-  expect_budget(s, TES_ENGINE_REDUCED, 3000, 0, "ok", "searched 0 of its 60 orderings; forced matches show 60\n");
+  expect_budget(s, TES_ENGINE_REDUCED, 3000, 0, "ok",
+                "searched 0 of its 60 orderings; forced matches show 60\n");
   s->options.sweeps_all = true;
   expect_budget(s, TES_ENGINE_REDUCED, 0, 0, "ok", "searched 60 of its 60 orderings\n");
   expect_budget(s, TES_ENGINE_REDUCED, 3000, 0, "inconclusive", "used up its 3000 steps");

@@ -12,7 +12,7 @@
 #include "src/driver/execution/runner.h"
 
 enum {
-  ALWAYS_FOLLOWED = 8,            // iterations of a loop
+  ALWAYS_FOLLOWED = 8,  // iterations of a loop
   // Iterations of a loop and of those in it, in a proof: at least, and for a larger budget.
   LEAST_FOLLOWED = 4096,
   STEPS_PER_FOLLOWED = 250000,
@@ -441,7 +441,8 @@ static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
     TES_TRY(test(control, state, &values));
     if (values && !part_ways(control, values, state)) return TES_OK;
     if (values && is_too_long(run, iteration)) {
-      return summarise(control, state, "this loop is too long to follow within --max-steps and --max-memory");
+      return summarise(control, state,
+                       "this loop is too long to follow within --max-steps and --max-memory");
     }
     if (!values) {
       bool is_guessed = (control->doings & ENTANGLING) && guesses++ < GUESSED_ITERATIONS;
@@ -452,8 +453,9 @@ static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
       if (stops) break;
     }
     if (!tes_machine_spend(run->machine, STEPS_OF_AN_ITERATION)) {
-      return give_up(
-          control, "the program is still running at its limit of steps; does this loop never end? If it does end, raise --max-steps");
+      return give_up(control,
+                     "the program is still running at its limit of steps; does this loop never "
+                     "end? If it does end, raise --max-steps");
     }
     TES_TRY(run_on(control, TES_LOOP_BODY, state, &state));
   }

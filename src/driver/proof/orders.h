@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
   TES_VEC(tes_order_t) list;  // stops at one more than `most`
   size_t most;
-  bool has_freedom;           // dataflow leaves two steps that interact unordered
-  tes_loc_t loc;              // of one of those
+  bool has_freedom;  // dataflow leaves two steps that interact unordered
+  tes_loc_t loc;     // of one of those
 } tes_orders_t;
 
 // `repeats` says that the program runs several times in a row. Each order changes one list of

@@ -123,7 +123,8 @@ static bool trace_poison(void* context, tes_trace_t* out_trace) {
 static bool trace_contents(void* context, tes_trace_t* out_trace, tes_contents_t* contents) {
   tes_prover_t* prover = context;
   if (prover->has_dropped_parts) {
-    contents->refusal = "its blocks were checked and dropped; give --allow-equal-writes, and raise --max-memory";
+    contents->refusal =
+        "its blocks were checked and dropped; give --allow-equal-writes, and raise --max-memory";
     return false;
   }
   bool has_values = false;
@@ -267,8 +268,8 @@ static tes_status_t check_courses(tes_prover_t prover, const tes_input_set_t* se
       TES_TRY(check_trace(&prover, &stop));
       prover.ends_quietly = false;
     }
-    if (tes_verify_has_findings(prover.verification) || prover.course.finished >= prover.course.most ||
-        !tes_course_advance(&prover.course)) {
+    if (tes_verify_has_findings(prover.verification) ||
+        prover.course.finished >= prover.course.most || !tes_course_advance(&prover.course)) {
       break;
     }
   }
@@ -330,7 +331,8 @@ static tes_status_t check_other_orders(const tes_prover_t* prover, tes_unit_t* u
   bool repeats = prover->options->verifier.launches > 1;
   const tes_ties_t* ties = tes_ties_find(unit->ir->arena, &prover->analysis, repeats);
   note_unpinned(prover, ties);
-  tes_orders_t orders = tes_orders_find(unit->ir, ties, &unit->program, repeats, (size_t)prover->options->max_orders);
+  tes_orders_t orders =
+      tes_orders_find(unit->ir, ties, &unit->program, repeats, (size_t)prover->options->max_orders);
   if (!orders.has_freedom || tes_verify_has_findings(verification)) return TES_OK;
   if (unit->pallas.lacks_barriers) {
     tes_verify_give_up(verification, orders.loc,

@@ -14,11 +14,13 @@ enum { STEPS_PER_PAUSE = 1 << 24 };
 
 tes_progress_t tes_core_pass_limit(tes_core_t* core, const tes_instr_t* in, const char* what,
                                    const char* flag) {
-  bool may_never_end = in->loop != TES_NONE && core->team->code->loops.items[in->loop].may_never_end;
+  bool may_never_end =
+      in->loop != TES_NONE && core->team->code->loops.items[in->loop].may_never_end;
   tes_fault(core, in, TES_VERDICT_INCONCLUSIVE, NULL,
             may_never_end ? "%s; does a loop never end? If it does end, raise %s" : "%s; raise %s",
             what, flag);
   core->machine->is_spent = true;
+  if (core->machine->trace) core->machine->trace->has_passed_budget = true;
   return TES_PROGRESS_STOP;
 }
 
@@ -26,18 +28,20 @@ static tes_progress_t take_stock(tes_core_t* core, const tes_instr_t* in) {
   tes_machine_t* machine = core->machine;
   const tes_machine_options_t* options = &machine->options;
   if (machine->steps > options->max_steps) {
-    const char* what =
-        tes_format(machine->arena, "the program is still running after the limit of %" PRId64 " steps",
-                   options->max_steps);
+    const char* what = tes_format(
+        machine->arena, "the program is still running after the limit of %" PRId64 " steps",
+        options->max_steps);
     return tes_core_pass_limit(core, in, what, "--max-steps");
   }
   if (options->on_progress && machine->trace && machine->next_pause > 0) {
     int64_t events = (int64_t)machine->trace->events.count + machine->trace->dropped_events;
     char text[96];  // not in an arena, whose size would then depend on who is watching
-    snprintf(text, sizeof text, "unrolling %.40s: %" PRId64 " events", core->team->code->kernel->name, events);
+    snprintf(text, sizeof text, "unrolling %.40s: %" PRId64 " events",
+             core->team->code->kernel->name, events);
     options->on_progress(options->progress_context, text);
   }
-  machine->next_pause = machine->steps + TES_MIN(STEPS_PER_PAUSE, options->max_steps - machine->steps);
+  machine->next_pause =
+      machine->steps + TES_MIN(STEPS_PER_PAUSE, options->max_steps - machine->steps);
   return TES_PROGRESS_GO;
 }
 

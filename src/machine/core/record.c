@@ -103,8 +103,8 @@ void tes_record_unopened_scopes(const tes_team_t* team) {
   }
 }
 
-// Where the id of `thing` in one of its lives, such as an execution of its scope, is kept. A launch's
-// scope never comes back, so then `fresh` will do.
+// Where the id of `thing` in one of its lives, such as an execution of its scope, is kept. A
+// launch's scope never comes back, so then `fresh` will do.
 static tes_map_value_t* find_id(tes_machine_t* machine, const tes_memory_t* memory,
                                 const void* thing, tes_id_t life, tes_map_value_t* fresh) {
   if (memory->scope == TES_SCOPE_KERNEL && life) return fresh;
@@ -246,7 +246,8 @@ static void check_room(tes_core_t* core, const tes_instr_t* in) {
   if (tes_trace_cost(machine->trace) + logged + tes_machine_bytes(machine) >
       machine->options.max_memory_bytes) {
     const char* what =
-        tes_format(machine->arena, "the first %zu events already use up the budget of %s", events,
+        tes_format(machine->arena, "the first %zu events already use up the budget of %s",
+                   events + (size_t)machine->trace->dropped_events,
                    tes_format_bytes(machine->arena, machine->options.max_memory_bytes));
     tes_core_pass_limit(core, in, what, "--max-memory");
   } else if (events >= TES_MAX_EVENTS) {

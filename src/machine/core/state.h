@@ -153,8 +153,8 @@ void tes_machine_free(tes_machine_t* machine, void* memory, int64_t bytes);  // 
 tes_status_t tes_machine_out_of_memory(tes_machine_t* machine, tes_loc_t loc, const char* what,
                                        int64_t bytes);
 
-// Ends the run at a budget: "`what`; raise `flag`". It asks whether a loop never ends only if the core
-// is in one that may not.
+// Ends the run at a budget: "`what`; raise `flag`". It asks whether a loop never ends only if the
+// core is in one that may not.
 tes_progress_t tes_core_pass_limit(tes_core_t* core, const tes_instr_t* in, const char* what,
                                    const char* flag);
 

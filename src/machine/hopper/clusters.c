@@ -122,7 +122,9 @@ static bool end_part(tes_machine_t* machine, tes_cores_t cores, tes_part_t part)
   tes_trace_t* trace = machine->trace;
   const tes_code_t* code = cores.first->team->code;
   tes_warpgroup_t* leader = tes_warpgroup(cores.first);
-  if (!leader->written) leader->written = TES_NEW_ARRAY(machine->arena, tes_id_t, code->roots.count);
+  if (!leader->written) {
+    leader->written = TES_NEW_ARRAY(machine->arena, tes_id_t, code->roots.count);
+  }
   for (int i = 0; i < tes_code_buffer_count(code); i++) {
     if (!code->roots.items[i].is_written) continue;
     leader->written[part.written_count++] = cores.first->memories[i]->event_id.id;
@@ -150,7 +152,9 @@ static bool run_launch(tes_machine_t* machine, tes_teams_t teams) {
       tes_part_t part = {.is_first = block == 0, .is_last = block + cluster->blocks == blocks};
       if (has_parts) part.start = tes_trace_mark(machine->trace);
       have_ended &= run_cluster(machine, cores, block);
-      if (has_parts && !tes_machine_is_over(machine) && !end_part(machine, cores, part)) return false;
+      if (has_parts && !tes_machine_is_over(machine) && !end_part(machine, cores, part)) {
+        return false;
+      }
     }
   }
   return have_ended;

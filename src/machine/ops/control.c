@@ -77,8 +77,9 @@ static tes_progress_t run_while_next(tes_core_t* core, const tes_instr_t* in) {
   int64_t most =
       TES_MAX(LEAST_WHILE_ITERATIONS, machine->options.max_steps / STEPS_PER_WHILE_ITERATION);
   if (core->iterations[in->loop].index < most) return run_jump(core, in);
-  const char* what = tes_format(
-      machine->arena, "this loop is still running after the limit of %lld iterations", (long long)most);
+  const char* what =
+      tes_format(machine->arena, "this loop is still running after the limit of %lld iterations",
+                 (long long)most);
   return tes_core_pass_limit(core, in, what, "--max-steps");
 }
 

@@ -1,6 +1,6 @@
-// OpenBLAS does these, but for one case. With AVX2 it first copies both factors into an order of its
-// own, which for tiles that are in the cache already costs a fifth of the time. Those are multiplied
-// where they lie.
+// OpenBLAS does these, but for one case. With AVX2 it first copies both factors into an order of
+// its own, which for tiles that are in the cache already costs a fifth of the time. Those are
+// multiplied where they lie.
 
 #include "src/machine/ops/float_product.h"
 

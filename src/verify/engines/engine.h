@@ -3,9 +3,9 @@
 // REDUCED (reduced.c, tables.c, sweep.pml) is one fixed Promela program, compiled with the
 // toolchain, that loads the model as tables and covers all schedules with a few runs. It is sound
 // only if no amount is negative, which the caller must check, and if no two waits compete, which it
-// reports as a broken ordering. It finds many faults at once. It is spared the orderings that follow
-// from forced matches (model/forced.h). For the rest, its time is about the number of actions times
-// the number of other accesses that can be open at once. Its memory is linear.
+// reports as a broken ordering. It finds many faults at once. It is spared the orderings that
+// follow from forced matches (model/forced.h). For the rest, its time is about the number of
+// actions times the number of other accesses that can be open at once. Its memory is linear.
 //
 // FULL (full.c, promela.c) writes the model as a Promela program of its own, has SPIN and a C
 // compiler build that, and tries every interleaving. It needs neither condition, and stops at its

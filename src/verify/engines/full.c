@@ -246,7 +246,9 @@ static const char* prepare(search_t* search) {
   }
   int64_t most = most_actions(problem->options->max_steps);
   if ((int64_t)problem->model->actions.count > most) {
-    return tes_format(search->arena, "the full engine takes %" PRId64 " operations, and this has %zu; raise --max-steps",
+    return tes_format(search->arena,
+                      "the full engine takes %" PRId64
+                      " operations, and this has %zu; raise --max-steps",
                       most, problem->model->actions.count);
   }
   int64_t transitions = problem->options->max_steps / STEPS_OF_A_TRANSITION;

@@ -29,8 +29,8 @@ const char* tes_problem_analyze(tes_problem_t* problem) {
   return NULL;
 }
 
-// What has ended before an action has ended before the later ones of its thread, to which the path is
-// longer. `shown_before` has, by action, one more than the last such action; or 0.
+// What has ended before an action has ended before the later ones of its thread, to which the path
+// is longer. `shown_before` has, by action, one more than the last such action; or 0.
 static bool is_shown(const tes_model_t* model, tes_forced_t* forced, uint32_t* shown_before,
                      const tes_ordering_t* ordering) {
   const tes_action_t* actions = model->actions.items;

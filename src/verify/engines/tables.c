@@ -252,7 +252,8 @@ tes_tables_t tes_tables_build(tes_arena_t* arena, const tes_problem_t* problem,
                               tes_ordering_list_t orderings) {
   builder_t builder = {arena, problem, problem->model, .orderings = orderings};
   sort_orderings(&builder);
-  builder.tables.orderings = TES_NEW_ARRAY(problem->arena, const tes_ordering_t*, orderings.count + 1);
+  builder.tables.orderings =
+      TES_NEW_ARRAY(problem->arena, const tes_ordering_t*, orderings.count + 1);
   find_parts(&builder);
   number_threads_and_counters(&builder);
   number_points(&builder);

@@ -30,7 +30,7 @@ typedef struct {
   const tes_problem_t* problem;
   tes_model_t* in_order[TES_ORDER_ALL + 1];  // the model under other DMA orders, once needed
   tes_arena_t* in_order_arena;
-  bool lacks_memory;  // for those
+  bool lacks_memory;          // for those
   TES_VEC(int64_t) launches;  // the numbers of those that are kernels, and not the host's work
 } tes_explainer_t;
 

@@ -104,7 +104,8 @@ static bool cut_slabs(cutter_t* cutter, int level, const uint32_t* boxes, size_t
   level_t* state = &cutter->levels[level];
   state->starts.count = state->crossing.count = 0;
   for (size_t i = 0; i < count; i++) {
-    TES_PUSH_LARGE(cutter->arena, &state->starts, (start_t){side(cutter, boxes[i], level).low, boxes[i]});
+    TES_PUSH_LARGE(cutter->arena, &state->starts,
+                   (start_t){side(cutter, boxes[i], level).low, boxes[i]});
   }
   qsort(state->starts.items, count, sizeof(start_t), compare_offsets);
   size_t next = 0;

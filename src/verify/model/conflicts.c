@@ -168,7 +168,8 @@ static void read_cells(tracker_t* tracker, uint32_t index) {
     }
   }
   if (is_written) return;
-  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, false});
+  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads,
+                 (tes_unwritten_read_t){index, false});
 }
 
 static void overwrite(tracker_t* tracker, cell_t* cell, uint32_t index) {
@@ -232,7 +233,8 @@ static void write_cells(tracker_t* tracker, uint32_t index) {
     }
   }
   if (was_written || !action->adds) return;
-  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads, (tes_unwritten_read_t){index, true});
+  TES_PUSH_LARGE(tracker->arena, &tracker->found->unwritten_reads,
+                 (tes_unwritten_read_t){index, true});
 }
 
 static bool is_order_seen(const tes_model_t* model, uint32_t add) {
@@ -318,7 +320,8 @@ static bool walk(tracker_t tracker, bool has_groups,
   bool fits = prepare_cells(&tracker);
   for (uint32_t i = 0; fits && i < tracker.run->count; i++) {
     visit(&tracker, tracker.run->order[i]);
-    fits = tracker.links.count <= MAX_ORDERINGS && tracker.found->orderings.count <= MAX_ORDERINGS &&
+    fits = tracker.links.count <= MAX_ORDERINGS &&
+           tracker.found->orderings.count <= MAX_ORDERINGS &&
            tracker.touches <= tracker.max_touches;
   }
   tes_arena_destroy(scratch);

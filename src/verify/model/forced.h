@@ -2,15 +2,16 @@
 // docs/verification.md has the argument.
 //
 // A *gift* is what a signal, or one end of a transfer, adds to a counter. In the reference run the
-// waits on a counter take its gifts in order. Where they have taken whole gifts, there is a *cut*, and
-// the gifts since the cut before are that wait's *batch*. The match is forced if the next batch
-// cannot begin before this one has ended. Then the wait passes only once its batch has ended, in every
-// schedule. Such matches and each thread's own order make a graph, and an ordering holds if the graph
-// has a path for it.
+// waits on a counter take its gifts in order. Where they have taken whole gifts, there is a *cut*,
+// and the gifts since the cut before are that wait's *batch*. The match is forced if the next batch
+// cannot begin before this one has ended. Then the wait passes only once its batch has ended, in
+// every schedule. Such matches and each thread's own order make a graph, and an ordering holds if
+// the graph has a path for it.
 //
 // INVARIANTS
 //
-// - A yes is right for every schedule, if no amount is negative. A no means nothing: the path may be
+// - A yes is right for every schedule, if no amount is negative. A no means nothing: the path may
+// be
 //   too long to find, or the ordering may hold for another reason.
 // - A wait whose match is not forced costs only the paths through it. Its batch joins the next.
 //

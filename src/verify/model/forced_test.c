@@ -32,14 +32,15 @@ static bool check_point(tes_forced_t* forced, const tes_model_t* model, tes_poin
 
 static void check(sketch_t* sketch, int seed, tally_t* tally) {
   bool keeps_routes = sketch->options.dma_order == TES_DMA_ORDER_ROUTE;
-  const tes_model_t* model = tes_model_lower(sketch->arena, sketch->trace,
-                                             keeps_routes ? TES_ORDER_REMOTE : TES_ORDER_NONE, NULL);
+  const tes_model_t* model = tes_model_lower(
+      sketch->arena, sketch->trace, keeps_routes ? TES_ORDER_REMOTE : TES_ORDER_NONE, NULL);
   tes_run_t run = tes_run_longest(sketch->arena, model, TES_NO_POINT);
   bool applies = !model->refusal && model->negative_event == TES_UNREACHED;
   tes_forced_t* forced = applies ? tes_forced_find(sketch->arena, model, &run) : NULL;
   if (forced && seed % 3 == 0) forced->most_visits = 0;
   for (uint32_t action = 0; forced && action < model->actions.count; action++) {
-    for (tes_point_t point = tes_read_point(model, action); point <= tes_end_point(action); point++) {
+    for (tes_point_t point = tes_read_point(model, action); point <= tes_end_point(action);
+         point++) {
       if (!check_point(forced, model, point, tally)) FAIL("seed %d, point %u", seed, point);
     }
   }

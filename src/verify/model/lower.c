@@ -8,7 +8,8 @@
 
 void tes_lower_begin_thread(tes_lowering_t* lowering, tes_id_t lane, bool is_lane) {
   uint32_t next = (uint32_t)lowering->model->actions.count;
-  TES_PUSH_LARGE(lowering->model->arena, &lowering->model->threads, (tes_thread_t){next, next, lane, is_lane});
+  TES_PUSH_LARGE(lowering->model->arena, &lowering->model->threads,
+                 (tes_thread_t){next, next, lane, is_lane});
 }
 
 tes_id_t tes_lower_counter(tes_lowering_t* lowering) {

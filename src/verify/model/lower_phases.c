@@ -40,7 +40,7 @@ static void open_phase(planner_t* planner, tes_id_t semaphore) {
   if (previous) model->phases.items[previous].next = planner->current[semaphore];
   if (!previous) planner->lowering->first_phase[semaphore] = planner->current[semaphore];
   TES_PUSH_LARGE(model->arena, &model->phases,
-           (tes_phase_t){.semaphore = semaphore, .number = number, .previous = previous});
+                 (tes_phase_t){.semaphore = semaphore, .number = number, .previous = previous});
 }
 
 static void sleep_on(planner_t* planner, tes_id_t semaphore, tes_id_t lane) {

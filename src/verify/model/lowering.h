@@ -90,8 +90,8 @@ static inline uint32_t tes_lower_emit(tes_lowering_t* lowering, tes_action_t act
 }
 
 // Emits an action that only uses a counter.
-static inline uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind, tes_id_t counter,
-                         int32_t amount) {
+static inline uint32_t tes_lower_count(tes_lowering_t* lowering, tes_action_kind_t kind,
+                                       tes_id_t counter, int32_t amount) {
   return tes_lower_emit(lowering,
                         (tes_action_t){.kind = kind, .counter = counter, .amount = amount});
 }
@@ -102,7 +102,9 @@ static inline void tes_lower_order(tes_lowering_t* lowering, tes_ordering_t orde
   uint32_t earlier = tes_point_action(ordering.earlier);
   bool in_program_order = actions[earlier].kind != TES_ACTION_ASYNC && earlier < ordering.later &&
                           actions[earlier].thread == actions[ordering.later].thread;
-  if (!in_program_order) TES_PUSH_LARGE(lowering->model->arena, &lowering->model->orderings, ordering);
+  if (!in_program_order) {
+    TES_PUSH_LARGE(lowering->model->arena, &lowering->model->orderings, ordering);
+  }
 }
 
 static inline bool tes_event_joins_named_group(const tes_event_t* event) {

@@ -112,7 +112,7 @@ static void cut_at_waits(tes_forced_t* f, tes_id_t counter) {
     bool is_overtaken = has_transfer && next < f->gifts.starts[counter + 1] &&
                         rank_of(f, gifts[next]) < f->run->rank[wait];
     if (due != 0 || is_overtaken) continue;
-    f->matches[wait] = (tes_match_t){.first = first, .end = next};
+    f->matches[wait] = (tes_batch_t){.first = first, .end = next};
     first = next;
     has_transfer = false;
   }
@@ -123,7 +123,7 @@ static void gather_batches(tes_forced_t* f, tes_id_t counter) {
   uint32_t first = f->gifts.starts[counter];
   for (uint32_t i = f->waits.starts[counter]; i <= f->waits.starts[counter + 1]; i++) {
     bool is_rest = i == f->waits.starts[counter + 1];
-    tes_match_t* match = is_rest ? NULL : &f->matches[f->waits.items[i]];
+    tes_batch_t* match = is_rest ? NULL : &f->matches[f->waits.items[i]];
     if (match && match->first == match->end) continue;
     uint32_t end = match ? match->end : f->gifts.starts[counter + 1];
     if (match) match->first = first;
@@ -153,11 +153,12 @@ static void match_awaits(tes_forced_t* f, tes_id_t counter) {
   for (uint32_t i = f->waits.starts[counter]; i < f->waits.starts[counter + 1]; i++) {
     int32_t amount = f->model->actions.items[f->waits.items[i]].amount;
     f->is_awaited_whole[counter] &= amount == total;
-    tes_match_t* match = &f->matches[f->waits.items[i]];
+    tes_batch_t* match = &f->matches[f->waits.items[i]];
     if (is_a_count && amount > 0) {
-      *match = (tes_match_t){.first = first + (uint32_t)amount - 1, .end = first + (uint32_t)amount};
+      *match =
+          (tes_batch_t){.first = first + (uint32_t)amount - 1, .end = first + (uint32_t)amount};
     } else if (amount == total) {
-      *match = (tes_match_t){.first = first, .end = end};
+      *match = (tes_batch_t){.first = first, .end = end};
     }
   }
 }
@@ -167,7 +168,7 @@ static void link_threads(tes_forced_t* f) {
     const tes_thread_t* thread = &f->model->threads.items[t];
     uint32_t last = 0;
     for (uint32_t i = thread->first_action; i < thread->end_action; i++) {
-      const tes_match_t* match = &f->matches[i];
+      const tes_batch_t* match = &f->matches[i];
       if (tes_action_blocks(&f->model->actions.items[i]) && match->first < match->end &&
           (tes_point_action(f->gifts.items[match->first]) < thread->first_action ||
            tes_point_action(f->gifts.items[match->end - 1]) >= thread->end_action)) {
@@ -181,8 +182,9 @@ static void link_threads(tes_forced_t* f) {
 // --- Checking the cuts ---------------------------------------------------------------------------
 
 static bool ends_before(tes_forced_t* f, uint32_t wait, uint32_t later) {
-  const tes_match_t* match = &f->matches[wait];
-  if (f->run->rank[wait] < f->run->rank[later] && tes_forced_orders(f, tes_end_point(wait), later)) {
+  const tes_batch_t* match = &f->matches[wait];
+  if (f->run->rank[wait] < f->run->rank[later] &&
+      tes_forced_orders(f, tes_end_point(wait), later)) {
     return true;
   }
   for (uint32_t i = match->first; i < match->end; i++) {
@@ -222,9 +224,12 @@ tes_forced_t* tes_forced_find(tes_arena_t* arena, const tes_model_t* model, cons
   if (has_contest && run->count < model->actions.count) return NULL;
   size_t count = model->actions.count + 1;
   tes_forced_t* f = TES_NEW(arena, tes_forced_t);
-  *f = (tes_forced_t){model, run, .matches = TES_NEW_ARRAY(arena, tes_match_t, count),
+  *f = (tes_forced_t){model,
+                      run,
+                      .matches = TES_NEW_ARRAY(arena, tes_batch_t, count),
                       .last_link = TES_NEW_ARRAY(arena, uint32_t, count),
-                      .seen_in = TES_NEW_ARRAY(arena, uint32_t, count), .most_visits = TES_MAX_VISITS};
+                      .seen_in = TES_NEW_ARRAY(arena, uint32_t, count),
+                      .most_visits = TES_MAX_VISITS};
   f->is_awaited_whole = TES_NEW_ARRAY(arena, bool, model->counters.count);
   list_by_counter(arena, f);
   for (tes_id_t id = 1; id < model->counters.count; id++) {
@@ -245,7 +250,7 @@ tes_forced_t* tes_forced_find(tes_arena_t* arena, const tes_model_t* model, cons
       f->steps_left = LEAST_STEPS + STEPS_PER_ACTION * (int64_t)count;
       return f;
     }
-    while (failed.count) f->matches[failed.items[--failed.count]] = (tes_match_t){0};
+    while (failed.count) f->matches[failed.items[--failed.count]] = (tes_batch_t){0};
   }
   return NULL;
 }

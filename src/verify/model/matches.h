@@ -13,7 +13,7 @@ typedef union {
     uint32_t end;
   };
   uint32_t taker[2];  // of a giver's two points: the WAIT whose batch holds that gift, or none
-} tes_match_t;
+} tes_batch_t;
 
 enum { TES_MAX_VISITS = 512 };  // of one walk
 
@@ -23,10 +23,10 @@ struct tes_forced_t {
   // By counter. A gift is the point at which it is whole. They come batch after batch, and within a
   // batch they rise.
   tes_buckets_t gifts;
-  tes_buckets_t waits;   // by counter: those of both kinds that pass, rising
+  tes_buckets_t waits;     // by counter: those of both kinds that pass, rising
   bool* is_awaited_whole;  // by counter: each of its waits is an AWAIT for all its gifts
-  tes_match_t* matches;  // by action
-  uint32_t* last_link;   // by action: its thread's last wait so far that has a gift of another's
+  tes_batch_t* matches;    // by action
+  uint32_t* last_link;     // by action: its thread's last wait so far that has a gift of another's
 
   uint32_t* seen_in;  // by action: the last walk that came to it
   uint32_t walks;

@@ -1,9 +1,9 @@
-// Looks for a path from a *witness* of a point to an action. A witness is the point's own action or,
-// for a transfer, a wait that has it in its batch.
+// Looks for a path from a *witness* of a point to an action. A witness is the point's own action
+// or, for a transfer, a wait that has it in its batch.
 //
-// The walk goes backwards from the action, breadth first: to its thread's earlier waits, and from each
-// to the givers of its batch. If that spreads too far, as it does long after a barrier, a second walk
-// goes forwards from the witnesses.
+// The walk goes backwards from the action, breadth first: to its thread's earlier waits, and from
+// each to the givers of its batch. If that spreads too far, as it does long after a barrier, a
+// second walk goes forwards from the witnesses.
 
 #include "src/verify/model/matches.h"
 
@@ -19,7 +19,7 @@ typedef struct {
   tes_forced_t* forced;
   const tes_model_t* model;
   witnesses_t witnesses[2];  // by each end of a transfer
-  uint32_t least_rank;  // of what can be after the point
+  uint32_t least_rank;       // of what can be after the point
   uint32_t most_visits;
   uint32_t count;
   uint32_t queue[TES_MAX_VISITS];
@@ -42,7 +42,8 @@ static const tes_thread_t* thread_of(const walk_t* walk, uint32_t action) {
 }
 
 // Whether one of `list` is among the actions of `action`'s thread, before `end`.
-static inline bool has_one_before(const walk_t* walk, witnesses_t list, uint32_t action, uint32_t end) {
+static inline bool has_one_before(const walk_t* walk, witnesses_t list, uint32_t action,
+                                  uint32_t end) {
   uint32_t below = count_below(list.items, list.count, end);
   return below && list.items[below - 1] >= thread_of(walk, action)->first_action;
 }
@@ -116,11 +117,13 @@ static witnesses_t find_takers(const tes_forced_t* f, tes_point_t gift, uint32_t
   return f->is_awaited_whole[counter] ? waits : (witnesses_t){0};
 }
 
-// True if one of `actions` is `later`, or before it in its thread. Otherwise the walk will go on from
-// some of them.
+// True if one of `actions` is `later`, or before it in its thread. Otherwise the walk will go on
+// from some of them.
 static bool arrive_or_visit(walk_t* walk, witnesses_t actions, uint32_t later) {
   if (has_one_before(walk, actions, later, later + 1)) return true;
-  for (uint32_t i = 0; i < TES_MIN(actions.count, MAX_GIVERS); i++) visit(walk, actions.items[i] + 1);
+  for (uint32_t i = 0; i < TES_MIN(actions.count, MAX_GIVERS); i++) {
+    visit(walk, actions.items[i] + 1);
+  }
   return false;
 }
 

@@ -2,7 +2,8 @@
 // copied, searched unless their signature is known, and dropped together.
 //
 // One that has a fault, or reads what is unwritten, stays for the search of the whole trace, which
-// explains it and settles its waivers. Of several that would fare alike there, only the first stays.
+// explains it and settles its waivers. Of several that would fare alike there, only the first
+// stays.
 
 #include <string.h>
 
@@ -15,7 +16,8 @@ enum {
   // These are shares of the memory budget.
   BYTES_PER_EVENT_GATHERED = 4096,
   BYTES_PER_EVENT_KEPT_WHOLE = 500,
-  BYTES_PER_EVENT_PAIRED = 2048,  // a larger part does not wait for another to be searched beside it
+  BYTES_PER_EVENT_PAIRED =
+      2048,  // a larger part does not wait for another to be searched beside it
   BYTES_PER_BYTE_OF_SIGNATURES = 16,
 };
 
@@ -68,7 +70,8 @@ static int* find_stand_in(tes_part_checker_t* c, const tes_screening_t* screenin
   if (screening->has_fault) return TES_NEW(c->arena, int);
   while (sites > 0 && !screening->reads_unwritten[sites - 1]) sites--;
   if (sites == 0) return NULL;
-  tes_map_value_t* known = tes_map_insert(c->arena, &c->unwritten, screening->reads_unwritten, sites);
+  tes_map_value_t* known =
+      tes_map_insert(c->arena, &c->unwritten, screening->reads_unwritten, sites);
   if (!known->pointer) known->pointer = TES_NEW(c->arena, int);
   return known->pointer;
 }
@@ -160,7 +163,9 @@ static void begin_launch(tes_part_checker_t* c, tes_trace_t* trace) {
 
 // Writes can be shown equal only in a whole trace, so then it stays whole for as long as it can.
 static int64_t events_to_gather(const tes_part_checker_t* c) {
-  if (c->verification->options.allows_equal_writes) return max_memory(c) / BYTES_PER_EVENT_KEPT_WHOLE;
+  if (c->verification->options.allows_equal_writes) {
+    return max_memory(c) / BYTES_PER_EVENT_KEPT_WHOLE;
+  }
   return TES_MIN(MOST_EVENTS_GATHERED, max_memory(c) / BYTES_PER_EVENT_GATHERED);
 }
 
@@ -185,7 +190,8 @@ static bool end_part(void* context, tes_trace_t* trace, const tes_part_t* part) 
   if (c->screening_count && may_wait && !part->is_last && !is_stuck) return true;
   if (c->screening_count) screen(c, trace, part);
   bool has_fault = settle(c, trace);
-  // A lane that has not ended is never `ok`. A fault may be accepted, and is then no reason to stop.
+  // A lane that has not ended is never `ok`. A fault may be accepted, and is then no reason to
+  // stop.
   const tes_verification_t* verification = c->verification;
   bool may_be_accepted = verification->waivers.count || verification->options.allows_equal_writes;
   return verification->is_checking || !(is_stuck || (has_fault && !may_be_accepted));

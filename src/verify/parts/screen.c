@@ -42,7 +42,8 @@ static void search(void* context) {
   screening->verdict = screening->has_fault ? TES_PART_FAULTY : TES_PART_ORDERLY;
 }
 
-// An error is dropped with its diagnostics. The part then stays, and its next search meets it again.
+// An error is dropped with its diagnostics. The part then stays, and its next search meets it
+// again.
 static void* run_job(void* context) {
   job_t* job = context;
   tes_meter_t meter = {.limit = job->options.max_memory};

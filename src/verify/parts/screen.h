@@ -1,5 +1,5 @@
-// Searches copies of parts, to tell which may be dropped. Nothing is reported from here: a part with
-// a fault stays in its trace, and is searched again with that.
+// Searches copies of parts, to tell which may be dropped. Nothing is reported from here: a part
+// with a fault stays in its trace, and is searched again with that.
 
 #ifndef TESSERA_VERIFY_PARTS_SCREEN_H_
 #define TESSERA_VERIFY_PARTS_SCREEN_H_
@@ -8,7 +8,8 @@
 #include "src/verify/verify.h"
 
 typedef enum {
-  // The search did not end; or lanes hand one another something through a buffer that outlives them,
+  // The search did not end; or lanes hand one another something through a buffer that outlives
+  // them,
   // which would look like a race without their synchronisation.
   TES_PART_MUST_STAY,
   TES_PART_FAULTY,
@@ -18,8 +19,8 @@ typedef enum {
 typedef struct {
   const tes_part_copy_t* copy;
   tes_part_verdict_t verdict;
-  bool has_fault;              // also if it must stay
-  bool* reads_unwritten;       // by site. The caller gives it, all false.
+  bool has_fault;         // also if it must stay
+  bool* reads_unwritten;  // by site. The caller gives it, all false.
   tes_effort_t effort;
 } tes_screening_t;
 

@@ -1,6 +1,6 @@
-// What stays in a trace of the parts that are dropped: each access to a buffer that outlives them, as
-// a plain load or store of its own lane, in its own order. Nothing orders two parts of a launch, so
-// that shows every race between them, and every read of what no launch has written.
+// What stays in a trace of the parts that are dropped: each access to a buffer that outlives them,
+// as a plain load or store of its own lane, in its own order. Nothing orders two parts of a launch,
+// so that shows every race between them, and every read of what no launch has written.
 
 #ifndef TESSERA_VERIFY_PARTS_SUMMARY_H_
 #define TESSERA_VERIFY_PARTS_SUMMARY_H_

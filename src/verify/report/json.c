@@ -253,10 +253,10 @@ static json_t* report(const tes_verification_t* verification) {
   json_object_set_new(object, "events", json_integer(verification->events));
   if (verification->ran_reduced && !verification->ran_full) {
     const tes_effort_t* effort = &verification->effort;
-    json_object_set_new(object, "orderings",
-                        json_pack("{sIsIsI}", "swept", (json_int_t)effort->swept, "forced",
-                                  (json_int_t)effort->forced, "repeated",
-                                  (json_int_t)effort->repeated));
+    json_object_set_new(
+        object, "orderings",
+        json_pack("{sIsIsI}", "swept", (json_int_t)effort->swept, "forced",
+                  (json_int_t)effort->forced, "repeated", (json_int_t)effort->repeated));
   }
   json_t* tools = json_object();
   set_text(verification, tools, "spin", verification->spin_version);

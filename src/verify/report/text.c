@@ -167,9 +167,9 @@ static void add_branches(const tes_verification_t* verification, tes_remarks_t* 
 
 static const char* describe_effort(tes_arena_t* arena, tes_effort_t effort) {
   tes_text_t text = {.arena = arena};
-  tes_text_printf(&text, "SPIN ran the model, and searched %" PRId64 " of its %s", effort.swept,
-                  counted(arena, effort.swept + effort.forced + effort.repeated, "ordering",
-                          "orderings"));
+  tes_text_printf(
+      &text, "SPIN ran the model, and searched %" PRId64 " of its %s", effort.swept,
+      counted(arena, effort.swept + effort.forced + effort.repeated, "ordering", "orderings"));
   if (effort.forced) tes_text_printf(&text, "; forced matches show %" PRId64, effort.forced);
   if (effort.repeated) {
     tes_text_printf(&text, "; %" PRId64 " are in blocks that repeat others", effort.repeated);
