@@ -9,8 +9,7 @@
 // - One run stands for all schedules, provided that the verifier finds no race. So nothing that a
 //   schedule could change, such as a semaphore's value, may reach a branch, an address or a size.
 // - Nothing is guessed. An op that is not modelled, a value that control needs and the machine
-// lacks,
-//   and a budget that runs out are each inconclusive, at a place in the source.
+//   lacks, and a budget that runs out are each inconclusive, at a place in the source.
 // - A run is deterministic, and budgets count steps and bytes, so it ends alike on every host.
 //
 // Costs: a simulation takes time for each element that it computes, and memory for each array. A

@@ -11,8 +11,7 @@
 // INVARIANTS
 //
 // - A yes is right for every schedule, if no amount is negative. A no means nothing: the path may
-// be
-//   too long to find, or the ordering may hold for another reason.
+//   be too long to find, or the ordering may hold for another reason.
 // - A wait whose match is not forced costs only the paths through it. Its batch joins the next.
 //
 // COSTS

@@ -1,8 +1,7 @@
 // What the parts of tes_model_lower share. It works in three stages:
 //
 //   1. Plan: choose each semaphore's unit, count the lanes of each launch and the work of each
-//   group,
-//      and find which phase of its mbarrier each event belongs to.
+//      group, and find which phase of its mbarrier each event belongs to.
 //   2. Emit: turn each lane's events into a thread of actions, and then add the routes' helpers.
 //   3. Order: now that every event has its actions, list the orderings of lifetimes and of phases.
 

@@ -9,8 +9,7 @@
 
 typedef enum {
   // The search did not end; or lanes hand one another something through a buffer that outlives
-  // them,
-  // which would look like a race without their synchronisation.
+  // them, which would look like a race without their synchronisation.
   TES_PART_MUST_STAY,
   TES_PART_FAULTY,
   TES_PART_ORDERLY,  // it may still read what is unwritten
