@@ -47,8 +47,10 @@ static MlirStringRef name_of(MlirOperation op) {
   return mlirOperationIsNull(op) ? tes_ref("") : mlirIdentifierStr(mlirOperationGetName(op));
 }
 
+// Names of one length mostly differ in their last letter, which spares a call.
 static bool is_named(tes_op_kind_t kind, MlirStringRef name) {
   return table[kind].name_length == name.length &&
+         (!name.length || table[kind].name[name.length - 1] == name.data[name.length - 1]) &&
          memcmp(table[kind].name, name.data, name.length) == 0;
 }
 

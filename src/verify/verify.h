@@ -34,7 +34,7 @@
 //
 // COSTS
 //
-// A check takes about 150 bytes an event, and frees them before it returns. It counts what it
+// A check takes 100 to 300 bytes an event, and frees them before it returns. It counts what it
 // allocates, and is inconclusive where that would pass `max_memory` together with the trace. Each
 // search starts a program in a temporary folder; engines/engine.h has their times. A trace usually
 // takes one search, and more when a waiver turns out to be needed. An unwritten read makes the

@@ -484,3 +484,26 @@ def test_a_slice_inside_a_shard_map_is_of_each_devices_own_part(rows, is_sound):
         assert verify(program, x)["verdict"] == "ok"
     else:
         expect_finding("uninit", line_of(kernel, "= buffer[...]"), program, x)
+
+
+# --- A result that takes the place of an operand, which the simulator does for speed ---
+
+
+@pytest.mark.parametrize("kept_rows", [(2, 6), (0, 6), (2, 8)])
+@pytest.mark.parametrize("outlives_the_sum", [0, 1])
+def test_a_sum_keeps_the_poison_of_both_operands(outlives_the_sum, kept_rows):
+    def kernel(x, top, bottom, out):
+        parts = jax.lax.div(x[...], top[...]), jax.lax.div(2 * x[...], bottom[...])
+        row = rows(8, 128)
+        total = jnp.where((row >= kept_rows[0]) & (row < kept_rows[1]), parts[0] + parts[1], 0)
+        out[...] = total + jnp.where(row == 3, parts[outlives_the_sum], 0)
+
+    fn = call(kernel, jax.ShapeDtypeStruct((8, 128), jnp.int32), [VMEM] * 3)
+    x, row = ramp(8, 128).astype(np.int32), np.indices((8, 128))[0]
+    divisors = np.int32(row < 6), np.int32(row >= 2)
+    if kept_rows != (2, 6):
+        with pytest.raises(tessera.TesseraError, match="by zero"):
+            simulate(fn, x, *divisors)
+        return
+    factors = np.array([0, 0, 3, 4 + outlives_the_sum, 3, 3, 0, 0])
+    np.testing.assert_array_equal(simulate(fn, x, *divisors), x * factors[:, None])

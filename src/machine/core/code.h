@@ -93,6 +93,7 @@ typedef struct {
   unsigned index_lists;   // a bit for each operand that it reads addresses from, if that is a view
   bool can_lend;          // a load whose `run` may point its result at the memory
   bool can_sum_in_place;  // a product whose `run` may point its result at its last operand
+  bool can_overwrite;     // an elementwise op whose result may take the words of an operand
   bool always_runs;       // an instruction of the machine's own that is there for its effect
   bool only_simulated;    // a trace leaves it out, with whatever only it uses
   bool is_private;        // its effect touches no memory and no other core

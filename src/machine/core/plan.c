@@ -13,12 +13,14 @@ typedef struct {
   int first;
   int last;
   int next;
+  bool has_heir;  // its last instruction's result takes its words
 } life_t;
 
 typedef struct {
   tes_arena_t* arena;
   const tes_code_t* code;
   tes_code_plan_t* plan;
+  bool overwrites;  // an operand may be lost once its last instruction has run
   life_t* lives;
   tes_word_t*** loans;  // by register
   tes_map_t vacant;     // by size: one more than the first of a list of registers that have died
@@ -59,6 +61,24 @@ static void place(placer_t* p, int reg) {
   int alignment = words < TILE_ALIGNMENT ? 1 : TILE_ALIGNMENT;
   plan->places[reg] = (plan->frame_words + alignment - 1) / alignment * alignment;
   plan->frame_words = plan->places[reg] + words;
+}
+
+// A tile that is worked on in place stays in the cache.
+static void inherit_place(placer_t* p, const tes_instr_t* in) {
+  if (!p->overwrites || !in->opcode->can_overwrite || p->plan->places[in->out.reg] != TES_NONE) {
+    return;
+  }
+  const tes_register_t* registers = p->code->registers.items;
+  for (const tes_operand_t* arg = in->args; arg < in->args + in->arg_count; arg++) {
+    life_t* life = &p->lives[arg->reg];
+    if (life->first == TES_NONE || life->last != in->index ||
+        registers[arg->reg].words != registers[in->out.reg].words) {
+      continue;
+    }
+    p->plan->places[in->out.reg] = p->plan->places[arg->reg];
+    life->has_heir = true;
+    return;
+  }
 }
 
 static void vacate(placer_t* p, int reg) {
@@ -102,12 +122,13 @@ static void place_registers(placer_t* p) {
   for (size_t i = 0; i < code->instrs.count; i++) {
     const tes_instr_t* in = &code->instrs.items[i];
     if (p->plan->slice.live[i]) {
+      inherit_place(p, in);
       place(p, in->out.reg);
       for (int a = 0; a < in->arg_count; a++) place(p, in->args[a].reg);
     }
     for (int reg = dying[i] - 1, next; reg != TES_NONE; reg = next) {
       next = p->lives[reg].next;
-      vacate(p, reg);
+      if (!p->lives[reg].has_heir) vacate(p, reg);
     }
   }
 }
@@ -172,12 +193,15 @@ static tes_instr_t specialize(const placer_t* p, tes_machine_mode_t mode, tes_in
   return in;
 }
 
-tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code,
+                               const tes_machine_options_t* options,
                                const tes_loc_t* const* wanted) {
+  tes_machine_mode_t mode = options->mode;
   tes_code_plan_t* plan = TES_NEW(arena, tes_code_plan_t);
   plan->slice = tes_slice_compute(arena, code, mode, wanted);
   plan->places = TES_NEW_ARRAY(arena, int64_t, code->registers.count);
   placer_t placer = {.arena = arena, .code = code, .plan = plan};
+  placer.overwrites = mode == TES_MACHINE_SIMULATE && !options->follows_nans;
   placer.lives = TES_NEW_ARRAY(arena, life_t, code->registers.count);
   find_lives(&placer);
   place_registers(&placer);

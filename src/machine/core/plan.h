@@ -19,7 +19,8 @@ static inline bool tes_plan_executes(const tes_instr_t* in) {
   return in->out.computed || !in->opcode->spread;
 }
 
-tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code, tes_machine_mode_t mode,
+tes_code_plan_t* tes_code_plan(tes_arena_t* arena, const tes_code_t* code,
+                               const tes_machine_options_t* options,
                                const tes_loc_t* const* wanted);
 
 #endif  // TESSERA_MACHINE_CORE_PLAN_H_

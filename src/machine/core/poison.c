@@ -214,9 +214,13 @@ TES_VECTORIZED static void keep_greater(tes_word_t* restrict to, const tes_word_
 
 void tes_spread_elementwise(tes_core_t* core, const tes_instr_t* in) {
   tes_word_t* out = core->poison + in->out.at;
+  const tes_operand_t* end = in->args + in->arg_count;
   bool is_first = true;
-  for (const tes_operand_t* arg = in->args; arg < in->args + in->arg_count; arg++) {
-    if (!core->tainted[arg->reg]) continue;
+  for (const tes_operand_t* arg = in->args; arg < end; arg++) {
+    is_first &= !core->tainted[arg->reg] || arg->at != in->out.at;  // the result may overwrite it
+  }
+  for (const tes_operand_t* arg = in->args; arg < end; arg++) {
+    if (!core->tainted[arg->reg] || arg->at == in->out.at) continue;
     if (is_first) {
       memcpy(out, core->poison + arg->at, sizeof *out * (size_t)in->out.count);
     } else {

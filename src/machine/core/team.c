@@ -47,7 +47,7 @@ static void update_plan(tes_machine_t* machine, tes_team_t* team,
     team->wanted[i] = wanted;
   }
   if (team->plan) return;
-  team->plan = tes_code_plan(machine->arena, team->code, machine->options.mode, team->wanted);
+  team->plan = tes_code_plan(machine->arena, team->code, &machine->options, team->wanted);
   if (!machine->trace) return;
   tes_coverage_list_branches(machine, team);
   for (int i = 0; i < (int)team->code->roots.count; i++) {

@@ -67,7 +67,7 @@ static tes_status_t decode_constant(tes_decoder_t* d, tes_instr_t* in) {
 }
 
 // `detail` has a weight for each dimension; an element is the weighted sum of its indices.
-static tes_progress_t run_iota(tes_core_t* core, const tes_instr_t* in) {
+TES_VECTORIZED static tes_progress_t run_iota(tes_core_t* core, const tes_instr_t* in) {
   const uint32_t* weights = in->detail;
   const tes_shape_t* shape = &in->out.type->shape;
   tes_word_t* out = tes_words(core, &in->out);

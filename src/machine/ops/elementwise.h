@@ -20,7 +20,7 @@ static inline tes_status_t tes_decode_elementwise(tes_decoder_t* d, tes_instr_t*
 
 #define TES_ELEMENTWISE(name, field, expression)                                       \
   TES_VECTORIZED static tes_progress_t name(tes_core_t* core, const tes_instr_t* in) { \
-    tes_word_t* restrict out = tes_words(core, &in->out);                              \
+    tes_word_t* out = tes_words(core, &in->out);                                       \
     const tes_word_t* first = tes_words(core, &in->args[0]);                           \
     const tes_word_t* second = tes_words(core, &in->args[in->arg_count - 1]);          \
     const int count = in->out.count;                                                   \
@@ -38,7 +38,7 @@ static inline tes_status_t tes_decode_elementwise(tes_decoder_t* d, tes_instr_t*
 
 #define TES_ELEMENTWISE_OPCODE(op, function)                          \
   TES_OPCODE(op, .run = (function), .spread = tes_spread_elementwise, \
-             .decode = tes_decode_elementwise)
+             .decode = tes_decode_elementwise, .can_overwrite = true)
 
 // All that the machine needs of a plain elementwise op: its function, and the opcode.
 #define TES_ELEMENTWISE_OP(op, field, expression) \

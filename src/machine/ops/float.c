@@ -14,16 +14,13 @@ static inline float exponential(float x) {
   tes_word_t shifted = {.f = clamped * 1.44269504F + rounder};
   float n = shifted.f - rounder;
   float r = clamped - n * 0.693359375F + n * 2.12194440e-4F;
-  float tail = 1.0F / 5040;
-  tail = tail * r + 1.0F / 720;
-  tail = tail * r + 1.0F / 120;
-  tail = tail * r + 1.0F / 24;
-  tail = tail * r + 1.0F / 6;
-  tail = tail * r + 0.5F;
+  float square = r * r;  // the terms go in pairs, so that fewer operations wait for one another
+  float tail = (r * (1.0F / 6) + 0.5F) + square * (r * (1.0F / 120) + 1.0F / 24) +
+               square * square * (r * (1.0F / 5040) + 1.0F / 720);
   int32_t power = (int32_t)(shifted.u - (tes_word_t){.f = rounder}.u);
   tes_word_t first = {.u = (uint32_t)((power >> 1) + 127) << 23};
   tes_word_t second = {.u = (uint32_t)(power - (power >> 1) + 127) << 23};
-  return (tail * r * r + r + 1.0F) * first.f * second.f;
+  return (tail * square + r + 1.0F) * first.f * second.f;
 }
 
 TES_ELEMENTWISE(add, f, a.f + b.f)
@@ -91,7 +88,7 @@ TES_ELEMENTWISE(flush, u, (a.u & 0x7f800000) ? a.u : 0)
 // Those of narrower types are normal as they are held.
 static void flush_operand(tes_decoder_t* d, tes_operand_t* operand) {
   static const tes_opcode_t opcode = {
-      .own_name = "flush", .run = flush, .spread = tes_spread_elementwise};
+      .own_name = "flush", .run = flush, .spread = tes_spread_elementwise, .can_overwrite = true};
   tes_operand_t flushed = tes_decode_temporary(d, operand->type);
   tes_decode_emit(d, &opcode, &flushed, operand, 1);
   *operand = flushed;
@@ -108,7 +105,9 @@ static tes_status_t decode_compare(tes_decoder_t* d, tes_instr_t* in) {
   return TES_OK;
 }
 
-TES_OPCODE(ARITH_ADDF, .run = add, .spread = tes_spread_elementwise, .decode = decode_add);
+TES_OPCODE(ARITH_ADDF, .run = add, .spread = tes_spread_elementwise, .decode = decode_add,
+           .can_overwrite = true);
 TES_ELEMENTWISE_OPCODE(MATH_POWF, power);
 TES_ELEMENTWISE_OPCODE(TPU_RECIPROCAL, reciprocal);
-TES_OPCODE(ARITH_CMPF, .spread = tes_spread_elementwise, .decode = decode_compare);
+TES_OPCODE(ARITH_CMPF, .spread = tes_spread_elementwise, .decode = decode_compare,
+           .can_overwrite = true);

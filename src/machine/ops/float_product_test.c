@@ -28,10 +28,11 @@ static int count_wrong(const tes_product_t* p) {
 }
 
 TEST(float_product, of_every_small_shape_changes_only_its_own_sums) {
+  static const int inners[] = {1, 10, 20};
   for (int m = 1; m <= 32; m++) {
     for (int n = 8; n <= 48; n += 8) {
       for (int variant = 0; variant < 4 * 3; variant++) {
-        tes_product_t p = {1, m, n, 1 + variant / 4 * 9, variant & 1, variant & 2, TES_F32};
+        tes_product_t p = {1, m, n, inners[variant / 4], variant & 1, variant & 2, TES_F32};
         if (count_wrong(&p)) FAIL("%d x %d, variant %d", m, n, variant);
       }
     }

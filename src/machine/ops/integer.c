@@ -173,7 +173,8 @@ PARTIAL_OPCODE(ARITH_SHRSI, shift_right_signed, TES_SHIFT);
 PARTIAL_OPCODE(ARITH_SHRUI, shift_right_unsigned, TES_SHIFT);
 TES_OPCODE(ARITH_ANDI, .run = bitwise_and, .spread = spread_bitwise, .variant = 0);
 TES_OPCODE(ARITH_ORI, .run = bitwise_or, .spread = spread_bitwise, .variant = -1);
-TES_OPCODE(ARITH_CMPI, .spread = tes_spread_elementwise, .decode = decode_compare);
+TES_OPCODE(ARITH_CMPI, .spread = tes_spread_elementwise, .decode = decode_compare,
+           .can_overwrite = true);
 TES_OPCODE(ARITH_SELECT, .translate = decode_select);
 TES_OPCODE(ARITH_MULSI_EXTENDED, .translate = translate_wide_product);
 TES_OPCODE(ARITH_MULUI_EXTENDED, .translate = translate_wide_product);
