@@ -454,8 +454,7 @@ static tes_status_t iterate(control_t* control, tes_held_buffer_t** state) {
     }
     if (!tes_machine_spend(run->machine, STEPS_OF_AN_ITERATION)) {
       return give_up(control,
-                     "the program is still running at its limit of steps; does this loop never "
-                     "end? If it does end, raise --max-steps");
+                     "this loop is still running at the limit of steps; raise --max-steps");
     }
     TES_TRY(run_on(control, TES_LOOP_BODY, state, &state));
   }
