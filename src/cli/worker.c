@@ -15,6 +15,7 @@
 #define CALLERS_SOCKET "TESSERA_WORKER_SOCKET"
 
 enum { MAX_REASON_BYTES = 1 << 20 };
+enum { MOST_REPLICAS = 2048 };  // as in tessera/_jax/execution.py; more are evaluated one by one
 
 static tes_status_t connect_to_caller(tes_worker_t* worker, tes_diag_t* diag, const char* number) {
   char* end = NULL;
@@ -35,7 +36,7 @@ static tes_status_t start(tes_worker_t* worker, tes_diag_t* diag, int devices) {
   TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &python));
   tes_command_t command = {
       .argv = (const char*[]){python, "-c", tes_pallas_worker_script(), NULL},
-      .environment = tes_pallas_environment(diag->arena, devices),
+      .environment = tes_pallas_environment(diag->arena, devices > MOST_REPLICAS ? 1 : devices),
       .directory = "/",  // so that no file of the user's is taken for a module
   };
   TES_TRY(tes_server_start(diag, &command, &worker->server));

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.harness import cli
@@ -88,3 +89,45 @@ def build():
         programs.append((tmp_path / "p.tsx").read_bytes())
     assert [log[0] for log in logs] == ["False", "True"]
     assert logs[0][1:] == logs[1][1:] and programs[0] == programs[1]
+
+
+ROUTED = """import jax, numpy as np
+from jax import lax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+def build(devices, route):
+    def shift(right, x, y, sent, landed):
+        logical = pl.DeviceIdType.LOGICAL
+        pltpu.async_remote_copy(x, y, sent, landed, right[0], logical).wait()
+
+    anywhere = pl.BlockSpec(memory_space=pl.ANY)
+    call = pl.pallas_call(
+        shift, jax.ShapeDtypeStruct((1, 128), np.float32), out_specs=anywhere,
+        in_specs=[pl.BlockSpec(memory_space=pltpu.SMEM), anywhere],
+        scratch_shapes=[pltpu.SemaphoreType.DMA] * 2)
+
+    def fn(x):
+        me = lax.axis_index("x")
+        step = {"ring": 1, "twice": 1 + (me == 2050), "psum": lax.psum(me % 2, "x")}[route]
+        return call(((me + step) % devices).reshape(1), x) + 1
+
+    mesh, rows = jax.sharding.AbstractMesh((devices,), ("x",)), jax.P("x")
+    x = np.arange(devices * 128, dtype=np.float32).reshape(-1, 128)
+    return jax.shard_map(fn, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False), (x,)
+"""
+
+
+@pytest.mark.parametrize(
+    ("route", "verdict"), [("ring", "ok"), ("twice", "deadlock"), ("psum", "inconclusive")]
+)
+def test_the_host_computes_routes_for_more_devices_than_xla_can_run(tmp_path, route, verdict):
+    source = tmp_path / "routed.py"
+    source.write_text(ROUTED)
+    flags = "-Ddevices=2100", f"-Droute={route}"
+    report = cli.report_of(source, *flags)
+    assert report["verdict"] == verdict, report["text"]
+    assert ("XLA can use 2048 at most" in report["text"]) == (route == "psum")
+    if verdict == "ok":
+        x = np.arange(2100 * 128, dtype=np.float32).reshape(-1, 128)
+        np.testing.assert_array_equal(cli.run(source, tmp_path, *flags)[0], np.roll(x, 1, 0) + 1)

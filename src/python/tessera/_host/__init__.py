@@ -4,6 +4,7 @@ A mark says of one element whether it is sound, unknown, unwritten or poison.
 
     channel      requests and replies over a socket
     requests     one request from its blobs to its reply
+    replicas     a segment's values on every replica
     following    marks through a segment, with its branches, loops and collectives
     nans         the same, when marks stand for the origins of NaNs
     mark_rules   marks through one op

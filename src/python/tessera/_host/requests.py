@@ -10,7 +10,7 @@ import numpy as np
 from tessera._host.following import Copies, Follower, Segment
 from tessera._host.marks import Marks, TooIntricateError, worse
 from tessera._host.nans import NanFollower
-from tessera._jax.execution import evaluate
+from tessera._host.replicas import TooManyReplicasError, evaluate
 from tessera._json import Json
 
 _parse = functools.lru_cache(maxsize=256)(Segment)
@@ -78,5 +78,7 @@ def serve(request: Json, receive: Callable[[], bytes]) -> list[bytes]:
         return [b"", *_answer(request, stablehlo, values, runs)]
     except jax.errors.JaxRuntimeError as error:
         return [f"JAX cannot evaluate this on a CPU: {error}".encode()]
+    except TooManyReplicasError as error:
+        return [str(error).encode()]
     except TooIntricateError:
         return [b"the unwritten or unknown elements here are too intricate to follow"]

@@ -13,6 +13,13 @@ import numpy as np
 
 from tessera._jax import callbacks, mlir, private
 
+MOST_REPLICAS = 2048  # XLA takes a CPU device with a higher id for one of another process
+
+
+def most_replicas() -> int:
+    """How many can run together."""
+    return min(len(jax.devices("cpu")), MOST_REPLICAS)
+
 
 @functools.lru_cache(maxsize=256)
 def _compile(stablehlo: str, replicas: int) -> Any:
