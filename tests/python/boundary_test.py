@@ -26,6 +26,7 @@ HARMLESS = re.compile(
     r"|(get|has)attr\((np|importlib\.import_module\('ml_dtypes'\)), name\)"
     r"|importlib\.import_module\('ml_dtypes'\)"
     r"|vars\((value|flags|report|node|self\._config)\)|importlib\.import_module\('(tessera_)?jax'\)|sys\._getframe"
+    r"|os\._exit"
 )
 LAYERS = [
     {"_errors", "_json", "_options", "_chip"},
