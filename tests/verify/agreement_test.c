@@ -27,8 +27,8 @@ static bool reports(const sketch_t* sketch, tes_verdict_t kind) {
 }
 
 // A use after a scope's end is a leftover to the oracle, and to the verifier a race unless it is a
-// transfer. The oracle takes memory for written once a write has begun, so it may call only a race
-// what is a read of unwritten memory too. The full engine stops at its first finding.
+// transfer. A read that races with the first write may be called one of unwritten memory too. The
+// full engine stops at its first finding.
 static const char* disagreement(const sketch_t* sketch, const brute_result_t* truth) {
   tes_verdict_t verdict = tes_verify_verdict(sketch->verification);
   bool shifts = strstr(sketch->report, "the value that one of them fetches") != NULL;
@@ -37,7 +37,7 @@ static const char* disagreement(const sketch_t* sketch, const brute_result_t* tr
   for (tes_verdict_t kind = TES_VERDICT_RACE; kind < TES_VERDICT_COUNT; kind++) {
     bool is_real = truth->finds[kind] ||
                    (kind == TES_VERDICT_RACE && truth->finds[TES_VERDICT_LEFTOVER]) ||
-                   (kind == TES_VERDICT_UNINIT && truth->finds_overlap);
+                   (kind == TES_VERDICT_UNINIT && truth->reads_before_landing);
     if (reports(sketch, kind) && !is_real) return "a finding is false";
   }
   if (shifts || strstr(sketch->report, "full engine")) return NULL;

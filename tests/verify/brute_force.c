@@ -152,8 +152,13 @@ static void check_open_accesses(search_t* search, const slot_t* state) {
   }
 }
 
-// A discard undoes the writes that came before it in its own lane.
-static void check_written(search_t* search, const slot_t* state, tes_id_t region) {
+static bool has_landed(const slot_t* state, const step_t* step) {
+  return is_transfer(step->event) ? has_ended(state, step, 1) : is_done(state, step);
+}
+
+// By the writes that `count_as_made`. A discard undoes those that came before it in its own lane.
+static bool is_written(search_t* search, const slot_t* state, tes_id_t region,
+                       bool (*count_as_made)(const slot_t*, const step_t*)) {
   const tes_trace_t* trace = search->trace;
   tes_id_t buffer = trace->regions.items[region].buffer;
   bit_change_t changes[trace->events.count + 1];
@@ -161,15 +166,19 @@ static void check_written(search_t* search, const slot_t* state, tes_id_t region
   for (size_t i = 0; i < trace->events.count; i++) {
     const tes_event_t* event = search->steps[i].event;
     if (trace->regions.items[event->target].buffer != buffer || tes_event_adds(event) ||
-        !has_begun(state, &search->steps[i])) {
+        !count_as_made(state, &search->steps[i])) {
       continue;
     }
     changes[count++] = (bit_change_t){event->target, event->kind != TES_EVENT_DISCARD};
   }
   bool at_first = trace->buffers.items[buffer].starts_written;
-  if (!bit_ranges_all_set(search->ranges, region, at_first, changes, count)) {
-    search->result.finds[TES_VERDICT_UNINIT] = true;
-  }
+  return bit_ranges_all_set(search->ranges, region, at_first, changes, count);
+}
+
+static void check_written(search_t* search, const slot_t* state, tes_id_t region) {
+  if (is_written(search, state, region, has_landed)) return;
+  search->result.reads_before_landing = true;
+  search->result.finds[TES_VERDICT_UNINIT] |= !is_written(search, state, region, has_begun);
 }
 
 // Two adds can come in either order if one can begin while the other is open.

@@ -13,6 +13,7 @@ typedef struct {
   int64_t states;
   bool finds[TES_VERDICT_COUNT];  // in any schedule; INCONCLUSIVE if what an add fetches varies
   bool finds_overlap;             // the kind of race that is two accesses at once
+  bool reads_before_landing;      // a read begins before its bits' first write has ended
 } brute_result_t;
 
 brute_result_t brute_force(const tes_trace_t* trace, bool keeps_routes, int64_t max_states);
