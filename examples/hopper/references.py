@@ -1,5 +1,6 @@
 """What the Hopper examples compute, in NumPy and in double precision."""
 
+import ml_dtypes
 import numpy as np
 
 
@@ -30,6 +31,11 @@ def causal_attention(q, k, v):
 
 def matmul(a, b):
     return np.matmul(*_wide(a, b)).astype(a.dtype)
+
+
+def fp8_matmul(a, b, a_scale, b_scale):
+    a, b, a_scale, b_scale = _wide(a, b, a_scale, b_scale)
+    return (a @ b.T * a_scale * b_scale).astype(ml_dtypes.bfloat16)
 
 
 def softmax(x):

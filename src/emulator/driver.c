@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "src/emulator/core/launch.h"
@@ -97,10 +98,21 @@ static int device_name(char* out_name, int size, int ordinal) {
   return check_device(ordinal);
 }
 
+static int count_multiprocessors(int* out_count) {
+  static const char variable[] = "TESSERA_EMULATOR_MULTIPROCESSORS";
+  const char* text = getenv(variable);
+  char* end = "";
+  long count = text ? strtol(text, &end, 10) : MULTIPROCESSORS;
+  *out_count = (int)count;
+  if (!*end && count >= 1 && count <= UINT16_MAX) return 0;
+  return fail(TESSERA_CU_INVALID_VALUE, "%s is '%s', but must be 1 to %d", variable, text, UINT16_MAX);
+}
+
 static int device_attribute(int* out_value, int attribute, int ordinal) {
-  static const int values[][2] = {{TESSERA_CU_DEVICE_MAJOR, 9},
-                                  {TESSERA_CU_DEVICE_MINOR, 0},
-                                  {TESSERA_CU_DEVICE_MULTIPROCESSORS, MULTIPROCESSORS}};
+  static const int values[][2] = {{TESSERA_CU_DEVICE_MAJOR, 9}, {TESSERA_CU_DEVICE_MINOR, 0}};
+  if (attribute == TESSERA_CU_DEVICE_MULTIPROCESSORS) {
+    return ordinal ? check_device(ordinal) : count_multiprocessors(out_value);
+  }
   for (size_t i = 0; i < TES_COUNT(values); i++) {
     *out_value = values[i][1];
     if (values[i][0] == attribute) return check_device(ordinal);

@@ -19,7 +19,10 @@ c_library(
 # Portable IR to explicit IR.
 c_library(
     name = "expand",
-    srcs = glob(["expand/*.c"]) + ["expand/windows.h"],
+    srcs = glob(["expand/*.c"]) + [
+        "expand/pressure.h",
+        "expand/windows.h",
+    ],
     hdrs = ["expand/expansion.h"],
     deps = _IR + [
         ":layout",

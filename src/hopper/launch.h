@@ -20,6 +20,7 @@ typedef struct tes_hopper_launch_t {
   const tes_kernel_t* kernel;
   const char* entry;
   int64_t grid[3];
+  bool fills_card;  // grid[0] is only for a launcher that does not ask the card
   int cluster;
   int threads;
   int64_t shared_bytes;

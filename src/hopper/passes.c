@@ -20,6 +20,7 @@ static const tes_pass_t expansion[] = {
     {"stage-operands", TES_PASS_REWRITES, tes_hopper_stage_operands},
     {"stage-results", TES_PASS_REWRITES, tes_hopper_stage_results},
     {"pair-blocks", TES_PASS_REWRITES, tes_hopper_pair_blocks},
+    {"overlap-products", TES_PASS_REWRITES, tes_hopper_overlap_products},
     {"assign-tiles", TES_PASS_REWRITES, tes_hopper_assign_tiles},
     {"make-roles", TES_PASS_REWRITES, tes_hopper_make_roles},
     {"mark-register-changes", TES_PASS_REWRITES, tes_hopper_mark_register_changes},

@@ -69,7 +69,8 @@ typedef struct tes_kernel_t {
 
   // If `split_is_open`, it is the TPU compiler that shares the grid among the cores, in one of
   // `split_count` ways. Expansion counts them, takes the `split_choice`th, and says what it has
-  // split. The first is the one that the compiler takes today.
+  // split. The first is the one that the compiler takes today. On Hopper it is the card that
+  // decides which steps share a block, and a second way gives each step its own.
   bool split_is_open;
   int split_count;
   int split_choice;

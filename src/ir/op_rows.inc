@@ -20,6 +20,7 @@ TES_OP(TPU_CORE_ID, "tpu.core_id", PLACE)
 TES_OP(TPU_SUBCORE_ID, "tpu.subcore_id", PLACE)
 TES_OP(TPU_DEVICE_ID, "tpu.device_id", PLACE)
 TES_OP(HOPPER_BLOCK_ID, "hopper.block_id", PLACE, ATTRIBUTES("axis"))
+TES_OP(HOPPER_BLOCK_COUNT, "hopper.block_count", PLACE)
 TES_OP(HOPPER_WARPGROUP_ID, "hopper.warpgroup_id", PLACE)
 
 // Integer arithmetic.
@@ -327,6 +328,8 @@ TES_COMPILER_OP(TPU_ITERATION_BOUND, "tpu.iteration_bound", DOES(OBSERVES))
 TES_COMPILER_OP(TPU_WAIT_DMA, "tpu.wait_dma", DOES(WAITS))
 TES_COMPILER_OP(HOPPER_FETCH, "hopper.fetch", DOES(WAITS))
 TES_COMPILER_OP(HOPPER_RELEASE, "hopper.release", DOES(INFORMS))
+TES_COMPILER_OP(HOPPER_TAKE_TURN, "hopper.take_turn", DOES(WAITS))
+TES_COMPILER_OP(HOPPER_PASS_TURN, "hopper.pass_turn", DOES(SIGNALS))
 
 // What Hopper's back end writes last. No pass of ours reads these.
 TES_COMPILER_OP(LLVM_ADD, "llvm.add", OPAQUE)

@@ -139,7 +139,7 @@ void tes_op_replace(MlirOperation op, tes_values_t values) {
   mlirOperationDestroy(op);
 }
 
-static MlirValue mapped(const tes_map_t* mapping, MlirValue value) {
+MlirValue tes_value_mapped(const tes_map_t* mapping, MlirValue value) {
   const void* replacement = tes_map_get_by_address(mapping, value.ptr);
   return replacement ? (MlirValue){replacement} : value;
 }
@@ -152,7 +152,7 @@ static void map_values(tes_ir_t* ir, tes_map_t* mapping, tes_values_t from, tes_
 
 static MlirWalkResult remap_operands(MlirOperation op, void* mapping) {
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    mlirOperationSetOperand(op, i, mapped(mapping, mlirOperationGetOperand(op, i)));
+    mlirOperationSetOperand(op, i, tes_value_mapped(mapping, mlirOperationGetOperand(op, i)));
   }
   return MlirWalkResultAdvance;
 }
@@ -174,7 +174,7 @@ tes_values_t tes_block_copy(tes_builder_t* b, MlirBlock block, tes_values_t argu
   }
   tes_values_t yielded = tes_op_operands(b->ir, terminator);
   MlirValue* copies = TES_NEW_ARRAY(b->ir->arena, MlirValue, yielded.count);
-  for (size_t i = 0; i < yielded.count; i++) copies[i] = mapped(&mapping, yielded.items[i]);
+  for (size_t i = 0; i < yielded.count; i++) copies[i] = tes_value_mapped(&mapping, yielded.items[i]);
   return (tes_values_t){copies, yielded.count};
 }
 

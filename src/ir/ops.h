@@ -57,5 +57,6 @@ tes_values_t tes_block_move(tes_builder_t* b, MlirBlock block, tes_values_t argu
 // Copies one op with its regions. Operands are looked up in `mapping`, which takes a value's
 // address to its replacement's, and which gains the op's results.
 MlirOperation tes_op_copy(tes_builder_t* b, MlirOperation op, tes_map_t* mapping);
+MlirValue tes_value_mapped(const tes_map_t* mapping, MlirValue value);  // itself if it is not there
 
 #endif  // TESSERA_IR_OPS_H_

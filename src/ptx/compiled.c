@@ -57,7 +57,7 @@ static tes_status_t convert_param(tes_field_t field, json_t* const* homes, size_
 }
 
 tes_status_t tes_ptx_convert_compiled(tes_field_t description, json_t** out_description) {
-  TES_TRY(tes_field_object(description, TES_KEYS("entry", "grid", "block", "cluster",
+  TES_TRY(tes_field_object(description, TES_KEYS("entry", "grid", "fills_card", "block", "cluster",
                                                  "shared_bytes", "buffers", "params")));
   tes_field_t buffers = tes_field_member(description, "buffers");
   tes_field_t old_params = tes_field_member(description, "params");
@@ -76,6 +76,7 @@ tes_status_t tes_ptx_convert_compiled(tes_field_t description, json_t** out_desc
   }
   *out_description = json_deep_copy(description.json);
   json_object_del(*out_description, "buffers");
+  json_object_del(*out_description, "fills_card");  // PTX is proved, and launched, with one grid
   json_object_set(*out_description, "arrays", arrays);
   json_object_set(*out_description, "params", params);
   return TES_OK;

@@ -27,6 +27,7 @@ struct tessera_module {
   const tessera_kernel_t* kernel;
   int driver_version;
   int device;
+  uint32_t grid[3];
   bool retains_primary;
   void* context;
   void* image;
@@ -184,6 +185,17 @@ static tessera_status_t check_device(const tessera_module_t* module, tessera_err
               module->kernel->entry, module->device, name, major, minor);
 }
 
+static tessera_status_t choose_grid(tessera_module_t* module, tessera_error_t* error) {
+  const tessera_driver_t* cu = &module->driver;
+  memcpy(module->grid, module->kernel->grid, sizeof module->grid);
+  if (module->grid[0] != TESSERA_FILLS_CARD) return TESSERA_OK;
+  int count = 0;
+  int result = cu->device_attribute(&count, TESSERA_CU_DEVICE_MULTIPROCESSORS, module->device);
+  uint32_t cluster = module->kernel->cluster[0] ? module->kernel->cluster[0] : 1;
+  module->grid[0] = (uint32_t)count > cluster ? (uint32_t)count / cluster * cluster : cluster;
+  return tessera_driver_check(cu, result, "cannot count the device's multiprocessors", error);
+}
+
 // Needs the module's context to be current.
 static tessera_status_t load_function(tessera_module_t* module, tessera_error_t* error) {
   const tessera_driver_t* cu = &module->driver;
@@ -221,6 +233,7 @@ static tessera_status_t open_module(tessera_module_t* module, const tessera_driv
   }
   TRY(find_context(module, error));
   TRY(check_device(module, error));
+  TRY(choose_grid(module, error));
   TRY(enter_context(module, error));
   tessera_status_t status = load_function(module, error);
   leave_context(module);
@@ -307,7 +320,7 @@ static int queue(const tessera_module_t* module, void** params, void* stream) {
       .attributes = &cluster,
       .attribute_count = kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1,
   };
-  memcpy(config.grid, kernel->grid, sizeof config.grid);
+  memcpy(config.grid, module->grid, sizeof config.grid);
   memcpy(config.block, kernel->block, sizeof config.block);
   return module->driver.launch(&config, module->function, params, NULL);
 }

@@ -109,12 +109,15 @@ typedef struct {
   const tessera_patch_t* patches;
 } tessera_param_block_t;
 
+// For `grid[0]`: a block for each multiprocessor of the card, in whole clusters.
+enum { TESSERA_FILLS_CARD = 0 };
+
 // Everything about a launch that is known at compile time. It must outlive its modules.
 typedef struct {
   const char* entry;
   const void* cubin;      // Tried first; may be NULL.
   const char* ptx;        // NUL-terminated; used when the driver cannot run the cubin; may be NULL.
-  uint32_t grid[3];       // Blocks.
+  uint32_t grid[3];       // Blocks. The first may be TESSERA_FILLS_CARD.
   uint32_t block[3];      // Threads.
   uint32_t cluster[3];    // Blocks; {1, 1, 1} for none.
   uint32_t shared_bytes;  // Dynamic shared memory.

@@ -222,7 +222,7 @@ def make_case(inputs, results):
     results = [convert("i32", result) if result.type == "bool" else result for result in results]
     types = {item.type for item in inputs + results}
     places = [] if "f16" in types else [("tpu_7x", "machine")]
-    if types <= {*ON_BOTH, "f16"}:
+    if types <= {*ON_BOTH, "f16", "f8e4m3fn", "f8e5m2"}:
         places += HOPPER
     arrays = ", ".join(f"{item.text}_in: {item.type}{list(SHAPE)}" for item in inputs)
     outputs = ", ".join(f"out{i}: {item.type}{list(SHAPE)}" for i, item in enumerate(results))

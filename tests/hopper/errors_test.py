@@ -37,7 +37,7 @@ LINES = {
         "as it is and transposed",
     ),
     "length": ("for i in 1000 unroll { w[...] = w * 2 }", "over 50000 elements a thread"),
-    "type": ("c[...] = f32(f8e5m2(w))", "cannot use f8e5m2"),
+    "type": ("c[...] = f32(f4e2m1fn(w))", "cannot use f4e2m1fn"),
 }
 
 

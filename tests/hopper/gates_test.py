@@ -15,7 +15,10 @@ ATTENTION = "examples/hopper/flash_attention.tes"
 EXAMPLES = [
     [MATMUL],
     [MATMUL, "-DCLUSTER=2"],
+    *([MATMUL, f"-DM={m}", f"-DN={n}"] for m, n in [(1024, 1024), (16, 4096), (64, 28672)]),
     [ATTENTION, "-DCAUSAL=true"],
+    [ATTENTION, "-DALTERNATE=false"],
+    [ATTENTION, "-DOVERLAP=false"],
     [ATTENTION, "-DD=64"],
     [ATTENTION, "-DD=64", "-DCAUSAL=true"],
     *([str(path)] for path in sorted(Path("examples/hopper").glob("*.tes"))),
@@ -78,3 +81,10 @@ def test_the_main_loop_is_no_longer_than_tritons(tmp_path, monkeypatch, cluster)
         assert all("64x256x16" in line for line in loop if "HGMMA" in line)
     assert per_hgmma(ours) <= per_hgmma(theirs)
     assert sum("HGMMA" in line and "gsb0" in line for line in ours) == 1
+
+
+@pytest.mark.parametrize("causal", ["false", "true"])
+def test_the_softmax_runs_while_a_product_is_in_flight(tmp_path, causal):
+    sass = "\n".join(assemble(our_ptx(tmp_path, ATTENTION, f"-DCAUSAL={causal}"), tmp_path)[1])
+    (between_waits,) = re.findall(r"DEPBAR.LE gsb0, 0x1(.*?)DEPBAR.LE gsb0, 0x0", sass, re.S)
+    assert between_waits.count("MUFU.EX2") >= 64 * 128 / 128  # each of a thread's scores

@@ -5,7 +5,7 @@ import numpy as np
 
 from tests.harness import cli
 
-TYPES = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
+TYPES = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32, "f8e4m3fn": ml_dtypes.float8_e4m3fn, "f8e5m2": ml_dtypes.float8_e5m2}
 MATMUL = "examples/matmul.tes"
 
 
@@ -38,7 +38,7 @@ def compile_kernel(source, folder, *flags, status=0):
 
 def run(source, folder, inputs, place, *flags):
     outputs = cli.run(source, folder, "--on", place, *flags, inputs=inputs, target="gpu_h100")
-    return [out.view(ml_dtypes.bfloat16) if out.dtype.kind == "V" else out for out in outputs]
+    return [out.view(ml_dtypes.bfloat16) if out.dtype == "V2" else out for out in outputs]
 
 
 def check(source, folder, inputs, expected, *flags, rtol=0.0, atol=0.0):

@@ -33,7 +33,8 @@ def test_matmul(tmp_path, shape):
     dtype = TYPES[shape.get("T", "bf16")]
     a = integers((shape["M"], shape["K"]), dtype, 1)
     b = integers((shape["K"], shape["N"]), dtype, 2)
-    check(kernels.MATMUL, tmp_path, [a, b], [product(a, b)], *defines(**shape))
+    flags = defines(**{"BM": 128, "BN": 256, "BK": 64} | shape)
+    check(kernels.MATMUL, tmp_path, [a, b], [product(a, b)], *flags)
 
 
 @pytest.mark.parametrize("options", ["", "blocks 1", "cluster 2"])
@@ -70,6 +71,7 @@ def test_matmul_takes_the_tuned_path(tmp_path):
         "m64n256k16",
         "wgmma.wait_group.sync.aligned 1",
         "stmatrix",
+        "prefetch.tensormap",
         "global.shared::cta.bulk_group",
     ]:
         assert instruction in ptx

@@ -8,18 +8,19 @@ import pytest
 from tests.hopper import kernels
 
 SOURCE = "tests/hopper/wgmma_sweep.tes"
-TYPES = [("bf16", "f32"), ("f16", "f32"), ("f16", "f16"), ("f32", "f32")]
+TYPES = [("bf16", "f32"), ("f16", "f32"), ("f16", "f16"), ("f32", "f32"), ("f8e4m3fn", "f32"), ("f8e5m2", "f16")]
 FORMS = [
     (*types, swizzle, a, transpose_b)
     for types, swizzle, a, transpose_b in itertools.product(
         TYPES, [0, 32, 64, 128], ["rows", "columns", "registers"], [False, True]
     )
-    if types[0] != "f32" or (a != "columns" and transpose_b)
+    if types[0] in ("bf16", "f16") or (a != "columns" and transpose_b)
 ]
 
 
 def sweep(folder, widths, m=64, n=256, k=64, **form):
     dtype = kernels.TYPES[form["T"]]
+    k = max(k, 128 // np.dtype(dtype).itemsize)  # a row takes the widest swizzle
     a, b = kernels.integers((m, k), dtype, 1), kernels.integers((k, n), dtype, 2)
     expected = np.zeros((len(widths), m, n))
     for tile, width in zip(expected, widths, strict=True):

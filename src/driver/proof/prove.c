@@ -9,6 +9,7 @@
 #include "src/driver/proof/input_sets.h"
 #include "src/driver/proof/orders.h"
 #include "src/driver/proof/precondition.h"
+#include "src/ir/ops.h"
 #include "src/verify/input_scope.h"
 
 enum { DEFAULT_MAX_COURSES = 64, DEFAULT_MAX_ORDERS = 256 };
@@ -359,7 +360,13 @@ static tes_status_t check_other_orders(const tes_prover_t* prover, tes_unit_t* u
   return TES_OK;
 }
 
-static const char* describe_splits(tes_arena_t* arena, const tes_program_t* program) {
+static const char* describe_splits(const tes_unit_t* unit) {
+  if (unit->source->chip->family == TES_FAMILY_HOPPER) {
+    return "found with a block for each step of `parallel`; which steps share a block depends on "
+           "the card's number of multiprocessors";
+  }
+  tes_arena_t* arena = unit->diag->arena;
+  const tes_program_t* program = &unit->program;
   tes_text_t text = {.arena = arena};
   for (size_t i = 0; i < program->kernels.count; i++) {
     const tes_kernel_t* kernel = program->kernels.items[i];
@@ -370,7 +377,8 @@ static const char* describe_splits(tes_arena_t* arena, const tes_program_t* prog
   return tes_format(arena, "found when the cores split%s which is declared parallel", text.data);
 }
 
-// How the cores share an imported grid is the TPU compiler's choice, and may change.
+// How the cores share an imported grid is the TPU compiler's choice, and may change. How blocks
+// share a persistent kernel's steps is the card's.
 static tes_status_t check_other_splits(const tes_prover_t* prover, const tes_unit_t* unit) {
   int count = 0;
   for (size_t i = 0; i < unit->program.kernels.count; i++) {
@@ -380,7 +388,7 @@ static tes_status_t check_other_splits(const tes_prover_t* prover, const tes_uni
     tes_unit_t other;
     tes_status_t status = tes_unit_reload(unit, choice, &other);
     if (status == TES_OK) {
-      status = check_variant(prover, &other, describe_splits(unit->diag->arena, &other.program));
+      status = check_variant(prover, &other, describe_splits(&other));
     }
     tes_unit_destroy(&other);
     TES_TRY(status);
@@ -419,6 +427,13 @@ static void describe_program(const tes_unit_t* unit, tes_verification_t* verific
     tes_kernel_t* kernel = program->kernels.items[i];
     const char* excess = tes_unit_vmem_warning(unit, kernel);
     if (excess) tes_verify_warn(verification, TES_WARNING_VMEM_LIMIT, kernel->loc, excess);
+    if (mlirAttributeIsNull(tes_op_attribute(kernel->function, "hopper.fills_card"))) continue;
+    tes_verify_remark(
+        verification, kernel->loc,
+        tes_format(unit->diag->arena,
+                   "a launch has a block for each of the card's multiprocessors; the schedule is "
+                   "searched for %d, and the steps of `parallel` are checked to be independent",
+                   unit->source->chip->multiprocessors));
   }
 }
 

@@ -168,6 +168,7 @@ const tes_ptx_form_t tes_emu_warp_forms[] = {
     {"ret", 0, 0, "uni", NO_OPERANDS, .run = run_exit},
     {"exit", 0, 0, "", NO_OPERANDS, .run = run_exit},
     {"trap", 0, 0, "", NO_OPERANDS, .run = run_trap},
+    {"pmevent", 0, 0, "", OPERANDS(SRC), .run = tes_emu_do_nothing},
     {"nanosleep", 1, TES_PTX_TYPE_BIT(U32), "", OPERANDS(SRC), .run = tes_emu_do_nothing},
     // Launches run one after another.
     {"griddepcontrol", 0, 0, "wait launch_dependents", NO_OPERANDS, .run = tes_emu_do_nothing},

@@ -31,6 +31,7 @@ static const struct {
     {"wgmma.fence", .role = TES_EMU_ROLE_QUIET},
     {"prefetch", .role = TES_EMU_ROLE_QUIET},
     {"cp.async.bulk.prefetch", .role = TES_EMU_ROLE_QUIET},
+    {"pmevent", .role = TES_EMU_ROLE_QUIET},
     {"nanosleep", .role = TES_EMU_ROLE_QUIET},
     {"mbarrier.try_wait", .role = TES_EMU_ROLE_WAIT},
     {"mbarrier.test_wait", .role = TES_EMU_ROLE_WAIT},

@@ -159,5 +159,7 @@ tes_status_t tes_hopper_make_boxes(tes_job_t* job) {
     while (a < TES_COUNT(accesses) && !tes_op_is(op, accesses[a].kind)) a++;
     if (a < TES_COUNT(accesses)) TES_TRY(make_box(expansion, op, &accesses[a]));
   }
-  return tes_ir_simplify(expansion->ir, expansion->kernel->module);
+  TES_TRY(tes_ir_simplify(expansion->ir, expansion->kernel->module));
+  expansion->steps_keep_apart = tes_hopper_steps_keep_apart(expansion);
+  return TES_OK;
 }

@@ -69,6 +69,13 @@ void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool 
   }
 }
 
+MlirOperation tes_hopper_ancestor_in(MlirBlock block, MlirOperation op) {
+  while (!mlirBlockEqual(mlirOperationGetBlock(op), block)) {
+    op = mlirOperationGetParentOperation(op);
+  }
+  return op;
+}
+
 bool tes_hopper_has_one_use(MlirValue value) {
   return tes_value_is_used(value) &&
          mlirOpOperandIsNull(mlirOpOperandGetNextUse(mlirValueGetFirstUse(value)));

@@ -8,6 +8,9 @@
 //   %tile = hopper.fetch(array, index...) {box, ring, buffer}   the ring's next tile, once it is in
 //   hopper.release() {ring, when}                               gives a stage back
 //
+// From overlap-products on, hopper.take_turn and hopper.pass_turn enclose what the consumers do one
+// after another, round and round.
+//
 // Invariants
 // - The fetches of one ring are adjacent, and share its barriers.
 // - Each array has one name: the front end never uses an input that an output aliases. So the uses
@@ -51,7 +54,11 @@ typedef struct tes_hopper_expansion_t {
   int cluster;       // the blocks that share their fetches: 1 or 2
   int64_t grid[3];   // blocks: along x for the steps, along y and z for the parts of a tile
   TES_VEC(tes_hopper_ring_t) rings;
-  bool spreads;  // the steps of its outermost tes.parallel go to different blocks
+  bool overlaps;          // a loop leaves its last product in flight during the next step
+  bool alternates;        // the consumers take turns
+  bool steps_keep_apart;  // see steps.c
+  bool spreads;           // the steps of its outermost tes.parallel go to different blocks
+  bool fills_card;        // the launcher chooses the blocks along x, one for each multiprocessor
   // If verifier controls have changed the kernel: how the one that ships was expanded.
   const struct tes_hopper_expansion_t* shipped;
 } tes_hopper_expansion_t;
@@ -67,7 +74,8 @@ tes_pass_function_t tes_hopper_check_features;
 tes_pass_function_t tes_hopper_open_pipelines;
 
 // boxes.c. Takes accesses to views of global arrays. Leaves them as boxes of whole arrays, behind
-// checks of their indices, and simplifies. Only shared memory has views then. Sets `written`.
+// checks of their indices, and simplifies. Only shared memory has views then. Sets `written`
+// and `steps_keep_apart`.
 tes_pass_function_t tes_hopper_make_boxes;
 
 // scope.c. Takes boxes. Leaves hopper.cluster_scope on a kernel whose blocks may hand each other
@@ -96,8 +104,13 @@ tes_pass_function_t tes_hopper_stage_results;
 // counting pairs of steps, and `multicast` on the fetches that a pair shares. Sets `cluster`.
 tes_pass_function_t tes_hopper_pair_blocks;
 
+// overlap.c. Takes a portable kernel's loops that multiply, compute, and multiply again. Where the
+// registers suffice, leaves each step's last product in flight during the next. Sets `overlaps`
+// and `alternates`.
+tes_pass_function_t tes_hopper_overlap_products;
+
 // tiles.c. Leaves one block's steps in place of each tes.parallel, and hopper.grid on the function.
-// Sets `spreads`.
+// Sets `spreads` and `fills_card`.
 tes_pass_function_t tes_hopper_assign_tiles;
 
 // roles.c. Takes a portable kernel's fetches and releases. Leaves a producer's role and the
@@ -120,11 +133,18 @@ bool tes_hopper_find_steering(tes_hopper_expansion_t* expansion, MlirOperation o
 // tiles.c: whether the steps of the outermost tes.parallel can go to different blocks.
 bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* expansion);
 
+// steps.c: whether no step of a tes.parallel can touch what another writes. It takes boxes.
+bool tes_hopper_steps_keep_apart(const tes_hopper_expansion_t* expansion);
+
+// roles.c: how many registers each thread of a consumer has.
+int tes_hopper_consumer_registers(int consumers, bool overlaps);
+
 // multicast.c: a block's place in its cluster.
 MlirValue tes_hopper_build_cluster_rank(tes_builder_t* b, int cluster);
 
-// rings.c: replaces the fetches and releases in a role. `barriers` has two arrays for each ring:
-// the one that says a stage is full, and then the one that says it is empty.
+// rings.c: replaces the fetches, releases and turns in a role. `barriers` has two arrays for each
+// ring: the one that says a stage is full, and then the one that says it is empty. The array for
+// the turns comes last.
 void tes_hopper_run_rings(tes_hopper_expansion_t* expansion, MlirOperation role, bool is_producer,
                           const MlirValue* barriers);
 
@@ -143,6 +163,9 @@ tes_builder_t tes_hopper_at_start(tes_hopper_expansion_t* expansion);
 // An integer becomes an i32. A flag is a unit attribute, which is removed if `value` is false.
 void tes_hopper_set_int(tes_ir_t* ir, MlirOperation op, const char* name, int64_t value);
 void tes_hopper_set_flag(tes_ir_t* ir, MlirOperation op, const char* name, bool value);
+
+// The op of `block` that is `op`, or has it in a region. There must be one.
+MlirOperation tes_hopper_ancestor_in(MlirBlock block, MlirOperation op);
 
 bool tes_hopper_has_one_use(MlirValue value);
 MlirOperation tes_hopper_first_user(MlirValue value);  // it must have one

@@ -51,10 +51,7 @@ static MlirOperation last_reader(tes_ir_t* ir, const tes_ops_t* loads) {
   for (size_t i = 0; i < loads->count; i++) {
     for (MlirOpOperand use = mlirValueGetFirstUse(tes_hopper_result(loads->items[i]));
          !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
-      MlirOperation user = mlirOpOperandGetOwner(use);
-      while (!mlirBlockEqual(mlirOperationGetBlock(user), block)) {
-        user = mlirOperationGetParentOperation(user);
-      }
+      MlirOperation user = tes_hopper_ancestor_in(block, mlirOpOperandGetOwner(use));
       tes_map_put_by_address(ir->arena, &readers, user.ptr, user.ptr);
     }
   }

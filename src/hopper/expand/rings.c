@@ -2,6 +2,9 @@
 // `empty` when every consumer has released it. Each side counts its way round the ring with a stage
 // and a phase. They are carried through all the loops and branches around the fetches, so the ring
 // never drains between tiles.
+//
+// Turns go round the consumers in the same way. Each has a barrier, which the one before it arrives
+// at, and one more counter holds its phase.
 
 #include "src/expand/scalar.h"
 #include "src/hopper/expand/expansion.h"
@@ -113,6 +116,24 @@ static void run_release(const role_t* role, MlirOperation release, MlirValue* co
   mlirOperationDestroy(release);
 }
 
+static void run_turn(const role_t* role, MlirOperation turn, MlirValue* counters) {
+  tes_builder_t b = tes_builder_before(role->expansion->ir, turn);
+  MlirValue barriers = role->barriers[2 * role->expansion->rings.count];
+  MlirValue* phase = &counters[role->counter_count - 1];
+  MlirValue me = tes_hopper_build_warpgroup_id(&b);
+  if (tes_op_is(turn, TES_OP_HOPPER_TAKE_TURN)) {
+    MlirValue own = tes_hopper_build_index(&b, barriers, me);
+    tes_build_effect(&b, TES_OP_HOPPER_WAIT, TES_VALUES(own, *phase));
+    *phase = tes_build_binary(&b, TES_OP_ARITH_XORI, *phase, tes_build_i32(&b, 1));
+  } else {
+    MlirValue after = tes_scalar_offset(&b, me, 1);
+    MlirValue next = tes_scalar_rem(&b, after, tes_build_i32(&b, role->expansion->consumers));
+    tes_build_effect(&b, TES_OP_HOPPER_ARRIVE,
+                     TES_VALUES(tes_hopper_build_index(&b, barriers, next)));
+  }
+  mlirOperationDestroy(turn);
+}
+
 static tes_values_t with_counters(const role_t* role, tes_values_t values,
                                   const MlirValue* counters) {
   MlirValue* all =
@@ -173,6 +194,8 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
       next = run_fetches(role, op, counters);
     } else if (tes_op_is(op, TES_OP_HOPPER_RELEASE)) {
       run_release(role, op, counters);
+    } else if (tes_op_is(op, TES_OP_HOPPER_TAKE_TURN) || tes_op_is(op, TES_OP_HOPPER_PASS_TURN)) {
+      run_turn(role, op, counters);
     } else if (tes_op_collect(role->expansion->ir, op, TES_OP_HOPPER_FETCH).count > 0) {
       run_control_flow(role, op, counters);
     }
@@ -180,15 +203,23 @@ static void run_block(const role_t* role, MlirBlock block, MlirValue* counters) 
   }
 }
 
-// The producer starts in phase 1, in which a new barrier lets it pass: all stages begin empty.
+// The producer starts in phase 1, in which a new barrier lets it pass: all stages begin empty. So
+// does the first consumer, whose turn it is.
 void tes_hopper_run_rings(tes_hopper_expansion_t* expansion, MlirOperation role, bool is_producer,
                           const MlirValue* barriers) {
-  role_t running = {expansion, is_producer, barriers, COUNTERS * expansion->rings.count};
+  bool takes_turns = expansion->alternates && !is_producer;
+  role_t running = {expansion, is_producer, barriers,
+                    (COUNTERS * expansion->rings.count) + takes_turns};
   const int initial[] = {[STAGE] = 0, [PHASE] = is_producer, [HELD] = -1};
   tes_builder_t b = tes_builder_before(expansion->ir, role);
   MlirValue* counters = TES_NEW_ARRAY(expansion->ir->arena, MlirValue, running.counter_count);
   for (size_t i = 0; i < running.counter_count; i++) {
     counters[i] = tes_build_i32(&b, initial[i % COUNTERS]);
+  }
+  if (takes_turns) {
+    MlirValue is_first = tes_scalar_compare(&b, TES_CMP_EQ, tes_hopper_build_warpgroup_id(&b), 0);
+    counters[running.counter_count - 1] =
+        tes_build_select(&b, is_first, tes_build_i32(&b, 1), tes_build_i32(&b, 0));
   }
   run_block(&running, tes_op_block(role, 0), counters);
 }

@@ -5,6 +5,9 @@
 #include "src/hopper/expand/expansion.h"
 #include "src/hopper/layout/block.h"
 
+// A producer that fetches for two steps at once has more to remember.
+enum { OVERLAPPING_PRODUCER_REGISTERS = 40 };
+
 static void replace_by_zero(tes_builder_t* b, MlirValue value) {
   if (!tes_value_is_used(value)) return;
   MlirType type = mlirValueGetType(value);
@@ -53,19 +56,29 @@ static MlirOperation build_role(tes_builder_t* b, int first, int count, tes_buil
   return role;
 }
 
+static int block_registers(int consumers) {
+  return (consumers + 1) * tes_hopper_starting_registers(consumers + 1);
+}
+
+int tes_hopper_consumer_registers(int consumers, bool overlaps) {
+  if (consumers == 1) return tes_hopper_starting_registers(2);
+  int producer = overlaps ? OVERLAPPING_PRODUCER_REGISTERS : TES_HOPPER_FEWEST_REGISTERS;
+  return (block_registers(consumers) - producer) / consumers / 8 * 8;
+}
+
 // A single consumer already has all the registers that a thread can address.
 static void share_registers(tes_hopper_expansion_t* expansion, MlirOperation producer,
                             MlirOperation consumers) {
   if (expansion->consumers == 1) return;
-  int all = (expansion->consumers + 1) * tes_hopper_starting_registers(expansion->consumers + 1);
-  int each = (all - TES_HOPPER_FEWEST_REGISTERS) / expansion->consumers / 8 * 8;
+  int all = block_registers(expansion->consumers);
+  int each = tes_hopper_consumer_registers(expansion->consumers, expansion->overlaps);
   tes_hopper_set_int(expansion->ir, consumers, "registers", each);
   tes_hopper_set_int(expansion->ir, producer, "registers", all - (each * expansion->consumers));
 }
 
 static const MlirValue* add_barriers(tes_hopper_expansion_t* expansion) {
   tes_ir_t* ir = expansion->ir;
-  MlirValue* barriers = TES_NEW_ARRAY(ir->arena, MlirValue, 2 * expansion->rings.count);
+  MlirValue* barriers = TES_NEW_ARRAY(ir->arena, MlirValue, (2 * expansion->rings.count) + 1);
   tes_ops_t fetches = tes_op_collect(ir, expansion->kernel->function, TES_OP_HOPPER_FETCH);
   for (size_t i = 0; i < fetches.count; i++) {
     int64_t number = tes_hopper_int(fetches.items[i], "ring", 0);
@@ -79,6 +92,12 @@ static const MlirValue* add_barriers(tes_hopper_expansion_t* expansion) {
     barriers[(2 * number) + 1] = tes_hopper_add_scratch(
         expansion, fetches.items[i], tes_format(ir->arena, "%s.empty", ring->name), shape,
         (tes_attribute_t){"hopper.arrivals", tes_i32_attribute(ir, releases)});
+  }
+  if (expansion->alternates) {
+    tes_ops_t turns = tes_op_collect(ir, expansion->kernel->function, TES_OP_HOPPER_TAKE_TURN);
+    barriers[2 * expansion->rings.count] = tes_hopper_add_scratch(
+        expansion, turns.items[0], "consumers.turn",
+        (tes_shape_t){TES_BARRIER, 1, {expansion->consumers}}, (tes_attribute_t){0});
   }
   return barriers;
 }

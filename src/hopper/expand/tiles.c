@@ -1,6 +1,9 @@
 // Gives the steps of each outermost tes.parallel to the blocks. A kernel with a producer is
 // persistent: it has one block an SM, and each takes tile after tile, so that the loads of
 // one tile overlap the stores of the one before. Any other kernel has a block for each step.
+//
+// A persistent kernel's code suits any number of blocks, so the launcher can ask the card for its
+// SMs. The machine runs it with as many as the table of chips has.
 
 #include <inttypes.h>
 
@@ -38,18 +41,26 @@ static void order_in_bands(tes_builder_t* b, const tes_grid_t* grid, int64_t gro
   *column = tes_build_select(b, tes_scalar_compare(b, TES_CMP_EQ, parity, 0), forward, backward);
 }
 
-// Replaces a tes.parallel by a loop over every `stride`-th step, which starts at the block's own
-// number if `by_block`, and else at 0. With a stride of 0 there is that one step, and no loop.
+static MlirValue build_cluster_count(tes_builder_t* b, const tes_hopper_expansion_t* expansion) {
+  MlirValue blocks = expansion->fills_card
+                         ? tes_build_value(b, TES_OP_HOPPER_BLOCK_COUNT,
+                                           tes_scalar_type(b->ir, TES_I32), TES_NO_VALUES)
+                         : tes_build_i32(b, expansion->grid[0]);
+  return tes_scalar_div(b, blocks, tes_build_i32(b, expansion->cluster));
+}
+
+// Replaces a tes.parallel by a loop over its steps: over the block's own if `by_block`, and else
+// over all. If the block `has_one_step`, there is no loop.
 static tes_status_t make_loop(tes_hopper_expansion_t* expansion, MlirOperation parallel,
-                              bool by_block, int64_t stride) {
+                              bool by_block, bool has_one_step) {
   tes_builder_t b = tes_builder_before(expansion->ir, parallel);
   tes_grid_t grid;
   TES_TRY(tes_grid_create(&b, parallel, tes_op_operands(expansion->ir, parallel), &grid));
   MlirValue step = by_block ? tes_hopper_build_block_id(&b, 0) : tes_build_i32(&b, 0);
   step = tes_scalar_div(&b, step, tes_build_i32(&b, expansion->cluster));
   tes_builder_t body = b;
-  if (stride > 0) {
-    MlirValue increment = tes_build_i32(&b, stride);
+  if (!has_one_step) {
+    MlirValue increment = by_block ? build_cluster_count(&b, expansion) : tes_build_i32(&b, 1);
     MlirOperation loop = tes_build_for(&b, step, tes_grid_size(&b, &grid), TES_NO_VALUES, &body);
     mlirOperationSetOperand(loop, 2, increment);
     body.before = tes_build(&body, (tes_op_t){.kind = TES_OP_SCF_YIELD});
@@ -141,13 +152,30 @@ bool tes_hopper_blocks_are_independent(const tes_hopper_expansion_t* expansion) 
                             : mlirOperationIsNull(find_dependence(expansion));
 }
 
+// Another card shares the steps out in another way, so they must be known to keep apart: on sight,
+// or from a second trace in which each has a block. That needs their number.
+static void leave_blocks_to_card(tes_hopper_expansion_t* expansion, int64_t steps,
+                                 bool has_unknown_steps) {
+  tes_kernel_t* kernel = expansion->kernel;
+  const tes_hopper_expansion_t* ships = expansion->shipped ? expansion->shipped : expansion;
+  bool is_persistent = expansion->grid[0] <= expansion->chip->multiprocessors &&
+                       (has_unknown_steps || steps * expansion->cluster > expansion->grid[0]);
+  expansion->fills_card = is_persistent && !option(expansion, "hopper.blocks", 0) &&
+                          (ships->steps_keep_apart || !has_unknown_steps);
+  tes_hopper_set_flag(expansion->ir, kernel->function, "hopper.fills_card", expansion->fills_card);
+  if (!expansion->fills_card || ships->steps_keep_apart) return;
+  kernel->split_count = 2;
+  if (kernel->split_choice > 0) expansion->grid[0] = steps * expansion->cluster;
+}
+
 static tes_status_t count_blocks(tes_hopper_expansion_t* expansion, const tes_ops_t* parallels) {
   int64_t most = 1;
+  bool has_unknown_steps = false;
   for (size_t i = 0; i < parallels->count; i++) {
+    if (!goes_to_blocks(parallels->items[i])) continue;
     int64_t steps = step_count(parallels->items[i]);
-    if (goes_to_blocks(parallels->items[i])) {
-      most = TES_MAX(most, steps < 0 ? expansion->chip->multiprocessors : steps);
-    }
+    has_unknown_steps |= steps < 0;
+    most = TES_MAX(most, steps < 0 ? expansion->chip->multiprocessors : steps);
   }
   int64_t limit = option(expansion, "hopper.blocks",
                          expansion->rings.count > 0 ? expansion->chip->multiprocessors : most);
@@ -157,6 +185,7 @@ static tes_status_t count_blocks(tes_hopper_expansion_t* expansion, const tes_op
                      limit);
   }
   expansion->grid[0] = TES_MIN(most, limit / expansion->cluster) * expansion->cluster;
+  leave_blocks_to_card(expansion, most, has_unknown_steps);
   return TES_OK;
 }
 
@@ -179,9 +208,9 @@ tes_status_t tes_hopper_assign_tiles(tes_job_t* job) {
   for (size_t i = parallels.count; i-- > 0;) {
     MlirOperation parallel = parallels.items[i];
     bool by_block = expansion->spreads && goes_to_blocks(parallel);
-    int64_t clusters = expansion->grid[0] / expansion->cluster;
-    int64_t stride = step_count(parallel) == clusters ? 0 : clusters;
-    TES_TRY(make_loop(expansion, parallel, by_block, by_block ? stride : 1));
+    bool has_one_step = by_block && !expansion->fills_card &&
+                        step_count(parallel) == expansion->grid[0] / expansion->cluster;
+    TES_TRY(make_loop(expansion, parallel, by_block, has_one_step));
   }
   if (!has_grid) {
     mlirOperationSetAttributeByName(

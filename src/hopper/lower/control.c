@@ -211,6 +211,13 @@ static tes_status_t lower_block_id(tes_codegen_t* gen, MlirOperation op) {
   return TES_OK;
 }
 
+static tes_status_t lower_block_count(tes_codegen_t* gen, MlirOperation op) {
+  MlirValue count =
+      tes_llvm_compute(&gen->ll, "mov.u32 $0, %nctaid.x;", gen->ll.i32, TES_NO_VALUES);
+  tes_codegen_bind(gen, tes_hopper_result(op), &count);
+  return TES_OK;
+}
+
 static tes_status_t lower_warpgroup_id(tes_codegen_t* gen, MlirOperation op) {
   tes_codegen_bind(gen, tes_hopper_result(op), &gen->warpgroup);
   return TES_OK;
@@ -229,6 +236,7 @@ static const struct {
 } rules[] = {
     {TES_OP_ARITH_CONSTANT, tes_codegen_constant},
     {TES_OP_HOPPER_ARRIVE, tes_codegen_arrive},
+    {TES_OP_HOPPER_BLOCK_COUNT, lower_block_count},
     {TES_OP_HOPPER_BLOCK_ID, lower_block_id},
     {TES_OP_HOPPER_LOAD_BOX, tes_codegen_load},
     {TES_OP_HOPPER_ROLE, lower_role},

@@ -29,6 +29,8 @@ static int word_bytes(const tes_shape_t* shape) {
   return TES_MAX(tes_dtype_bytes(shape->dtype), 2);
 }
 
+static bool fills_word(const tes_shape_t* shape) { return tes_dtype_bytes(shape->dtype) >= 2; }
+
 static placement_t row_major(const tes_shape_t* shape) {
   placement_t place = {0};
   int64_t stride = word_bytes(shape);
@@ -58,8 +60,7 @@ static void write_vector(tes_codegen_t* gen, MlirValue vector, const placement_t
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, vector);
   const MlirValue* elements = tes_codegen_elements(gen, vector);
   int bytes = word_bytes(&layout.shape);
-  tes_op_kind_t convert =
-      tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_ZEXT;
+  tes_op_kind_t convert = fills_word(&layout.shape) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_ZEXT;
   const char* text = tes_format(gen->ir->arena, "st.shared.b%d [$0], $1;", 8 * bytes);
   for (int e = 0; e < layout.count; e++) {
     MlirValue guard = tes_codegen_is_first_copy(gen, &layout);
@@ -75,8 +76,7 @@ static void read_vector(tes_codegen_t* gen, MlirValue vector, const placement_t*
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, vector);
   int bytes = word_bytes(&layout.shape);
   MlirType word = bytes == 2 ? gen->ll.i16 : gen->ll.i32;
-  tes_op_kind_t convert =
-      tes_dtype_is_float(layout.shape.dtype) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_TRUNC;
+  tes_op_kind_t convert = fills_word(&layout.shape) ? TES_OP_LLVM_BITCAST : TES_OP_LLVM_TRUNC;
   tes_llvm_asm_t load = {.text = tes_format(gen->ir->arena, "ld.shared.b%d $0, [$2];", 8 * bytes),
                          .results = {&word, 1},
                          .tied = true};
@@ -85,7 +85,7 @@ static void read_vector(tes_codegen_t* gen, MlirValue vector, const placement_t*
     load.guard = TES_LLVM_NONE;
     MlirValue address = locate(gen, &layout, place, e, area, &load.guard);
     load.operands = TES_VALUES(tes_llvm_int(&gen->ll, word, 0), address);
-    elements[e] = tes_llvm_cast(&gen->ll, convert, tes_scalar_type(gen->ir, layout.shape.dtype),
+    elements[e] = tes_llvm_cast(&gen->ll, convert, tes_codegen_element_type(gen, layout.shape.dtype),
                                 tes_llvm_asm(&gen->ll, load)[0]);
   }
   tes_codegen_bind(gen, vector, elements);

@@ -83,6 +83,7 @@ static tes_status_t build_entry(tes_codegen_t* gen, MlirOperation source, MlirMo
   TES_TRY(tes_codegen_block(gen, tes_op_block(source, 0)));
   tes_codegen_exit(gen);
   gen->ll.b.block = entry;
+  tes_codegen_prefetch_maps(gen);
   tes_llvm_jump(&gen->ll, body, TES_NO_VALUES);
 
   tes_types_t parameters = tes_values_types(ir, tes_block_arguments(ir, entry));
@@ -109,6 +110,7 @@ tes_status_t tes_codegen_kernel(tes_job_t* job) {
       .kernel = kernel,
       .entry = tes_format(ir->arena, "%s_kernel", tes_hopper_identifier(ir->arena, kernel->name)),
       .grid = {gen.block.grid[0], gen.block.grid[1], gen.block.grid[2]},
+      .fills_card = tes_hopper_flag(source, "hopper.fills_card"),
       .cluster = gen.block.cluster,
       .threads = gen.block.warpgroups * TES_HOPPER_WARPGROUP,
       .shared_bytes = gen.shared.bytes};

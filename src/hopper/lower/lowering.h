@@ -97,9 +97,17 @@ tes_codegen_index_t tes_codegen_shared_address(tes_codegen_t* gen, const tes_hop
 tes_codegen_index_t tes_codegen_element_address(tes_codegen_t* gen, const tes_hopper_view_t* view,
                                                 const tes_codegen_index_t* index);
 
+// floats.c. An element as LLVM holds it. Widening gives f32 for any float, and narrowing takes that
+// back; both leave an integer as it is.
+MlirType tes_codegen_element_type(const tes_codegen_t* gen, tes_dtype_t dtype);
+MlirValue tes_codegen_element_constant(tes_codegen_t* gen, tes_dtype_t dtype, MlirAttribute value);
+MlirValue tes_codegen_widen(tes_codegen_t* gen, tes_dtype_t dtype, MlirValue element);
+MlirValue tes_codegen_narrow(tes_codegen_t* gen, tes_dtype_t dtype, MlirValue wide);
+
 // scalar.c, math.c
 tes_codegen_rule_t tes_codegen_constant, tes_codegen_elementwise;
-// One element of an arith or math op whose result has the type of its operands; null if unknown.
+// One element of an arith or math op whose result has the type of its widened operands; null if
+// the op is unknown.
 MlirValue tes_codegen_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands);
 MlirValue tes_codegen_math(tes_llvm_t* ll, tes_op_kind_t kind, tes_values_t operands);  // on f32
 
@@ -128,6 +136,8 @@ tes_status_t tes_codegen_barrier_address(tes_codegen_t* gen, MlirOperation op, i
 // What a thread does first, and last.
 void tes_codegen_initialize_barriers(tes_codegen_t* gen);
 void tes_codegen_exit(tes_codegen_t* gen);
+// What comes even before that. It is built last, when all the tensor maps are known.
+void tes_codegen_prefetch_maps(tes_codegen_t* gen);
 tes_codegen_rule_t tes_codegen_sync, tes_codegen_arrive, tes_codegen_wait;
 tes_codegen_rule_t tes_codegen_tma, tes_codegen_tma_store_wait;
 

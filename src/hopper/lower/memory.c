@@ -138,7 +138,7 @@ static void load_elements(const access_t* access, int first, MlirValue* elements
                          word_operands(ll, 0, words.count), words.count + zeros, address.constant);
   const MlirValue* loaded = tes_llvm_asm(ll, load);
   bool is_bool = access->layout.shape.dtype == TES_BOOL;
-  MlirType type = is_bool ? ll->i8 : tes_scalar_type(gen->ir, access->layout.shape.dtype);
+  MlirType type = is_bool ? ll->i8 : tes_codegen_element_type(gen, access->layout.shape.dtype);
   for (int i = 0; i < words.count; i++) {
     tes_llvm_unpack(ll, tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, words.data_type, loaded[i]), type,
                     words.elements_each, &elements[first + (i * words.elements_each)]);

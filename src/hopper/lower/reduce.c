@@ -37,6 +37,7 @@ static const combiner_t combiners[] = {
 typedef struct {
   tes_codegen_t* gen;
   const combiner_t* combiner;
+  tes_dtype_t dtype;
   bool is_float;
   MlirType type;
 } reduction_t;
@@ -49,9 +50,9 @@ static MlirValue combine(const reduction_t* reduction, MlirValue left, MlirValue
 }
 
 static MlirValue widen(const reduction_t* reduction, MlirValue element) {
+  if (reduction->is_float) return tes_codegen_widen(reduction->gen, reduction->dtype, element);
   tes_op_kind_t extend = reduction->combiner->is_unsigned ? TES_OP_LLVM_ZEXT : TES_OP_LLVM_SEXT;
-  return tes_llvm_cast(&reduction->gen->ll, reduction->is_float ? TES_OP_LLVM_FPEXT : extend,
-                       reduction->type, element);
+  return tes_llvm_cast(&reduction->gen->ll, extend, reduction->type, element);
 }
 
 // Returns the thread bits along which the partial results still differ.
@@ -137,7 +138,7 @@ static const combiner_t* find_combiner(tes_ir_t* ir, MlirOperation op) {
 tes_status_t tes_codegen_reduction(tes_codegen_t* gen, MlirOperation op) {
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
   bool is_float = tes_dtype_is_float(layout.shape.dtype);
-  reduction_t reduction = {gen, find_combiner(gen->ir, op), is_float,
+  reduction_t reduction = {gen, find_combiner(gen->ir, op), layout.shape.dtype, is_float,
                            is_float ? gen->ll.f32 : gen->ll.i32};
   if (!reduction.combiner) {
     return tes_op_error(gen->ir, op, "Hopper has no lowering for this reduction");
@@ -155,8 +156,8 @@ tes_status_t tes_codegen_reduction(tes_codegen_t* gen, MlirOperation op) {
   const MlirValue* initial = tes_codegen_elements(gen, tes_hopper_operand(op, 1));
   for (int e = 0; e < layout.count; e++) {
     MlirValue total = combine(&reduction, widen(&reduction, initial[e]), partials[e]);
-    partials[e] = tes_llvm_cast(&gen->ll, is_float ? TES_OP_LLVM_FPTRUNC : TES_OP_LLVM_TRUNC,
-                                mlirValueGetType(initial[e]), total);
+    partials[e] = is_float ? tes_codegen_narrow(gen, layout.shape.dtype, total)
+                           : tes_llvm_cast(&gen->ll, TES_OP_LLVM_TRUNC, mlirValueGetType(initial[e]), total);
   }
   tes_codegen_bind(gen, tes_hopper_result(op), partials);
   return TES_OK;

@@ -1,7 +1,6 @@
-// Constants and elementwise ops. Arithmetic on 16-bit floats is done in f32 and rounded once.
+// Constants and elementwise ops. Arithmetic on narrow floats is done in f32 and rounded once.
 
 #include "mlir-c/BuiltinAttributes.h"
-#include "mlir-c/BuiltinTypes.h"
 #include "src/hopper/lower/lowering.h"
 
 enum { MAX_OPERANDS = 3 };
@@ -67,15 +66,7 @@ static const direct_op_t* look_up(const direct_op_t* table, size_t count, tes_op
   return NULL;
 }
 
-static MlirType widened_type(const tes_llvm_t* ll, MlirType type) {
-  return mlirTypeIsAInteger(type) ? type : ll->f32;
-}
-
-static MlirValue widen(tes_llvm_t* ll, MlirValue value) {
-  return tes_llvm_cast(ll, TES_OP_LLVM_FPEXT, widened_type(ll, mlirValueGetType(value)), value);
-}
-
-static MlirValue wide_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands) {
+MlirValue tes_codegen_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands) {
   tes_llvm_t* ll = &gen->ll;
   MlirValue first = operands.items[0];
   if (kind == TES_OP_MATH_ABSI) {
@@ -92,14 +83,6 @@ static MlirValue wide_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_val
   return result;
 }
 
-MlirValue tes_codegen_arithmetic(tes_codegen_t* gen, tes_op_kind_t kind, tes_values_t operands) {
-  MlirValue wide[MAX_OPERANDS] = {0};
-  for (size_t i = 0; i < operands.count; i++) wide[i] = widen(&gen->ll, operands.items[i]);
-  MlirValue result = wide_arithmetic(gen, kind, (tes_values_t){wide, operands.count});
-  if (mlirValueIsNull(result)) return result;
-  return tes_llvm_cast(&gen->ll, TES_OP_LLVM_FPTRUNC, mlirValueGetType(operands.items[0]), result);
-}
-
 // The instruction saturates and takes NaN to zero, as a TPU does. LLVM's leaves both undefined.
 static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirValue value) {
   const char* text = is_signed ? "cvt.rzi.s32.f32 $0, $1;" : "cvt.rzi.u32.f32 $0, $1;";
@@ -107,31 +90,36 @@ static MlirValue to_integer(tes_llvm_t* ll, bool is_signed, MlirType type, MlirV
                        tes_llvm_compute(ll, text, ll->i32, TES_VALUES(value)));
 }
 
-static MlirValue one_element(tes_codegen_t* gen, MlirOperation op, MlirType type,
-                             tes_values_t operands) {
+// `dtype` is the result's, and `source` that of the last operand.
+static MlirValue one_element(tes_codegen_t* gen, MlirOperation op, tes_dtype_t dtype,
+                             tes_dtype_t source, tes_values_t operands) {
   tes_llvm_t* ll = &gen->ll;
+  MlirType type = tes_codegen_element_type(gen, dtype);
   const MlirValue* x = operands.items;
   if (tes_op_is(op, TES_OP_ARITH_SELECT)) return tes_llvm_select(ll, x[0], x[1], x[2]);
   if (tes_op_is(op, TES_OP_ARITH_BITCAST)) {
     return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, type, x[0]);
   }
+  MlirValue wide[MAX_OPERANDS] = {0};
+  for (size_t i = 0; i < operands.count; i++) wide[i] = tes_codegen_widen(gen, source, x[i]);
   if (tes_op_is(op, TES_OP_ARITH_CMPI) || tes_op_is(op, TES_OP_ARITH_CMPF)) {
-    MlirValue left = widen(ll, x[0]);
-    return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), left, widen(ll, x[1]));
+    return tes_llvm_compare(ll, (int)tes_hopper_int(op, "predicate", 0), wide[0], wide[1]);
   }
   if (tes_op_is(op, TES_OP_ARITH_FPTOSI) || tes_op_is(op, TES_OP_ARITH_FPTOUI)) {
-    return to_integer(ll, tes_op_is(op, TES_OP_ARITH_FPTOSI), type, widen(ll, x[0]));
+    return to_integer(ll, tes_op_is(op, TES_OP_ARITH_FPTOSI), type, wide[0]);
   }
   const direct_op_t* conversion = look_up(conversions, TES_COUNT(conversions), tes_op_kind(op));
-  if (!conversion) return tes_codegen_arithmetic(gen, tes_op_kind(op), operands);
-  MlirValue wide = tes_llvm_cast(ll, conversion->llvm, widened_type(ll, type), widen(ll, x[0]));
-  return tes_llvm_cast(ll, TES_OP_LLVM_FPTRUNC, type, wide);
+  MlirValue result =
+      conversion
+          ? tes_llvm_cast(ll, conversion->llvm, tes_dtype_is_float(dtype) ? ll->f32 : type, wide[0])
+          : tes_codegen_arithmetic(gen, tes_op_kind(op), (tes_values_t){wide, operands.count});
+  return mlirValueIsNull(result) ? result : tes_codegen_narrow(gen, dtype, result);
 }
 
 tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
   tes_values_t operands = tes_op_operands(gen->ir, op);
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
-  MlirType type = tes_scalar_type(gen->ir, layout.shape.dtype);
+  tes_dtype_t source = tes_type_of(operands.items[operands.count - 1]).shape.dtype;
   const MlirValue* inputs[MAX_OPERANDS];
   for (size_t i = 0; i < operands.count; i++) {
     inputs[i] = tes_codegen_elements(gen, operands.items[i]);
@@ -142,7 +130,7 @@ tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
     for (size_t i = 0; i < operands.count; i++) {
       scalars[i] = inputs[i][tes_hopper_is_vector(operands.items[i]) ? e : 0];
     }
-    elements[e] = one_element(gen, op, type, (tes_values_t){scalars, operands.count});
+    elements[e] = one_element(gen, op, layout.shape.dtype, source, (tes_values_t){scalars, operands.count});
     if (mlirValueIsNull(elements[e])) {
       return tes_op_error(gen->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
     }
@@ -154,9 +142,10 @@ tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
 tes_status_t tes_codegen_constant(tes_codegen_t* gen, MlirOperation op) {
   MlirAttribute value = tes_op_attribute(op, "value");
   if (mlirAttributeIsADenseElements(value)) value = mlirDenseElementsAttrGetSplatValue(value);
-  int count = tes_hopper_layout(&gen->registers, tes_hopper_result(op)).count;
-  MlirValue* elements = tes_codegen_new_values(gen, count);
-  for (int e = 0; e < count; e++) elements[e] = tes_llvm_constant(&gen->ll, value);
+  tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, tes_hopper_result(op));
+  MlirValue element = tes_codegen_element_constant(gen, layout.shape.dtype, value);
+  MlirValue* elements = tes_codegen_new_values(gen, layout.count);
+  for (int e = 0; e < layout.count; e++) elements[e] = element;
   tes_codegen_bind(gen, tes_hopper_result(op), elements);
   return TES_OK;
 }

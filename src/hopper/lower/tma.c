@@ -30,6 +30,18 @@ static MlirValue tensor_map(tes_codegen_t* gen, const tes_hopper_copy_t* copy) {
   return address;
 }
 
+// TMA would otherwise miss its cache of descriptors in the first copy through each.
+void tes_codegen_prefetch_maps(tes_codegen_t* gen) {
+  tes_llvm_t* ll = &gen->ll;
+  if (gen->map_addresses.count == 0) return;
+  MlirValue thread = tes_llvm_compute(ll, "mov.u32 $0, %tid.x;", ll->i32, TES_NO_VALUES);
+  MlirValue is_first = tes_llvm_compare_to(ll, TES_CMP_EQ, thread, 0);
+  for (size_t i = 0; i < gen->map_addresses.count; i++) {
+    tes_llvm_effect(ll, is_first, "prefetch.tensormap [$0];",
+                    TES_VALUES(gen->map_addresses.items[i]));
+  }
+}
+
 // Operands: the shared address, the map, the coordinates, the barrier and the blocks' mask.
 static const char* instruction(tes_codegen_t* gen, int rank, bool is_load, bool is_multicast) {
   tes_text_t text = {.arena = gen->ir->arena};

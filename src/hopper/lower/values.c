@@ -19,7 +19,7 @@ tes_types_t tes_codegen_register_types(tes_codegen_t* gen, MlirValue value) {
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, value);
   bool packed = is_packed(&layout);
   size_t count = (size_t)(packed ? layout.count / 2 : layout.count);
-  MlirType type = packed ? gen->ll.i32 : tes_scalar_type(gen->ir, layout.shape.dtype);
+  MlirType type = packed ? gen->ll.i32 : tes_codegen_element_type(gen, layout.shape.dtype);
   MlirType* types = TES_NEW_ARRAY(gen->ir->arena, MlirType, count);
   for (size_t i = 0; i < count; i++) types[i] = type;
   return (tes_types_t){types, count};
@@ -52,7 +52,7 @@ const MlirValue* tes_codegen_elements(tes_codegen_t* gen, MlirValue value) {
   tes_hopper_layout_t layout = tes_hopper_layout(&gen->registers, value);
   const MlirValue* registers = settled_registers(gen, value);
   if (!is_packed(&layout)) return registers;
-  MlirType type = tes_scalar_type(gen->ir, layout.shape.dtype);
+  MlirType type = tes_codegen_element_type(gen, layout.shape.dtype);
   MlirValue* elements = tes_codegen_new_values(gen, layout.count);
   for (int i = 0; i < layout.count; i += 2) {
     tes_llvm_unpack(&gen->ll, registers[i / 2], type, 2, &elements[i]);

@@ -54,30 +54,53 @@ static MlirValue descriptor(tes_codegen_t* gen, const operand_t* operand, int64_
   return tes_llvm_compute(ll, "mov.b64 $0, {$1, $2};", ll->i64, (tes_values_t){words, 2});
 }
 
+// The thread of the warp that is at `place + offset` among this thread's four.
+static MlirValue neighbour(tes_codegen_t* gen, MlirValue place, int64_t offset) {
+  tes_llvm_t* ll = &gen->ll;
+  MlirValue first = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, TES_HOPPER_WARP - 4);
+  return tes_llvm_binary_by(ll, TES_OP_LLVM_ADD, tes_llvm_sum(ll, first, place), offset);
+}
+
 // A tf32 A wants column q + 4 * half in thread q of each four, where a fragment has 2q and 2q + 1.
 static MlirValue tf32_register(tes_codegen_t* gen, const MlirValue* pair, int half) {
   tes_llvm_t* ll = &gen->ll;
   MlirValue within = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, 2);
   within = tes_llvm_binary_by(ll, TES_OP_LLVM_LSHR, within, 1);
-  MlirValue thread = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, TES_HOPPER_WARP - 4);
-  thread =
-      tes_llvm_binary_by(ll, TES_OP_LLVM_ADD, tes_llvm_sum(ll, thread, within), INT64_C(2) * half);
+  MlirValue thread = neighbour(gen, within, INT64_C(2) * half);
   MlirValue even = tes_codegen_shuffle(gen, "idx", pair[0], thread);
   MlirValue odd = tes_codegen_shuffle(gen, "idx", pair[1], thread);
   MlirValue is_odd = tes_llvm_cast(ll, TES_OP_LLVM_TRUNC, ll->i1, gen->thread);
   return tes_llvm_cast(ll, TES_OP_LLVM_BITCAST, ll->i32, tes_llvm_select(ll, is_odd, odd, even));
 }
 
-// In a fragment of any type, a thread has two registers for each 32 bytes of each of its rows.
+// Of 16 columns, an fp8 A wants 4q to 4q + 3 in thread q of each four, where a fragment has 2q,
+// 2q + 1, 2q + 8 and 2q + 9. So each thread takes the lower or the upper halves of two others.
+static MlirValue fp8_register(tes_codegen_t* gen, const MlirValue* bytes) {
+  tes_llvm_t* ll = &gen->ll;
+  MlirValue word = tes_llvm_pack(ll, bytes, 4, ll->i32);
+  MlirValue doubled = tes_llvm_binary_by(ll, TES_OP_LLVM_SHL, gen->thread, 1);
+  MlirValue within = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, doubled, 2);
+  MlirValue left = tes_codegen_shuffle(gen, "idx", word, neighbour(gen, within, 0));
+  MlirValue right = tes_codegen_shuffle(gen, "idx", word, neighbour(gen, within, 1));
+  MlirValue is_lower = tes_llvm_compare_to(ll, TES_CMP_EQ,
+                                           tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, 2), 0);
+  MlirValue picks = tes_llvm_select(ll, is_lower, tes_llvm_i32(ll, 0x5410), tes_llvm_i32(ll, 0x7632));
+  return tes_llvm_compute(ll, "prmt.b32 $0, $1, $2, $3;", ll->i32, TES_VALUES(left, right, picks));
+}
+
+// For each 32 bytes of each of its rows, a thread has two registers, or eight single bytes.
 static void write_a_registers(statement_t* statement, int64_t m, int64_t k) {
-  int64_t step = TES_HOPPER_WGMMA_K_BYTES / tes_dtype_bytes(statement->product.input);
-  int64_t row_registers = 2 * statement->product.k / step;
+  int bytes = tes_dtype_bytes(statement->product.input);
+  int64_t step = TES_HOPPER_WGMMA_K_BYTES / bytes;
+  int64_t each = bytes == 1 ? 8 : 2;
   for (int i = 0; i < 4; i++) {
     int64_t row = (2 * m / TES_HOPPER_WGMMA_M) + (i % 2);
-    const MlirValue* pair = &statement->a.registers.items[(row * row_registers) + (2 * k / step)];
-    write_input(statement, i ? ", " : ", {",
-                statement->product.input == TES_F32 ? tf32_register(statement->gen, pair, i / 2)
-                                                    : pair[i / 2]);
+    const MlirValue* own =
+        &statement->a.registers.items[((row * statement->product.k) + k) / step * each];
+    MlirValue value = own[i / 2];
+    if (bytes == 4) value = tf32_register(statement->gen, own, i / 2);
+    if (bytes == 1) value = fp8_register(statement->gen, own + (i / 2 * each / 2));
+    write_input(statement, i ? ", " : ", {", value);
   }
   tes_text_puts(&statement->text, "}");
 }
@@ -98,8 +121,10 @@ static void write_accumulator(statement_t* statement, int64_t m, int64_t n, int6
 static void write_instruction(statement_t* statement, int64_t m, int64_t n, int64_t k) {
   const tes_hopper_product_t* product = &statement->product;
   int64_t width = TES_MIN(product->n - n, TES_HOPPER_WGMMA_MAX_N);
-  bool is_tf32 = product->input == TES_F32;
-  const char* input = is_tf32 ? "tf32" : tes_dtype_name(product->input);
+  static const char* const names[] = {[TES_F32] = "tf32", [TES_BF16] = "bf16", [TES_F16] = "f16",
+                                      [TES_F8E4M3FN] = "e4m3", [TES_F8E5M2] = "e5m2"};
+  const char* input = names[product->input];
+  bool can_transpose = tes_dtype_bytes(product->input) == 2;
   tes_text_printf(&statement->text, "\twgmma.mma_async.sync.aligned.m64n%" PRId64 "k%d.%s.%s.%s",
                   width, TES_HOPPER_WGMMA_K_BYTES / tes_dtype_bytes(product->input),
                   tes_dtype_name(product->accumulator), input, input);
@@ -111,10 +136,10 @@ static void write_instruction(statement_t* statement, int64_t m, int64_t n, int6
   }
   write_input(statement, ", ", descriptor(statement->gen, &statement->b, n, k));
   tes_text_printf(&statement->text, ", %d, 1, 1", !(statement->from_zero && k == 0));
-  if (!is_tf32 && !statement->a.in_registers) {
+  if (can_transpose && !statement->a.in_registers) {
     tes_text_printf(&statement->text, ", %d", !statement->a.k_major);
   }
-  if (!is_tf32) tes_text_printf(&statement->text, ", %d", !statement->b.k_major);
+  if (can_transpose) tes_text_printf(&statement->text, ", %d", !statement->b.k_major);
   tes_text_puts(&statement->text, ";\n");
 }
 
@@ -167,7 +192,24 @@ tes_status_t tes_codegen_wgmma(tes_codegen_t* gen, MlirOperation op) {
   return TES_OK;
 }
 
+// Whether arithmetic on tiles, or another wait, stands between the last wgmma and this wait.
+static bool is_held_back(MlirOperation wait) {
+  bool is_held = false;
+  for (MlirOperation op = mlirBlockGetFirstOperation(mlirOperationGetBlock(wait));
+       !mlirOperationEqual(op, wait); op = tes_op_next(op)) {
+    is_held &= !tes_op_is(op, TES_OP_HOPPER_WGMMA);
+    is_held |= tes_op_is(op, TES_OP_HOPPER_WGMMA_WAIT) ||
+               (tes_op_has_trait(op, TES_TRAIT_ARITHMETIC) &&
+                tes_hopper_is_vector(tes_hopper_result(op)));
+  }
+  return is_held;
+}
+
+// ptxas would move such a wait above the arithmetic that is meant to run beside the product, and it
+// misreads two waits that meet (C7514). It moves nothing across a pmevent, which only counts for a
+// profiler.
 tes_status_t tes_codegen_wgmma_wait(tes_codegen_t* gen, MlirOperation op) {
+  if (is_held_back(op)) tes_llvm_effect(&gen->ll, TES_LLVM_NONE, "pmevent 0;", TES_NO_VALUES);
   const char* text = tes_format(gen->ir->arena, "wgmma.wait_group.sync.aligned %" PRId64 ";",
                                 tes_hopper_int(op, "pending", 0));
   tes_llvm_effect(&gen->ll, TES_LLVM_NONE, text, TES_NO_VALUES);

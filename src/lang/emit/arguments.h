@@ -5,7 +5,7 @@
 
 #include "src/lang/emit/emitter.h"
 
-#define TES_MAX_ARGUMENTS 13
+#define TES_MAX_ARGUMENTS 15
 
 // A getter that finds the wrong thing reports it, sets `failed`, and returns something harmless, so
 // a caller reads all that it needs and then tests once.

@@ -17,6 +17,8 @@ enum {
   BLOCKS,
   TILE_GROUP,
   CLUSTER,
+  OVERLAP,
+  ALTERNATE,
 };
 
 static const char* const option_names[] = {
@@ -33,6 +35,8 @@ static const char* const option_names[] = {
     [BLOCKS] = "blocks",
     [TILE_GROUP] = "tile_group",
     [CLUSTER] = "cluster",
+    [OVERLAP] = "overlap",
+    [ALTERNATE] = "alternate",
     NULL,
 };
 
@@ -88,6 +92,10 @@ static void read_hopper_options(tes_emitter_t* e, tes_arguments_t* options,
   for (int i = WARPGROUPS; i <= CLUSTER; i++) {
     int value = (int)tes_argument_int(options, i, 1, INT32_MAX, 0);
     if (value && !tes_emit_is_tpu(e)) add_attribute(e, state, i, tes_i32_attribute(e->ir, value));
+  }
+  for (int i = OVERLAP; i <= ALTERNATE; i++) {
+    if (tes_argument_bool(options, i, true) || tes_emit_is_tpu(e)) continue;
+    add_attribute(e, state, i, tes_i32_attribute(e->ir, 0));
   }
   int explicit_option = tes_argument_given(options, GRID) ? GRID : WARPGROUPS;
   if (!tes_argument_given(options, explicit_option)) return;

@@ -14,6 +14,11 @@ static tes_status_t decode_block_id(tes_decoder_t* d, tes_instr_t* in) {
                                                  : tes_decode_refuse(d, "its axis must be 0 to 2");
 }
 
+static tes_progress_t run_block_count(tes_core_t* core, const tes_instr_t* in) {
+  tes_words(core, &in->out)->i = (int32_t)tes_cluster(core->team->code)->grid[0];
+  return TES_PROGRESS_GO;
+}
+
 static tes_status_t decode_role(tes_decoder_t* d) {
   int warpgroups = tes_cluster(d->code)->warpgroups;
   int64_t first = tes_decode_int(d, "first", -1);
@@ -28,4 +33,5 @@ static tes_status_t decode_role(tes_decoder_t* d) {
 
 TES_HOPPER_OPCODE(HOPPER_ROLE, .translate = decode_role);
 TES_HOPPER_OPCODE(HOPPER_BLOCK_ID, .run = run_block_id, .decode = decode_block_id);
+TES_HOPPER_OPCODE(HOPPER_BLOCK_COUNT, .run = run_block_count);
 TES_HOPPER_OPCODE(HOPPER_WARPGROUP_ID, .run = tes_run_core_index);
