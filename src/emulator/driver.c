@@ -14,7 +14,7 @@
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024, DRIVER_VERSION = 13000, MULTIPROCESSORS = 132 };
 
-static const char emulated_name[] = "Tessera's emulated H100";
+static const char emulated_name[] = TESSERA_EMULATOR_NAME;
 
 typedef struct {
   const tes_ptx_kernel_t* kernel;
@@ -219,8 +219,16 @@ static int encode_tiled(tessera_cu_tensor_map_t* out_map, int element, uint32_t 
   return conclude(&diag, results[status]);
 }
 
-static int launch(const tessera_cu_launch_t* config, void* handle, void** params, void** extra) {
+// 1 and 2 are the driver's handles for the legacy and the thread's default stream.
+static int stream_wait(void* stream) {
   NEEDS_CONTEXT();
+  if ((uintptr_t)stream <= 2 || stream == &device) return 0;
+  return fail(TESSERA_CU_INVALID_VALUE, "that is not a stream");
+}
+
+static int launch(const tessera_cu_launch_t* config, void* handle, void** params, void** extra) {
+  int refusal = stream_wait(config->stream);
+  if (refusal) return refusal;
   const function_t* function = handle;
   if (extra) return fail(TESSERA_CU_NOT_SUPPORTED, "the emulator takes no `extra` parameters");
   if (config->shared_bytes > function->shared_limit) {
@@ -295,11 +303,6 @@ static int copy_to_host(void* to, uint64_t from, size_t size) {
 
 static int fill(uint64_t to, unsigned char value, size_t size) {
   return transfer(to, size, NULL, NULL, value);
-}
-
-static int stream_wait(void* stream) {
-  NEEDS_CONTEXT();
-  return !stream || stream == &device ? 0 : fail(TESSERA_CU_INVALID_VALUE, "that is not a stream");
 }
 
 static int stream_create(void** out_stream, unsigned flags) {

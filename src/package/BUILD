@@ -30,12 +30,7 @@ c_library(
 
 c_embed(
     name = "runtime_files",
-    srcs = [
-        "//src/runtime:tessera_cuda.h",
-        "//src/runtime:tessera_jax.py",
-        "//src/runtime:tessera_runtime.c",
-        "//src/runtime:tessera_runtime.h",
-    ],
+    srcs = ["//src/runtime:shipped"],
 )
 
 c_library(

@@ -13,7 +13,6 @@ typedef struct {
   tes_files_t files;
   json_t* kernels;
   json_t* tools;
-  bool has_tpu;
   bool has_gpu;
 } builder_t;
 
@@ -162,7 +161,6 @@ static tes_status_t add_kernel(builder_t* b, const tes_built_kernel_t* built) {
       json_array_size(json_object_get(kernel, "files")) == 0) {
     return tes_error(b->diag, loc, "expected the NAME.json that 'tessera compile' writes");
   }
-  b->has_tpu |= chip->family == TES_FAMILY_TPU;
   b->has_gpu |= chip->family == TES_FAMILY_HOPPER;
   TES_TRY(take_tools(b, loc, kernel));
   TES_TRY(add_files(b, built->description, kernel));
@@ -172,12 +170,12 @@ static tes_status_t add_kernel(builder_t* b, const tes_built_kernel_t* built) {
   return TES_OK;
 }
 
-// The Python loader serves TPU kernels, and the C launcher GPU kernels.
+// JAX's loader serves both families, and all the rest only GPUs.
 static void add_runtime(builder_t* b) {
   tes_arena_t* arena = b->diag->arena;
   for (int i = 0; i < tes_runtime_files_count; ++i) {
     const tes_embedded_file_t* file = &tes_runtime_files[i];
-    if (tes_ends_with(file->name, ".py") ? b->has_tpu : b->has_gpu) {
+    if (b->has_gpu || tes_streq(file->name, "tessera_jax.py")) {
       const char* name = tes_path_join(arena, "runtime", file->name);
       TES_PUSH(arena, &b->files, (tes_file_t){name, {file->data, file->size}});
     }

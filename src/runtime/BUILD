@@ -3,12 +3,24 @@ load("//toolchain:c.bzl", "c_library")
 
 package(default_visibility = ["//:__subpackages__"])
 
-exports_files([
+_SHIPPED = [
     "tessera_cuda.h",
+    "tessera_ffi.c",
+    "tessera_ffi.py",
     "tessera_jax.py",
+    "tessera_jax_gpu.py",
     "tessera_runtime.c",
     "tessera_runtime.h",
-])
+    "tessera_torch.py",
+]
+
+exports_files(_SHIPPED)
+
+# What a package has in runtime/.
+filegroup(
+    name = "shipped",
+    srcs = _SHIPPED,
+)
 
 c_library(
     name = "runtime",

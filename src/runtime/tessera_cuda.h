@@ -12,6 +12,9 @@
 extern "C" {
 #endif
 
+// The name of the device when libcuda.so.1 is Tessera's emulator.
+#define TESSERA_EMULATOR_NAME "Tessera's emulated H100"
+
 // CUresult.
 enum {
   TESSERA_CU_SUCCESS = 0,

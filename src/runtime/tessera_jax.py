@@ -1,19 +1,21 @@
-"""Makes the TPU kernels of a Tessera package JAX functions. It needs only JAX.
+"""Makes the kernels of a Tessera package JAX functions.
 
     matmul = tessera_jax.load("release", "matmul", "tpu_v5e")
     c = jax.jit(matmul)(a, b)
 
-A kernel works under `jit`, `vmap`, `shard_map` and `jax.export`. It has no derivative.
+A TPU kernel needs only JAX and this file. It works under `jit`, `vmap`, `shard_map` and
+`jax.export`, and has no derivative. A Hopper kernel is handed on to tessera_jax_gpu.py.
 """
 
 import dataclasses
 import hashlib
+import importlib
 import json
 import math
 import os
 import pathlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -182,14 +184,35 @@ def _read_json(path: pathlib.Path) -> Any:
         raise PackageError(f"{path} is damaged: {error}") from None
 
 
-def load_compiled(entry: str | os.PathLike[str]) -> Kernel:
+def _load_for_gpu(read: Callable[[Any], Any], library: str | os.PathLike[str] | None) -> Any:
+    """`read` is given the module tessera_ffi, which only a GPU's users have to have."""
+    ffi, gpu = map(importlib.import_module, ["tessera_ffi", "tessera_jax_gpu"])
+    try:
+        return gpu.Kernel(read(ffi), library)
+    except ffi.PackageError as error:
+        raise PackageError(str(error)) from None
+
+
+def load_compiled(entry: str | os.PathLike[str]) -> Any:
     """Loads what `tessera compile` wrote, given the path of its NAME.json."""
     path = pathlib.Path(entry)
+    if path.with_suffix(".h").exists() and _read_json(path)["target"].startswith("gpu_"):
+        return _load_for_gpu(lambda ffi: ffi.read_compiled(path), None)
     return Kernel(path.stem, _read(path.with_suffix(".mlir")).decode())
 
 
-def load(package: str | os.PathLike[str], name: str, target: str) -> Kernel:
-    """Loads a kernel from an unpacked package, and checks it against the manifest's hash."""
+def load(
+    package: str | os.PathLike[str],
+    name: str,
+    target: str,
+    library: str | os.PathLike[str] | None = None,
+) -> Any:
+    """Loads a kernel from an unpacked package, and checks it against the manifest's hash.
+
+    `library` is for a GPU; tessera_ffi.py says what it is.
+    """
+    if target.startswith("gpu_"):
+        return _load_for_gpu(lambda ffi: ffi.read(package, name, target), library)
     root = pathlib.Path(package)
     manifest = _read_json(root / "manifest.json")
     if manifest.get("format") != FORMAT:

@@ -99,7 +99,11 @@ py_benchmark(
 tessera_kernel(
     name = "emulated_gemm",
     src = "//examples:matmul.tes",
-    params = {size: "512" for size in "MNK".elems()},
+    params = {size: "512" for size in "MNK".elems()} | {
+        "BM": "128",
+        "BN": "256",
+        "BK": "64",
+    },
     tags = ["manual"],
     targets = ["gpu_h100"],
     verify = False,
@@ -112,6 +116,6 @@ c_binary(
     deps = [
         ":emulated_gemm",
         "//src/emulator:driver",
-        "//tests/hardware:product",
+        "//tests/hardware:trial",
     ],
 )

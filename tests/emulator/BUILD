@@ -22,14 +22,20 @@ c_binary(
     ],
 )
 
-pytest_test(
-    name = "calibration_test",
+filegroup(
+    name = "calibration",
     srcs = [
         "calibration_test.py",
         "cute_kernels.py",
         "stand_in.py",
         "triton_kernels.py",
     ],
+    visibility = ["//tests/hardware:__pkg__"],
+)
+
+pytest_test(
+    name = "calibration_test",
+    srcs = [":calibration"],
     env = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"},
     python = "@tessera_triton//:python",
     tags = [

@@ -1,17 +1,19 @@
-// Times a bf16 GEMM beside cuBLAS's, on the same arrays, and compares their results.
+// Times a kernel beside its rival: cuBLAS in this process, or cuDNN in PyTorch's.
 
 #ifndef TESSERA_TESTS_HARDWARE_TIMING_H_
 #define TESSERA_TESTS_HARDWARE_TIMING_H_
 
-#include "tests/hardware/product.h"
+#include "tests/hardware/trial.h"
 
-// Median seconds for one product.
 typedef struct {
+  const char* python;  // that has PyTorch
+  // Seconds for a launch, each the median of several batches. cuDNN is not timed again if its time
+  // is given.
   double ours;
-  double cublas;
+  double rival;
 } timing_t;
 
-// A body for trial_run; `out_timing` is a timing_t. Opens libcublas.so.13, or else .12.
-tes_status_t time_product(trial_t* trial, void* out_timing);
+// Takes a timing_t. It first holds some rows of each result to the reference.
+trial_body_t time_case;
 
 #endif  // TESSERA_TESTS_HARDWARE_TIMING_H_
