@@ -23,8 +23,7 @@ typedef struct {
   int64_t peak_bytes;
 } tally_t;
 
-// With its tiles' padding, which is known only for a TensorCore. Saturates far above any memory.
-static int64_t padded_bytes(const tes_kernel_t* kernel, const tes_type_t* type) {
+int64_t tes_tpu_padded_bytes(const tes_kernel_t* kernel, const tes_type_t* type) {
   double bits = tes_dtype_bits(type->shape.dtype);
   for (int i = 0; i < type->shape.rank; i++) {
     int64_t tile = kernel->core_kind == TES_CORE_TENSOR ? tes_tpu_tile(type, i) : 1;
@@ -38,7 +37,7 @@ static void add(tally_t* tally, MlirValue ref, tes_loc_t loc) {
   tes_type_t type;
   if (!tes_type_decode(mlirValueGetType(ref), &type) || type.space != tally->space) return;
   buffer_t buffer = {tes_tpu_name(tally->job, ref), loc, type.shape,
-                     padded_bytes(tally->job->kernel, &type), tally->live.count};
+                     tes_tpu_padded_bytes(tally->job->kernel, &type), tally->live.count};
   TES_PUSH(tally->job->ir->arena, &tally->live, buffer);
   tally->bytes += buffer.bytes;
 }

@@ -208,12 +208,7 @@ static MlirValue lower_store(tes_builder_t* b, MlirOperation op) {
       tes_type_of(value).kind == TES_TYPE_VECTOR
           ? reshape(b, value, access.tile)
           : tes_build_value(b, TES_OP_VECTOR_BROADCAST, access.tile, TES_VALUES(value));
-  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_VECTOR_STORE,
-                          .operands = operands,
-                          .attributes = TES_ATTRIBUTES(
-                              TES_TPU_SEGMENTS(b->ir, 1, 1, (int32_t)access.rank, 0),
-                              {"add", tes_bool_attribute(b->ir, false)},
-                              {"strides", tes_i32_array_attribute(b->ir, NULL, 0)})});
+  tes_tpu_store(b, operands);
   return (MlirValue){NULL};
 }
 

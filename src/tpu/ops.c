@@ -79,6 +79,15 @@ MlirValue tes_tpu_allocate(tes_builder_t* b, const tes_shape_t* shape, tes_space
                                  .attributes = {attributes, is_semaphore ? 1 : 2}});
 }
 
+void tes_tpu_store(tes_builder_t* b, tes_values_t operands) {
+  tes_build(b, (tes_op_t){.kind = TES_OP_TPU_VECTOR_STORE,
+                          .operands = operands,
+                          .attributes = TES_ATTRIBUTES(
+                              TES_TPU_SEGMENTS(b->ir, 1, 1, (int32_t)operands.count - 2, 0),
+                              {"add", tes_bool_attribute(b->ir, false)},
+                              {"strides", tes_i32_array_attribute(b->ir, NULL, 0)})});
+}
+
 MlirOperation tes_tpu_region(tes_builder_t* b, tes_types_t results, tes_builder_t* out_body) {
   MlirOperation op =
       tes_build(b, (tes_op_t){.kind = TES_OP_TPU_REGION, .results = results, .regions = 1});

@@ -32,6 +32,9 @@ void tes_tpu_wait(tes_builder_t* b, tes_tpu_copy_t copy);
 MlirValue tes_tpu_allocate(tes_builder_t* b, const tes_shape_t* shape, tes_space_t space,
                            const char* name);
 
+// The operands are a tile, a whole buffer, and an index for each of its dimensions.
+void tes_tpu_store(tes_builder_t* b, tes_values_t operands);
+
 // The caller ends the block with tpu.yield.
 MlirOperation tes_tpu_region(tes_builder_t* b, tes_types_t results, tes_builder_t* out_body);
 

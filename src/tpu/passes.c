@@ -28,6 +28,7 @@ static const tes_pass_t expansion[] = {
 
 static const tes_pass_t shipping[] = {
     {"sequence", TES_PASS_LANDMARK, NULL},  // sequence.h, which works on the whole program at once
+    {"house-tiles", TES_PASS_REWRITES, tes_tpu_house_tiles},
     {"align", TES_PASS_REWRITES, tes_tpu_align},
     {"serialise", TES_PASS_REWRITES, tes_tpu_serialise},
 };

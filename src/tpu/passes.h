@@ -71,6 +71,10 @@ tes_pass_function_t tes_tpu_check_capacity;
 
 // --- Shipping, on the copy of a kernel that sequence.h makes. The job has no state. --------------
 
+// homes.c. Takes large tiles that are results of a branch, or that a loop carries through one.
+// Leaves each in a buffer of VMEM, which only the arms that change it write.
+tes_pass_function_t tes_tpu_house_tiles;
+
 // align.c. Leaves a tpu.assume_multiple on each run-time offset and size that is known to be a
 // multiple of a power of two, and the copies at an array's edge rounded up to whole tiles.
 tes_pass_function_t tes_tpu_align;
@@ -80,7 +84,7 @@ tes_pass_function_t tes_tpu_align;
 // subcore as the first arguments.
 tes_pass_function_t tes_tpu_serialise;
 
-// Runs those two.
+// Runs those three.
 tes_status_t tes_tpu_ship(tes_job_t* job);
 
 // --- What the passes share. ----------------------------------------------------------------------
@@ -108,6 +112,10 @@ static inline bool tes_tpu_targets_subcores(const tes_job_t* job) {
 static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) {
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);
 }
+
+// capacity.c. With its tiles' padding, which is known only for a TensorCore. Saturates far above any
+// memory.
+int64_t tes_tpu_padded_bytes(const tes_kernel_t* kernel, const tes_type_t* type);
 
 // capacity.c. The most that the buffers of an expanded kernel take of `space` at one time.
 int64_t tes_tpu_bytes_used(const tes_job_t* job, tes_space_t space);

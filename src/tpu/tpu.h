@@ -6,7 +6,8 @@
 // - Every choice about a schedule is made by expansion, for the kernel that ships. A kernel with
 //   verifier controls follows the choices of its `shipped` twin, or is inconclusive.
 // - Shipping adds and removes no DMA, signal or wait. It adds promises of alignment, rounds
-//   copies at an array's edge up into its padding, and adds arguments that no kernel touches.
+//   copies at an array's edge up into its padding, adds arguments that no kernel touches, and keeps
+//   some tiles in buffers that only their core's loads and stores reach.
 // - An imported kernel is expanded only to be checked. What ships for it is Pallas's own.
 //
 // Life cycle: expand each kernel once, in place; then, for a program from a .tes file, emit any

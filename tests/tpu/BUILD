@@ -20,6 +20,7 @@ HELPERS = [
     for name in [
         "chip_rules_test",
         "errors_test",
+        "homes_test",
         "kernels_test",
         "pallas_test",
         "pipeline_test",

@@ -114,6 +114,7 @@ CASES = [
     example("all_reduce", [numbers(32, 128)]),
     example("reduce_scatter", [numbers(16, 8, 128)]),
     example("flash_attention", QKV, ATTENTION, tolerance=0.02),
+    example("flash_attention", QKV, ATTENTION | {"BQ": 128, "BK": 256}, tolerance=0.02),
     example("prefetch", [numbers(320, 256), numbers(320, 256)], {"ROWS": 320}, ALL[1:], 1e-5),
     example("two_core_sum", [numbers(9, 8, 128)]),
     *(kernel("copy", [BLOCK], np.copy, FROM=space) for space in SPACES),
