@@ -33,6 +33,13 @@ hardware_flag(name = "hardware")
     ]
 ]
 
+# The Python that has the real TPU compiler, for `cost` and tessera_tune.
+label_flag(
+    name = "libtpu_python",
+    build_setting_default = "@tessera_libtpu//:python",
+    tags = ["manual"],  # so that no wildcard fetches it
+)
+
 # What //:dist holds of this folder.
 filegroup(
     name = "files",

@@ -11,6 +11,7 @@ load(
 load("//rules/private:pytest.bzl", _tessera_pytest = "tessera_pytest")
 load("//rules/private:python.bzl", _tessera_python = "tessera_python")
 load("//rules/private:test_suite.bzl", _tessera_test = "tessera_test")
+load("//rules/private:tune.bzl", _tessera_tune = "tessera_tune")
 load("//toolchain:toolchain.bzl", _tessera_toolchain = "tessera_toolchain")
 
 tessera_kernel = _tessera_kernel
@@ -20,5 +21,6 @@ tessera_pytest = _tessera_pytest
 tessera_python = _tessera_python
 tessera_test = _tessera_test
 tessera_toolchain = _tessera_toolchain
+tessera_tune = _tessera_tune
 TesseraKernelInfo = _TesseraKernelInfo
 TesseraPackageInfo = _TesseraPackageInfo

@@ -4,7 +4,7 @@ load(":providers.bzl", "TesseraKernelInfo", "TesseraTestInfo")
 
 visibility("//rules/...")
 
-def evidence(kernels, plans, record_of, path):
+def evidence(kernels, plans, record_of, path, with_costs = False):
     """Describes each kernel and target, with its proof and its tests' records.
 
     Args:
@@ -12,6 +12,7 @@ def evidence(kernels, plans, record_of, path):
       plans: Plans of tests of those kernels.
       record_of: From a test, returns the path of its record, or None to leave it out.
       path: From a File, returns its path.
+      with_costs: Whether to name the kernels' costs too, which only a package takes.
 
     Returns:
       The arguments, and the kernels' files that they name.
@@ -29,6 +30,9 @@ def evidence(kernels, plans, record_of, path):
             arguments += ["--kernel", path(build.description)]
             arguments += ["--proof", path(build.proof)] if build.proof else ["--unproved"]
             files += build.files + ([build.proof] if build.proof else [])
+            if with_costs and getattr(build, "cost", None):
+                arguments += ["--cost", path(build.cost)]
+                files.append(build.cost)
             for record in [record_of(test) for test in tests.get((kernel.label, target), [])]:
                 arguments += ["--test", record] if record else []
     return arguments, files

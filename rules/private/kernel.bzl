@@ -8,12 +8,13 @@ load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//src/target:chips.bzl", "CHIPS")
 load("//toolchain:command.bzl", "TOOLCHAIN_TYPE", "outside_tools")
+load(":cost.bzl", "LIBTPU_PYTHON", "cost_program")
 load(":hardware.bzl", "check_targets", "is_gpu")
 load(":libraries.bzl", "LIBRARY_ATTRIBUTES", "libraries_among", "with_libraries_of")
 load(":program.bzl", "compile_program", "make_program", "needs_python", "params_for", "source_files")
 load(":providers.bzl", "TesseraKernelInfo")
 load(":sweep.bzl", "SWEEP_ATTRIBUTES", "check_sweep", "verify_sweep")
-load(":verify.bzl", "VERIFY_ATTRIBUTES", "verify_program")
+load(":verify.bzl", "VERIFY_ATTRIBUTES", "proof_settings", "verify_program")
 
 visibility("//rules/...")
 
@@ -30,6 +31,8 @@ def _check_attributes(attrs):
         fail("launches, input_seeds and devices must be positive")
     if bool(attrs.input_generator) != bool(attrs.input_seeds):
         fail("input_generator and input_seeds go together")
+    if attrs.cost and all([is_gpu(target) for target in attrs.targets]):
+        fail("cost is for TPUs, and targets has none")
     if attrs.samples < -1:
         fail("samples must be 0 or more, or -1 for the default")
 
@@ -85,10 +88,12 @@ def _tessera_kernel_impl(ctx):
         action_tools = _tools(ctx.attr._python, ctx.attr._ptxas, [] if is_plain else action_deps),
         test_tools = _tools(ctx.attr._test_python, ctx.attr._test_ptxas, [] if is_plain else ctx.attr.deps),
         programs = programs,
+        proof_settings = proof_settings(ctx),
     )
     builds = {}
     checks = []
     sweeps = []
+    costs = []
     for target in ctx.attr.targets:
         folder = "%s/%s" % (ctx.label.name, target)
         program = make_program(ctx, source, target, params_for(target, ctx.attr), ctx.attr.devices, folder)
@@ -99,15 +104,20 @@ def _tessera_kernel_impl(ctx):
             proof = checks[-1].proof
             if ctx.attr.sweep:
                 sweeps.append(verify_sweep(ctx, source, program, checks[-1], folder))
+        cost = None
+        if ctx.attr.cost and not is_gpu(target):
+            cost = cost_program(ctx, program, folder)
+            costs.append(cost)
         programs[target] = program
-        builds[target] = struct(description = files[0], files = files, proof = proof)
+        builds[target] = struct(description = files[0], files = files, proof = proof, cost = cost)
 
     compiled = [file for build in builds.values() for file in build.files]
     return [
         DefaultInfo(files = depset(compiled)),
         TesseraKernelInfo(name = source.name, builds = builds, source = source),
         OutputGroupInfo(
-            _validation = depset([check.report for check in checks + sweeps]),
+            _validation = depset([check.report for check in checks + sweeps] + costs),
+            costs = depset(costs),
             proofs = depset([file for c in checks for file in [c.proof, c.report, c.timeline]] + [s.report for s in sweeps]),
             **{target: depset(build.files) for target, build in builds.items()}
         ),
@@ -119,6 +129,9 @@ def _python_default(src, input_seeds):
 
 def _exec_deps_default(src, input_seeds, deps):
     return deps if _python_default(src, input_seeds) else []
+
+def _libtpu_python_default(cost, targets):
+    return LIBTPU_PYTHON if cost and not all([is_gpu(target) for target in targets]) else None
 
 def _ptxas_default(targets):
     return Label("//rules:ptxas") if any([is_gpu(target) for target in targets]) else None
@@ -203,7 +216,12 @@ tested: its header does not compile, and a package refuses it.""",
             default = True,
         ),
         "unproved_targets": attr.string_list(doc = "Like `verify = False`, for these targets only."),
+        "cost": attr.bool(
+            doc = """Whether the real TPU compiler must build it too, for each TPU. A package's manifest then has
+                its [VMEM and an estimate of its time](cost.md).""",
+        ),
         "_exec_deps": attr.label_list(default = _exec_deps_default, allow_files = True, cfg = "exec"),
+        "_libtpu_python": attr.label(default = _libtpu_python_default, cfg = "exec"),
         "_ptxas": attr.label(default = _ptxas_default, cfg = "exec"),
         "_python": attr.label(default = _python_default, cfg = "exec"),
         "_runtime": attr.label(default = _runtime_default),

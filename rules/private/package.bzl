@@ -18,6 +18,7 @@ def _tessera_package_impl(ctx):
         ctx.attr.plans,
         lambda test: None if test.on_hardware else test.record.path,
         exec_path,
+        with_costs = True,
     )
     records = [test.record for plan in plans for test in plan.tests.values() if not test.on_hardware]
 

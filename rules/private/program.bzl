@@ -59,32 +59,44 @@ def program_arguments(program, path):
         arguments += ["--devices", str(program.devices)]
     return arguments + import_flags(program.files, path)
 
-def make_program(ctx, source, target, params, devices, folder, title = None):
-    """Returns what later commands take as FILE. Pallas is exported once, for all of them.
+def _fields(source, target, params, devices, title):
+    return dict(
+        name = source.name,
+        title = title or target,
+        launch = source.launch,
+        target = target,
+        params = params,
+        devices = devices,
+        python = source.action_tools.python if needs_python(source.file.basename) else {},
+        libraries = source.action_tools.libraries,
+    )
+
+def source_program(source, target, params, devices, title = None):
+    """Returns what a command takes as FILE: here, the source itself.
 
     Its `python` is the tool that reads an .mlir file and evaluates host segments; a .tes or a .ptx has none.
     Its `libraries` go wherever that Python does, since JAX itself may be among them.
     Its `title` names it in messages, and is by default its target.
     """
-    python = source.action_tools.python if needs_python(source.file.basename) else {}
-    libraries = source.action_tools.libraries
-    title = title or target
-    fields = dict(name = source.name, title = title, launch = source.launch, target = target, params = params, devices = devices, python = python, libraries = libraries)
-    program = struct(file = source.file, files = source.files, **fields)
+    return struct(file = source.file, files = source.files, **_fields(source, target, params, devices, title))
+
+def make_program(ctx, source, target, params, devices, folder, title = None):
+    """Returns the same, but Pallas is exported once, for all later commands."""
+    program = source_program(source, target, params, devices, title)
     if source.file.extension != "py":
         return program
     exported = ctx.actions.declare_file("%s/%s.tsx" % (folder, source.name))
     run_with_libraries(
         ctx,
-        libraries,
-        ["export"] + program_arguments(program, source_path(libraries)) + ["-o", exported.path],
-        tools = python,
+        program.libraries,
+        ["export"] + program_arguments(program, source_path(program.libraries)) + ["-o", exported.path],
+        tools = program.python,
         inputs = source.files,
         outputs = [exported],
         mnemonic = "TesseraExport",
-        progress_message = "Exporting %{label} for " + title,
+        progress_message = "Exporting %{label} for " + program.title,
     )
-    return struct(file = exported, files = depset([exported]), **fields)
+    return struct(file = exported, files = depset([exported]), **_fields(source, target, params, devices, title))
 
 def compile_program(ctx, source, program, folder):
     """Returns the compiled files. The first is NAME.json, which describes the others."""

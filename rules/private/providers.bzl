@@ -7,7 +7,7 @@ TesseraKernelInfo = provider(
     fields = {
         "name": "The stem of its files, and its name in a package.",
         "builds": """For each target, a struct of `files` (all that was compiled), `description` (the
-            file `NAME.json`) and `proof` (a file, or `None` if it opts out).""",
+            file `NAME.json`), `proof` (a file, or `None` if it opts out) and `cost` (a file, or `None`).""",
         "source": "Private: what a test needs to compile it again with other parameters.",
     },
 )

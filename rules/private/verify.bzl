@@ -57,6 +57,13 @@ def _options(ctx):
         options += ["--in-set", ",".join([file.path for file in files])]
     return options + ctx.attr.verify_args
 
+def proof_settings(ctx):
+    """Returns the `options` of a kernel's proofs, but for generated sets, and the `files` that they name."""
+    return struct(options = _options(ctx), files = ctx.files.inputs + ctx.files.input_sets + ctx.files.waivers)
+
+def proof_tools(ctx):
+    return outside_tools(spin = ctx.attr._spin, cc = ctx.attr._cc) | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan}
+
 def search_program(ctx, program, description, folder, more_options = []):
     """Returns a struct of `proof` (JSON), `timeline` (HTML) and `result` (the status, and then the report).
 
@@ -68,18 +75,15 @@ def search_program(ctx, program, description, folder, more_options = []):
     ]
     generated = [_generate_inputs(ctx, description, folder)] if ctx.file.input_generator else []
     sets = generated[0].path + "/sets.txt" if generated else ""
-    engines = outside_tools(spin = ctx.attr._spin, cc = ctx.attr._cc)
+    settings = proof_settings(ctx)
     run_with_libraries(
         ctx,
         program.libraries,
-        ["verify"] + program_arguments(program, exec_path) + _options(ctx) + more_options +
+        ["verify"] + program_arguments(program, exec_path) + settings.options + more_options +
         ["--proof", proof.path],
-        tools = engines | program.python | {"TESSERA_PAN": ctx.toolchains[TOOLCHAIN_TYPE].pan},
+        tools = proof_tools(ctx) | program.python,
         wrapper = [ctx.executable._search, result.path, timeline.path, sets],
-        inputs = depset(
-            ctx.files.inputs + ctx.files.input_sets + ctx.files.waivers + generated,
-            transitive = [program.files],
-        ),
+        inputs = depset(settings.files + generated, transitive = [program.files]),
         outputs = [proof, timeline, result],
         mnemonic = "TesseraSpin",
         progress_message = "Proving %{label} for " + program.title,

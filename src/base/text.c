@@ -112,6 +112,13 @@ const char* tes_nearest_name(const char* name, const char* const* candidates, si
   return nearest;
 }
 
+const char* tes_format_seconds(tes_arena_t* arena, double seconds) {
+  static const char* const units[] = {"s", "ms", "us", "ns"};
+  size_t unit = 0;
+  for (; seconds < 0.9995 && unit + 1 < TES_COUNT(units); unit++) seconds *= 1000;
+  return tes_format(arena, "%.3g %s", seconds, units[unit]);
+}
+
 const char* tes_format_table(tes_arena_t* arena, const char* const* cells, size_t rows,
                              size_t columns) {
   int* widths = TES_NEW_ARRAY(arena, int, columns);

@@ -33,6 +33,9 @@ bool tes_parse_int(const char* string, int64_t* out_value);
 // "512 bytes", "1.5 MiB".
 const char* tes_format_bytes(tes_arena_t* arena, int64_t bytes);
 
+// "412 us", "1.5 s".
+const char* tes_format_seconds(tes_arena_t* arena, double seconds);
+
 // `cells` holds the rows one after another. Each becomes a line, with its cells in columns.
 const char* tes_format_table(tes_arena_t* arena, const char* const* cells, size_t rows,
                              size_t columns);

@@ -16,6 +16,7 @@ c_binary(
         "//src/base",
         "//src/base:json",
         "//src/base:npy",
+        "//src/cost",
         "//src/driver",
         "//src/package",
         "//src/package:archive",

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/cli/counterexample.h"
+
 enum { MAX_COMBINATIONS = 10000 };
 
 // The comma or NUL that ends the value at `text`; NULL if a bracket or a quote lacks its partner.
@@ -70,8 +72,12 @@ static tes_status_t add_axis(tes_diag_t* diag, const char* axis, tes_combination
   return TES_OK;
 }
 
-tes_status_t tes_combinations_parse(tes_diag_t* diag, tes_words_t axes,
+tes_status_t tes_combinations_parse(tes_diag_t* diag, const char* path, tes_words_t axes,
                                     tes_combinations_t* out_combinations) {
+  if (!tes_ends_with(path, ".tes") && !tes_ends_with(path, ".py")) {
+    return tes_error(diag, TES_IN_FILE(path),
+                     "--sweep: this file has no parameters; only a .tes or a .py has");
+  }
   *out_combinations = (tes_combinations_t){0};
   TES_PUSH(diag->arena, out_combinations, (tes_defines_t){0});
   for (size_t i = 0; i < axes.count; i++) TES_TRY(add_axis(diag, axes.items[i], out_combinations));
@@ -88,4 +94,42 @@ tes_defines_t tes_defines_override(tes_arena_t* arena, tes_defines_t base, tes_d
     all.items[at] = changes.items[i];
   }
   return all;
+}
+
+// Whether this is the error with which a .tes, or a Python file, refuses -D for the name.
+static bool refuses_name(tes_arena_t* arena, const char* error, const char* name) {
+  return tes_starts_with(error, tes_format(arena, "-D %s:", name)) ||
+         (tes_starts_with(error, "-D ") &&
+          strstr(error, tes_format(arena, "unexpected keyword argument '%s'", name)));
+}
+
+tes_status_t tes_combinations_check_names(tes_diag_t* diag, const tes_diag_t* own,
+                                         tes_defines_t settings) {
+  tes_status_t status = TES_OK;
+  for (size_t i = 0; i < own->messages.count; i++) {
+    const tes_message_t* message = &own->messages.items[i];
+    for (size_t j = 0; j < settings.count; j++) {
+      if (!refuses_name(own->arena, message->text, settings.items[j].name)) continue;
+      status = tes_error(diag, TES_IN_FILE(message->loc.file), "--sweep%s",
+                         message->text + strlen("-D"));
+    }
+  }
+  return status;
+}
+
+const char* tes_defines_spell(tes_arena_t* arena, tes_defines_t settings) {
+  tes_text_t text = {.arena = arena};
+  for (size_t i = 0; i < settings.count; i++) {
+    const char* word = tes_format(arena, "%s=%s", settings.items[i].name, settings.items[i].value);
+    tes_text_printf(&text, "-D %s ", tes_shell_word(arena, word));
+  }
+  return tes_text_string(&text);
+}
+
+json_t* tes_defines_to_json(tes_defines_t settings) {
+  json_t* object = json_object();
+  for (size_t i = 0; i < settings.count; i++) {
+    json_object_set_new(object, settings.items[i].name, json_string(settings.items[i].value));
+  }
+  return object;
 }

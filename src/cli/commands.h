@@ -3,10 +3,11 @@
 // takes, runs Python for it, and writes and prints what comes back. docs/command-line.md is its
 // manual. Each command is a file of its name, and they share these:
 //
-//   flags.h          the parser; source_flags.h and model_flags.h have flags of several commands
+//   flags.h          the parser; the other *_flags.h have flags of several commands
 //   load.h           a source file becomes a unit, by way of JAX if need be
 //   input_files.h    .npy files become inputs
 //   tools.h          where Python, ptxas and the verifier's engines are
+//   proving.h        one proof; costing.h is one cost, for which tpu_compiler.h runs libtpu
 //   worker.h         the driver's host callback, as a JAX process
 //
 // Invariants. No library prints or exits. A command returns the exit status and leaves its errors
@@ -14,8 +15,9 @@
 // only ever other programs: a command that needs another's work calls the same functions.
 //
 // Life cycle and costs. A process runs one command, and one arena holds what that allocates until
-// the end; only `test` has one for each case. Python is started only to export a source, to compute
-// a host op whose result matters, or for a test's generator, reference or TPU.
+// the end; `test` has one for each case, and a sweep for each combination. Python is started only to
+// export a source, to compute a host op whose result matters, to load libtpu, or for a test's
+// generator, reference or TPU.
 //
 // Below, `argv[0]` is the command's name.
 
@@ -27,6 +29,8 @@
 tes_status_t tes_cli_compile(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_run(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_cost(tes_diag_t* diag, int argc, char** argv);
+tes_status_t tes_cli_tune(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_promela(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_export(tes_diag_t* diag, int argc, char** argv);
 tes_status_t tes_cli_targets(tes_diag_t* diag, int argc, char** argv);

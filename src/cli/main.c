@@ -16,6 +16,8 @@ static const struct {
     {"compile", tes_cli_compile, "write a kernel's Mosaic and StableHLO, or its PTX and cubin"},
     {"verify", tes_cli_verify, "prove a kernel free of races and deadlocks"},
     {"run", tes_cli_run, "simulate a kernel and write its outputs"},
+    {"cost", tes_cli_cost, "have the TPU compiler build a kernel: its VMEM, and an estimate of its time"},
+    {"tune", tes_cli_tune, "rank the values of a kernel's parameters that are proved"},
     {"promela", tes_cli_promela, "print a kernel's full model for SPIN"},
     {"export", tes_cli_export, "lower a Pallas program once, for the commands above"},
     {"targets", tes_cli_targets, "list the chips"},

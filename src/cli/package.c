@@ -17,7 +17,7 @@ static tes_status_t add_kernel(tes_diag_t* diag, void* context, const char* path
 static tes_status_t last_kernel(tes_diag_t* diag, tes_built_kernels_t* kernels,
                                 tes_built_kernel_t** out_kernel) {
   if (kernels->count == 0) {
-    return tes_error(diag, TES_NOWHERE, "--proof, --unproved and --test follow their --kernel");
+    return tes_error(diag, TES_NOWHERE, "--proof, --unproved, --cost and --test follow their --kernel");
   }
   *out_kernel = &kernels->items[kernels->count - 1];
   return TES_OK;
@@ -29,6 +29,13 @@ static tes_status_t set_proof(tes_diag_t* diag, void* context, const char* path)
   TES_TRY(last_kernel(diag, context, &kernel));
   kernel->proof = path;
   kernel->may_be_unproved = !path;
+  return TES_OK;
+}
+
+static tes_status_t set_cost(tes_diag_t* diag, void* context, const char* path) {
+  tes_built_kernel_t* kernel;
+  TES_TRY(last_kernel(diag, context, &kernel));
+  kernel->cost = path;
   return TES_OK;
 }
 
@@ -59,6 +66,7 @@ tes_status_t tes_cli_package(tes_diag_t* diag, int argc, char** argv) {
       kernel_flags[1],
       kernel_flags[2],
       kernel_flags[3],
+      {"--cost", "FILE", "its cost, from `cost --record`", .call = set_cost},
   };
   const tes_syntax_t syntax = {
       .usage = "package -o FILE.tar.gz " KERNEL_USAGE,

@@ -32,26 +32,11 @@ static int gravity(tes_status_t status) {
   return order[status];
 }
 
-// "-D N=4 -D T=f32 ".
-static const char* spell_flags(tes_arena_t* arena, tes_defines_t settings) {
-  tes_text_t text = {.arena = arena};
-  for (size_t i = 0; i < settings.count; i++) {
-    const char* word = tes_format(arena, "%s=%s", settings.items[i].name, settings.items[i].value);
-    tes_text_printf(&text, "-D %s ", tes_shell_word(arena, word));
-  }
-  return tes_text_string(&text);
-}
-
 // Takes `report`.
 static void add_row(sweep_t* sweep, row_t row, tes_status_t status, json_t* report) {
   row.scope = tes_arena_strdup(sweep->diag->arena, row.scope);
   TES_PUSH(sweep->diag->arena, &sweep->rows, row);
-  json_t* settings = json_object();
-  for (size_t i = 0; i < row.settings.count; i++) {
-    const tes_define_t* setting = &row.settings.items[i];
-    json_object_set_new(settings, setting->name, json_string(setting->value));
-  }
-  json_object_set_new(report, "sweep", settings);
+  json_object_set_new(report, "sweep", tes_defines_to_json(row.settings));
   json_array_append_new(sweep->reports, report);
   if (sweep->verdict && gravity(status) <= gravity(sweep->status)) return;
   sweep->status = status;
@@ -65,28 +50,6 @@ static const char* first_error(const tes_diag_t* own) {
     return tes_arena_copy(own->arena, message->text, strcspn(message->text, "\n"));
   }
   return "";
-}
-
-// Whether this is the error with which a .tes, or a Python file, refuses -D for the name.
-static bool refuses_name(tes_arena_t* arena, const char* error, const char* name) {
-  return tes_starts_with(error, tes_format(arena, "-D %s:", name)) ||
-         (tes_starts_with(error, "-D ") &&
-          strstr(error, tes_format(arena, "unexpected keyword argument '%s'", name)));
-}
-
-// No other value would do better, so such an error ends the sweep.
-static tes_status_t refuse_unknown_names(tes_diag_t* diag, const tes_diag_t* own,
-                                         tes_defines_t settings) {
-  tes_status_t status = TES_OK;
-  for (size_t i = 0; i < own->messages.count; i++) {
-    const tes_message_t* message = &own->messages.items[i];
-    for (size_t j = 0; j < settings.count; j++) {
-      if (!refuses_name(own->arena, message->text, settings.items[j].name)) continue;
-      status = tes_error(diag, TES_IN_FILE(message->loc.file), "--sweep%s",
-                         message->text + strlen("-D"));
-    }
-  }
-  return status;
 }
 
 // The messages of `own` from `first` on are about the waivers that this combination did not use.
@@ -134,7 +97,7 @@ static tes_status_t take_verdict(sweep_t* sweep, tes_diag_t* own, tes_defines_t 
   TES_TRY(tes_json_parse(sweep->diag, "the verdict", (tes_bytes_t){text, strlen(text)}, &report));
   bool has_warnings = json_array_size(json_object_get(report, "warnings")) > 0;
   if (status != TES_OK || (has_warnings && !sweep->request->prints_json) || own->messages.count) {
-    fprintf(stderr, "== %s\n%s%s\n", spell_flags(own->arena, settings),
+    fprintf(stderr, "== %s\n%s%s\n", tes_defines_spell(own->arena, settings),
             tes_verify_text(verification), tes_diag_render(own));
   }
   add_row(sweep, (row_t){settings, tes_verdict_name(verdict), scope_of(own->arena, report)}, status,
@@ -142,7 +105,7 @@ static tes_status_t take_verdict(sweep_t* sweep, tes_diag_t* own, tes_defines_t 
   if (status != TES_FINDING || failing.count == 0 || sweep->has_saved_inputs) return TES_OK;
   sweep->has_saved_inputs = true;
   return tes_counterexample_save(sweep->diag, sweep->request->counterexample_path, failing,
-                                 spell_flags(arena, settings));
+                                 tes_defines_spell(arena, settings));
 }
 
 // Fails only if the whole sweep must end.
@@ -155,8 +118,8 @@ static tes_status_t prove_combination(sweep_t* sweep, tes_diag_t* own, tes_defin
   if (tes_cli_prove(own, &request, &verification, &failing) == TES_OK) {
     return take_verdict(sweep, own, settings, verification, failing);
   }
-  TES_TRY(refuse_unknown_names(sweep->diag, own, settings));
-  fprintf(stderr, "== %s\n%s\n", spell_flags(own->arena, settings), tes_diag_render(own));
+  TES_TRY(tes_combinations_check_names(sweep->diag, own, settings));
+  fprintf(stderr, "== %s\n%s\n", tes_defines_spell(own->arena, settings), tes_diag_render(own));
   json_t* report = json_pack("{ss}", "verdict", "error");
   json_object_set_new(report, "message", json_string(first_error(own)));
   add_row(sweep, (row_t){settings, "error", first_error(own)}, TES_INVALID, report);
@@ -207,13 +170,8 @@ static tes_status_t conclude(const sweep_t* sweep) {
 }
 
 tes_status_t tes_cli_sweep(tes_diag_t* diag, const tes_proof_request_t* request, tes_words_t axes) {
-  const char* path = request->source.path;
-  if (!tes_ends_with(path, ".tes") && !tes_ends_with(path, ".py")) {
-    return tes_error(diag, TES_IN_FILE(path),
-                     "--sweep: this file has no parameters; only a .tes or a .py has");
-  }
   tes_combinations_t combinations;
-  TES_TRY(tes_combinations_parse(diag, axes, &combinations));
+  TES_TRY(tes_combinations_parse(diag, request->source.path, axes, &combinations));
   json_auto_t* reports = json_array();
   sweep_t sweep = {diag, request, .reports = reports};
   for (size_t i = 0; i < combinations.count; i++) {

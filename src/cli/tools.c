@@ -18,6 +18,7 @@ static const struct {
     [TES_TOOL_CC] = {"cc", "TESSERA_CC", true},
     [TES_TOOL_PTXAS] = {"ptxas", "TESSERA_PTXAS", true},
     [TES_TOOL_PYTHON] = {"python3", "TESSERA_PYTHON", true},
+    [TES_TOOL_LIBTPU_PYTHON] = {"libtpu-python", "TESSERA_LIBTPU_PYTHON", false},
 };
 
 const char* tes_tool_self(tes_arena_t* arena) {

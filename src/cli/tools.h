@@ -10,11 +10,12 @@ typedef enum {
   TES_TOOL_SPIN,
   TES_TOOL_CC,
   TES_TOOL_PTXAS,
-  TES_TOOL_PYTHON
+  TES_TOOL_PYTHON,
+  TES_TOOL_LIBTPU_PYTHON,  // if that one has no libtpu
 } tes_tool_t;
 
 // Looks in the tool's environment variable, then in ../libexec/tessera beside this binary, and
-// then, except for pan, on PATH. Gives NULL if it is in none of them.
+// then, except for pan and the last, on PATH. Gives NULL if it is in none of them.
 const char* tes_tool_find(tes_arena_t* arena, tes_tool_t tool);
 
 // The same, with an error that says how to provide the tool.

@@ -4,7 +4,8 @@
 //   unit.h       a source becomes a *unit*, an expanded program for one chip, which can be compiled
 //   simulate.h   a unit and input arrays give output arrays
 //   prove.h      a unit and sets of input arrays give a verdict
-//   host.h       how both have their caller compute the ops between kernels
+//   profile.h    a unit and input arrays give its kernels' trip counts and DMA bytes
+//   host.h       how these have their caller compute the ops between kernels
 //   identity.h   the hashes that tie a proof or a test to the code that ships
 //
 // Below those, analysis/ studies a program before it runs, execution/ runs it once on the machine,
@@ -38,6 +39,7 @@
 #define TESSERA_DRIVER_DRIVER_H_
 
 #include "src/driver/identity.h"
+#include "src/driver/profile.h"
 #include "src/driver/prove.h"
 #include "src/driver/simulate.h"
 #include "src/driver/unit.h"

@@ -3,7 +3,12 @@
 
 #include "src/driver/gpu_run.h"
 
+#include <time.h>
+
 #include "src/emulator/driver.h"
+
+enum { TIMED_BATCHES = 5, MAX_BATCH = 2000 };
+#define BATCH_SECONDS 0.02
 
 typedef struct {
   tes_diag_t* diag;
@@ -60,7 +65,7 @@ static tes_status_t upload(run_t* run) {
   return TES_OK;
 }
 
-static tes_status_t launch_and_wait(const run_t* run) {
+static tes_status_t launch_and_wait(const run_t* run, int times) {
   static const tes_status_t statuses[] = {[TESSERA_BAD_ARGUMENT] = TES_INVALID,
                                           [TESSERA_DRIVER_ERROR] = TES_INVALID,
                                           [TESSERA_KERNEL_FAULT] = TES_FINDING,
@@ -72,11 +77,33 @@ static tes_status_t launch_and_wait(const run_t* run) {
     buffers[i] = (const void*)(uintptr_t)run->addresses[i];
   }
   tessera_error_t error;
-  tessera_status_t status = tessera_launch(run->module, buffers, NULL, &error);
+  tessera_status_t status = TESSERA_OK;
+  for (int i = 0; i < times && !status; i++) status = tessera_launch(run->module, buffers, NULL, &error);
   if (!status) {
     status = tessera_driver_check(&run->cu, run->cu.stream_wait(NULL), kernel->entry, &error);
   }
   return status ? tes_fail(run->diag, statuses[status], TES_NOWHERE, "%s", error.message) : TES_OK;
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (1e-9 * (double)time.tv_nsec);
+}
+
+// The best of several batches, since whatever else the machine does only ever adds time. The first
+// is of one launch, and tells how many fill a batch.
+static tes_status_t add_time(const run_t* run) {
+  double best = 0;
+  for (int batch = 0, count = 1; batch <= TIMED_BATCHES; batch++) {
+    double start = now();
+    TES_TRY(launch_and_wait(run, count));
+    double each = (now() - start) / count;
+    best = batch == 0 ? each : TES_MIN(best, each);
+    count = (int)TES_MIN(1 + (BATCH_SECONDS / best), MAX_BATCH);
+  }
+  *run->launch.seconds += best;
+  return TES_OK;
 }
 
 static tes_status_t download(run_t* run) {
@@ -99,8 +126,9 @@ static tes_status_t run_loaded(run_t* run) {
   TES_TRY(check(run, run->cu.context_push(context), "cannot enter the CUDA context"));
   run->addresses = TES_NEW_ARRAY(run->diag->arena, uint64_t, count);
   tes_status_t status = upload(run);
-  if (status == TES_OK) status = launch_and_wait(run);
+  if (status == TES_OK) status = launch_and_wait(run, 1);
   if (status == TES_OK) status = download(run);
+  if (status == TES_OK && run->launch.seconds) status = add_time(run);
   for (uint32_t i = 0; i < count && run->addresses[i]; i++) {
     if (run->launch.buffers[i].alias < 0) run->cu.release(run->addresses[i]);
   }
@@ -108,7 +136,7 @@ static tes_status_t run_loaded(run_t* run) {
   return status;
 }
 
-static tes_status_t open_card(tes_diag_t* diag, tessera_driver_t* out_driver) {
+tes_status_t tes_gpu_open_card(tes_diag_t* diag, tessera_driver_t* out_driver) {
   tessera_error_t error;
   if (tessera_driver_open(NULL, out_driver, &error)) {
     return tes_error(diag, TES_NOWHERE, "this needs an H100 or H200: %s", error.message);
@@ -122,7 +150,7 @@ tes_status_t tes_gpu_run(tes_diag_t* diag, const tes_gpu_launch_t* launch, tes_a
                          tes_arrays_t* out_outputs) {
   run_t run = {.diag = diag, .launch = *launch, .cu = *tes_emu_driver(), .inputs = inputs.items};
   TES_TRY(check_inputs(&run, inputs.count));
-  if (launch->on_card) TES_TRY(open_card(diag, &run.cu));
+  if (launch->on_card) TES_TRY(tes_gpu_open_card(diag, &run.cu));
   tessera_error_t error;
   if (tessera_load(&run.launch.kernel, &run.cu, &run.module, &error)) {
     return tes_error(diag, TES_NOWHERE, "%s", error.message);

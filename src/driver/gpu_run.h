@@ -5,6 +5,7 @@
 #define TESSERA_DRIVER_GPU_RUN_H_
 
 #include "src/base/array.h"
+#include "tessera_cuda.h"
 #include "tessera_runtime.h"
 
 // What the launcher does not need to know of a buffer, but whoever allocates it does.
@@ -18,7 +19,13 @@ typedef struct {
   tessera_kernel_t kernel;          // the emulator needs its PTX; a card prefers its cubin
   const tes_gpu_buffer_t* buffers;  // one for each of the kernel's
   bool on_card;  // through the system's libcuda.so.1; never falls back to the emulator
+  // If given, the kernel is launched many times more once its outputs are read, and the time of one
+  // launch is added to this.
+  double* seconds;
 } tes_gpu_launch_t;
+
+// Refuses a machine whose CUDA driver is missing, or is the emulator.
+tes_status_t tes_gpu_open_card(tes_diag_t* diag, tessera_driver_t* out_driver);
 
 // Gives the kernel's outputs, in the diagnostics' arena; bytes that it does not write are 0xff.
 // A fault is TES_FINDING, the emulator's step limit TES_INCONCLUSIVE, and a missing driver, another

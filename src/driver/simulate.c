@@ -19,6 +19,7 @@ static tes_status_t execute(const tes_unit_t* unit, const tes_simulation_options
       .host = options->host,
       .place = options->place,
       .ptxas = options->ptxas,
+      .card_seconds = options->card_seconds,
       .options = {.max_steps = options->max_steps,
                   .max_memory_bytes = options->max_memory,
                   .printer = follows_nans ? (tes_print_callback_t){0} : options->printer,
@@ -82,6 +83,7 @@ static tes_status_t run_through_launcher(const tes_unit_t* unit,
   tes_gpu_launch_t launch;
   TES_TRY(describe_launch(unit, &launch));
   launch.on_card = on_card;
+  launch.seconds = options->card_seconds;
   launch.kernel.cubin = cubin;
   return tes_gpu_run(unit->diag, &launch, inputs, out_outputs);
 }
@@ -163,6 +165,11 @@ tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_opti
     explain_nans(unit, options, inputs, out_simulation->outputs);
   }
   return TES_OK;
+}
+
+tes_status_t tes_require_card(tes_diag_t* diag) {
+  tessera_driver_t driver;
+  return tes_gpu_open_card(diag, &driver);
 }
 
 void tes_simulation_destroy(tes_simulation_t* simulation) {

@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
   tes_simulation_place_t place;
   const char* ptxas;  // its path; only the card needs it
+  double* card_seconds;  // if given, each launch on the card is also timed, and added to this
   // If an output holds a NaN, the program runs once more, on the machine and without the printer.
   // A warning then says where the NaN arose, unless an input held it. Not for PTX.
   bool explains_nans;
@@ -37,6 +38,9 @@ typedef struct {
 // TES_FINDING, with a located error. Destroy the simulation whatever this returns, before the unit.
 tes_status_t tes_unit_simulate(const tes_unit_t* unit, const tes_simulation_options_t* options,
                                tes_arrays_t inputs, tes_simulation_t* out_simulation);
+
+// Refuses a machine whose CUDA driver is missing, or is the emulator.
+tes_status_t tes_require_card(tes_diag_t* diag);
 
 void tes_simulation_destroy(tes_simulation_t* simulation);  // accepts a zeroed one
 

@@ -149,6 +149,7 @@ tes_status_t tes_unit_load(tes_diag_t* diag, const tes_source_t* source, tes_pur
     return status;
   }
   // Pallas's own StableHLO is what ships, so what Tessera cannot model in it is only a warning.
+  out_unit->only_ships = true;
   for (size_t i = first; i < diag->messages.count; i++) {
     tes_severity_t* severity = &diag->messages.items[i].severity;
     if (*severity == TES_SEVERITY_ERROR) *severity = TES_SEVERITY_WARNING;

@@ -51,6 +51,7 @@ typedef struct {
   const tes_source_t* source;
   tes_ir_t* ir;
   tes_purpose_t purpose;
+  bool only_ships;      // Tessera does not model all of it, so its kernels cannot be run
   size_t first_source;  // of the texts that are registered in `diag`, its own start here
   tes_program_t program;
   tes_refusals_t refusals;

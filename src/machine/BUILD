@@ -17,7 +17,11 @@ _IR = [
 # The calls of machine.h, for the parts below it.
 c_library(
     name = "interface",
-    hdrs = ["machine.h"],
+    hdrs = [
+        "machine.h",
+        "profile.h",
+    ],
+    visibility = ["//src/cost:__pkg__"],
     deps = _IR + [
         "//src/target",
         "//src/trace",
@@ -77,7 +81,10 @@ c_library(
 c_library(
     name = "machine",
     srcs = ["chips.c"],
-    hdrs = ["machine.h"],
+    hdrs = [
+        "machine.h",
+        "profile.h",
+    ],
     visibility = [
         "//src/driver:__subpackages__",
         "//src/symbolic/run:__pkg__",

@@ -33,7 +33,7 @@ static tes_status_t take_tools(builder_t* b, tes_loc_t loc, json_t* record) {
   return TES_OK;
 }
 
-// Reads a proof or a test record, which must have the name and target of `kernel`.
+// Reads a proof, a cost or a test record, which must have the name and target of `kernel`.
 static tes_status_t read_record(builder_t* b, const char* path, const json_t* kernel,
                                 json_t** out_record) {
   TES_TRY(tes_json_read(b->diag, path, out_record));
@@ -102,6 +102,25 @@ static tes_status_t add_proof(builder_t* b, const tes_built_kernel_t* built, jso
   return TES_OK;
 }
 
+static tes_status_t add_cost(builder_t* b, const tes_built_kernel_t* built, json_t* kernel) {
+  if (!built->cost) return TES_OK;
+  json_auto_t* cost = NULL;
+  TES_TRY(read_record(b, built->cost, kernel, &cost));
+  const json_t* refusal = json_object_get(cost, "refusal");
+  if (!refusal) {
+    return tes_error(b->diag, TES_IN_FILE(built->cost), "expected what 'tessera cost --record' writes");
+  }
+  if (!json_is_null(refusal)) {
+    return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(built->cost), "the TPU compiler refuses %s for %s",
+                    tes_json_string(kernel, "name"), tes_json_string(kernel, "target"));
+  }
+  TES_TRY(bind_record(b, built, built->cost, tes_binding_of_proof(cost, kernel), cost));
+  static const char* const repeated[] = {"params", "devices", "refusal"};
+  for (size_t i = 0; i < TES_COUNT(repeated); ++i) json_object_del(cost, repeated[i]);
+  json_object_set(kernel, "cost", cost);
+  return TES_OK;
+}
+
 static tes_status_t add_tests(builder_t* b, const tes_built_kernel_t* built, json_t* kernel) {
   json_auto_t* tests = json_array();
   for (size_t i = 0; i < built->tests.count; ++i) {
@@ -165,6 +184,7 @@ static tes_status_t add_kernel(builder_t* b, const tes_built_kernel_t* built) {
   TES_TRY(take_tools(b, loc, kernel));
   TES_TRY(add_files(b, built->description, kernel));
   TES_TRY(add_proof(b, built, kernel));
+  TES_TRY(add_cost(b, built, kernel));
   TES_TRY(add_tests(b, built, kernel));
   json_array_append(b->kernels, kernel);
   return TES_OK;

@@ -151,6 +151,26 @@ static const char* describe_binding(const json_t* evidence) {
              : " (unbound)";
 }
 
+static void print_cost(tes_text_t* out, const json_t* cost) {
+  size_t i;
+  json_t* kernel;
+  json_array_foreach(json_object_get(cost, "kernels"), i, kernel) {
+    tes_text_printf(out, "  cost       libtpu %s builds %s", tes_json_string(cost, "libtpu"),
+                    tes_json_string(kernel, "name"));
+    const json_t* vmem = json_object_get(kernel, "vmem_bytes");
+    if (json_is_integer(vmem)) {
+      tes_text_printf(out, " in %s of VMEM", tes_format_bytes(out->arena, json_integer_value(vmem)));
+    }
+    const json_t* seconds = json_object_get(kernel, "estimated_seconds");
+    if (json_is_number(seconds)) {
+      tes_text_printf(out, "; an estimated %s, bound by %s",
+                      tes_format_seconds(out->arena, json_number_value(seconds)),
+                      tes_json_string(kernel, "bound"));
+    }
+    tes_text_puts(out, "\n");
+  }
+}
+
 static void print_kernel(tes_text_t* out, const json_t* kernel) {
   tes_text_printf(out, "\n%s for %s\n  signature  (", tes_json_string(kernel, "name"),
                   tes_json_string(kernel, "target"));
@@ -173,6 +193,7 @@ static void print_kernel(tes_text_t* out, const json_t* kernel) {
   json_array_foreach(json_object_get(proof, "warnings"), i, warning) {
     tes_text_printf(out, "  warning    %s\n", tes_json_string(warning, "text"));
   }
+  print_cost(out, json_object_get(kernel, "cost"));
   json_t* test;
   json_array_foreach(json_object_get(kernel, "tests"), i, test) {
     tes_text_printf(out, "  test       %s %s%s\n", tes_json_string(test, "test"),

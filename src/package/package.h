@@ -25,6 +25,7 @@ typedef struct {
   const char* description;  // NAME.json from `compile`; the files that it lists lie beside it
   const char* proof;        // from `verify --proof`, or NULL
   bool may_be_unproved;
+  const char* cost;   // from `cost --record`, or NULL
   tes_words_t tests;  // from `test --record`
 } tes_built_kernel_t;
 

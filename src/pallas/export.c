@@ -124,10 +124,6 @@ static tes_status_t pass_on_note(tes_diag_t* diag, const tes_pallas_options_t* o
 
 static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* options,
                               const char* directory, bool is_on_paper, tes_bytes_t* out_exported) {
-  // The directory goes first on the path, and the working directory not at all.
-  static const char start[] =
-      "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
-      "runpy.run_module('tessera', run_name='__main__')";
   const char* output = tes_path_join(diag->arena, directory, "exported");
   const char* note = tes_path_join(diag->arena, directory, "note");
   const char* request =
@@ -136,7 +132,7 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   tes_files_t sources = tes_pallas_sources(diag->arena);
   TES_TRY(tes_file_write_all(diag, directory, &sources));
   tes_command_t command = {
-      .argv = (const char*[]){options->python, "-c", start, directory, request, NULL},
+      .argv = (const char*[]){options->python, "-c", TES_PYTHON_START, directory, "tessera", request, NULL},
       .environment = tes_pallas_environment(diag->arena, is_on_paper ? 1 : options->devices),
   };
   tes_process_result_t result;

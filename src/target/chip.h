@@ -25,6 +25,8 @@ typedef struct {
   int cores;
   int64_t vmem_bytes;  // for each core of a TPU
   int64_t smem_bytes;  // likewise
+  int clock_mhz;       // of a TensorCore, which issues about one bundle a cycle
+  int hbm_gb_per_second;  // for one device of a TPU
   int sparse_cores;
   int sparse_subcores;        // vector subcores in each SparseCore
   int sparse_lanes;           // 32-bit elements in a vector subcore's register

@@ -11,7 +11,7 @@ def _device(memory_bytes, devices_per_chip = 1, torus_rank = 3):
         "torus_rank": torus_rank,
     }
 
-def _tpu(device_kind, generation, cores, vmem_mib, sparse_cores = 0, sparse_lanes = 0, sparse_vmem_kib = 0):
+def _tpu(device_kind, generation, cores, vmem_mib, clock_mhz, hbm_gb_per_second, sparse_cores = 0, sparse_lanes = 0, sparse_vmem_kib = 0):
     return struct(
         family = "tpu",
         device_kind = device_kind,
@@ -19,6 +19,8 @@ def _tpu(device_kind, generation, cores, vmem_mib, sparse_cores = 0, sparse_lane
         cores = cores,
         vmem_bytes = vmem_mib * _MIB,
         smem_bytes = _MIB,
+        clock_mhz = clock_mhz,
+        hbm_gb_per_second = hbm_gb_per_second,
         sparse_cores = sparse_cores,
         sparse_subcores = 16 if sparse_cores else 0,
         sparse_lanes = sparse_lanes,
@@ -35,6 +37,8 @@ def _hopper(device_kind, multiprocessors):
         cores = 1,
         vmem_bytes = 0,
         smem_bytes = 0,
+        clock_mhz = 0,
+        hbm_gb_per_second = 0,
         sparse_cores = 0,
         sparse_subcores = 0,
         sparse_lanes = 0,
@@ -43,14 +47,16 @@ def _hopper(device_kind, multiprocessors):
         multiprocessors = multiprocessors,
     )
 
+# HBM's rates are those of JAX's tpu_info.py. Each clock is the one at which the chip's MXUs reach the
+# peak that it gives.
 CHIPS = {
-    "tpu_v4": _tpu("TPU v4", 4, cores = 2, vmem_mib = 16),
-    "tpu_v5e": _tpu("TPU v5 lite", 5, cores = 1, vmem_mib = 128),
+    "tpu_v4": _tpu("TPU v4", 4, cores = 2, vmem_mib = 16, clock_mhz = 1050, hbm_gb_per_second = 1230),
+    "tpu_v5e": _tpu("TPU v5 lite", 5, cores = 1, vmem_mib = 128, clock_mhz = 1500, hbm_gb_per_second = 820),
     # JAX also knows the name "TPU v5p", but its `is_device_tpu(5, "p")` and logs from the chip have this.
-    "tpu_v5p": _tpu("TPU v5", 5, cores = 2, vmem_mib = 64, sparse_cores = 4, sparse_lanes = 8, sparse_vmem_kib = 512),
-    "tpu_v6e": _tpu("TPU v6 lite", 6, cores = 1, vmem_mib = 128, sparse_cores = 2, sparse_lanes = 8, sparse_vmem_kib = 256),
+    "tpu_v5p": _tpu("TPU v5", 5, cores = 2, vmem_mib = 64, clock_mhz = 1750, hbm_gb_per_second = 2460, sparse_cores = 4, sparse_lanes = 8, sparse_vmem_kib = 512),
+    "tpu_v6e": _tpu("TPU v6 lite", 6, cores = 1, vmem_mib = 128, clock_mhz = 1750, hbm_gb_per_second = 1640, sparse_cores = 2, sparse_lanes = 8, sparse_vmem_kib = 256),
     # Each of its two cores is a device of its own.
-    "tpu_7x": _tpu("TPU7x", 7, cores = 1, vmem_mib = 64, sparse_cores = 2, sparse_lanes = 16, sparse_vmem_kib = 512),
+    "tpu_7x": _tpu("TPU7x", 7, cores = 1, vmem_mib = 64, clock_mhz = 2200, hbm_gb_per_second = 3700, sparse_cores = 2, sparse_lanes = 16, sparse_vmem_kib = 512),
     "gpu_h100": _hopper("NVIDIA H100", multiprocessors = 132),
 }
 

@@ -55,6 +55,20 @@ py_benchmark(
 )
 
 py_benchmark(
+    name = "tpu_bundles",
+    src = "tpu_bundles.py",
+    data = [
+        "tpu_rivals.py",
+        "//examples:matmul.tes",
+        "//examples/tpu:sources",
+        "//tests/cost:reports.py",
+        "//tests/harness:cli.py",
+    ],
+    python = "@tessera_libtpu//:python",
+    tags = ["manual"],
+)
+
+py_benchmark(
     name = "simulator",
     src = "simulator.py",
     data = [

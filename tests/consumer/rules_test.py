@@ -2,12 +2,14 @@
 
 import json
 import os
+import runpy
 import shutil
+import sys
 import tarfile
 from xml.etree import ElementTree
 
 import pytest
-from workspace import HARDWARE, SAMPLES, results, run, succeed
+from workspace import CHECKOUT, HARDWARE, SAMPLES, results, run, succeed
 
 
 @pytest.fixture(scope="module")
@@ -197,6 +199,7 @@ def test_matrix(workspace):
             "must have the form NAME=VALUE",
         ),
         ('targets = ["tpu_v4"], params = {"ROWZ": "8"}', "ROWZ"),
+        ('targets = ["gpu_h100"], cost = True', "cost is for TPUs"),
         ('targets = ["tpu_v4"], sweep = {"ROWS": []}', "sweep must list values for ROWS"),
     ],
 )
@@ -208,3 +211,51 @@ def test_bad_attributes_are_explained(workspace, attributes, message):
         f'tessera_kernel(name = "k", src = "k.tes", tags = ["manual"], {attributes})\n',
     )
     assert message in workspace.failure("build", "//bad:k")
+
+
+MOCK_LIBTPU = "--@rules_tessera//rules:libtpu_python=//cost:mock_libtpu"
+
+
+@pytest.fixture(scope="module")
+def with_costs(workspace):
+    workspace.add_sample("cost")
+    folder = workspace.root / "cost"
+    for name in ["scale.tes", "wide_stride.py"]:
+        shutil.copy(CHECKOUT / "tests/cost/kernels" / name, folder)
+    runpy.run_path(CHECKOUT / "tests/cost/mock_libtpu.py")["install"](folder / "site")
+    workspace.write("cost/python", f'#!/bin/sh\nPYTHONPATH=${{0%/*}}/site exec {sys.executable} "$@"\n')
+    (folder / "python").chmod(0o755)
+    yield workspace
+    shutil.rmtree(folder)
+
+
+def test_cost_is_a_validation_that_the_manifest_records(with_costs):
+    with_costs.bazel("build", MOCK_LIBTPU, "//cost:package")
+    with tarfile.open(with_costs.root / "bazel-bin/cost/package.tar.gz") as package:
+        (kernel,) = json.load(package.extractfile("manifest.json"))["kernels"]
+    assert kernel["cost"]["binding"] == "bound"
+    assert kernel["cost"]["kernels"][0]["bound"] == "memory"
+    output = with_costs.failure("build", MOCK_LIBTPU, "//cost:refused")
+    assert "cost/wide_stride.py:9:18: error: the TPU compiler refuses this" in output
+    assert "libtpu" not in with_costs.repositories()
+
+
+def test_libtpu_gets_no_network(with_costs):
+    actions = with_costs.actions('mnemonic("Tessera(Cost|Tune)", //cost:all)', MOCK_LIBTPU)
+    assert {action["mnemonic"] for action in actions} == {"TesseraCost", "TesseraTune"}
+    for action in actions:
+        assert "block-network" in [entry["key"] for entry in action["executionInfo"]]
+
+
+def test_tune(with_costs):
+    output = with_costs.bazel("build", MOCK_LIBTPU, "//cost:blocks", "//cost:widths")
+    assert "-D BUFFERS=2 -D BLOCK=512 is the fastest by estimate" in output
+    ranking = json.loads((with_costs.root / "bazel-bin/cost/widths.json").read_text())
+    assert [each["outcome"] for each in ranking["candidates"]] == ["ranked", "refused"]
+
+
+def test_tune_times_only_a_gpu_that_is_selected(with_costs):
+    assert "--card would time it" in with_costs.bazel("build", "//cost:on_gpu")
+    (action,) = with_costs.actions("//cost:on_gpu", f"{HARDWARE}=gpu_h100")
+    assert "--card" in action["arguments"]
+    assert {"local", "no-cache"} <= {entry["key"] for entry in action["executionInfo"]}

@@ -235,6 +235,7 @@ static tes_status_t decide(control_t* control, const tes_held_buffer_t* conditio
   }
   control->is_doubtful |=
       !*out_values && run->stood_in.count && tes_machine_buffer_has_values(condition->buffer);
+  run->has_guessed |= !*out_values;
   if (*out_values || run->trace) return TES_OK;
   return give_up(control, "the simulation does not have this condition's value");
 }
@@ -378,6 +379,7 @@ static tes_status_t test(control_t* control, tes_held_buffer_t* const* state,
 // Runs the body, and joins what it yields into `state`, until that changes nothing. `state` then
 // stands for any number of further iterations. `why` starts the message if this gives up.
 static tes_status_t summarise(control_t* control, tes_held_buffer_t** state, const char* why) {
+  control->run->has_guessed = true;
   tes_runner_t* run = control->run;
   TES_TRY(require_agreement(control, why));
   // Writes that are equal in the iterations that are run need not be in those that they stand for.

@@ -255,6 +255,7 @@ tes_stop_t tes_execution_stop(const tes_execution_t* execution, tes_status_t sta
           status == TES_INCONCLUSIVE || (status == TES_FINDING && tes_runner_has_given_up(run, 0)),
       .launch = run->launch,
       .has_launched = run->has_launched,
+      .has_guessed = run->has_guessed,
       .was_costly = tes_machine_is_strained(run->machine),
   };
 }

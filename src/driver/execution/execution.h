@@ -43,6 +43,7 @@ typedef struct tes_execution_t {
   tes_launch_checker_t checker;   // to trace a program with PTX, which must follow poison
   tes_simulation_place_t place;   // where a simulation runs PTX
   const char* ptxas;              // for the card
+  double* card_seconds;           // as in tes_simulation_options_t
   tes_course_t* course;           // the guesses to make; a simulation makes none
   tes_machine_options_t options;  // its chip and devices are filled in
   // Where the host is inconclusive, the trace just ends, so that what came before can be searched.
@@ -63,6 +64,7 @@ typedef struct {
   bool is_stopped;           // the run ended for that reason
   const tes_step_t* launch;  // in this launch; NULL if it was the host
   bool has_launched;         // some launch had ended before
+  bool has_guessed;          // how the host goes on somewhere, be it stopped or not
   bool was_costly;           // much of a budget was gone
 } tes_stop_t;
 

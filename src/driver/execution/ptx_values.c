@@ -140,6 +140,7 @@ static tes_status_t compute_through_launcher(tes_ptx_task_t* task) {
                                         &cubin));
   }
   launch.kernel.cubin = cubin.data;
+  launch.seconds = execution->card_seconds;
   tes_arrays_t inputs = {0};
   tes_arrays_t outputs = {0};
   TES_TRY(describe_buffers(task, &launch, &inputs));

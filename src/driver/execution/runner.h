@@ -45,6 +45,7 @@ typedef struct tes_runner_t {
 
   const tes_step_t* launch;  // that has begun and not ended, or NULL
   bool has_launched;
+  bool has_guessed;
   TES_VEC(tes_stood_in_t) stood_in;
   size_t certain_faults;  // how many the trace had before the first stand-in
 } tes_runner_t;

@@ -12,7 +12,7 @@
 
 #include "src/ir/op_table.h"
 #include "src/machine/core/numbers.h"
-#include "src/machine/machine.h"
+#include "src/machine/profile.h"
 
 #define TES_NONE (-1)  // in place of the index of a register, a root, a loop or an instruction
 
@@ -194,6 +194,7 @@ struct tes_code_t {
   tes_code_t* next_part;
   const tes_chip_rules_t* rules;
   void* chip_state;
+  tes_profile_t* profile;  // or NULL
   int cores;               // of one device, that run it together
   bool loads_may_overrun;  // the elements out of range are then poison, and no fault yet
   bool nan_is_unequal;     // the comparison "ordered and not equal" holds for a NaN too

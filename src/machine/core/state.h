@@ -121,6 +121,7 @@ struct tes_core_t {
   tes_executions_t* executions;                       // by scope
   TES_VEC(struct tes_parallel_entry_t) parallel_log;  // empty outside parallel loops
   TES_VEC(struct tes_held_access_t) held;             // see join.h
+  tes_core_profile_t* profile;                        // or NULL
   void* chip_state;
 };
 

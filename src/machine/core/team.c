@@ -2,6 +2,7 @@
 
 #include "src/machine/core/coverage.h"
 #include "src/machine/core/record.h"
+#include "src/machine/core/tally.h"
 
 static void create_core(tes_machine_t* machine, tes_team_t* team, int number) {
   const tes_code_t* code = team->code;
@@ -30,6 +31,7 @@ static tes_team_t* create_team(tes_machine_t* machine, const tes_code_t* code, i
   team->sites = TES_NEW_ARRAY(arena, tes_id_t, code->instrs.count);
   team->branches = TES_NEW_ARRAY(arena, int, code->instrs.count);
   for (int i = 0; i < team->core_count; i++) create_core(machine, team, i);
+  tes_tally_attach(team);
   for (size_t i = 0; machine->trace && i < code->controls.count; i++) {
     const tes_control_t* control = &code->controls.items[i];
     tes_assumption_t assumption = {tes_record_site(machine, control->loc), control->name};

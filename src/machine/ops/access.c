@@ -5,6 +5,7 @@
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/core/transfer.h"
+#include "src/machine/core/tally.h"
 #include "src/machine/ops/details.h"
 #include "src/machine/ops/ops.h"
 
@@ -82,6 +83,7 @@ static void load_overrun(tes_core_t* core, const tes_instr_t* in, tes_view_t* vi
 }
 
 static tes_progress_t run_load(tes_core_t* core, const tes_instr_t* in) {
+  if (core->profile && in->out.count > 1) tes_tally_tile_access(core);
   tes_view_t view;
   find_box(core, in, 0, &view);
   if (in->out.loan) *in->out.loan = core->values + in->out.at;
@@ -179,6 +181,7 @@ tes_progress_t tes_access_check_store(tes_core_t* core, const tes_instr_t* in,
 }
 
 static tes_progress_t run_store(tes_core_t* core, const tes_instr_t* in) {
+  if (core->profile && in->args[0].count > 1) tes_tally_tile_access(core);
   const tes_access_detail_t* box = in->detail;
   tes_view_t view;
   find_box(core, in, 1, &view);

@@ -5,6 +5,7 @@
 #include "src/machine/core/parallel.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
+#include "src/machine/core/tally.h"
 #include "src/machine/ops/ops.h"
 
 // A while loop is stopped sooner than the budget would, since it may never end.
@@ -20,6 +21,7 @@ static tes_progress_t run_jump(tes_core_t* core, const tes_instr_t* in) {
 // Falls through into the first arm, or jumps. `detail` names the arms that coverage lists.
 static tes_progress_t take(tes_core_t* core, const tes_instr_t* in, bool falls_through) {
   if (!tes_poison_check_control(core, in, "a branch")) return TES_PROGRESS_STOP;
+  if (core->profile) tes_tally_test(core, in, falls_through);
   int first_arm = core->team->branches[in->index];
   const char* const* arms = in->detail;
   if (first_arm && (falls_through || arms[1])) {
@@ -102,6 +104,7 @@ static tes_progress_t run_scope_end(tes_core_t* core, const tes_instr_t* in) {
 }
 
 static tes_progress_t run_return(tes_core_t* core, const tes_instr_t* in) {
+  if (core->profile) core->profile->passes[0]++;
   if (core->machine->trace) {
     tes_event_t exit = {.kind = TES_EVENT_EXIT, .amount = core->machine->launches};
     exit.scope = tes_record_scope(core, core->home, TES_SCOPE_KERNEL);

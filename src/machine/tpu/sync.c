@@ -6,6 +6,7 @@
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
 #include "src/machine/ops/details.h"
+#include "src/machine/core/tally.h"
 #include "src/machine/tpu/dma.h"
 #include "src/machine/tpu/dma_size.h"
 #include "src/machine/tpu/peers.h"
@@ -52,6 +53,7 @@ static tes_progress_t run_wait(tes_core_t* core, const tes_instr_t* in) {
     if (!tes_poison_check_control(core, in, "how long this waits")) return TES_PROGRESS_STOP;
     if (amount == 0) return TES_PROGRESS_GO;
     if (!tes_check_semaphore(core, in, view)) return TES_PROGRESS_STOP;
+    if (core->profile) tes_tally_wait(core, view);
     if (core->machine->trace) {
       tes_id_t id = tes_record_semaphore(core, view);
       tes_record_event(core, in, (tes_event_t){TES_EVENT_WAIT, .semaphore = id, .amount = amount});
@@ -150,6 +152,20 @@ static bool check_regular_semaphores(tes_core_t* core, const tes_instr_t* in, in
   return false;
 }
 
+static bool is_in_hbm(const tes_operand_t* view) {
+  return view->type->space == TES_SPACE_HBM || view->type->space == TES_SPACE_ANY;
+}
+
+static void tally_dma(tes_core_t* core, const tes_instr_t* in, const tes_core_t* peer,
+                      int64_t bytes) {
+  if (peer->device != core->device) {
+    core->profile->remote_bytes += bytes;
+    return;
+  }
+  int ends = is_in_hbm(&in->args[TES_DMA_SOURCE]) + is_in_hbm(&in->args[TES_DMA_TARGET]);
+  tes_tally_local_dma(core, ends * bytes, tes_view(core, &in->args[TES_DMA_OWN_SEMAPHORE]));
+}
+
 static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   tes_view_t source;
   tes_view_assign(&source, tes_view(core, &in->args[TES_DMA_SOURCE]));
@@ -181,6 +197,7 @@ static tes_progress_t run_dma(tes_core_t* core, const tes_instr_t* in) {
   if (!target.memory->owner) {
     event.repeat = tes_pod_core(core)->repeat;  // the cores share no other memory
   }
+  if (core->profile) tally_dma(core, in, peer, tes_view_bytes(&source));
   tes_dma_move(core, in, &source, &target, &event);
   if (core->machine->trace) tes_record_event(core, in, event);
   return tes_go_on(core);
