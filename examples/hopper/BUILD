@@ -80,7 +80,11 @@ tessera_test(
         ),
     )
     for name, small in {
-        "fp8_matmul": {"K": "656", "M": "200", "N": "264"},
+        "fp8_matmul": {
+            "K": "656",
+            "M": "200",
+            "N": "264",
+        },
         "layer_norm": {"ROWS": "20"},
         "rms_norm": {"ROWS": "20"},
         "softmax": {"ROWS": "20"},

@@ -19,7 +19,8 @@ typedef struct {
   tes_candidate_t* candidate;
 } attempt_t;
 
-static tes_status_t settle(const attempt_t* attempt, tes_outcome_t outcome, const char* reason) {
+static tes_status_t settle(const attempt_t* attempt, tes_candidate_outcome_t outcome,
+                           const char* reason) {
   attempt->candidate->outcome = outcome;
   attempt->candidate->reason = tes_arena_copy(attempt->outer->arena, reason, strcspn(reason, "\n"));
   return TES_OK;
@@ -45,10 +46,11 @@ static tes_words_t first_inputs(const attempt_t* attempt) {
 static tes_status_t estimate(const attempt_t* attempt) {
   tes_candidate_t* candidate = attempt->candidate;
   bool is_toolless = false;
-  tes_status_t status = tes_cli_find_cost(attempt->own, attempt->request.source, first_inputs(attempt),
-                                          &candidate->cost, &is_toolless);
+  tes_status_t status = tes_cli_find_cost(attempt->own, attempt->request.source,
+                                          first_inputs(attempt), &candidate->cost, &is_toolless);
   if (is_toolless) {
-    return tes_error(attempt->outer, TES_NOWHERE, "%s", attempt->own->messages.items[attempt->own->messages.count - 1].text);
+    return tes_error(attempt->outer, TES_NOWHERE, "%s",
+                     attempt->own->messages.items[attempt->own->messages.count - 1].text);
   }
   const json_t* seconds = json_object_get(candidate->cost, "estimated_seconds");
   candidate->seconds = json_number_value(seconds);
@@ -61,7 +63,9 @@ static tes_status_t estimate(const attempt_t* attempt) {
 static tes_status_t draw_missing(const tes_unit_t* unit, tes_arrays_t inputs) {
   for (size_t i = 0; i < inputs.count; i++) {
     tes_array_t* input = &inputs.items[i];
-    if (input->data || (unit->program.precondition && !tes_dtype_is_float(input->shape.dtype))) continue;
+    if (input->data || (unit->program.precondition && !tes_dtype_is_float(input->shape.dtype))) {
+      continue;
+    }
     tes_shape_t shape = input->shape;
     TES_TRY(tes_array_allocate(unit->diag, &shape, input));
     tes_test_randomize(input, i);
@@ -76,7 +80,8 @@ static tes_status_t time_unit(const attempt_t* attempt, const tes_unit_t* unit, 
   TES_TRY(tes_inputs_complete(unit, inputs, &inputs));
   TES_TRY(draw_missing(unit, inputs));
   tes_worker_t worker = {0};
-  tes_simulation_options_t options = {TES_SIMULATE_ON_CARD, ptxas, .card_seconds = &attempt->candidate->seconds,
+  tes_simulation_options_t options = {TES_SIMULATE_ON_CARD, ptxas,
+                                      .card_seconds = &attempt->candidate->seconds,
                                       .host = tes_worker_callback(&worker)};
   tes_simulation_t simulation;
   tes_status_t status = tes_unit_simulate(unit, &options, inputs, &simulation);
@@ -91,8 +96,9 @@ static tes_status_t build_for_gpu(const attempt_t* attempt, bool has_card) {
   tes_source_t source = attempt->request.source;
   tes_words_t paths = first_inputs(attempt);
   tes_unit_t unit;
-  tes_status_t status = tes_cli_load_with_inputs(attempt->own, &source, has_card ? TES_LOAD_TO_RUN : TES_LOAD_TO_SHIP,
-                                                 &paths, (tes_words_t){0}, &unit);
+  tes_status_t status =
+      tes_cli_load_with_inputs(attempt->own, &source, has_card ? TES_LOAD_TO_RUN : TES_LOAD_TO_SHIP,
+                               &paths, (tes_words_t){0}, &unit);
   if (status == TES_OK) {
     status = has_card ? time_unit(attempt, &unit, paths, ptxas)
                       : tes_unit_compile_or_describe(&unit, ptxas, &(tes_files_t){0});
@@ -108,7 +114,8 @@ static tes_status_t build_for_gpu(const attempt_t* attempt, bool has_card) {
 static tes_status_t make_attempt(const attempt_t* attempt, bool has_card) {
   tes_verification_t* verification = NULL;
   if (tes_cli_prove(attempt->own, &attempt->request, &verification, &(tes_arrays_t){0}) != TES_OK) {
-    TES_TRY(tes_combinations_check_names(attempt->outer, attempt->own, attempt->candidate->settings));
+    TES_TRY(
+        tes_combinations_check_names(attempt->outer, attempt->own, attempt->candidate->settings));
     return settle(attempt, TES_CANDIDATE_REFUSED, complaint(attempt->own));
   }
   attempt->candidate->is_loaded = true;
@@ -124,7 +131,8 @@ tes_status_t tes_candidate_try(tes_diag_t* diag, const tes_proof_request_t* requ
   *out_candidate = (tes_candidate_t){.settings = settings};
   tes_diag_t own = {.arena = tes_arena_create()};
   attempt_t attempt = {diag, &own, *request, out_candidate};
-  attempt.request.source.defines = tes_defines_override(own.arena, request->source.defines, settings);
+  attempt.request.source.defines =
+      tes_defines_override(own.arena, request->source.defines, settings);
   attempt.request.options.verifier.allows_unused_waivers = true;  // another may need them
   tes_status_t status = make_attempt(&attempt, has_card);
   tes_arena_destroy(own.arena);

@@ -104,7 +104,7 @@ static bool refuses_name(tes_arena_t* arena, const char* error, const char* name
 }
 
 tes_status_t tes_combinations_check_names(tes_diag_t* diag, const tes_diag_t* own,
-                                         tes_defines_t settings) {
+                                          tes_defines_t settings) {
   tes_status_t status = TES_OK;
   for (size_t i = 0; i < own->messages.count; i++) {
     const tes_message_t* message = &own->messages.items[i];

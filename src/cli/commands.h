@@ -15,8 +15,8 @@
 // only ever other programs: a command that needs another's work calls the same functions.
 //
 // Life cycle and costs. A process runs one command, and one arena holds what that allocates until
-// the end; `test` has one for each case, and a sweep for each combination. Python is started only to
-// export a source, to compute a host op whose result matters, to load libtpu, or for a test's
+// the end; `test` has one for each case, and a sweep for each combination. Python is started only
+// to export a source, to compute a host op whose result matters, to load libtpu, or for a test's
 // generator, reference or TPU.
 //
 // Below, `argv[0]` is the command's name.

@@ -30,11 +30,13 @@ tes_status_t tes_cli_cost(tes_diag_t* diag, int argc, char** argv) {
   TES_TRY(tes_check_output_path(diag, &flags.source, record));
   TES_TRY(tes_discard_evidence(diag, record));
   if (flags.source.chip->family != TES_FAMILY_TPU) {
-    return tes_error(diag, TES_NOWHERE, "cost is for TPUs; `tessera tune --card` times a kernel on %s",
+    return tes_error(diag, TES_NOWHERE,
+                     "cost is for TPUs; `tessera tune --card` times a kernel on %s",
                      flags.source.chip->name);
   }
   json_auto_t* report = NULL;
-  tes_status_t status = tes_cli_find_cost(diag, flags.source, flags.inputs, &report, &(bool){false});
+  tes_status_t status =
+      tes_cli_find_cost(diag, flags.source, flags.inputs, &report, &(bool){false});
   if (!report) return status;
   const char* json = tes_json_format(diag->arena, report).data;
   TES_TRY(tes_cli_write_report(diag, record, json));

@@ -27,7 +27,7 @@ static tes_loc_t place_of_kernel(const tes_unit_t* unit, const char* refusal) {
 
 // What the machine cannot count is only a warning, since what the compiler says stands without it.
 static tes_status_t count(const tes_unit_t* unit, tes_arrays_t inputs, tes_profiles_t* out_profiles,
- bool* out_has_counts) {
+                          bool* out_has_counts) {
   tes_diag_t* diag = unit->diag;
   size_t first = diag->messages.count;
   tes_worker_t worker = {0};
@@ -45,7 +45,8 @@ static json_t* start_report(const tes_unit_t* unit, const tes_tpu_build_t* build
   json_t* report = json_pack("{so?}", "name", json_string(unit->source->name));
   json_object_update_new(report, tes_unit_identity(unit));
   json_object_set_new(report, "libtpu", json_string(build->version));
-  json_object_set_new(report, "refusal", build->refusal ? json_string(build->refusal) : json_null());
+  json_object_set_new(report, "refusal",
+                      build->refusal ? json_string(build->refusal) : json_null());
   return report;
 }
 

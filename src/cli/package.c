@@ -17,7 +17,8 @@ static tes_status_t add_kernel(tes_diag_t* diag, void* context, const char* path
 static tes_status_t last_kernel(tes_diag_t* diag, tes_built_kernels_t* kernels,
                                 tes_built_kernel_t** out_kernel) {
   if (kernels->count == 0) {
-    return tes_error(diag, TES_NOWHERE, "--proof, --unproved, --cost and --test follow their --kernel");
+    return tes_error(diag, TES_NOWHERE,
+                     "--proof, --unproved, --cost and --test follow their --kernel");
   }
   *out_kernel = &kernels->items[kernels->count - 1];
   return TES_OK;

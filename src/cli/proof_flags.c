@@ -1,6 +1,7 @@
 #include "src/cli/proof_flags.h"
 
-tes_syntax_t tes_proof_flags_add(tes_arena_t* arena, tes_proof_flags_t* proof, tes_syntax_t syntax) {
+tes_syntax_t tes_proof_flags_add(tes_arena_t* arena, tes_proof_flags_t* proof,
+                                 tes_syntax_t syntax) {
   *proof = (tes_proof_flags_t){.engine = "auto", .samples = -1, .max_conflicts = -1};
   tes_proof_options_t* options = &proof->options;
   tes_verify_options_t* verifier = &options->verifier;

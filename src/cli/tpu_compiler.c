@@ -58,8 +58,8 @@ static tes_status_t explain_failure(tes_diag_t* diag, const char* python, const 
                    result->output);
 }
 
-static tes_status_t run_in(tes_diag_t* diag, const char* folder, const tes_chip_t* chip, int devices,
-                           tes_bytes_t stablehlo, tes_tpu_build_t* out_build) {
+static tes_status_t run_in(tes_diag_t* diag, const char* folder, const tes_chip_t* chip,
+                           int devices, tes_bytes_t stablehlo, tes_tpu_build_t* out_build) {
   tes_arena_t* arena = diag->arena;
   const char* python = tes_tool_find(arena, TES_TOOL_LIBTPU_PYTHON);
   if (!python) TES_TRY(tes_tool_require(diag, TES_TOOL_PYTHON, &python));
@@ -69,14 +69,16 @@ static tes_status_t run_in(tes_diag_t* diag, const char* folder, const tes_chip_
   TES_TRY(tes_file_write_all(diag, folder, &files));
   TES_TRY(tes_directory_create(diag, dumps));
   tes_command_t command = {
-      .argv = (const char*[]){python, "-c", TES_PYTHON_START, folder, "tessera._libtpu", folder,
+      .argv = (const char*[]){python, "-c", tes_python_start, folder, "tessera._libtpu", folder,
                               tes_chip_json_row(chip), tes_format(arena, "%d", devices), NULL},
       .environment = environment(arena, dumps),
   };
   tes_process_result_t result;
   TES_TRY(tes_process_run(diag, &command, &result));
   TES_TRY(read_answer(diag, folder, "version", &out_build->version));
-  if (result.exit_status != 0 || !out_build->version) return explain_failure(diag, python, out_build->version, &result);
+  if (result.exit_status != 0 || !out_build->version) {
+    return explain_failure(diag, python, out_build->version, &result);
+  }
   TES_TRY(read_answer(diag, folder, "refusal", &out_build->refusal));
   return out_build->refusal ? TES_OK : tes_schedules_read(diag, dumps, &out_build->schedules);
 }

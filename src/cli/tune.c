@@ -26,7 +26,9 @@ static bool is_ahead(const tes_candidate_t* a, const tes_candidate_t* b) {
 static void insert(tes_arena_t* arena, candidates_t* all, tes_candidate_t candidate) {
   TES_PUSH(arena, all, candidate);
   size_t at = all->count - 1;
-  for (; at > 0 && is_ahead(&candidate, &all->items[at - 1]); at--) all->items[at] = all->items[at - 1];
+  for (; at > 0 && is_ahead(&candidate, &all->items[at - 1]); at--) {
+    all->items[at] = all->items[at - 1];
+  }
   all->items[at] = candidate;
 }
 
@@ -36,15 +38,15 @@ static json_t* describe(const tes_source_t* source, candidates_t all) {
   for (const tes_candidate_t* each = all.items; each < all.items + all.count; each++) {
     bool is_ranked = each->outcome == TES_CANDIDATE_RANKED;
     json_array_append_new(
-        list, json_pack("{so ss so* so* sO*}", "sweep", tes_defines_to_json(each->settings), "outcome",
-                        outcome_names[each->outcome], "reason", json_string(each->reason),
-                        is_tpu ? "estimated_seconds" : "seconds",
+        list, json_pack("{so ss so* so* sO*}", "sweep", tes_defines_to_json(each->settings),
+                        "outcome", outcome_names[each->outcome], "reason",
+                        json_string(each->reason), is_tpu ? "estimated_seconds" : "seconds",
                         is_ranked ? json_real(each->seconds) : NULL, "cost", each->cost));
   }
   bool has_best = all.items[0].outcome == TES_CANDIDATE_RANKED;
-  return json_pack("{so? ss so? so}", "name", json_string(source->name), "target", source->chip->name,
-                   "best", has_best ? tes_defines_to_json(all.items[0].settings) : NULL,
-                   "candidates", list);
+  return json_pack(
+      "{so? ss so? so}", "name", json_string(source->name), "target", source->chip->name, "best",
+      has_best ? tes_defines_to_json(all.items[0].settings) : NULL, "candidates", list);
 }
 
 // "compute, 2.5 MiB of VMEM" for each kernel.
@@ -53,8 +55,9 @@ static const char* summarise(tes_arena_t* arena, const json_t* cost) {
   size_t i;
   const json_t* kernel;
   json_array_foreach(json_object_get(cost, "kernels"), i, kernel) {
-    tes_text_printf(&text, "%sbound by %s, %s of VMEM", i ? "; " : "", tes_json_string(kernel, "bound"),
-                    tes_format_bytes(arena, json_integer_value(json_object_get(kernel, "vmem_bytes"))));
+    tes_text_printf(
+        &text, "%sbound by %s, %s of VMEM", i ? "; " : "", tes_json_string(kernel, "bound"),
+        tes_format_bytes(arena, json_integer_value(json_object_get(kernel, "vmem_bytes"))));
   }
   return tes_text_string(&text);
 }
@@ -68,12 +71,14 @@ static const char* format_table(tes_arena_t* arena, bool is_tpu, candidates_t al
   for (const tes_candidate_t* each = all.items; each < all.items + all.count; each++) {
     for (size_t i = 0; i < names.count; i++) TES_PUSH(arena, &cells, each->settings.items[i].value);
     bool is_ranked = each->outcome == TES_CANDIDATE_RANKED;
-    TES_PUSH(arena, &cells, is_ranked ? tes_format_seconds(arena, each->seconds) : outcome_names[each->outcome]);
+    TES_PUSH(arena, &cells,
+             is_ranked ? tes_format_seconds(arena, each->seconds) : outcome_names[each->outcome]);
     TES_PUSH(arena, &cells, is_ranked ? summarise(arena, each->cost) : each->reason);
   }
   const char* table = tes_format_table(arena, cells.items, all.count + 1, names.count + 2);
   if (all.items[0].outcome != TES_CANDIDATE_RANKED) return table;
-  return tes_format(arena, "%s%sis the fastest %s\n", table, tes_defines_spell(arena, all.items[0].settings),
+  return tes_format(arena, "%s%sis the fastest %s\n", table,
+                    tes_defines_spell(arena, all.items[0].settings),
                     is_tpu ? "by estimate" : "on this card");
 }
 
@@ -93,8 +98,8 @@ static tes_status_t try_all(tes_diag_t* diag, const tes_proof_request_t* request
   return TES_OK;
 }
 
-static tes_status_t conclude(tes_diag_t* diag, const tes_proof_request_t* request, const char* record,
-                             candidates_t all) {
+static tes_status_t conclude(tes_diag_t* diag, const tes_proof_request_t* request,
+                             const char* record, candidates_t all) {
   json_auto_t* report = describe(&request->source, all);
   const char* json = tes_json_format(diag->arena, report).data;
   TES_TRY(tes_cli_write_report(diag, record, json));
@@ -103,8 +108,8 @@ static tes_status_t conclude(tes_diag_t* diag, const tes_proof_request_t* reques
   if (all.items[0].outcome <= TES_CANDIDATE_UNRANKED) return TES_OK;
   bool is_any_loaded = false;
   for (size_t i = 0; i < all.count; i++) is_any_loaded |= all.items[i].is_loaded;
-  return tes_fail(diag, is_any_loaded ? TES_FINDING : TES_INVALID, TES_IN_FILE(request->source.path),
-                  "no combination is both proved and built");
+  return tes_fail(diag, is_any_loaded ? TES_FINDING : TES_INVALID,
+                  TES_IN_FILE(request->source.path), "no combination is both proved and built");
 }
 
 tes_status_t tes_cli_tune(tes_diag_t* diag, int argc, char** argv) {
@@ -114,7 +119,8 @@ tes_status_t tes_cli_tune(tes_diag_t* diag, int argc, char** argv) {
   const char* record = NULL;
   const tes_flag_t own[] = {
       {"--sweep", "NAME=A,B,...", "the values to try; repeat it to combine them", .list = &sweeps},
-      {"--card", NULL, "time them on this machine's GPU, and fail if it has none", .present = &has_card},
+      {"--card", NULL, "time them on this machine's GPU, and fail if it has none",
+       .present = &has_card},
       {"--json", NULL, "print the ranking as one JSON object", .present = &request.prints_json},
       {"--record", "FILE", "write that object to a file", .string = &record},
   };
@@ -128,15 +134,20 @@ tes_status_t tes_cli_tune(tes_diag_t* diag, int argc, char** argv) {
   };
   tes_proof_flags_t proof;
   tes_source_flags_t flags;
-  TES_PARSE_SOURCE_FLAGS(diag, tes_proof_flags_add(diag->arena, &proof, syntax), argc, argv, &flags);
+  TES_PARSE_SOURCE_FLAGS(diag, tes_proof_flags_add(diag->arena, &proof, syntax), argc, argv,
+                         &flags);
   TES_TRY(tes_check_output_path(diag, &flags.source, record));
   TES_TRY(tes_discard_evidence(diag, record));
-  if (sweeps.count == 0) return tes_error(diag, TES_NOWHERE, "list the values to try with --sweep NAME=A,B,...");
+  if (sweeps.count == 0) {
+    return tes_error(diag, TES_NOWHERE, "list the values to try with --sweep NAME=A,B,...");
+  }
   if (has_card && flags.source.chip->family == TES_FAMILY_TPU) {
-    return tes_error(diag, TES_NOWHERE, "--card is for a GPU; a TPU's kernels are ranked by estimate");
+    return tes_error(diag, TES_NOWHERE,
+                     "--card is for a GPU; a TPU's kernels are ranked by estimate");
   }
   if (has_card) TES_TRY(tes_require_card(diag));
-  TES_TRY(tes_model_flags_apply(diag, &proof.model, flags.inputs, &proof.options, &request.input_paths));
+  TES_TRY(tes_model_flags_apply(diag, &proof.model, flags.inputs, &proof.options,
+                                &request.input_paths));
   TES_TRY(tes_proof_flags_apply(diag, &proof));
   request.source = flags.source;
   request.options = proof.options;

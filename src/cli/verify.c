@@ -67,17 +67,20 @@ tes_status_t tes_cli_verify(tes_diag_t* diag, int argc, char** argv) {
   tes_proof_flags_t proof;
   tes_source_flags_t flags;
   bool helped = false;
-  tes_status_t status = tes_source_flags_parse(diag, tes_proof_flags_add(diag->arena, &proof, syntax),
-                                               argc, argv, &flags, &helped);
+  tes_status_t status = tes_source_flags_parse(
+      diag, tes_proof_flags_add(diag->arena, &proof, syntax), argc, argv, &flags, &helped);
   if (helped) return TES_OK;
   const char* outputs[] = {proof_path, html_path};
   for (size_t i = 0; i < TES_COUNT(outputs); i++) {
-    if (clear_output(diag, &flags.source, proof.options.verifier.waivers_path, outputs[i]) != TES_OK) {
+    if (clear_output(diag, &flags.source, proof.options.verifier.waivers_path, outputs[i]) !=
+        TES_OK) {
       status = TES_INVALID;
     }
   }
   tes_cli_path_sets_t sets = {0};
-  if (status == TES_OK) status = tes_model_flags_apply(diag, &proof.model, flags.inputs, &proof.options, &sets);
+  if (status == TES_OK) {
+    status = tes_model_flags_apply(diag, &proof.model, flags.inputs, &proof.options, &sets);
+  }
   if (status == TES_OK || flags.inputs.count + proof.model.input_sets.count == 0) {
     TES_TRY(tes_counterexample_discard(diag, counterexample_path, sets));
   }

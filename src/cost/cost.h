@@ -45,8 +45,8 @@ typedef struct {
   double seconds;     // their sum
 } tes_cost_t;
 
-// If the machine could not run the program to its end, the profiles have no counts, and there may be
-// none at all. A kernel for a TensorCore that has no schedule is TES_INCONCLUSIVE.
+// If the machine could not run the program to its end, the profiles have no counts, and there may
+// be none at all. A kernel for a TensorCore that has no schedule is TES_INCONCLUSIVE.
 tes_status_t tes_cost_estimate(tes_diag_t* diag, const tes_chip_t* chip, tes_schedules_t schedules,
                                tes_profiles_t profiles, bool has_counts, tes_cost_t* out_cost);
 
@@ -56,8 +56,8 @@ void tes_cost_describe(const tes_cost_t* cost, json_t* report);
 // A whole report, for a person.
 const char* tes_cost_format(tes_arena_t* arena, const json_t* report);
 
-// Reports the compiler's refusal at the first line in it that is in one of the diagnostics' sources,
-// or else at `fallback`. Gives TES_FINDING.
+// Reports the compiler's refusal at the first line in it that is in one of the diagnostics'
+// sources, or else at `fallback`. Gives TES_FINDING.
 tes_status_t tes_cost_report_refusal(tes_diag_t* diag, const char* message, tes_loc_t fallback);
 
 // A place that the compiler named, in Tessera's spelling if it is in one of those sources.

@@ -19,7 +19,7 @@ static void count_passes(const tes_schedule_t* schedule, const int* bodies, cons
 static double count_bundles(const tes_schedule_t* schedule, const double* passes) {
   double bundles = 0;
   for (size_t i = 0; i < schedule->spans.count; i++) {
-    const tes_span_t* span = &schedule->spans.items[i];
+    const tes_bundle_span_t* span = &schedule->spans.items[i];
     bundles += (double)(span->end - span->first) * (passes[i] - (i ? passes[span->parent] : 0));
   }
   return bundles;
@@ -40,7 +40,10 @@ static tes_kernel_cost_t time_device(const tes_chip_t* chip, const tes_profile_t
                                      const tes_core_profile_t* cores, const double* bundles,
                                      size_t count) {
   int64_t staged = cores->passes[0] * bytes_of_staged_arguments(profile->kernel);
-  tes_kernel_cost_t cost = {.has_estimate = true, .launches = cores->passes[0], .hbm_bytes = staged, .exposed_bytes = staged};
+  tes_kernel_cost_t cost = {.has_estimate = true,
+                            .launches = cores->passes[0],
+                            .hbm_bytes = staged,
+                            .exposed_bytes = staged};
   for (size_t i = 0; i < count; i++) {
     cost.executed_bundles = TES_MAX(cost.executed_bundles, bundles[i]);
     cost.hbm_bytes += cores[i].hbm_bytes;
@@ -50,7 +53,8 @@ static tes_kernel_cost_t time_device(const tes_chip_t* chip, const tes_profile_t
   double rate = 1e9 * chip->hbm_gb_per_second;
   cost.compute_seconds = cost.executed_bundles / (1e6 * chip->clock_mhz);
   cost.memory_seconds = (double)cost.hbm_bytes / rate;
-  cost.seconds = TES_MAX(cost.compute_seconds + ((double)cost.exposed_bytes / rate), cost.memory_seconds);
+  cost.seconds =
+      TES_MAX(cost.compute_seconds + ((double)cost.exposed_bytes / rate), cost.memory_seconds);
   return cost;
 }
 
@@ -79,7 +83,8 @@ static tes_kernel_cost_t estimate(tes_arena_t* arena, const tes_chip_t* chip,
     if (bundles[i] > bundles[busiest]) busiest = i;
     for (size_t k = 0; k < count && busiest == i; k++) spans[k].passes = passes[k];
     if (i + 1 < profile->cores.count && cores[i + 1].device == cores[i].device) continue;
-    tes_kernel_cost_t device = time_device(chip, profile, cores + first, bundles + first, i + 1 - first);
+    tes_kernel_cost_t device =
+        time_device(chip, profile, cores + first, bundles + first, i + 1 - first);
     if (device.seconds > slowest.seconds) slowest = device;
     first = i + 1;
   }
@@ -87,10 +92,11 @@ static tes_kernel_cost_t estimate(tes_arena_t* arena, const tes_chip_t* chip,
   return slowest;
 }
 
-// A span that has no place yet is put at its jump's line, or else at the first of its instructions'.
+// A span that has no place yet is put at its jump's line, or else at the first of its
+// instructions'.
 static void place_spans(const tes_diag_t* diag, tes_kernel_cost_t* cost) {
   for (size_t i = 0; i < cost->schedule->spans.count; i++) {
-    const tes_span_t* span = &cost->schedule->spans.items[i];
+    const tes_bundle_span_t* span = &cost->schedule->spans.items[i];
     tes_loc_t* loc = &cost->spans[i].loc;
     if (loc->file) continue;
     *loc = span->loc;
@@ -132,18 +138,22 @@ static const tes_schedule_t** assign(tes_arena_t* arena, tes_schedules_t schedul
 
 static tes_status_t report_missing(tes_diag_t* diag, tes_loc_t loc, const char* name) {
   return tes_fail(diag, TES_INCONCLUSIVE, loc,
-                  "the TPU compiler takes %s, but dumped no schedule of it that Tessera can read", name);
+                  "the TPU compiler takes %s, but dumped no schedule of it that Tessera can read",
+                  name);
 }
 
 tes_status_t tes_cost_estimate(tes_diag_t* diag, const tes_chip_t* chip, tes_schedules_t schedules,
                                tes_profiles_t profiles, bool has_counts, tes_cost_t* out_cost) {
   tes_arena_t* arena = diag->arena;
   *out_cost = (tes_cost_t){.has_estimate = has_counts};
-  if (!has_counts && profiles.count + schedules.count == 0) return report_missing(diag, TES_NOWHERE, "the program");
+  if (!has_counts && profiles.count + schedules.count == 0) {
+    return report_missing(diag, TES_NOWHERE, "the program");
+  }
   for (size_t i = 0; i < schedules.count && profiles.count == 0; i++) {
     const tes_schedule_t* schedule = &schedules.items[i];
-    tes_kernel_cost_t cost = {schedule->name, .schedule = schedule,
-                              .spans = TES_NEW_ARRAY(arena, tes_span_cost_t, schedule->spans.count)};
+    tes_kernel_cost_t cost = {
+        schedule->name, .schedule = schedule,
+        .spans = TES_NEW_ARRAY(arena, tes_span_cost_t, schedule->spans.count)};
     place_spans(diag, &cost);
     TES_PUSH(arena, &out_cost->kernels, cost);
   }
@@ -153,16 +163,19 @@ tes_status_t tes_cost_estimate(tes_diag_t* diag, const tes_chip_t* chip, tes_sch
     if (!chosen[i] && is_on_tensor_core(profiles.items[i])) {
       return report_missing(diag, kernel->loc, kernel->name);
     }
-    tes_kernel_cost_t cost = chosen[i] ? estimate(arena, chip, chosen[i], profiles.items[i], has_counts) : (tes_kernel_cost_t){0};
+    tes_kernel_cost_t cost = chosen[i]
+                                 ? estimate(arena, chip, chosen[i], profiles.items[i], has_counts)
+                                 : (tes_kernel_cost_t){0};
     cost.name = kernel->name;
     cost.loc = kernel->loc;
     cost.schedule = chosen[i];
     if (chosen[i]) {
       place_spans(diag, &cost);
     } else {
-      tes_diag_printf(diag, TES_SEVERITY_WARNING, kernel->loc,
-                      "there is no estimate: only a TensorCore's schedule is read, and %s runs on a SparseCore",
-                      kernel->name);
+      tes_diag_printf(
+          diag, TES_SEVERITY_WARNING, kernel->loc,
+          "there is no estimate: only a TensorCore's schedule is read, and %s runs on a SparseCore",
+          kernel->name);
     }
     TES_PUSH(arena, &out_cost->kernels, cost);
     out_cost->has_estimate &= cost.has_estimate;

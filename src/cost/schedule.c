@@ -22,7 +22,8 @@ typedef struct {
 typedef TES_VEC(bundle_t) bundles_t;
 
 const char* tes_line_key(tes_arena_t* arena, const tes_loc_t* loc) {
-  return loc->file && loc->line ? tes_format(arena, "%s:%d", tes_path_base(loc->file), loc->line) : "";
+  return loc->file && loc->line ? tes_format(arena, "%s:%d", tes_path_base(loc->file), loc->line)
+                                : "";
 }
 
 // Just past the next `needle` before `end`, or NULL.
@@ -78,27 +79,28 @@ static int64_t count_ops(bundle_t bundle, const char* op, const char* mark) {
 }
 
 static int outer_first(const void* left, const void* right) {
-  const tes_span_t* a = left;
-  const tes_span_t* b = right;
+  const tes_bundle_span_t* a = left;
+  const tes_bundle_span_t* b = right;
   if (a->first != b->first) return a->first < b->first ? -1 : 1;
   return a->end != b->end ? (a->end > b->end ? -1 : 1) : (int)a->kind - (int)b->kind;
 }
 
 static void find_spans(tes_arena_t* arena, bundles_t bundles, tes_schedule_t* schedule) {
   int64_t count = (int64_t)bundles.count;
-  TES_PUSH(arena, &schedule->spans, (tes_span_t){TES_SPAN_KERNEL, .end = count});
+  TES_PUSH(arena, &schedule->spans, (tes_bundle_span_t){TES_SPAN_KERNEL, .end = count});
   for (int64_t at = 0; at < count; at++) {
     bundle_t bundle = bundles.items[at];
     const char* jump = after(bundle.start, bundle.end, "= sbr.rel ");
     const char* number = after(jump, bundle.end, "target bundleno = ");
     if (!number) continue;
     int64_t to = TES_MIN(TES_MAX(strtoll(number, NULL, 10), 0), count);
-    tes_span_t span = to <= at ? (tes_span_t){TES_SPAN_LOOP, .first = to, .end = at + 1}
-                               : (tes_span_t){TES_SPAN_ARM, .first = at + 1, .end = to};
+    tes_bundle_span_t span = to <= at
+                                 ? (tes_bundle_span_t){TES_SPAN_LOOP, .first = to, .end = at + 1}
+                                 : (tes_bundle_span_t){TES_SPAN_ARM, .first = at + 1, .end = to};
     (void)tes_next_place(arena, &jump, number, &span.loc);
     if (span.first < span.end) TES_PUSH(arena, &schedule->spans, span);
   }
-  tes_span_t* spans = schedule->spans.items;
+  tes_bundle_span_t* spans = schedule->spans.items;
   qsort(spans, schedule->spans.count, sizeof *spans, outer_first);
   for (int i = 1; i < (int)schedule->spans.count; i++) {
     int parent = i - 1;
@@ -109,7 +111,8 @@ static void find_spans(tes_arena_t* arena, bundles_t bundles, tes_schedule_t* sc
   }
 }
 
-static void add_lines(tes_arena_t* arena, bundle_t bundle, tes_span_t* span, tes_map_t* seen) {
+static void add_lines(tes_arena_t* arena, bundle_t bundle, tes_bundle_span_t* span,
+                      tes_map_t* seen) {
   tes_arena_t* scratch = tes_arena_create();
   tes_loc_t loc;
   for (const char* at = bundle.start; tes_next_place(scratch, &at, bundle.end, &loc);) {
@@ -122,7 +125,7 @@ static void add_lines(tes_arena_t* arena, bundle_t bundle, tes_span_t* span, tes
 }
 
 static void fill_spans(tes_arena_t* arena, bundles_t bundles, tes_schedule_t* schedule) {
-  tes_span_t* spans = schedule->spans.items;
+  tes_bundle_span_t* spans = schedule->spans.items;
   tes_map_t* seen = TES_NEW_ARRAY(arena, tes_map_t, schedule->spans.count);
   int inner = 0;
   for (int64_t at = 0, next = 1; at < (int64_t)bundles.count; at++) {
@@ -147,7 +150,8 @@ static void fill_spans(tes_arena_t* arena, bundles_t bundles, tes_schedule_t* sc
 static tes_words_t find_shapes(tes_arena_t* arena, tes_bytes_t text) {
   tes_words_t shapes = {0};
   const char* end = text.data + text.size;
-  for (const char* at = text.data; (at = after(after(after(at, end, "inlined_call_operand"), end, "[shape: "), end, "["));) {
+  for (const char* at = text.data;
+       (at = after(after(after(at, end, "inlined_call_operand"), end, "[shape: "), end, "["));) {
     TES_PUSH(arena, &shapes, tes_arena_copy(arena, at, strspn(at, "0123456789,")));
   }
   return shapes;
@@ -160,7 +164,9 @@ static int64_t find_vmem_bytes(tes_bytes_t text) {
   for (const char* at = text.data; (at = after(at, end, "space=vmem, size = "));) {
     char* rest = NULL;
     int64_t size = strtoll(at, &rest, 0);
-    if (tes_starts_with(rest, OFFSET)) most = TES_MAX(most, size + strtoll(rest + strlen(OFFSET), NULL, 0));
+    if (tes_starts_with(rest, OFFSET)) {
+      most = TES_MAX(most, size + strtoll(rest + strlen(OFFSET), NULL, 0));
+    }
   }
   return most;
 }
@@ -173,7 +179,8 @@ static const char* stem_of(tes_arena_t* arena, const char* file, const char* pas
   size_t end = strlen(file) - strlen(pass) - 1;
   size_t start = end;
   while (start > 0 && isdigit((unsigned char)file[start - 1])) start--;
-  return start < end && start > 1 && file[start - 1] == '-' ? tes_arena_copy(arena, file, start - 1) : NULL;
+  return start < end && start > 1 && file[start - 1] == '-' ? tes_arena_copy(arena, file, start - 1)
+                                                            : NULL;
 }
 
 typedef struct {
@@ -195,7 +202,8 @@ static tes_status_t read_pass(const dump_t* dump, const char* stem, const char* 
                   pass, stem);
 }
 
-static tes_status_t read_schedule(const dump_t* dump, const char* stem, tes_schedule_t* out_schedule) {
+static tes_status_t read_schedule(const dump_t* dump, const char* stem,
+                                  tes_schedule_t* out_schedule) {
   tes_arena_t* arena = dump->diag->arena;
   tes_bytes_t text;
   TES_TRY(read_pass(dump, stem, ADDRESSES, &text));
@@ -219,11 +227,14 @@ static int by_name(const void* left, const void* right) {
   return strcmp(*(const char* const*)left, *(const char* const*)right);
 }
 
-tes_status_t tes_schedules_read(tes_diag_t* diag, const char* folder, tes_schedules_t* out_schedules) {
+tes_status_t tes_schedules_read(tes_diag_t* diag, const char* folder,
+                                tes_schedules_t* out_schedules) {
   *out_schedules = (tes_schedules_t){0};
   dump_t dump = {diag, .folder = folder};
   TES_TRY(tes_directory_list(diag, folder, &dump.files));
-  if (dump.files.count > 1) qsort((void*)dump.files.items, dump.files.count, sizeof(char*), by_name);
+  if (dump.files.count > 1) {
+    qsort((void*)dump.files.items, dump.files.count, sizeof(char*), by_name);
+  }
   for (size_t i = 0; i < dump.files.count; i++) {
     const char* stem = stem_of(diag->arena, dump.files.items[i], ANALYSIS);
     // The whole program, TLP, mentions every custom call too.

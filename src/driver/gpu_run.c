@@ -78,7 +78,9 @@ static tes_status_t launch_and_wait(const run_t* run, int times) {
   }
   tessera_error_t error;
   tessera_status_t status = TESSERA_OK;
-  for (int i = 0; i < times && !status; i++) status = tessera_launch(run->module, buffers, NULL, &error);
+  for (int i = 0; i < times && !status; i++) {
+    status = tessera_launch(run->module, buffers, NULL, &error);
+  }
   if (!status) {
     status = tessera_driver_check(&run->cu, run->cu.stream_wait(NULL), kernel->entry, &error);
   }

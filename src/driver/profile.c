@@ -23,7 +23,8 @@ static tes_status_t check_whole(const tes_execution_t* execution, tes_status_t s
   for (size_t i = 0; i < trace->faults.count; i++) {
     const tes_fault_t* fault = &trace->faults.items[i];
     if (fault->kind != TES_VERDICT_INCONCLUSIVE) continue;
-    return tes_fail(unit->diag, TES_INCONCLUSIVE, trace->sites.items[fault->site], "%s", fault->text);
+    return tes_fail(unit->diag, TES_INCONCLUSIVE, trace->sites.items[fault->site], "%s",
+                    fault->text);
   }
   if (status == TES_OK && !tes_execution_stop(execution, status).has_guessed) return TES_OK;
   return tes_fail(unit->diag, TES_INCONCLUSIVE, TES_IN_FILE(unit->source->path), "%s",

@@ -14,7 +14,7 @@ typedef enum {
 
 typedef struct {
   tes_simulation_place_t place;
-  const char* ptxas;  // its path; only the card needs it
+  const char* ptxas;     // its path; only the card needs it
   double* card_seconds;  // if given, each launch on the card is also timed, and added to this
   // If an output holds a NaN, the program runs once more, on the machine and without the printer.
   // A warning then says where the NaN arose, unless an input held it. Not for PTX.

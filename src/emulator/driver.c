@@ -105,7 +105,8 @@ static int count_multiprocessors(int* out_count) {
   long count = text ? strtol(text, &end, 10) : MULTIPROCESSORS;
   *out_count = (int)count;
   if (!*end && count >= 1 && count <= UINT16_MAX) return 0;
-  return fail(TESSERA_CU_INVALID_VALUE, "%s is '%s', but must be 1 to %d", variable, text, UINT16_MAX);
+  return fail(TESSERA_CU_INVALID_VALUE, "%s is '%s', but must be 1 to %d", variable, text,
+              UINT16_MAX);
 }
 
 static int device_attribute(int* out_value, int attribute, int ordinal) {

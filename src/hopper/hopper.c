@@ -40,8 +40,11 @@ tes_status_t tes_hopper_emit(tes_ir_t* ir, const tes_chip_t* chip, const tes_pro
   TES_TRY(tes_hopper_lower(ir, chip, kernel, &binary));
   tes_bytes_t cubin;
   tes_status_t status = tes_hopper_assemble(ir->diag, kernel->loc, ptxas, binary.ptx, &cubin);
-  if (status != TES_OK && tes_attribute_int(tes_op_attribute(kernel->function, "hopper.overlap"), 0)) {
-    tes_note(ir->diag, kernel->loc, "its products overlap, which takes more registers; `overlap(false)` after the signature turns that off");
+  if (status != TES_OK &&
+      tes_attribute_int(tes_op_attribute(kernel->function, "hopper.overlap"), 0)) {
+    tes_note(ir->diag, kernel->loc,
+             "its products overlap, which takes more registers; `overlap(false)` after the "
+             "signature turns that off");
   }
   TES_TRY(status);
   const tes_file_t by_suffix[] = {

@@ -73,7 +73,8 @@ tessera_kernel_t tes_hopper_launch_describe(tes_arena_t* arena, const tes_hopper
   }
   return (tessera_kernel_t){
       .entry = launch->entry,
-      .grid = {launch->fills_card ? TESSERA_FILLS_CARD : (uint32_t)launch->grid[0], (uint32_t)launch->grid[1], (uint32_t)launch->grid[2]},
+      .grid = {launch->fills_card ? TESSERA_FILLS_CARD : (uint32_t)launch->grid[0],
+               (uint32_t)launch->grid[1], (uint32_t)launch->grid[2]},
       .block = {(uint32_t)launch->threads, 1, 1},
       .cluster = {(uint32_t)launch->cluster, 1, 1},
       .shared_bytes = (uint32_t)launch->shared_bytes,
@@ -162,9 +163,9 @@ const char* tes_hopper_launch_json(tes_arena_t* arena, const tes_hopper_launch_t
   }
   json_auto_t* object = json_pack(
       "{ss so so* so so sI so so}", "entry", kernel.entry, "grid", json_of_extent(kernel.grid),
-      "fills_card", launch->fills_card ? json_true() : NULL, "block",
-      json_of_extent(kernel.block), "cluster", json_of_extent(kernel.cluster), "shared_bytes",
-      (json_int_t)kernel.shared_bytes, "buffers", buffers, "params", params);
+      "fills_card", launch->fills_card ? json_true() : NULL, "block", json_of_extent(kernel.block),
+      "cluster", json_of_extent(kernel.cluster), "shared_bytes", (json_int_t)kernel.shared_bytes,
+      "buffers", buffers, "params", params);
   return lay_out(arena, object);
 }
 

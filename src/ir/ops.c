@@ -174,7 +174,9 @@ tes_values_t tes_block_copy(tes_builder_t* b, MlirBlock block, tes_values_t argu
   }
   tes_values_t yielded = tes_op_operands(b->ir, terminator);
   MlirValue* copies = TES_NEW_ARRAY(b->ir->arena, MlirValue, yielded.count);
-  for (size_t i = 0; i < yielded.count; i++) copies[i] = tes_value_mapped(&mapping, yielded.items[i]);
+  for (size_t i = 0; i < yielded.count; i++) {
+    copies[i] = tes_value_mapped(&mapping, yielded.items[i]);
+  }
   return (tes_values_t){copies, yielded.count};
 }
 

@@ -6,14 +6,14 @@
 
 #include "src/machine/machine.h"
 
-typedef enum { TES_BODY_OF_KERNEL, TES_BODY_OF_LOOP, TES_BODY_OF_ARM } tes_body_kind_t;
+typedef enum { TES_BODY_OF_KERNEL, TES_BODY_OF_LOOP, TES_BODY_OF_ARM } tes_profile_body_kind_t;
 
 typedef struct {
-  tes_body_kind_t kind;
+  tes_profile_body_kind_t kind;
   const tes_loc_t* loc;              // of the kernel, the loop or the branch
   int parent;                        // an earlier body; the kernel's is its own, 0
   TES_VEC(const tes_loc_t*) places;  // of the ops that are in it and in no inner body
-} tes_body_t;
+} tes_profile_body_t;
 
 // One core's, over all launches.
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
   const tes_kernel_t* kernel;
-  TES_VEC(tes_body_t) bodies;
+  TES_VEC(tes_profile_body_t) bodies;
   TES_VEC(tes_core_profile_t) cores;  // empty until it is launched
 
   tes_arena_t* arena;  // private, like the next

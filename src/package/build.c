@@ -108,11 +108,13 @@ static tes_status_t add_cost(builder_t* b, const tes_built_kernel_t* built, json
   TES_TRY(read_record(b, built->cost, kernel, &cost));
   const json_t* refusal = json_object_get(cost, "refusal");
   if (!refusal) {
-    return tes_error(b->diag, TES_IN_FILE(built->cost), "expected what 'tessera cost --record' writes");
+    return tes_error(b->diag, TES_IN_FILE(built->cost),
+                     "expected what 'tessera cost --record' writes");
   }
   if (!json_is_null(refusal)) {
-    return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(built->cost), "the TPU compiler refuses %s for %s",
-                    tes_json_string(kernel, "name"), tes_json_string(kernel, "target"));
+    return tes_fail(b->diag, TES_FINDING, TES_IN_FILE(built->cost),
+                    "the TPU compiler refuses %s for %s", tes_json_string(kernel, "name"),
+                    tes_json_string(kernel, "target"));
   }
   TES_TRY(bind_record(b, built, built->cost, tes_binding_of_proof(cost, kernel), cost));
   static const char* const repeated[] = {"params", "devices", "refusal"};

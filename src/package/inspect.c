@@ -159,7 +159,8 @@ static void print_cost(tes_text_t* out, const json_t* cost) {
                     tes_json_string(kernel, "name"));
     const json_t* vmem = json_object_get(kernel, "vmem_bytes");
     if (json_is_integer(vmem)) {
-      tes_text_printf(out, " in %s of VMEM", tes_format_bytes(out->arena, json_integer_value(vmem)));
+      tes_text_printf(out, " in %s of VMEM",
+                      tes_format_bytes(out->arena, json_integer_value(vmem)));
     }
     const json_t* seconds = json_object_get(kernel, "estimated_seconds");
     if (json_is_number(seconds)) {

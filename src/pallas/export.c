@@ -132,7 +132,8 @@ static tes_status_t export_in(tes_diag_t* diag, const tes_pallas_options_t* opti
   tes_files_t sources = tes_pallas_sources(diag->arena);
   TES_TRY(tes_file_write_all(diag, directory, &sources));
   tes_command_t command = {
-      .argv = (const char*[]){options->python, "-c", TES_PYTHON_START, directory, "tessera", request, NULL},
+      .argv = (const char*[]){options->python, "-c", tes_python_start, directory, "tessera",
+                              request, NULL},
       .environment = tes_pallas_environment(diag->arena, is_on_paper ? 1 : options->devices),
   };
   tes_process_result_t result;

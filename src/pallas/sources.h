@@ -9,10 +9,8 @@
 // the names and the texts are static.
 tes_files_t tes_pallas_sources(tes_arena_t* arena);
 
-// For `python -c`, before a folder that holds those files, the module to run, and its arguments. The
-// folder goes first on the path, and the working directory not at all.
-#define TES_PYTHON_START                                                         \
-  "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; " \
-  "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+// For `python -c`, before a folder that holds those files, the module to run, and its arguments.
+// The folder goes first on the path, and the working directory not at all.
+extern const char tes_python_start[];
 
 #endif  // TESSERA_PALLAS_SOURCES_H_

@@ -1,5 +1,5 @@
-// One Hopper kernel as a tvm-ffi function, `launch`, which takes its inputs and then its outputs. It
-// checks each tensor, and queues the kernel on the stream that the caller has given tvm-ffi.
+// One Hopper kernel as a tvm-ffi function, `launch`, which takes its inputs and then its outputs.
+// It checks each tensor, and queues the kernel on the stream that the caller has given tvm-ffi.
 //
 // tessera_ffi.py compiles this beside tessera_runtime.c, after the kernel's header, and defines
 //

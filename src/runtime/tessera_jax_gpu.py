@@ -11,7 +11,7 @@ _registered: set[str] = set()
 
 
 class Kernel:
-    """Runs on XLA's stream, on one device: split arrays with a `shard_map`. It has no derivative."""
+    """Runs on XLA's stream, on one device: split arrays with `shard_map`. It has no derivative."""
 
     def __init__(self, source: tessera_ffi.Source, library: tessera_ffi.Path | None = None) -> None:
         self.__name__ = source.name

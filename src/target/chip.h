@@ -23,9 +23,9 @@ typedef struct {
   int generation;           // a TPU's generation, or a GPU's compute capability (90)
   // The cores that one device runs a kernel on: 2 on megacore chips, else 1.
   int cores;
-  int64_t vmem_bytes;  // for each core of a TPU
-  int64_t smem_bytes;  // likewise
-  int clock_mhz;       // of a TensorCore, which issues about one bundle a cycle
+  int64_t vmem_bytes;     // for each core of a TPU
+  int64_t smem_bytes;     // likewise
+  int clock_mhz;          // of a TensorCore, which issues about one bundle a cycle
   int hbm_gb_per_second;  // for one device of a TPU
   int sparse_cores;
   int sparse_subcores;        // vector subcores in each SparseCore

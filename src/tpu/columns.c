@@ -22,12 +22,12 @@ static MlirAttribute pair(tes_ir_t* ir, int64_t first, int64_t second) {
 MlirValue tes_tpu_first_column(tes_builder_t* b, MlirValue wide) {
   tes_ir_t* ir = b->ir;
   int64_t rows = tes_type_of(wide).shape.dims[0];
-  tes_op_t slice = {.kind = TES_OP_VECTOR_EXTRACT_STRIDED_SLICE,
-                    .operands = TES_VALUES(wide),
-                    .results = TES_TYPES(with_width(ir, wide, 1)),
-                    .attributes = TES_ATTRIBUTES({"offsets", pair(ir, 0, 0)},
-                                                 {"sizes", pair(ir, rows, 1)},
-                                                 {"strides", pair(ir, 1, 1)})};
+  tes_op_t slice = {
+      .kind = TES_OP_VECTOR_EXTRACT_STRIDED_SLICE,
+      .operands = TES_VALUES(wide),
+      .results = TES_TYPES(with_width(ir, wide, 1)),
+      .attributes = TES_ATTRIBUTES({"offsets", pair(ir, 0, 0)}, {"sizes", pair(ir, rows, 1)},
+                                   {"strides", pair(ir, 1, 1)})};
   return mlirOperationGetResult(tes_build(b, slice), 0);
 }
 

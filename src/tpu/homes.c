@@ -19,8 +19,8 @@ enum { LEAST_REGISTERS = 16, REGISTER_BYTES = 4096 };
 typedef struct {
   tes_job_t* job;
   tes_ir_t* ir;
-  int64_t room;           // in VMEM, for further homes
-  tes_map_t homes;        // a set
+  int64_t room;     // in VMEM, for further homes
+  tes_map_t homes;  // a set
   tes_ops_t loads;
   TES_VEC(MlirValue) columns;  // each cut from a load that is TES_TPU_LANES wide
 } housing_t;
@@ -249,10 +249,11 @@ static void stop_carrying(const housing_t* h, MlirOperation op, const MlirValue*
   }
   tes_builder_t b = tes_builder_before(ir, op);
   MlirOperation shorter = tes_build(
-      &b, (tes_op_t){.kind = tes_op_kind(op),
-                     .operands = is_loop(op) ? unhoused(ir, op, op, homes) : tes_op_operands(ir, op),
-                     .results = {types.items, types.count},
-                     .regions = (int)mlirOperationGetNumRegions(op)});
+      &b,
+      (tes_op_t){.kind = tes_op_kind(op),
+                 .operands = is_loop(op) ? unhoused(ir, op, op, homes) : tes_op_operands(ir, op),
+                 .results = {types.items, types.count},
+                 .regions = (int)mlirOperationGetNumRegions(op)});
   for (int i = 0; i < mlirOperationGetNumRegions(op); i++) {
     tes_values_t kept = unhoused(ir, op, end_of(op, i), homes);
     mlirOperationSetOperands(end_of(op, i), (intptr_t)kept.count, kept.items);
@@ -357,7 +358,8 @@ tes_status_t tes_tpu_house_tiles(tes_job_t* job) {
     if (is_branch(ops.items[i]) || is_loop(ops.items[i])) house_results(&h, ops.items[i]);
   }
   if (h.loads.count == 0) return TES_OK;
-  tes_tpu_widen_columns(job->ir, kernel->function, (tes_values_t){h.columns.items, h.columns.count});
+  tes_tpu_widen_columns(job->ir, kernel->function,
+                        (tes_values_t){h.columns.items, h.columns.count});
   follow_loads(&h, false);
   follow_loads(&h, true);
   remove_unused(&h);

@@ -113,8 +113,8 @@ static inline MlirValue tes_tpu_argument(const tes_kernel_t* kernel, int index) 
   return mlirBlockGetArgument(tes_op_block(kernel->function, 0), index);
 }
 
-// capacity.c. With its tiles' padding, which is known only for a TensorCore. Saturates far above any
-// memory.
+// capacity.c. With its tiles' padding, which is known only for a TensorCore. Saturates far above
+// any memory.
 int64_t tes_tpu_padded_bytes(const tes_kernel_t* kernel, const tes_type_t* type);
 
 // capacity.c. The most that the buffers of an expanded kernel take of `space` at one time.

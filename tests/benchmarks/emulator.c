@@ -20,8 +20,11 @@ static tes_status_t measure(const trial_t* trial, void* unused) {
 
 int main(void) {
   const tes_shape_t square = {TES_BF16, 2, {SIZE, SIZE}};
-  const case_t gemm = {"gemm", emulated_gemm_kernel, {square, square, square},
-                       .reference = product_row, .has_whole_inputs = true};
+  const case_t gemm = {"gemm",
+                       emulated_gemm_kernel,
+                       {square, square, square},
+                       .reference = product_row,
+                       .has_whole_inputs = true};
   tes_diag_t diag = {.arena = tes_arena_create()};
   tes_status_t status = trial_run(&diag, tes_emu_driver(), &gemm, measure, NULL);
   fputs(tes_diag_render(&diag), stderr);

@@ -1,4 +1,4 @@
-"""Counts the bundles of the TPU examples beside those of JAX's kernels, in libtpu's own schedules."""
+"""Counts the bundles of the TPU examples beside those of JAX's kernels, as libtpu builds them."""
 
 import os
 import socket

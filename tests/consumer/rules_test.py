@@ -223,7 +223,9 @@ def with_costs(workspace):
     for name in ["scale.tes", "wide_stride.py"]:
         shutil.copy(CHECKOUT / "tests/cost/kernels" / name, folder)
     runpy.run_path(CHECKOUT / "tests/cost/mock_libtpu.py")["install"](folder / "site")
-    workspace.write("cost/python", f'#!/bin/sh\nPYTHONPATH=${{0%/*}}/site exec {sys.executable} "$@"\n')
+    workspace.write(
+        "cost/python", f'#!/bin/sh\nPYTHONPATH=${{0%/*}}/site exec {sys.executable} "$@"\n'
+    )
     (folder / "python").chmod(0o755)
     yield workspace
     shutil.rmtree(folder)

@@ -7,7 +7,8 @@ the speed of a kernel. libtpu_test.py holds the same to the real compiler.
 
     MOCK_LIBTPU_LOG      a file that gets its topology and its environment, as JSON
     MOCK_LIBTPU_UNROLLS  it makes so many copies of the body of each loop that has no loop inside
-    MOCK_LIBTPU_FAULT    "dies", "does not load", or "dumps" "nothing", "no addresses" or "another form"
+    MOCK_LIBTPU_FAULT    "dies", "does not load", "dumps nothing", "dumps no addresses" or
+                         "dumps another form"
 """
 
 import base64
@@ -108,7 +109,9 @@ class Schedule:
         jump = len(self.bundles)
         self.add("")
         self.block(ops)
-        self.bundles[jump] += f"sbr.rel (%p1) {place} target bundleno = {len(self.bundles)}, region = 1"
+        self.bundles[jump] += (
+            f"sbr.rel (%p1) {place} target bundleno = {len(self.bundles)}, region = 1"
+        )
 
     def loop(self, emit_body):
         first = len(self.bundles)
@@ -124,7 +127,7 @@ class Schedule:
         if name == "tpu.strided_load" and dims(op.operands[0])[-1] != 128:
             refuse(
                 "INTERNAL: Mosaic failed to compile TPU kernel: The last dim size is not 128 in "
-                f"original base memref\n\nat location: {op.location}\n\nThe MLIR operation involved:"
+                f"original base memref\n\nat location: {op.location}\n\nThe operation:"
             )
         if name in ("scf.for", "scf.while"):
             is_innermost = not any(name_of(each) == "scf.for" for each in list(walk(op))[1:])
@@ -147,14 +150,18 @@ class Schedule:
         elif op.regions:
             self.block(inside(op))
         elif name == "tpu.vector_store":
-            self.add(f"vst [vmem:[#allocation2] sm:$0xff] {comment(op)}  ;;  sst [smem:[#allocation8_spill]]")
+            self.add(
+                f"vst [vmem:[#allocation2]] {comment(op)}  ;;  sst [smem:[#allocation8_spill]]"
+            )
         elif name not in ("arith.constant", "scf.yield"):
             self.add(f"vop /* {name},\nover two lines */ {comment(op)}")
 
     def text(self):
         if has_fault("dumps another form"):
             return "\n".join(self.bundles)
-        lines = [f"{hex(i) if i else 0:>6}   : > {{ {text} }}" for i, text in enumerate(self.bundles)]
+        lines = [
+            f"{hex(i) if i else 0:>6}   : > {{ {text} }}" for i, text in enumerate(self.bundles)
+        ]
         return "\n".join(["= control target key start", "LB: loop body", "", *lines, ""])
 
 
@@ -175,15 +182,21 @@ def compile_kernel(call, config):
         schedule.block(inside(function))
     allocations = [op.results[0] for op in walk(function) if name_of(op) == "memref.alloca"]
     addresses, end = ["#allocation0 [space=smem, size = 0x7000000, offset = 0]"], 0
-    for size in filter(None, map(vmem_bytes, [*function.regions[0].blocks[0].arguments, *allocations])):
-        addresses.append(f"#allocation2 [space=vmem, size = {size:#x}, offset = {end and hex(end)}]")
+    for size in filter(
+        None, map(vmem_bytes, [*function.regions[0].blocks[0].arguments, *allocations])
+    ):
+        addresses.append(
+            f"#allocation2 [space=vmem, size = {size:#x}, offset = {end and hex(end)}]"
+        )
         end += size
     if end > VMEM_LIMIT:
         refuse(f"RESOURCE_EXHAUSTED: Scoped allocation with size {end} exceeded scoped vmem limit")
     return {
         "70-packed-bundles-post-ra": schedule.text(),
         "69-schedule-analysis_packed-bundles-post-ra": "Schedule analysis:",
-        "76-post-delay-converter": "" if has_fault("dumps no addresses") else "\n".join(addresses[::-1]),
+        "76-post-delay-converter": ""
+        if has_fault("dumps no addresses")
+        else "\n".join(addresses[::-1]),
         "78-schedule-analysis_final_bundles": 'custom_call_target="tpu_custom_call"',
     }
 
@@ -193,7 +206,11 @@ def compile_program(module, devices, options):
 
     if has_fault("dies"):
         os.kill(os.getpid(), signal.SIGKILL)
-    assert len(devices) == options.num_partitions == int(module.operation.attributes["mhlo.num_partitions"])
+    assert (
+        len(devices)
+        == options.num_partitions
+        == int(module.operation.attributes["mhlo.num_partitions"])
+    )
     tpu.register_dialect(module.context)
     folder = Path(re.search(r"--xla_jf_dump_to=(\S+)", os.environ["LIBTPU_INIT_ARGS"])[1])
     (folder / "1-TLP-78-schedule-analysis_final_bundles.txt").write_text("tpu_custom_call")

@@ -46,7 +46,7 @@ def test_the_ops_that_are_shown_as_examples_stand_so_in_the_code():
 
 
 def test_every_option_is_in_the_manual():
-    page = Path("docs/command-line.md").read_text()
-    for command in ("compile", "verify", "run", "promela", "export"):
+    page = Path("docs/command-line.md").read_text() + Path("docs/cost.md").read_text()
+    for command in ("compile", "verify", "run", "promela", "export", "cost", "tune"):
         for option in re.findall(r"^  (-\S+)", cli.tessera(command, "--help").stdout, re.M):
             assert option in page, (command, option)

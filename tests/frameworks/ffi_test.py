@@ -34,14 +34,23 @@ class OnDevice:
         context, address = ctypes.c_void_p(), ctypes.c_uint64()
         assert self.cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
         assert self.cuda.cuCtxPushCurrent_v2(context) == 0
-        assert self.cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(array.nbytes + offset)) == 0
+        assert (
+            self.cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(array.nbytes + offset))
+            == 0
+        )
         self.address = ctypes.c_uint64(address.value + offset)
-        assert self.cuda.cuMemcpyHtoD_v2(self.address, array.ctypes, ctypes.c_size_t(array.nbytes)) == 0
+        assert (
+            self.cuda.cuMemcpyHtoD_v2(self.address, array.ctypes, ctypes.c_size_t(array.nbytes))
+            == 0
+        )
 
     def __dlpack__(self, **_):
         capsule = self.array.__dlpack__()
         pointer_of = ctypes.pythonapi.PyCapsule_GetPointer
-        pointer_of.restype, pointer_of.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+        pointer_of.restype, pointer_of.argtypes = (
+            ctypes.c_void_p,
+            [ctypes.py_object, ctypes.c_char_p],
+        )
         tensor = DLTensor.from_address(pointer_of(capsule, b"dltensor"))
         tensor.data, tensor.device_type, tensor.device_id = self.address.value, CUDA, self.ordinal
         return capsule
@@ -51,7 +60,9 @@ class OnDevice:
 
     def fetch(self):
         copy = np.empty_like(self.array)
-        assert self.cuda.cuMemcpyDtoH_v2(copy.ctypes, self.address, ctypes.c_size_t(copy.nbytes)) == 0
+        assert (
+            self.cuda.cuMemcpyDtoH_v2(copy.ctypes, self.address, ctypes.c_size_t(copy.nbytes)) == 0
+        )
         return copy
 
 
@@ -99,7 +110,8 @@ def test_refuses(transpose):
 
 def test_cpu_tensors_are_only_for_the_emulator(release):
     script = f"""import numpy, tessera_ffi
-tessera_ffi.load({str(release)!r}, "transpose").launch(*(numpy.ones(s, "f") for s in [(100, 72), (72, 100)]))"""
+launch = tessera_ffi.load({str(release)!r}, "transpose").launch
+launch(*(numpy.ones(s, "f") for s in [(100, 72), (72, 100)]))"""
     done = subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | {"PYTHONPATH": str(release / "runtime")},

@@ -57,7 +57,9 @@ def test_an_update_leaves_its_argument_alone_even_if_it_is_passed_twice(load):
 def test_fp8_and_another_compilers_kernel(load):
     x = jnp.asarray(integers(128), jnp.float8_e4m3fn)
     np.testing.assert_array_equal(jax.jit(load("widen"))(x), integers(128))
-    np.testing.assert_array_equal(jax.jit(load("transpose"))(integers(100, 72)), integers(100, 72).T)
+    np.testing.assert_array_equal(
+        jax.jit(load("transpose"))(integers(100, 72)), integers(100, 72).T
+    )
 
 
 @pytest.mark.parametrize("arguments", [(A,), (A, B.T), (A, B.astype(jnp.float16))])

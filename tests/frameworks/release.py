@@ -1,4 +1,4 @@
-"""An unpacked package of Hopper kernels, with its runtime on the path and the emulator as the card."""
+"""An unpacked package of Hopper kernels, with its runtime on the path and an emulated card."""
 
 import ctypes
 import os
@@ -43,7 +43,9 @@ def add_kernel(folder, name, source, *flags):
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    kernels = add_kernel(folder, "matmul", "examples/matmul.tes", f"-DM={M}", f"-DN={N}", f"-DK={K}")
+    kernels = add_kernel(
+        folder, "matmul", "examples/matmul.tes", f"-DM={M}", f"-DN={N}", f"-DK={K}"
+    )
     kernels += add_kernel(folder, "transpose", "examples/hopper/transpose.ptx")
     for name, text in SOURCES.items():
         (folder / f"{name}.tes").write_text(text)

@@ -74,7 +74,9 @@ def as_card(**settings):
     return {"LD_LIBRARY_PATH": ":".join(folders), **settings}
 
 
-@pytest.mark.parametrize("only", ["softmax", "calibration_product_is_exact_edges", "gemm_128x512x64_default"])
+@pytest.mark.parametrize(
+    "only", ["softmax", "calibration_product_is_exact_edges", "gemm_128x512x64_default"]
+)
 def test_a_wrong_result_fails(tmp_path, only):
     run_bundle(tmp_path, "--only", only, status=1, **as_card(MOCK_CARD_IDLES="1"))
     assert results(tmp_path)[1][only]["result"] == "failed"
@@ -91,7 +93,11 @@ def test_our_time_is_kept_when_pytorch_is_missing(tmp_path):
     only = "attention_1x256x64_default"
     run_bundle(tmp_path, "--allow-emulator", "--only", only, "--python", "absent", status=1)
     case = results(tmp_path)[1][only]
-    assert (case["result"], case["seconds"] > 0, "absent" in case["message"]) == ("failed", True, True)
+    assert (case["result"], case["seconds"] > 0, "absent" in case["message"]) == (
+        "failed",
+        True,
+        True,
+    )
 
 
 def test_does_not_take_the_emulator_for_a_card(tmp_path):

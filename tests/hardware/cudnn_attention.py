@@ -1,4 +1,4 @@
-"""cudnn_attention HEADS LENGTH SIZE CAUSAL: times cuDNN's forward attention as timing.c times ours."""
+"""cudnn_attention HEADS LENGTH SIZE CAUSAL: times cuDNN's attention as timing.c times ours."""
 
 import math
 import statistics

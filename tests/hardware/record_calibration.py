@@ -1,4 +1,4 @@
-"""record_calibration OUTPUT.c FILTER: runs the emulator's calibration tests that pytest's `-k FILTER`
+"""record_calibration OUTPUT.c FILTER: runs the emulator's calibration tests that `-k FILTER`
 selects, and writes each launch that they make as a case of the bundle."""
 
 import json
@@ -112,7 +112,9 @@ def main(output, selection):
         recording = Recording(Path(folder))
         record_launches(recording)
         options = ["-q", "--rootdir=.", "-p", "no:cacheprovider", "-c", os.devnull, "-k", selection]
-        status = pytest.main([*options, f"--basetemp={folder}/pytest", "tests/emulator/calibration_test.py"])
+        status = pytest.main(
+            [*options, f"--basetemp={folder}/pytest", "tests/emulator/calibration_test.py"]
+        )
     if status == 0:
         Path(output).write_text(recording.text())
     return status

@@ -42,7 +42,8 @@ void attention_row(const case_t* c, const float* const* inputs, int64_t index, d
   int64_t first = index / length * length;
   double total = 0;
   for (int64_t key = first; key <= (c->is_causal ? index : first + length - 1); key++) {
-    double weight = exp(dot(&inputs[0][index * size], &inputs[1][key * size], size) / sqrt((double)size));
+    double weight =
+        exp(dot(&inputs[0][index * size], &inputs[1][key * size], size) / sqrt((double)size));
     total += weight;
     add_scaled(row, weight, &inputs[2][key * size], size);
   }

@@ -51,10 +51,10 @@ static void add_target(json_t* targets, const result_t* result) {
   if (result->outcome != PASSED || c->rival == RIVAL_NONE) return;
   const json_t* best = json_object_get(json_object_get(targets, c->problem), "ratio");
   if (ratio(result) <= json_real_value(best)) return;
-  json_object_set_new(targets, c->problem,
-                      json_pack("{ss ss sf sf sb}", "rival", rivals[c->rival], "schedule",
-                                c->schedule, "ratio", ratio(result), "target", c->target, "is_met",
-                                ratio(result) >= c->target));
+  json_object_set_new(
+      targets, c->problem,
+      json_pack("{ss ss sf sf sb}", "rival", rivals[c->rival], "schedule", c->schedule, "ratio",
+                ratio(result), "target", c->target, "is_met", ratio(result) >= c->target));
 }
 
 tes_status_t report_write(tes_diag_t* diag, const report_t* report, const char* path) {

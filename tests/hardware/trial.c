@@ -112,11 +112,13 @@ tes_status_t trial_judge(const trial_t* trial, const char* whose, int64_t most_r
   size_t row_bytes = (size_t)columns * size;
   for (int64_t i = 0; i < taken; i++) {
     int64_t index = i * (rows - 1) / TES_MAX(taken - 1, 1);
-    memmove((char*)actual.data + (i * row_bytes), (char*)actual.data + (index * row_bytes), row_bytes);
+    memmove((char*)actual.data + (i * row_bytes), (char*)actual.data + (index * row_bytes),
+            row_bytes);
     memset(row, 0, (size_t)columns * sizeof *row);
     trial->c->reference(trial->c, trial->inputs, index, row);
     for (int64_t j = 0; j < columns; j++) {
-      tes_element_store(actual.shape.dtype, (char*)expected.data + (i * row_bytes) + (j * size), row[j]);
+      tes_element_store(actual.shape.dtype, (char*)expected.data + (i * row_bytes) + (j * size),
+                        row[j]);
     }
   }
   TES_TRY(tes_test_compare(trial->diag, whose, &actual, &expected, trial->c->tolerance));
@@ -125,12 +127,14 @@ tes_status_t trial_judge(const trial_t* trial, const char* whose, int64_t most_r
 
 static tes_status_t launch_and_fetch(const trial_t* trial, void* out_arrays) {
   TES_TRY(trial_launch(trial));
-  for (int i = 0; i < trial->c->compared; i++) TES_TRY(fetch(trial, i, (tes_array_t*)out_arrays + i));
+  for (int i = 0; i < trial->c->compared; i++) {
+    TES_TRY(fetch(trial, i, (tes_array_t*)out_arrays + i));
+  }
   return TES_OK;
 }
 
-// Other compilers lean on ptxas in ways that the strict emulator reports. The card may be an emulator
-// too, in a library of its own.
+// Other compilers lean on ptxas in ways that the strict emulator reports. The card may be an
+// emulator too, in a library of its own.
 static void make_emulators_lenient(void) {
   tes_emu_configure(/*is_lenient=*/true, 0);
   void* card = dlopen("libcuda.so.1", RTLD_NOW);
@@ -148,7 +152,8 @@ static tes_status_t compare_with_emulator(const trial_t* trial) {
   for (int i = 0; i < trial->c->compared; i++) {
     bool is_float = tes_dtype_is_float(on_card[i].shape.dtype);
     TES_TRY(tes_test_compare(trial->diag, trial->c->kernel()->buffers[i].name, &on_card[i],
-                             &emulated[i], is_float ? trial->c->tolerance : (tes_tolerance_t){0, 0}));
+                             &emulated[i],
+                             is_float ? trial->c->tolerance : (tes_tolerance_t){0, 0}));
   }
   return TES_OK;
 }

@@ -14,7 +14,11 @@ ATTENTION = {"HEADS": 1, "LENGTH": 300}
 # Sizes that leave partial tiles, and wrap each ring of stages.
 EXAMPLES = {
     "fp8_matmul": [{"M": 200, "N": 264, "K": 656}],
-    "matmul": [PRODUCT, PRODUCT | {"BM": 128, "BN": 256, "BK": 64}, {"M": 256, "N": 512, "K": 328, "CLUSTER": 2}],
+    "matmul": [
+        PRODUCT,
+        PRODUCT | {"BM": 128, "BN": 256, "BK": 64},
+        {"M": 256, "N": 512, "K": 328, "CLUSTER": 2},
+    ],
     "explicit_matmul": [PRODUCT],
     "flash_attention": [ATTENTION, ATTENTION | {"CAUSAL": True, "D": 64}],
     "layer_norm": [{"ROWS": 20}],

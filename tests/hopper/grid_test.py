@@ -14,7 +14,8 @@ MANY_TILES = {"M": 64 * 14, "N": 8 * 20, "K": 32, "BM": 64, "BN": 8, "BK": 16}
 
 # 300 steps, each of which computes p.
 KERNEL = """
-kernel k(a: f16[64, 16], b: f16[16, 8], n: i32[1]) -> (c: f32[300 * 64, 8], d: f32[300, 64, 8]) {options} {{
+kernel k(a: f16[64, 16], b: f16[16, 8], n: i32[1])
+    -> (c: f32[300 * 64, 8], d: f32[300, 64, 8]) {options} {{
   {before}
   parallel i in {steps} {{
     let p = dot(a, b)
@@ -116,7 +117,9 @@ def test_steps_that_need_one_card_are_found(tmp_path, name):
 
 
 def test_an_index_that_no_store_follows(tmp_path):
-    source = make(tmp_path, "c[j * 64 +: 64] = p; d[j] = p", steps="2, j in 132", options="tile_group 1")
+    source = make(
+        tmp_path, "c[j * 64 +: 64] = p; d[j] = p", steps="2, j in 132", options="tile_group 1"
+    )
     assert verify(source, tmp_path)["verdict"] == "race"
 
 

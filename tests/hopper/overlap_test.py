@@ -1,4 +1,4 @@
-"""Loops whose last product is left in flight during the next step, and consumers that take turns."""
+"""Loops whose last product is in flight during the next step, and consumers that take turns."""
 
 import numpy as np
 import pytest
@@ -136,7 +136,15 @@ def test_any_number_of_consumers(tmp_path, rows, consumers):
 def attend(folder, **params):
     inputs = [normal((1, 520, 64), TYPES["bf16"], seed) for seed in range(3)]
     flags = defines(HEADS=1, LENGTH=520, D=64, CAUSAL=True, **params)
-    check(ATTENTION, folder, inputs, [references.causal_attention(*inputs)], *flags, rtol=2**-7, atol=2**-8)
+    check(
+        ATTENTION,
+        folder,
+        inputs,
+        [references.causal_attention(*inputs)],
+        *flags,
+        rtol=2**-7,
+        atol=2**-8,
+    )
     (output,) = kernels.run(ATTENTION, folder, inputs, "emulator", *flags)
     ptx = (folder / "built/flash_attention.ptx").read_text()
     return output, overlaps(ptx), ptx.count("mbarrier.init")

@@ -8,7 +8,14 @@ import pytest
 from tests.hopper import kernels
 
 SOURCE = "tests/hopper/wgmma_sweep.tes"
-TYPES = [("bf16", "f32"), ("f16", "f32"), ("f16", "f16"), ("f32", "f32"), ("f8e4m3fn", "f32"), ("f8e5m2", "f16")]
+TYPES = [
+    ("bf16", "f32"),
+    ("f16", "f32"),
+    ("f16", "f16"),
+    ("f32", "f32"),
+    ("f8e4m3fn", "f32"),
+    ("f8e5m2", "f16"),
+]
 FORMS = [
     (*types, swizzle, a, transpose_b)
     for types, swizzle, a, transpose_b in itertools.product(

@@ -38,7 +38,7 @@ LAYERS = [
     {"_proofs"},
     {"_stand_in"},
     {"_pallas", "_recorded"},
-    {"__main__", "_worker", "_api"},
+    {"__main__", "_worker", "_libtpu", "_api"},
     {"__init__"},
 ]
 

@@ -54,7 +54,11 @@ class Program:
             return self.line(depth, self.rng.choice(choices))
         first, second = self.rng.choice([(p, q), (u, v)])
         swap = f"{first}, {second} = {second}, {first}"
-        return self.line(depth, f"let {self.name()} = {first}; {first} = {second}; {second} = v{self.names}", swap)
+        return self.line(
+            depth,
+            f"let {self.name()} = {first}; {first} = {second}; {second} = v{self.names}",
+            swap,
+        )
 
     def name(self):
         self.names += 1

@@ -8,16 +8,18 @@
 
 static bool is_supported(tes_dtype_t dtype) {
   static const bool supported[TES_DTYPE_COUNT] = {
-      [TES_BOOL] = true, [TES_I8] = true,  [TES_I16] = true,    [TES_I32] = true,
-      [TES_U8] = true,   [TES_U16] = true, [TES_U32] = true,    [TES_F16] = true,
-      [TES_BF16] = true, [TES_F32] = true, [TES_F8E4M3FN] = true, [TES_F8E5M2] = true, [TES_BARRIER] = true};
+      [TES_BOOL] = true,   [TES_I8] = true,  [TES_I16] = true,      [TES_I32] = true,
+      [TES_U8] = true,     [TES_U16] = true, [TES_U32] = true,      [TES_F16] = true,
+      [TES_BF16] = true,   [TES_F32] = true, [TES_F8E4M3FN] = true, [TES_F8E5M2] = true,
+      [TES_BARRIER] = true};
   return supported[dtype];
 }
 
 static tes_status_t check_type(tes_ir_t* ir, tes_loc_t loc, tes_dtype_t dtype) {
   if (is_supported(dtype)) return TES_OK;
   return tes_error(ir->diag, loc,
-                   "Hopper kernels cannot use %s; they take f32, f16, bf16, f8e4m3fn, f8e5m2, bool and integers of 8 "
+                   "Hopper kernels cannot use %s; they take f32, f16, bf16, f8e4m3fn, f8e5m2, bool "
+                   "and integers of 8 "
                    "to 32 bits",
                    tes_dtype_name(dtype));
 }

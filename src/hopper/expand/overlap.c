@@ -78,7 +78,8 @@ static bool find_fetching(plan_t* plan) {
     if (!tes_map_get_by_address(&needed, ops.items[i].ptr)) continue;
     if (mlirOperationGetNumRegions(ops.items[i]) > 0) return false;
     tes_values_t operands = tes_op_operands(ir, ops.items[i]);
-    for (const MlirValue* value = operands.items; value < operands.items + operands.count; value++) {
+    for (const MlirValue* value = operands.items; value < operands.items + operands.count;
+         value++) {
       if (mlirValueIsAOpResult(*value)) {
         tes_map_put_by_address(ir->arena, &needed, tes_value_definition(*value).ptr, plan);
       } else if (mlirBlockEqual(mlirBlockArgumentGetOwner(*value), plan->body) &&
@@ -137,7 +138,8 @@ static bool find_finishing(plan_t* plan) {
 static bool fits_in_registers(const plan_t* plan) {
   int64_t needed = tes_hopper_peak_registers(plan->expansion->ir, plan->body, &plan->finishing) +
                    tes_hopper_tile_registers(tes_hopper_operand(plan->trail, 0));
-  return needed + SPARE_REGISTERS <= tes_hopper_consumer_registers(plan->expansion->consumers, true);
+  return needed + SPARE_REGISTERS <=
+         tes_hopper_consumer_registers(plan->expansion->consumers, true);
 }
 
 static bool make_plan(plan_t* plan) {

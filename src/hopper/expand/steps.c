@@ -1,6 +1,6 @@
-// Whether the steps of `parallel` plainly keep apart. A proof runs one grid, in which the steps that
-// share a block are in order. On a card with other multiprocessors they may not be, so a kernel of
-// which this cannot be seen here gets a second trace, with a block for each step.
+// Whether the steps of `parallel` plainly keep apart. A proof runs one grid, in which the steps
+// that share a block are in order. On a card with other multiprocessors they may not be, so a
+// kernel of which this cannot be seen here gets a second trace, with a block for each step.
 
 #include "src/hopper/expand/expansion.h"
 
@@ -27,9 +27,9 @@ static bool read_line(MlirValue value, MlirValue index, int depth, line_t* out_l
       (!is_sum && x.scale && y.scale)) {
     return false;
   }
-  *out_line = is_sum ? (line_t){x.scale + y.scale, x.constant + y.constant}
-                     : (line_t){(x.scale * y.constant) + (y.scale * x.constant),
-                                x.constant * y.constant};
+  *out_line =
+      is_sum ? (line_t){x.scale + y.scale, x.constant + y.constant}
+             : (line_t){(x.scale * y.constant) + (y.scale * x.constant), x.constant * y.constant};
   return fits_i32(out_line->scale) && fits_i32(out_line->constant);
 }
 
@@ -38,7 +38,8 @@ static bool read_line(MlirValue value, MlirValue index, int depth, line_t* out_l
 static bool cannot_wrap(MlirOperation parallel, int axis, MlirOperation access, int64_t scale) {
   int64_t extent;
   return mlirOperationEqual(mlirOperationGetParentOperation(access), parallel) ||
-         (tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) && fits_i32(extent * scale));
+         (tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) &&
+          fits_i32(extent * scale));
 }
 
 // Whether each value of one index has a stretch of the array's dimension `dim` to itself.
@@ -70,7 +71,8 @@ static bool separates(MlirOperation parallel, int axis, MlirValue array, int dim
 static bool keeps_apart_in(MlirOperation parallel, MlirValue array) {
   for (int axis = 0; axis < mlirOperationGetNumOperands(parallel); axis++) {
     int64_t extent;
-    bool is_separated = tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) && extent <= 1;
+    bool is_separated =
+        tes_value_as_int(tes_hopper_operand(parallel, axis), &extent) && extent <= 1;
     for (int d = 0; d < tes_type_of(array).shape.rank && !is_separated; d++) {
       is_separated = separates(parallel, axis, array, d);
     }

@@ -10,13 +10,15 @@ static tes_status_t check_types(tes_ir_t* ir, MlirOperation op, tes_dtype_t a, t
                                 tes_dtype_t accumulator) {
   bool goes_into_f16 = a == TES_F16 || a == TES_F8E4M3FN || a == TES_F8E5M2;
   bool goes_into_f32 = goes_into_f16 || a == TES_BF16 || a == TES_F32;
-  if (a == b && (accumulator == TES_F32 ? goes_into_f32 : accumulator == TES_F16 && goes_into_f16)) {
+  if (a == b &&
+      (accumulator == TES_F32 ? goes_into_f32 : accumulator == TES_F16 && goes_into_f16)) {
     return TES_OK;
   }
-  return tes_op_error(ir, op,
-                      "wgmma cannot multiply %s by %s into %s; it takes two of f16, bf16 or f32 "
-                      "(as tf32) into f32, or two of f16 into f16; f8e4m3fn and f8e5m2 go into either",
-                      tes_dtype_name(a), tes_dtype_name(b), tes_dtype_name(accumulator));
+  return tes_op_error(
+      ir, op,
+      "wgmma cannot multiply %s by %s into %s; it takes two of f16, bf16 or f32 "
+      "(as tf32) into f32, or two of f16 into f16; f8e4m3fn and f8e5m2 go into either",
+      tes_dtype_name(a), tes_dtype_name(b), tes_dtype_name(accumulator));
 }
 
 static tes_status_t check_steps(tes_ir_t* ir, MlirOperation op,
@@ -96,7 +98,8 @@ tes_status_t tes_hopper_operand_check(tes_ir_t* ir, const tes_hopper_shared_t* s
     return tes_op_error(ir, wgmma,
                         "wgmma transposes only 2-byte elements, and %s has %d: %s needs K as its "
                         "last dimension (%s)",
-                        tes_dtype_name(out_view->buffer.shape.dtype), element_bytes, name, operand == 0 ? "M x K" : "N x K, with transpose_b");
+                        tes_dtype_name(out_view->buffer.shape.dtype), element_bytes, name,
+                        operand == 0 ? "M x K" : "N x K, with transpose_b");
   }
   int64_t panel = shared->buffers[out_view->argument].panel_bytes;
   int64_t column_bytes = k_major ? TES_MIN(panel, TES_HOPPER_WGMMA_K_BYTES) : panel;

@@ -85,8 +85,9 @@ static void read_vector(tes_codegen_t* gen, MlirValue vector, const placement_t*
     load.guard = TES_LLVM_NONE;
     MlirValue address = locate(gen, &layout, place, e, area, &load.guard);
     load.operands = TES_VALUES(tes_llvm_int(&gen->ll, word, 0), address);
-    elements[e] = tes_llvm_cast(&gen->ll, convert, tes_codegen_element_type(gen, layout.shape.dtype),
-                                tes_llvm_asm(&gen->ll, load)[0]);
+    elements[e] =
+        tes_llvm_cast(&gen->ll, convert, tes_codegen_element_type(gen, layout.shape.dtype),
+                      tes_llvm_asm(&gen->ll, load)[0]);
   }
   tes_codegen_bind(gen, vector, elements);
 }

@@ -156,8 +156,9 @@ tes_status_t tes_codegen_reduction(tes_codegen_t* gen, MlirOperation op) {
   const MlirValue* initial = tes_codegen_elements(gen, tes_hopper_operand(op, 1));
   for (int e = 0; e < layout.count; e++) {
     MlirValue total = combine(&reduction, widen(&reduction, initial[e]), partials[e]);
-    partials[e] = is_float ? tes_codegen_narrow(gen, layout.shape.dtype, total)
-                           : tes_llvm_cast(&gen->ll, TES_OP_LLVM_TRUNC, mlirValueGetType(initial[e]), total);
+    partials[e] =
+        is_float ? tes_codegen_narrow(gen, layout.shape.dtype, total)
+                 : tes_llvm_cast(&gen->ll, TES_OP_LLVM_TRUNC, mlirValueGetType(initial[e]), total);
   }
   tes_codegen_bind(gen, tes_hopper_result(op), partials);
   return TES_OK;

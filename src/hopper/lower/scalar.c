@@ -130,7 +130,8 @@ tes_status_t tes_codegen_elementwise(tes_codegen_t* gen, MlirOperation op) {
     for (size_t i = 0; i < operands.count; i++) {
       scalars[i] = inputs[i][tes_hopper_is_vector(operands.items[i]) ? e : 0];
     }
-    elements[e] = one_element(gen, op, layout.shape.dtype, source, (tes_values_t){scalars, operands.count});
+    elements[e] =
+        one_element(gen, op, layout.shape.dtype, source, (tes_values_t){scalars, operands.count});
     if (mlirValueIsNull(elements[e])) {
       return tes_op_error(gen->ir, op, "Hopper has no lowering for %s", tes_op_name(op));
     }

@@ -82,9 +82,10 @@ static MlirValue fp8_register(tes_codegen_t* gen, const MlirValue* bytes) {
   MlirValue within = tes_llvm_binary_by(ll, TES_OP_LLVM_AND, doubled, 2);
   MlirValue left = tes_codegen_shuffle(gen, "idx", word, neighbour(gen, within, 0));
   MlirValue right = tes_codegen_shuffle(gen, "idx", word, neighbour(gen, within, 1));
-  MlirValue is_lower = tes_llvm_compare_to(ll, TES_CMP_EQ,
-                                           tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, 2), 0);
-  MlirValue picks = tes_llvm_select(ll, is_lower, tes_llvm_i32(ll, 0x5410), tes_llvm_i32(ll, 0x7632));
+  MlirValue is_lower = tes_llvm_compare_to(
+      ll, TES_CMP_EQ, tes_llvm_binary_by(ll, TES_OP_LLVM_AND, gen->thread, 2), 0);
+  MlirValue picks =
+      tes_llvm_select(ll, is_lower, tes_llvm_i32(ll, 0x5410), tes_llvm_i32(ll, 0x7632));
   return tes_llvm_compute(ll, "prmt.b32 $0, $1, $2, $3;", ll->i32, TES_VALUES(left, right, picks));
 }
 
@@ -121,8 +122,11 @@ static void write_accumulator(statement_t* statement, int64_t m, int64_t n, int6
 static void write_instruction(statement_t* statement, int64_t m, int64_t n, int64_t k) {
   const tes_hopper_product_t* product = &statement->product;
   int64_t width = TES_MIN(product->n - n, TES_HOPPER_WGMMA_MAX_N);
-  static const char* const names[] = {[TES_F32] = "tf32", [TES_BF16] = "bf16", [TES_F16] = "f16",
-                                      [TES_F8E4M3FN] = "e4m3", [TES_F8E5M2] = "e5m2"};
+  static const char* const names[] = {[TES_F32] = "tf32",
+                                      [TES_BF16] = "bf16",
+                                      [TES_F16] = "f16",
+                                      [TES_F8E4M3FN] = "e4m3",
+                                      [TES_F8E5M2] = "e5m2"};
   const char* input = names[product->input];
   bool can_transpose = tes_dtype_bytes(product->input) == 2;
   tes_text_printf(&statement->text, "\twgmma.mma_async.sync.aligned.m64n%" PRId64 "k%d.%s.%s.%s",
@@ -198,9 +202,9 @@ static bool is_held_back(MlirOperation wait) {
   for (MlirOperation op = mlirBlockGetFirstOperation(mlirOperationGetBlock(wait));
        !mlirOperationEqual(op, wait); op = tes_op_next(op)) {
     is_held &= !tes_op_is(op, TES_OP_HOPPER_WGMMA);
-    is_held |= tes_op_is(op, TES_OP_HOPPER_WGMMA_WAIT) ||
-               (tes_op_has_trait(op, TES_TRAIT_ARITHMETIC) &&
-                tes_hopper_is_vector(tes_hopper_result(op)));
+    is_held |=
+        tes_op_is(op, TES_OP_HOPPER_WGMMA_WAIT) ||
+        (tes_op_has_trait(op, TES_TRAIT_ARITHMETIC) && tes_hopper_is_vector(tes_hopper_result(op)));
   }
   return is_held;
 }

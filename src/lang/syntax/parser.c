@@ -14,8 +14,9 @@ static bool at_statement_end(const tes_cursor_t* c) {
 }
 
 static bool is_flag(const char* name) {
-  static const char* const flags[] = {"alternate", "overlap", "replicated", "skip_device_barrier", "trace", "unpipelined",
-                                      "unroll"};
+  static const char* const flags[] = {
+      "alternate", "overlap",     "replicated", "skip_device_barrier",
+      "trace",     "unpipelined", "unroll"};
   for (size_t i = 0; i < TES_COUNT(flags); i++) {
     if (tes_streq(name, flags[i])) return true;
   }

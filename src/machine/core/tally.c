@@ -27,7 +27,8 @@ tes_profile_t* tes_code_profile(tes_arena_t* arena, tes_code_t* code) {
   tes_profile_t* profile = code->profile = TES_NEW(arena, tes_profile_t);
   *profile = (tes_profile_t){code->kernel, .arena = arena,
                              .first_arms = TES_NEW_ARRAY(arena, int, code->instrs.count)};
-  TES_PUSH(arena, &profile->bodies, (tes_body_t){TES_BODY_OF_KERNEL, .loc = &code->kernel->loc});
+  TES_PUSH(arena, &profile->bodies,
+           (tes_profile_body_t){TES_BODY_OF_KERNEL, .loc = &code->kernel->loc});
   for (size_t i = 0; i < code->instrs.count; i++) {
     tes_instr_t* in = &code->instrs.items[i];
     int own = body_of(profile, code, in);
@@ -35,9 +36,10 @@ tes_profile_t* tes_code_profile(tes_arena_t* arena, tes_code_t* code) {
     if (!is_test(in)) continue;
     in->has_effect = true;  // so that no slice leaves it out
     profile->first_arms[i] = (int)profile->bodies.count;
-    tes_body_kind_t kind = is_loop_test(code, in) ? TES_BODY_OF_LOOP : TES_BODY_OF_ARM;
-    TES_PUSH(arena, &profile->bodies, (tes_body_t){kind, in->loc, .parent = own});
-    TES_PUSH(arena, &profile->bodies, (tes_body_t){TES_BODY_OF_ARM, in->loc, .parent = own});
+    tes_profile_body_kind_t kind = is_loop_test(code, in) ? TES_BODY_OF_LOOP : TES_BODY_OF_ARM;
+    TES_PUSH(arena, &profile->bodies, (tes_profile_body_t){kind, in->loc, .parent = own});
+    TES_PUSH(arena, &profile->bodies,
+             (tes_profile_body_t){TES_BODY_OF_ARM, in->loc, .parent = own});
   }
   return profile;
 }
@@ -48,8 +50,9 @@ void tes_tally_attach(tes_team_t* team) {
   if (!profile) return;
   profile->cores.count = 0;
   for (int i = 0; i < team->core_count; i++) {
-    tes_core_profile_t own = {team->cores[i].device,
-                              .passes = TES_NEW_ARRAY(profile->arena, int64_t, profile->bodies.count)};
+    tes_core_profile_t own = {
+        team->cores[i].device,
+        .passes = TES_NEW_ARRAY(profile->arena, int64_t, profile->bodies.count)};
     TES_PUSH(profile->arena, &profile->cores, own);
   }
   for (int i = 0; i < team->core_count; i++) team->cores[i].profile = &profile->cores.items[i];

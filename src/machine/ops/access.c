@@ -4,8 +4,8 @@
 #include "src/machine/core/fault.h"
 #include "src/machine/core/poison.h"
 #include "src/machine/core/record.h"
-#include "src/machine/core/transfer.h"
 #include "src/machine/core/tally.h"
+#include "src/machine/core/transfer.h"
 #include "src/machine/ops/details.h"
 #include "src/machine/ops/ops.h"
 

@@ -5,6 +5,7 @@ Only the names in `__all__` are public. docs/pallas.md and docs/gpu-python.md ar
 The package is in layers, and a module imports only from its own folder and from lower lines:
 
     __main__, _worker, _api   the ways in: the command line's exporter and worker, a test's calls
+    _libtpu                   one more: the real TPU compiler, for the command line's `cost`
     _pallas, _recorded        what those do through JAX, and through Triton
     _stand_in/                running kernels in a chip's place
     _proofs                   `verify` and `run` on an exported program

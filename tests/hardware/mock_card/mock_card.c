@@ -13,7 +13,8 @@
 
 #include "src/emulator/driver.h"
 
-// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the driver's calls have no context.
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the driver's calls have no
+// context.
 static void* hanging_function;
 
 static int name_device(char* out_name, int size, int device) {

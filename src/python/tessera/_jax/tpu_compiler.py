@@ -27,7 +27,9 @@ def _topology(chip: Chip, devices: int) -> str:
 
 def _devices(chip: Chip, count: int) -> list[Any]:
     options = {"chip_config_name": "megacore"} if chip.cores > 1 else {}
-    return list(topologies.get_topology_desc(_topology(chip, count), "tpu", **options).devices)[:count]
+    return list(topologies.get_topology_desc(_topology(chip, count), "tpu", **options).devices)[
+        :count
+    ]
 
 
 def build(stablehlo: str, chip: Chip, count: int) -> None:
