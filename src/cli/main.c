@@ -1,6 +1,5 @@
 // Picks the command, prints its diagnostics, and exits with its status.
 
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -61,15 +60,7 @@ static void report_vanished_input(int number) {
   _exit(TES_INVALID);
 }
 
-// A long proof takes and frees some megabytes for each block. By default malloc hands them back to
-// the system each time, and faulting them in again is a tenth of the proof.
-static void keep_freed_memory(void) {
-  (void)mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  (void)mallopt(M_TRIM_THRESHOLD, 64 << 20);
-}
-
 int main(int argc, char** argv) {
-  keep_freed_memory();
   (void)signal(SIGBUS, report_vanished_input);
   (void)signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error like a full disk
   tes_diag_t diag = {.arena = tes_arena_create()};

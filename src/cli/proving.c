@@ -1,5 +1,6 @@
 #include "src/cli/proving.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +14,14 @@
 static void show_progress(void* shown, const char* text) {
   fprintf(stderr, CLEAR_LINE "%s", text);
   *(bool*)shown = true;
+}
+
+// A long proof takes and frees some megabytes for each block. By default malloc hands them back to
+// the system each time, and faulting them in again is a tenth of the proof. No budget
+// counts what is kept, so this is not for a user who has set one.
+static void keep_freed_memory(void) {
+  (void)mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  (void)mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 static tes_status_t load_and_check(tes_diag_t* diag, const tes_proof_request_t* request,
@@ -38,6 +47,7 @@ tes_status_t tes_cli_prove(tes_diag_t* diag, const tes_proof_request_t* request,
                            tes_arrays_t* out_counterexample) {
   tes_source_t source = request->source;
   tes_proof_options_t options = request->options;
+  if (!options.verifier.max_memory) keep_freed_memory();
   TES_TRY(tes_tool_require(diag, TES_TOOL_PAN, &options.verifier.pan));
   options.verifier.spin = tes_tool_find(diag->arena, TES_TOOL_SPIN);
   options.verifier.cc = tes_tool_find(diag->arena, TES_TOOL_CC);

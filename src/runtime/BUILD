@@ -5,7 +5,7 @@ package(default_visibility = ["//:__subpackages__"])
 
 _SHIPPED = [
     "tessera_cuda.h",
-    "tessera_ffi.c",
+    "tessera_ffi_function.h",
     "tessera_ffi.py",
     "tessera_jax.py",
     "tessera_jax_gpu.py",

@@ -54,7 +54,7 @@ class Port:
     dtype: str  # as NumPy spells it
     shape: tuple[int, ...]
     updates: int | None  # the input that this output is
-    initialiser: str  # of tessera_ffi.c's port_t
+    initialiser: str  # of tessera_ffi_function.h's port_t
 
 
 def _port(array: Any, buffer: int, is_output: bool, updates: int | None = None) -> Port:
@@ -106,7 +106,7 @@ class Source:
         text = (
             f"{self._header}#define TESSERA_KERNEL {describes}\n#define TESSERA_PORTS "
             f"{', '.join(port.initialiser for port in self.inputs + self.outputs)}\n"
-            '#include "tessera_ffi.c"\n'
+            '#include "tessera_ffi_function.h"\n'
             f"TVM_FFI_DLL_EXPORT int __tvm_ffi_is_{self.digest}(void) {{ return 0; }}\n"
         )
         compiler = shlex.split(os.environ.get("CC", "cc"))

@@ -218,10 +218,9 @@ MOCK_LIBTPU = "--@rules_tessera//rules:libtpu_python=//cost:mock_libtpu"
 
 @pytest.fixture(scope="module")
 def with_costs(workspace):
-    workspace.add_sample("cost")
     folder = workspace.root / "cost"
-    for name in ["scale.tes", "wide_stride.py"]:
-        shutil.copy(CHECKOUT / "tests/cost/kernels" / name, folder)
+    shutil.copytree(CHECKOUT / "tests/cost/kernels", folder)
+    shutil.copy(CHECKOUT / "tests/cost/rules.BUILD", folder / "BUILD")
     runpy.run_path(CHECKOUT / "tests/cost/mock_libtpu.py")["install"](folder / "site")
     workspace.write(
         "cost/python", f'#!/bin/sh\nPYTHONPATH=${{0%/*}}/site exec {sys.executable} "$@"\n'

@@ -29,6 +29,7 @@ SOURCES = glob(["kernels/*"]) + [
 jax_test(
     name = "card_test",
     srcs = ["card_test.py"],
+    data = SOURCES,
     tags = [
         "manual",
         "slow",

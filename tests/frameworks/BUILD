@@ -29,13 +29,11 @@ load("//toolchain:c.bzl", "c_library")
     ]
 ]
 
-# tessera_ffi.py compiles this file with each kernel. The target is for the linter.
 c_library(
     name = "ffi_source",
-    srcs = ["//src/runtime:tessera_ffi.c"],
-    copts = [
-        "'-DTESSERA_KERNEL()=NULL'",
-        """'-DTESSERA_PORTS={.name = "x", .text = "x"}'""",
+    srcs = [
+        "ffi_source.c",
+        "//src/runtime:tessera_ffi_function.h",
     ],
     tags = ["manual"],
     deps = [

@@ -76,7 +76,7 @@ hopper_bundle(
 hopper_bundle(
     name = "small_bundle",
     attentions = [(1, 256, 64)],
-    calibration = "(%s) and (edges or multicast or attention or atomics or maps)" % _CALIBRATION,
+    calibration = "(%s) and (edges or multicast or attention or atomics or maps or registers_64)" % _CALIBRATION,
     gemms = [(128, 512, 64)],
     tags = ["manual"],
     tiles = (3, 2),

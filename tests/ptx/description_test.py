@@ -116,7 +116,7 @@ def test_the_description_may_be_elsewhere(tmp_path):
 def test_malformed_is_not_unmodelled(tmp_path, command):
     flags = [] if command == "verify" else ["-o", tmp_path / "out"]
     source = launches.write(tmp_path, launches.REVERSED, launches.UNKNOWN_PTX)
-    assert "pmevent" in cli.tessera(command, source, *TARGET, *flags, status=3).stderr
+    assert "brkpt" in cli.tessera(command, source, *TARGET, *flags, status=3).stderr
     source.write_text(PTX[:-4])
     cli.tessera(command, source, *TARGET, *flags, status=2)
     assert not (tmp_path / "out").exists()

@@ -15,7 +15,7 @@ UNKNOWN_PTX = """.version 8.0
 .target sm_90a
 .address_size 64
 .visible .entry reversed(.param .u64 y) {
-  pmevent 1;
+  brkpt;
   ret;
 }
 """

@@ -373,7 +373,7 @@ def test_a_run_does_not_spin_until_its_budget_is_gone(tmp_path):
 
 def test_an_unknown_instruction_matters_only_in_its_own_entry(tmp_path):
     source = write(tmp_path, "st.global.b32 [%yi], 1;")
-    source.write_text(source.read_text() + ".visible .entry other() { pmevent 1; ret; }")
+    source.write_text(source.read_text() + ".visible .entry other() { brkpt; ret; }")
     description = source.with_suffix(".launch.json")
     description.write_text(description.read_text().replace("{", '{"entry": "k", ', 1))
     assert cli.report_of(source, target="gpu_h100")["verdict"] == "ok"

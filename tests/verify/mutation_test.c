@@ -13,7 +13,7 @@
 #include "tests/verify/brute_force.h"
 #include "tests/verify/sketch.h"
 
-enum { MAX_STATES = 400000, MAX_DEFINES = 6 };
+enum { MAX_STATES = 400000, MAX_DEFINES = 7 };
 
 typedef struct {
   const char* name;
@@ -48,7 +48,13 @@ static const example_t examples[] = {
     {"matmul", "examples/matmul.tes", "tpu_v5e",
      .defines = {{"M", "256"}, {"N", "256"}, {"K", "384"}, {"BK", "128"}}},
     {"hopper_matmul", "examples/matmul.tes", "gpu_h100",
-     .defines = {{"M", "128"}, {"N", "64"}, {"BN", "64"}, {"K", "192"}, {"STAGES", "2"}}},
+     .defines = {{"M", "128"},
+                 {"N", "64"},
+                 {"K", "192"},
+                 {"BM", "128"},
+                 {"BN", "64"},
+                 {"BK", "64"},
+                 {"STAGES", "2"}}},
 };
 
 typedef enum {

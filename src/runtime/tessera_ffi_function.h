@@ -1,7 +1,7 @@
 // One Hopper kernel as a tvm-ffi function, `launch`, which takes its inputs and then its outputs.
 // It checks each tensor, and queues the kernel on the stream that the caller has given tvm-ffi.
 //
-// tessera_ffi.py compiles this beside tessera_runtime.c, after the kernel's header, and defines
+// It is no header for other programs. tessera_ffi.py includes it after the kernel's, and defines
 //
 //   TESSERA_KERNEL   the header's function that gives the tessera_kernel_t
 //   TESSERA_PORTS    an initialiser of port_t for each argument

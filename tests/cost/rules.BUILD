@@ -1,6 +1,6 @@
 load("@rules_tessera//rules:defs.bzl", "tessera_kernel", "tessera_package", "tessera_python", "tessera_tune")
 
-# The test adds this script and its folder, and the kernels of tests/cost.
+# tests/consumer/rules_test.py puts this beside the kernels, and adds this script and its folder.
 tessera_python(
     name = "mock_libtpu",
     data = glob(["site/**"]),
