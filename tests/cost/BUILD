@@ -15,10 +15,6 @@ SOURCES = glob(["kernels/*"]) + [
             name + ".py",
         ],
         data = SOURCES,
-        tags = [
-            "manual",
-            "slow",
-        ],
     )
     for name in [
         "cost_test",

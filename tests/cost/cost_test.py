@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tarfile
 
 import numpy as np
@@ -232,6 +233,14 @@ def test_a_python_without_libtpu(mock, tmp_path):
     assert "has no libtpu" in run(NESTED, status=2).stderr
     mock.setenv("TESSERA_LIBTPU_PYTHON", str(script))
     assert report(NESTED)["libtpu"] == mock_libtpu.VERSION
+
+
+def test_stablehlo_and_mosaic_as_sources(tmp_path):
+    cli.tessera("compile", SCALE, "--target", "tpu_v5e", "-o", tmp_path)
+    path = tmp_path / "scale.mlir"
+    path.write_text(re.sub(r"attributes \{mhlo.num_partitions.*?\}", "", path.read_text()))
+    for source in (path, tmp_path / "scale.mosaic.mlir"):
+        assert kernel(source)["dma_bytes"] == 64 * MIB
 
 
 def test_a_gpu_is_refused():

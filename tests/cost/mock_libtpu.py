@@ -206,11 +206,8 @@ def compile_program(module, devices, options):
 
     if has_fault("dies"):
         os.kill(os.getpid(), signal.SIGKILL)
-    assert (
-        len(devices)
-        == options.num_partitions
-        == int(module.operation.attributes["mhlo.num_partitions"])
-    )
+    stated = re.search(r"mhlo.num_partitions = (\d+)", str(module))
+    assert len(devices) == options.num_partitions == (int(stated[1]) if stated else 1)
     tpu.register_dialect(module.context)
     folder = Path(re.search(r"--xla_jf_dump_to=(\S+)", os.environ["LIBTPU_INIT_ARGS"])[1])
     (folder / "1-TLP-78-schedule-analysis_final_bundles.txt").write_text("tpu_custom_call")

@@ -37,9 +37,14 @@ def build(stablehlo: str, chip: Chip, count: int) -> None:
     devices = _devices(chip, count)
     with mlir.new_context():
         module = mlir.ir.Module.parse(stablehlo)
-        partitions = int(module.operation.attributes["mhlo.num_partitions"])
-        devices = devices[:partitions]
-        options = private.GET_COMPILE_OPTIONS.get()(1, partitions, np.array([devices]))
+        stated = module.operation.attributes
+        replicas, partitions = (
+            int(stated[key]) if key in stated else 1
+            for key in ("mhlo.num_replicas", "mhlo.num_partitions")
+        )
+        devices = devices[: replicas * partitions]
+        layout = np.array(devices).reshape(replicas, partitions)
+        options = private.GET_COMPILE_OPTIONS.get()(replicas, partitions, layout)
         options.executable_build_options.use_shardy_partitioner = True
         try:
             devices[0].client.compile(module, private.DEVICE_LIST.get()(tuple(devices)), options)
