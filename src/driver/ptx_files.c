@@ -63,7 +63,7 @@ static const char* write_header(const tes_unit_t* unit, const tes_ptx_launch_t* 
     arguments[i] =
         (tes_hopper_argument_t){array->shape, is_written, is_written && array->operand >= 0, -1};
   }
-  return tes_hopper_header(arena, &kernel, arguments, unit->source->name, cubin);
+  return tes_hopper_header(arena, &kernel, kernel.grid[0], arguments, unit->source->name, cubin);
 }
 
 tes_status_t tes_ptx_files_add(const tes_unit_t* unit, const char* ptxas, tes_files_t* out_files) {

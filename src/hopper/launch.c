@@ -184,5 +184,5 @@ const char* tes_hopper_launch_header(tes_arena_t* arena, const tes_hopper_launch
     arguments[i] = (tes_hopper_argument_t){argument->shape, is_output, is_updated, -1};
     if (is_updated) arguments[argument->alias].same_as = i;
   }
-  return tes_hopper_header(arena, &kernel, arguments, name, cubin);
+  return tes_hopper_header(arena, &kernel, (uint32_t)launch->grid[0], arguments, name, cubin);
 }

@@ -47,7 +47,8 @@ typedef struct {
 } tes_hopper_argument_t;
 
 // A header for any kernel that has its PTX, with an item of `arguments` for each of its buffers.
-const char* tes_hopper_header(tes_arena_t* arena, const tessera_kernel_t* kernel,
+// `blocks` is its grid along x for a launcher that does not ask the card.
+const char* tes_hopper_header(tes_arena_t* arena, const tessera_kernel_t* kernel, uint32_t blocks,
                               const tes_hopper_argument_t* arguments, const char* name,
                               tes_bytes_t cubin);
 

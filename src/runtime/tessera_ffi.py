@@ -102,6 +102,7 @@ class Source:
         """Writes a shared library for `tvm_ffi.load_module`, whose function is `launch`."""
         runtime = pathlib.Path(__file__).parent
         ffi = pathlib.Path(libinfo.find_libtvm_ffi())
+        # The first is NAME_kernel_for_any_card, in a header that has one.
         describes = re.findall(r"const tessera_kernel_t\* (\w+)\(void\);", self._header)[0]
         text = (
             f"{self._header}#define TESSERA_KERNEL {describes}\n#define TESSERA_PORTS "

@@ -201,7 +201,7 @@ def hopper_bundle(name, tiles, gemms, attentions, calibration, widths_per_form =
             label, stem = _declare_kernel(name + "_", case, tags)
             kernels.append(label)
             headers.append('#include "%s.h"' % stem)
-            fields = dict(case.fields, kernel = stem + "_kernel")
+            fields = dict(case.fields, kernel = stem + "_kernel_for_any_card")
             lines.append("{%s}," % ", ".join([".%s = %s" % (key, _in_c(value)) for key, value in fields.items()]))
         lines.append("{0}};")
     native.genrule(

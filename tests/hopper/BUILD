@@ -22,7 +22,7 @@ _EXAMPLES = [
             "kernels.py",
             name + ".py",
         ],
-        data = _EXAMPLES,
+        data = _EXAMPLES + ["//src/runtime:tessera_runtime.h"],
     )
     for name in [
         "errors_test",

@@ -1,6 +1,8 @@
 """A persistent kernel has a block for each multiprocessor of the card that it finds."""
 
 import json
+import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -68,6 +70,19 @@ def test_the_launch_asks_the_card(tmp_path, monkeypatch):
         counts[multiprocessors] = kernels.run(source, tmp_path, inputs, "emulator")[1][:, 0, 0]
     np.testing.assert_array_equal(counts[114], np.arange(300) // 114)
     assert np.isnan(counts[132]).any()
+
+
+def test_a_launcher_of_ones_own_still_finds_a_grid_in_the_header(tmp_path):
+    launch_of(kernels.MATMUL, tmp_path, *defines(**MANY_TILES))
+    program = """#include "matmul.h"
+    int main(void) {
+      return matmul_kernel()->grid[0] != 132 ||
+             matmul_kernel_for_any_card()->grid[0] != TESSERA_FILLS_CARD;
+    }"""
+    flags = ["-Wall", "-Wextra", "-Werror", "-Isrc/runtime", f"-I{tmp_path}/built"]
+    command = [os.environ["TESSERA_CC"], *flags, "-o", tmp_path / "main", "-xc", "-"]
+    subprocess.run(command, input=program, text=True, check=True)
+    assert subprocess.run([tmp_path / "main"], check=False).returncode == 0
 
 
 def test_a_bad_number_of_multiprocessors(tmp_path, monkeypatch):
